@@ -1,0 +1,75 @@
+"""From a column of text to an array. Python sees only the distinct values that need it."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamlearn import Categories, is_missing
+
+from .dates import Moments
+from .numerals import Numbers, is_no_number
+
+_WHOLE_NUMBER = re.compile(r"\+?(-?[0-9]+)(?:[.,]0*)?")
+
+
+def plain_numbers(column: str, kind: Numbers) -> pl.Expr:
+    """The cells that polars can read by itself; null for the others."""
+    cells = pl.col(column).str.strip_chars()
+    if kind.decimal == "comma":
+        cells = pl.when(~cells.str.contains(".", literal=True)).then(
+            cells.str.replace(",", ".", literal=True)
+        )
+    return cells.cast(pl.Float64, strict=False)
+
+
+def finish_numbers(
+    cells: pl.Series, plain: pl.Series, kind: Numbers | Moments
+) -> tuple[NDArray[np.float64], dict[int, str]]:
+    """Fill the gaps in `plain` from `cells`. Also returns the stray texts, by row."""
+    values = plain.to_numpy(writable=True)
+    rows = (plain.is_null() & cells.is_not_null()).arg_true().to_numpy()
+    codes, texts = _encoded(cells.gather(rows))
+    if isinstance(kind, Numbers):
+        read = [kind.read(text) for text in texts]
+    else:
+        read = [np.nan if is_no_number(text) else None for text in texts]
+    values[rows] = np.array(read, dtype=np.float64)[codes]
+    is_stray = np.array([value is None for value in read], dtype=bool)[codes]
+    strays = zip(rows[is_stray].tolist(), codes[is_stray].tolist(), strict=True)
+    return values, {row: texts[code].strip() for row, code in strays}
+
+
+def level(text: str) -> str | None:
+    """The category that a cell names, if any."""
+    return None if is_missing(text) else unicodedata.normalize("NFC", text.strip())
+
+
+def label(text: str) -> str | None:
+    """The class that a cell names, if any. 1, +1 and 1.0 are one class."""
+    name = level(text)
+    if name is None or name == "?":
+        return None
+    whole = _WHOLE_NUMBER.fullmatch(name)
+    return whole[1] if whole and not name.endswith(",000") else name
+
+
+def categories(cells: pl.Series, name_of: Callable[[str], str | None]) -> Categories:
+    """`cells` as codes. Levels belong to one block, so a column of identifiers piles up nothing."""
+    codes, texts = _encoded(cells.fill_null(""))
+    levels: dict[str, int] = {}
+    merged = [
+        -1 if name is None else levels.setdefault(name, len(levels)) for name in map(name_of, texts)
+    ]
+    return Categories(np.array(merged, dtype=np.int32)[codes], list(levels))
+
+
+def _encoded(cells: pl.Series) -> tuple[NDArray[np.intp], list[str]]:
+    texts = cells.unique(maintain_order=True)
+    codes = cells.cast(pl.Enum(texts)).to_physical().to_numpy()
+    return codes.astype(np.intp), texts.to_list()

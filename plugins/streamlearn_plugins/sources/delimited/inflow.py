@@ -1,0 +1,164 @@
+"""Bytes from a file or a pipe, decompressed, a bounded chunk at a time."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import queue
+import re
+import stat
+import sys
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from streamlearn import DataError
+
+CHUNK_BYTES = 2 << 20
+
+# Seconds to wait on a pipe that has already sent something: (in silence, in all). The first chunk
+# decides how the rest is read, so it is given longer to grow as large as a file's would be.
+_FIRST_WAIT = (0.25, 1.0)
+_LATER_WAIT = (0.005, 0.1)
+_PIECE_BYTES = 1 << 16
+_PIECES_AHEAD = 32
+
+_MAGIC_BYTES = 10
+_DECOMPRESSORS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
+    rb"\xfd7zXZ\x00": lzma.LZMAFile,
+}
+
+
+class Inflow:
+    """The content of `path`, or of standard input for `-`."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._bytes_read = 0
+        self.origin = "standard input" if path == "-" else path
+        with self._explained():
+            status = None if path == "-" else os.stat(path)
+        if status and stat.S_ISDIR(status.st_mode):
+            raise DataError(f"{path} is a directory. Name the files in it instead.")
+        self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
+
+    def share_read(self) -> float:
+        return min(self._bytes_read / (self.size or 1), 1.0)
+
+    def chunks(self) -> Iterator[bytes]:
+        """Full chunks, or from a pipe that falls silent, what has arrived."""
+        with self._explained():
+            if self.size is None:
+                yield from _as_they_arrive(self._pieces())
+            else:
+                with open(self._path, "rb") as file, _decompressed(file) as content:
+                    while chunk := content.read(CHUNK_BYTES):
+                        self._bytes_read = file.tell()
+                        yield chunk
+                self._bytes_read = self.size
+
+    def _pieces(self) -> Iterator[bytes]:
+        with ExitStack() as stack:
+            if self._path != "-":
+                pipe: IO[bytes] = stack.enter_context(open(self._path, "rb", buffering=0))
+            elif sys.stdin is None:
+                return
+            else:
+                # Unbuffered: a thread left waiting on the buffer's lock would abort Python's exit.
+                pipe = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+            content = stack.enter_context(_decompressed(pipe))
+            while piece := content.read1(_PIECE_BYTES):
+                yield piece
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except EOFError:
+            raise DataError(
+                f"{self.origin} is truncated: its compressed data stops before the end."
+            ) from None
+        except (OSError, zlib.error, lzma.LZMAError) as error:
+            cause = getattr(error, "strerror", None) or f"its compressed data is damaged ({error})"
+            raise DataError(f"Cannot read {self.origin}: {cause}.") from None
+
+
+class _Replayed(io.RawIOBase):
+    """`head` and then the rest of `file`, since a pipe cannot be rewound."""
+
+    def __init__(self, head: bytes, file: IO[bytes]) -> None:
+        self._head = io.BytesIO(head)
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head.read(len(buffer)) or self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _decompressed(file: IO[bytes]) -> io.BufferedIOBase:
+    head = b""
+    # No magic number holds a line end, so a short first line need not wait for more.
+    while len(head) < _MAGIC_BYTES and b"\n" not in head and (more := file.read(1)):
+        head += more
+    whole = _Replayed(head, file)
+    for magic, decompressor in _DECOMPRESSORS.items():
+        if re.match(magic, head):
+            return decompressor(whole)
+    return io.BufferedReader(whole)
+
+
+def _as_they_arrive(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Join `pieces` into chunks. A thread reads them, as that can time out on every platform."""
+    arrived: queue.Queue[bytes | Exception] = queue.Queue(_PIECES_AHEAD)
+    abandoned = threading.Event()
+
+    def read_ahead() -> None:
+        try:
+            for piece in pieces:
+                arrived.put(piece)
+                if abandoned.is_set():
+                    return
+            arrived.put(b"")
+        except Exception as error:
+            arrived.put(error)
+
+    threading.Thread(target=read_ahead, name="streamlearn-pipe", daemon=True).start()
+    chunk = bytearray()
+    silence, patience = _FIRST_WAIT
+    deadline = 0.0
+    try:
+        while True:
+            wait = max(min(silence, deadline - time.monotonic()), 0) if chunk else None
+            try:
+                piece = arrived.get(timeout=wait)
+            except queue.Empty:
+                piece = None
+            if isinstance(piece, Exception):
+                raise piece
+            if not chunk:
+                deadline = time.monotonic() + patience
+            chunk += piece or b""
+            if chunk and (not piece or len(chunk) >= CHUNK_BYTES):
+                # Cut where a file would be cut, so that both are read alike.
+                yield bytes(chunk[:CHUNK_BYTES])
+                del chunk[:CHUNK_BYTES]
+                silence, patience = _LATER_WAIT
+                deadline = time.monotonic() + patience
+            if piece == b"":
+                return
+    finally:
+        abandoned.set()
+        while not arrived.empty():
+            arrived.get()

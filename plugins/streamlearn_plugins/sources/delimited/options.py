@@ -1,0 +1,52 @@
+"""What the user may say about a file, and the limits that hold for every file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from streamlearn import UsageError
+
+DecimalMark = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy"]
+
+SEPARATORS = {"comma": b",", "semicolon": b";", "tab": b"\t", "pipe": b"|", "space": b" "}
+
+MOST_COLUMNS = 100_000
+MOST_BYTES_IN_A_ROW = 16 << 20
+MOST_LINES_IN_A_ROW = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `csv`. None leaves the choice to the file."""
+
+    separator: bytes | None
+    decimal: DecimalMark | None
+    header: bool | None
+    skip: int | None
+    encoding: str | None
+    dates: DateOrder | None
+
+
+def separator_named(name: str) -> bytes:
+    if name in SEPARATORS:
+        return SEPARATORS[name]
+    if name == r"\t":
+        return b"\t"
+    if len(name) == 1 and name.isascii() and not name.isalnum() and name not in '"\r\n\0':
+        return name.encode()
+    raise UsageError.unknown("separator", name, SEPARATORS)
+
+
+def check_skip(skip: int | None) -> None:
+    if skip is not None and skip < 0:
+        raise UsageError(f"skip is a number of lines, so it cannot be {skip}.")
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        common = ["utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "cp932", "gbk", "cp949"]
+        raise UsageError.unknown("encoding", str(encoding), common) from None

@@ -1,0 +1,41 @@
+"""Opening a file: the stages, joined."""
+
+from __future__ import annotations
+
+import itertools
+
+from streamlearn import DataError, Request, Stream, UsageError
+
+from .blocks import BlockMaker
+from .inflow import Inflow
+from .kinds import Judge
+from .layout import find_layout
+from .options import Options
+from .roles import assign_roles
+from .rows import split_rows
+from .text import whole_lines
+
+
+def open_stream(request: Request, options: Options) -> Stream:
+    if request.path is None:
+        raise UsageError("csv reads a file. Name one, or - for standard input.")
+    inflow = Inflow(request.path)
+    origin = inflow.origin
+    notes: list[str] = []
+    chunks = whole_lines(inflow.chunks(), options.encoding, origin, notes)
+    layout, top = find_layout(chunks, options, origin, notes)
+    roles = assign_roles(request, layout, notes)
+    judge = Judge(options, layout.separator, origin, notes)
+    maker = BlockMaker(request, layout, roles, judge, origin)
+    blocks = map(maker.block, split_rows(itertools.chain([top], chunks), layout))
+    # The first block settles the columns' kinds, which may add notes or refuse the file.
+    first = next(blocks, None)
+    if first is None:
+        raise DataError(f"{origin} has a header but no rows.")
+    return Stream(
+        blocks=itertools.chain([first], blocks),
+        target=roles.target,
+        notes=tuple(notes),
+        header=layout.header,
+        progress=None if inflow.size is None else inflow.share_read,
+    )
