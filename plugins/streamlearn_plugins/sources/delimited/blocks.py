@@ -36,7 +36,7 @@ class BlockMaker:
         self._origin = origin
         self._has_labels = request.task == "binary"
         # polars gives meanings to some names, such as `*`, so it knows the columns by number.
-        self._all_keys = [str(n) for n in range(len(layout.names) + layout.spare_cells)]
+        self._all_keys = [str(n) for n in range(layout.width)]
         self._keys = dict(zip(layout.names, self._all_keys, strict=False))
         # The target and the weight, as far as they must be numbers.
         self._essential = [] if self._has_labels else [roles.target]
@@ -46,7 +46,6 @@ class BlockMaker:
         }
         # The features that have held only plain numbers, which polars parses directly.
         self._plain: set[str] = set()
-        self._needed_care: set[str] = set()
 
     def block(self, rows: Rows) -> Block:
         cells = self._parse(rows.table)
@@ -96,9 +95,15 @@ class BlockMaker:
         # Without a header of ours, polars takes a first cell such as `x^2` for compressed data.
         source = separator.join(self._all_keys).encode() + b"\n" + table
         as_text: dict[str, type[pl.DataType]] = dict.fromkeys(self._all_keys, pl.String)
-        as_numbers = {self._keys[name]: pl.Float64 for name in self._plain - self._needed_care}
+        plain = [self._keys[name] for name in self._plain]
         try:
-            frame = pl.read_csv(source, separator=separator, schema=as_text | as_numbers)
+            frame = pl.read_csv(
+                source,
+                separator=separator,
+                schema=as_text | dict.fromkeys(plain, pl.Float64),
+                # R's spelling is common enough to deserve the fast path.
+                null_values=dict.fromkeys(plain, "NA") if b"N" in table else None,
+            )
         except pl.exceptions.ComputeError:
             frame = pl.read_csv(source, separator=separator, schema=as_text)
         return dict(zip(self._layout.names, frame.get_columns(), strict=False))
@@ -150,9 +155,11 @@ class BlockMaker:
                 values[name] = pl.Series(np.full(len(cells[name]), np.nan))
                 continue
             if values[name].null_count() > cells[name].null_count():
+                unread = values[name].is_null()
                 finished, strays[name] = finish_numbers(cells[name], values[name], kind)
                 values[name] = pl.Series(finished)
-                self._needed_care.add(name)
+                if name in self._plain and (cells[name].filter(unread) != "NA").any():
+                    self._plain.remove(name)
         return values, strays
 
     def _skips(
@@ -188,9 +195,8 @@ class BlockMaker:
     @staticmethod
     def _fault(rows: Rows, row: int, name: str, text: str, complaint: str, skipped: bool) -> Fault:
         reason = f"{_quoted(text.strip())} in column {name!r} {complaint}"
-        return Fault(
-            row=row, reason=reason, skipped=skipped, column=name, text=rows.as_written(row)
-        )
+        written = rows.as_written(row) if skipped else ""
+        return Fault(row=row, reason=reason, skipped=skipped, column=name, text=written)
 
 
 def _sample(cells: pl.Series) -> list[str]:

@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0].startswith("# ")
+        return self.cells[0].startswith("# ") and not self.cells[0].startswith("# of ")
 
     @property
     def used(self) -> int:
@@ -57,7 +57,8 @@ def find_header(
     if options.skip is not None or not full:
         first = lines[0]
     else:
-        first = next((line for line in full if not line.is_comment), full[0])
+        rowlike = (line for line in lines if len(line.cells) == width or _has_only_values(line))
+        first = next((line for line in rowlike if not line.is_comment), full[0])
     if options.header is False:
         return None, first.start
     if options.skip is not None:
@@ -75,7 +76,9 @@ def find_header(
 def name_columns(header: Line | None, count: int, has_index: bool, notes: list[str]) -> list[str]:
     """Distinct names: `column3` for a third column without one, `age_2` for a second `age`."""
     if header is None:
-        notes.append(f"no header, so the columns are column1 to column{count}")
+        notes.append(f"no header, so the last column is column{count}")
+    elif any(shape(cell) == "number" for cell in header.cells[:_COLUMNS_EXAMINED]):
+        notes.append("first row taken as the header, although it holds numbers")
     given = header.cells[:count] if header else [""] * count
     given = [" ".join(unicodedata.normalize("NFC", name).split()) for name in given]
     if header and header.is_comment:
@@ -127,10 +130,16 @@ def _has_names(line: Line, numeric: Sequence[int]) -> bool:
     return any(shape(cell) == "text" for cell in cells) or (not cells and len(line.cells) > 1)
 
 
+def _has_only_values(line: Line) -> bool:
+    return all(shape(cell) != "text" for cell in line.cells[:_COLUMNS_EXAMINED])
+
+
 def _is_filled(line: Line) -> bool:
     """Whether it has more in it than a title that a spreadsheet padded with empty cells."""
     filled = sum(map(bool, line.cells))
-    return 2 * filled >= len(line.cells) and (filled > 1 or line.used == len(line.cells))
+    if line.cells[-1]:
+        return filled > 1 or len(line.cells) <= 2
+    return filled > 1 and 2 * filled >= len(line.cells)
 
 
 def _is_unlike(line: Line, rows: Sequence[Line]) -> bool:

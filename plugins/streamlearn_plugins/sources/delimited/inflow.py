@@ -16,7 +16,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import Any, cast
 
 from streamlearn import DataError
 
@@ -28,6 +28,8 @@ _FIRST_WAIT = (0.25, 1.0)
 _LATER_WAIT = (0.005, 0.1)
 _PIECE_BYTES = 1 << 16
 _PIECES_AHEAD = 32
+
+_Readable = io.RawIOBase | io.BufferedIOBase
 
 _MAGIC_BYTES = 10
 _DECOMPRESSORS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
@@ -68,12 +70,12 @@ class Inflow:
     def _pieces(self) -> Iterator[bytes]:
         with ExitStack() as stack:
             if self._path != "-":
-                pipe: IO[bytes] = stack.enter_context(open(self._path, "rb", buffering=0))
+                pipe: _Readable = stack.enter_context(open(self._path, "rb", buffering=0))
             elif sys.stdin is None:
                 return
             else:
                 # Unbuffered: a thread left waiting on the buffer's lock would abort Python's exit.
-                pipe = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+                pipe = cast(_Readable, getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
             content = stack.enter_context(_decompressed(pipe))
             while piece := content.read1(_PIECE_BYTES):
                 yield piece
@@ -94,20 +96,18 @@ class Inflow:
 class _Replayed(io.RawIOBase):
     """`head` and then the rest of `file`, since a pipe cannot be rewound."""
 
-    def __init__(self, head: bytes, file: IO[bytes]) -> None:
+    def __init__(self, head: bytes, file: _Readable) -> None:
         self._head = io.BytesIO(head)
         self._file = file
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+    def readinto(self, buffer: Any) -> int | None:
+        return self._head.readinto(buffer) or self._file.readinto(buffer)
 
 
-def _decompressed(file: IO[bytes]) -> io.BufferedIOBase:
+def _decompressed(file: _Readable) -> io.BufferedIOBase:
     head = b""
     # No magic number holds a line end, so a short first line need not wait for more.
     while len(head) < _MAGIC_BYTES and b"\n" not in head and (more := file.read(1)):

@@ -15,9 +15,9 @@ from .options import DecimalMark, Options
 
 SAMPLE_VALUES = 1000
 _MOST_CODES = 12
-_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?\0)++")
-# Anything but the likes of 1.234, whose point may group thousands.
-_SURE_POINT = re.compile(r"\0-?(?:0|[0-9]{4,})\.|\.(?![0-9]{3}\0)")
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?[0-9]++(?:[.,][0-9]++)?(?:[eE][-+]?[0-9]++)?|NA)\0)++")
+# Anything but the likes of 1.234, whose mark may group thousands.
+_SURE_MARK = re.compile(r"\0-?(?:0|[0-9]{4,})[.,]|[.,](?![0-9]{3}\0)")
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,8 @@ class Judge:
         }
 
     def _examine(self, name: str, cells: Sequence[str]) -> _Numeric | Moments | Text | None:
-        joined = "\0".join(cells) + "\0"
-        if _PLAIN_NUMBERS.fullmatch(joined):
-            if _SURE_POINT.search("\0" + joined):
-                return _Numeric(shown_mark="point")
-            return _Numeric(ambiguous=next((cell for cell in cells if "." in cell), None))
-
+        if plain := _plainly_numeric(cells):
+            return plain
         counts = Counter(cell.strip() for cell in cells)
         counts = Counter({text: count for text, count in counts.items() if not is_no_number(text)})
         if not counts:
@@ -126,6 +122,18 @@ class Judge:
     def _note(self, note: str) -> None:
         if note not in self._notes:
             self._notes.append(note)
+
+
+def _plainly_numeric(cells: Sequence[str]) -> _Numeric | None:
+    """The usual case, settled without reading each value."""
+    joined = "\0".join(cells) + "\0"
+    if not _PLAIN_NUMBERS.fullmatch(joined) or not joined.strip("NA\0"):
+        return None
+    if "." not in joined and "," not in joined:
+        return _Numeric()
+    if ("." in joined and "," in joined) or not _SURE_MARK.search("\0" + joined):
+        return None
+    return _Numeric(shown_mark="point" if "." in joined else "comma")
 
 
 def _prevail(values: set[str], counts: Counter[str]) -> bool:

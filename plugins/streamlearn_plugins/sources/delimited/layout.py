@@ -18,6 +18,7 @@ TOTALS = re.compile(rb'"?((grand )?totals?|sum):?"? *[^\w ]', re.IGNORECASE)
 _SAMPLE_LINES = 300
 _SAMPLE_BYTES = 1 << 18
 _FEWEST_SAMPLE_LINES = 5
+_MOST_SPOILT_LINES = 20
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\n\x80-\xff])"?[,;\t]*\n', re.IGNORECASE)
 _NUMERIC_CELL = re.compile(rb"(?:^|[,;\t|]) *-?[0-9.]+ *(?:[,;\t|]|$)|^[-+0-9.e ]+$")
 
@@ -36,6 +37,10 @@ class Layout:
     impostors: dict[bytes, str]
     may_end_in_totals: bool
 
+    @property
+    def width(self) -> int:
+        return len(self.names) + self.spare_cells
+
 
 def find_layout(
     chunks: Iterator[bytes], options: Options, origin: str, notes: list[str]
@@ -50,6 +55,8 @@ def find_layout(
     if separator == b" ":
         top = squeeze_spaces(top)
     lines = _sample(top, separator)
+    if not lines and b'"' in top.replace(b'""', b""):
+        raise DataError(f"{origin} starts with a quote that is not closed.")
     if not lines:
         below = f" below line {options.skip}" if options.skip else ""
         raise DataError(f"{origin} {'has no rows' if top.strip() else 'is empty'}{below}.")
@@ -59,6 +66,9 @@ def find_layout(
 
     numeric = numeric_columns(lines, width)
     header, start = find_header(lines, width, numeric, options)
+    if header is None and top[: lines[0].start].count(b'"') % 2:
+        # A spoilt first line is reported like any other, since it may be a row or the header.
+        start = 0
     above = top.count(b"\n", 0, header.start if header else start) + skipped
     rows = [line for line in lines if line.start >= start]
     if not top[start:].strip():
@@ -70,8 +80,8 @@ def find_layout(
         and not any(named <= len(r.cells) <= named + spare_cells for r in rows)
     ):
         raise DataError(
-            f"{origin} has {named} names on line {above + 1} but {width} cells in its rows. Mend "
-            "the header, or describe the file with --format csv:separator=...,skip=...,header=..."
+            f"{origin} has a header of width {named} on line {above + 1} but rows of width "
+            f"{width}. Mend it, or give separator=, skip= or header= in --format csv:..."
         )
 
     if separator != b",":
@@ -126,14 +136,15 @@ def _top(chunks: Iterator[bytes], skip: int) -> tuple[bytes, int]:
 
 def _sample(top: bytes, separator: bytes) -> list[Line]:
     lines: list[Line] = []
-    start = 0
-    while start < len(top) and len(lines) < _SAMPLE_LINES:
+    start = spoilt = 0
+    while start < len(top) and len(lines) < _SAMPLE_LINES and spoilt < _MOST_SPOILT_LINES:
         if len(lines) >= _FEWEST_SAMPLE_LINES and start - lines[0].start > _SAMPLE_BYTES:
             break
         record = read_record(top, start, separator, MOST_COLUMNS)
         if record.cells is not None and not record.blank:
             lines.append(Line([cell.decode().strip() for cell in record.cells], start, record.end))
         start = record.end
+        spoilt += record.cells is None
     return lines
 
 
@@ -197,4 +208,5 @@ def _has_index(header: Line, rows: Sequence[Line], named: int) -> bool:
 
 def _holds_units(row: Line, numeric: Sequence[int]) -> bool:
     shapes = [shape(row.cells[column]) for column in numeric if column < len(row.cells)]
-    return "number" not in shapes and shapes.count("text") > 1
+    # One word beside a last cell that has a value is more likely a stray.
+    return "number" not in shapes and shapes.count("text") > (shape(row.cells[-1]) != "missing")

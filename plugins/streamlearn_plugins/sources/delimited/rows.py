@@ -7,6 +7,7 @@ the rest. So NumPy picks out the few lines that are not plain, and Python reads 
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -19,6 +20,9 @@ from .options import MOST_BYTES_IN_A_ROW, MOST_LINES_IN_A_ROW
 from .records import Record, read_record, squeeze_spaces, write_record
 
 _MOST_CELLS_IN_A_BLOCK = 1 << 20
+_TAIL_BYTES = 1 << 16
+_LINES_EXAMINED = 20
+_CELLS_EXAMINED = 50
 _NEWLINE, _QUOTE = b'\n"'
 
 Offsets = NDArray[np.intp]
@@ -53,7 +57,7 @@ def split_rows(chunks: Iterable[bytes], layout: Layout) -> Iterator[Rows]:
 
 def _bounded(chunks: Iterable[bytes], layout: Layout) -> Iterator[bytes]:
     """Cut `chunks` so that short lines in a wide table cannot make a huge block."""
-    most_lines = max(_MOST_CELLS_IN_A_BLOCK // (len(layout.names) + layout.spare_cells), 1)
+    most_lines = max(_MOST_CELLS_IN_A_BLOCK // layout.width, 1)
     for chunk in chunks:
         if layout.separator == b" ":
             chunk = squeeze_spaces(chunk)
@@ -78,6 +82,7 @@ def _split(text: bytes, first_line: int, layout: Layout, at_end: bool) -> tuple[
     is_row = np.ones(len(ends), dtype=bool)
     spoilt: dict[int, str] = {}
     pieces: list[bytes] = []
+    placeholder = write_record([b""] * layout.width, layout.separator)
     copied, held_from = 0, len(text)
     for line in np.flatnonzero(suspect).tolist():
         start = int(starts[line])
@@ -100,8 +105,9 @@ def _split(text: bytes, first_line: int, layout: Layout, at_end: bool) -> tuple[
             spoilt[line] = (
                 cells if isinstance(cells, str) else "the row holds the totals of the table"
             )
-            cells = [b""] * len(layout.names)
-        pieces.append(write_record(cells + [b""] * layout.spare_cells, layout.separator))
+            pieces.append(placeholder)
+        else:
+            pieces.append(write_record(cells + [b""] * layout.spare_cells, layout.separator))
     pieces.append(text[copied:held_from])
 
     kept = np.flatnonzero(is_row)
@@ -113,85 +119,81 @@ def _split(text: bytes, first_line: int, layout: Layout, at_end: bool) -> tuple[
 def _suspects(text: bytes, starts: Offsets, ends: Offsets, layout: Layout) -> NDArray[np.bool_]:
     """Which lines may be anything but one row with the right cells and simple quotes."""
     data = np.frombuffer(text, np.uint8)
-    separator = ord(layout.separator)
-    is_separator = data == separator
-    separators = np.add.reduceat(is_separator, starts, dtype=np.int32)
+    is_separator = data == ord(layout.separator)
     suspect = np.zeros(len(ends), dtype=bool)
-
     if b'"' in text:
-        quotes = np.flatnonzero(data == _QUOTE)
-        quotes_in_line = np.diff(np.searchsorted(quotes, ends), prepend=0)
-        suspect |= quotes_in_line % 2 == 1
-        paired = np.repeat(~suspect, quotes_in_line)
-        line_of_pair = np.repeat(np.arange(len(ends)), quotes_in_line)[paired][::2]
-        opening, closing = quotes[paired].reshape(-1, 2).T
-        is_edge = _byte_set(layout.separator + b'\n"')
-        suspect[line_of_pair[~(is_edge[data[opening - 1]] & is_edge[data[closing + 1]])]] = True
-        if len(opening):
-            quoted = np.add.reduceat(is_separator, quotes[paired], dtype=np.int32)[::2]
-            np.subtract.at(separators, line_of_pair, quoted)
+        is_quote = data == _QUOTE
+        suspect |= _count_by_line(is_quote, ends) % 2 == 1
+        # An odd quote is closed at the end of its line, so that it casts no doubt on the next.
+        is_quote[ends[suspect]] = True
+        inside = np.logical_xor.accumulate(is_quote)
+        is_edge = is_separator | is_quote | (data == _NEWLINE)
+        misplaced = is_quote & ((inside & ~np.roll(is_edge, 1)) | ~(inside | np.roll(is_edge, -1)))
+        suspect[np.searchsorted(ends, np.flatnonzero(misplaced))] = True
+        is_separator &= ~inside
 
-    suspect |= separators != len(layout.names) + layout.spare_cells - 1
+    suspect |= _count_by_line(is_separator, ends) != layout.width - 1
     for back in range(1, layout.spare_cells + 1):
         suspect |= ~is_separator[np.maximum(ends - back, starts)]
     # A blank row starts and ends with filler. Few others do, and Python sorts those out.
-    is_filler = _byte_set(layout.separator + b'\n" \t\f`')
+    is_filler = np.isin(np.arange(256), list(layout.separator + b'\n" \t\f`'))
     edges = starts, np.minimum(starts + 1, ends), ends - 1, np.maximum(ends - 2, starts)
     suspect |= np.all([is_filler[data[edge]] for edge in edges], axis=0)
     for impostor in layout.impostors:
         alike = (ends - starts == len(impostor)) & (data[starts] == impostor[0])
-        for line in np.flatnonzero(alike & (data[ends - 1] == impostor[-1])).tolist():
+        alike &= data[ends - 1] == impostor[-1]
+        for line in np.flatnonzero(alike).tolist():
             suspect[line] |= text.startswith(impostor, starts[line])
     return suspect
 
 
-def _byte_set(members: bytes) -> NDArray[np.bool_]:
-    table = np.zeros(256, dtype=bool)
-    table[list(members)] = True
-    return table
+def _count_by_line(marked: NDArray[np.bool_], ends: Offsets) -> NDArray[np.int64]:
+    """How many bytes of each line are `marked`. Counting bits is far faster than summing."""
+    bits = np.packbits(marked, bitorder="little")
+    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    through_word = np.cumsum(np.bitwise_count(words), dtype=np.int64)[ends >> 6]
+    from_end = np.bitwise_count(words[ends >> 6] >> (ends & 63).astype(np.uint64))
+    before_end: NDArray[np.int64] = through_word - from_end
+    return np.diff(before_end, prepend=0)
 
 
 def _totals_line(text: bytes, starts: Offsets, layout: Layout) -> int | None:
     """The last line with content, if it would be a row of totals were nothing to follow it."""
-    content = len(text.rstrip(layout.separator + b"\n \t"))
-    line = int(np.searchsorted(starts, content, side="right")) - 1
-    recent = len(starts) - line <= MOST_LINES_IN_A_ROW
-    return (
-        line if layout.may_end_in_totals and recent and TOTALS.match(text, starts[line]) else None
-    )
+    tail = text[-_TAIL_BYTES:]
+    if not layout.may_end_in_totals or not (content := tail.rstrip(layout.separator + b"\n \t")):
+        return None
+    line = int(np.searchsorted(starts, len(text) - len(tail) + len(content), side="right")) - 1
+    return line if TOTALS.match(text, starts[line]) else None
 
 
 def _read(text: bytes, start: int, layout: Layout) -> Record:
-    """The record at `start`. It runs over a line end only if that gives a credible row."""
-    width = len(layout.names) + layout.spare_cells
-    record = read_record(text, start, layout.separator, width)
+    """The record at `start`. It runs over a line end only if that swallows no rows."""
+    width = layout.width
+    record = read_record(text, start, layout.separator, most_cells=2 * width)
     line_end = text.index(b"\n", start) + 1
     end = len(text) if record.unfinished else record.end
     if end == line_end:
         return record
-    spanned = text[start : end - 1]
-    lines = spanned.split(b"\n", MOST_LINES_IN_A_ROW)
-    credible = (
-        len(lines) <= MOST_LINES_IN_A_ROW
-        and len(spanned) <= MOST_BYTES_IN_A_ROW
-        and (record.cells is None or len(record.cells) >= len(layout.names))
-        # Two lines that make one proper row are given the benefit of the doubt.
-        and ((len(lines) == 2 and not record.unfinished) or not _are_rows(lines, layout))
+    lines = text[start : end - 1].split(b"\n", MOST_LINES_IN_A_ROW)
+    too_long = len(lines) > MOST_LINES_IN_A_ROW or end - start > MOST_BYTES_IN_A_ROW
+    # Two lines that make one proper row are given the benefit of the doubt.
+    proper = len(lines) == 2 and record.cells is not None and len(record.cells) == width
+    if too_long or (not proper and _are_rows(lines, layout.separator, width)):
+        return Record(None, line_end)
+    return record
+
+
+def _are_rows(lines: list[bytes], separator: bytes, width: int) -> bool:
+    """Whether nearly all `lines`, though inside quotes, are rows with a number in one column."""
+    split = [line.split(separator) for line in lines[:_LINES_EXAMINED] if line.strip()]
+    numbers = Counter(
+        column
+        for cells in split
+        if len(cells) == width
+        for column, cell in enumerate(cells[:_CELLS_EXAMINED] + cells[_CELLS_EXAMINED:][-1:])
+        if shape(cell.decode().strip()) == "number"
     )
-    return record if credible else Record(None, line_end)
-
-
-def _are_rows(lines: list[bytes], layout: Layout) -> bool:
-    """Whether `lines`, though inside quotes, are each a row with a number in the same column."""
-    numeric = set(range(len(layout.names)))
-    rows = 0
-    for line in filter(bytes.strip, lines):
-        cells = line.decode().split(layout.separator.decode())
-        if len(cells) != len(layout.names) + layout.spare_cells:
-            return False
-        numeric = {column for column in numeric if shape(cells[column].strip()) == "number"}
-        rows += 1
-    return rows > 1 and bool(numeric)
+    return max(numbers.values(), default=0) >= max(0.75 * len(split), 2)
 
 
 def _fitted(record: Record, written: bytes, layout: Layout) -> list[bytes] | str:
@@ -201,6 +203,6 @@ def _fitted(record: Record, written: bytes, layout: Layout) -> list[bytes] | str
     if written in layout.impostors:
         return layout.impostors[written]
     named, count = len(layout.names), len(record.cells)
-    if named <= count <= named + layout.spare_cells and not b"".join(record.cells[named:]).strip():
+    if named <= count <= layout.width and not b"".join(record.cells[named:]).strip():
         return record.cells[:named]
     return f"the row has {count} {'cell' if count == 1 else 'cells'} where {named} are expected"

@@ -51,7 +51,8 @@ def whole_lines(
     unfinished = b""
     for text in _decoded(chunks, encoding, origin, notes):
         for character in _INVISIBLE:
-            text = text.replace(character, "")
+            if character in text:
+                text = text.replace(character, "")
         data = unfinished + text.encode(errors="replace")
         if len(data) > MOST_BYTES_IN_A_ROW and b"\n" not in data[: MOST_BYTES_IN_A_ROW + 1]:
             raise DataError(
