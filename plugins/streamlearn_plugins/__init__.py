@@ -1,0 +1,23 @@
+"""The built-in plugins. They arrive through the `streamlearn` entry point, like anyone's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from streamlearn import Loss, Mirror, Source, hookimpl
+from streamlearn_plugins import losses, mirrors, sources
+
+
+@hookimpl
+def streamlearn_losses() -> dict[str, Callable[..., Loss]]:
+    return {"abs": losses.absolute, **{name: getattr(losses, name) for name in losses.__all__}}
+
+
+@hookimpl
+def streamlearn_mirrors() -> dict[str, Callable[..., Mirror]]:
+    return {name: getattr(mirrors, name) for name in mirrors.__all__}
+
+
+@hookimpl
+def streamlearn_sources() -> dict[str, Callable[..., Source]]:
+    return {name: getattr(sources, name) for name in sources.__all__}

@@ -36,7 +36,7 @@ class Categories:
 
 @dataclass(frozen=True)
 class SparseRows:
-    """Compressed sparse rows, whose features are named by their column numbers.
+    """Compressed sparse rows. Features are named by `Block.names`, or else by column number.
 
     Row `i` has `values[starts[i]:starts[i + 1]]` in the same slice of `columns`, which must be
     ascending and below `width`. Everything else is zero.
@@ -94,7 +94,7 @@ class Block:
     numbers : (rows, len(names))
         The numeric columns. NaN and infinities are missing.
     names
-        The names of the numeric columns.
+        The names of the columns of `numbers`, or of `sparse`.
     categories
         The text columns, by name.
     sparse

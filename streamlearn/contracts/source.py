@@ -58,8 +58,10 @@ class Stream:
         Short phrases on how the input was understood, such as `separator ';'`.
     header
         The text that must precede rejected rows for them to be read again, without a line end.
+    rows
+        How many rows there will be, if that is known.
     progress
-        `progress()`: the share of the input handed over so far, from 0 to 1, if that is known.
+        Otherwise `progress()`, if it can tell: the share of the input handed over so far.
     excess_risk
         `excess_risk(loss, weights, intercept)`: how far that model's expected loss is above the
         best linear model's, if the source knows its own law. `loss(y, p)` takes arrays.
@@ -69,6 +71,7 @@ class Stream:
     target: str
     notes: Sequence[str] = ()
     header: str | None = None
+    rows: int | None = None
     progress: Callable[[], float] | None = None
     excess_risk: Callable[[LossOnArrays, Mapping[Hashable, float], float], float] | None = None
 

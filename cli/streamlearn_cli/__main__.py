@@ -1,0 +1,3 @@
+from streamlearn_cli import main
+
+main(prog_name="streamlearn")

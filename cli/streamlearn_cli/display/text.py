@@ -1,0 +1,29 @@
+"""Numbers and users' text, made fit for a terminal."""
+
+from __future__ import annotations
+
+import math
+
+
+def printable(value: object) -> str:
+    """Spell out control characters, so that data cannot send the terminal an escape code."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def number(value: float, digits: int = 4) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(items: list[str], width: int) -> str:
+    """As many items as fit in `width`, and how many are left out."""
+    shown = items[:1]
+    while len(shown) < len(items) and len(", ".join(items[: len(shown) + 1])) <= width:
+        shown = items[: len(shown) + 1]
+    rest = len(items) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")

@@ -1,0 +1,57 @@
+"""Errors, warnings and notes: one line each on stderr, and never a traceback for bad input."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from streamlearn_cli.display.text import printable
+
+_WRONG_CALL = 2
+
+
+def warn(message: object) -> None:
+    print(f"Warning: {printable(message)}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Run a command, and turn what goes wrong into a message and an exit status."""
+    from streamlearn import DataWarning, StreamlearnError, UsageError
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    log, notes = logging.getLogger("streamlearn"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(notes)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", DataWarning)
+            warnings.showwarning = _show_warning
+            yield
+            sys.stdout.flush()
+    except StreamlearnError as error:
+        failure = click.ClickException(printable(error))
+        if isinstance(error, UsageError):
+            failure.exit_code = _WRONG_CALL  # type: ignore[misc]
+        raise failure from None
+    except BrokenPipeError:
+        # The reader has all it wants. Python would complain when it flushes the pipe at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(printable(f"{where}{error.strerror or error}.")) from None
+    finally:
+        log.removeHandler(notes)
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    warn(message)

@@ -1,0 +1,67 @@
+"""Symmetric laws for features and noise."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Shape = Literal["bounded", "gaussian", "student", "pareto"]
+NoiseName = Literal[Shape, "none"]
+
+_NODES = 2048
+# The nodes are evenly spaced this close to zero, and geometrically beyond.
+_FINE_RANGE = 0.05
+_REACH = {"bounded": 1.0, "gaussian": 9.0, "student": 1e5, "pareto": 1e5}
+
+
+@dataclass(frozen=True)
+class Law:
+    """`scale` times a standard variable. `pareto` has `P(|x| > t) = (1 + t) ** -tail`."""
+
+    shape: Shape
+    scale: float
+    tail: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.scale < math.inf:
+            raise ValueError(f"scale must be finite and at least 0, not {self.scale}.")
+        if not 1 < self.tail < math.inf:
+            raise ValueError(f"tail must be above 1, so that the mean exists, not {self.tail}.")
+
+    def sample(self, random: np.random.Generator, size: int | tuple[int, int]) -> Floats:
+        match self.shape:
+            case "bounded":
+                return random.uniform(-self.scale, self.scale, size)
+            case "gaussian":
+                return random.normal(0.0, self.scale, size)
+            case "student":
+                return self.scale * random.standard_t(self.tail, size)
+            case "pareto":
+                signed = random.uniform(-1.0, 1.0, size)
+                sizes = (1.0 - np.minimum(abs(signed), 1 - 2**-53)) ** (-1 / self.tail) - 1.0
+                return self.scale * np.copysign(sizes, signed)
+
+    def quadrature(self) -> tuple[Floats, Floats]:
+        """Ascending nodes and their chances, for expectations that sampling would make noisy."""
+        reach = math.asinh(_REACH[self.shape] / _FINE_RANGE)
+        edges = _FINE_RANGE * np.sinh(np.linspace(-reach, reach, _NODES + 1))
+        nodes = (edges[:-1] + edges[1:]) / 2
+        chances = self._density(abs(nodes)) * np.diff(edges)
+        return self.scale * nodes, chances / chances.sum()
+
+    def _density(self, size: Floats) -> Floats:
+        """Up to a constant factor."""
+        match self.shape:
+            case "bounded":
+                return np.ones_like(size)
+            case "gaussian":
+                return np.exp(-size * size / 2)
+            case "student":
+                return (1 + size * size / self.tail) ** (-(self.tail + 1) / 2)
+            case "pareto":
+                return (1 + size) ** (-self.tail - 1)

@@ -1,0 +1,105 @@
+"""The excess risk of any weights, under any loss.
+
+The noise is integrated out by quadrature, and the features by a fixed sample, so the result has a
+relative error of about 1% however small it is.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+
+import numpy as np
+
+from streamlearn_plugins.sources.synthetic.laws import Floats
+from streamlearn_plugins.sources.synthetic.problem import Problem
+
+LossOnArrays = Callable[[Floats, Floats], Floats]
+
+_SAMPLES = 2**15
+_GRID_POINTS = 129
+_SEARCH_ROUNDS = 40
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_LOG_SCALES = (-10.0, 15.0)
+
+
+def excess_risk(
+    problem: Problem,
+    task: str,
+    loss: LossOnArrays,
+    weights: Mapping[Hashable, float],
+    intercept: float,
+) -> float:
+    """How far the model's expected loss is above that of the best linear model."""
+    vector = np.array([weights.get(name, 0.0) for name in problem.names])
+    signal, prediction = _sample(problem, vector)
+    measure = _binary_excess if task == "binary" else _regression_excess
+    with np.errstate(over="ignore", invalid="ignore"):
+        return max(measure(problem, loss, signal, prediction + intercept), 0.0)
+
+
+def _sample(problem: Problem, weights: Floats) -> tuple[Floats, Floats]:
+    """Draws of `truth · x` and `weights · x`, each with its mirror image."""
+    random = np.random.default_rng(0)
+    truth = problem.truth
+    # One long draw serves every feature, each at its own offset.
+    pool = problem.inputs.sample(random, _SAMPLES + problem.features)
+    signal, relevant, irrelevant = (
+        np.correlate(pool, vector)[:_SAMPLES]
+        for vector in (truth, weights * (truth != 0), weights * (truth == 0))
+    )
+    prediction = [relevant + irrelevant, relevant - irrelevant]
+    return np.concatenate([signal, signal, -signal, -signal]), np.concatenate(
+        [*prediction, *(-half for half in prediction)]
+    )
+
+
+def _regression_excess(
+    problem: Problem, loss: LossOnArrays, signal: Floats, prediction: Floats
+) -> float:
+    """For a loss of the residual, the risk at x depends only on how far off the prediction is."""
+    noise, chances = problem.noise.quadrature()
+    at_truth = loss(noise, np.zeros(1))
+
+    def risk(error: float) -> float:
+        return float((loss(noise, np.array([error])) - at_truth) @ chances)
+
+    errors = np.sort(prediction - signal)
+    # Knots crowd towards both ends, where the errors thin out.
+    positions = (np.tanh(np.linspace(-6, 6, _GRID_POINTS)) + 1) / 2
+    knots = errors[np.round(positions * (len(errors) - 1)).astype(int)]
+    knots = np.union1d(knots, np.linspace(errors[0], errors[-1], _GRID_POINTS))
+    mean = np.interp(errors, knots, [risk(knot) for knot in knots]).mean()
+    lowest, highest = noise[np.searchsorted(np.cumsum(chances), [1e-4, 1 - 1e-4])]
+    return float(mean - min(_least(risk, lowest, highest), 0.0))
+
+
+def _binary_excess(problem: Problem, loss: LossOnArrays, signal: Floats, margin: Floats) -> float:
+    """The truth's weights are equal in size, so by symmetry the best model is a multiple of it."""
+    noise, chances = problem.noise.quadrature()
+    if problem.noise.scale:
+        positive = np.interp(signal, noise, np.cumsum(chances) - chances / 2)
+    else:
+        positive = (signal >= 0).astype(float)
+
+    def risk(margins: Floats) -> float:
+        if_positive, if_negative = loss(np.ones(1), margins), loss(-np.ones(1), margins)
+        return float(np.mean(positive * if_positive + (1 - positive) * if_negative))
+
+    return risk(margin) - _least(lambda power: risk(math.exp(power) * signal), *_LOG_SCALES)
+
+
+def _least(function: Callable[[float], float], low: float, high: float) -> float:
+    """The least value of a function with one valley, by golden-section search."""
+    left, right = high - _GOLDEN * (high - low), low + _GOLDEN * (high - low)
+    at_left, at_right = function(left), function(right)
+    for _ in range(_SEARCH_ROUNDS):
+        if at_left < at_right:
+            high, right, at_right = right, left, at_left
+            left = high - _GOLDEN * (high - low)
+            at_left = function(left)
+        else:
+            low, left, at_left = left, right, at_right
+            right = low + _GOLDEN * (high - low)
+            at_right = function(right)
+    return min(at_left, at_right)

@@ -1,0 +1,1 @@
+"""Turns the stages and the plugins, both plain Python, into cached machine code."""

@@ -1,0 +1,121 @@
+"""From LLVM code to machine code, and from machine code to addresses. Needs llvmlite alone."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import itertools
+import os
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import llvmlite.binding as llvm
+
+_STDERR = 2
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def processor() -> tuple[str, str]:
+    """The processor to compile for and its features. numba's variables override the host's."""
+    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
+    features = os.environ.get("NUMBA_CPU_FEATURES")
+    if features is None and name.lower() != "generic":
+        with contextlib.suppress(RuntimeError):
+            features = llvm.get_host_cpu_features().flatten()
+    return name, features or ""
+
+
+def _machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name, features = processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
+
+
+def simplify(module: Any, exported: Collection[str]) -> bytes:
+    """Inline and tidy a module that still lacks its plugin, and return its bitcode."""
+    _hide_all_but(module, exported)
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_always_inliner_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options(0)))
+    return bytes(module.as_bitcode())
+
+
+def assemble(bitcode: bytes, sources: list[str], exported: Collection[str]) -> bytes:
+    """Link, optimise and assemble an object file."""
+    context = llvm.create_context()
+    module = llvm.parse_bitcode(bitcode, context)
+    for source in sources:
+        part = llvm.parse_assembly(source, context)
+        part.triple, part.data_layout = module.triple, module.data_layout
+        module.link_in(part)
+    _hide_all_but(module, exported)
+    module.verify()
+    machine = _machine()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = True
+    tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
+    builder = llvm.create_pass_builder(machine, tuning)
+    with _without_remarks():
+        builder.getModulePassManager().run(module, builder)
+    return bytes(machine.emit_object(module))
+
+
+def load(code: bytes, imports: Mapping[str, int], exported: Collection[str]) -> Any:
+    """Load an object file. The result maps symbols to addresses, valid while it lives."""
+    library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for symbol, address in {**_numba_helpers(code), **imports}.items():
+        library.import_symbol(symbol, address)
+    for symbol in exported:
+        library.export_symbol(symbol)
+    return library.link(_linker(), f"streamlearn{next(_library_numbers)}")
+
+
+@functools.cache
+def _linker() -> Any:
+    return llvm.create_lljit_compiler(_machine(), suppress_errors=True)
+
+
+def _numba_helpers(code: bytes) -> dict[str, int]:
+    """A few functions, such as `math.gamma`, are in numba's C library."""
+    if b"numba_" not in code:
+        return {}
+    helpers = importlib.import_module("numba._helperlib").c_helpers
+    return {f"numba_{name}": address for name, address in helpers.items()}
+
+
+def _hide_all_but(module: Any, exported: Collection[str]) -> None:
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name not in exported:
+            value.linkage = "internal"
+
+
+@contextlib.contextmanager
+def _without_remarks() -> Iterator[None]:
+    """LLVM prints a remark on each plugin that it cannot vectorise, which still runs correctly."""
+    with contextlib.ExitStack() as stack:
+        try:
+            original = os.dup(_STDERR)
+            stack.callback(os.close, original)
+            captured = stack.enter_context(tempfile.TemporaryFile())
+        except OSError:
+            yield
+            return
+        if sys.stderr:
+            sys.stderr.flush()
+        os.dup2(captured.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(original, _STDERR)
+            captured.seek(0)
+            os.write(_STDERR, b"".join(line for line in captured if b"<unknown>:0:0" not in line))

@@ -1,0 +1,107 @@
+"""What a plugin's compiled code depends on, so that a cached copy is never stale."""
+
+from __future__ import annotations
+
+import dis
+import enum
+import hashlib
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+# numba has its own versions of these packages' functions.
+_KNOWN_TO_NUMBA = frozenset({"numba", "numpy", *sys.stdlib_module_names})
+
+
+def plain_function(value: object) -> FunctionType | None:
+    """The Python function that `value` is, or that `numba.njit` wrapped, if it is a user's."""
+    if type(value).__module__.startswith("numba."):
+        value = getattr(value, "py_func", None)
+    if isinstance(value, FunctionType) and _package(value.__module__) not in _KNOWN_TO_NUMBA:
+        return value
+    return None
+
+
+class Captured:
+    """All that some functions reach: their code, helpers, constants and closures.
+
+    Floats in closures are a plugin's arguments. They are listed in `floats`, to be read at run
+    time, and left out of `digest`, so that `pinball:0.9` reuses the code of `pinball:0.1`.
+    """
+
+    def __init__(self, functions: Iterable[Callable[..., Any]]):
+        self.floats: list[float] = []
+        self.slots: dict[tuple[FunctionType, str], int] = {}
+        self._visited: dict[object, int] = {}
+        self._hash = hashlib.sha256()
+        for function in functions:
+            self._add(function, ())
+        self.digest = self._hash.hexdigest()
+
+    def _note(self, *facts: object) -> None:
+        self._hash.update(repr(facts).encode(errors="backslashreplace"))
+
+    def _add(self, value: Any, names: Iterable[str]) -> None:
+        """Add a value, of which the code might read the attributes `names`."""
+        if function := plain_function(value):
+            if self._is_new(function):
+                self._add_function(function)
+        elif isinstance(value, ModuleType):
+            self._note(value.__name__)
+            if self._is_new((value, *names)):
+                for name in filter(vars(value).__contains__, names):
+                    self._note(name)
+                    self._add(vars(value)[name], names)
+        elif isinstance(value, np.ndarray):
+            self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
+        elif isinstance(value, tuple):
+            self._note(type(value).__name__, getattr(value, "_fields", len(value)))
+            for item in value:
+                self._add(item, names)
+        elif isinstance(value, enum.EnumType):
+            self._note(dict(value.__members__))
+        elif isinstance(value, type | FunctionType):
+            self._note(value.__module__, value.__qualname__, getattr(value, "_fields", None))
+        elif isinstance(value, np.generic):
+            self._note(value.dtype, value.tobytes())
+        else:
+            # Most other objects print their address, and so never match a cached copy.
+            self._note(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
+
+    def _is_new(self, key: object) -> bool:
+        is_new = key not in self._visited
+        self._note(self._visited.setdefault(key, len(self._visited)))
+        return is_new
+
+    def _add_function(self, function: FunctionType) -> None:
+        codes = list(_with_nested(function.__code__))
+        names = sorted({name for code in codes for name in code.co_names})
+        for code in codes:
+            self._note(code.co_code, code.co_names, code.co_varnames, code.co_argcount)
+            self._add(tuple(c for c in code.co_consts if not isinstance(c, CodeType)), ())
+            for instruction in dis.get_instructions(code):
+                if instruction.opname == "LOAD_GLOBAL":
+                    self._add(function.__globals__.get(instruction.argval), names)
+        self._add((function.__defaults__, *(function.__kwdefaults__ or {}).items()), names)
+        cells = function.__closure__ or ()
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
+            if isinstance(cell.cell_contents, float):
+                self._note("read at run time")
+                self.slots[function, name] = len(self.floats)
+                self.floats.append(cell.cell_contents)
+            else:
+                self._add(cell.cell_contents, names)
+
+
+def _package(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
+def _with_nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_nested(constant)

@@ -1,0 +1,67 @@
+"""The two ways in which rows reach a loop: as the arrays of a block, or one packed in bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from streamlearn.engine.compiler.intrinsics import as_integers, prefetch, tail
+from streamlearn.engine.layout import Column
+from streamlearn.engine.stages import plugin
+from streamlearn.engine.state import Model
+
+# process(model, numbers, count, features, values, target, weight) -> prediction
+Process = Callable[[Any, Column[float], int, Column[int], Column[float], float, float], float]
+
+
+def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
+    """Make `run_block` and `run_row` for the loop that does `process` on a `record`."""
+
+    def run_block(
+        model: Model,
+        rows: int,
+        numbers: Column[float],
+        starts: Column[int],
+        features: Column[int],
+        values: Column[float],
+        targets: Column[float],
+        weights: Column[float],
+        predictions: Column[float],
+    ) -> int:
+        """Return the number of rows done, which is less than `rows` only after a fault."""
+        for row in range(rows):
+            start, end = starts[row], starts[row + 1]
+            if row + 1 < rows:
+                _prefetch_features(model, features, end, starts[row + 2])
+            predictions[row] = process(
+                model,
+                tail(numbers, row * model.dense.count),
+                end - start,
+                tail(features, start),
+                tail(values, start),
+                targets[row],
+                weights[row],
+            )
+            if model.fault:
+                return row
+        return rows
+
+    def run_row(model: Model, packed: Column[float]) -> float:
+        """`packed` holds the numbers, the target, the weight, a count, the features and values."""
+        rest = tail(packed, model.dense.count)
+        count = as_integers(rest)[2]
+        features, values = as_integers(tail(rest, 3)), tail(rest, 3 + count)
+        return process(model, packed, count, features, values, rest[0], rest[1])
+
+    for entry in (run_block, run_row):
+        entry.__annotations__["model"] = record
+    return run_block, run_row
+
+
+def _prefetch_features(model: Model, features: Column[int], start: int, end: int) -> None:
+    sparse = model.sparse
+    for position in range(start, end):
+        prefetch(sparse.primal, features[position])
+        prefetch(sparse.seen, features[position])
+        if plugin.has_link():
+            prefetch(sparse.dual, features[position])

@@ -1,0 +1,123 @@
+"""Stochastic mirror descent as it is printed: one constant step, on the features as given."""
+
+from __future__ import annotations
+
+from streamlearn.engine.compiler.intrinsics import failures, load_until, where, wide
+from streamlearn.engine.layout import VECTOR_WIDTH, Column
+from streamlearn.engine.loops.rows import entry_points
+from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.average import add_iterate, averaged_weight, current_weight
+from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, out_of_line
+from streamlearn.engine.stages.direction import (
+    divide_each_by_its_past,
+    largest_value,
+    scale_direction,
+)
+from streamlearn.engine.stages.divergence import would_diverge
+from streamlearn.engine.stages.mirror_step import mirror_step
+from streamlearn.engine.stages.normalise import admit, rebase
+from streamlearn.engine.stages.predict import predict_lanes
+from streamlearn.engine.state import (
+    DIVERGED,
+    INTERCEPT_FEATURE,
+    LOSS_UNDEFINED,
+    TextbookModel,
+    Weights,
+)
+
+
+@out_of_line
+def _process_row(
+    model: TextbookModel,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    values: Column[float],
+    target: float,
+    weight: float,
+) -> float:
+    """Predict a row and then, if it has a target and a weight, learn it."""
+    learning = weight > 0.0 and abs(target) < INFINITY
+    has_gaps = _read_dense(model, numbers)
+    model.entry_count = 0
+    if model.fit_intercept:
+        _read_sparse(model, INTERCEPT_FEATURE, 1.0, learning)
+    for position in range(count):
+        _read_sparse(model, features[position], values[position], learning)
+
+    current, averaged = predict_lanes(model)
+    if learning:
+        gradient = weight * plugin.loss_gradient(target, current)
+        if gradient != gradient and abs(current) < INFINITY:
+            model.fault = LOSS_UNDEFINED
+            return NAN
+        if not abs(current) < INFINITY or would_diverge(model, gradient, largest_value(model)):
+            model.fault = DIVERGED
+            return NAN
+        model.rows += 1
+        add_iterate(model, 1.0)
+        if plugin.norm_is_per_feature():
+            divide_each_by_its_past(model, gradient * gradient, TINY)
+        else:
+            scale_direction(model, 1.0)
+        mirror_step(model, -model.step * gradient)
+        if has_gaps:
+            _count_gaps(model, numbers)
+    return float(averaged if model.average else current)
+
+
+def _read_dense(model: TextbookModel, numbers: Column[float]) -> int:
+    """A missing number counts as zero. Say whether there was one."""
+    values, count, gaps = wide(model.dense.value), model.dense.count, 0
+    for column in range(0, count, VECTOR_WIDTH):
+        value = load_until(numbers, column, count)
+        present = abs(value) < INFINITY
+        values[column] = where(present, value, 0.0)
+        gaps |= failures(present)
+    return gaps
+
+
+def _read_sparse(model: TextbookModel, feature: int, value: float, learning: bool) -> None:
+    sparse = model.sparse
+    if not abs(value) < INFINITY:
+        sparse.missing[feature] += learning
+        return
+    if learning and not sparse.seen[feature]:
+        sparse.seen[feature] = 1
+        admit(model, feature)
+    entry = model.entries[model.entry_count]
+    model.entry_count += 1
+    entry.feature = feature
+    entry.value = value
+
+
+@out_of_line
+def _count_gaps(model: TextbookModel, numbers: Column[float]) -> None:
+    for column in range(model.dense.count):
+        model.dense.missing[column] += not abs(numbers[column]) < INFINITY
+
+
+run_block, run_row = entry_points(_process_row, TextbookModel)
+
+
+def use_columns(model: TextbookModel, count: int) -> None:
+    """Take dense columns into use, up to `count`. Also to be called after any feature is cut."""
+    model.dense.count = count
+    for column in range(count):
+        model.dense.order[column] = column
+    if plugin.has_normaliser():
+        rebase(model)
+
+
+def report(model: TextbookModel) -> None:
+    _report_table(model, model.dense)
+    _report_table(model, model.sparse)
+    model.reported_intercept = model.sparse.reported[INTERCEPT_FEATURE]
+
+
+def _report_table(model: TextbookModel, table: Weights) -> None:
+    for position in range(table.count):
+        feature = table.order[position]
+        primal = table.primal[feature]
+        averaged = averaged_weight(model, table, primal, table.settled[feature])
+        table.reported[feature] = averaged if model.average else current_weight(model, primal)

@@ -1,0 +1,106 @@
+"""The NumPy arrays that hold a model's records."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, Record, is_record, layout
+
+
+class Memory:
+    """One record's memory. Indexing by a field's name gives a view of it.
+
+    A column's view has one item for each of the `size` features that have room.
+    """
+
+    def __init__(self, record: type[Record], lanes: int, header: NDArray[np.void] | None = None):
+        self._layout = layout(record, lanes)
+        self._scratch = {name for base in record.mro() for name in vars(base).get("scratch", ())}
+        self._header = _aligned_zeros(1, self._layout.dtype) if header is None else header
+        self.parts = {
+            name: Memory(field.item, lanes, self._header[name])
+            for name, field in self._layout.fields.items()
+            if field.stride is None and is_record(field.item)
+        }
+        self.size = 0
+        self._capacity = 0
+        self._columns: dict[str, NDArray[Any]] = {}
+        self._reallocate(VECTOR_WIDTH)
+
+    @property
+    def address(self) -> int:
+        return int(self._header.ctypes.data)
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._columns:
+            return self._columns[name][: self.size]
+        return self._header[name][0]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        (self[name] if name in self._columns else self._header[name])[:] = value
+
+    def reserve(self, size: int) -> None:
+        """Make room for `size` features. New ones start as zeros."""
+        if size > self._capacity:
+            self._reallocate(max(size + -size % VECTOR_WIDTH, 2 * self._capacity))
+        self.size = max(self.size, size)
+
+    def remove(self, features: list[int]) -> None:
+        """Close up the columns over `features`."""
+        for column in self._columns.values():
+            kept = np.delete(column[: self.size], features, axis=0)
+            column[: len(kept)] = kept
+            column[len(kept) : self.size] = 0
+        self.size -= len(features)
+
+    def export(self) -> dict[str, NDArray[Any]]:
+        """Copy out all lasting state, keyed by dotted field names."""
+        return {name: view.copy() for name, view in self._views().items()}
+
+    def restore(self, state: dict[str, NDArray[Any]]) -> None:
+        """Take on the state that `export` gave."""
+        self._reserve_for(state, "")
+        for name, view in self._views().items():
+            view[:] = state[name]
+
+    def _reserve_for(self, state: dict[str, NDArray[Any]], prefix: str) -> None:
+        sizes = [len(state[prefix + name]) for name in self._columns if prefix + name in state]
+        self.reserve(max(sizes, default=0))
+        for name, part in self.parts.items():
+            part._reserve_for(state, f"{prefix}{name}.")
+
+    def _views(self) -> dict[str, NDArray[Any]]:
+        views = {}
+        for name in self._layout.fields:
+            if name in self._scratch:
+                continue
+            if name in self.parts:
+                inner = self.parts[name]._views()
+            else:
+                view = self[name] if name in self._columns else self._header[name]
+                if not view.dtype.names:
+                    views[name] = view
+                inner = {field: view[field] for field in view.dtype.names or ()}
+            views.update({f"{name}.{field}": view for field, view in inner.items()})
+        return views
+
+    def _reallocate(self, capacity: int) -> None:
+        for group in self._layout.groups:
+            block = _aligned_zeros(capacity, group)
+            for name in group.names or ():
+                # Pages that are never written cost no memory.
+                if self.size and (self[name].dtype.names or self[name].any()):
+                    block[name][: self.size] = self[name]
+                self._columns[name] = block[name]
+                self._header[name] = block[name].ctypes.data
+        self._capacity = capacity
+
+
+def _aligned_zeros(count: int, dtype: np.dtype[np.void]) -> NDArray[np.void]:
+    size = count * dtype.itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype)

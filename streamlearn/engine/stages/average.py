@@ -1,0 +1,39 @@
+"""Running averages of the iterates, at no cost for the features that a row leaves alone."""
+
+from __future__ import annotations
+
+from streamlearn.engine.layout import Lanes
+from streamlearn.engine.state import AutoModel, Model, Weights
+
+
+def add_iterate(model: Model, mass: float) -> None:
+    """Add the current weights to the averages."""
+    model.iterate_mass += mass
+    model.dense.pending += mass * model.factor
+    model.sparse.pending += mass * model.factor
+
+
+def average_lanes(model: AutoModel) -> None:
+    """Add iterate t with mass t (t + 1) (t + 2), so that poor early ones soon count for nothing."""
+    t = float(model.iterations)
+    mass = t * (t + 1.0) * (t + 2.0)
+    add_iterate(model, mass)
+    averaged = model.averaged
+    averaged.intercept += mass / model.iterate_mass * (model.current.intercept - averaged.intercept)
+
+
+def replace_primal(table: Weights, feature: int, primal: Lanes) -> None:
+    """Change one feature's weight, leaving its past as it was."""
+    table.settled[feature] -= table.pending * (primal - table.primal[feature])
+    table.primal[feature] = primal
+
+
+def current_weight(model: Model, primal: Lanes) -> Lanes:
+    return model.weight_unit * model.factor * primal
+
+
+def averaged_weight(model: Model, table: Weights, primal: Lanes, settled: Lanes) -> Lanes:
+    """Linear in `primal` and `settled`, so it also serves for their products with a row."""
+    if model.iterate_mass == 0.0:
+        return current_weight(model, primal)
+    return (settled + table.pending * primal) * (model.weight_unit / model.iterate_mass)

@@ -1,0 +1,26 @@
+"""Small tools that several stages use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from streamlearn.engine.compiler.intrinsics import maximum, minimum
+
+INFINITY = float("inf")
+NAN = float("nan")
+TINY = 1e-300
+HUGE = 1e300
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def out_of_line(function: _Function) -> _Function:
+    """Keep a rare or shared function out of its callers, which then stay small."""
+    function.__dict__["out_of_line"] = True
+    return function
+
+
+def clip(value: Any, limit: Any) -> Any:
+    """Limit `value` to [-limit, limit]."""
+    return maximum(minimum(value, limit), -limit)

@@ -1,0 +1,65 @@
+"""Stops a fixed step before it takes the weights out of range, so that the model stays finite."""
+
+from __future__ import annotations
+
+from streamlearn.engine.compiler.intrinsics import maximum
+from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.basics import out_of_line
+from streamlearn.engine.state import TextbookModel, Weights
+
+# This leaves room to square a weight, and to sum its iterates.
+_GREATEST_WEIGHT = 1e150
+
+
+def would_diverge(model: TextbookModel, gradient: float, largest_value: float) -> bool:
+    """A running bound on the dual state clears most rows without a look at the features."""
+    largest_move = abs(gradient) * largest_value
+    if not largest_move < _GREATEST_WEIGHT:
+        return True
+    if plugin.norm_is_per_feature():
+        largest_move = 1.0
+    bound = model.dual_bound + model.step * largest_move
+    if _is_in_range(bound) and _is_in_range(-bound):
+        model.dual_bound = bound
+        return False
+    return _would_diverge_exactly(model, gradient, model.step * largest_move)
+
+
+@out_of_line
+def _would_diverge_exactly(model: TextbookModel, gradient: float, largest_move: float) -> bool:
+    dense, sparse = model.dense, model.sparse
+    for column in range(dense.count):
+        if not _stays_in_range(model, dense, column, gradient * dense.value[column]):
+            return True
+    for position in range(model.entry_count):
+        entry = model.entries[position]
+        if not _stays_in_range(model, sparse, entry.feature, gradient * entry.value):
+            return True
+    greatest = maximum(_greatest_dual(model, dense), _greatest_dual(model, sparse))
+    model.dual_bound = greatest + largest_move
+    return False
+
+
+def _stays_in_range(model: TextbookModel, table: Weights, feature: int, gradient: float) -> bool:
+    if plugin.norm_is_per_feature():
+        gradient = 1.0 if gradient > 0.0 else -1.0
+    return _is_in_range(_dual(model, table, feature) - model.step * gradient)
+
+
+def _greatest_dual(model: TextbookModel, table: Weights) -> float:
+    greatest = 0.0
+    for position in range(table.count):
+        greatest = maximum(greatest, abs(_dual(model, table, table.order[position])))
+    return greatest
+
+
+def _dual(model: TextbookModel, table: Weights, feature: int) -> float:
+    if plugin.has_link():
+        return float(table.dual[feature] * model.normaliser.shrink)
+    return float(table.primal[feature])
+
+
+def _is_in_range(dual: float) -> bool:
+    """Under a normaliser the primal may overflow harmlessly: that only calls for a rebase."""
+    weight = dual if plugin.has_normaliser() else plugin.to_primal(dual, 0.0)[0]
+    return abs(weight) < _GREATEST_WEIGHT

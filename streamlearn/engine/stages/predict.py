@@ -1,0 +1,44 @@
+"""Each lane's prediction, from its current weights and from their averages."""
+
+from __future__ import annotations
+
+from streamlearn.engine.compiler.intrinsics import (
+    features_per_vector,
+    filled,
+    in_each_lane,
+    lane_totals,
+    spread,
+    wide,
+)
+from streamlearn.engine.layout import Lanes
+from streamlearn.engine.stages.average import averaged_weight, current_weight
+from streamlearn.engine.state import Dense, Model
+
+
+def predict_lanes(model: Model) -> tuple[Lanes, Lanes]:
+    """The row's product with the current weights, and with the averaged ones."""
+    dense_primal, dense_settled = _dense_products(model.dense)
+    sparse_primal, sparse_settled = _sparse_products(model)
+    averaged = averaged_weight(model, model.dense, dense_primal, dense_settled)
+    averaged += averaged_weight(model, model.sparse, sparse_primal, sparse_settled)
+    return current_weight(model, dense_primal + sparse_primal), averaged
+
+
+def _dense_products(dense: Dense) -> tuple[Lanes, Lanes]:
+    primal, settled, values = wide(dense.primal), wide(dense.settled), dense.value
+    with_primal = with_settled = filled(0.0)
+    for column in range(0, dense.count, features_per_vector(dense)):
+        value = spread(dense, values, column)
+        with_primal += primal[column] * value
+        with_settled += settled[column] * value
+    return lane_totals(dense, with_primal), lane_totals(dense, with_settled)
+
+
+def _sparse_products(model: Model) -> tuple[Lanes, Lanes]:
+    primal, settled, entries = model.sparse.primal, model.sparse.settled, model.entries
+    with_primal = with_settled = in_each_lane(model, 0.0)
+    for position in range(model.entry_count):
+        entry = entries[position]
+        with_primal += primal[entry.feature] * entry.value
+        with_settled += settled[entry.feature] * entry.value
+    return with_primal, with_settled

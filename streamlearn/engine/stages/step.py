@@ -1,0 +1,110 @@
+"""How far each lane moves: its own step size, but never past the point where the loss is zero."""
+
+from __future__ import annotations
+
+from streamlearn.engine.compiler.intrinsics import (
+    features_per_vector,
+    filled,
+    in_each_lane,
+    lane_totals,
+    largest,
+    maximum,
+    minimum,
+    spread,
+    sqrt,
+    total,
+    where,
+    wide,
+)
+from streamlearn.engine.layout import VECTOR_WIDTH, Lanes
+from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.basics import INFINITY, clip
+from streamlearn.engine.stages.mirror_step import mirror_step
+from streamlearn.engine.state import AutoModel
+
+# However small a lane's step, its intercept moves at least as a running mean's would, twice over.
+_LEAST_INTERCEPT_STEP = 2.0
+_OFFSET_STEP = 0.1
+# In typical errors. A limit lets the offset unwind after a shock.
+_OFFSET_LIMIT = 0.5
+
+
+def step_lanes(model: AutoModel, target: float, importance: float) -> None:
+    scores = model.scores
+    scores.prediction = model.current.prediction
+    plugin.score_lanes(target, scores)
+
+    dual_unit = _dual_unit(model)
+    intercept_direction = _intercept_direction(model)
+    response = _linked_response(model) if plugin.has_link() else _plain_response(model)
+    # How far a step of length 1 moves the lane's prediction.
+    reach = intercept_direction + model.weight_unit * model.factor * dual_unit * response
+    # Polyak's step, at which the loss's tangent reaches zero.
+    cap = maximum(scores.value / (abs(scores.gradient) * reach), 0.0)
+    if plugin.has_link():
+        # The slope is only local.
+        cap = minimum(cap, 1.0 / _largest_direction(model))
+    wanted = model.steps * scores.gradient * (-importance / model.errors.gradient)
+    length = clip(where(abs(wanted) < INFINITY, wanted, 0.0), cap)
+
+    model.current.intercept += length * intercept_direction
+    mirror_step(model, length * dual_unit)
+
+
+def step_offset(model: AutoModel, gradient: float) -> None:
+    """The cap biases the lanes a little. This step has none, so the mean gradient stays at zero."""
+    typical = model.errors.typical * model.fit_intercept
+    step = _OFFSET_STEP * gradient * typical / sqrt(1.0 + model.intercept_squares)
+    model.offset = clip(model.offset - step, _OFFSET_LIMIT * typical)
+
+
+def _dual_unit(model: AutoModel) -> float:
+    if plugin.has_radius():
+        return model.radius
+    return 1.0 if plugin.has_unit() else model.errors.typical
+
+
+def _intercept_direction(model: AutoModel) -> Lanes:
+    root = 1.0 / sqrt(1.0 + model.intercept_squares)
+    least = _LEAST_INTERCEPT_STEP / model.steps * (root * root)
+    return model.errors.typical * model.fit_intercept * maximum(least, root)
+
+
+def _plain_response(model: AutoModel) -> Lanes:
+    """How far a unit step in the dual moves the product with the row, when the two are one."""
+    values, directions, products = wide(model.dense.value), wide(model.dense.direction), filled(0.0)
+    for column in range(0, model.dense.count, VECTOR_WIDTH):
+        products += values[column] * directions[column]
+    response = total(products)
+    for position in range(model.entry_count):
+        entry = model.entries[position]
+        response += entry.value * entry.direction
+    return in_each_lane(model, response)
+
+
+def _linked_response(model: AutoModel) -> Lanes:
+    """The same through a link, whose slope differs by feature and lane."""
+    dense, sparse = model.dense, model.sparse
+    reference = model.normaliser.reference * model.normaliser.shrink
+    products = filled(0.0)
+    for column in range(0, dense.count, features_per_vector(dense)):
+        slope = plugin.slope(wide(dense.primal)[column], wide(dense.term)[column], reference)
+        product = spread(dense, dense.value, column) * spread(dense, dense.direction, column)
+        # The padding after the last column has no slope to speak of.
+        products += where(product > 0.0, slope * product, 0.0)
+    response = lane_totals(dense, products)
+    for position in range(model.entry_count):
+        entry = model.entries[position]
+        slope = plugin.slope(sparse.primal[entry.feature], sparse.term[entry.feature], reference)
+        response += slope * (entry.value * entry.direction)
+    return response
+
+
+def _largest_direction(model: AutoModel) -> float:
+    directions, greatest = wide(model.dense.direction), filled(0.0)
+    for column in range(0, model.dense.count, VECTOR_WIDTH):
+        greatest = maximum(greatest, abs(directions[column]))
+    result = largest(greatest)
+    for position in range(model.entry_count):
+        result = maximum(result, abs(model.entries[position].direction))
+    return float(result)

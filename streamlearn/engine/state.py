@@ -1,0 +1,221 @@
+"""All that the compiled loops remember. The symbols are those of `docs/algorithm.md`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from streamlearn.engine.layout import Column, Lanes, Record
+
+AUTO_LANES = 4
+SEED_VALUES = 5
+# The textbook loop treats its intercept as this sparse feature, which no name is ever given.
+INTERCEPT_FEATURE = 0
+
+# Why a loop stopped at a row, which it then left unlearnt.
+DIVERGED = 1
+LOSS_UNDEFINED = 2
+
+
+class Weights(Record):
+    """A table of features. A lane's weight is `weight_unit * factor * primal`."""
+
+    scratch = ("reported",)
+
+    count: int  # features in use
+    order: Column[int]  # their positions, in the order that they came
+    primal: Column[Lanes]  # u
+    dual: Column[Lanes]  # theta, before `Normaliser.shrink`; unused by a map without a link
+    term: Column[Lanes]
+    term_total: Lanes
+    # The weighted sum of a feature's iterates is `settled + pending * primal`.
+    settled: Column[Lanes]
+    pending: Lanes
+    gradient_squares: Column[float]  # G_j
+    missing: Column[int]  # learnt rows in which its value was missing
+    reported: Column[float]
+
+
+class Dense(Weights):
+    """Numeric columns, which every row steps. Each field is a plane, read by whole vectors."""
+
+    scratch = ("value", "direction")
+
+    value: Column[float]  # z
+    direction: Column[float]  # d
+
+
+class Sparse(Weights):
+    """Features that only the rows which hold them step."""
+
+    interleaved = (("primal", "settled", "gradient_squares", "seen"), ("dual", "term"))
+
+    seen: Column[int]  # learnt values
+
+
+class Entry(Record):
+    """One sparse value of the current row."""
+
+    primal: Lanes  # where the step takes it, until that is known to be in range
+    feature: int
+    value: float  # z
+    direction: float  # d
+    size: float  # abs(x)
+
+
+class Normaliser(Record):
+    """What a map that couples the coordinates shares among them."""
+
+    reference: Lanes  # ref, before `shrink`
+    shrink: Lanes  # the product of the projections that the features have yet to see
+    least_total: Lanes  # since the last rebase
+    greatest_total: Lanes
+    values_stepped: int
+
+
+class Model(Record):
+    """What both loops keep."""
+
+    scratch = ("fault", "entry_count", "entries", "reported_intercept")
+
+    fit_intercept: int
+    average: int
+    fault: int
+    rows: int  # learnt
+    factor: Lanes  # c
+    weight_unit: float  # beta
+    iterate_mass: float  # A
+    normaliser: Normaliser
+    dense: Dense
+    sparse: Sparse
+    entry_count: int
+    entries: Column[Entry]
+    reported_intercept: float
+
+
+class TextbookModel(Model):
+    step: float
+    dual_bound: float  # no abs(theta) is greater
+
+
+class Seed(Record):
+    """The first centre and size of a column or of the target, which one wild value cannot set."""
+
+    count: int
+    first: Annotated[Column[float], SEED_VALUES]  # ascending
+    centre: float
+    deviations: int  # values that differ from the centre
+    largest: float
+    size: float  # the second largest deviation
+
+
+class ScaledDense(Dense):
+    scratch = ("scaled",)
+
+    centre: Column[float]  # mu
+    scale: Column[float]  # s; 0 while it is seeding
+    inverse_scale: Column[float]
+    least_scale: Column[float]
+    limit: Column[float]  # in scales
+    seen: Column[float]  # n
+    seed: Column[Seed]
+    flag: Column[int]  # the sparse feature that says "is missing"
+    scaled: Column[float]  # v, for the block's sums
+    block_rows: int
+    block_length: int
+    block_sum: Column[float]
+    block_squares: Column[float]
+    block_gaps: Column[int]  # rows of this block that added nothing to the sums
+    far_run: Column[int]
+    last_far_row: Column[int]
+    usual_variance: Column[float]
+    quiet_blocks: Column[int]
+
+
+class ScaledSparse(Sparse):
+    interleaved = (
+        (
+            *Sparse.interleaved[0],
+            *("scale", "inverse_scale", "block_count", "block_sum", "block_least", "missing"),
+        ),
+        Sparse.interleaved[1],
+    )
+
+    scale: Column[float]  # s
+    inverse_scale: Column[float]
+    block_count: Column[int]
+    block_sum: Column[float]
+    block_least: Column[float]
+
+
+class OddCell(Record):
+    """A dense value of the current row that is missing, seeding or far out."""
+
+    column: int
+    raw: float
+
+
+class FarValue(Record):
+    """A value of the current row that was clipped, and by how much."""
+
+    is_dense: int
+    feature: int
+    excess: float
+
+
+class Errors(Record):
+    """The scale of the errors, in which steps are measured."""
+
+    seed: Seed
+    seeded: int
+    typical: float  # sigma
+    large: float  # B
+    gradient: float  # gamma
+    mass: float  # N
+    large_mass: float  # M
+    run: float  # errors in a row that were far beyond `large`
+    least_of_run: float
+
+
+class Experts(Record):
+    """One prediction for each lane, and its record in the mix."""
+
+    scratch = ("prediction", "share")
+
+    prediction: Lanes
+    intercept: Lanes  # b
+    regret: Lanes  # R
+    regret_squares: Lanes  # V
+    share: Lanes
+
+
+class LaneScores(Record):
+    prediction: Lanes
+    value: Lanes
+    gradient: Lanes
+
+
+class AutoModel(Model):
+    scratch = ("scores", "odd_count", "odd_cells", "far_count", "far_values")
+
+    binary: int
+    norm: float
+    radius: float
+    steps: Lanes  # eta
+    dense: ScaledDense
+    sparse: ScaledSparse
+    errors: Errors
+    current: Experts
+    averaged: Experts
+    scores: LaneScores
+    iterations: int  # t
+    mean_weight: float
+    intercept_squares: float  # G_0
+    gradient_squares: float  # G
+    offset: float
+    vote: float  # for predicting without clipping
+    seeded_columns: int
+    values_since_unit: int
+    odd_count: int
+    odd_cells: Column[OddCell]
+    far_count: int
+    far_values: Column[FarValue]

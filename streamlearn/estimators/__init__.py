@@ -1,0 +1,6 @@
+"""The learner as river estimators."""
+
+from streamlearn.estimators.classifier import SMDClassifier
+from streamlearn.estimators.regressor import SMDRegressor
+
+__all__ = ["SMDClassifier", "SMDRegressor"]

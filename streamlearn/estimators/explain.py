@@ -1,0 +1,45 @@
+"""The table that `debug_one` gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from streamlearn.features import Level, Missing, split_row
+from streamlearn.learner import Learner
+
+_ROUNDING = 1e-9
+
+
+def explain(learner: Learner, x: Mapping[Any, Any], decimals: int) -> str:
+    """One line for each feature that counts, largest first. They add up to the prediction."""
+    from river.utils import pretty
+
+    numbers, texts = split_row(x)
+    lines = [("Intercept", 1.0, learner.intercept)]
+    for term in learner.terms():
+        name = term.name
+        if isinstance(name, Level):
+            value = float(texts.get(name.column) == name.text)
+        elif isinstance(name, Missing):
+            is_column = name.column in learner.space.columns
+            value = float(is_column and not math.isfinite(numbers.get(name.column, math.nan)))
+        else:
+            value = numbers.get(name, math.nan)
+        if math.isfinite(value) and (value or name in numbers):
+            lines.append((str(term.key), value, term.weight))
+        elif not math.isfinite(value) and term.centre:
+            lines.append((f"{name} (missing, so its mean)", term.centre, term.weight))
+    lines.sort(key=lambda line: -abs(line[1] * line[2]))
+
+    contributions = [value * weight for _, value, weight in lines]
+    rest = learner.predict_row(x) - sum(contributions)
+    if abs(rest) > _ROUNDING * sum(map(abs, contributions)):
+        lines.append(("(clipped or hashed values)", 1.0, rest))
+        contributions.append(rest)
+    names, values, weights = zip(*lines, strict=True)
+    columns = [
+        [f"{n:,.{decimals}f}" for n in column] for column in (values, weights, contributions)
+    ]
+    return pretty.print_table(["Name", "Value", "Weight", "Contribution"], [list(names), *columns])

@@ -1,0 +1,138 @@
+"""Progressive metrics of a model beside those of the baseline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+
+from streamlearn.engine import CompiledLoss
+from streamlearn.evaluation.baselines import Floats, RunningMean, RunningMedian
+
+_CURVE_GROWTH = 1.05
+_LEAST_CHANCE = 1e-15
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The headline error over the first `rows` rows."""
+
+    rows: int
+    model: float
+    baseline: float
+
+    @classmethod
+    def of(cls, rows: int, totals: Floats) -> CurvePoint:
+        """From the totals of the model and of each baseline, of which the best counts."""
+        return cls(rows, float(totals[0] / rows), float(totals[1:].min() / rows))
+
+
+class Scores:
+    """Means over the scored rows. Each metric is a pair: the model's and the baseline's."""
+
+    headline: str
+    baseline_name: str
+    baselines: Mapping[str, str]  # what each metric is compared with
+
+    def __init__(self, loss: CompiledLoss):
+        self._loss = loss
+        self.rows = 0
+        self._points: list[CurvePoint] = []
+        self._totals: dict[str, Floats] = {}
+        self._next_point = 1
+
+    def add(self, targets: Floats, predictions: Floats) -> None:
+        if not len(targets):
+            return
+        # Targets near the largest float make some metrics infinite, which is then the truth.
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = self._errors(targets, predictions)
+            self._extend_curve(errors[self.headline])
+            for name, values in errors.items():
+                self._totals[name] = self._totals.get(name, 0.0) + np.sum(values, axis=1)
+        self.rows += len(targets)
+
+    def metrics(self) -> dict[str, tuple[float, float]]:
+        raise NotImplementedError
+
+    def loses_to_baseline(self) -> bool:
+        return self.rows > 0 and self.curve[-1].model > self.curve[-1].baseline
+
+    @property
+    def curve(self) -> list[CurvePoint]:
+        return [*self._points, CurvePoint.of(self.rows, self._totals[self.headline])]
+
+    @property
+    def mean_loss(self) -> float:
+        return self._mean("loss")[0]
+
+    def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
+        raise NotImplementedError
+
+    def _mean(self, name: str) -> tuple[float, ...]:
+        return tuple((self._totals[name] / self.rows).tolist()) if self.rows else (math.nan,) * 2
+
+    def _extend_curve(self, errors: list[Floats]) -> None:
+        if self._next_point > self.rows + len(errors[0]):
+            return
+        sums = np.cumsum(errors, axis=1).T + self._totals.get(self.headline, 0.0)
+        while (rows := self._next_point) <= self.rows + len(sums):
+            self._points.append(CurvePoint.of(rows, sums[rows - self.rows - 1]))
+            self._next_point = math.ceil(rows * _CURVE_GROWTH)
+
+
+class RegressionScores(Scores):
+    headline = "loss"
+    baseline_name = "the running median or mean"
+    baselines = MappingProxyType({"mae": "running median", "rmse": "running mean"})
+
+    def __init__(self, loss: CompiledLoss):
+        super().__init__(loss)
+        self._median, self._mean_target = RunningMedian(), RunningMean()
+
+    def metrics(self) -> dict[str, tuple[float, float]]:
+        absolute, squared = self._mean("absolute"), self._mean("squared")
+        return {
+            "mae": (absolute[0], absolute[1]),
+            "rmse": (math.sqrt(squared[0]), math.sqrt(squared[1])),
+        }
+
+    def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
+        medians = self._median.predict_then_learn(targets)
+        means = self._mean_target.predict_then_learn(targets)
+        return {
+            "absolute": [abs(targets - predictions), abs(targets - medians)],
+            "squared": [(targets - predictions) ** 2, (targets - means) ** 2],
+            "loss": [self._loss(targets, guess) for guess in (predictions, medians, means)],
+        }
+
+
+class BinaryScores(Scores):
+    baseline_name = "the running class share"
+    baselines = MappingProxyType({"log_loss": "running class share", "accuracy": "commoner label"})
+
+    def __init__(self, loss: CompiledLoss, has_probability: bool):
+        super().__init__(loss)
+        self.headline = "log_loss" if has_probability else "mistakes"
+        self._share = RunningMean(prior=0.5, prior_rows=2)
+
+    def metrics(self) -> dict[str, tuple[float, float]]:
+        log_loss, mistakes = self._mean("log_loss"), self._mean("mistakes")
+        return {
+            "log_loss": (log_loss[0], log_loss[1]),
+            "accuracy": (1 - mistakes[0], 1 - mistakes[1]),
+        }
+
+    def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
+        is_positive = targets > 0
+        shares = self._share.predict_then_learn(is_positive.astype(float))
+        chances = (self._loss.probabilities(predictions), shares)
+        of_truth = [np.where(is_positive, chance, 1 - chance) for chance in chances]
+        return {
+            "log_loss": [-np.log(np.maximum(chance, _LEAST_CHANCE)) for chance in of_truth],
+            "mistakes": [1.0 * (is_positive != guess) for guess in (predictions > 0, shares > 0.5)],
+            "loss": [self._loss(targets, predictions)],
+        }

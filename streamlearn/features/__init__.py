@@ -1,0 +1,16 @@
+"""From names to the numbers by which the engine knows features."""
+
+from streamlearn.features.blocks import BlockEncoder, records_in
+from streamlearn.features.names import DEFAULT_MAX_FEATURES, Level, Missing
+from streamlearn.features.space import FeatureSpace
+from streamlearn.features.values import split_row
+
+__all__ = [
+    "DEFAULT_MAX_FEATURES",
+    "BlockEncoder",
+    "FeatureSpace",
+    "Level",
+    "Missing",
+    "records_in",
+    "split_row",
+]

@@ -1,0 +1,170 @@
+"""Which names are dense columns and which are sparse features, and rows in those terms."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+from streamlearn.engine import Engine
+from streamlearn.errors import DataWarning
+from streamlearn.features.names import SparseNames
+from streamlearn.features.recurrence import WINDOW_ROWS, Window
+from streamlearn.features.values import in_order, split_row
+
+# Every row pays for every column, so keys that come and go must not pile up as columns.
+_COLUMNS_PER_KEY = 4
+
+
+class FeatureSpace:
+    """The names of one engine's features. `on_change` hears when the columns change."""
+
+    def __init__(self, engine: Engine, max_features: int, on_change: Callable[[], None]):
+        self.engine = engine
+        self.columns: dict[Hashable, int] = {}
+        self.names = SparseNames(engine.first_feature, max_features)
+        self.window = Window()
+        self.missing_text: Counter[Hashable] = Counter()
+        self._on_change = on_change
+        self._warned: set[Hashable] = set()
+
+    @property
+    def is_young(self) -> bool:
+        """Whether rows can still decide what the first row's keys are."""
+        return self.engine.rows < (WINDOW_ROWS if self.engine.scales_features else 1)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether a row of known columns can be learnt with no bookkeeping."""
+        return not self.window.rows and not self.is_young
+
+    def run_row(
+        self, x: Mapping[Any, Any], target: float, weight: float, absent: float = math.nan
+    ) -> float:
+        """Predict a row, and learn it if `weight` is positive. A column it lacks is `absent`."""
+        numbers, texts = split_row(x)
+        learning, engine = weight > 0, self.engine
+        if not engine.scales_features:
+            absent = 0.0
+        is_young = learning and self.is_young
+        if is_young:
+            self._correct_first_guess(numbers)
+        self._settle_texts(numbers, texts, learning)
+        counts = {key: value for key, value in numbers.items() if key not in self.columns}
+
+        features, values = self._entries(counts, texts, learning)
+        engine.reserve(self.names.size)
+        dense = [numbers.get(key, absent) for key in self.columns]
+        packed = engine.packer(len(values))(*dense, target, weight, len(values), *features, *values)
+        prediction = engine.run_packed(packed)
+        if math.isnan(prediction):
+            engine.check()
+        if learning:
+            self._watch(numbers if is_young else counts, len(numbers), is_young)
+        return prediction
+
+    def missing(self) -> dict[Hashable, int]:
+        """For each name that has had gaps, the number of learnt rows in which it had one."""
+        dense, sparse = self.engine.missing()
+        counts = self.missing_text.copy()
+        counts.update(dict(zip(self.columns, dense.tolist(), strict=True)))
+        if sparse.any():
+            counts.update({key: int(sparse[at]) for key, at in self.names.numeric.items()})
+        return dict(+counts)
+
+    def export(self) -> dict[str, Any]:
+        return {
+            "columns": list(self.columns),
+            "names": vars(self.names),
+            "window": vars(self.window),
+            "missing_text": dict(self.missing_text),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        vars(self.names).update(state["names"])
+        vars(self.window).update(state["window"])
+        self.missing_text.update(state["missing_text"])
+        self._set_columns(state["columns"])
+
+    def _entries(
+        self, counts: dict[Hashable, float], texts: dict[Hashable, str], learning: bool
+    ) -> tuple[list[int], list[float]]:
+        names, features, values = self.names, [], []
+        for key in in_order(counts):
+            value = counts[key]
+            if value - value != 0.0 and key not in names.numeric:
+                # With no number to go by, it may as well be a category.
+                if learning and (key in self.missing_text or len(self.missing_text) < names.size):
+                    self.missing_text[key] += 1
+            elif feature := names.of_number(key, learning):
+                features.append(feature)
+                values.append(value)
+        for key in in_order(texts):
+            if feature := names.of_level(key, texts[key], learning):
+                features.append(feature)
+                values.append(1.0)
+        return features, values
+
+    def _correct_first_guess(self, numbers: dict[Hashable, float]) -> None:
+        if self.engine.rows == 0:
+            self._add_columns(in_order(key for key in numbers if key not in self.columns))
+        else:
+            absent = [key for key in self.columns if key not in numbers]
+            self._cut_columns([key for key in absent if not self.window.looks_measured(key)])
+
+    def _settle_texts(
+        self, numbers: dict[Hashable, float], texts: dict[Hashable, str], learning: bool
+    ) -> None:
+        """Text under a numeric name is a missing number, unless that name never had a number."""
+        for key in [key for key in texts if key in self.columns or key in self.names.numeric]:
+            if key in self.columns and not self.engine.has_held_a_number(self.columns[key]):
+                if learning:
+                    self.missing_text[key] += self.missing().get(key, 0)
+                    self._cut_columns([key])
+                continue
+            numbers[key] = math.nan
+            text = texts.pop(key)
+            if key not in self._warned:
+                self._warned.add(key)
+                message = f"The numeric feature {key!r} holds the text {text[:60]!r}"
+                warnings.warn(f"{message}, which counts as missing.", DataWarning, stacklevel=5)
+
+    def _watch(self, numbers: dict[Hashable, float], row_size: int, was_young: bool) -> None:
+        was_open = self.window.rows
+        # Without scaling, a column and a count are the same thing.
+        if self.engine.scales_features:
+            levels = self.names.levels
+            self.window.add(
+                {k: v for k, v in numbers.items() if k not in levels} if levels else numbers
+            )
+        if self.window.rows == WINDOW_ROWS:
+            self._promote(self.window.columns(), _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
+            self.window = Window()
+        if was_young or bool(was_open) != bool(self.window.rows):
+            self._on_change()
+
+    def _promote(self, typical: dict[Hashable, float], most_columns: int) -> None:
+        keys = in_order(key for key in typical if key in self.names.numeric)
+        keys = [key for key in keys if key not in self.columns]
+        keys = keys[: max(most_columns - len(self.columns), 0)]
+        for key in keys:
+            self.engine.cut_feature(self.names.numeric.pop(key), typical[key])
+        self._add_columns(keys)
+
+    def _add_columns(self, keys: list[Hashable]) -> None:
+        if keys:
+            flags = [self.names.of_flag(key) for key in keys]
+            self.engine.reserve(self.names.size)
+            self.engine.add_columns(flags)
+            self._set_columns([*self.columns, *keys])
+
+    def _cut_columns(self, keys: list[Hashable]) -> None:
+        if keys:
+            self.engine.cut_columns([self.columns.pop(key) for key in keys])
+            self._set_columns(list(self.columns))
+
+    def _set_columns(self, keys: list[Hashable]) -> None:
+        self.columns = {key: column for column, key in enumerate(keys)}
+        self._on_change()

@@ -1,0 +1,73 @@
+"""What a value in a dictionary means: a number, a category, or nothing."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import is_missing
+from streamlearn.errors import DataError
+
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+
+def split_row(x: Mapping[Any, Any]) -> tuple[dict[Hashable, float], dict[Hashable, str]]:
+    """A row's numbers, with NaN for whatever is missing, and its categories."""
+    if not hasattr(x, "items"):
+        raise DataError(f"A row is a dictionary of features, not a {type(x).__name__}.")
+    numbers: dict[Hashable, float] = {}
+    texts: dict[Hashable, str] = {}
+    for key, value in x.items():
+        if type(value) is float:
+            numbers[key] = value
+        elif not isinstance(value, str):
+            numbers[key] = _number(key, value)
+        elif is_missing(value):
+            numbers[key] = math.nan
+        else:
+            texts[key] = value
+    return numbers, texts
+
+
+def in_order(keys: Iterable[Any]) -> list[Any]:
+    """One order for any set of keys, so that the order in which a row lists them is irrelevant."""
+    keys = list(keys)
+    try:
+        return sorted(keys)
+    except TypeError:
+        return sorted(keys, key=repr)
+
+
+def _number(key: Hashable, value: Any) -> float:
+    if type(value) not in (int, bool):
+        if value is None or type(value).__name__ in ("NAType", "NaTType"):
+            return math.nan
+        value = _in_seconds(value)
+    try:
+        return float(value)
+    except OverflowError:
+        return math.nan
+    except (TypeError, ValueError):
+        raise DataError(
+            f"The feature {key!r} holds a {type(value).__name__}. "
+            "Give a number, text, a date or None."
+        ) from None
+
+
+def _in_seconds(value: Any) -> Any:
+    """Times count from 1970, in UTC unless they have a zone. Anything else is left as it is."""
+    if isinstance(value, np.datetime64):
+        value = value - np.datetime64(0, "s")
+    if isinstance(value, np.timedelta64):
+        return value / np.timedelta64(1, "s")
+    if isinstance(value, dt.datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - _EPOCH
+    elif isinstance(value, dt.date):
+        value = value - _EPOCH.date()
+    elif isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value, dt.UTC) - _EPOCH
+    return value.total_seconds() if isinstance(value, dt.timedelta) else value

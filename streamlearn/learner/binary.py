@@ -1,0 +1,105 @@
+"""A linear model whose targets are two labels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import Block, Categories
+from streamlearn.errors import DataError
+from streamlearn.learner.labels import Labels
+from streamlearn.learner.linear import Floats, Learner, checked_weight
+from streamlearn.learner.settings import Settings
+
+
+class BinaryLearner:
+    """Learns from labels in any spelling.
+
+    A first label such as 1 may turn out to be the positive one (0/1) or the negative one (1/2).
+    Until the second label shows, a twin learns the opposite guess, and takes over if it was right.
+    """
+
+    def __init__(self, settings: Settings, positive: Any = None):
+        self.learner = Learner(settings)
+        self.labels = Labels(positive)
+        self._twin: Learner | None = None
+        self._signs: dict[Any, float] = {}
+
+    def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        try:
+            sign = self._signs[y]
+        except (KeyError, TypeError):
+            self._learn_new_label(x, y, weight)
+            return
+        self.learner.learn_row(x, sign, weight)
+        if self._twin is not None:
+            self._twin.learn_row(x, -sign, weight)
+
+    def signs(self, block: Block) -> Floats:
+        """Note the labels of a block, and give each row's as -1, +1, or NaN if it has none."""
+        assert isinstance(block.target, Categories)
+        codes, levels, labels = block.target.codes, block.target.levels, self.labels
+        used, first_rows = np.unique(codes, return_index=True)
+        for row in np.sort(first_rows[used >= 0]):
+            try:
+                labels = labels.including(levels[codes[row]])
+            except DataError as error:
+                if block.lines is None:
+                    raise
+                raise DataError(f"{block.origin}, line {block.lines[row]}: {error}") from None
+        self._adopt(labels)
+        signs = np.full(len(levels) + 1, np.nan)
+        for code in used[used >= 0]:
+            signs[code] = labels.sign(levels[code])
+        return signs[codes]
+
+    def run_block(self, block: Block, out: Floats | None = None) -> Floats:
+        """As `Learner.run_block`; the predictions are margins."""
+        signs = self.signs(block)
+        margins = self.learner.run_block(replace(block, target=signs), out)
+        if self._twin is not None:
+            self._twin.run_block(replace(block, target=-signs))
+        return margins
+
+    def label_at(self, margin: float) -> Any:
+        negative, positive = self.labels.pair
+        if len(self.labels.seen) == 1 and not self.labels.is_certain:
+            return self.labels.seen[0]
+        return positive if negative is None or margin > 0 else negative
+
+    def export(self) -> dict[str, Any]:
+        twin = None if self._twin is None else self._twin.export()
+        return {**self.learner.export(), "labels": list(self.labels.seen), "twin": twin}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._adopt(replace(self.labels, seen=tuple(state["labels"])))
+        self.learner.restore(state)
+        if self._twin is not None:
+            self._twin.restore(state["twin"])
+
+    def _learn_new_label(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        before = self.learner, self._twin, self.labels, self._signs
+        labels = self.labels.including(y)
+        if checked_weight(weight) == 0:
+            return
+        self._adopt(labels)
+        self._signs = {**self._signs, y: labels.sign(y)}
+        try:
+            self.learn_row(x, y, weight)
+        except ValueError:
+            self.learner, self._twin, self.labels, self._signs = before
+            raise
+
+    def _adopt(self, labels: Labels) -> None:
+        if labels == self.labels:
+            return
+        if self._twin is not None:
+            first = labels.seen[0]
+            if labels.sign(first) != self.labels.sign(first):
+                self.learner = self._twin
+        self._twin = None if labels.is_certain else Learner(self.learner.settings)
+        self.labels = labels
+        self._signs = {label: labels.sign(label) for label in labels.seen}

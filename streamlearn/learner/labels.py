@@ -1,0 +1,80 @@
+"""Which of a user's two labels is +1."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import is_missing
+from streamlearn.errors import DataError, UsageError
+
+# Until the second label shows, the one that usually goes with the first stands in for it.
+_PARTNERS = {0: 1, 1: 0, -1: 1, 2: 1, "0": "1", "1": "0", "-1": "1", "2": "1"}
+_PARTNERS |= {"no": "yes", "yes": "no", "false": "true", "true": "false"}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labels `seen` so far. The positive one is the one `requested`, or else the greater."""
+
+    requested: Any = None
+    seen: tuple[Any, ...] = ()
+
+    def including(self, label: Any) -> Labels:
+        """These labels and one more, which is refused if it is missing or a third."""
+        if isinstance(label, np.generic):
+            label = label.item()
+        if any(_rank(label) == _rank(known) for known in self.seen):
+            return self
+        seen = (*self.seen, label)
+        listed = ", ".join(map(repr, seen))
+        if len(seen) > 2:
+            raise DataError(
+                f"A binary loss takes two labels, but the target has three: {listed}. Correct the "
+                "label, choose another target, or for numbers use a regression loss."
+            )
+        labels = replace(self, seen=seen)
+        if len(seen) == 2 and not any(labels.sign(known) > 0 for known in seen):
+            raise UsageError(f"The positive label {self.requested!r} is not one of {listed}.")
+        return labels
+
+    @functools.cached_property
+    def is_certain(self) -> bool:
+        """Whether no later label can change which one is positive."""
+        if self.requested is not None or len(self.seen) == 2:
+            return True
+        return bool(self.seen) and isinstance(self.seen[0], bool)
+
+    @functools.cached_property
+    def pair(self) -> tuple[Any, Any]:
+        """The negative and the positive label. One that cannot even be guessed is None."""
+        labels = list(self.seen or [True if self.requested is None else self.requested])
+        if len(labels) == 1 and self.requested is not None and self.sign(labels[0]) < 0:
+            labels.append(self.requested)
+        if len(labels) == 1:
+            first = labels[0]
+            partner = not first if isinstance(first, bool) else _PARTNERS.get(first)
+            if partner is None or self.requested is not None:
+                return (first, None) if self.requested is None else (partner, first)
+            labels.append(partner)
+        negative, positive = sorted(labels, key=_rank if self.requested is None else self.sign)
+        return negative, positive
+
+    def sign(self, label: Any) -> float:
+        positive = self.pair[1] if self.requested is None else self.requested
+        return 1.0 if positive is not None and _rank(label) == _rank(positive) else -1.0
+
+
+def _rank(label: Any) -> tuple[int, Any]:
+    """Numbers compare by value, even when written as text, and other labels alphabetically."""
+    with contextlib.suppress(TypeError, ValueError):
+        if math.isfinite(float(label)):
+            return 0, float(label)
+    if label is None or isinstance(label, float) or is_missing(str(label)):
+        raise DataError(f"The target must be a label, not {label!r}.")
+    return 1, str(label).strip().casefold()

@@ -1,0 +1,206 @@
+"""A linear model over named features, whose targets are numbers."""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Block
+from streamlearn.engine import Engine, StoppedError
+from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
+from streamlearn.features import BlockEncoder, FeatureSpace, Level, Missing, records_in
+from streamlearn.learner.settings import Settings
+
+Floats = NDArray[np.float64]
+
+# Ctrl-C is heard between calls to compiled code, so none may last long.
+_CELLS_PER_CALL = 2**22
+_ROWS_PER_CALL = 2**15
+_ROWS_ONE_AT_A_TIME = 32
+_NO_ROW_HAS_THIS_SIZE = -1
+_INFINITY = math.inf
+
+
+class Term(NamedTuple):
+    """One feature's part in the model, in the data's own units.
+
+    A missing value counts as `centre`. `spread` is how much the feature typically varies.
+    """
+
+    name: Hashable
+    weight: float
+    centre: float
+    spread: float
+
+    @property
+    def key(self) -> Hashable:
+        """The name as users see it: `column`, or `column=level`."""
+        return str(self.name) if isinstance(self.name, Level | Missing) else self.name
+
+
+class Learner:
+    """Predicts each row and then learns it. A row gives the same model however it comes."""
+
+    def __init__(self, settings: Settings):
+        self.settings = settings
+        self._engine = Engine(
+            settings.loss, settings.mirror, settings.step, settings.fit_intercept, settings.average
+        )
+        self.loss = self._engine.loss
+        self.space = FeatureSpace(self._engine, settings.max_features, self._columns_changed)
+        self._encoder = BlockEncoder(self.space)
+        self._run_packed = self._engine.run_packed
+        self._columns_changed()
+
+    @property
+    def rows(self) -> int:
+        """How many rows it has learnt."""
+        return self._engine.rows
+
+    @property
+    def intercept(self) -> float:
+        return self._engine.read_out()[2]
+
+    def predict_row(self, x: Mapping[Any, Any]) -> float:
+        # A subclass of dict might invent values for the keys that it lacks.
+        if type(x) is dict and len(x) == self._size_to_predict:
+            try:
+                return self._run_packed(self._pack(*self._numbers_of(x), 0.0, 0.0, 0))
+            except (KeyError, struct.error, OverflowError):
+                pass
+        return self.space.run_row(x, 0.0, 0.0)
+
+    def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        try:
+            if (
+                type(x) is dict
+                and len(x) == self._size_to_learn
+                and -_INFINITY < y < _INFINITY
+                and 0.0 < weight < _INFINITY
+            ):
+                prediction = self._run_packed(self._pack(*self._numbers_of(x), y, weight, 0))
+                if prediction != prediction:
+                    self._engine.check()
+                return
+        except (KeyError, TypeError, struct.error, OverflowError):
+            pass
+        except StoppedError as stop:
+            raise self._explain(stop) from None
+        try:
+            self.space.run_row(x, checked_target(y), checked_weight(weight))
+        except StoppedError as stop:
+            raise self._explain(stop) from None
+
+    def run_block(self, block: Block, out: Floats | None = None) -> Floats:
+        """Predict each row, and then learn it if it has a target and a positive weight.
+
+        If a row is refused, `out` still holds the predictions of the rows before it.
+        """
+        assert isinstance(block.target, np.ndarray)
+        weights = np.isfinite(block.target).astype(float)
+        if block.weight is not None:
+            weights = np.where(weights, block.weight, 0.0)
+        predictions = np.empty(len(block)) if out is None else out
+        at_once = min(_ROWS_PER_CALL, _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1)
+        done = 0
+        try:
+            while done < len(block):
+                rows = slice(done, done + at_once)
+                for part in self._run_some(block[rows], weights[rows]):
+                    predictions[done : done + len(part)] = part
+                    done += len(part)
+        except StoppedError as stop:
+            predictions[done : done + len(stop.predictions)] = stop.predictions
+            raise self._explain(stop, block, done + len(stop.predictions)) from None
+        return predictions
+
+    def terms(self) -> list[Term]:
+        """Every feature in use."""
+        dense, sparse, _ = self._engine.read_out()
+        names = {feature: name for name, feature in self.space.names.items()}
+        terms: list[Term] = []
+        for keys, table in (
+            (list(self.space.columns), dense),
+            ([names[feature] for feature in sparse.features.tolist()], sparse),
+        ):
+            columns = (table.weights.tolist(), table.centres.tolist(), table.spreads.tolist())
+            terms += map(Term, keys, *columns)
+        return terms
+
+    def export(self) -> dict[str, Any]:
+        """The state, as plain containers and named arrays."""
+        return {"features": self.space.export(), "engine": self._engine.export()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._engine.restore(state["engine"])
+        self.space.restore(state["features"])
+
+    def _run_some(self, block: Block, weights: Floats) -> Iterator[Floats]:
+        """Run the whole block at once if it can change no name's meaning, or else a few rows."""
+        learnt = weights > 0
+        rows = None
+        if self._encoder.can_encode(block, learnt.any()):
+            rows = self._encoder.encode(block, learnt)
+        elif block.records is None:
+            block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
+        assert isinstance(block.target, np.ndarray)
+        for name, column in block.categories.items():
+            self.space.missing_text[name] += int(np.count_nonzero(learnt & (column.codes < 0)))
+        if rows is not None:
+            yield self._engine.run(rows, block.target, weights)
+            return
+        absent = math.nan if block.sparse is None else 0.0
+        for x, y, weight in zip(records_in(block), block.target.tolist(), weights, strict=False):
+            yield np.array([self.space.run_row(x, y, weight, absent)])
+
+    def _columns_changed(self) -> None:
+        """Prepare the short way for rows that hold a number for each column, and nothing else."""
+        keys = list(self.space.columns)
+        self._numbers_of: Callable[[Any], tuple[Any, ...]] = (
+            operator.itemgetter(*keys) if len(keys) > 1 else lambda x: tuple(x[k] for k in keys)
+        )
+        self._pack = self._engine.packer()
+        self._size_to_predict = len(keys)
+        self._size_to_learn = len(keys) if self.space.is_steady else _NO_ROW_HAS_THIS_SIZE
+        self._encoder.forget_positions()
+
+    def _explain(
+        self, stop: StoppedError, block: Block | None = None, row: int = 0
+    ) -> StreamlearnError:
+        where = f"row {self.rows + 1:,}"
+        if block is not None and block.lines is not None:
+            where += f" ({block.origin}, line {block.lines[row]})"
+        if not stop.diverged:
+            return PluginError(
+                f"The loss raised an error, or gave a gradient of NaN, at {where}. "
+                "The model is as it was before that row."
+            )
+        return DivergenceError(
+            f"The step {self.settings.step:g} diverged at {where}. The model is as it was "
+            "before that row. Use a smaller step, scale the features, or use the step 'auto'."
+        )
+
+
+def checked_target(y: Any) -> float:
+    if math.isfinite(number := _as_float(y)):
+        return number
+    raise DataError(f"The target must be a finite number, not {y!r}.")
+
+
+def checked_weight(weight: Any) -> float:
+    if 0 <= (number := _as_float(weight)) < math.inf:
+        return number
+    raise DataError(f"A sample weight must be a finite number from 0, not {weight!r}.")
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, str | bytes) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

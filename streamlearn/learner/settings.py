@@ -1,0 +1,57 @@
+"""What a model is, before it has seen a row."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+from streamlearn.contracts import Loss, Mirror
+from streamlearn.errors import UsageError
+from streamlearn.registry import Registry
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A model's options, checked. `step` is None for the tuning-free rule."""
+
+    loss: Loss
+    mirror: Mirror
+    step: float | None
+    fit_intercept: bool
+    average: bool
+    max_features: int
+
+    @classmethod
+    def resolve(
+        cls,
+        registry: Registry,
+        *,
+        loss: str | Loss,
+        mirror: str | Mirror,
+        step: str | float,
+        fit_intercept: bool,
+        average: bool,
+        max_features: int,
+    ) -> Settings:
+        if not isinstance(max_features, numbers.Integral) or max_features < 0:
+            raise UsageError(f"max_features is a whole number from 0, not {max_features!r}.")
+        return cls(
+            loss=registry.create("loss", loss),
+            mirror=registry.create("mirror", mirror),
+            step=_parse_step(step),
+            fit_intercept=bool(fit_intercept),
+            average=bool(average),
+            max_features=int(max_features),
+        )
+
+
+def _parse_step(step: Any) -> float | None:
+    if step == "auto":
+        return None
+    with contextlib.suppress(TypeError, ValueError):
+        if 0 < float(step) < math.inf and not isinstance(step, bool):
+            return float(step)
+    raise UsageError(f"The step is 'auto' or a positive number, not {step!r}.")

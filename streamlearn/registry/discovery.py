@@ -1,0 +1,154 @@
+"""Loads plugins one by one, so that a broken one never stops the rest."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Any
+
+import pluggy
+
+from streamlearn import hookspecs
+from streamlearn.contracts import Loss, Mirror, Source
+from streamlearn.errors import PluginError, UsageError
+from streamlearn.registry import specs
+
+# For each kind of plugin, its hook's suffix and what its factories return.
+KINDS: dict[str, tuple[str, type]] = {
+    "loss": ("losses", Loss),
+    "mirror": ("mirrors", Mirror),
+    "source": ("sources", Source),
+    "solver": ("solvers", object),
+}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A factory, and who offers it."""
+
+    name: str
+    factory: Callable[..., Any]
+    package: str
+    version: str
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.factory) or "").partition("\n")[0]
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Its arguments. One that must be given has the default None."""
+        parameters = specs.parameters_of(self.factory)
+        return {k: None if p.default is p.empty else p.default for k, p in parameters.items()}
+
+
+@dataclass(frozen=True)
+class Failure:
+    package: str
+    error: str
+
+
+class Registry:
+    """The losses, mirror maps, sources and solvers on offer, and the plugins that failed."""
+
+    def __init__(self) -> None:
+        self.offers: dict[str, list[Offer]] = {kind: [] for kind in KINDS}
+        self.failures: list[Failure] = []
+        self._plugins: list[object] = []
+
+    def add_installed(self) -> None:
+        """Load every entry point in the group `streamlearn`."""
+        for point in metadata.entry_points(group=hookspecs.PROJECT):
+            package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
+            self._guarded(package, lambda p=point, n=package, v=version: self.add(p.load(), n, v))
+
+    def add(self, plugin: object, package: str, version: str = "") -> None:
+        """Add a module, object or class that implements hooks. A repeat has no effect."""
+        if not any(plugin is known for known in self._plugins):
+            self._plugins.append(plugin)
+            self._guarded(package, lambda: self._collect(plugin, package, version))
+
+    def create(self, kind: str, spec: object) -> Any:
+        """Build what `spec` names. An object of the right kind stands for itself."""
+        contract = KINDS[kind][1]
+        if not isinstance(spec, str):
+            if isinstance(spec, contract):
+                return spec
+            raise UsageError(f"A {kind} is a name or a {contract.__name__}, not {spec!r}.")
+        offer = self._find(kind, specs.name_in(spec))
+        arguments = specs.arguments_in(spec, offer.factory)
+        try:
+            built = offer.factory(**arguments)
+        except ValueError as error:
+            if isinstance(error, PluginError) and not arguments:
+                raise PluginError(f"The {kind} {spec!r} of {offer.package}: {error}") from error
+            raise UsageError(f"In the {kind} {spec!r}: {error}") from error
+        except Exception as error:
+            failure = f"The {kind} {spec!r} of {offer.package} failed: {_describe(error)}"
+            raise PluginError(failure) from error
+        if not isinstance(built, contract):
+            raise PluginError(
+                f"The {kind} {offer.name!r} of {offer.package} must return a "
+                f"{contract.__name__}, not {type(built).__name__}."
+            )
+        return built
+
+    def _find(self, kind: str, name: str) -> Offer:
+        found = [offer for offer in self.offers[kind] if offer.name == name]
+        if len(found) > 1:
+            packages = " and ".join(offer.package for offer in found)
+            raise PluginError(f"The {kind} {name!r} is offered by {packages}. Uninstall one.")
+        if not found:
+            error = UsageError.unknown(kind, name, sorted({o.name for o in self.offers[kind]}))
+            if self.failures:
+                failed = ", ".join(sorted({failure.package for failure in self.failures}))
+                error = UsageError(f"{error} Failed to load: {failed}; see `streamlearn plugins`.")
+            raise error
+        return found[0]
+
+    def _guarded(self, package: str, action: Callable[..., object]) -> None:
+        try:
+            action()
+        except (Exception, SystemExit) as error:
+            self.failures.append(Failure(package, _describe(error)))
+
+    def _collect(self, plugin: object, package: str, version: str) -> None:
+        # With a manager to itself, a plugin answers for its own errors and its own names.
+        manager = pluggy.PluginManager(hookspecs.PROJECT)
+        manager.add_hookspecs(hookspecs)
+        instance = plugin() if isinstance(plugin, type) else plugin
+        manager.register(instance, name=package)
+        if not manager.get_hookcallers(instance):
+            raise PluginError("It implements no hook. Mark each with @streamlearn.hookimpl.")
+        self._guarded(package, manager.check_pending)
+        for kind, (plural, _) in KINDS.items():
+            hook = getattr(manager.hook, f"{hookspecs.PROJECT}_{plural}")
+            self._guarded(package, functools.partial(self._ask, hook, kind, package, version))
+
+    def _ask(self, hook: Any, kind: str, package: str, version: str) -> None:
+        for factories in hook():
+            if not isinstance(factories, Mapping) or not all(
+                isinstance(name, str) and callable(factory) for name, factory in factories.items()
+            ):
+                raise PluginError(f"{hook.name} must return {{name: factory}}.")
+            known = [(offer.name, offer.factory) for offer in self.offers[kind]]
+            self.offers[kind] += [
+                Offer(name, factory, package, version)
+                for name, factory in factories.items()
+                if (name, factory) not in known
+            ]
+
+
+@functools.cache
+def installed_registry() -> Registry:
+    """The plugins of every installed package, found once."""
+    registry = Registry()
+    registry.add_installed()
+    return registry
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
