@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.compiler import units
+from streamlearn.engine.layout import VECTOR_WIDTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.plugin_units import loop_unit
 from streamlearn.engine.state import (
@@ -49,8 +50,8 @@ class Rows:
     """Rows by feature number: a matrix of the dense columns, and compressed sparse rows."""
 
     numbers: Floats
-    starts: Integers
-    features: Integers
+    starts: NDArray[np.integer[Any]]
+    features: NDArray[np.integer[Any]]
     values: Floats
 
 
@@ -76,6 +77,7 @@ class Engine:
         self, loss: Loss, mirror: Mirror, step: float | None, fit_intercept: bool, average: bool
     ):
         self.scales_features = step is None
+        self._counts_declared = step is not None and mirror.normalise is not None
         self.loss = CompiledLoss(loss)
         if step is None:
             self._model = _new_auto_model(loss, mirror)
@@ -102,6 +104,16 @@ class Engine:
     def reserve(self, features: int) -> None:
         """Make room for the sparse features numbered below `features`."""
         self._sparse.reserve(features)
+
+    def declare(self, features: range) -> None:
+        """Make room for `features`. In the textbook loop, a normaliser counts them from now on."""
+        self.reserve(features.stop)
+        if self._counts_declared:
+            sparse, first = self._sparse, self._sparse["count"]
+            sparse["order"][first : first + len(features)] = features
+            sparse["seen"][features.start : features.stop] = 1
+            sparse["count"] = first + len(features)
+            self._use_columns(self._dense.size)
 
     def add_columns(self, flags: Sequence[int]) -> None:
         """Add a dense column for each of `flags`, the sparse feature that marks it as missing."""
@@ -190,7 +202,10 @@ class Engine:
 
     def _make_room(self, entries: int) -> None:
         # A row may also flag every dense column as missing, and have an intercept.
-        self._model.reserve(entries + self._dense.size + 1)
+        most = entries + self._dense.size + 1
+        if most > self._model.size:
+            self._model.reserve(most)
+            self._model.parts["entries"].reserve(most + VECTOR_WIDTH)
 
     def _entry(self, symbol: str, result: Any, *arguments: Any) -> Callable[..., Any]:
         function = self._library.function(symbol, result, c_void_p, *arguments)

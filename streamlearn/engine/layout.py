@@ -27,6 +27,7 @@ CACHE_LINE = 64
 _WORD = 8
 
 _Item = TypeVar("_Item")
+Names = tuple[str, ...]
 
 # One number for each of the learners that run side by side: a vector, or a float if there is one.
 Lanes: TypeAlias = Annotated[Any, "lanes"]
@@ -46,9 +47,9 @@ class Record:
     """A group of named fields."""
 
     # Fields that mean nothing once a row is done, and so are not saved.
-    scratch: ClassVar[tuple[str, ...]] = ()
+    scratch: ClassVar[Names] = ()
     # Columns that are stored feature by feature, so that a random access costs few cache lines.
-    interleaved: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    interleaved: ClassVar[tuple[Names, ...]] = ()
 
 
 @dataclass(frozen=True)

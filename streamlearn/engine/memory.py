@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, Record, is_record, layout
+from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, is_record, layout
+
+# Processors fetch cache lines in aligned pairs.
+_ALIGNMENT = 2 * CACHE_LINE
 
 
 class Memory:
@@ -16,7 +19,7 @@ class Memory:
     A column's view has one item for each of the `size` features that have room.
     """
 
-    def __init__(self, record: type[Record], lanes: int, header: NDArray[np.void] | None = None):
+    def __init__(self, record: Any, lanes: int, header: NDArray[np.void] | None = None):
         self._layout = layout(record, lanes)
         self._scratch = {name for base in record.mro() for name in vars(base).get("scratch", ())}
         self._header = _aligned_zeros(1, self._layout.dtype) if header is None else header
@@ -45,7 +48,7 @@ class Memory:
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
         if size > self._capacity:
-            self._reallocate(max(size + -size % VECTOR_WIDTH, 2 * self._capacity))
+            self._reallocate((size + size // 2) // VECTOR_WIDTH * VECTOR_WIDTH + VECTOR_WIDTH)
         self.size = max(self.size, size)
 
     def remove(self, features: list[int]) -> None:
@@ -101,6 +104,6 @@ class Memory:
 
 def _aligned_zeros(count: int, dtype: np.dtype[np.void]) -> NDArray[np.void]:
     size = count * dtype.itemsize
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
     return raw[start : start + size].view(dtype)

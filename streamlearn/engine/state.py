@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
-from streamlearn.engine.layout import Column, Lanes, Record
+from streamlearn.engine.layout import Column, Lanes, Names, Record
 
 AUTO_LANES = 4
 SEED_VALUES = 5
@@ -19,7 +19,7 @@ LOSS_UNDEFINED = 2
 class Weights(Record):
     """A table of features. A lane's weight is `weight_unit * factor * primal`."""
 
-    scratch = ("reported",)
+    scratch: ClassVar[Names] = ("reported",)
 
     count: int  # features in use
     order: Column[int]  # their positions, in the order that they came
@@ -38,7 +38,7 @@ class Weights(Record):
 class Dense(Weights):
     """Numeric columns, which every row steps. Each field is a plane, read by whole vectors."""
 
-    scratch = ("value", "direction")
+    scratch: ClassVar[Names] = ("value", "direction")
 
     value: Column[float]  # z
     direction: Column[float]  # d
@@ -47,19 +47,35 @@ class Dense(Weights):
 class Sparse(Weights):
     """Features that only the rows which hold them step."""
 
-    interleaved = (("primal", "settled", "gradient_squares", "seen"), ("dual", "term"))
+    interleaved: ClassVar[tuple[Names, ...]] = (
+        ("primal", "settled", "gradient_squares", "seen"),
+        ("dual", "term"),
+    )
 
     seen: Column[int]  # learnt values
 
 
-class Entry(Record):
-    """One sparse value of the current row."""
+class Entries(Record):
+    """The sparse values of the current row. As in `Dense`, zeros pad them to whole vectors."""
 
-    primal: Lanes  # where the step takes it, until that is known to be in range
-    feature: int
-    value: float  # z
-    direction: float  # d
-    size: float  # abs(x)
+    count: int
+    feature: Column[int]
+    value: Column[float]  # z
+    direction: Column[float]  # d
+    size: Column[float]  # abs(x)
+    primal: Column[Lanes]  # where the step takes it, until that is known to be in range
+
+
+# Either part of the current row.
+Row = Dense | Entries
+
+
+class Upcoming(Record):
+    """The next row's sparse features that have yet to be asked for."""
+
+    features: Column[int]
+    count: int
+    instalment: int
 
 
 class Normaliser(Record):
@@ -75,7 +91,7 @@ class Normaliser(Record):
 class Model(Record):
     """What both loops keep."""
 
-    scratch = ("fault", "entry_count", "entries", "reported_intercept")
+    scratch: ClassVar[Names] = ("fault", "entries", "upcoming", "reported_intercept")
 
     fit_intercept: int
     average: int
@@ -87,8 +103,8 @@ class Model(Record):
     normaliser: Normaliser
     dense: Dense
     sparse: Sparse
-    entry_count: int
-    entries: Column[Entry]
+    entries: Entries
+    upcoming: Upcoming
     reported_intercept: float
 
 
@@ -109,7 +125,7 @@ class Seed(Record):
 
 
 class ScaledDense(Dense):
-    scratch = ("scaled",)
+    scratch: ClassVar[Names] = ("scaled",)
 
     centre: Column[float]  # mu
     scale: Column[float]  # s; 0 while it is seeding
@@ -132,7 +148,7 @@ class ScaledDense(Dense):
 
 
 class ScaledSparse(Sparse):
-    interleaved = (
+    interleaved: ClassVar[tuple[Names, ...]] = (
         (
             *Sparse.interleaved[0],
             *("scale", "inverse_scale", "block_count", "block_sum", "block_least", "missing"),
@@ -179,7 +195,7 @@ class Errors(Record):
 class Experts(Record):
     """One prediction for each lane, and its record in the mix."""
 
-    scratch = ("prediction", "share")
+    scratch: ClassVar[Names] = ("prediction", "share")
 
     prediction: Lanes
     intercept: Lanes  # b
@@ -195,7 +211,7 @@ class LaneScores(Record):
 
 
 class AutoModel(Model):
-    scratch = ("scores", "odd_count", "odd_cells", "far_count", "far_values")
+    scratch: ClassVar[Names] = ("scores", "odd_count", "odd_cells", "far_count", "far_values")
 
     binary: int
     norm: float

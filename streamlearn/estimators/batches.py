@@ -34,7 +34,9 @@ def block_of(X: Any) -> Block:
         )
     if array.dtype.kind not in _NUMERIC_KINDS:
         return _from_records([dict(enumerate(row)) for row in array])
-    numbers = np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan))
+    numbers: Any = array.astype(float, copy=False)
+    # A masked array's hidden values are missing.
+    numbers = np.asarray(numbers.filled(np.nan) if hasattr(numbers, "filled") else numbers)
     return Block(target=_no_targets(len(array)), numbers=numbers, names=range(array.shape[1]))
 
 

@@ -74,11 +74,12 @@ class Run:
         skipped = self.skipped.total()
         if skipped > _MOST_SKIPPED * self.rows_read:
             column, _ = self.skipped.most_common(1)[0]
-            cause = {
+            causes: dict[Hashable, str] = {
                 None: "Most do not fit the header: check the separator and the quotes.",
                 target: f"Most have a bad target: is {target!r} the right one? Name another with "
                 "--target, or for two labels use --loss logistic.",
-            }.get(column, f"Most have a bad value in the column {column!r}.")  # type: ignore[arg-type]
+            }
+            cause = causes.get(column, f"Most have a bad value in the column {column!r}.")
             raise DataError(f"{skipped:,} of {self.rows_read:,} rows were skipped. {cause}")
         if not self.rows_read:
             raise DataError("The input has no rows.")

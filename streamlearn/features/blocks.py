@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
@@ -16,6 +17,8 @@ from streamlearn.features.space import FeatureSpace
 from streamlearn.features.values import in_order
 
 Integers = NDArray[np.int64]
+# For each column of a matrix: its sparse feature, `UNKNOWN`, or the complement of its dense column.
+Table = NDArray[np.int32]
 
 
 def records_in(block: Block) -> Iterator[Mapping[Any, Any]]:
@@ -40,23 +43,22 @@ def records_in(block: Block) -> Iterator[Mapping[Any, Any]]:
 class BlockEncoder:
     def __init__(self, space: FeatureSpace):
         self._space = space
-        # The feature of each column number that a sparse matrix has used: far faster than a dict.
-        self._by_position: Integers = np.zeros(0, np.int64)
+        self._by_position: Table = np.zeros(0, np.int32)
 
     def forget_positions(self) -> None:
-        self._by_position = np.zeros(0, np.int64)
+        self._by_position = np.zeros(0, np.int32)
 
     def can_encode(self, block: Block, learning: bool) -> bool:
         """False if some row might change what a name means; such rows go one at a time."""
         space = self._space
         if block.records is not None:
             return False
-        if any(name in space.columns or name in space.names.numeric for name in block.categories):
+        if any(map(space.is_numeric, block.categories)):
             return False
         if not learning:
             return True
         if block.sparse is not None:
-            return not space.is_young
+            return not (space.is_young and space.engine.scales_features)
         return space.is_steady and all(name in space.columns for name in block.names)
 
     def encode(self, block: Block, learnt: NDArray[np.bool_]) -> Rows | None:
@@ -76,7 +78,7 @@ class BlockEncoder:
             for name, codes in used.items()
             for code in codes
         )
-        if new > names.room and not (names.first_hashed and not names.room):
+        if new > names.room and not names.is_hashing:
             return None
 
         numbers = np.empty((len(block), 0)) if block.numbers is None else block.numbers
@@ -113,61 +115,79 @@ class BlockEncoder:
             features[code] = names.of_level(name, column.levels[code], learning=True)
         for code in _used_codes(column, features[column.codes] == UNKNOWN):
             features[code] = names.of_level(name, column.levels[code], learning=False)
-        return features[column.codes]
+        return features.take(column.codes)
 
     def _from_matrix(
         self, matrix: SparseRows, labels: Sequence[Hashable], learnt: NDArray[np.bool_]
     ) -> Rows | None:
-        table = np.zeros(matrix.width, np.int64) if labels else self._positions(matrix.width)
+        names = self._space.names
+        if not labels and matrix.width <= names.positions and not self._space.columns:
+            features = np.add(matrix.columns, names.first_position, dtype=np.int64)
+            return Rows(self._no_numbers(len(learnt)), matrix.starts, features, matrix.values)
+
+        table = np.zeros(matrix.width, np.int32) if labels else self._positions(matrix.width)
         features = table.take(matrix.columns)
-        if not features.all():
-            if not self._look_up(matrix, labels, learnt, table, features == UNKNOWN):
-                return None
-            features = table.take(matrix.columns)
-        numbers = np.zeros((len(learnt), len(self._space.columns)))
-        starts, values = matrix.starts.astype(np.int64), matrix.values
-        if features.min(initial=1) <= UNKNOWN:
-            rows = np.repeat(np.arange(len(learnt)), np.diff(starts))
-            dense, sparse = features < UNKNOWN, features > UNKNOWN
-            numbers[rows[dense], ~features[dense]] = values[dense]
-            starts = np.concatenate([[0], np.cumsum(sparse)])[starts]
-            features, values = features[sparse], values[sparse]
+        if features.min(initial=1) > UNKNOWN:
+            return Rows(self._no_numbers(len(learnt)), matrix.starts, features, matrix.values)
+
+        unknown = np.flatnonzero(features == UNKNOWN)
+        positions = matrix.columns[unknown]
+        new = positions if learnt.all() else positions[learnt[_rows_of(matrix, unknown)]]
+        if not self._name_columns(table, _distinct(new), labels):
+            return None
+        self._look_up(table, _distinct(positions[table[positions] == UNKNOWN]), labels)
+        features[unknown] = table[positions]
+
+        numbers, starts, values = self._no_numbers(len(learnt)), matrix.starts, matrix.values
+        if len(dropped := np.flatnonzero(features <= UNKNOWN)):
+            dense = dropped[features[dropped] < UNKNOWN]
+            numbers[_rows_of(matrix, dense), ~features[dense]] = values[dense]
+            starts = starts - np.searchsorted(dropped, starts)
+            features, values = np.delete(features, dropped), np.delete(values, dropped)
         return Rows(numbers, starts, features, values)
 
-    def _positions(self, width: int) -> Integers:
+    def _no_numbers(self, rows: int) -> NDArray[np.float64]:
+        return np.zeros((rows, len(self._space.columns)))
+
+    def _positions(self, width: int) -> Table:
         if width > len(self._by_position):
-            self._by_position = np.zeros(width, np.int64)
+            self._by_position = np.zeros(width, np.int32)
         return self._by_position
 
-    def _look_up(
-        self,
-        matrix: SparseRows,
-        labels: Sequence[Hashable],
-        learnt: NDArray[np.bool_],
-        table: Integers,
-        wanted: NDArray[np.bool_],
-    ) -> bool:
-        """Fill `table` for the `wanted` values: with a feature, or the complement of a column."""
-        columns, names = self._space.columns, self._space.names
-
-        def keyed(mask: NDArray[np.bool_]) -> dict[Hashable, int]:
-            positions = np.unique(matrix.columns[mask]).tolist()
-            keys = [labels[at] for at in positions] if labels else positions
-            return dict(zip(keys, positions, strict=True))
-
-        new = keyed(wanted & np.repeat(learnt, np.diff(matrix.starts)))
-        for key in (new.keys() & columns.keys()) | (new.keys() & names.numeric.keys()):
-            del new[key]
-        if len(new) <= names.room:
-            features = names.of_numbers(list(new))
-            table[list(new.values())] = np.arange(features.start, features.stop)
-        elif names.room or not names.first_hashed:
-            return False
-        for key, at in keyed(table.take(matrix.columns) == UNKNOWN).items():
-            table[at] = ~columns[key] if key in columns else names.of_number(key, learning=False)
+    def _name_columns(self, table: Table, positions: Integers, labels: Sequence[Hashable]) -> bool:
+        """Give features to those that have none. False if there is room for only some."""
+        names = self._space.names
+        keys = _keys_at(positions, labels)
+        is_new = [not self._space.is_numeric(key) for key in keys]
+        keys = list(itertools.compress(keys, is_new))
+        if len(keys) > names.room:
+            return names.is_hashing
+        features = names.of_numbers(keys)
+        table[positions[np.array(is_new, bool)]] = np.arange(features.start, features.stop)
         return True
+
+    def _look_up(self, table: Table, positions: Integers, labels: Sequence[Hashable]) -> None:
+        columns, names = self._space.columns, self._space.names
+        table[positions] = [
+            ~columns[key] if key in columns else names.of_number(key, learning=False)
+            for key in _keys_at(positions, labels)
+        ]
+
+
+def _keys_at(positions: Integers, labels: Sequence[Hashable]) -> list[Any]:
+    return [labels[at] for at in positions.tolist()] if labels else positions.tolist()
+
+
+def _rows_of(matrix: SparseRows, entries: Integers) -> Integers:
+    return np.searchsorted(matrix.starts, entries, side="right") - 1
+
+
+def _distinct(numbers: NDArray[Any]) -> Integers:
+    """Several times as fast as `np.unique`."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=-1) != 0]
 
 
 def _used_codes(column: Categories, rows: NDArray[np.bool_]) -> list[int]:
     counts = np.bincount(column.codes[rows] + 1, minlength=1)
-    return np.flatnonzero(counts[1:]).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(counts[1:]).tolist()

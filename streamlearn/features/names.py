@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 import zlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,9 +45,29 @@ class SparseNames:
         self.size = first
         self.room = limit
         self.first_hashed = UNKNOWN
+        # The columns of a sparse matrix have consecutive features, and need no table.
+        self.first_position = UNKNOWN
+        self.positions = 0
+
+    @property
+    def is_hashing(self) -> bool:
+        return self.first_hashed != UNKNOWN
+
+    def known_number(self, key: Hashable) -> int:
+        if self.positions and isinstance(key, int | np.integer) and 0 <= key < self.positions:
+            return self.first_position + int(key)
+        return self.numeric.get(key, UNKNOWN)
+
+    def take_positions(self, width: int) -> range:
+        """Give features to the keys from 0 to `width`, if they fit and none has one yet."""
+        if self.positions or self.numeric or width > self.room:
+            return range(0)
+        self.first_position, self.positions = self._take(width), width
+        self.room -= width
+        return range(self.first_position, self.size)
 
     def of_number(self, key: Hashable, learning: bool) -> int:
-        if feature := self.numeric.get(key):
+        if feature := self.known_number(key):
             return feature
         if not (learning and self.room):
             return self._hashed(repr(key.item() if isinstance(key, np.generic) else key), learning)
@@ -72,22 +92,24 @@ class SparseNames:
     def of_flag(self, key: Hashable) -> int:
         return self.flags.get(key) or self.flags.setdefault(key, self._take(1))
 
-    def items(self) -> Iterator[tuple[Hashable, int]]:
-        """Every name with its number."""
-        yield from self.numeric.items()
-        yield from ((Missing(key), feature) for key, feature in self.flags.items())
+    def named(self, features: list[int]) -> list[Hashable]:
+        names: dict[int, Hashable] = {feature: key for key, feature in self.numeric.items()}
+        names.update((feature, Missing(key)) for key, feature in self.flags.items())
         for key, levels in self.levels.items():
-            yield from ((Level(key, text), feature) for text, feature in levels.items())
-        if self.first_hashed:
-            for slot in range(HASHED_FEATURES):
-                yield f"<hashed {slot}>", self.first_hashed + slot
+            names.update((feature, Level(key, text)) for text, feature in levels.items())
+        return [names[at] if at in names else self._implicit_name(at) for at in features]
+
+    def _implicit_name(self, feature: int) -> Hashable:
+        if 0 <= feature - self.first_position < self.positions:
+            return feature - self.first_position
+        return f"<hashed {feature - self.first_hashed}>"
 
     def _take(self, count: int) -> int:
         self.size += count
         return self.size - count
 
     def _hashed(self, name: str, learning: bool) -> int:
-        if not self.first_hashed:
+        if not self.is_hashing:
             if not learning:
                 return UNKNOWN
             warnings.warn(

@@ -40,6 +40,14 @@ class FeatureSpace:
         """Whether a row of known columns can be learnt with no bookkeeping."""
         return not self.window.rows and not self.is_young
 
+    def is_numeric(self, key: Hashable) -> bool:
+        return key in self.columns or bool(self.names.known_number(key))
+
+    def declare_positions(self, width: int) -> None:
+        """Expect the columns of a sparse matrix."""
+        if not self.columns and (features := self.names.take_positions(width)):
+            self.engine.declare(features)
+
     def run_row(
         self, x: Mapping[Any, Any], target: float, weight: float, absent: float = math.nan
     ) -> float:
@@ -70,8 +78,10 @@ class FeatureSpace:
         dense, sparse = self.engine.missing()
         counts = self.missing_text.copy()
         counts.update(dict(zip(self.columns, dense.tolist(), strict=True)))
-        if sparse.any():
-            counts.update({key: int(sparse[at]) for key, at in self.names.numeric.items()})
+        if features := sparse.nonzero()[0].tolist():
+            counts.update(
+                dict(zip(self.names.named(features), sparse[features].tolist(), strict=True))
+            )
         return dict(+counts)
 
     def export(self) -> dict[str, Any]:
@@ -94,7 +104,7 @@ class FeatureSpace:
         names, features, values = self.names, [], []
         for key in in_order(counts):
             value = counts[key]
-            if value - value != 0.0 and key not in names.numeric:
+            if value - value != 0.0 and not names.known_number(key):
                 # With no number to go by, it may as well be a category.
                 if learning and (key in self.missing_text or len(self.missing_text) < names.size):
                     self.missing_text[key] += 1
@@ -118,7 +128,7 @@ class FeatureSpace:
         self, numbers: dict[Hashable, float], texts: dict[Hashable, str], learning: bool
     ) -> None:
         """Text under a numeric name is a missing number, unless that name never had a number."""
-        for key in [key for key in texts if key in self.columns or key in self.names.numeric]:
+        for key in [key for key in texts if self.is_numeric(key)]:
             if key in self.columns and not self.engine.has_held_a_number(self.columns[key]):
                 if learning:
                     self.missing_text[key] += self.missing().get(key, 0)
@@ -146,11 +156,12 @@ class FeatureSpace:
             self._on_change()
 
     def _promote(self, typical: dict[Hashable, float], most_columns: int) -> None:
-        keys = in_order(key for key in typical if key in self.names.numeric)
+        keys = in_order(key for key in typical if self.names.known_number(key))
         keys = [key for key in keys if key not in self.columns]
         keys = keys[: max(most_columns - len(self.columns), 0)]
         for key in keys:
-            self.engine.cut_feature(self.names.numeric.pop(key), typical[key])
+            self.engine.cut_feature(self.names.known_number(key), typical[key])
+            self.names.numeric.pop(key, None)
         self._add_columns(keys)
 
     def _add_columns(self, keys: list[Hashable]) -> None:

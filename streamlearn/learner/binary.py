@@ -54,7 +54,7 @@ class BinaryLearner:
         signs = np.full(len(levels) + 1, np.nan)
         for code in used[used >= 0]:
             signs[code] = labels.sign(levels[code])
-        return signs[codes]
+        return signs.take(codes)
 
     def run_block(self, block: Block, out: Floats | None = None) -> Floats:
         """As `Learner.run_block`; the predictions are margins."""

@@ -22,6 +22,8 @@ Floats = NDArray[np.float64]
 # Ctrl-C is heard between calls to compiled code, so none may last long.
 _CELLS_PER_CALL = 2**22
 _ROWS_PER_CALL = 2**15
+# Small enough for the arrays made along the way to stay in the processor's cache.
+_NONZEROS_PER_CALL = 2**18
 _ROWS_ONE_AT_A_TIME = 32
 _NO_ROW_HAS_THIS_SIZE = -1
 _INFINITY = math.inf
@@ -108,6 +110,12 @@ class Learner:
             weights = np.where(weights, block.weight, 0.0)
         predictions = np.empty(len(block)) if out is None else out
         at_once = min(_ROWS_PER_CALL, _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1)
+        if block.sparse is not None:
+            at_once = min(
+                at_once, _NONZEROS_PER_CALL * len(block) // (len(block.sparse.values) + 1) + 1
+            )
+        if block.sparse is not None and not block.names and weights.any():
+            self.space.declare_positions(block.sparse.width)
         done = 0
         try:
             while done < len(block):
@@ -123,11 +131,10 @@ class Learner:
     def terms(self) -> list[Term]:
         """Every feature in use."""
         dense, sparse, _ = self._engine.read_out()
-        names = {feature: name for name, feature in self.space.names.items()}
         terms: list[Term] = []
         for keys, table in (
             (list(self.space.columns), dense),
-            ([names[feature] for feature in sparse.features.tolist()], sparse),
+            (self.space.names.named(sparse.features.tolist()), sparse),
         ):
             columns = (table.weights.tolist(), table.centres.tolist(), table.spreads.tolist())
             terms += map(Term, keys, *columns)
@@ -145,7 +152,7 @@ class Learner:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
         learnt = weights > 0
         rows = None
-        if self._encoder.can_encode(block, learnt.any()):
+        if self._encoder.can_encode(block, bool(learnt.any())):
             rows = self._encoder.encode(block, learnt)
         elif block.records is None:
             block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]

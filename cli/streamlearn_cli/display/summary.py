@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from typing import TextIO
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -33,7 +33,7 @@ def print_summary(outcome: Outcome, file: TextIO) -> None:
     sections = [_facts(outcome), _metrics(outcome), _curve_and_weights(outcome)]
     parts = [Padding(section, (0, 0, 1, 0), expand=False) for section in sections]
     cautions = [Text(printable(caution), style="yellow") for caution in outcome.cautions()]
-    lines = [line for part in (*parts, *cautions) for line in console.render_lines(part, pad=False)]
+    lines = console.render_lines(Group(*parts, *cautions), pad=False)
     texts = [Text.assemble(*((piece.text, piece.style or "") for piece in line)) for line in lines]
     for text in texts if cautions else texts[:-1]:
         text.rstrip()

@@ -19,21 +19,21 @@ _library_numbers = itertools.count()
 
 
 @functools.cache
-def processor() -> tuple[str, str]:
-    """The processor to compile for and its features. numba's variables override the host's."""
+def processor() -> tuple[str, str, str]:
+    """The platform, processor and features to compile for. numba's variables override them."""
     name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
     features = os.environ.get("NUMBA_CPU_FEATURES")
     if features is None and name.lower() != "generic":
         with contextlib.suppress(RuntimeError):
             features = llvm.get_host_cpu_features().flatten()
-    return name, features or ""
+    return llvm.get_process_triple(), name, features or ""
 
 
 def _machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    name, features = processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
+    platform, name, features = processor()
+    target = llvm.Target.from_triple(platform)
     return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
 
 

@@ -155,6 +155,17 @@ float_bits = _define(lambda _: types.int64, lambda builder, _, x: builder.bitcas
 bits_float = _define(lambda _: types.float64, lambda builder, _, x: builder.bitcast(x, _DOUBLE))
 
 
+def _rough_inverse_sqrt(builder: Any, value: Any) -> Any:
+    """Halving a float's bits halves its logarithm. The result is within 3.5%."""
+    is_vector = isinstance(value.type, ir.VectorType)
+    integers = ir.VectorType(_I64, value.type.count) if is_vector else _I64
+    halved = builder.lshr(builder.bitcast(value, integers), integers(1))
+    return builder.bitcast(builder.sub(integers(0x5FE6EB50C7B537A9), halved), value.type)
+
+
+rough_inverse_sqrt = _define(_widest, _elementwise(_rough_inverse_sqrt))
+
+
 # Across lanes.
 
 
@@ -199,7 +210,7 @@ def _store(builder: Any, address: Any, item: Any, value: Any) -> None:
 
 
 def _element(builder: Any, column: ColumnPointer, start: Any, index: Any) -> Any:
-    return builder.gep(start, [builder.mul(index, _I64(column.stride))], inbounds=True)
+    return builder.gep(start, [builder.mul(index, _I64(column.stride))])
 
 
 def _field(record: RecordPointer, name: str) -> tuple[Any, Any]:
@@ -278,8 +289,8 @@ def _load_until(builder: Any, operands: Any, start: Any, index: Any, end: Any) -
 
 def _prefetch(builder: Any, operands: Any, start: Any, index: Any) -> None:
     address = _element(builder, operands[0], start, index)
-    for_writing, keep_close, data = _I32(1), _I32(3), _I32(1)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_writing, keep_close, data)
+    for_reading, second_level, data = _I32(0), _I32(2), _I32(1)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, second_level, data)
 
 
 # wide(column)[j] is the full vector that starts at item j.

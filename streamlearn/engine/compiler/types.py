@@ -35,7 +35,7 @@ class RecordPointer(types.Type):
     llvm = POINTER
 
     def __init__(self, record: type[Record], lanes: int):
-        self.record = record
+        self.record: Any = record
         self.lanes = lanes
         super().__init__(f"{record.__name__}{lanes}")
 

@@ -77,7 +77,7 @@ class Library:
 def load(unit: Unit, using: Library | None = None) -> Library:
     """Compile `unit` unless it is cached, and link it to the library that it is `using`."""
     captured = Captured(unit.functions.values())
-    key = _key(unit.module, captured.digest, unit.conditions, backend.processor())
+    key = _key(unit.module, captured.digest, unit.conditions)
     code = cache.read(key) or _compile(unit, captured, key)
     return _link(code, unit.entries + unit.shared, tuple(captured.floats), using)
 
@@ -128,4 +128,4 @@ def _toolchain() -> tuple[str, ...]:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     engine = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     versions = map(importlib.metadata.version, ("numba", "llvmlite"))
-    return (engine, sys.version, backend.llvm.get_process_triple(), *versions)
+    return (engine, sys.version, *versions, *backend.processor())

@@ -12,6 +12,7 @@ from streamlearn.engine.stages.carry import fold_into_intercept, follow_unit
 from streamlearn.engine.stages.dense_scaler import begin_seeding, update_dense_scaler
 from streamlearn.engine.stages.direction import find_direction
 from streamlearn.engine.stages.error_scale import seed_target, track_error_scale
+from streamlearn.engine.stages.look_ahead import look_ahead
 from streamlearn.engine.stages.mix import (
     assign_shares,
     blend,
@@ -48,12 +49,14 @@ def _process_row(
 ) -> float:
     """Predict a row and then, if it has a target and a weight, learn it."""
     learning = weight > 0.0 and abs(target) < INFINITY
-    model.entry_count = model.odd_count = model.far_count = 0
+    model.entries.count = model.odd_count = model.far_count = 0
+    look_ahead(model)
     scale_dense(model, numbers, learning)
-    for position in range(count):
-        scale_sparse(model, features[position], values[position], learning)
+    scale_sparse(model, count, features, values, learning)
 
+    look_ahead(model)
     current, averaged = predict_lanes(model)
+    look_ahead(model)
     model.current.prediction = model.current.intercept + current
     model.averaged.prediction = model.averaged.intercept + averaged
     assign_shares(model)
@@ -88,12 +91,15 @@ def _learn(model: AutoModel, mixed: float, target: float, importance: float) -> 
     gradient = plugin.loss_gradient(target, prediction) / model.errors.gradient
     gradient = clip(gradient, _GREATEST_GRADIENT)
     update_mix(model, mixed, importance * gradient)
+    look_ahead(model)
     find_direction(model, importance * gradient * gradient)
+    look_ahead(model)
     if plugin.has_unit():
         follow_unit(model)
     if model.iterations == 1:
         add_iterate(model, 1.0)
     step_lanes(model, target, importance)
+    look_ahead(model)
     step_offset(model, importance * gradient)
     average_lanes(model)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn.engine.compiler.intrinsics import as_integers, prefetch, tail
+from streamlearn.engine.compiler.intrinsics import as_integers, tail
 from streamlearn.engine.layout import Column
-from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead
 from streamlearn.engine.state import Model
 
 # process(model, numbers, count, features, values, target, weight) -> prediction
@@ -32,7 +32,8 @@ def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
         for row in range(rows):
             start, end = starts[row], starts[row + 1]
             if row + 1 < rows:
-                _prefetch_features(model, features, end, starts[row + 2])
+                following = tail(numbers, (row + 1) * model.dense.count)
+                expect_row(model, following, tail(features, end), starts[row + 2] - end)
             predictions[row] = process(
                 model,
                 tail(numbers, row * model.dense.count),
@@ -42,6 +43,7 @@ def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
                 targets[row],
                 weights[row],
             )
+            finish_looking_ahead(model)
             if model.fault:
                 return row
         return rows
@@ -56,12 +58,3 @@ def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
     for entry in (run_block, run_row):
         entry.__annotations__["model"] = record
     return run_block, run_row
-
-
-def _prefetch_features(model: Model, features: Column[int], start: int, end: int) -> None:
-    sparse = model.sparse
-    for position in range(start, end):
-        prefetch(sparse.primal, features[position])
-        prefetch(sparse.seen, features[position])
-        if plugin.has_link():
-            prefetch(sparse.dual, features[position])

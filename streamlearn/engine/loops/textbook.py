@@ -14,6 +14,8 @@ from streamlearn.engine.stages.direction import (
     scale_direction,
 )
 from streamlearn.engine.stages.divergence import would_diverge
+from streamlearn.engine.stages.entries import add_entry, close_entries
+from streamlearn.engine.stages.look_ahead import finish_looking_ahead
 from streamlearn.engine.stages.mirror_step import mirror_step
 from streamlearn.engine.stages.normalise import admit, rebase
 from streamlearn.engine.stages.predict import predict_lanes
@@ -38,12 +40,14 @@ def _process_row(
 ) -> float:
     """Predict a row and then, if it has a target and a weight, learn it."""
     learning = weight > 0.0 and abs(target) < INFINITY
+    finish_looking_ahead(model)
     has_gaps = _read_dense(model, numbers)
-    model.entry_count = 0
+    model.entries.count = 0
     if model.fit_intercept:
         _read_sparse(model, INTERCEPT_FEATURE, 1.0, learning)
     for position in range(count):
         _read_sparse(model, features[position], values[position], learning)
+    close_entries(model.entries)
 
     current, averaged = predict_lanes(model)
     if learning:
@@ -85,10 +89,7 @@ def _read_sparse(model: TextbookModel, feature: int, value: float, learning: boo
     if learning and not sparse.seen[feature]:
         sparse.seen[feature] = 1
         admit(model, feature)
-    entry = model.entries[model.entry_count]
-    model.entry_count += 1
-    entry.feature = feature
-    entry.value = value
+    add_entry(model.entries, feature, value, abs(value))
 
 
 @out_of_line

@@ -51,7 +51,7 @@ def follow_unit(model: AutoModel) -> None:
         _carry_all(model, model.sparse, ratio)
         model.weight_unit = wanted
         model.values_since_unit = 0
-    model.values_since_unit += model.dense.count + model.entry_count
+    model.values_since_unit += model.dense.count + model.entries.count
 
 
 def _carry_all(model: AutoModel, table: Weights, ratio: float) -> None:

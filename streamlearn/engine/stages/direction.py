@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from streamlearn.engine.compiler.intrinsics import filled, largest, maximum, sqrt, total, wide
-from streamlearn.engine.layout import VECTOR_WIDTH, Lanes
+from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import TINY
-from streamlearn.engine.stages.elementary import power
-from streamlearn.engine.state import AutoModel, Model
+from streamlearn.engine.stages.elementary import inverse_sqrt, power
+from streamlearn.engine.state import AutoModel, Model, Row
 
 
 def find_direction(model: AutoModel, gradient_square: float) -> None:
@@ -21,36 +21,60 @@ def find_direction(model: AutoModel, gradient_square: float) -> None:
 
 def divide_each_by_its_past(model: Model, gradient_square: float, head_start: float) -> None:
     """AdaGrad's direction."""
-    dense, sparse = model.dense, model.sparse
-    values, directions, past = wide(dense.value), wide(dense.direction), dense.gradient_squares
+    dense, entries = model.dense, model.entries
+    values, past = wide(dense.value), wide(dense.gradient_squares)
     for column in range(0, dense.count, VECTOR_WIDTH):
-        value = values[column]
-        squares = wide(past)[column] + gradient_square * value * value
-        wide(past)[column] = squares
-        directions[column] = value / sqrt(head_start + squares)
-    for position in range(model.entry_count):
-        entry = model.entries[position]
-        sparse.gradient_squares[entry.feature] += gradient_square * entry.value * entry.value
-        entry.direction = entry.value / sqrt(head_start + sparse.gradient_squares[entry.feature])
+        past[column] += gradient_square * values[column] * values[column]
+    _divide_by_root(dense, dense.gradient_squares, head_start)
+
+    # The entries' sums are gathered where their directions will go.
+    features, gathered, sparse_past = (
+        entries.feature,
+        entries.direction,
+        model.sparse.gradient_squares,
+    )
+    for entry in range(entries.count):
+        feature, value = features[entry], entries.value[entry]
+        gathered[entry] = sparse_past[feature] + gradient_square * value * value
+        sparse_past[feature] = gathered[entry]
+    wide(gathered)[entries.count] = 1.0
+    _divide_by_root(entries, gathered, head_start)
 
 
 def scale_direction(model: Model, factor: float) -> None:
-    values, directions = wide(model.dense.value), wide(model.dense.direction)
-    for column in range(0, model.dense.count, VECTOR_WIDTH):
-        directions[column] = factor * values[column]
-    for position in range(model.entry_count):
-        entry = model.entries[position]
-        entry.direction = factor * entry.value
+    _scale(model.dense, factor)
+    _scale(model.entries, factor)
 
 
 def largest_value(model: Model) -> float:
-    values, greatest = wide(model.dense.value), filled(0.0)
-    for column in range(0, model.dense.count, VECTOR_WIDTH):
-        greatest = maximum(greatest, abs(values[column]))
-    result = largest(greatest)
-    for position in range(model.entry_count):
-        result = maximum(result, abs(model.entries[position].value))
-    return float(result)
+    dense, entries = model.dense, model.entries
+    return _largest_of(dense.value, dense.count, entries.value, entries.count)
+
+
+def largest_direction(model: Model) -> float:
+    dense, entries = model.dense, model.entries
+    return _largest_of(dense.direction, dense.count, entries.direction, entries.count)
+
+
+def _divide_by_root(row: Row, squares: Column[float], head_start: float) -> None:
+    values, directions = wide(row.value), wide(row.direction)
+    for at in range(0, row.count, VECTOR_WIDTH):
+        directions[at] = values[at] * inverse_sqrt(head_start + wide(squares)[at])
+
+
+def _scale(row: Row, factor: float) -> None:
+    values, directions = wide(row.value), wide(row.direction)
+    for at in range(0, row.count, VECTOR_WIDTH):
+        directions[at] = factor * values[at]
+
+
+def _largest_of(first: Column[float], count: int, second: Column[float], more: int) -> float:
+    greatest = filled(0.0)
+    for at in range(0, count, VECTOR_WIDTH):
+        greatest = maximum(greatest, abs(wide(first)[at]))
+    for at in range(0, more, VECTOR_WIDTH):
+        greatest = maximum(greatest, abs(wide(second)[at]))
+    return float(largest(greatest))
 
 
 def _head_start() -> float:
@@ -68,14 +92,13 @@ def _squared_norm(model: AutoModel) -> float:
 
 
 def _sum_of_powers(model: AutoModel, factor: float) -> float:
-    values, powers = wide(model.dense.value), filled(0.0)
-    for column in range(0, model.dense.count, VECTOR_WIDTH):
-        powers += _raised(model, factor * values[column])
-    result = total(powers)
-    for position in range(model.entry_count):
-        result += _raised(model, factor * model.entries[position].value)
-    return float(result)
+    powers = _powers(model.dense, factor, model.norm) + _powers(model.entries, factor, model.norm)
+    return float(total(powers))
 
 
-def _raised(model: AutoModel, value: Lanes) -> Lanes:
-    return value * value if plugin.norm_is_euclidean() else power(abs(value), model.norm)
+def _powers(row: Row, factor: float, exponent: float) -> Lanes:
+    powers = filled(0.0)
+    for at in range(0, row.count, VECTOR_WIDTH):
+        value = factor * wide(row.value)[at]
+        powers += value * value if plugin.norm_is_euclidean() else power(abs(value), exponent)
+    return powers

@@ -27,13 +27,12 @@ def would_diverge(model: TextbookModel, gradient: float, largest_value: float) -
 
 @out_of_line
 def _would_diverge_exactly(model: TextbookModel, gradient: float, largest_move: float) -> bool:
-    dense, sparse = model.dense, model.sparse
+    dense, sparse, entries = model.dense, model.sparse, model.entries
     for column in range(dense.count):
         if not _stays_in_range(model, dense, column, gradient * dense.value[column]):
             return True
-    for position in range(model.entry_count):
-        entry = model.entries[position]
-        if not _stays_in_range(model, sparse, entry.feature, gradient * entry.value):
+    for at in range(entries.count):
+        if not _stays_in_range(model, sparse, entries.feature[at], gradient * entries.value[at]):
             return True
     greatest = maximum(_greatest_dual(model, dense), _greatest_dual(model, sparse))
     model.dual_bound = greatest + largest_move

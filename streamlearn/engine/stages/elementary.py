@@ -1,4 +1,4 @@
-"""`exp`, `log` and `sinh` without calls or tables, so that LLVM can run them on whole vectors.
+"""Elementary functions without calls or tables, so that LLVM can run them on whole vectors.
 
 Each is within a few units in the last place. Results under 1e-307 become 0.
 """
@@ -7,7 +7,13 @@ from __future__ import annotations
 
 import math
 
-from streamlearn.engine.compiler.intrinsics import bits_float, float_bits, lifted, where
+from streamlearn.engine.compiler.intrinsics import (
+    bits_float,
+    float_bits,
+    lifted,
+    rough_inverse_sqrt,
+    where,
+)
 from streamlearn.engine.layout import Lanes
 from streamlearn.engine.stages.basics import INFINITY, NAN
 
@@ -22,6 +28,7 @@ _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 _ROUNDER_BITS = 0x4338 << 48
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _LEAST_NORMAL = 2.0**-1022
+_SUBNORMAL_LIFT = 2.0**_MANTISSA_BITS
 _LEAST_EXPONENT, _GREATEST_EXPONENT = -707.0, 709.78
 
 _exp_of_each = lifted("vector_exp")
@@ -43,7 +50,7 @@ def sinh(x: float) -> float:
 
 def log(x: float) -> float:
     subnormal = x < _LEAST_NORMAL
-    bits = float_bits(where(subnormal, x * 2.0**_MANTISSA_BITS, x))
+    bits = float_bits(where(subnormal, x * _SUBNORMAL_LIFT, x))
     # x = m 2^k, with m between the roots of 1/2 and 2.
     whole = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
     m = bits_float(bits - (whole << _MANTISSA_BITS))
@@ -61,6 +68,17 @@ def log(x: float) -> float:
 def power(base: Lanes, exponent: float) -> Lanes:
     """A positive power of non-negative numbers."""
     return _exp_of_each(exponent * _log_of_each(base))
+
+
+def inverse_sqrt(x: Lanes) -> Lanes:
+    """For a positive normal x. Several times as fast as the processor's root and division."""
+    return _refine_inverse_sqrt(x, _refine_inverse_sqrt(x, rough_inverse_sqrt(x)))
+
+
+def _refine_inverse_sqrt(x: Lanes, guess: Lanes) -> Lanes:
+    """Four terms of the series for (1 - miss)^(-1/2), which quadruple the correct digits."""
+    miss = 1.0 - x * guess * guess
+    return guess + guess * miss * (1 / 2 + miss * (3 / 8 + miss * (5 / 16)))
 
 
 def _reduce(x: float) -> tuple[float, float, float]:

@@ -24,7 +24,7 @@ def mirror_step(model: Model, distance: Lanes) -> None:
     normaliser = model.normaliser
     if plugin.has_normaliser():
         distance /= normaliser.shrink
-        normaliser.values_stepped += model.dense.count + model.entry_count
+        normaliser.values_stepped += model.dense.count + model.entries.count
     _move_dense(model.dense, distance, normaliser.reference)
     _move_sparse(model, distance)
     if plugin.has_normaliser():
@@ -32,9 +32,8 @@ def mirror_step(model: Model, distance: Lanes) -> None:
         if has_drifted(model):
             rebase(model)
             return
-        for position in range(model.entry_count):
-            entry = model.entries[position]
-            replace_primal(model.sparse, entry.feature, entry.primal)
+        for entry in range(model.entries.count):
+            replace_primal(model.sparse, model.entries.feature[entry], model.entries.primal[entry])
         update_factor(model)
 
 
@@ -65,16 +64,16 @@ def _move_dense(dense: Dense, distance: Lanes, reference: Lanes) -> None:
 
 
 def _move_sparse(model: Model, distance: Lanes) -> None:
-    sparse = model.sparse
-    for position in range(model.entry_count):
-        entry = model.entries[position]
-        feature = entry.feature
+    sparse, entries = model.sparse, model.entries
+    features, directions = entries.feature, entries.direction
+    for entry in range(entries.count):
+        feature = features[entry]
         if plugin.has_link():
-            sparse.dual[feature] += distance * entry.direction
+            sparse.dual[feature] += distance * directions[entry]
             primal = refresh_term(model, sparse, feature)
         else:
-            primal = sparse.primal[feature] + distance * entry.direction
+            primal = sparse.primal[feature] + distance * directions[entry]
         if plugin.has_normaliser():
-            entry.primal = primal
+            entries.primal[entry] = primal
         else:
             replace_primal(sparse, feature, primal)

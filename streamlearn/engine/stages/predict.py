@@ -26,19 +26,22 @@ def predict_lanes(model: Model) -> tuple[Lanes, Lanes]:
 
 def _dense_products(dense: Dense) -> tuple[Lanes, Lanes]:
     primal, settled, values = wide(dense.primal), wide(dense.settled), dense.value
-    with_primal = with_settled = filled(0.0)
+    # Each sum is kept in two halves that take turns, so that no addition waits for the last.
+    with_primal = primal_turn = with_settled = settled_turn = filled(0.0)
     for column in range(0, dense.count, features_per_vector(dense)):
         value = spread(dense, values, column)
-        with_primal += primal[column] * value
-        with_settled += settled[column] * value
+        with_primal, primal_turn = primal_turn, with_primal + primal[column] * value
+        with_settled, settled_turn = settled_turn, with_settled + settled[column] * value
+    with_primal += primal_turn
+    with_settled += settled_turn
     return lane_totals(dense, with_primal), lane_totals(dense, with_settled)
 
 
 def _sparse_products(model: Model) -> tuple[Lanes, Lanes]:
     primal, settled, entries = model.sparse.primal, model.sparse.settled, model.entries
     with_primal = with_settled = in_each_lane(model, 0.0)
-    for position in range(model.entry_count):
-        entry = entries[position]
-        with_primal += primal[entry.feature] * entry.value
-        with_settled += settled[entry.feature] * entry.value
+    for entry in range(entries.count):
+        feature, value = entries.feature[entry], entries.value[entry]
+        with_primal += primal[feature] * value
+        with_settled += settled[feature] * value
     return with_primal, with_settled

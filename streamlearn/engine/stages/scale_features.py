@@ -13,6 +13,7 @@ from streamlearn.engine.compiler.intrinsics import (
 from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip, out_of_line
+from streamlearn.engine.stages.entries import add_entry, close_entries
 from streamlearn.engine.stages.normalise import admit
 from streamlearn.engine.state import AutoModel, ScaledDense, ScaledSparse
 
@@ -38,27 +39,19 @@ def scale_dense(model: AutoModel, numbers: Column[float], learning: bool) -> Non
             _scale_odd_cells(model, numbers, column, odd, learning)
 
 
-def scale_sparse(model: AutoModel, feature: int, raw: float, learning: bool) -> None:
+def scale_sparse(
+    model: AutoModel, count: int, features: Column[int], values: Column[float], learning: bool
+) -> None:
     """Sparse values are scaled but not centred, so that an absent one stays zero."""
-    sparse = model.sparse
-    size = abs(raw)
-    if not 0.0 < size < INFINITY:
-        if learning and size != 0.0:
-            sparse.missing[feature] += 1
-        return
-    if sparse.scale[feature] == 0.0:
-        if not learning:
-            return
-        set_scale(sparse, feature, size)
-        admit(model, feature)
-    scaled = raw * sparse.inverse_scale[feature]
-    entry = model.entries[model.entry_count]
-    model.entry_count += 1
-    entry.feature = feature
-    entry.size = size
-    entry.value = in_map_units(clip(scaled, LEARNING_LIMIT), sparse.scale[feature])
-    if abs(scaled) > LEARNING_LIMIT:
-        _note_far_value(model, 0, feature, scaled, sparse.scale[feature])
+    scales, inverse_scales = model.sparse.scale, model.sparse.inverse_scale
+    for position in range(count):
+        feature, raw = features[position], values[position]
+        scaled = raw * inverse_scales[feature]
+        if TINY < abs(scaled) <= LEARNING_LIMIT:
+            add_entry(model.entries, feature, in_map_units(scaled, scales[feature]), abs(raw))
+        else:
+            _scale_odd_value(model, feature, raw, learning)
+    close_entries(model.entries)
 
 
 def set_scale(table: ScaledDense | ScaledSparse, feature: int, scale: float) -> None:
@@ -87,7 +80,7 @@ def _scale_odd_cells(
         if not abs(raw) < INFINITY:
             # A column that has never held a number may yet turn out to be text.
             if not plugin.has_radius() and dense.seed[column].count + dense.seen[column] > 0:
-                scale_sparse(model, dense.flag[column], 1.0, learning)
+                _scale_odd_value(model, dense.flag[column], 1.0, learning)
         elif dense.scale[column] > 0.0:
             scaled = (raw - dense.centre[column]) * dense.inverse_scale[column]
             limit = dense.limit[column]
@@ -95,6 +88,25 @@ def _scale_odd_cells(
             dense.value[column] = in_map_units(clip(scaled, limit), dense.scale[column])
             if limit == LEARNING_LIMIT:
                 _note_far_value(model, 1, column, scaled, dense.scale[column])
+
+
+@out_of_line
+def _scale_odd_value(model: AutoModel, feature: int, raw: float, learning: bool) -> None:
+    """A sparse value that may be zero, missing, far out, or the first of its feature."""
+    sparse, size = model.sparse, abs(raw)
+    if not 0.0 < size < INFINITY:
+        if learning and size != 0.0:
+            sparse.missing[feature] += 1
+        return
+    if sparse.scale[feature] == 0.0:
+        if not learning:
+            return
+        set_scale(sparse, feature, size)
+        admit(model, feature)
+    scale, scaled = sparse.scale[feature], raw * sparse.inverse_scale[feature]
+    add_entry(model.entries, feature, in_map_units(clip(scaled, LEARNING_LIMIT), scale), size)
+    if abs(scaled) > LEARNING_LIMIT:
+        _note_far_value(model, 0, feature, scaled, scale)
 
 
 @out_of_line

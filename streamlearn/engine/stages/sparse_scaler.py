@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import minimum
+from streamlearn.engine.compiler.intrinsics import minimum, where
 from streamlearn.engine.stages.basics import out_of_line
 from streamlearn.engine.stages.carry import carry
 from streamlearn.engine.stages.scale_features import LEARNING_LIMIT, set_scale
@@ -17,16 +17,16 @@ _NEGLIGIBLE_CHANGE = 1e-9
 
 
 def update_sparse_scaler(model: AutoModel) -> None:
-    sparse = model.sparse
-    for position in range(model.entry_count):
-        entry = model.entries[position]
-        feature, size = entry.feature, entry.size
-        count = sparse.block_count[feature] + 1
-        sparse.block_count[feature] = count
-        sparse.block_sum[feature] += minimum(size * sparse.inverse_scale[feature], LEARNING_LIMIT)
-        least = size if count == 1 else minimum(sparse.block_least[feature], size)
-        sparse.block_least[feature] = least
-        if count >= sparse.seen[feature] or count == _LONGEST_BLOCK:
+    sparse, features, sizes = model.sparse, model.entries.feature, model.entries.size
+    counts, sums, leasts = sparse.block_count, sparse.block_sum, sparse.block_least
+    inverse_scales, seen = sparse.inverse_scale, sparse.seen
+    for entry in range(model.entries.count):
+        feature, size = features[entry], sizes[entry]
+        count = counts[feature] + 1
+        counts[feature] = count
+        sums[feature] += minimum(size * inverse_scales[feature], LEARNING_LIMIT)
+        leasts[feature] = where(count == 1, size, minimum(leasts[feature], size))
+        if count >= seen[feature] or count == _LONGEST_BLOCK:
             _end_block(model, feature)
 
 

@@ -7,7 +7,6 @@ from streamlearn.engine.compiler.intrinsics import (
     filled,
     in_each_lane,
     lane_totals,
-    largest,
     maximum,
     minimum,
     spread,
@@ -19,8 +18,9 @@ from streamlearn.engine.compiler.intrinsics import (
 from streamlearn.engine.layout import VECTOR_WIDTH, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, clip
+from streamlearn.engine.stages.direction import largest_direction
 from streamlearn.engine.stages.mirror_step import mirror_step
-from streamlearn.engine.state import AutoModel
+from streamlearn.engine.state import AutoModel, Row
 
 # However small a lane's step, its intercept moves at least as a running mean's would, twice over.
 _LEAST_INTERCEPT_STEP = 2.0
@@ -43,7 +43,7 @@ def step_lanes(model: AutoModel, target: float, importance: float) -> None:
     cap = maximum(scores.value / (abs(scores.gradient) * reach), 0.0)
     if plugin.has_link():
         # The slope is only local.
-        cap = minimum(cap, 1.0 / _largest_direction(model))
+        cap = minimum(cap, 1.0 / largest_direction(model))
     wanted = model.steps * scores.gradient * (-importance / model.errors.gradient)
     length = clip(where(abs(wanted) < INFINITY, wanted, 0.0), cap)
 
@@ -72,19 +72,19 @@ def _intercept_direction(model: AutoModel) -> Lanes:
 
 def _plain_response(model: AutoModel) -> Lanes:
     """How far a unit step in the dual moves the product with the row, when the two are one."""
-    values, directions, products = wide(model.dense.value), wide(model.dense.direction), filled(0.0)
-    for column in range(0, model.dense.count, VECTOR_WIDTH):
-        products += values[column] * directions[column]
-    response = total(products)
-    for position in range(model.entry_count):
-        entry = model.entries[position]
-        response += entry.value * entry.direction
-    return in_each_lane(model, response)
+    return in_each_lane(model, total(_products(model.dense) + _products(model.entries)))
+
+
+def _products(row: Row) -> Lanes:
+    products = filled(0.0)
+    for at in range(0, row.count, VECTOR_WIDTH):
+        products += wide(row.value)[at] * wide(row.direction)[at]
+    return products
 
 
 def _linked_response(model: AutoModel) -> Lanes:
     """The same through a link, whose slope differs by feature and lane."""
-    dense, sparse = model.dense, model.sparse
+    dense, sparse, entries = model.dense, model.sparse, model.entries
     reference = model.normaliser.reference * model.normaliser.shrink
     products = filled(0.0)
     for column in range(0, dense.count, features_per_vector(dense)):
@@ -93,18 +93,8 @@ def _linked_response(model: AutoModel) -> Lanes:
         # The padding after the last column has no slope to speak of.
         products += where(product > 0.0, slope * product, 0.0)
     response = lane_totals(dense, products)
-    for position in range(model.entry_count):
-        entry = model.entries[position]
-        slope = plugin.slope(sparse.primal[entry.feature], sparse.term[entry.feature], reference)
-        response += slope * (entry.value * entry.direction)
+    for entry in range(entries.count):
+        feature = entries.feature[entry]
+        slope = plugin.slope(sparse.primal[feature], sparse.term[feature], reference)
+        response += slope * (entries.value[entry] * entries.direction[entry])
     return response
-
-
-def _largest_direction(model: AutoModel) -> float:
-    directions, greatest = wide(model.dense.direction), filled(0.0)
-    for column in range(0, model.dense.count, VECTOR_WIDTH):
-        greatest = maximum(greatest, abs(directions[column]))
-    result = largest(greatest)
-    for position in range(model.entry_count):
-        result = maximum(result, abs(model.entries[position].direction))
-    return float(result)

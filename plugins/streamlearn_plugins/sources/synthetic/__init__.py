@@ -9,7 +9,7 @@ from streamlearn_plugins.sources.synthetic.problem import Problem
 
 
 def iid(
-    features: int = 200,
+    features: int = 500,
     nonzero: int | None = None,
     inputs: Shape = "bounded",
     noise: NoiseName = "student",
@@ -36,7 +36,7 @@ def iid(
 
 def markov(
     stay: float = 0.9,
-    features: int = 200,
+    features: int = 500,
     nonzero: int | None = None,
     inputs: Shape = "bounded",
     noise: NoiseName = "student",

@@ -12,7 +12,7 @@ from streamlearn_plugins.sources.synthetic.laws import Floats
 from streamlearn_plugins.sources.synthetic.problem import Problem
 from streamlearn_plugins.sources.synthetic.risk import excess_risk
 
-DEFAULT_ROWS = 20_000
+DEFAULT_ROWS = 10_000
 _CELLS_PER_BLOCK = 2**18
 
 
