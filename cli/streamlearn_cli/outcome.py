@@ -50,6 +50,11 @@ class Outcome:
         if run.binary and len(run.binary.labels.seen) == 1:
             found.append(f"Every row has the label {run.binary.labels.seen[0]!r}.")
         space = run.learner.space
+        for column, code in space.sentinels(self.stream.target).items():
+            found.append(
+                f"In {column!r}, {code:g} recurs far from the other values, so it was taken for a "
+                "code that means missing."
+            )
         if not self.terms:
             found.append("There are no features, so the model is a constant.")
         rows = min(run.learner.rows, run.learner.settings.max_features)

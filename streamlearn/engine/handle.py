@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import struct
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_double, c_int64, c_void_p
@@ -193,6 +194,12 @@ class Engine:
         """For each dense column and each sparse feature, the learnt rows that lacked its value."""
         return self._dense["missing"], self._sparse["missing"]
 
+    def sentinels(self) -> tuple[Floats, float]:
+        """The value that stands for "missing" in each dense column and in the target, or NaN."""
+        if not self.scales_features:
+            return np.full(self._dense.size, np.nan), math.nan
+        return self._dense["sentinel"], float(self._model.parts["shocks"]["sentinel"])
+
     def export(self) -> dict[str, NDArray[Any]]:
         return self._model.export()
 
@@ -235,6 +242,8 @@ def _new_auto_model(loss: Loss, mirror: Mirror) -> Memory:
         steps=_STEPS if mirror.unit is None else _STEPS_WITH_UNIT,
         factor=1.0 if mirror.unit is None else _FACTORS_WITH_UNIT,
     )
+    shocks = model.parts["shocks"]
+    shocks["sentinel"] = shocks["last_far_target"] = math.nan
     if loss.task == "binary":
         # A margin has no units.
         errors = model.parts["errors"]

@@ -46,7 +46,7 @@ class Column(Generic[_Item]):
 class Record:
     """A group of named fields."""
 
-    # Fields that mean nothing once a row is done, and so are not saved.
+    # Fields that are not saved: they mean nothing once a row is done, or come from the settings.
     scratch: ClassVar[Names] = ()
     # Columns that are stored feature by feature, so that a random access costs few cache lines.
     interleaved: ClassVar[tuple[Names, ...]] = ()

@@ -122,6 +122,8 @@ class Seed(Record):
     deviations: int  # values that differ from the centre
     largest: float
     size: float  # the second largest deviation
+    smallest: float
+    wildest: float  # the value of the largest deviation
 
 
 class ScaledDense(Dense):
@@ -141,6 +143,8 @@ class ScaledDense(Dense):
     block_sum: Column[float]
     block_squares: Column[float]
     block_gaps: Column[int]  # rows of this block that added nothing to the sums
+    last_far_value: Column[float]
+    sentinel: Column[float]  # a far-out value that recurs, and so means "missing"; or NaN
     far_run: Column[int]
     last_far_row: Column[int]
     usual_variance: Column[float]
@@ -188,8 +192,24 @@ class Errors(Record):
     gradient: float  # gamma
     mass: float  # N
     large_mass: float  # M
-    run: float  # errors in a row that were far beyond `large`
-    least_of_run: float
+
+
+class Shocks(Record):
+    """The signs that the target has changed for good."""
+
+    run: float  # outliers running
+    lowest: float  # of their residuals
+    highest: float
+    least: float  # in size
+    episodes: float  # recent runs that were more than chance
+    calm_rows: int  # since the last one
+    last_far_target: float
+    sentinel: float  # a far-out target that recurs, and so means "missing"; or NaN
+    last_shift: float  # of the intercepts
+    last_target: float
+    quiet_run: int
+    lively_share: float
+    restarts: int
 
 
 class Experts(Record):
@@ -211,7 +231,15 @@ class LaneScores(Record):
 
 
 class AutoModel(Model):
-    scratch: ClassVar[Names] = ("scores", "odd_count", "odd_cells", "far_count", "far_values")
+    scratch: ClassVar[Names] = (
+        "norm",
+        "radius",
+        "scores",
+        "odd_count",
+        "odd_cells",
+        "far_count",
+        "far_values",
+    )
 
     binary: int
     norm: float
@@ -220,6 +248,8 @@ class AutoModel(Model):
     dense: ScaledDense
     sparse: ScaledSparse
     errors: Errors
+    shocks: Shocks
+    first_weights: Seed
     current: Experts
     averaged: Experts
     scores: LaneScores

@@ -59,7 +59,10 @@ class BlockEncoder:
             return True
         if block.sparse is not None:
             return not (space.is_young and space.engine.scales_features)
-        return space.is_steady and all(name in space.columns for name in block.names)
+        is_settled = (
+            space.columns.__contains__ if space.engine.scales_features else space.is_numeric
+        )
+        return space.is_steady and all(map(is_settled, block.names))
 
     def encode(self, block: Block, learnt: NDArray[np.bool_]) -> Rows | None:
         """Name the new features of the `learnt` rows. None if only some would get a name."""
@@ -185,7 +188,7 @@ def _rows_of(matrix: SparseRows, entries: Integers) -> Integers:
 def _distinct(numbers: NDArray[Any]) -> Integers:
     """Several times as fast as `np.unique`."""
     ordered = np.sort(numbers)
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    return ordered.compress(np.diff(ordered, prepend=-1) != 0)
 
 
 def _used_codes(column: Categories, rows: NDArray[np.bool_]) -> list[int]:

@@ -158,7 +158,8 @@ class Learner:
             block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
         assert isinstance(block.target, np.ndarray)
         for name, column in block.categories.items():
-            self.space.missing_text[name] += int(np.count_nonzero(learnt & (column.codes < 0)))
+            if gaps := int(np.count_nonzero(learnt & (column.codes < 0))):
+                self.space.missing_text[name] += gaps
         if rows is not None:
             yield self._engine.run(rows, block.target, weights)
             return

@@ -188,7 +188,9 @@ class _Translation:
             return compiled.signature, generate
 
         context = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_ONLY)
-        parameters = [context, *signature.parameters.values()]
+        # numba cannot fill in keyword-only arguments.
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        parameters = [context, *(p.replace(kind=kind) for p in signature.parameters.values())]
         definition.__dict__["__signature__"] = signature.replace(parameters=parameters)
         self._callables[function] = intrinsic(definition)
         return self._callables[function]

@@ -12,6 +12,7 @@ from streamlearn.engine.stages.carry import fold_into_intercept, follow_unit
 from streamlearn.engine.stages.dense_scaler import begin_seeding, update_dense_scaler
 from streamlearn.engine.stages.direction import find_direction
 from streamlearn.engine.stages.error_scale import seed_target, track_error_scale
+from streamlearn.engine.stages.importance import weigh_row
 from streamlearn.engine.stages.look_ahead import look_ahead
 from streamlearn.engine.stages.mix import (
     assign_shares,
@@ -28,6 +29,7 @@ from streamlearn.engine.stages.scale_features import (
     scale_dense,
     scale_sparse,
 )
+from streamlearn.engine.stages.shocks import absorb_shock
 from streamlearn.engine.stages.sparse_scaler import update_sparse_scaler
 from streamlearn.engine.stages.step import step_lanes, step_offset
 from streamlearn.engine.state import LOSS_UNDEFINED, AutoModel
@@ -72,10 +74,9 @@ def _process_row(
     if model.far_count:
         prediction = vote_on_clipping(model, prediction, target, weight if learning else 0.0)
     if learning:
-        model.rows += 1
-        model.mean_weight += (weight - model.mean_weight) / model.rows
+        importance = weigh_row(model, weight)
         if model.errors.seeded:
-            _learn(model, mixed, target, minimum(weight / model.mean_weight, model.rows))
+            _learn(model, mixed, target, importance)
         else:
             seed_target(model, target)
         update_dense_scaler(model)
@@ -85,9 +86,12 @@ def _process_row(
 
 def _learn(model: AutoModel, mixed: float, target: float, importance: float) -> None:
     prediction = mixed + model.offset
+    trust = minimum(importance, 1.0)
+    if not model.binary and absorb_shock(model, prediction, target, trust):
+        return
     model.iterations += 1
     if not model.binary:
-        target = track_error_scale(model, prediction, target, minimum(importance, 1.0))
+        target = track_error_scale(model, prediction, target, trust)
     gradient = plugin.loss_gradient(target, prediction) / model.errors.gradient
     gradient = clip(gradient, _GREATEST_GRADIENT)
     update_mix(model, mixed, importance * gradient)
@@ -112,6 +116,7 @@ def use_columns(model: AutoModel, count: int) -> None:
     dense = model.dense
     for column in range(dense.count, count):
         begin_seeding(dense, column)
+        dense.sentinel[column] = dense.last_far_value[column] = NAN
     dense.count = count
     model.seeded_columns = 0
     for column in range(count):

@@ -12,6 +12,7 @@ from streamlearn.engine.stages.direction import (
     divide_each_by_its_past,
     largest_value,
     scale_direction,
+    scale_values,
 )
 from streamlearn.engine.stages.divergence import would_diverge
 from streamlearn.engine.stages.entries import add_entry, close_entries
@@ -61,10 +62,11 @@ def _process_row(
         model.rows += 1
         add_iterate(model, 1.0)
         if plugin.norm_is_per_feature():
-            divide_each_by_its_past(model, gradient * gradient, TINY)
+            scale_values(model, gradient)
+            divide_each_by_its_past(model, 1.0, TINY)
         else:
-            scale_direction(model, 1.0)
-        mirror_step(model, -model.step * gradient)
+            scale_direction(model, gradient)
+        mirror_step(model, -model.step)
         if has_gaps:
             _count_gaps(model, numbers)
     return float(averaged if model.average else current)

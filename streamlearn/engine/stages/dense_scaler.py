@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from streamlearn.engine.compiler.intrinsics import maximum, minimum, sqrt, wide
 from streamlearn.engine.layout import VECTOR_WIDTH
+from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, INFINITY, NAN, TINY, clip, out_of_line
 from streamlearn.engine.stages.carry import carry, fold_into_intercept
 from streamlearn.engine.stages.scale_features import LEARNING_LIMIT, in_map_units, set_scale
-from streamlearn.engine.stages.seeding import SEED_DEVIATIONS, feed_seed, reset_seed
+from streamlearn.engine.stages.seeding import feed_seed, reset_seed
+from streamlearn.engine.stages.sentinels import is_missing, sentinel_in, watch_far_value
 from streamlearn.engine.state import SEED_VALUES, AutoModel, ScaledDense
 
 _ROWS_PER_BLOCK_ROW = 8
@@ -62,12 +64,13 @@ def _empty_block(dense: ScaledDense, column: int) -> None:
 @out_of_line
 def _learn_odd_cell(model: AutoModel, column: int, raw: float) -> None:
     dense = model.dense
-    if not abs(raw) < INFINITY:
+    if is_missing(dense, column, raw):
         dense.block_gaps[column] += 1
-        dense.missing[column] += 1
+        dense.missing[column] += not abs(raw) < INFINITY
     elif dense.scale[column] == 0.0:
         _seed_column(model, column, clip(raw, HUGE))
     elif abs(dense.scaled[column]) == LEARNING_LIMIT:
+        watch_far_value(dense, column, raw)
         is_running = dense.last_far_row[column] == model.rows - 1
         dense.far_run[column] = dense.far_run[column] + 1 if is_running else 1
         dense.last_far_row[column] = model.rows
@@ -84,14 +87,27 @@ def _seed_column(model: AutoModel, column: int, raw: float) -> None:
     _empty_block(dense, column)
     if seed.count >= SEED_VALUES:
         dense.centre[column] = seed.centre
-    if is_seeded:
-        seen = minimum(seed.count, _GREATEST_SEED_COUNT)
-        is_flag = seed.count - seed.deviations >= _FLAG_TIES
-        dense.least_scale[column] = seed.size / _FLAG_REACH if is_flag else TINY
-        deviations = maximum(seed.deviations, SEED_DEVIATIONS)
-        set_scale(dense, column, seed.size * sqrt(deviations / seen))
-        _set_seen(dense, column, seen)
-        model.seeded_columns += 1
+    if not is_seeded:
+        return
+    sentinel = sentinel_in(seed)
+    if sentinel == sentinel:
+        dense.sentinel[column] = sentinel
+        begin_seeding(dense, column)
+    else:
+        _end_seeding(model, column)
+
+
+def _end_seeding(model: AutoModel, column: int) -> None:
+    dense, seed = model.dense, model.dense.seed[column]
+    if plugin.has_radius() and dense.seen[column] > 0.0:
+        # These are in the data's units, and those of a scale that is gone would stall every step.
+        model.gradient_squares = dense.gradient_squares[column] = 0.0
+    seen = minimum(seed.count, _GREATEST_SEED_COUNT)
+    is_flag = seed.count - seed.deviations >= _FLAG_TIES
+    dense.least_scale[column] = seed.size / _FLAG_REACH if is_flag else TINY
+    set_scale(dense, column, seed.size * sqrt(seed.deviations / seen))
+    _set_seen(dense, column, seen)
+    model.seeded_columns += 1
 
 
 def _set_seen(dense: ScaledDense, column: int, seen: float) -> None:

@@ -42,8 +42,13 @@ def divide_each_by_its_past(model: Model, gradient_square: float, head_start: fl
 
 
 def scale_direction(model: Model, factor: float) -> None:
-    _scale(model.dense, factor)
-    _scale(model.entries, factor)
+    _scale(model.dense, factor, model.dense.direction)
+    _scale(model.entries, factor, model.entries.direction)
+
+
+def scale_values(model: Model, factor: float) -> None:
+    _scale(model.dense, factor, model.dense.value)
+    _scale(model.entries, factor, model.entries.value)
 
 
 def largest_value(model: Model) -> float:
@@ -62,10 +67,10 @@ def _divide_by_root(row: Row, squares: Column[float], head_start: float) -> None
         directions[at] = values[at] * inverse_sqrt(head_start + wide(squares)[at])
 
 
-def _scale(row: Row, factor: float) -> None:
-    values, directions = wide(row.value), wide(row.direction)
+def _scale(row: Row, factor: float, into: Column[float]) -> None:
+    values = wide(row.value)
     for at in range(0, row.count, VECTOR_WIDTH):
-        directions[at] = factor * values[at]
+        wide(into)[at] = factor * values[at]
 
 
 def _largest_of(first: Column[float], count: int, second: Column[float], more: int) -> float:

@@ -6,13 +6,13 @@ from streamlearn.engine.compiler.intrinsics import in_each_lane, maximum, minimu
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, TINY, clip, out_of_line
 from streamlearn.engine.stages.seeding import feed_seed
+from streamlearn.engine.stages.sentinels import has_repeated_outlier
 from streamlearn.engine.state import SEED_VALUES, AutoModel, Errors
 
 # In large errors: an outlier lies beyond the first; targets are clipped at the second, times t^¼.
-_OUTLIER = 5.0
+OUTLIER = 5.0
 _TARGET_LIMIT = 3.0
-# This many outliers running mean that the errors have grown for good.
-_LASTING_RUN = 8.0
+_FELT = 5.0
 _LEAST_FORGETTING = 0.01
 _LEAST_TYPICAL_TO_LARGE = 1e-6
 _GREATEST_GRADIENT_RATIO = 1e100
@@ -26,11 +26,11 @@ def seed_target(model: AutoModel, target: float) -> None:
     if seed.count <= SEED_VALUES:
         model.current.intercept = model.averaged.intercept = in_each_lane(model, seed.centre)
     if errors.seeded:
-        errors.typical = errors.large = maximum(seed.size, TINY)
         errors.mass = errors.large_mass = float(SEED_VALUES)
-        errors.gradient = TINY
-        _cover_gradient(errors, seed.centre, seed.size)
-        _cover_gradient(errors, seed.centre, -seed.size)
+        errors.gradient, errors.large = TINY, 0.0
+        is_spoilt = has_repeated_outlier(seed)
+        size = seed.smallest if is_spoilt else seed.size
+        raise_error_scale(errors, seed.centre, maximum(size, TINY))
 
 
 def track_error_scale(model: AutoModel, prediction: float, target: float, trust: float) -> float:
@@ -38,13 +38,9 @@ def track_error_scale(model: AutoModel, prediction: float, target: float, trust:
     errors = model.errors
     residual = target - prediction
     side = 1.0 if residual >= 0.0 else -1.0
-    if abs(residual) > _OUTLIER * errors.large:
-        _note_outlier(errors, prediction, residual, trust)
-    else:
-        errors.run = 0.0
     limit = _TARGET_LIMIT * errors.large * sqrt(sqrt(float(model.iterations)))
 
-    error = minimum(abs(residual), _OUTLIER * errors.large)
+    error = minimum(abs(residual), OUTLIER * errors.large)
     gradient = abs(plugin.loss_gradient(prediction + side * error, prediction))
     ratio = minimum(gradient / errors.gradient, _GREATEST_GRADIENT_RATIO)
     if error >= errors.typical:
@@ -54,7 +50,9 @@ def track_error_scale(model: AutoModel, prediction: float, target: float, trust:
     rate = trust * _forgetting(errors.mass)
     # `gradient` is a root mean square, kept by ratios so that no raw value is ever squared.
     growth = sqrt(1.0 + rate * (ratio * ratio - 1.0))
-    typical = (errors.typical + rate * (error * ratio - errors.typical)) / growth
+    # A loss whose gradient ignores how far out a target lies keeps its step when many are far out.
+    felt = minimum(error, _FELT * errors.typical * maximum(ratio, 1.0))
+    typical = (errors.typical + rate * (felt * ratio - errors.typical)) / growth
     errors.typical = maximum(maximum(typical, _LEAST_TYPICAL_TO_LARGE * errors.large), TINY)
     errors.gradient = maximum(minimum(errors.gradient * growth, HUGE), TINY)
     return target if abs(residual) <= limit else prediction + float(clip(residual, limit))
@@ -64,15 +62,12 @@ def _forgetting(mass: float) -> float:
     return float(maximum(1.0 / mass, _LEAST_FORGETTING))
 
 
-@out_of_line
-def _note_outlier(errors: Errors, prediction: float, residual: float, trust: float) -> None:
-    if errors.run == 0.0 or abs(residual) < errors.least_of_run:
-        errors.least_of_run = abs(residual)
-    errors.run += trust
-    if errors.run >= _LASTING_RUN:
-        errors.typical = errors.large = errors.least_of_run
-        errors.run = 0.0
-        _cover_gradient(errors, prediction, errors.large if residual > 0.0 else -errors.large)
+def raise_error_scale(errors: Errors, prediction: float, error: float) -> None:
+    """Take `error` as typical from now on, if it is larger than the large ones so far."""
+    if error > errors.large:
+        errors.typical = errors.large = error
+        _cover_gradient(errors, prediction, error)
+        _cover_gradient(errors, prediction, -error)
 
 
 def _cover_gradient(errors: Errors, prediction: float, residual: float) -> None:

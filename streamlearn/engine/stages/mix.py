@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import maximum, total
+from streamlearn.engine.compiler.intrinsics import maximum, total, where
 from streamlearn.engine.layout import Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight
@@ -12,6 +12,8 @@ from streamlearn.engine.state import AutoModel, Experts, Weights
 _LEAST_SQUARES = 1e-12
 _LEAST_SHARE = 1e-15
 _GREATEST_REGRET = 1e100
+# While the experts agree, their rounding errors must not decide the shares.
+_ROUNDING = 1e-9
 
 
 def assign_shares(model: AutoModel) -> None:
@@ -64,5 +66,6 @@ def _merit(experts: Experts) -> Lanes:
 
 def _add_regret(experts: Experts, mixed: float, rate: float) -> None:
     regret = clip(rate * (mixed - experts.prediction), _GREATEST_REGRET)
+    regret = where(abs(regret) < _ROUNDING, 0.0, regret)
     experts.regret = maximum(experts.regret + regret, 0.0)
     experts.regret_squares += regret * regret

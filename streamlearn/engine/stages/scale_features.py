@@ -15,6 +15,7 @@ from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip, out_of_line
 from streamlearn.engine.stages.entries import add_entry, close_entries
 from streamlearn.engine.stages.normalise import admit
+from streamlearn.engine.stages.sentinels import is_missing
 from streamlearn.engine.state import AutoModel, ScaledDense, ScaledSparse
 
 # In scales: how far out a value counts when learning, and at most when predicting.
@@ -77,7 +78,7 @@ def _scale_odd_cells(
         model.odd_count += 1
         cell.column = column
         cell.raw = raw
-        if not abs(raw) < INFINITY:
+        if is_missing(dense, column, raw):
             # A column that has never held a number may yet turn out to be text.
             if not plugin.has_radius() and dense.seed[column].count + dense.seen[column] > 0:
                 _scale_odd_value(model, dense.flag[column], 1.0, learning)

@@ -6,7 +6,7 @@ from streamlearn.engine.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.stages.basics import out_of_line
 from streamlearn.engine.state import SEED_VALUES, Seed
 
-SEED_DEVIATIONS = 3
+_SEED_DEVIATIONS = 3
 
 
 @out_of_line
@@ -22,7 +22,7 @@ def feed_seed(seed: Seed, value: float, centred: int) -> bool:
         if seed.count == SEED_VALUES:
             for position in range(SEED_VALUES):
                 _note_deviation(seed, seed.first[position])
-    return seed.deviations >= SEED_DEVIATIONS
+    return seed.deviations >= _SEED_DEVIATIONS
 
 
 def reset_seed(seed: Seed) -> None:
@@ -45,4 +45,6 @@ def _note_deviation(seed: Seed, value: float) -> None:
     if deviation > 0.0:
         seed.deviations += 1
         seed.size = maximum(seed.size, minimum(seed.largest, deviation))
-        seed.largest = maximum(seed.largest, deviation)
+        if deviation > seed.largest:
+            seed.largest, seed.wildest = deviation, value
+        seed.smallest = minimum(seed.smallest, deviation) if seed.deviations > 1 else deviation

@@ -1,0 +1,1 @@
+"""Both loops in plain NumPy. They share no code with the product."""

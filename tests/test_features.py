@@ -1,0 +1,175 @@
+"""However rows arrive, they give the same model; and dictionaries need no declaration."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from river import feature_extraction, preprocessing
+
+from streamlearn import DataWarning, SMDRegressor
+from support import MIRRORS, as_dicts, cli_json, linear_rows
+
+
+def mixed_frame(rows=300):
+    X, y = linear_rows(rows, 3)
+    frame = pd.DataFrame(X, columns=["c", "a", "b"])
+    frame.loc[::9, "a"] = np.nan
+    frame["town"] = [None if row % 13 == 5 else f"t{row % (1 + row // 20)}" for row in range(rows)]
+    frame["day"] = [f"d{row % 7}" for row in range(rows)]
+    return frame, y, np.random.default_rng(0).choice([0, 0.5, 1, 2], rows)
+
+
+def row_by_row(model, rows, y, weights=None):
+    for row, x in enumerate(rows):
+        model.learn_one(x, y[row], 1.0 if weights is None else weights[row])
+    return model
+
+
+def summary(model):
+    return model.weights, model.intercept, model.missing
+
+
+@pytest.mark.parametrize("step", ["auto", 0.02])
+@pytest.mark.parametrize("mirror", MIRRORS)
+@settings(max_examples=4)
+@given(cuts=st.lists(st.integers(0, 300), max_size=12), limit=st.sampled_from([10**6, 12]))
+@pytest.mark.filterwarnings("ignore:The limit on feature names")
+def test_batching_changes_nothing(mirror, step, cuts, limit):
+    frame, y, weights = mixed_frame()
+    expected, model = (SMDRegressor(mirror=mirror, step=step, max_features=limit) for _ in range(2))
+    row_by_row(expected, frame.to_dict("records"), y, weights)
+    edges = [0, *sorted(cuts), len(y)]
+    for rows in map(slice, edges, edges[1:]):
+        model.learn_many(frame[rows], y[rows], weights[rows])
+    assert summary(model) == summary(expected)
+    one_by_one = [model.predict_one(x) for x in frame.to_dict("records")]
+    assert model.predict_many(frame).tolist() == one_by_one
+
+
+def test_a_file_a_frame_and_shuffled_dictionaries_give_the_same_model(tmp_path):
+    frame, y, weights = mixed_frame()
+    frame.assign(w=weights, y=y).to_csv(tmp_path / "rows.csv", index=False)
+    from_file = cli_json("run", tmp_path / "rows.csv", "--weight", "w")
+    from_frame = SMDRegressor()
+    from_frame.learn_many(pl.from_pandas(frame), y, weights)
+    shuffled = [dict(random.Random(0).sample(list(x.items()), 5)) for x in frame.to_dict("records")]
+    assert summary(from_frame) == summary(row_by_row(SMDRegressor(), shuffled, y, weights))
+    assert summary(from_frame) == tuple(
+        from_file[key] for key in ("weights", "intercept", "missing")
+    )
+
+
+def word_counts(rows=2000, words=60):
+    random = np.random.default_rng(0)
+    X = (random.random((rows, words)) < 0.15) * random.integers(1, 4, (rows, words))
+    truth = random.normal(size=words)
+    bags = [{word: count for word, count in x.items() if count} for x in as_dicts(X)]
+    return X, bags, X @ truth + random.normal(0, 0.1, rows), truth
+
+
+def test_an_absent_word_is_zero():
+    X, bags, y, truth = word_counts()
+    model = row_by_row(SMDRegressor(), bags, y)
+    assert [model.weights[word] for word in range(60)] == pytest.approx(truth, abs=0.05)
+    assert model.predict_one({}) == pytest.approx(model.intercept)
+    assert model.predict_one(bags[0]) == model.predict_one(as_dicts(X)[0])
+    assert model.missing == {}
+
+
+@pytest.mark.parametrize("mirror", ["adaptive", "entropy", "pnorm", "entropy:radius=50"])
+@pytest.mark.parametrize("batch", [7, 500])
+@pytest.mark.parametrize("limit", [10**6, 40])
+@pytest.mark.filterwarnings("ignore:The limit on feature names")
+def test_a_sparse_matrix_gives_the_model_of_its_dictionaries(mirror, batch, limit):
+    X, bags, y, _ = word_counts(500)
+    expected, model = (SMDRegressor(mirror=mirror, max_features=limit) for _ in range(2))
+    row_by_row(expected, bags, y)
+    for start in range(0, len(y), batch):
+        model.learn_many(scipy.sparse.coo_array(X[start : start + batch]), y[start : start + batch])
+    assert model.weights == expected.weights
+    assert model.predict_many(scipy.sparse.csr_matrix(X)).tolist() == list(
+        map(model.predict_one, bags)
+    )
+
+
+def test_a_timestamp_in_a_sparse_matrix_is_centred():
+    X, _, y, _ = word_counts()
+    minutes = np.random.default_rng(1).uniform(0, 1000, len(y))
+    X = np.column_stack([X, 1.7e9 + 60 * minutes])
+    model = SMDRegressor()
+    model.learn_many(scipy.sparse.csr_matrix(X), y + minutes / 100)
+    assert model.weights[60] * 6000 == pytest.approx(1, abs=0.01)
+    assert model.predict_many(scipy.sparse.csr_matrix(X)) == pytest.approx(model.predict_many(X))
+
+
+@pytest.mark.parametrize("share_present", [1.0, 0.4])
+@pytest.mark.parametrize("first_row", [0, 1, 777])
+def test_a_raw_column_is_centred_whenever_it_appears(first_row, share_present):
+    _, bags, y, _ = word_counts(5000)
+    random = np.random.default_rng(1)
+    for row in range(first_row, len(y)):
+        if random.random() < share_present:
+            offset = random.normal()
+            bags[row]["time"], y[row] = 1.7e9 + 1000 * offset, y[row] + 2 * offset
+    assert row_by_row(SMDRegressor(), bags, y).weights["time"] == pytest.approx(0.002, rel=0.02)
+
+
+@pytest.mark.parametrize("step", ["auto", 0.01])
+def test_a_column_that_joins_later_is_the_same_in_frames(step):
+    frame, y, _ = mixed_frame()
+    parts = [frame[:100].drop(columns="b"), frame[100:200], frame[200:].drop(columns="c")]
+    model = SMDRegressor(step=step)
+    for part in parts:
+        model.learn_many(part, y[part.index])
+    rows = [x for part in parts for x in part.to_dict("records")]
+    assert summary(model) == summary(row_by_row(SMDRegressor(step=step), rows, y))
+
+
+def test_keys_that_come_and_go_do_not_pile_up_as_columns():
+    model, random = SMDRegressor(), np.random.default_rng(0)
+    for row in range(8000):
+        model.learn_one({f"sensor{row // 70}": random.normal(), f"day{row // 70}": 1}, 0.5)
+    assert len(model._learner.space.columns) <= 40
+
+
+def test_rivers_text_and_category_transformers():
+    texts = pd.Series([f"{mood} {thing}" for mood in ("good", "bad") for thing in "xyz"] * 100)
+    y = texts.str.startswith("good") * 10.0
+    words = feature_extraction.BagOfWords() | SMDRegressor()
+    levels = preprocessing.OneHotEncoder() | SMDRegressor()
+    for text, target in zip(texts, y, strict=True):
+        words.learn_one(text, target)
+        levels.learn_one({"mood": text.split()[0]}, target)
+    batched = SMDRegressor()
+    batched.learn_many(feature_extraction.BagOfWords().transform_many(texts), y)
+    for found in (
+        words.predict_one("good y"),
+        levels.predict_one({"mood": "good"}),
+        batched.predict_one({"good": 1}),
+    ):
+        assert found == pytest.approx(10, abs=0.1)
+
+
+def test_names_past_the_limit_are_hashed_with_one_warning():
+    model = SMDRegressor(max_features=10)
+    rows = [{"id": f"user{row % 200}"} for row in range(10_000)]
+    with pytest.warns(DataWarning, match="max_features") as caught:
+        row_by_row(model, rows, np.arange(10_000) % 200 % 3)
+    assert len(caught) == 1
+    assert sum(name.startswith("id=") for name in model.weights) == 10
+    assert model.predict_one({"id": "user152"}) == pytest.approx(2, abs=0.1)
+
+
+def test_memory_stops_growing_at_the_limit():
+    model, sizes = SMDRegressor(max_features=100), []
+    with pytest.warns(DataWarning):  # noqa: PT031
+        for batch in range(4):
+            rows = [{f"word{batch}-{row}": 1, f"key{batch}-{row}": "text"} for row in range(2000)]
+            model.learn_many(rows, np.arange(2000.0))
+            sizes.append(model._raw_memory_usage)
+    assert max(sizes) - min(sizes) < 20_000
