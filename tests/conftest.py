@@ -9,7 +9,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    """Compile afresh, and leave the user's cache alone. Workers and their children share this one."""
+    """Compile afresh, away from the user's cache. Workers and their children share it."""
     folder = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         folder = folder.parent

@@ -32,14 +32,11 @@ def test_passes_all_of_rivers_checks(model):
 
 
 def test_works_in_pipelines_and_progressive_validation():
-    pipeline = compose.Discard("gallup") | preprocessing.StandardScaler() | SMDRegressor()
-    assert (
-        evaluate.progressive_val_score(datasets.TrumpApproval(), pipeline, metrics.MAE()).get() < 1
-    )
-    accuracy = evaluate.progressive_val_score(
-        datasets.Phishing(), SMDClassifier(), metrics.Accuracy()
-    )
-    assert accuracy.get() > 0.87
+    regressor = compose.Discard("gallup") | SMDRegressor()
+    classifier = preprocessing.StandardScaler() | SMDClassifier()
+    validate = evaluate.progressive_val_score
+    assert validate(datasets.TrumpApproval(), regressor, metrics.MAE()).get() < 0.4
+    assert validate(datasets.Phishing(), classifier, metrics.Accuracy()).get() > 0.87
 
 
 def test_one_against_the_rest():

@@ -1,7 +1,7 @@
 """The excess risk of any weights, under any loss.
 
 The noise is integrated out by quadrature, and the features by a fixed sample, so the result has a
-relative error of about 1% however small it is.
+relative error of about 2% however small it is, unless the features have heavy tails.
 """
 
 from __future__ import annotations
