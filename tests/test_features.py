@@ -97,6 +97,14 @@ def test_a_sparse_matrix_gives_the_model_of_its_dictionaries(mirror, batch, limi
     )
 
 
+def test_weighted_words_do_not_become_columns_by_chance():
+    random, model = np.random.default_rng(0), SMDRegressor()
+    for row in range(1000):
+        words = random.choice(500, 60, replace=False).tolist()
+        model.learn_one(dict(zip(words, random.lognormal(-3, 0.4, 60), strict=True)), row % 2)
+    assert model.missing == {}
+
+
 def test_a_timestamp_in_a_sparse_matrix_is_centred():
     X, _, y, _ = word_counts()
     minutes = np.random.default_rng(1).uniform(0, 1000, len(y))

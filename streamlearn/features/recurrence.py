@@ -13,6 +13,8 @@ from collections.abc import Hashable, Mapping
 WINDOW_ROWS = 32
 # Words and one-hot flags repeat a few small values; measurements do not.
 _MEASURED_VALUES = 5
+# About the chance that one word's weights lie as close together. There are very many words.
+_COINCIDENCE = 1e-7
 
 
 class Window:
@@ -50,9 +52,10 @@ class Window:
             # A constant is a one-hot level in sorted rows: it will go, and never come back.
             return len(distinct) > 1
         # Values far from zero, such as times, cannot be learnt uncentred, however often absent.
-        return len(distinct) >= _MEASURED_VALUES and (
-            max(distinct) - min(distinct) < min(map(abs, distinct))
-        )
+        if len(distinct) < _MEASURED_VALUES:
+            return False
+        greatest_span = min(map(abs, distinct)) * _COINCIDENCE ** (1 / (len(distinct) - 1))
+        return bool(max(distinct) - min(distinct) < greatest_span)
 
     def _distinct(self, key: Hashable) -> set[float]:
         return set(filter(math.isfinite, self.values.get(key, ())))
