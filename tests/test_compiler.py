@@ -161,6 +161,20 @@ def test_an_edited_plugin_is_compiled_again(one_step, tmp_path):
     assert one_step()[0] == 12
 
 
+@pytest.mark.parametrize(
+    "helpers",
+    [
+        "import numba\n@numba.vectorize\ndef pull(error):\n    return -{}\n",
+        "import helpers\nSIZE = {}\nof = lambda m: m.SIZE\npull = lambda e: -of(helpers)\n",
+    ],
+    ids=["an opaque object", "a module as an argument"],
+)
+def test_an_edit_behind_an_indirection_is_seen(one_step, tmp_path, helpers):
+    for size in (2.0, 5.0):
+        (tmp_path / "helpers.py").write_text(helpers.format(size))
+        assert one_step()[0] == size
+
+
 def test_a_constant_changed_in_a_running_process_is_seen(monkeypatch):
     loss = Loss(value=lambda y, p: SCALE, gradient=lambda y, p: 0.0)
     assert CompiledLoss(loss)([0], [0]) == 3

@@ -3,7 +3,10 @@
 import copy
 import datetime as dt
 import pickle
+import sys
+import threading
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -173,7 +176,17 @@ def test_a_pandas_index_is_kept(trained):
 @pytest.mark.parametrize("mirror", ["adaptive", "simplex"])
 @pytest.mark.parametrize("first_is_positive", [False, True])
 @pytest.mark.parametrize(
-    "labels", [(0, 1), (-1, 1), (1, 2), ("0", "1"), ("no", "yes"), ("ham", "spam"), ("9", "10")]
+    "labels",
+    [
+        (0, 1),
+        (-1, 1),
+        (1, 2),
+        ("0", "1"),
+        ("no", "yes"),
+        ("ham", "spam"),
+        ("9", "10"),
+        (2**60, 2**60 + 1),
+    ],
 )
 def test_any_two_labels_give_the_same_model(labels, first_is_positive, mirror):
     X, y = linear_rows(200, loss="logistic")
@@ -243,3 +256,68 @@ def test_a_loss_and_a_map_can_be_objects():
 def test_wrong_arguments_are_refused_at_once(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_numpy_times_are_seconds_in_any_unit():
+    times = np.datetime64("2020-01-01", "ns") + np.arange(500) * np.timedelta64(1, "h")
+    model = SMDRegressor()
+    for hour, time in enumerate(times):
+        model.learn_one({"t": time}, hour)
+    assert model.predict_one({"t": times[400]}) == model.predict_one(
+        {"t": pd.Timestamp(times[400])}
+    )
+    assert model.weights["t"] == pytest.approx(1 / 3600, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("X", "names"),
+    [
+        (pd.DataFrame({"z": pd.Categorical([10, 20])}), ["z=10", "z=20"]),
+        (pa.table({"z": ["u", "v"]}), ["z=u", "z=v"]),
+        (pd.DataFrame({"a": [np.nan, 1]}).astype(pd.SparseDtype(float, np.nan)), ["a"]),
+        (pl.DataFrame({"a": [True, None], "b": [1, 2]}), ["a", "a=<missing>", "b"]),
+    ],
+)
+def test_column_types_of_frames(X, names):
+    model = SMDRegressor()
+    model.learn_many([], [])
+    model.learn_many(X, [1.0, 2.0])
+    assert sorted(model.weights) == names
+
+
+def test_masked_targets_and_repeated_columns_are_refused():
+    with pytest.raises(ValueError, match="Row 1 of the batch"):
+        SMDRegressor().learn_many(np.eye(2), np.ma.masked_equal([1.0, -5.0], -5))
+    with pytest.raises(ValueError, match="a name of its own"):
+        SMDRegressor().learn_many(pd.DataFrame(np.eye(2), columns=["a", "a"]), [1, 2])
+
+
+def test_an_array_after_named_columns_gets_a_warning(trained):
+    with pytest.warns(DataWarning, match="none of the numeric features"):
+        trained.predict_many(np.ones((2, 2)))
+
+
+def test_one_thread_can_predict_while_another_learns():
+    models, finished = [SMDRegressor()], threading.Event()
+
+    def serve():
+        answers = []
+        while not finished.is_set():
+            answers += [models[-1].predict_one(x) for x in ({"k0": 1.0, "c": "u"}, {"k0": 1.0})]
+        return answers
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(1) as pool:
+        served = pool.submit(serve)
+        try:
+            for _ in range(10):
+                model = SMDRegressor()
+                model.predict_one({})
+                models.append(model)
+                for row in range(200):
+                    model.learn_one({f"k{k}": row % 7 for k in range(1 + row // 10)}, row % 7)
+        finally:
+            finished.set()
+            sys.setswitchinterval(interval)
+    assert np.isfinite(served.result()).all()

@@ -181,3 +181,36 @@ def test_memory_stops_growing_at_the_limit():
             model.learn_many(rows, np.arange(2000.0))
             sizes.append(model._raw_memory_usage)
     assert max(sizes) - min(sizes) < 20_000
+
+
+@pytest.mark.parametrize("row_of_text", [0, 1, 4, 100])
+@pytest.mark.filterwarnings("ignore:The numeric feature")
+def test_stray_text_early_on_does_not_stop_a_column_being_centred(row_of_text):
+    y = np.random.default_rng(0).normal(size=3000)
+    rows = [{"pressure": "?" if row == row_of_text else 1013 + z} for row, z in enumerate(y)]
+    assert row_by_row(SMDRegressor(), rows, y).weights["pressure"] == pytest.approx(1, abs=0.01)
+
+
+def test_an_optional_year_is_centred():
+    random = np.random.default_rng(0)
+    years = random.integers(2020, 2022, 3000)
+    rows = [{"year": year} if random.random() < 0.7 else {} for year in years]
+    assert row_by_row(SMDRegressor(), rows, years).weights["year"] == pytest.approx(1, abs=0.01)
+
+
+def test_a_matrix_of_any_width_takes_memory_only_for_its_values():
+    columns = np.arange(600) % 3 * 2**34
+    X = scipy.sparse.csr_array((np.ones(600), columns, np.arange(601)), (600, 2**36))
+    model = SMDRegressor()
+    model.learn_many(X, np.arange(600) % 3)
+    assert model.predict_one({2**35: 1}) == pytest.approx(2, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:The limit on feature names")
+def test_batching_a_matrix_changes_nothing_at_the_limit_under_a_fixed_step():
+    X, _, y, _ = word_counts(100)
+    whole, by_rows = (SMDRegressor(step=0.01, max_features=30) for _ in range(2))
+    whole.learn_many(scipy.sparse.csr_array(X), y)
+    for row in range(100):
+        by_rows.learn_many(scipy.sparse.csr_array(X[[row]]), y[[row]])
+    assert whole.weights == by_rows.weights

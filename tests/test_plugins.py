@@ -6,7 +6,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from streamlearn import Loss, Mirror, PluginError, UsageError, hookimpl
+from streamlearn import (
+    Block,
+    Categories,
+    Loss,
+    Mirror,
+    PluginError,
+    SparseRows,
+    UsageError,
+    hookimpl,
+)
 from streamlearn.registry import Registry, installed_registry
 from support import COMMAND, LOSSES, cli, cli_json, in_new_process, install
 
@@ -179,3 +188,21 @@ def test_a_loss_matches_its_gradient_and_its_constants(spec):
         assert gradient == pytest.approx(slope, abs=1e-5)
         assert abs(gradient) <= loss.c1 + loss.c2 * (abs(y) + abs(p)) + 1e-12
         assert loss.rho is None or gradient**2 <= 2 * loss.rho * value + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("parts", "rule"),
+    [
+        (lambda: {"sparse": SparseRows(np.arange(3), np.array([0, 5]), np.ones(2), 5)}, "width"),
+        (lambda: {"sparse": SparseRows(np.arange(2), np.array([0]), np.ones(1), 5)}, "each row"),
+        (lambda: {"sparse": SparseRows(np.array([0, 9, 1]), np.array([0]), np.ones(1), 5)}, "rise"),
+        (lambda: {"records": [{}]}, "same rows"),
+        (lambda: {"numbers": np.ones((2, 3))}, "names"),
+        (lambda: {"categories": {"c": Categories(np.array([0, 1]), ["u"])}}, "codes"),
+        (lambda: {"categories": {"c": Categories(np.array([0, 0]), [10])}}, "text"),
+        (lambda: {"records": [{}, {}], "numbers": np.ones((2, 0))}, "or as `records`"),
+    ],
+)
+def test_a_malformed_block_is_refused_before_compiled_code_sees_it(parts, rule):
+    with pytest.raises(PluginError, match=rule):
+        Block(target=np.ones(2), **parts())

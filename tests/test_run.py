@@ -187,7 +187,7 @@ def test_unusable_input_exits_1_with_the_likely_cause(content, options, cause):
     ("options", "status", "message"),
     [
         (["--target", "prise"], 2, "Did you mean 'price'"),
-        (["--drop", "area,twn"], 2, "Did you mean 'town'"),
+        (["--drop", "area\ntwn"], 2, "Did you mean 'town'"),
         (["--loss", "absolut"], 2, "Did you mean 'absolute'"),
         (["--step", "fast"], 2, "positive number"),
         (["--positive", "b"], 2, "binary loss"),
@@ -205,6 +205,12 @@ def test_a_wrong_call_is_one_clear_line(homes, options, status, message):
     assert (result.exit_code, result.stdout) == (status, "")
     assert message in result.stderr.splitlines()[-1]
     assert Path("homes.csv").read_bytes() == before
+
+
+def test_the_rows_before_a_third_label_keep_their_predictions():
+    Path("data.csv").write_text("a,y\n" + "1,no\n2,yes\n" * 150 + "3,maybe\n")
+    assert cli("run", "data.csv", "--loss", "logistic", "--predictions", "out.csv").exit_code == 1
+    assert len(read_rows("out.csv")) == 301
 
 
 def test_the_summary_says_what_to_act_on():

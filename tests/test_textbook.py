@@ -103,6 +103,15 @@ def test_a_diverging_step_stops_and_keeps_the_last_finite_model(mirror, step):
     assert model.weights == twin.weights
 
 
+def test_a_refused_row_brings_no_feature_in():
+    model = SMDRegressor(mirror="simplex", step=0.1, average=False)
+    model.learn_one({"a": 1.0, "b": 2.0}, 1.0)
+    before = model.weights
+    with pytest.raises(DivergenceError):
+        model.learn_one({"a": 1.0, "b": 2.0, "z": 1e300}, 1.0)
+    assert model.weights == before
+
+
 def test_both_loops_agree_with_numpy_on_a_generic_processor():
     """Without wide vectors or fused multiplication, LLVM must split every vector up."""
     tests = [

@@ -109,7 +109,8 @@ def _streams(registry: Registry, settings: Settings, options: RunOptions) -> Ite
 
 def _columns(lists: Iterable[str]) -> list[str]:
     """Split lists of names at commas. A name that holds a comma goes in double quotes."""
-    return [name.strip() for names in csv.reader(lists, skipinitialspace=True) for name in names]
+    lines = [line for names in lists for line in names.splitlines()]
+    return [name.strip() for names in csv.reader(lines, skipinitialspace=True) for name in names]
 
 
 def _learn(run: Run, streams: Iterable[Stream], options: RunOptions) -> None:

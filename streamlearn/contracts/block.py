@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.errors import PluginError
+
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 # In lower case this is a common level, as in small, big or none.
 _MISSING_AS_SPELT = "None"
@@ -26,6 +28,9 @@ class Categories:
 
     codes: NDArray[np.integer[Any]]
     levels: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        _require(_within(self.codes, -1, len(self.levels)), "codes lie from -1 to the last level")
 
     def __getitem__(self, rows: slice) -> Categories:
         return Categories(self.codes[rows], self.levels)
@@ -46,6 +51,16 @@ class SparseRows:
     columns: NDArray[np.integer[Any]]
     values: NDArray[np.float64]
     width: int
+
+    def __post_init__(self) -> None:
+        # Compiled code trusts these numbers with its memory.
+        starts, count = self.starts, len(self.values)
+        _require(len(self.columns) == count, "sparse values have one column each")
+        is_whole = len(starts) > 0 and starts[0] == 0 and starts[-1] == count
+        _require(
+            is_whole and (starts[1:] >= starts[:-1]).all(), "starts rise from 0 to len(values)"
+        )
+        _require(_within(self.columns, 0, self.width), "columns lie from 0 to width - 1")
 
     def __getitem__(self, rows: slice) -> SparseRows:
         first, last, _ = rows.indices(len(self.starts) - 1)
@@ -120,6 +135,26 @@ class Block:
     origin: str = ""
     lines: NDArray[np.integer[Any]] | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.names, np.ndarray):
+            object.__setattr__(self, "names", self.names.tolist())
+        rows, width = len(self), len(self.names)
+        has_table = self.numbers is not None or bool(self.categories)
+        forms = has_table + (self.sparse is not None) + (self.records is not None)
+        _require(forms <= 1, "features come as a table, or as `sparse`, or as `records`")
+        if self.sparse is not None:
+            _require(
+                len(self.sparse.starts) == rows + 1, "there is a start for each row, and an end"
+            )
+            _require(width in (0, self.sparse.width), "there is a name for each column, or none")
+        else:
+            shape = (rows, 0) if self.numbers is None else self.numbers.shape
+            _require(shape == (rows, width), "numbers have a row for each target, and names")
+        columns = (self.records, self.weight, self.lines, *self.categories.values())
+        _require(all(c is None or len(c) == rows for c in columns), "every part has the same rows")
+        for column in self.categories.values():
+            _require(all(isinstance(level, str) for level in column.levels), "levels are text")
+
     def __len__(self) -> int:
         return len(self.target)
 
@@ -136,3 +171,13 @@ class Block:
             faults=[replace(f, row=f.row - first) for f in self.faults if first <= f.row < last],
             lines=None if self.lines is None else self.lines[rows],
         )
+
+
+def _within(numbers: NDArray[Any], least: int, limit: int) -> bool:
+    is_whole = numbers.dtype.kind in "iu"
+    return not len(numbers) or (is_whole and numbers.min() >= least and numbers.max() < limit)
+
+
+def _require(holds: object, rule: str) -> None:
+    if not holds:
+        raise PluginError(f"A block of rows breaks the rule that {rule}.")

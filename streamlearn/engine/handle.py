@@ -92,7 +92,7 @@ class Engine:
         self._run_block = self._entry("run_block", c_int64, c_int64, *[c_void_p] * 7)
         self._use_columns = self._entry("use_columns", None, c_int64)
         self._report = self._entry("report", None)
-        # Takes what `packer` makes. It returns NaN after a fault, which `check` then raises.
+        # Takes what `packer` makes. NaN means other columns, or a fault that `check` raises.
         self.run_packed: Callable[[bytes], float] = self._entry("run_row", c_double, c_char_p)
         self.reserve(self.first_feature)
         self._make_room(0)
@@ -143,7 +143,7 @@ class Engine:
         return bool(self._dense["missing"][column] < self.rows)
 
     def packer(self, entries: int = 0) -> Callable[..., bytes]:
-        """Packs `(*numbers, target, weight, entries, *features, *values)` for `run_packed`."""
+        """Packs `(columns, entries, target, weight, *numbers, *features, *values)`."""
         self._make_room(entries)
         return _row_format(self._dense.size, entries).pack
 
@@ -158,6 +158,7 @@ class Engine:
             predictions,
         ]
         assert arrays[0].shape == (len(targets), self._dense.size)
+        assert len(rows.starts) == len(weights) + 1 == len(targets) + 1
         done = self._run_block(len(targets), *(array.ctypes.data for array in arrays))
         self.check(predictions[:done])
         return predictions
@@ -221,7 +222,7 @@ class Engine:
 
 @functools.lru_cache(maxsize=1024)
 def _row_format(columns: int, entries: int) -> struct.Struct:
-    return struct.Struct(f"{columns + 2}d{entries + 1}q{entries}d")
+    return struct.Struct(f"2q{columns + 2}d{entries}q{entries}d")
 
 
 def _new_model(record: type[AutoModel | TextbookModel], lanes: int, **fields: Any) -> Memory:

@@ -97,8 +97,9 @@ class Memory:
                 # Pages that are never written cost no memory.
                 if self.size and (self[name].dtype.names or self[name].any()):
                     block[name][: self.size] = self[name]
-                self._columns[name] = block[name]
+                # In this order, the pointer never outlives the array.
                 self._header[name] = block[name].ctypes.data
+                self._columns[name] = block[name]
         self._capacity = capacity
 
 

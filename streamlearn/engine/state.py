@@ -52,7 +52,7 @@ class Sparse(Weights):
         ("dual", "term"),
     )
 
-    seen: Column[int]  # learnt values
+    seen: Column[int]  # learnt values; the textbook loop stops counting at 1
 
 
 class Entries(Record):

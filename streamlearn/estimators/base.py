@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import copy
 import functools
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar
 
 from streamlearn.contracts import Loss, Mirror, Task
-from streamlearn.errors import DataError, UsageError
+from streamlearn.errors import DataError, DataWarning, UsageError
+from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
 from streamlearn.learner import Learner, Settings
 from streamlearn.registry import installed_registry
@@ -61,6 +63,18 @@ class LinearEstimator:
     @property
     def _learner(self) -> Learner:
         raise NotImplementedError
+
+    def _predictions(self, X: Any) -> Floats:
+        block, space = block_of(X), self._learner.space
+        if (
+            space.columns
+            and block.numbers is not None
+            and not any(map(space.is_numeric, block.names))
+        ):
+            known = next(iter(space.columns))
+            message = f"X has none of the numeric features that were learnt, such as {known!r}."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return self._learner.run_block(block)
 
     def _new_model(self, settings: Settings) -> Any:
         raise NotImplementedError

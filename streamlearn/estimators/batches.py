@@ -16,6 +16,8 @@ from streamlearn.learner.linear import checked_target, checked_weight
 Floats = NDArray[np.float64]
 
 _NUMERIC_KINDS = "biuf"
+# Looking columns up by number takes memory for each, used or not.
+_WIDEST_TABLE = 2**26
 
 
 def block_of(X: Any) -> Block:
@@ -24,7 +26,7 @@ def block_of(X: Any) -> Block:
         return _from_sparse(X)
     if (frame := _frame(X)) is not None:
         return _from_frame(frame)
-    if isinstance(X, Sequence) and len(X) and all(isinstance(x, Mapping) for x in X):
+    if isinstance(X, Sequence) and all(isinstance(x, Mapping) for x in X):
         return _from_records(X)
     array = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
     if array.ndim != 2:
@@ -87,7 +89,10 @@ def _frame(X: Any) -> Any:
         return None
     import narwhals.stable.v2 as nw
 
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    try:
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"Give each column of X a name of its own. {error}") from None
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
@@ -95,12 +100,8 @@ def _from_frame(frame: Any) -> Block:
     import narwhals.stable.v2 as nw
     from river.utils import dataframe
 
-    native = frame.to_native()
-    if frame.implementation.is_pandas_like() and frame.columns and hasattr(native, "sparse"):
-        fills = [dtype.fill_value for dtype in native.dtypes]
-        # river's transformers leave NaN as the fill of their sparse frames, and mean zero.
-        if all(fill == 0 or fill != fill for fill in fills):
-            return _from_sparse(native.sparse.to_coo(), list(native.columns))
+    if frame.implementation.is_pandas_like() and _is_sparse(native := frame.to_native()):
+        return _from_sparse(_stored_values(native), list(native.columns))
 
     numeric, categories = [], {}
     for name, dtype in frame.schema.items():
@@ -108,6 +109,9 @@ def _from_frame(frame: Any) -> Block:
             numeric.append(name)
             continue
         values = frame.get_column(name).to_list()
+        if dtype == nw.Categorical:
+            # Its type says so, whatever the values are.
+            values = [None if value is None or value != value else str(value) for value in values]
         cells = [split_row({name: value}) for value in _distinct(values)]
         if any(np.isfinite(list(numbers.values())).any() for numbers, _ in cells):
             # Dates, or numbers mixed with text: each cell says what it is.
@@ -116,15 +120,35 @@ def _from_frame(frame: Any) -> Block:
             [None if not isinstance(text, str) or is_missing(text) else text for text in values],
             missing=(None,),
         )
-    if not frame.implementation.is_pandas_like():
-        frame = frame.with_columns(nw.col(numeric).cast(nw.Float64)) if numeric else frame
-    numbers = dataframe.to_numpy(frame[:, [frame.columns.index(name) for name in numeric]])
+    numbers = None
+    if numeric:
+        position = {name: at for at, name in enumerate(frame.columns)}
+        selected = frame[:, [position[name] for name in numeric]]
+        if not frame.implementation.is_pandas_like():
+            selected = selected.select(nw.all().cast(nw.Float64))
+        numbers = dataframe.to_numpy(selected)
     return Block(
         target=_no_targets(len(frame)),
-        numbers=numbers if numeric else None,
+        numbers=numbers,
         names=numeric,
         categories=categories,
     )
+
+
+def _is_sparse(frame: Any) -> bool:
+    """river's transformers may leave NaN as the fill of their sparse frames, and mean zero."""
+    is_all_sparse = len(frame.columns) > 0 and hasattr(frame, "sparse")
+    return is_all_sparse and not any(abs(dtype.fill_value) > 0 for dtype in frame.dtypes)
+
+
+def _stored_values(frame: Any) -> Any:
+    import scipy.sparse
+
+    columns = [column.array for _, column in frame.items()]
+    starts = np.cumsum([0, *(column.npoints for column in columns)])
+    rows = np.concatenate([column.sp_index.indices for column in columns])
+    values = np.concatenate([column.sp_values for column in columns])
+    return scipy.sparse.csc_array((values, rows, starts), frame.shape)
 
 
 def _distinct(values: list[Any]) -> Any:
@@ -142,7 +166,13 @@ def _from_sparse(matrix: Any, names: Sequence[Hashable] = ()) -> Block:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     values = matrix.data.astype(float, copy=False)
-    sparse = SparseRows(matrix.indptr, matrix.indices, values, matrix.shape[1])
+    columns, width = matrix.indices, matrix.shape[1]
+    if width > _WIDEST_TABLE and len(values):
+        used, columns = np.unique(columns, return_inverse=True)
+        names, width = used.tolist(), len(used)
+    sparse = SparseRows(
+        matrix.indptr, columns, values, width if len(values) else min(width, _WIDEST_TABLE)
+    )
     return Block(target=_no_targets(matrix.shape[0]), sparse=sparse, names=names)
 
 
@@ -164,6 +194,8 @@ def _no_targets(rows: int) -> Floats:
 
 
 def _one_for_each_row(name: str, values: Any, rows: int) -> NDArray[Any]:
+    if hasattr(values, "filled"):
+        values = values.tolist()  # A masked value becomes None.
     # NumPy would turn a list of numbers with one text among them into text.
     array = np.array(values, object) if isinstance(values, Sequence) else np.asarray(values)
     if array.shape not in ((rows,), (rows, 1)):

@@ -86,7 +86,7 @@ class SMDClassifier(LinearEstimator, base.MiniBatchClassifier):
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row's label: a series for a frame, and otherwise an array."""
-        margins = self._learner.run_block(batches.block_of(X))
+        margins = self._predictions(X)
         answers = [self._model.label_at(-1.0), self._model.label_at(1.0)]
         choices = np.array(answers, None if type(answers[0]) is type(answers[1]) else object)
         return batches.series_like(X, choices[(margins > 0).astype(int)])
@@ -94,7 +94,7 @@ class SMDClassifier(LinearEstimator, base.MiniBatchClassifier):
     def predict_proba_many(self, X: Any) -> Any:
         """The chances, with the negative label's column first: a frame, or else an array."""
         learner = self._learner
-        margins = learner.run_block(batches.block_of(X))
+        margins = self._predictions(X)
         has_probability = learner.settings.loss.probability is not None
         chances = learner.loss.probabilities(margins) if has_probability else _score(margins)
         return batches.frame_like(X, self._by_label(chances))

@@ -85,7 +85,7 @@ class SMDRegressor(LinearEstimator, base.MiniBatchRegressor):
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row of `X`: a series for a frame, and otherwise an array."""
-        return batches.series_like(X, self._model.run_block(batches.block_of(X)))
+        return batches.series_like(X, self._predictions(X))
 
     @property
     def _learner(self) -> Learner:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories, Fault
-from streamlearn.errors import DataError
+from streamlearn.errors import DataError, PluginError
 from streamlearn.evaluation.scores import BinaryScores, RegressionScores, Scores
-from streamlearn.learner import BinaryLearner, Learner, Settings
+from streamlearn.learner import BinaryLearner, LabelError, Learner, Settings
 
 _FAULTS_SHOWN = 5
 _MOST_SKIPPED = 0.1
@@ -59,8 +59,13 @@ class Run:
             self.take(block[: fault.row], deliver)
             raise DataError(f"{_located(block, fault)}. Without --strict, the run would go on.")
         block = _without_skipped(block)
-        targets = self.binary.signs(block) if self.binary else block.target
-        assert isinstance(targets, np.ndarray)
+        try:
+            targets = self.binary.signs(block) if self.binary else block.target
+        except LabelError as error:
+            self.take(block[: error.row], deliver)
+            raise
+        if not isinstance(targets, np.ndarray):
+            raise PluginError("The source gave labels, but this loss needs numbers.")
         predictions = np.full(len(block), np.nan)
         try:
             self._model.run_block(block, predictions)

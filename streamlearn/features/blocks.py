@@ -192,5 +192,5 @@ def _distinct(numbers: NDArray[Any]) -> Integers:
 
 
 def _used_codes(column: Categories, rows: NDArray[np.bool_]) -> list[int]:
-    counts = np.bincount(column.codes[rows] + 1, minlength=1)
+    counts = np.bincount(column.codes[rows].astype(np.intp) + 1, minlength=1)
     return np.flatnonzero(counts[1:]).tolist()

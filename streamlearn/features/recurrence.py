@@ -52,9 +52,10 @@ class Window:
             # A constant is a one-hot level in sorted rows: it will go, and never come back.
             return len(distinct) > 1
         # Values far from zero, such as times, cannot be learnt uncentred, however often absent.
-        if len(distinct) < _MEASURED_VALUES:
+        if len(distinct) < 2:
             return False
-        greatest_span = min(map(abs, distinct)) * _COINCIDENCE ** (1 / (len(distinct) - 1))
+        tries = max(len(distinct), _MEASURED_VALUES) - 1
+        greatest_span = min(map(abs, distinct)) * _COINCIDENCE ** (1 / tries)
         return bool(max(distinct) - min(distinct) < greatest_span)
 
     def _distinct(self, key: Hashable) -> set[float]:

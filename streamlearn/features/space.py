@@ -27,6 +27,7 @@ class FeatureSpace:
         self.names = SparseNames(engine.first_feature, max_features)
         self.window = Window()
         self.missing_text: Counter[Hashable] = Counter()
+        self.has_times = False
         self._on_change = on_change
         self._warned: set[Hashable] = set()
 
@@ -52,21 +53,26 @@ class FeatureSpace:
         self, x: Mapping[Any, Any], target: float, weight: float, absent: float = math.nan
     ) -> float:
         """Predict a row, and learn it if `weight` is positive. A column it lacks is `absent`."""
-        numbers, texts = split_row(x)
         learning, engine = weight > 0, self.engine
-        if not engine.scales_features:
-            absent = 0.0
-        is_young = learning and self.is_young
+        times: list[Hashable] = []
+        numbers, texts = split_row(x, times)
+        if learning and times and not self.has_times:
+            self.has_times = True
+            self._on_change()
+        self._settle_texts(numbers, texts, learning)
+        # Without scaling, a column is only a faster home for a number, which a matrix can't use.
+        is_young = learning and self.is_young and (engine.scales_features or math.isnan(absent))
         if is_young:
             self._correct_first_guess(numbers)
-        self._settle_texts(numbers, texts, learning)
+        if not engine.scales_features:
+            absent = 0.0
         counts = {key: value for key, value in numbers.items() if key not in self.columns}
 
         features, values = self._entries(counts, texts, learning)
         engine.reserve(self.names.size)
         dense = [numbers.get(key, absent) for key in self.columns]
-        packed = engine.packer(len(values))(*dense, target, weight, len(values), *features, *values)
-        prediction = engine.run_packed(packed)
+        pack, sizes = engine.packer(len(values)), (len(dense), len(values))
+        prediction = engine.run_packed(pack(*sizes, target, weight, *dense, *features, *values))
         if math.isnan(prediction):
             engine.check()
         if learning:
@@ -95,6 +101,7 @@ class FeatureSpace:
             "columns": list(self.columns),
             "names": vars(self.names),
             "window": vars(self.window),
+            "has_times": self.has_times,
             "missing_text": dict(self.missing_text),
         }
 
@@ -102,6 +109,7 @@ class FeatureSpace:
         vars(self.names).update(state["names"])
         vars(self.window).update(state["window"])
         self.missing_text.update(state["missing_text"])
+        self.has_times = state["has_times"]
         self._set_columns(state["columns"])
 
     def _entries(
@@ -151,10 +159,8 @@ class FeatureSpace:
         was_open = self.window.rows
         # Without scaling, a column and a count are the same thing.
         if self.engine.scales_features:
-            levels = self.names.levels
-            self.window.add(
-                {k: v for k, v in numbers.items() if k not in levels} if levels else numbers
-            )
+            # A gap under any other name may belong to a category.
+            self.window.add({k: v for k, v in numbers.items() if v == v or self.is_numeric(k)})
         if self.window.rows == WINDOW_ROWS:
             self._promote(self.window.columns(), _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
             self.window = Window()

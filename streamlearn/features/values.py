@@ -13,10 +13,16 @@ from streamlearn.contracts import is_missing
 from streamlearn.errors import DataError
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 
-def split_row(x: Mapping[Any, Any]) -> tuple[dict[Hashable, float], dict[Hashable, str]]:
-    """A row's numbers, with NaN for whatever is missing, and its categories."""
+def split_row(
+    x: Mapping[Any, Any], times: list[Hashable] | None = None
+) -> tuple[dict[Hashable, float], dict[Hashable, str]]:
+    """A row's numbers, with NaN for whatever is missing, and its categories.
+
+    The keys of dates and durations are added to `times`.
+    """
     if not hasattr(x, "items"):
         raise DataError(f"A row is a dictionary of features, not a {type(x).__name__}.")
     numbers: dict[Hashable, float] = {}
@@ -26,6 +32,8 @@ def split_row(x: Mapping[Any, Any]) -> tuple[dict[Hashable, float], dict[Hashabl
             numbers[key] = value
         elif not isinstance(value, str):
             numbers[key] = _number(key, value)
+            if times is not None and isinstance(value, _TIMES):
+                times.append(key)
         elif is_missing(value):
             numbers[key] = math.nan
         else:

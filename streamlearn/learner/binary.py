@@ -9,10 +9,18 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block, Categories
-from streamlearn.errors import DataError
+from streamlearn.errors import DataError, PluginError
 from streamlearn.learner.labels import Labels
 from streamlearn.learner.linear import Floats, Learner, checked_weight
 from streamlearn.learner.settings import Settings
+
+
+class LabelError(DataError):
+    """A label that cannot be used, in the row `row` of a block."""
+
+    def __init__(self, message: str, row: int = 0):
+        super().__init__(message)
+        self.row = row
 
 
 class BinaryLearner:
@@ -40,16 +48,16 @@ class BinaryLearner:
 
     def signs(self, block: Block) -> Floats:
         """Note the labels of a block, and give each row's as -1, +1, or NaN if it has none."""
-        assert isinstance(block.target, Categories)
+        if not isinstance(block.target, Categories):
+            raise PluginError("The source gave numbers, but this loss needs labels.")
         codes, levels, labels = block.target.codes, block.target.levels, self.labels
         used, first_rows = np.unique(codes, return_index=True)
         for row in np.sort(first_rows[used >= 0]):
             try:
                 labels = labels.including(levels[codes[row]])
             except DataError as error:
-                if block.lines is None:
-                    raise
-                raise DataError(f"{block.origin}, line {block.lines[row]}: {error}") from None
+                where = "" if block.lines is None else f"{block.origin}, line {block.lines[row]}: "
+                raise LabelError(f"{where}{error}", int(row)) from None
         self._adopt(labels)
         signs = np.full(len(levels) + 1, np.nan)
         for code in used[used >= 0]:

@@ -72,6 +72,9 @@ class Labels:
 
 def _rank(label: Any) -> tuple[int, Any]:
     """Numbers compare by value, even when written as text, and other labels alphabetically."""
+    with contextlib.suppress(ValueError):
+        if isinstance(label, int | str):
+            return 0, int(label)
     with contextlib.suppress(TypeError, ValueError):
         if math.isfinite(float(label)):
             return 0, float(label)

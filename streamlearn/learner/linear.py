@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import struct
+import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -57,6 +58,8 @@ class Learner:
         self.loss = self._engine.loss
         self.space = FeatureSpace(self._engine, settings.max_features, self._columns_changed)
         self._encoder = BlockEncoder(self.space)
+        # The short way for rows is one call that keeps the GIL, and needs no lock.
+        self._lock = threading.RLock()
         self._run_packed = self._engine.run_packed
         self._columns_changed()
 
@@ -73,10 +76,13 @@ class Learner:
         # A subclass of dict might invent values for the keys that it lacks.
         if type(x) is dict and len(x) == self._size_to_predict:
             try:
-                return self._run_packed(self._pack(*self._numbers_of(x), 0.0, 0.0, 0))
+                prediction = self._run_packed(self._pack(len(x), 0, 0.0, 0.0, *self._numbers_of(x)))
+                if prediction == prediction:
+                    return prediction
             except (KeyError, struct.error, OverflowError):
                 pass
-        return self.space.run_row(x, 0.0, 0.0)
+        with self._lock:
+            return self.space.run_row(x, 0.0, 0.0)
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         try:
@@ -86,16 +92,19 @@ class Learner:
                 and -_INFINITY < y < _INFINITY
                 and 0.0 < weight < _INFINITY
             ):
-                prediction = self._run_packed(self._pack(*self._numbers_of(x), y, weight, 0))
-                if prediction != prediction:
-                    self._engine.check()
-                return
+                prediction = self._run_packed(
+                    self._pack(len(x), 0, y, weight, *self._numbers_of(x))
+                )
+                if prediction == prediction:
+                    return
+                self._engine.check()
         except (KeyError, TypeError, struct.error, OverflowError):
             pass
         except StoppedError as stop:
             raise self._explain(stop) from None
         try:
-            self.space.run_row(x, checked_target(y), checked_weight(weight))
+            with self._lock:
+                self.space.run_row(x, checked_target(y), checked_weight(weight))
         except StoppedError as stop:
             raise self._explain(stop) from None
 
@@ -104,6 +113,30 @@ class Learner:
 
         If a row is refused, `out` still holds the predictions of the rows before it.
         """
+        with self._lock:
+            return self._run_block(block, out)
+
+    def terms(self) -> list[Term]:
+        """Every feature in use."""
+        dense, sparse, _ = self._engine.read_out()
+        terms: list[Term] = []
+        for keys, table in (
+            (list(self.space.columns), dense),
+            (self.space.names.named(sparse.features.tolist()), sparse),
+        ):
+            columns = (table.weights.tolist(), table.centres.tolist(), table.spreads.tolist())
+            terms += map(Term, keys, *columns)
+        return terms
+
+    def export(self) -> dict[str, Any]:
+        """The state, as plain containers and named arrays."""
+        return {"features": self.space.export(), "engine": self._engine.export()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._engine.restore(state["engine"])
+        self.space.restore(state["features"])
+
+    def _run_block(self, block: Block, out: Floats | None) -> Floats:
         assert isinstance(block.target, np.ndarray)
         weights = np.isfinite(block.target).astype(float)
         if block.weight is not None:
@@ -127,26 +160,6 @@ class Learner:
             predictions[done : done + len(stop.predictions)] = stop.predictions
             raise self._explain(stop, block, done + len(stop.predictions)) from None
         return predictions
-
-    def terms(self) -> list[Term]:
-        """Every feature in use."""
-        dense, sparse, _ = self._engine.read_out()
-        terms: list[Term] = []
-        for keys, table in (
-            (list(self.space.columns), dense),
-            (self.space.names.named(sparse.features.tolist()), sparse),
-        ):
-            columns = (table.weights.tolist(), table.centres.tolist(), table.spreads.tolist())
-            terms += map(Term, keys, *columns)
-        return terms
-
-    def export(self) -> dict[str, Any]:
-        """The state, as plain containers and named arrays."""
-        return {"features": self.space.export(), "engine": self._engine.export()}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        self._engine.restore(state["engine"])
-        self.space.restore(state["features"])
 
     def _run_some(self, block: Block, weights: Floats) -> Iterator[Floats]:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
@@ -174,8 +187,11 @@ class Learner:
             operator.itemgetter(*keys) if len(keys) > 1 else lambda x: tuple(x[k] for k in keys)
         )
         self._pack = self._engine.packer()
-        self._size_to_predict = len(keys)
-        self._size_to_learn = len(keys) if self.space.is_steady else _NO_ROW_HAS_THIS_SIZE
+        # NumPy's times would be packed as they are, in whatever unit they have.
+        self._size_to_predict = _NO_ROW_HAS_THIS_SIZE if self.space.has_times else len(keys)
+        self._size_to_learn = (
+            self._size_to_predict if self.space.is_steady else _NO_ROW_HAS_THIS_SIZE
+        )
         self._encoder.forget_positions()
 
     def _explain(

@@ -28,9 +28,11 @@ def read(key: str) -> bytes | None:
     return _in_memory.setdefault(key, content)
 
 
-def write(key: str, content: bytes) -> None:
+def write(key: str, content: bytes, to_disk: bool = True) -> None:
     """Store `content`. Another process sees either all of it or none."""
     _in_memory[key] = content
+    if not to_disk:
+        return
     with contextlib.suppress(OSError):
         _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=_folder()) as staging:

@@ -5,15 +5,20 @@ from __future__ import annotations
 import dis
 import enum
 import hashlib
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 
 # numba has its own versions of these packages' functions.
 _KNOWN_TO_NUMBA = frozenset({"numba", "numpy", *sys.stdlib_module_names})
+_PLAIN_DATA = (int, float, complex, str, bytes, frozenset, enum.Enum, NoneType)
+_THIS_PROCESS = os.urandom(16)
+# Kept alive, so that no other object takes the same id.
+_opaque: dict[int, object] = {}
 
 
 def plain_function(value: object) -> FunctionType | None:
@@ -30,46 +35,66 @@ class Captured:
 
     Floats in closures are a plugin's arguments. They are listed in `floats`, to be read at run
     time, and left out of `digest`, so that `pinball:0.9` reuses the code of `pinball:0.1`.
+    If they reach an object that cannot be seen into, the digest holds in this process only.
     """
 
     def __init__(self, functions: Iterable[Callable[..., Any]]):
         self.floats: list[float] = []
         self.slots: dict[tuple[FunctionType, str], int] = {}
         self._visited: dict[object, int] = {}
+        self._modules: list[ModuleType] = []
+        self._names: set[str] = set()
+        self.is_portable = True
         self._hash = hashlib.sha256()
         for function in functions:
-            self._add(function, ())
+            self._add(function)
+        self._add_attributes()
         self.digest = self._hash.hexdigest()
 
     def _note(self, *facts: object) -> None:
         self._hash.update(repr(facts).encode(errors="backslashreplace"))
 
-    def _add(self, value: Any, names: Iterable[str]) -> None:
-        """Add a value, of which the code might read the attributes `names`."""
+    def _add(self, value: Any) -> None:
         if function := plain_function(value):
             if self._is_new(function):
                 self._add_function(function)
         elif isinstance(value, ModuleType):
             self._note(value.__name__)
-            if self._is_new((value, *names)):
-                for name in filter(vars(value).__contains__, names):
-                    self._note(name)
-                    self._add(vars(value)[name], names)
+            if self._is_new(value):
+                self._modules.append(value)
         elif isinstance(value, np.ndarray):
             self._note(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
         elif isinstance(value, tuple):
             self._note(type(value).__name__, getattr(value, "_fields", len(value)))
             for item in value:
-                self._add(item, names)
+                self._add(item)
         elif isinstance(value, enum.EnumType):
             self._note(dict(value.__members__))
-        elif isinstance(value, type | FunctionType):
-            self._note(value.__module__, value.__qualname__, getattr(value, "_fields", None))
         elif isinstance(value, np.generic):
             self._note(value.dtype, value.tobytes())
-        else:
-            # Most other objects print their address, and so never match a cached copy.
+        elif isinstance(value, _PLAIN_DATA):
             self._note(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
+        elif callable(value) and _package(type(value).__module__) in ("builtins", "numpy"):
+            self._note(
+                *(getattr(value, fact, None) for fact in ("__module__", "__name__", "_fields"))
+            )
+        else:
+            self.is_portable = False
+            self._note(_THIS_PROCESS, id(_opaque.setdefault(id(value), value)))
+
+    def _add_attributes(self) -> None:
+        """A module can be passed around, so any of the code might read any name from any module."""
+        added: set[tuple[ModuleType, str]] = set()
+        while pending := [
+            (module, name)
+            for module in self._modules
+            for name in sorted(self._names & vars(module).keys())
+            if (module, name) not in added
+        ]:
+            added.update(pending)
+            for module, name in pending:
+                self._note(name)
+                self._add(vars(module)[name])
 
     def _is_new(self, key: object) -> bool:
         is_new = key not in self._visited
@@ -78,14 +103,14 @@ class Captured:
 
     def _add_function(self, function: FunctionType) -> None:
         codes = list(_with_nested(function.__code__))
-        names = sorted({name for code in codes for name in code.co_names})
+        self._names.update(name for code in codes for name in code.co_names)
         for code in codes:
             self._note(code.co_code, code.co_names, code.co_varnames, code.co_argcount)
-            self._add(tuple(c for c in code.co_consts if not isinstance(c, CodeType)), ())
+            self._add(tuple(c for c in code.co_consts if not isinstance(c, CodeType)))
             for instruction in dis.get_instructions(code):
                 if instruction.opname == "LOAD_GLOBAL":
-                    self._add(function.__globals__.get(instruction.argval), names)
-        self._add((function.__defaults__, *(function.__kwdefaults__ or {}).items()), names)
+                    self._add(function.__globals__.get(instruction.argval))
+        self._add((function.__defaults__, *(function.__kwdefaults__ or {}).items()))
         cells = function.__closure__ or ()
         for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
             if isinstance(cell.cell_contents, float):
@@ -93,7 +118,7 @@ class Captured:
                 self.slots[function, name] = len(self.floats)
                 self.floats.append(cell.cell_contents)
             else:
-                self._add(cell.cell_contents, names)
+                self._add(cell.cell_contents)
 
 
 def _package(module: str | None) -> str:

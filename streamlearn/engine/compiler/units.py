@@ -97,8 +97,7 @@ def _compile(unit: Unit, captured: Captured, key: str) -> bytes:
         for symbol, holds in unit.conditions.items()
     )
     code = backend.assemble(_engine_code(unit), [plugin, conditions], unit.entries + unit.shared)
-    if _NOT_PORTABLE not in plugin:
-        cache.write(key, code)
+    cache.write(key, code, to_disk=captured.is_portable and _NOT_PORTABLE not in plugin)
     return code
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamlearn.engine.compiler.intrinsics import as_integers, tail
 from streamlearn.engine.layout import Column
+from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead
 from streamlearn.engine.state import Model
 
@@ -49,11 +50,14 @@ def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
         return rows
 
     def run_row(model: Model, packed: Column[float]) -> float:
-        """`packed` holds the numbers, the target, the weight, a count, the features and values."""
-        rest = tail(packed, model.dense.count)
-        count = as_integers(rest)[2]
-        features, values = as_integers(tail(rest, 3)), tail(rest, 3 + count)
-        return process(model, packed, count, features, values, rest[0], rest[1])
+        """`packed` is laid out as `Engine.packer` says."""
+        columns, count = as_integers(packed)[0], as_integers(packed)[1]
+        # Another thread may have changed the columns since the row was packed.
+        if columns != model.dense.count:
+            return NAN
+        numbers = tail(packed, 4)
+        features, values = as_integers(tail(numbers, columns)), tail(numbers, columns + count)
+        return process(model, numbers, count, features, values, packed[2], packed[3])
 
     for entry in (run_block, run_row):
         entry.__annotations__["model"] = record

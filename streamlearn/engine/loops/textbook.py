@@ -43,32 +43,33 @@ def _process_row(
     learning = weight > 0.0 and abs(target) < INFINITY
     finish_looking_ahead(model)
     has_gaps = _read_dense(model, numbers)
-    model.entries.count = 0
-    if model.fit_intercept:
-        _read_sparse(model, INTERCEPT_FEATURE, 1.0, learning)
-    for position in range(count):
-        _read_sparse(model, features[position], values[position], learning)
-    close_entries(model.entries)
+    has_new = _read_sparse(model, count, features, values)
 
-    current, averaged = predict_lanes(model)
-    if learning:
+    while True:
+        current, averaged = predict_lanes(model)
+        if not learning:
+            return float(averaged if model.average else current)
         gradient = weight * plugin.loss_gradient(target, current)
-        if gradient != gradient and abs(current) < INFINITY:
-            model.fault = LOSS_UNDEFINED
-            return NAN
         if not abs(current) < INFINITY or would_diverge(model, gradient, largest_value(model)):
-            model.fault = DIVERGED
+            is_undefined = gradient != gradient and abs(current) < INFINITY
+            model.fault = LOSS_UNDEFINED if is_undefined else DIVERGED
             return NAN
-        model.rows += 1
-        add_iterate(model, 1.0)
-        if plugin.norm_is_per_feature():
-            scale_values(model, gradient)
-            divide_each_by_its_past(model, 1.0, TINY)
-        else:
-            scale_direction(model, gradient)
-        mirror_step(model, -model.step)
-        if has_gaps:
-            _count_gaps(model, numbers)
+        if not has_new:
+            break
+        # Only a row that will be learnt brings features in, and they may change its prediction.
+        _admit_entries(model)
+        has_new = False
+
+    model.rows += 1
+    add_iterate(model, 1.0)
+    if plugin.norm_is_per_feature():
+        scale_values(model, gradient)
+        divide_each_by_its_past(model, 1.0, TINY)
+    else:
+        scale_direction(model, gradient)
+    mirror_step(model, -model.step)
+    if has_gaps or model.entries.count < count + model.fit_intercept:
+        _count_gaps(model, numbers, count, features, values)
     return float(averaged if model.average else current)
 
 
@@ -83,21 +84,45 @@ def _read_dense(model: TextbookModel, numbers: Column[float]) -> int:
     return gaps
 
 
-def _read_sparse(model: TextbookModel, feature: int, value: float, learning: bool) -> None:
-    sparse = model.sparse
-    if not abs(value) < INFINITY:
-        sparse.missing[feature] += learning
-        return
-    if learning and not sparse.seen[feature]:
-        sparse.seen[feature] = 1
-        admit(model, feature)
-    add_entry(model.entries, feature, value, abs(value))
+def _read_sparse(
+    model: TextbookModel, count: int, features: Column[int], values: Column[float]
+) -> bool:
+    """Say whether any of the features is new."""
+    entries, seen, known = model.entries, model.sparse.seen, 0
+    entries.count = 0
+    if model.fit_intercept:
+        add_entry(entries, INTERCEPT_FEATURE, 1.0, 1.0)
+        known += seen[INTERCEPT_FEATURE]
+    for position in range(count):
+        feature, value = features[position], values[position]
+        if abs(value) < INFINITY:
+            add_entry(entries, feature, value, abs(value))
+            known += seen[feature]
+    close_entries(entries)
+    return known < entries.count
 
 
 @out_of_line
-def _count_gaps(model: TextbookModel, numbers: Column[float]) -> None:
+def _admit_entries(model: TextbookModel) -> None:
+    for entry in range(model.entries.count):
+        feature = model.entries.feature[entry]
+        if not model.sparse.seen[feature]:
+            model.sparse.seen[feature] = 1
+            admit(model, feature)
+
+
+@out_of_line
+def _count_gaps(
+    model: TextbookModel,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    values: Column[float],
+) -> None:
     for column in range(model.dense.count):
         model.dense.missing[column] += not abs(numbers[column]) < INFINITY
+    for position in range(count):
+        model.sparse.missing[features[position]] += not abs(values[position]) < INFINITY
 
 
 run_block, run_row = entry_points(_process_row, TextbookModel)
