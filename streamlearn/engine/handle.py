@@ -6,7 +6,7 @@ import functools
 import math
 import struct
 from collections.abc import Callable, Sequence
-from ctypes import c_char_p, c_double, c_int64, c_void_p
+from ctypes import c_double, c_int64, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,7 +93,9 @@ class Engine:
         self._use_columns = self._entry("use_columns", None, c_int64)
         self._report = self._entry("report", None)
         # Takes what `packer` makes. NaN means other columns, or a fault that `check` raises.
-        self.run_packed: Callable[[bytes], float] = self._entry("run_row", c_double, c_char_p)
+        self.run_packed: Callable[[bytes], float] = self._entry("run_row", c_double)
+        # ctypes passes bytes as a pointer by itself, and faster than when it is told to.
+        self.run_packed.func.argtypes = None  # type: ignore[attr-defined]
         self.reserve(self.first_feature)
         self._make_room(0)
 
