@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+import gc
 import hashlib
 import importlib
 import importlib.metadata
 import logging
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,6 +87,19 @@ def load(unit: Unit, using: Library | None = None) -> Library:
 _link = functools.lru_cache(maxsize=64)(Library)
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """numba makes millions of objects, and looking them over took a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def _compile(unit: Unit, captured: Captured, key: str) -> bytes:
     _log.info("Compiling %s. This happens once, and takes a few seconds.", unit.title)
     from streamlearn.engine.compiler import frontend
