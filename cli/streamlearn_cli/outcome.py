@@ -51,9 +51,10 @@ class Outcome:
             found.append(f"Every row has the label {run.binary.labels.seen[0]!r}.")
         space = run.learner.space
         for column, code in space.sentinels(self.stream.target).items():
+            is_target = column == self.stream.target
             found.append(
-                f"In {column!r}, {code:g} recurs far from the other values, so it was taken for a "
-                "code that means missing."
+                f"In {column!r}, {code:g} recurs far from the other values, as a code for missing "
+                f"would. {'Its rows were not learnt' if is_target else 'It was read as a flag'}."
             )
         if not self.terms:
             found.append("There are no features, so the model is a constant.")

@@ -14,16 +14,15 @@ from typing import Any, get_type_hints
 import llvmlite.binding as llvm
 from llvmlite import ir
 from numba import typeof, types
-from numba.core import cgutils, compiler
+from numba.core import cgutils, compiler, typed_passes, untyped_passes
 from numba.core import ir as numba_ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.cpu import FastMathOptions
 from numba.core.errors import NumbaError
 from numba.core.ir_utils import build_definitions
 from numba.core.registry import cpu_target
-from numba.core.untyped_passes import InlineClosureLikes
 from numba.extending import intrinsic
 
 from streamlearn.engine.compiler import intrinsics
@@ -151,9 +150,9 @@ class _Translation:
             flags.error_model = "numpy"
             flags.fastmath = FastMathOptions({"contract"})
             flags.forceinline = not getattr(function, "out_of_line", False)
-            flags.no_rewrites = not self._table
             contexts = cpu_target.typing_context, cpu_target.target_context
-            pipeline = _Pipeline(*contexts, self._library, arguments, result, flags, {})
+            kind = _PluginPipeline if self._table else _StagePipeline
+            pipeline = kind(*contexts, self._library, arguments, result, flags, {})
             pipeline.state.translation = self
             try:
                 compiled = pipeline.compile_extra(function)
@@ -245,9 +244,28 @@ class _BindNames(FunctionPass):
             assign.value = numba_ir.Expr.call(holder, (), (), place)
 
 
-class _Pipeline(compiler.CompilerBase):
+class _PluginPipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_BindNames, InlineClosureLikes)
+        passes.add_pass_after(_BindNames, untyped_passes.InlineClosureLikes)
+        passes.finalize()
+        return [passes]
+
+
+class _StagePipeline(compiler.CompilerBase):
+    """Stages are plain enough to do without most of numba's passes, which saves seconds."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = PassManager("stage")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            _BindNames,
+            typed_passes.NopythonTypeInference,
+            typed_passes.IRLegalization,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            passes.add_pass(step)
         passes.finalize()
         return [passes]

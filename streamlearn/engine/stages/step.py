@@ -88,10 +88,10 @@ def _linked_response(model: AutoModel) -> Lanes:
     reference = model.normaliser.reference * model.normaliser.shrink
     products = filled(0.0)
     for column in range(0, dense.count, features_per_vector(dense)):
-        slope = plugin.slope(wide(dense.primal)[column], wide(dense.term)[column], reference)
+        slopes = plugin.slope(wide(dense.primal)[column], wide(dense.term)[column], reference)
         product = spread(dense, dense.value, column) * spread(dense, dense.direction, column)
         # The padding after the last column has no slope to speak of.
-        products += where(product > 0.0, slope * product, 0.0)
+        products += where(product > 0.0, slopes * product, 0.0)
     response = lane_totals(dense, products)
     for entry in range(entries.count):
         feature = entries.feature[entry]
