@@ -173,6 +173,16 @@ class Block:
         )
 
 
+def place_of(block: Block, row: int) -> str:
+    """The file and line of a row, or nothing if the source gave none."""
+    return "" if block.lines is None else f"{block.origin}, line {block.lines[row]}"
+
+
+def located(block: Block, row: int, message: object) -> str:
+    place = place_of(block, row)
+    return f"{place}: {message}" if place else str(message)
+
+
 def _within(numbers: NDArray[Any], least: int, limit: int) -> bool:
     is_whole = numbers.dtype.kind in "iu"
     return not len(numbers) or (is_whole and numbers.min() >= least and numbers.max() < limit)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.contracts import Block, Categories, Fault
+from streamlearn.contracts import Block, Categories
+from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, PluginError
 from streamlearn.evaluation.scores import BinaryScores, RegressionScores, Scores
 from streamlearn.learner import BinaryLearner, LabelError, Learner, Settings
@@ -57,7 +58,8 @@ class Run:
         if self._strict and block.faults:
             fault = block.faults[0]
             self.take(block[: fault.row], deliver)
-            raise DataError(f"{_located(block, fault)}. Without --strict, the run would go on.")
+            reason = located(block, fault.row, fault.reason)
+            raise DataError(f"{reason}. Without --strict, the run would go on.")
         block = _without_skipped(block)
         try:
             targets = self.binary.signs(block) if self.binary else block.target
@@ -100,12 +102,13 @@ class Run:
         for fault in block.faults:
             counts = self.skipped if fault.skipped else self.stray
             counts[fault.column] += 1
+            reason = located(block, fault.row, fault.reason)
             if fault.skipped:
                 predictions[fault.row] = np.nan
                 if self.skipped.total() <= _FAULTS_SHOWN:
-                    self.examples.append(f"{_located(block, fault)}; the row was skipped.")
+                    self.examples.append(f"{reason}; the row was skipped.")
             elif counts[fault.column] == 1:
-                self.examples.append(f"{_located(block, fault)}; it counts as missing.")
+                self.examples.append(f"{reason}; it counts as missing.")
 
 
 def _without_skipped(block: Block) -> Block:
@@ -120,9 +123,3 @@ def _without_skipped(block: Block) -> Block:
     target = block.target.copy()
     target[rows] = np.nan
     return replace(block, target=target)
-
-
-def _located(block: Block, fault: Fault) -> str:
-    if block.lines is None:
-        return fault.reason
-    return f"{block.origin}, line {block.lines[fault.row]}: {fault.reason}"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block, Categories
+from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, PluginError
 from streamlearn.learner.labels import Labels
 from streamlearn.learner.linear import Floats, Learner, checked_weight
@@ -56,8 +57,7 @@ class BinaryLearner:
             try:
                 labels = labels.including(levels[codes[row]])
             except DataError as error:
-                where = "" if block.lines is None else f"{block.origin}, line {block.lines[row]}: "
-                raise LabelError(f"{where}{error}", int(row)) from None
+                raise LabelError(located(block, row, error), int(row)) from None
         self._adopt(labels)
         signs = np.full(len(levels) + 1, np.nan)
         for code in used[used >= 0]:

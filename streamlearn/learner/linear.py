@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
+from streamlearn.contracts.block import place_of
 from streamlearn.engine import Engine, StoppedError
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import BlockEncoder, FeatureSpace, Level, Missing, records_in
@@ -198,8 +199,8 @@ class Learner:
         self, stop: StoppedError, block: Block | None = None, row: int = 0
     ) -> StreamlearnError:
         where = f"row {self.rows + 1:,}"
-        if block is not None and block.lines is not None:
-            where += f" ({block.origin}, line {block.lines[row]})"
+        if block is not None and (place := place_of(block, row)):
+            where += f" ({place})"
         if not stop.diverged:
             return PluginError(
                 f"The loss raised an error, or gave a gradient of NaN, at {where}. "
