@@ -214,3 +214,10 @@ def test_batching_a_matrix_changes_nothing_at_the_limit_under_a_fixed_step():
     for row in range(100):
         by_rows.learn_many(scipy.sparse.csr_array(X[[row]]), y[[row]])
     assert whole.weights == by_rows.weights
+
+
+def test_gaps_are_counted_once_when_an_empty_column_turns_out_to_be_text():
+    model = SMDRegressor()
+    model.learn_many(pd.DataFrame({"note": [np.nan] * 40}), np.arange(40.0))
+    model.learn_many(pd.DataFrame({"note": ["late", None, None]}), np.arange(3.0))
+    assert model.missing == {"note": 42}

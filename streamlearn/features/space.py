@@ -145,7 +145,7 @@ class FeatureSpace:
         for key in [key for key in texts if self.is_numeric(key)]:
             if key in self.columns and not self.engine.has_held_a_number(self.columns[key]):
                 if learning:
-                    self.missing_text[key] += self.missing().get(key, 0)
+                    self.missing_text[key] = self.missing().get(key, 0)
                     self._cut_columns([key])
                 continue
             numbers[key] = math.nan
