@@ -12,9 +12,14 @@ from streamlearn.contracts import (
     Block,
     Categories,
     Fault,
+    Fit,
+    Geometry,
+    Law,
     Loss,
     Mirror,
+    Problem,
     Request,
+    Solver,
     Source,
     SparseRows,
     Stream,
@@ -40,12 +45,17 @@ __all__ = [
     "DataWarning",
     "DivergenceError",
     "Fault",
+    "Fit",
+    "Geometry",
+    "Law",
     "Loss",
     "Mirror",
     "PluginError",
+    "Problem",
     "Request",
     "SMDClassifier",
     "SMDRegressor",
+    "Solver",
     "Source",
     "SparseRows",
     "Stream",
@@ -56,8 +66,16 @@ __all__ = [
 ]
 
 
+# These import river or SciPy, which plugins and the command line have no need to wait for.
+_LAZY = {
+    "BatchRegressor": "streamlearn.batch",
+    "SMDClassifier": "streamlearn.estimators",
+    "SMDRegressor": "streamlearn.estimators",
+    "load": "streamlearn.estimators",
+}
+
+
 def __getattr__(name: str) -> object:
-    # The estimators import river, which plugins and the command line have no need to wait for.
-    if name in __all__:
-        return getattr(importlib.import_module("streamlearn.estimators"), name)
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name]), name)
     raise AttributeError(f"module 'streamlearn' has no attribute {name!r}")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from streamlearn.contracts import Loss, Mirror, Source
+    from streamlearn.contracts import Loss, Mirror, Solver, Source
 
 PROJECT = "streamlearn"
 
@@ -39,6 +39,6 @@ def streamlearn_sources() -> Mapping[str, Callable[..., Source]]:
 
 
 @_hookspec
-def streamlearn_solvers() -> Mapping[str, Callable[..., object]]:
+def streamlearn_solvers() -> Mapping[str, Callable[..., Solver]]:
     """Offer solvers for data that fits in memory."""
     raise NotImplementedError

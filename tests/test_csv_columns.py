@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamlearn import DataError, UsageError
-from streamlearn_plugins.sources.delimited import inflow
+from streamlearn.inputs import inflow
 from test_csv_support import open_path, read
 
 

@@ -11,7 +11,8 @@ import threading
 import pytest
 
 from streamlearn import DataError, UsageError
-from streamlearn_plugins.sources.delimited import csv, inflow
+from streamlearn.inputs import inflow
+from streamlearn_plugins.sources.delimited import csv
 from test_csv_support import gather, open_path, read
 
 CLEAN = "size,town,y\n1234.5,Köln,1\n-2,São Paulo,2.5\n0.25,Köln,3\n"
@@ -210,10 +211,11 @@ def test_polars_loads_late_and_an_open_pipe_does_not_hold_up_the_exit():
     script = """if True:
         import sys
         from streamlearn import Request
+        from streamlearn.inputs.formats import open_file
         from streamlearn_plugins.sources.delimited import csv
         source = csv()
         assert "polars" not in sys.modules
-        print(next(iter(source.open(Request(path="-")).blocks)).target[0])
+        print(next(iter(open_file(source, "-", Request()).blocks)).target[0])
     """
     command = [sys.executable, "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from streamlearn import StreamlearnError
-from streamlearn_plugins.sources.delimited import inflow
+from streamlearn.inputs import inflow
 from test_csv_support import read
 
 

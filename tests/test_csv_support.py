@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamlearn import Categories, Request, Stream
+from streamlearn.inputs.formats import open_file
 from streamlearn_plugins.sources.delimited import csv
 
 OPTIONS = ("separator", "decimal", "header", "skip", "encoding", "dates")
@@ -54,7 +55,7 @@ def gather(stream: Stream) -> Table:
 
 def open_path(path, **arguments) -> Stream:
     options = {name: arguments.pop(name) for name in OPTIONS if name in arguments}
-    return csv(**options).open(Request(path=str(path), **arguments))
+    return open_file(csv(**options), str(path), Request(**arguments))
 
 
 def read(folder: Path, content: str | bytes, **arguments) -> Table:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
+
 import click
 
-from streamlearn_cli.plugins import plugins
-from streamlearn_cli.run import run
+from streamlearn_cli import commands
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -14,5 +16,5 @@ def main() -> None:
     """Learn linear models from streams of rows, in one pass, with no tuning."""
 
 
-main.add_command(run)
-main.add_command(plugins)
+for _name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
+    main.add_command(getattr(importlib.import_module(f"{commands.__name__}.{_name}"), _name))

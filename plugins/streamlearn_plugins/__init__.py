@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from streamlearn import Loss, Mirror, Source, hookimpl
-from streamlearn_plugins import losses, mirrors, sources
+from streamlearn import Loss, Mirror, Solver, Source, hookimpl
+from streamlearn_plugins import losses, mirrors, solvers, sources
 
 
 @hookimpl
@@ -20,4 +20,9 @@ def streamlearn_mirrors() -> dict[str, Callable[..., Mirror]]:
 
 @hookimpl
 def streamlearn_sources() -> dict[str, Callable[..., Source]]:
-    return {name: getattr(sources, name) for name in sources.__all__}
+    return {name: getattr(f, name) for f in sources.FAMILIES for name in f.__all__}
+
+
+@hookimpl
+def streamlearn_solvers() -> dict[str, Callable[..., Solver]]:
+    return {name: getattr(solvers, name) for name in solvers.__all__}

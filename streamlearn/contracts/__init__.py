@@ -1,17 +1,25 @@
 """What a plugin hands over."""
 
 from streamlearn.contracts.block import Block, Categories, Fault, SparseRows, is_missing
+from streamlearn.contracts.geometry import Geometry
+from streamlearn.contracts.law import Law
 from streamlearn.contracts.loss import Loss, Task
 from streamlearn.contracts.mirror import Mirror
+from streamlearn.contracts.solver import Fit, Problem, Solver
 from streamlearn.contracts.source import Request, Source, Stream
 
 __all__ = [
     "Block",
     "Categories",
     "Fault",
+    "Fit",
+    "Geometry",
+    "Law",
     "Loss",
     "Mirror",
+    "Problem",
     "Request",
+    "Solver",
     "Source",
     "SparseRows",
     "Stream",

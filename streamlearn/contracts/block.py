@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -118,6 +118,8 @@ class Block:
         One dictionary for each row, as river uses.
     weight : (rows,)
         Finite, non-negative sample weights. By default, 1.
+    carried
+        For each column that `Request.carry` names, its cells as they were written.
     faults
         What was wrong with these rows, in row order.
     origin, lines : (rows,)
@@ -131,6 +133,7 @@ class Block:
     sparse: SparseRows | None = None
     records: Sequence[Mapping[Any, Any]] | None = None
     weight: NDArray[np.float64] | None = None
+    carried: Mapping[str, Sequence[str]] = field(default_factory=dict)
     faults: Sequence[Fault] = ()
     origin: str = ""
     lines: NDArray[np.integer[Any]] | None = None
@@ -150,7 +153,8 @@ class Block:
         else:
             shape = (rows, 0) if self.numbers is None else self.numbers.shape
             _require(shape == (rows, width), "numbers have a row for each target, and names")
-        columns = (self.records, self.weight, self.lines, *self.categories.values())
+        by_name: tuple[Sized, ...] = (*self.categories.values(), *self.carried.values())
+        columns = (self.records, self.weight, self.lines, *by_name)
         _require(all(c is None or len(c) == rows for c in columns), "every part has the same rows")
         for column in self.categories.values():
             _require(all(isinstance(level, str) for level in column.levels), "levels are text")
@@ -168,6 +172,7 @@ class Block:
             sparse=None if self.sparse is None else self.sparse[rows],
             records=None if self.records is None else self.records[rows],
             weight=None if self.weight is None else self.weight[rows],
+            carried={name: cells[rows] for name, cells in self.carried.items()},
             faults=[replace(f, row=f.row - first) for f in self.faults if first <= f.row < last],
             lines=None if self.lines is None else self.lines[rows],
         )

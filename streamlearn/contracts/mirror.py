@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from streamlearn.contracts.geometry import Geometry
 from streamlearn.contracts.signatures import require_arguments
 from streamlearn.errors import PluginError
 
@@ -53,6 +54,8 @@ class Mirror:
         typical error. For a separable map whose link is not scale-free.
     signed
         Whether `ref` is the largest `abs(theta)`, or else the largest `theta`.
+    geometry
+        Its divergence and constants. Without them there is no guarantee to print.
 
     Examples
     --------
@@ -71,6 +74,7 @@ class Mirror:
     radius: float | None = None
     unit: Callable[[float], float] | None = None
     signed: bool = True
+    geometry: Geometry | None = None
 
     def __post_init__(self) -> None:
         if self.norm != "each" and (isinstance(self.norm, str) or not self.norm >= 1):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts.block import Block
+from streamlearn.contracts.law import Law
 from streamlearn.contracts.loss import Task
 
 LossOnArrays = Callable[[NDArray[np.float64], NDArray[np.float64]], NDArray[np.float64]]
@@ -24,6 +26,9 @@ class Request:
         The task of the loss, which decides whether targets are numbers or labels.
     path
         The file to read, or `-` for standard input. None for a source that reads no files.
+    chunks, origin
+        That file's content, decompressed, in pieces that may end anywhere; from a live pipe, as it
+        arrives. And what to call the file in messages.
     rows
         How many rows are wanted, if the user said. The host stops there by itself.
     seed
@@ -32,16 +37,35 @@ class Request:
         The columns that hold the target and the sample weights.
     drop, categorical
         The columns to leave out, and those to read as categories whatever they hold.
+    optional
+        The names, among `weight`, `drop` and `categorical`, that the input is allowed to lack.
+    labelled
+        False if the rows are only to be predicted. Then no column is the target or the weight, no
+        row is skipped for its label, and every row's target is missing.
+    carry
+        The columns to hand over in `Block.carried` too, whether or not they are features.
+    position
+        What `Stream.position` gave when the model that is being resumed was saved.
+    read
+        `read(path)`: opens a file in its own format, with this request's task and columns, for a
+        source that draws on one.
     """
 
     task: Task = "regression"
     path: str | None = None
+    chunks: Iterator[bytes] | None = None
+    origin: str = ""
     rows: int | None = None
     seed: int = 0
     target: str | None = None
     weight: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    labelled: bool = True
+    carry: Sequence[str] = ()
+    position: Any = None
+    read: Callable[[str], Stream] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +89,16 @@ class Stream:
     excess_risk
         `excess_risk(loss, weights, intercept)`: how far that model's expected loss is above the
         best linear model's, if the source knows its own law. `loss(y, p)` takes arrays.
+    law
+        What else it knows of that law, from which guarantees are computed.
+    position
+        `position(rows)`: where to carry on after the first `rows` rows of this stream, in terms
+        that JSON can hold. Only for a source that cannot give the same rows again, such as a
+        queue; the host resumes any other by reading past the rows that it has learnt. It is called
+        before each save, and `rows` never falls before the start of the latest block.
+    answer
+        `answer(block, columns)`: hears the predictions for each part of a block, in order.
+        `columns` holds lists under `prediction` and perhaps `probability`; None for a skipped row.
     """
 
     blocks: Iterable[Block]
@@ -74,6 +108,9 @@ class Stream:
     rows: int | None = None
     progress: Callable[[], float] | None = None
     excess_risk: Callable[[LossOnArrays, Mapping[Hashable, float], float], float] | None = None
+    law: Law | None = None
+    position: Callable[[int], Any] | None = None
+    answer: Callable[[Block, Mapping[str, Sequence[Any]]], None] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +125,11 @@ class Source:
     suffixes
         For a file format, how its files' names end before any compression suffix: `(".csv",)`.
         `"*"` claims the files, and standard input, that no other format claims.
+    recognises
+        `recognises(head)`: whether a file that starts with these decompressed bytes is in this
+        format. `head` may be as short as one line.
     """
 
     open: Callable[[Request], Stream]
     suffixes: Sequence[str] = ()
+    recognises: Callable[[bytes], bool] | None = None

@@ -1,6 +1,5 @@
 """One pass over a source, scoring each row before it is learnt."""
 
-from streamlearn.evaluation.inputs import open_inputs
 from streamlearn.evaluation.run import Answers, Run
 
-__all__ = ["Answers", "Run", "open_inputs"]
+__all__ = ["Answers", "Run"]

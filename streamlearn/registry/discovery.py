@@ -12,7 +12,7 @@ from typing import Any
 import pluggy
 
 from streamlearn import hookspecs
-from streamlearn.contracts import Loss, Mirror, Source
+from streamlearn.contracts import Loss, Mirror, Solver, Source
 from streamlearn.errors import PluginError, UsageError
 from streamlearn.registry import specs
 
@@ -21,7 +21,7 @@ KINDS: dict[str, tuple[str, type]] = {
     "loss": ("losses", Loss),
     "mirror": ("mirrors", Mirror),
     "source": ("sources", Source),
-    "solver": ("solvers", object),
+    "solver": ("solvers", Solver),
 }
 
 

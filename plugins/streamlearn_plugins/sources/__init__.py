@@ -1,7 +1,13 @@
-"""The built-in sources."""
+"""The built-in sources. Each family lists its factories in `__all__`."""
 
-from streamlearn_plugins.sources.delimited import csv
-from streamlearn_plugins.sources.river_sets import river
-from streamlearn_plugins.sources.synthetic import iid, markov
+from streamlearn_plugins.sources import (
+    columnar,
+    delimited,
+    json_lines,
+    queues,
+    river_sets,
+    sparse_text,
+    synthetic,
+)
 
-__all__ = ["csv", "iid", "markov", "river"]
+FAMILIES = (columnar, delimited, json_lines, queues, river_sets, sparse_text, synthetic)

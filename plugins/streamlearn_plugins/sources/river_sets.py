@@ -10,6 +10,8 @@ import numpy as np
 
 from streamlearn import Block, Categories, Request, Source, Stream, UsageError
 
+__all__ = ["river"]
+
 _ROWS_PER_BLOCK = 1024
 _LOSS_FOR = {"regression": "--loss abs", "binary": "--loss logistic"}
 

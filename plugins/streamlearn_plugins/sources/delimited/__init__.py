@@ -1,6 +1,6 @@
 """Delimited text: CSV and its relatives, as people really save them.
 
-Bytes (`inflow`) become whole lines (`text`), whose first few show the table's shape (`layout`).
+Bytes become whole lines (`text`), whose first few show the table's shape (`layout`).
 Lines become rows (`rows`, `records`), and rows become blocks (`blocks`) once it is known what each
 column holds (`kinds`, `numerals`, `dates`).
 """

@@ -7,7 +7,6 @@ import itertools
 from streamlearn import DataError, Request, Stream, UsageError
 
 from .blocks import BlockMaker
-from .inflow import Inflow
 from .kinds import Judge
 from .layout import find_layout
 from .options import Options
@@ -17,12 +16,11 @@ from .text import whole_lines
 
 
 def open_stream(request: Request, options: Options) -> Stream:
-    if request.path is None:
+    if request.chunks is None:
         raise UsageError("csv reads a file. Name one, or - for standard input.")
-    inflow = Inflow(request.path)
-    origin = inflow.origin
+    origin = request.origin
     notes: list[str] = []
-    chunks = whole_lines(inflow.chunks(), options.encoding, origin, notes)
+    chunks = whole_lines(request.chunks, options.encoding, origin, notes)
     layout, top = find_layout(chunks, options, origin, notes)
     roles = assign_roles(request, layout, notes)
     judge = Judge(options, layout.separator, origin, notes)
@@ -37,5 +35,4 @@ def open_stream(request: Request, options: Options) -> Stream:
         target=roles.target,
         notes=tuple(notes),
         header=layout.header,
-        progress=None if inflow.size is None else inflow.share_read,
     )

@@ -7,6 +7,8 @@ from streamlearn_plugins.sources.synthetic.generator import open_stream
 from streamlearn_plugins.sources.synthetic.laws import Law, NoiseName, Shape
 from streamlearn_plugins.sources.synthetic.problem import Problem
 
+__all__ = ["iid", "markov"]
+
 
 def iid(
     features: int = 500,

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, cast
 
-from streamlearn import DataError
+from streamlearn.errors import DataError
 
 CHUNK_BYTES = 2 << 20
 

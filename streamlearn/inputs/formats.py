@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import glob
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 from streamlearn.contracts import Request, Source, Stream
 from streamlearn.errors import StreamlearnError, UsageError
+from streamlearn.inputs.inflow import Inflow
 from streamlearn.registry import Registry
 
 _ANY_FILE = "*"
+
+
+def expand_paths(patterns: Sequence[str]) -> list[str]:
+    """The files that `patterns` name, for shells that leave them as they are."""
+    return [
+        path
+        for pattern in patterns
+        for path in (not os.path.exists(pattern) and sorted(glob.glob(pattern))) or [pattern]
+    ]
 
 
 def open_inputs(
@@ -23,12 +35,24 @@ def open_inputs(
         problem = "reads no files" if paths else "is a file format: name a file to read"
         raise UsageError(f"The source {spec!r} {problem}.")
     if chosen is not None and not paths:
-        yield chosen.open(request)
+
+        def read(path: str) -> Stream:
+            return open_file(_format_of(registry, path), path, replace(request, rows=None))
+
+        yield chosen.open(replace(request, read=read))
     for path in paths:
-        stream = (chosen or _format_of(registry, path)).open(replace(request, path=path))
+        stream = open_file(chosen or _format_of(registry, path), path, request)
         # Later files may have their columns in another order.
         request = replace(request, target=stream.target)
         yield stream
+
+
+def open_file(source: Source, path: str, request: Request) -> Stream:
+    inflow = Inflow(path)
+    stream = source.open(replace(request, path=path, origin=inflow.origin, chunks=inflow.chunks()))
+    if stream.progress or inflow.size is None:
+        return stream
+    return replace(stream, progress=inflow.share_read)
 
 
 def _format_of(registry: Registry, path: str) -> Source:

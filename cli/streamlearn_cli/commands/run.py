@@ -1,0 +1,35 @@
+"""`streamlearn run`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from streamlearn_cli import options as shared
+from streamlearn_cli.messages import reporting
+from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
+
+
+@click.command()
+@option("--loss", default=DEFAULT_LOSS, metavar="SPEC", help="Such as pinball:0.9 or logistic.")
+@option("--mirror", default=DEFAULT_MIRROR, metavar="SPEC", help="Such as entropy or pnorm:1.2.")
+@option("--step", default="auto", metavar="auto|NUMBER", help="A number is textbook SMD.")
+@shared.no_intercept_option
+@shared.no_average_option
+@shared.max_features_option
+@shared.data_options
+@shared.positive_option
+@shared.json_option
+@option("--predictions", metavar="FILE", help="Write each row's prediction as CSV; - is stdout.")
+@shared.fault_options
+def run(**options: Any) -> None:
+    """Learn from DATA in one pass, predicting each row before learning it.
+
+    DATA is one or more files or patterns, compressed or not, or - for standard input. Without
+    DATA, rows come from --source. `streamlearn plugins` lists what a SPEC can name.
+    """
+    with reporting():
+        from streamlearn_cli.session import RunOptions, run_session
+
+        run_session(RunOptions(**options))

@@ -1,0 +1,65 @@
+"""Options that several commands share. Importing this loads nothing heavy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+DEFAULT_LOSS = "abs"
+DEFAULT_MIRROR = "adaptive"
+DEFAULT_SOURCE = "iid"
+
+
+def option(*names: str, **settings: Any) -> Decorator:
+    return click.option(*names, show_default="default" in settings, **settings)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+json_option = option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
+report_option = option("--report", metavar="FILE", help="Write a self-contained HTML page.")
+save_option = option("--save", metavar="FILE", help="Write the model here.")
+format_option = option("--format", metavar="SPEC", help="How to read DATA: csv:separator=tab, say.")
+positive_option = option(
+    "--positive", metavar="LABEL", help="The positive label.  [default: the greater]"
+)
+no_intercept_option = option("--no-intercept", is_flag=True, help="Learn no intercept.")
+no_average_option = option("--no-average", is_flag=True, help="Predict with the last iterate.")
+max_features_option = option(
+    "--max-features",
+    default=1_000_000,
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Hash new sparse features past this many.",
+)
+fault_options = together(
+    option("--strict", is_flag=True, help="Stop at the first bad row or stray text."),
+    option("--rejects", metavar="FILE", help="Keep the skipped rows here."),
+)
+# The fields of `reading.DataOptions`.
+data_options = together(
+    click.argument("data", nargs=-1),
+    option(
+        "--source", metavar="SPEC", help=f"Read if there is no DATA.  [default: {DEFAULT_SOURCE}]"
+    ),
+    option("--rows", type=click.IntRange(min=1), metavar="N", help="Stop after this many rows."),
+    option(
+        "--seed", default=0, type=click.IntRange(min=0), metavar="N", help="For random sources."
+    ),
+    format_option,
+    option("--target", metavar="COLUMN", help="What to predict.  [default: the last column]"),
+    option("--weight", metavar="COLUMN", help="The column of sample weights."),
+    option("--drop", multiple=True, metavar="COLUMNS", help="Leave these out."),
+    option("--categorical", multiple=True, metavar="COLUMNS", help="Read these as categories."),
+)

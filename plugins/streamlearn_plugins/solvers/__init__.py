@@ -1,0 +1,3 @@
+"""The built-in solvers."""
+
+__all__: list[str] = []

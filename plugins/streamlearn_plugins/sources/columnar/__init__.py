@@ -1,0 +1,3 @@
+"""Parquet."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Kafka."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""libsvm and Vowpal Wabbit text."""
+
+__all__: list[str] = []
