@@ -1,6 +1,6 @@
 """Delimited text: CSV and its relatives, as people really save them.
 
-Bytes become whole lines (`text`), whose first few show the table's shape (`layout`).
+Bytes become whole lines, whose first few show the table's shape (`layout`).
 Lines become rows (`rows`, `records`), and rows become blocks (`blocks`) once it is known what each
 column holds (`kinds`, `numerals`, `dates`).
 """
@@ -10,8 +10,9 @@ from __future__ import annotations
 from typing import Literal
 
 from streamlearn import Request, Source, Stream
+from streamlearn_plugins.sources.lines import check_encoding
 
-from .options import Options, check_encoding, check_skip, separator_named
+from .options import Options, check_skip, separator_named
 
 __all__ = ["csv"]
 

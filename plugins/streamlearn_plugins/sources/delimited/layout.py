@@ -20,6 +20,7 @@ _SAMPLE_BYTES = 1 << 18
 _FEWEST_SAMPLE_LINES = 5
 _MOST_SPOILT_LINES = 20
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\n\x80-\xff])"?[,;\t]*\n', re.IGNORECASE)
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _NUMERIC_CELL = re.compile(rb"(?:^|[,;\t|]) *-?[0-9.]+ *(?:[,;\t|]|$)|^[-+0-9.e ]+$")
 
 
@@ -47,6 +48,8 @@ def find_layout(
 ) -> tuple[Layout, bytes]:
     """The layout, and the text below the header that was read to find it."""
     top, skipped = _top(chunks, options.skip or 0)
+    if _JSON.match(top):
+        raise DataError(f"{origin} is JSON, not CSV. Use --format jsonl.")
     separator = options.separator
     if declared := _SEPARATOR_LINE.match(top):
         separator = separator or declared[1]

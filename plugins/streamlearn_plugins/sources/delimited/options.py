@@ -13,7 +13,6 @@ DateOrder = Literal["dmy", "mdy"]
 SEPARATORS = {"comma": b",", "semicolon": b";", "tab": b"\t", "pipe": b"|", "space": b" "}
 
 MOST_COLUMNS = 100_000
-MOST_BYTES_IN_A_ROW = 16 << 20
 MOST_LINES_IN_A_ROW = 10_000
 
 
@@ -42,11 +41,3 @@ def separator_named(name: str) -> bytes:
 def check_skip(skip: int | None) -> None:
     if skip is not None and skip < 0:
         raise UsageError(f"skip is a number of lines, so it cannot be {skip}.")
-
-
-def check_encoding(encoding: str | None) -> None:
-    try:
-        "a".encode(encoding or "utf-8")
-    except (LookupError, ValueError):
-        common = ["utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "cp932", "gbk", "cp949"]
-        raise UsageError.unknown("encoding", str(encoding), common) from None

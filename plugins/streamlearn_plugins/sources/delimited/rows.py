@@ -14,9 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
+
 from .header import shape
 from .layout import TOTALS, Layout
-from .options import MOST_BYTES_IN_A_ROW, MOST_LINES_IN_A_ROW
+from .options import MOST_LINES_IN_A_ROW
 from .records import Record, read_record, squeeze_spaces, write_record
 
 _MOST_CELLS_IN_A_BLOCK = 1 << 20
@@ -175,7 +177,7 @@ def _read(text: bytes, start: int, layout: Layout) -> Record:
     if end == line_end:
         return record
     lines = text[start : end - 1].split(b"\n", MOST_LINES_IN_A_ROW)
-    too_long = len(lines) > MOST_LINES_IN_A_ROW or end - start > MOST_BYTES_IN_A_ROW
+    too_long = len(lines) > MOST_LINES_IN_A_ROW or end - start > MOST_BYTES_IN_A_LINE
     # Two lines that make one proper row are given the benefit of the doubt.
     proper = len(lines) == 2 and record.cells is not None and len(record.cells) == width
     if too_long or (not proper and _are_rows(lines, layout.separator, width)):

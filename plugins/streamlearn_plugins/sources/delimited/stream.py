@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 
 from streamlearn import DataError, Request, Stream, UsageError
+from streamlearn_plugins.sources.lines import whole_lines
 
 from .blocks import BlockMaker
 from .kinds import Judge
@@ -12,7 +13,6 @@ from .layout import find_layout
 from .options import Options
 from .roles import assign_roles
 from .rows import split_rows
-from .text import whole_lines
 
 
 def open_stream(request: Request, options: Options) -> Stream:
@@ -20,7 +20,7 @@ def open_stream(request: Request, options: Options) -> Stream:
         raise UsageError("csv reads a file. Name one, or - for standard input.")
     origin = request.origin
     notes: list[str] = []
-    chunks = whole_lines(request.chunks, options.encoding, origin, notes)
+    chunks = whole_lines(request.chunks, options.encoding, origin, notes, "csv")
     layout, top = find_layout(chunks, options, origin, notes)
     roles = assign_roles(request, layout, notes)
     judge = Judge(options, layout.separator, origin, notes)
