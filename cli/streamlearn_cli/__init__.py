@@ -8,6 +8,7 @@ import pkgutil
 import click
 
 from streamlearn_cli import commands
+from streamlearn_cli.plugin_files import accept_plugin_files
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -17,4 +18,5 @@ def main() -> None:
 
 
 for _name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
-    main.add_command(getattr(importlib.import_module(f"{commands.__name__}.{_name}"), _name))
+    _module = importlib.import_module(f"{commands.__name__}.{_name}")
+    main.add_command(accept_plugin_files(getattr(_module, _name)))

@@ -18,6 +18,7 @@ _NORMALISED = {
     "to_dual": ("u", "ref"),
     "normalise": ("total", "ref"),
 }
+_OTHERS = {"unit": ("features",), "step": ("weights", "gradient", "rate"), "start": ("features",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,7 @@ class Mirror:
 
     Only `norm` is required; alone it gives `weight = theta`. A *separable* map adds a link that
     acts on each coordinate. A *normalised* map also couples the coordinates through one sum.
+    Any other map is written as a *whole-vector* `step`, which needs a fixed step size.
 
     Parameters
     ----------
@@ -54,6 +56,14 @@ class Mirror:
         typical error. For a separable map whose link is not scale-free.
     signed
         Whether `ref` is the largest `abs(theta)`, or else the largest `theta`.
+    step
+        `step(weights, gradient, rate) -> weights`: one whole mirror step, on NumPy vectors that it
+        may overwrite. They hold the numeric columns, then the other features in the order that
+        they came, and last the intercept. It takes the place of all the functions above.
+    start
+        `start(features) -> weights`: where a whole-vector map starts, if not at zero. A new
+        feature takes its weight from here, and then `step`, with a gradient and a rate of zero,
+        makes the whole vector feasible.
     geometry
         Its divergence and constants. Without them there is no guarantee to print.
 
@@ -74,6 +84,8 @@ class Mirror:
     radius: float | None = None
     unit: Callable[[float], float] | None = None
     signed: bool = True
+    step: Callable[[Any, Any, float], Any] | None = None
+    start: Callable[[int], Any] | None = None
     geometry: Geometry | None = None
 
     def __post_init__(self) -> None:
@@ -83,12 +95,20 @@ class Mirror:
             raise PluginError(f"radius must be positive and finite, not {self.radius}.")
         self._require_companions()
         signatures = _SEPARABLE if self.normalise is None else _NORMALISED
-        for role, names in {**signatures, "unit": ("features",)}.items():
+        for role, names in {**signatures, **_OTHERS}.items():
             if (function := getattr(self, role)) is not None:
                 require_arguments(f"Mirror.{role}", function, *names)
 
     def _require_companions(self) -> None:
+        if self.step is not None:
+            for role in (*_NORMALISED, "unit"):
+                if getattr(self, role) is not None:
+                    raise PluginError(f"A Mirror takes `step` or `{role}`, not both.")
+            if self.norm == "each":
+                raise PluginError("A Mirror with `step` needs a number as its `norm`.")
+            return
         needs = [("to_primal", "slope"), ("normalise", "to_primal"), ("radius", "normalise")]
+        needs.append(("start", "step"))
         if self.radius is None:
             needs.append(("to_primal", "to_dual"))
         for given, needed in needs:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
+import os
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -14,7 +18,7 @@ import pluggy
 from streamlearn import hookspecs
 from streamlearn.contracts import Loss, Mirror, Solver, Source
 from streamlearn.errors import PluginError, UsageError
-from streamlearn.registry import specs
+from streamlearn.registry import files, specs
 
 # For each kind of plugin, its hook's suffix and what its factories return.
 KINDS: dict[str, tuple[str, type]] = {
@@ -57,6 +61,8 @@ class Registry:
     def __init__(self) -> None:
         self.offers: dict[str, list[Offer]] = {kind: [] for kind in KINDS}
         self.failures: list[Failure] = []
+        # The absolute paths given to `add_file`, for worker processes to load in their turn.
+        self.files: list[str] = []
         self._plugins: list[object] = []
 
     def add_installed(self) -> None:
@@ -69,7 +75,46 @@ class Registry:
         """Add a module, object or class that implements hooks. A repeat has no effect."""
         if not any(plugin is known for known in self._plugins):
             self._plugins.append(plugin)
-            self._guarded(package, lambda: self._collect(plugin, package, version))
+            self._guarded(package, lambda: self._collect(plugin, package, version, self._guarded))
+
+    def add_file(self, path: str | os.PathLike[str]) -> None:
+        """Add the hooks of a Python file, whole or not at all. A repeat has no effect.
+
+        It was asked for by name, so unlike an installed plugin it raises if it fails.
+        """
+        file = Path(os.path.realpath(os.path.expanduser(path)))
+        if str(file) in self.files:
+            return
+        if not file.is_file():
+            problem = "is not a file" if file.exists() else "does not exist"
+            raise UsageError(f"The plugin {os.fspath(path)} {problem}. Give a Python file.")
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(self.temporarily())
+            self.files.append(str(file))
+            try:
+                module = files.import_file(file)
+                self._collect(module, file.name, "", guarded=lambda _, action: action())
+            except (Exception, SystemExit) as error:
+                cause = error.msg if isinstance(error, SyntaxError) else error
+                kind = "" if isinstance(error, PluginError) else f"{type(error).__name__}: "
+                failure = f"Cannot load the plugin {files.place_in(file, error)}: {kind}{cause}"
+                raise PluginError(failure) from error
+            undo.pop_all()
+
+    def temporarily(self) -> contextlib.ExitStack:
+        """A context that forgets, when it is left, what was added within it."""
+        lists: list[list[Any]] = [*self.offers.values(), self.failures, self.files, self._plugins]
+        sizes, known_files, search_path = list(map(len, lists)), len(self.files), list(sys.path)
+
+        def forget() -> None:
+            for file in self.files[known_files:]:
+                files.forget_file(Path(file), search_path)
+            for items, size in zip(lists, sizes, strict=True):
+                del items[size:]
+
+        context = contextlib.ExitStack()
+        context.callback(forget)
+        return context
 
     def create(self, kind: str, spec: object) -> Any:
         """Build what `spec` names. An object of the right kind stands for itself."""
@@ -100,7 +145,9 @@ class Registry:
         found = [offer for offer in self.offers[kind] if offer.name == name]
         if len(found) > 1:
             packages = " and ".join(offer.package for offer in found)
-            raise PluginError(f"The {kind} {name!r} is offered by {packages}. Uninstall one.")
+            raise PluginError(
+                f"The {kind} {name!r} is offered by {packages}. Rename or remove one."
+            )
         if not found:
             error = UsageError.unknown(kind, name, sorted({o.name for o in self.offers[kind]}))
             if self.failures:
@@ -115,7 +162,9 @@ class Registry:
         except (Exception, SystemExit) as error:
             self.failures.append(Failure(package, _describe(error)))
 
-    def _collect(self, plugin: object, package: str, version: str) -> None:
+    def _collect(
+        self, plugin: object, package: str, version: str, guarded: Callable[..., object]
+    ) -> None:
         # With a manager to itself, a plugin answers for its own errors and its own names.
         manager = pluggy.PluginManager(hookspecs.PROJECT)
         manager.add_hookspecs(hookspecs)
@@ -123,10 +172,10 @@ class Registry:
         manager.register(instance, name=package)
         if not manager.get_hookcallers(instance):
             raise PluginError("It implements no hook. Mark each with @streamlearn.hookimpl.")
-        self._guarded(package, manager.check_pending)
+        guarded(package, manager.check_pending)
         for kind, (plural, _) in KINDS.items():
             hook = getattr(manager.hook, f"{hookspecs.PROJECT}_{plural}")
-            self._guarded(package, functools.partial(self._ask, hook, kind, package, version))
+            guarded(package, functools.partial(self._ask, hook, kind, package, version))
 
     def _ask(self, hook: Any, kind: str, package: str, version: str) -> None:
         for factories in hook():
