@@ -180,3 +180,27 @@ def test_unknown_columns(tmp_path, call):
 def test_conflicting_roles(tmp_path, call):
     with pytest.raises(UsageError, match="target"):
         read(tmp_path, "a,y\n1,2\n", **call)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+@pytest.mark.parametrize("content", ["1,u,5\n2,v,oops\n3,u,\n4,v,6\n", "1,u\n2,v\n3,u\n4,v\n"])
+def test_rows_to_predict_read_alike_with_and_without_their_target(tmp_path, content, task):
+    unused = ["column3", "w"]
+    table = read(tmp_path, content, task=task, labelled=False, drop=unused, optional=unused)
+    assert table.rows == [{"column1": a, "column2": t} for a, t in enumerate("uvuv", 1)]
+    assert (table.targets, table.faults) == ([None] * 4, [])
+
+
+def test_an_optional_weight_may_be_absent(tmp_path):
+    table = read(tmp_path, "a,y\n1,2\n", weight="w", categorical=["t"], optional=["w", "t"])
+    assert (table.rows, table.weights) == ([{"a": 1}], [])
+
+
+def test_carried_cells_stay_as_written(tmp_path):
+    table = read(
+        tmp_path, "id,a,y\n" + '007,1.50,1\n"x,y",,2\n' * 600, carry=["id", "a"], drop=["id"]
+    )
+    assert table.carried == {"id": ["007", "x,y"] * 600, "a": ["1.50", ""] * 600}
+    assert table.rows[-2:] == [{"a": 1.5}, {"a": None}]
+    with pytest.raises(UsageError, match="Unknown column 'key'"):
+        read(tmp_path, "a,y\n1,2\n", carry=["key"])

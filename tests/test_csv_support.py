@@ -23,6 +23,7 @@ class Table:
     lines: list[int] = field(default_factory=list)
     faults: list[tuple[int, bool, str]] = field(default_factory=list)
     rejects: list[str] = field(default_factory=list)
+    carried: dict[str, list[str]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def column(self, name):
@@ -39,11 +40,16 @@ def gather(stream: Stream) -> Table:
     table = Table(notes=tuple(stream.notes))
     for block in stream.blocks:
         columns = {name: values(block.numbers[:, i]) for i, name in enumerate(block.names)}
+        for name, cells in block.carried.items():
+            table.carried.setdefault(name, []).extend(cells)
         columns |= {name: values(column) for name, column in block.categories.items()}
         skipped = {fault.row for fault in block.faults if fault.skipped}
         for row, target in enumerate(values(block.target)):
             if row not in skipped:
-                table.rows.append({name: column[row] for name, column in columns.items()})
+                record = {name: column[row] for name, column in columns.items()}
+                if block.records:
+                    record = {k: v if v == v else None for k, v in block.records[row].items()}
+                table.rows.append(record)
                 table.targets.append(target)
                 if block.weight is not None:
                     table.weights.append(block.weight[row])

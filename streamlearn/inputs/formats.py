@@ -43,7 +43,7 @@ def open_inputs(
     for path in paths:
         stream = open_file(chosen or _format_of(registry, path), path, request)
         # Later files may have their columns in another order.
-        request = replace(request, target=stream.target)
+        request = replace(request, target=stream.target or None)
         yield stream
 
 

@@ -29,20 +29,24 @@ def _open(name: str, request: Request) -> Stream:
     dataset, task = bundled[by_lower_case[name.lower()]]
     if task != request.task:
         raise UsageError(f"river:{name} is a {task} task. Use {_LOSS_FOR[task]} or the like.")
-    if request.target or request.weight:
+    if request.target not in (None, "y") or request.weight not in (None, *request.optional):
         raise UsageError(f"river:{name} has its own target and no weights.")
     features, _ = next(iter(dataset))
-    for column in (*request.drop, *request.categorical):
-        if column not in features:
+    for column in (*request.drop, *request.categorical, *request.carry):
+        if column not in features and (column in request.carry or column not in request.optional):
             raise UsageError.unknown("column", column, features)
 
     def blocks() -> Iterator[Block]:
         pairs = iter(dataset)
         while batch := list(itertools.islice(pairs, _ROWS_PER_BLOCK)):
             targets = np.array([y for _, y in batch], float)
+            codes = targets.astype(int)
+            if not request.labelled:
+                targets[:], codes[:] = np.nan, -1
             yield Block(
                 records=[_as_requested(x, request) for x, _ in batch],
-                target=Categories(targets.astype(int), ["0", "1"]) if task == "binary" else targets,
+                target=Categories(codes, ["0", "1"]) if task == "binary" else targets,
+                carried={key: [str(x.get(key, "")) for x, _ in batch] for key in request.carry},
             )
 
     return Stream(blocks=blocks(), target="y", rows=dataset.n_samples)

@@ -1,8 +1,7 @@
 """Delimited text: CSV and its relatives, as people really save them.
 
 Bytes become whole lines, whose first few show the table's shape (`layout`).
-Lines become rows (`rows`, `records`), and rows become blocks (`blocks`) once it is known what each
-column holds (`kinds`, `numerals`, `dates`).
+Lines become rows (`rows`, `records`), and rows become columns (`parser`).
 """
 
 from __future__ import annotations
@@ -11,6 +10,7 @@ from typing import Literal
 
 from streamlearn import Request, Source, Stream
 from streamlearn_plugins.sources.lines import check_encoding
+from streamlearn_plugins.sources.tabular.notation import Notation
 
 from .options import Options, check_skip, separator_named
 
@@ -48,11 +48,10 @@ def csv(
     check_encoding(encoding)
     options = Options(
         separator=None if separator is None else separator_named(separator),
-        decimal=decimal,
         header=header,
         skip=skip,
         encoding=encoding,
-        dates=dates,
+        notation=Notation("csv", decimal, dates),
     )
 
     def open_file(request: Request) -> Stream:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from .dates import is_moment
-from .numerals import BOOLEANS, is_no_number, read_numeral
+from streamlearn_plugins.sources.tabular.batch import tidy_name
+from streamlearn_plugins.sources.tabular.dates import is_moment
+from streamlearn_plugins.sources.tabular.numerals import BOOLEANS, is_no_number, read_numeral
+
 from .options import Options
 
 _ROWS_EXAMINED = 20
@@ -80,7 +81,7 @@ def name_columns(header: Line | None, count: int, has_index: bool, notes: list[s
     elif any(shape(cell) == "number" for cell in header.cells[:_COLUMNS_EXAMINED]):
         notes.append("first row taken as the header, although it holds numbers")
     given = header.cells[:count] if header else [""] * count
-    given = [" ".join(unicodedata.normalize("NFC", name).split()) for name in given]
+    given = [tidy_name(name) for name in given]
     if header and header.is_comment:
         given[0] = given[0].removeprefix("# ")
     taken = set(given)

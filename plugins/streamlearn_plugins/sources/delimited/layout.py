@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from streamlearn import DataError
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
 from .header import Line, find_header, name_columns, numeric_columns, shape
-from .options import MOST_COLUMNS, SEPARATORS, Options
+from .options import SEPARATORS, Options
 from .records import read_record, squeeze_spaces
 
 TOTALS = re.compile(rb'"?((grand )?totals?|sum):?"? *[^\w ]', re.IGNORECASE)

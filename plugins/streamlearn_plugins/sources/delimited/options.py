@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
 from streamlearn import UsageError
-
-DecimalMark = Literal["point", "comma"]
-DateOrder = Literal["dmy", "mdy"]
+from streamlearn_plugins.sources.tabular.notation import Notation
 
 SEPARATORS = {"comma": b",", "semicolon": b";", "tab": b"\t", "pipe": b"|", "space": b" "}
 
-MOST_COLUMNS = 100_000
 MOST_LINES_IN_A_ROW = 10_000
 
 
@@ -21,11 +17,10 @@ class Options:
     """The arguments of `csv`. None leaves the choice to the file."""
 
     separator: bytes | None
-    decimal: DecimalMark | None
     header: bool | None
     skip: int | None
     encoding: str | None
-    dates: DateOrder | None
+    notation: Notation
 
 
 def separator_named(name: str) -> bytes:

@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
+from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, OPENING_ROWS
 
 from .header import shape
 from .layout import TOTALS, Layout
 from .options import MOST_LINES_IN_A_ROW
 from .records import Record, read_record, squeeze_spaces, write_record
 
-_MOST_CELLS_IN_A_BLOCK = 1 << 20
 _TAIL_BYTES = 1 << 16
 _LINES_EXAMINED = 20
 _CELLS_EXAMINED = 50
@@ -59,16 +59,18 @@ def split_rows(chunks: Iterable[bytes], layout: Layout) -> Iterator[Rows]:
 
 def _bounded(chunks: Iterable[bytes], layout: Layout) -> Iterator[bytes]:
     """Cut `chunks` so that short lines in a wide table cannot make a huge block."""
-    most_lines = max(_MOST_CELLS_IN_A_BLOCK // layout.width, 1)
+    most_lines = max(MOST_CELLS_IN_A_BATCH // layout.width, 1)
+    opening = min(OPENING_ROWS, most_lines)
     for chunk in chunks:
         if layout.separator == b" ":
             chunk = squeeze_spaces(chunk)
         is_end = np.frombuffer(chunk, np.uint8) == _NEWLINE
-        if np.count_nonzero(is_end) <= most_lines:
+        if np.count_nonzero(is_end) <= (opening or most_lines):
             yield chunk
         else:
-            cuts = np.flatnonzero(is_end)[most_lines - 1 : -1 : most_lines] + 1
+            cuts = np.flatnonzero(is_end)[(opening or most_lines) - 1 : -1 : most_lines] + 1
             yield from (chunk[a:b] for a, b in itertools.pairwise([0, *cuts, len(chunk)]))
+        opening = 0
 
 
 def _split(text: bytes, first_line: int, layout: Layout, at_end: bool) -> tuple[Rows, int, bytes]:

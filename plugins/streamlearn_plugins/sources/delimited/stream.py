@@ -6,12 +6,13 @@ import itertools
 
 from streamlearn import DataError, Request, Stream, UsageError
 from streamlearn_plugins.sources.lines import whole_lines
+from streamlearn_plugins.sources.tabular.blocks import BlockMaker
+from streamlearn_plugins.sources.tabular.kinds import Judge
+from streamlearn_plugins.sources.tabular.roles import assign_roles
 
-from .blocks import BlockMaker
-from .kinds import Judge
 from .layout import find_layout
 from .options import Options
-from .roles import assign_roles
+from .parser import parse
 from .rows import split_rows
 
 
@@ -22,17 +23,19 @@ def open_stream(request: Request, options: Options) -> Stream:
     notes: list[str] = []
     chunks = whole_lines(request.chunks, options.encoding, origin, notes, "csv")
     layout, top = find_layout(chunks, options, origin, notes)
-    roles = assign_roles(request, layout, notes)
-    judge = Judge(options, layout.separator, origin, notes)
-    maker = BlockMaker(request, layout, roles, judge, origin)
-    blocks = map(maker.block, split_rows(itertools.chain([top], chunks), layout))
+    roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
+    maker = BlockMaker(request, roles, Judge(options.notation, origin, notes, layout.separator))
+    blocks = (
+        maker.block(parse(rows, layout, maker.is_plain))
+        for rows in split_rows(itertools.chain([top], chunks), layout)
+    )
     # The first block settles the columns' kinds, which may add notes or refuse the file.
     first = next(blocks, None)
     if first is None:
         raise DataError(f"{origin} has a header but no rows.")
     return Stream(
         blocks=itertools.chain([first], blocks),
-        target=roles.target,
+        target=roles.target or "",
         notes=tuple(notes),
         header=layout.header,
     )

@@ -1,9 +1,11 @@
-"""From rows to blocks: polars parses, and each column is converted as its kind demands."""
+"""From batches to blocks: each column is converted as its kind demands."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,13 +13,12 @@ from numpy.typing import NDArray
 
 from streamlearn import Block, Categories, DataError, Fault, Request
 
+from .batch import Batch
 from .cells import categories, finish_numbers, label, level, plain_numbers
 from .dates import Moments
 from .kinds import SAMPLE_VALUES, Judge, Kind, Text
-from .layout import Layout
 from .numerals import Numbers, is_no_number, is_not_finite, read_numeral
 from .roles import Roles
-from .rows import Rows
 
 _LONGEST_VALUE_QUOTED = 40
 
@@ -25,44 +26,51 @@ Strays = dict[str, dict[int, str]]
 
 
 class BlockMaker:
-    """Turns the rows of one file into blocks, remembering what each column holds."""
+    """Turns the batches of one file into blocks, remembering what each column holds."""
 
-    def __init__(
-        self, request: Request, layout: Layout, roles: Roles, judge: Judge, origin: str
-    ) -> None:
-        self._layout = layout
-        self._roles = roles
+    def __init__(self, request: Request, roles: Roles, judge: Judge) -> None:
+        self.roles = roles
         self._judge = judge
-        self._origin = origin
+        self._origin = request.origin
+        self._carry = request.carry
         self._has_labels = request.task == "binary"
-        # polars gives meanings to some names, such as `*`, so it knows the columns by number.
-        self._all_keys = [str(n) for n in range(layout.width)]
-        self._keys = dict(zip(layout.names, self._all_keys, strict=False))
         # The target and the weight, as far as they must be numbers.
-        self._essential = [] if self._has_labels else [roles.target]
-        self._essential += [] if roles.weight is None else [roles.weight]
+        essential = [None if self._has_labels else roles.target, roles.weight]
+        self._essential = [name for name in essential if name is not None]
         self._kinds: dict[str, Kind] = {
             name: Text() for name in request.categorical if name not in self._essential
         }
-        # The features that have held only plain numbers, which polars parses directly.
+        if self._has_labels and roles.target is not None:
+            self._kinds[roles.target] = Text()
         self._plain: set[str] = set()
 
-    def block(self, rows: Rows) -> Block:
-        cells = self._parse(rows.table)
-        self._judge_new_columns(cells)
-        features = self._roles.features
+    def takes_numbers(self, name: str) -> bool:
+        """Whether a batch may hold this column as floats. It may always hold it as text."""
+        return name not in self._carry and not isinstance(self._kinds.get(name), Text | Moments)
+
+    def is_plain(self, name: str) -> bool:
+        """Whether this column is a feature whose text has so far been plain numbers."""
+        return name in self._plain and name not in self._carry
+
+    def block(self, rows: Batch) -> Block:
+        cells, count = rows.columns, len(rows.lines)
+        features = list(filter(self.roles.is_feature, cells))
+        self._judge_new_columns(cells, [*features, *self._essential])
         names = [name for name in features if not isinstance(self._kinds.get(name), Text)]
         values, strays = self._read_numbers(cells, [*names, *self._essential])
-        columns = [values[name].alias(self._keys[name]) for name in names]
+        columns = [values[name].alias(str(at)) for at, name in enumerate(names)]
 
         target: NDArray[np.float64] | Categories
-        if self._has_labels:
-            target = categories(cells[self._roles.target], label)
+        if self.roles.target is None:
+            no_labels = Categories(np.full(count, -1), [])
+            target = no_labels if self._has_labels else np.full(count, np.nan)
+        elif self._has_labels:
+            target = categories(cells[self.roles.target], label)
         else:
-            target = values[self._roles.target].to_numpy(writable=True)
+            target = values[self.roles.target].to_numpy(writable=True)
         weight = None
-        if self._roles.weight is not None:
-            weight = values[self._roles.weight].to_numpy(writable=True)
+        if self.roles.weight is not None:
+            weight = values[self.roles.weight].to_numpy(writable=True)
         skips = {fault.row: fault for fault in self._skips(rows, cells, strays, target, weight)}
         skipped = list(skips)
         if isinstance(target, Categories):
@@ -77,7 +85,7 @@ class BlockMaker:
             for row, text in strays.get(name, {}).items()
             if row not in skips
         ]
-        return Block(
+        block = Block(
             target=target,
             numbers=pl.DataFrame(columns).to_numpy(order="c", writable=True) if names else None,
             names=names,
@@ -85,35 +93,22 @@ class BlockMaker:
                 name: categories(cells[name], level) for name in features if name not in values
             },
             weight=weight,
+            carried={name: cells[name].fill_null("").to_list() for name in self._carry},
             faults=sorted([*skips.values(), *faults], key=lambda fault: fault.row),
             origin=self._origin,
             lines=rows.lines,
         )
+        return _with_extras(block, rows.extras) if rows.extras else block
 
-    def _parse(self, table: bytes) -> dict[str, pl.Series]:
-        separator = self._layout.separator.decode()
-        # Without a header of ours, polars takes a first cell such as `x^2` for compressed data.
-        source = separator.join(self._all_keys).encode() + b"\n" + table
-        as_text: dict[str, type[pl.DataType]] = dict.fromkeys(self._all_keys, pl.String)
-        plain = [self._keys[name] for name in self._plain]
-        try:
-            frame = pl.read_csv(
-                source,
-                separator=separator,
-                schema=as_text | dict.fromkeys(plain, pl.Float64),
-                # R's spelling is common enough to deserve the fast path.
-                null_values=dict.fromkeys(plain, "NA") if b"N" in table else None,
-            )
-        except pl.exceptions.ComputeError:
-            frame = pl.read_csv(source, separator=separator, schema=as_text)
-        return dict(zip(self._layout.names, frame.get_columns(), strict=False))
-
-    def _judge_new_columns(self, cells: Mapping[str, pl.Series]) -> None:
-        samples = {
-            name: _sample(cells[name])
-            for name in [*self._roles.features, *self._essential]
-            if name not in self._kinds
-        }
+    def _judge_new_columns(self, cells: Mapping[str, pl.Series], names: Sequence[str]) -> None:
+        samples = {}
+        for name in names:
+            if name in self._kinds or cells[name].null_count() == len(cells[name]):
+                continue
+            if cells[name].dtype == pl.String:
+                samples[name] = _sample(cells[name])
+            else:
+                self._kinds[name] = Numbers("point", booleans=True)
         for name, kind in self._judge.kinds(samples).items():
             if name in self._essential:
                 if isinstance(kind, Text):
@@ -129,7 +124,7 @@ class BlockMaker:
         if 2 * len(numbers) >= len(values):
             return self._judge.kinds({name: numbers})[name]
         held = f"column {name!r} holds text, such as {_quoted(text.example)}, not numbers"
-        if name == self._roles.weight:
+        if name == self.roles.weight:
             raise DataError(f"{self._origin}: the weight {held}. Name another with --weight.")
         raise DataError(
             f"{self._origin}: the target {held}. If it has two labels, use --loss logistic; "
@@ -143,8 +138,8 @@ class BlockMaker:
         kinds = {name: self._kinds.get(name) for name in names if cells[name].dtype == pl.String}
         numeric = {name: kind for name, kind in kinds.items() if isinstance(kind, Numbers)}
         # One query for all of them, which polars spreads over its threads.
-        plain = pl.DataFrame([cells[name] for name in numeric]).select(
-            plain_numbers(self._keys[name], kind) for name, kind in numeric.items()
+        plain = pl.DataFrame({str(at): cells[name] for at, name in enumerate(numeric)}).select(
+            plain_numbers(str(at), kind) for at, kind in enumerate(numeric.values())
         )
         values.update(zip(numeric, plain.get_columns(), strict=True))
         strays: Strays = {}
@@ -164,22 +159,23 @@ class BlockMaker:
 
     def _skips(
         self,
-        rows: Rows,
+        rows: Batch,
         cells: Mapping[str, pl.Series],
         strays: Strays,
         target: NDArray[np.float64] | Categories,
         weight: NDArray[np.float64] | None,
     ) -> Iterator[Fault]:
         """The faults that cost a row. Of several in one row, the most basic comes last."""
-        if weight is not None and (name := self._roles.weight) is not None:
+        if weight is not None and (name := self.roles.weight) is not None:
             for row in np.flatnonzero(~np.isfinite(weight) | (weight < 0)).tolist():
                 complaint = "is not a weight, which must be a number from 0 up"
-                yield self._fault(rows, row, name, cells[name][row] or "", complaint, skipped=True)
-        if not isinstance(target, Categories):
-            name = self._roles.target
+                text = "" if (cell := cells[name][row]) is None else str(cell)
+                yield self._fault(rows, row, name, text, complaint, skipped=True)
+        if not isinstance(target, Categories) and (name := self.roles.target) is not None:
             written = cells[name].is_not_null().to_numpy()
             doubtful = np.flatnonzero(~np.isfinite(target) & written)
-            for row, text in zip(doubtful.tolist(), cells[name].gather(doubtful), strict=True):
+            texts = map(str, cells[name].gather(doubtful))
+            for row, text in zip(doubtful.tolist(), texts, strict=True):
                 if row in strays.get(name, ()):
                     complaint = self._complaint(name, text)
                     yield self._fault(rows, row, name, text, complaint, skipped=True)
@@ -190,13 +186,29 @@ class BlockMaker:
 
     def _complaint(self, name: str, text: str) -> str:
         kind = self._kinds[name]
-        return kind.complaint(text) if isinstance(kind, Numbers) else "is not a date or time"
+        if isinstance(kind, Numbers):
+            return kind.complaint(text, self._judge.notation.spec)
+        return "is not a date or time"
 
     @staticmethod
-    def _fault(rows: Rows, row: int, name: str, text: str, complaint: str, skipped: bool) -> Fault:
+    def _fault(rows: Batch, row: int, name: str, text: str, complaint: str, skipped: bool) -> Fault:
         reason = f"{_quoted(text.strip())} in column {name!r} {complaint}"
         written = rows.as_written(row) if skipped else ""
         return Fault(row=row, reason=reason, skipped=skipped, column=name, text=written)
+
+
+def _with_extras(block: Block, extras: Mapping[int, Mapping[str, float | str]]) -> Block:
+    """The rows of `block` as dictionaries, which can hold features that few rows have."""
+    numbers = np.empty((len(block), 0)) if block.numbers is None else block.numbers
+    records: list[dict[Any, Any]] = [
+        dict(zip(block.names, row, strict=True)) for row in numbers.tolist()
+    ]
+    for name, column in block.categories.items():
+        for row in np.flatnonzero(column.codes >= 0).tolist():
+            records[row][name] = column.levels[column.codes[row]]
+    for row, features in extras.items():
+        records[row].update(features)
+    return replace(block, numbers=None, names=(), categories={}, records=records)
 
 
 def _sample(cells: pl.Series) -> list[str]:

@@ -10,14 +10,14 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from .options import DateOrder
+from .notation import DateOrder
 
 _DATE = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
     r"|\d{1,2}[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d{1,2},? \d{4}"
 )
 _CLOCK = (
-    r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
+    r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)(?P<fraction>[.,]\d+)?)?"
     r" ?(?P<half>am|pm)? ?(?:z|utc|gmt)?"
     r"(?:(?P<east>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
 )
@@ -80,7 +80,8 @@ class Moments:
             )
         else:
             seconds = pl.when(pl.col("date").is_null() & pl.col("hour").is_not_null()).then(seconds)
-        return parts.struct.unnest().select(seconds).to_series()
+        # The fraction comes last, so that the sum is rounded once, as that of a stored time is.
+        return parts.struct.unnest().select(seconds + _field("fraction")).to_series()
 
 
 def _field(name: str) -> pl.Expr:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from streamlearn import is_missing
 
-from .options import DecimalMark
+from .notation import DecimalMark
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -103,11 +103,11 @@ class Numbers:
             return None
         return numeral.comma if numeral.point is None else numeral.point
 
-    def complaint(self, text: str) -> str:
+    def complaint(self, text: str, spec: str) -> str:
         """Why `read` refused `text`."""
         numeral = read_numeral(text)
         if numeral is None or numeral.unit not in ("", self.unit):
             return "is not a number"
         if self.decimal is None:
-            return "is ambiguous without --format csv:decimal=comma or decimal=point"
+            return f"is ambiguous without --format {spec}:decimal=comma or decimal=point"
         return f"is not a number with a decimal {self.decimal}"

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from streamlearn import DataError
 
 from .dates import Moments, is_moment, possible_orders
+from .notation import DecimalMark, Notation
 from .numerals import BOOLEANS, Numbers, Numeral, is_no_number, read_numeral
-from .options import DecimalMark, Options
 
 SAMPLE_VALUES = 1000
 _MOST_CODES = 12
@@ -43,8 +43,10 @@ class _Numeric:
 class Judge:
     """Gives the columns of one file their kinds, and says in `notes` what was not plain."""
 
-    def __init__(self, options: Options, separator: bytes, origin: str, notes: list[str]) -> None:
-        self._options = options
+    def __init__(
+        self, notation: Notation, origin: str, notes: list[str], separator: bytes = b","
+    ) -> None:
+        self.notation = notation
         self._separator = separator
         self._origin = origin
         self._notes = notes
@@ -86,7 +88,7 @@ class Judge:
         return Text(next((text for text in counts if text not in numerals), ""))
 
     def _settle(self, name: str, column: _Numeric) -> Numbers:
-        mark = self._options.decimal or column.shown_mark
+        mark = self.notation.decimal or column.shown_mark
         if mark is None and len(self._marks_shown) == 1:
             (mark,) = self._marks_shown
         if mark is None and self._separator == b",":
@@ -96,7 +98,8 @@ class Judge:
             if "," in column.ambiguous or self._separator == b";":
                 raise DataError(
                     f"{self._origin}: {column.ambiguous!r} in column {name!r} may have decimals or "
-                    "thousands. Name the decimal mark: --format csv:decimal=comma or decimal=point."
+                    f"thousands. Name the decimal mark: --format {self.notation.spec}:"
+                    "decimal=comma or decimal=point."
                 )
             mark = "point"
         if mark == "comma":
@@ -108,11 +111,12 @@ class Judge:
         return Numbers(mark, column.unit, column.booleans)
 
     def _moments(self, name: str, moments: Sequence[str]) -> Moments:
-        orders = [self._options.dates] if self._options.dates else possible_orders(moments)
+        orders = [self.notation.dates] if self.notation.dates else possible_orders(moments)
         if len(orders) > 1:
             raise DataError(
                 f"{self._origin}: the date {moments[0]!r} in column {name!r} may start with the "
-                "day or the month. Say which: --format csv:dates=dmy or dates=mdy."
+                f"day or the month. Say which: --format {self.notation.spec}:"
+                "dates=dmy or dates=mdy."
             )
         kind = Moments.like(moments[-1], orders[0])
         order = {None: "", "dmy": ", day first", "mdy": ", month first"}[kind.order]

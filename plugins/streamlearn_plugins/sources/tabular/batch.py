@@ -1,0 +1,45 @@
+"""Rows as a format hands them over, before their cells are understood."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+MOST_COLUMNS = 100_000
+MOST_CELLS_IN_A_BATCH = 1 << 20
+# The first batch settles what the columns hold, so it is the same size in every format.
+OPENING_ROWS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """Some rows.
+
+    Parameters
+    ----------
+    columns
+        Text, or floats where `BlockMaker.takes_numbers` allows.
+    lines
+        The number by which each row is known.
+    as_written
+        The text of a row, for `--rejects`.
+    spoilt
+        Why some rows cannot be used. Their cells are null.
+    extras
+        The features, by row, that belong to no column.
+    """
+
+    columns: Mapping[str, pl.Series]
+    lines: NDArray[np.intp]
+    as_written: Callable[[int], str]
+    spoilt: Mapping[int, str] = field(default_factory=dict)
+    extras: Mapping[int, Mapping[str, float | str]] = field(default_factory=dict)
+
+
+def tidy_name(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())

@@ -1,0 +1,58 @@
+"""Which column is the target, which the weight, and which are features."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from streamlearn import Request, UsageError
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Rows that are only to be predicted have no `target`."""
+
+    target: str | None
+    weight: str | None
+    unused: frozenset[str]
+
+    def is_feature(self, name: str) -> bool:
+        return name not in self.unused and name not in (self.target, self.weight)
+
+
+def required_columns(request: Request) -> list[str]:
+    """The names in `request` that the input must have."""
+    optional = set(request.optional)
+    target, weight = (request.target, request.weight) if request.labelled else (None, None)
+    kept = [name for name in (weight, *request.drop, *request.categorical) if name not in optional]
+    return [name for name in (target, *kept, *request.carry) if name is not None]
+
+
+def assign_roles(
+    request: Request, names: Sequence[str], notes: list[str], index: Collection[str] = ()
+) -> Roles:
+    """`index` holds the columns that only label the rows; they are unused unless asked for."""
+    known = set(names)
+    for name in required_columns(request):
+        if name not in known:
+            raise UsageError.unknown("column", name, names)
+    asked = {request.target, request.weight, *request.drop, *request.categorical}
+    unused = {*request.drop}
+    for label in index:
+        if label not in asked:
+            unused.add(label)
+            notes.append(f"row labels in {label!r} left out")
+    if not request.labelled:
+        named = [name for name in (request.target, request.weight) if name is not None]
+        return Roles(None, None, frozenset(unused.union(named)))
+
+    for role, column in ("target", request.target), ("weight", request.weight):
+        if column in request.drop:
+            raise UsageError(f"Column {column!r} cannot be both dropped and the {role}.")
+    if request.target is not None and request.target == request.weight:
+        raise UsageError(f"Column {request.target!r} cannot be both the target and the weight.")
+    usable = [name for name in names if name not in unused and name != request.weight]
+    if not usable:
+        raise UsageError("No column is left to be the target. Drop fewer.")
+    target = usable[-1] if request.target is None else request.target
+    return Roles(target, request.weight if request.weight in known else None, frozenset(unused))
