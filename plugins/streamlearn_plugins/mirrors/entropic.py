@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from streamlearn import Mirror
+from streamlearn_plugins.mirrors import geometries
 
 # Without a radius, the weights are expected to add up to about this many typical errors.
 _TYPICAL_TOTAL = 10.0
@@ -17,6 +18,7 @@ def entropy(radius: float | None = None) -> Mirror:
     little, such as text, it learns slowly: use `adaptive`.
     """
     if radius is None:
+        # Far from zero this map is not strongly convex, so it has no geometry to declare.
         return Mirror(
             norm=math.inf,
             to_primal=math.sinh,
@@ -36,6 +38,7 @@ def entropy(radius: float | None = None) -> Mirror:
         slope=lambda u, term, ref: term * (1.0 / radius),
         normalise=lambda total, ref: (radius / total, 1.0),
         radius=radius,
+        geometry=geometries.of_signed_entropy(radius),
     )
 
 
@@ -53,4 +56,5 @@ def simplex() -> Mirror:
         normalise=lambda total, ref: (1.0 / total, 1.0),
         radius=1.0,
         signed=False,
+        geometry=geometries.of_simplex(),
     )

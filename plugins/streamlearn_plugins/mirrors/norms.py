@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from streamlearn import Mirror
+from streamlearn_plugins.mirrors import geometries
 
 
 def adaptive() -> Mirror:
@@ -15,7 +16,7 @@ def adaptive() -> Mirror:
 def euclidean(radius: float | None = None) -> Mirror:
     """Plain gradient descent; with a radius, projected onto that ℓ2 ball."""
     if radius is None:
-        return Mirror(norm=2)
+        return Mirror(norm=2, geometry=geometries.of_squared_norm(2.0))
 
     def to_primal(theta: float, ref: float) -> tuple[float, float]:
         u = theta * (1.0 / ref)
@@ -31,6 +32,7 @@ def euclidean(radius: float | None = None) -> Mirror:
         slope=lambda u, term, ref: 1.0 / ref,
         normalise=normalise,
         radius=radius,
+        geometry=geometries.of_squared_norm(2.0),
     )
 
 
@@ -66,6 +68,7 @@ def pnorm(p: float = 1.5, radius: float | None = None) -> Mirror:
         to_dual=lambda u, ref: math.copysign(ref * _power(abs(u), p - 1.0), u),
         normalise=normalise,
         radius=radius,
+        geometry=geometries.of_squared_norm(p),
     )
 
 
