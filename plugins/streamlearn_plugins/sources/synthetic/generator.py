@@ -1,58 +1,81 @@
-"""Draws the rows."""
+"""Draws rows from a linear truth."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from streamlearn import Block, Categories, Request, Stream, UsageError
-from streamlearn_plugins.sources.synthetic.laws import Floats
+from streamlearn import Block, Categories, Law, Request, Stream, UsageError
+from streamlearn_plugins.sources.synthetic import risk
+from streamlearn_plugins.sources.synthetic.chains import Chain, Sticky
+from streamlearn_plugins.sources.synthetic.distributions import Floats
 from streamlearn_plugins.sources.synthetic.problem import Problem
-from streamlearn_plugins.sources.synthetic.risk import excess_risk
 
-DEFAULT_ROWS = 10_000
+# draw(count): the features and the targets of the next rows.
+Draw = Callable[[int], tuple[Floats, Floats]]
+
+_DEFAULT_ROWS = 10_000
 _CELLS_PER_BLOCK = 2**18
 
 
-def open_stream(problem: Problem, stay: float, request: Request) -> Stream:
+def open_stream(problem: Problem, chain: Sticky | Chain, request: Request) -> Stream:
     if request.target or request.weight or request.drop or request.categorical:
         raise UsageError(
             "A synthetic source has no columns to choose: leave out --target, --weight, --drop "
             "and --categorical, or name a file to read."
         )
-    rows = DEFAULT_ROWS if request.rows is None else request.rows
+    task, patterns = request.task, 2 ** (problem.features + bool(problem.noise.scale))
+    law = Law(
+        names=problem.names,
+        feature_size=problem.feature_size,
+        target_size=(lambda r: 1.0) if task == "binary" else problem.target_size,
+        witness=chain.witness if isinstance(chain, Chain) else chain.witness(patterns),
+        stationary=chain.stationary.tolist() if isinstance(chain, Chain) else None,
+        best=functools.partial(risk.best, problem, task),
+        best_loss=functools.partial(risk.best_loss, problem, task),
+    )
     return Stream(
-        blocks=_blocks(problem, stay, request, rows),
+        blocks=blocks_of(_drawer(problem, chain, request.seed), problem.names, request),
         target="y",
-        notes=[problem.describe()],
-        rows=rows,
-        excess_risk=functools.partial(excess_risk, problem, request.task),
+        notes=[problem.describe(), *([chain.describe()] if isinstance(chain, Chain) else [])],
+        rows=rows_wanted(request),
+        excess_risk=functools.partial(risk.excess_risk, problem, task),
+        law=law,
     )
 
 
-def _blocks(problem: Problem, stay: float, request: Request, rows: int) -> Iterator[Block]:
-    # With a generator for each purpose, a longer run begins with the rows of a shorter one.
-    for_inputs, for_noise, for_jumps = np.random.default_rng(request.seed).spawn(3)
-    names, truth = problem.names, problem.truth[: problem.nonzero]
-    block_rows = _CELLS_PER_BLOCK // problem.features
-    state = None
+def rows_wanted(request: Request) -> int:
+    return _DEFAULT_ROWS if request.rows is None else request.rows
+
+
+def blocks_of(draw: Draw, names: Sequence[str], request: Request) -> Iterator[Block]:
+    """Under a binary task, the label is the sign of the target that is drawn."""
+    rows, block_rows = rows_wanted(request), _CELLS_PER_BLOCK // len(names)
     for start in range(0, rows, block_rows):
-        count = min(block_rows, rows - start)
-        inputs = problem.inputs.sample(for_inputs, (count, problem.features))
-        noise = problem.noise.sample(for_noise, count)
-        if stay:
-            drawn = np.column_stack([inputs, noise])
-            drawn = _hold_signs(drawn, for_jumps.random(count) >= stay, state)
-            inputs, noise, state = drawn[:, :-1], drawn[:, -1], drawn[-1]
-        y = (inputs[:, : problem.nonzero] * truth).sum(axis=1) + noise
+        inputs, y = draw(min(block_rows, rows - start))
         target = Categories((y >= 0).astype(int), ["-1", "1"]) if request.task == "binary" else y
         yield Block(numbers=inputs, names=names, target=target)
 
 
-def _hold_signs(drawn: Floats, jumps: np.ndarray, previous: Floats | None) -> Floats:
-    """Give each row the signs of the latest row that jumped."""
-    candidates = np.vstack([drawn[0] if previous is None else previous, drawn])
-    latest = np.maximum.accumulate(np.where(jumps, np.arange(1, len(drawn) + 1), 0))
-    return np.copysign(drawn, candidates[latest])
+def _drawer(problem: Problem, chain: Sticky | Chain, seed: int) -> Draw:
+    # With a generator for each purpose, a longer run begins with the rows of a shorter one.
+    for_inputs, for_noise, for_chain = np.random.default_rng(seed).spawn(3)
+    truth, walk, signs = problem.truth[: problem.nonzero], chain.walk(for_chain), None
+
+    def draw(count: int) -> tuple[Floats, Floats]:
+        nonlocal signs
+        inputs = problem.inputs.sample(for_inputs, (count, problem.features))
+        noise = problem.noise.sample(for_noise, count)
+        if isinstance(chain, Chain) and problem.noise.scale:
+            noise = problem.noise.quantile(walk(count))
+        elif isinstance(chain, Chain):
+            inputs[:, 0] = problem.inputs.quantile(walk(count))
+        elif chain.stay:
+            drawn = np.column_stack([inputs, noise])
+            drawn = np.copysign(drawn, chain.hold(drawn, for_chain.random(count), signs))
+            inputs, noise, signs = drawn[:, :-1], drawn[:, -1], drawn[-1:]
+        return inputs, (inputs[:, : problem.nonzero] * truth).sum(axis=1) + noise
+
+    return draw

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamlearn_plugins.sources.synthetic.laws import Floats, Law
+from streamlearn_plugins.sources.synthetic.distributions import Distribution, Floats
 
 _MOST_FEATURES = 100_000
 
@@ -15,8 +15,8 @@ _MOST_FEATURES = 100_000
 class Problem:
     features: int
     nonzero: int
-    inputs: Law
-    noise: Law
+    inputs: Distribution
+    noise: Distribution
 
     def __post_init__(self) -> None:
         if not 1 <= self.features <= _MOST_FEATURES:
@@ -34,6 +34,18 @@ class Problem:
         weights = np.zeros(self.features)
         weights[: self.nonzero] = (-1.0) ** np.arange(self.nonzero) / self.nonzero
         return weights
+
+    def feature_size(self, q: float, r: float) -> float:
+        """A bound on `(E |x|_q ** r) ** (1 / r)`.
+
+        Minkowski's inequality gives it for r >= q. Otherwise `|x|_q <= |x|_k` for any k from r
+        to q, whose k-th moment is a sum over the features.
+        """
+        orders = {max(r, min(r * 2**doublings, q)) for doublings in range(6)} | {max(q, r)}
+        return float(min(self.features ** (1 / min(k, q)) * self.inputs.size(k) for k in orders))
+
+    def target_size(self, r: float) -> float:
+        return self.inputs.size(r) + self.noise.size(r)
 
     def describe(self) -> str:
         size, last = f"{1 / self.nonzero:.3g}", self.names[self.nonzero - 1]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 
-from streamlearn_plugins.sources.synthetic.laws import Floats
+from streamlearn_plugins.sources.synthetic.distributions import Floats
 from streamlearn_plugins.sources.synthetic.problem import Problem
 
 LossOnArrays = Callable[[Floats, Floats], Floats]
@@ -21,6 +21,7 @@ _GRID_POINTS = 129
 _SEARCH_ROUNDS = 40
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _LOG_SCALES = (-10.0, 15.0)
+_ROUNDING = 1e-12
 
 
 def excess_risk(
@@ -36,6 +37,30 @@ def excess_risk(
     measure = _binary_excess if task == "binary" else _regression_excess
     with np.errstate(over="ignore", invalid="ignore"):
         return max(measure(problem, loss, signal, prediction + intercept), 0.0)
+
+
+def best(problem: Problem, task: str, loss: LossOnArrays) -> tuple[Floats, float]:
+    """The weights and the intercept of least risk."""
+    if task == "binary":
+        signal, _ = _sample(problem, problem.truth)
+        return _best_multiple(_binary_risk(problem, loss, signal), signal) * problem.truth, 0.0
+    return problem.truth, _best_offset(problem, _offset_risk(problem, loss))
+
+
+def best_loss(problem: Problem, task: str, loss: LossOnArrays) -> tuple[float, float]:
+    """The risk of the best model, and a bound on its loss."""
+    weights, offset = best(problem, task, loss)
+    if task == "binary":
+        signal, margin = _sample(problem, weights)
+        mean = _binary_risk(problem, loss, signal)(margin)
+        reach = float(abs(weights).sum()) * problem.inputs.size(math.inf)
+        worst = np.array([1.0, -1.0]), np.array([-reach, reach])
+    else:
+        noise, chances = problem.noise.quadrature()
+        mean = float(loss(noise, np.array([offset])) @ chances)
+        reach = problem.noise.size(math.inf)
+        worst = np.array([-reach, reach]), np.array([offset])
+    return mean, float(loss(*worst).max()) if reach < math.inf else math.inf
 
 
 def _sample(problem: Problem, weights: Floats) -> tuple[Floats, Floats]:
@@ -58,24 +83,37 @@ def _regression_excess(
     problem: Problem, loss: LossOnArrays, signal: Floats, prediction: Floats
 ) -> float:
     """For a loss of the residual, the risk at x depends only on how far off the prediction is."""
-    noise, chances = problem.noise.quadrature()
-    at_truth = loss(noise, np.zeros(1))
-
-    def risk(error: float) -> float:
-        return float((loss(noise, np.array([error])) - at_truth) @ chances)
-
+    risk = _offset_risk(problem, loss)
     errors = np.sort(prediction - signal)
     # Knots crowd towards both ends, where the errors thin out.
     positions = (np.tanh(np.linspace(-6, 6, _GRID_POINTS)) + 1) / 2
     knots = errors[np.round(positions * (len(errors) - 1)).astype(int)]
     knots = np.union1d(knots, np.linspace(errors[0], errors[-1], _GRID_POINTS))
     mean = np.interp(errors, knots, [risk(knot) for knot in knots]).mean()
+    return float(mean - risk(_best_offset(problem, risk)))
+
+
+def _offset_risk(problem: Problem, loss: LossOnArrays) -> Callable[[float], float]:
+    """The risk of the truth plus a constant, less that of the truth."""
+    noise, chances = problem.noise.quadrature()
+    at_truth = loss(noise, np.zeros(1))
+    return lambda offset: float((loss(noise, np.array([offset])) - at_truth) @ chances)
+
+
+def _best_offset(problem: Problem, risk: Callable[[float], float]) -> float:
+    noise, chances = problem.noise.quadrature()
     lowest, highest = noise[np.searchsorted(np.cumsum(chances), [1e-4, 1 - 1e-4])]
-    return float(mean - min(_least(risk, lowest, highest), 0.0))
+    offset = _valley(risk, lowest, highest)
+    # Under a symmetric loss the answer is exactly 0, which the search only comes near.
+    return float(offset) if risk(offset) < -_ROUNDING * (risk(lowest) + risk(highest)) else 0.0
 
 
 def _binary_excess(problem: Problem, loss: LossOnArrays, signal: Floats, margin: Floats) -> float:
-    """The truth's weights are equal in size, so by symmetry the best model is a multiple of it."""
+    risk = _binary_risk(problem, loss, signal)
+    return risk(margin) - risk(_best_multiple(risk, signal) * signal)
+
+
+def _binary_risk(problem: Problem, loss: LossOnArrays, signal: Floats) -> Callable[[Floats], float]:
     noise, chances = problem.noise.quadrature()
     if problem.noise.scale:
         positive = np.interp(signal, noise, np.cumsum(chances) - chances / 2)
@@ -86,11 +124,16 @@ def _binary_excess(problem: Problem, loss: LossOnArrays, signal: Floats, margin:
         if_positive, if_negative = loss(np.ones(1), margins), loss(-np.ones(1), margins)
         return float(np.mean(positive * if_positive + (1 - positive) * if_negative))
 
-    return risk(margin) - _least(lambda power: risk(math.exp(power) * signal), *_LOG_SCALES)
+    return risk
 
 
-def _least(function: Callable[[float], float], low: float, high: float) -> float:
-    """The least value of a function with one valley, by golden-section search."""
+def _best_multiple(risk: Callable[[Floats], float], signal: Floats) -> float:
+    """The truth's weights are equal in size, so by symmetry the best model is a multiple of it."""
+    return math.exp(_valley(lambda power: risk(math.exp(power) * signal), *_LOG_SCALES))
+
+
+def _valley(function: Callable[[float], float], low: float, high: float) -> float:
+    """Where a function with one valley is least, by golden-section search."""
     left, right = high - _GOLDEN * (high - low), low + _GOLDEN * (high - low)
     at_left, at_right = function(left), function(right)
     for _ in range(_SEARCH_ROUNDS):
@@ -102,4 +145,4 @@ def _least(function: Callable[[float], float], low: float, high: float) -> float
             low, left, at_left = left, right, at_right
             right = low + _GOLDEN * (high - low)
             at_right = function(right)
-    return min(at_left, at_right)
+    return left if at_left < at_right else right

@@ -1,4 +1,4 @@
-"""Symmetric laws for features and noise."""
+"""Symmetric distributions for features and noise."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _REACH = {"bounded": 1.0, "gaussian": 9.0, "student": 1e5, "pareto": 1e5}
 
 
 @dataclass(frozen=True)
-class Law:
+class Distribution:
     """`scale` times a standard variable. `pareto` has `P(|x| > t) = (1 + t) ** -tail`."""
 
     shape: Shape
@@ -42,9 +42,31 @@ class Law:
             case "student":
                 return self.scale * random.standard_t(self.tail, size)
             case "pareto":
-                signed = random.uniform(-1.0, 1.0, size)
-                sizes = (1.0 - np.minimum(abs(signed), 1 - 2**-53)) ** (-1 / self.tail) - 1.0
-                return self.scale * np.copysign(sizes, signed)
+                return self.scale * self._pareto(random.uniform(-1.0, 1.0, size))
+
+    def quantile(self, chances: Floats) -> Floats:
+        """The values that a draw falls below with those chances."""
+        from scipy import special
+
+        chances = np.clip(chances, 2**-53, 1 - 2**-53)
+        match self.shape:
+            case "bounded":
+                standard = 2 * chances - 1
+            case "gaussian":
+                standard = special.ndtri(chances)
+            case "student":
+                standard = special.stdtrit(self.tail, chances)
+            case "pareto":
+                standard = self._pareto(2 * chances - 1)
+        return self.scale * standard
+
+    def size(self, order: float) -> float:
+        """`(E |x| ** order) ** (1 / order)`; for an infinite order, the largest `|x|`."""
+        if not self.scale or (self.shape == "bounded" and order == math.inf):
+            return self.scale
+        if order >= (self.tail if self.shape in ("student", "pareto") else math.inf):
+            return math.inf
+        return self.scale * math.exp(self._log_moment(order) / order)
 
     def quadrature(self) -> tuple[Floats, Floats]:
         """Ascending nodes and their chances, for expectations that sampling would make noisy."""
@@ -53,6 +75,24 @@ class Law:
         nodes = (edges[:-1] + edges[1:]) / 2
         chances = self._density(abs(nodes)) * np.diff(edges)
         return self.scale * nodes, chances / chances.sum()
+
+    def _pareto(self, signed: Floats) -> Floats:
+        sizes = (1.0 - np.minimum(abs(signed), 1 - 2**-53)) ** (-1 / self.tail) - 1.0
+        return np.copysign(sizes, signed)
+
+    def _log_moment(self, order: float) -> float:
+        lgamma, tail = math.lgamma, self.tail
+        half_normal = lgamma((order + 1) / 2) - lgamma(0.5)
+        match self.shape:
+            case "bounded":
+                return -math.log(order + 1)
+            case "gaussian":
+                return half_normal + order / 2 * math.log(2)
+            case "student":
+                spread = lgamma((tail - order) / 2) - lgamma(tail / 2)
+                return half_normal + order / 2 * math.log(tail) + spread
+            case "pareto":
+                return lgamma(order + 1) + lgamma(tail - order) - lgamma(tail)
 
     def _density(self, size: Floats) -> Floats:
         """Up to a constant factor."""
