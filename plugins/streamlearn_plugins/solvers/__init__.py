@@ -1,3 +1,5 @@
-"""The built-in solvers."""
+"""The built-in solvers. Of the modules here, only `theory` is public."""
 
-__all__: list[str] = []
+from streamlearn_plugins.solvers.factories import lad, truncated
+
+__all__ = ["lad", "truncated"]

@@ -1,0 +1,70 @@
+"""Small array routines that the solvers share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+_CELLS_IN_CACHE = 2**15
+_DEPENDENT_PIVOT = 1e-14
+
+
+def chunks(rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows whose temporaries stay in the cache, yet are long enough for BLAS."""
+    step = max(_CELLS_IN_CACHE // max(width, 1), 4 * width, 1)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def gram(columns: Floats, weight: Floats) -> Floats:
+    """`Σ weight_i x_i x_iᵀ`, where `x_i` is `columns[:, i]`."""
+    width, rows = columns.shape
+    total = np.zeros((width, width))
+    for part in chunks(rows, width):
+        total += (columns[:, part] * weight[part]) @ columns[:, part].T
+    return total
+
+
+def inverse_of(matrix: Floats) -> tuple[Callable[[Floats], Floats], float]:
+    """A solver for a positive semi-definite system, and its least pivot relative to the diagonal.
+
+    The unknowns of dependent columns are set to 0.
+    """
+    diagonal = matrix.diagonal()
+    factor, failed = lapack.dpotrf(matrix)
+    least = 0.0 if failed else float((factor.diagonal() ** 2 / diagonal).min())
+    if least > _DEPENDENT_PIVOT:
+        return lambda right: lapack.dpotrs(factor, right)[0], least
+
+    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+    factor, order, rank, _ = lapack.dpstrf(matrix * scale * scale[:, None], tol=_DEPENDENT_PIVOT)
+    kept, factor = order[:rank] - 1, np.asfortranarray(factor[:rank, :rank])
+
+    def solve(right: Floats) -> Floats:
+        solution = np.zeros(len(right))
+        if rank:
+            solution[kept] = lapack.dpotrs(factor, (right * scale)[kept])[0]
+        return solution * scale
+
+    return solve, 0.0
+
+
+def ranked(values: Floats, weight: Floats, share: float = 0.5) -> float:
+    """The least value with more than `share` of the weight at or below it.
+
+    Without weights this is `sorted(values)[int(share * n)]`: by default, the upper median.
+    """
+    # The nudge keeps a share of exactly k / n from rounding to just below it.
+    share += 1e-12
+    last = len(values) - 1
+    if weight.min() == weight.max():
+        position = min(int(share * len(values)), last)
+        return float(np.partition(values, position)[position])
+    order = np.argsort(values)
+    below = np.cumsum(weight[order])
+    return float(values[order[min(int(below.searchsorted(share * below[-1], "right")), last)]])

@@ -1,0 +1,88 @@
+"""Choosing α from the data. The cutoff `1/α` is a multiple of the residuals' scale."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from streamlearn_plugins.solvers.arrays import ranked
+from streamlearn_plugins.solvers.descent import Minimum, descend
+from streamlearn_plugins.solvers.design import Design
+from streamlearn_plugins.solvers.starts import Search
+
+_FIRST_MULTIPLE = 8.0
+_NARROWER = (4.0, 2.0)
+_WIDER = (16.0, 32.0, 64.0, 256.0)
+FOLDS = 5
+
+Progress = Callable[[str], None]
+
+
+def residual_scale(design: Design, search: Search) -> float:
+    """The least median residual among the starts, or 0 if one of them fits every row."""
+    rows = design.rows
+    # A fit passes through `d` rows, whose residuals say nothing of the noise.
+    share = (design.count + rows.width) // 2 / design.count
+    scales = []
+    for w in search.starts:
+        sizes = abs(rows.residuals(w))
+        scale = ranked(sizes, rows.weight, share)
+        if scale <= design.negligible:
+            apart = sizes > design.negligible
+            scale = ranked(sizes[apart], rows.weight[apart]) if apart.any() else 0.0
+        scales.append(scale)
+    return min(scales)
+
+
+def by_rule(
+    design: Design, search: Search, scale: float, progress: Progress
+) -> tuple[float, Minimum]:
+    """A narrow cutoff resists contamination; a wide one is unbiased under skewed noise.
+
+    So fit with the narrow one, widen it, and keep the result unless the fit moves far.
+    """
+    rows = design.rows
+    alpha = 1 / (_FIRST_MULTIPLE * scale)
+    narrow = search.minimise(alpha)
+    multiple = 2 * math.sqrt(design.count / (rows.width + math.log(20)))
+    if multiple <= _FIRST_MULTIPLE:
+        return alpha, narrow
+    progress("widening the cutoff")
+    wide = descend(rows, 1 / (multiple * scale), narrow.w)
+    if ranked(abs((wide.w - narrow.w) @ rows.columns), rows.weight) > scale / 2:
+        return alpha, narrow
+    return 1 / (multiple * scale), wide._replace(rounds=narrow.rounds + wide.rounds)
+
+
+def by_cross_validation(
+    search: Search, scale: float, random: np.random.Generator, progress: Progress
+) -> tuple[float, Minimum]:
+    """The multiple with the least held-out absolute error, capped so outliers cannot choose."""
+    rows = search.rows
+    fold_of = random.permutation(len(rows)) % FOLDS
+    scores = dict.fromkeys((_FIRST_MULTIPLE, *_WIDER, *_NARROWER), 0.0)
+    for fold in range(FOLDS):
+        progress(f"cross-validating, fold {fold + 1} of {FOLDS}")
+        held_out = rows.take(np.flatnonzero(fold_of == fold))
+        training = rows.rebalanced(1.0 * (fold_of != fold)).take(np.flatnonzero(fold_of != fold))
+        for multiple, found in _path(Search(training, random), scale, _NARROWER, _WIDER).items():
+            errors = np.minimum(abs(held_out.residuals(found.w)), _FIRST_MULTIPLE * scale)
+            scores[multiple] += held_out.weight @ errors
+    # Scores that differ by rounding go to the first multiple, then to the wider ones.
+    best = next(m for m, score in scores.items() if score <= min(scores.values()) * (1 + 1e-9))
+    progress("fitting all the rows")
+    way = [m for m in _NARROWER if m >= best] + [m for m in _WIDER if m <= best]
+    return 1 / (best * scale), _path(search, scale, tuple(way))[best]
+
+
+def _path(search: Search, scale: float, *ways: tuple[float, ...]) -> dict[float, Minimum]:
+    """The fit at the first multiple, and along each way from it, each starting from the last."""
+    fits = {_FIRST_MULTIPLE: search.minimise(1 / (_FIRST_MULTIPLE * scale))}
+    for way in ways:
+        last = fits[_FIRST_MULTIPLE]
+        for multiple in way:
+            found = descend(search.rows, 1 / (multiple * scale), last.w)
+            last = fits[multiple] = found._replace(rounds=last.rounds + found.rounds)
+    return fits

@@ -1,0 +1,98 @@
+"""Both solvers from end to end. What they report is measured on the user's own rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from streamlearn import DataError, Fit, Problem
+from streamlearn_plugins.solvers import cutoff
+from streamlearn_plugins.solvers.arrays import Floats
+from streamlearn_plugins.solvers.descent import truncate
+from streamlearn_plugins.solvers.design import Design, standardise
+from streamlearn_plugins.solvers.starts import Search
+from streamlearn_plugins.solvers.working_set import solve_afresh
+
+
+# Wild cells may overflow on the way. Each routine checks what it keeps.
+@np.errstate(all="ignore")
+def fit_lad(problem: Problem, quantile: float, ridge: float, radius: float) -> Fit:
+    problem.progress("fitting least absolute deviations")
+    tilt = 2 * quantile - 1
+    design = standardise(problem, ridge, radius, tilt)
+    found = solve_afresh(design.rows, np.random.default_rng(problem.seed))
+    fit, r = _restored(problem, design, found.w, found.converged)
+    losses = abs(r) * np.where(r > 0, 1 + tilt, 1 - tilt) if tilt else abs(r)
+    return replace(fit, objective=_objective(problem, fit, losses, ridge), rounds=1)
+
+
+@np.errstate(all="ignore")
+def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: float) -> Fit:
+    problem.progress("fitting the starts")
+    design = standardise(problem, ridge, radius)
+    random = np.random.default_rng(problem.seed)
+    search = Search(design.rows, random)
+    problem.progress("descending")
+    if not isinstance(alpha, str):
+        found = search.minimise(min(max(alpha * design.y_scale, 1e-200), 1e200))
+    elif scale := cutoff.residual_scale(design, search):
+        if alpha == "auto":
+            level, found = cutoff.by_rule(design, search, scale, problem.progress)
+        elif len(design.rows) < cutoff.FOLDS:
+            raise DataError(
+                f"alpha=cv needs at least {cutoff.FOLDS} different rows, and there are "
+                f"{len(design.rows)}. Use alpha=auto, or give a number."
+            )
+        else:
+            level, found = cutoff.by_cross_validation(search, scale, random, problem.progress)
+        alpha = level / design.y_scale
+    else:
+        # Every row is fitted exactly, so there is nothing to truncate and no scale for α.
+        exact = fit_lad(problem, 0.5, ridge, radius)
+        return replace(exact, ignored=np.zeros(len(problem.y), dtype=bool))
+
+    fit, r = _restored(problem, design, found.w, found.converged)
+    sizes = abs(r)
+    ignored = ~(alpha * sizes < 1)
+    if problem.sample_weight is not None:
+        ignored &= problem.sample_weight > 0
+    cautions = list(fit.cautions)
+    if (share := np.average(ignored, weights=problem.sample_weight)) > 0.5:
+        cautions.append(
+            f"The fit ignores {share:.0%} of the rows: the cutoff 1/alpha = {1 / alpha:.3g} is "
+            "under most residuals. Use a smaller alpha, or alpha=auto."
+        )
+    return replace(
+        fit,
+        objective=_objective(problem, fit, truncate(sizes, alpha), ridge),
+        alpha=alpha,
+        rounds=found.rounds,
+        ignored=ignored,
+        cautions=cautions,
+    )
+
+
+def _restored(problem: Problem, design: Design, w: Floats, converged: bool) -> tuple[Fit, Floats]:
+    """The fit in the data's own units, and its residuals."""
+    weights, intercept = design.restore(w)
+    if not (np.isfinite(weights).all() and math.isfinite(intercept)):
+        raise DataError("The weights are too large for floating point. Rescale the data.")
+    cautions = []
+    rows = design.rows
+    if len(rows) <= rows.width and len(rows) > 1 and not rows.penalty.ridge:
+        cautions.append(
+            f"The columns can fit any {len(rows)} targets exactly, so this fit says little about "
+            "new rows. Add rows, drop columns, or set ridge."
+        )
+    fit = Fit(weights=weights, intercept=intercept, converged=bool(converged), cautions=cautions)
+    return fit, problem.y - intercept - problem.X @ weights
+
+
+def _objective(problem: Problem, fit: Fit, losses: Floats, ridge: float) -> float:
+    weight = problem.sample_weight
+    if weight is not None:
+        losses, weight = losses[weight > 0], weight[weight > 0] / weight.max()
+    penalty = ridge / 2 * float(fit.weights @ fit.weights) if ridge else 0.0
+    return float(np.average(losses, weights=weight)) + penalty

@@ -1,0 +1,161 @@
+"""Exact weighted least absolute deviations, by Mehrotra's primal-dual interior point method.
+
+A residual is split as `r = u - z` with `u, z > 0`. Its dual `a` lies within ± the row's weight,
+with slacks `p = weight - a` and `q = weight + a`. The products `u p` and `z q` fall to 0 together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of
+from streamlearn_plugins.solvers.rows import Rows
+
+_MOST_ITERATIONS = 100
+_MOST_RESTARTS = 4
+_TO_BOUNDARY = 0.9995
+_GAP = 1e-11
+_ILL_CONDITIONED = 1e-6
+# Adding the dual to `(u, z)`'s or `(p, q)`'s two halves with these signs handles both at once.
+_SIGNS = np.array([[1.0], [-1.0]])
+
+
+class Solution(NamedTuple):
+    w: Floats
+    converged: bool
+
+
+def solve_in_full(rows: Rows, start: Floats) -> Solution:
+    """Minimise the rows' objective. Directions that they leave undetermined stay at `start`."""
+    if not rows.weight.all():
+        rows = rows.take(np.flatnonzero(rows.weight))
+    if not len(rows) or not rows.width:
+        return Solution(rows.penalty.into_ball(start), True)
+    converged = True
+
+    def solve(ridge: Floats) -> Floats:
+        nonlocal converged
+        centring = _first_centring(rows, start)
+        for _ in range(_MOST_RESTARTS):
+            w, converged = _follow_path(rows, ridge, start, centring)
+            if converged:
+                break
+            # Tied residuals can make the first centring far too small.
+            centring *= 1000
+        return w if np.isfinite(w).all() else start
+
+    return Solution(rows.penalty.minimise(solve, rows.pull), converged)
+
+
+def _first_centring(rows: Rows, w: Floats) -> float:
+    sizes = abs(rows.residuals(w))
+    apart = (sizes * rows.weight)[sizes > 1e-9]
+    if len(apart) <= len(sizes) // 10 + 2:
+        return float(np.median(rows.weight))
+    return float(np.partition(apart, len(apart) // 2)[len(apart) // 2])
+
+
+def _follow_path(rows: Rows, ridge: Floats, w: Floats, centring: float) -> Solution:
+    weight, penalised = rows.weight, bool(ridge.any())
+    r = rows.residuals(w)
+    parts = _centred_parts(r, centring / weight)
+    slacks = centring / parts
+    basis, columns = _conditioned(rows.columns, 1 / (parts / slacks).sum(axis=0), ridge)
+    curvature, ridge = basis @ ridge @ basis.T, basis @ ridge
+    tilt = rows.tilt * weight
+    infeasible = 1.0
+
+    for _ in range(_MOST_ITERATIONS):
+        mu = np.vdot(parts, slacks) / parts.size
+        if not mu < 1e6 * centring:
+            break
+        if mu < _GAP * centring:
+            # A start far from a close fit overstates the objective, so measure it again.
+            typical = np.minimum(weight * abs(r), centring).mean()
+            if (mu < _GAP * typical and infeasible < 1e-8) or mu < 1e-16 * centring:
+                return Solution(w, infeasible < 1e-6)
+
+        ratios = parts / slacks
+        theta = 1 / (ratios[0] + ratios[1])
+        system = _System(
+            columns=columns,
+            theta=theta,
+            inverse=inverse_of(gram(columns, theta) + curvature)[0],
+            dual=(slacks[1] - slacks[0]) / 2 + tilt,
+            shrinkage=ridge @ w,
+        )
+
+        # The predictor aims at products of 0. How far it gets sets the corrector's aim.
+        _, change = system.solve(r)
+        slack_rates = change / slacks
+        part_rates = slack_rates - 1
+        primal, dual = _step_lengths(-part_rates.min(), slack_rates.max(), penalised)
+        reached = np.vdot(parts * (1 + primal * part_rates), slacks - dual * change) / parts.size
+        aim = mu * (reached / mu) ** 3 / slacks + parts * part_rates * slack_rates
+
+        dw, change = system.solve(r - aim[0] + aim[1])
+        slack_rates = change / slacks
+        part_rates = aim / parts + slack_rates - 1
+        primal, dual = _step_lengths(-part_rates.min(), slack_rates.max(), penalised)
+        w = w + primal * (dw @ basis)
+        parts *= 1 + primal * part_rates
+        slacks -= dual * change
+        infeasible *= 1 - dual
+        r = rows.residuals(w)
+    return Solution(w, False)
+
+
+class _System(NamedTuple):
+    """One iteration's Newton equations, factored once and solved twice."""
+
+    columns: Floats
+    theta: Floats
+    inverse: Callable[[Floats], Floats]
+    dual: Floats
+    shrinkage: Floats
+
+    def solve(self, error: Floats) -> tuple[Floats, Floats]:
+        """The step in the weights, and the fall in both slacks."""
+        dw = self.inverse(self.columns @ (self.theta * error + self.dual) - self.shrinkage)
+        return dw, _SIGNS * (self.theta * (error - dw @ self.columns))
+
+
+def _centred_parts(r: Floats, centring: Floats) -> Floats:
+    """`(u, z)` with `u - z = r` and `centring/u + centring/z = 2`, free of cancellation."""
+    far = abs(r) + np.hypot(r, centring)
+    big, small = (centring + far) / 2, (centring + centring * (centring / far)) / 2
+    return np.where(r >= 0, (big, small), (small, big))
+
+
+def _step_lengths(primal_rate: float, dual_rate: float, together: bool) -> tuple[float, float]:
+    if together:
+        primal_rate = dual_rate = max(primal_rate, dual_rate)
+    return (
+        _TO_BOUNDARY / max(primal_rate, _TO_BOUNDARY),
+        _TO_BOUNDARY / max(dual_rate, _TO_BOUNDARY),
+    )
+
+
+def _conditioned(columns: Floats, theta: Floats, ridge: Floats) -> tuple[Floats, Floats]:
+    """A basis for the steps that keeps the normal equations accurate, and the columns in it."""
+    width = len(columns)
+    if inverse_of(gram(columns, theta) + ridge)[1] > _ILL_CONDITIONED or ridge.any():
+        return np.eye(width), columns
+    scaled = columns * np.sqrt(theta)
+    sizes = np.maximum(np.maximum(scaled.max(axis=1), -scaled.min(axis=1)), 1e-300)
+    scaled /= sizes[:, None]
+    _, triangle, order = linalg.qr(
+        scaled.T, mode="raw", pivoting=True, overwrite_a=True, check_finite=False
+    )
+    pivots = abs(triangle.diagonal())
+    rank = np.count_nonzero(pivots > 1e-13 * pivots[0])
+    if not rank:
+        return np.eye(width), columns
+    basis = np.zeros((rank, width))
+    basis[:, order[:rank]] = linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank)).T
+    basis /= sizes
+    return basis, np.matmul(basis, columns, out=scaled[:rank])

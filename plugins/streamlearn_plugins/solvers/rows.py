@@ -1,0 +1,128 @@
+"""The problem as the numerical routines see it: standardised rows of full rank, and a penalty."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from streamlearn_plugins.solvers.arrays import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """`ridge/2 |lift @ w|²` over the ball `|lift @ w| <= radius`. The intercept lifts to 0."""
+
+    lift: Floats
+    ridge: float
+    radius: float
+
+    @functools.cached_property
+    def metric(self) -> Floats:
+        if self.ridge == 0 and self.radius == math.inf:
+            return np.zeros((self.lift.shape[1],) * 2)
+        return self.lift.T @ self.lift
+
+    def norm(self, w: Floats) -> float:
+        return math.hypot(*(self.lift @ w))
+
+    def value(self, w: Floats) -> float:
+        return self.ridge / 2 * self.norm(w) ** 2 if self.ridge else 0.0
+
+    def into_ball(self, w: Floats) -> Floats:
+        if self.radius == math.inf or (norm := self.norm(w)) <= self.radius:
+            return w
+        return np.where(self.lift.any(axis=0), w * (self.radius / norm), w)
+
+    def minimise(self, solve: Callable[[Floats], Floats], pull: float) -> Floats:
+        """Minimise a convex function under this penalty.
+
+        `solve(Λ)` minimises the function plus `wᵀΛw / 2`. The ball acts as extra ridge, whose
+        amount is searched for from `pull / radius`; `pull` guesses the function's slope.
+        """
+        free = solve(self.ridge * self.metric)
+        if self.radius == math.inf or self.norm(free) <= self.radius:
+            return free
+
+        @functools.cache
+        def solution(log_extra: float) -> Floats:
+            return solve((self.ridge + math.exp(log_extra)) * self.metric)
+
+        def excess(log_extra: float) -> float:
+            ratio = self.norm(solution(log_extra)) / self.radius
+            return 0.0 if abs(ratio - 1) < 1e-11 else math.log(max(ratio, 1e-300))
+
+        near = math.log(max(pull, 1e-100) / self.radius)
+        stride = math.copysign(1.0, excess(near))
+        while excess(near) * excess(near + stride) > 0:
+            near, stride = near + stride, 2 * stride
+            if abs(stride) > 64:
+                # The free minimum is not unique, and some of it lies inside the ball.
+                return self.into_ball(solution(near))
+        root = brentq(excess, near, near + stride, xtol=1e-12, disp=False)
+        return self.into_ball(solution(root))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The objective `Σ weight_i (|r_i| + tilt r_i)` plus the penalty, with `r = y - w @ columns`.
+
+    `columns` has shape `(d, n)`. A prediction's error is about `leverage` times a common factor.
+    `rarity` is large for a row that few others resemble, such as one of a rare category.
+    """
+
+    columns: Floats
+    y: Floats
+    weight: Floats
+    leverage: Floats
+    rarity: Floats
+    penalty: Penalty
+    tilt: float = 0.0
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @property
+    def pull(self) -> float:
+        """A guess at the objective's slope, in the units of the ball."""
+        if self.penalty.radius == math.inf:
+            return 0.0
+        sizes = np.linalg.norm(self.penalty.lift, axis=0)
+        return float(0.1 * self.weight.sum() / min(sizes[sizes > 0], default=1.0))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def residuals(self, w: Floats) -> Floats:
+        predictions = w @ self.columns
+        return np.subtract(self.y, predictions, out=predictions)
+
+    def weighted(self, factor: Floats) -> Rows:
+        return replace(self, weight=self.weight * factor)
+
+    def rebalanced(self, factor: Floats) -> Rows:
+        """Weighted by `factor`, but with the same total, so the penalty counts for no more."""
+        return self.weighted(factor * (self.weight.sum() / (self.weight @ factor)))
+
+    def take(self, chosen: Indices) -> Rows:
+        return replace(
+            self,
+            columns=self.columns.take(chosen, axis=1),
+            y=self.y[chosen],
+            weight=self.weight[chosen],
+            leverage=self.leverage[chosen],
+            rarity=self.rarity[chosen],
+        )
+
+    def sample(self, size: int, random: np.random.Generator) -> Rows:
+        """About `size` rows, weighted to stand for all. Rare and heavy rows are likelier."""
+        rarity = self.rarity * (self.weight > 0)
+        chance = self.weight * (0.6 * size / self.weight.sum())
+        chance += rarity * (0.4 * size / (rarity.sum() or 1.0))
+        chosen = np.flatnonzero(random.random(len(self)) < chance)
+        return self.take(chosen).weighted(1 / np.minimum(chance[chosen], 1))
