@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamlearn.contracts.mirror import Mirror
+from streamlearn.errors import PluginError
 
 Floats = NDArray[np.float64]
 
@@ -29,11 +30,15 @@ def project(mirror: Mirror, theta: ArrayLike, reference: float | None = None) ->
 
     A separable link that overflows gives an infinite weight, as it does when compiled.
     `reference` stands in for `reference_of(mirror, theta)`, and should make no difference.
+    A whole-vector map has no dual state but its weights, which a step of zero makes feasible.
 
     >>> project(Mirror(norm=2), [3.0, -4.0]).weights.tolist()
     [3.0, -4.0]
     """
     dual = np.array(theta, float)
+    if mirror.step is not None and len(dual):
+        weights = whole_step(mirror, dual, np.zeros_like(dual), 0.0)
+        return Point(weights, weights.copy())
     if mirror.to_primal is None or not len(dual):
         return Point(dual.copy(), dual)
     if mirror.normalise is None:
@@ -44,6 +49,20 @@ def project(mirror: Mirror, theta: ArrayLike, reference: float | None = None) ->
     return Point(factor * np.array(primals, float), dual * min(keep, 1.0))
 
 
+def whole_step(mirror: Mirror, weights: ArrayLike, gradient: ArrayLike, rate: float) -> Floats:
+    """One step of a whole-vector map. The arguments are left as they are."""
+    assert mirror.step is not None
+    before = np.array(weights, float)
+    return _vector("step", mirror.step(before, np.array(gradient, float), rate), len(before))
+
+
+def widened(mirror: Mirror, weights: ArrayLike, features: int) -> Floats:
+    """A whole-vector map's feasible weights, once new ones at the end make up `features`."""
+    old = np.asarray(weights, float)
+    start = np.zeros(features) if mirror.start is None else mirror.start(features)
+    return project(mirror, [*old, *_vector("start", start, features)[len(old) :]]).weights
+
+
 def reference_of(mirror: Mirror, theta: Floats) -> float:
     """The `ref` that a normalised map's functions are given at `theta`."""
     return max(float(abs(theta).max()), LEAST_REFERENCE) if mirror.signed else float(theta.max())
@@ -51,7 +70,7 @@ def reference_of(mirror: Mirror, theta: Floats) -> float:
 
 def couples_features(mirror: Mirror) -> bool:
     """Whether a step on one feature can change another's weight."""
-    return mirror.normalise is not None
+    return mirror.normalise is not None or mirror.step is not None
 
 
 def _linked(to_primal: Callable[[float], float], theta: float) -> float:
@@ -59,3 +78,12 @@ def _linked(to_primal: Callable[[float], float], theta: float) -> float:
         return to_primal(theta)
     except OverflowError:
         return math.copysign(math.inf, theta)
+
+
+def _vector(role: str, result: ArrayLike, size: int) -> Floats:
+    vector = np.array(result, float)
+    if vector.shape != (size,):
+        raise PluginError(
+            f"Mirror.{role} must return {size} weights, not the shape {vector.shape}."
+        )
+    return vector

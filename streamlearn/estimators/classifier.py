@@ -11,12 +11,12 @@ from river import base
 
 from streamlearn.contracts import Categories, Loss, Mirror
 from streamlearn.estimators import batches
-from streamlearn.estimators.base import LinearEstimator
+from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.learner import BinaryLearner, Learner, Settings
 
 
-class SMDClassifier(LinearEstimator, base.MiniBatchClassifier):
+class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
     """Binary classification by stochastic mirror descent, one row at a time.
 
     It takes any two labels and answers in them. For more, wrap it in river's
@@ -75,7 +75,7 @@ class SMDClassifier(LinearEstimator, base.MiniBatchClassifier):
         """
         learner = self._model.learner
         margin, probability = learner.predict_row(x), learner.settings.loss.probability
-        return self._by_label(float((probability or _score)(margin)))
+        return self._by_label(float((probability or uncalibrated_score)(margin)))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Take one step for each row of `X`, in order. See `SMDRegressor.learn_many`."""
@@ -96,7 +96,9 @@ class SMDClassifier(LinearEstimator, base.MiniBatchClassifier):
         learner = self._learner
         margins = self._predictions(X)
         has_probability = learner.settings.loss.probability is not None
-        chances = learner.loss.probabilities(margins) if has_probability else _score(margins)
+        chances = (
+            learner.loss.probabilities(margins) if has_probability else uncalibrated_score(margins)
+        )
         return batches.frame_like(X, self._by_label(chances))
 
     def _by_label(self, chance: Any) -> dict[Any, Any]:
@@ -113,5 +115,6 @@ class SMDClassifier(LinearEstimator, base.MiniBatchClassifier):
         return BinaryLearner(settings, self.positive)
 
 
-def _score(margin: Any) -> Any:
+def uncalibrated_score(margin: Any) -> Any:
+    """Stands in for the probability of a loss that gives none."""
     return 0.5 + 0.5 * np.tanh(margin)

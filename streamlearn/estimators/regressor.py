@@ -10,12 +10,12 @@ from river import base
 
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.estimators import batches
-from streamlearn.estimators.base import LinearEstimator
+from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.learner import Learner, Settings
 
 
-class SMDRegressor(LinearEstimator, base.MiniBatchRegressor):
+class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):
     """Linear regression by stochastic mirror descent, one row at a time.
 
     Features need no scaling. Text is a category, and None, NaN and infinities are missing.

@@ -1,0 +1,72 @@
+"""Makes a change to a constructor's argument take effect, or refuses it."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.errors import UsageError
+from streamlearn.estimators.base import LinearEstimator
+
+# What has been learnt keeps its meaning when these change.
+_MUTABLE = frozenset({"loss", "step", "average"})
+
+
+class MutableEstimator(LinearEstimator):
+    """river's `mutate` only calls `setattr`, which alone would never reach the compiled loop."""
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(_MUTABLE)
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A fresh model with the same arguments; with `include_attributes`, a trained copy."""
+        fresh: Self = super().clone(new_params)  # type: ignore[misc]
+        if not include_attributes:
+            return fresh
+        # river would copy the learner by itself, which holds pointers into compiled code.
+        trained = copy.deepcopy(self)
+        for name in new_params or ():
+            setattr(trained, name, getattr(fresh, name))
+        return trained
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) and name in inspect.signature(type(self)).parameters:
+            self._change(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def _change(self, name: str, value: Any) -> None:
+        """Build the new model aside, so that a refusal changes nothing."""
+        changed = object.__new__(type(self))
+        vars(changed).update({**vars(self), name: value})
+        vars(changed).pop("_model", None)
+        step = changed._settings().step
+        if "_model" in vars(self) and self._learner.rows:
+            if value == getattr(self, name):
+                return
+            is_other_rule = (step is None) != (self._learner.settings.step is None)
+            if name not in _MUTABLE or is_other_rule:
+                raise UsageError(
+                    f"A model that has learnt cannot change its {name} from "
+                    f"{getattr(self, name)!r} to {value!r}. Start afresh with "
+                    f"clone({{{name!r}: {value!r}}})."
+                )
+            changed._model.restore(_with_settings(self._model.export(), step, changed.average))
+        self.__dict__ = vars(changed)
+
+
+def _with_settings(state: dict[str, Any], step: float | None, average: bool) -> dict[str, Any]:
+    """The engine keeps these two settings among its state."""
+    for learner in filter(None, (state, state.get("twin"))):
+        if "engine" not in learner:
+            continue
+        learner["engine"]["average"] = np.array([bool(average)])
+        if step is not None:
+            learner["engine"]["step"] = np.array([step])
+    return state
