@@ -3,33 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-import glob
-import os
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
 from streamlearn.contracts import Request, Source, Stream
-from streamlearn.errors import StreamlearnError, UsageError
+from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
 from streamlearn.inputs.inflow import Inflow
 from streamlearn.registry import Registry
 
 _ANY_FILE = "*"
+# People give these to files in many formats, so the content has the last word.
+_VAGUE_SUFFIXES = (".txt", ".text", ".log", ".dat", ".data", ".json", ".out")
 
 
-def expand_paths(patterns: Sequence[str]) -> list[str]:
-    """The files that `patterns` name, for shells that leave them as they are."""
-    return [
-        path
-        for pattern in patterns
-        for path in (not os.path.exists(pattern) and sorted(glob.glob(pattern))) or [pattern]
-    ]
+class _NoRowsError(DataError):
+    """A file is empty, or its source returned a stream with `rows=0`."""
 
 
 def open_inputs(
     registry: Registry, paths: Sequence[str], spec: str | None, request: Request
 ) -> Iterator[Stream]:
-    """Open each of `paths` in turn, in the format `spec` if given; with no paths, that source."""
+    """A stream for each of `paths`, in the format `spec` if given; with no paths, that source."""
     chosen: Source | None = None if spec is None else registry.create("source", spec)
     if chosen is not None and bool(paths) != bool(chosen.suffixes):
         problem = "reads no files" if paths else "is a file format: name a file to read"
@@ -37,33 +33,94 @@ def open_inputs(
     if chosen is not None and not paths:
 
         def read(path: str) -> Stream:
-            return open_file(_format_of(registry, path), path, replace(request, rows=None))
+            return _open(registry, path, None, replace(request, rows=None))
 
         yield chosen.open(replace(request, read=read))
-    for path in paths:
-        stream = open_file(chosen or _format_of(registry, path), path, request)
-        # Later files may have their columns in another order.
-        request = replace(request, target=stream.target or None)
-        yield stream
+    if paths:
+        yield from _open_each(registry, paths, spec, request)
+
+
+def format_of(registry: Registry, path: str) -> str:
+    """The name of the source that reads `path`, which must not be a pipe."""
+    return _format_of(registry, Inflow(path))
 
 
 def open_file(source: Source, path: str, request: Request) -> Stream:
+    return _read(source, Inflow(path), request)
+
+
+def _open_each(
+    registry: Registry, paths: Sequence[str], spec: str | None, request: Request
+) -> Iterator[Stream]:
+    latest: Stream | None = None
+    empty: list[_NoRowsError] = []
+    for path in paths:
+        stream = None
+        try:
+            latest = stream = _open(registry, path, spec, request)
+        except _NoRowsError as error:
+            empty.append(error)
+        except UsageError as error:
+            if len(paths) == 1:
+                raise
+            raise UsageError(f"{path}: {error}") from None
+        # A file without rows has no columns to describe, so it waits for one that has.
+        while latest is not None and empty:
+            warnings.warn(f"{empty.pop(0)} It was passed over.", DataWarning, stacklevel=2)
+            yield Stream(blocks=(), target=latest.target, notes=latest.notes, progress=lambda: 1.0)
+        if stream is not None:
+            # Later files may have their columns in another order, or lack those not wanted.
+            optional = [*request.optional, *request.drop, *request.categorical]
+            target = stream.target if request.labelled else request.target
+            request = replace(request, target=target, optional=list(dict.fromkeys(optional)))
+            yield stream
+    if empty:
+        others = " No other input has rows either." if len(empty) > 1 else ""
+        raise DataError(f"{empty[0]}{others}")
+
+
+def _open(registry: Registry, path: str, spec: str | None, request: Request) -> Stream:
     inflow = Inflow(path)
-    stream = source.open(replace(request, path=path, origin=inflow.origin, chunks=inflow.chunks()))
+    spec = spec or _format_of(registry, inflow)
+    stream = _read(registry.create("source", spec), inflow, request)
+    return replace(stream, notes=(f"format {spec.partition(':')[0]}", *stream.notes))
+
+
+def _read(source: Source, inflow: Inflow, request: Request) -> Stream:
+    if inflow.is_blank():
+        raise _NoRowsError(f"{inflow.origin} is empty.")
+    request = replace(request, path=inflow.path, origin=inflow.origin, chunks=inflow.chunks())
+    stream = source.open(request)
+    if stream.rows == 0:
+        what = "a header but no rows" if stream.header else "no rows"
+        raise _NoRowsError(f"{inflow.origin} has {what}.")
     if stream.progress or inflow.size is None:
         return stream
     return replace(stream, progress=inflow.share_read)
 
 
-def _format_of(registry: Registry, path: str) -> Source:
-    formats: dict[str, str] = {}
+def _format_of(registry: Registry, inflow: Inflow) -> str:
+    sources: dict[str, Source] = {}
+    claims: dict[str, str] = {}
     for offer in registry.offers["source"]:
         # A source that needs arguments, or is broken, claims no files.
         with contextlib.suppress(Exception):
-            for suffix in offer.factory().suffixes:
-                formats.setdefault(suffix, offer.name)
-    for suffix in (*reversed(PurePath(path.lower()).suffixes[-2:]), _ANY_FILE):
-        if suffix in formats:
-            source: Source = registry.create("source", formats[suffix])
-            return source
-    raise StreamlearnError(f"No installed source reads {path}. Name one with --format.")
+            source = offer.factory()
+            for suffix in source.suffixes:
+                sources.setdefault(offer.name, source)
+                claims.setdefault(suffix, offer.name)
+    suffixes = reversed(PurePath(inflow.path.lower()).suffixes[-2:])
+    suffix = next((suffix for suffix in suffixes if suffix in claims), _ANY_FILE)
+    named = claims.get(suffix)
+    if named is not None and suffix not in (_ANY_FILE, *_VAGUE_SUFFIXES):
+        return named
+    head = inflow.head()
+    for name in sorted(sources, key=lambda name: name != named):
+        with contextlib.suppress(Exception):
+            if (recognises := sources[name].recognises) and recognises(head):
+                return name
+    if named is not None and sources[named].recognises is not None:
+        named = claims.get(_ANY_FILE, named)
+    if named is None:
+        raise StreamlearnError(f"No installed source reads {inflow.origin}. Give --format.")
+    return named

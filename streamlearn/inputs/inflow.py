@@ -20,12 +20,19 @@ from typing import Any, cast
 
 from streamlearn.errors import DataError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 CHUNK_BYTES = 2 << 20
+
+_HEAD_BYTES = 1 << 16
 
 # Seconds to wait on a pipe that has already sent something: (in silence, in all). The first chunk
 # decides how the rest is read, so it is given longer to grow as large as a file's would be.
 _FIRST_WAIT = (0.25, 1.0)
-_LATER_WAIT = (0.005, 0.1)
+_LATER_WAIT = (0.005, 0.02)
 _PIECE_BYTES = 1 << 16
 _PIECES_AHEAD = 32
 
@@ -36,6 +43,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
     rb"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
     rb"\xfd7zXZ\x00": lzma.LZMAFile,
+    # Parallel compressors start with a frame that holds no data.
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.ZstdFile,
 }
 
 
@@ -43,25 +52,49 @@ class Inflow:
     """The content of `path`, or of standard input for `-`."""
 
     def __init__(self, path: str) -> None:
-        self._path = path
+        self.path = path
         self._bytes_read = 0
+        self._ahead: list[bytes] = []
+        self._rest = self._read()
         self.origin = "standard input" if path == "-" else path
         with self._explained():
             status = None if path == "-" else os.stat(path)
         if status and stat.S_ISDIR(status.st_mode):
-            raise DataError(f"{path} is a directory. Name the files in it instead.")
+            raise DataError(
+                f"{path} is a directory. Name its files, as in {os.path.join(path, '*')}"
+            )
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
 
     def share_read(self) -> float:
         return min(self._bytes_read / (self.size or 1), 1.0)
 
+    def head(self) -> bytes:
+        """The start of the content, up to at least the end of its first line that is not blank."""
+        head = b"".join(self._ahead)
+        while len(head) < _HEAD_BYTES and not re.search(rb"[\r\n]", head.lstrip()):
+            if not (chunk := next(self._rest, b"")):
+                break
+            self._ahead.append(chunk)
+            head += chunk
+        return head[:_HEAD_BYTES]
+
+    def is_blank(self) -> bool:
+        head = self.head()
+        return len(head) < _HEAD_BYTES and not head.strip()
+
     def chunks(self) -> Iterator[bytes]:
         """Full chunks, or from a pipe that falls silent, what has arrived."""
+        if self._ahead:
+            ahead, self._ahead = b"".join(self._ahead), []
+            yield ahead
+        yield from self._rest
+
+    def _read(self) -> Iterator[bytes]:
         with self._explained():
             if self.size is None:
                 yield from _as_they_arrive(self._pieces())
             else:
-                with open(self._path, "rb") as file, _decompressed(file) as content:
+                with open(self.path, "rb") as file, _decompressed(file) as content:
                     while chunk := content.read(CHUNK_BYTES):
                         self._bytes_read = file.tell()
                         yield chunk
@@ -69,8 +102,8 @@ class Inflow:
 
     def _pieces(self) -> Iterator[bytes]:
         with ExitStack() as stack:
-            if self._path != "-":
-                pipe: _Readable = stack.enter_context(open(self._path, "rb", buffering=0))
+            if self.path != "-":
+                pipe: _Readable = stack.enter_context(open(self.path, "rb", buffering=0))
             elif sys.stdin is None:
                 return
             else:
@@ -88,7 +121,7 @@ class Inflow:
             raise DataError(
                 f"{self.origin} is truncated: its compressed data stops before the end."
             ) from None
-        except (OSError, zlib.error, lzma.LZMAError) as error:
+        except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             cause = getattr(error, "strerror", None) or f"its compressed data is damaged ({error})"
             raise DataError(f"Cannot read {self.origin}: {cause}.") from None
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from streamlearn import DataError
+from streamlearn import DataError, Stream
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
 from .header import Line, find_header, name_columns, numeric_columns, shape
@@ -46,8 +46,11 @@ class Layout:
 
 def find_layout(
     chunks: Iterator[bytes], options: Options, origin: str, notes: list[str]
-) -> tuple[Layout, bytes]:
-    """The layout, and the text below the header that was read to find it."""
+) -> tuple[Layout, bytes] | Stream:
+    """The layout, and the text below the header that was read to find it.
+
+    If there are no rows, a stream that says so.
+    """
     top, skipped = _top(chunks, options.skip or 0)
     if _JSON.match(top):
         raise DataError(f"{origin} is JSON, not CSV. Use --format jsonl.")
@@ -61,9 +64,10 @@ def find_layout(
     lines = _sample(top, separator)
     if not lines and b'"' in top.replace(b'""', b""):
         raise DataError(f"{origin} starts with a quote that is not closed.")
+    if not lines and options.skip:
+        raise DataError(f"{origin} has no rows below line {options.skip}.")
     if not lines:
-        below = f" below line {options.skip}" if options.skip else ""
-        raise DataError(f"{origin} {'has no rows' if top.strip() else 'is empty'}{below}.")
+        return Stream(blocks=(), target="", rows=0)
     width = _usual_width(lines)
     if width > MOST_COLUMNS:
         raise DataError(f"{origin} has {width:,} columns; the limit for CSV is {MOST_COLUMNS:,}.")
@@ -76,7 +80,7 @@ def find_layout(
     above = top.count(b"\n", 0, header.start if header else start) + skipped
     rows = [line for line in lines if line.start >= start]
     if not top[start:].strip():
-        raise DataError(f"{origin} has a header but no rows.")
+        return Stream(blocks=(), target="", rows=0, header=top.decode().strip())
     named, spare_cells = _widths(header, rows, width)
     if (
         header

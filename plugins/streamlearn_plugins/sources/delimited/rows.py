@@ -182,22 +182,24 @@ def _read(text: bytes, start: int, layout: Layout) -> Record:
     too_long = len(lines) > MOST_LINES_IN_A_ROW or end - start > MOST_BYTES_IN_A_LINE
     # Two lines that make one proper row are given the benefit of the doubt.
     proper = len(lines) == 2 and record.cells is not None and len(record.cells) == width
-    if too_long or (not proper and _are_rows(lines, layout.separator, width)):
+    if too_long or (not proper and _start_like_rows(lines, layout.separator, width)):
         return Record(None, line_end)
     return record
 
 
-def _are_rows(lines: list[bytes], separator: bytes, width: int) -> bool:
-    """Whether nearly all `lines`, though inside quotes, are rows with a number in one column."""
-    split = [line.split(separator) for line in lines[:_LINES_EXAMINED] if line.strip()]
-    numbers = Counter(
-        column
-        for cells in split
-        if len(cells) == width
-        for column, cell in enumerate(cells[:_CELLS_EXAMINED] + cells[_CELLS_EXAMINED:][-1:])
-        if shape(cell.decode().strip()) == "number"
-    )
-    return max(numbers.values(), default=0) >= max(0.75 * len(split), 2)
+def _start_like_rows(lines: list[bytes], separator: bytes, width: int) -> bool:
+    """Whether the first few `lines`, though inside quotes, are rows with a number in one column.
+
+    No later line can undo a yes, so the answer is the same however much of a pipe has arrived.
+    """
+    numbers: Counter[int] = Counter()
+    for count, line in enumerate(filter(bytes.strip, lines[:_LINES_EXAMINED]), 1):
+        if len(cells := line.split(separator)) == width:
+            examined = enumerate(cells[:_CELLS_EXAMINED] + cells[_CELLS_EXAMINED:][-1:])
+            numbers.update(at for at, cell in examined if shape(cell.decode().strip()) == "number")
+        if max(numbers.values(), default=0) >= max(0.75 * count, 2):
+            return True
+    return False
 
 
 def _fitted(record: Record, written: bytes, layout: Layout) -> list[bytes] | str:

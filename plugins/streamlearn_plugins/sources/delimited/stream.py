@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 
-from streamlearn import DataError, Request, Stream, UsageError
+from streamlearn import Request, Stream, UsageError
 from streamlearn_plugins.sources.lines import whole_lines
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.kinds import Judge
@@ -22,7 +22,10 @@ def open_stream(request: Request, options: Options) -> Stream:
     origin = request.origin
     notes: list[str] = []
     chunks = whole_lines(request.chunks, options.encoding, origin, notes, "csv")
-    layout, top = find_layout(chunks, options, origin, notes)
+    found = find_layout(chunks, options, origin, notes)
+    if isinstance(found, Stream):
+        return found
+    layout, top = found
     roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
     maker = BlockMaker(request, roles, Judge(options.notation, origin, notes, layout.separator))
     blocks = (
@@ -32,7 +35,7 @@ def open_stream(request: Request, options: Options) -> Stream:
     # The first block settles the columns' kinds, which may add notes or refuse the file.
     first = next(blocks, None)
     if first is None:
-        raise DataError(f"{origin} has a header but no rows.")
+        return Stream(blocks=(), target="", rows=0, header=layout.header)
     return Stream(
         blocks=itertools.chain([first], blocks),
         target=roles.target or "",

@@ -1,0 +1,138 @@
+"""Opening a file, and reading it a slice at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+
+import polars as pl
+
+from streamlearn import Block, DataError, Request, Stream, UsageError
+from streamlearn_plugins.sources.tabular.batch import (
+    MOST_CELLS_IN_A_BATCH,
+    MOST_COLUMNS,
+    OPENING_ROWS,
+)
+from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError
+from streamlearn_plugins.sources.tabular.notation import Notation
+
+from .footer import MAGIC, RowGroup, row_groups
+from .frames import FrameRows
+
+_CELLS_IN_A_READ = 1 << 22
+_BYTES_IN_A_READ = 32 << 20
+_LONGEST_CAUSE = 200
+
+
+def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
+    if request.chunks is None:
+        raise UsageError("parquet reads a file. Name one, or - for standard input.")
+    origin = request.origin
+    with contextlib.ExitStack() as stack:
+        path = _seekable(request.path, request.chunks, stack)
+        groups = row_groups(path, origin)
+        if wanted.start and wanted.start >= len(groups):
+            raise UsageError(f"{origin} has {len(groups)} row groups, so none is {wanted.start}.")
+        first = sum(group.rows for group in groups[: wanted.start])
+        total = sum(group.rows for group in groups[wanted])
+        if not total:
+            return Stream(blocks=(), target="", rows=0)
+        with _explained(origin):
+            # An absolute path, so that polars takes no name for a pattern or an address.
+            table = pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
+            width = len(table.collect_schema())
+            if width > MOST_COLUMNS:
+                raise DataError(f"{origin} has {width:,} columns; the limit is {MOST_COLUMNS:,}.")
+            frames = _frames(table, _reads(groups[wanted], first, width))
+            offset, frame = next(frames)
+            rows = FrameRows(
+                request, notation, frame, pl.read_parquet_metadata(os.path.abspath(path))
+            )
+            opening = rows.block(frame, offset)
+        cleanup = stack.pop_all()
+    done = 0
+
+    def blocks() -> Iterator[Block]:
+        nonlocal done
+        with cleanup, _explained(origin):
+            later = (rows.block(frame, offset) for offset, frame in frames)
+            for block in itertools.chain([opening], later):
+                done += len(block)
+                yield block
+
+    return Stream(
+        blocks=blocks(),
+        target=rows.target,
+        notes=tuple(rows.notes),
+        header=rows.header,
+        progress=lambda: done / total,
+    )
+
+
+def _seekable(path: str | None, chunks: Iterable[bytes], stack: contextlib.ExitStack) -> str:
+    """Parquet is read from its end, so a pipe or a compressed file is first copied to disk."""
+    if path is not None and path != "-" and os.path.isfile(path):
+        with open(path, "rb") as file:
+            if file.read(len(MAGIC)) == MAGIC:
+                return path
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-"))
+    with open(os.path.join(folder, "copy.parquet"), "wb") as copy:
+        for chunk in chunks:
+            is_other = not copy.tell() and not MAGIC.startswith(chunk[: len(MAGIC)])
+            copy.write(chunk)
+            if is_other:
+                break
+    return copy.name
+
+
+def _reads(groups: Sequence[RowGroup], first: int, width: int) -> Iterator[tuple[int, int]]:
+    """The offset and length of each read: several small row groups, or part of a large one."""
+    rows, filled = 0, 0.0
+    for group in groups:
+        share = max(group.rows * width / _CELLS_IN_A_READ, group.size / _BYTES_IN_A_READ)
+        if rows and filled + share > 1:
+            yield first, rows
+            first, rows, filled = first + rows, 0, 0.0
+        if share > 1:
+            step = max(int(group.rows / share), 1)
+            yield from (
+                (first + at, min(step, group.rows - at)) for at in range(0, group.rows, step)
+            )
+            first += group.rows
+        else:
+            rows, filled = rows + group.rows, filled + share
+    if rows:
+        yield first, rows
+
+
+def _frames(
+    table: pl.LazyFrame, reads: Iterable[tuple[int, int]]
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Frames that each make one block, with their offsets."""
+    most = OPENING_ROWS
+    for offset, length in reads:
+        frame = table.slice(offset, length).collect()
+        if len(frame) != length:
+            raise pl.exceptions.ComputeError("it has fewer rows than its footer says")
+        is_nested = any(dtype.is_nested() for dtype in frame.dtypes)
+        # A list may turn into a thousand columns.
+        fitting = OPENING_ROWS if is_nested else MOST_CELLS_IN_A_BATCH // (2 * frame.width) + 1
+        done = 0
+        while done < length:
+            part = frame.slice(done, min(most, fitting))
+            yield offset + done, part
+            done, most = done + len(part), MOST_CELLS_IN_A_BATCH
+
+
+@contextlib.contextmanager
+def _explained(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except BeyondLimitError as error:
+        raise DataError(f"{origin} {error}.") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0][:_LONGEST_CAUSE]
+        raise DataError(f"{origin} is damaged, or not Parquet that can be read: {cause}.") from None

@@ -1,0 +1,82 @@
+"""Opening a file: the stages, joined."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+
+from streamlearn import Block, DataError, Request, Stream, UsageError
+from streamlearn_plugins.sources.lines import clean_text
+from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
+from streamlearn_plugins.sources.tabular.notation import Notation
+
+from .framing import Messages, split_messages
+from .rows import JsonRows
+
+_ROWS_INSIDE = re.compile(rb'"(\w{1,40})"\s*:\s*\[\s*[\[{]')
+_COLUMNS_INSIDE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:|\[)')
+
+
+def open_stream(request: Request, notation: Notation, encoding: str | None) -> Stream:
+    if request.chunks is None:
+        raise UsageError("jsonl reads a file. Name one, or - for standard input.")
+    origin, rows = request.origin, JsonRows(request, notation)
+    texts = clean_text(request.chunks, encoding, origin, rows.notes, "jsonl")
+    groups: Iterator[Messages] = (group for group in split_messages(texts, origin) if group[0])
+    # A live pipe cannot be asked whether more will come.
+    is_file = request.path != "-" and os.path.isfile(request.path or "")
+    ahead = list(itertools.islice(groups, 2 if is_file else 1))
+    if not ahead:
+        return Stream(blocks=(), target="", rows=0)
+    messages = ahead[0][0]
+    if is_file and len(ahead) == len(messages) == 1 and request.labelled:
+        _refuse_a_document(messages[0], origin)
+
+    def blocks() -> Iterator[Block]:
+        count = 0
+        for group in itertools.chain(ahead, groups):
+            count += len(group[0])
+            yield from rows.blocks(*group)
+        if count == 1 and request.labelled:
+            _refuse_a_document(messages[0], origin)
+        if count == len(messages) <= OPENING_ROWS:
+            rows.check_names()
+
+    rest, opening = blocks(), []
+    for block in rest:
+        opening.append(block)
+        if rows.is_settled or sum(map(len, opening)) >= OPENING_ROWS:
+            break
+    if not rows.is_settled:
+        causes = (
+            f"line {b.lines[f.row]}: {f.reason}"
+            for b in opening
+            for f in b.faults
+            if b.lines is not None
+        )
+        raise DataError(
+            f"{origin} does not hold a JSON object for each row "
+            f"({next(causes, 'its objects are empty')}). If it is not JSON, give --format."
+        )
+    if is_file and len(ahead) == 1 and len(messages) <= OPENING_ROWS:
+        rows.check_names()
+    return Stream(
+        blocks=itertools.chain(opening, rest), target=rows.target, notes=tuple(rows.notes)
+    )
+
+
+def _refuse_a_document(message: bytes, origin: str) -> None:
+    """A whole table in one object must not pass for one row."""
+    if inside := _ROWS_INSIDE.search(message):
+        key = inside[1].decode()
+        raise DataError(
+            f"{origin} is one JSON object, whose rows seem to lie under {key!r}. Put an object for "
+            f"each row on a line of its own, as jq -c '.{key}[]' does."
+        )
+    if _COLUMNS_INSIDE.match(message):
+        raise DataError(
+            f"{origin} is one JSON object, which seems to hold whole columns. Write an object for "
+            "each row, as pandas does with to_json(orient='records', lines=True)."
+        )

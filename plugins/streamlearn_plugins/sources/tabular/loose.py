@@ -1,0 +1,91 @@
+"""From flat rows, each with keys of its own, to columns."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from .cells import level
+from .nesting import Tag, writable
+
+# Every row pays for every column, so keys such as words or identifiers must not all become one.
+MOST_LATER_COLUMNS = 1000
+
+Flat = dict[str, Any]
+Extras = dict[int, dict[str, float | str]]
+
+_NUMERIC = {float, int, bool, type(None)}
+
+
+class LooseColumns:
+    """Remembers which keys are columns: those of the first row, and the next thousand."""
+
+    def __init__(self, is_feature: Callable[[str], bool], always: Sequence[str]) -> None:
+        self._is_feature = is_feature
+        self.names = dict.fromkeys(always)
+        self._room: int | None = None
+
+    def gather(
+        self, rows: Sequence[Flat], takes_numbers: Callable[[str], bool]
+    ) -> tuple[dict[str, pl.Series], Extras]:
+        """The columns of `rows`, and by row the features that belong to none."""
+        is_opening = self._room is None
+        known, extras = self.names.keys(), {}
+        for at, row in enumerate(rows):
+            if not row.keys() <= known and (others := self._admit(row, is_opening)):
+                extras[at] = others
+        order = list(rows[0]) if rows else []
+        cells: dict[str, Sequence[Any]] = {}
+        if all(list(row) == order for row in rows):
+            cells.update(zip(order, zip(*map(dict.values, rows), strict=True), strict=True))
+        columns = {}
+        for name in known:
+            values = cells.get(name) or list(map(dict.get, rows, itertools.repeat(name)))
+            columns[name] = _series(values, takes_numbers(name))
+        return columns, extras
+
+    def _admit(self, row: Flat, is_opening: bool) -> dict[str, float | str]:
+        if self._room is None:
+            self._room = len(row) + MOST_LATER_COLUMNS
+        others: dict[str, float | str] = {}
+        for name, value in row.items():
+            if name in self.names or not self._is_feature(name):
+                continue
+            if value is Tag:
+                others[name] = 1.0
+            elif self._room and (is_opening or value is not None):
+                self.names[name] = None
+                self._room -= 1
+            elif (feature := _feature(value)) is not None:
+                others[name] = feature
+        return others
+
+
+def _series(values: Sequence[Any], takes_numbers: bool) -> pl.Series:
+    types = set(map(type, values))
+    if takes_numbers and types <= _NUMERIC:
+        with contextlib.suppress(OverflowError):
+            if not types <= {float, type(None)}:
+                values = [None if value is None else float(value) for value in values]
+            return pl.Series(values, dtype=pl.Float64)
+    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+
+
+def _text(value: Any) -> str:
+    if type(value) is str:
+        return writable(value)
+    return "true" if value is True or value is Tag else "false" if value is False else str(value)
+
+
+def _feature(value: Any) -> float | str | None:
+    if value is None or type(value) is str:
+        return (value and level(writable(value))) or None
+    try:
+        return float(value)
+    except OverflowError:
+        return math.nan
