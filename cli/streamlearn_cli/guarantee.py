@@ -1,0 +1,190 @@
+"""`run --step theory`: chooses the step, and keeps watch on the guarantee that comes with it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from streamlearn import Block, Stream, UsageError
+from streamlearn.engine import CompiledLoss
+from streamlearn.learner import Learner, Settings
+from streamlearn.theory import Assumptions, Guarantee, domain, guarantee
+from streamlearn.theory.assumptions import flag, with_intercept
+from streamlearn.theory.knowledge import Knowledge
+from streamlearn.theory.watch import Watch
+from streamlearn_cli.display.bounds import NOT_PROVED, claim, guarantee_as_json, weaker_than_zero
+from streamlearn_cli.display.text import counted, number
+from streamlearn_cli.theory_options import TheoryOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FromSource:
+    """What the source knows beyond the assumptions.
+
+    `zero_excess` is the excess risk of predicting zero. `domain_cost` bounds that of the best model
+    in the map's domain. Both are over the best linear model, as the measured excess risk is.
+    """
+
+    zero_excess: float | None = None
+    domain_cost: float | None = None
+    witness: dict[str, Any] | None = None
+
+
+class Plan:
+    """A step, the guarantee that it earns, and whether the rows so far have honoured its terms."""
+
+    def __init__(self, settings: Settings, promised: Guarantee, source: _FromSource, watch: Watch):
+        self._promised, self._source, self._watch = promised, source, watch
+        self._loss = CompiledLoss(settings.loss)
+        self._total_loss_of_zero = 0.0
+        if not settings.average:
+            watch.breach = "the theorems cover the average of the iterates, not the last one"
+
+    @property
+    def step(self) -> float:
+        return self._promised.step
+
+    @property
+    def void(self) -> str | None:
+        """Why the guarantee does not hold of the rows seen so far, if it does not."""
+        seen, planned = self._watch.rows, self._promised.rows
+        if self._watch.breach is None and seen < planned:
+            return f"the step was chosen for {planned:,} rows, and there were only {seen:,}"
+        return self._watch.breach
+
+    def watch(self, block: Block) -> None:
+        """See a block that is about to be learnt."""
+        self._watch.see(block)
+        if self._watch.breach is None and self._source.zero_excess is None:
+            targets = block.target if isinstance(block.target, np.ndarray) else np.ones(len(block))
+            with np.errstate(over="ignore"):
+                self._total_loss_of_zero += float(self._loss(targets, 0.0).sum())
+
+    def finish(self, learner: Learner) -> None:
+        """See the model, before it is reported on."""
+        if self._watch.breach is None and learner.space.names.is_hashing:
+            self._watch.breach = "features past --max-features were hashed, which changes the rows"
+        elif self._watch.breach is None and learner.rows < self._watch.rows:
+            self._watch.breach = f"only {counted(learner.rows, 'row')} could be learnt"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **guarantee_as_json(self._promised),
+            **({"bound": None} if self.void else {}),
+            "void": self.void,
+            "weaker_than_zero": self._weakness() is not None,
+            "domain_cost": self._source.domain_cost,
+            "witness": self._source.witness,
+        }
+
+    def facts(self) -> dict[str, str]:
+        """Labelled lines for the summary."""
+        promised = self._promised
+        chosen = f"{promised.regime} regime, step {number(self.step)}"
+        return {
+            "Guarantee": f"VOID ({chosen})" if self.void else f"{claim(promised)} ({chosen})",
+            "Assumes": "; ".join(promised.assumptions),
+        }
+
+    def cautions(self) -> list[str]:
+        if self.void:
+            return [f"The guarantee is void: {self.void}."]
+        found = [self._weakness(), None if self._promised.proved else NOT_PROVED]
+        if cost := self._source.domain_cost:
+            found.append(
+                "The best linear model is out of this model's reach, so the guarantee is against "
+                f"the best one within it. That costs up to {number(cost, 3)} more, and the "
+                "measured excess risk includes the cost."
+            )
+        return [caution for caution in found if caution]
+
+    def export(self) -> dict[str, Any]:
+        """The state, in terms that JSON can hold."""
+        return {
+            "promised": _without_infinity(asdict(self._promised)),
+            "source": _without_infinity(asdict(self._source)),
+            "watch": _without_infinity(asdict(self._watch)),
+            "total_loss_of_zero": repr(self._total_loss_of_zero),
+        }
+
+    @classmethod
+    def restore(cls, settings: Settings, state: Mapping[str, Any]) -> Plan:
+        promised, source, watch = (
+            _with_infinity(state[k]) for k in ("promised", "source", "watch")
+        )
+        promised["assumptions"] = tuple(promised["assumptions"])
+        plan = cls(settings, Guarantee(**promised), _FromSource(**source), Watch(**watch))
+        plan._total_loss_of_zero = float(state["total_loss_of_zero"])
+        return plan
+
+    def _weakness(self) -> str | None:
+        if self.void:
+            return None
+        zero = self._source.zero_excess
+        if zero is None:
+            zero = self._total_loss_of_zero / self._watch.rows
+        return weaker_than_zero(self._promised, zero)
+
+
+def plan_run(options: TheoryOptions, settings: Settings, stream: Stream, rows: int | None) -> Plan:
+    """Plan a run on `stream`, or raise `UsageError` naming the assumption that fails.
+
+    `rows` is the value of `--rows`. The step in `settings` is ignored.
+    """
+    norm, stated = domain.feature_exponent(settings.mirror), Assumptions(**options.constants)
+    horizon = rows or stream.rows
+    if not horizon:
+        raise UsageError(
+            "--step theory chooses the step from the number of rows, which it must know in "
+            "advance: give --rows."
+        )
+    chosen: dict[str, Any] = {"regime": options.regime, "delta": options.failure_chance}
+    if stream.law is None:
+        known = with_intercept(stated, norm) if settings.fit_intercept else stated
+        promised = guarantee(settings.loss, settings.mirror, known, rows=horizon, **chosen)
+        source, columns = _FromSource(), stated.features
+    else:
+        knowledge = Knowledge(settings, stream)
+        promised = knowledge.guarantee(stated, horizon, **chosen)
+        source, columns = _from_source(knowledge, stated, promised), len(stream.law.names)
+    watch = Watch(
+        horizon=horizon,
+        norm=norm,
+        fit_intercept=settings.fit_intercept,
+        feature_limit=promised.feature_limit,
+        target_limit=promised.target_limit,
+        columns=columns if domain.counts_features(settings.mirror) else None,
+    )
+    return Plan(settings, promised, source, watch)
+
+
+def refuse_unused(options: TheoryOptions) -> None:
+    """For a run at any other step."""
+    for name in options.given:
+        raise UsageError(f"{flag(name)} is for --step theory.")
+
+
+def _from_source(knowledge: Knowledge, stated: Assumptions, promised: Guarantee) -> _FromSource:
+    cost, witness = 0.0 if knowledge.has_best else None, None
+    if knowledge.comparator is not None and not knowledge.has_best:
+        cost = knowledge.excess_of(knowledge.comparator)
+    if promised.regime == "markov":
+        tau, eps = knowledge.witness(promised.rows, stated)
+        stationary = knowledge.law.stationary
+        chances = None if stationary is None else list(map(float, stationary))
+        witness = {"stationary": chances, "tau": tau, "eps": eps}
+    zero_excess = knowledge.excess_of(np.zeros(knowledge.features))
+    return _FromSource(zero_excess=zero_excess, domain_cost=cost, witness=witness)
+
+
+def _without_infinity(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: "inf" if value == math.inf else value for name, value in fields.items()}
+
+
+def _with_infinity(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: math.inf if value == "inf" else copy(value) for name, value in fields.items()}

@@ -1,0 +1,134 @@
+"""Looks for the first row that contradicts what a guarantee assumes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Block, Categories, SparseRows
+from streamlearn.contracts.block import place_of
+from streamlearn.features import records_in, split_row
+from streamlearn.theory.domain import Floats, norm_name, norms
+
+# Rows that were scaled to a bound may pass it by rounding.
+_SLACK = 1 + 1e-9
+
+
+@dataclass(kw_only=True)
+class Watch:
+    """`columns` is the most features allowed, for a map that must know them all from the start."""
+
+    horizon: int
+    norm: float
+    fit_intercept: bool
+    feature_limit: float
+    target_limit: float
+    columns: int | None
+    rows: int = 0
+    names: list[str] = field(default_factory=list)
+    breach: str | None = None
+
+    def see(self, block: Block) -> None:
+        if self.breach is None and len(block):
+            found = [*self._rows_at_fault(block), *self._new_features(block)]
+            if found:
+                row, problem = min(found, key=lambda pair: pair[0])
+                place = place_of(block, row)
+                where = f"row {self.rows + row + 1:,}" + (f" ({place})" if place else "")
+                self.breach = f"{where} {problem}"
+        self.rows += len(block)
+
+    def _rows_at_fault(self, block: Block) -> Iterator[tuple[int, str]]:
+        """The first row that breaks each assumption."""
+        if self.rows + len(block) > self.horizon:
+            yield self.horizon - self.rows, f"is past the {self.horizon:,} rows planned for"
+        for fault in block.faults:
+            if fault.skipped:
+                yield fault.row, "was skipped, and the theorem takes every row"
+                break
+        target = block.target
+        unlabelled = target.codes < 0 if isinstance(target, Categories) else ~np.isfinite(target)
+        for row in _first(unlabelled):
+            yield row, "has no target, and the theorem takes every row"
+        if block.weight is not None:
+            for row in _first(block.weight != 1):
+                yield row, f"has the sample weight {block.weight[row]:g}, which no theorem covers"
+        if isinstance(target, np.ndarray):
+            for row in _first(abs(target) > self.target_limit * _SLACK):
+                yield row, f"has the target {target[row]:.6g}, beyond ±{self.target_limit:.6g}"
+        sizes = self._sizes(block)
+        for row in _first(sizes > self.feature_limit * _SLACK):
+            size = f"{sizes[row]:.6g}" + " with the intercept's 1" * self.fit_intercept
+            limit = f"the assumptions allow {self.feature_limit:.6g}"
+            yield row, f"has an {norm_name(self.norm)} norm of {size}, where {limit}"
+
+    def _sizes(self, block: Block) -> Floats:
+        """Each row's norm as the textbook loop sees it: a level is a 1, and a gap a 0."""
+        parts = [np.full(len(block), float(self.fit_intercept))]
+        parts += [(column.codes >= 0).astype(float) for column in block.categories.values()]
+        if block.numbers is not None:
+            parts.append(norms(_present(block.numbers), self.norm))
+        if block.sparse is not None:
+            parts.append(_sparse_norms(block.sparse, self.norm))
+        if block.records is not None:
+            split = (split_row(record, []) for record in block.records)
+            rows = (np.array([*numbers.values(), *[1.0] * len(texts)]) for numbers, texts in split)
+            parts.append(np.array([norms(_present(row), self.norm) for row in rows]))
+        return norms(np.column_stack(parts), self.norm)
+
+    def _new_features(self, block: Block) -> Iterator[tuple[int, str]]:
+        if self.columns is None:
+            return
+        known = set(self.names)
+        for row, name in _arrivals(block):
+            if name in known:
+                continue
+            if self.rows + row:
+                yield row, f"brings the feature {name!r}, but this map needs them all from row 1"
+                return
+            if len(known) == self.columns:
+                yield row, f"has more features than the {self.columns:,} stated"
+                return
+            known.add(name)
+            self.names.append(name)
+
+
+def _arrivals(block: Block) -> Iterator[tuple[int, str]]:
+    """Features in row order, with the row at which the model takes each in."""
+    if block.records is not None or (block.sparse is not None and block.names):
+        for row, record in enumerate(records_in(block)):
+            numbers, texts = split_row(record, [])
+            yield from ((row, str(name)) for name in numbers)
+            yield from ((row, f"{name}={level}") for name, level in texts.items())
+        return
+    columns = block.names if block.sparse is None else range(block.sparse.width)
+    yield from ((0, str(name)) for name in columns)
+    yield from sorted(
+        (int(row), f"{name}={column.levels[code]}")
+        for name, column in block.categories.items()
+        for code, row in zip(*np.unique(column.codes, return_index=True), strict=True)
+        if code >= 0
+    )
+
+
+def _sparse_norms(matrix: SparseRows, exponent: float) -> Floats:
+    count, values = len(matrix.starts) - 1, abs(_present(matrix.values))
+    rows, largest = np.repeat(np.arange(count), np.diff(matrix.starts)), np.zeros(count)
+    np.maximum.at(largest, rows, values)
+    if exponent == math.inf:
+        return largest
+    powers = (values / np.where(largest > 0, largest, 1.0)[rows]) ** exponent
+    sizes: Floats = largest * np.bincount(rows, powers, count) ** (1 / exponent)
+    return sizes
+
+
+def _present(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def _first(is_at_fault: NDArray[np.bool_]) -> list[int]:
+    return [int(is_at_fault.argmax())] if is_at_fault.any() else []
