@@ -1,0 +1,137 @@
+"""What `streamlearn verify` does."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from dataclasses import dataclass, replace
+
+import click
+
+from streamlearn import StreamlearnError, UsageError
+from streamlearn.theory import REGIMES
+from streamlearn.theory.trials import Setup
+from streamlearn.theory.verification import Case, Verdict, verify
+from streamlearn_cli.display.verdict import conclusion, print_verdict, runs_bar, verdict_as_json
+from streamlearn_cli.options import DEFAULT_LOSS
+from streamlearn_cli.reading import column_names
+from streamlearn_cli.theory_options import TheoryOptions
+
+_HORIZONS = 4
+_FEWEST_ROWS = 10
+_MOST_WORKERS_BY_DEFAULT = 8
+_INDEPENDENT = "iid:features=5,noise=bounded"
+_STICKY = "markov:stay={},features=5,noise=bounded"
+# For each regime, data on which it holds whether or not the loss is Lipschitz.
+_SUITE = [
+    ("realizable", "no noise", "iid:features=5,noise=none"),
+    ("subgaussian", "bounded rows", _INDEPENDENT),
+    ("polynomial", "Student-t rows", "iid:features=5,inputs=student,tail=9"),
+    ("bounded", "bounded rows", _INDEPENDENT),
+    ("markov", "stay 0.9", _STICKY.format(0.9)),
+]
+# At one common step, only the dependence differs between these.
+_STAYS = (0.5, 0.9, 0.99)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions:
+    loss: str | None
+    mirror: str
+    no_intercept: bool
+    source: str | None
+    target: str | None
+    drop: tuple[str, ...]
+    categorical: tuple[str, ...]
+    regimes: tuple[str, ...]
+    rows: int
+    runs: int
+    delta: float | None
+    seed: int
+    workers: int | None
+    as_json: bool
+    report: str | None
+
+
+def verify_session(options: VerifyOptions) -> None:
+    if options.report is not None:
+        _check_report(options.report, options.source)
+    horizons = [options.rows // 4**power for power in reversed(range(_HORIZONS))]
+    with runs_bar(sys.stderr.isatty()) as advance:
+        verdict = verify(
+            _cases(options),
+            [rows for rows in horizons if rows >= _FEWEST_ROWS],
+            runs=options.runs,
+            delta=TheoryOptions(delta=options.delta).failure_chance,
+            seed=options.seed,
+            workers=options.workers or min(_cores(), _MOST_WORKERS_BY_DEFAULT),
+            advance=advance,
+        )
+    _show(verdict, options)
+    if verdict.refuted:
+        raise StreamlearnError(conclusion(verdict))
+
+
+def _cases(options: VerifyOptions) -> list[Case]:
+    setup = Setup(
+        loss=options.loss or DEFAULT_LOSS,
+        mirror=options.mirror,
+        source=options.source or _INDEPENDENT,
+        fit_intercept=not options.no_intercept,
+        target=options.target,
+        drop=tuple(column_names(options.drop)),
+        categorical=tuple(column_names(options.categorical)),
+    )
+    if options.source:
+        cases = [Case(regime=regime, setup=setup, label="") for regime in REGIMES]
+    else:
+        cases = [
+            Case(regime=regime, setup=replace(setup, source=source), label=label)
+            for regime, label, source in _SUITE
+        ]
+        cases += [
+            Case(
+                regime="markov",
+                setup=replace(setup, source=_STICKY.format(stay)),
+                label=f"stay {stay}, iid's step",
+                step_of=_INDEPENDENT,
+            )
+            for stay in _STAYS
+        ]
+    return [
+        replace(case, setup=replace(case.setup, loss="squared"))
+        if case.regime == "realizable" and options.loss is None
+        else case
+        for case in cases
+        if case.regime in (options.regimes or REGIMES)
+    ]
+
+
+def _check_report(path: str, source: str | None) -> None:
+    """Refuse before the runs, rather than after them."""
+    if path == "-":
+        return
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise UsageError(f"--report {path} must name a file in a folder that exists.")
+    for argument in (source or "").partition(":")[2].split(","):
+        named = argument.rpartition("=")[2].strip()
+        if os.path.isfile(named) and os.path.isfile(path) and os.path.samefile(named, path):
+            raise UsageError(f"--report {path} would overwrite the input {named}.")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _show(verdict: Verdict, options: VerifyOptions) -> None:
+    to_stderr = options.report == "-"
+    if options.as_json:
+        click.echo(json.dumps(verdict_as_json(verdict), indent=2), err=to_stderr)
+    else:
+        print_verdict(verdict, sys.stderr if to_stderr else sys.stdout)
+    if options.report is not None:
+        from streamlearn_cli.display.verdict_page import verdict_page
+        from streamlearn_cli.report import write_page
+
+        write_page(options.report, verdict_page(verdict))

@@ -1,0 +1,84 @@
+"""Shares seeded runs among processes."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass
+
+from streamlearn.errors import DataWarning, StreamlearnError
+from streamlearn.registry import installed_registry
+from streamlearn.theory.domain import Floats
+from streamlearn.theory.trials import Bench, Setup
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Some runs of one setup. With no `comparator`, the risk itself is measured."""
+
+    setup: Setup
+    plans: Sequence[tuple[int, float]]
+    comparator: Floats | None
+    probe_seed: int
+    seeds: Sequence[int]
+
+
+class _Worker:
+    """Keeps the latest setup's probes, since jobs come grouped by setup."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Setup, Bench] | None = None
+
+    def __call__(self, job: Job) -> list[list[float]]:
+        if self._latest is None or self._latest[0] != job.setup:
+            self._latest = job.setup, Bench(job.setup, job.probe_seed)
+        bench = self._latest[1]
+        baseline = bench.probe_losses(job.comparator)
+        return [bench.mean_excess(job.plans, baseline, seed) for seed in job.seeds]
+
+
+_in_this_process = _Worker()
+
+
+def results_of(jobs: Sequence[Job], workers: int) -> Iterator[list[list[float]]]:
+    """For each job in order, what each of its runs measured. `workers` changes no result."""
+    if workers == 1:
+        yield from map(_Worker(), jobs)
+        return
+    pool = ProcessPoolExecutor(
+        min(workers, len(jobs)),
+        # A fork would copy the locks that other threads hold, such as the progress bar's.
+        multiprocessing.get_context("spawn"),
+        _prepare,
+        (installed_registry().files,),
+    )
+    try:
+        yield from pool.map(_work, jobs)
+    except BrokenExecutor:
+        raise StreamlearnError("A worker process died. Try again with --workers 1.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _prepare(plugin_files: Sequence[str]) -> None:
+    # The parent answers Ctrl-C, and has already given any warning about the data.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warnings.simplefilter("ignore", DataWarning)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    for path in plugin_files:
+        installed_registry().add_file(path)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _work(job: Job) -> list[list[float]]:
+    return _in_this_process(job)
