@@ -8,9 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from streamlearn_plugins.solvers.arrays import ranked
-from streamlearn_plugins.solvers.descent import Minimum, descend
+from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, descend
 from streamlearn_plugins.solvers.design import Design
+from streamlearn_plugins.solvers.rows import Rows
 from streamlearn_plugins.solvers.starts import Search
+from streamlearn_plugins.solvers.working_set import is_large
 
 _FIRST_MULTIPLE = 8.0
 _NARROWER = (4.0, 2.0)
@@ -45,15 +47,15 @@ def by_rule(
     """
     rows = design.rows
     alpha = 1 / (_FIRST_MULTIPLE * scale)
-    narrow = search.minimise(alpha)
     multiple = 2 * math.sqrt(design.count / (rows.width + math.log(20)))
     if multiple <= _FIRST_MULTIPLE:
-        return alpha, narrow
+        return alpha, search.minimise(alpha)
+    narrow = search.minimise(alpha, rough=True)
     progress("widening the cutoff")
-    wide = descend(rows, 1 / (multiple * scale), narrow.w)
+    wide = _continued(rows, 1 / (multiple * scale), narrow)
     if ranked(abs((wide.w - narrow.w) @ rows.columns), rows.weight) > scale / 2:
-        return alpha, narrow
-    return 1 / (multiple * scale), wide._replace(rounds=narrow.rounds + wide.rounds)
+        return alpha, narrow if narrow.converged else _continued(rows, alpha, narrow)
+    return 1 / (multiple * scale), wide
 
 
 def by_cross_validation(
@@ -67,22 +69,29 @@ def by_cross_validation(
         progress(f"cross-validating, fold {fold + 1} of {FOLDS}")
         held_out = rows.take(np.flatnonzero(fold_of == fold))
         training = rows.rebalanced(1.0 * (fold_of != fold)).take(np.flatnonzero(fold_of != fold))
-        for multiple, found in _path(Search(training, random), scale, _NARROWER, _WIDER).items():
+        for multiple, found in _path(Search(training, random), scale).items():
             errors = np.minimum(abs(held_out.residuals(found.w)), _FIRST_MULTIPLE * scale)
-            scores[multiple] += held_out.weight @ errors
+            scores[multiple] += float(held_out.weight @ errors)
     # Scores that differ by rounding go to the first multiple, then to the wider ones.
     best = next(m for m, score in scores.items() if score <= min(scores.values()) * (1 + 1e-9))
     progress("fitting all the rows")
-    way = [m for m in _NARROWER if m >= best] + [m for m in _WIDER if m <= best]
-    return 1 / (best * scale), _path(search, scale, tuple(way))[best]
+    found = search.minimise(1 / (_FIRST_MULTIPLE * scale))
+    for multiple in [m for m in _NARROWER if m >= best] + [m for m in _WIDER if m <= best]:
+        found = _continued(rows, 1 / (multiple * scale), found)
+    return 1 / (best * scale), found
 
 
-def _path(search: Search, scale: float, *ways: tuple[float, ...]) -> dict[float, Minimum]:
-    """The fit at the first multiple, and along each way from it, each starting from the last."""
-    fits = {_FIRST_MULTIPLE: search.minimise(1 / (_FIRST_MULTIPLE * scale))}
-    for way in ways:
+def _path(search: Search, scale: float) -> dict[float, Minimum]:
+    """The fit at each multiple, working outwards from the first, near enough to be scored."""
+    rounds = 1 if is_large(search.rows) else MOST_ROUNDS
+    fits = {_FIRST_MULTIPLE: search.minimise(1 / (_FIRST_MULTIPLE * scale), rough=True)}
+    for way in (_NARROWER, _WIDER):
         last = fits[_FIRST_MULTIPLE]
         for multiple in way:
-            found = descend(search.rows, 1 / (multiple * scale), last.w)
-            last = fits[multiple] = found._replace(rounds=last.rounds + found.rounds)
+            last = fits[multiple] = descend(search.rows, 1 / (multiple * scale), last.w, rounds)
     return fits
+
+
+def _continued(rows: Rows, alpha: float, last: Minimum) -> Minimum:
+    found = descend(rows, alpha, last.w)
+    return found._replace(rounds=last.rounds + found.rounds)

@@ -11,7 +11,7 @@ from streamlearn_plugins.solvers.newton import approach
 from streamlearn_plugins.solvers.rows import Rows
 from streamlearn_plugins.solvers.working_set import is_large, solve_from, working_size
 
-_MOST_ROUNDS = 50
+MOST_ROUNDS = 50
 _LEAST_FALL = 1e-9
 
 
@@ -41,7 +41,7 @@ def objective(rows: Rows, alpha: float, w: Floats, r: Floats | None = None) -> f
     return float(rows.weight @ truncate(abs(r), alpha)) + rows.penalty.value(w)
 
 
-def descend(rows: Rows, alpha: float, w: Floats, most_rounds: int = _MOST_ROUNDS) -> Minimum:
+def descend(rows: Rows, alpha: float, w: Floats, most_rounds: int = MOST_ROUNDS) -> Minimum:
     """Majorise and minimise. ψ lies under its tangents, so no round raises the objective."""
     if is_large(rows):
         w = approach(rows, w, 2 * working_size(rows), lambda sizes: influence(sizes, alpha))

@@ -12,7 +12,7 @@ from streamlearn_plugins.solvers import rank
 from streamlearn_plugins.solvers.arrays import Floats, Indices, chunks, ranked
 from streamlearn_plugins.solvers.rows import Penalty, Rows
 
-_MOST_ROWS_MERGED = 2000
+_MOST_ROWS_SORTED = 2000
 _ROWS_FOR_MEDIANS = 4000
 _ROUNDING = 4 * float(np.finfo(float).eps)
 # In typical deviations. Squares of this, times an interior point's weights, still fit a float.
@@ -102,16 +102,35 @@ def _rows_that_count(problem: Problem) -> tuple[Indices | None, Floats, float]:
     # Weights that average under 1 cannot be counts, so only their ratios are taken.
     count = min(max(float(weight.sum()), len(weight)), 1e18)
     weight = weight / weight.max()
-    if len(weight) <= _MOST_ROWS_MERGED:
+    if (order := _equal_rows_together(problem, used)) is not None:
+        used = order if used is None else used[order]
+        starts = _run_starts(problem, used)
+        used, weight = used[starts], np.add.reduceat(weight[order], starts)
+    return used, weight / weight.mean(), count
+
+
+def _equal_rows_together(problem: Problem, used: Indices | None) -> Indices | None:
+    """An order in which to merge repeated rows, unless there are too few to pay for it."""
+    X, y = problem.X, problem.y
+    used = np.arange(len(y)) if used is None else used
+    if len(used) <= _MOST_ROWS_SORTED:
         # Sorted and merged, a small problem gets the same fit however its rows are ordered or
         # repeated, even where the optimum is not unique or the search is random.
-        used = np.arange(len(weight)) if used is None else used
-        table = np.column_stack([problem.y[used], problem.X[used]])
-        order = np.lexsort(table.T[::-1])
-        table = table[order]
-        starts = np.flatnonzero(np.append(True, (table[1:] != table[:-1]).any(axis=1)))
-        used, weight = used[order[starts]], np.add.reduceat(weight[order], starts)
-    return used, weight / weight.mean(), count
+        return np.lexsort([*X[used].T[::-1], y[used]])
+    mix = np.random.default_rng(0).random(X.shape[1])
+    probe = used[:: len(used) // _MOST_ROWS_SORTED]
+    if len(np.unique(X[probe] @ mix + y[probe])) > 0.75 * len(probe):
+        return None
+    return np.argsort((X @ mix + y)[used], kind="stable")
+
+
+def _run_starts(problem: Problem, order: Indices) -> Indices:
+    """The places in `order` where a row differs from the one before."""
+    differs = np.append(True, np.diff(problem.y[order]) != 0)
+    for part in chunks(len(order) - 1, problem.X.shape[1]):
+        block = problem.X[order[part.start : part.stop + 1]]
+        differs[1:][part] |= (block[1:] != block[:-1]).any(axis=1)
+    return np.flatnonzero(differs)
 
 
 def _centre_and_scale(

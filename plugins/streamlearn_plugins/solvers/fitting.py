@@ -15,6 +15,8 @@ from streamlearn_plugins.solvers.design import Design, standardise
 from streamlearn_plugins.solvers.starts import Search
 from streamlearn_plugins.solvers.working_set import solve_afresh
 
+_ROUNDING_SHOWS = 1e9
+
 
 # Wild cells may overflow on the way. Each routine checks what it keeps.
 @np.errstate(all="ignore")
@@ -25,7 +27,14 @@ def fit_lad(problem: Problem, quantile: float, ridge: float, radius: float) -> F
     found = solve_afresh(design.rows, np.random.default_rng(problem.seed))
     fit, r = _restored(problem, design, found.w, found.converged)
     losses = abs(r) * np.where(r > 0, 1 + tilt, 1 - tilt) if tilt else abs(r)
-    return replace(fit, objective=_objective(problem, fit, losses, ridge), rounds=1)
+    cautions = list(fit.cautions)
+    if (farthest := design.rows.leverage.max()) > _ROUNDING_SHOWS:
+        cautions.append(
+            f"A row's features lie about {farthest:.0e} usual spreads from the rest. It can "
+            "capture the fit, and rounding in it blurs the objective. Try the truncated solver."
+        )
+    objective = _objective(problem, fit, losses, ridge)
+    return replace(fit, objective=objective, rounds=1, cautions=cautions)
 
 
 @np.errstate(all="ignore")

@@ -94,7 +94,7 @@ def attach_lad_bound(
 
 def _count(problem: Problem) -> float:
     weight = problem.sample_weight
-    return len(problem.y) if weight is None else max(float(weight.sum()), np.count_nonzero(weight))
+    return len(problem.y) if weight is None else float(max(weight.sum(), (weight > 0).sum()))
 
 
 def _squared_norms(problem: Problem) -> np.typing.NDArray[np.float64]:

@@ -16,7 +16,7 @@ from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of
 from streamlearn_plugins.solvers.rows import Rows
 
 _MOST_ITERATIONS = 100
-_MOST_RESTARTS = 4
+_REWEIGHTED_STEPS = 8
 _TO_BOUNDARY = 0.9995
 _GAP = 1e-11
 _ILL_CONDITIONED = 1e-6
@@ -33,22 +33,37 @@ def solve_in_full(rows: Rows, start: Floats) -> Solution:
     """Minimise the rows' objective. Directions that they leave undetermined stay at `start`."""
     if not rows.weight.all():
         rows = rows.take(np.flatnonzero(rows.weight))
-    if not len(rows) or not rows.width:
+    if not (rows.y.any() or start.any()) or not len(rows) or not rows.width:
         return Solution(rows.penalty.into_ball(start), True)
     converged = True
 
     def solve(ridge: Floats) -> Floats:
         nonlocal converged
-        centring = _first_centring(rows, start)
-        for _ in range(_MOST_RESTARTS):
-            w, converged = _follow_path(rows, ridge, start, centring)
+        w = start
+        # Tied residuals can make the first centring far too small.
+        for boost in (1, 1e3, 1e6, 1e9):
+            found, converged = _follow_path(rows, ridge, w, boost * _first_centring(rows, w))
             if converged:
-                break
-            # Tied residuals can make the first centring far too small.
-            centring *= 1000
-        return w if np.isfinite(w).all() else start
+                return found
+            w = _better(rows, _through_remote_rows(rows, ridge, w), found)
+        return w
 
     return Solution(rows.penalty.minimise(solve, rows.pull), converged)
+
+
+def _better(rows: Rows, w: Floats, other: Floats) -> Floats:
+    return other if rows.gain(w, rows.residuals(w), other, rows.residuals(other)) > 0 else w
+
+
+def _through_remote_rows(rows: Rows, ridge: Floats, w: Floats) -> Floats:
+    """Reweighted least squares. It reaches a row that the optimum passes through, however far."""
+    for _ in range(_REWEIGHTED_STEPS):
+        r = rows.residuals(w)
+        theta = rows.weight / np.maximum(abs(r), 1)
+        basis, columns = _conditioned(rows.columns, theta, ridge)
+        inverse = inverse_of(gram(columns, theta) + basis @ ridge @ basis.T)[0]
+        w = _better(rows, w, w + inverse(columns @ (theta * r) - basis @ ridge @ w) @ basis)
+    return w
 
 
 def _first_centring(rows: Rows, w: Floats) -> float:
@@ -152,7 +167,7 @@ def _conditioned(columns: Floats, theta: Floats, ridge: Floats) -> tuple[Floats,
         scaled.T, mode="raw", pivoting=True, overwrite_a=True, check_finite=False
     )
     pivots = abs(triangle.diagonal())
-    rank = np.count_nonzero(pivots > 1e-13 * pivots[0])
+    rank = int(np.count_nonzero(pivots > 1e-13 * pivots[0]))
     if not rank:
         return np.eye(width), columns
     basis = np.zeros((rank, width))

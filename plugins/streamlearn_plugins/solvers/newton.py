@@ -21,13 +21,13 @@ def approach(
     rows: Rows, w: Floats, narrowest: int, reweigh: Callable[[Floats], Floats] | None = None
 ) -> Floats:
     """Step until the band holds `narrowest` rows. `reweigh(|r|)` scales the weights each step."""
-    penalty, weight = rows.penalty, rows.weight
+    current = rows
     in_band = max(len(rows) // 8, narrowest)
     r = rows.residuals(w)
     for _ in range(_MOST_STEPS):
-        sizes = abs(r)
         if reweigh is not None:
-            weight = rows.weight * reweigh(sizes)
+            current = rows.weighted(reweigh(abs(r)))
+        weight = current.weight
         distance = r / rows.leverage
         nearness = abs(distance)
         # Every few rows are enough to place the band's edge.
@@ -45,9 +45,7 @@ def approach(
         shift = dw @ rows.columns
         for _ in range(_MOST_BACKTRACKS):
             moved = r - shift
-            # Row by row, so that one huge residual does not drown the change.
-            change = weight @ (abs(moved) - sizes) - rows.tilt * (weight @ shift)
-            if change + penalty.value(w + dw) - penalty.value(w) < 0:
+            if current.gain(w, r, w + dw, moved) > 0:
                 w, r = w + dw, moved
                 move = np.sqrt(np.mean((shift[band] / rows.leverage[band]) ** 2))
                 break

@@ -71,9 +71,10 @@ def shortest_lift(coordinates: Floats, kept: Indices, cost: Floats, first: int) 
 
 
 def squared_leverage(columns: Floats, root: Floats) -> Floats:
-    """`xᵀ (RᵀR)⁻¹ x` for each row."""
+    """`xᵀ C⁻¹ x` for each row, with `C = RᵀR d/n`: about `|x|²` if columns are unrelated."""
     width, rows = columns.shape
     whiten = linalg.solve_triangular(np.linalg.qr(root, mode="r"), np.eye(width)).T.copy()
+    whiten *= np.sqrt(rows / width)
     leverage = np.empty(rows)
     for part in chunks(rows, width):
         leverage[part] = squared_lengths(whiten @ columns[:, part])

@@ -102,6 +102,14 @@ class Rows:
         predictions = w @ self.columns
         return np.subtract(self.y, predictions, out=predictions)
 
+    def gain(self, w: Floats, r: Floats, new_w: Floats, new_r: Floats) -> float:
+        """The objective's fall, summed row by row so that one huge residual does not drown it."""
+        fall = abs(r)
+        fall -= abs(new_r)
+        if self.tilt:
+            fall += self.tilt * (r - new_r)
+        return float(self.weight @ fall) + self.penalty.value(w) - self.penalty.value(new_w)
+
     def weighted(self, factor: Floats) -> Rows:
         return replace(self, weight=self.weight * factor)
 
@@ -120,9 +128,23 @@ class Rows:
         )
 
     def sample(self, size: int, random: np.random.Generator) -> Rows:
-        """About `size` rows, weighted to stand for all. Rare and heavy rows are likelier."""
-        rarity = self.rarity * (self.weight > 0)
-        chance = self.weight * (0.6 * size / self.weight.sum())
-        chance += rarity * (0.4 * size / (rarity.sum() or 1.0))
+        """About `size` rows, weighted to stand for all. Rare and remote rows are likelier."""
+        chance = _chances(self.weight, 0.4 * size)
+        chance += _chances(self.weight * self.leverage, 0.3 * size)
+        chance += _chances(self.rarity * (self.weight > 0), 0.3 * size)
         chosen = np.flatnonzero(random.random(len(self)) < chance)
         return self.take(chosen).weighted(1 / np.minimum(chance[chosen], 1))
+
+
+def _chances(shares: Floats, total: float) -> Floats:
+    """Proportional to `shares`, and summing to about `total` once each is capped at 1."""
+    chance = shares * (total / (shares.sum() or 1.0))
+    for _ in range(8):
+        if chance.max() <= 1:
+            break
+        certain = chance >= 1
+        left, rest = total - certain.sum(), shares.sum(where=~certain)
+        if not rest or left < 2 * chance.sum(where=~certain):
+            break
+        chance = shares * (left / rest)
+    return chance

@@ -5,15 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from streamlearn_plugins.solvers.arrays import Floats, ranked
-from streamlearn_plugins.solvers.descent import Minimum, descend, objective, truncate
+from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, descend, objective
 from streamlearn_plugins.solvers.interior import solve_in_full
 from streamlearn_plugins.solvers.rank import squared_lengths
 from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.vertices import best_random_fits, exchange
 
-_EXACT_FITS = 200
-_EXACT_FITS_FINISHED = 5
-# With more columns, a random subset is seldom free of outliers, and costs more to fit.
-_WIDEST_EXACT_FIT = 30
 _TRIAL_ROUNDS = 2
 
 
@@ -26,14 +23,20 @@ class Search:
         self._trial = rows.sample(size, random) if len(rows) > 2 * size else rows
         self.starts = _weighted_fits(self._trial)
 
-    def minimise(self, alpha: float) -> Minimum:
-        """The least of the local minima that the starts lead to."""
+    def minimise(self, alpha: float, rough: bool = False) -> Minimum:
+        """The least of the local minima that the starts lead to.
+
+        If `rough`, a descent over many rows stops after a round: near enough to start another.
+        """
         rows, trial = self.rows, self._trial
         if trial is rows:
-            starts = _distinct([*self.starts, *_exact_fits(rows, alpha, self._random)])
-            return min((descend(rows, alpha, w) for w in starts), key=lambda m: m.objective)
+            starts = _distinct([*self.starts, *best_random_fits(rows, alpha, self._random)])
+            found = min((descend(rows, alpha, w) for w in starts), key=lambda m: m.objective)
+            swapped = exchange(rows, alpha, found.w)
+            return found if swapped is found.w else descend(rows, alpha, swapped)
         tried = (descend(trial, alpha, w, _TRIAL_ROUNDS).w for w in self.starts)
-        return descend(rows, alpha, min(tried, key=lambda w: objective(rows, alpha, w)))
+        best = min(tried, key=lambda w: objective(rows, alpha, w))
+        return descend(rows, alpha, best, 1 if rough else MOST_ROUNDS)
 
 
 def _weighted_fits(rows: Rows) -> list[Floats]:
@@ -59,23 +62,6 @@ def _remoteness(rows: Rows) -> Floats:
         if (apart := deviation > 0).any():
             score[:] = deviation / -ranked(-deviation[apart], rows.weight[apart])
     return squared_lengths(scores)
-
-
-def _exact_fits(rows: Rows, alpha: float, random: np.random.Generator) -> list[Floats]:
-    """The best few of many fits through `d` random rows. Some global minimum is such a fit."""
-    if not 0 < rows.width < min(len(rows), _WIDEST_EXACT_FIT + 1):
-        return []
-    draws = random.random((_EXACT_FITS, len(rows))).argpartition(rows.width)[:, : rows.width]
-    subsets = np.unique(np.sort(draws), axis=0)
-    matrices, targets = rows.columns.T[subsets], rows.y[subsets]
-    regular = np.linalg.slogdet(matrices).logabsdet > -25
-    fits = np.linalg.solve(matrices[regular], targets[regular, :, None])[..., 0]
-    candidates = [rows.penalty.into_ball(w) for w in fits if np.isfinite(w).all()]
-    if not candidates:
-        return []
-    values = truncate(abs(rows.y - np.array(candidates) @ rows.columns), alpha) @ rows.weight
-    values += [rows.penalty.value(w) for w in candidates]
-    return [candidates[i] for i in np.argsort(values, kind="stable")[:_EXACT_FITS_FINISHED]]
 
 
 def _distinct(starts: list[Floats]) -> list[Floats]:

@@ -51,7 +51,7 @@ def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
         # A row on the fit has no side, so all ties are kept, however many there are.
         tied = active & (sizes < _TIED)
         distance[tied] = 0
-        last = min(size + np.count_nonzero(tied), len(rows) - 1)
+        last = min(size + int(tied.sum()), len(rows) - 1)
         near = active & (distance <= np.partition(distance, last)[last])
         above = r > 0
         for _ in range(_TRIES_PER_SIZE):
@@ -65,7 +65,7 @@ def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
             if len(crossed) > size or not found.converged:
                 break
             near[crossed] = True
-        if rows.weight @ (abs(moved) - sizes + rows.tilt * (moved - r)) < 0:
+        if rows.gain(w, r, found.w, moved) > 0:
             w, r = found.w, moved
         size *= 2
     return solve_in_full(rows, w)

@@ -1,0 +1,195 @@
+"""The batch solvers against their peers: CPU time on one thread, memory and excess risk.
+
+`--picture FILE` draws the picture of docs/truncation.md instead.
+"""
+
+from __future__ import annotations
+
+import argparse
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from pinball.linear.solvers.pfn import PreprocessingSolver
+from scipy import stats
+from statsmodels.api import RLM, QuantReg
+from threadpoolctl import threadpool_limits
+
+from reporting import print_setting, print_table
+from streamlearn import Problem, Solver
+from streamlearn_plugins.solvers import lad, truncated
+
+WIDTH = 20
+RISK_ROWS, RISK_WIDTH, RISK_RUNS = 500, 4, 60
+# Each is (degrees of freedom of x, law of the noise, whether the noise grows with x, damage).
+SCENARIOS = {
+    "Gaussian": (None, stats.norm(), False, None),
+    "t(2.1) noise": (None, stats.t(2.1), False, None),
+    "Pareto(2.1) noise": (None, stats.pareto(2.1), False, None),
+    "t(2.1) x and noise": (2.1, stats.t(2.1), False, None),
+    "t(1.5) x, noise that grows with x": (1.5, stats.t(2.1), True, None),
+    "30% outliers in y": (None, stats.norm(), False, "outliers"),
+    "10% bad leverage points": (None, stats.norm(), False, "leverage"),
+}
+
+Row = list[object]
+
+
+def with_ones(X: Any) -> Any:
+    return np.column_stack([np.ones(len(X)), X])
+
+
+def coefficients(solver: Solver, X: Any, y: Any) -> Any:
+    fit = solver.solve(Problem(X=X, y=y))
+    return np.append(fit.intercept, fit.weights)
+
+
+def heavy_noise(rows: int) -> tuple[Any, Any]:
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, WIDTH))
+    return X, 1 + X.sum(axis=1) + random.standard_t(2.1, rows)
+
+
+def speed(rows: int, rounds: int, quantreg_rounds: int) -> Iterator[Row]:
+    """All take turns, so that they meet the same noise, and each keeps its best time."""
+    X, y = heavy_noise(rows)
+    A = with_ones(X)
+    np.random.seed(0)  # pfn samples with NumPy's global generator.
+    contenders: dict[str, Callable[[], Any]] = {
+        "lad": lambda: coefficients(lad(), X, y),
+        "truncated": lambda: coefficients(truncated(), X, y),
+        "pfn": lambda: PreprocessingSolver().solve(A, y, 0.5).coefficients,
+        "QuantReg": lambda: QuantReg(y, A).fit().params,
+    }
+    seconds, losses = dict.fromkeys(contenders, np.inf), {}
+    for turn in range(rounds):
+        for name, solve in contenders.items():
+            if name != "QuantReg" or turn < quantreg_rounds:
+                before = time.process_time()
+                found = solve()
+                seconds[name] = min(seconds[name], time.process_time() - before)
+                losses[name] = abs(y - A @ found).mean()
+    for name in contenders:
+        ratios = (f"{seconds[peer] / seconds[name]:.2f}x" for peer in ("pfn", "QuantReg"))
+        gap = f"{losses[name] / losses['pfn'] - 1:.0e}"
+        yield [f"{rows:,}", name, seconds[name], *ratios, gap]
+
+
+def memory(rows: int) -> Iterator[Row]:
+    X, y = heavy_noise(rows)
+    data = X.nbytes + y.nbytes
+    for solver in (lad, truncated):
+        tracemalloc.start()
+        coefficients(solver(), X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield [f"{rows:,}", solver.__name__, f"{data / 1e6:.0f}", f"{1 + peak / data:.2f}x"]
+
+
+def draw_rows(scenario: str, rows: int, random: Any) -> tuple[Any, Any]:
+    """Features, and the size of the noise at each row."""
+    freedom, _, grows, _ = SCENARIOS[scenario]
+    X = random.normal(size=(rows, RISK_WIDTH))
+    if freedom:
+        X /= np.sqrt(random.chisquare(freedom, (rows, 1)) / freedom)
+    return X, np.sqrt((with_ones(X) ** 2).mean(axis=1)) if grows else np.ones(rows)
+
+
+def excess_risk(scenario: str) -> Callable[[Any], float]:
+    """On clean rows. The noise is integrated out, so only x is sampled."""
+    noise = SCENARIOS[scenario][1]
+    X, size = draw_rows(scenario, 50_000, np.random.default_rng(1))
+    A = with_ones(X)
+    # An error of e costs E|noise - e| - E|noise|, the integral of 2 cdf - 1 from the median.
+    errors = np.sinh(np.linspace(-20, 20, 80_001)) / 100
+    slopes = 2 * noise.cdf(noise.median() + errors) - 1
+    steps = np.diff(errors) * (slopes[1:] + slopes[:-1]) / 2
+    half = len(steps) // 2
+    costs = np.concatenate([-steps[half - 1 :: -1].cumsum()[::-1], [0], steps[half:].cumsum()])
+    return lambda w: float(np.mean(size * np.interp(A @ (w - 1) / size, errors, costs)))
+
+
+def risks(scenario: str) -> Row:
+    _, noise, _, damage = SCENARIOS[scenario]
+    risk, random, found = excess_risk(scenario), np.random.default_rng(0), []
+    for _ in range(RISK_RUNS):
+        X, size = draw_rows(scenario, RISK_ROWS, random)
+        y = 1 + X.sum(axis=1) + size * (noise.rvs(RISK_ROWS, random_state=random) - noise.median())
+        if damage == "outliers":
+            y[: RISK_ROWS * 3 // 10] += 100
+        if damage == "leverage":
+            X[: RISK_ROWS // 10, 0] += 30
+            y[: RISK_ROWS // 10] -= 2 * X[: RISK_ROWS // 10, 0]
+        A = with_ones(X)
+        fits = [np.linalg.lstsq(A, y)[0], RLM(y, A).fit().params]
+        fits += [coefficients(solver(), X, y) for solver in (lad, truncated)]
+        found.append([1000 * risk(w) for w in fits])
+    medians = np.median(found, axis=0)
+    ratios = (f"{medians[peer] / medians[-1]:.2f}x" for peer in (2, 1))
+    return [scenario, *(f"{median:,.1f}" for median in medians), *ratios]
+
+
+def draw(path: str) -> None:
+    import matplotlib.pyplot as plt
+
+    random = np.random.default_rng(3)
+    x = random.uniform(0, 10, 120)
+    heavy = x + 0.6 * random.standard_t(2.1, len(x))
+    far, bad = x.copy(), x + 0.6 * random.normal(size=len(x))
+    far[:12], bad[:12] = random.normal(32, 1.5, 12), random.normal(-4, 1.2, 12)
+    shifted = x + 0.6 * random.normal(size=len(x))
+    shifted[x > 7] += 25 * (random.random(np.sum(x > 7)) < 0.45)
+    panels = {
+        "Heavy-tailed noise:\nthe two robust fits agree": (x, heavy),
+        "Outliers in y:\nLAD bends a little": (x, shifted),
+        "Bad leverage points:\nLAD is captured": (far, bad),
+    }
+    figure, axes = plt.subplots(1, 3, figsize=(11, 3.9), layout="constrained")
+    for axis, (title, (x, y)) in zip(axes, panels.items(), strict=True):
+        X, ends = x[:, None], np.array([0, x.max()])
+        ignored = truncated().solve(Problem(X=X, y=y)).ignored
+        axis.plot(x[~ignored], y[~ignored], ".", color="0.6", label="row")
+        axis.plot(x[ignored], y[ignored], "x", color="black", label="row that truncated ignores")
+        for label, w, style, colour, width in (
+            ("truncated", coefficients(truncated(), X, y), "-", "#0072b2", 2.5),
+            ("lad", coefficients(lad(), X, y), "--", "#e69f00", 2),
+            ("least squares", np.linalg.lstsq(with_ones(X), y)[0], ":", "#aa3377", 2),
+        ):
+            axis.plot(ends, w[0] + w[1] * ends, style, color=colour, linewidth=width, label=label)
+        axis.set(title=title, xlabel="x", ylabel="y")
+        axis.spines[["top", "right"]].set_visible(False)
+    legend = axes[-1].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=5, frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--picture", metavar="FILE")
+    if picture := parser.parse_args().picture:
+        draw(picture)
+        return
+    warnings.filterwarnings("ignore", "Too many fixups")
+    print_setting()
+    print(f"Speed, {WIDTH} Gaussian columns and an intercept, t(2.1) noise\n")
+    print_table(
+        ["rows", "solver", "CPU seconds", "speed / pfn", "speed / QuantReg", "MAE / pfn's - 1"],
+        [*speed(100_000, 5, 2), *speed(1_000_000, 2, 1)],
+    )
+    print("Peak of traced allocations, with the data itself\n")
+    print_table(
+        ["rows", "solver", "data, MB", "peak / data"], [*memory(100_000), *memory(1_000_000)]
+    )
+    print(f"Excess risk x 1000, median of {RISK_RUNS} runs of {RISK_ROWS} rows\n")
+    print_table(
+        ["data", "OLS", "Huber", "lad", "truncated", "lad / truncated", "Huber / truncated"],
+        map(risks, SCENARIOS),
+    )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
