@@ -1,5 +1,6 @@
 """Ordinary Python compiles, and the cache is never stale."""
 
+import functools
 import json
 import logging
 import math
@@ -13,11 +14,12 @@ import numpy as np
 import pytest
 
 from streamlearn import Loss, Mirror, PluginError, SMDRegressor
-from streamlearn.engine import CompiledLoss
+from streamlearn.engine import CompiledLoss, why_slow
 from streamlearn.engine.compiler import units
 from support import COMMAND, in_new_process, install, linear_rows
 
 SCALE = 3.0
+KNOTS = (0, 0.5, 1)
 TABLE = np.array([1.0, 2.0])
 
 PLUGIN = """
@@ -60,14 +62,66 @@ def test_ordinary_python_compiles():
     assert compiled([1.5, -2.0], 0.3) == pytest.approx([value(1.5, 0.3), value(-2.0, 0.3)])
 
 
-def test_what_cannot_compile_is_refused_with_its_line():
-    def value(y, p):
-        return json.loads("1.0")
+def first_int_then_float(y, p):
+    total = 0
+    for knot in KNOTS:
+        total += max(y - p - knot, 0)
+    for knot in (1, 2.5):
+        total += knot
+    return total if y > p else False
 
-    with pytest.raises(
-        PluginError, match=rf"test_compiler.py, line {value.__code__.co_firstlineno + 1}"
-    ):
-        CompiledLoss(Loss(value=value, gradient=lambda y, p: 0.0))
+
+def with_nested_helper(y, p):
+    def raised(error, scale=1.0, power=2):
+        return scale * error**power
+
+    return raised(y - p) + raised(y, power=3)
+
+
+@functools.wraps(softened)
+def decorated(y, p):
+    return 2 * softened(y - p)
+
+
+def with_no_source_file():
+    names = {}
+    exec("from math import *\ndef bend(e): return cosh(e)\nf = lambda y, p: log(bend(y), 2)", names)
+    return names["f"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        first_int_then_float,
+        with_nested_helper,
+        decorated,
+        with_no_source_file(),
+        functools.partial(lambda q, y, p, shift=1, *, k: q * (y - p) ** k + shift, 0.3, k=2),
+        lambda y, p: (p > y) - (p < y),
+        lambda y, p: e * e if (e := y - p) > 0 else -e,
+        lambda y, p: 2 ** -int(abs(y)),
+        lambda y, p, soften=softened: soften(y) + np.array([y, p]).sum(),
+        lambda y, p: np.clip(y, -1, 1) + np.clip(y, 0, None) + np.where(p > y, 1, -0.5),
+    ],
+)
+def test_what_a_stranger_writes_compiles_to_what_python_gives(value):
+    loss = Loss(value=value, gradient=lambda y, p: 0)
+    assert why_slow(loss) is None
+    assert CompiledLoss(loss)([1.5, -2.0], 0.3) == pytest.approx(
+        [value(1.5, 0.3), value(-2.0, 0.3)]
+    )
+
+
+def test_a_handler_is_left_to_python():
+    def value(y, p):
+        try:
+            return math.log(p - y)
+        except ValueError:
+            return 1.0
+
+    loss = Loss(value=value, gradient=lambda y, p: 0)
+    with pytest.warns(UserWarning, match=f"line {value.__code__.co_firstlineno + 3}.: `try`"):
+        assert CompiledLoss(loss)([1.5], 0.3) == 1
 
 
 @pytest.mark.parametrize("step", ["auto", 0.01])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from streamlearn.contracts.signatures import require_arguments
+from streamlearn.contracts.signatures import note_origin, require_arguments
 from streamlearn.errors import PluginError
 
 Task = Literal["regression", "binary"]
@@ -50,6 +50,7 @@ class Loss:
     probability: Callable[[float], float] | None = None
 
     def __post_init__(self) -> None:
+        note_origin(self)
         if self.task not in get_args(Task):
             raise PluginError(f"A loss's task is 'regression' or 'binary', not {self.task!r}.")
         require_arguments("Loss.value", self.value, "y", "p")

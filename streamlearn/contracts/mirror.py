@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from streamlearn.contracts.geometry import Geometry
-from streamlearn.contracts.signatures import require_arguments
+from streamlearn.contracts.signatures import note_origin, require_arguments
 from streamlearn.errors import PluginError
 
 _SEPARABLE = {"to_primal": ("theta",), "slope": ("weight",), "to_dual": ("weight",)}
@@ -89,6 +89,7 @@ class Mirror:
     geometry: Geometry | None = None
 
     def __post_init__(self) -> None:
+        note_origin(self)
         if self.norm != "each" and (isinstance(self.norm, str) or not self.norm >= 1):
             raise PluginError(f"Mirror.norm is 'each' or a number from 1, not {self.norm!r}.")
         if self.radius is not None and not 0 < self.radius < math.inf:

@@ -1,6 +1,17 @@
 """The compiled loops. They know features by number, and name no loss or mirror map."""
 
 from streamlearn.engine.compiled_loss import CompiledLoss
-from streamlearn.engine.handle import Engine, Readout, Rows, StoppedError
+from streamlearn.engine.handle import Engine, Readout, check_step
+from streamlearn.engine.rows import Rows, StoppedError
+from streamlearn.engine.slow_path import SlowPluginWarning, why_slow
 
-__all__ = ["CompiledLoss", "Engine", "Readout", "Rows", "StoppedError"]
+__all__ = [
+    "CompiledLoss",
+    "Engine",
+    "Readout",
+    "Rows",
+    "SlowPluginWarning",
+    "StoppedError",
+    "check_step",
+    "why_slow",
+]

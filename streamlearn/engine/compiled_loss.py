@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
 from ctypes import c_int64, c_void_p
 
 import numpy as np
@@ -9,12 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamlearn.contracts import Loss
 from streamlearn.engine.compiler import units
+from streamlearn.engine.compiler.interpreter import Interpreter
 from streamlearn.engine.plugin_units import loss_unit
+from streamlearn.engine.slow_path import warn_if_slow
+from streamlearn.errors import PluginError
 
 
 class CompiledLoss:
+    """Its methods raise `PluginError`, from the original, if the loss raises."""
+
     def __init__(self, loss: Loss):
-        self.library = units.load(loss_unit(loss))
+        self.unit, self._python, self._lock = loss_unit(loss), Interpreter(), threading.Lock()
+        self.library = units.load(self.unit, python=self._python)
+        warn_if_slow(self.unit, self.library.obstacles)
         self._score = self.library.function("score_rows", None, c_int64, *[c_void_p] * 3)
         self._probabilities = self.library.function("probabilities", None, c_int64, *[c_void_p] * 2)
 
@@ -22,12 +31,23 @@ class CompiledLoss:
         """The loss of each prediction. The arguments broadcast."""
         y, p = (np.ascontiguousarray(a, float) for a in np.broadcast_arrays(targets, predictions))
         losses = np.empty_like(y)
-        self._score(y.size, y.ctypes.data, p.ctypes.data, losses.ctypes.data)
+        self._run(self._score, y, p, losses)
         return losses
 
     def probabilities(self, margins: ArrayLike) -> NDArray[np.float64]:
         """The chance of the positive label at each margin; NaN if the loss gives none."""
         p = np.ascontiguousarray(margins, float)
         chances = np.empty_like(p)
-        self._probabilities(p.size, p.ctypes.data, chances.ctypes.data)
+        self._run(self._probabilities, p, chances)
         return chances
+
+    def _run(self, entry: Callable[..., None], *arrays: NDArray[np.float64]) -> None:
+        with self._lock:
+            try:
+                entry(arrays[0].size, *(array.ctypes.data for array in arrays))
+            finally:
+                failure = self._python.take_failure()
+        if failure and isinstance(failure.cause, KeyboardInterrupt):
+            raise failure.cause
+        if failure:
+            raise PluginError(f"{failure.description.rstrip('.')}.") from failure.cause

@@ -45,6 +45,10 @@ class Memory:
     def __setitem__(self, name: str, value: Any) -> None:
         (self[name] if name in self._columns else self._header[name])[:] = value
 
+    def cell(self, name: str) -> memoryview:
+        """An integer field as a sequence of one, which is far quicker to read than a view."""
+        return self._header.view(np.uint8)[self._layout.fields[name].offset :][:8].data.cast("q")
+
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
         if size > self._capacity:
@@ -68,6 +72,19 @@ class Memory:
         self._reserve_for(state, "")
         for name, view in self._views().items():
             view[:] = state[name]
+
+    def rewind(self, state: dict[str, NDArray[Any]]) -> None:
+        """Go back to what `export` gave earlier. Room that was made since stays, as zeros."""
+        self._clear_columns()
+        for name, view in self._views().items():
+            view[: len(state[name])] = state[name]
+
+    def _clear_columns(self) -> None:
+        """Whole-vector passes also read the padding after the last item."""
+        for column in self._columns.values():
+            column[: self.size + VECTOR_WIDTH] = 0
+        for part in self.parts.values():
+            part._clear_columns()
 
     def _reserve_for(self, state: dict[str, NDArray[Any]], prefix: str) -> None:
         sizes = [len(state[prefix + name]) for name in self._columns if prefix + name in state]

@@ -14,6 +14,8 @@ INTERCEPT_FEATURE = 0
 # Why a loop stopped at a row, which it then left unlearnt.
 DIVERGED = 1
 LOSS_UNDEFINED = 2
+# This one can come in the middle of a row, which the journal then takes back.
+PLUGIN_FAILED = 3
 
 
 class Weights(Record):
@@ -91,7 +93,14 @@ class Normaliser(Record):
 class Model(Record):
     """What both loops keep."""
 
-    scratch: ClassVar[Names] = ("fault", "entries", "upcoming", "reported_intercept")
+    scratch: ClassVar[Names] = (
+        "fault",
+        "entries",
+        "upcoming",
+        "reported_intercept",
+        "refused_target",
+        "refused_prediction",
+    )
 
     fit_intercept: int
     average: int
@@ -106,11 +115,26 @@ class Model(Record):
     entries: Entries
     upcoming: Upcoming
     reported_intercept: float
+    refused_target: float
+    refused_prediction: float
+
+
+class WholeVector(Record):
+    """All the features end to end, for a map that steps them together."""
+
+    weights: Column[float]
+    gradient: Column[float]
+    started: Column[float]
+    position: Column[int]  # of each sparse feature
 
 
 class TextbookModel(Model):
+    scratch: ClassVar[Names] = ("map_can_fail", "vector")
+
     step: float
     dual_bound: float  # no abs(theta) is greater
+    map_can_fail: int
+    vector: WholeVector
 
 
 class Seed(Record):

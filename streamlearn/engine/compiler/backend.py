@@ -86,11 +86,15 @@ def _linker() -> Any:
 
 
 def _numba_helpers(code: bytes) -> dict[str, int]:
-    """A few functions, such as `math.gamma`, are in numba's C library."""
-    if b"numba_" not in code:
+    """A few functions, such as `math.gamma`, are in numba's C library. So is the arrays' memory."""
+    if b"numba_" not in code and b"NRT_" not in code:
         return {}
     helpers = importlib.import_module("numba._helperlib").c_helpers
-    return {f"numba_{name}": address for name, address in helpers.items()}
+    runtime = importlib.import_module("numba.core.runtime.nrt")._nrt.c_helpers
+    return {
+        **{f"numba_{name}": address for name, address in helpers.items()},
+        **{name if name[0] == "_" else f"NRT_{name}": address for name, address in runtime.items()},
+    }
 
 
 def _hide_all_but(module: Any, exported: Collection[str]) -> None:

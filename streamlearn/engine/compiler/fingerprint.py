@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import dis
 import enum
+import functools
 import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FunctionType, ModuleType, NoneType
+from types import CellType, CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 
-# numba has its own versions of these packages' functions.
-_KNOWN_TO_NUMBA = frozenset({"numba", "numpy", *sys.stdlib_module_names})
+from streamlearn.engine.compiler import partials
+from streamlearn.engine.compiler.roles import is_installed
+
+# numba has its own versions of these packages' functions, or none: their source is of no use.
+_LIBRARIES = frozenset({"numba", "numpy", "scipy", *sys.stdlib_module_names})
 _PLAIN_DATA = (int, float, complex, str, bytes, frozenset, enum.Enum, NoneType)
 _THIS_PROCESS = os.urandom(16)
 # Kept alive, so that no other object takes the same id.
@@ -23,11 +27,14 @@ _opaque: dict[int, object] = {}
 
 def plain_function(value: object) -> FunctionType | None:
     """The Python function that `value` is, or that `numba.njit` wrapped, if it is a user's."""
-    if type(value).__module__.startswith("numba."):
+    if type(value) is functools.partial:
+        return partials.as_function(value)
+    if str(type(value).__module__).startswith("numba."):
         value = getattr(value, "py_func", None)
-    if isinstance(value, FunctionType) and _package(value.__module__) not in _KNOWN_TO_NUMBA:
-        return value
-    return None
+    if isinstance(value, FunctionType) and _package(value.__module__) in _LIBRARIES:
+        # A user's module may share its name with one of Python's, as `code.py` does.
+        return None if is_installed(value.__code__.co_filename) else value
+    return value if isinstance(value, FunctionType) else None
 
 
 class Captured:
@@ -36,6 +43,8 @@ class Captured:
     Floats in closures are a plugin's arguments. They are listed in `floats`, to be read at run
     time, and left out of `digest`, so that `pinball:0.9` reuses the code of `pinball:0.1`.
     If they reach an object that cannot be seen into, the digest holds in this process only.
+    `outline` has only the type of such an object, and adds where each line is: it is all that a
+    failure to compile depends on.
     """
 
     def __init__(self, functions: Iterable[Callable[..., Any]]):
@@ -45,10 +54,16 @@ class Captured:
         self._modules: list[ModuleType] = []
         self._names: set[str] = set()
         self.is_portable = True
+        self.reaches_numba = False
         self._hash = hashlib.sha256()
+        self._identities: list[int] = []
+        self._places: list[object] = []
         for function in functions:
             self._add(function)
         self._add_attributes()
+        self.outline = (self._hash.hexdigest(), *self._places)
+        if not self.is_portable:
+            self._note(_THIS_PROCESS, self._identities)
         self.digest = self._hash.hexdigest()
 
     def _note(self, *facts: object) -> None:
@@ -80,7 +95,9 @@ class Captured:
             )
         else:
             self.is_portable = False
-            self._note(_THIS_PROCESS, id(_opaque.setdefault(id(value), value)))
+            self.reaches_numba |= _package(type(value).__module__) == "numba"
+            self._note(type(value).__module__, type(value).__qualname__)
+            self._identities.append(id(_opaque.setdefault(id(value), value)))
 
     def _add_attributes(self) -> None:
         """A module can be passed around, so any of the code might read any name from any module."""
@@ -106,6 +123,8 @@ class Captured:
         self._names.update(name for code in codes for name in code.co_names)
         for code in codes:
             self._note(code.co_code, code.co_names, code.co_varnames, code.co_argcount)
+            self._note(code.co_exceptiontable)
+            self._places.append((code.co_filename, code.co_firstlineno, code.co_linetable))
             self._add(tuple(c for c in code.co_consts if not isinstance(c, CodeType)))
             for instruction in dis.get_instructions(code):
                 if instruction.opname == "LOAD_GLOBAL":
@@ -113,7 +132,9 @@ class Captured:
         self._add((function.__defaults__, *(function.__kwdefaults__ or {}).items()))
         cells = function.__closure__ or ()
         for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
-            if isinstance(cell.cell_contents, float):
+            if _is_empty(cell):
+                self._note("unbound")
+            elif isinstance(cell.cell_contents, float):
                 self._note("read at run time")
                 self.slots[function, name] = len(self.floats)
                 self.floats.append(cell.cell_contents)
@@ -123,6 +144,14 @@ class Captured:
 
 def _package(module: str | None) -> str:
     return (module or "").partition(".")[0]
+
+
+def _is_empty(cell: CellType) -> bool:
+    try:
+        cell.cell_contents  # noqa: B018
+    except ValueError:
+        return True
+    return False
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:

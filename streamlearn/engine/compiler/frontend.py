@@ -7,28 +7,31 @@ only translates: the pieces are linked first, and optimised once.
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, get_type_hints
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba import typeof, types
-from numba.core import cgutils, compiler, typed_passes, untyped_passes
-from numba.core import ir as numba_ir
+from numba import carray, types
+from numba.core import cgutils, compiler
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.cpu import FastMathOptions
-from numba.core.errors import NumbaError
-from numba.core.ir_utils import build_definitions
+from numba.core.errors import NumbaError, NumbaWarning, UnsupportedError
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from streamlearn.engine.compiler import intrinsics
+from streamlearn.engine.compiler.binding import PluginPipeline, StagePipeline
 from streamlearn.engine.compiler.fingerprint import Captured, plain_function
+from streamlearn.engine.compiler.refusals import Refusal, refusal_from
+from streamlearn.engine.compiler.roles import shape_of
 from streamlearn.engine.compiler.types import type_of
-from streamlearn.errors import PluginError
+
+_RESULTS = (types.none, types.float64, types.UniTuple(types.float64, 2))
+_TWO_VECTORS_AND_A_RATE = [types.int64, *[types.CPointer(types.float64)] * 2, types.float64]
 
 
 def translate_entries(entries: Mapping[str, Callable[..., Any]], lanes: int) -> Any:
@@ -42,18 +45,49 @@ def translate_entries(entries: Mapping[str, Callable[..., Any]], lanes: int) -> 
 
 def translate_plugin(
     functions: Mapping[str, Callable[..., Any]], captured: Captured, table: str
-) -> Any:
-    """Translate functions of floats, which read the floats that they captured from `table`."""
-    translation = _Translation(captured, table)
+) -> tuple[str, dict[str, Refusal]]:
+    """Translate a plugin's functions, which read the floats that they captured from `table`.
+
+    Where `SYMBOL` raises, or gives no finite number while `watch_SYMBOL()` holds, it hands over to
+    `python_SYMBOL`. The code is of no use if there are refusals.
+    """
+    translation, refusals = _Translation(captured, table), {}
     for symbol, function in functions.items():
-        arguments = [types.float64] * len(inspect.signature(function).parameters)
-        returns_pair = get_type_hints(function)["return"] is not float
-        result = types.UniTuple(types.float64, 2) if returns_pair else types.float64
-        try:
-            translation.export(symbol, function, arguments, result)
-        except Exception as error:
-            raise PluginError(translation.explain(symbol, error)) from error
-    return translation.module
+        count, results = shape_of(function)
+        arguments = [types.float64] * count if results else _TWO_VECTORS_AND_A_RATE
+        entry = function if results else _over_pointers(function)
+        for translation.widens_tuples in (False, True):
+            translation.failures.clear()
+            try:
+                with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+                    translation.export(symbol, entry, arguments, _RESULTS[results])
+            except Exception as error:
+                refusals[symbol] = refusal_from(translation.failures, error)
+                if "Tuple(" not in str(error):
+                    break
+            else:
+                refusals.pop(symbol, None)
+                break
+    return "" if refusals else str(translation.module), refusals
+
+
+def _over_pointers(function: Callable[..., Any]) -> Callable[..., None]:
+    def over_pointers(count: int, first: Any, second: Any, rate: float) -> None:
+        result = function(carray(first, count), carray(second, count), rate)
+        if len(result) != count:
+            raise ValueError
+        for position in range(count):
+            first[position] = result[position]
+
+    return over_pointers
+
+
+def _unwrapped(function: FunctionType) -> FunctionType:
+    """numba would take a decorated function's signature from the function within."""
+    parts = function.__code__, function.__globals__, None, function.__defaults__
+    bare = FunctionType(*parts, function.__closure__)
+    bare.__kwdefaults__, bare.__module__ = function.__kwdefaults__, function.__module__
+    return bare
 
 
 class _Collector(JITCodeLibrary):
@@ -86,7 +120,10 @@ class _Translation:
         self._table = table
         self._callables: dict[FunctionType, Any] = {}
         self._compiled: dict[tuple[Any, ...], Any] = {}
-        self._first_failure: tuple[FunctionType, Exception] | None = None
+        self._unfinished: set[FunctionType] = set()
+        self.failures: list[tuple[FunctionType, Exception]] = []
+        self.is_plugin = captured is not None
+        self.widens_tuples = False
 
     @property
     def module(self) -> Any:
@@ -95,7 +132,7 @@ class _Translation:
 
     @global_compiler_lock
     def export(self, symbol: str, function: Any, arguments: list[Any], result: Any) -> None:
-        """Define `symbol` with the C calling convention. If it raises, it gives NaN."""
+        """Define `symbol` with the C calling convention."""
         compiled = self._compile(function, tuple(arguments), result)
         context = cpu_target.target_context
         returned = context.get_value_type(result)
@@ -112,53 +149,54 @@ class _Translation:
         status, value = context.call_internal_no_propagate(
             builder, compiled.fndesc, compiled.signature, wrapper.args
         )
+        numbers = [] if result == types.none else [value]
+        if isinstance(result, types.UniTuple):
+            numbers = cgutils.unpack_tuple(builder, value)
+            value = cgutils.pack_struct(builder, numbers)
 
-        def unless_raised(number: Any) -> Any:
-            return builder.select(status.is_error, ir.DoubleType()(float("nan")), number)
+        def finish(value: Any) -> None:
+            builder.ret(value) if numbers else builder.ret_void()
 
-        if result == types.none:
-            builder.ret_void()
-        elif isinstance(result, types.UniTuple):
-            items = map(unless_raised, cgutils.unpack_tuple(builder, value))
-            builder.ret(cgutils.pack_struct(builder, list(items)))
-        else:
-            builder.ret(unless_raised(value) if result == types.float64 else value)
+        if self.is_plugin:
+            watch = ir.Function(module, ir.FunctionType(ir.IntType(1), []), f"watch_{symbol}")
+            failed = status.is_error
+            for number in numbers:
+                difference = builder.fsub(number, number)
+                is_odd = builder.fcmp_unordered("uno", difference, difference)
+                failed = builder.select(
+                    failed, failed, builder.and_(builder.call(watch, []), is_odd)
+                )
+            with cgutils.if_unlikely(builder, failed):
+                in_python = ir.Function(module, signature, f"python_{symbol}")
+                finish(builder.call(in_python, wrapper.args))
+        finish(value)
         self._library.add_ir_module(module)
-
-    def explain(self, symbol: str, error: Exception) -> str:
-        """Name the innermost function that failed, and the line."""
-        function, error = self._first_failure or (None, error)
-        place = getattr(error, "loc", None)
-        if isinstance(place, numba_ir.Loc) and place.line > 0:
-            where = f"{place.filename}, line {place.line}"
-        else:
-            code = function.__code__ if function else None
-            where = f"{code.co_filename}, line {code.co_firstlineno}" if code else "a plugin"
-        lines = [line.strip() for line in str(getattr(error, "msg", error)).splitlines()]
-        reason = " ".join([line for line in lines if line and "mode pipeline" not in line][:2])
-        return (
-            f"Cannot compile the {symbol.replace('_', ' ', 1)} ({where}): {reason} "
-            "Plugins may use arithmetic, `if`, loops, `math` and other plain functions."
-        )
 
     def _compile(self, function: FunctionType, arguments: tuple[Any, ...], result: Any) -> Any:
         key = (function, arguments, result)
         if key not in self._compiled:
             flags = compiler.Flags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-            flags.nrt = False
+            flags.nrt = flags.boundscheck = self.is_plugin
             flags.error_model = "numpy"
             flags.fastmath = FastMathOptions({"contract"})
             flags.forceinline = not getattr(function, "out_of_line", False)
             contexts = cpu_target.typing_context, cpu_target.target_context
-            kind = _PluginPipeline if self._table else _StagePipeline
+            kind = PluginPipeline if self.is_plugin else StagePipeline
             pipeline = kind(*contexts, self._library, arguments, result, flags, {})
-            pipeline.state.translation = self
+            pipeline.state.translation, pipeline.state.original = self, function
+            if function in self._unfinished:
+                endless = UnsupportedError(f"`{function.__name__}` calls itself")
+                self.failures.append((function, endless))
+                raise endless
+            self._unfinished.add(function)
             try:
-                compiled = pipeline.compile_extra(function)
+                compiled = pipeline.compile_extra(_unwrapped(function))
             except Exception as error:
-                self._first_failure = self._first_failure or (function, error)
+                self.failures.append((function, error))
                 raise
+            finally:
+                self._unfinished.remove(function)
             if not flags.forceinline:
                 defined = self._library.module.get_function(compiled.fndesc.mangled_name)
                 defined.add_function_attribute("noinline")
@@ -169,12 +207,16 @@ class _Translation:
         """What compiled code calls in place of a plain function."""
         if function in self._callables:
             return self._callables[function]
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, follow_wrapped=False)
+        if function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+            raise UnsupportedError(f"`{function.__code__.co_name}` takes *args or **kwargs")
 
-        def definition(_: Any, *positional: Any, **named: Any) -> Any:
+        def definition(typing: Any, *positional: Any, **named: Any) -> Any:
             given = signature.bind(*positional, **named).arguments
             arguments = tuple(
-                types.unliteral(given[name]) if name in given else typeof(parameter.default)
+                types.unliteral(given[name])
+                if name in given
+                else self._type(typing, parameter.default)
                 for name, parameter in signature.parameters.items()
             )
             if any(isinstance(argument, types.Undefined) for argument in arguments):
@@ -189,83 +231,24 @@ class _Translation:
         context = inspect.Parameter("typing_context", inspect.Parameter.POSITIONAL_ONLY)
         # numba cannot fill in keyword-only arguments.
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        parameters = [context, *(p.replace(kind=kind) for p in signature.parameters.values())]
+        parameters = [context]
+        for parameter in signature.parameters.values():
+            follows_default = parameters[-1].default is not parameter.empty
+            if follows_default and parameter.default is parameter.empty:
+                parameter = parameter.replace(default=0.0)
+            parameters.append(parameter.replace(kind=kind))
         definition.__dict__["__signature__"] = signature.replace(parameters=parameters)
+        definition.__name__ = function.__name__
         self._callables[function] = intrinsic(definition)
         return self._callables[function]
+
+    def _type(self, typing_context: Any, value: object) -> Any:
+        if function := plain_function(value):
+            value = self.callable_for(function)
+            typing_context.refresh()
+        return typing_context.resolve_value_type(value)
 
     def reader_for(self, function: FunctionType, name: str) -> Any:
         """What reads a captured float at run time, so that changing it needs no compiling."""
         slot = self._slots.get((function, name))
         return None if slot is None else intrinsics.constant(self._table, slot)
-
-
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _BindNames(FunctionPass):
-    """Points the names in a function at what compiled code can use."""
-
-    _name = "streamlearn_bind_names"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        modules: dict[str, ModuleType] = {}
-        for block in state.func_ir.blocks.values():
-            body, block.body = block.body, []
-            for statement in body:
-                if isinstance(statement, numba_ir.Assign):
-                    self._bind(state, block, statement, modules)
-                block.body.append(statement)
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        state.typingctx.refresh()
-        return True
-
-    def _bind(self, state: Any, block: Any, assign: Any, modules: dict[str, ModuleType]) -> None:
-        source, place = assign.value, assign.loc
-        if isinstance(source, numba_ir.Global | numba_ir.FreeVar):
-            value = source.value
-        elif getattr(source, "op", None) == "getattr" and source.value.name in modules:
-            value = getattr(modules[source.value.name], source.attr, None)
-        else:
-            return
-        if isinstance(value, ModuleType):
-            modules[assign.target.name] = value
-        elif function := plain_function(value):
-            callee = state.translation.callable_for(function)
-            assign.value = numba_ir.Global(function.__name__, callee, place)
-        elif isinstance(source, numba_ir.FreeVar) and (
-            reader := state.translation.reader_for(state.func_id.func, source.name)
-        ):
-            holder = block.scope.redefine("$reader", place)
-            block.body.append(
-                numba_ir.Assign(numba_ir.Global("read", reader, place), holder, place)
-            )
-            assign.value = numba_ir.Expr.call(holder, (), (), place)
-
-
-class _PluginPipeline(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_BindNames, untyped_passes.InlineClosureLikes)
-        passes.finalize()
-        return [passes]
-
-
-class _StagePipeline(compiler.CompilerBase):
-    """Stages are plain enough to do without most of numba's passes, which saves seconds."""
-
-    def define_pipelines(self) -> list[Any]:
-        passes = PassManager("stage")
-        for step in (
-            untyped_passes.TranslateByteCode,
-            untyped_passes.FixupArgs,
-            _BindNames,
-            typed_passes.NopythonTypeInference,
-            typed_passes.IRLegalization,
-            typed_passes.NativeLowering,
-            typed_passes.NoPythonBackend,
-        ):
-            passes.add_pass(step)
-        passes.finalize()
-        return [passes]

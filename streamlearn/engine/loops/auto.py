@@ -70,6 +70,7 @@ def _process_row(
         gradient = plugin.loss_gradient(target, prediction)
         if gradient != gradient:
             model.fault = LOSS_UNDEFINED
+            model.refused_target, model.refused_prediction = target, prediction
             return NAN
     if model.far_count:
         prediction = vote_on_clipping(model, prediction, target, weight if learning else 0.0)
@@ -122,7 +123,7 @@ def use_columns(model: AutoModel, count: int) -> None:
     for column in range(count):
         dense.order[column] = column
         model.seeded_columns += dense.scale[column] > 0.0
-    if plugin.has_normaliser():
+    if plugin.has_normaliser() and not model.fault:
         rebase(model)
 
 

@@ -14,19 +14,13 @@ from streamlearn.engine.stages.direction import (
     scale_direction,
     scale_values,
 )
-from streamlearn.engine.stages.divergence import would_diverge
+from streamlearn.engine.stages.divergence import refuse_row, would_diverge
 from streamlearn.engine.stages.entries import add_entry, close_entries
 from streamlearn.engine.stages.look_ahead import finish_looking_ahead
 from streamlearn.engine.stages.mirror_step import mirror_step
 from streamlearn.engine.stages.normalise import admit, rebase
 from streamlearn.engine.stages.predict import predict_lanes
-from streamlearn.engine.state import (
-    DIVERGED,
-    INTERCEPT_FEATURE,
-    LOSS_UNDEFINED,
-    TextbookModel,
-    Weights,
-)
+from streamlearn.engine.state import INTERCEPT_FEATURE, TextbookModel, Weights
 
 
 @out_of_line
@@ -42,8 +36,8 @@ def _process_row(
     """Predict a row and then, if it has a target and a weight, learn it."""
     learning = weight > 0.0 and abs(target) < INFINITY
     finish_looking_ahead(model)
-    has_gaps = _read_dense(model, numbers)
-    has_new = _read_sparse(model, count, features, values)
+    has_gaps = read_dense(model, numbers)
+    has_new = read_sparse(model, count, features, values)
 
     while True:
         current, averaged = predict_lanes(model)
@@ -51,8 +45,7 @@ def _process_row(
             return float(averaged if model.average else current)
         gradient = weight * plugin.loss_gradient(target, current)
         if not abs(current) < INFINITY or would_diverge(model, gradient, largest_value(model)):
-            is_undefined = gradient != gradient and abs(current) < INFINITY
-            model.fault = LOSS_UNDEFINED if is_undefined else DIVERGED
+            refuse_row(model, target, current, gradient)
             return NAN
         if not has_new:
             break
@@ -69,11 +62,11 @@ def _process_row(
         scale_direction(model, gradient)
     mirror_step(model, -model.step)
     if has_gaps or model.entries.count < count + model.fit_intercept:
-        _count_gaps(model, numbers, count, features, values)
+        count_gaps(model, numbers, count, features, values)
     return float(averaged if model.average else current)
 
 
-def _read_dense(model: TextbookModel, numbers: Column[float]) -> int:
+def read_dense(model: TextbookModel, numbers: Column[float]) -> int:
     """A missing number counts as zero. Say whether there was one."""
     values, count, gaps = wide(model.dense.value), model.dense.count, 0
     for column in range(0, count, VECTOR_WIDTH):
@@ -84,7 +77,7 @@ def _read_dense(model: TextbookModel, numbers: Column[float]) -> int:
     return gaps
 
 
-def _read_sparse(
+def read_sparse(
     model: TextbookModel, count: int, features: Column[int], values: Column[float]
 ) -> bool:
     """Say whether any of the features is new."""
@@ -112,7 +105,7 @@ def _admit_entries(model: TextbookModel) -> None:
 
 
 @out_of_line
-def _count_gaps(
+def count_gaps(
     model: TextbookModel,
     numbers: Column[float],
     count: int,
@@ -133,7 +126,7 @@ def use_columns(model: TextbookModel, count: int) -> None:
     model.dense.count = count
     for column in range(count):
         model.dense.order[column] = column
-    if plugin.has_normaliser():
+    if plugin.has_normaliser() and not model.fault:
         rebase(model)
 
 

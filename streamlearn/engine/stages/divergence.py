@@ -4,22 +4,30 @@ from __future__ import annotations
 
 from streamlearn.engine.compiler.intrinsics import maximum
 from streamlearn.engine.stages import plugin
-from streamlearn.engine.stages.basics import out_of_line
-from streamlearn.engine.state import TextbookModel, Weights
+from streamlearn.engine.stages.basics import INFINITY, out_of_line
+from streamlearn.engine.state import DIVERGED, LOSS_UNDEFINED, Model, TextbookModel, Weights
 
 # This leaves room to square a weight, and to sum its iterates.
-_GREATEST_WEIGHT = 1e150
+GREATEST_WEIGHT = 1e150
+
+
+def refuse_row(model: Model, target: float, prediction: float, gradient: float) -> None:
+    """Python will try the gradient on these values, to find out what went wrong."""
+    is_undefined = gradient != gradient and abs(prediction) < INFINITY
+    model.fault = LOSS_UNDEFINED if is_undefined else DIVERGED
+    model.refused_target, model.refused_prediction = target, prediction
 
 
 def would_diverge(model: TextbookModel, gradient: float, largest_value: float) -> bool:
     """A running bound on the dual state clears most rows without a look at the features."""
     largest_move = abs(gradient) * largest_value
-    if not largest_move < _GREATEST_WEIGHT:
+    if not largest_move < GREATEST_WEIGHT:
         return True
     if plugin.norm_is_per_feature():
         largest_move = 1.0
     bound = model.dual_bound + model.step * largest_move
-    if _is_in_range(bound) and _is_in_range(-bound):
+    # No feature need ever reach the bound, so a link that can fail is not tried there.
+    if not model.map_can_fail and _is_in_range(bound) and _is_in_range(-bound):
         model.dual_bound = bound
         return False
     return _would_diverge_exactly(model, gradient, model.step * largest_move)
@@ -34,6 +42,9 @@ def _would_diverge_exactly(model: TextbookModel, gradient: float, largest_move: 
     for at in range(entries.count):
         if not _stays_in_range(model, sparse, entries.feature[at], gradient * entries.value[at]):
             return True
+    if model.map_can_fail:
+        model.dual_bound += largest_move
+        return False
     greatest = maximum(_greatest_dual(model, dense), _greatest_dual(model, sparse))
     model.dual_bound = greatest + largest_move
     return False
@@ -61,4 +72,4 @@ def _dual(model: TextbookModel, table: Weights, feature: int) -> float:
 def _is_in_range(dual: float) -> bool:
     """Under a normaliser the primal may overflow harmlessly: that only calls for a rebase."""
     weight = dual if plugin.has_normaliser() else plugin.to_primal(dual, 0.0)[0]
-    return abs(weight) < _GREATEST_WEIGHT
+    return abs(weight) < GREATEST_WEIGHT

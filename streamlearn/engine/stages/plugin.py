@@ -12,6 +12,8 @@ to_dual = lifted("mirror_to_dual")
 slope = lifted("mirror_slope")
 normalise = lifted("mirror_normalise", results=2)
 unit = lifted("mirror_unit")
+step = procedure("mirror_step")
+start = procedure("mirror_start")
 
 has_link = condition("mirror_has_link")
 has_normaliser = condition("mirror_has_normaliser")

@@ -1,0 +1,94 @@
+"""Rows as the loops take them, and the refusal of one."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.engine.compiler.interpreter import Failure
+
+Floats = NDArray[np.float64]
+
+
+class StoppedError(Exception):
+    """The loop refused a row. `predictions` are those of the rows before it.
+
+    Unless it `diverged`, its text names the plugin's function, file and line, and `cause` is what
+    that raised, if anything.
+    """
+
+    def __init__(self, diverged: bool, predictions: Floats, failure: Failure | None = None):
+        unexplained = "The step diverged" if diverged else "Loss.gradient gave NaN"
+        super().__init__(failure.description if failure else unexplained)
+        self.diverged = diverged
+        self.predictions = predictions
+        self.cause = self.__cause__ = failure.cause if failure else None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows by feature number: a matrix of the dense columns, and compressed sparse rows."""
+
+    numbers: Floats
+    starts: NDArray[np.integer[Any]]
+    features: NDArray[np.integer[Any]]
+    values: Floats
+
+
+class Batch:
+    """The arrays of one call to `run_block`, in its order."""
+
+    def __init__(self, *arrays: NDArray[Any]):
+        self._arrays = arrays
+        self.predictions: Floats = arrays[-1]
+
+    @classmethod
+    def of(cls, rows: Rows, targets: Floats, weights: Floats) -> Batch:
+        return cls(
+            np.ascontiguousarray(rows.numbers, np.float64),
+            *(np.ascontiguousarray(a, np.int64) for a in (rows.starts, rows.features)),
+            *(np.ascontiguousarray(a, np.float64) for a in (rows.values, targets, weights)),
+            np.empty(len(targets)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    @property
+    def size(self) -> int:
+        return sum(array.nbytes for array in self._arrays)
+
+    def run(self, run_block: Callable[..., int]) -> int:
+        """Return the number of rows done."""
+        return run_block(len(self), *(array.ctypes.data for array in self._arrays))
+
+    def part(self, start: int, end: int) -> Batch:
+        numbers, starts, features, values, *by_row = self._arrays
+        rows, entries = slice(start, end), slice(starts[start], starts[end])
+        starts = starts[start : end + 1] - starts[start]
+        by_row = [array[rows] for array in by_row]
+        return Batch(numbers[rows], starts, features[entries], values[entries], *by_row)
+
+    def copy(self) -> Batch:
+        return Batch(*(array.copy() for array in self._arrays))
+
+    def first_learnt(self) -> int:
+        """The first row with a target and a weight, or the number of rows."""
+        targets, weights = self._arrays[-3:-1]
+        return int(np.argmax(np.append(np.isfinite(targets) & (weights > 0), True)))
+
+
+@functools.lru_cache(maxsize=1024)
+def row_format(columns: int, entries: int) -> struct.Struct:
+    """Packs `(columns, entries, target, weight, *numbers, *features, *values)`."""
+    return struct.Struct(f"2q{columns + 2}d{entries}q{entries}d")
+
+
+def is_learnt(packed: bytes) -> bool:
+    return bool(row_format(0, 0).unpack_from(packed)[3] > 0)
