@@ -68,7 +68,7 @@ def first_int_then_float(y, p):
         total += max(y - p - knot, 0)
     for knot in (1, 2.5):
         total += knot
-    return total if y > p else False
+    return total if y > p else 0
 
 
 def with_nested_helper(y, p):
@@ -107,9 +107,8 @@ def with_no_source_file():
 def test_what_a_stranger_writes_compiles_to_what_python_gives(value):
     loss = Loss(value=value, gradient=lambda y, p: 0)
     assert why_slow(loss) is None
-    assert CompiledLoss(loss)([1.5, -2.0], 0.3) == pytest.approx(
-        [value(1.5, 0.3), value(-2.0, 0.3)]
-    )
+    expected = [float(value(y, 0.3)) for y in (1.5, -2.0)]
+    assert CompiledLoss(loss)([1.5, -2.0], 0.3) == pytest.approx(expected)
 
 
 def test_a_handler_is_left_to_python():
