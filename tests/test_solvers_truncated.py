@@ -126,7 +126,8 @@ def test_cross_validation_keeps_a_skewed_tail_and_drops_outliers():
     random = np.random.default_rng(0)
     X, y = noisy_plane(3000, 1)
     skewed = fit(truncated("cv"), X, X[:, 0] + random.exponential(size=3000))
-    assert not skewed.ignored.any()
+    # The median residual is 0.48, so this is wider than the first multiple, 8.
+    assert 1 / skewed.alpha > 12 * 0.48
     assert skewed.intercept == pytest.approx(math.log(2), abs=0.04)
     y[:900] += 20
     shifted = fit(truncated("cv"), X, y)

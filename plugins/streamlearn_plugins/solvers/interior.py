@@ -35,6 +35,8 @@ def solve_in_full(rows: Rows, start: Floats) -> Solution:
         rows = rows.take(np.flatnonzero(rows.weight))
     if not (rows.y.any() or start.any()) or not len(rows) or not rows.width:
         return Solution(rows.penalty.into_ball(start), True)
+    if _is_optimal_vertex(rows, start):
+        return Solution(start, True)
     converged = True
 
     def solve(ridge: Floats) -> Floats:
@@ -49,6 +51,22 @@ def solve_in_full(rows: Rows, start: Floats) -> Solution:
         return w
 
     return Solution(rows.penalty.minimise(solve, rows.pull), converged)
+
+
+def _is_optimal_vertex(rows: Rows, w: Floats) -> bool:
+    """Whether `w` passes through `d` rows that can balance the pull of all the others."""
+    penalty = rows.penalty
+    if len(rows) <= rows.width or penalty.ridge or penalty.norm(w) > penalty.radius:
+        return False
+    r = rows.residuals(w)
+    on_fit = abs(r).argpartition(rows.width)[: rows.width]
+    if not rows.weight[on_fit] @ abs(r[on_fit]) <= _GAP * rows.bulk(r):
+        return False
+    sides = np.sign(r)
+    sides[on_fit] = 0
+    pull = rows.columns @ (rows.weight * (sides + rows.tilt))
+    *_, balance, singular = linalg.lapack.dgesv(rows.columns[:, on_fit], pull)
+    return not singular and bool((abs(balance) < rows.weight[on_fit] * (1 - 1e-6)).all())
 
 
 def _better(rows: Rows, w: Floats, other: Floats) -> Floats:

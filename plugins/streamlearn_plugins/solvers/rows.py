@@ -102,6 +102,10 @@ class Rows:
         predictions = w @ self.columns
         return np.subtract(self.y, predictions, out=predictions)
 
+    def bulk(self, r: Floats) -> float:
+        """A lower bound on the objective that no wild residual inflates."""
+        return float(self.weight @ np.minimum(abs(r), 1)) * (1 - abs(self.tilt))
+
     def gain(self, w: Floats, r: Floats, new_w: Floats, new_r: Floats) -> float:
         """The objective's fall, summed row by row so that one huge residual does not drown it."""
         fall = abs(r)

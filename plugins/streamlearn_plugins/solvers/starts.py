@@ -30,12 +30,17 @@ class Search:
         """
         rows, trial = self.rows, self._trial
         if trial is rows:
-            starts = _distinct([*self.starts, *best_random_fits(rows, alpha, self._random)])
+            starts = [*self.starts, *best_random_fits(rows, alpha, self._random)]
+            starts = _distinct(rows, starts, 1e-9 * min(1 / alpha, 1))
             found = min((descend(rows, alpha, w) for w in starts), key=lambda m: m.objective)
             swapped = exchange(rows, alpha, found.w)
             return found if swapped is found.w else descend(rows, alpha, swapped)
-        tried = (descend(trial, alpha, w, _TRIAL_ROUNDS).w for w in self.starts)
-        best = min(tried, key=lambda w: objective(rows, alpha, w))
+        # Starts that agree on every row to a quarter of the cutoff ignore much the same rows.
+        starts = _distinct(trial, self.starts, 0.25 / alpha)
+        best = starts[0]
+        if len(starts) > 1:
+            tried = (descend(trial, alpha, w, _TRIAL_ROUNDS).w for w in starts)
+            best = min(tried, key=lambda w: objective(rows, alpha, w))
         return descend(rows, alpha, best, 1 if rough else MOST_ROUNDS)
 
 
@@ -64,9 +69,9 @@ def _remoteness(rows: Rows) -> Floats:
     return squared_lengths(scores)
 
 
-def _distinct(starts: list[Floats]) -> list[Floats]:
-    return [
-        w
-        for i, w in enumerate(starts)
-        if not any((abs(w - earlier) <= 1e-9 * abs(w).max()).all() for earlier in starts[:i])
-    ]
+def _distinct(rows: Rows, starts: list[Floats], tolerance: float) -> list[Floats]:
+    kept: list[Floats] = []
+    for w in starts:
+        if not any(abs((w - other) @ rows.columns).max() <= tolerance for other in kept):
+            kept.append(w)
+    return kept

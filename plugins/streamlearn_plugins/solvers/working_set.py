@@ -60,7 +60,7 @@ def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
             crossed = np.flatnonzero(((moved > 0) != above) & active & ~near)
             # The merged objective is a lower bound, short of the true one by at most twice this.
             gap = rows.weight[crossed] @ abs(moved[crossed])
-            if found.converged and (gap == 0 or gap <= _GAP * _bulk(rows, moved)):
+            if found.converged and (gap == 0 or gap <= _GAP * rows.bulk(moved)):
                 return found
             if len(crossed) > size or not found.converged:
                 break
@@ -69,11 +69,6 @@ def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
             w, r = found.w, moved
         size *= 2
     return solve_in_full(rows, w)
-
-
-def _bulk(rows: Rows, r: Floats) -> float:
-    """A lower bound on the objective that no wild residual inflates."""
-    return float(rows.weight @ np.minimum(abs(r), 1)) * (1 - abs(rows.tilt))
 
 
 def _merged(
