@@ -36,7 +36,7 @@ from streamlearn.errors import (
 from streamlearn.hookspecs import hookimpl
 
 if TYPE_CHECKING:
-    from streamlearn.estimators import SMDClassifier, SMDRegressor
+    from streamlearn.estimators import SMDClassifier, SMDRegressor, load
 
 __all__ = [
     "Block",
@@ -63,6 +63,7 @@ __all__ = [
     "UsageError",
     "hookimpl",
     "is_missing",
+    "load",
 ]
 
 

@@ -179,7 +179,7 @@ def test_any_floats_leave_the_state_finite(mirror, step, loss, phases, fit_inter
         except DivergenceError:
             assert step != "auto"
         assert step != "auto" or np.isfinite(model.predict_row(x))
-    for name, values in model.export()["engine"].items():
+    for name, values in model._engine.export().items():
         assert np.isfinite(values).all() or name.endswith(MAY_BE_NAN), name
 
 

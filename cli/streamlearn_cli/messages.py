@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import logging
+import math
 import os
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -20,6 +22,23 @@ _WRONG_CALL = 2
 
 def warn(message: object) -> None:
     print(f"Warning: {printable(message)}", file=sys.stderr)
+
+
+def note(message: object) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_json(result: object, file: TextIO | None = None) -> None:
+    print(json.dumps(_finite(result), indent=2), file=file)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @contextlib.contextmanager

@@ -27,6 +27,12 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def given_options() -> frozenset[str]:
+    """The parameters of the running command that the user set."""
+    context, default = click.get_current_context(), click.core.ParameterSource.DEFAULT
+    return frozenset(n for n in context.params if context.get_parameter_source(n) != default)
+
+
 json_option = option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
 report_option = option("--report", metavar="FILE", help="Write a self-contained HTML page.")
 save_option = option("--save", metavar="FILE", help="Write the model here.")

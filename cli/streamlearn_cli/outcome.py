@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import functools
+import heapq
 import math
 from dataclasses import dataclass
 from typing import Any
 
 from streamlearn import Stream
 from streamlearn.evaluation import Run
-from streamlearn.learner import Term
+from streamlearn.evaluation.interval import DEFAULT_DELTA
+from streamlearn.learner import Settings, Terms
+from streamlearn_cli.display.text import counted, natural, number, printable, some_of
 
 # A text column with this share of new values, over this many rows, identifies rows.
 _IDENTIFIER_SHARE = 0.9
 _IDENTIFIER_ROWS = 50
+_LIST_WIDTH = 48
 
 
 @dataclass(frozen=True)
@@ -21,11 +25,12 @@ class Outcome:
     run: Run
     stream: Stream
     input_name: str
-    model_name: str
     seconds: float
+    delta: float = DEFAULT_DELTA
+    second_moment: float | None = None
 
     @functools.cached_property
-    def terms(self) -> list[Term]:
+    def terms(self) -> Terms:
         return self.run.learner.terms()
 
     @functools.cached_property
@@ -38,6 +43,47 @@ class Outcome:
         sign = binary.labels.sign(1) if binary else 1.0
         weights = {term.key: sign * term.weight for term in self.terms}
         return self.stream.excess_risk(learner.loss, weights, sign * learner.intercept)
+
+    @functools.cached_property
+    def risk_interval(self) -> tuple[float, float]:
+        return self.run.scores.interval.ends(self.delta, self.second_moment)
+
+    def facts(self) -> dict[str, str]:
+        """How the input was understood, and what became of its rows."""
+        run, space = self.run, self.run.learner.space
+        numeric = [*space.columns, *space.names.numeric]
+        first = heapq.nsmallest(_LIST_WIDTH, map(str, numeric), key=natural)
+        text = [f"{name} ({len(levels):,})" for name, levels in space.names.levels.items()]
+        target = self.stream.target
+        if run.binary:
+            labels = [
+                "unseen" if label is None else repr(label) for label in run.binary.labels.pair
+            ]
+            target += f" (positive {labels[1]}, negative {labels[0]})"
+        gaps = sorted(space.missing().items(), key=lambda gap: -gap[1])
+        by_index = f"{space.names.positions:,} by index" if space.names.positions else ""
+        facts = {
+            "Input": "; ".join([self.input_name, *self.stream.notes]),
+            "Target": target,
+            "Numbers": ", ".join(
+                filter(None, [by_index, some_of(first, _LIST_WIDTH, len(numeric))])
+            ),
+            "Categories": some_of(text, _LIST_WIDTH),
+            "Model": model_name(run.learner.settings),
+            "Rows": self._rows(),
+            "Missing": some_of([f"{name} {count:,}" for name, count in gaps], _LIST_WIDTH)
+            or "none",
+        }
+        return {label: printable(fact) for label, fact in facts.items() if fact}
+
+    def remarks(self) -> dict[str, str]:
+        """What can be said of the risk."""
+        lower, upper = self.risk_interval
+        if math.isnan(lower):
+            return {}
+        caveat = "heuristic upper end" if self.second_moment is None else "given the second moment"
+        ends = f"{number(lower)} to {number(upper)}"
+        return {"Risk": f"{ends} ({100 * (1 - self.delta):g}% anytime interval; {caveat})"}
 
     def cautions(self) -> list[str]:
         """What the user should act on."""
@@ -68,24 +114,35 @@ class Outcome:
         return found
 
     def as_json(self) -> dict[str, Any]:
-        run, metrics = self.run, self.run.scores.metrics()
-        result = {
-            "rows": run.learner.rows,
-            "skipped": run.skipped.total(),
+        run, (lower, upper) = self.run, self.risk_interval
+        interval = {"lower": lower, "upper": upper, "delta": self.delta}
+        return {
+            **run.summary(),
             "missing": {str(name): count for name, count in run.learner.space.missing().items()},
             "target": self.stream.target,
             **({"positive": run.binary.labels.pair[1]} if run.binary else {}),
-            "metrics": {name: _finite(model) for name, (model, _) in metrics.items()},
-            "baseline": {name: _finite(baseline) for name, (_, baseline) in metrics.items()},
-            "weights": {str(term.key): _finite(term.weight) for term in self.terms},
-            "intercept": _finite(run.learner.intercept),
+            "risk_interval": {**interval, "heuristic": self.second_moment is None},
+            **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
+            "weights": {str(term.key): term.weight for term in self.terms},
+            "intercept": run.learner.intercept,
             "seconds": self.seconds,
         }
-        if self.excess_risk is not None:
-            result["excess_risk"] = _finite(self.excess_risk)
-        return result
+
+    def _rows(self) -> str:
+        run, totals = self.run, self.run.totals
+        learnt = f"{run.learner.rows:,} learnt"
+        if run.earlier_rows:
+            learnt += f", {run.learner.rows - run.earlier_rows:,} of them now,"
+        parts = [f"{learnt} in {self.seconds:.2f} s", f"{totals.skipped.total():,} skipped"]
+        if run.unlabelled:
+            parts.append(f"{run.unlabelled:,} without a target")
+        if run.weightless:
+            parts.append(f"{run.weightless:,} with weight 0")
+        if totals.stray:
+            parts.append(f"{counted(totals.stray.total(), 'cell')} of stray text")
+        return "; ".join(parts)
 
 
-def _finite(number: float) -> float | None:
-    """JSON has no NaN or infinity."""
-    return number if math.isfinite(number) else None
+def model_name(settings: Settings) -> str:
+    step = "auto" if settings.step is None else f"{settings.step:g}"
+    return f"loss {settings.loss_spec}, mirror {settings.mirror_spec}, step {step}"

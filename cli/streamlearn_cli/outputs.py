@@ -1,102 +1,93 @@
-"""The files that a run writes as it goes: predictions, and rejected rows."""
+"""The files that a command writes as it goes: predictions, and rejected rows."""
 
 from __future__ import annotations
 
 import contextlib
-import csv
-import io
 import os
-import re
-import stat
 import sys
-from collections.abc import Mapping, Sequence
-from typing import TextIO
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import numpy as np
+from streamlearn import Block, Stream
 
-from streamlearn import DataError, Stream, UsageError
-from streamlearn.evaluation import Answers, Run
-
-_FORMULA = re.compile(r"[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_TAIL_BYTES = 4096
 
 
-def check_paths(inputs: Sequence[str], outputs: Mapping[str, str | None]) -> None:
-    """Refuse a missing input, and an output that would destroy an input or another output."""
-    for path in inputs:
-        if path != "-" and not os.path.exists(path):
-            raise DataError(f"{path}: no such file.")
-    taken = {_identity(path): f"the input {path}" for path in inputs}
-    for option, output in outputs.items():
-        if output is None:
-            continue
-        identity = "-" if output == "-" else _identity(output)
-        if identity in taken and identity is not None:
-            raise UsageError(f"{option} {output} would overwrite {taken[identity]}.")
-        taken[identity] = f"the output of {option}"
+class Output:
+    """Writes each block's lines at once, so that a reader on a pipe need not wait.
 
-
-class Outputs:
-    """Writes each block's lines at once, so that a reader on a pipe need not wait."""
+    A file that still holds what it held at `mark` is cut back to there, and carried on.
+    """
 
     def __init__(
-        self, stack: contextlib.ExitStack, run: Run, predictions: str | None, rejects: str | None
+        self, stack: contextlib.ExitStack, path: str, mark: Mapping[str, int] | None = None
     ):
-        self._run = run
-        self._predictions, self._rejects = _open(stack, predictions), _open(stack, rejects)
-        self._has_probability = bool(run.binary and run.learner.settings.loss.probability)
-        self._rejects_header: str | None = None
-        if self._predictions:
-            self._predictions.write("prediction" + ",probability" * self._has_probability + "\n")
+        self._path = path
+        self.is_continued = False
+        if path != "-" and mark and os.path.isfile(path) and self._mark_at(mark["bytes"]) == mark:
+            os.truncate(path, mark["bytes"])
+            self.is_continued = True
+        mode = "a" if self.is_continued else "w"
+        self._file = sys.stdout
+        if path != "-":
+            self._file = open(path, mode, encoding="utf-8", errors="replace", newline="")  # noqa: SIM115
+            stack.callback(self._close)
 
-    def begin(self, stream: Stream) -> None:
-        if self._rejects and stream.header not in (None, self._rejects_header):
-            self._rejects_header = stream.header
-            self._rejects.write(f"{stream.header}\n")
+    def write(self, text: str) -> None:
+        with self._named():
+            self._file.write(text)
+            self._file.flush()
 
-    def write(self, answers: Answers) -> None:
-        if self._predictions:
-            self._predictions.writelines(f"{line}\n" for line in self._lines(answers.predictions))
-            self._predictions.flush()
-        if self._rejects:
-            self._rejects.writelines(f"{f.text}\n" for f in answers.block.faults if f.skipped)
-            self._rejects.flush()
+    def drop_last_line(self) -> None:
+        if self.is_continued:
+            size = os.path.getsize(self._path)
+            tail = self._tail(size)
+            os.truncate(self._path, size - len(tail) + tail.rfind(b"\n", 0, -1) + 1)
 
-    def _lines(self, predictions: np.ndarray) -> list[str]:
-        if binary := self._run.binary:
-            negative, positive = (_cell(binary.label_at(margin)) for margin in (-1.0, 1.0))
-            lines = [positive if margin > 0 else negative for margin in predictions.tolist()]
-        else:
-            lines = list(map(repr, predictions.tolist()))
-        if self._has_probability:
-            chances = self._run.learner.loss.probabilities(predictions).tolist()
-            lines = [f"{label},{chance!r}" for label, chance in zip(lines, chances, strict=True)]
-        for row in np.flatnonzero(np.isnan(predictions)):
-            # Most readers would pass over a blank line, and lose count of the rows.
-            lines[row] = "," if self._has_probability else '""'
-        return lines
+    def mark(self) -> dict[str, int] | None:
+        """Put what has been written on the disk, and say how to know it again."""
+        if self._path == "-" or not os.path.isfile(self._path):
+            return None
+        with self._named():
+            os.fsync(self._file.fileno())
+        return self._mark_at(os.path.getsize(self._path))
 
+    def _mark_at(self, size: int) -> dict[str, int]:
+        return {"bytes": size, "tail_crc32": zlib.crc32(self._tail(size))}
 
-def _cell(label: object) -> str:
-    """A label as a CSV cell that no spreadsheet takes for a formula."""
-    text = str(label)
-    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-        text = f"'{text}"
-    cell = io.StringIO()
-    csv.writer(cell).writerow([text])
-    return cell.getvalue().removesuffix("\r\n")
+    def _tail(self, size: int) -> bytes:
+        with open(self._path, "rb") as file:
+            file.seek(max(size - _TAIL_BYTES, 0))
+            return file.read(min(size, _TAIL_BYTES))
 
+    def _close(self) -> None:
+        # Every write was flushed, so a failure here has been reported already.
+        with contextlib.suppress(OSError):
+            self._file.close()
 
-def _open(stack: contextlib.ExitStack, path: str | None) -> TextIO | None:
-    if path is None or path == "-":
-        return None if path is None else sys.stdout
-    return stack.enter_context(open(path, "w", encoding="utf-8", errors="replace", newline=""))
+    @contextlib.contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            error.filename = None if self._path == "-" else self._path
+            raise
 
 
-def _identity(path: str) -> object:
-    """The same for two names of one regular file. None for a pipe or a device."""
-    try:
-        status = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
-    except (OSError, ValueError):
-        return None if path == "-" else os.path.realpath(path)
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+class Rejects:
+    """Keeps the skipped rows under their header. With no path, it does nothing."""
+
+    def __init__(self, stack: contextlib.ExitStack, path: str | None, mark: Any = None):
+        self.output = None if path is None else Output(stack, path, mark)
+        self._header: str | None = None
+
+    def begin(self, stream: Stream, is_continued: bool = False) -> None:
+        if self.output and stream.header not in (None, self._header):
+            self._header = stream.header
+            if not (is_continued and self.output.is_continued):
+                self.output.write(f"{stream.header}\n")
+
+    def write(self, block: Block) -> None:
+        if self.output:
+            self.output.write("".join(f"{f.text}\n" for f in block.faults if f.skipped))

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import csv
 import functools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+import itertools
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any, Self, TypeVar
 
 from streamlearn import Request, Stream, UsageError
 from streamlearn.inputs import expand_paths, open_inputs
 from streamlearn.registry import Registry
+from streamlearn.store import ModelFile, Reading
 from streamlearn_cli.options import DEFAULT_SOURCE
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +32,9 @@ class DataOptions:
     weight: str | None = None
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    # What a saved model brings. Unlike the above, the input may lack these columns.
+    earlier: Reading = Reading()  # noqa: RUF009
+    earlier_text: tuple[str, ...] = ()
 
     @functools.cached_property
     def paths(self) -> list[str]:
@@ -47,16 +55,60 @@ class DataOptions:
             raise UsageError("--format says how to read DATA, and there is none.")
         return self.format if self.data else self.source or DEFAULT_SOURCE
 
+    def like(self, file: ModelFile, given: Container[str] = ()) -> Self:
+        """These options, with the way that a model's earlier input was read filling the gaps."""
+        earlier = file.reading
+        is_same_kind = bool(self.data) and earlier.suffix == self._suffix
+        return replace(
+            self,
+            target=self.target or (None if self.source else earlier.target),
+            format=self.format or (earlier.format if is_same_kind else None),
+            seed=self.seed if "seed" in given else earlier.seed,
+            earlier=earlier,
+            earlier_text=tuple(file.text_columns()),
+        )
+
+    def reading(self, target: str | None) -> Reading:
+        """What to save with a model of `target`."""
+        return Reading(
+            target=(target or None) if self.data else self.target,
+            weight=self.weight or self.earlier.weight,
+            drop=_joined(self.earlier.drop, column_names(self.drop)),
+            categorical=_joined(self.earlier.categorical, column_names(self.categorical)),
+            format=self.format,
+            suffix=self._suffix,
+            source=None if self.data else self.spec,
+            seed=self.seed,
+        )
+
     def request(self, **fields: Any) -> Request:
+        reading = self.reading(self.target)
+        named = {self.target, self.weight, *column_names((*self.drop, *self.categorical))}
+        drop = [name for name in reading.drop if name not in (self.target, self.weight)]
+        drop = _joined(drop, column_names(self.drop))
+        categorical = _joined(reading.categorical, self.earlier_text)
+        names = (reading.weight, *drop, *categorical)
         given = {
             "rows": self.rows,
             "seed": self.seed,
             "target": self.target,
-            "weight": self.weight,
-            "drop": column_names(self.drop),
-            "categorical": column_names(self.categorical),
+            "weight": reading.weight,
+            "drop": drop,
+            "categorical": categorical,
+            "optional": [name for name in names if name is not None and name not in named],
         }
         return Request(**{**given, **fields})
+
+    def share_done(self, stream: Stream, number: int, rows: int) -> float | None:
+        """How far along that many `rows` are, the last of them from the input of that `number`."""
+        shares = [rows / total for total in (self.rows, stream.rows) if total]
+        if stream.progress:
+            shares.append((number + stream.progress()) / max(len(self.paths), 1))
+        return max(shares, default=None)
+
+    @property
+    def _suffix(self) -> str:
+        return PurePath(self.paths[0]).suffix if self.paths else ""
 
     def streams(self, registry: Registry, **fields: Any) -> Iterator[Stream]:
         """Open each input in turn. `fields` are those of `Request`, such as `task`."""
@@ -67,3 +119,14 @@ def column_names(lists: Iterable[str]) -> list[str]:
     """Split lists of names at commas. A name that holds a comma goes in double quotes."""
     lines = [line for names in lists for line in names.splitlines()]
     return [name.strip() for names in csv.reader(lines, skipinitialspace=True) for name in names]
+
+
+def peeked(items: Iterable[_Item]) -> tuple[_Item | None, Iterator[_Item]]:
+    """The first item, and all of them."""
+    rest = iter(items)
+    head = list(itertools.islice(rest, 1))
+    return head[0] if head else None, itertools.chain(head, rest)
+
+
+def _joined(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(itertools.chain(*lists)))

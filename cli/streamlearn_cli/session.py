@@ -1,123 +1,185 @@
-"""What `streamlearn run` does: reads, learns, writes the outputs, and reports."""
+"""What `streamlearn run` does: reads, learns, writes the outputs, saves, and reports."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
-import json
+import os
 import sys
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-import click
-
-from streamlearn import Block, DivergenceError, Stream, StreamlearnError, UsageError
-from streamlearn.evaluation import Run
-from streamlearn.learner import Settings
+from streamlearn import Block, DivergenceError, StreamlearnError
+from streamlearn.evaluation import Answers, Run
 from streamlearn.registry import installed_registry
+from streamlearn.store import save_run
+from streamlearn_cli.answers import answer_columns, answer_names, csv_header, csv_text
 from streamlearn_cli.display.progress import progress_bar
-from streamlearn_cli.interrupts import deferred_interrupt
-from streamlearn_cli.messages import warn
+from streamlearn_cli.interrupts import Interrupts
+from streamlearn_cli.messages import note, print_json, warn
 from streamlearn_cli.outcome import Outcome
-from streamlearn_cli.outputs import Outputs, check_paths
-from streamlearn_cli.reading import DataOptions
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunOptions(DataOptions):
-    loss: str
-    mirror: str
-    step: str
-    no_intercept: bool
-    no_average: bool
-    max_features: int
-    positive: str | None
-    as_json: bool
-    predictions: str | None
-    strict: bool
-    rejects: str | None
+from streamlearn_cli.outputs import Output, Rejects
+from streamlearn_cli.resuming import Inputs, Unread
+from streamlearn_cli.run_options import RunOptions
 
 
 def run_session(options: RunOptions) -> None:
-    registry = installed_registry()
-    settings = Settings.resolve(
-        registry,
-        loss=options.loss,
-        mirror=options.mirror,
-        step=options.step,
-        fit_intercept=not options.no_intercept,
-        average=not options.no_average,
-        max_features=options.max_features,
-    )
-    if options.positive is not None and settings.loss.task != "binary":
-        raise UsageError("--positive is for a binary loss, such as --loss logistic.")
-    check_paths(options.paths, {"--predictions": options.predictions, "--rejects": options.rejects})
-    streams = options.streams(registry, task=settings.loss.task)
-    # A wrong column is refused before the wait for the compiler.
-    first = next(streams)
-    run = Run(settings, options.positive, options.strict)
-
-    started, interrupted, divergence = time.perf_counter(), False, None
-    try:
-        _learn(run, itertools.chain([first], streams), options)
-    except KeyboardInterrupt:
-        interrupted = True
-    except DivergenceError as error:
-        divergence = error
-    seconds = time.perf_counter() - started
-
-    if run.learner.rows:
-        model = f"loss {options.loss}, mirror {options.mirror}, step {options.step}"
-        _report(Outcome(run, first, options.input_name, model, seconds), options)
-    if divergence:
-        raise divergence
-    if interrupted:
-        raise StreamlearnError(f"Interrupted after {run.rows_read:,} rows.")
-    run.check_usable(first.target)
+    with Interrupts() as interrupts, contextlib.ExitStack() as stack:
+        Session(options, interrupts, stack).complete()
 
 
-def _learn(run: Run, streams: Iterable[Stream], options: RunOptions) -> None:
-    with contextlib.ExitStack() as stack:
-        outputs = Outputs(stack, run, options.predictions, options.rejects)
+class Session:
+    def __init__(self, options: RunOptions, interrupts: Interrupts, stack: contextlib.ExitStack):
+        registry = installed_registry()
+        options.check()
+        resumed = options.resumed()
+        settings = options.settings(registry, resumed)
+        self._options = options = options.like(resumed, options.given) if resumed else options
+        self._interrupts, self._stack = interrupts, stack
+        # A wrong column is refused before the wait for the compiler.
+        saved = resumed.tree.get("inputs") if resumed else None
+        keeps_track = bool(options.save or resumed)
+        self._inputs = Inputs(registry, options, settings.loss.task, saved, keeps_track)
+        if resumed:
+            self._run = resumed.run(settings, options.strict)
+        else:
+            self._run = Run(settings, options.positive, options.strict)
+        self._marks = resumed.tree.get("outputs", {}) if resumed else {}
+        self._predictions: Output | None = None
+        self._rejects: Rejects | None = None
+        self._stream = self._inputs.first
+        self._passed = 0
+        # A run that fails may write over its own earlier model, but over no other.
+        self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
+
+    def complete(self) -> None:
+        run, started = self._run, time.perf_counter()
+        stop: BaseException | None = None
+        try:
+            self._learn()
+        except (KeyboardInterrupt, StreamlearnError, BrokenPipeError) as error:
+            stop = error
+        seconds = time.perf_counter() - started
+        has_failed = isinstance(stop, StreamlearnError) and not isinstance(stop, DivergenceError)
+        if stop is None:
+            try:
+                run.check_usable(self._inputs.first.target, is_continued=self._passed > 0)
+            except StreamlearnError:
+                self._report(seconds)
+                raise
+        if self._options.save and run.learner.rows and (self._owns_file or not has_failed):
+            self._save()
+            if stop is not None and not isinstance(stop, BrokenPipeError):
+                note(f"The model so far is in {self._options.save}; --resume carries on from it.")
+        if not (has_failed or isinstance(stop, BrokenPipeError)):
+            self._report(seconds)
+        if isinstance(stop, KeyboardInterrupt):
+            raise StreamlearnError(f"Interrupted after {self._position:,} rows.")
+        if stop is not None:
+            raise stop
+
+    @property
+    def _position(self) -> int:
+        """The rows so far, from the top of the first input."""
+        return self._passed + self._run.ledger.rows_read
+
+    def _learn(self) -> None:
+        run, options = self._run, self._options
         # A bar would scribble over predictions that go to the same terminal.
         is_wanted = not (options.predictions == "-" and sys.stdout.isatty())
-        advance = stack.enter_context(progress_bar(is_wanted and sys.stderr.isatty()))
-        warned = 0
-        for position, stream in enumerate(streams):
-            outputs.begin(stream)
-            for block in stream.blocks:
-                try:
-                    with deferred_interrupt():
-                        run.take(_within(block, options.rows, run), outputs.write)
-                finally:
-                    for example in run.examples[warned:]:
-                        warn(example)
-                    warned = len(run.examples)
-                share = _share_done(run, stream, position, options)
-                advance(share, run.rows_read, run.scores.mean_loss)
-                if run.rows_read == options.rows:
-                    return
+        with progress_bar(is_wanted and sys.stderr.isatty()) as advance:
+            for number, unread in enumerate(self._inputs):
+                self._begin(unread)
+                for block in self._pieces(unread.blocks):
+                    self._take(block)
+                    share = options.share_done(unread.stream, number, self._position)
+                    advance(share, run.ledger.rows_read, run.scores.mean_loss)
+                if options.rows and self._position >= options.rows:
+                    break
+                self._inputs.expect_text(run.learner.space.text_columns())
+        if self._passed and not run.ledger.rows_read:
+            counted_from = " --rows counts from the top of the input." if options.rows else ""
+            note(f"There are no new rows.{counted_from}")
 
+    def _begin(self, unread: Unread) -> None:
+        options, is_continued = self._options, unread.passed > 0
+        if self._rejects is None:
+            self._marks = marks = self._marks if is_continued else {}
+            self._rejects = Rejects(self._stack, options.rejects, marks.get("rejects"))
+            if options.predictions:
+                self._predictions = Output(
+                    self._stack, options.predictions, marks.get("predictions")
+                )
+                if not self._predictions.is_continued:
+                    self._predictions.write(csv_header(answer_names(self._run.model)))
+        if unread.last_row_again and self._predictions and not self._run.ledger.rows_read:
+            self._predictions.drop_last_line()
+        self._rejects.begin(unread.stream, is_continued)
+        self._stream = unread.stream
+        self._passed += unread.passed
 
-def _within(block: Block, limit: int | None, run: Run) -> Block:
-    return block if limit is None else block[: limit - run.rows_read]
+    def _pieces(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """The blocks, cut at each checkpoint and at the last row wanted."""
+        limit, every = self._options.rows or sys.maxsize, self._options.checkpoint_every
+        while self._position < limit and (block := next(blocks, None)) is not None:
+            done = 0
+            while done < len(block) and self._position < limit:
+                size = min(
+                    limit - self._position, every - self._position % every if every else limit
+                )
+                yield block if size >= len(block) and not done else block[done : done + size]
+                done += size
 
+    def _take(self, block: Block) -> None:
+        every = self._options.checkpoint_every
+        try:
+            with self._interrupts.held():
+                self._run.take(block, self._deliver)
+        finally:
+            for example in self._run.ledger.news():
+                warn(example)
+        if every and self._position % every == 0 and self._run.learner.rows:
+            self._save()
 
-def _share_done(run: Run, stream: Stream, position: int, options: RunOptions) -> float | None:
-    shares = [run.rows_read / rows for rows in (options.rows, stream.rows) if rows]
-    if stream.progress:
-        shares.append((position + stream.progress()) / max(len(options.paths), 1))
-    return max(shares, default=None)
+    def _deliver(self, answers: Answers) -> None:
+        assert self._rejects is not None
+        self._inputs.advance(answers.block)
+        self._rejects.write(answers.block)
+        if self._predictions or self._stream.answer:
+            columns = answer_columns(self._run.model, answers.predictions)
+            if self._stream.answer:
+                self._stream.answer(answers.block, columns)
+            if self._predictions:
+                self._predictions.write(csv_text(columns))
 
+    def _save(self) -> None:
+        assert self._options.save is not None
+        with self._interrupts.held():
+            if self._rejects is not None:
+                outputs = {"predictions": self._predictions, "rejects": self._rejects.output}
+                self._marks = {name: output.mark() for name, output in outputs.items() if output}
+            reading = self._options.reading(self._inputs.first.target)
+            more = {"inputs": self._inputs.export(), "outputs": self._marks}
+            save_run(self._options.save, self._run, reading, **more)
+            self._owns_file = True
 
-def _report(outcome: Outcome, options: RunOptions) -> None:
-    to_stderr = "-" in (options.predictions, options.rejects)
-    if options.as_json:
-        click.echo(json.dumps(outcome.as_json(), indent=2), err=to_stderr)
-        for caution in outcome.cautions():
-            warn(caution)
-    else:
-        from streamlearn_cli.display.summary import print_summary
+    def _report(self, seconds: float) -> None:
+        options = self._options
+        if not self._run.scores.rows or not self._run.learner.rows:
+            return
+        outcome = Outcome(
+            self._run,
+            self._inputs.first,
+            options.input_name,
+            seconds,
+            options.delta,
+            options.second_moment,
+        )
+        file = sys.stderr if "-" in (options.predictions, options.rejects) else sys.stdout
+        if options.as_json:
+            print_json(outcome.as_json(), file)
+            for caution in outcome.cautions():
+                warn(caution)
+        else:
+            from streamlearn_cli.display.summary import print_summary
 
-        print_summary(outcome, sys.stderr if to_stderr else sys.stdout)
+            print_summary(outcome, file)

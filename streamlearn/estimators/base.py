@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar
 
 from streamlearn.contracts import Loss, Mirror, Task
-from streamlearn.errors import DataError, DataWarning, UsageError
+from streamlearn.errors import DataWarning, UsageError
 from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
 from streamlearn.learner import Learner, Settings
 from streamlearn.registry import installed_registry
+from streamlearn.store import Reading, save_model
+from streamlearn.store.atomic import StrPath
+from streamlearn.store.container import VERSION, require_known
 
-_STATE_VERSION = 1
 _ESTIMATOR_FOR = {"regression": "SMDRegressor", "binary": "SMDClassifier"}
 
 
@@ -23,6 +24,8 @@ class LinearEstimator:
     """Holds the constructor's arguments, and builds its learner when first used."""
 
     _task: ClassVar[Task]
+    # How the command line read its files, if it came from there.
+    _reading: Reading | None = None
 
     def __init__(
         self,
@@ -59,6 +62,10 @@ class LinearEstimator:
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
         """A table of what each feature adds to the prediction, or to the margin."""
         return explain(self._learner, x, decimals)
+
+    def save(self, path: StrPath) -> None:
+        """Write the model, atomically, for `streamlearn.load` or the command line."""
+        save_model(path, self._model, self._reading)
 
     @property
     def _learner(self) -> Learner:
@@ -100,13 +107,13 @@ class LinearEstimator:
 
     def __getstate__(self) -> dict[str, Any]:
         attributes = dict(vars(self))
+        attributes.pop("_reading", None)
         has_learnt = attributes.pop("_model", None) is not None and self._learner.rows > 0
         learnt = self._model.export() if has_learnt else None
-        return {"version": _STATE_VERSION, "attributes": attributes, "learnt": learnt}
+        return {"version": VERSION, "attributes": attributes, "learnt": learnt}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        if state["version"] > _STATE_VERSION:
-            raise DataError("This model was saved by a newer streamlearn. Upgrade to open it.")
+        require_known(state["version"], "This pickle")
         vars(self).update(state["attributes"])
         if state["learnt"] is not None:
-            self._model.restore(copy.deepcopy(state["learnt"]))
+            self._model.restore(state["learnt"])

@@ -2,65 +2,83 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamlearn.contracts import Block, Categories
-from streamlearn.contracts.block import located
+from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
+from streamlearn.evaluation.baselines import Floats
+from streamlearn.evaluation.ledger import Ledger
 from streamlearn.evaluation.scores import BinaryScores, RegressionScores, Scores
-from streamlearn.learner import BinaryLearner, LabelError, Learner, Settings
-
-_FAULTS_SHOWN = 5
-_MOST_SKIPPED = 0.1
+from streamlearn.learner import BinaryLearner, LabelError, Learner, Settings, learner_of, new_model
 
 
 @dataclass(frozen=True)
 class Answers:
-    """What was predicted for some rows before they were learnt. A skipped row has NaN."""
+    """What was predicted for some rows before they were learnt. A skipped row has NaN.
+
+    Under a binary loss, the `predictions` are margins and the `targets` are -1 and +1.
+    """
 
     block: Block
-    predictions: NDArray[np.float64]
+    predictions: Floats
+    targets: Floats
+
+    @classmethod
+    def of(cls, block: Block, predictions: Floats, targets: Floats) -> Answers:
+        predictions[[fault.row for fault in block.faults if fault.skipped]] = np.nan
+        return cls(block, predictions, targets)
+
+    @property
+    def scored(self) -> tuple[Floats, Floats]:
+        """The targets and the predictions of the rows that have a target."""
+        has_target = np.isfinite(self.targets)
+        if has_target.all():
+            return self.targets, self.predictions
+        return self.targets[has_target], self.predictions[has_target]
 
 
 class Run:
     """One model's pass over its input. Under `strict`, the first fault ends it."""
 
     def __init__(self, settings: Settings, positive: Any = None, strict: bool = False):
-        self.binary = BinaryLearner(settings, positive) if settings.loss.task == "binary" else None
-        self._model = self.binary or Learner(settings)
+        self.model = new_model(settings, positive)
+        self.binary = self.model if isinstance(self.model, BinaryLearner) else None
         loss = self.learner.loss
         has_probability = settings.loss.probability is not None
         self.scores: Scores = (
             BinaryScores(loss, has_probability) if self.binary else RegressionScores(loss)
         )
-        self._strict = strict
-        self.rows_read = 0
-        self.skipped: Counter[Hashable] = Counter()  # by the column at fault; None if ragged
-        self.stray: Counter[Hashable] = Counter()
-        self.examples: list[str] = []
+        self.ledger = Ledger(strict)
+        # What was read, and learnt without being scored, before this run was resumed.
+        self._earlier = Ledger()
+        self._unscored = 0
+        self.earlier_rows = 0
 
     @property
     def learner(self) -> Learner:
-        return self._model.learner if isinstance(self._model, BinaryLearner) else self._model
+        return learner_of(self.model)
+
+    @property
+    def totals(self) -> Ledger:
+        """The books over the model's whole life."""
+        return self._earlier + self.ledger
 
     @property
     def unlabelled(self) -> int:
-        return self.rows_read - self.skipped.total() - self.scores.rows
+        totals = self.totals
+        return totals.rows_read - totals.skipped.total() - self.scores.rows
+
+    @property
+    def weightless(self) -> int:
+        return self.scores.rows + self._unscored - self.learner.rows
 
     def take(self, block: Block, deliver: Callable[[Answers], None]) -> None:
         """Predict, score and learn a block. Rows before an error are still delivered."""
-        if self._strict and block.faults:
-            fault = block.faults[0]
-            self.take(block[: fault.row], deliver)
-            reason = located(block, fault.row, fault.reason)
-            raise DataError(f"{reason}. Without --strict, the run would go on.")
-        block = _without_skipped(block)
+        block, refusal = self.ledger.screen(block)
         try:
             targets = self.binary.signs(block) if self.binary else block.target
         except LabelError as error:
@@ -70,56 +88,43 @@ class Run:
             raise PluginError("The source gave labels, but this loss needs numbers.")
         predictions = np.full(len(block), np.nan)
         try:
-            self._model.run_block(block, predictions)
+            self.model.run_block(replace(block, target=targets), predictions)
         finally:
             done = int(np.flatnonzero(~np.isnan(predictions)).max(initial=-1)) + 1
-            self._record(block[:done], targets[:done], predictions[:done])
-            deliver(Answers(block[:done], predictions[:done]))
+            answers = Answers.of(block[:done], predictions[:done], targets[:done])
+            self.ledger.record(answers.block)
+            self.scores.add(*answers.scored)
+            deliver(answers)
+        if refusal:
+            raise refusal
 
-    def check_usable(self, target: str) -> None:
-        """Raise if so much was skipped that the input was probably misunderstood."""
-        skipped = self.skipped.total()
-        if skipped > _MOST_SKIPPED * self.rows_read:
-            column, _ = self.skipped.most_common(1)[0]
-            causes: dict[Hashable, str] = {
-                None: "Most do not fit the header: check the separator and the quotes.",
-                target: f"Most have a bad target: is {target!r} the right one? Name another with "
-                "--target, or for two labels use --loss logistic.",
-            }
-            cause = causes.get(column, f"Most have a bad value in the column {column!r}.")
-            raise DataError(f"{skipped:,} of {self.rows_read:,} rows were skipped. {cause}")
-        if not self.rows_read:
-            raise DataError("The input has no rows.")
+    def check_usable(self, target: str, is_continued: bool = False) -> None:
+        """Raise if the input, with what came before if it `is_continued`, taught too little."""
+        (self.totals if is_continued else self.ledger).check_usable(target)
         if not self.scores.rows:
             raise DataError(f"No row has a value for the target {target!r}. See --target.")
         if not self.learner.rows:
             raise DataError("No row was learnt, because every sample weight is 0. See --weight.")
 
-    def _record(self, block: Block, targets: NDArray[Any], predictions: NDArray[Any]) -> None:
-        self.rows_read += len(block)
-        scored = np.isfinite(targets)
-        self.scores.add(targets[scored], predictions[scored])
-        for fault in block.faults:
-            counts = self.skipped if fault.skipped else self.stray
-            counts[fault.column] += 1
-            reason = located(block, fault.row, fault.reason)
-            if fault.skipped:
-                predictions[fault.row] = np.nan
-                if self.skipped.total() <= _FAULTS_SHOWN:
-                    self.examples.append(f"{reason}; the row was skipped.")
-            elif counts[fault.column] == 1:
-                self.examples.append(f"{reason}; it counts as missing.")
+    def summary(self) -> dict[str, Any]:
+        """The counts and the metrics, under the keys of `--json`."""
+        metrics = self.scores.metrics()
+        return {
+            "rows": self.learner.rows,
+            "skipped": self.totals.skipped.total(),
+            "metrics": {name: model for name, (model, _) in metrics.items()},
+            "baseline": {name: baseline for name, (_, baseline) in metrics.items()},
+        }
 
+    def export(self) -> dict[str, Any]:
+        """All but the model."""
+        books = {"ledger": self.totals.export(), "unscored": self._unscored}
+        return {**books, "scores": self.scores.export()}
 
-def _without_skipped(block: Block) -> Block:
-    """A skipped row loses its target, so that it is not learnt."""
-    rows = [fault.row for fault in block.faults if fault.skipped]
-    if not rows:
-        return block
-    if isinstance(block.target, Categories):
-        codes = block.target.codes.astype(int)
-        codes[rows] = -1
-        return replace(block, target=Categories(codes, block.target.levels))
-    target = block.target.copy()
-    target[rows] = np.nan
-    return replace(block, target=target)
+    def restore(self, state: Mapping[str, Any] | None) -> None:
+        """Take on what `export` gave, or None for a model with no books, after the model."""
+        self.earlier_rows = self.learner.rows
+        self._unscored = self.learner.rows if state is None else state["unscored"]
+        if state is not None:
+            self._earlier.restore(state["ledger"])
+            self.scores.restore(state["scores"])

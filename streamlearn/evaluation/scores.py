@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
 from streamlearn.engine import CompiledLoss
-from streamlearn.evaluation.baselines import Floats, RunningMean, RunningMedian
+from streamlearn.evaluation.baselines import Floats, RunningMean, RunningMedian, running_sums
+from streamlearn.evaluation.interval import RiskInterval
 
 _CURVE_GROWTH = 1.05
 _LEAST_CHANCE = 1e-15
@@ -43,6 +45,8 @@ class Scores:
         self._points: list[CurvePoint] = []
         self._totals: dict[str, Floats] = {}
         self._next_point = 1
+        self.interval = RiskInterval()
+        self._guessers: dict[str, RunningMean | RunningMedian] = {}
 
     def add(self, targets: Floats, predictions: Floats) -> None:
         if not len(targets):
@@ -50,9 +54,13 @@ class Scores:
         # Targets near the largest float make some metrics infinite, which is then the truth.
         with np.errstate(over="ignore", invalid="ignore"):
             errors = self._errors(targets, predictions)
-            self._extend_curve(errors[self.headline])
-            for name, values in errors.items():
-                self._totals[name] = self._totals.get(name, 0.0) + np.sum(values, axis=1)
+            for name, columns in errors.items():
+                starts = self._totals.get(name, np.zeros(len(columns)))
+                sums = list(map(running_sums, starts, columns))
+                self._totals[name] = np.array([column[-1] for column in sums])
+                if name == self.headline:
+                    self._extend_curve(sums)
+        self.interval.add(errors["loss"][0])
         self.rows += len(targets)
 
     def metrics(self) -> dict[str, tuple[float, float]]:
@@ -63,11 +71,31 @@ class Scores:
 
     @property
     def curve(self) -> list[CurvePoint]:
+        if not self.rows:
+            return []
         return [*self._points, CurvePoint.of(self.rows, self._totals[self.headline])]
 
     @property
     def mean_loss(self) -> float:
         return self._mean("loss")[0]
+
+    def export(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "totals": dict(self._totals),
+            "curve": np.array([astuple(point) for point in self._points]),
+            "next_point": self._next_point,
+            "baselines": {name: guesser.export() for name, guesser in self._guessers.items()},
+            "interval": self.interval._export(),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.rows, self._next_point = state["rows"], state["next_point"]
+        self._totals = dict(state["totals"])
+        self._points = [CurvePoint(int(n), *errors) for n, *errors in state["curve"].tolist()]
+        for name, guesser in self._guessers.items():
+            guesser.restore(state["baselines"][name])
+        self.interval._restore(state["interval"])
 
     def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
         raise NotImplementedError
@@ -75,12 +103,10 @@ class Scores:
     def _mean(self, name: str) -> tuple[float, ...]:
         return tuple((self._totals[name] / self.rows).tolist()) if self.rows else (math.nan,) * 2
 
-    def _extend_curve(self, errors: list[Floats]) -> None:
-        if self._next_point > self.rows + len(errors[0]):
-            return
-        sums = np.cumsum(errors, axis=1).T + self._totals.get(self.headline, 0.0)
-        while (rows := self._next_point) <= self.rows + len(sums):
-            self._points.append(CurvePoint.of(rows, sums[rows - self.rows - 1]))
+    def _extend_curve(self, sums: list[Floats]) -> None:
+        while (rows := self._next_point) < self.rows + len(sums[0]):
+            totals = np.array([column[rows - self.rows] for column in sums])
+            self._points.append(CurvePoint.of(rows, totals))
             self._next_point = math.ceil(rows * _CURVE_GROWTH)
 
 
@@ -91,7 +117,7 @@ class RegressionScores(Scores):
 
     def __init__(self, loss: CompiledLoss):
         super().__init__(loss)
-        self._median, self._mean_target = RunningMedian(), RunningMean()
+        self._guessers = {"median": RunningMedian(), "mean": RunningMean()}
 
     def metrics(self) -> dict[str, tuple[float, float]]:
         absolute, squared = self._mean("absolute"), self._mean("squared")
@@ -101,8 +127,8 @@ class RegressionScores(Scores):
         }
 
     def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
-        medians = self._median.predict_then_learn(targets)
-        means = self._mean_target.predict_then_learn(targets)
+        medians = self._guessers["median"].predict_then_learn(targets)
+        means = self._guessers["mean"].predict_then_learn(targets)
         return {
             "absolute": [abs(targets - predictions), abs(targets - medians)],
             "squared": [(targets - predictions) ** 2, (targets - means) ** 2],
@@ -117,7 +143,7 @@ class BinaryScores(Scores):
     def __init__(self, loss: CompiledLoss, has_probability: bool):
         super().__init__(loss)
         self.headline = "log_loss" if has_probability else "mistakes"
-        self._share = RunningMean(prior=0.5, prior_rows=2)
+        self._guessers = {"share": RunningMean(prior=0.5, prior_rows=2)}
 
     def metrics(self) -> dict[str, tuple[float, float]]:
         log_loss, mistakes = self._mean("log_loss"), self._mean("mistakes")
@@ -128,7 +154,7 @@ class BinaryScores(Scores):
 
     def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
         is_positive = targets > 0
-        shares = self._share.predict_then_learn(is_positive.astype(float))
+        shares = self._guessers["share"].predict_then_learn(is_positive.astype(float))
         chances = (self._loss.probabilities(predictions), shares)
         of_truth = [np.where(is_positive, chance, 1 - chance) for chance in chances]
         return {

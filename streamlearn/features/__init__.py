@@ -1,7 +1,7 @@
 """From names to the numbers by which the engine knows features."""
 
 from streamlearn.features.blocks import BlockEncoder, records_in
-from streamlearn.features.names import DEFAULT_MAX_FEATURES, Level, Missing
+from streamlearn.features.names import DEFAULT_MAX_FEATURES, Level, Missing, SparseNames
 from streamlearn.features.space import FeatureSpace
 from streamlearn.features.values import split_row
 
@@ -11,6 +11,7 @@ __all__ = [
     "FeatureSpace",
     "Level",
     "Missing",
+    "SparseNames",
     "records_in",
     "split_row",
 ]

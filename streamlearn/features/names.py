@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 import zlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,12 +92,56 @@ class SparseNames:
     def of_flag(self, key: Hashable) -> int:
         return self.flags.get(key) or self.flags.setdefault(key, self._take(1))
 
+    def of_name(self, name: Hashable) -> int:
+        """The feature for a name as `named` gives it, which is new if need be."""
+        if isinstance(name, Level):
+            return self.of_level(name.column, name.text, learning=True)
+        if isinstance(name, Missing):
+            return self.of_flag(name.column)
+        return self.of_number(name, learning=True)
+
     def named(self, features: list[int]) -> list[Hashable]:
-        names: dict[int, Hashable] = {feature: key for key, feature in self.numeric.items()}
+        wanted = set(features)
+        names: dict[int, Hashable] = {at: key for key, at in self.numeric.items() if at in wanted}
         names.update((feature, Missing(key)) for key, feature in self.flags.items())
         for key, levels in self.levels.items():
-            names.update((feature, Level(key, text)) for text, feature in levels.items())
+            names.update((at, Level(key, text)) for text, at in levels.items() if at in wanted)
         return [names[at] if at in names else self._implicit_name(at) for at in features]
+
+    def export(self) -> dict[str, Any]:
+        return {
+            "ids": self.size,
+            "room": self.room,
+            "numbers": _listed(self.numeric),
+            "levels": [{"column": key, **_listed(ids)} for key, ids in self.levels.items()],
+            "flags": _listed(self.flags),
+            "first_hashed": self.first_hashed,
+            "first_position": self.first_position,
+            "positions": self.positions,
+        }
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> SparseNames:
+        """Raises ValueError, as compiled code trusts the ids with its memory."""
+        names = cls(state["ids"], state["room"])
+        names.numeric, names.flags = names._table(state["numbers"]), names._table(state["flags"])
+        names.levels = {levels["column"]: names._table(levels) for levels in state["levels"]}
+        names.first_hashed = state["first_hashed"]
+        names.first_position, names.positions = state["first_position"], state["positions"]
+        if names.is_hashing:
+            names._require_ids(names.first_hashed, names.first_hashed + HASHED_FEATURES - 1)
+        if names.positions:
+            names._require_ids(names.first_position, names.first_position + names.positions - 1)
+        return names
+
+    def _table(self, listed: Mapping[str, Any]) -> dict[Any, int]:
+        if len(ids := listed["ids"]):
+            self._require_ids(ids.min(), ids.max())
+        return dict(zip(listed["names"], ids.tolist(), strict=True))
+
+    def _require_ids(self, least: int, greatest: int) -> None:
+        if not UNKNOWN < least <= greatest < self.size:
+            raise ValueError("a name's id is out of range")
 
     def _implicit_name(self, feature: int) -> Hashable:
         if 0 <= feature - self.first_position < self.positions:
@@ -121,3 +165,7 @@ class SparseNames:
             )
             self.first_hashed = self._take(HASHED_FEATURES)
         return self.first_hashed + zlib.crc32(name.encode(errors="replace")) % HASHED_FEATURES
+
+
+def _listed(ids: Mapping[Any, int]) -> dict[str, Any]:
+    return {"names": list(ids), "ids": np.fromiter(ids.values(), np.int64, len(ids))}

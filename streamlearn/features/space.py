@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from typing import Any
 
 from streamlearn.engine import Engine
@@ -16,6 +16,11 @@ from streamlearn.features.values import in_order, split_row
 
 # Every row pays for every column, so keys that come and go must not pile up as columns.
 _COLUMNS_PER_KEY = 4
+
+
+def text_columns(columns: Container[Hashable], names: SparseNames) -> list[str]:
+    keys = (key for key in names.levels if isinstance(key, str))
+    return [key for key in keys if key not in columns and not names.known_number(key)]
 
 
 class FeatureSpace:
@@ -43,6 +48,10 @@ class FeatureSpace:
 
     def is_numeric(self, key: Hashable) -> bool:
         return key in self.columns or bool(self.names.known_number(key))
+
+    def text_columns(self) -> list[str]:
+        """The names that have only ever held categories."""
+        return text_columns(self.columns, self.names)
 
     def declare_positions(self, width: int) -> None:
         """Expect the columns of a sparse matrix."""
@@ -97,18 +106,22 @@ class FeatureSpace:
         return {name: code for name, code in found.items() if not math.isnan(code)}
 
     def export(self) -> dict[str, Any]:
+        watched = [[key, list(values)] for key, values in self.window.values.items()]
         return {
             "columns": list(self.columns),
-            "names": vars(self.names),
-            "window": vars(self.window),
+            "names": self.names.export(),
+            "window": {"rows": self.window.rows, "values": watched},
             "has_times": self.has_times,
-            "missing_text": dict(self.missing_text),
+            "missing_text": [list(item) for item in self.missing_text.items()],
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        vars(self.names).update(state["names"])
-        vars(self.window).update(state["window"])
-        self.missing_text.update(state["missing_text"])
+        if len(set(state["columns"])) < len(state["columns"]):
+            raise ValueError("a column is repeated")
+        self.names = SparseNames.restored(state["names"])
+        self.window.rows = state["window"]["rows"]
+        self.window.values = {key: list(values) for key, values in state["window"]["values"]}
+        self.missing_text = Counter(dict(state["missing_text"]))
         self.has_times = state["has_times"]
         self._set_columns(state["columns"])
 

@@ -65,8 +65,8 @@ class BinaryLearner:
         return signs.take(codes)
 
     def run_block(self, block: Block, out: Floats | None = None) -> Floats:
-        """As `Learner.run_block`; the predictions are margins."""
-        signs = self.signs(block)
+        """As `Learner.run_block`, for labels or what `signs` made of them. It predicts margins."""
+        signs = block.target if isinstance(block.target, np.ndarray) else self.signs(block)
         margins = self.learner.run_block(replace(block, target=signs), out)
         if self._twin is not None:
             self._twin.run_block(replace(block, target=-signs))
@@ -111,3 +111,15 @@ class BinaryLearner:
         self._twin = None if labels.is_certain else Learner(self.learner.settings)
         self.labels = labels
         self._signs = {label: labels.sign(label) for label in labels.seen}
+
+
+Model = Learner | BinaryLearner
+
+
+def new_model(settings: Settings, positive: Any = None) -> Model:
+    is_binary = settings.loss.task == "binary"
+    return BinaryLearner(settings, positive) if is_binary else Learner(settings)
+
+
+def learner_of(model: Model) -> Learner:
+    return model.learner if isinstance(model, BinaryLearner) else model

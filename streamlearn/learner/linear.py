@@ -6,8 +6,8 @@ import math
 import operator
 import struct
 import threading
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,10 @@ from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.engine import Engine, StoppedError
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
-from streamlearn.features import BlockEncoder, FeatureSpace, Level, Missing, records_in
+from streamlearn.features import BlockEncoder, FeatureSpace, records_in
 from streamlearn.learner.settings import Settings
+from streamlearn.learner.snapshot import engine_fields, take_snapshot
+from streamlearn.learner.terms import Terms
 
 Floats = NDArray[np.float64]
 
@@ -29,23 +31,6 @@ _NONZEROS_PER_CALL = 2**18
 _ROWS_ONE_AT_A_TIME = 32
 _NO_ROW_HAS_THIS_SIZE = -1
 _INFINITY = math.inf
-
-
-class Term(NamedTuple):
-    """One feature's part in the model, in the data's own units.
-
-    A missing value counts as `centre`. `spread` is how much the feature typically varies.
-    """
-
-    name: Hashable
-    weight: float
-    centre: float
-    spread: float
-
-    @property
-    def key(self) -> Hashable:
-        """The name as users see it: `column`, or `column=level`."""
-        return str(self.name) if isinstance(self.name, Level | Missing) else self.name
 
 
 class Learner:
@@ -63,6 +48,14 @@ class Learner:
         self._lock = threading.RLock()
         self._run_packed = self._engine.run_packed
         self._columns_changed()
+
+    @classmethod
+    def assembled(cls, settings: Settings, state: Mapping[str, Any]) -> Learner:
+        """From a state that was put together, whose normaliser has yet to see its duals."""
+        learner = cls(settings)
+        learner.restore(state)
+        learner._engine.add_columns([])
+        return learner
 
     @property
     def rows(self) -> int:
@@ -117,25 +110,30 @@ class Learner:
         with self._lock:
             return self._run_block(block, out)
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> Terms:
         """Every feature in use."""
         dense, sparse, _ = self._engine.read_out()
-        terms: list[Term] = []
-        for keys, table in (
-            (list(self.space.columns), dense),
-            (self.space.names.named(sparse.features.tolist()), sparse),
-        ):
-            columns = (table.weights.tolist(), table.centres.tolist(), table.spreads.tolist())
-            terms += map(Term, keys, *columns)
-        return terms
+        return Terms(
+            list(self.space.columns),
+            self.space.names,
+            sparse.features,
+            np.concatenate([dense.weights, sparse.weights]),
+            np.concatenate([dense.centres, sparse.centres]),
+            np.concatenate([dense.spreads, sparse.spreads]),
+        )
 
     def export(self) -> dict[str, Any]:
-        """The state, as plain containers and named arrays."""
-        return {"features": self.space.export(), "engine": self._engine.export()}
+        """The logical state, as plain containers and named arrays that share nothing with it."""
+        with self._lock:
+            numbers = take_snapshot(self._engine.export(), self._engine.scales_features)
+            return {"features": self.space.export(), **numbers}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._engine.restore(state["engine"])
-        self.space.restore(state["features"])
+        """Take on what `export` gave. This learner must be new."""
+        engine, features = self._engine, state["features"]
+        sizes = len(features["columns"]), features["names"]["ids"]
+        engine.restore(engine_fields(state, engine.export(), *sizes, engine.scales_features))
+        self.space.restore(features)
 
     def _run_block(self, block: Block, out: Floats | None) -> Floats:
         assert isinstance(block.target, np.ndarray)

@@ -10,12 +10,16 @@ from typing import Any
 
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.errors import UsageError
+from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.registry import Registry
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A model's options, checked. `step` is None for the tuning-free rule."""
+    """A model's options, checked. `step` is None for the tuning-free rule.
+
+    The specs are None for a loss or a map that was given as an object.
+    """
 
     loss: Loss
     mirror: Mirror
@@ -23,6 +27,8 @@ class Settings:
     fit_intercept: bool
     average: bool
     max_features: int
+    loss_spec: str | None = None
+    mirror_spec: str | None = None
 
     @classmethod
     def resolve(
@@ -31,10 +37,10 @@ class Settings:
         *,
         loss: str | Loss,
         mirror: str | Mirror,
-        step: str | float,
-        fit_intercept: bool,
-        average: bool,
-        max_features: int,
+        step: str | float = "auto",
+        fit_intercept: bool = True,
+        average: bool = True,
+        max_features: int = DEFAULT_MAX_FEATURES,
     ) -> Settings:
         if not isinstance(max_features, numbers.Integral) or max_features < 0:
             raise UsageError(f"max_features is a whole number from 0, not {max_features!r}.")
@@ -45,12 +51,19 @@ class Settings:
             fit_intercept=bool(fit_intercept),
             average=bool(average),
             max_features=int(max_features),
+            loss_spec=loss if isinstance(loss, str) else None,
+            mirror_spec=mirror if isinstance(mirror, str) else None,
         )
 
 
 def _parse_step(step: Any) -> float | None:
     if step == "auto":
         return None
+    if step == "theory":
+        raise UsageError(
+            "The step 'theory' needs a horizon and the data's law, which only `streamlearn run` "
+            "has. Here, compute the step with streamlearn.theory and give the number."
+        )
     with contextlib.suppress(TypeError, ValueError):
         if 0 < float(step) < math.inf and not isinstance(step, bool):
             return float(step)

@@ -22,7 +22,21 @@ from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
 @shared.positive_option
 @shared.json_option
 @option("--predictions", metavar="FILE", help="Write each row's prediction as CSV; - is stdout.")
+@shared.save_option
+@option("--resume", metavar="FILE", help="Go on from this model, after the rows it has read.")
+@option(
+    "--checkpoint-every",
+    type=click.IntRange(min=1),
+    metavar="ROWS",
+    help="Also --save after every so many rows.",
+)
 @shared.fault_options
+@option(
+    "--second-moment",
+    type=click.FloatRange(min=0),
+    metavar="V",
+    help="A known bound on the mean squared loss, which makes the risk interval rigorous.",
+)
 def run(**options: Any) -> None:
     """Learn from DATA in one pass, predicting each row before learning it.
 
@@ -30,6 +44,7 @@ def run(**options: Any) -> None:
     DATA, rows come from --source. `streamlearn plugins` lists what a SPEC can name.
     """
     with reporting():
-        from streamlearn_cli.session import RunOptions, run_session
+        from streamlearn_cli.run_options import RunOptions
+        from streamlearn_cli.session import run_session
 
-        run_session(RunOptions(**options))
+        run_session(RunOptions(given=shared.given_options(), **options))

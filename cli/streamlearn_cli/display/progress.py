@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 
 from streamlearn_cli.display.text import number
 
-# advance(share done if known, rows, mean loss)
-Advance = Callable[[float | None, int, float], None]
+# advance(share done if known, rows[, mean loss])
+Advance = Callable[..., None]
 
 
 @contextlib.contextmanager
@@ -26,9 +26,10 @@ def progress_bar(is_shown: bool) -> Iterator[Advance]:
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task, started = bar.add_task("reading", total=None), time.perf_counter()
 
-        def advance(share: float | None, rows: int, loss: float) -> None:
+        def advance(share: float | None, rows: int, loss: float | None = None) -> None:
             speed = rows / (time.perf_counter() - started)
-            text = f"{rows:,} rows  {speed:,.0f} rows/s  loss {number(loss)}"
+            text = f"{rows:,} rows  {speed:,.0f} rows/s"
+            text += "" if loss is None else f"  loss {number(loss)}"
             bar.update(task, description=text, completed=share, total=None if share is None else 1)
 
         yield advance

@@ -20,10 +20,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some_of(items: list[str], width: int) -> str:
-    """As many items as fit in `width`, and how many are left out."""
+def some_of(items: list[str], width: int, total: int | None = None) -> str:
+    """As many items as fit in `width`, and how many of the `total` are left out."""
     shown = items[:1]
     while len(shown) < len(items) and len(", ".join(items[: len(shown) + 1])) <= width:
         shown = items[: len(shown) + 1]
-    rest = len(items) - len(shown)
+    rest = (total or len(items)) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+
+def natural(name: str) -> tuple[str, int, str]:
+    """A sort key by which x2 comes before x10."""
+    return name.rstrip("0123456789"), len(name), name

@@ -1,0 +1,108 @@
+"""Which rows of a run's inputs are new to its model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from streamlearn import Block, DataError, Stream
+from streamlearn.inputs import open_inputs
+from streamlearn.registry import Registry
+from streamlearn.registry.specs import name_in
+from streamlearn.store.bookmarks import Bookmark, Bookmarks
+from streamlearn_cli.display.text import counted
+from streamlearn_cli.messages import note, warn
+from streamlearn_cli.reading import DataOptions, peeked
+
+
+@dataclass(frozen=True)
+class Unread:
+    """The `blocks` of `stream` that follow the rows which were `passed` over."""
+
+    stream: Stream
+    blocks: Iterator[Block]
+    passed: int = 0
+    last_row_again: bool = False
+
+
+class Inputs:
+    """Opens a run's inputs and, if it `keeps_track`, knows how far each has been read."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        options: DataOptions,
+        task: str,
+        saved: Mapping[str, Any] | None,
+        keeps_track: bool,
+    ):
+        self._registry, self._options, self._keeps_track = registry, options, keeps_track
+        self._bookmarks = Bookmarks(saved["bookmarks"] if saved else ())
+        self._bookmark: Bookmark | None = None
+        # For each source that keeps its own place: that place, and the rows before it.
+        self._queues: dict[str, Any] = dict(saved["positions"] if saved else ())
+        self._source = "" if options.paths else name_in(options.spec or "")
+        self._start = self._queues.get(self._source, {"position": None, "rows": 0})
+        self._taken = 0
+        self._request = options.request(task=task, position=self._start["position"])
+        self._streams = open_inputs(registry, options.paths, options.spec, self._request)
+        self.first = next(self._streams)
+
+    def __iter__(self) -> Iterator[Unread]:
+        yield self._unread(self.first)
+        yield from map(self._unread, self._streams)
+
+    def expect_text(self, columns: list[str]) -> None:
+        """In the files yet to be opened, read these as categories even if they hold only digits."""
+        given, optional = self._request.categorical, self._request.optional
+        assert isinstance(given, list)
+        assert isinstance(optional, list)
+        new = [column for column in columns if column not in given]
+        given += new
+        optional += new
+
+    def advance(self, block: Block) -> None:
+        self._taken += len(block)
+        if self._bookmark:
+            self._bookmark.advance(block)
+
+    def export(self) -> dict[str, Any]:
+        if self._source and self.first.position:
+            position, rows = self.first.position(self._taken), self._start["rows"] + self._taken
+            self._queues[self._source] = {"position": position, "rows": rows}
+        positions = [list(item) for item in self._queues.items()]
+        return {"bookmarks": self._bookmarks.export(), "positions": positions}
+
+    def _unread(self, stream: Stream) -> Unread:
+        if self._source and stream.position:
+            return Unread(stream, iter(stream.blocks), self._start["rows"])
+        if not self._keeps_track:
+            return Unread(stream, iter(stream.blocks))
+        first, blocks = peeked(stream.blocks)
+        is_file = bool(self._options.paths)
+        name = first.origin if is_file and first else self._options.input_name
+        if not is_file:
+            name += f" (seed {self._options.seed})"
+        place = self._bookmarks.find(name, blocks, may_be_shorter=not is_file)
+        self._bookmark, passed = place.bookmark, place.bookmark.rows
+        if passed:
+            note(f"{name}: carrying on after the {counted(passed, 'row')} already read.")
+        if place.last_row_has_changed:
+            warn(f"{name}: the last row read has changed since, so it is read again.")
+        if place.has_changed and os.path.isfile(name):
+            warn(f"{name} no longer starts with the rows read before, so it is read from its top.")
+        if place.blocks is None:
+            stream = self._reopened(name)
+        rest = iter(stream.blocks) if place.blocks is None else place.blocks
+        return Unread(stream, rest, passed, place.last_row_has_changed)
+
+    def _reopened(self, name: str) -> Stream:
+        paths = [name] if self._options.paths else []
+        if paths and not os.path.isfile(name):
+            raise DataError(
+                f"{name} starts like an input that the model has read, but then differs, and a "
+                "pipe cannot be rewound. Write it to a file, and resume on that."
+            )
+        return next(open_inputs(self._registry, paths, self._options.spec, self._request))

@@ -1,0 +1,94 @@
+"""The bytes of a model file. `docs/model-format.md` describes them."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import itertools
+import json
+import math
+import struct
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamlearn.errors import DataError
+from streamlearn.store.atomic import StrPath, replacing
+from streamlearn.store.values import Arrays, from_json, to_json
+
+VERSION = 1
+
+_MAGIC = b"\x89streamlearn\r\n\x1a\n"
+# After the magic: the version, and the sizes of the array index and of the tree.
+_PREAMBLE = struct.Struct("<QQQ")
+_CHECKSUM_BYTES = 32
+_TYPES = {"float64": np.dtype("<f8"), "int64": np.dtype("<i8")}
+
+
+def write_tree(path: StrPath, tree: Mapping[str, Any]) -> None:
+    arrays: Arrays = []
+    text = _dumps(to_json(tree, arrays))
+    arrays = [np.ascontiguousarray(array, _TYPES[_type_of(array)]) for array in arrays]
+    # Bits, since -0.0 is not 0.0.
+    is_stored = [bool(array.view(np.int64).any()) for array in arrays]
+    index = _dumps(
+        [
+            {"type": _type_of(array), "shape": array.shape, "zeros": not stored}
+            for array, stored in zip(arrays, is_stored, strict=True)
+        ]
+    )
+    pieces: list[Any] = [_MAGIC, _PREAMBLE.pack(VERSION, len(index), len(text)), index, text]
+    pieces += [array.data for array in itertools.compress(arrays, is_stored)]
+    checksum = hashlib.sha256()
+    with replacing(path) as file:
+        for piece in pieces:
+            checksum.update(piece)
+            file.write(piece)
+        file.write(checksum.digest())
+
+
+def read_tree(path: StrPath) -> dict[str, Any]:
+    with open(path, "rb") as file:
+        magic = file.read(len(_MAGIC))
+        if not _MAGIC.startswith(magic):
+            raise DataError(f"{path} is not a streamlearn model, or its start is damaged.")
+        content = memoryview(file.read())
+    body, checksum = content[:-_CHECKSUM_BYTES], hashlib.sha256(magic)
+    checksum.update(body)
+    if len(body) < _PREAMBLE.size or checksum.digest() != content[-_CHECKSUM_BYTES:]:
+        raise DataError(f"{path} is cut short or damaged: its checksum is wrong. Use another copy.")
+    version, index_size, tree_size = _PREAMBLE.unpack_from(body)
+    require_known(version, path)
+    rest = body[_PREAMBLE.size :]
+    index = json.loads(bytes(rest[:index_size]))
+    arrays = list(_arrays(index, rest[index_size + tree_size :]))
+    hook = functools.partial(from_json, arrays=arrays)
+    return dict(json.loads(bytes(rest[index_size : index_size + tree_size]), object_hook=hook))
+
+
+def require_known(version: int, name: object) -> None:
+    if version > VERSION:
+        raise DataError(
+            f"{name} was saved by a newer streamlearn, in format {version}; this one reads up to "
+            f"format {VERSION}. Upgrade streamlearn to open it."
+        )
+
+
+def _arrays(index: list[dict[str, Any]], data: memoryview) -> Iterator[Any]:
+    for entry in index:
+        dtype, shape = _TYPES[entry["type"]], entry["shape"]
+        if entry["zeros"]:
+            yield np.broadcast_to(np.zeros((), dtype), shape)
+        else:
+            size = math.prod(shape) * dtype.itemsize
+            yield np.frombuffer(data[:size], dtype).reshape(shape)
+            data = data[size:]
+
+
+def _type_of(array: Any) -> str:
+    return "float64" if array.dtype.kind == "f" else "int64"
+
+
+def _dumps(value: Any) -> bytes:
+    return json.dumps(value, allow_nan=False, separators=(",", ":")).encode()

@@ -1,0 +1,78 @@
+"""Fingerprints of rows, which do not depend on their format or on how they were batched."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import zlib
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Block, Categories
+from streamlearn.features import records_in, split_row
+
+Words = NDArray[np.uint64]
+
+# Sparse names are many and slow to hash. Later rows are told apart by their values alone.
+_ROWS_WITH_SPARSE_NAMES = 256
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_TARGET = ("target",)
+
+
+def running_digests(block: Block, rows_before: int, digest_before: int) -> Words:
+    """For each row, a fingerprint of the input up to and including it."""
+    hashes = _column(_TARGET, block.target)
+    for name, column in block.categories.items():
+        hashes += _column(name, column)
+    if block.numbers is not None:
+        hashes += _bits(block.numbers) @ np.array([_key(name) for name in block.names], np.uint64)
+    if block.sparse is not None:
+        sums = np.cumsum(np.concatenate([np.zeros(1, np.uint64), _bits(block.sparse.values)]))
+        hashes += np.diff(sums[block.sparse.starts])
+    if block.sparse is not None or block.records is not None:
+        named = block if block.records else block[: max(_ROWS_WITH_SPARSE_NAMES - rows_before, 0)]
+        hashes[: len(named)] += np.fromiter(map(_record, records_in(named)), np.uint64)
+    # A skipped row's values mean nothing.
+    hashes[[fault.row for fault in block.faults if fault.skipped]] = 0
+    positions = np.arange(rows_before + 1, rows_before + len(block) + 1, dtype=np.uint64)
+    mixed = _stirred(_stirred(hashes + positions * _ODD) * _ODD)
+    return np.cumsum(mixed) + np.uint64(digest_before)
+
+
+def _column(name: Hashable, column: NDArray[np.float64] | Categories) -> Words:
+    if not isinstance(column, Categories):
+        return _bits(column) * np.uint64(_key(name))
+    levels = np.array([*map(_text, column.levels), 0], np.uint64)
+    return levels.take(column.codes) * np.uint64(_key(name))
+
+
+def _record(record: Mapping[Any, Any]) -> int:
+    numbers, texts = split_row(record)
+    bits = _bits(np.array(list(numbers.values()))).tolist()
+    cells = zip([*numbers, *texts], [*bits, *map(_text, texts.values())], strict=True)
+    return sum(_key(name) * value for name, value in cells) % 2**64
+
+
+def _bits(numbers: NDArray[np.float64]) -> Words:
+    """A gap adds nothing, so it does not matter what kind its column was taken for."""
+    return _stirred(
+        np.where(np.isfinite(numbers), numbers, 0.0).astype(float, copy=False).view(np.uint64)
+    )
+
+
+def _stirred(words: Words) -> Words:
+    words ^= words >> np.uint64(32)
+    return words
+
+
+def _text(level: object) -> int:
+    return zlib.crc32(str(level).encode(errors="replace")) + 1
+
+
+@functools.lru_cache(maxsize=2**16)
+def _key(name: Hashable) -> int:
+    digest = hashlib.blake2b(str(name).encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "little") | 1

@@ -1,0 +1,146 @@
+"""What comes out of a model file."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
+from streamlearn.evaluation import Run
+from streamlearn.features import Level, Missing, SparseNames
+from streamlearn.features.space import text_columns
+from streamlearn.learner import Model, Settings, Term, Terms, new_model
+from streamlearn.learner.labels import Labels
+from streamlearn.registry import Registry, specs
+from streamlearn.store.atomic import StrPath
+from streamlearn.store.container import read_tree
+from streamlearn.store.reading import Reading
+
+_PLUGINS = ("loss", "mirror")
+
+
+class ModelFile:
+    """An opened file. Only `model` and `run` need its plugins."""
+
+    def __init__(self, path: StrPath):
+        self.path = path
+        with self.checked():
+            self.tree = read_tree(path)
+            saved = self.tree["settings"]
+            self.task: str = saved["task"]
+            self.positive = saved["positive"]
+            # The arguments of `Settings.resolve`. A plugin that was given as an object is None.
+            self.options: dict[str, Any] = {
+                **{kind: saved[kind]["spec"] for kind in _PLUGINS},
+                **{key: saved[key] for key in ("step", "fit_intercept", "average", "max_features")},
+            }
+            self.reading = Reading(**self.tree["reading"])
+
+    @contextlib.contextmanager
+    def checked(self) -> Iterator[None]:
+        """Content that passed the checksum and still makes no sense was not written by us."""
+        try:
+            yield
+        except StreamlearnError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise DataError(f"{self.path} is not a valid model ({error!r}).") from None
+
+    def settings(self, registry: Registry, **given: Any) -> Settings:
+        """The model's settings. Any that are `given` must agree, or stand for a saved object."""
+        options = dict(self.options)
+        for kind in _PLUGINS:
+            options[kind] = self._plugin(registry, kind, given.pop(kind, None))
+        settings = Settings.resolve(registry, **options)
+        wanted = Settings.resolve(registry, **{**options, **given})
+        for key in given:
+            if getattr(wanted, key) != getattr(settings, key):
+                raise self.conflict(key, options[key], given[key])
+        if settings.loss.task != self.task:
+            raise UsageError(f"{self.path} needs a loss for a {self.task} task.")
+        return settings
+
+    def conflict(self, key: str, saved: object, given: object) -> UsageError:
+        return UsageError(
+            f"{self.path} was learnt with {key} {saved!r}, and cannot go on with {given!r}. "
+            "Leave that option out, or start a new model."
+        )
+
+    def model(self, settings: Settings) -> Model:
+        model = new_model(settings, self.positive)
+        with self.checked():
+            model.restore(self.tree["learner"])
+        return model
+
+    def run(self, settings: Settings, strict: bool = False) -> Run:
+        run = Run(settings, self.positive, strict)
+        with self.checked():
+            run.model.restore(self.tree["learner"])
+            run.restore(self.tree.get("run"))
+        return run
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.positive, tuple(self.tree["learner"].get("labels", ())))
+
+    def text_columns(self) -> list[str]:
+        terms, _ = self.terms
+        return text_columns(set(terms.columns), terms.names)
+
+    @functools.cached_property
+    def terms(self) -> tuple[Terms, float]:
+        """The online model's weights and intercept, as they were when it was saved."""
+        with self.checked():
+            effects, features = self.tree["effects"], self.tree["learner"]["features"]
+            numbers = (np.array(effects[key]) for key in ("ids", "weights", "centres", "spreads"))
+            names = SparseNames.restored(features["names"])
+            return Terms(features["columns"], names, *numbers), effects["intercept"]
+
+    def fit(self) -> tuple[list[Term], float] | None:
+        """The terms and the intercept, if it was fitted in memory and has learnt nothing since."""
+        if (fit := self.tree.get("fit")) is None:
+            return None
+        with self.checked():
+            terms = [Term(_name(t), t["weight"], t["centre"], t["spread"]) for t in fit["terms"]]
+            return terms, fit["intercept"]
+
+    def _plugin(self, registry: Registry, kind: str, given: Any) -> Any:
+        saved = self.tree["settings"][kind]
+        spec = saved["spec"]
+        if spec is None and given is None:
+            raise UsageError(
+                f"The {kind} of {self.path} was a Python object, and a file holds no code. "
+                f"Give it again: load(path, {kind}=...), or --{kind} with its name as a plugin."
+            )
+        if spec is None or not (given is None or isinstance(given, str)):
+            return given
+        if not any(offer.name == specs.name_in(spec) for offer in registry.offers[kind]):
+            raise PluginError(
+                f"{self.path} needs the {kind} {spec!r}, from {saved['package']} "
+                f"{saved['version']}".rstrip()
+                + ", which is not installed. Install it, or load its file with --plugin; "
+                "`streamlearn plugins` lists any that failed to load."
+            )
+        if given is not None and _call(registry, kind, given) != _call(registry, kind, spec):
+            raise self.conflict(kind, spec, given)
+        return spec
+
+
+def _call(registry: Registry, kind: str, spec: str) -> object:
+    """The same for two spellings of one plugin with the same arguments."""
+    registry.create(kind, spec)
+    factory = next(o.factory for o in registry.offers[kind] if o.name == specs.name_in(spec))
+    call = inspect.signature(factory).bind(**specs.arguments_in(spec, factory))
+    call.apply_defaults()
+    return factory, call.arguments
+
+
+def _name(saved: Mapping[str, Any]) -> Hashable:
+    if "number" in saved:
+        return saved["number"]  # type: ignore[no-any-return]
+    return Level(saved["column"], saved["text"]) if "text" in saved else Missing(saved["column"])

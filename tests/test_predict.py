@@ -1,0 +1,96 @@
+"""`streamlearn predict` and `streamlearn inspect`."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from streamlearn import SMDRegressor, load
+from support import cli, cli_json, linear_rows
+
+NEW = [{"a": 0.5, "b": -1.0, "zip": "007"}, {"a": None, "b": 2.0, "zip": "123"}]
+
+
+@pytest.fixture(autouse=True)
+def _trained(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = linear_rows(400, 2)
+    rows = [f"{a},{b},{['007', 'N1'][n % 2]},{y[n] + n % 2}" for n, (a, b) in enumerate(X)]
+    (tmp_path / "train.csv").write_text("\n".join(["a,b,zip,y", *rows]))
+
+
+def predicted(text, *options):
+    result = cli("predict", "m.sl", "-", *options, input=text)
+    assert result.exit_code == 0, result.stderr
+    return list(csv.reader(io.StringIO(result.stdout, newline="")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,zip\n0.5,-1,007\n,2,123\n",
+        "zip;other;b;y;a\n007;x;-1;oops;0,5\n123;y;2;;\n",
+    ],
+)
+def test_columns_are_matched_by_name_with_or_without_the_target(text):
+    cli_json("run", "train.csv", "--save", "m.sl")
+    expected = [[repr(load("m.sl").predict_one(x))] for x in NEW]
+    assert predicted(text) == [["prediction"], *expected]
+
+
+def test_ids_are_carried_as_text_and_every_row_has_a_line():
+    cli_json("run", "train.csv", "--save", "m.sl")
+    ids = ["00123", "=cmd()", "-5", "a,b", "\x1b[31m", " @x"]
+    text = "=id,a,b,zip\n" + "".join(f'"{name}",1,2,N1\n' for name in ids) * 4 + "ragged\n"
+    table = predicted(text, "--keep", "=id")
+    assert [row[0] for row in table[:6]] == ["'=id", "00123", "'=cmd()", "-5", "a,b", "\\x1b[31m"]
+    assert (table[6][0].startswith("'"), len(table), table[-1][1]) == (True, 26, "")
+    assert cli("predict", "m.sl", "-", "--strict", input=text).exit_code == 1
+    assert cli("predict", "m.sl", "train.csv", "--keep", "zap").exit_code == 2
+
+
+def test_a_classifier_answers_in_its_labels():
+    cli_json("run", "train.csv", "--target", "zip", "--loss", "logistic", "--save", "m.sl")
+    x, model = {"a": 0.0, "b": 0.0, "y": 9.0}, load("m.sl")
+    header, (label, chance) = predicted("a,b,y\n0,0,9\n")
+    assert (header, label) == (["prediction", "probability"], "N1")
+    assert float(chance) == pytest.approx(model.predict_proba_one(x)["N1"])
+
+
+def test_absent_columns_are_pointed_out():
+    cli_json("run", "train.csv", "--save", "m.sl")
+    assert "lacks 'b'" in cli("predict", "m.sl", "-", input="a,zip\n1,N1\n").stderr
+    refused = cli("predict", "m.sl", "-", input="p,q\n1,2\n")
+    assert (refused.exit_code, refused.stdout, "none of the model" in refused.stderr) == (
+        1,
+        "",
+        True,
+    )
+
+
+def test_inspect_agrees_with_the_run():
+    run, found = cli_json("run", "train.csv", "--save", "m.sl"), cli_json("inspect", "m.sl")
+    for key in ("rows", "skipped", "metrics", "baseline", "weights", "intercept", "target"):
+        assert found[key] == run[key]
+    assert (found["loss"], found["inputs"]) == ("abs", [{"name": "train.csv", "rows": 400}])
+    assert "and 2 more" in cli("inspect", "m.sl", "--top", 2).stdout
+
+
+@pytest.mark.parametrize("rows", [30, 400])
+def test_the_model_is_linear_just_within_its_ranges(rows):
+    cli_json("run", "train.csv", "--save", "m.sl", "--rows", rows)
+    found, model = cli_json("inspect", "m.sl"), load("m.sl")
+    for end in found["ranges"]["a"]:
+        at_end = model.predict_one({"a": end, "b": 0.0})
+        assert at_end == pytest.approx(found["intercept"] + found["weights"]["a"] * end)
+        assert model.predict_one({"a": 2 * end, "b": 0.0}) == pytest.approx(at_end)
+
+
+def test_names_cannot_drive_the_terminal():
+    model = SMDRegressor()
+    model.learn_many(np.eye(9), np.arange(9.0))
+    model.learn_one({"[bold]x\x1b[2J": "y"}, 1.0)
+    model.save("m.sl")
+    shown = cli("inspect", "m.sl", "--top", 0).stdout
+    assert ("[bold]x\\x1b[2J=y" in shown, "\x1b" in shown) == (True, False)
