@@ -26,9 +26,9 @@ _STICKY = "markov:stay={},features=5,noise=bounded"
 # For each regime, data on which it holds whether or not the loss is Lipschitz.
 _SUITE = [
     ("realizable", "no noise", "iid:features=5,noise=none"),
-    ("subgaussian", "bounded rows", _INDEPENDENT),
+    ("subgaussian", "uniform rows", _INDEPENDENT),
     ("polynomial", "Student-t rows", "iid:features=5,inputs=student,tail=9"),
-    ("bounded", "bounded rows", _INDEPENDENT),
+    ("bounded", "uniform rows", _INDEPENDENT),
     ("markov", "stay 0.9", _STICKY.format(0.9)),
 ]
 # At one common step, only the dependence differs between these.

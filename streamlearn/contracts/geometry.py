@@ -27,9 +27,10 @@ class Geometry:
         `divergence(u, theta)`: `D(u; w)`, for weights `u` in the domain, where `w` is the weights
         of the dual state `theta` once it has been projected. It is at least `|u - w|² / 2`. A map
         that works in a larger space may give the divergence there, which need not be 0 at `u = w`.
+        For a whole-vector map, `theta` is `w` itself.
     initial
-        `initial(size, features)`: a bound on `divergence(u, 0)` for every `u` in the domain that
-        has that many weights and a norm of at most `size`. The theorems call it D0.
+        `initial(size, features)`: a bound on the divergence from the start, for every `u` in the
+        domain that has that many weights and a norm of at most `size`. The theorems call it D0.
     project
         `project(u)`: `u` if it is in the domain, or else a point of the domain near it. Needed
         only if the domain is a part of the ball.

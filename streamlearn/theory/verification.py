@@ -56,11 +56,15 @@ class Horizon:
 
 @dataclass(frozen=True)
 class Finding:
-    """`is_exact` if the excess is over the domain's best model, rather than one near it."""
+    """`is_exact` if the excess is over the domain's best model, rather than one near it.
+
+    `of_zero` is what always predicting zero would have measured.
+    """
 
     case: Case
     horizons: list[Horizon]
     is_exact: bool
+    of_zero: float
 
     @property
     def violations(self) -> int:
@@ -105,8 +109,9 @@ class _Experiment:
     case: Case
     promises: list[Guarantee]
     taus: list[int]
-    comparator: Floats
+    comparator: Floats | None
     is_exact: bool
+    of_zero: float
 
 
 def verify(
@@ -132,7 +137,7 @@ def verify(
         Job(
             setup=experiment.case.setup,
             plans=[(promise.rows, promise.step) for promise in experiment.promises],
-            comparator=None if experiment.case.regime == "realizable" else experiment.comparator,
+            comparator=experiment.comparator,
             probe_seed=probe_seed,
             seeds=seeds[first : first + _RUNS_PER_JOB],
         )
@@ -148,7 +153,7 @@ def verify(
     for position, experiment in enumerate(experiments):
         by_horizon = np.array(measured[position * runs : (position + 1) * runs]).T
         observed = list(map(Horizon, experiment.promises, experiment.taus, by_horizon))
-        findings.append(Finding(experiment.case, observed, experiment.is_exact))
+        findings.append(Finding(experiment.case, observed, experiment.is_exact, experiment.of_zero))
     return Verdict(
         findings=findings, skipped=planner.skipped, runs=runs, delta=delta, allowed=allowed
     )
@@ -171,7 +176,7 @@ class _Planner:
         self._horizons, self._delta = horizons, delta
         self._probe_seed, self._pilot_seed = probe_seed, pilot_seed
         self._known: dict[Setup, Knowledge] = {}
-        self._comparators: dict[Setup, Floats] = {}
+        self._comparators: dict[Setup, tuple[Floats, float, float]] = {}
         self.skipped: list[tuple[Case, str]] = []
 
     def plan(self, case: Case) -> _Experiment | None:
@@ -188,7 +193,11 @@ class _Planner:
         taus = [knowledge.witness(promise.rows, _NOTHING_STATED)[0] for promise in promises]
         if case.setup not in self._comparators:
             self._comparators[case.setup] = self._comparator(case.setup, promises[-1])
-        return _Experiment(case, promises, taus, self._comparators[case.setup], knowledge.has_best)
+        comparator, its_risk, risk_of_zero = self._comparators[case.setup]
+        if case.regime == "realizable":
+            return _Experiment(case, promises, taus, None, True, risk_of_zero)
+        of_zero = risk_of_zero - its_risk
+        return _Experiment(case, promises, taus, comparator, knowledge.has_best, of_zero)
 
     def _knowledge(self, setup: Setup) -> Knowledge:
         if setup not in self._known:
@@ -212,15 +221,22 @@ class _Planner:
             _NOTHING_STATED, rows, regime=case.regime, delta=delta, step=step
         )
 
-    def _comparator(self, setup: Setup, longest: Guarantee) -> Floats:
-        """Any model in the domain has at least the least risk, so none can raise a false alarm."""
+    def _comparator(self, setup: Setup, longest: Guarantee) -> tuple[Floats, float, float]:
+        """The best model found in the domain, its risk, and that of zero.
+
+        None there has less than the least risk, so a poor choice cannot raise a false alarm.
+        """
         knowledge, bench = self._known[setup], Bench(setup, self._probe_seed)
         assert knowledge.comparator is not None
         # Compiling here, once, leaves the workers only the cache to read.
         Learner(bench.settings)
-        if knowledge.has_best:
-            return knowledge.comparator
-        rows = _PILOT_LENGTH * longest.rows
-        steps = [longest.step * factor for factor in _PILOT_STEPS]
-        candidates = [knowledge.comparator, *bench.averages(rows, steps, self._pilot_seed)]
-        return min(candidates, key=lambda weights: float(bench.probe_losses(weights).mean()))
+        candidates = [knowledge.comparator]
+        if not knowledge.has_best:
+            steps = [longest.step * factor for factor in _PILOT_STEPS]
+            candidates += bench.averages(_PILOT_LENGTH * longest.rows, steps, self._pilot_seed)
+
+        def risk(weights: Floats) -> float:
+            return float(bench.probe_losses(weights).mean())
+
+        best = min(candidates, key=risk)
+        return best, risk(best), risk(np.zeros_like(best))

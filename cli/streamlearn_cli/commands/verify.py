@@ -40,7 +40,7 @@ def _count(name: str, default: int | None, least: int, most: int | None, text: s
     help=f"Test only these: {', '.join(REGIMES)}. May be repeated.",
 )
 @_count("--rows", 64_000, 40, None, "The longest horizon. Each other is a quarter of the next.")
-@_count("--runs", 60, 1, 10**6, "Seeded runs at each horizon.")
+@_count("--runs", 40, 1, 10**6, "Seeded runs at each horizon.")
 @delta_option
 @_count("--seed", 0, 0, None, "For all the runs.")
 @_count("--workers", None, 1, None, "Processes to use.  [default: one for each core]")

@@ -72,7 +72,8 @@ def conclusion(verdict: Verdict) -> str:
 def remarks(verdict: Verdict) -> list[str]:
     tested = [finding.case for finding in verdict.findings]
     found = [
-        f"{'Tested at fewer horizons' if case in tested else 'Not tested'}. {reason}"
+        f"{'Tested at fewer horizons' if case in tested else 'Not tested'}"
+        f"{f' ({case.label})' if case.label else ''}. {reason}"
         for case, reason in verdict.skipped
     ]
     if not all(finding.is_exact for finding in verdict.findings):

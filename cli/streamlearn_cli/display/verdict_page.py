@@ -7,6 +7,7 @@ import math
 from streamlearn.theory.verification import Finding, Verdict
 from streamlearn_cli.display.verdict import conclusion, facts_of, name_of, quantile_name, remarks
 from streamlearn_cli.report import (
+    GREY,
     Axis,
     Band,
     Chart,
@@ -48,7 +49,7 @@ def _overview(verdict: Verdict) -> Table:
             name_of(finding.case),
             (last := finding.horizons[-1]).promised.bound,
             last.quantile,
-            round(last.promised.bound / last.quantile, 1) if last.quantile > 0 else None,
+            float(f"{last.promised.bound / last.quantile:.2g}") if last.quantile > 0 else None,
             finding.violations,
             round(finding.rate, 2),
             round(finding.bound_rate, 2),
@@ -68,11 +69,14 @@ def _chart(verdict: Verdict, finding: Finding) -> Chart:
     bounds = [horizon.promised.bound for horizon in horizons]
     least, most = ([pick(horizon.measured) for horizon in horizons] for pick in (min, max))
     setup = finding.case.setup
-    rate = "" if math.isnan(finding.rate) else f" Fitted rate {finding.rate:.2f}."
+    rate = "" if math.isnan(finding.rate) else f" Fitted rate {finding.rate:.2f}.".replace("-", "−")
     return Chart(
         [
             Series("bound", rows, bounds, style="dashed", markers=True, colour=1),
             Series(quantile_name(verdict), rows, _quantiles(finding), markers=True, colour=0),
+            Series(
+                "predicting 0", rows, [finding.of_zero] * len(rows), style="dotted", colour=GREY
+            ),
         ],
         bands=[Band("all runs", rows, least, most, colour=0)],
         x=_ROWS,
