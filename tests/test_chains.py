@@ -41,7 +41,9 @@ def test_the_worked_witness():
 def test_a_witness_is_the_first_step_that_is_near_enough(seed):
     random = np.random.default_rng(seed)
     states = 2 + seed
-    matrix = 0.01 + random.random((states, states)) ** 8 + 5 * np.roll(np.eye(states), seed % 2, axis=1)
+    matrix = (
+        0.01 + random.random((states, states)) ** 8 + 5 * np.roll(np.eye(states), seed % 2, axis=1)
+    )
     matrix /= matrix.sum(axis=1, keepdims=True)
     stationary = scipy.linalg.null_space(matrix.T - np.eye(states), rcond=1e-9)[:, 0]
     stationary /= stationary.sum()

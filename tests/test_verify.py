@@ -111,7 +111,18 @@ def test_a_loss_that_lies_about_its_constants_fails(plugin, tmp_path):
 
 def test_workers_see_plugin_files_and_change_no_result(plugin, monkeypatch):
     monkeypatch.undo()
-    line = "verify", *plugin, "--loss", "steep:100", "--regime", "bounded", "--rows", 99, "--runs", 5
+    line = (
+        "verify",
+        *plugin,
+        "--loss",
+        "steep:100",
+        "--regime",
+        "bounded",
+        "--rows",
+        99,
+        "--runs",
+        5,
+    )
     assert cli_json(*line, "--workers", 1) == cli_json(*line, "--workers", 2)
 
 

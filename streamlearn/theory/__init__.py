@@ -3,8 +3,9 @@
 They hold for any loss that declares its constants and any map that declares its geometry.
 """
 
+from streamlearn.evaluation import RiskInterval
 from streamlearn.theory.assumptions import Assumptions
 from streamlearn.theory.guarantees import Guarantee, guarantee, rows_needed
 from streamlearn.theory.regimes import REGIMES
 
-__all__ = ["REGIMES", "Assumptions", "Guarantee", "guarantee", "rows_needed"]
+__all__ = ["REGIMES", "Assumptions", "Guarantee", "RiskInterval", "guarantee", "rows_needed"]
