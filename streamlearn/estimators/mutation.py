@@ -6,8 +6,6 @@ import copy
 import inspect
 from typing import Any, Self
 
-import numpy as np
-
 from streamlearn.errors import UsageError
 from streamlearn.estimators.base import LinearEstimator
 
@@ -57,16 +55,5 @@ class MutableEstimator(LinearEstimator):
                     f"{getattr(self, name)!r} to {value!r}. Start afresh with "
                     f"clone({{{name!r}: {value!r}}})."
                 )
-            changed._model.restore(_with_settings(self._model.export(), step, changed.average))
+            changed._model.restore(self._model.export())
         self.__dict__ = vars(changed)
-
-
-def _with_settings(state: dict[str, Any], step: float | None, average: bool) -> dict[str, Any]:
-    """The engine keeps these two settings among its state."""
-    for learner in filter(None, (state, state.get("twin"))):
-        if "engine" not in learner:
-            continue
-        learner["engine"]["average"] = np.array([bool(average)])
-        if step is not None:
-            learner["engine"]["step"] = np.array([step])
-    return state

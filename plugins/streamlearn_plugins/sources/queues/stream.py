@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from streamlearn import Block, DataError, Request, Stream
@@ -26,13 +27,16 @@ def open_stream(options: Options, request: Request) -> Stream:
 
 class _Topic:
     def __init__(self, options: Options, request: Request):
+        earlier = request.position or {}
+        # The next message may list its keys in another order, or may not have come yet.
+        request = replace(request, target=request.target or earlier.get("target") or None)
         self._options, self._request = options, request
         settings = Settings(options.settings, options.brokers)
         self._reader = Reader(options, settings, Saved.of(request.position, options.topic))
         self._predictions = None
         if options.predictions is not None:
             self._predictions = Predictions(options, options.predictions, settings)
-        self._decoder = Decoder(request, options.topic, (request.position or {}).get("labels", ()))
+        self._decoder = Decoder(request, options.topic, earlier.get("labels", ()))
         start = dict(self._reader.offsets)
         self._span = Span(0, (), start, start)
         self._answered = 0
@@ -83,8 +87,8 @@ class _Topic:
         if self._predictions:
             self._predictions.require_delivered()
         saved = Saved(self._reader.cluster, self._span.offsets(rows))
-        labels = list(self._decoder.labels)
-        return {**saved.into(self._request.position, self._options.topic), "labels": labels}
+        understood = {"target": self._decoder.rows.target, "labels": list(self._decoder.labels)}
+        return {**saved.into(self._request.position, self._options.topic), **understood}
 
     def _answer(self, block: Block, columns: Mapping[str, Sequence[Any]]) -> None:
         assert self._predictions is not None
