@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
-# As many labels as fit across a phone.
-_MOST_TICKS = 6
 # Beyond these, the arithmetic of an axis would leave the range of floats.
 _GREATEST, _LEAST = 1e306, 1e-290
 _MARGIN = 0.04
@@ -52,9 +50,9 @@ class Scale:
         # Browsers draw nothing at all for a coordinate that is too large.
         return 100 * np.clip(shares, -1000, 1000)
 
-    def ticks(self) -> list[tuple[float, str]]:
-        """Each tick's place and label."""
-        values = (_log_ticks if self._log else _linear_ticks)(self._low, self._high)
+    def ticks(self, most: int = 6) -> list[tuple[float, str]]:
+        """Each tick's place and label. By default, as many as fit across a phone."""
+        values = (_log_ticks if self._log else _linear_ticks)(self._low, self._high, most)
         places = self.place([float(value) for value in values]).tolist()
         return list(zip(places, _labels(values), strict=True))
 
@@ -66,23 +64,23 @@ class Scale:
         return values
 
 
-def _linear_ticks(low: float, high: float) -> list[Decimal]:
+def _linear_ticks(low: float, high: float, most: int) -> list[Decimal]:
     power = math.floor(math.log10(high - low)) - 1
     for multiple in (1, 2, 5, 10, 20, 50):
         step = Decimal(multiple).scaleb(power)
         first, last = math.ceil(Decimal(repr(low)) / step), math.floor(Decimal(repr(high)) / step)
-        if last - first < _MOST_TICKS:
+        if last - first < most:
             break
     return [step * count for count in range(first, last + 1)]
 
 
-def _log_ticks(low: float, high: float) -> list[Decimal]:
+def _log_ticks(low: float, high: float, most: int) -> list[Decimal]:
     """`low` and `high` are powers of ten."""
     low, high = max(low, math.log10(_LEAST)), min(high, math.log10(_GREATEST))
     if high <= low:
         return []
     if high - low < 0.9:
-        return _linear_ticks(10**low, 10**high)
+        return _linear_ticks(10**low, 10**high, most)
     powers = range(math.floor(low), math.ceil(high) + 1)
     choices = [
         (1, (1, 2, 5)),
@@ -96,7 +94,7 @@ def _log_ticks(low: float, high: float) -> list[Decimal]:
             for multiple in multiples
             if power % stride == 0 and low <= power + math.log10(multiple) <= high
         ]
-        if len(ticks) <= _MOST_TICKS:
+        if len(ticks) <= most:
             break
     return ticks
 

@@ -1,0 +1,152 @@
+"""The page of `streamlearn run --report`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamlearn.evaluation.scores import Scores
+from streamlearn_cli.display.screen import METRIC_NAMES
+from streamlearn_cli.display.text import counted
+from streamlearn_cli.outcome import Outcome
+from streamlearn_cli.report.axes import Axis
+from streamlearn_cli.report.chart import GREY, Band, Chart, Series
+from streamlearn_cli.report.page import render_page
+from streamlearn_cli.report.parts import Bars, Facts, Notice, Part, Section, Table
+from streamlearn_cli.report.residuals import Residuals
+from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
+
+_WEIGHTS_SHOWN = 20
+# The first few rows' errors say little, and would flatten the rest.
+_FIRST_ROW = 10
+# Each step of the recent error spans this many of the curve's points: about 1.5 times the rows.
+_POINTS_PER_STRETCH = 8
+_QUANTILES = {"half": 0.5, "90%": 0.9, "99%": 0.99, "99.9%": 0.999, "99.99%": 0.9999}
+_MOST_GROUPS, _LEAST_GROUP = 10, 20
+
+
+def run_page(outcome: Outcome, residuals: Residuals) -> str:
+    """The HTML for a run, whose scored rows were all added to `residuals`."""
+    run = outcome.run
+    errors = _calibration if residuals.binary else _tails
+    sections = [
+        Section("", list(map(Notice, outcome.cautions()))),
+        Section("How the input was understood", [Facts(outcome.facts())]),
+        Section("Accuracy", _metrics(outcome)),
+        Section("Learning curve", _curves(run.scores)),
+        Section("Weights", _weights(outcome)),
+        *([errors(outcome, residuals)] if residuals.rows else []),
+        data_problems(run.totals, run.learner.space.missing(), run.learner.rows),
+    ]
+    title = f"Predicting {outcome.stream.target}"
+    return render_page(title, sections, f"One pass over {outcome.input_name}")
+
+
+def _metrics(outcome: Outcome) -> list[Part]:
+    scores = outcome.run.scores
+    rows = [
+        [METRIC_NAMES[name], model, baseline, scores.baselines[name]]
+        for name, (model, baseline) in scores.metrics().items()
+    ]
+    caption = "Each row was scored before it was learnt. The baseline uses no feature."
+    if outcome.excess_risk is not None:
+        rows.append(["excess risk", outcome.excess_risk, None, None])
+        caption += " The excess risk is the final model's expected loss, less the best model's."
+    parts: list[Part] = [
+        Table(["", "model", "baseline", "the baseline is the"], rows, caption=caption)
+    ]
+    return [*parts, Facts(remarks)] if (remarks := outcome.remarks()) else parts
+
+
+def _curves(scores: Scores) -> list[Part]:
+    points = np.array([(p.rows, p.model, p.baseline) for p in scores.curve]).reshape(-1, 3)
+    if scores.rows >= 2 * _FIRST_ROW:
+        points = points[points[:, 0] >= _FIRST_ROW]
+    ends = points[::-_POINTS_PER_STRETCH][::-1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        recent = np.diff(ends[:, 1:] * ends[:, :1], axis=0) / np.diff(ends[:, :1], axis=0)
+    charts: list[Part] = [_curve(scores, points, "Over all rows so far", "")]
+    if len(recent) > 1:
+        caption = "Each point covers the rows since the point before it."
+        charts.append(
+            _curve(scores, np.hstack([ends[1:, :1], recent]), "Over recent rows", caption)
+        )
+    return charts
+
+
+def _curve(scores: Scores, points: np.ndarray, title: str, caption: str) -> Chart:
+    rows, model, baseline = points.T
+    errors = points[:, 1:][np.isfinite(points[:, 1:])]
+    is_wide = len(errors) > 0 and 0 < errors.min() < errors.max() / 20
+    return Chart(
+        [
+            Series("model", rows, model, markers=bool(caption)),
+            Series("baseline", rows, baseline, style="dashed", colour=GREY),
+        ],
+        x=Axis("rows", log=True),
+        y=Axis(f"mean {METRIC_NAMES[scores.headline]}", log=is_wide),
+        title=title,
+        caption=caption or f"The baseline is {scores.baseline_name}.",
+    )
+
+
+def _weights(outcome: Outcome) -> list[Part]:
+    terms = outcome.terms.largest(_WEIGHTS_SHOWN)
+    rows = [[str(term.key), term.weight, term.spread] for term in terms]
+    rows.append(["(intercept)", outcome.run.learner.intercept, None])
+    caption = "In the data's own units."
+    if len(terms) < len(outcome.terms):
+        caption += f" Only the largest effects of {len(outcome.terms):,} are shown."
+    table = Table(["feature", "weight", "spread"], rows, caption=caption)
+    if not terms:
+        return [table]
+    return [effect_bars(terms, "margin" if outcome.run.binary else "prediction"), table]
+
+
+def _tails(outcome: Outcome, residuals: Residuals) -> Section:
+    chart = tail_chart(
+        {"predicted too low": (residuals, 1), "predicted too high": (residuals, -1)},
+        "Tails",
+        "A line that falls straight on these axes is a heavy tail. A light one bends down.",
+    )
+    sizes = [
+        (label, float(f"{residuals.quantile(share):.2g}"))
+        for label, share in _QUANTILES.items()
+        if round((1 - share) * residuals.rows, 6) >= 1
+    ]
+    bars = Bars(
+        [*sizes, ("all", residuals.largest)],
+        title="The error that rows stay within",
+        caption=f"Over {counted(residuals.rows, 'row')}, each predicted before it was learnt.",
+    )
+    return Section("Residuals", [chart, bars])
+
+
+def _calibration(outcome: Outcome, residuals: Residuals) -> Section:
+    learner, binary = outcome.run.learner, outcome.run.binary
+    assert binary is not None
+    has_probability = learner.settings.loss.probability is not None
+    count = min(max(residuals.rows // _LEAST_GROUP, 1), _MOST_GROUPS)
+    score = learner.loss.probabilities if has_probability else np.asarray
+    rows, scores, positives = residuals.groups(count, score)
+    shares = positives / rows
+    series = [Series("observed", scores, shares, markers=True)]
+    if has_probability:
+        series.append(Series("perfect", scores, scores, style="dashed", colour=GREY))
+    predicted = "predicted probability" if has_probability else "margin"
+    caption = f"The rows in {counted(len(rows), 'group')}, by their {predicted} before learning."
+    chart = Chart(
+        series,
+        bands=[Band("95% interval", scores, *_wilson_interval(shares, rows))],
+        x=Axis(predicted),
+        y=Axis(f"share with the label {binary.labels.pair[1]!r}"),
+        caption=caption + ("" if has_probability else " This loss gives no probabilities."),
+    )
+    lines = list(zip(rows.tolist(), scores.tolist(), shares.tolist(), strict=True))
+    return Section("Calibration", [chart, Table(["rows", predicted, "observed share"], lines)])
+
+
+def _wilson_interval(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unlike the usual interval, it is not empty for a group with one label only."""
+    prior = 1.96**2 / rows
+    half = np.sqrt(prior * shares * (1 - shares) + prior**2 / 4)
+    return (shares + prior / 2 - half) / (1 + prior), (shares + prior / 2 + half) / (1 + prior)
