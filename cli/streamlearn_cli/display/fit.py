@@ -1,0 +1,81 @@
+"""What `streamlearn fit` prints."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from streamlearn_cli.display.screen import fact_table, print_screen
+from streamlearn_cli.display.text import number, printable
+from streamlearn_cli.fitting.findings import Findings, Line, Outlier
+
+_NAME_WIDTH = 36
+_WEIGHTS_SHOWN = 40
+_OUTLIERS_SHOWN = 10
+_LINES_LISTED = 200
+
+
+def print_fit(found: Findings, file: TextIO) -> None:
+    sections = [fact_table(found.facts()), _fits(found), *_outliers(found)]
+    print_screen(sections, found.cautions(), file)
+
+
+def _fits(found: Findings) -> Table:
+    headings = [Text(printable(name)) for name, _ in found.fits]
+    table = _grid(len(headings))
+
+    def add(lines: Sequence[Line]) -> None:
+        for label, values in lines:
+            table.add_row(Text(printable(label)), *map(number, values))
+
+    *weights, intercept = found.weights(_WEIGHTS_SHOWN)
+    left_out = len(found.terms) - len(weights)
+    table.add_row("Largest effects" if left_out else "Weights", *headings, style="bold")
+    add(weights)
+    if left_out:
+        table.add_row(f"and {left_out:,} more; see --json", style="dim")
+    add([intercept])
+    table.add_row("")
+    table.add_row("On the fitted rows", *headings, style="bold")
+    add(found.errors())
+    return table
+
+
+def _outliers(found: Findings) -> Iterator[RenderableType]:
+    count = len(found.ignored)
+    if not count:
+        yield from map(Text, filter(None, [found.ignored_text()]))
+        return
+    table = _grid(2, name_width=None)
+    title = "Farthest" if count > _OUTLIERS_SHOWN else "Ignored"
+    table.add_row(title, "target", "predicted", style="bold")
+    for place, *values in found.outliers(found.ignored[:_OUTLIERS_SHOWN]):
+        table.add_row(Text(printable(place)), *map(number, values))
+    yield Group(Text(found.ignored_text()), table)
+    if count > _LINES_LISTED:
+        yield Text(f"--json lists all {count:,}.", style="dim")
+    elif count > _OUTLIERS_SHOWN:
+        yield Text("\n".join(_all_places(found.outliers(np.sort(found.ignored)))))
+
+
+def _all_places(outliers: Sequence[Outlier]) -> Iterator[str]:
+    places = (outlier.place for outlier in outliers)
+    for file, group in itertools.groupby(places, lambda place: place.line and place.file):
+        numbers = ", ".join(str(place.line or place.row) for place in group)
+        yield (
+            f"Ignored lines of {printable(file)}: {numbers}" if file else f"Ignored rows: {numbers}"
+        )
+
+
+def _grid(columns: int, name_width: int | None = _NAME_WIDTH) -> Table:
+    table = Table.grid(padding=(0, 3))
+    table.add_column(max_width=name_width, overflow="fold")
+    for _ in range(columns):
+        table.add_column(justify="right", no_wrap=True)
+    return table

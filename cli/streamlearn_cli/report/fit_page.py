@@ -1,0 +1,116 @@
+"""The page of `streamlearn fit --report`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamlearn.batch.design import some_rows
+from streamlearn.batch.summary import predictions_of
+from streamlearn_cli.fitting.findings import Findings, Line
+from streamlearn_cli.report.axes import Axis, Floats
+from streamlearn_cli.report.chart import GREY, Chart, Series
+from streamlearn_cli.report.page import render_page
+from streamlearn_cli.report.parts import Facts, Notice, Part, Section, Table
+from streamlearn_cli.report.residuals import Residuals
+from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
+
+_WEIGHTS_SHOWN = 60
+_BARS_SHOWN = 12
+_OUTLIERS_SHOWN = 500
+_POINTS_DRAWN = 1500
+# The scatter shows the used rows, and this many times their range beyond them.
+_SURROUNDINGS = 3.0
+
+
+def fit_page(found: Findings) -> str:
+    loader, data = found.loader, found.data
+    sections = [
+        Section("", list(map(Notice, found.cautions()))),
+        Section("The input and the fit", [Facts(found.facts())]),
+        Section("Errors on the fitted rows", _errors(found)),
+        Section("Weights", _weights(found)),
+        data_problems(loader.ledger, data.missing, len(data.y)),
+        Section("Ignored rows", _outliers(found)),
+    ]
+    title = f"Predicting {found.stream.target}"
+    return render_page(title, sections, f"A batch fit to {found.input_name}")
+
+
+def _side_by_side(found: Findings, title: str, lines: Sequence[Line], caption: str) -> Table:
+    header = [title, *(name for name, _ in found.fits)]
+    return Table(header, [[label, *values] for label, values in lines], caption=caption)
+
+
+def _errors(found: Findings) -> list[Part]:
+    tails = {}
+    for name, fit in found.fits:
+        tails[name] = residuals, _ = Residuals(), 0
+        residuals.add(found.data.y, predictions_of(fit, found.data))
+    caption = (
+        "Outliers count here, so LAD is made to win on MAE and least squares on RMSE. The median "
+        "error shows how well the ordinary rows are fitted."
+    )
+    tail = tail_chart(tails, "Tails", "A robust fit leaves outliers far off, and other rows close.")
+    return [_scatter(found), tail, _side_by_side(found, "", found.errors(), caption)]
+
+
+def _scatter(found: Findings) -> Chart:
+    used = np.delete(np.arange(len(found.data.y)), found.ignored)
+    groups = {"used": used, "ignored": found.ignored}
+    drawn = {name: rows[some_rows(len(rows), _POINTS_DRAWN)] for name, rows in groups.items()}
+    every = np.concatenate(list(drawn.values()))
+    ordinary = drawn["used"] if len(used) else every
+    x, y = found.predictions, found.data.y
+    across, up = (_within_reach(values[every], values[ordinary]) for values in (x, y))
+    parts = np.split(np.array([across, up]), [len(drawn["used"])], axis=1)
+    series = [
+        Series(name, *points, style="points", colour=colour)
+        for colour, (name, points) in enumerate(zip(drawn, parts, strict=True))
+        if points.size
+    ]
+    ends = [across.min(), across.max()]
+    diagonal = np.clip(ends, up.min(), up.max())
+    captions = [
+        f"At most {_POINTS_DRAWN:,} rows of each kind are drawn." * (len(every) < len(y)),
+        "Rows very far out are drawn at the edge."
+        * bool(((across != x[every]) | (up != y[every])).any()),
+    ]
+    return Chart(
+        [Series("exact", diagonal, diagonal, style="dashed", colour=GREY), *series],
+        x=Axis("predicted"),
+        y=Axis(found.stream.target),
+        title="Targets against predictions",
+        caption=" ".join(filter(None, captions)),
+    )
+
+
+def _within_reach(values: Floats, ordinary: Floats) -> Floats:
+    """One wild row would otherwise squeeze all the others into a dot."""
+    low, high = float(ordinary.min()), float(ordinary.max())
+    margin = _SURROUNDINGS * (high - low) or np.inf
+    return np.clip(values, low - margin, high + margin)
+
+
+def _weights(found: Findings) -> list[Part]:
+    caption = "In the data's own units."
+    if found.data.design.references:
+        caption += " A level's weight is its difference from the reference level."
+    if len(found.terms) > _WEIGHTS_SHOWN:
+        caption += f" These have the largest effects of {len(found.terms):,}; --json has all."
+    table = _side_by_side(found, "feature", found.weights(_WEIGHTS_SHOWN), caption)
+    terms = sorted(found.terms, key=lambda term: -abs(term.weight * term.spread))[:_BARS_SHOWN]
+    terms = [term for term in terms if term.spread]
+    return [effect_bars(terms, "prediction"), table] if terms else [table]
+
+
+def _outliers(found: Findings) -> list[Part]:
+    parts: list[Part] = [text] if (text := found.ignored_text()) else []
+    if outliers := found.outliers(found.ignored[:_OUTLIERS_SHOWN]):
+        rows = [[str(place), target, guess, target - guess] for place, target, guess in outliers]
+        caption = "The farthest come first."
+        if len(found.ignored) > len(rows):
+            caption = f"These are the farthest {len(rows):,}; --json lists all."
+        parts.append(Table(["where", "target", "predicted", "error"], rows, caption=caption))
+    return parts

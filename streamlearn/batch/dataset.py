@@ -1,0 +1,106 @@
+"""Gathers blocks into one matrix, and refuses early what would not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamlearn.batch.cells import Cells, Floats, Mask, cells_of
+from streamlearn.batch.design import Design
+from streamlearn.batch.memory import available_memory
+from streamlearn.batch.survey import Survey
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError, PluginError
+
+# A solver's time grows as the cube of this.
+MOST_TERMS = 2000
+# What a fit may hold at its peak: copies of the matrix, and columns and square matrices beside it.
+_COPIES, _COLUMNS, _SQUARES = 4, 20, 12
+_BYTES_PER_LEVEL = 200
+
+
+class TooLargeError(DataError):
+    """Data for an online model. The caller says how to get one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The rows that have a target and a positive weight, ready for a solver."""
+
+    design: Design
+    X: Floats
+    y: Floats
+    weights: Floats | None
+    fit_intercept: bool
+    missing: dict[Hashable, int]
+    cautions: list[str]
+
+    def blocks(self) -> Iterator[Block]:
+        return self.design.blocks(self.X, self.y, self.weights)
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        self.rows = 0
+        self._survey = Survey()
+        self._pieces: list[Cells] = []
+        self._targets: list[Floats] = []
+        self._weights: list[Floats | None] = []
+        self._held = 0
+        self._room = available_memory()
+
+    def add(self, block: Block) -> Mask:
+        """Keep the rows that have a target and a positive weight, and say which they are."""
+        if not isinstance(block.target, np.ndarray):
+            raise PluginError("The source gave labels, but a fit needs numbers.")
+        kept = np.isfinite(block.target)
+        if block.weight is not None:
+            kept &= block.weight > 0
+        if kept.any():
+            cells = cells_of(block, kept)
+            self.rows += len(cells)
+            self._survey.add(cells)
+            self._pieces.append(cells)
+            self._held += cells.nbytes
+            self._targets.append(block.target[kept])
+            self._weights.append(None if block.weight is None else block.weight[kept])
+        return kept
+
+    def check_size(self, expected_rows: float = 0) -> None:
+        """Raise `TooLargeError` if these rows, or as many like them, would be too much."""
+        widths = self._survey.widths()
+        if (width := widths.total()) > MOST_TERMS:
+            name, most = widths.most_common(1)[0]
+            cause = f" The column {name!r} alone has {most:,} levels." if most > width / 10 else ""
+            raise TooLargeError(
+                f"A batch fit takes up to {MOST_TERMS:,} features, and the first {self.rows:,} "
+                f"rows have {width:,}.{cause}"
+            )
+        rows = max(self.rows, expected_rows)
+        texts = _BYTES_PER_LEVEL * sum(map(len, self._survey.levels.values()))
+        gathering = self._held * rows / max(self.rows, 1) + texts + 8 * rows * width
+        solving = 8 * (rows * (_COPIES * width + _COLUMNS) + _SQUARES * width**2)
+        if (need := max(gathering, solving)) > self._room:
+            count = f"{rows:,}" if rows == self.rows else f"about {float(f'{rows:.2g}'):,.0f}"
+            raise TooLargeError(
+                f"The data is too large for memory: a batch fit of {count} rows of {width:,} "
+                f"features needs about {_size(need)}, and {_size(self._room)} is free."
+            )
+
+    def finish(self, fit_intercept: bool) -> Dataset:
+        """There must be a row. The gatherer is then spent."""
+        self.check_size()
+        survey, weights = self._survey, None
+        if any(part is not None for part in self._weights):
+            parts = zip(self._targets, self._weights, strict=True)
+            weights = np.concatenate([np.ones(len(y)) if w is None else w for y, w in parts])
+        y, design = np.concatenate(self._targets), Design(survey, fit_intercept)
+        self._survey, self._targets, self._weights = Survey(), [], []
+        X = design.build(self._pieces)
+        return Dataset(design, X, y, weights, fit_intercept, survey.missing(), survey.cautions())
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"

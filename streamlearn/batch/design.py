@@ -1,0 +1,177 @@
+"""The design matrix: one column for each number, level and missing flag."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from streamlearn.batch.cells import Cells, Floats, cells_of
+from streamlearn.batch.survey import Survey
+from streamlearn.contracts import Block, Categories
+from streamlearn.features import Level, Missing
+from streamlearn.learner import Term
+
+_CELLS_AT_ONCE = 2**18
+_ROWS_SAMPLED = 2**14
+# The median absolute deviation of a normal law, in standard deviations.
+_NORMAL_MAD = 0.6745
+
+
+def in_parts(rows: int, width: int) -> Iterator[slice]:
+    """Slices of a matrix that are small enough to copy freely."""
+    size = max(_CELLS_AT_ONCE // (width + 1), 4 * width, 1)
+    return (slice(first, first + size) for first in range(0, rows, size))
+
+
+def some_rows(rows: int, most: int) -> Any:
+    """An index of at most `most` rows, in order, and the same each time."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+class Design:
+    """Turns rows into a matrix, and its weights into terms.
+
+    A full set of levels adds up to the intercept, so each category has a reference level with no
+    column. A level that was never seen then counts as the reference, and a gap as the median.
+    """
+
+    def __init__(self, survey: Survey, fit_intercept: bool):
+        self.numeric = survey.numeric
+        self.names: list[Hashable] = list(self.numeric)
+        self.references: dict[Hashable, str] = {}
+        self.levels: dict[Hashable, dict[str, int]] = {}
+        has_constant = fit_intercept
+        for column in survey.categorical:
+            reference = survey.reference(column)
+            if reference is not None and has_constant:
+                self.references[column] = reference
+            has_constant |= reference is not None
+            texts = [t for t in survey.common_levels(column) if t != self.references.get(column)]
+            self.levels[column] = {text: at for at, text in enumerate(texts, len(self.names))}
+            self.names += [Level(column, text) for text in texts]
+        self._flagged = [at for at, name in enumerate(self.numeric) if survey.has_flag(name)]
+        self._flags = slice(len(self.names), None)
+        self.names += [Missing(self.numeric[at]) for at in self._flagged]
+        self._positions = {name: at for at, name in enumerate(self.numeric)}
+        self._is_count = np.array([survey.is_count(name) for name in self.numeric], bool)
+        self._has_gaps = [survey.gaps(name) > 0 for name in self.numeric]
+        self.centres, self.spreads = np.zeros(len(self.names)), np.zeros(len(self.names))
+
+    def build(self, pieces: list[Cells]) -> Floats:
+        """The matrix of the surveyed rows, from which it takes centres and spreads.
+
+        It empties `pieces` as it goes, so that the rows are never held twice.
+        """
+        is_ready = len(pieces) == 1 and list(pieces[0].names) == self.names
+        if is_ready and not any(self._has_gaps):
+            X = pieces.pop().numbers.astype(float, copy=False)
+        else:
+            end = sum(map(len, pieces))
+            X = np.zeros((end, len(self.names)))
+            while pieces:
+                cells = pieces.pop()
+                self._write(cells, X[end - len(cells) : end])
+                end -= len(cells)
+        sample = some_rows(len(X), _ROWS_SAMPLED)
+        for at in range(len(self.numeric)):
+            self._measure(at, X[:, at] if self._has_gaps[at] else X[sample, at])
+        if any(self._has_gaps):
+            for rows in in_parts(*X.shape):
+                self._fill_gaps(X[rows])
+        self.spreads[len(self.numeric) :] = np.sqrt(X[:, len(self.numeric) :].mean(axis=0))
+        return X
+
+    def predict(self, block: Block, weights: Floats, intercept: float) -> Floats:
+        predictions = np.empty(len(block))
+        for rows in in_parts(len(block), len(self.names)):
+            cells = cells_of(block[rows])
+            X = np.zeros((len(cells), len(self.names)))
+            self._write(cells, X)
+            self._fill_gaps(X)
+            predictions[rows] = X @ weights + intercept
+        return predictions
+
+    def terms(self, weights: Floats) -> list[Term]:
+        """The numbers, each category's levels with its reference first, and the flags."""
+        numbers = (part.tolist() for part in (weights + 0.0, self.centres, self.spreads))
+        fitted = list(map(Term, self.names, *numbers))
+        terms = fitted[: len(self.numeric)]
+        for column, levels in self.levels.items():
+            if column in self.references:
+                terms.append(Term(Level(column, self.references[column]), 0.0, 0.0, 0.0))
+            terms += [fitted[at] for at in levels.values()]
+        return terms + fitted[self._flags]
+
+    def blocks(self, X: Floats, y: Floats, weights: Floats | None) -> Iterator[Block]:
+        """Rows that would give this matrix, for an online model to learn from."""
+        for rows in in_parts(*X.shape):
+            part = X[rows]
+            numbers = part[:, : len(self.numeric)].copy()
+            is_gap = part[:, self._flags] > 0
+            numbers[:, self._flagged] = np.where(is_gap, np.nan, numbers[:, self._flagged])
+            categories = {column: self._category(column, part) for column in self.levels}
+            features: dict[str, Any] = (
+                {"records": self._records(numbers, categories)}
+                if self._is_count.any()
+                else {"numbers": numbers, "names": self.numeric, "categories": categories}
+            )
+            weight = None if weights is None else weights[rows]
+            yield Block(target=y[rows], weight=weight, **features)
+
+    def _write(self, cells: Cells, X: Floats) -> None:
+        """Into a matrix of zeros, leaving the gaps in it."""
+        if not cells.is_sparse:
+            X[:, : len(self.numeric)] = np.where(self._is_count, 0.0, np.nan)
+        places = np.array([self._positions.get(name, -1) for name in cells.names], int)
+        if np.array_equal(places, np.arange(len(places))):
+            X[:, : len(places)] = cells.numbers
+        else:
+            X[:, places[places >= 0]] = cells.numbers[:, places >= 0]
+        rows, columns, values, names = cells.entries
+        places = np.array([self._positions.get(name, -1) for name in names], int)[columns]
+        X[rows[places >= 0], places[places >= 0]] = values[places >= 0]
+        for name, (where, codes, texts) in cells.texts.items():
+            if levels := self.levels.get(name):
+                used, codes = np.unique(codes, return_inverse=True)
+                places = np.array([levels.get(texts[c], -1) if c >= 0 else -1 for c in used], int)
+                places = places[codes]
+                X[np.arange(len(X))[where][places >= 0], places[places >= 0]] = 1.0
+
+    def _fill_gaps(self, X: Floats) -> None:
+        numbers = X[:, : len(self.numeric)]
+        is_gap = ~np.isfinite(numbers)
+        X[:, self._flags] = is_gap[:, self._flagged]
+        np.copyto(numbers, self.centres[: len(self.numeric)], where=is_gap)
+
+    def _measure(self, at: int, values: Floats) -> None:
+        # Halves keep the differences in range.
+        halves = values[np.isfinite(values)] / 2
+        centre = 0.0 if self._is_count[at] else float(np.median(halves))
+        distances = abs(halves - centre)
+        spread = float(np.median(distances)) / _NORMAL_MAD
+        if not spread and distances.any():
+            # Most rows share one value, so the others count as a level's rows do.
+            others = distances[distances > 0]
+            spread = float(np.median(others)) * (len(others) / len(distances)) ** 0.5
+        self.centres[at], self.spreads[at] = 2 * centre, min(2 * spread, np.finfo(float).max)
+
+    def _category(self, column: Hashable, X: Floats) -> Categories:
+        texts, places = list(self.levels[column]), list(self.levels[column].values())
+        codes = (X[:, places] @ np.arange(1, len(places) + 1)).astype(int)
+        if column in self.references:
+            return Categories(codes, [self.references[column], *texts])
+        return Categories(codes - 1, texts)
+
+    def _records(self, numbers: Floats, categories: dict[Hashable, Categories]) -> list[Any]:
+        records: list[dict[Hashable, Any]] = [{} for _ in numbers]
+        rows, columns = np.nonzero((numbers != 0) | ~self._is_count)
+        for row, at, value in zip(rows, columns, numbers[rows, columns].tolist(), strict=True):
+            records[row][self.numeric[at]] = value
+        for name, category in categories.items():
+            for row in np.flatnonzero(category.codes >= 0):
+                records[row][name] = category.levels[category.codes[row]]
+        return records

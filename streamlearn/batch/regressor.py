@@ -1,0 +1,206 @@
+"""The batch fit as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.batch import arrays
+from streamlearn.batch.cells import Floats
+from streamlearn.batch.conventions import Conventions, NotFittedError, sklearn_class
+from streamlearn.batch.dataset import Dataset, Gatherer, TooLargeError
+from streamlearn.batch.design import some_rows
+from streamlearn.batch.solving import solve
+from streamlearn.batch.summary import loss_to_resume, summary_of
+from streamlearn.contracts import Block, Fit, Solver
+from streamlearn.errors import DataError, DataWarning, UsageError
+from streamlearn.features import Level, Missing
+from streamlearn.learner import Term
+from streamlearn.registry import installed_registry
+from streamlearn.store import save_fit
+
+# `save` needs some rows, from which the online model takes its scales.
+_ROWS_KEPT, _CELLS_KEPT = 2048, 2**18
+
+
+class BatchRegressor(Conventions):
+    """Robust linear regression on rows that are all in memory, with scikit-learn's interface.
+
+    The default solver minimises a truncated absolute error, so that rows far from the fit, even at
+    extreme feature values, have no pull on it. That problem is not convex, and the fit may be a
+    local minimum. For data that does not fit in memory, use `SMDRegressor`.
+
+    `X` is an array, a SciPy sparse matrix or a data frame. Text is a category, and a gap counts as
+    its column's median, with a flag.
+
+    Parameters
+    ----------
+    solver
+        A spec such as `"truncated"`, `"lad"` or `"lad:quantile=0.9"`, or a `Solver`.
+    fit_intercept
+        Whether to fit an intercept.
+    random_state
+        The seed of the solver's random starts. None draws a new one for each fit.
+
+    Attributes
+    ----------
+    coef_, coef_names_
+        The weights, in the data's own units, and what each belongs to: the numeric columns in
+        order, then each `column=level`, then each `column=<missing>`.
+    intercept_
+        0 without `fit_intercept`.
+    ignored_
+        For each row given to `fit`, whether the solver treated it as an outlier.
+    objective_, alpha_, n_iter_, converged_, guarantee_
+        As the solver reported them, or None. `n_iter_` counts its rounds.
+    n_features_in_, feature_names_in_
+        The columns of `X`. The names are there only for a frame whose names are all text.
+
+    Examples
+    --------
+    >>> X = [[0], [1], [2], [3], [4], [5], [6], [40]]
+    >>> y = [0.1, 0.9, 2.2, 2.8, 4.1, 5.3, 5.8, -40]
+    >>> model = BatchRegressor().fit(X, y)
+    >>> model.coef_.round(1), model.ignored_.nonzero()
+    (array([1.]), (array([7]),))
+    """
+
+    def __init__(
+        self, solver: str | Solver = "truncated", fit_intercept: bool = True, random_state: Any = 0
+    ):
+        self.solver = solver
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit afresh. A sample weight says how many times its row counts."""
+        solver, seed = installed_registry().create("solver", self.solver), self._seed()
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise UsageError(f"fit_intercept is True or False, not {self.fit_intercept!r}.")
+        block, columns = arrays.features_of(X)
+        target = arrays.targets_of(y, len(block))
+        block = replace(block, target=target, weight=arrays.weights_of(sample_weight, len(block)))
+        gatherer = Gatherer()
+        kept = gatherer.add(block)
+        del block
+        try:
+            data = gatherer.finish(bool(self.fit_intercept))
+            fit = solve(solver, data, seed)
+        except TooLargeError as error:
+            raise DataError(f"{error} SMDRegressor learns any amount, in one pass.") from None
+        for caution in (*data.cautions, *fit.cautions):
+            warnings.warn(caution, DataWarning, stacklevel=2)
+        self._adopt(fit, data, columns)
+        self.ignored_ = np.zeros(len(kept), bool)
+        self.ignored_[kept] = fit.ignored
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """One prediction for each row. A frame must have the columns that `fit` had, in order."""
+        self._require_fitted()
+        weights = self.coef_[self._places]
+        return self._design.predict(self._aligned(X), weights, self.intercept_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², as for any scikit-learn regressor. Outliers rule it, so prefer a robust score."""
+        predictions = self.predict(X)
+        targets = arrays.targets_of(y, len(predictions))
+        weights = arrays.weights_of(sample_weight, len(predictions))
+        error = np.average((targets - predictions) ** 2, weights=weights)
+        variance = np.average(
+            (targets - np.average(targets, weights=weights)) ** 2, weights=weights
+        )
+        return float(1 - error / variance if variance else error == 0)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, for `streamlearn predict`, `inspect`, `run --resume` and `load`."""
+        self._require_fitted()
+        terms = self._design.terms(self.coef_[self._places])
+        intercept = self.intercept_ if self._sample.fit_intercept else None
+        save_fit(
+            path,
+            terms,
+            intercept,
+            self._sample.blocks(),
+            self._summary,
+            online={"loss": self._loss},
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def _adopt(self, fit: Fit, data: Dataset, columns: Sequence[Hashable]) -> None:
+        design = data.design
+        found = {term.name: term for term in design.terms(fit.weights)}
+        # A column that held nothing keeps its place, so that `coef_` lines up with an array's.
+        terms = [found.get(n, Term(n, 0.0, 0.0, 0.0)) for n in columns if n not in design.levels]
+        terms += [term for name, term in found.items() if isinstance(name, Level | Missing)]
+        places = {term.name: at for at, term in enumerate(terms)}
+        self._places = np.array([places[name] for name in design.names], int)
+        self.coef_ = np.array([term.weight for term in terms])
+        self.coef_names_ = [term.key for term in terms]
+        self.intercept_ = fit.intercept
+        self.objective_, self.alpha_, self.guarantee_ = fit.objective, fit.alpha, fit.guarantee
+        self.n_iter_, self.converged_ = fit.rounds, fit.converged
+        self.n_features_in_ = len(columns)
+        vars(self).pop("feature_names_in_", None)
+        if _are_text(columns):
+            self.feature_names_in_ = np.array(columns, object)
+        self._design, self._columns = design, columns
+        self._summary, self._loss = summary_of(fit, data, self.solver), loss_to_resume(self.solver)
+        rows = some_rows(len(data.y), min(_ROWS_KEPT, _CELLS_KEPT // (len(design.names) + 1)))
+        weights = None if data.weights is None else data.weights[rows]
+        self._sample = replace(data, X=data.X[rows], y=data.y[rows], weights=weights)
+
+    def _aligned(self, X: Any) -> Block:
+        block, columns = arrays.features_of(X)
+        if _are_text(columns) and _are_text(self._columns) and columns != self._columns:
+            raise DataError(_mismatch(columns, self._columns))
+        if len(columns) != self.n_features_in_:
+            raise DataError(
+                f"X has {len(columns)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if columns != self._columns:
+            block = arrays.renamed(block, dict(zip(columns, self._columns, strict=True)))
+        for name in block.categories.keys() & set(self._design.numeric):
+            message = f"The numeric column {name!r} holds text, which counts as missing."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return block
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            error = sklearn_class("NotFittedError", NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
+
+    def _seed(self) -> int:
+        state = self.random_state
+        if isinstance(state, Integral) and int(state) >= 0:
+            return int(state)
+        if state is None or isinstance(state, np.random.RandomState | np.random.Generator):
+            return int.from_bytes((state or np.random.default_rng()).bytes(4))
+        raise UsageError(f"random_state is a whole number from 0, a generator or None: {state!r}.")
+
+
+def _are_text(names: Sequence[Hashable]) -> bool:
+    return all(isinstance(name, str) for name in names)
+
+
+def _mismatch(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
+    """In the form that scikit-learn's checks require."""
+    lines = []
+    for kind, names in (
+        ("unseen at fit time", set(given) - set(fitted)),
+        ("seen at fit time, yet now missing", set(fitted) - set(given)),
+    ):
+        if names:
+            lines += [f"Feature names {kind}:", *(f"- {n}" for n in sorted(map(str, names))[:5])]
+    lines = lines or ["Feature names must be in the same order as they were in fit."]
+    lines.insert(0, "The feature names should match those that were passed during fit.")
+    return "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,84 @@
+"""Calls a solver, and holds it to its contract."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamlearn.batch.dataset import Dataset, TooLargeError
+from streamlearn.contracts import Fit, Problem, Solver
+from streamlearn.errors import DataError, PluginError, StreamlearnError
+
+
+def solve(
+    solver: Solver, data: Dataset, seed: int, progress: Callable[[str], None] = lambda _: None
+) -> Fit:
+    """The solver's fit, with finite weights in an array, and a mask of the ignored rows."""
+    problem = Problem(
+        X=_read_only(data.X),
+        y=_read_only(data.y),
+        sample_weight=None if data.weights is None else _read_only(data.weights),
+        fit_intercept=data.fit_intercept,
+        seed=seed,
+        progress=progress,
+    )
+    try:
+        fit = solver.solve(problem)
+    except DataError as error:
+        raise DataError(_with_names(str(error), data)) from None
+    except StreamlearnError:
+        raise
+    except MemoryError:
+        raise TooLargeError("The solver ran out of memory.") from None
+    except ValueError as error:
+        raise DataError(f"The solver refused the data: {error}") from error
+    except Exception as error:
+        raise PluginError(f"The solver failed: {type(error).__name__}: {error}") from error
+    return _checked(fit, data)
+
+
+def _with_names(message: str, data: Dataset) -> str:
+    """A solver knows no names, so it may begin a message with `Feature 1`, for the first column."""
+    found, names = re.match(r"Feature (\d+)\b", message), data.design.names
+    if not found or not 1 <= int(found[1]) <= len(names):
+        return message
+    return f"The column {str(names[int(found[1]) - 1])!r}{message[found.end() :]}"
+
+
+def _checked(fit: Any, data: Dataset) -> Fit:
+    rows, width = data.X.shape
+    if not isinstance(fit, Fit):
+        raise PluginError(f"A solver returns a Fit, not a {type(fit).__name__}.")
+    weights = np.array(fit.weights, float)
+    ignored = np.zeros(rows, bool) if fit.ignored is None else np.asarray(fit.ignored, bool)
+    if weights.shape != (width,) or ignored.shape != (rows,):
+        raise PluginError(
+            f"For {rows:,} rows of {width:,} columns, the solver gave weights of the shape "
+            f"{weights.shape} and ignored rows of the shape {ignored.shape}."
+        )
+    if not (np.isfinite(weights).all() and np.isfinite(fit.intercept)):
+        raise DataError("The solver found no finite weights. Rescale the most extreme columns.")
+    cautions = list(fit.cautions)
+    if not fit.converged and not cautions:
+        cautions.append("The solver stopped before it converged, so the fit may be poor.")
+    return replace(
+        fit,
+        weights=weights,
+        intercept=float(fit.intercept),
+        objective=None if fit.objective is None else float(fit.objective),
+        alpha=None if fit.alpha is None else float(fit.alpha),
+        rounds=None if fit.rounds is None else int(fit.rounds),
+        converged=bool(fit.converged),
+        ignored=ignored,
+        cautions=cautions,
+    )
+
+
+def _read_only(array: Any) -> Any:
+    view = array.view()
+    view.flags.writeable = False
+    return view
