@@ -16,6 +16,7 @@ from streamlearn.features.names import UNKNOWN
 from streamlearn.features.space import FeatureSpace
 from streamlearn.features.values import in_order
 
+Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 # For each column of a matrix: its sparse feature, `UNKNOWN`, or the complement of its dense column.
 Table = NDArray[np.int32]
@@ -44,6 +45,8 @@ class BlockEncoder:
     def __init__(self, space: FeatureSpace):
         self._space = space
         self._by_position: Table = np.zeros(0, np.int32)
+        # The list that names those positions, or None if their numbers do.
+        self._growing: Sequence[Hashable] | None = None
 
     def forget_positions(self) -> None:
         self._by_position = np.zeros(0, np.int32)
@@ -101,7 +104,7 @@ class BlockEncoder:
             np.cumsum(known.sum(axis=1), out=starts[1:])
         return Rows(self._dense(numbers, position), starts, features[known], values[known])
 
-    def _dense(self, numbers: NDArray[np.float64], position: Mapping[Hashable, int]) -> Any:
+    def _dense(self, numbers: Floats, position: Mapping[Hashable, int]) -> Any:
         order = [position.get(name, -1) for name in self._space.columns]
         if order == list(range(numbers.shape[1])):
             return numbers
@@ -128,15 +131,23 @@ class BlockEncoder:
             features = np.add(matrix.columns, names.first_position, dtype=np.int64)
             return Rows(self._no_numbers(len(learnt)), matrix.starts, features, matrix.values)
 
-        table = np.zeros(matrix.width, np.int32) if labels else self._positions(matrix.width)
+        # Names may be the start of a list, `growing`, that their source only ever appends to.
+        growing = getattr(labels, "growing", None)
+        if labels and growing is None:
+            table = np.zeros(matrix.width, np.int32)
+        else:
+            table, labels = self._positions(matrix.width, growing), growing or ()
         features = table.take(matrix.columns)
         if features.min(initial=1) > UNKNOWN:
             return Rows(self._no_numbers(len(learnt)), matrix.starts, features, matrix.values)
 
         unknown = np.flatnonzero(features == UNKNOWN)
         positions = matrix.columns[unknown]
-        new = positions if learnt.all() else positions[learnt[_rows_of(matrix, unknown)]]
-        if not self._name_columns(table, _distinct(new), labels):
+        new = unknown if learnt.all() else unknown[learnt[_rows_of(matrix, unknown)]]
+        if growing is None:
+            if not self._name_columns(table, _distinct(matrix.columns[new]), labels):
+                return None
+        elif not self._name_as_rows_would(table, matrix.columns[new], matrix.values[new], labels):
             return None
         self._look_up(table, _distinct(positions[table[positions] == UNKNOWN]), labels)
         features[unknown] = table[positions]
@@ -149,19 +160,42 @@ class BlockEncoder:
             features, values = np.delete(features, dropped), np.delete(values, dropped)
         return Rows(numbers, starts, features, values)
 
-    def _no_numbers(self, rows: int) -> NDArray[np.float64]:
+    def _no_numbers(self, rows: int) -> Floats:
         return np.zeros((rows, len(self._space.columns)))
 
-    def _positions(self, width: int) -> Table:
-        if width > len(self._by_position):
-            self._by_position = np.zeros(width, np.int32)
+    def _positions(self, width: int, growing: Sequence[Hashable] | None) -> Table:
+        if growing is not self._growing:
+            self._growing = growing
+            self.forget_positions()
+        if width > len(known := self._by_position):
+            self._by_position = np.zeros(max(width, len(known) * 3 // 2), np.int32)
+            if growing is not None:
+                self._by_position[: len(known)] = known
         return self._by_position
+
+    def _name_as_rows_would(
+        self, table: Table, positions: NDArray[Any], values: Floats, labels: Sequence[Hashable]
+    ) -> bool:
+        """Name columns in the order of their first numbers, wherever the block was cut."""
+        space, is_number = self._space, np.isfinite(values)
+        if not self._name_columns(table, _by_first_use(positions[is_number], table), labels):
+            return False
+        gaps = space.missing_text
+        for key in _keys_at(positions[~is_number], labels):
+            has_no_feature = not (space.is_numeric(key) or space.names.is_hashing)
+            if has_no_feature and (key in gaps or len(gaps) < space.names.size):
+                gaps[key] += 1
+        return True
 
     def _name_columns(self, table: Table, positions: Integers, labels: Sequence[Hashable]) -> bool:
         """Give features to those that have none. False if there is room for only some."""
         names = self._space.names
         keys = _keys_at(positions, labels)
-        is_new = [not self._space.is_numeric(key) for key in keys]
+        columns, numeric = self._space.columns, names.numeric
+        if names.positions:
+            is_new = [not self._space.is_numeric(key) for key in keys]
+        else:
+            is_new = [key not in numeric and key not in columns for key in keys]
         keys = list(itertools.compress(keys, is_new))
         if len(keys) > names.room:
             return names.is_hashing
@@ -189,6 +223,15 @@ def _distinct(numbers: NDArray[Any]) -> Integers:
     """Several times as fast as `np.unique`."""
     ordered = np.sort(numbers)
     return ordered.compress(np.diff(ordered, prepend=-1) != 0)
+
+
+def _by_first_use(positions: Integers, table: Table) -> Integers:
+    """The distinct `positions`. Their places in `table`, all `UNKNOWN`, serve as scratch space."""
+    turns = np.arange(-len(positions), 0, dtype=np.int32)
+    np.minimum.at(table, positions, turns)
+    distinct: Integers = positions[table[positions] == turns]
+    table[distinct] = UNKNOWN
+    return distinct
 
 
 def _used_codes(column: Categories, rows: NDArray[np.bool_]) -> list[int]:

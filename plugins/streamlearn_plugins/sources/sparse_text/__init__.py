@@ -1,3 +1,51 @@
-"""libsvm and Vowpal Wabbit text."""
+"""libsvm and Vowpal Wabbit text.
 
-__all__: list[str] = []
+Whole lines are cut into tokens (`scanner`, `numerals`), and Python settles the few that are not
+plain (`features`). Tokens become a `matrix` as each name is packed into words (`spelling`), put in
+order within its row (`ordering`) and numbered (`vocabulary`). `heads` reads what precedes them.
+"""
+
+from __future__ import annotations
+
+from streamlearn import Request, Source, Stream
+
+from .formats import LIBSVM, VW, Format
+from .recognition import is_libsvm, is_vw
+
+__all__ = ["libsvm", "vw"]
+
+
+def libsvm(encoding: str | None = None) -> Source:
+    """libsvm or SVMlight text: `label [qid:n] index:value ... [# comment]`.
+
+    Parameters
+    ----------
+    encoding
+        Any text encoding that Python knows, such as `cp1251`.
+    """
+    return Source(
+        open=lambda request: _open(request, LIBSVM, encoding),
+        suffixes=(".libsvm", ".svm", ".svmlight"),
+        recognises=is_libsvm,
+    )
+
+
+def vw(encoding: str | None = None) -> Source:
+    """Vowpal Wabbit text: `[label [weight]] [tag]|namespace[:scale] feature[:value] ...`.
+
+    Parameters
+    ----------
+    encoding
+        Any text encoding that Python knows, such as `cp1251`.
+    """
+    return Source(
+        open=lambda request: _open(request, VW, encoding), suffixes=(".vw",), recognises=is_vw
+    )
+
+
+def _open(request: Request, form: Format, encoding: str | None) -> Stream:
+    form.check(request)
+    # Imported late, because it loads numba and every command discovers this plugin.
+    from .stream import open_stream
+
+    return open_stream(request, form, encoding)

@@ -1,0 +1,80 @@
+"""What each format has in place of columns, and so which requests it can meet."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from streamlearn import Request, UsageError
+
+LABEL = "label"
+WEIGHT = "weight"
+GREATEST_INDEX = 2**64 - 1
+_LONGEST_VALUE_QUOTED = 40
+
+
+class BadLineError(ValueError):
+    """Why a line cannot be used, and the `part` of it that is at fault."""
+
+    def __init__(self, reason: str, part: str = "features"):
+        super().__init__(reason)
+        self.part = part
+
+
+@dataclass(frozen=True)
+class Format:
+    """`spec` is the plugin's name, and `identifier` the field that tells which row a line is."""
+
+    spec: str
+    title: str
+    identifier: str
+    is_vw: bool
+
+    def check(self, request: Request) -> None:
+        """Refuse the options that make no sense here."""
+        if request.chunks is None:
+            raise UsageError(f"{self.spec} reads a file. Name one, or - for standard input.")
+        where = f"{request.origin} is {self.title}"
+        if request.labelled and request.target not in (None, LABEL):
+            raise UsageError(
+                f"{where}, whose target is the label that starts each line, not "
+                f"{request.target!r}. Leave out --target."
+            )
+        weights = (None, *request.optional, *[WEIGHT] * self.is_vw)
+        if request.labelled and request.weight not in weights:
+            has = "whose weights follow the labels" if self.is_vw else "which has no weights"
+            raise UsageError(f"{where}, {has}. Leave out --weight.")
+        for name in request.carry:
+            if name not in (self.identifier, LABEL):
+                raise UsageError(
+                    f"{where}, from which only {self.identifier!r} and {LABEL!r} can be carried, "
+                    f"not {name!r}."
+                )
+        if self.is_vw:
+            return
+        if set(request.categorical).difference(request.optional):
+            raise UsageError(f"{where}, which holds only numbers. Leave out --categorical.")
+        for name in request.drop:
+            if index_in(name) is None and name not in (*request.optional, self.identifier):
+                raise UsageError(f"{where}, so --drop takes indices such as 3, not {name!r}.")
+
+
+LIBSVM = Format("libsvm", "libsvm text", "qid", is_vw=False)
+VW = Format("vw", "Vowpal Wabbit text", "tag", is_vw=True)
+
+
+def index_in(text: str) -> int | None:
+    digits = text.lstrip("0") or "0"
+    is_whole = text.isascii() and text.isdigit() and len(digits) <= len(str(GREATEST_INDEX))
+    return int(digits) if is_whole and int(digits) <= GREATEST_INDEX else None
+
+
+def number_in(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def quoted(text: str) -> str:
+    is_short = len(text) <= _LONGEST_VALUE_QUOTED
+    return repr(text if is_short else text[:_LONGEST_VALUE_QUOTED] + "...")

@@ -1,0 +1,186 @@
+"""Cuts lines of either format into tokens and reads their numbers, in one compiled pass."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiling import helper, kernel
+from .numerals import DIGITS_IN_A_WORD, Bytes, read_many_digits, read_number
+
+Records = NDArray[Any]
+
+MOST_FEATURES_IN_A_LINE = 1_000_000
+# Each name counts with its namespace, so this can be far more than the length of the line.
+MOST_NAME_BYTES_IN_A_LINE = 32 << 20
+MOST_BYTES_IN_A_NAME = 4096
+_ROWS_IN_A_BLOCK = 1 << 15
+_NAME_BYTES_IN_A_BLOCK = 8 << 20
+
+# The kinds of token. Those that are `UNSURE` are left to Python.
+NUMBER, CATEGORY, NAMESPACE, UNSURE, DROPPED = range(5)
+# `name[:value]`. With no value, `colon` is `end`. `index` is the name as a number.
+_TOKEN = np.dtype(
+    [(field, "i4") for field in ("start", "colon", "end", "kind")]
+    + [("index", "u8"), ("value", "f8")]
+)
+# The head is what precedes the features. `line` counts from 0, and `stop` ends the row's tokens.
+_ROW = np.dtype(
+    [(field, "i8") for field in ("start", "head_end", "end", "line", "stop", "is_too_big")]
+)
+
+_LINE_FEED, _SPACE, _BAR, _HASH, _COLON = b"\n |#:"
+# Text is read a word at a time, and so past its end.
+_PADDING = 8
+_QID = tuple(b"qid:")
+# How the numbers that only Python reads can start, and the short words for "missing" or infinity.
+_STARTS_NUMBER = np.isin(np.arange(256), list(b"0123456789+-."))
+_STARTS_WORD = np.isin(np.arange(256), list(b"nNiI#<"))
+_LONGEST_WORD = len("infinity")
+
+
+class Scan(NamedTuple):
+    """The rows in the first `size` bytes of a text, which hold `lines` lines.
+
+    It `is_plain` if no token is unsure and every scale is finite.
+    """
+
+    text: Bytes
+    rows: Records
+    tokens: Records
+    size: int
+    lines: int
+    name_bytes: int
+    is_plain: bool
+
+
+class Scanner:
+    """Uses the same memory for every scan, which spoils the previous one."""
+
+    def __init__(self, is_vw: bool):
+        self._is_vw = is_vw
+        self._text: Bytes = np.empty(0, np.uint8)
+        self._rows, self._tokens = np.empty(_ROWS_IN_A_BLOCK, _ROW), np.empty(0, _TOKEN)
+
+    def scan(self, lines: bytes) -> Scan:
+        """Scan a block's worth of `lines`, which must be whole."""
+        if lines[-1] != _LINE_FEED:
+            raise ValueError("The scanner would run past the end of this text.")
+        if len(lines) + _PADDING > len(self._text):
+            # A token can be one byte. Only the part that gets written takes memory.
+            size = len(lines) * 5 // 4 + _PADDING
+            self._text, self._tokens = np.zeros(size, np.uint8), np.empty(size, _TOKEN)
+        text, rows, tokens = self._text, self._rows, self._tokens
+        text[: len(lines)] = np.frombuffer(lines, np.uint8)
+        row_count, token_count, *totals = _scan(text, len(lines), self._is_vw, rows, tokens)
+        return Scan(text, rows[:row_count], tokens[:token_count], *totals)
+
+
+@kernel
+def _scan(text: Bytes, length: int, is_vw: bool, rows: Records, tokens: Records) -> tuple[Any, ...]:
+    mark = _BAR if is_vw else _HASH
+    at = row_count = count = line = name_bytes = 0
+    is_plain = True
+    while at < length and row_count < len(rows) and name_bytes < _NAME_BYTES_IN_A_BLOCK:
+        row, first = rows[row_count], count
+        row["start"], row["line"] = at, line
+        at = start = _skip_spaces(text, at)
+        at = _skip_to(text, at, _BAR) if is_vw else _skip_libsvm_head(text, at)
+        is_row = text[start] != _LINE_FEED and (text[start] != _HASH or text[at] == _BAR)
+        # A word that touches the bar is the tag, so the head has to show it.
+        row["head_end"] = at + (text[at] == _BAR and at > start and text[at - 1] > _SPACE)
+
+        prefix = spelt = longest = 0
+        while count - first <= MOST_FEATURES_IN_A_LINE:
+            at = _skip_spaces(text, at)
+            byte = text[at]
+            if byte == _LINE_FEED or (byte == mark and not is_vw):
+                break
+            token = tokens[np.uint64(count)]
+            count += 1
+            at = _read_token(text, at + (byte == mark), mark, token)
+            size = at - token["start"]
+            is_plain &= token["kind"] != UNSURE
+            if byte == mark:
+                is_plain &= token["kind"] == NUMBER
+                token["kind"], prefix = NAMESPACE, size
+            else:
+                spelt += prefix + size
+                longest = max(longest, prefix + size)
+
+        is_too_big = (
+            count - first > MOST_FEATURES_IN_A_LINE
+            or spelt > MOST_NAME_BYTES_IN_A_LINE
+            or longest > MOST_BYTES_IN_A_NAME
+        )
+        if is_too_big:
+            count, spelt = first, 0
+        at = _skip_to(text, at, _LINE_FEED)
+        row["end"], row["stop"], row["is_too_big"] = at, count, is_too_big
+        row_count += is_row
+        name_bytes += spelt
+        at, line = at + 1, line + 1
+    return row_count, count, at, line, name_bytes, is_plain
+
+
+@helper
+def _read_token(text: Bytes, at: int, mark: int, token: Any) -> int:
+    start = at
+    index, at = read_many_digits(text, at, np.uint64(0))
+    is_index = 0 < at - start <= DIGITS_IN_A_WORD and text[at] == _COLON
+    while _is_within_token(text, at, mark) and text[at] != _COLON:
+        at += 1
+    colon, value, kind = at, 1.0, NUMBER
+    if text[at] == _COLON:
+        value, at = read_number(text, at + 1)
+        while _is_within_token(text, at, mark):
+            value, at = math.nan, at + 1
+        if value != value:
+            size, initial = at - colon - 1, text[colon + 1]
+            is_short = size <= _LONGEST_WORD and _STARTS_WORD[initial]
+            is_text = mark == _BAR and size > 0 and not (is_short or _STARTS_NUMBER[initial])
+            kind = CATEGORY if is_text else UNSURE
+    token["start"], token["colon"], token["end"] = start, colon, at
+    token["kind"] = kind if mark == _BAR or is_index else UNSURE
+    token["index"], token["value"] = index, value
+    return at
+
+
+@helper
+def _skip_libsvm_head(text: Bytes, start: int) -> int:
+    at = start
+    while _is_within_token(text, at, _HASH):
+        if text[at] == _COLON:
+            at = start  # There is no label.
+            break
+        at += 1
+    end, at = at, _skip_spaces(text, at)
+    for byte in _QID:
+        if text[at] != byte:
+            return end
+        at += 1
+    while _is_within_token(text, at, _HASH):
+        at += 1
+    return at
+
+
+@helper
+def _skip_spaces(text: Bytes, at: int) -> int:
+    while text[at] <= _SPACE and text[at] != _LINE_FEED:
+        at += 1
+    return at
+
+
+@helper
+def _skip_to(text: Bytes, at: int, byte: int) -> int:
+    while text[at] != byte and text[at] != _LINE_FEED:
+        at += 1
+    return at
+
+
+@helper
+def _is_within_token(text: Bytes, at: int, mark: int) -> Any:
+    return text[at] > _SPACE and text[at] != mark

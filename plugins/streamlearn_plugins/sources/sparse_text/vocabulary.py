@@ -1,0 +1,159 @@
+"""Numbers the names of a file as they appear, so that Python meets each name only once."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .compiling import helper, kernel, prefetch
+from .spelling import Integers, Words
+
+# Past either, the reader starts a new vocabulary. That changes the time taken and nothing else.
+_MOST_NAMES = 1 << 20
+_MOST_WORDS = 1 << 22
+
+_FEWEST_SLOTS = 1 << 12
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF_WORD = np.uint64(32)
+
+
+class Names(Sequence[Hashable]):
+    """The names so far, uncopied. The host remembers what it learns of the list `growing`."""
+
+    def __init__(self, growing: list[Hashable]):
+        self.growing = growing
+        self._count = len(growing)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return self.growing[: self._count][at]
+        return self.growing[range(self._count)[at]]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return itertools.islice(self.growing, self._count)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
+
+
+class Table(NamedTuple):
+    """An exact hash table of `total[0]` names, which are stored as a row's `Entries` are.
+
+    A slot is two items: a hash, and 1 more than a name's number, negated if it has several words.
+    No two names of one word have the same hash, so those need no comparing.
+    """
+
+    slots: Integers
+    mask: int
+    seed: np.uint64
+    total: Integers
+    bounds: Integers
+    words: Words
+
+
+class Vocabulary:
+    """`decode(words, bounds)` gives the names that some words spell."""
+
+    def __init__(self, decode: Callable[[Words, Integers], Sequence[Hashable]]):
+        self._decode = decode
+        self._names: list[Hashable] = []
+        # So that no file can be made to collide. The numbers given do not depend on it.
+        seed = np.uint64(random.SystemRandom().getrandbits(64))
+        slots, total, bounds = (np.zeros(size, np.int64) for size in (0, 1, 1))
+        self._table = Table(slots, 0, seed, total, bounds, np.empty(0, np.uint64))
+
+    @property
+    def names(self) -> Names:
+        return Names(self._names)
+
+    @property
+    def is_full(self) -> bool:
+        count = len(self._names)
+        return count > _MOST_NAMES or self._table.bounds[count] > _MOST_WORDS
+
+    def with_room(self, names: int, words: int) -> Table:
+        """The table, ready for so many more. Call `catch_up` after using it."""
+        table, count = self._table, len(self._names)
+        table = table._replace(
+            bounds=_with_room(table.bounds, count + names + 1),
+            words=_with_room(table.words, table.bounds[count] + words),
+        )
+        if (needed := (count + names) * 3 // 2) >= len(table.slots) // 2:
+            size = 2 * max(1 << needed.bit_length(), _FEWEST_SLOTS)
+            old, table = table.slots, table._replace(slots=np.zeros(size, np.int64), mask=size - 2)
+            _move_slots(old, len(old), table)
+        self._table = table
+        return table
+
+    def catch_up(self) -> None:
+        table = self._table
+        new = table.bounds[len(self._names) : table.total[0] + 1]
+        self._names += self._decode(table.words, new)
+
+
+def _with_room(array: Any, size: int) -> Any:
+    if size <= len(array):
+        return array
+    larger = np.empty(size + size // 2, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@kernel
+def _move_slots(old: Integers, size: int, table: Table) -> None:
+    for at in range(0, size, 2):
+        if old[at + 1]:
+            slot = old[at] & table.mask
+            while table.slots[slot + 1]:
+                slot = (slot + 2) & table.mask
+            table.slots[slot], table.slots[slot + 1] = old[at], old[at + 1]
+
+
+@helper
+def expect(table: Table, words: Words, at: int, end: int) -> Any:
+    """Hash a name, and send for its slot. Every step can be undone, so no two words collide."""
+    mixed = table.seed
+    while at < end:
+        mixed = (mixed ^ words[at]) * _ODD
+        mixed = (mixed ^ mixed >> _HALF_WORD) * _ODD
+        mixed ^= mixed >> _HALF_WORD
+        at += 1
+    prefetch(table.slots, np.int64(mixed) & table.mask)
+    return np.int64(mixed)
+
+
+@helper
+def number_of(table: Table, hashed: int, words: Words, start: int, end: int) -> Any:
+    """A name's number. A new name takes the next."""
+    slots, bounds = table.slots, table.bounds
+    sign, slot = 1 if end - start == 1 else -1, hashed & table.mask
+    while slots[slot + 1]:
+        number = sign * slots[slot + 1] - 1
+        is_alike = slots[slot] == hashed and number >= 0
+        if is_alike and (sign > 0 or _is_same(words, start, end, table, number)):
+            return number
+        slot = (slot + 2) & table.mask
+    number = table.total[0]
+    table.total[0] = number + 1
+    slots[slot], slots[slot + 1] = hashed, sign * (number + 1)
+    for word in range(end - start):
+        table.words[bounds[number] + word] = words[start + word]
+    bounds[number + 1] = bounds[number] + end - start
+    return number
+
+
+@helper
+def _is_same(words: Words, at: int, end: int, table: Table, number: int) -> bool:
+    other = table.bounds[number]
+    if table.bounds[number + 1] - other != end - at:
+        return False
+    while at < end and words[at] == table.words[other]:
+        at, other = at + 1, other + 1
+    return at == end
