@@ -1,6 +1,5 @@
 """The models that libsvm and Vowpal Wabbit text give, however the text arrives."""
 
-import copy
 import gzip
 import sys
 
@@ -37,10 +36,10 @@ def learnt(found, options, stop=None):
     model, predictions = learner(**options), []
     if stop is not None:
         predictions = _run(model, found(), 0, stop)
-        state, model = copy.deepcopy(model.export()), learner(**options)
+        state, model = model.export(), learner(**options)
         model.restore(state)
     predictions += _run(model, found(), stop or 0, sys.maxsize)
-    return predictions, model.terms(), model.intercept, vars(model.space.names)
+    return predictions, list(model.terms()), model.intercept, vars(model.space.names)
 
 
 def _run(model, found, first, last):

@@ -22,7 +22,7 @@ from .vocabulary import Vocabulary
 def open_stream(request: Request, form: Format, encoding: str | None) -> Stream:
     assert request.chunks is not None
     check_encoding(encoding)
-    notes = [form.title]
+    notes: list[str] = []
     pieces = whole_lines(request.chunks, encoding, request.origin, notes, form.spec)
     # The first piece settles the encoding, which may add a note or refuse the file.
     first = list(itertools.islice(pieces, 1))
