@@ -157,15 +157,7 @@ def test_new_arguments_need_no_compiling(caplog):
     assert caplog.messages == []
 
 
-@pytest.mark.parametrize(
-    ("name", "low", "high"), [("exp", -700, 709), ("sinh", -700, 700), ("log", 0, 1e308)]
-)
-def test_the_vector_functions_match_libm(name, low, high):
-    function = getattr(math, name)
-
-    def probe(x: float) -> float:
-        return function(x)
-
+def vectorised(probe):
     unit = units.Unit(
         title="a probe",
         module="streamlearn.engine.stages.elementary",
@@ -175,7 +167,30 @@ def test_the_vector_functions_match_libm(name, low, high):
         shared=("probe",),
         vectorise=True,
     )
-    compiled = units.load(unit).function("probe", c_double, c_double)
+    return units.load(unit).function("probe", c_double, *[c_double] * probe.__code__.co_argcount)
+
+
+def test_the_vector_power_matches_libm():
+    def probe(x: float, y: float) -> float:
+        return (x**y + math.pow(x, y) + np.power(x, y)) / 3
+
+    bases = [0.0, 1.0, -1.0, -2.5, 0.3, 7.0, 1e-80, 1e80, np.inf, np.nan]
+    x, y = np.meshgrid(bases, [0.0, 1.0, 2.0, 3.0, -1.0, -2.0, 0.5, 1.7, -0.3])
+    with np.errstate(all="ignore"):
+        found = np.vectorize(vectorised(probe), otypes=[float])(x, y)
+        np.testing.assert_allclose(found, x**y, rtol=2e-13)
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high"), [("exp", -700, 709), ("sinh", -700, 700), ("log", 0, 1e308)]
+)
+def test_the_vector_functions_match_libm(name, low, high):
+    function = getattr(math, name)
+
+    def probe(x: float) -> float:
+        return function(x)
+
+    compiled = vectorised(probe)
     sizes = 10 ** np.random.default_rng(0).uniform(-320, 308, 3000)
     values = [x for x in (*sizes, *-sizes, *np.linspace(-750, 750, 9001) / 7) if low < x < high]
     expected = [function(x) for x in values]

@@ -28,7 +28,7 @@ _log = logging.getLogger("streamlearn")
 
 _ARGUMENT_TABLE = "streamlearn_arguments"
 # libm's versions take one number at a time; ours, in `stages.elementary`, fill a vector.
-_VECTORISED = ("exp", "log", "sinh")
+_VECTORISED = ("exp", "log", "sinh", "pow")
 _LIBM_CALL = re.compile(rf"@(?:llvm\.)?({'|'.join(_VECTORISED)})(?:\.f64)?\(")
 # numba marks code that holds an address in this process.
 _NOT_PORTABLE = "numba.dynamic.globals"

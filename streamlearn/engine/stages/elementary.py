@@ -1,6 +1,6 @@
 """Elementary functions without calls or tables, so that LLVM can run them on whole vectors.
 
-Each is within a few units in the last place. Results under 1e-307 become 0.
+All but `pow` are within a few units in the last place. Results under 1e-307 become 0.
 """
 
 from __future__ import annotations
@@ -63,6 +63,18 @@ def log(x: float) -> float:
     second = 1 / 3 + s4 * (1 / 7 + s4 * (1 / 11 + s4 * (1 / 15 + s4 * (1 / 19))))
     value = where(x < INFINITY, k * _LOG2 + 2.0 * s * (first + s2 * second), x)
     return float(where(x > 0.0, value, where(x == 0.0, -INFINITY, NAN)))
+
+
+def pow(x: float, y: float) -> float:
+    """Its error grows with the result's exponent, to about 1e-13 at the ends of the range."""
+    size = _exp_of_each(y * _log_of_each(abs(x)))
+    is_whole, is_even = _is_whole(y), _is_whole(0.5 * y)
+    signed = where(x >= 0.0, size, where(is_even, size, where(is_whole, -size, NAN)))
+    return float(where(y == 2.0, x * x, where((y == 0.0) | (x == 1.0), 1.0, signed)))
+
+
+def _is_whole(x: float) -> bool:
+    return (x + _ROUNDER) - _ROUNDER == x
 
 
 def power(base: Lanes, exponent: float) -> Lanes:
