@@ -177,7 +177,7 @@ def test_a_pickle_is_not_opened(tmp_path):
     [
         lambda s: s["all_sparse"].update(in_use=np.array([10**6])),
         lambda s: s["all_sparse"].update(in_use=np.array([4, 4])),
-        lambda s: s["all_sparse"].update(in_use=s["all_sparse"]["in_use"][:1]),
+        lambda s: s["sparse"].update(scale=s["sparse"]["scale"] * 0),
         lambda s: s["columns"].update(flag=s["columns"]["flag"] + 10**6),
         lambda s: s["columns"].update(primal=np.zeros((9, 4))),
         lambda s: s["target_seed"].update(count=-50),

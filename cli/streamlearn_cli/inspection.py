@@ -21,7 +21,6 @@ def describe(file: ModelFile, top: int | None) -> dict[str, Any]:
         features, terms = len(table), table.at(ranking)
         ranges = linear_ranges(tree["learner"], table)[ranking].tolist()
     keys = [str(term.key) for term in terms]
-    bookmarks = tree.get("inputs", {}).get("bookmarks", [])
     return {
         "written_by": tree["written_by"],
         **file.options,
@@ -29,7 +28,7 @@ def describe(file: ModelFile, top: int | None) -> dict[str, Any]:
         **({"positive": _plain(file.labels.pair[1])} if file.task == "binary" else {}),
         "rows": tree["learner"]["model"]["rows"],
         **tree.get("summary", {}),
-        "inputs": [{"name": mark["name"], "rows": mark["rows"]} for mark in bookmarks],
+        "inputs": [{"name": mark["name"], "rows": mark["rows"]} for mark in file.bookmarks],
         "features": features,
         "weights": {key: term.weight for key, term in zip(keys, terms, strict=True)},
         "intercept": intercept,

@@ -12,6 +12,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 DEFAULT_LOSS = "abs"
 DEFAULT_MIRROR = "adaptive"
 DEFAULT_SOURCE = "iid"
+TOP_WEIGHTS = 20
 
 
 def option(*names: str, **settings: Any) -> Decorator:

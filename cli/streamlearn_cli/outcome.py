@@ -6,13 +6,16 @@ import functools
 import heapq
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamlearn import Stream
 from streamlearn.evaluation import Run
 from streamlearn.evaluation.interval import DEFAULT_DELTA
 from streamlearn.learner import Settings, Terms
 from streamlearn_cli.display.text import counted, natural, number, printable, some_of
+
+if TYPE_CHECKING:
+    from streamlearn_cli.guarantee import Plan
 
 # A text column with this share of new values, over this many rows, identifies rows.
 _IDENTIFIER_SHARE = 0.9
@@ -28,6 +31,7 @@ class Outcome:
     seconds: float
     delta: float = DEFAULT_DELTA
     second_moment: float | None = None
+    plan: Plan | None = None
 
     @functools.cached_property
     def terms(self) -> Terms:
@@ -79,15 +83,19 @@ class Outcome:
     def remarks(self) -> dict[str, str]:
         """What can be said of the risk."""
         lower, upper = self.risk_interval
+        promised = self.plan.facts() if self.plan else {}
         if math.isnan(lower):
-            return {}
+            return promised
         caveat = "heuristic upper end" if self.second_moment is None else "given the second moment"
         ends = f"{number(lower)} to {number(upper)}"
-        return {"Risk": f"{ends} ({100 * (1 - self.delta):g}% anytime interval; {caveat})"}
+        return {
+            "Risk": f"{ends} ({100 * (1 - self.delta):g}% anytime interval; {caveat})",
+            **promised,
+        }
 
     def cautions(self) -> list[str]:
         """What the user should act on."""
-        run, found = self.run, []
+        run, found = self.run, self.plan.cautions() if self.plan else []
         if run.scores.loses_to_baseline():
             found.append(
                 f"The model did worse than {run.scores.baseline_name}: these features may not "
@@ -123,6 +131,7 @@ class Outcome:
             **({"positive": run.binary.labels.pair[1]} if run.binary else {}),
             "risk_interval": {**interval, "heuristic": self.second_moment is None},
             **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
+            **({"guarantee": self.plan.as_json()} if self.plan else {}),
             "weights": {str(term.key): term.weight for term in self.terms},
             "intercept": run.learner.intercept,
             "seconds": self.seconds,

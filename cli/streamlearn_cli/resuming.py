@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamlearn import Block, DataError, Stream
+from streamlearn.evaluation import Run
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import Registry
 from streamlearn.registry.specs import name_in
@@ -47,21 +48,17 @@ class Inputs:
         self._start = self._queues.get(self._source, {"position": None, "rows": 0})
         self._taken = 0
         self._request = options.request(task=task, position=self._start["position"])
-        self._streams = open_inputs(registry, options.paths, options.spec, self._request)
+        self._run: Run | None = None
+        self._streams = self._open(options.paths)
         self.first = next(self._streams)
 
     def __iter__(self) -> Iterator[Unread]:
         yield self._unread(self.first)
         yield from map(self._unread, self._streams)
 
-    def expect_text(self, columns: list[str]) -> None:
-        """In the files yet to be opened, read these as categories even if they hold only digits."""
-        given, optional = self._request.categorical, self._request.optional
-        assert isinstance(given, list)
-        assert isinstance(optional, list)
-        new = [column for column in columns if column not in given]
-        given += new
-        optional += new
+    def learn_kinds_from(self, run: Run) -> None:
+        """In later files, read the run's text columns as text, even if they hold only digits."""
+        self._run = run
 
     def advance(self, block: Block) -> None:
         self._taken += len(block)
@@ -105,4 +102,10 @@ class Inputs:
                 f"{name} starts like an input that the model has read, but then differs, and a "
                 "pipe cannot be rewound. Write it to a file, and resume on that."
             )
-        return next(open_inputs(self._registry, paths, self._options.spec, self._request))
+        return next(self._open(paths))
+
+    def _open(self, paths: list[str]) -> Iterator[Stream]:
+        def text_columns() -> list[str]:
+            return self._run.learner.space.text_columns() if self._run else []
+
+        return open_inputs(self._registry, paths, self._options.spec, self._request, text_columns)

@@ -14,39 +14,61 @@ from streamlearn_cli.messages import warn
 from streamlearn_cli.options import DEFAULT_SOURCE
 from streamlearn_cli.paths import check_paths
 from streamlearn_cli.reading import DataOptions
+from streamlearn_cli.theory_options import TheoryOptions
 
+THEORY = "theory"
 _FLAGS = {"fit_intercept": "no_intercept", "average": "no_average"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(DataOptions):
-    given: frozenset[str]  # the fields that the user set
-    loss: str
-    mirror: str
-    step: str
+class LearningOptions(DataOptions):
+    """What `run` and `compare` both take."""
+
     no_intercept: bool
     no_average: bool
     max_features: int
     positive: str | None
     as_json: bool
-    predictions: str | None
     save: str | None
-    resume: str | None
-    checkpoint_every: int | None
+    report: str | None
     strict: bool
     rejects: str | None
+    theory: TheoryOptions
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """The arguments of `Settings.resolve`, but for the loss, the map and the step."""
+        flags = {key: not getattr(self, flag) for key, flag in _FLAGS.items()}
+        return {**flags, "max_features": self.max_features}
+
+    def check_theory(self, is_used: bool) -> None:
+        if not 0 < self.theory.failure_chance < 1:
+            raise UsageError("--delta is a chance, above 0 and below 1.")
+        if not is_used and (unused := sorted(self.theory.given.keys() - {"delta"})):
+            raise UsageError(f"--{unused[0].replace('_', '-')} is for --step theory.")
+
+    def check_positive(self, settings: Settings) -> None:
+        if self.positive is not None and settings.loss.task != "binary":
+            raise UsageError("--positive is for a binary loss, such as --loss logistic.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(LearningOptions):
+    given: frozenset[str]  # the fields that the user set
+    loss: str
+    mirror: str
+    step: str
+    predictions: str | None
+    resume: str | None
+    checkpoint_every: int | None
     second_moment: float | None
-    delta: float = 0.05
 
     def check(self) -> None:
         if self.checkpoint_every and not self.save:
             raise UsageError("--checkpoint-every needs --save, which names the file to write.")
-        outputs = {
-            "--predictions": self.predictions,
-            "--rejects": self.rejects,
-            "--save": self.save,
-        }
-        check_paths(self.paths, outputs, self.resume)
+        self.check_theory(self.step == THEORY)
+        names = ("predictions", "rejects", "save", "report")
+        check_paths(self.paths, {f"--{name}": getattr(self, name) for name in names}, self.resume)
 
     def resumed(self) -> ModelFile | None:
         if self.resume is None:
@@ -66,15 +88,20 @@ class RunOptions(DataOptions):
         return file
 
     def settings(self, registry: Registry, resumed: ModelFile | None) -> Settings:
-        options: dict[str, Any] = {
-            **{key: getattr(self, key) for key in ("loss", "mirror", "step", "max_features")},
-            **{key: not getattr(self, flag) for key, flag in _FLAGS.items()},
-        }
-        if resumed:
-            given = {k: v for k, v in options.items() if _FLAGS.get(k, k) in self.given}
-            settings = resumed.settings(registry, **given)
+        options = {"loss": self.loss, "mirror": self.mirror, "step": self.step, **self.shared}
+        if resumed is None:
+            settings = Settings.resolve(registry, **{**options, "step": step_to_resolve(self.step)})
         else:
-            settings = Settings.resolve(registry, **options)
-        if self.positive is not None and settings.loss.task != "binary":
-            raise UsageError("--positive is for a binary loss, such as --loss logistic.")
+            given = {k: v for k, v in options.items() if _FLAGS.get(k, k) in self.given}
+            if self.step == THEORY:
+                if "guarantee" not in resumed.tree:
+                    raise resumed.conflict("step", resumed.options["step"], THEORY)
+                del given["step"]
+            settings = resumed.settings(registry, **given)
+        self.check_positive(settings)
         return settings
+
+
+def step_to_resolve(step: str) -> str | float:
+    """Any number stands in for the theory's step until the input is open."""
+    return 1.0 if step == THEORY else step

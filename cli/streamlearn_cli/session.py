@@ -7,11 +7,14 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from streamlearn import Block, DivergenceError, StreamlearnError
+from streamlearn import Block, DivergenceError, Stream, StreamlearnError
 from streamlearn.evaluation import Answers, Run
+from streamlearn.learner import Settings
 from streamlearn.registry import installed_registry
-from streamlearn.store import save_run
+from streamlearn.store import ModelFile, save_run
 from streamlearn_cli.answers import answer_columns, answer_names, csv_header, csv_text
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts
@@ -19,7 +22,10 @@ from streamlearn_cli.messages import note, print_json, warn
 from streamlearn_cli.outcome import Outcome
 from streamlearn_cli.outputs import Output, Rejects
 from streamlearn_cli.resuming import Inputs, Unread
-from streamlearn_cli.run_options import RunOptions
+from streamlearn_cli.run_options import THEORY, RunOptions
+
+if TYPE_CHECKING:
+    from streamlearn_cli.guarantee import Plan
 
 
 def run_session(options: RunOptions) -> None:
@@ -39,10 +45,13 @@ class Session:
         saved = resumed.tree.get("inputs") if resumed else None
         keeps_track = bool(options.save or resumed)
         self._inputs = Inputs(registry, options, settings.loss.task, saved, keeps_track)
+        self._plan = _plan(options, settings, self._inputs.first, resumed)
         if resumed:
             self._run = resumed.run(settings, options.strict)
         else:
+            settings = replace(settings, step=self._plan.step) if self._plan else settings
             self._run = Run(settings, options.positive, options.strict)
+        self._inputs.learn_kinds_from(self._run)
         self._marks = resumed.tree.get("outputs", {}) if resumed else {}
         self._predictions: Output | None = None
         self._rejects: Rejects | None = None
@@ -95,7 +104,6 @@ class Session:
                     advance(share, run.ledger.rows_read, run.scores.mean_loss)
                 if options.rows and self._position >= options.rows:
                     break
-                self._inputs.expect_text(run.learner.space.text_columns())
         if self._passed and not run.ledger.rows_read:
             counted_from = " --rows counts from the top of the input." if options.rows else ""
             note(f"There are no new rows.{counted_from}")
@@ -143,6 +151,8 @@ class Session:
     def _deliver(self, answers: Answers) -> None:
         assert self._rejects is not None
         self._inputs.advance(answers.block)
+        if self._plan and len(answers.block):
+            self._plan.watch(answers.block)
         self._rejects.write(answers.block)
         if self._predictions or self._stream.answer:
             columns = answer_columns(self._run.model, answers.predictions)
@@ -159,6 +169,7 @@ class Session:
                 self._marks = {name: output.mark() for name, output in outputs.items() if output}
             reading = self._options.reading(self._inputs.first.target)
             more = {"inputs": self._inputs.export(), "outputs": self._marks}
+            more |= {"guarantee": self._plan.export()} if self._plan else {}
             save_run(self._options.save, self._run, reading, **more)
             self._owns_file = True
 
@@ -166,13 +177,16 @@ class Session:
         options = self._options
         if not self._run.scores.rows or not self._run.learner.rows:
             return
+        if self._plan:
+            self._plan.finish(self._run.learner)
         outcome = Outcome(
             self._run,
             self._inputs.first,
             options.input_name,
             seconds,
-            options.delta,
+            options.theory.failure_chance,
             options.second_moment,
+            self._plan,
         )
         file = sys.stderr if "-" in (options.predictions, options.rejects) else sys.stdout
         if options.as_json:
@@ -183,3 +197,16 @@ class Session:
             from streamlearn_cli.display.summary import print_summary
 
             print_summary(outcome, file)
+
+
+def _plan(
+    options: RunOptions, settings: Settings, stream: Stream, resumed: ModelFile | None
+) -> Plan | None:
+    if not ("guarantee" in resumed.tree if resumed else options.step == THEORY):
+        return None
+    from streamlearn_cli.guarantee import Plan, plan_run
+
+    if resumed is None:
+        return plan_run(options.theory, settings, stream, options.rows)
+    with resumed.checked():
+        return Plan.restore(settings, resumed.tree["guarantee"])

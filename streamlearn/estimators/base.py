@@ -8,6 +8,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar
 
 from streamlearn.contracts import Loss, Mirror, Task
+from streamlearn.engine import check_step
 from streamlearn.errors import DataWarning, UsageError
 from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
@@ -100,6 +101,7 @@ class LinearEstimator:
             average=self.average,
             max_features=self.max_features,
         )
+        check_step(settings.mirror, settings.step)
         if (task := settings.loss.task) != self._task:
             name = repr(self.loss) if isinstance(self.loss, str) else "given"
             raise UsageError(f"The loss {name} is for a {task} task: use {_ESTIMATOR_FOR[task]}.")

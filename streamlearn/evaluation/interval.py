@@ -85,6 +85,11 @@ class RiskInterval:
         lower = np.max((gains - price) / (rates * rows))
         return max(float(lower), 0.0), float(self._sums[0] + margin) / rows
 
+    def _absorb(self, other: RiskInterval) -> None:
+        self._counts += other._counts
+        self._sums += other._sums
+        self._is_valid &= other._is_valid
+
     def _export(self) -> dict[str, Any]:
         bins = np.flatnonzero(self._counts)
         tally = {"bins": bins, "counts": self._counts[bins]}

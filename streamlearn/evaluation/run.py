@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,15 @@ from streamlearn.errors import DataError, PluginError
 from streamlearn.evaluation.baselines import Floats
 from streamlearn.evaluation.ledger import Ledger
 from streamlearn.evaluation.scores import BinaryScores, RegressionScores, Scores
-from streamlearn.learner import BinaryLearner, LabelError, Learner, Settings, learner_of, new_model
+from streamlearn.learner import (
+    BinaryLearner,
+    LabelError,
+    Learner,
+    Model,
+    Settings,
+    learner_of,
+    new_model,
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +54,20 @@ class Run:
     """One model's pass over its input. Under `strict`, the first fault ends it."""
 
     def __init__(self, settings: Settings, positive: Any = None, strict: bool = False):
-        self.model = new_model(settings, positive)
+        self._start(new_model(settings, positive), strict)
+
+    @classmethod
+    def of(cls, model: Model) -> Run:
+        """A run of `model` whose books are empty."""
+        run = cls.__new__(cls)
+        run._start(model, strict=False)
+        return run
+
+    def _start(self, model: Model, strict: bool) -> None:
+        self.model = model
         self.binary = self.model if isinstance(self.model, BinaryLearner) else None
         loss = self.learner.loss
-        has_probability = settings.loss.probability is not None
+        has_probability = self.learner.settings.loss.probability is not None
         self.scores: Scores = (
             BinaryScores(loss, has_probability) if self.binary else RegressionScores(loss)
         )
@@ -57,6 +76,7 @@ class Run:
         self._earlier = Ledger()
         self._unscored = 0
         self.earlier_rows = 0
+        self.seconds_learning = 0.0
 
     @property
     def learner(self) -> Learner:
@@ -86,10 +106,11 @@ class Run:
             raise
         if not isinstance(targets, np.ndarray):
             raise PluginError("The source gave labels, but this loss needs numbers.")
-        predictions = np.full(len(block), np.nan)
+        predictions, started = np.full(len(block), np.nan), time.perf_counter()
         try:
             self.model.run_block(replace(block, target=targets), predictions)
         finally:
+            self.seconds_learning += time.perf_counter() - started
             done = int(np.flatnonzero(~np.isnan(predictions)).max(initial=-1)) + 1
             answers = Answers.of(block[:done], predictions[:done], targets[:done])
             self.ledger.record(answers.block)
@@ -105,6 +126,14 @@ class Run:
             raise DataError(f"No row has a value for the target {target!r}. See --target.")
         if not self.learner.rows:
             raise DataError("No row was learnt, because every sample weight is 0. See --weight.")
+
+    def absorb(self, other: Run) -> None:
+        """Add the books of a run whose model has been merged into this one's."""
+        self.ledger += other.ledger
+        self._earlier += other._earlier
+        self._unscored += other._unscored
+        self.earlier_rows += other.earlier_rows
+        self.scores.absorb(other.scores)
 
     def summary(self) -> dict[str, Any]:
         """The counts and the metrics, under the keys of `--json`."""

@@ -20,7 +20,7 @@ _LEAST_CHANCE = 1e-15
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """The headline error over the first `rows` rows."""
+    """A mean error over the first `rows` rows."""
 
     rows: int
     model: float
@@ -42,7 +42,7 @@ class Scores:
     def __init__(self, loss: CompiledLoss):
         self._loss = loss
         self.rows = 0
-        self._points: list[CurvePoint] = []
+        self._points: dict[str, list[CurvePoint]] = {}
         self._totals: dict[str, Floats] = {}
         self._next_point = 1
         self.interval = RiskInterval()
@@ -53,13 +53,15 @@ class Scores:
             return
         # Targets near the largest float make some metrics infinite, which is then the truth.
         with np.errstate(over="ignore", invalid="ignore"):
-            errors = self._errors(targets, predictions)
+            errors, marks = self._errors(targets, predictions), self._marks(len(targets))
             for name, columns in errors.items():
                 starts = self._totals.get(name, np.zeros(len(columns)))
                 sums = list(map(running_sums, starts, columns))
                 self._totals[name] = np.array([column[-1] for column in sums])
-                if name == self.headline:
-                    self._extend_curve(sums)
+                self._points.setdefault(name, []).extend(
+                    CurvePoint.of(rows, np.array([column[rows - self.rows] for column in sums]))
+                    for rows in marks
+                )
         self.interval.add(errors["loss"][0])
         self.rows += len(targets)
 
@@ -71,19 +73,39 @@ class Scores:
 
     @property
     def curve(self) -> list[CurvePoint]:
+        return self.curve_of(self.headline)
+
+    def curve_of(self, error: str) -> list[CurvePoint]:
         if not self.rows:
             return []
-        return [*self._points, CurvePoint.of(self.rows, self._totals[self.headline])]
+        return [*self._points.get(error, ()), CurvePoint.of(self.rows, self._totals[error])]
 
     @property
     def mean_loss(self) -> float:
         return self._mean("loss")[0]
 
+    def absorb(self, other: Scores) -> None:
+        """Count the rows of `other`, as if they had come after these."""
+        marks = self._marks(other.rows)
+        for name, totals in other._totals.items():
+            # Between its points, a total is taken to grow evenly.
+            theirs = np.array([(0, 0, 0), *map(astuple, other.curve_of(name))], float).T
+            ours = self.curve_of(name)[-1] if self.rows else CurvePoint(0, 0.0, 0.0)
+            for rows in marks:
+                more = [np.interp(rows - self.rows, theirs[0], theirs[0] * e) for e in theirs[1:]]
+                sums = np.array([ours.model, ours.baseline]) * self.rows + more
+                self._points.setdefault(name, []).append(CurvePoint.of(rows, sums))
+            self._totals[name] = self._totals.get(name, 0.0) + totals
+        if not self.rows:
+            self._guessers = other._guessers
+        self.rows += other.rows
+        self.interval._absorb(other.interval)
+
     def export(self) -> dict[str, Any]:
         return {
             "rows": self.rows,
             "totals": dict(self._totals),
-            "curve": np.array([astuple(point) for point in self._points]),
+            "curves": {k: np.array([*map(astuple, points)]) for k, points in self._points.items()},
             "next_point": self._next_point,
             "baselines": {name: guesser.export() for name, guesser in self._guessers.items()},
             "interval": self.interval._export(),
@@ -92,7 +114,8 @@ class Scores:
     def restore(self, state: Mapping[str, Any]) -> None:
         self.rows, self._next_point = state["rows"], state["next_point"]
         self._totals = dict(state["totals"])
-        self._points = [CurvePoint(int(n), *errors) for n, *errors in state["curve"].tolist()]
+        for name, curve in state["curves"].items():
+            self._points[name] = [CurvePoint(int(n), *errors) for n, *errors in curve.tolist()]
         for name, guesser in self._guessers.items():
             guesser.restore(state["baselines"][name])
         self.interval._restore(state["interval"])
@@ -103,11 +126,13 @@ class Scores:
     def _mean(self, name: str) -> tuple[float, ...]:
         return tuple((self._totals[name] / self.rows).tolist()) if self.rows else (math.nan,) * 2
 
-    def _extend_curve(self, sums: list[Floats]) -> None:
-        while (rows := self._next_point) < self.rows + len(sums[0]):
-            totals = np.array([column[rows - self.rows] for column in sums])
-            self._points.append(CurvePoint.of(rows, totals))
-            self._next_point = math.ceil(rows * _CURVE_GROWTH)
+    def _marks(self, more_rows: int) -> list[int]:
+        """The rows, among that many more, at which the curves get a point."""
+        marks = []
+        while self._next_point <= self.rows + more_rows:
+            marks.append(self._next_point)
+            self._next_point = math.ceil(self._next_point * _CURVE_GROWTH)
+        return marks
 
 
 class RegressionScores(Scores):

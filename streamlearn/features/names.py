@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import warnings
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.errors import DataWarning
 
@@ -99,6 +100,30 @@ class SparseNames:
         if isinstance(name, Missing):
             return self.of_flag(name.column)
         return self.of_number(name, learning=True)
+
+    def take_all(self, other: SparseNames, but: Container[Hashable]) -> NDArray[np.int64]:
+        """Name all that `other` does, `but` some numbers. Give our id for each of its, or -1."""
+        ids = np.full(other.size, -1)
+        ids[UNKNOWN] = UNKNOWN
+        numbers = dict(other.numeric)
+        if other.positions <= self.positions:
+            ids[other.first_position :][: other.positions] = self.first_position + np.arange(
+                other.positions
+            )
+        else:
+            numbers |= {at: other.first_position + at for at in range(other.positions)}
+        for key, feature in numbers.items():
+            ids[feature] = -1 if key in but else self.of_number(key, learning=True)
+        for key, feature in other.flags.items():
+            ids[feature] = self.of_flag(key)
+        for key, levels in other.levels.items():
+            ids[list(levels.values())] = [self.of_level(key, text, True) for text in levels]
+        if other.is_hashing:
+            self.first_hashed = self.first_hashed or self._take(HASHED_FEATURES)
+            ids[other.first_hashed :][:HASHED_FEATURES] = self.first_hashed + np.arange(
+                HASHED_FEATURES
+            )
+        return ids
 
     def named(self, features: list[int]) -> list[Hashable]:
         wanted = set(features)

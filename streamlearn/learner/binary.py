@@ -34,8 +34,15 @@ class BinaryLearner:
     def __init__(self, settings: Settings, positive: Any = None):
         self.learner = Learner(settings)
         self.labels = Labels(positive)
-        self._twin: Learner | None = None
+        self.twin: Learner | None = None
         self._signs: dict[Any, float] = {}
+
+    @classmethod
+    def of(cls, learner: Learner, labels: Labels, twin: Learner | None) -> BinaryLearner:
+        model = cls(learner.settings, labels.requested)
+        model.adopt(labels)
+        model.learner, model.twin = learner, twin
+        return model
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         try:
@@ -44,8 +51,8 @@ class BinaryLearner:
             self._learn_new_label(x, y, weight)
             return
         self.learner.learn_row(x, sign, weight)
-        if self._twin is not None:
-            self._twin.learn_row(x, -sign, weight)
+        if self.twin is not None:
+            self.twin.learn_row(x, -sign, weight)
 
     def signs(self, block: Block) -> Floats:
         """Note the labels of a block, and give each row's as -1, +1, or NaN if it has none."""
@@ -58,7 +65,7 @@ class BinaryLearner:
                 labels = labels.including(levels[codes[row]])
             except DataError as error:
                 raise LabelError(located(block, row, error), int(row)) from None
-        self._adopt(labels)
+        self.adopt(labels)
         signs = np.full(len(levels) + 1, np.nan)
         for code in used[used >= 0]:
             signs[code] = labels.sign(levels[code])
@@ -68,8 +75,8 @@ class BinaryLearner:
         """As `Learner.run_block`, for labels or what `signs` made of them. It predicts margins."""
         signs = block.target if isinstance(block.target, np.ndarray) else self.signs(block)
         margins = self.learner.run_block(replace(block, target=signs), out)
-        if self._twin is not None:
-            self._twin.run_block(replace(block, target=-signs))
+        if self.twin is not None:
+            self.twin.run_block(replace(block, target=-signs))
         return margins
 
     def label_at(self, margin: float) -> Any:
@@ -79,36 +86,37 @@ class BinaryLearner:
         return positive if negative is None or margin > 0 else negative
 
     def export(self) -> dict[str, Any]:
-        twin = None if self._twin is None else self._twin.export()
+        twin = None if self.twin is None else self.twin.export()
         return {**self.learner.export(), "labels": list(self.labels.seen), "twin": twin}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._adopt(replace(self.labels, seen=tuple(state["labels"])))
+        self.adopt(replace(self.labels, seen=tuple(state["labels"])))
         self.learner.restore(state)
-        if self._twin is not None:
-            self._twin.restore(state["twin"])
+        if self.twin is not None:
+            self.twin.restore(state["twin"])
 
     def _learn_new_label(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
-        before = self.learner, self._twin, self.labels, self._signs
+        before = self.learner, self.twin, self.labels, self._signs
         labels = self.labels.including(y)
         if checked_weight(weight) == 0:
             return
-        self._adopt(labels)
+        self.adopt(labels)
         self._signs = {**self._signs, y: labels.sign(y)}
         try:
             self.learn_row(x, y, weight)
         except ValueError:
-            self.learner, self._twin, self.labels, self._signs = before
+            self.learner, self.twin, self.labels, self._signs = before
             raise
 
-    def _adopt(self, labels: Labels) -> None:
+    def adopt(self, labels: Labels) -> None:
+        """Take on `labels`, which include those seen so far."""
         if labels == self.labels:
             return
-        if self._twin is not None:
-            first = labels.seen[0]
+        if self.twin is not None:
+            first = self.labels.seen[0]
             if labels.sign(first) != self.labels.sign(first):
-                self.learner = self._twin
-        self._twin = None if labels.is_certain else Learner(self.learner.settings)
+                self.learner = self.twin
+        self.twin = None if labels.is_certain else Learner(self.learner.settings)
         self.labels = labels
         self._signs = {label: labels.sign(label) for label in labels.seen}
 

@@ -36,7 +36,8 @@ class FixedModel:
             if block.sparse is not None:
                 return self._intercept + self._sparse(block)
             if block.records is not None:
-                return self._intercept + np.fromiter(map(self._record, records_in(block)), float)
+                totals: Floats = np.fromiter(map(self._record, records_in(block)), float)
+                return self._intercept + totals
             return self._intercept + self._table(block)
 
     def _table(self, block: Block) -> Floats:

@@ -95,12 +95,12 @@ class Learner:
         except (KeyError, TypeError, struct.error, OverflowError):
             pass
         except StoppedError as stop:
-            raise self._explain(stop) from None
+            raise self._explain(stop) from stop.cause
         try:
             with self._lock:
                 self.space.run_row(x, checked_target(y), checked_weight(weight))
         except StoppedError as stop:
-            raise self._explain(stop) from None
+            raise self._explain(stop) from stop.cause
 
     def run_block(self, block: Block, out: Floats | None = None) -> Floats:
         """Predict each row, and then learn it if it has a target and a positive weight.
@@ -157,7 +157,7 @@ class Learner:
                     done += len(part)
         except StoppedError as stop:
             predictions[done : done + len(stop.predictions)] = stop.predictions
-            raise self._explain(stop, block, done + len(stop.predictions)) from None
+            raise self._explain(stop, block, done + len(stop.predictions)) from stop.cause
         return predictions
 
     def _run_some(self, block: Block, weights: Floats) -> Iterator[Floats]:
@@ -200,10 +200,7 @@ class Learner:
         if block is not None and (place := place_of(block, row)):
             where += f" ({place})"
         if not stop.diverged:
-            return PluginError(
-                f"The loss raised an error, or gave a gradient of NaN, at {where}. "
-                "The model is as it was before that row."
-            )
+            return PluginError(f"{stop}, at {where}. The model is as it was before that row.")
         return DivergenceError(
             f"The step {self.settings.step:g} diverged at {where}. The model is as it was "
             "before that row. Use a smaller step, scale the features, or use the step 'auto'."

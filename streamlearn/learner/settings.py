@@ -47,7 +47,7 @@ class Settings:
         return cls(
             loss=registry.create("loss", loss),
             mirror=registry.create("mirror", mirror),
-            step=_parse_step(step),
+            step=parse_step(step),
             fit_intercept=bool(fit_intercept),
             average=bool(average),
             max_features=int(max_features),
@@ -56,7 +56,7 @@ class Settings:
         )
 
 
-def _parse_step(step: Any) -> float | None:
+def parse_step(step: Any) -> float | None:
     if step == "auto":
         return None
     if step == "theory":

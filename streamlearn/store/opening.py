@@ -16,21 +16,23 @@ from streamlearn.features import Level, Missing, SparseNames
 from streamlearn.features.space import text_columns
 from streamlearn.learner import Model, Settings, Term, Terms, new_model
 from streamlearn.learner.labels import Labels
+from streamlearn.learner.settings import parse_step
 from streamlearn.registry import Registry, specs
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import read_tree
 from streamlearn.store.reading import Reading
 
 _PLUGINS = ("loss", "mirror")
+_NONSENSE = (LookupError, TypeError, ValueError, AttributeError, RecursionError, MemoryError)
 
 
 class ModelFile:
     """An opened file. Only `model` and `run` need its plugins."""
 
-    def __init__(self, path: StrPath):
+    def __init__(self, path: StrPath, tree: dict[str, Any] | None = None):
         self.path = path
         with self.checked():
-            self.tree = read_tree(path)
+            self.tree = tree or read_tree(path)
             saved = self.tree["settings"]
             self.task: str = saved["task"]
             self.positive = saved["positive"]
@@ -40,6 +42,7 @@ class ModelFile:
                 **{key: saved[key] for key in ("step", "fit_intercept", "average", "max_features")},
             }
             self.reading = Reading(**self.tree["reading"])
+            self.bookmarks: list[dict[str, Any]] = self.tree.get("inputs", {}).get("bookmarks", [])
 
     @contextlib.contextmanager
     def checked(self) -> Iterator[None]:
@@ -48,22 +51,31 @@ class ModelFile:
             yield
         except StreamlearnError:
             raise
-        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        except _NONSENSE as error:
             raise DataError(f"{self.path} is not a valid model ({error!r}).") from None
 
     def settings(self, registry: Registry, **given: Any) -> Settings:
         """The model's settings. Any that are `given` must agree, or stand for a saved object."""
-        options = dict(self.options)
-        for kind in _PLUGINS:
-            options[kind] = self._plugin(registry, kind, given.pop(kind, None))
-        settings = Settings.resolve(registry, **options)
-        wanted = Settings.resolve(registry, **{**options, **given})
-        for key in given:
-            if getattr(wanted, key) != getattr(settings, key):
-                raise self.conflict(key, options[key], given[key])
+        plugins = {kind: self._plugin(registry, kind, given.get(kind)) for kind in _PLUGINS}
+        for key in self.differences(registry, given):
+            raise self.conflict(key, self.options[key], given[key])
+        settings = Settings.resolve(registry, **{**self.options, **plugins})
         if settings.loss.task != self.task:
             raise UsageError(f"{self.path} needs a loss for a {self.task} task.")
         return settings
+
+    def differences(self, registry: Registry, options: Mapping[str, Any]) -> Iterator[str]:
+        """The `options` that mean something other than the model's own."""
+        for key, value in options.items():
+            own = self.options[key]
+            if key == "step":
+                own, value = parse_step(own), parse_step(value)
+            elif key in _PLUGINS:
+                if not (isinstance(own, str) and isinstance(value, str)):
+                    continue
+                own, value = _call(registry, key, own), _call(registry, key, value)
+            if own != value:
+                yield key
 
     def conflict(self, key: str, saved: object, given: object) -> UsageError:
         return UsageError(
@@ -126,8 +138,6 @@ class ModelFile:
                 + ", which is not installed. Install it, or load its file with --plugin; "
                 "`streamlearn plugins` lists any that failed to load."
             )
-        if given is not None and _call(registry, kind, given) != _call(registry, kind, spec):
-            raise self.conflict(kind, spec, given)
         return spec
 
 

@@ -24,22 +24,30 @@ _ONLINE = MappingProxyType({"loss": "abs", "mirror": "adaptive"})
 
 def save_model(path: StrPath, model: Model, reading: Reading | None = None, **more: Any) -> None:
     """Write `model`, with any `more` sections, such as `summary`."""
+    write_tree(path, _model_tree(model, reading, **more))
+
+
+def save_run(path: StrPath, run: Run, reading: Reading, **more: Any) -> None:
+    """Write a run's model with its books, so that they can be carried on."""
+    write_tree(path, run_tree(run, reading, **more))
+
+
+def run_tree(run: Run, reading: Reading, **more: Any) -> dict[str, Any]:
+    return _model_tree(run.model, reading, summary=run.summary(), run=run.export(), **more)
+
+
+def _model_tree(model: Model, reading: Reading | None, **more: Any) -> dict[str, Any]:
     learner = learner_of(model)
     terms = learner.terms()
     effects = {"ids": terms.ids, "weights": terms.weights, "centres": terms.centres}
-    tree = {
+    return {
         "written_by": f"streamlearn {metadata.version('streamlearn')}",
         "settings": _settings(model),
         "reading": _listed(asdict(reading or Reading())),
         "effects": {**effects, "spreads": terms.spreads, "intercept": learner.intercept},
         "learner": model.export(),
+        **more,
     }
-    write_tree(path, {**tree, **more})
-
-
-def save_run(path: StrPath, run: Run, reading: Reading, **more: Any) -> None:
-    """Write a run's model with its books, so that they can be carried on."""
-    save_model(path, run.model, reading, summary=run.summary(), run=run.export(), **more)
 
 
 def save_fit(

@@ -12,7 +12,7 @@ from streamlearn_cli.messages import print_json, reporting
 @click.argument("model")
 @shared.option(
     "--top",
-    default=20,
+    default=shared.TOP_WEIGHTS,
     type=click.IntRange(min=0),
     metavar="N",
     help="Show the weights with the largest effects; 0 shows all, as --json does.",

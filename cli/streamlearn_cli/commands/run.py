@@ -9,12 +9,15 @@ import click
 from streamlearn_cli import options as shared
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
+from streamlearn_cli.theory_options import TheoryOptions, theory_options
 
 
 @click.command()
 @option("--loss", default=DEFAULT_LOSS, metavar="SPEC", help="Such as pinball:0.9 or logistic.")
 @option("--mirror", default=DEFAULT_MIRROR, metavar="SPEC", help="Such as entropy or pnorm:1.2.")
-@option("--step", default="auto", metavar="auto|NUMBER", help="A number is textbook SMD.")
+@option(
+    "--step", default="auto", metavar="auto|theory|NUMBER", help="The last two are textbook SMD."
+)
 @shared.no_intercept_option
 @shared.no_average_option
 @shared.max_features_option
@@ -22,6 +25,7 @@ from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
 @shared.positive_option
 @shared.json_option
 @option("--predictions", metavar="FILE", help="Write each row's prediction as CSV; - is stdout.")
+@shared.report_option
 @shared.save_option
 @option("--resume", metavar="FILE", help="Go on from this model, after the rows it has read.")
 @option(
@@ -37,6 +41,7 @@ from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
     metavar="V",
     help="A known bound on the mean squared loss, which makes the risk interval rigorous.",
 )
+@theory_options
 def run(**options: Any) -> None:
     """Learn from DATA in one pass, predicting each row before learning it.
 
@@ -47,4 +52,5 @@ def run(**options: Any) -> None:
         from streamlearn_cli.run_options import RunOptions
         from streamlearn_cli.session import run_session
 
-        run_session(RunOptions(given=shared.given_options(), **options))
+        given, theory = shared.given_options(), TheoryOptions.taken_from(options)
+        run_session(RunOptions(given=given, theory=theory, **options))

@@ -1,42 +1,54 @@
-"""The learning curve, in a few lines of text."""
+"""Learning curves, in a few lines of text."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from rich.text import Text
 
-from streamlearn.evaluation.scores import CurvePoint
 from streamlearn_cli.display.text import number
 
 MODEL_MARK, BASELINE_MARK = "*", "."
 # The first few rows' errors say little, and would flatten the rest.
 _FIRST_ROW = 10
 _GREATEST_SPAN = 1000
+# So would a model that is far worse than the first line, which is the baseline.
+_GREATEST_HEIGHT = 3.0
 
 
-def draw_curve(points: Sequence[CurvePoint], width: int, height: int) -> list[Text]:
+class Line(NamedTuple):
+    mark: str
+    rows: ArrayLike
+    errors: ArrayLike
+    style: str = ""
+
+
+def first_row_shown(rows: int) -> int:
+    return max(_FIRST_ROW, rows // _GREATEST_SPAN)
+
+
+def draw_curves(lines: Sequence[Line], width: int, height: int) -> list[Text]:
     """Rows run along a logarithmic axis. Nothing is drawn for a very short or infinite run."""
-    last = points[-1].rows
-    first = max(_FIRST_ROW, last // _GREATEST_SPAN)
-    if last < 2 * first or not math.isfinite(points[-1].model + points[-1].baseline):
+    last = int(np.max(lines[0].rows))
+    first = first_row_shown(last)
+    rows = np.geomspace(first, last, width)
+    curves = np.array([np.interp(rows, np.asarray(x), np.asarray(y)) for _, x, y, _ in lines])
+    if last < 2 * first or not np.isfinite(curves[[0, -1]]).all():
         return []
-    rows, known = np.geomspace(first, last, width), [point.rows for point in points]
-    model = np.interp(rows, known, [point.model for point in points])
-    baseline = np.interp(rows, known, [point.baseline for point in points])
-    low, high = min(model.min(), baseline.min()), max(model.max(), baseline.max())
+    ceiling = max(_GREATEST_HEIGHT * curves[0].max(), curves[-1].max())
+    shown = curves[curves <= ceiling]
+    low, high = shown.min(), shown.max()
 
-    grid = [[" "] * width for _ in range(height)]
-    for mark, values in ((BASELINE_MARK, baseline), (MODEL_MARK, model)):
-        levels = np.round((high - values) / ((high - low) or 1.0) * (height - 1)).astype(int)
-        for column, level in enumerate(levels):
-            grid[level][column] = mark
+    grid = [[(" ", "")] * width for _ in range(height)]
+    for line, values in zip(lines, curves, strict=True):
+        for column in np.flatnonzero(values <= ceiling):
+            level = round((high - values[column]) / ((high - low) or 1.0) * (height - 1))
+            grid[level][column] = line.mark, line.style
     labels = [number(high, 3), *[""] * (height - 2), number(low, 3)]
     margin = max(map(len, labels))
-    lines = [Text(f"{y:>{margin}} |{''.join(row)}") for y, row in zip(labels, grid, strict=True)]
-    for line in lines:
-        line.highlight_words([MODEL_MARK], "bold cyan")
+    drawn = [Text.assemble(f"{y:>{margin}} |", *row) for y, row in zip(labels, grid, strict=True)]
     start, end = f"{first:,}", f"{last:,} rows"
-    return [*lines, Text(f"{'':{margin}}  {start}{end:>{width - len(start)}}", style="dim")]
+    return [*drawn, Text(f"{'':{margin}}  {start}{end:>{width - len(start)}}", style="dim")]

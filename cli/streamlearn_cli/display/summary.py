@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
 from typing import TextIO
 
 from rich.table import Table
 from rich.text import Text
 
-from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, draw_curve
+from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Line, draw_curves
 from streamlearn_cli.display.screen import METRIC_NAMES, fact_table, metric_table, print_screen
 from streamlearn_cli.display.text import number, printable
 from streamlearn_cli.outcome import Outcome
@@ -33,7 +34,9 @@ def _metrics(outcome: Outcome) -> Table:
 
 def _curve_and_weights(outcome: Outcome) -> Table:
     scores = outcome.run.scores
-    lines = draw_curve(scores.curve, _CURVE_WIDTH, _WEIGHTS_SHOWN)
+    rows, model, baseline = zip(*map(astuple, scores.curve), strict=True)
+    curves = [Line(BASELINE_MARK, rows, baseline), Line(MODEL_MARK, rows, model, "bold cyan")]
+    lines = draw_curves(curves, _CURVE_WIDTH, _WEIGHTS_SHOWN)
     title = Text.assemble(
         (f"Mean {METRIC_NAMES[scores.headline]}", "bold"),
         (f"  {MODEL_MARK} model  {BASELINE_MARK} baseline", "dim"),

@@ -32,3 +32,10 @@ def some_of(items: list[str], width: int, total: int | None = None) -> str:
 def natural(name: str) -> tuple[str, int, str]:
     """A sort key by which x2 comes before x10."""
     return name.rstrip("0123456789"), len(name), name
+
+
+def duration(seconds: float) -> str:
+    for unit, size in {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3}.items():
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:,.2f} s"

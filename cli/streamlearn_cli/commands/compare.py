@@ -1,0 +1,47 @@
+"""`streamlearn compare`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from streamlearn_cli import options as shared
+from streamlearn_cli.messages import reporting
+from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
+from streamlearn_cli.theory_options import TheoryOptions, theory_options
+
+_AGAIN = "Give it again for each candidate."
+
+
+@click.command()
+@option("--loss", multiple=True, default=[DEFAULT_LOSS], metavar="SPEC", help=_AGAIN)
+@option("--mirror", multiple=True, default=[DEFAULT_MIRROR], metavar="SPEC", help=_AGAIN)
+@option("--step", multiple=True, default=["auto"], metavar="auto|theory|NUMBER", help=_AGAIN)
+@option(
+    "--metric",
+    type=click.Choice(["mae", "rmse", "log_loss", "error_rate", "loss"]),
+    metavar="NAME",
+    help="Rank by mae, rmse, log_loss, error_rate, or the loss that all candidates share.",
+)
+@shared.no_intercept_option
+@shared.no_average_option
+@shared.max_features_option
+@shared.data_options
+@shared.positive_option
+@shared.json_option
+@shared.report_option
+@option("--save", metavar="FILE", help="Write the winner here.")
+@shared.fault_options
+@theory_options
+def compare(**options: Any) -> None:
+    """Rank every combination of --loss, --mirror and --step, in one pass over DATA.
+
+    Each candidate predicts each row before it learns it. One that diverges drops out, and the
+    others go on.
+    """
+    with reporting():
+        from streamlearn_cli.comparing import CompareOptions, compare_candidates
+
+        theory = TheoryOptions.taken_from(options)
+        compare_candidates(CompareOptions(theory=theory, **options))

@@ -1,0 +1,125 @@
+"""How the numbers of aligned models are averaged."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamlearn.contracts.links import project
+from streamlearn.learner import Settings
+from streamlearn.learner.adoption import State, hold_weights, set_scale
+from streamlearn.merging.alignment import Alignment, Array, Part
+
+
+def merge_fixed_step(aligned: Alignment, settings: Settings) -> State:
+    """The dual states are averaged by rows, and so are the averages of the iterates."""
+    state, mirror = aligned.blank_state(), settings.mirror
+    dual = aligned.total(_weighted_dual)
+    primal = aligned.total(lambda part: part.share * part.field("primal"))
+    if mirror.to_primal is not None and mirror.normalise is None:
+        primal = project(mirror, dual[:, 0]).weights[:, None]
+    iterates = aligned.total(lambda p: p.field("settled") + p.shared("pending") * p.field("primal"))
+    for name, values in {"dual": dual, "primal": primal, "settled": iterates}.items():
+        aligned.put(state, name, values)
+    if mirror.step is not None:
+        # It marks the features that the map has started.
+        aligned.put(state, "term", aligned.total(lambda part: part.field("term"), np.maximum))
+    state["sparse"]["seen"][state["all_sparse"]["in_use"]] = 1
+    models = [part.state["model"] for part in aligned.parts]
+    state["model"]["iterate_mass"] = sum(model["iterate_mass"] for model in models)
+    state["model"]["dual_bound"] = max(model["dual_bound"] for model in models)
+    return state
+
+
+def merge_tuning_free(aligned: Alignment, settings: Settings) -> State:
+    """Each weight, in the data's own units, is averaged by the rows that held its feature."""
+    state, first = aligned.blank_state(), len(aligned.columns)
+    _pool_columns(aligned, state)
+    seen = aligned.total(_rows_held)
+    scales = aligned.total(lambda part: _shares(part, seen) * part.field("scale"))
+    state["sparse"].update(scale=scales[first:], seen=seen[first:].astype(np.int64))
+    _pool_errors(aligned, state)
+
+    if settings.mirror.radius is None:
+        weights = aligned.total(lambda part: _shares(part, seen) * part.weights)
+    else:
+        # Only the same shares for every feature are sure to stay in the map's domain.
+        weights = aligned.total(lambda part: part.share * part.weights)
+        aligned.put(state, "dual", aligned.total(_weighted_dual))
+    centres = np.where(state["columns"]["scale"] > 0, state["columns"]["centre"], 0.0)
+    intercept = aligned.mean(lambda part: _intercept_for(part, weights[:first], centres))
+    hold_weights(state, settings.mirror, weights[:first], weights[first:], float(intercept))
+    return state
+
+
+def _weighted_dual(part: Part) -> Array:
+    dual: Array = part.field("dual") * (part.share * part.state["normaliser"]["shrink"])
+    return dual
+
+
+def _rows_held(part: Part) -> Array:
+    """For each feature, the rows that taught it."""
+    columns, sparse = part.state["columns"], part.state["sparse"]
+    dense = np.where(columns["scale"] > 0, np.maximum(columns["seen"], 1), 0)
+    return np.concatenate([dense, sparse["seen"] + sparse["block_count"]])
+
+
+def _shares(part: Part, seen: Array) -> Array:
+    shares: Array = _rows_held(part) / np.append(seen, 1.0).clip(min=1.0)[part.slots]
+    return shares
+
+
+def _intercept_for(part: Part, weights: Array, centres: Array) -> float:
+    """The intercept with which `weights` predict what the part does, at the part's own centre."""
+    own = slice(len(part.columns))
+    has_held = part.state["columns"]["missing"] < part.rows
+    centres = centres.copy()
+    centres[part.columns[has_held]] = part.centres[own][has_held]
+    return float(part.intercept + part.weights[own] @ part.centres[own] - weights @ centres)
+
+
+def _pool_columns(aligned: Alignment, state: State) -> None:
+    """Each column goes on from the part that knows it best, with the centre and spread of all."""
+    columns, first = state["columns"], len(aligned.columns)
+    best = np.full(first, -np.inf)
+    for part in aligned.parts:
+        own = part.state["columns"]
+        knowledge = _rows_held(part)[: len(part.columns)] - own["missing"] / (part.rows + 1)
+        better = knowledge > best[part.columns]
+        best[part.columns[better]] = knowledge[better]
+        for table in ("columns", "column_seeds"):
+            for name in state[table].keys() - {"missing", "gradient_squares"}:
+                state[table][name][part.columns[better]] = part.state[table][name][better]
+    columns["flag"] = aligned.flags
+    for name in ("block_sum", "block_squares", "block_gaps", "far_run"):
+        columns[name][:] = 0
+    state["all_columns"]["block_rows"] = 0
+
+    def counts(part: Part) -> Array:
+        held = _rows_held(part)
+        held[: len(part.columns)] = part.rows - part.state["columns"]["missing"]
+        return held
+
+    seen = aligned.total(counts)
+
+    def share(part: Part) -> Array:
+        shares: Array = counts(part) / np.append(seen, 1.0).clip(min=1.0)[part.slots]
+        return shares
+
+    centres = np.append(aligned.total(lambda part: share(part) * part.centres), 0.0)
+    scales = aligned.total(
+        lambda p: np.sqrt(share(p)) * np.hypot(p.field("scale"), p.centres - centres[p.slots]),
+        np.hypot,
+    )
+    known = np.flatnonzero(aligned.total(_rows_held)[:first])
+    set_scale(columns, known, centres[known], scales[known], seen[known])
+
+
+def _pool_errors(aligned: Alignment, state: State) -> None:
+    seeded = [part for part in aligned.parts if part.state["errors"]["seeded"]]
+    rows = sum(part.rows for part in seeded)
+    for name in ("typical", "large", "gradient", "mass", "large_mass") if seeded else ():
+        state["errors"][name] = sum(p.state["errors"][name] * (p.rows / rows) for p in seeded)
+    state["errors"]["seeded"] = int(bool(seeded))
+    for name in ("iterations", "intercept_squares", "gradient_squares"):
+        state["model"][name] = sum(part.state["model"][name] for part in aligned.parts)
+    state["model"]["mean_weight"] = aligned.mean(lambda part: part.state["model"]["mean_weight"])
