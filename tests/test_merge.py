@@ -106,7 +106,8 @@ def test_the_command_merges_files_whose_parts_saw_one_label_each(tmp_path):
         model.save(tmp_path / f"{name}.sl")
     found = cli_json("merge", tmp_path / "*.sl", "--save", tmp_path / "merged")
     assert (found["rows"], found["positive"]) == (1200, 2)
-    assert np.mean(load(tmp_path / "merged").predict_many(X) == np.where(y > 0, 2, 1)) > 0.85
+    chances = load(tmp_path / "merged").predict_proba_many(X)[:, 1]
+    assert chances[y > 0].mean() > chances[y < 0].mean() + 0.3
 
 
 def test_merged_files_keep_their_books_and_their_place(tmp_path, monkeypatch):

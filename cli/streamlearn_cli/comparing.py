@@ -62,12 +62,16 @@ def compare_candidates(options: CompareOptions) -> None:
         if not runs:
             raise StreamlearnError(f"Every candidate dropped out. {candidates[0].error}")
         runs[0].check_usable(inputs.first.target)
-        _conclude(Ranking(candidates, metric, inputs.first, ledger, options.input_name), inputs, options)
+        _conclude(
+            Ranking(candidates, metric, inputs.first, ledger, options.input_name), inputs, options
+        )
     if is_interrupted:
         raise StreamlearnError(f"Interrupted after {ledger.rows_read:,} rows.")
 
 
-def _start(candidate: Candidate, settings: Settings, stream: Stream, options: CompareOptions) -> None:
+def _start(
+    candidate: Candidate, settings: Settings, stream: Stream, options: CompareOptions
+) -> None:
     try:
         if candidate.step == THEORY:
             candidate.plan = plan_run(options.theory, settings, stream, options.rows)
@@ -103,7 +107,9 @@ def _race(
                     raise refusal
                 if ledger.rows_read >= limit or not running:
                     return
-                advance(options.share_done(unread.stream, number, ledger.rows_read), ledger.rows_read)
+                advance(
+                    options.share_done(unread.stream, number, ledger.rows_read), ledger.rows_read
+                )
 
 
 def _take(candidate: Candidate, block: Block) -> bool:

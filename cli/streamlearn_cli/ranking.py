@@ -134,7 +134,10 @@ class Ranking:
         return {
             **entry,
             "rank": self.finished.index(candidate) + 1,
-            "metrics": {**candidate.run.summary()["metrics"], self.metric: candidate.score(self.metric)},
+            "metrics": {
+                **candidate.run.summary()["metrics"],
+                self.metric: candidate.score(self.metric),
+            },
             "seconds_per_row": candidate.seconds_per_row,
             **({"guarantee": candidate.plan.as_json()} if candidate.plan else {}),
         }

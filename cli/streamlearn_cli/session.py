@@ -26,6 +26,7 @@ from streamlearn_cli.run_options import THEORY, RunOptions
 
 if TYPE_CHECKING:
     from streamlearn_cli.guarantee import Plan
+    from streamlearn_cli.report.residuals import Residuals
 
 
 def run_session(options: RunOptions) -> None:
@@ -57,6 +58,11 @@ class Session:
         self._rejects: Rejects | None = None
         self._stream = self._inputs.first
         self._passed = 0
+        self._residuals: Residuals | None = None
+        if options.report:
+            from streamlearn_cli.report import residuals
+
+            self._residuals = residuals.Residuals(binary=self._run.binary is not None)
         # A run that fails may write over its own earlier model, but over no other.
         self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
 
@@ -153,6 +159,8 @@ class Session:
         self._inputs.advance(answers.block)
         if self._plan and len(answers.block):
             self._plan.watch(answers.block)
+        if self._residuals:
+            self._residuals.add(*answers.scored)
         self._rejects.write(answers.block)
         if self._predictions or self._stream.answer:
             columns = answer_columns(self._run.model, answers.predictions)
@@ -188,6 +196,11 @@ class Session:
             options.second_moment,
             self._plan,
         )
+        if options.report and self._residuals:
+            from streamlearn_cli.report import write_page
+            from streamlearn_cli.report.run_page import run_page
+
+            write_page(options.report, run_page(outcome, self._residuals))
         file = sys.stderr if "-" in (options.predictions, options.rejects) else sys.stdout
         if options.as_json:
             print_json(outcome.as_json(), file)

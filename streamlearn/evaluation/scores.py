@@ -180,10 +180,11 @@ class BinaryScores(Scores):
     def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
         is_positive = targets > 0
         shares = self._guessers["share"].predict_then_learn(is_positive.astype(float))
+        odds = np.log(shares / (1 - shares))
         chances = (self._loss.probabilities(predictions), shares)
         of_truth = [np.where(is_positive, chance, 1 - chance) for chance in chances]
         return {
             "log_loss": [-np.log(np.maximum(chance, _LEAST_CHANCE)) for chance in of_truth],
             "mistakes": [1.0 * (is_positive != guess) for guess in (predictions > 0, shares > 0.5)],
-            "loss": [self._loss(targets, predictions)],
+            "loss": [self._loss(targets, guess) for guess in (predictions, odds, np.sign(odds))],
         }

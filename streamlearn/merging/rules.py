@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from streamlearn.contracts.links import project
 from streamlearn.learner import Settings
 from streamlearn.learner.adoption import State, hold_weights, set_scale
 from streamlearn.merging.alignment import Alignment, Array, Part
+
+_TELLING_ROWS = 30
 
 
 def merge_fixed_step(aligned: Alignment, settings: Settings) -> State:
@@ -46,8 +50,13 @@ def merge_tuning_free(aligned: Alignment, settings: Settings) -> State:
         weights = aligned.total(lambda part: part.share * part.weights)
         aligned.put(state, "dual", aligned.total(_weighted_dual))
     centres = np.where(state["columns"]["scale"] > 0, state["columns"]["centre"], 0.0)
-    intercept = aligned.mean(lambda part: _intercept_for(part, weights[:first], centres))
-    hold_weights(state, settings.mirror, weights[:first], weights[first:], float(intercept))
+    intercepts = {part: _intercept_for(part, weights[:first], centres) for part in aligned.parts}
+    intercept = float(aligned.mean(intercepts.__getitem__))
+    if settings.mirror.radius is None:
+        _credit_levels(
+            aligned, weights, seen, {p: own - intercept for p, own in intercepts.items()}
+        )
+    hold_weights(state, settings.mirror, weights[:first], weights[first:], intercept)
     return state
 
 
@@ -75,6 +84,36 @@ def _intercept_for(part: Part, weights: Array, centres: Array) -> float:
     centres = centres.copy()
     centres[part.columns[has_held]] = part.centres[own][has_held]
     return float(part.intercept + part.weights[own] @ part.centres[own] - weights @ centres)
+
+
+def _credit_levels(
+    aligned: Alignment, weights: Array, seen: Array, offsets: Mapping[Part, float]
+) -> None:
+    """A part that saw only some levels of a column keeps their common effect in its intercept.
+
+    So each part's offset goes to its levels of the column that best tells the parts apart.
+    """
+    column_of = np.full(aligned.size + 1, -1)
+    for number, levels in enumerate(aligned.names.levels.values()):
+        column_of[len(aligned.columns) + np.fromiter(levels.values(), int)] = number
+    is_level = column_of[:-1] >= 0
+    holders = aligned.total(lambda part: 1.0 * (_rows_held(part) > 0))
+    # A rare level is absent from most parts by chance, and tells nothing.
+    is_telling = (holders < len(aligned.parts)) & (seen >= _TELLING_ROWS)
+    everywhere = np.bincount(column_of[:-1][is_level], seen[is_level]) >= aligned.rows
+    telling = everywhere * np.bincount(column_of[:-1][is_level], (seen * is_telling)[is_level])
+    if not telling.any():
+        return
+    chosen, merged = telling.argmax(), np.append(weights, 0.0)
+
+    def credit(part: Part) -> Array:
+        columns = column_of[part.slots]
+        differences = (part.weights - merged[part.slots]) * _rows_held(part) / part.rows
+        offset = offsets[part] + differences[(columns >= 0) & (columns != chosen)].sum()
+        credits: Array = offset * _shares(part, seen) * (columns == chosen)
+        return credits
+
+    weights += aligned.total(credit)
 
 
 def _pool_columns(aligned: Alignment, state: State) -> None:

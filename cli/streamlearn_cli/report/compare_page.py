@@ -23,7 +23,11 @@ def compare_page(ranking: Ranking) -> str:
         caption="Each row was scored before it was learnt. Times leave out reading the input.",
     )
     top: list[Part] = [Facts(ranking.facts()), *map(Notice, ranking.cautions())]
-    sections = [Section("", top), Section("Ranking", [table]), Section("Learning curves", [_curves(ranking)])]
+    sections = [
+        Section("", top),
+        Section("Ranking", [table]),
+        Section("Learning curves", [_curves(ranking)]),
+    ]
     return render_page(f"Candidates for {ranking.stream.target}", sections, ranking.input_name)
 
 
@@ -35,4 +39,6 @@ def _curves(ranking: Ranking) -> Chart:
         for candidate in ranking.finished[:_MOST_CURVES]
     ]
     series.append(Series("baseline", rows[shown], baseline[shown], style="dashed", colour=GREY))
-    return Chart(series, x=Axis("rows", log=True), y=Axis(f"{ranking.metric_name} so far", log=True))
+    return Chart(
+        series, x=Axis("rows", log=True), y=Axis(f"{ranking.metric_name} so far", log=True)
+    )
