@@ -1,7 +1,8 @@
 """Delimited text: CSV and its relatives, as people really save them.
 
 Bytes become whole lines, whose first few show the table's shape (`layout`).
-Lines become rows (`rows`, `records`), and rows become columns (`parser`).
+Lines become rows (`rows`, `records`), and rows become columns (`parser`). In a large file, plain
+rows take a `shortcut` through compiled code (`scanner`).
 """
 
 from __future__ import annotations

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
-from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, OPENING_ROWS
+from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, OPENING_ROWS, Batch
 
 from .header import shape
 from .layout import TOTALS, Layout
@@ -45,32 +45,49 @@ class Rows:
         return self._written[self._starts[row] : self._ends[row]].decode()
 
 
-def split_rows(chunks: Iterable[bytes], layout: Layout) -> Iterator[Rows]:
-    """The rows in `chunks` of whole lines. A row may run from one chunk into the next."""
+def split_rows(
+    chunks: Iterable[bytes],
+    layout: Layout,
+    shortcut: Callable[[bytes, int], tuple[Batch, int] | None],
+) -> Iterator[Rows | Batch]:
+    """The rows in `chunks` of whole lines. A row may run from one chunk into the next.
+
+    `shortcut(chunk, line)` may take the first rows of a chunk, and says how many bytes they fill.
+    """
     held, line = b"", layout.first_line
-    for chunk in itertools.chain(_bounded(chunks, layout), [None]):
-        text = held + (chunk or b"")
-        if text:
-            rows, lines_taken, held = _split(text, line, layout, at_end=chunk is None)
-            line += lines_taken
-            if len(rows.lines):
-                yield rows
-
-
-def _bounded(chunks: Iterable[bytes], layout: Layout) -> Iterator[bytes]:
-    """Cut `chunks` so that short lines in a wide table cannot make a huge block."""
     most_lines = max(MOST_CELLS_IN_A_BATCH // layout.width, 1)
-    opening = min(OPENING_ROWS, most_lines)
+    first_lines = min(OPENING_ROWS, most_lines)
     for chunk in chunks:
         if layout.separator == b" ":
             chunk = squeeze_spaces(chunk)
-        is_end = np.frombuffer(chunk, np.uint8) == _NEWLINE
-        if np.count_nonzero(is_end) <= (opening or most_lines):
-            yield chunk
-        else:
-            cuts = np.flatnonzero(is_end)[(opening or most_lines) - 1 : -1 : most_lines] + 1
-            yield from (chunk[a:b] for a, b in itertools.pairwise([0, *cuts, len(chunk)]))
-        opening = 0
+        if not held and (taken := shortcut(chunk, line)):
+            yield taken[0]
+            line, chunk = line + len(taken[0].lines), chunk[taken[1] :]
+        for part in _bounded(chunk, first_lines, most_lines) if chunk else ():
+            rows, lines_taken, held = _split(held + part, line, layout, at_end=False)
+            line, first_lines = line + lines_taken, most_lines
+            if len(rows.lines):
+                yield rows
+    if held and len((rows := _split(held, line, layout, at_end=True)[0]).lines):
+        yield rows
+
+
+def start_of_totals(text: bytes, layout: Layout) -> int | None:
+    """The last line with content, if it would be a row of totals were nothing to follow it."""
+    tail = text[-_TAIL_BYTES:]
+    if not layout.may_end_in_totals or not (content := tail.rstrip(layout.separator + b"\n \t")):
+        return None
+    start = text.rfind(b"\n", 0, len(text) - len(tail) + len(content)) + 1
+    return start if TOTALS.match(text, start) else None
+
+
+def _bounded(chunk: bytes, first_lines: int, most_lines: int) -> Iterator[bytes]:
+    """Cut `chunk` so that short lines in a wide table cannot make a huge block."""
+    is_end = np.frombuffer(chunk, np.uint8) == _NEWLINE
+    cuts = []
+    if np.count_nonzero(is_end) > first_lines:
+        cuts = (np.flatnonzero(is_end)[first_lines - 1 : -1 : most_lines] + 1).tolist()
+    return (chunk[a:b] for a, b in itertools.pairwise([0, *cuts, len(chunk)]))
 
 
 def _split(text: bytes, first_line: int, layout: Layout, at_end: bool) -> tuple[Rows, int, bytes]:
@@ -79,8 +96,8 @@ def _split(text: bytes, first_line: int, layout: Layout, at_end: bool) -> tuple[
     ends = np.flatnonzero(data == _NEWLINE)
     starts = np.concatenate(([0], ends[:-1] + 1))
     suspect = _suspects(text, starts, ends, layout)
-    totals = _totals_line(text, starts, layout)
-    if totals is not None:
+    if (totals := start_of_totals(text, layout)) is not None:
+        totals = int(np.searchsorted(starts, totals))
         suspect[totals] = True
 
     is_row = np.ones(len(ends), dtype=bool)
@@ -159,15 +176,6 @@ def _count_by_line(marked: NDArray[np.bool_], ends: Offsets) -> NDArray[np.int64
     from_end = np.bitwise_count(words[ends >> 6] >> (ends & 63).astype(np.uint64))
     before_end: NDArray[np.int64] = through_word - from_end
     return np.diff(before_end, prepend=0)
-
-
-def _totals_line(text: bytes, starts: Offsets, layout: Layout) -> int | None:
-    """The last line with content, if it would be a row of totals were nothing to follow it."""
-    tail = text[-_TAIL_BYTES:]
-    if not layout.may_end_in_totals or not (content := tail.rstrip(layout.separator + b"\n \t")):
-        return None
-    line = int(np.searchsorted(starts, len(text) - len(tail) + len(content), side="right")) - 1
-    return line if TOTALS.match(text, starts[line]) else None
 
 
 def _read(text: bytes, start: int, layout: Layout) -> Record:

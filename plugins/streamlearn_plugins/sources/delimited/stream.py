@@ -13,7 +13,8 @@ from streamlearn_plugins.sources.tabular.roles import assign_roles
 from .layout import find_layout
 from .options import Options
 from .parser import parse
-from .rows import split_rows
+from .rows import Rows, split_rows
+from .shortcut import Shortcut
 
 
 def open_stream(request: Request, options: Options) -> Stream:
@@ -28,9 +29,10 @@ def open_stream(request: Request, options: Options) -> Stream:
     layout, top = found
     roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
     maker = BlockMaker(request, roles, Judge(options.notation, origin, notes, layout.separator))
+    shortcut = Shortcut(request.path, layout, maker)
     blocks = (
-        maker.block(parse(rows, layout, maker.is_plain))
-        for rows in split_rows(itertools.chain([top], chunks), layout)
+        maker.block(parse(rows, layout, maker.is_plain) if isinstance(rows, Rows) else rows)
+        for rows in split_rows(itertools.chain([top], chunks), layout, shortcut)
     )
     # The first block settles the columns' kinds, which may add notes or refuse the file.
     first = next(blocks, None)

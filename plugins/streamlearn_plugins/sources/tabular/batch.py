@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,6 +24,8 @@ class Batch:
     ----------
     columns
         Text, or floats where `BlockMaker.takes_numbers` allows.
+    parsed
+        The names and values of further features, which are known to be numeric.
     lines
         The number by which each row is known.
     as_written
@@ -35,6 +37,7 @@ class Batch:
     """
 
     columns: Mapping[str, pl.Series]
+    parsed: tuple[Sequence[str], NDArray[np.float64]] | None = None
     lines: NDArray[np.intp]
     as_written: Callable[[int], str]
     spoilt: Mapping[int, str] = field(default_factory=dict)

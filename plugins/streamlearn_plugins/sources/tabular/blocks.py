@@ -49,7 +49,7 @@ class BlockMaker:
         return name not in self._carry and not isinstance(self._kinds.get(name), Text | Moments)
 
     def is_plain(self, name: str) -> bool:
-        """Whether this column is a feature whose text has so far been plain numbers."""
+        """Whether the text of this column has so far been plain numbers."""
         return name in self._plain and name not in self._carry
 
     def block(self, rows: Batch) -> Block:
@@ -85,9 +85,13 @@ class BlockMaker:
             for row, text in strays.get(name, {}).items()
             if row not in skips
         ]
+        numbers = pl.DataFrame(columns).to_numpy(order="c", writable=True) if names else None
+        if rows.parsed is not None:
+            names = [*rows.parsed[0], *names]
+            numbers = rows.parsed[1] if numbers is None else np.hstack([rows.parsed[1], numbers])
         block = Block(
             target=target,
-            numbers=pl.DataFrame(columns).to_numpy(order="c", writable=True) if names else None,
+            numbers=numbers,
             names=names,
             categories={
                 name: categories(cells[name], level) for name in features if name not in values
@@ -110,10 +114,9 @@ class BlockMaker:
             else:
                 self._kinds[name] = Numbers("point", booleans=True)
         for name, kind in self._judge.kinds(samples).items():
-            if name in self._essential:
-                if isinstance(kind, Text):
-                    kind = self._numbers_after_all(name, kind, samples[name])
-            elif isinstance(kind, Numbers) and kind.decimal != "comma":
+            if name in self._essential and isinstance(kind, Text):
+                kind = self._numbers_after_all(name, kind, samples[name])
+            if isinstance(kind, Numbers) and kind.decimal != "comma":
                 self._plain.add(name)
             self._kinds[name] = kind
 
@@ -137,6 +140,8 @@ class BlockMaker:
         values = {name: cells[name] for name in names}
         kinds = {name: self._kinds.get(name) for name in names if cells[name].dtype == pl.String}
         numeric = {name: kind for name, kind in kinds.items() if isinstance(kind, Numbers)}
+        if not kinds:
+            return values, {}
         # One query for all of them, which polars spreads over its threads.
         plain = pl.DataFrame({str(at): cells[name] for at, name in enumerate(numeric)}).select(
             plain_numbers(str(at), kind) for at, kind in enumerate(numeric.values())
@@ -172,9 +177,10 @@ class BlockMaker:
                 text = "" if (cell := cells[name][row]) is None else str(cell)
                 yield self._fault(rows, row, name, text, complaint, skipped=True)
         if not isinstance(target, Categories) and (name := self.roles.target) is not None:
-            written = cells[name].is_not_null().to_numpy()
-            doubtful = np.flatnonzero(~np.isfinite(target) & written)
-            texts = map(str, cells[name].gather(doubtful))
+            doubtful = np.flatnonzero(~np.isfinite(target))
+            if len(doubtful):
+                doubtful = doubtful[cells[name].is_not_null().to_numpy()[doubtful]]
+            texts = map(str, cells[name].gather(doubtful) if len(doubtful) else ())
             for row, text in zip(doubtful.tolist(), texts, strict=True):
                 if row in strays.get(name, ()):
                     complaint = self._complaint(name, text)
