@@ -31,6 +31,8 @@ SAVED = {
     "no line ends": CLEAN.replace("\n", ""),
     "array": json.dumps(ROWS),
     "pretty array": json.dumps(ROWS, indent=2),
+    "array under remarks": f"```json\n// made by {{a}} tool\n{json.dumps(ROWS, indent=2)}\n```",
+    "unseen characters": CLEAN.replace("n {x}", "n\xa0{x}\\u0000", 1),
     "pretty objects": "\n".join(json.dumps(row, indent=4) for row in ROWS),
     **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"]},
 }
@@ -69,11 +71,15 @@ def test_keys_come_and_go(read):
 
 
 def test_keys_beyond_the_columns_reach_the_learner_all_the_same(read):
-    table = read([{f"k{n}{letter}": n for letter in "abcdefghij"} | {"y": n} for n in range(120)])
-    assert {name: value for name, value in table.rows[-1].items() if value} == {
-        f"k119{letter}": 119 for letter in "abcdefghij"
-    }
+    table = read([{f"k{n}{letter}": "u" for letter in "abcdefghij"} | {"y": n} for n in range(120)])
+    present = [name for name, value in table.rows[-1].items() if value == "u"]
+    assert present == [f"k119{letter}" for letter in "abcdefghij"]
     assert len(table.rows[-1]) < 1100
+
+
+def test_a_few_of_many_numeric_keys_are_counts(read):
+    rows = [{"words": {f"w{n}": 2}, "length": n, "y": n} for n in range(150)]
+    assert read(rows).rows[-1] == {"length": 149, "words.w149": 2}
 
 
 def test_mixed_types_follow_the_majority(read):

@@ -121,7 +121,8 @@ def _as_utf8(
     head = first[:_HEAD_BYTES]
     for magic, name in _OTHER_FORMATS.items():
         if re.match(magic, head):
-            raise DataError(f"{origin} is {name}, not {spec} text.")
+            advice = "Use --format parquet." if "Parquet" in name else "Unpack or convert it first."
+            raise DataError(f"{origin} is {name}, not {spec} text. {advice}")
     errors = "strict" if encoding else _OR_WINDOWS
     encoding = encoding or _guess_encoding(head, origin, notes, spec)
     decoder = codecs.getincrementaldecoder(encoding)(errors)

@@ -11,15 +11,19 @@ from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE, regrouped
 
 Messages = tuple[list[bytes], list[int]]
 
+# Comments, and the fence around text that was copied from Markdown.
+REMARKS = rb"(?:[\s\x1e]|(?://|```)[^\n]*+\n)*+"
+
 _HEAD_BYTES = 1 << 16
 # An array, an object that goes on in an indented line, or objects with no line end between them.
 _SPREAD = re.compile(
-    rb'\s*(?:\[\s*(?:\{|\]\s*\Z)|\{\s*\n\s*"|\{[^\n]*[^}\s]\s*\n[ \t]+"|\{[^\n"]*"[^\n]*\} ?\{")'
+    REMARKS + rb'(?:\[\s*(?:\{|\]\s*\Z)|\{\s*\n\s*"|\{[^\n]*[^}\s]\s*\n[ \t]+"|\{[^\n]*\} ?\{")'
 )
-_UNDECIDED = re.compile(rb"\s*[\[{]?\s*")
+_UNDECIDED = re.compile(REMARKS + rb"(?:[\[{]?\s*|[/`][^\n]*)")
 # A quote that its line does not close is passed over like any other byte.
 _TO_NEXT_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\\n]++|\\.)*+"|"(?=[^\n]*+\n))*+')
-_BETWEEN_ROWS = re.compile(rb"[\s\[\],\x1e]*+")
+_BETWEEN_ROWS = re.compile(REMARKS + rb"(?:[\[\],]" + REMARKS + rb")*+")
+_NO_ROW = re.compile(rb"\s*(?:\Z|//|```)")
 _OPEN, _CLOSE = b"{}"
 
 
@@ -39,8 +43,7 @@ def _by_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
     first = 1
     for chunk in chunks:
         lines = chunk.split(b"\n")[:-1]
-        # Backticks are the fence around text that was copied from Markdown.
-        kept = [at for at, line in enumerate(lines) if line.strip() and line[:3] != b"```"]
+        kept = [at for at, line in enumerate(lines) if not _NO_ROW.match(line)]
         yield [lines[at] for at in kept], [first + at for at in kept]
         first += len(lines)
 

@@ -47,6 +47,8 @@ def finish_numbers(
 
 def level(text: str) -> str | None:
     """The category that a cell names, if any."""
+    # Padding from a fixed-width field, and the no-break spaces of a web page, cannot be seen.
+    text = text.replace("\0", "").replace("\xa0", " ")
     return None if is_missing(text) else unicodedata.normalize("NFC", text.strip())
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from .nesting import Tag, writable
 
 # Every row pays for every column, so keys such as words or identifiers must not all become one.
 MOST_LATER_COLUMNS = 1000
+_FEWEST_COUNTS = 100
+_KEYS_PER_VALUE = 10
 
 Flat = dict[str, Any]
 Extras = dict[int, dict[str, float | str]]
@@ -29,12 +32,17 @@ class LooseColumns:
         self._is_feature = is_feature
         self.names = dict.fromkeys(always)
         self._room: int | None = None
+        # Set if the first rows each have a few of many keys. Then a rare number is a count, which
+        # is 0 where it is absent, rather than a column with gaps.
+        self._usual: set[str] | None = None
 
     def gather(
         self, rows: Sequence[Flat], takes_numbers: Callable[[str], bool]
     ) -> tuple[dict[str, pl.Series], Extras]:
         """The columns of `rows`, and by row the features that belong to none."""
         is_opening = self._room is None
+        if is_opening:
+            self._size_up(rows)
         known, extras = self.names.keys(), {}
         for at, row in enumerate(rows):
             if not row.keys() <= known and (others := self._admit(row, is_opening)):
@@ -49,16 +57,23 @@ class LooseColumns:
             columns[name] = _series(values, takes_numbers(name))
         return columns, extras
 
+    def _size_up(self, rows: Sequence[Flat]) -> None:
+        self._room = len(next(filter(None, rows), {})) + MOST_LATER_COLUMNS
+        uses = Counter(itertools.chain.from_iterable(rows))
+        if len(uses) > max(_FEWEST_COUNTS, _KEYS_PER_VALUE * uses.total() / max(len(rows), 1)):
+            self._usual = {name for name, count in uses.items() if 2 * count > len(rows)}
+
     def _admit(self, row: Flat, is_opening: bool) -> dict[str, float | str]:
-        if self._room is None:
-            self._room = len(row) + MOST_LATER_COLUMNS
         others: dict[str, float | str] = {}
         for name, value in row.items():
             if name in self.names or not self._is_feature(name):
                 continue
+            is_count = (
+                self._usual is not None and name not in self._usual and type(value) is not str
+            )
             if value is Tag:
                 others[name] = 1.0
-            elif self._room and (is_opening or value is not None):
+            elif self._room and not is_count and (is_opening or value is not None):
                 self.names[name] = None
                 self._room -= 1
             elif (feature := _feature(value)) is not None:
