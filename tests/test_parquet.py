@@ -94,6 +94,7 @@ def test_roles(path):
 @pytest.mark.parametrize("cells", [7, 50, 10_000])
 def test_row_groups(path, monkeypatch, cells):
     monkeypatch.setattr(stream, "_CELLS_IN_A_READ", cells)
+    monkeypatch.setattr(stream, "_BYTES_IN_A_TURN", cells)
     pq.write_table(pa.table({"a": range(170), "y": range(170)}), path, row_group_size=10)
     written = pq.read_metadata(path)
     groups = [written.row_group(n) for n in range(written.num_row_groups)]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -24,6 +26,7 @@ from .frames import FrameRows
 
 _CELLS_IN_A_READ = 1 << 22
 _BYTES_IN_A_READ = 32 << 20
+_BYTES_IN_A_TURN = 64 << 20
 _LONGEST_CAUSE = 200
 
 
@@ -44,6 +47,8 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
             # An absolute path, so that polars takes no name for a pattern or an address.
             table = pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
             width = len(table.collect_schema())
+            if not width:
+                raise DataError(f"{origin} has no columns.")
             if width > MOST_COLUMNS:
                 raise DataError(f"{origin} has {width:,} columns; the limit is {MOST_COLUMNS:,}.")
             frames = _frames(table, _reads(groups[wanted], first, width))
@@ -88,33 +93,42 @@ def _seekable(path: str | None, chunks: Iterable[bytes], stack: contextlib.ExitS
     return copy.name
 
 
-def _reads(groups: Sequence[RowGroup], first: int, width: int) -> Iterator[tuple[int, int]]:
-    """The offset and length of each read: several small row groups, or part of a large one."""
+class _Read(NamedTuple):
+    offset: int
+    rows: int
+    # polars loads a column's whole row group to give any of it, so a huge one is read in turns.
+    turns: int = 1
+
+
+def _reads(groups: Sequence[RowGroup], first: int, width: int) -> Iterator[_Read]:
+    """Each read takes several small row groups, or part of a large one."""
     rows, filled = 0, 0.0
     for group in groups:
         share = max(group.rows * width / _CELLS_IN_A_READ, group.size / _BYTES_IN_A_READ)
         if rows and filled + share > 1:
-            yield first, rows
+            yield _Read(first, rows)
             first, rows, filled = first + rows, 0, 0.0
         if share > 1:
-            step = max(int(group.rows / share), 1)
-            yield from (
-                (first + at, min(step, group.rows - at)) for at in range(0, group.rows, step)
-            )
+            step, turns = max(int(group.rows / share), 1), group.size // _BYTES_IN_A_TURN + 1
+            for at in range(0, group.rows, step):
+                yield _Read(first + at, min(step, group.rows - at), turns)
             first += group.rows
         else:
             rows, filled = rows + group.rows, filled + share
     if rows:
-        yield first, rows
+        yield _Read(first, rows)
 
 
-def _frames(
-    table: pl.LazyFrame, reads: Iterable[tuple[int, int]]
-) -> Iterator[tuple[int, pl.DataFrame]]:
+def _frames(table: pl.LazyFrame, reads: Iterable[_Read]) -> Iterator[tuple[int, pl.DataFrame]]:
     """Frames that each make one block, with their offsets."""
-    most = OPENING_ROWS
-    for offset, length in reads:
-        frame = table.slice(offset, length).collect()
+    most, width = OPENING_ROWS, len(table.collect_schema())
+    for offset, length, turns in reads:
+        rows, at_once = table.slice(offset, length), math.ceil(width / turns)
+        parts = (
+            rows.select(pl.nth(range(at, min(at + at_once, width)))) if turns > 1 else rows
+            for at in range(0, width, at_once)
+        )
+        frame = pl.DataFrame([column for part in parts for column in part.collect()])
         if len(frame) != length:
             raise pl.exceptions.ComputeError("it has fewer rows than its footer says")
         is_nested = any(dtype.is_nested() for dtype in frame.dtypes)

@@ -70,7 +70,7 @@ def find_layout(
         return Stream(blocks=(), target="", rows=0)
     width = _usual_width(lines)
     if width > MOST_COLUMNS:
-        raise DataError(f"{origin} has {width:,} columns; the limit for CSV is {MOST_COLUMNS:,}.")
+        raise DataError(f"{origin} has too many columns; the limit for CSV is {MOST_COLUMNS:,}.")
 
     numeric = numeric_columns(lines, width)
     header, start = find_header(lines, width, numeric, options)

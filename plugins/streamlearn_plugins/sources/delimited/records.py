@@ -6,6 +6,8 @@ import functools
 import re
 from typing import NamedTuple
 
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
+
 _QUOTED = rb'"((?:[^"]++|"")*+)'
 _NEVER_CLOSED = re.compile(rb"[ \t]*+" + _QUOTED + rb"\Z")
 
@@ -27,11 +29,12 @@ class Record(NamedTuple):
 def read_record(text: bytes, start: int, separator: bytes, most_cells: int) -> Record:
     """The record at `text[start:]`. A spoilt one ends with its first line.
 
-    A record that has run over a line end is spoilt by a cell beyond `most_cells`.
+    A record that has run over a line end is spoilt by a cell beyond `most_cells`. No record is
+    split further than it takes to see that it has too many cells for any table.
     """
     line_end = text.index(b"\n", start)
     if text.find(b'"', start, line_end) < 0:
-        return Record(text[start:line_end].split(separator), line_end + 1)
+        return Record(text[start:line_end].split(separator, MOST_COLUMNS), line_end + 1)
     cells: list[bytes] = []
     pattern = _cell_pattern(separator)
     while match := pattern.match(text, start):
@@ -47,6 +50,8 @@ def read_record(text: bytes, start: int, separator: bytes, most_cells: int) -> R
             break
         if text[start - 1 : start] == b"\n":
             return Record(cells, start)
+        if len(cells) > MOST_COLUMNS:
+            return Record(cells, line_end + 1)
     return Record(None, line_end + 1)
 
 

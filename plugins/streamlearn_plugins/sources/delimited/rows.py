@@ -15,7 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
-from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, OPENING_ROWS, Batch
+from streamlearn_plugins.sources.tabular.batch import (
+    MOST_CELLS_IN_A_BATCH,
+    MOST_COLUMNS,
+    OPENING_ROWS,
+    Batch,
+)
 
 from .header import shape
 from .layout import TOTALS, Layout
@@ -202,7 +207,7 @@ def _start_like_rows(lines: list[bytes], separator: bytes, width: int) -> bool:
     """
     numbers: Counter[int] = Counter()
     for count, line in enumerate(filter(bytes.strip, lines[:_LINES_EXAMINED]), 1):
-        if len(cells := line.split(separator)) == width:
+        if len(cells := line.split(separator, width)) == width:
             examined = enumerate(cells[:_CELLS_EXAMINED] + cells[_CELLS_EXAMINED:][-1:])
             numbers.update(at for at, cell in examined if shape(cell.decode().strip()) == "number")
         if max(numbers.values(), default=0) >= max(0.75 * count, 2):
@@ -219,4 +224,6 @@ def _fitted(record: Record, written: bytes, layout: Layout) -> list[bytes] | str
     named, count = len(layout.names), len(record.cells)
     if named <= count <= layout.width and not b"".join(record.cells[named:]).strip():
         return record.cells[:named]
+    if count > MOST_COLUMNS:
+        return f"the row has more than {MOST_COLUMNS:,} cells where {named} are expected"
     return f"the row has {count} {'cell' if count == 1 else 'cells'} where {named} are expected"

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from streamlearn import DataError
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE, regrouped
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
 Messages = tuple[list[bytes], list[int]]
 
@@ -25,6 +26,7 @@ _TO_NEXT_BRACE = re.compile(rb'(?:[^"{}]++|"(?:[^"\\\n]++|\\.)*+"|"(?=[^\n]*+\n)
 _BETWEEN_ROWS = re.compile(REMARKS + rb"(?:[\[\],]" + REMARKS + rb")*+")
 _NO_ROW = re.compile(rb"\s*(?:\Z|//|```)")
 _OPEN, _CLOSE = b"{}"
+_TOO_FAR = -1
 
 
 def split_messages(texts: Iterator[bytes], origin: str) -> Iterator[Messages]:
@@ -57,11 +59,12 @@ def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:
         done = 0
         while (start := _skip(_BETWEEN_ROWS, held, done)) < len(held):
             end = _end_of_row(held, start) or (len(held) if text is None else None)
-            if (end or len(held)) - start > MOST_BYTES_IN_A_LINE:
+            if end == _TOO_FAR or (end or len(held)) - start > MOST_BYTES_IN_A_LINE:
                 yield messages, lines
                 raise DataError(
-                    f"{origin} has an object of more than {MOST_BYTES_IN_A_LINE >> 20} MB, which "
-                    "is the limit for a row. If the rows lie inside it, put each on its own line."
+                    f"{origin} has an object of more than {MOST_BYTES_IN_A_LINE >> 20} MB or "
+                    f"{MOST_COLUMNS:,} objects, which is the limit for a row. If the rows lie "
+                    "inside it, put each on its own line."
                 )
             if end is None:
                 break
@@ -77,16 +80,18 @@ def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:
 def _end_of_row(text: bytes, start: int) -> int | None:
     """Where the object or the stray text at `start` ends, if `text` goes that far."""
     indent = _indent(text, start)
-    depth, at = 0, start
+    depth, at, braces = 0, start, 0
     while (at := _skip(_TO_NEXT_BRACE, text, at)) < len(text) and text[at] in (_OPEN, _CLOSE):
         # An object that starts where rows start is the next row, although this one is not closed.
         is_next = text[start] != _OPEN or (indent is not None and _indent(text, at) == indent)
         if text[at] == _OPEN and at > start and is_next:
             return at
         depth += 1 if text[at] == _OPEN else -1
-        at += 1
+        at, braces = at + 1, braces + 1
         if depth <= 0:
             return at
+        if braces > 2 * MOST_COLUMNS:
+            return _TOO_FAR
     return None
 
 
