@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.sparse_text.compiling import kernel
-from streamlearn_plugins.sources.sparse_text.scanner import _read_number
+from streamlearn_plugins.sources.sparse_text.numerals import read_number
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 AS_TEXT = -1
+# Digits are read a word at a time, past the end of the last number.
+_PADDING = bytes(8)
 _LINE_FEED, _QUOTE, _N, _A = b'\n"NA'
 
 
@@ -43,7 +45,7 @@ def scan(text: bytes, size: int, separator: bytes, slots: Integers, features: in
     matrices = np.empty((most, features)), np.empty((most, essentials))
     unsure = np.empty((size // 16 + 1, 4), np.int64)
     rows, copied, doubts = _scan(
-        np.frombuffer(text, np.uint8), size, separator[0], slots, len(slots),
+        np.frombuffer(text + _PADDING, np.uint8), size, separator[0], slots, len(slots),
         matrices[0], features, matrices[1], essentials, starts, others, unsure, len(unsure),
     )  # fmt: skip
     for row, slot, start, end in unsure[:doubts].tolist():
@@ -88,7 +90,7 @@ def _scan(
                 others[copied] = _LINE_FEED
                 copied += 1
             else:
-                value, at = _read_number(text, at)
+                value, at = read_number(text, at)
                 if not math.isnan(value):
                     has_number = True
                 elif at > start:
