@@ -23,7 +23,7 @@ from streamlearn import Problem, Solver
 from streamlearn_plugins.solvers import lad, truncated
 
 WIDTH = 20
-RISK_ROWS, RISK_WIDTH, RISK_RUNS = 500, 4, 60
+RISK_ROWS, RISK_WIDTH, RISK_RUNS = 500, 4, 30
 # Each is (degrees of freedom of x, law of the noise, whether the noise grows with x, damage).
 SCENARIOS = {
     "Gaussian": (None, stats.norm(), False, None),
@@ -101,7 +101,7 @@ def draw_rows(scenario: str, rows: int, random: Any) -> tuple[Any, Any]:
 def excess_risk(scenario: str) -> Callable[[Any], float]:
     """On clean rows. The noise is integrated out, so only x is sampled."""
     noise = SCENARIOS[scenario][1]
-    X, size = draw_rows(scenario, 50_000, np.random.default_rng(1))
+    X, size = draw_rows(scenario, 20_000, np.random.default_rng(1))
     A = with_ones(X)
     # An error of e costs E|noise - e| - E|noise|, the integral of 2 cdf - 1 from the median.
     errors = np.sinh(np.linspace(-20, 20, 80_001)) / 100

@@ -131,6 +131,13 @@ def test_a_cell_beyond_floating_point_is_refused(solver):
         fit(solver(), X, y)
 
 
+@both
+def test_a_penalty_beyond_floating_point_is_refused(solver):
+    X, y = noisy_plane(20, 2)
+    with pytest.raises(DataError, match="penalty overflows"):
+        fit(solver(ridge=1), X * [1, 1e-200], y)
+
+
 @pytest.mark.parametrize(
     ("solver", "options", "message"),
     [

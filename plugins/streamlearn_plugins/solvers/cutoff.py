@@ -88,10 +88,11 @@ def _path(search: Search, scale: float) -> dict[float, Minimum]:
     for way in (_NARROWER, _WIDER):
         last = fits[_FIRST_MULTIPLE]
         for multiple in way:
-            last = fits[multiple] = descend(search.rows, 1 / (multiple * scale), last.w, rounds)
+            alpha = 1 / (multiple * scale)
+            last = fits[multiple] = descend(search.rows, alpha, last.w, rounds, warm=True)
     return fits
 
 
 def _continued(rows: Rows, alpha: float, last: Minimum) -> Minimum:
-    found = descend(rows, alpha, last.w)
+    found = descend(rows, alpha, last.w, warm=True)
     return found._replace(rounds=last.rounds + found.rounds)

@@ -31,9 +31,15 @@ def truncate(sizes: Floats, alpha: float) -> Floats:
 
 def influence(sizes: Floats, alpha: float) -> Floats:
     """`ψ'(α |r|)`: a row's pull, relative to its pull on least absolute deviations."""
-    u = np.maximum(1 - alpha * sizes, 0.0)
-    pull: Floats = 2 * u / (1 + u * u)
-    return pull
+    # In place, since on many rows fresh arrays cost more than the arithmetic.
+    u = sizes * -alpha
+    u += 1
+    np.maximum(u, 0.0, out=u)
+    below = u * u
+    below += 1
+    u /= below
+    u *= 2
+    return u
 
 
 def objective(rows: Rows, alpha: float, w: Floats, r: Floats | None = None) -> float:
@@ -41,10 +47,15 @@ def objective(rows: Rows, alpha: float, w: Floats, r: Floats | None = None) -> f
     return float(rows.weight @ truncate(abs(r), alpha)) + rows.penalty.value(w)
 
 
-def descend(rows: Rows, alpha: float, w: Floats, most_rounds: int = MOST_ROUNDS) -> Minimum:
-    """Majorise and minimise. ψ lies under its tangents, so no round raises the objective."""
+def descend(
+    rows: Rows, alpha: float, w: Floats, most_rounds: int = MOST_ROUNDS, *, warm: bool = False
+) -> Minimum:
+    """Majorise and minimise. ψ lies under its tangents, so no round raises the objective.
+
+    `warm` says that `w` is a minimum of the same rows at another α.
+    """
     if is_large(rows):
-        w = approach(rows, w, 2 * working_size(rows), lambda sizes: influence(sizes, alpha))
+        w = approach(rows, w, 2 * working_size(rows), lambda sizes: influence(sizes, alpha), warm)
     r = rows.residuals(w)
     value = objective(rows, alpha, w, r)
     for rounds in range(1, most_rounds + 1):

@@ -81,6 +81,8 @@ def standardise(problem: Problem, ridge: float, radius: float, tilt: float = 0.0
     weight_lift = np.zeros((X.shape[1], len(columns)))
     weight_lift[varying[first:] - first] = lift[first:]
     penalty = Penalty(weight_lift, ridge * float(weight.sum()) / y_scale, radius)
+    if not np.isfinite(max(penalty.ridge, 1) * penalty.metric).all():
+        raise DataError("In these units the penalty overflows floating point. Rescale the data.")
     return Design(
         rows=Rows(columns, y, weight, leverage, rarity, penalty, tilt),
         count=count,

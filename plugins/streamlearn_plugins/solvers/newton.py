@@ -18,11 +18,18 @@ _MOST_BACKTRACKS = 5
 
 
 def approach(
-    rows: Rows, w: Floats, narrowest: int, reweigh: Callable[[Floats], Floats] | None = None
+    rows: Rows,
+    w: Floats,
+    narrowest: int,
+    reweigh: Callable[[Floats], Floats] | None = None,
+    warm: bool = False,
 ) -> Floats:
-    """Step until the band holds `narrowest` rows. `reweigh(|r|)` scales the weights each step."""
+    """Step until the band holds `narrowest` rows.
+
+    `reweigh(|r|)` scales the weights at each step. From a `warm` start the band begins narrower.
+    """
     current = rows
-    in_band = max(len(rows) // 8, narrowest)
+    in_band = max(len(rows) // (72 if warm else 8), narrowest)
     r = rows.residuals(w)
     for _ in range(_MOST_STEPS):
         if reweigh is not None:

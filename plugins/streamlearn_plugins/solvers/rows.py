@@ -31,7 +31,7 @@ class Penalty:
         return math.hypot(*(self.lift @ w))
 
     def value(self, w: Floats) -> float:
-        return self.ridge / 2 * self.norm(w) ** 2 if self.ridge else 0.0
+        return self.ridge / 2 * self.norm(w) * self.norm(w) if self.ridge else 0.0
 
     def into_ball(self, w: Floats) -> Floats:
         if self.radius == math.inf or (norm := self.norm(w)) <= self.radius:

@@ -51,7 +51,9 @@ def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
         # A row on the fit has no side, so all ties are kept, however many there are.
         tied = active & (sizes < _TIED)
         distance[tied] = 0
-        last = min(size + int(tied.sum()), len(rows) - 1)
+        last = size + int(tied.sum())
+        if 3 * last > 2 * len(rows):
+            break
         near = active & (distance <= np.partition(distance, last)[last])
         above = r > 0
         for _ in range(_TRIES_PER_SIZE):
