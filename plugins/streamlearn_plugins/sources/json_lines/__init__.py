@@ -6,24 +6,15 @@ block (`rows`).
 
 from __future__ import annotations
 
-import re
 from typing import Literal
 
 from streamlearn import Request, Source, Stream
 from streamlearn_plugins.sources.lines import check_encoding
 from streamlearn_plugins.sources.tabular.notation import Notation
 
-from .framing import REMARKS
+from .recognition import is_json
 
 __all__ = ["jsonl"]
-
-_START = re.compile(
-    rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?"
-    + REMARKS
-    + rb"""(?:(?:\[\s*)?\{\s*(?:["'}]|\Z)|\[\s*(?:\[|\]?\s*\Z)|\[[-\d.,\s]+\]\s*\n)"""
-)
-_INDENTED_MEMBER = re.compile(rb'^[ \t]*\{\r?\n[ \t]+"[^"\n]*": ', re.MULTILINE)
-_ANOTHER_ROW = re.compile(rb'^\{\s*"[^\n]*\}\s*$', re.MULTILINE)
 
 
 def jsonl(
@@ -50,14 +41,4 @@ def jsonl(
 
         return open_stream(request, Notation("jsonl", decimal, dates), encoding)
 
-    return Source(open=open_file, suffixes=(".jsonl", ".ndjson", ".json"), recognises=_is_json)
-
-
-def _is_json(head: bytes) -> bool:
-    # Without its zero bytes, UTF-16 looks like ASCII.
-    head = head[: 1 << 16].replace(b"\0", b"")
-    if _START.match(head) or _INDENTED_MEMBER.search(head, 0, 1000):
-        return True
-    # A log that is joined in the middle starts with part of a line.
-    first_lines = b"\n".join(head.split(b"\n", 4)[:4])
-    return len(_ANOTHER_ROW.findall(first_lines)) >= max(min(head.count(b"\n"), 4) - 1, 1)
+    return Source(open=open_file, suffixes=(".jsonl", ".ndjson", ".json"), recognises=is_json)

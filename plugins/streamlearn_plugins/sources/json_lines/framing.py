@@ -10,10 +10,9 @@ from streamlearn import DataError
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE, regrouped
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
-Messages = tuple[list[bytes], list[int]]
+from .recognition import REMARKS
 
-# Comments, and the fence around text that was copied from Markdown.
-REMARKS = rb"(?:[\s\x1e]|(?://|```)[^\n]*+\n)*+"
+Messages = tuple[list[bytes], list[int]]
 
 _HEAD_BYTES = 1 << 16
 # An array, an object that goes on in an indented line, or objects with no line end between them.
