@@ -169,6 +169,18 @@ def test_other_formats_give_the_same_fit(tmp_path):
         assert cli_json("fit", path, "--target", "price")["weights"] == pytest.approx(expected)
 
 
+def test_sparse_rows_are_zero_where_they_are_silent(tmp_path):
+    X, y = linear_rows(200, 4)
+    X[abs(X) < 0.7] = 0
+    with open("rows.svm", "w") as file:
+        for row, target in zip(X.tolist(), y.tolist(), strict=True):
+            print(target, *(f"{10**at}:{v}" for at, v in enumerate(row) if v), file=file)
+    found, model = cli_json("fit", "rows.svm", "--save", "m.sl"), BatchRegressor().fit(X, y)
+    assert found["weights"] == pytest.approx({str(10**at): w for at, w in enumerate(model.coef_)})
+    assert predicted("m.sl", "rows.svm") == pytest.approx(model.predict(X))
+    assert cli_json("run", "rows.svm", "--resume", "m.sl")["rows"] == 400
+
+
 def test_in_records_an_absent_word_is_zero_and_an_absent_measurement_a_gap():
     records = [{"word": 1, "size": n, "kind": "a"} if n % 2 else {"kind": "b"} for n in range(12)]
     gatherer = dataset.Gatherer()
@@ -214,6 +226,14 @@ def test_a_run_goes_on_from_the_saved_fit():
     assert later["weights"]["area"] == pytest.approx(2.5, abs=0.1)
 
 
+def test_an_identifier_stays_out_when_a_run_resumes():
+    frame = homes()
+    frame.insert(0, "id", [f"home {n}" for n in range(len(frame))])
+    fitted = cli_json("fit", written(frame), "--save", "m.sl")
+    resumed = cli_json("run", "homes.csv", "--resume", "m.sl")
+    assert resumed["weights"].keys() == fitted["weights"].keys()
+
+
 def test_a_quantile_fit_resumes_with_the_pinball_loss():
     cli("fit", written(homes()), "--solver", "lad:0.8", "--save", "m.sl")
     assert cli_json("inspect", "m.sl")["loss"] == "pinball:0.8"
@@ -233,7 +253,7 @@ def test_the_page_lists_the_outliers_and_keeps_names_as_text(tmp_path):
     [
         (["--solver", "lda"], 2, "Did you mean 'lad'"),
         (["--target", "prize"], 2, "Did you mean 'price'"),
-        (["--target", "town"], 1, "town"),
+        (["--target", "town"], 1, "`streamlearn run --loss logistic`"),
         (["--save", "homes.csv"], 2, "would overwrite the input"),
         (["--save", "nowhere/m.sl"], 1, "nowhere/m.sl"),
         (["--report", "nowhere/page.html"], 1, "nowhere/page.html"),
@@ -243,6 +263,11 @@ def test_a_wrong_call_is_refused_before_any_fit(arguments, status, message):
     result = cli("fit", written(homes()), *arguments)
     assert (result.exit_code, result.stdout) == (status, "")
     assert message in result.stderr
+
+
+def test_it_needs_data():
+    result = cli("fit")
+    assert (result.exit_code, result.stderr) == (2, "Error: Give the DATA to fit, or a --source.\n")
 
 
 def test_too_many_rows_are_refused_from_the_first_of_them():

@@ -40,7 +40,7 @@ class Design:
     """
 
     def __init__(self, survey: Survey, fit_intercept: bool):
-        self.numeric = survey.numeric
+        self.numeric, self.identifiers = survey.numeric, survey.identifiers
         self.names: list[Hashable] = list(self.numeric)
         self.references: dict[Hashable, str] = {}
         self.levels: dict[Hashable, dict[str, int]] = {}

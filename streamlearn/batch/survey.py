@@ -61,6 +61,10 @@ class Survey:
     def categorical(self) -> list[Hashable]:
         return [name for name in self._textual() if not self._is_identifier(name)]
 
+    @property
+    def identifiers(self) -> list[Hashable]:
+        return list(filter(self._is_identifier, self._textual()))
+
     def is_count(self, name: Hashable) -> bool:
         """Whether it is 0 in a row that lacks it. Otherwise such a row has a gap."""
         if name in self._tabular or self._stated[name] + self._texts[name] == self.rows:

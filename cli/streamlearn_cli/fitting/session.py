@@ -7,9 +7,9 @@ import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from streamlearn import DataError, Fit, Solver, StreamlearnError
+from streamlearn import DataError, Fit, Solver, StreamlearnError, UsageError
 from streamlearn.batch import Dataset, solve
 from streamlearn.batch.comparison import Collinearity, least_squares
 from streamlearn.batch.dataset import TooLargeError
@@ -42,6 +42,8 @@ class FitOptions(DataOptions):
 
 def fit_session(options: FitOptions) -> None:
     solver = installed_registry().create("solver", options.solver)
+    if not (options.data or options.source):
+        raise UsageError("Give the DATA to fit, or a --source.")
     outputs = {"--rejects": options.rejects, "--save": options.save, "--report": options.report}
     check_paths(options.paths, outputs)
     try:
@@ -51,6 +53,10 @@ def fit_session(options: FitOptions) -> None:
             f"{str(error) or 'The data is too large for memory.'} Use `streamlearn run`, which "
             "learns any amount in one pass, or fit a part with --rows or --drop."
         ) from None
+    except DataError as error:
+        # Sources advise an option that only `run` has.
+        advice = "--loss logistic"
+        raise DataError(str(error).replace(advice, f"`streamlearn run {advice}`")) from None
     except KeyboardInterrupt:
         raise StreamlearnError("Interrupted before the fit was done.") from None
     # Files come first, so that a closed pipe cannot lose them; and the results outlive a full disk.
@@ -121,14 +127,16 @@ def _stages() -> Iterator[Callable[[str], None]]:
 
 def _write_files(found: Findings, options: FitOptions) -> None:
     if options.save:
-        data = found.data
+        data, reading = found.data, options.reading(found.stream.target)
+        # A run that resumes must leave the identifiers out too.
+        drop = [*reading.drop, *map(str, data.design.identifiers)]
         save_fit(
             options.save,
             found.terms,
             found.fit.intercept if data.fit_intercept else None,
             data.blocks(),
             found.summary,
-            options.reading(found.stream.target),
+            replace(reading, drop=drop),
             {"loss": loss_to_resume(options.solver)},
         )
     if options.report:

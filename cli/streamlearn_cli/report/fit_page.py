@@ -21,7 +21,7 @@ _BARS_SHOWN = 12
 _OUTLIERS_SHOWN = 500
 _POINTS_DRAWN = 1500
 # The scatter shows the used rows, and this many times their range beyond them.
-_SURROUNDINGS = 3.0
+_SURROUNDINGS = 1.0
 
 
 def fit_page(found: Findings) -> str:
@@ -72,17 +72,25 @@ def _scatter(found: Findings) -> Chart:
     ]
     ends = [across.min(), across.max()]
     diagonal = np.clip(ends, up.min(), up.max())
+    is_clipped = not np.array_equal([across, up], [x[every], y[every]])
     captions = [
         f"At most {_POINTS_DRAWN:,} rows of each kind are drawn." * (len(every) < len(y)),
-        "Rows very far out are drawn at the edge."
-        * bool(((across != x[every]) | (up != y[every])).any()),
+        "Points on the frame lie farther out." * is_clipped,
     ]
     return Chart(
         [Series("exact", diagonal, diagonal, style="dashed", colour=GREY), *series],
-        x=Axis("predicted"),
-        y=Axis(found.stream.target),
+        x=_axis("predicted", across, x[every]),
+        y=_axis(found.stream.target, up, y[every]),
         title="Targets against predictions",
         caption=" ".join(filter(None, captions)),
+    )
+
+
+def _axis(label: str, drawn: Floats, true: Floats) -> Axis:
+    """It ends where values were clipped, so that they sit on the frame."""
+    low, high = float(drawn.min()), float(drawn.max())
+    return Axis(
+        label, low=low if true.min() < low else None, high=high if true.max() > high else None
     )
 
 

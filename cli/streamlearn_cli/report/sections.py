@@ -35,7 +35,9 @@ def tail_chart(tails: Mapping[str, tuple[Residuals, int]], title: str, caption: 
     for name, (residuals, sign) in tails.items():
         sizes, rows = residuals.tail(sign)
         shown = sizes >= least
-        series.append(Series(name, sizes[shown], rows[shown] / np.float64(residuals.rows)))
+        # In steps: a slope from one rare error to the next would look like a tail.
+        corners = np.repeat(sizes[shown], 2)[:-1], np.repeat(rows[shown], 2)[1:] / residuals.rows
+        series.append(Series(name, *corners))
     x, y = Axis("size of the error", log=True), Axis("share of rows with one as large", log=True)
     return Chart(series, x=x, y=y, title=title, caption=caption)
 
