@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 
@@ -192,15 +193,21 @@ def test_after_kill_9_each_message_is_learnt_once_and_predicted_at_least_once(
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
 def test_an_idle_run_hears_a_signal_and_saves(cluster, topic, tmp_path, stop):
     cluster.send(topic, numbered(10))
-    run = [*COMMAND, "run", "--source", cluster.spec(topic), *COUNTING, "--save", tmp_path / "m.sl"]
-    with subprocess.Popen([*run, "--json"], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert any("waiting for more" in line for line in process.stderr)
-            process.send_signal(stop)
-            assert "Interrupted after 10 rows" in process.communicate(timeout=60)[1]
-        finally:
-            process.kill()
-    assert load(tmp_path / "m.sl").weights == once_each(10)
+    timer = threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, stop])
+
+    def signal_once_idle(record):
+        if "waiting for more" in record.getMessage():
+            timer.start()
+
+    model, log = tmp_path / "m.sl", logging.getLogger("streamlearn")
+    log.addFilter(signal_once_idle)
+    try:
+        result = cli("run", "--source", cluster.spec(topic), *COUNTING, "--save", model)
+    finally:
+        timer.cancel()
+        log.removeFilter(signal_once_idle)
+    assert "Interrupted after 10 rows" in result.stderr
+    assert load(model).weights == once_each(10)
 
 
 def test_predictions_name_their_message_and_match_the_file(cluster, topic, tmp_path):
