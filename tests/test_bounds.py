@@ -1,7 +1,9 @@
 """The theorems' steps and bounds, the maps' geometries, and `streamlearn bound`."""
 
 import math
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from streamlearn.contracts.links import project
 from streamlearn.registry import installed_registry
 from streamlearn.theory import REGIMES, Assumptions, guarantee, rows_needed
 from streamlearn.theory.domain import into_domain, weight_norm
-from streamlearn_cli import theory_options
+from streamlearn_cli import main, theory_options
 from support import cli, cli_json, learner
 
 BALL = "euclidean:radius=1"
@@ -227,3 +229,14 @@ def test_the_divergences_obey_the_lemmas_that_the_bounds_rest_on(spec):
             gain = geometry.divergence(u, theta) - before - 1e-12
             assert gain <= step * (other - mine) + (step * slope) ** 2 / 2
             assert gain <= step * (other - mine / 2)
+
+
+def test_the_manual_shows_real_output():
+    manual = (Path(__file__).parents[1] / "docs/theory.md").read_text(encoding="utf-8")
+    examples = re.findall(r"^\$ streamlearn (bound .*?)\n(.*?)^(?:```|\.\.\.)", manual, re.M | re.S)
+    assert len(examples) == 2
+    for line, shown in examples:
+        assert cli(*line.split()).stdout.startswith(shown)
+    for command in ("bound", "verify"):
+        for option in main.commands[command].params:
+            assert option.opts[0] in manual

@@ -116,6 +116,8 @@ def guarantee(
     if regime is not None:
         raise UsageError(f"The {regime} regime does not apply: {next(iter(failures))}.")
     reasons = [f"For {', '.join(names)}: {reason}." for reason, names in failures.items()]
+    if situation.c2 and situation.loss.task != "binary" and assumptions.target_bound is None:
+        reasons.append("A Lipschitz loss, such as abs or huber, needs nothing of the target.")
     raise UsageError(f"No regime applies. {' '.join(reasons)}")
 
 

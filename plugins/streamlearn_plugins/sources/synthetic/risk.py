@@ -6,6 +6,7 @@ relative error of about 2% however small it is, unless the features have heavy t
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Mapping
 
@@ -42,8 +43,7 @@ def excess_risk(
 def best(problem: Problem, task: str, loss: LossOnArrays) -> tuple[Floats, float]:
     """The weights and the intercept of least risk."""
     if task == "binary":
-        signal, _ = _sample(problem, problem.truth)
-        return _best_multiple(_binary_risk(problem, loss, signal), signal) * problem.truth, 0.0
+        return _best_multiple(problem, loss) * problem.truth, 0.0
     return problem.truth, _best_offset(problem, _offset_risk(problem, loss))
 
 
@@ -110,7 +110,7 @@ def _best_offset(problem: Problem, risk: Callable[[float], float]) -> float:
 
 def _binary_excess(problem: Problem, loss: LossOnArrays, signal: Floats, margin: Floats) -> float:
     risk = _binary_risk(problem, loss, signal)
-    return risk(margin) - risk(_best_multiple(risk, signal) * signal)
+    return risk(margin) - risk(_best_multiple(problem, loss) * signal)
 
 
 def _binary_risk(problem: Problem, loss: LossOnArrays, signal: Floats) -> Callable[[Floats], float]:
@@ -127,8 +127,12 @@ def _binary_risk(problem: Problem, loss: LossOnArrays, signal: Floats) -> Callab
     return risk
 
 
-def _best_multiple(risk: Callable[[Floats], float], signal: Floats) -> float:
+@functools.lru_cache(maxsize=8)
+def _best_multiple(problem: Problem, loss: LossOnArrays) -> float:
     """The truth's weights are equal in size, so by symmetry the best model is a multiple of it."""
+    # The middle half of the sample holds each draw, and its mirror image, once.
+    signal = _sample(problem, problem.truth)[0][_SAMPLES:-_SAMPLES]
+    risk = _binary_risk(problem, loss, signal)
     return math.exp(_valley(lambda power: risk(math.exp(power) * signal), *_LOG_SCALES))
 
 
