@@ -2,7 +2,10 @@
 
 import json
 import math
+import re
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,3 +216,16 @@ def test_a_plan_survives_json(rest):
         each.watch(rest)
     assert (resumed.as_json(), resumed.cautions()) == (plan.as_json(), plan.cautions())
     assert (resumed.void is None) == (not rest.categories)
+
+
+def test_the_manuals_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [f"{40 + row % 90},{'ab'[row % 2]},{row * 1000},no" for row in range(99)]
+    (tmp_path / "homes.csv").write_text("\n".join(["area,town,price,sold", *rows]))
+    (tmp_path / "chain.csv").write_text("0.9,0.1\n0.2,0.8\n")
+    manual = (Path(__file__).parents[1] / "docs/theory.md").read_text(encoding="utf-8")
+    lines = re.findall(r"^\$ streamlearn (run .*)", manual.replace("\\\n", ""), re.MULTILINE)
+    assert len(lines) == 6
+    for line in lines:
+        found = cli_json(*shlex.split(line))
+        assert found["guarantee"]["void"] is None if "theory" in line else found["excess_risk"] > 0
