@@ -228,4 +228,7 @@ def test_the_manuals_runs(tmp_path, monkeypatch):
     assert len(lines) == 6
     for line in lines:
         found = cli_json(*shlex.split(line))
-        assert found["guarantee"]["void"] is None if "theory" in line else found["excess_risk"] > 0
+        if "theory" in line:
+            assert found["guarantee"]["void"] is None
+        else:
+            assert found["excess_risk"] < 0.1 * found["baseline"]["mae"]
