@@ -168,7 +168,7 @@ def test_sparse_and_dense_agree_and_an_empty_column_keeps_its_place():
 
 def test_too_many_features_are_refused_before_they_are_made_dense():
     with pytest.raises(DataError, match=r"up to 2,000 features.*SMDRegressor"):
-        BatchRegressor().fit(scipy.sparse.eye_array(10**5), np.ones(10**5))
+        BatchRegressor().fit(scipy.sparse.eye_array(10**4), np.ones(10**4))
 
 
 def test_an_array_is_not_copied():

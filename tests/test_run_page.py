@@ -4,26 +4,16 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from streamlearn import Request
-from streamlearn.evaluation import Run
-from streamlearn.inputs import open_inputs
-from streamlearn.registry import installed_registry
-from streamlearn_cli.outcome import Outcome
 from streamlearn_cli.report.residuals import Residuals
-from streamlearn_cli.report.run_page import run_page
-from support import learner
+from support import cli
 from test_report_kit import Page
 
 
-def page_of_run(path, loss="abs", **request):
-    settings = learner(loss).settings
-    request = Request(task=settings.loss.task, **request)
-    (stream,) = open_inputs(installed_registry(), [str(path)], None, request)
-    run = Run(settings)
-    residuals = Residuals(binary=run.binary is not None)
-    for block in stream.blocks:
-        run.take(block, lambda answers: residuals.add(*answers.scored))
-    return run_page(Outcome(run, stream, path.name, 0.5), residuals)
+def page_of_run(path, loss="abs"):
+    page = path.with_suffix(".html")
+    result = cli("run", path, "--loss", loss, "--report", page)
+    assert result.exit_code == 0, result.stderr
+    return page.read_text(encoding="utf-8")
 
 
 def test_the_tail_is_exact_however_rare_and_however_it_was_fed():

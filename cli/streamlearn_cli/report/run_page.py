@@ -95,7 +95,7 @@ def _weights(outcome: Outcome) -> list[Part]:
     rows.append(["(intercept)", outcome.run.learner.intercept, None])
     caption = "In the data's own units."
     if len(terms) < len(outcome.terms):
-        caption += f" Only the largest effects of {len(outcome.terms):,} are shown."
+        caption += f" The {len(terms)} largest effects, among {len(outcome.terms):,} features."
     table = Table(["feature", "weight", "spread"], rows, caption=caption)
     if not terms:
         return [table]
