@@ -23,7 +23,7 @@ from streamlearn import (
 from streamlearn.evaluation import Run
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import installed_registry
-from streamlearn_cli.guarantee import Plan, plan_run, refuse_unused
+from streamlearn_cli.guarantee import Plan, plan_run
 from streamlearn_cli.theory_options import TheoryOptions
 from support import cli_json, learner
 
@@ -143,12 +143,6 @@ def test_the_witness_of_a_users_chain_is_reported():
 def test_a_failed_assumption_is_named(source, options, message):
     with pytest.raises(UsageError, match=message):
         planned(source, **options)
-
-
-def test_theory_options_need_the_theory_step():
-    refuse_unused(TheoryOptions())
-    with pytest.raises(UsageError, match="--feature-bound is for --step theory"):
-        refuse_unused(TheoryOptions(feature_bound=1))
 
 
 TOWNS = {"town": Categories(np.array([0, 0, 1, -1]), ["x", "y"])}

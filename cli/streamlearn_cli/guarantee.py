@@ -14,7 +14,7 @@ from streamlearn import Block, Stream, UsageError
 from streamlearn.engine import CompiledLoss
 from streamlearn.learner import Learner, Settings
 from streamlearn.theory import Assumptions, Guarantee, domain, guarantee
-from streamlearn.theory.assumptions import flag, with_intercept
+from streamlearn.theory.assumptions import with_intercept
 from streamlearn.theory.knowledge import Knowledge
 from streamlearn.theory.watch import Watch
 from streamlearn_cli.display.bounds import NOT_PROVED, claim, guarantee_as_json, weaker_than_zero
@@ -161,12 +161,6 @@ def plan_run(options: TheoryOptions, settings: Settings, stream: Stream, rows: i
         columns=columns if domain.counts_features(settings.mirror) else None,
     )
     return Plan(settings, promised, source, watch)
-
-
-def refuse_unused(options: TheoryOptions) -> None:
-    """For a run at any other step."""
-    for name in options.given:
-        raise UsageError(f"{flag(name)} is for --step theory.")
 
 
 def _from_source(knowledge: Knowledge, stated: Assumptions, promised: Guarantee) -> _FromSource:
