@@ -148,6 +148,15 @@ def test_an_exact_line_with_leverage_points():
     assert np.flatnonzero(found.ignored).tolist() == [30, 31]
 
 
+def test_a_lone_outlier_from_an_exact_line_is_cautioned():
+    x = np.arange(20.0)
+    y = np.where(x == 4, 100, 2 * x)
+    found = fit(truncated(), x[:, None], y)
+    assert found.weights == pytest.approx([2])
+    assert "exactly through 95%" in found.cautions[0]
+    assert np.flatnonzero(fit(truncated(1.0), x[:, None], y).ignored).tolist() == [4]
+
+
 def test_rare_levels_are_fitted_not_ignored():
     X, y = noisy_plane(30_000, 2, leverage=0.05)
     level = np.zeros(len(y), dtype=int)

@@ -44,6 +44,7 @@ def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: fl
     random = np.random.default_rng(problem.seed)
     search = Search(design.rows, random)
     problem.progress("descending")
+    is_chosen = isinstance(alpha, str)
     if not isinstance(alpha, str):
         found = search.minimise(min(max(alpha * design.y_scale, 1e-200), 1e200))
     elif scale := cutoff.residual_scale(design, search):
@@ -59,8 +60,8 @@ def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: fl
         alpha = level / design.y_scale
     else:
         # Every row is fitted exactly, so there is nothing to truncate and no scale for α.
-        exact = fit_lad(problem, 0.5, ridge, radius)
-        return replace(exact, ignored=np.zeros(len(problem.y), dtype=bool))
+        plain = fit_lad(problem, 0.5, ridge, radius)
+        return replace(plain, ignored=np.zeros(len(problem.y), dtype=bool))
 
     fit, r = _restored(problem, design, found.w, found.converged)
     sizes = abs(r)
@@ -72,6 +73,14 @@ def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: fl
         cautions.append(
             f"The fit ignores {share:.0%} of the rows: the cutoff 1/alpha = {1 / alpha:.3g} is "
             "under most residuals. Use a smaller alpha, or alpha=auto."
+        )
+    exact = sizes <= design.negligible * design.y_scale
+    share = np.average(exact, weights=problem.sample_weight)
+    beyond_chance = share > 0.5 + design.rows.width / design.count
+    if is_chosen and beyond_chance and not (exact | ignored).all():
+        cautions.append(
+            f"The fit passes exactly through {share:.0%} of the rows, so the others set the cutoff "
+            f"({1 / alpha:.3g}). To list smaller errors as outliers, give alpha a number."
         )
     return replace(
         fit,

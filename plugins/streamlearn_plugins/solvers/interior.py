@@ -16,8 +16,10 @@ from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of
 from streamlearn_plugins.solvers.rows import Rows
 
 _MOST_ITERATIONS = 100
+# Each try's factor on the first centring, which tied residuals can make far too small, and its
+# share of the way to the boundary. Shorter steps stay central when rows differ widely in size.
+_TRIES = ((1.0, 0.9995), (1e3, 0.9), (1e6, 0.9), (1e9, 0.9))
 _REWEIGHTED_STEPS = 8
-_TO_BOUNDARY = 0.9995
 _GAP = 1e-11
 _ILL_CONDITIONED = 1e-6
 # Adding the dual to `(u, z)`'s or `(p, q)`'s two halves with these signs handles both at once.
@@ -42,9 +44,10 @@ def solve_in_full(rows: Rows, start: Floats) -> Solution:
     def solve(ridge: Floats) -> Floats:
         nonlocal converged
         w = start
-        # Tied residuals can make the first centring far too small.
-        for boost in (1, 1e3, 1e6, 1e9):
-            found, converged = _follow_path(rows, ridge, w, boost * _first_centring(rows, w))
+        for attempt, (boost, reach) in enumerate(_TRIES, start=1):
+            centring = boost * _first_centring(rows, w)
+            iterations = attempt * _MOST_ITERATIONS
+            found, converged = _follow_path(rows, ridge, w, centring, reach, iterations)
             if converged:
                 return found
             w = _better(rows, _through_remote_rows(rows, ridge, w), found)
@@ -92,7 +95,9 @@ def _first_centring(rows: Rows, w: Floats) -> float:
     return float(np.partition(apart, len(apart) // 2)[len(apart) // 2])
 
 
-def _follow_path(rows: Rows, ridge: Floats, w: Floats, centring: float) -> Solution:
+def _follow_path(
+    rows: Rows, ridge: Floats, w: Floats, centring: float, reach: float, iterations: int
+) -> Solution:
     weight, penalised = rows.weight, bool(ridge.any())
     r = rows.residuals(w)
     parts = _centred_parts(r, centring / weight)
@@ -102,7 +107,7 @@ def _follow_path(rows: Rows, ridge: Floats, w: Floats, centring: float) -> Solut
     tilt = rows.tilt * weight
     infeasible = 1.0
 
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(iterations):
         mu = np.vdot(parts, slacks) / parts.size
         if not mu < 1e6 * centring:
             break
@@ -126,14 +131,14 @@ def _follow_path(rows: Rows, ridge: Floats, w: Floats, centring: float) -> Solut
         _, change = system.solve(r)
         slack_rates = change / slacks
         part_rates = slack_rates - 1
-        primal, dual = _step_lengths(-part_rates.min(), slack_rates.max(), penalised)
+        primal, dual = _step_lengths(-part_rates.min(), slack_rates.max(), reach, penalised)
         reached = np.vdot(parts * (1 + primal * part_rates), slacks - dual * change) / parts.size
         aim = mu * (reached / mu) ** 3 / slacks + parts * part_rates * slack_rates
 
         dw, change = system.solve(r - aim[0] + aim[1])
         slack_rates = change / slacks
         part_rates = aim / parts + slack_rates - 1
-        primal, dual = _step_lengths(-part_rates.min(), slack_rates.max(), penalised)
+        primal, dual = _step_lengths(-part_rates.min(), slack_rates.max(), reach, penalised)
         w = w + primal * (dw @ basis)
         parts *= 1 + primal * part_rates
         slacks -= dual * change
@@ -164,13 +169,12 @@ def _centred_parts(r: Floats, centring: Floats) -> Floats:
     return np.where(r >= 0, (big, small), (small, big))
 
 
-def _step_lengths(primal_rate: float, dual_rate: float, together: bool) -> tuple[float, float]:
+def _step_lengths(
+    primal_rate: float, dual_rate: float, reach: float, together: bool
+) -> tuple[float, float]:
     if together:
         primal_rate = dual_rate = max(primal_rate, dual_rate)
-    return (
-        _TO_BOUNDARY / max(primal_rate, _TO_BOUNDARY),
-        _TO_BOUNDARY / max(dual_rate, _TO_BOUNDARY),
-    )
+    return reach / max(primal_rate, reach), reach / max(dual_rate, reach)
 
 
 def _conditioned(columns: Floats, theta: Floats, ridge: Floats) -> tuple[Floats, Floats]:
