@@ -36,9 +36,12 @@ from streamlearn.errors import (
 from streamlearn.hookspecs import hookimpl
 
 if TYPE_CHECKING:
+    from streamlearn.batch import BatchRegressor
     from streamlearn.estimators import SMDClassifier, SMDRegressor, load
+    from streamlearn.sharding.estimator import learn_shards
 
 __all__ = [
+    "BatchRegressor",
     "Block",
     "Categories",
     "DataError",
@@ -63,6 +66,7 @@ __all__ = [
     "UsageError",
     "hookimpl",
     "is_missing",
+    "learn_shards",
     "load",
 ]
 
@@ -72,6 +76,7 @@ _LAZY = {
     "BatchRegressor": "streamlearn.batch",
     "SMDClassifier": "streamlearn.estimators",
     "SMDRegressor": "streamlearn.estimators",
+    "learn_shards": "streamlearn.sharding.estimator",
     "load": "streamlearn.estimators",
 }
 

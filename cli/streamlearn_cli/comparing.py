@@ -37,7 +37,7 @@ def compare_candidates(options: CompareOptions) -> None:
     check_paths(options.paths, outputs)
     options.check_theory(THEORY in options.step)
     specs = itertools.product(*map(dict.fromkeys, (options.loss, options.mirror, options.step)))
-    candidates = [Candidate(*spec) for spec in specs]
+    candidates = [Candidate(loss, mirror, step) for loss, mirror, step in specs]
     settings = [
         Settings.resolve(
             registry, loss=c.loss, mirror=c.mirror, step=step_to_resolve(c.step), **options.shared

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from streamlearn.features import Level, Missing
 from streamlearn.learner.ranges import linear_ranges
 from streamlearn.store import ModelFile
 
@@ -20,6 +21,9 @@ def describe(file: ModelFile, top: int | None) -> dict[str, Any]:
         ranking = table.ranking(top)
         features, terms = len(table), table.at(ranking)
         ranges = linear_ranges(tree["learner"], table)[ranking].tolist()
+    for at, term in enumerate(terms):
+        if isinstance(term.name, Level | Missing):
+            ranges[at] = [0, 1]
     keys = [str(term.key) for term in terms]
     return {
         "written_by": tree["written_by"],

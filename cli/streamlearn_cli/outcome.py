@@ -12,6 +12,7 @@ from streamlearn import Stream
 from streamlearn.evaluation import Run
 from streamlearn.evaluation.interval import DEFAULT_DELTA
 from streamlearn.learner import Settings, Terms
+from streamlearn.merging import NOT_ONE_PASS
 from streamlearn_cli.display.text import counted, natural, number, printable, some_of
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Outcome:
     delta: float = DEFAULT_DELTA
     second_moment: float | None = None
     plan: Plan | None = None
+    shards: int | None = None
 
     @functools.cached_property
     def terms(self) -> Terms:
@@ -96,6 +98,12 @@ class Outcome:
     def cautions(self) -> list[str]:
         """What the user should act on."""
         run, found = self.run, self.plan.cautions() if self.plan else []
+        if self.shards and self.shards > 1:
+            found.append(f"{NOT_ONE_PASS} Each row was scored by its own shard's model.")
+        elif self.shards:
+            found.append("One worker read all the rows, as this input is small or cannot be cut.")
+        if self.shards and run.learner.space.names.is_hashing:
+            found.append("Features past --max-features share hashed weights.")
         if run.scores.loses_to_baseline():
             found.append(
                 f"The model did worse than {run.scores.baseline_name}: these features may not "
@@ -132,6 +140,7 @@ class Outcome:
             "risk_interval": {**interval, "heuristic": self.second_moment is None},
             **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
             **({"guarantee": self.plan.as_json()} if self.plan else {}),
+            **({"shards": self.shards} if self.shards else {}),
             "weights": {str(term.key): term.weight for term in self.terms},
             "intercept": run.learner.intercept,
             "seconds": self.seconds,
@@ -142,6 +151,8 @@ class Outcome:
         learnt = f"{run.learner.rows:,} learnt"
         if run.earlier_rows:
             learnt += f", {run.learner.rows - run.earlier_rows:,} of them now,"
+        if self.shards:
+            learnt += f" from {counted(self.shards, 'shard')}"
         parts = [f"{learnt} in {self.seconds:.2f} s", f"{totals.skipped.total():,} skipped"]
         if run.unlabelled:
             parts.append(f"{run.unlabelled:,} without a target")

@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from streamlearn import Block, Stream
@@ -89,5 +89,8 @@ class Rejects:
                 self.output.write(f"{stream.header}\n")
 
     def write(self, block: Block) -> None:
+        self.write_lines(fault.text for fault in block.faults if fault.skipped)
+
+    def write_lines(self, lines: Iterable[str]) -> None:
         if self.output:
-            self.output.write("".join(f"{f.text}\n" for f in block.faults if f.skipped))
+            self.output.write("".join(f"{line}\n" for line in lines))

@@ -62,6 +62,8 @@ class RunOptions(LearningOptions):
     resume: str | None
     checkpoint_every: int | None
     second_moment: float | None
+    workers: int | None
+    scheduler: str | None
 
     def check(self) -> None:
         if self.checkpoint_every and not self.save:

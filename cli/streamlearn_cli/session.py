@@ -21,6 +21,7 @@ from streamlearn_cli.interrupts import Interrupts
 from streamlearn_cli.messages import note, print_json, warn
 from streamlearn_cli.outcome import Outcome
 from streamlearn_cli.outputs import Output, Rejects
+from streamlearn_cli.results import new_residuals, show_outcome
 from streamlearn_cli.resuming import Inputs, Unread
 from streamlearn_cli.run_options import THEORY, RunOptions
 
@@ -58,11 +59,7 @@ class Session:
         self._rejects: Rejects | None = None
         self._stream = self._inputs.first
         self._passed = 0
-        self._residuals: Residuals | None = None
-        if options.report:
-            from streamlearn_cli.report import residuals
-
-            self._residuals = residuals.Residuals(binary=self._run.binary is not None)
+        self._residuals = new_residuals(options, settings)
         # A run that fails may write over its own earlier model, but over no other.
         self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
 
@@ -196,20 +193,7 @@ class Session:
             options.second_moment,
             self._plan,
         )
-        if options.report and self._residuals:
-            from streamlearn_cli.report import write_page
-            from streamlearn_cli.report.run_page import run_page
-
-            write_page(options.report, run_page(outcome, self._residuals))
-        file = sys.stderr if "-" in (options.predictions, options.rejects) else sys.stdout
-        if options.as_json:
-            print_json(outcome.as_json(), file)
-            for caution in outcome.cautions():
-                warn(caution)
-        else:
-            from streamlearn_cli.display.summary import print_summary
-
-            print_summary(outcome, file)
+        show_outcome(outcome, options, self._residuals)
 
 
 def _plan(

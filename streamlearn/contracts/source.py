@@ -37,6 +37,8 @@ class Request:
         The columns that hold the target and the sample weights.
     drop, categorical
         The columns to leave out, and those to read as categories whatever they hold.
+    numeric
+        The columns, if the input has them, to read as numbers even where they hold mostly text.
     optional
         The names, among `weight`, `drop` and `categorical`, that the input is allowed to lack.
     labelled
@@ -45,7 +47,10 @@ class Request:
     carry
         The columns to hand over in `Block.carried` too, whether or not they are features.
     position
-        What `Stream.position` gave when the model that is being resumed was saved.
+        What `Stream.position` gave when the model that is being resumed was saved. The
+        source's arguments may have changed since, so let it name the input that it belongs to.
+    part
+        One of the values that `Source.split` gave: read only those rows.
     read
         `read(path)`: opens a file in its own format, with this request's task and columns, for a
         source that draws on one.
@@ -61,10 +66,12 @@ class Request:
     weight: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
     optional: Sequence[str] = ()
     labelled: bool = True
     carry: Sequence[str] = ()
     position: Any = None
+    part: Any = None
     read: Callable[[str], Stream] | None = None
 
 
@@ -128,8 +135,12 @@ class Source:
     recognises
         `recognises(head)`: whether a file that starts with these decompressed bytes is in this
         format. `head` may be as short as one line.
+    split
+        `split(request, count)`: up to `count` values for `Request.part`, which can be pickled and
+        in order share out all the rows; or none, if this input cannot be cut. For `--workers`.
     """
 
     open: Callable[[Request], Stream]
     suffixes: Sequence[str] = ()
     recognises: Callable[[bytes], bool] | None = None
+    split: Callable[[Request, int], Sequence[Any]] | None = None

@@ -24,11 +24,7 @@ def load(
     """
     file = ModelFile(path)
     settings = file.settings(installed_registry(), loss=loss, mirror=mirror)
-    options = {
-        **file.options,
-        "loss": settings.loss_spec or settings.loss,
-        "mirror": settings.mirror_spec or settings.mirror,
-    }
+    options = settings.options
     is_binary = file.task == "binary"
     model = (
         SMDClassifier(positive=file.positive, **options) if is_binary else SMDRegressor(**options)

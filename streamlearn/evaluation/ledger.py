@@ -83,7 +83,7 @@ class Ledger:
         both = Ledger(self.strict)
         both.rows_read = self.rows_read + other.rows_read
         both.skipped, both.stray = self.skipped + other.skipped, self.stray + other.stray
-        both.examples = self.examples + other.examples
+        both.examples = (self.examples + other.examples)[: _FAULTS_SHOWN + len(both.stray)]
         return both
 
 

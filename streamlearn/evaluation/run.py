@@ -150,10 +150,10 @@ class Run:
         books = {"ledger": self.totals.export(), "unscored": self._unscored}
         return {**books, "scores": self.scores.export()}
 
-    def restore(self, state: Mapping[str, Any] | None) -> None:
+    def restore(self, state: Mapping[str, Any] | None, is_earlier: bool = True) -> None:
         """Take on what `export` gave, or None for a model with no books, after the model."""
-        self.earlier_rows = self.learner.rows
+        self.earlier_rows = self.learner.rows if is_earlier else 0
         self._unscored = self.learner.rows if state is None else state["unscored"]
         if state is not None:
-            self._earlier.restore(state["ledger"])
+            (self._earlier if is_earlier else self.ledger).restore(state["ledger"])
             self.scores.restore(state["scores"])

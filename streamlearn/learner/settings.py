@@ -30,6 +30,18 @@ class Settings:
     loss_spec: str | None = None
     mirror_spec: str | None = None
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments from which `resolve` gives these settings."""
+        return {
+            "loss": self.loss_spec or self.loss,
+            "mirror": self.mirror_spec or self.mirror,
+            "step": self.step or "auto",
+            "fit_intercept": self.fit_intercept,
+            "average": self.average,
+            "max_features": self.max_features,
+        }
+
     @classmethod
     def resolve(
         cls,

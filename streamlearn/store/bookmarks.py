@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from streamlearn.contracts import Block
-from streamlearn.store.digest import Words, running_digests
+from streamlearn.store.digest import Words, joined, running_digests
 
 # Rows are held back until this many have matched, so that a pipe need not be rewound.
 _ROWS_HELD = 1024
@@ -26,19 +26,26 @@ class Bookmark:
     name: str
     rows: int = 0
     digests: dict[int, int] = field(default_factory=dict)
+    is_partial: bool = False  # it starts in the middle of its input
 
     def advance(self, block: Block) -> None:
         if not len(block):
             return
         first = self.rows
-        digests = running_digests(block, first, self.digests.get(first, 0))
+        digests = running_digests(block, first, self.digests.get(first, 0), not self.is_partial)
         self.rows += len(block)
         wanted = [2**power for power in range(self.rows.bit_length())] + [self.rows - 1, self.rows]
         self.digests = {
             rows: int(digests[rows - first - 1]) if rows > first else self.digests[rows]
             for rows in wanted
-            if rows
+            if rows > first or rows in self.digests
         }
+
+    def extend(self, rest: Bookmark) -> None:
+        """Take in the rows that follow, which were read elsewhere."""
+        own = self.digests[self.rows]
+        self.digests |= {self.rows + n: joined(own, self.rows, d) for n, d in rest.digests.items()}
+        self.rows += rest.rows
 
     def first_difference(self, rows_before: int, digests: Words) -> int | None:
         """The fewest rows whose digest is known to differ from these."""
@@ -72,6 +79,12 @@ class Bookmarks:
     def __init__(self, saved: Iterable[Mapping[str, Any]] = ()):
         self._unmatched = [Bookmark(b["name"], b["rows"], dict(b["digests"])) for b in saved]
         self._current: list[Bookmark] = []
+
+    @classmethod
+    def of(cls, marks: Iterable[Bookmark]) -> Bookmarks:
+        bookmarks = cls()
+        bookmarks._current += marks
+        return bookmarks
 
     def export(self) -> list[dict[str, Any]]:
         return [

@@ -19,11 +19,15 @@ Words = NDArray[np.uint64]
 # Sparse names are many and slow to hash. Later rows are told apart by their values alone.
 _ROWS_WITH_SPARSE_NAMES = 256
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_WORD = 2**64
 _TARGET = ("target",)
 
 
-def running_digests(block: Block, rows_before: int, digest_before: int) -> Words:
-    """For each row, a fingerprint of the input up to and including it."""
+def running_digests(block: Block, rows_before: int, digest_before: int, is_top: bool = True) -> Words:
+    """For each row, a fingerprint of the rows up to and including it, which start `is_top`.
+
+    It is a polynomial in the rows' hashes, so that those of a file's pieces can be joined.
+    """
     hashes = _column(_TARGET, block.target)
     for name, column in block.categories.items():
         hashes += _column(name, column)
@@ -33,13 +37,19 @@ def running_digests(block: Block, rows_before: int, digest_before: int) -> Words
         sums = np.cumsum(np.concatenate([np.zeros(1, np.uint64), _bits(block.sparse.values)]))
         hashes += np.diff(sums[block.sparse.starts])
     if block.sparse is not None or block.records is not None:
-        named = block if block.records else block[: max(_ROWS_WITH_SPARSE_NAMES - rows_before, 0)]
+        early = max(_ROWS_WITH_SPARSE_NAMES - rows_before, 0) if is_top else 0
+        named = block if block.records else block[:early]
         hashes[: len(named)] += np.fromiter(map(_record, records_in(named)), np.uint64)
     # A skipped row's values mean nothing.
     hashes[[fault.row for fault in block.faults if fault.skipped]] = 0
-    positions = np.arange(rows_before + 1, rows_before + len(block) + 1, dtype=np.uint64)
-    mixed = _stirred(_stirred(hashes + positions * _ODD) * _ODD)
-    return np.cumsum(mixed) + np.uint64(digest_before)
+    powers = np.cumprod(np.full(len(block), _ODD)) * np.uint64(pow(int(_ODD), rows_before, _WORD))
+    mixed = _stirred(_stirred(hashes + _ODD) * _ODD)
+    return np.cumsum(mixed * powers) + np.uint64(digest_before)
+
+
+def joined(first: int, rows_in_first: int, second: int) -> int:
+    """The digest of one run of rows followed by another."""
+    return (first + second * pow(int(_ODD), rows_in_first, _WORD)) % _WORD
 
 
 def _column(name: Hashable, column: NDArray[np.float64] | Categories) -> Words:
@@ -53,7 +63,7 @@ def _record(record: Mapping[Any, Any]) -> int:
     numbers, texts = split_row(record)
     bits = _bits(np.array(list(numbers.values()))).tolist()
     cells = zip([*numbers, *texts], [*bits, *map(_text, texts.values())], strict=True)
-    return sum(_key(name) * value for name, value in cells) % 2**64
+    return sum(_key(name) * value for name, value in cells) % _WORD
 
 
 def _bits(numbers: NDArray[np.float64]) -> Words:

@@ -100,12 +100,9 @@ def _settings(model: Model) -> dict[str, Any]:
     settings = learner_of(model).settings
     return {
         "task": settings.loss.task,
+        **settings.options,
         "loss": _plugin("loss", settings.loss_spec),
         "mirror": _plugin("mirror", settings.mirror_spec),
-        "step": settings.step or "auto",
-        "fit_intercept": settings.fit_intercept,
-        "average": settings.average,
-        "max_features": settings.max_features,
         "positive": model.labels.requested if isinstance(model, BinaryLearner) else None,
     }
 

@@ -41,6 +41,8 @@ from streamlearn_cli.theory_options import TheoryOptions, theory_options
     metavar="V",
     help="A known bound on the mean squared loss, which makes the risk interval rigorous.",
 )
+@option("--workers", type=click.IntRange(min=1), metavar="N", help="Learn N shards, and merge.")
+@option("--scheduler", metavar="ADDRESS", help="Learn the shards on this Dask cluster.")
 @theory_options
 def run(**options: Any) -> None:
     """Learn from DATA in one pass, predicting each row before learning it.
@@ -50,7 +52,14 @@ def run(**options: Any) -> None:
     """
     with reporting():
         from streamlearn_cli.run_options import RunOptions
-        from streamlearn_cli.session import run_session
 
         given, theory = shared.given_options(), TheoryOptions.taken_from(options)
-        run_session(RunOptions(given=given, theory=theory, **options))
+        chosen = RunOptions(given=given, theory=theory, **options)
+        if chosen.scheduler or (chosen.workers or 1) > 1:
+            from streamlearn_cli.sharded import run_sharded
+
+            run_sharded(chosen)
+        else:
+            from streamlearn_cli.session import run_session
+
+            run_session(chosen)

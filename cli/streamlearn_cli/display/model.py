@@ -46,7 +46,7 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
 
 def _weights(found: Mapping[str, Any]) -> Table:
     weights, ranges = found["weights"], found["ranges"]
-    has_ranges = any(math.isfinite(low) for low, _ in ranges.values())
+    has_ranges = all(math.isfinite(low) for low, _ in ranges.values())
     table = Table.grid(padding=(0, 2))
     table.add_column(max_width=_NAME_WIDTH, overflow="fold")
     for _ in range(3):
