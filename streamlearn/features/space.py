@@ -63,6 +63,7 @@ class FeatureSpace:
     ) -> float:
         """Predict a row, and learn it if `weight` is positive. A column it lacks is `absent`."""
         learning, engine = weight > 0, self.engine
+        is_record = math.isnan(absent)
         times: list[Hashable] = []
         numbers, texts = split_row(x, times)
         if learning and times and not self.has_times:
@@ -84,7 +85,8 @@ class FeatureSpace:
         prediction = engine.run_packed(pack(*sizes, target, weight, *dense, *features, *values))
         if math.isnan(prediction):
             engine.check()
-        if learning:
+        # A matrix's rows are judged only while the model is young, wherever its blocks end.
+        if learning and (is_young or is_record):
             self._watch(numbers if is_young else counts, len(numbers), is_young)
         return prediction
 
