@@ -30,6 +30,7 @@ from streamlearn.errors import (
     DataWarning,
     DivergenceError,
     PluginError,
+    SlowPluginWarning,
     StreamlearnError,
     UsageError,
 )
@@ -58,6 +59,7 @@ __all__ = [
     "Request",
     "SMDClassifier",
     "SMDRegressor",
+    "SlowPluginWarning",
     "Solver",
     "Source",
     "SparseRows",

@@ -46,3 +46,7 @@ class DivergenceError(StreamlearnError):
 
 class DataWarning(UserWarning):
     """Input that was used, though probably not as its author meant."""
+
+
+class SlowPluginWarning(UserWarning):
+    """A plugin's function cannot be compiled, and runs in Python."""

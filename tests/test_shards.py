@@ -12,10 +12,11 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 
-from streamlearn import DataWarning, Request, SMDClassifier, SMDRegressor, UsageError, learn_shards, load
+from streamlearn import DataWarning, Request, SMDClassifier, SMDRegressor, UsageError, hookimpl, learn_shards, load
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import installed_registry
 from streamlearn.sharding import plan_job
+from streamlearn_plugins.sources.delimited import csv
 from support import cli, cli_json, linear_rows
 
 ROWS = 12_000
@@ -185,8 +186,13 @@ def test_a_dask_cluster_survives_a_kill_and_says_what_a_worker_lacks(frame, tmp_
                 Path("d.csv").unlink(missing_ok=True)
                 return client.get_executor().submit(*arguments)
 
+        class Local:
+            @hookimpl
+            def streamlearn_sources(self):
+                return {"local": csv}
+
         with installed_registry().temporarily():
-            installed_registry().add(_Local, "only-here")
+            installed_registry().add(Local, "only-here")
             refused = cli(*command, "--format", "local")
         assert (refused.exit_code, "lacks a plugin" in refused.stderr) == (1, True)
         with pytest.raises(ValueError, match=r"The worker on .* cannot read .*d\.csv"):

@@ -119,7 +119,7 @@ def test_the_command_weighs_skips_and_predicts(tmp_path):
 def test_a_damaged_cache_is_mended_and_an_unwritable_one_is_done_without(tmp_path):
     (script := tmp_path / "kernels.py").write_text(
         "import os, pathlib\n"
-        "from streamlearn_plugins.sources.sparse_text import compiling\n"
+        "from streamlearn_plugins.sources.scanning import compiling\n"
         "def double(number): return 2 * number\n"
         "def files(): return list(pathlib.Path(__file__).parent.glob('cache/**/*.nb?'))\n"
         "assert compiling.kernel(double)(1) == 2\n"

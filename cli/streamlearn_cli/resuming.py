@@ -108,4 +108,4 @@ class Inputs:
         def text_columns() -> list[str]:
             return self._run.learner.space.text_columns() if self._run else []
 
-        return open_inputs(self._registry, paths, self._options.spec, self._request)
+        return open_inputs(self._registry, paths, self._options.spec, self._request, text_columns)

@@ -43,8 +43,8 @@ class Categories:
 class SparseRows:
     """Compressed sparse rows. Features are named by `Block.names`, or else by column number.
 
-    Row `i` has `values[starts[i]:starts[i + 1]]` in the same slice of `columns`, which must be
-    ascending and below `width`. Everything else is zero.
+    Row `i` has `values[starts[i]:starts[i + 1]]` in the same slice of `columns`, which lie below
+    `width` and come once each, in the order of their names. Everything else is zero.
     """
 
     starts: NDArray[np.integer[Any]]
@@ -109,7 +109,9 @@ class Block:
     numbers : (rows, len(names))
         The numeric columns. NaN and infinities are missing.
     names
-        The names of the columns of `numbers`, or of `sparse`.
+        The names of the columns of `numbers`, or of `sparse`. If sparse names are the start of a
+        list that the source only ever appends to, give them that list as an attribute `growing`:
+        each is then looked up once, and not once for each block.
     categories
         The text columns, by name.
     sparse

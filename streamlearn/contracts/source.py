@@ -90,7 +90,7 @@ class Stream:
     header
         The text that must precede rejected rows for them to be read again, without a line end.
     rows
-        How many rows there will be, if that is known.
+        How many rows there will be, if that is known. A file with none says 0.
     progress
         Otherwise `progress()`, if it can tell: the share of the input handed over so far.
     excess_risk

@@ -3,14 +3,13 @@
 from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.handle import Engine, Readout, check_step
 from streamlearn.engine.rows import Rows, StoppedError
-from streamlearn.engine.slow_path import SlowPluginWarning, why_slow
+from streamlearn.engine.slow_path import why_slow
 
 __all__ = [
     "CompiledLoss",
     "Engine",
     "Readout",
     "Rows",
-    "SlowPluginWarning",
     "StoppedError",
     "check_step",
     "why_slow",

@@ -7,13 +7,10 @@ import warnings
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.compiler import units
 from streamlearn.engine.plugin_units import loop_unit, loss_unit
+from streamlearn.errors import SlowPluginWarning
 
 # Each value is kept alive, so that no other object takes its id.
 _warned: dict[tuple[str, int], object] = {}
-
-
-class SlowPluginWarning(UserWarning):
-    """A plugin's function cannot be compiled, and runs in Python."""
 
 
 def why_slow(plugin: Loss | Mirror) -> str | None:

@@ -64,8 +64,9 @@ class RunningMedian:
             self._keep_some(part)
             if self._rows == self._next_refresh:
                 sample = self._sample[: self._rows]
-                middle = [(len(sample) - 1) // 2, len(sample) // 2]
-                lower, upper = np.partition(sample, middle)[middle]
+                # Asking for one place, rather than two, is many times faster.
+                ordered = np.partition(sample, len(sample) // 2)
+                lower, upper = ordered[: (len(sample) + 1) // 2].max(), ordered[len(sample) // 2]
                 self._median = lower / 2 + upper / 2
                 self._next_refresh += max(1, int(self._rows * _REFRESH_SHARE))
         return medians

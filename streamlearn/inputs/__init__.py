@@ -1,6 +1,6 @@
 """From the paths and specs that a user gives to open streams."""
 
-from streamlearn.inputs.formats import format_of, open_inputs
+from streamlearn.inputs.formats import NoRowsError, open_inputs
 from streamlearn.inputs.paths import expand_paths
 
-__all__ = ["expand_paths", "format_of", "open_inputs"]
+__all__ = ["NoRowsError", "expand_paths", "open_inputs"]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 from streamlearn.contracts import Request, Source, Stream
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
@@ -18,14 +19,21 @@ _ANY_FILE = "*"
 _VAGUE_SUFFIXES = (".txt", ".text", ".log", ".dat", ".data", ".json", ".out")
 
 
-class _NoRowsError(DataError):
+class NoRowsError(DataError):
     """A file is empty, or its source returned a stream with `rows=0`."""
 
 
 def open_inputs(
-    registry: Registry, paths: Sequence[str], spec: str | None, request: Request
+    registry: Registry,
+    paths: Sequence[str],
+    spec: str | None,
+    request: Request,
+    text_columns: Callable[[], Sequence[str]] = tuple,
 ) -> Iterator[Stream]:
-    """A stream for each of `paths`, in the format `spec` if given; with no paths, that source."""
+    """A stream for each of `paths`, in the format `spec` if given; with no paths, that source.
+
+    A later file reads the `text_columns()` met so far as text, even if it holds only digits there.
+    """
     chosen: Source | None = None if spec is None else registry.create("source", spec)
     if chosen is not None and bool(paths) != bool(chosen.suffixes):
         problem = "reads no files" if paths else "is a file format: name a file to read"
@@ -37,12 +45,18 @@ def open_inputs(
 
         yield chosen.open(replace(request, read=read))
     if paths:
-        yield from _open_each(registry, paths, spec, request)
+        yield from _open_each(registry, paths, spec, request, text_columns)
 
 
-def format_of(registry: Registry, path: str) -> str:
-    """The name of the source that reads `path`, which must not be a pipe."""
-    return _format_of(registry, Inflow(path))
+def split_file(
+    registry: Registry, path: str, spec: str | None, request: Request, count: int
+) -> Sequence[Any]:
+    """Up to `count` values for `Request.part`, or none if the file cannot be cut."""
+    inflow = Inflow(path)
+    source: Source = registry.create("source", spec or _format_of(registry, inflow))
+    if source.split is None or inflow.is_blank():
+        return ()
+    return source.split(replace(request, path=path, origin=path, chunks=inflow.chunks()), count)
 
 
 def open_file(source: Source, path: str, request: Request) -> Stream:
@@ -50,15 +64,19 @@ def open_file(source: Source, path: str, request: Request) -> Stream:
 
 
 def _open_each(
-    registry: Registry, paths: Sequence[str], spec: str | None, request: Request
+    registry: Registry,
+    paths: Sequence[str],
+    spec: str | None,
+    request: Request,
+    text_columns: Callable[[], Sequence[str]],
 ) -> Iterator[Stream]:
     latest: Stream | None = None
-    empty: list[_NoRowsError] = []
+    empty: list[NoRowsError] = []
     for path in paths:
         stream = None
         try:
             latest = stream = _open(registry, path, spec, request)
-        except _NoRowsError as error:
+        except NoRowsError as error:
             empty.append(error)
         except UsageError as error:
             if len(paths) == 1:
@@ -69,14 +87,15 @@ def _open_each(
             warnings.warn(f"{empty.pop(0)} It was passed over.", DataWarning, stacklevel=2)
             yield Stream(blocks=(), target=latest.target, notes=latest.notes, progress=lambda: 1.0)
         if stream is not None:
-            # Later files may have their columns in another order, or lack those not wanted.
-            optional = [*request.optional, *request.drop, *request.categorical]
-            target = stream.target if request.labelled else request.target
-            request = replace(request, target=target, optional=list(dict.fromkeys(optional)))
             yield stream
+            # Later files may have their columns in another order, or lack those not wanted.
+            categorical = list(dict.fromkeys([*request.categorical, *text_columns()]))
+            optional = list(dict.fromkeys([*request.optional, *request.drop, *categorical]))
+            target = stream.target if request.labelled else request.target
+            request = replace(request, target=target, categorical=categorical, optional=optional)
     if empty:
         others = " No other input has rows either." if len(empty) > 1 else ""
-        raise DataError(f"{empty[0]}{others}")
+        raise NoRowsError(f"{empty[0]}{others}")
 
 
 def _open(registry: Registry, path: str, spec: str | None, request: Request) -> Stream:
@@ -88,12 +107,12 @@ def _open(registry: Registry, path: str, spec: str | None, request: Request) -> 
 
 def _read(source: Source, inflow: Inflow, request: Request) -> Stream:
     if inflow.is_blank():
-        raise _NoRowsError(f"{inflow.origin} is empty.")
+        raise NoRowsError(f"{inflow.origin} is empty.")
     request = replace(request, path=inflow.path, origin=inflow.origin, chunks=inflow.chunks())
     stream = source.open(request)
     if stream.rows == 0:
         what = "a header but no rows" if stream.header else "no rows"
-        raise _NoRowsError(f"{inflow.origin} has {what}.")
+        raise NoRowsError(f"{inflow.origin} has {what}.")
     if stream.progress or inflow.size is None:
         return stream
     return replace(stream, progress=inflow.share_read)

@@ -33,6 +33,8 @@ _HEAD_BYTES = 1 << 16
 # decides how the rest is read, so it is given longer to grow as large as a file's would be.
 _FIRST_WAIT = (0.25, 1.0)
 _LATER_WAIT = (0.005, 0.02)
+# Some libraries make an endless wait deaf to Ctrl-C.
+_IDLE_WAIT = 0.2
 _PIECE_BYTES = 1 << 16
 _PIECES_AHEAD = 32
 
@@ -173,7 +175,7 @@ def _as_they_arrive(pieces: Iterator[bytes]) -> Iterator[bytes]:
     deadline = 0.0
     try:
         while True:
-            wait = max(min(silence, deadline - time.monotonic()), 0) if chunk else None
+            wait = max(min(silence, deadline - time.monotonic()), 0) if chunk else _IDLE_WAIT
             try:
                 piece = arrived.get(timeout=wait)
             except queue.Empty:

@@ -34,10 +34,17 @@ def parquet(
         # Imported late, because it loads polars and every command discovers this plugin.
         from .stream import open_stream
 
-        return open_stream(request, slice(start, stop), Notation("parquet", decimal, dates))
+        wanted = request.part or slice(start, stop)
+        return open_stream(request, wanted, Notation("parquet", decimal, dates))
+
+    def split(request: Request, count: int) -> list[slice]:
+        from .footer import runs_of_groups
+
+        return runs_of_groups(str(request.path), slice(start, stop), count)
 
     return Source(
         open=open_file,
         suffixes=(".parquet", ".parq", ".pq"),
         recognises=lambda head: head.startswith((b"PAR1\x15", b"PARE")),
+        split=split,
     )

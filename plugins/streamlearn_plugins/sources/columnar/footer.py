@@ -5,6 +5,7 @@ The footer is a `FileMetaData` structure in Thrift's compact protocol.
 
 from __future__ import annotations
 
+import itertools
 import os
 from typing import Any, NamedTuple
 
@@ -104,3 +105,18 @@ class _Thrift:
     def _byte(self) -> int:
         self._at += 1
         return self._data[self._at - 1]
+
+
+def runs_of_groups(path: str, wanted: slice, count: int) -> list[slice]:
+    """The `wanted` row groups in up to `count` runs of about equal rows, if it is plain."""
+    with open(path, "rb") as file:
+        if file.read(len(MAGIC)) != MAGIC:
+            return []
+    rows = [group.rows for group in row_groups(path, path)[wanted]]
+    firsts: dict[int, int] = {}
+    total = sum(rows)
+    for at, (size, end) in enumerate(zip(rows, itertools.accumulate(rows), strict=True)):
+        if size:
+            firsts.setdefault((2 * end - size) * count // (2 * total), wanted.start + at)
+    bounds = [*firsts.values(), wanted.start + len(rows)]
+    return [slice(*pair) for pair in itertools.pairwise(bounds)]

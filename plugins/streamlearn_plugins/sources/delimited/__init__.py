@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Literal
 
 from streamlearn import Request, Source, Stream
+from streamlearn_plugins.sources.pieces import in_pieces
 from streamlearn_plugins.sources.lines import check_encoding
 from streamlearn_plugins.sources.tabular.notation import Notation
 
@@ -61,4 +62,4 @@ def csv(
 
         return open_stream(request, options)
 
-    return Source(open=open_file, suffixes=(".csv", ".tsv", ".txt", "*"))
+    return in_pieces(Source(open=open_file, suffixes=(".csv", ".tsv", ".txt", "*")), quote=b'"')

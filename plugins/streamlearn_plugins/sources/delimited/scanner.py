@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.sparse_text.compiling import kernel
-from streamlearn_plugins.sources.sparse_text.numerals import read_number
+from streamlearn_plugins.sources.scanning.compiling import kernel
+from streamlearn_plugins.sources.scanning.numerals import read_number
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]

@@ -6,15 +6,19 @@ block (`rows`).
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from streamlearn import Request, Source, Stream
+from streamlearn_plugins.sources.pieces import in_pieces
 from streamlearn_plugins.sources.lines import check_encoding
 from streamlearn_plugins.sources.tabular.notation import Notation
 
 from .recognition import is_json
 
 __all__ = ["jsonl"]
+
+_WHOLE_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[^\n]*\}[ \t\r]*\n")
 
 
 def jsonl(
@@ -41,4 +45,5 @@ def jsonl(
 
         return open_stream(request, Notation("jsonl", decimal, dates), encoding)
 
-    return Source(open=open_file, suffixes=(".jsonl", ".ndjson", ".json"), recognises=is_json)
+    source = Source(open=open_file, suffixes=(".jsonl", ".ndjson", ".json"), recognises=is_json)
+    return in_pieces(source, is_by_line=lambda head: bool(_WHOLE_ROW.match(head)))

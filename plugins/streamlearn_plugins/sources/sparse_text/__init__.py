@@ -1,6 +1,6 @@
 """libsvm and Vowpal Wabbit text.
 
-Whole lines are cut into tokens (`scanner`, `numerals`), and Python settles the few that are not
+Whole lines are cut into tokens (`scanner`), and Python settles the few that are not
 plain (`features`). Tokens become a `matrix` as each name is packed into words (`spelling`), put in
 order within its row (`ordering`) and numbered (`vocabulary`). `heads` reads what precedes them.
 """
@@ -8,6 +8,7 @@ order within its row (`ordering`) and numbered (`vocabulary`). `heads` reads wha
 from __future__ import annotations
 
 from streamlearn import Request, Source, Stream
+from streamlearn_plugins.sources.pieces import in_pieces
 
 from .formats import LIBSVM, VW, Format
 from .recognition import is_libsvm, is_vw
@@ -23,11 +24,12 @@ def libsvm(encoding: str | None = None) -> Source:
     encoding
         Any text encoding that Python knows, such as `cp1251`.
     """
-    return Source(
+    source = Source(
         open=lambda request: _open(request, LIBSVM, encoding),
         suffixes=(".libsvm", ".svm", ".svmlight"),
         recognises=is_libsvm,
     )
+    return in_pieces(source)
 
 
 def vw(encoding: str | None = None) -> Source:
@@ -38,9 +40,10 @@ def vw(encoding: str | None = None) -> Source:
     encoding
         Any text encoding that Python knows, such as `cp1251`.
     """
-    return Source(
+    source = Source(
         open=lambda request: _open(request, VW, encoding), suffixes=(".vw",), recognises=is_vw
     )
+    return in_pieces(source)
 
 
 def _open(request: Request, form: Format, encoding: str | None) -> Stream:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamlearn import DataWarning, Fault, Request, is_missing
 
 from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted
-from .numerals import Bytes
+from streamlearn_plugins.sources.scanning.numerals import Bytes
 from .scanner import (
     CATEGORY,
     DROPPED,

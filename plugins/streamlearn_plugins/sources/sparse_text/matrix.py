@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from streamlearn import SparseRows
 
-from .compiling import kernel
-from .numerals import Bytes
+from streamlearn_plugins.sources.scanning.compiling import kernel
+from streamlearn_plugins.sources.scanning.numerals import Bytes
 from .ordering import Order, put_in_order, room_to_order
 from .scanner import Records, Scan
 from .spelling import Entries, Integers, room_for_entries, spell_indices, spell_names

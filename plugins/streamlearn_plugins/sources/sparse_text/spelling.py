@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiling import helper
-from .numerals import Bytes
+from streamlearn_plugins.sources.scanning.compiling import helper
+from streamlearn_plugins.sources.scanning.numerals import Bytes
 from .scanner import CATEGORY, DROPPED, NAMESPACE, Records, Scan
 
 Words = NDArray[np.uint64]

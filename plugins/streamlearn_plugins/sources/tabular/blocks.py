@@ -32,7 +32,7 @@ class BlockMaker:
         self.roles = roles
         self._judge = judge
         self._origin = request.origin
-        self._carry = request.carry
+        self._carry, self._numeric = request.carry, set(request.numeric)
         self._has_labels = request.task == "binary"
         # The target and the weight, as far as they must be numbers.
         essential = [None if self._has_labels else roles.target, roles.weight]
@@ -116,6 +116,9 @@ class BlockMaker:
         for name, kind in self._judge.kinds(samples).items():
             if name in self._essential and isinstance(kind, Text):
                 kind = self._numbers_after_all(name, kind, samples[name])
+            elif name in self._numeric and isinstance(kind, Text):
+                numbers = _numerals(samples[name])
+                kind = self._judge.kinds({name: numbers}).get(name, Numbers(None))
             if isinstance(kind, Numbers) and kind.decimal != "comma":
                 self._plain.add(name)
             self._kinds[name] = kind
@@ -123,7 +126,7 @@ class BlockMaker:
     def _numbers_after_all(self, name: str, text: Text, sample: Sequence[str]) -> Kind:
         """A target or weight cannot be a category: either the text is stray, or the call wrong."""
         values = [cell for cell in sample if not is_no_number(cell)]
-        numbers = [cell for cell in values if (n := read_numeral(cell)) and not n.unit]
+        numbers = _numerals(values)
         if 2 * len(numbers) >= len(values):
             return self._judge.kinds({name: numbers})[name]
         held = f"column {name!r} holds text, such as {_quoted(text.example)}, not numbers"
@@ -215,6 +218,10 @@ def _with_extras(block: Block, extras: Mapping[int, Mapping[str, float | str]]) 
     for row, features in extras.items():
         records[row].update(features)
     return replace(block, numbers=None, names=(), categories={}, records=records)
+
+
+def _numerals(cells: Sequence[str]) -> list[str]:
+    return [cell for cell in cells if (numeral := read_numeral(cell)) and not numeral.unit]
 
 
 def _sample(cells: pl.Series) -> list[str]:

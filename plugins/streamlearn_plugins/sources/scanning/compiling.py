@@ -118,14 +118,15 @@ def _with_cache(function: Callable[..., Any]) -> Any:
 def _cache_folder() -> str:
     """Beside the host's compiled code, as the package's own folder may be read-only.
 
-    It is named after all these sources, because numba watches only a kernel's own file.
+    It is named after this file and all that use it, as numba watches only a kernel's own file.
     """
     root = os.environ.get("STREAMLEARN_CACHE_DIR") or platformdirs.user_cache_dir("streamlearn")
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    folder = Path(root, f"sparse-text-{hashlib.sha256(sources).hexdigest()[:16]}")
+    texts = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
+    sources = b"".join(text for text in texts if b"compiling import" in text)
+    folder = Path(root, f"readers-{hashlib.sha256(sources).hexdigest()[:16]}")
     if not os.path.exists(folder):
         logging.getLogger("streamlearn").info(
-            "Compiling the reader of sparse text. This happens once, and takes a few seconds."
+            "Compiling a reader of text. This happens once, and takes a few seconds."
         )
     os.makedirs(root, mode=0o700, exist_ok=True)
     return str(folder)

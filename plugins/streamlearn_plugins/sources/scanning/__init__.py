@@ -1,0 +1,1 @@
+"""What the compiled readers of text share."""
