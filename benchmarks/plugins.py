@@ -13,8 +13,8 @@ import numpy as np
 
 from reporting import print_setting, print_table
 from speed import Row, dense_rows, learn_many, one_by_one, race
-from streamlearn import Loss, Mirror, SMDRegressor
-from streamlearn.engine import SlowPluginWarning, why_slow
+from streamlearn import Loss, Mirror, SlowPluginWarning, SMDRegressor
+from streamlearn.engine import why_slow
 
 ROWS, FEATURES = 100_000, 20
 # The slow path, and rows that come as dicts, are timed on fewer rows.

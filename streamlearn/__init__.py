@@ -8,6 +8,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
+from streamlearn.adapters import as_source
 from streamlearn.contracts import (
     Block,
     Categories,
@@ -66,6 +67,7 @@ __all__ = [
     "Stream",
     "StreamlearnError",
     "UsageError",
+    "as_source",
     "hookimpl",
     "is_missing",
     "learn_shards",

@@ -12,7 +12,16 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 
-from streamlearn import DataWarning, Request, SMDClassifier, SMDRegressor, UsageError, hookimpl, learn_shards, load
+from streamlearn import (
+    DataWarning,
+    Request,
+    SMDClassifier,
+    SMDRegressor,
+    UsageError,
+    hookimpl,
+    learn_shards,
+    load,
+)
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import installed_registry
 from streamlearn.sharding import plan_job
@@ -62,9 +71,11 @@ def in_threads(*data, model=None, **options):
 
 
 def write(frame, name):
-    notes = ['plain', 'two\n1,2,3,"x",4\nlines', '5" disk']
+    notes = ["plain", 'two\n1,2,3,"x",4\nlines', '5" disk']
     if name == "spanning.csv":
-        frame.assign(note=[notes[n % 3] for n in frame.n]).iloc[:, [0, 1, 2, 4, 3]].to_csv(name, index=False)
+        frame.assign(note=[notes[n % 3] for n in frame.n]).iloc[:, [0, 1, 2, 4, 3]].to_csv(
+            name, index=False
+        )
     elif name == "titled.csv":
         table = frame.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n\r\n")
         Path(name).write_bytes(b"\xef\xbb\xbfMy table\r\n" + table.encode())
@@ -76,7 +87,9 @@ def write(frame, name):
         Path(name).write_text("".join(f"{r.y} | a:{r.a} b:{r.b}\n" for r in frame.itertuples()))
 
 
-@pytest.mark.parametrize("name", ["d.csv", "spanning.csv", "titled.csv", "d.jsonl", "d.parquet", "d.vw"])
+@pytest.mark.parametrize(
+    "name", ["d.csv", "spanning.csv", "titled.csv", "d.jsonl", "d.parquet", "d.vw"]
+)
 def test_the_pieces_of_a_file_are_its_rows_with_their_lines(frame, name):
     def rows(request):
         [stream] = open_inputs(registry, [name], None, request)
@@ -127,7 +140,9 @@ def test_the_order_of_finishing_makes_no_difference(frame):
 def test_many_files_are_grouped_and_labels_agree(frame):
     labelled = frame.assign(y=np.where(frame.y > 0, 2, 1)).drop(columns="n")
     for n in range(20):
-        labelled[n::20].sort_values("y", ascending=bool(n % 2))[:1 if n == 0 else None].sample(frac=1, random_state=0).to_csv(f"part{n}.csv", index=False)
+        labelled[n::20].sort_values("y", ascending=bool(n % 2))[: 1 if n == 0 else None].sample(
+            frac=1, random_state=0
+        ).to_csv(f"part{n}.csv", index=False)
     model = in_threads("part*.csv", model=SMDClassifier(), workers=2)
     assert np.mean(model.predict_many(labelled[["a", "b"]]).astype(int) == labelled.y) > 0.85
     with pytest.raises(UsageError, match="clone"):
@@ -169,7 +184,10 @@ def test_a_dask_cluster_survives_a_kill_and_says_what_a_worker_lacks(frame, tmp_
     Path("fatal.py").write_text(FATAL)
     with (
         LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0",
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
             local_directory=tmp_path,
         ) as cluster,
         cluster.get_client() as client,

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 import scipy.special
 
-from streamlearn import Loss, Mirror, PluginError, SMDRegressor
-from streamlearn.engine import CompiledLoss, Engine, Rows, SlowPluginWarning, StoppedError, why_slow
+from streamlearn import Loss, Mirror, PluginError, SlowPluginWarning, SMDRegressor
+from streamlearn.engine import CompiledLoss, Engine, Rows, StoppedError, why_slow
 from streamlearn.registry import installed_registry
 from support import COMMAND, LOSSES, MIRRORS, as_dicts, in_new_process, linear_rows, progressive
 

@@ -61,7 +61,7 @@ class DataOptions:
         is_same_kind = bool(self.data) and earlier.suffix == self._suffix
         return replace(
             self,
-            target=self.target or (None if self.source else earlier.target),
+            target=self.target or (earlier.target if self.data or earlier.source else None),
             format=self.format or (earlier.format if is_same_kind else None),
             seed=self.seed if "seed" in given else earlier.seed,
             earlier=earlier,

@@ -18,7 +18,7 @@ from streamlearn.store import ModelFile, save_run
 from streamlearn_cli.answers import answer_columns, answer_names, csv_header, csv_text
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts
-from streamlearn_cli.messages import note, print_json, warn
+from streamlearn_cli.messages import note, warn
 from streamlearn_cli.outcome import Outcome
 from streamlearn_cli.outputs import Output, Rejects
 from streamlearn_cli.results import new_residuals, show_outcome
@@ -27,7 +27,6 @@ from streamlearn_cli.run_options import THEORY, RunOptions
 
 if TYPE_CHECKING:
     from streamlearn_cli.guarantee import Plan
-    from streamlearn_cli.report.residuals import Residuals
 
 
 def run_session(options: RunOptions) -> None:

@@ -58,7 +58,11 @@ def run_sharded(options: RunOptions) -> None:
     with Interrupts(), contextlib.ExitStack() as stack:
         executor, workers = stack.enter_context(_executor(options))
         request = options.request(task=settings.loss.task)
-        fields = {"options": settings.options, "positive": options.positive, "strict": options.strict}
+        fields = {
+            "options": settings.options,
+            "positive": options.positive,
+            "strict": options.strict,
+        }
         job, first = plan_job(registry, options.paths, options.spec, request, workers, **fields)
         rejects = Rejects(stack, options.rejects)
         # Compiled here, the loop is in the cache for all of this machine's workers.
@@ -83,7 +87,11 @@ def run_sharded(options: RunOptions) -> None:
         inputs = {"bookmarks": gathered.bookmarks.export(), "positions": []}
         save_run(options.save, run, options.reading(first.target), inputs=inputs)
     outcome = Outcome(run, first, options.input_name, seconds, options.theory.failure_chance)
-    show_outcome(replace(outcome, second_moment=options.second_moment, shards=len(job.shards)), options, residuals)
+    show_outcome(
+        replace(outcome, second_moment=options.second_moment, shards=len(job.shards)),
+        options,
+        residuals,
+    )
 
 
 def _refuse_what_needs_one_pass(options: RunOptions) -> None:
@@ -92,7 +100,9 @@ def _refuse_what_needs_one_pass(options: RunOptions) -> None:
     for name, way_out in _NEEDS_ONE_PASS.items():
         if getattr(options, name):
             flag = f"--{name.replace('_', '-')}"
-            raise UsageError(f"{flag} needs one sequential pass, so it cannot use workers. {way_out}")
+            raise UsageError(
+                f"{flag} needs one sequential pass, so it cannot use workers. {way_out}"
+            )
 
 
 @contextlib.contextmanager
@@ -110,12 +120,16 @@ def _executor(options: RunOptions) -> Iterator[tuple[Executor, int]]:
     try:
         client = Client(options.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise StreamlearnError(f"No Dask scheduler answers at {options.scheduler}: {error}") from None
+        raise StreamlearnError(
+            f"No Dask scheduler answers at {options.scheduler}: {error}"
+        ) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
-            raise StreamlearnError(f"The scheduler at {options.scheduler} has no workers.") from None
+            raise StreamlearnError(
+                f"The scheduler at {options.scheduler} has no workers."
+            ) from None
         try:
             yield client.get_executor(pure=False), options.workers or len(client.nthreads())
         except KilledWorker:

@@ -54,7 +54,9 @@ def learn_shards(
     source, rows, seed, format, target, weight, drop, categorical
         As on the command line.
     """
-    paths = expand_paths([os.fspath(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)])
+    paths = expand_paths(
+        [os.fspath(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)]
+    )
     if bool(paths) == bool(source):
         raise UsageError("Give either data or a source.")
     if model._learner.rows:

@@ -53,7 +53,9 @@ def plan_job(
     """The job, with its other `fields`; and the first input, from which the columns were judged."""
     for path in paths:
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-            raise UsageError(f"Each worker reads its own rows, so {path} must be a file, not a pipe.")
+            raise UsageError(
+                f"Each worker reads its own rows, so {path} must be a file, not a pipe."
+            )
     if paths and request.rows:
         raise UsageError("Workers read whole files, so leave out --rows.")
     streams = open_inputs(registry, paths, spec, request)
@@ -67,7 +69,9 @@ def plan_job(
             raise UsageError(f"The source {spec!r} cannot be shared among workers.")
         shards = [Shard((), part) for part in source.split(request, workers)] or [Shard(())]
     plugin_files = list(registry.files)
-    return Job(spec=spec, request=request, plugin_files=plugin_files, shards=shards, **fields), first
+    return Job(
+        spec=spec, request=request, plugin_files=plugin_files, shards=shards, **fields
+    ), first
 
 
 def _understood(request: Request, stream: Stream) -> Request:
@@ -76,11 +80,13 @@ def _understood(request: Request, stream: Stream) -> Request:
     text = [name for name in block.categories if isinstance(name, str)]
     numeric = []
     if block.numbers is not None:
-        held = itertools.compress(block.names, np.isfinite(block.numbers).any(axis=0))
+        held = itertools.compress(block.names, map(np.any, np.isfinite(block.numbers.T)))
         numeric = [name for name in held if isinstance(name, str)]
     categorical = list(dict.fromkeys([*request.categorical, *text]))
     optional = [*request.optional, *request.drop, *categorical]
-    return replace(request, target=stream.target, categorical=categorical, numeric=numeric, optional=optional)
+    return replace(
+        request, target=stream.target, categorical=categorical, numeric=numeric, optional=optional
+    )
 
 
 def _file_shards(

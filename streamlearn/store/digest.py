@@ -23,7 +23,9 @@ _WORD = 2**64
 _TARGET = ("target",)
 
 
-def running_digests(block: Block, rows_before: int, digest_before: int, is_top: bool = True) -> Words:
+def running_digests(
+    block: Block, rows_before: int, digest_before: int, is_top: bool = True
+) -> Words:
     """For each row, a fingerprint of the rows up to and including it, which start `is_top`.
 
     It is a polynomial in the rows' hashes, so that those of a file's pieces can be joined.
@@ -44,7 +46,8 @@ def running_digests(block: Block, rows_before: int, digest_before: int, is_top: 
     hashes[[fault.row for fault in block.faults if fault.skipped]] = 0
     powers = np.cumprod(np.full(len(block), _ODD)) * np.uint64(pow(int(_ODD), rows_before, _WORD))
     mixed = _stirred(_stirred(hashes + _ODD) * _ODD)
-    return np.cumsum(mixed * powers) + np.uint64(digest_before)
+    digests: Words = np.cumsum(mixed * powers) + np.uint64(digest_before)
+    return digests
 
 
 def joined(first: int, rows_in_first: int, second: int) -> int:

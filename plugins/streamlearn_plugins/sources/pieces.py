@@ -125,7 +125,9 @@ def _has_open_quote(text: bytes, quote: bytes) -> bool:
     if quote not in text:
         return False
     data = np.frombuffer(text, np.uint8)
-    quotes_before = np.searchsorted(np.flatnonzero(data == ord(quote)), np.flatnonzero(data == _NEWLINE))
+    quotes_before = np.searchsorted(
+        np.flatnonzero(data == ord(quote)), np.flatnonzero(data == _NEWLINE)
+    )
     return bool((quotes_before % 2).any())
 
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from streamlearn import Block, Categories, Request, Source, Stream, UsageError
+from streamlearn import Request, Source, Stream, UsageError, as_source
 
 __all__ = ["river"]
 
-_ROWS_PER_BLOCK = 1024
 _LOSS_FOR = {"regression": "--loss abs", "binary": "--loss logistic"}
 
 
@@ -29,27 +25,10 @@ def _open(name: str, request: Request) -> Stream:
     dataset, task = bundled[by_lower_case[name.lower()]]
     if task != request.task:
         raise UsageError(f"river:{name} is a {task} task. Use {_LOSS_FOR[task]} or the like.")
-    if request.target not in (None, "y") or request.weight not in (None, *request.optional):
-        raise UsageError(f"river:{name} has its own target and no weights.")
-    features, _ = next(iter(dataset))
-    for column in (*request.drop, *request.categorical, *request.carry):
-        if column not in features and (column in request.carry or column not in request.optional):
-            raise UsageError.unknown("column", column, features)
-
-    def blocks() -> Iterator[Block]:
-        pairs = iter(dataset)
-        while batch := list(itertools.islice(pairs, _ROWS_PER_BLOCK)):
-            targets = np.array([y for _, y in batch], float)
-            codes = targets.astype(int)
-            if not request.labelled:
-                targets[:], codes[:] = np.nan, -1
-            yield Block(
-                records=[_as_requested(x, request) for x, _ in batch],
-                target=Categories(codes, ["0", "1"]) if task == "binary" else targets,
-                carried={key: [str(x.get(key, "")) for x, _ in batch] for key in request.carry},
-            )
-
-    return Stream(blocks=blocks(), target="y", rows=dataset.n_samples)
+    # Labels are spelt as a file would have them.
+    spelt = (lambda y: str(int(y))) if task == "binary" else float
+    stream = as_source(lambda: ((x, spelt(y)) for x, y in dataset)).open(request)
+    return replace(stream, rows=dataset.n_samples)
 
 
 def _bundled() -> dict[str, tuple[Any, str]]:
@@ -65,11 +44,3 @@ def _bundled() -> dict[str, tuple[Any, str]]:
         if is_file and not issubclass(kind, base.RemoteDataset) and kind().task in tasks:
             found[name] = kind(), tasks[kind().task]
     return found
-
-
-def _as_requested(x: dict[str, Any], request: Request) -> dict[str, Any]:
-    return {
-        key: str(value) if key in request.categorical else value
-        for key, value in x.items()
-        if key not in request.drop
-    }

@@ -10,8 +10,8 @@ from __future__ import annotations
 from typing import Literal
 
 from streamlearn import Request, Source, Stream
-from streamlearn_plugins.sources.pieces import in_pieces
 from streamlearn_plugins.sources.lines import check_encoding
+from streamlearn_plugins.sources.pieces import in_pieces
 from streamlearn_plugins.sources.tabular.notation import Notation
 
 from .options import Options, check_skip, separator_named

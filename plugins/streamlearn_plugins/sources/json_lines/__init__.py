@@ -10,8 +10,8 @@ import re
 from typing import Literal
 
 from streamlearn import Request, Source, Stream
-from streamlearn_plugins.sources.pieces import in_pieces
 from streamlearn_plugins.sources.lines import check_encoding
+from streamlearn_plugins.sources.pieces import in_pieces
 from streamlearn_plugins.sources.tabular.notation import Notation
 
 from .recognition import is_json

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn import DataWarning, Fault, Request, is_missing
+from streamlearn_plugins.sources.scanning.numerals import Bytes
 
 from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted
-from streamlearn_plugins.sources.scanning.numerals import Bytes
 from .scanner import (
     CATEGORY,
     DROPPED,

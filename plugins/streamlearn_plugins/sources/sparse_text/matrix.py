@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn import SparseRows
-
 from streamlearn_plugins.sources.scanning.compiling import kernel
 from streamlearn_plugins.sources.scanning.numerals import Bytes
+
 from .ordering import Order, put_in_order, room_to_order
 from .scanner import Records, Scan
 from .spelling import Entries, Integers, room_for_entries, spell_indices, spell_names

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlearn_plugins.sources.scanning.compiling import helper
+
 from .spelling import Entries, Integers, Words
 
 # Counting is quadratic, but has no branches and uses vectors.

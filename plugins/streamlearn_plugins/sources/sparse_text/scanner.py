@@ -9,7 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.scanning.compiling import helper, kernel
-from streamlearn_plugins.sources.scanning.numerals import DIGITS_IN_A_WORD, Bytes, read_many_digits, read_number
+from streamlearn_plugins.sources.scanning.numerals import (
+    DIGITS_IN_A_WORD,
+    Bytes,
+    read_many_digits,
+    read_number,
+)
 
 Records = NDArray[Any]
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.scanning.compiling import helper
 from streamlearn_plugins.sources.scanning.numerals import Bytes
+
 from .scanner import CATEGORY, DROPPED, NAMESPACE, Records, Scan
 
 Words = NDArray[np.uint64]

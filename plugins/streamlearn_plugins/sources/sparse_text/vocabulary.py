@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlearn_plugins.sources.scanning.compiling import helper, kernel, prefetch
+
 from .spelling import Integers, Words
 
 # Past either, the reader starts a new vocabulary. That changes the time taken and nothing else.
