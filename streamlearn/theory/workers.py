@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import os
-import signal
-import threading
-import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 
-from streamlearn.errors import DataWarning, StreamlearnError
-from streamlearn.registry import installed_registry
+from streamlearn.errors import StreamlearnError
+from streamlearn.registry.processes import LocalWorkers
 from streamlearn.theory.domain import Floats
 from streamlearn.theory.trials import Bench, Setup
 
@@ -50,34 +45,11 @@ def results_of(jobs: Sequence[Job], workers: int) -> Iterator[list[list[float]]]
     if workers == 1:
         yield from map(_Worker(), jobs)
         return
-    pool = ProcessPoolExecutor(
-        min(workers, len(jobs)),
-        # A fork would copy the locks that other threads hold, such as the progress bar's.
-        multiprocessing.get_context("spawn"),
-        _prepare,
-        (installed_registry().files,),
-    )
     try:
-        yield from pool.map(_work, jobs)
+        with LocalWorkers(min(workers, len(jobs))) as pool:
+            yield from pool.map(_work, jobs)
     except BrokenExecutor:
         raise StreamlearnError("A worker process died. Try again with --workers 1.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _prepare(plugin_files: Sequence[str]) -> None:
-    # The parent answers Ctrl-C, and has already given any warning about the data.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    warnings.simplefilter("ignore", DataWarning)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    for path in plugin_files:
-        installed_registry().add_file(path)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _work(job: Job) -> list[list[float]]:

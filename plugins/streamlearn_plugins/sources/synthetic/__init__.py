@@ -7,7 +7,7 @@ import functools
 from streamlearn import Source
 from streamlearn_plugins.sources.synthetic.chains import Chain, Sticky
 from streamlearn_plugins.sources.synthetic.distributions import Distribution, NoiseName, Shape
-from streamlearn_plugins.sources.synthetic.generator import open_stream
+from streamlearn_plugins.sources.synthetic.generator import in_streams, open_stream
 from streamlearn_plugins.sources.synthetic.matrices import read_matrix
 from streamlearn_plugins.sources.synthetic.problem import Problem
 from streamlearn_plugins.sources.synthetic.resampling import Resampler
@@ -77,7 +77,7 @@ def markov(
         unchanged = _FEATURES, None, "bounded", "student", _SCALE, _TAIL
         if (features, nonzero, inputs, noise, scale, tail) != unchanged:
             raise ValueError("a file takes no features, nonzero, inputs, noise, scale or tail.")
-        return Source(open=Resampler(file, chain).open)
+        return in_streams(Resampler(file, chain).open)
     problem = Problem(
         features=features,
         nonzero=min(5, features) if nonzero is None else nonzero,
@@ -86,4 +86,4 @@ def markov(
         if noise == "none"
         else Distribution(noise, scale, tail),
     )
-    return Source(open=functools.partial(open_stream, problem, chain))
+    return in_streams(functools.partial(open_stream, problem, chain))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from streamlearn import Block, Categories, Law, Request, Stream, UsageError
+from streamlearn import Block, Categories, Law, Request, Source, Stream, UsageError
 from streamlearn_plugins.sources.synthetic import risk
 from streamlearn_plugins.sources.synthetic.chains import Chain, Sticky
 from streamlearn_plugins.sources.synthetic.distributions import Floats
@@ -21,7 +22,8 @@ _CELLS_PER_BLOCK = 2**18
 
 
 def open_stream(problem: Problem, chain: Sticky | Chain, request: Request) -> Stream:
-    if request.target or request.weight or request.drop or request.categorical:
+    named = {request.weight, *request.drop, *request.categorical} - {None, *request.optional}
+    if request.target or named:
         raise UsageError(
             "A synthetic source has no columns to choose: leave out --target, --weight, --drop "
             "and --categorical, or name a file to read."
@@ -44,6 +46,21 @@ def open_stream(problem: Problem, chain: Sticky | Chain, request: Request) -> St
         excess_risk=functools.partial(risk.excess_risk, problem, task),
         law=law,
     )
+
+
+def in_streams(open_one: Callable[[Request], Stream]) -> Source:
+    """A source whose parts are independent streams, which share out the rows."""
+
+    def open_part(request: Request) -> Stream:
+        return open_one(replace(request, **request.part) if request.part else request)
+
+    def split(request: Request, count: int) -> list[dict[str, int]]:
+        rows = rows_wanted(request)
+        seeds = np.random.SeedSequence(request.seed).generate_state(count, np.uint64).tolist()
+        sizes = [(rows + at) // count for at in range(count)]
+        return [{"seed": s, "rows": size} for s, size in zip(seeds, sizes, strict=True) if size]
+
+    return Source(open=open_part, split=split)
 
 
 def rows_wanted(request: Request) -> int:
