@@ -14,7 +14,8 @@ from streamlearn.contracts.links import project
 from streamlearn.registry import installed_registry
 from streamlearn.theory import REGIMES, Assumptions, guarantee, rows_needed
 from streamlearn.theory.domain import into_domain, weight_norm
-from streamlearn_cli import main, theory_options
+from streamlearn_cli import main
+from streamlearn_cli.theory import options as theory_options
 from support import cli, cli_json, learner
 
 BALL = "euclidean:radius=1"

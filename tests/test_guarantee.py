@@ -23,8 +23,8 @@ from streamlearn import (
 from streamlearn.evaluation import Run
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import installed_registry
-from streamlearn_cli.guarantee import Plan, plan_run
-from streamlearn_cli.theory_options import TheoryOptions
+from streamlearn_cli.theory.options import TheoryOptions
+from streamlearn_cli.theory.plan import Plan, plan_run
 from support import cli_json, learner
 
 BALL, L1_BALL = "euclidean:radius=1", "entropy:radius=1.5"

@@ -13,7 +13,6 @@ from streamlearn.learner import Settings
 from streamlearn.registry import installed_registry
 from streamlearn.store import save_run
 from streamlearn_cli.display.progress import progress_bar
-from streamlearn_cli.guarantee import plan_run
 from streamlearn_cli.interrupts import Interrupts
 from streamlearn_cli.messages import print_json, warn
 from streamlearn_cli.outputs import Rejects
@@ -21,6 +20,7 @@ from streamlearn_cli.paths import check_paths
 from streamlearn_cli.ranking import Candidate, Ranking, common_metric
 from streamlearn_cli.resuming import Inputs
 from streamlearn_cli.run_options import THEORY, LearningOptions, step_to_resolve
+from streamlearn_cli.theory.plan import plan_run
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from streamlearn.merging import NOT_ONE_PASS
 from streamlearn_cli.display.text import counted, natural, number, printable, some_of
 
 if TYPE_CHECKING:
-    from streamlearn_cli.guarantee import Plan
+    from streamlearn_cli.theory.plan import Plan
 
 # A text column with this share of new values, over this many rows, identifies rows.
 _IDENTIFIER_SHARE = 0.9

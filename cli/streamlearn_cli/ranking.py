@@ -15,7 +15,7 @@ from streamlearn.evaluation import Ledger, Run
 from streamlearn.learner import Settings
 
 if TYPE_CHECKING:
-    from streamlearn_cli.guarantee import Plan
+    from streamlearn_cli.theory.plan import Plan
 
 # For each metric, the error whose mean it is; and for each task, the metrics that it has.
 _ERRORS = {"mae": "absolute", "rmse": "squared", "error_rate": "mistakes"}

@@ -14,7 +14,7 @@ from streamlearn_cli.messages import warn
 from streamlearn_cli.options import DEFAULT_SOURCE
 from streamlearn_cli.paths import check_paths
 from streamlearn_cli.reading import DataOptions
-from streamlearn_cli.theory_options import TheoryOptions
+from streamlearn_cli.theory.options import TheoryOptions
 
 THEORY = "theory"
 _FLAGS = {"fit_intercept": "no_intercept", "average": "no_average"}

@@ -26,7 +26,7 @@ from streamlearn_cli.resuming import Inputs, Unread
 from streamlearn_cli.run_options import THEORY, RunOptions
 
 if TYPE_CHECKING:
-    from streamlearn_cli.guarantee import Plan
+    from streamlearn_cli.theory.plan import Plan
 
 
 def run_session(options: RunOptions) -> None:
@@ -200,7 +200,7 @@ def _plan(
 ) -> Plan | None:
     if not ("guarantee" in resumed.tree if resumed else options.step == THEORY):
         return None
-    from streamlearn_cli.guarantee import Plan, plan_run
+    from streamlearn_cli.theory.plan import Plan, plan_run
 
     if resumed is None:
         return plan_run(options.theory, settings, stream, options.rows)

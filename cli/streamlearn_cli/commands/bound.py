@@ -8,7 +8,7 @@ import click
 
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, json_option, option
-from streamlearn_cli.theory_options import DEFAULT_BALL, TheoryOptions, theory_options
+from streamlearn_cli.theory.options import DEFAULT_BALL, TheoryOptions, theory_options
 
 
 @click.command()
@@ -27,7 +27,7 @@ def bound(**options: Any) -> None:
     taken to be at most 1.
     """
     with reporting():
-        from streamlearn_cli.bounding import answer_bound
+        from streamlearn_cli.theory.bounding import answer_bound
 
         theory = TheoryOptions.taken_from(options)
         answer_bound(theory, **options)

@@ -9,7 +9,7 @@ import click
 from streamlearn_cli import options as shared
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
-from streamlearn_cli.theory_options import TheoryOptions, theory_options
+from streamlearn_cli.theory.options import TheoryOptions, theory_options
 
 
 @click.command()

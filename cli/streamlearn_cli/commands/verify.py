@@ -14,7 +14,7 @@ from streamlearn_cli.options import (
     option,
     report_option,
 )
-from streamlearn_cli.theory_options import DEFAULT_BALL, REGIMES, delta_option
+from streamlearn_cli.theory.options import DEFAULT_BALL, REGIMES, delta_option
 
 
 def _count(name: str, default: int | None, least: int, most: int | None, text: str) -> Decorator:
@@ -52,6 +52,6 @@ def verify(**options: Any) -> None:
     Exits with status 1 if more runs break a bound than --delta allows.
     """
     with reporting():
-        from streamlearn_cli.verifying import VerifyOptions, verify_session
+        from streamlearn_cli.theory.verifying import VerifyOptions, verify_session
 
         verify_session(VerifyOptions(**options))

@@ -19,7 +19,7 @@ from streamlearn.theory.knowledge import Knowledge
 from streamlearn.theory.watch import Watch
 from streamlearn_cli.display.bounds import NOT_PROVED, claim, guarantee_as_json, weaker_than_zero
 from streamlearn_cli.display.text import counted, number
-from streamlearn_cli.theory_options import TheoryOptions
+from streamlearn_cli.theory.options import TheoryOptions
 
 
 @dataclass(frozen=True, kw_only=True)

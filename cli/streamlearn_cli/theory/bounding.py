@@ -17,7 +17,7 @@ from streamlearn.theory.assumptions import with_intercept
 from streamlearn_cli.display.bounds import NOT_PROVED, claim, guarantee_as_json, weaker_than_zero
 from streamlearn_cli.display.text import number
 from streamlearn_cli.messages import warn
-from streamlearn_cli.theory_options import TheoryOptions
+from streamlearn_cli.theory.options import TheoryOptions
 
 _WIDTH = 80
 _LABEL_WIDTH = 11

@@ -16,7 +16,7 @@ from streamlearn.theory.verification import Case, Verdict, verify
 from streamlearn_cli.display.verdict import conclusion, print_verdict, runs_bar, verdict_as_json
 from streamlearn_cli.options import DEFAULT_LOSS
 from streamlearn_cli.reading import column_names
-from streamlearn_cli.theory_options import TheoryOptions
+from streamlearn_cli.theory.options import TheoryOptions
 
 _HORIZONS = 4
 _FEWEST_ROWS = 10
@@ -131,7 +131,7 @@ def _show(verdict: Verdict, options: VerifyOptions) -> None:
     else:
         print_verdict(verdict, sys.stderr if to_stderr else sys.stdout)
     if options.report is not None:
-        from streamlearn_cli.display.verdict_page import verdict_page
         from streamlearn_cli.report import write_page
+        from streamlearn_cli.report.verify_page import verdict_page
 
         write_page(options.report, verdict_page(verdict))

@@ -1,0 +1,1 @@
+"""What `bound`, `verify` and `--step theory` do. `options` loads nothing heavy."""
