@@ -74,12 +74,17 @@ def test_the_readme_shows_the_real_output():
     assert without_time(fenced(ROOT / "README.md", "text")[0]) == without_time(shown)
 
 
+def options_of(command):
+    subcommands = getattr(command, "commands", {}).values()
+    own = {name for option in command.params for name in option.opts if name.startswith("--")}
+    return own.union(*map(options_of, subcommands))
+
+
 def test_every_option_is_documented():
-    options = {name for option in main.commands["run"].params for name in option.opts} - {"data"}
-    assert (
-        set(re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/cli.md").read_text(), re.MULTILINE))
-        == options
-    )
+    mentioned = set(re.findall(r"--[\w-]+", "".join(page.read_text() for page in PAGES)))
+    assert options_of(main) - mentioned == {"--version"}
+    listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/cli.md").read_text(), re.MULTILINE)
+    assert set(listed) <= options_of(main.commands["run"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -87,4 +92,4 @@ def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.read_text().lower()
+        assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.read_text().lower().replace("`", "")
