@@ -92,4 +92,7 @@ def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in linked.read_text().lower().replace("`", "")
+        assert (
+            not heading
+            or f"# {heading.replace('-', ' ')}\n" in linked.read_text().lower().replace("`", "")
+        )

@@ -17,7 +17,7 @@ from streamlearn.engine import CompiledLoss, Engine, Rows, StoppedError, why_slo
 from streamlearn.registry import installed_registry
 from support import COMMAND, LOSSES, MIRRORS, as_dicts, in_new_process, linear_rows, progressive
 
-pytestmark = pytest.mark.filterwarnings("ignore::streamlearn.engine.SlowPluginWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::streamlearn.SlowPluginWarning")
 
 SETTINGS = {"slope": 2.0}
 ROLES = ("value", "gradient", "to_primal", "slope", "to_dual", "normalise", "unit")

@@ -11,7 +11,7 @@ from streamlearn import DivergenceError, Mirror, PluginError, SMDRegressor, Usag
 from streamlearn.engine import why_slow
 from support import as_dicts, linear_rows, progressive
 
-pytestmark = pytest.mark.filterwarnings("ignore::streamlearn.engine.SlowPluginWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::streamlearn.SlowPluginWarning")
 
 
 def onto_simplex(weights, gradient, rate):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import json
 import logging
 import math
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TextIO
 
 import click
@@ -18,6 +19,7 @@ import click
 from streamlearn_cli.display.text import printable
 
 _WRONG_CALL = 2
+_PAIRS_AT_ONCE = 10_000
 
 
 def warn(message: object) -> None:
@@ -28,8 +30,21 @@ def note(message: object) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def print_json(result: object, file: TextIO | None = None) -> None:
-    print(json.dumps(_finite(result), indent=2), file=file)
+def print_json(result: Mapping[str, Any], file: TextIO | None = None) -> None:
+    """A value that is an iterator of pairs becomes an object, without ever being held whole."""
+    out = file or sys.stdout
+    for number, (key, value) in enumerate(result.items()):
+        out.write(f"{',' if number else '{'}\n  {json.dumps(key)}: ")
+        if not isinstance(value, Iterator):
+            out.write(json.dumps(_finite(value), indent=2).replace("\n", "\n  "))
+            continue
+        opening = "{"
+        while batch := dict(itertools.islice(value, _PAIRS_AT_ONCE)):
+            members = json.dumps(_finite(batch), separators=(",\n    ", ": "))[1:-1]
+            out.write(f"{opening}\n    {members}")
+            opening = ","
+        out.write("{}" if opening == "{" else "\n  }")
+    out.write("\n}\n")
 
 
 def _finite(value: Any) -> Any:

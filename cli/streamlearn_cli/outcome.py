@@ -141,7 +141,7 @@ class Outcome:
             **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
             **({"guarantee": self.plan.as_json()} if self.plan else {}),
             **({"shards": self.shards} if self.shards else {}),
-            "weights": {str(term.key): term.weight for term in self.terms},
+            "weights": ((str(term.key), term.weight) for term in self.terms),
             "intercept": run.learner.intercept,
             "seconds": self.seconds,
         }

@@ -237,6 +237,10 @@ class Engine:
     def export(self) -> dict[str, NDArray[Any]]:
         return self._model.export()
 
+    def views(self) -> dict[str, NDArray[Any]]:
+        """What `export` copies. They are good until the next row."""
+        return self._model.views()
+
     @_locked
     def restore(self, state: dict[str, NDArray[Any]]) -> None:
         self._model.restore(state)

@@ -11,6 +11,8 @@ from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, is_record, layou
 
 # Processors fetch cache lines in aligned pairs.
 _ALIGNMENT = 2 * CACHE_LINE
+# Moving a large table needs its memory twice, and room that is never written needs none.
+_LEAP_FROM, _LEAP_TO = 2**16, 2**20 + 2**18
 
 
 class Memory:
@@ -52,7 +54,8 @@ class Memory:
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
         if size > self._capacity:
-            self._reallocate((size + size // 2) // VECTOR_WIDTH * VECTOR_WIDTH + VECTOR_WIDTH)
+            room = _LEAP_TO if _LEAP_FROM < size < _LEAP_TO else size + size // 2
+            self._reallocate(room // VECTOR_WIDTH * VECTOR_WIDTH + VECTOR_WIDTH)
         self.size = max(self.size, size)
 
     def remove(self, features: list[int]) -> None:
@@ -65,18 +68,18 @@ class Memory:
 
     def export(self) -> dict[str, NDArray[Any]]:
         """Copy out all lasting state, keyed by dotted field names."""
-        return {name: view.copy() for name, view in self._views().items()}
+        return {name: view.copy() for name, view in self.views().items()}
 
     def restore(self, state: dict[str, NDArray[Any]]) -> None:
         """Take on the state that `export` gave."""
         self._reserve_for(state, "")
-        for name, view in self._views().items():
+        for name, view in self.views().items():
             view[:] = state[name]
 
     def rewind(self, state: dict[str, NDArray[Any]]) -> None:
         """Go back to what `export` gave earlier. Room that was made since stays, as zeros."""
         self._clear_columns()
-        for name, view in self._views().items():
+        for name, view in self.views().items():
             view[: len(state[name])] = state[name]
 
     def _clear_columns(self) -> None:
@@ -92,13 +95,14 @@ class Memory:
         for name, part in self.parts.items():
             part._reserve_for(state, f"{prefix}{name}.")
 
-    def _views(self) -> dict[str, NDArray[Any]]:
+    def views(self) -> dict[str, NDArray[Any]]:
+        """What `export` copies."""
         views = {}
         for name in self._layout.fields:
             if name in self._scratch:
                 continue
             if name in self.parts:
-                inner = self.parts[name]._views()
+                inner = self.parts[name].views()
             else:
                 view = self[name] if name in self._columns else self._header[name]
                 if not view.dtype.names:

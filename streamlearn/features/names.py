@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 import zlib
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,13 +126,17 @@ class SparseNames:
             )
         return ids
 
-    def named(self, features: list[int]) -> list[Hashable]:
-        wanted = set(features)
-        names: dict[int, Hashable] = {at: key for key, at in self.numeric.items() if at in wanted}
-        names.update((feature, Missing(key)) for key, feature in self.flags.items())
-        for key, levels in self.levels.items():
-            names.update((at, Level(key, text)) for text, at in levels.items() if at in wanted)
-        return [names[at] if at in names else self._implicit_name(at) for at in features]
+    def named(self, features: Iterable[int]) -> Iterator[Hashable]:
+        """The names, made one at a time, as there may be millions."""
+        tables: list[Mapping[Any, int]] = [self.numeric, self.flags, *self.levels.values()]
+        makers: list[Callable[[Any], Hashable]] = [lambda key: key, Missing]
+        makers += [functools.partial(Level, column) for column in self.levels]
+        keys, table_of = np.empty(self.size, object), np.full(self.size, -1, np.int32)
+        for number, table in enumerate(tables):
+            ids = np.fromiter(table.values(), np.int64, len(table))
+            keys[ids], table_of[ids] = np.fromiter(table, object, len(table)), number
+        for at in features:
+            yield self._implicit_name(at) if table_of[at] < 0 else makers[table_of[at]](keys[at])
 
     def export(self) -> dict[str, Any]:
         return {

@@ -125,7 +125,7 @@ class Learner:
     def export(self) -> dict[str, Any]:
         """The logical state, as plain containers and named arrays that share nothing with it."""
         with self._lock:
-            numbers = take_snapshot(self._engine.export(), self._engine.scales_features)
+            numbers = take_snapshot(self._engine.views(), self._engine.scales_features)
             return {"features": self.space.export(), **numbers}
 
     def restore(self, state: Mapping[str, Any]) -> None:

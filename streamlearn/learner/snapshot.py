@@ -53,9 +53,9 @@ _SEEDING_INVERSE = 1e300
 
 
 def take_snapshot(fields: Fields, is_auto: bool) -> Snapshot:
-    """`fields`, which this empties to save memory, as sections of named values."""
+    """A copy of `fields`, as sections of named values."""
     snapshot: Snapshot = {}
-    in_use = fields["sparse.order"][: fields["sparse.count"][0]]
+    in_use = fields["sparse.order"][: fields["sparse.count"][0]].copy()
     # Most of a hashed table, or of a wide matrix, may never have been touched.
     is_touched = (fields["sparse.missing"] != 0) | (fields["sparse.seen"] != 0)
     is_touched[in_use] = True
@@ -63,10 +63,16 @@ def take_snapshot(fields: Fields, is_auto: bool) -> Snapshot:
         is_touched |= fields["sparse.scale"] != 0
     ids = np.flatnonzero(is_touched)
     for section, name, field in _places(is_auto):
-        value = fields.pop(field)
-        if section not in _TABLES:
-            value = value[0] if value.ndim > 1 else value.item()
-        snapshot.setdefault(section, {})[name] = value[ids] if section == "sparse" else value
+        value = fields[field]
+        if section == "sparse":
+            # Zeros that are never written take no memory.
+            is_used = value.any()
+            value = value[ids] if is_used else np.zeros((len(ids), *value.shape[1:]), value.dtype)
+        elif section in _TABLES:
+            value = value.copy()
+        else:
+            value = value[0].copy() if value.ndim > 1 else value.item()
+        snapshot.setdefault(section, {})[name] = value
     snapshot["sparse"]["id"] = ids
     snapshot["all_sparse"]["in_use"] = in_use
     return snapshot

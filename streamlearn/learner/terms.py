@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,11 +45,13 @@ class Terms:
         return len(self.weights)
 
     def __iter__(self) -> Iterator[Term]:
-        return iter(self.at(np.arange(len(self))))
+        names = itertools.chain(self.columns, self.names.named(map(int, self.ids)))
+        numbers = (map(float, part) for part in (self.weights, self.centres, self.spreads))
+        return map(Term, names, *numbers)
 
     def at(self, positions: NDArray[np.intp]) -> list[Term]:
         first = len(self.columns)
-        sparse = iter(self.names.named(self.ids[positions[positions >= first] - first].tolist()))
+        sparse = self.names.named(self.ids[positions[positions >= first] - first].tolist())
         names = [self.columns[at] if at < first else next(sparse) for at in positions.tolist()]
         numbers = (part[positions].tolist() for part in (self.weights, self.centres, self.spreads))
         return list(map(Term, names, *numbers))
