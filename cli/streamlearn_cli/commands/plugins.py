@@ -2,38 +2,69 @@
 
 from __future__ import annotations
 
-import json
+from typing import Any
 
 import click
 
-from streamlearn_cli.messages import reporting
+from streamlearn_cli.messages import print_json, reporting
+from streamlearn_cli.options import json_option, option
+
+_KIND = click.Choice(["loss", "mirror", "source", "solver"])
 
 
-@click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def plugins(as_json: bool) -> None:
-    """List the losses, mirror maps, sources and solvers on offer."""
-    with reporting():
-        from streamlearn.registry import KINDS, installed_registry
-
-        registry = installed_registry()
-        listing = {
-            plural: [
-                {
-                    "name": offer.name,
-                    "package": offer.package,
-                    "version": offer.version,
-                    "arguments": offer.defaults,
-                    "summary": offer.summary,
-                }
-                for offer in sorted(registry.offers[kind], key=lambda offer: offer.name)
-            ]
-            for kind, (plural, _) in KINDS.items()
-        }
-        failed = [{"package": f.package, "error": f.error} for f in registry.failures]
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
+@json_option
+@click.pass_context
+def plugins(context: click.Context, as_json: bool) -> None:
+    """List the losses, mirror maps, sources and solvers; check one, or start a new one."""
+    if context.invoked_subcommand:
         if as_json:
-            click.echo(json.dumps({**listing, "failed": failed}, indent=2, default=repr))
+            context.default_map = {context.invoked_subcommand: {"as_json": True}}
+        return
+    with reporting():
+        from streamlearn.registry import installed_registry
+        from streamlearn_cli.kit.listing import listing_of
+
+        listing, failed = listing_of(installed_registry())
+        if as_json:
+            print_json({**listing, "failed": failed})
         else:
             from streamlearn_cli.display.catalogue import print_catalogue
 
             print_catalogue(listing, failed)
+
+
+@plugins.command()
+@click.argument("name", required=False)
+@option("--kind", type=_KIND, help="Check only plugins of this kind.")
+@option(
+    "--sample",
+    "samples",
+    multiple=True,
+    metavar="FILE",
+    help="A file for a file format to read. May be repeated.",
+)
+@option("--targets", metavar="Y,Y,...", help="The values of y, for a loss meant for only some.")
+@option("--allow-slow", is_flag=True, help="Do not fail a plugin that cannot be compiled.")
+@json_option
+def check(**options: Any) -> None:
+    """Test plugins against their contracts, and show a counter-example for each failure.
+
+    NAME is a spec such as pinball:0.9, a package, or a FILE.py. Without it, the files given by
+    --plugin are checked, or else every plugin. Exits with status 1 if a check fails.
+    """
+    with reporting():
+        from streamlearn_cli.kit.checking import CheckOptions, check_session
+
+        check_session(CheckOptions(**options))
+
+
+@plugins.command()
+@click.argument("name")
+@option("--kind", type=_KIND, required=True, help="What the plugin is.")
+def new(name: str, kind: str) -> None:
+    """Write a package with a working plugin and its tests, in a new folder NAME."""
+    with reporting():
+        from streamlearn_cli.kit.scaffold import new_session
+
+        new_session(name, kind)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from scipy.stats import expectile
+from streamlearn import Problem, SMDRegressor
+from streamlearn.checks import check_loss, check_mirror, check_solver, check_source
+
+from streamlearn_expectile import solver
+
+
+@pytest.mark.parametrize("level", [0.5, 0.1, 0.9])
+def test_the_loss(level):
+    check_loss(f"expectile:{level}")
+
+
+def test_the_map():
+    check_mirror("shrink")
+
+
+def test_the_source():
+    check_source("fan")
+
+
+def test_the_solver():
+    check_solver("expectile:0.9")
+
+
+def test_with_no_features_the_fit_is_the_expectile():
+    y = np.random.default_rng(0).exponential(size=500)
+    fit = solver.expectile(0.9).solve(Problem(X=np.empty((500, 0)), y=y))
+    assert fit.intercept == pytest.approx(expectile(y, 0.9))
+
+
+def test_a_weight_stays_zero_below_the_threshold():
+    model = SMDRegressor("abs", "shrink:1", step=1.0, fit_intercept=False, average=False)
+    model.learn_one({"strong": 3.0, "weak": 0.5}, 1.0)
+    assert model.weights == {"strong": 2.0, "weak": 0.0}

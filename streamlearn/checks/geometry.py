@@ -1,0 +1,99 @@
+"""The checks of what a map's `Geometry` claims, on which the guarantees rest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
+from streamlearn.checks.walks import Step, Trial
+from streamlearn.contracts import Geometry
+from streamlearn.theory import domain
+
+_TOLERANCE = 1e-7
+
+
+def strong_convexity(trial: Trial) -> str:
+    mirror = trial.mirror
+    for step, u in _comparisons(trial):
+        weights, theta = step.after
+        least = domain.weight_norm(mirror, u - weights) ** 2 / 2
+        found = _divergence(trial, u, theta)
+        if found < least - _slack(trial, u, weights):
+            raise Refuted(
+                f"{call('divergence', u, theta)} is {shown(found)}, but |u - w|² / 2 is "
+                f"{shown(least)}, with w = {shown(weights)}."
+            )
+    # Whatever divergence is declared, such a map's weights move no further than they are pushed.
+    for step, other in trial.pairs:
+        moved = other.after.weights - step.after.weights
+        squared, work = domain.weight_norm(mirror, moved) ** 2, moved @ (step.push - other.push)
+        if squared > work + _slack(trial, step.after.weights, other.after.weights):
+            raise Refuted(
+                f"The weights after {step} and after the step {shown(other.push)} differ by d = "
+                f"{shown(moved)}. |d|² is {shown(squared)}, above the {shown(work)} of d times "
+                "the difference of the steps."
+            )
+    return f"It is 1-strongly convex in {domain.norm_name(domain.weight_exponent(mirror))}."
+
+
+def one_step_lemma(trial: Trial) -> str:
+    """For a linear loss, from which the lemma follows for every convex one."""
+    for step, u in _comparisons(trial):
+        before, after = (_divergence(trial, u, point.theta) for point in (step.before, step.after))
+        size = float(domain.norms(step.push, domain.feature_exponent(trial.mirror)))
+        allowed = float(step.push @ (u - step.before.weights)) + size**2 / 2
+        slack = _slack(trial, u, step.before.weights, step.push) + _TOLERANCE * abs(before)
+        if after - before > allowed + slack:
+            raise Refuted(
+                f"For u = {shown(u)}, {step} changes the divergence by {shown(after - before)}, "
+                f"but η <g, u - w> + η² |g|² / 2 is {shown(allowed)}."
+            )
+    return "No step adds more to the divergence than the lemma allows."
+
+
+def initial_divergence(trial: Trial) -> str:
+    for _, u in _comparisons(trial):
+        theta, size = trial.start(len(u)).theta, domain.weight_norm(trial.mirror, u)
+        found = _divergence(trial, u, theta)
+        bound = called("initial", _geometry(trial).initial, size, len(u))
+        if not found <= bound + _slack(trial, u) + _TOLERANCE * abs(bound):
+            raise Refuted(
+                f"{call('divergence', u, theta)} is {shown(found)}, but "
+                f"{call('initial', size, len(u))} is only {shown(bound)}."
+            )
+    return "initial bounds the divergence from the start."
+
+
+def _geometry(trial: Trial) -> Geometry:
+    if trial.mirror.norm == "each":
+        raise Inapplicable("No theorem covers a step for each feature.")
+    if trial.mirror.geometry is None:
+        raise Inapplicable("It declares no geometry, so it gets no guarantee.")
+    return trial.mirror.geometry
+
+
+def _comparisons(trial: Trial) -> Iterator[tuple[Step, Floats]]:
+    """Each step with points of the domain: its own ends, a corner, and one at random."""
+    _geometry(trial)
+    random = np.random.default_rng(2)
+    for step in trial.steps:
+        features = len(step.push)
+        corner = np.eye(features)[random.integers(features)] * random.choice([-2.0, 2.0])
+        others = corner * trial.scale, random.uniform(-1, 1, features).round(2) * trial.scale
+        for u in (*others, step.before.weights, step.after.weights):
+            yield step, domain.into_domain(trial.mirror, u)
+
+
+def _divergence(trial: Trial, u: Floats, theta: Floats) -> float:
+    found = float(called("divergence", _geometry(trial).divergence, u.copy(), theta.copy()))
+    if math.isnan(found):
+        raise Refuted(f"{call('divergence', u, theta)} is NaN.")
+    return found
+
+
+def _slack(trial: Trial, *vectors: Floats) -> float:
+    """A divergence is a difference of terms about as large as these vectors' squares."""
+    return _TOLERANCE * (trial.scale**2 + sum(float(vector @ vector) for vector in vectors))

@@ -1,0 +1,102 @@
+"""The checks that put a plugin to work in a real model."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamlearn.checks.results import Floats, Inapplicable, Options, Refuted, shown
+from streamlearn.contracts import Block, Categories, Loss, Mirror, Task
+from streamlearn.engine import why_slow
+from streamlearn.evaluation import Run
+from streamlearn.learner import Settings
+from streamlearn.registry import installed_registry
+from streamlearn.store import ModelFile, Reading, save_run
+
+# Partners for the plugin under trial, which the host has without naming any other plugin.
+PLAIN_MIRROR = Mirror(norm="each")
+PLAIN_LOSSES: dict[Task, Loss] = {
+    "regression": Loss(value=lambda y, p: abs(y - p), gradient=lambda y, p: 1.0 if p > y else -1.0),
+    "binary": Loss(
+        value=lambda y, p: max(1.0 - y * p, 0.0),
+        gradient=lambda y, p: -y if y * p < 1.0 else 0.0,
+        task="binary",
+    ),
+}
+_ROWS = 300
+
+
+def require_compiled(plugin: Loss | Mirror, options: Options) -> None:
+    if (reason := why_slow(plugin)) is not None:
+        verdict = Inapplicable if options.allow_slow else Refuted
+        raise verdict(f"{reason} It runs in Python instead, many times slower.")
+
+
+def nothing_to_compile(trial: object) -> str:
+    raise Inapplicable("Only losses and maps are compiled.")
+
+
+def resumes(task: Task, targets: Floats | None = None, **plugins: Any) -> str:
+    """Learn some rows straight through, and again with a save halfway."""
+    rows, half = _rows(task, targets), _ROWS // 2
+    return require_same_after_saving([rows], [rows[:half]], [rows[half:]], **plugins)
+
+
+def require_same_after_saving(
+    whole: Iterable[Block], before: Iterable[Block], after: Iterable[Block], **plugins: Any
+) -> str:
+    """`plugins` are the model's `loss`, `mirror` and perhaps `step`, as specs or objects."""
+    registry = installed_registry()
+    expected = predictions(Run(Settings.resolve(registry, **plugins)), whole)
+    run = Run(Settings.resolve(registry, **plugins))
+    early = predictions(run, before)
+    with scratch_file() as path:
+        save_run(path, run, Reading())
+        file = ModelFile(path)
+        objects = {k: v for k, v in plugins.items() if isinstance(v, Loss | Mirror)}
+        run = file.run(file.settings(registry, **objects))
+    found = np.concatenate([early, predictions(run, after)])
+    saved = f"saved after row {len(early):,}"
+    if len(found) != len(expected):
+        raise Refuted(f"A run that was {saved} had {len(found):,} rows, not {len(expected):,}.")
+    if not np.isfinite([run.learner.intercept, *run.learner.terms().weights]).all():
+        raise Refuted(f"After {len(found):,} ordinary rows the weights are not finite.")
+    for row in np.flatnonzero(~np.isclose(found, expected, 1e-9, 0.0, equal_nan=True))[:1]:
+        raise Refuted(
+            f"Row {row + 1:,} was predicted as {shown(expected[row], 12)} in one run, and as "
+            f"{shown(found[row], 12)} in a run that was {saved}. Does the plugin keep state, or "
+            "draw random numbers without a seed?"
+        )
+    return f"A model {saved} of {len(found):,} ends as one that never stopped."
+
+
+def predictions(run: Run, blocks: Iterable[Block]) -> Floats:
+    parts = [np.empty(0)]
+    for block in blocks:
+        run.take(block, lambda answers: parts.append(answers.predictions))
+    return np.concatenate(parts)
+
+
+@contextlib.contextmanager
+def scratch_file() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / "model.sl"
+
+
+def _rows(task: Task, targets: Floats | None) -> Block:
+    random = np.random.default_rng(0)
+    X = random.uniform(-1, 1, (_ROWS, 3))
+    y = X @ [0.5, -0.3, 0.2] + random.uniform(-0.1, 0.1, _ROWS)
+    if targets is not None:
+        y = np.sort(targets)[y.argsort().argsort() * len(targets) // _ROWS]
+    return Block(
+        numbers=X,
+        names=["a", "b", "c"],
+        categories={"group": Categories(random.integers(3, size=_ROWS), ["u", "v", "w"])},
+        target=Categories((y > 0).astype(int), ["-1", "1"]) if task == "binary" else y,
+    )

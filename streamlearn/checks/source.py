@@ -1,0 +1,145 @@
+"""The checks of a source."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from streamlearn.checks import law, learning
+from streamlearn.checks.reading import ROWS, Trial, between, blocks_of, difference, read
+from streamlearn.checks.results import Check, Inapplicable, Refuted, shown
+from streamlearn.contracts import Block, Request, Stream
+from streamlearn.inputs.inflow import Inflow
+
+__all__ = ["CHECKS", "Trial"]
+
+_MOST_ROWS_COUNTED = 200_000
+# Primes, so that pieces end inside lines, numbers and characters.
+_PIECES = (1, 2, 3, 5, 7, 61, 509, 4093)
+
+
+def opens(trial: Trial) -> str:
+    return f"It gave {len(trial.first):,} rows for a {trial.task} task."
+
+
+def repeatable(trial: Trial) -> str:
+    first = trial.first
+    other = read(trial.open(seed=1))
+    for seed, reading, source in (0, first, trial.source), (1, other, trial.rebuilt()):
+        if found := difference(reading.blocks, read(trial.open(source, seed=seed)).blocks):
+            if first.stream.position:
+                raise Inapplicable("It gives other rows each time, and keeps a position instead.")
+            raise Refuted(f"Opened twice with the seed {seed}, {found}.")
+    if difference(first.blocks, other.blocks):
+        return "The same seed gives the same rows, and another gives others."
+    if first.stream.law:
+        raise Refuted("It declares a law, but the seeds 0 and 1 give the same rows.")
+    return "It gives the same rows each time, whatever the seed."
+
+
+def resumable(trial: Trial) -> str:
+    first = trial.first
+    if first.stream.position:
+        if found := difference(between(first.blocks, first.cut), _rest(trial), first.cut):
+            raise Refuted(f"Read on, and reopened at the position {first.position!r}, {found}.")
+        return f"Reopened at its position after row {first.cut:,}, it carries on from there."
+    fewer = len(first) // 3 + 1
+    shorter = read(trial.open(rows=fewer), fewer)
+    if found := difference(shorter.blocks, between(first.blocks, 0, fewer)):
+        raise Refuted(
+            f"Asked for {fewer:,} rows and for {ROWS:,}, {found}. A resumed run reads past the "
+            "rows that it has learnt, so a longer run must begin with them."
+        )
+    return "A longer run begins with the rows of a shorter one."
+
+
+def _rest(trial: Trial) -> list[Block]:
+    """The rows that a run would get if it were resumed at the first reading's cut."""
+    first = trial.first
+    if not first.stream.position:
+        return between(read(trial.open(trial.rebuilt())).blocks, first.cut)
+    left = len(first) - first.cut
+    return read(trial.open(trial.rebuilt(), position=first.position), left).blocks if left else []
+
+
+def length(trial: Trial) -> str:
+    if trial.first.stream.rows is None and trial.first.stream.progress is None:
+        raise Inapplicable("It declares neither its rows nor its progress.")
+    # Without a limit, a source that ignores `Request.rows` may have no end.
+    for asked in (ROWS, None):
+        stream, count, share = trial.open(rows=asked), 0, 0.0
+        enough = (asked or _MOST_ROWS_COUNTED) if stream.rows else ROWS
+        for block in blocks_of(stream):
+            count += len(block)
+            if stream.progress and not share <= (share := stream.progress()) <= 1:
+                raise Refuted(
+                    f"After {count:,} rows, progress() is {shown(share)}. It must rise from 0 to 1."
+                )
+            if stream.rows is not None and count > stream.rows:
+                raise Refuted(f"Stream.rows is {stream.rows:,}, but it gave {count:,} or more.")
+            if count > enough or (count == enough and stream.rows is None):
+                break
+        else:
+            if stream.rows is not None and count < stream.rows and count != asked:
+                raise Refuted(f"Stream.rows is {stream.rows:,}, but it gave {count:,}.")
+    if stream.rows is None:
+        return "Its progress rises from 0 to at most 1."
+    if count < stream.rows:
+        return f"It gave the first {count:,} of the {stream.rows:,} rows that it declares."
+    return f"It gave the {count:,} rows that it declares."
+
+
+def file_format(trial: Trial) -> str:
+    source = trial.source
+    if not source.suffixes or trial.sample is None:
+        raise Inapplicable("It reads no files.")
+    if isinstance(source.suffixes, str):
+        raise Refuted(f"suffixes must be a tuple, as in ({source.suffixes!r},).")
+    for suffix in source.suffixes:
+        if suffix != "*" and not (suffix.startswith(".") and suffix == suffix.lower()):
+            raise Refuted(f"The suffix {suffix!r} matches no file. Write it like '.csv'.")
+    if source.recognises and not source.recognises(head := Inflow(trial.sample).head()):
+        raise Refuted(f"recognises is false for the sample, which starts with {head[:40]!r}.")
+
+    def open_in_pieces(request: Request) -> Stream:
+        assert request.chunks is not None
+        return source.open(replace(request, chunks=_pieces(request.chunks)))
+
+    pieces = read(trial.open(replace(source, open=open_in_pieces)))
+    if found := difference(trial.first.blocks, pieces.blocks):
+        raise Refuted(f"Read whole, and in chunks that end anywhere, {found}.")
+    return "It reads the same rows wherever the chunks end."
+
+
+def _pieces(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    sizes = itertools.cycle(_PIECES)
+    for chunk in chunks:
+        start = 0
+        while start < len(chunk):
+            yield chunk[start : (start := start + next(sizes))]
+
+
+def saves_and_resumes(trial: Trial) -> str:
+    first = trial.first
+    return learning.require_same_after_saving(
+        first.blocks,
+        between(first.blocks, 0, first.cut),
+        _rest(trial),
+        loss=learning.PLAIN_LOSSES[trial.task],
+        mirror=learning.PLAIN_MIRROR,
+    )
+
+
+CHECKS: dict[str, Check] = {
+    "opens": opens,
+    "repeatable": repeatable,
+    "resumable": resumable,
+    "length": length,
+    "file format": file_format,
+    "sizes": law.sizes,
+    "dependence": law.dependence,
+    "best model": law.best_model,
+    "compiles": learning.nothing_to_compile,
+    "saves and resumes": saves_and_resumes,
+}

@@ -1,0 +1,66 @@
+"""Builds a plugin, and runs the checks of its kind."""
+
+from __future__ import annotations
+
+import math
+import os
+import warnings
+from collections.abc import Container, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamlearn.checks import loss, mirror, solver, source
+from streamlearn.checks.results import Check, Options, Result, attempt, described
+from streamlearn.engine import SlowPluginWarning
+from streamlearn.errors import DataWarning, PluginError, UsageError
+from streamlearn.registry import installed_registry, specs
+
+# For each kind, what holds a plugin under trial, and its checks. The rest need the first to pass.
+_SUITES: dict[str, tuple[Any, Mapping[str, Check]]] = {
+    "loss": (loss.Trial, loss.CHECKS),
+    "mirror": (mirror.Trial, mirror.CHECKS),
+    "source": (source.Trial, source.CHECKS),
+    "solver": (solver.Trial, solver.CHECKS),
+}
+
+
+def run_checks(
+    kind: str, plugin: object, options: Options, only: Container[str] | None = None
+) -> list[Result]:
+    """A result for each check, or for the first and those in `only`. A wrong call raises."""
+    _validate(options)
+    new_trial, checks = _SUITES[kind]
+    first, *others = checks
+    others = [name for name in others if only is None or name in only]
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        for category in (SlowPluginWarning, DataWarning):
+            warnings.simplefilter("ignore", category)
+        try:
+            trial = new_trial(installed_registry().create(kind, plugin), plugin, options)
+        except PluginError as error:
+            opening = Result(first, "failed", described(error))
+        except UsageError as error:
+            if not _is_bare_name(kind, plugin):
+                raise
+            opening = Result(first, "skipped", str(error))
+        else:
+            opening = attempt(first, checks[first], trial)
+        if opening.status == "passed":
+            return [opening, *(attempt(name, checks[name], trial) for name in others)]
+    reason = opening.detail if opening.status == "skipped" else f"It needs `{first}` to pass."
+    return [opening, *(Result(name, "skipped", reason) for name in others)]
+
+
+def _is_bare_name(kind: str, plugin: object) -> bool:
+    """Whether it names a plugin and gives no arguments, which that plugin may need."""
+    names = [offer.name for offer in installed_registry().offers[kind]]
+    return isinstance(plugin, str) and ":" not in plugin and specs.name_in(plugin) in names
+
+
+def _validate(options: Options) -> None:
+    if options.sample is not None and not os.path.isfile(options.sample):
+        raise UsageError(f"The sample {options.sample} is not a file.")
+    targets = options.targets
+    if targets is not None and not (len(targets) and all(map(math.isfinite, targets))):
+        raise UsageError("The targets must be one or more finite numbers.")
