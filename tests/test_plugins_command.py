@@ -64,7 +64,10 @@ def test_the_listing_as_json():
     assert entries["huber"]["constants"] == {"task": "regression", "c1": 1, "c2": 0, "rho": 1}
     assert entries["simplex"]["constants"] == {"norm": "inf", "radius": 1, "strongly_convex": True}
     assert (entries["kafka"]["required"], entries["kafka"]["constants"]) == (["topic"], None)
-    assert (entries["wrong"]["arguments"], entries["wrong"]["package"]) == ({"size": "inf"}, "own.py")
+    assert (entries["wrong"]["arguments"], entries["wrong"]["package"]) == (
+        {"size": "inf"},
+        "own.py",
+    )
     [failure] = listing["failed"]
     assert (failure["package"], "KeyError: 'no table'" in failure["error"]) == ("own.py", True)
 
@@ -212,7 +215,9 @@ def test_a_name_that_the_template_uses(name):
 
 
 def test_new_packages_are_tidy():
-    ruff = shutil.which("ruff", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    ruff = shutil.which(
+        "ruff", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    )
     if ruff is None:
         pytest.skip("ruff is not installed")
     Path("own.py").unlink()

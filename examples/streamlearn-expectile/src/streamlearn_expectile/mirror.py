@@ -6,7 +6,7 @@ import numpy as np
 from streamlearn import Geometry, Mirror
 
 
-def shrink(threshold: float = 1.0) -> Mirror:
+def shrink(threshold: float = 0.1) -> Mirror:
     """Gradient descent in which a weight stays 0 until its gradients add up to `threshold`."""
     if not 0 <= threshold < math.inf:
         raise ValueError(f"threshold must be finite and at least 0, not {threshold}.")
@@ -15,7 +15,7 @@ def shrink(threshold: float = 1.0) -> Mirror:
         to_primal=lambda theta: theta - min(max(theta, -threshold), threshold),
         to_dual=lambda weight: weight + math.copysign(threshold, weight) if weight else 0.0,
         slope=lambda weight: 1.0,
-        unit=lambda features: 1.0 / features,
+        unit=lambda features: 10.0 / features,
         geometry=geometry(threshold),
     )
 
