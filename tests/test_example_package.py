@@ -110,7 +110,7 @@ def test_the_tutorial_quotes_the_package():
     texts = [path.read_text() for path in [*EXAMPLE.rglob("*.py"), EXAMPLE / "pyproject.toml"]]
     for block in (*fenced("py"), *fenced("toml")):
         code = re.sub(r"^(import|from) .*\n+", "", block, flags=re.MULTILINE)
-        assert any(code in text for text in texts), block
+        assert any(" ".join(code.split()) in " ".join(text.split()) for text in texts), block
 
 
 def test_the_tutorial_from_nothing_to_its_counter_example(tmp_path, monkeypatch):

@@ -12,8 +12,7 @@ import numpy as np
 
 from streamlearn.checks import loss, mirror, solver, source
 from streamlearn.checks.results import Check, Options, Result, attempt, described
-from streamlearn.engine import SlowPluginWarning
-from streamlearn.errors import DataWarning, PluginError, UsageError
+from streamlearn.errors import DataWarning, PluginError, SlowPluginWarning, UsageError
 from streamlearn.registry import installed_registry, specs
 
 # For each kind, what holds a plugin under trial, and its checks. The rest need the first to pass.
