@@ -63,7 +63,7 @@ def test_the_specs_cover_every_built_in():
 
 @pytest.mark.parametrize("spec", GENERATORS)
 def test_built_in_generators_pass(spec):
-    law = set() if "river" in spec else {"sizes", "dependence", "best model"}
+    law = set() if "river" in spec else {"split", "sizes", "dependence", "best model"}
     usual = {"opens", "repeatable", "resumable", "length", "saves and resumes"}
     assert passed(check_source(spec)) == usual | law
 
@@ -174,6 +174,10 @@ IID, STICKY = iid(3), markov(0.9, 3)
         ("length", drawing(uniform, rows=901), "is 901, but it gave 900."),
         ("length", drawing(uniform, rows=899), "is 899, but it gave 900 or more"),
         ("length", drawing(uniform, progress=lambda: 100.0), "progress() is 100"),
+        ("split", replace(IID, split=lambda r, count: [{"rows": 500}] * 4), "it gave 4"),
+        ("split", replace(IID, split=lambda r, count: [{"rows": 900}] * 2), "1,800 rows in all"),
+        ("split", replace(IID, split=lambda r, count: [{"rows": 1000}] * 2), "the same rows"),
+        ("split", replace(IID, split=lambda r, count: [lambda: 0]), "pickle"),
         ("sizes", altered(IID, {"names": ["x0", "x1"]}), "'x2', which is not in Law.names"),
         ("sizes", altered(IID, {"feature_size": lambda q, r: 1.0}), "the ℓ2 norm of x is"),
         ("sizes", altered(IID, {"target_size": lambda r: 1.0}), "target_size(inf) is 1, but"),
@@ -221,6 +225,12 @@ def pairs(joined, **fields):
 def test_a_file_format(source, status, evidence, samples):
     result = outcome("source", source, "file format", sample=str(samples / "rows.pairs"))
     assert (result.status, evidence in result.detail) == (status, True), result
+
+
+def test_the_parts_of_a_file_must_be_its_rows(samples):
+    twice = pairs(True, split=lambda request, count: [1, 2])
+    result = outcome("source", twice, "split", sample=str(samples / "rows.pairs"))
+    assert (result.status, "row 201 is (absent)" in result.detail) == ("failed", True)
 
 
 @pytest.mark.parametrize("spec", SOLVERS)

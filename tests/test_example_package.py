@@ -25,15 +25,18 @@ pytest.importorskip("hatchling", reason="packages are built offline, with the ha
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples/streamlearn-expectile"
 TUTORIAL = ROOT / "docs/tutorial.md"
-# Many commands in one process, which saves most of their time.
+# Some commands and then some tests, in one process, which saves most of their time.
 COMMANDS = """
 import json, sys
+from pathlib import Path
+import pytest
 from click.testing import CliRunner
 from streamlearn_cli import main
 calls = json.loads(sys.argv[1])
 results = [CliRunner().invoke(main, call, catch_exceptions=False) for call in calls]
 assert not any(result.exit_code for result in results), [result.output for result in results]
-print(json.dumps([result.stdout for result in results]))
+Path("outputs.json").write_text(json.dumps([result.stdout for result in results]))
+sys.exit(pytest.main(["-q", *sys.argv[2:]]))
 """
 
 
@@ -49,7 +52,8 @@ def transcript():
 
 
 def run(*arguments, folder):
-    variables = {**os.environ, "COLUMNS": "80", "PYTHONUTF8": "1"}
+    variables = {**os.environ, "COLUMNS": "80", "PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"}
+    variables["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     result = subprocess.run(
         arguments, cwd=folder, env=variables, capture_output=True, encoding="utf-8", timeout=600
     )
@@ -71,13 +75,20 @@ def environment_with(packages, folder):
     return python
 
 
+def commands_and_tests(python, calls, tests, folder):
+    report = run(python, "-c", COMMANDS, json.dumps(calls), *tests, folder=folder)
+    return json.loads((folder / "outputs.json").read_text()), report
+
+
 def test_the_example_is_installed_and_used_as_the_tutorial_says(tmp_path):
     python = environment_with([shutil.copytree(EXAMPLE, tmp_path / "copy")], tmp_path)
     shown = [(command, output) for command, output in transcript() if "new" not in command]
     model = ["--source", "fan", "--loss", "expectile:0.9", "--mirror", "shrink", "--json"]
     exact = ["fit", "--source", "fan", "--solver", "expectile:0.9", "--json"]
     calls = [["plugins", "--json"], ["run", *model], exact, *(command for command, _ in shown)]
-    outputs = json.loads(run(python, "-c", COMMANDS, json.dumps(calls), folder=tmp_path))
+    (tmp_path / "copy/tests/test_river.txt").write_text("".join(fenced("pycon")))
+    outputs, report = commands_and_tests(python, calls, ["copy/tests"], tmp_path)
+    assert "9 passed" in report
 
     listing, *fits = map(json.loads, outputs[:3])
     for plural, _ in KINDS.values():
@@ -90,9 +101,6 @@ def test_the_example_is_installed_and_used_as_the_tutorial_says(tmp_path):
     for (_, expected), output in zip(shown, outputs[3:], strict=True):
         assert expected in ("", output)
 
-    (tmp_path / "copy/tests/test_river.txt").write_text("".join(fenced("pycon")))
-    assert "9 passed" in run(python, "-m", "pytest", "-q", folder=tmp_path / "copy")
-
 
 def test_new_packages_install_and_pass_their_own_tests(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -100,10 +108,11 @@ def test_new_packages_install_and_pass_their_own_tests(tmp_path, monkeypatch):
     for name, kind in zip(names, KINDS, strict=True):
         assert cli("plugins", "new", name, "--kind", kind).exit_code == 0
     python = environment_with([tmp_path / name for name in names], tmp_path)
-    listing = json.loads(run(python, "-m", "streamlearn_cli", "plugins", "--json", folder=tmp_path))
+    [output], report = commands_and_tests(python, [["plugins", "--json"]], names, tmp_path)
+    listing = json.loads(output)
     for name, (plural, _) in zip(names, KINDS.values(), strict=True):
         assert {e["name"]: e["package"] for e in listing[plural]}[name] == f"streamlearn-{name}"
-    assert "13 passed" in run(python, "-m", "pytest", "-q", *names, folder=tmp_path)
+    assert "13 passed" in report
 
 
 def test_the_tutorial_quotes_the_package():

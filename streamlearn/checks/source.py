@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import pickle
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from streamlearn.inputs.inflow import Inflow
 
 __all__ = ["CHECKS", "Trial"]
 
+_PARTS = 3
 _MOST_ROWS_COUNTED = 200_000
 # Primes, so that pieces end inside lines, numbers and characters.
 _PIECES = (1, 2, 3, 5, 7, 61, 509, 4093)
@@ -120,6 +122,33 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[bytes]:
             yield chunk[start : (start := start + next(sizes))]
 
 
+def split(trial: Trial) -> str:
+    """A file's parts are its own rows. A generator's may be other draws, but not the same twice."""
+    source, first = trial.source, trial.first
+    if source.split is None:
+        raise Inapplicable("It cannot be shared among workers.")
+    request = Request(task=trial.task, rows=ROWS)
+    if path := trial.sample if source.suffixes else None:
+        chunks = Inflow(path).chunks()
+        request = replace(request, rows=None, path=path, origin=path, chunks=chunks)
+    if not (parts := pickle.loads(pickle.dumps(source.split(request, _PARTS)))):
+        raise Inapplicable("It does not cut this input.")
+    if len(parts) > _PARTS:
+        raise Refuted(f"Asked for {_PARTS} parts, it gave {len(parts)}.")
+    pieces = [read(trial.open(rows=request.rows, part=part)).blocks for part in parts]
+    joined = between(itertools.chain(*pieces), 0)
+    if found := difference(first.blocks, joined):
+        if path:
+            raise Refuted(f"Read whole, and in {len(parts)} parts, {found}.")
+        if (rows := sum(map(len, itertools.chain(*pieces)))) != len(first):
+            raise Refuted(f"Its parts hold {rows:,} rows in all, not {len(first):,}.")
+        heads = [between(piece, 0, len(first) // _PARTS) for piece in pieces]
+        for one, other in itertools.combinations(filter(None, heads), 2):
+            if not difference(one, other):
+                raise Refuted("Two of its parts begin with the same rows.")
+    return f"Its {len(parts)} parts share out the rows."
+
+
 def saves_and_resumes(trial: Trial) -> str:
     first = trial.first
     return learning.require_same_after_saving(
@@ -137,6 +166,7 @@ CHECKS: dict[str, Check] = {
     "resumable": resumable,
     "length": length,
     "file format": file_format,
+    "split": split,
     "sizes": law.sizes,
     "dependence": law.dependence,
     "best model": law.best_model,
