@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,9 @@ import scipy.optimize
 
 from streamlearn import Block, UsageError
 from streamlearn.contracts.links import project
+from streamlearn.evaluation.interval import DEFAULT_DELTA
 from streamlearn.registry import installed_registry
-from streamlearn.theory import REGIMES, Assumptions, guarantee, rows_needed
+from streamlearn.theory import REGIMES, Assumptions, RiskInterval, guarantee, rows_needed
 from streamlearn.theory.domain import into_domain, weight_norm
 from streamlearn_cli import main
 from streamlearn_cli.theory import options as theory_options
@@ -116,14 +117,14 @@ def test_each_map_brings_its_own_divergence_and_norm(options, d0, size):
 @pytest.mark.parametrize("regime", REGIMES)
 def test_the_rows_needed_are_the_fewest_that_will_do(regime):
     problem = "squared", BALL, EVERYTHING[regime]
-    found = rows_needed(*problem, excess=0.01, regime=regime)
+    found = rows_needed(*problem, excess_risk=0.01, regime=regime)
     assert found.bound <= 0.01 < guarantee(*problem, rows=found.rows - 1, regime=regime).bound
 
 
 def test_the_reverse_question_on_the_command_line():
-    found = bound("--excess 0.0589550")
+    found = bound("--excess-risk 0.0589550")
     assert (found["regime"], found["rows"]) == ("bounded", 10_000)
-    assert "10,000" in cli("bound", "--excess", 0.058955).stdout
+    assert "10,000" in cli("bound", "--excess-risk", 0.058955).stdout
 
 
 def test_a_bound_says_when_it_is_idle_or_unproved():
@@ -145,6 +146,7 @@ def test_a_bound_says_when_it_is_idle_or_unproved():
         ("--regime realizable --loss squared --reference-risk 1 --reference-loss 1", "is above"),
         ("--regime realizable --loss squared --reference-risk 1e-9", "--reference-loss"),
         ("--regime markov", "--tau"),
+        ("--regime polynomial", "--mu1, --mu2, --moment-bound"),
         ("--regime markov --tau 5000", "5,000 rows to mix"),
         ("--regime bounded --tau 5", "not independent"),
         ("--regime bounded --mirror euclidean --weight-bound 1", "no radius"),
@@ -164,7 +166,7 @@ def test_a_bound_says_when_it_is_idle_or_unproved():
         ("--feature-bound 1e300", "too large"),
         ("--mirror euclidean:radius=1e300", "too large"),
         ("--eps 0.1", "goes with --tau"),
-        ("--excess 0.1", "either --rows"),
+        ("--excess-risk 0.1", "either --rows"),
     ],
 )
 def test_a_failed_assumption_is_named(line, message):
@@ -175,7 +177,7 @@ def test_a_failed_assumption_is_named(line, message):
 
 def test_an_excess_that_no_number_of_rows_reaches():
     for line in (f"--regime markov {MIXING}", f"--regime realizable --loss squared {NEAR_FIT}"):
-        result = cli("bound", "--excess", 1e-5, *line.split())
+        result = cli("bound", "--excess-risk", 1e-5, *line.split())
         assert (result.exit_code, "No number of rows" in result.stderr) == (2, True)
 
 
@@ -185,8 +187,29 @@ def test_a_loss_without_constants_has_no_guarantee():
         guarantee(loss, BALL, EVERYTHING["bounded"], rows=10)
 
 
-def test_the_command_line_offers_every_regime():
-    assert theory_options.REGIMES == REGIMES
+def test_the_command_line_offers_what_python_does():
+    assert (theory_options.REGIMES, theory_options.DEFAULT_DELTA) == (REGIMES, DEFAULT_DELTA)
+    offered = {option.name for option in main.commands["bound"].params}
+    assert {field.name for field in fields(Assumptions)} <= offered
+
+
+def test_the_worked_interval():
+    interval = RiskInterval(scale=1, levels=16)
+    interval.add([0.5, 1.5] * 500)
+    assert interval.ends(0.05, second_moment=2) == pytest.approx((0.87820777, 1.16588349), abs=1e-8)
+
+
+def test_bounded_rows_have_every_moment():
+    line = "--rows 10000 --regime polynomial"
+    assert bound(f"{line} --feature-bound 1")["bound"] == pytest.approx(
+        bound(f"{line} --mu1 1 --mu2 1 --moment-bound 0.1")["bound"]
+    )
+
+
+def test_no_stated_constant_is_passed_over_in_silence():
+    assert bound("--rows 10000 --loss squared --reference-risk 0")["regime"] == "realizable"
+    result = cli("bound", "--rows", 10_000, "--regime", "bounded", "--mu1", 50)
+    assert "takes no moments" in result.stderr
 
 
 @pytest.mark.parametrize(

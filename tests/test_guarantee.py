@@ -29,6 +29,7 @@ from support import cli_json, learner
 
 BALL, L1_BALL = "euclidean:radius=1", "entropy:radius=1.5"
 SMALL = "features=4,nonzero=2"
+EXACT = {"regime": "realizable", "feature_bound": 1, "reference_risk": 0, "reference_loss": 0}
 
 
 def planned(source, loss="abs", mirror=BALL, rows=None, model=None, **stated):
@@ -36,7 +37,7 @@ def planned(source, loss="abs", mirror=BALL, rows=None, model=None, **stated):
     if isinstance(source, str):
         request = Request(task=settings.loss.task, rows=rows)
         source = next(open_inputs(installed_registry(), [], source, request))
-    return plan_run(TheoryOptions(**stated), settings, source, rows), settings, source
+    return plan_run(TheoryOptions.taken_from(stated), settings, source, rows), settings, source
 
 
 def carried_out(*arguments, **options):
@@ -138,6 +139,7 @@ def test_the_witness_of_a_users_chain_is_reported():
         ("iid", {"mirror": "adaptive"}, "its own step"),
         (Stream(blocks=[], target="y"), {"feature_bound": 1}, "give --rows"),
         (Stream(blocks=[], target="y", rows=9), {}, "--feature-bound"),
+        (Stream(blocks=[], target="y", rows=9), {"loss": "logistic", **EXACT}, "No data can meet"),
     ],
 )
 def test_a_failed_assumption_is_named(source, options, message):
@@ -181,8 +183,38 @@ def test_the_first_row_that_contradicts_an_assumption_voids_the_guarantee(block,
     plan.watch(block[:1])
     plan.watch(block[1:])
     assert message in plan.as_json()["void"]
-    assert plan.as_json()["bound"] is None
+    assert plan.as_json()["bound"] is plan.as_json()["weaker_than_zero"] is None
     assert (message in plan.cautions()[0], "VOID" in plan.facts()["Guarantee"]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("loss", "row", "target", "message"),
+    [
+        ("abs", [20, 0], 0, "mean ℓ2 norm to 20.02"),
+        ("squared", [0, 0], 8, "mean size of the targets to 8"),
+    ],
+)
+def test_rows_that_pass_singly_can_contradict_a_stated_mean(loss, row, target, message):
+    plan, settings, _ = planned(Stream(blocks=[], target="y"), loss, rows=5000, **CHEBYSHEV)
+    for _ in range(10):
+        plan.watch(table([row] * 500, [target] * 500))
+        plan = Plan.restore(settings, json.loads(json.dumps(plan.export(), allow_nan=False)))
+    assert message in plan.void
+
+
+def test_a_second_pass_voids_the_guarantee():
+    plan = on_a_file(8, feature_bound=1)
+    plan.watch(table(**LINES))
+    plan.watch(table(**{**LINES, "origin": "./f.csv"}))
+    assert "row 5 (./f.csv, line 2) was read before" in plan.void
+
+
+def test_a_plan_is_resumed_under_its_own_assumptions():
+    plan = on_a_file(feature_bound=1)
+    plan.require_same(TheoryOptions.taken_from({"feature_bound": 1, "delta": 0.05}))
+    for changed in ({"feature_bound": 2}, {"delta": 0.01}, {"tau": 5}, {"regime": "markov"}):
+        with pytest.raises(UsageError, match="step was chosen for"):
+            plan.require_same(TheoryOptions.taken_from(changed))
 
 
 def test_rows_at_the_bound_with_gaps_or_wild_targets_keep_it():

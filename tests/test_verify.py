@@ -158,13 +158,10 @@ def test_a_files_rows_and_names_stay_text(tmp_path):
         "--rows",
         200,
     )
-    result = cli(*line, "--report", "-")
-    assert (result.exit_code, "<b>" in result.stdout, "&lt;b&gt;" in result.stdout) == (
-        0,
-        False,
-        True,
-    )
-    assert "not independent" in result.stderr
+    result = cli(*line, "--report", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert (result.exit_code, "<b>" in page, "&lt;b&gt;" in page) == (0, False, True)
+    assert "not independent" in page
     assert "would overwrite" in cli(*line, "--report", path).stderr
 
 
@@ -176,7 +173,7 @@ def test_a_files_rows_and_names_stay_text(tmp_path):
         ("--source river", "iid:file=FILE"),
         ("--regime bounded --runs 1", "could not fail"),
         ("--delta 0", "between 0 and 1"),
-        ("--report absent/page.html", "folder that exists"),
+        ("--report -", "name of a file"),
     ],
 )
 def test_a_check_that_makes_no_sense_is_refused(line, message):

@@ -35,8 +35,6 @@ class Assumptions:
     moment_bound, p
         For polynomial tails: a bound on the central moments of `Q` of orders 2 to `2 p`, and of
         `Q²` of orders 2 to `p`.
-    units
-        What to divide `x` and `y` by before `Q` is formed.
     tau, eps
         For dependent rows: the row `tau` later is within a total variation of `eps` of the
         stationary law. `eps` defaults to `1 / (2 sqrt(rows))`. Without `tau`, rows are independent.
@@ -54,7 +52,6 @@ class Assumptions:
     sigma: float | None = None
     moment_bound: float | None = None
     p: float = 2.0
-    units: tuple[float, float] = (1.0, 1.0)
     tau: int | None = None
     eps: float | None = None
     reference_risk: float | None = None
@@ -67,18 +64,19 @@ class Assumptions:
         for name, least in _AT_LEAST.items():
             if (value := getattr(self, name)) is not None and not least <= value < math.inf:
                 raise UsageError(f"{flag(name)} must be finite and at least {least}, not {value}.")
-        if not all(0 < unit < math.inf for unit in self.units):
-            raise UsageError(f"units must be positive and finite, not {self.units}.")
         if self.eps is not None and (self.tau is None or self.eps > 1):
             raise UsageError("--eps is a total variation, from 0 to 1, and goes with --tau.")
 
-    @property
-    def are_independent(self) -> bool:
-        return self.tau is None or (self.tau, self.eps) == (1, 0)
 
-    @property
-    def have_moments(self) -> bool:
-        return any(v is not None for v in (self.mu1, self.mu2, self.sigma, self.moment_bound))
+@dataclass(frozen=True, kw_only=True)
+class Rescaled(Assumptions):
+    """Assumptions whose `Q` is formed after dividing `x` and `y` by `units`."""
+
+    units: tuple[float, float]
+
+
+def has_moments(known: Assumptions) -> bool:
+    return any(v is not None for v in (known.mu1, known.mu2, known.sigma, known.moment_bound))
 
 
 def with_intercept(columns: Assumptions, norm: float) -> Assumptions:

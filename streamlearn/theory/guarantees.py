@@ -6,14 +6,16 @@ import contextlib
 import math
 import numbers
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.errors import UsageError
+from streamlearn.evaluation.interval import DEFAULT_DELTA
 from streamlearn.registry import installed_registry
 from streamlearn.theory import domain
 from streamlearn.theory.assumptions import Assumptions
-from streamlearn.theory.regimes import REGIMES, THEOREMS, Claim, Situation, Unmet
+from streamlearn.theory.regimes import REGIMES, THEOREMS
+from streamlearn.theory.situation import Claim, Limits, Situation, Unmet
 
 _MOST_ROWS = 2**60
 _OUT_OF_RANGE = "the constants are too large or too small to compute with"
@@ -38,8 +40,6 @@ class Guarantee:
         False where the published proof has a gap: for a loss with `c2 > 0` on an unbounded domain.
     zero_bound
         What the same assumptions promise of always predicting zero.
-    feature_limit, target_limit
-        A row whose `|x|` or `|y|` is above these contradicts the assumptions.
     """
 
     regime: str
@@ -51,8 +51,7 @@ class Guarantee:
     assumptions: tuple[str, ...]
     proved: bool
     zero_bound: float
-    feature_limit: float
-    target_limit: float
+    _limits: Limits = field(repr=False)
 
 
 def guarantee(
@@ -62,7 +61,7 @@ def guarantee(
     *,
     rows: int,
     regime: str | None = None,
-    delta: float = 0.05,
+    delta: float = DEFAULT_DELTA,
     step: float | None = None,
 ) -> Guarantee:
     """The step that minimises a theorem's bound, and that bound.
@@ -126,21 +125,22 @@ def rows_needed(
     mirror: str | Mirror,
     assumptions: Assumptions,
     *,
-    excess: float,
+    excess_risk: float,
     regime: str | None = None,
-    delta: float = 0.05,
+    delta: float = DEFAULT_DELTA,
 ) -> Guarantee:
-    """The guarantee at the fewest rows for which its bound is at most `excess`.
+    """The guarantee at the fewest rows for which its bound is at most `excess_risk`.
 
     The other arguments are those of `guarantee`.
 
     Examples
     --------
-    >>> rows_needed("abs", "euclidean:radius=1", Assumptions(feature_bound=1), excess=0.01).rows
+    >>> known = Assumptions(feature_bound=1)
+    >>> rows_needed("abs", "euclidean:radius=1", known, excess_risk=0.01).rows
     347569
     """
-    if not 0 < excess < math.inf:
-        raise UsageError(f"--excess must be positive and finite, not {excess}.")
+    if not 0 < excess_risk < math.inf:
+        raise UsageError(f"--excess-risk must be positive and finite, not {excess_risk}.")
     loss, mirror = _built(loss, mirror)
 
     def at(name: str | None, rows: int) -> Guarantee:
@@ -149,7 +149,7 @@ def rows_needed(
     def settles(name: str, rows: int) -> bool:
         """Whether more rows are pointless. The realizable regime ends where they are too many."""
         try:
-            return at(name, rows).bound <= excess
+            return at(name, rows).bound <= excess_risk
         except UsageError:
             return True
 
@@ -163,13 +163,13 @@ def rows_needed(
         for rows in (too_few, enough):
             with contextlib.suppress(UsageError):
                 nearest.append(at(name, rows))
-    if reached := [found for found in nearest if found.bound <= excess]:
+    if reached := [found for found in nearest if found.bound <= excess_risk]:
         return min(reached, key=lambda found: (found.rows, found.bound))
     best = min(nearest, key=lambda found: found.bound)
     hint = " A smaller --eps would lower it." if assumptions.eps else ""
     raise UsageError(
-        f"No number of rows gives a bound of {excess:g}: the least is {best.bound:.3g}, in the "
-        f"{best.regime} regime at {best.rows:.3g} rows.{hint}"
+        f"No number of rows gives a bound of {excess_risk:g}: the least is {best.bound:.3g}, in "
+        f"the {best.regime} regime at {best.rows:.3g} rows.{hint}"
     )
 
 
@@ -205,8 +205,7 @@ def _apply(regime: str, s: Situation, step: float | None) -> Guarantee:
         assumptions=tuple(assumed),
         proved=not s.c2 or s.mirror.radius is not None,
         zero_bound=_zero_bound(s, claim),
-        feature_limit=claim.limits[0],
-        target_limit=claim.limits[1],
+        _limits=claim.limits,
     )
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,17 @@ from streamlearn.engine import CompiledLoss
 from streamlearn.errors import UsageError
 from streamlearn.learner import Settings
 from streamlearn.theory import domain
-from streamlearn.theory.assumptions import Assumptions, beside_one, usual_eps, with_intercept
+from streamlearn.theory.assumptions import (
+    Assumptions,
+    Rescaled,
+    beside_one,
+    has_moments,
+    usual_eps,
+    with_intercept,
+)
 from streamlearn.theory.domain import Floats
 from streamlearn.theory.guarantees import Guarantee, guarantee
-from streamlearn.theory.regimes import constants_of
+from streamlearn.theory.situation import constants_of
 
 # More moments shrink one term of the polynomial bound and swell the others, so a few are tried.
 _ORDERS = (2.0, 3.0, 4.0, 8.0)
@@ -72,7 +80,7 @@ class Knowledge:
         """The tightest under the law. `stated` bounds and moments of the columns override it."""
         settings = self._settings
         known = self._assumptions(stated, rows)
-        moments = [] if stated.have_moments else [self._with_moments(known, p) for p in _ORDERS]
+        moments = [] if has_moments(stated) else [self._with_moments(known, p) for p in _ORDERS]
         return min(
             (
                 guarantee(settings.loss, settings.mirror, candidate, rows=rows, **options)
@@ -127,18 +135,23 @@ class Knowledge:
 
         A central moment of a positive variable is at most twice the plain one.
         """
-        if not self._c2:
-            if not (unit := _known(self.feature_size(2 * p))):
-                return None
-            mu1, mu2 = ((self.feature_size(r) / unit) ** r for r in (1, 2))
-            return replace(known, mu1=mu1, mu2=mu2, moment_bound=2.0, p=p, units=(unit, 1.0))
-        sizes = self.feature_size, self.law.target_size
-        per_x, per_y = (_known(size(4 * p)) for size in sizes)
-        if not (per_x and per_y):
+        sizes: list[Callable[[float], float]] = [self.feature_size]
+        sizes += [self.law.target_size] if self._c2 else []
+        power = 2 if self._c2 else 1
+        units = [float(size(2 * p * power)) for size in sizes]
+        if not all(map(_known, units)):
             return None
         # The largest of 1, |x|² and y² is at most their sum, and so for each power.
-        mu1, mu2 = (1 + (sizes[0](r) / per_x) ** r + (sizes[1](r) / per_y) ** r for r in (2, 4))
-        return replace(known, mu1=mu1, mu2=mu2, moment_bound=6.0, p=p, units=(per_x, per_y))
+        one = bool(self._c2)
+        mu1, mu2 = (
+            one + sum((size(r) / unit) ** r for size, unit in zip(sizes, units, strict=True))
+            for r in (power, 2 * power)
+        )
+        moments = {"mu1": min(mu1, math.sqrt(mu2)), "mu2": mu2, "p": p}
+        return Rescaled(
+            **{**asdict(known), **moments, "moment_bound": 2.0 * (one + len(sizes))},
+            units=(units[0], units[-1] if self._c2 else 1.0),
+        )
 
 
 def _known(size: float) -> float | None:

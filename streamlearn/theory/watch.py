@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.contracts.block import place_of
 from streamlearn.features import records_in, split_row
 from streamlearn.theory.domain import Floats, norm_name, norms
+from streamlearn.theory.guarantees import Guarantee
 
 # Rows that were scaled to a bound may pass it by rounding.
 _SLACK = 1 + 1e-9
@@ -20,21 +22,34 @@ _SLACK = 1 + 1e-9
 
 @dataclass(kw_only=True)
 class Watch:
-    """`columns` is the most features allowed, for a map that must know them all from the start."""
+    """`columns` is the most features allowed, for a map that must know them all from the start.
 
-    horizon: int
+    The totals are those of `|x|` and `|y|` over the `rows` so far.
+    """
+
+    promised: InitVar[Guarantee]
     norm: float
     fit_intercept: bool
-    feature_limit: float
-    target_limit: float
     columns: int | None
     rows: int = 0
+    feature_total: float = 0.0
+    target_total: float = 0.0
     names: list[str] = field(default_factory=list)
     breach: str | None = None
 
+    def __post_init__(self, promised: Guarantee) -> None:
+        self._horizon, self._limits = promised.rows, promised._limits
+        self._last_lines: dict[str, int] = {}
+
     def see(self, block: Block) -> None:
         if self.breach is None and len(block):
-            found = [*self._rows_at_fault(block), *self._new_features(block)]
+            found = [
+                *self._out_of_turn(block),
+                *self._not_learnt_plainly(block),
+                *self._large_targets(block),
+                *self._large_features(block),
+                *self._new_features(block),
+            ]
             if found:
                 row, problem = min(found, key=lambda pair: pair[0])
                 place = place_of(block, row)
@@ -42,10 +57,16 @@ class Watch:
                 self.breach = f"{where} {problem}"
         self.rows += len(block)
 
-    def _rows_at_fault(self, block: Block) -> Iterator[tuple[int, str]]:
-        """The first row that breaks each assumption."""
-        if self.rows + len(block) > self.horizon:
-            yield self.horizon - self.rows, f"is past the {self.horizon:,} rows planned for"
+    def _out_of_turn(self, block: Block) -> Iterator[tuple[int, str]]:
+        if self.rows + len(block) > self._horizon:
+            yield self._horizon - self.rows, f"is past the {self._horizon:,} rows planned for"
+        if block.lines is not None:
+            file = os.path.realpath(block.origin)
+            if block.lines[0] < self._last_lines.get(file, 0):
+                yield 0, "was read before, and no theorem covers a second pass"
+            self._last_lines[file] = int(block.lines[-1])
+
+    def _not_learnt_plainly(self, block: Block) -> Iterator[tuple[int, str]]:
         for fault in block.faults:
             if fault.skipped:
                 yield fault.row, "was skipped, and the theorem takes every row"
@@ -57,14 +78,32 @@ class Watch:
         if block.weight is not None:
             for row in _first(block.weight != 1):
                 yield row, f"has the sample weight {block.weight[row]:g}, which no theorem covers"
-        if isinstance(target, np.ndarray):
-            for row in _first(abs(target) > self.target_limit * _SLACK):
-                yield row, f"has the target {target[row]:.6g}, beyond ±{self.target_limit:.6g}"
-        sizes = self._sizes(block)
-        for row in _first(sizes > self.feature_limit * _SLACK):
+
+    def _large_targets(self, block: Block) -> Iterator[tuple[int, str]]:
+        if isinstance(block.target, Categories):
+            return
+        sizes, limits = abs(_present(block.target)), self._limits
+        for row in _first(sizes > limits.target * _SLACK):
+            yield row, f"has the target {block.target[row]:.6g}, beyond ±{limits.target:.6g}"
+        totals = _running(self.target_total, sizes)
+        self.target_total = float(totals[-1])
+        for row in _first(totals > limits.target_total):
+            yield row, self._mean_too_large("size of the targets", totals, row)
+
+    def _large_features(self, block: Block) -> Iterator[tuple[int, str]]:
+        sizes, limits, norm = self._sizes(block), self._limits, norm_name(self.norm)
+        for row in _first(sizes > limits.feature * _SLACK):
             size = f"{sizes[row]:.6g}" + " with the intercept's 1" * self.fit_intercept
-            limit = f"the assumptions allow {self.feature_limit:.6g}"
-            yield row, f"has an {norm_name(self.norm)} norm of {size}, where {limit}"
+            limit = f"the assumptions allow {limits.feature:.6g}"
+            yield row, f"has an {norm} norm of {size}, where {limit}"
+        totals = _running(self.feature_total, sizes)
+        self.feature_total = float(totals[-1])
+        for row in _first(totals > limits.feature_total):
+            yield row, self._mean_too_large(f"{norm} norm", totals, row)
+
+    def _mean_too_large(self, measure: str, totals: Floats, row: int) -> str:
+        mean = totals[row] / (self.rows + row + 1)
+        return f"brings the mean {measure} to {mean:.4g}, far more than --mu1 allows"
 
     def _sizes(self, block: Block) -> Floats:
         """Each row's norm as the textbook loop sees it: a level is a 1, and a gap a 0."""
@@ -124,6 +163,11 @@ def _sparse_norms(matrix: SparseRows, exponent: float) -> Floats:
     powers = (values / np.where(largest > 0, largest, 1.0)[rows]) ** exponent
     sizes: Floats = largest * np.bincount(rows, powers, count) ** (1 / exponent)
     return sizes
+
+
+def _running(total: float, sizes: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return total + np.cumsum(sizes)
 
 
 def _present(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from streamlearn_cli.theory.options import DEFAULT_BALL, TheoryOptions, theory_o
 @option("--loss", default=DEFAULT_LOSS, metavar="SPEC", help="Such as squared or logistic.")
 @option("--mirror", default=DEFAULT_BALL, metavar="SPEC", help="Such as entropy:radius=1.")
 @option("--rows", type=click.IntRange(min=1), metavar="N", help="Give the bound after N rows.")
-@option("--excess", type=float, metavar="X", help="Or give the rows needed for this excess risk.")
+@option("--excess-risk", type=float, metavar="X", help="Or give the rows needed for this bound.")
 @option("--step", type=float, metavar="X", help="Use this step.  [default: the best]")
 @option("--intercept", is_flag=True, help="Add a constant feature, as `run` does.")
 @theory_options

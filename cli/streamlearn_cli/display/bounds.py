@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from streamlearn.theory import Guarantee
+from streamlearn import Loss, Mirror
+from streamlearn.theory import Assumptions, Guarantee
 from streamlearn_cli.display.text import number
 
 NOT_PROVED = (
@@ -26,6 +27,19 @@ def weaker_than_zero(found: Guarantee, zero_excess: float = math.inf) -> str | N
     return (
         f"This bound is weaker than predicting zero, whose excess risk is at most "
         f"{number(zero, 3)}. It takes more rows to say anything."
+    )
+
+
+def unreachable_fit(loss: Loss, mirror: Mirror, known: Assumptions) -> str | None:
+    """A caution if small weights keep a classifier's margin too low for the stated fit."""
+    if loss.task != "binary":
+        return None
+    margin = (known.feature_bound or 1.0) * (known.weight_bound or mirror.radius or 1.0)
+    if (least := loss.value(1.0, margin)) <= (known.reference_risk or 0.0):
+        return None
+    return (
+        f"No data can meet these assumptions: margins are at most {number(margin)}, so every "
+        f"model's risk is at least {number(least, 3)}. Raise the radius or --reference-risk."
     )
 
 

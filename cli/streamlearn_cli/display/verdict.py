@@ -60,8 +60,10 @@ def conclusion(verdict: Verdict) -> str:
         f"at delta {verdict.delta:g}, chance explains up to {verdict.allowed:,} violations in the "
         f"{verdict.runs:,} runs at one horizon"
     )
-    if not verdict.refuted:
+    if not any(finding.violations for finding in verdict.findings):
         return f"Every bound held: {limit}."
+    if not verdict.refuted:
+        return f"Some runs broke a bound, but no more than it allows: {limit}."
     regimes = ", ".join(dict.fromkeys(finding.case.regime for finding in verdict.refuted))
     return (
         f"Too many runs broke the bound ({regimes}): {limit}. Check the constants that the loss, "
@@ -151,21 +153,17 @@ def _finding_as_json(verdict: Verdict, finding: Finding) -> dict[str, Any]:
         **_case_as_json(finding.case),
         "passed": not verdict.refutes(finding),
         "violations": finding.violations,
-        "rate": _finite(finding.rate),
-        "bound_rate": _finite(finding.bound_rate),
+        "rate": finding.rate,
+        "bound_rate": finding.bound_rate,
         "horizons": [
             {
                 "rows": horizon.promised.rows,
                 "step": horizon.promised.step,
                 "tau": horizon.tau,
                 "bound": horizon.promised.bound,
-                "quantile": _finite(horizon.quantile),
+                "quantile": horizon.quantile,
                 "violations": horizon.violations,
             }
             for horizon in finding.horizons
         ],
     }
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

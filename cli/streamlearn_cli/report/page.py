@@ -6,7 +6,6 @@ import functools
 from collections.abc import Sequence
 from numbers import Integral, Real
 
-import click
 import jinja2
 from markupsafe import Markup
 
@@ -24,8 +23,8 @@ def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> 
 
 
 def write_page(path: str, html: str) -> None:
-    """Write a page as UTF-8. `-` is standard output."""
-    with click.open_file(path, "wb") as file:
+    """Write a page as UTF-8."""
+    with open(path, "wb") as file:
         file.write(html.encode())
 
 

@@ -91,14 +91,16 @@ def _curve(scores: Scores, points: np.ndarray, title: str, caption: str) -> Char
 
 def _weights(outcome: Outcome) -> list[Part]:
     terms = outcome.terms.largest(_WEIGHTS_SHOWN)
-    rows = [[str(term.key), term.weight, term.spread] for term in terms]
-    rows.append(["(intercept)", outcome.run.learner.intercept, None])
-    caption = "In the data's own units."
+    learner, caption = outcome.run.learner, "In the data's own units."
     if len(terms) < len(outcome.terms):
         caption += f" The {len(terms)} largest effects, among {len(outcome.terms):,} features."
-    table = Table(["feature", "weight", "spread"], rows, caption=caption)
-    if not terms:
-        return [table]
+    weights = [(str(term.key), term.weight) for term in terms]
+    intercept = "(intercept)", learner.intercept
+    # Only `auto` measures how much each feature varies.
+    if not terms or learner.settings.step is not None:
+        return [Bars([*weights, intercept], caption=caption)]
+    rows = [[*pair, term.spread] for pair, term in zip(weights, terms, strict=True)]
+    table = Table(["feature", "weight", "spread"], [*rows, [*intercept, None]], caption=caption)
     return [effect_bars(terms, "margin" if outcome.run.binary else "prediction"), table]
 
 

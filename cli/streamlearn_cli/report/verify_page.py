@@ -1,4 +1,4 @@
-"""What `verify` found, as a page of HTML."""
+"""The page of `streamlearn verify --report`."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _ROWS = Axis("rows", log=True)
 _RISK = Axis("mean excess risk", log=True)
 
 
-def verdict_page(verdict: Verdict) -> str:
+def verify_page(verdict: Verdict) -> str:
     findings = verdict.findings
     top: list[Part] = [
         Notice(conclusion(verdict), "bad" if verdict.refuted else "good"),

@@ -2,62 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import click
 
 from streamlearn_cli.options import Decorator, option, together
 
+# The host has these two as well, but --help cannot wait to import it. A test keeps them equal.
 DEFAULT_DELTA = 0.05
-DEFAULT_BALL = "euclidean:radius=1"
 REGIMES = ("realizable", "subgaussian", "polynomial", "markov", "bounded")
+DEFAULT_BALL = "euclidean:radius=1"
+
+# The fields of `streamlearn.theory.Assumptions`.
+_CONSTANTS = {
+    "features": "How many there are, for entropy and simplex.",
+    "feature_bound": "The largest norm of a row's features.",
+    "target_bound": "The largest size of a target.",
+    "weight_bound": "The best weights' largest norm, if the map has no radius.",
+    "mu1": "The mean of Q: |x|, or max(1, |x|², y²) for squared loss.",
+    "mu2": "The mean of Q².",
+    "sigma": "Subgaussian: the tail parameter of Q and Q².",
+    "moment_bound": "Polynomial: a bound on the central moments of Q and Q².",
+    "p": "Polynomial: Q has 2p moments.  [default: 2]",
+    "tau": "Markov: the mixing time.",
+    "eps": "Markov: the distance from stationarity after tau rows.",
+    "reference_risk": "Realizable: the best model's risk.",
+    "reference_loss": "Realizable: its largest loss.",
+}
+_COUNTS = ("features", "tau")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TheoryOptions:
-    """The values of `theory_options`. Those from `features` on are fields of `Assumptions`."""
+    """The values of `theory_options`. `constants` holds only those that were stated."""
 
     regime: str | None = None
     delta: float | None = None
-    features: int | None = None
-    weight_bound: float | None = None
-    feature_bound: float | None = None
-    target_bound: float | None = None
-    mu1: float | None = None
-    mu2: float | None = None
-    sigma: float | None = None
-    moment_bound: float | None = None
-    p: float | None = None
-    tau: int | None = None
-    eps: float | None = None
-    reference_risk: float | None = None
-    reference_loss: float | None = None
+    constants: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> TheoryOptions:
         """Remove these options from a command's, and hold them."""
-        return cls(**{field.name: options.pop(field.name) for field in fields(cls)})
+        constants = _stated({name: options.pop(name, None) for name in _CONSTANTS})
+        regime, delta = options.pop("regime", None), options.pop("delta", None)
+        return cls(regime=regime, delta=delta, constants=constants)
 
     @property
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    @property
-    def constants(self) -> dict[str, Any]:
-        return {k: v for k, v in self.given.items() if k not in ("regime", "delta")}
+        return _stated({"regime": self.regime, "delta": self.delta, **self.constants})
 
     @property
     def failure_chance(self) -> float:
         return DEFAULT_DELTA if self.delta is None else self.delta
 
 
-def _number(name: str, text: str) -> Callable[..., Any]:
-    return option(name, type=float, metavar="X", help=text)
+def _stated(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
-delta_option = _number("--delta", f"The chance that a bound fails.  [default: {DEFAULT_DELTA}]")
+def _number(name: str, text: str) -> Decorator:
+    kind, shown = (click.IntRange(min=1), "N") if name in _COUNTS else (click.FLOAT, "X")
+    return option(f"--{name.replace('_', '-')}", type=kind, metavar=shown, help=text)
+
+
+delta_option = _number("delta", f"The chance that a bound fails.  [default: {DEFAULT_DELTA}]")
 theory_options: Decorator = together(
     option(
         "--regime",
@@ -66,17 +75,5 @@ theory_options: Decorator = together(
         help=f"The theorem: {', '.join(REGIMES)}.  [default: the tightest]",
     ),
     delta_option,
-    option("--features", type=click.IntRange(min=1), metavar="N", help="How many there are."),
-    _number("--feature-bound", "The largest norm of a row's features."),
-    _number("--target-bound", "The largest size of a target."),
-    _number("--weight-bound", "The best weights' largest norm, if the map has no radius."),
-    _number("--mu1", "The mean of Q: |x|, or max(1, |x|², y²) for squared loss."),
-    _number("--mu2", "The mean of Q²."),
-    _number("--sigma", "Subgaussian: the tail parameter of Q and Q²."),
-    _number("--moment-bound", "Polynomial: a bound on the central moments of Q and Q²."),
-    _number("--p", "Polynomial: Q has 2p moments.  [default: 2]"),
-    option("--tau", type=click.IntRange(min=1), metavar="N", help="Markov: the mixing time."),
-    _number("--eps", "Markov: the distance from stationarity after tau rows."),
-    _number("--reference-risk", "Realizable: the best model's risk."),
-    _number("--reference-loss", "Realizable: its largest loss."),
+    *(_number(name, text) for name, text in _CONSTANTS.items()),
 )

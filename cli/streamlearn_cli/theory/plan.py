@@ -14,12 +14,21 @@ from streamlearn import Block, Stream, UsageError
 from streamlearn.engine import CompiledLoss
 from streamlearn.learner import Learner, Settings
 from streamlearn.theory import Assumptions, Guarantee, domain, guarantee
-from streamlearn.theory.assumptions import with_intercept
+from streamlearn.theory.assumptions import flag, with_intercept
 from streamlearn.theory.knowledge import Knowledge
+from streamlearn.theory.situation import Limits
 from streamlearn.theory.watch import Watch
-from streamlearn_cli.display.bounds import NOT_PROVED, claim, guarantee_as_json, weaker_than_zero
+from streamlearn_cli.display.bounds import (
+    NOT_PROVED,
+    claim,
+    guarantee_as_json,
+    unreachable_fit,
+    weaker_than_zero,
+)
 from streamlearn_cli.display.text import counted, number
 from streamlearn_cli.theory.options import TheoryOptions
+
+_STATE_MORE = " Also state what is known of the rows, such as --feature-bound."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +47,16 @@ class _FromSource:
 class Plan:
     """A step, the guarantee that it earns, and whether the rows so far have honoured its terms."""
 
-    def __init__(self, settings: Settings, promised: Guarantee, source: _FromSource, watch: Watch):
+    def __init__(
+        self,
+        settings: Settings,
+        constants: Mapping[str, Any],
+        promised: Guarantee,
+        source: _FromSource,
+        watch: Watch,
+    ):
         self._promised, self._source, self._watch = promised, source, watch
+        self._constants = dict(constants)
         self._loss = CompiledLoss(settings.loss)
         self._total_loss_of_zero = 0.0
         if not settings.average:
@@ -56,6 +73,16 @@ class Plan:
         if self._watch.breach is None and seen < planned:
             return f"the step was chosen for {planned:,} rows, and there were only {seen:,}"
         return self._watch.breach
+
+    def require_same(self, options: TheoryOptions) -> None:
+        """Refuse to resume under other assumptions than those that chose the step."""
+        earlier = {"regime": self._promised.regime, "delta": self._promised.delta}
+        for name, value in options.given.items():
+            if value != (earlier | self._constants).get(name):
+                raise UsageError(
+                    f"{flag(name)} {value} is not what the resumed model's step was chosen for. "
+                    "Leave it out, or start a new model."
+                )
 
     def watch(self, block: Block) -> None:
         """See a block that is about to be learnt."""
@@ -75,9 +102,9 @@ class Plan:
     def as_json(self) -> dict[str, Any]:
         return {
             **guarantee_as_json(self._promised),
-            **({"bound": None} if self.void else {}),
-            "void": self.void,
             "weaker_than_zero": self._weakness() is not None,
+            **({"bound": None, "weaker_than_zero": None} if self.void else {}),
+            "void": self.void,
             "domain_cost": self._source.domain_cost,
             "witness": self._source.witness,
         }
@@ -105,20 +132,26 @@ class Plan:
 
     def export(self) -> dict[str, Any]:
         """The state, in terms that JSON can hold."""
-        return {
-            "promised": _without_infinity(asdict(self._promised)),
-            "source": _without_infinity(asdict(self._source)),
-            "watch": _without_infinity(asdict(self._watch)),
-            "total_loss_of_zero": repr(self._total_loss_of_zero),
+        state = {
+            "constants": self._constants,
+            "promised": asdict(self._promised),
+            "source": asdict(self._source),
+            "watch": asdict(self._watch),
+            "total_loss_of_zero": self._total_loss_of_zero,
         }
+        return _replaced(state, math.inf, "inf")
 
     @classmethod
-    def restore(cls, settings: Settings, state: Mapping[str, Any]) -> Plan:
-        promised, source, watch = (
-            _with_infinity(state[k]) for k in ("promised", "source", "watch")
-        )
-        promised["assumptions"] = tuple(promised["assumptions"])
-        plan = cls(settings, Guarantee(**promised), _FromSource(**source), Watch(**watch))
+    def restore(cls, settings: Settings, saved: Mapping[str, Any]) -> Plan:
+        state = _replaced(saved, "inf", math.inf)
+        fields = state["promised"]
+        fields |= {
+            "assumptions": tuple(fields["assumptions"]),
+            "_limits": Limits(**fields["_limits"]),
+        }
+        promised, source = Guarantee(**fields), _FromSource(**state["source"])
+        watch = Watch(promised=promised, **state["watch"])
+        plan = cls(settings, state["constants"], promised, source, watch)
         plan._total_loss_of_zero = float(state["total_loss_of_zero"])
         return plan
 
@@ -141,26 +174,28 @@ def plan_run(options: TheoryOptions, settings: Settings, stream: Stream, rows: i
     if not horizon:
         raise UsageError(
             "--step theory chooses the step from the number of rows, which it must know in "
-            "advance: give --rows."
+            f"advance: give --rows.{'' if stream.law or options.constants else _STATE_MORE}"
         )
     chosen: dict[str, Any] = {"regime": options.regime, "delta": options.failure_chance}
     if stream.law is None:
         known = with_intercept(stated, norm) if settings.fit_intercept else stated
         promised = guarantee(settings.loss, settings.mirror, known, rows=horizon, **chosen)
+        if promised.regime == "realizable" and (
+            problem := unreachable_fit(settings.loss, settings.mirror, known)
+        ):
+            raise UsageError(problem)
         source, columns = _FromSource(), stated.features
     else:
         knowledge = Knowledge(settings, stream)
         promised = knowledge.guarantee(stated, horizon, **chosen)
         source, columns = _from_source(knowledge, stated, promised), len(stream.law.names)
     watch = Watch(
-        horizon=horizon,
+        promised=promised,
         norm=norm,
         fit_intercept=settings.fit_intercept,
-        feature_limit=promised.feature_limit,
-        target_limit=promised.target_limit,
         columns=columns if domain.counts_features(settings.mirror) else None,
     )
-    return Plan(settings, promised, source, watch)
+    return Plan(settings, options.constants, promised, source, watch)
 
 
 def _from_source(knowledge: Knowledge, stated: Assumptions, promised: Guarantee) -> _FromSource:
@@ -176,9 +211,13 @@ def _from_source(knowledge: Knowledge, stated: Assumptions, promised: Guarantee)
     return _FromSource(zero_excess=zero_excess, domain_cost=cost, witness=witness)
 
 
-def _without_infinity(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: "inf" if value == math.inf else value for name, value in fields.items()}
-
-
-def _with_infinity(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: math.inf if value == "inf" else copy(value) for name, value in fields.items()}
+def _replaced(tree: Mapping[str, Any], old: object, new: object) -> dict[str, Any]:
+    """A copy with `new` for each value that is `old`. JSON has no infinity."""
+    return {
+        name: _replaced(value, old, new)
+        if isinstance(value, Mapping)
+        else new
+        if value == old
+        else copy(value)
+        for name, value in tree.items()
+    }

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from dataclasses import dataclass, replace
 
-import click
-
-from streamlearn import StreamlearnError, UsageError
+from streamlearn import StreamlearnError
 from streamlearn.theory import REGIMES
 from streamlearn.theory.trials import Setup
 from streamlearn.theory.verification import Case, Verdict, verify
 from streamlearn_cli.display.verdict import conclusion, print_verdict, runs_bar, verdict_as_json
+from streamlearn_cli.messages import print_json
 from streamlearn_cli.options import DEFAULT_LOSS
+from streamlearn_cli.paths import check_paths
 from streamlearn_cli.reading import column_names
 from streamlearn_cli.theory.options import TheoryOptions
 
@@ -55,8 +54,7 @@ class VerifyOptions:
 
 
 def verify_session(options: VerifyOptions) -> None:
-    if options.report is not None:
-        _check_report(options.report, options.source)
+    check_paths(_files_in(options.source or ""), {"--report": options.report})
     horizons = [options.rows // 4**power for power in reversed(range(_HORIZONS))]
     with runs_bar(sys.stderr.isatty()) as advance:
         verdict = verify(
@@ -108,16 +106,9 @@ def _cases(options: VerifyOptions) -> list[Case]:
     ]
 
 
-def _check_report(path: str, source: str | None) -> None:
-    """Refuse before the runs, rather than after them."""
-    if path == "-":
-        return
-    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-        raise UsageError(f"--report {path} must name a file in a folder that exists.")
-    for argument in (source or "").partition(":")[2].split(","):
-        named = argument.rpartition("=")[2].strip()
-        if os.path.isfile(named) and os.path.isfile(path) and os.path.samefile(named, path):
-            raise UsageError(f"--report {path} would overwrite the input {named}.")
+def _files_in(source: str) -> list[str]:
+    values = (piece.rpartition("=")[2].strip() for piece in source.partition(":")[2].split(","))
+    return list(filter(os.path.isfile, values))
 
 
 def _cores() -> int:
@@ -125,13 +116,12 @@ def _cores() -> int:
 
 
 def _show(verdict: Verdict, options: VerifyOptions) -> None:
-    to_stderr = options.report == "-"
     if options.as_json:
-        click.echo(json.dumps(verdict_as_json(verdict), indent=2), err=to_stderr)
+        print_json(verdict_as_json(verdict))
     else:
-        print_verdict(verdict, sys.stderr if to_stderr else sys.stdout)
+        print_verdict(verdict, sys.stdout)
     if options.report is not None:
         from streamlearn_cli.report import write_page
-        from streamlearn_cli.report.verify_page import verdict_page
+        from streamlearn_cli.report.verify_page import verify_page
 
-        write_page(options.report, verdict_page(verdict))
+        write_page(options.report, verify_page(verdict))

@@ -5,19 +5,17 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn import Geometry
-
-Floats = NDArray[np.float64]
+from streamlearn_plugins.vectors import Floats, norms
 
 
 def of_squared_norm(p: float) -> Geometry:
     """For the map `|w|_p² / (2 (p - 1))`, whose conjugate is `(p - 1) |theta|_q² / 2`."""
 
     def divergence(u: Floats, theta: Floats) -> float:
-        conjugate = (p - 1) * _norm(theta, p / (p - 1)) ** 2 / 2
-        return _norm(u, p) ** 2 / (2 * (p - 1)) + conjugate - float(theta @ u)
+        conjugate = (p - 1) * norms(theta, p / (p - 1)) ** 2 / 2
+        return float(norms(u, p) ** 2 / (2 * (p - 1)) + conjugate - theta @ u)
 
     return Geometry(divergence=divergence, initial=lambda size, features: size**2 / (2 * (p - 1)))
 
@@ -53,9 +51,3 @@ def of_signed_entropy(radius: float) -> Geometry:
 def _relative_entropy(u: Floats, theta: Floats) -> float:
     log_weights, used = theta - np.logaddexp.reduce(theta), u > 0
     return float(u[used] @ (np.log(u[used]) - log_weights[used]))
-
-
-def _norm(vector: Floats, exponent: float) -> float:
-    """Dividing by the largest entry keeps high powers in range."""
-    largest = float(abs(vector).max())
-    return largest and largest * float(np.linalg.norm(vector / largest, exponent))

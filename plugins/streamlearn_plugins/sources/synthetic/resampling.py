@@ -15,6 +15,7 @@ from streamlearn_plugins.sources.synthetic.generator import blocks_of, rows_want
 from streamlearn_plugins.sources.synthetic.minimise import least_loss
 from streamlearn_plugins.sources.synthetic.risk import LossOnArrays
 from streamlearn_plugins.sources.synthetic.table import Table, read_table
+from streamlearn_plugins.vectors import norms
 
 
 class Resampler:
@@ -35,7 +36,7 @@ class Resampler:
         states = len(table.targets)
         law = Law(
             names=table.names,
-            feature_size=lambda q, r: _size(_norms(table.inputs, q), r),
+            feature_size=lambda q, r: _size(norms(table.inputs, q), r),
             target_size=lambda r: _size(abs(table.targets), r),
             witness=chain.witness if isinstance(chain, Chain) else chain.witness(states),
             stationary=chain.stationary.tolist() if isinstance(chain, Chain) else None,
@@ -84,13 +85,5 @@ class _Population:
         return loss(self.table.targets, self.table.inputs @ weights + intercept)
 
 
-def _norms(rows: Floats, exponent: float) -> Floats:
-    """Dividing each row by its largest entry keeps high powers in range."""
-    largest = abs(rows).max(axis=1, keepdims=True)
-    shrunk = rows / np.where(largest > 0, largest, 1.0)
-    norms: Floats = largest[:, 0] * np.linalg.norm(shrunk, exponent, axis=1)
-    return norms
-
-
 def _size(values: Floats, order: float) -> float:
-    return float(_norms(values[None], order)[0] / math.pow(len(values), 1 / order))
+    return float(norms(values, order) / math.pow(len(values), 1 / order))
