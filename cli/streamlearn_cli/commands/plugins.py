@@ -34,7 +34,7 @@ def plugins(context: click.Context, as_json: bool) -> None:
             print_catalogue(listing, failed)
 
 
-@plugins.command()
+@plugins.command(short_help="Test plugins against their contracts.")
 @click.argument("name", required=False)
 @option("--kind", type=_KIND, help="Check only plugins of this kind.")
 @option(
@@ -59,7 +59,7 @@ def check(**options: Any) -> None:
         check_session(CheckOptions(**options))
 
 
-@plugins.command()
+@plugins.command(short_help="Write a package with a working plugin and its tests.")
 @click.argument("name")
 @option("--kind", type=_KIND, required=True, help="What the plugin is.")
 def new(name: str, kind: str) -> None:

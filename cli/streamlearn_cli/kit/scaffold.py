@@ -7,13 +7,16 @@ import importlib.util
 import keyword
 import os
 import re
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import jinja2
 
 from streamlearn import UsageError
 from streamlearn.registry import KINDS, Registry, installed_registry
+from streamlearn_cli.display.text import printable
 
 # Only a name of this form reaches a path or the generated code, so nothing needs escaping.
 _NAME = re.compile(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*")
@@ -39,11 +42,16 @@ def new_session(name: str, kind: str) -> None:
         shutil.rmtree(folder)
         raise
     print("Wrote:", *(f"  {folder / path}" for path in files), sep="\n")
-    # An environment that uv made has no pip, and the one on the path would install elsewhere.
-    installer = "python -m pip" if importlib.util.find_spec("pip") else "uv pip"
-    steps = f"{installer} install -e ./{name}", f"streamlearn plugins check {name}"
-    print("\nNext, in the environment that has streamlearn:", *steps, sep="\n  ")
+    steps = f"{_installer()} -e ./{name}", f"streamlearn plugins check {name}"
+    print("\nNext, install it beside streamlearn and check it:", *steps, sep="\n  ")
     print(f"\n{os.path.join(name, 'README.md')} says what to change.")
+
+
+def _installer() -> str:
+    """It names this environment, which may not be the active one. One made by uv has no pip."""
+    python = printable(shlex.quote(sys.executable))
+    has_pip = importlib.util.find_spec("pip") is not None
+    return f"{python} -m pip install" if has_pip else f"uv pip install --python {python}"
 
 
 def _require_usable(registry: Registry, name: str, kind: str) -> None:
