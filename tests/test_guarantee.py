@@ -174,6 +174,7 @@ CHEBYSHEV = {"feature_bound": None, "mu1": 1.5, "mu2": 3, "moment_bound": 1}
         (table(), {"rows": 5}, "there were only 4"),
         (table(), {"model": {"average": False}}, "not the last one"),
         (table(categories=TOWNS), ENTROPIC, "row 3 brings the feature 'town=y'"),
+        (Block(sparse=SPARSE, names=["a", "b"], target=np.ones(4)), ENTROPIC, "row 3 brings"),
         (table(), {**ENTROPIC, "features": 1}, "more features than the 1 stated"),
         (table([[1, 1], [5, 5], [99, 0], [0, 0]]), CHEBYSHEV, "row 3 has an ℓ2"),
     ],

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.contracts.block import place_of
-from streamlearn.features import records_in, split_row
+from streamlearn.features import split_row
 from streamlearn.theory.domain import Floats, norm_name, norms
 from streamlearn.theory.guarantees import Guarantee
 
@@ -138,8 +138,13 @@ class Watch:
 
 def _arrivals(block: Block) -> Iterator[tuple[int, str]]:
     """Features in row order, with the row at which the model takes each in."""
-    if block.records is not None or (block.sparse is not None and block.names):
-        for row, record in enumerate(records_in(block)):
+    if block.sparse is not None and block.names:
+        used, firsts = np.unique(block.sparse.columns, return_index=True)
+        rows = np.searchsorted(block.sparse.starts, firsts, side="right") - 1
+        yield from sorted(zip(rows.tolist(), (str(block.names[at]) for at in used), strict=True))
+        return
+    if block.records is not None:
+        for row, record in enumerate(block.records):
             numbers, texts = split_row(record, [])
             yield from ((row, str(name)) for name in numbers)
             yield from ((row, f"{name}={level}") for name, level in texts.items())
