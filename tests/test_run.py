@@ -59,6 +59,10 @@ def test_json_and_predictions_match_python_and_numpy(homes):
         "skipped": 0,
         "missing": {"area": 2},
         "target": "price",
+        "notes": result["notes"],
+        "numeric": ["area"],
+        "categorical": ["town"],
+        "risk_interval": result["risk_interval"],
         "metrics": pytest.approx({"mae": errors.abs().mean(), "rmse": (errors**2).mean() ** 0.5}),
         "baseline": {
             "mae": pytest.approx((homes.price - so_far.median().fillna(0)).abs().mean(), rel=1e-3),
@@ -68,6 +72,7 @@ def test_json_and_predictions_match_python_and_numpy(homes):
         "intercept": model.intercept,
         "seconds": result["seconds"],
     }
+    assert result["notes"][0] == "format csv"
     assert result["weights"]["area"] == pytest.approx(3000, rel=0.01)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from streamlearn import Stream, UsageError
 from streamlearn.evaluation import Ledger, Run
 from streamlearn.learner import Settings
+from streamlearn_cli.outcome import Outcome
 
 if TYPE_CHECKING:
     from streamlearn_cli.theory.plan import Plan
@@ -101,11 +102,12 @@ class Ranking:
         return ", ".join(parts[key] for key in self._varied)
 
     def facts(self) -> dict[str, str]:
-        winner, skipped = self.finished[0], self.ledger.skipped.total()
+        winner = self.finished[0]
+        assert winner.run is not None
+        facts = Outcome(winner.run, self.stream, self.input_name, 0.0).facts()
         return {
-            "Input": "; ".join([self.input_name, *self.stream.notes]),
-            "Target": self.stream.target,
-            "Rows": f"{self.ledger.rows_read:,} read; {skipped:,} skipped",
+            **{label: fact for label, fact in facts.items() if label != "Model"},
+            "Rows": f"{self.ledger.rows_read:,} read; {self.ledger.skipped.total():,} skipped",
             "Best": f"--loss {winner.loss} --mirror {winner.mirror} --step {winner.step}",
         }
 
