@@ -1,9 +1,11 @@
 """`streamlearn predict` and `streamlearn inspect`."""
 
 import csv
+import datetime as dt
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamlearn import SMDRegressor, load
@@ -94,3 +96,20 @@ def test_names_cannot_drive_the_terminal():
     model.save("m.sl")
     shown = cli("inspect", "m.sl", "--top", 0).stdout
     assert ("[bold]x\\x1b[2J=y" in shown, "\x1b" in shown) == (True, False)
+
+
+def test_columns_are_read_as_the_model_learnt_them():
+    rows = [f"{n}.{n % 7}50\t{n % 28 + 1:02}/03/2024\t{n % 4}\t{n},5" for n in range(1, 300)]
+    options = ["-", "--categorical", "code", "--save", "m.sl"]
+    cli("run", *options, input="\n".join(["n\tday\tcode\ty", *rows]))
+    x = {"n": 2500.0, "day": dt.date(2024, 3, 4), "code": 2}
+    expected = [repr(load("m.sl").predict_one(row)) for row in (x, {**x, "n": None})]
+    assert load("m.sl").predict_many(pd.DataFrame([x]))[0] == float(expected[0])
+    text = "n\tday\tcode\n" + "2.500\t04/03/2024\t2\nunknown\t04/03/2024\t2\n" * 4
+    assert [row[0] for row in predicted(text)[1:3]] == expected
+
+
+def test_input_that_cannot_be_matched_is_pointed_out():
+    cli("run", "-", "--target", "column1", "--save", "m.sl", input="1,2,3\n4,5,6\n7,8,0\n")
+    assert "cannot be matched" in cli("predict", "m.sl", "-", input="2,3\n5,6\n").stderr
+    assert "none of the model" in cli("predict", "m.sl", "-", input="1 |f a:2 b:3\n").stderr

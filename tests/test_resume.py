@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from streamlearn import load
+from streamlearn import SMDClassifier, SMDRegressor, load
 from streamlearn.inputs import inflow
 from streamlearn.store import ModelFile
 from support import COMMAND, cli, cli_json, linear_rows
@@ -200,3 +200,44 @@ def test_a_killed_run_is_finished_by_the_same_command(ending):
     assert bookmark["rows"] == (1000 if ending == signal.SIGKILL else 1234)
     assert cli("run", *options, "--resume", "m.sl", input=read("all.csv")).exit_code == 0
     assert (load("m.sl").weights, read("p")) == (expected["weights"], read("p0"))
+
+
+def test_a_feature_cannot_become_the_target():
+    model = SMDRegressor()
+    model.learn_one({"a": 1.0, "y": 2.0}, 3.0)
+    model.save("m.sl")
+    refused = cli("run", write("1.csv", lines(40)), "--resume", "m.sl")
+    assert (refused.exit_code, "--target" in refused.stderr) == (2, True)
+
+
+def test_the_start_of_a_file_does_not_pass_for_the_file():
+    rows = lines(40)
+    result(write("all.csv", rows), "--save", "m.sl")
+    result(write("start.csv", rows[:10]), "--resume", "m.sl", "--save", "m.sl")
+    assert result("all.csv", "--resume", "m.sl")["rows"] == 50
+
+
+def test_an_empty_first_file_does_not_restart_the_predictions():
+    options = [
+        write("0.csv", []),
+        write("1.csv", lines(40)),
+        "--save",
+        "m.sl",
+        "--predictions",
+        "p",
+    ]
+    result(*options, "--rows", 10)
+    result(*options, "--resume", "m.sl")
+    assert len(read("p").split()) == 41
+
+
+def test_labels_and_formats_may_change_their_spelling():
+    model = SMDClassifier()
+    model.learn_one({"a": 1.0}, 1)
+    model.save("m.sl")
+    with open("1.csv", "w") as file, open("2.vw", "w") as other:
+        file.write("a,y\n1,True\n2,False\n")
+        other.write("1 | a:3\n")
+    found = result("1.csv", "--resume", "m.sl", "--save", "m.sl", "--positive", "False")
+    assert (found["rows"], found["positive"]) == (3, "false")
+    assert result("2.vw", "--resume", "m.sl")["rows"] == 4

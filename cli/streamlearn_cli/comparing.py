@@ -49,8 +49,7 @@ def compare_candidates(options: CompareOptions) -> None:
     inputs = Inputs(registry, options, settings[0].loss.task, None, bool(options.save))
     for candidate, own in zip(candidates, settings, strict=True):
         _start(candidate, own, inputs.first, options)
-    if first := next((c.run for c in candidates if c.run), None):
-        inputs.learn_kinds_from(first)
+    inputs.learn_kinds_from(*(c.run for c in candidates if c.run))
 
     ledger, is_interrupted = Ledger(options.strict), False
     with Interrupts() as interrupts:

@@ -131,6 +131,7 @@ class Outcome:
 
     def as_json(self) -> dict[str, Any]:
         run, (lower, upper) = self.run, self.risk_interval
+        kinds = run.learner.space.kinds()
         interval = {"lower": lower, "upper": upper, "delta": self.delta}
         return {
             **run.summary(),
@@ -138,8 +139,8 @@ class Outcome:
             "target": self.stream.target,
             **({"positive": run.binary.labels.pair[1]} if run.binary else {}),
             "notes": list(self.stream.notes),
-            "numeric": list(map(str, run.learner.space.columns)),
-            "categorical": run.learner.space.text_columns(),
+            "numeric": kinds.numeric,
+            "categorical": kinds.text,
             "risk_interval": {**interval, "heuristic": self.second_moment is None},
             **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
             **({"guarantee": self.plan.as_json()} if self.plan else {}),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from streamlearn import Block, DataError, Request, UsageError
 from streamlearn.evaluation import Answers, Ledger
+from streamlearn.features import records_in
 from streamlearn.inputs import open_inputs
 from streamlearn.learner import Model, Terms, learner_of
 from streamlearn.learner.fixed import FixedModel
@@ -25,6 +27,8 @@ from streamlearn_cli.paths import check_paths
 from streamlearn_cli.reading import DataOptions, column_names, peeked
 
 _LIST_WIDTH = 60
+_ROWS_EXAMINED = 100
+_UNNAMED = re.compile(r"column\d+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +72,7 @@ def predict_rows(options: PredictOptions) -> None:
         advance = stack.enter_context(progress_bar(sys.stderr.isatty() and not sys.stdout.isatty()))
         for number, stream in enumerate(streams):
             first, blocks = peeked(stream.blocks)
-            _check_columns(first, file.terms[0])
+            _check_columns(first, file.terms[0], file.reading.target)
             output.write("" if number else header)
             rejects.begin(stream)
             for whole in blocks:
@@ -87,9 +91,16 @@ def predict_rows(options: PredictOptions) -> None:
     ledger.check_usable(None)
 
 
-def _check_columns(block: Block | None, terms: Terms) -> None:
+def _check_columns(block: Block | None, terms: Terms, target: str | None) -> None:
     """A table that lacks the model's columns would be answered silently, and badly."""
-    if block is None or block.sparse is not None or block.records is not None:
+    if block is None:
+        return
+    if block.sparse is not None or block.records is not None:
+        keys = {key for x in records_in(block[:_ROWS_EXAMINED]) for key in x}
+        known = {*terms.columns, *terms.names.levels}
+        is_known = (key in known or terms.names.known_number(key) for key in keys)
+        if keys and not any(is_known) and not terms.names.is_hashing:
+            warn(f"{block.origin} starts with none of the model's features, so it gets a constant.")
         return
     present: Sequence[Hashable] = [*block.names, *block.categories]
     learnt = list(dict.fromkeys([*terms.columns, *terms.names.levels]))
@@ -100,6 +111,11 @@ def _check_columns(block: Block | None, terms: Terms) -> None:
         raise DataError(
             f"{block.origin} has none of the model's columns ({listed}); it has {found}. Columns "
             "are matched by name: check the header, and --format."
+        )
+    if target and _UNNAMED.fullmatch(target) and any(_UNNAMED.fullmatch(str(n)) for n in absent):
+        raise DataError(
+            f"{block.origin} has no header and fewer columns than the model learnt from, so they "
+            f"cannot be matched. Keep the target's column, {target}, even if it is empty."
         )
     if absent:
         warn(f"{block.origin} lacks {listed}, which will count as missing.")

@@ -6,14 +6,15 @@ import csv
 import functools
 import itertools
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import PurePath
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 from streamlearn import Request, Stream, UsageError
+from streamlearn.features import Kinds
 from streamlearn.inputs import expand_paths, open_inputs
 from streamlearn.registry import Registry
 from streamlearn.store import ModelFile, Reading
+from streamlearn_cli.messages import note
 from streamlearn_cli.options import DEFAULT_SOURCE
 
 _Item = TypeVar("_Item")
@@ -34,7 +35,8 @@ class DataOptions:
     categorical: tuple[str, ...] = ()
     # What a saved model brings. Unlike the above, the input may lack these columns.
     earlier: Reading = Reading()  # noqa: RUF009
-    earlier_text: tuple[str, ...] = ()
+    kinds: Kinds = Kinds()  # noqa: RUF009
+    conventions: dict[str, str] = field(default_factory=dict)
 
     @functools.cached_property
     def paths(self) -> list[str]:
@@ -58,25 +60,29 @@ class DataOptions:
     def like(self, file: ModelFile, given: Container[str] = ()) -> Self:
         """These options, with the way that a model's earlier input was read filling the gaps."""
         earlier = file.reading
-        is_same_kind = bool(self.data) and earlier.suffix == self._suffix
+        # A format's options, such as the lines to skip, may not suit any other file.
+        is_same_data = list(self.data) == list(earlier.data)
+        if earlier.format and self.data and not (is_same_data or self.format):
+            note(f"The model's --format {earlier.format} was for other data, and is not used.")
         return replace(
             self,
-            target=self.target or (earlier.target if self.data or earlier.source else None),
-            format=self.format or (earlier.format if is_same_kind else None),
+            format=self.format or (earlier.format if is_same_data else None),
             seed=self.seed if "seed" in given else earlier.seed,
             earlier=earlier,
-            earlier_text=tuple(file.text_columns()),
+            kinds=file.kinds(),
+            conventions={pair[0]: pair[1] for pair in earlier.conventions},
         )
 
     def reading(self, target: str | None) -> Reading:
         """What to save with a model of `target`."""
         return Reading(
-            target=(target or None) if self.data else self.target,
+            target=(target or None) if self.data else self._target,
             weight=self.weight or self.earlier.weight,
             drop=_joined(self.earlier.drop, column_names(self.drop)),
             categorical=_joined(self.earlier.categorical, column_names(self.categorical)),
             format=self.format,
-            suffix=self._suffix,
+            data=self.data,
+            conventions=[list(item) for item in self.conventions.items()],
             source=None if self.data else self.spec,
             seed=self.seed,
         )
@@ -86,18 +92,19 @@ class DataOptions:
         named = {self.target, self.weight, *column_names((*self.drop, *self.categorical))}
         drop = [name for name in reading.drop if name not in (self.target, self.weight)]
         drop = _joined(drop, column_names(self.drop))
-        categorical = _joined(reading.categorical, self.earlier_text)
-        names = (reading.weight, *drop, *categorical)
+        target = self._target
+        names = (target, reading.weight, *drop, *reading.categorical)
         given = {
             "rows": self.rows,
             "seed": self.seed,
-            "target": self.target,
+            "target": target,
             "weight": reading.weight,
             "drop": drop,
-            "categorical": categorical,
+            "categorical": reading.categorical,
+            "conventions": self.conventions,
             "optional": [name for name in names if name is not None and name not in named],
         }
-        return Request(**{**given, **fields})
+        return self.kinds.applied_to(Request(**{**given, **fields}))
 
     def share_done(self, stream: Stream, number: int, rows: int) -> float | None:
         """How far along that many `rows` are, the last of them from the input of that `number`."""
@@ -107,8 +114,9 @@ class DataOptions:
         return max(shares, default=None)
 
     @property
-    def _suffix(self) -> str:
-        return PurePath(self.paths[0]).suffix if self.paths else ""
+    def _target(self) -> str | None:
+        """A file's target means nothing to a source."""
+        return self.target or (self.earlier.target if self.data or self.earlier.source else None)
 
     def streams(self, registry: Registry, **fields: Any) -> Iterator[Stream]:
         """Open each input in turn. `fields` are those of `Request`, such as `task`."""

@@ -9,9 +9,10 @@ from typing import Any
 
 from streamlearn import Block, DataError, Stream
 from streamlearn.evaluation import Run
+from streamlearn.features import Kinds
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import Registry
-from streamlearn.registry.specs import name_in
+from streamlearn.registry.specs import arguments_in, name_in, parameters_of
 from streamlearn.store.bookmarks import Bookmark, Bookmarks
 from streamlearn_cli.display.text import counted
 from streamlearn_cli.messages import note, warn
@@ -44,11 +45,11 @@ class Inputs:
         self._bookmark: Bookmark | None = None
         # For each source that keeps its own place: that place, and the rows before it.
         self._queues: dict[str, Any] = dict(saved["positions"] if saved else ())
-        self._source = "" if options.paths else name_in(options.spec or "")
+        self._source = "" if options.paths else _queue_name(registry, options.spec or "")
         self._start = self._queues.get(self._source, {"position": None, "rows": 0})
         self._taken = 0
         self._request = options.request(task=task, position=self._start["position"])
-        self._run: Run | None = None
+        self._runs: tuple[Run, ...] = ()
         self._streams = self._open(options.paths)
         self.first = next(self._streams)
 
@@ -56,9 +57,9 @@ class Inputs:
         yield self._unread(self.first)
         yield from map(self._unread, self._streams)
 
-    def learn_kinds_from(self, run: Run) -> None:
-        """In later files, read the run's text columns as text, even if they hold only digits."""
-        self._run = run
+    def learn_kinds_from(self, *runs: Run) -> None:
+        """In later files, columns keep the kinds that the longest of these runs has met."""
+        self._runs = runs
 
     def advance(self, block: Block) -> None:
         self._taken += len(block)
@@ -75,7 +76,7 @@ class Inputs:
     def _unread(self, stream: Stream) -> Unread:
         if self._source and stream.position:
             return Unread(stream, iter(stream.blocks), self._start["rows"])
-        if not self._keeps_track:
+        if not self._keeps_track or stream.blocks == ():
             return Unread(stream, iter(stream.blocks))
         first, blocks = peeked(stream.blocks)
         is_file = bool(self._options.paths)
@@ -89,7 +90,10 @@ class Inputs:
         if place.last_row_has_changed:
             warn(f"{name}: the last row read has changed since, so it is read again.")
         if place.has_changed and os.path.isfile(name):
-            warn(f"{name} no longer starts with the rows read before, so it is read from its top.")
+            warn(
+                f"{name} no longer starts with the rows read before, or other options make them "
+                "differ, so it is read from its top."
+            )
         if place.blocks is None:
             stream = self._reopened(name)
         rest = iter(stream.blocks) if place.blocks is None else place.blocks
@@ -105,7 +109,16 @@ class Inputs:
         return next(self._open(paths))
 
     def _open(self, paths: list[str]) -> Iterator[Stream]:
-        def text_columns() -> list[str]:
-            return self._run.learner.space.text_columns() if self._run else []
+        def known() -> Kinds:
+            runs = sorted(self._runs, key=lambda run: run.learner.rows)
+            return runs[-1].learner.space.kinds() if runs else Kinds()
 
-        return open_inputs(self._registry, paths, self._options.spec, self._request, text_columns)
+        return open_inputs(self._registry, paths, self._options.spec, self._request, known)
+
+
+def _queue_name(registry: Registry, spec: str) -> str:
+    """A source's name and its first argument, however the spec is written."""
+    registry.create("source", spec)
+    offer = next(offer for offer in registry.offers["source"] if offer.name == name_in(spec))
+    first = next(iter(parameters_of(offer.factory)), "")
+    return f"{offer.name}:{arguments_in(spec, offer.factory).get(first, '')}"

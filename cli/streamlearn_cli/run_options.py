@@ -85,9 +85,17 @@ class RunOptions(LearningOptions):
             before = f" It last read --source {reading.source}." if reading.source else ""
             raise UsageError(f"Give the DATA or the --source to go on learning from.{before}")
         labels = file.labels
-        if self.positive is not None and labels.seen and labels.sign(self.positive) < 0:
+        if self.positive is not None and labels.is_certain and labels.sign(self.positive) < 0:
             raise file.conflict("the positive label", labels.pair[1], self.positive)
         return file
+
+    def check_target(self, target: str) -> None:
+        """A resumed model must not be taught to predict one of its own features."""
+        if target in (*self.kinds.numeric, *self.kinds.text):
+            raise UsageError(
+                f"{target!r} is a feature of {self.resume}, so it cannot be the target. Name the "
+                "column that the model predicts with --target."
+            )
 
     def settings(self, registry: Registry, resumed: ModelFile | None) -> Settings:
         options = {"loss": self.loss, "mirror": self.mirror, "step": self.step, **self.shared}

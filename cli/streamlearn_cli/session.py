@@ -48,7 +48,10 @@ class Session:
         self._inputs = Inputs(registry, options, settings.loss.task, saved, keeps_track)
         self._plan = _plan(options, settings, self._inputs.first, resumed)
         if resumed:
+            options.check_target(self._inputs.first.target)
             self._run = resumed.run(settings, options.strict)
+            if self._run.binary and options.positive is not None:
+                self._run.binary.request(options.positive)
         else:
             settings = replace(settings, step=self._plan.step) if self._plan else settings
             self._run = Run(settings, options.positive, options.strict)
@@ -99,6 +102,8 @@ class Session:
         is_wanted = not (options.predictions == "-" and sys.stdout.isatty())
         with progress_bar(is_wanted and sys.stderr.isatty()) as advance:
             for number, unread in enumerate(self._inputs):
+                if unread.stream.blocks == ():
+                    continue
                 self._begin(unread)
                 for block in self._pieces(unread.blocks):
                     self._take(block)
@@ -123,6 +128,13 @@ class Session:
                     self._predictions.write(csv_header(answer_names(self._run.model)))
         if unread.last_row_again and self._predictions and not self._run.ledger.rows_read:
             self._predictions.drop_last_line()
+        if (
+            is_continued
+            and not self._passed
+            and self._predictions
+            and not self._predictions.is_continued
+        ):
+            warn("The predictions start afresh, and leave out the rows that were read before.")
         self._rejects.begin(unread.stream, is_continued)
         self._stream = unread.stream
         self._passed += unread.passed

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
 import time
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from streamlearn import StreamlearnError, UsageError
+from streamlearn import Stream, StreamlearnError, UsageError
 from streamlearn.evaluation import Answers, Run
 from streamlearn.registry import installed_registry
 from streamlearn.registry.processes import LocalWorkers
@@ -40,13 +41,13 @@ class _Listener:
 
     def __init__(self, residuals: Residuals | None, keeps_rejects: bool):
         self.residuals, self._keeps_rejects = residuals, keeps_rejects
-        self.rejected: list[str] = []
+        self.rejected: list[tuple[str | None, str]] = []  # each under its header
 
-    def __call__(self, answers: Answers) -> None:
+    def __call__(self, stream: Stream, answers: Answers) -> None:
         if self.residuals:
             self.residuals.add(*answers.scored)
         if self._keeps_rejects:
-            self.rejected += [fault.text for fault in answers.block.faults if fault.skipped]
+            self.rejected += [(stream.header, f.text) for f in answers.block.faults if f.skipped]
 
 
 def run_sharded(options: RunOptions) -> None:
@@ -76,7 +77,9 @@ def run_sharded(options: RunOptions) -> None:
         run, seconds = gathered.run, time.perf_counter() - started
         rejects.begin(first)
         for heard in gathered.listeners:
-            rejects.write_lines(heard.rejected)
+            for header, rows in itertools.groupby(heard.rejected, lambda row: row[0]):
+                rejects.begin(replace(first, header=header))
+                rejects.write_lines(text for _, text in rows)
             if residuals:
                 residuals += heard.residuals
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,15 +40,19 @@ class Request:
     numeric
         The columns, if the input has them, to read as numbers even where they hold mostly text.
     optional
-        The names, among `weight`, `drop` and `categorical`, that the input is allowed to lack.
+        The names, among `weight`, `drop` and `categorical`, that the input is allowed to lack. It
+        has the `target` too if that comes from an earlier input, and a format may have its own.
+    conventions
+        What earlier inputs showed of how they are written, such as a column's decimal mark. A
+        source may add to it, and consult it where its own input is ambiguous. A model keeps it.
     labelled
         False if the rows are only to be predicted. Then no column is the target or the weight, no
         row is skipped for its label, and every row's target is missing.
     carry
         The columns to hand over in `Block.carried` too, whether or not they are features.
     position
-        What `Stream.position` gave when the model that is being resumed was saved. The
-        source's arguments may have changed since, so let it name the input that it belongs to.
+        What `Stream.position` gave when the model that is being resumed was saved. A model
+        keeps one for each value of the source's first argument, such as a topic.
     part
         One of the values that `Source.split` gave: read only those rows.
     read
@@ -68,6 +72,7 @@ class Request:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     optional: Sequence[str] = ()
+    conventions: dict[str, str] = field(default_factory=dict)
     labelled: bool = True
     carry: Sequence[str] = ()
     position: Any = None

@@ -58,6 +58,10 @@ class BlockEncoder:
             return False
         if any(map(space.is_numeric, block.categories)):
             return False
+        if block.numbers is not None and space.names.levels:
+            codes = [at for at, name in enumerate(block.names) if space.is_text(name)]
+            if np.isfinite(block.numbers[:, codes]).any():
+                return False
         if not learning:
             return True
         if block.sparse is not None:

@@ -80,6 +80,8 @@ class SparseNames:
         if key in self.levels and (feature := self.levels[key].get(text)):
             return feature
         if not (learning and self.room):
+            if learning and len(self.levels) < HASHED_FEATURES:
+                self.levels.setdefault(key, {})
             return self._hashed(str(Level(key, text)), learning)
         self.room -= 1
         return self.levels.setdefault(key, {}).setdefault(text, self._take(1))

@@ -5,22 +5,18 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from streamlearn.engine import Engine
 from streamlearn.errors import DataWarning
+from streamlearn.features.kinds import Kinds
 from streamlearn.features.names import SparseNames
 from streamlearn.features.recurrence import WINDOW_ROWS, Window
 from streamlearn.features.values import in_order, split_row
 
 # Every row pays for every column, so keys that come and go must not pile up as columns.
 _COLUMNS_PER_KEY = 4
-
-
-def text_columns(columns: Container[Hashable], names: SparseNames) -> list[str]:
-    keys = (key for key in names.levels if isinstance(key, str))
-    return [key for key in keys if key not in columns and not names.known_number(key)]
 
 
 class FeatureSpace:
@@ -49,9 +45,12 @@ class FeatureSpace:
     def is_numeric(self, key: Hashable) -> bool:
         return key in self.columns or bool(self.names.known_number(key))
 
-    def text_columns(self) -> list[str]:
-        """The names that have only ever held categories."""
-        return text_columns(self.columns, self.names)
+    def is_text(self, key: Hashable) -> bool:
+        return key in self.names.levels and not self.is_numeric(key)
+
+    def kinds(self) -> Kinds:
+        held = (key for key, at in self.columns.items() if self.engine.has_held_a_number(at))
+        return Kinds.of(held, self.names)
 
     def declare_positions(self, width: int) -> None:
         """Expect the columns of a sparse matrix."""
@@ -70,6 +69,8 @@ class FeatureSpace:
             self.has_times = True
             self._on_change()
         self._settle_texts(numbers, texts, learning)
+        if self.names.levels:
+            self._settle_codes(numbers, texts)
         # Without scaling, a column is only a faster home for a number, which a matrix can't use.
         is_young = learning and self.is_young and (engine.scales_features or math.isnan(absent))
         if is_young:
@@ -169,6 +170,14 @@ class FeatureSpace:
                 self._warned.add(key)
                 message = f"The numeric feature {key!r} holds the text {text[:60]!r}"
                 warnings.warn(f"{message}, which counts as missing.", DataWarning, stacklevel=5)
+
+    def _settle_codes(self, numbers: dict[Hashable, float], texts: dict[Hashable, str]) -> None:
+        """A number that spells a known level is that level: a frame may hold a file's codes."""
+        for key in [key for key in self.names.levels.keys() & numbers.keys() if self.is_text(key)]:
+            spelt = repr(numbers[key]).removesuffix(".0")
+            if spelt in self.names.levels[key]:
+                texts[key] = spelt
+                del numbers[key]
 
     def _watch(self, numbers: dict[Hashable, float], row_size: int, was_young: bool) -> None:
         was_open = self.window.rows

@@ -11,6 +11,7 @@ from typing import Any
 
 from streamlearn.contracts import Request, Source, Stream
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
+from streamlearn.features import Kinds
 from streamlearn.inputs.inflow import Inflow
 from streamlearn.registry import Registry
 
@@ -28,11 +29,11 @@ def open_inputs(
     paths: Sequence[str],
     spec: str | None,
     request: Request,
-    text_columns: Callable[[], Sequence[str]] = tuple,
+    known: Callable[[], Kinds] = Kinds,
 ) -> Iterator[Stream]:
     """A stream for each of `paths`, in the format `spec` if given; with no paths, that source.
 
-    A later file reads the `text_columns()` met so far as text, even if it holds only digits there.
+    In a later file, the columns that are `known()` by then keep their kinds.
     """
     chosen: Source | None = None if spec is None else registry.create("source", spec)
     if chosen is not None and bool(paths) != bool(chosen.suffixes):
@@ -45,7 +46,15 @@ def open_inputs(
 
         yield chosen.open(replace(request, read=read))
     if paths:
-        yield from _open_each(registry, paths, spec, request, text_columns)
+        yield from _open_each(registry, paths, spec, request, known)
+
+
+def following(request: Request, stream: Stream) -> Request:
+    """For the files after `stream`, which may order their columns otherwise, or lack some."""
+    target = stream.target if request.labelled else request.target
+    optional = [*request.optional, *request.drop, *request.categorical]
+    optional += [target] if target and request.target is None else []
+    return replace(request, target=target, optional=list(dict.fromkeys(optional)))
 
 
 def split_file(
@@ -68,7 +77,7 @@ def _open_each(
     paths: Sequence[str],
     spec: str | None,
     request: Request,
-    text_columns: Callable[[], Sequence[str]],
+    known: Callable[[], Kinds],
 ) -> Iterator[Stream]:
     latest: Stream | None = None
     empty: list[NoRowsError] = []
@@ -79,7 +88,7 @@ def _open_each(
         except NoRowsError as error:
             empty.append(error)
         except UsageError as error:
-            if len(paths) == 1:
+            if len(paths) == 1 or path in str(error):
                 raise
             raise UsageError(f"{path}: {error}") from None
         # A file without rows has no columns to describe, so it waits for one that has.
@@ -88,11 +97,7 @@ def _open_each(
             yield Stream(blocks=(), target=latest.target, notes=latest.notes, progress=lambda: 1.0)
         if stream is not None:
             yield stream
-            # Later files may have their columns in another order, or lack those not wanted.
-            categorical = list(dict.fromkeys([*request.categorical, *text_columns()]))
-            optional = list(dict.fromkeys([*request.optional, *request.drop, *categorical]))
-            target = stream.target if request.labelled else request.target
-            request = replace(request, target=target, categorical=categorical, optional=optional)
+            request = known().applied_to(following(request, stream))
     if empty:
         others = " No other input has rows either." if len(empty) > 1 else ""
         raise NoRowsError(f"{empty[0]}{others}")

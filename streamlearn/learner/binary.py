@@ -85,6 +85,11 @@ class BinaryLearner:
             return self.labels.seen[0]
         return positive if negative is None or margin > 0 else negative
 
+    def request(self, positive: Any) -> None:
+        """Make `positive` the positive label, if that is still open."""
+        if not self.labels.is_certain:
+            self.adopt(replace(self.labels, requested=positive))
+
     def export(self) -> dict[str, Any]:
         twin = None if self.twin is None else self.twin.export()
         return {**self.learner.export(), "labels": list(self.labels.seen), "twin": twin}

@@ -16,6 +16,7 @@ from streamlearn.errors import DataError, UsageError
 # Until the second label shows, the one that usually goes with the first stands in for it.
 _PARTNERS = {0: 1, 1: 0, -1: 1, 2: 1, "0": "1", "1": "0", "-1": "1", "2": "1"}
 _PARTNERS |= {"no": "yes", "yes": "no", "false": "true", "true": "false"}
+_TRUTHS = {"false": 0, "true": 1}
 
 
 @dataclass(frozen=True)
@@ -80,4 +81,5 @@ def _rank(label: Any) -> tuple[int, Any]:
             return 0, float(label)
     if label is None or isinstance(label, float) or is_missing(str(label)):
         raise DataError(f"The target must be a label, not {label!r}.")
-    return 1, str(label).strip().casefold()
+    text = str(label).strip().casefold()
+    return (0, _TRUTHS[text]) if text in _TRUTHS else (1, text)

@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import TypeVar
 
 from streamlearn.contracts import Request
@@ -62,8 +63,16 @@ def learn_shards(
     if model._learner.rows:
         raise UsageError("Each shard starts from nothing, so give a new model, or model.clone().")
     settings = model._learner.settings
-    columns = {"weight": weight, "drop": _names(drop), "categorical": _names(categorical)}
-    request = Request(task=settings.loss.task, rows=rows, seed=seed, target=target, **columns)  # type: ignore[arg-type]
+    reading = Reading(weight=weight, drop=_names(drop), categorical=_names(categorical))
+    request = Request(
+        task=settings.loss.task,
+        rows=rows,
+        seed=seed,
+        target=target,
+        weight=weight,
+        drop=reading.drop,
+        categorical=reading.categorical,
+    )
     job, first = plan_job(
         installed_registry(),
         paths,
@@ -80,7 +89,8 @@ def learn_shards(
     run.check_usable(first.target)
     merged = model.clone()
     merged._model = run.model
-    merged._reading = Reading(target=job.request.target, **columns)  # type: ignore[arg-type]
+    conventions = [list(item) for item in request.conventions.items()]
+    merged._reading = replace(reading, target=job.request.target, conventions=conventions)
     return merged
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamlearn.errors import StreamlearnError
-from streamlearn.evaluation import Answers, Run
+from streamlearn.evaluation import Run
 from streamlearn.learner import Settings
 from streamlearn.merging import merge_runs
 from streamlearn.sharding.planning import Job
-from streamlearn.sharding.working import Learnt, learn_shard
+from streamlearn.sharding.working import Learnt, Listener, learn_shard
 from streamlearn.store.bookmarks import Bookmark, Bookmarks
 
 _ATTEMPTS = 4
@@ -34,7 +34,7 @@ def learn_from_shards(
     job: Job,
     settings: Settings,
     executor: Executor,
-    listener: Callable[[Answers], None] | None = None,
+    listener: Listener | None = None,
     progress: Callable[[float, int], None] = lambda share, rows: None,
 ) -> Gathered:
     """Shards are merged in their own order, whichever finishes first."""

@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from streamlearn.contracts import Request, Source, Stream
+from streamlearn.contracts import Block, Request, Source, Stream
 from streamlearn.errors import UsageError
+from streamlearn.features import Kinds
 from streamlearn.inputs import open_inputs
-from streamlearn.inputs.formats import split_file
+from streamlearn.inputs.formats import following, split_file
 from streamlearn.registry import Registry
 
 # Each shard starts learning from nothing, so many small files are read in this many groups.
@@ -61,7 +62,7 @@ def plan_job(
     streams = open_inputs(registry, paths, spec, request)
     first = next(stream for stream in streams if stream.blocks != ())
     if paths:
-        request = _understood(request, first)
+        request = _kinds_in(next(iter(first.blocks))).applied_to(following(request, first))
         shards = _file_shards(registry, list(map(os.path.abspath, paths)), spec, request, workers)
     else:
         source: Source = registry.create("source", spec)
@@ -74,18 +75,11 @@ def plan_job(
     ), first
 
 
-def _understood(request: Request, stream: Stream) -> Request:
-    """Left to itself, a worker might take a column of codes for numbers, or the reverse."""
-    block = next(iter(stream.blocks))
-    text = [name for name in block.categories if isinstance(name, str)]
-    numeric = []
-    if block.numbers is not None:
-        held = itertools.compress(block.names, map(np.any, np.isfinite(block.numbers.T)))
-        numeric = [name for name in held if isinstance(name, str)]
-    categorical = list(dict.fromkeys([*request.categorical, *text]))
-    optional = [*request.optional, *request.drop, *categorical]
-    return replace(
-        request, target=stream.target, categorical=categorical, numeric=numeric, optional=optional
+def _kinds_in(block: Block) -> Kinds:
+    held = () if block.numbers is None else map(np.any, np.isfinite(block.numbers.T))
+    numeric = itertools.compress(block.names, held)
+    return Kinds(
+        *([n for n in names if isinstance(n, str)] for names in (numeric, block.categories))
     )
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from streamlearn.contracts import Stream
 from streamlearn.errors import DataError, PluginError, UsageError
 from streamlearn.evaluation import Answers, Run
 from streamlearn.inputs import NoRowsError, open_inputs
@@ -15,6 +17,8 @@ from streamlearn.learner import Settings
 from streamlearn.registry import installed_registry
 from streamlearn.sharding.planning import Job, Shard
 from streamlearn.store.bookmarks import Bookmark
+
+Listener = Callable[[Stream, Answers], None]
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Learnt:
     listener: Any
 
 
-def learn_shard(job: Job, shard: Shard, listener: Callable[[Answers], None] | None) -> Learnt:
+def learn_shard(job: Job, shard: Shard, listener: Listener | None) -> Learnt:
     """`listener` hears each block's answers, and is sent back."""
     run = Run(_settings(job), job.positive, job.strict)
     for path in shard.paths:
@@ -39,19 +43,19 @@ def learn_shard(job: Job, shard: Shard, listener: Callable[[Answers], None] | No
             )
     bookmarks: list[Bookmark] = []
 
-    def deliver(answers: Answers) -> None:
+    def deliver(stream: Stream, answers: Answers) -> None:
         if shard.paths and len(answers.block):
             if not bookmarks or bookmarks[-1].name != answers.block.origin:
                 bookmarks.append(Bookmark(answers.block.origin, is_partial=shard.is_continuation))
             bookmarks[-1].advance(answers.block)
         if listener:
-            listener(answers)
+            listener(stream, answers)
 
     request = replace(job.request, part=shard.part)
     try:
         for stream in open_inputs(installed_registry(), shard.paths, job.spec, request):
             for block in stream.blocks:
-                run.take(block, deliver)
+                run.take(block, functools.partial(deliver, stream))
     except NoRowsError as error:
         run.ledger.examples.append(f"{error} It was passed over.")
     return Learnt(run.model.export(), run.export(), run.ledger.examples, bookmarks, listener)

@@ -100,7 +100,7 @@ class Bookmarks:
 
     def find(self, name: str, blocks: Iterator[Block], may_be_shorter: bool) -> Place:
         """Read past the rows that have been learnt already, if this is an input that was read."""
-        candidates = sorted(self._unmatched, key=lambda mark: mark.rows)
+        candidates = sorted(self._unmatched, key=lambda mark: (mark.name != name, mark.rows))
         held: list[Block] | None = []
         rows = digest = 0
         while candidates and (block := next(blocks, None)) is not None:
@@ -109,6 +109,11 @@ class Bookmarks:
                 differs = mark.first_difference(rows, digests)
                 # The last line of a file that is being written may have been read unfinished.
                 is_finished_line = differs == mark.rows > 1 and mark.name == name
+                if mark.name != name and any(other.name == name for other in candidates):
+                    # It may be only the start of the input that has this very name.
+                    if differs is not None or mark.rows <= rows + len(block):
+                        candidates.remove(mark)
+                    continue
                 if is_finished_line or (differs is None and mark.rows <= rows + len(block)):
                     done = mark.rows - is_finished_line
                     rest = itertools.chain([block[done - rows :]], blocks)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import itertools
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
@@ -12,8 +13,7 @@ import numpy as np
 
 from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
 from streamlearn.evaluation import Run
-from streamlearn.features import Level, Missing, SparseNames
-from streamlearn.features.space import text_columns
+from streamlearn.features import Kinds, Level, Missing, SparseNames
 from streamlearn.learner import Model, Settings, Term, Terms, new_model
 from streamlearn.learner.labels import Labels
 from streamlearn.learner.settings import parse_step
@@ -43,6 +43,7 @@ class ModelFile:
             }
             self.reading = Reading(**self.tree["reading"])
             self.bookmarks: list[dict[str, Any]] = self.tree.get("inputs", {}).get("bookmarks", [])
+            self.positions: dict[str, Any] = dict(self.tree.get("inputs", {}).get("positions", []))
 
     @contextlib.contextmanager
     def checked(self) -> Iterator[None]:
@@ -100,9 +101,11 @@ class ModelFile:
     def labels(self) -> Labels:
         return Labels(self.positive, tuple(self.tree["learner"].get("labels", ())))
 
-    def text_columns(self) -> list[str]:
-        terms, _ = self.terms
-        return text_columns(set(terms.columns), terms.names)
+    def kinds(self) -> Kinds:
+        state, (terms, _) = self.tree["learner"], self.terms
+        with self.checked():
+            has_held = state["columns"]["missing"] < state["model"]["rows"]
+        return Kinds.of(itertools.compress(terms.columns, has_held), terms.names)
 
     @functools.cached_property
     def terms(self) -> tuple[Terms, float]:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """The options of that name. `suffix` is that of the files to which `format` applied."""
+    """The options of that name. `data` is what `format` applied to; see also `Request`."""
 
     target: str | None = None
     weight: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     format: str | None = None
-    suffix: str = ""
+    data: Sequence[str] = ()
+    conventions: Sequence[Sequence[str]] = ()
     source: str | None = None
     seed: int = 0

@@ -48,7 +48,7 @@ class FrameRows:
 
         declared = [n for n, c in columns.items() if c.dtype in (pl.Categorical, pl.Enum)]
         request = replace(request, categorical=[*request.categorical, *declared])
-        self._maker = BlockMaker(request, roles, Judge(notation, request.origin, self.notes))
+        self._maker = BlockMaker(request, roles, Judge(notation, request, self.notes))
         asked = [self.target, roles.weight or "", *required_columns(request)]
         self._loose = LooseColumns(roles.is_feature, [name for name in asked if name in within])
         self._unused = roles.unused - {*request.carry}

@@ -28,7 +28,7 @@ def open_stream(request: Request, options: Options) -> Stream:
         return found
     layout, top = found
     roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
-    maker = BlockMaker(request, roles, Judge(options.notation, origin, notes, layout.separator))
+    maker = BlockMaker(request, roles, Judge(options.notation, request, notes, layout.separator))
     shortcut = Shortcut(request.path, layout, maker)
     blocks = (
         maker.block(parse(rows, layout, maker.is_plain) if isinstance(rows, Rows) else rows)

@@ -101,7 +101,7 @@ class JsonRows:
         roles = assign_roles(request, [*names, *self._unseen], self.notes)
         self.target = roles.target or ""
         always = [name for name in (roles.target, roles.weight, *request.carry) if name is not None]
-        maker = BlockMaker(request, roles, Judge(self._notation, request.origin, self.notes))
+        maker = BlockMaker(request, roles, Judge(self._notation, request, self.notes))
         return maker, LooseColumns(roles.is_feature, always)
 
     def _without_columns(self, batch: Batch) -> Block:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,7 +20,7 @@ Decoded = tuple[Block, Sequence[Message]]
 
 
 class Decoder:
-    """`labels` are the first two of a binary task; a message with any other is skipped."""
+    """`labels` are the two commonest at the start of a binary task. Any other is skipped."""
 
     def __init__(self, request: Request, topic: str, labels: Sequence[str]):
         self.rows = JsonRows(replace(request, origin=topic))
@@ -56,7 +57,7 @@ class Decoder:
             return block
         codes, levels = block.target.codes, block.target.levels
         strangers = []
-        for code in dict.fromkeys(codes[codes >= 0].tolist()):
+        for code, _ in Counter(codes[codes >= 0].tolist()).most_common():
             if levels[code].casefold() not in map(str.casefold, self.labels):
                 if len(self.labels) < 2:
                     self.labels.append(levels[code])

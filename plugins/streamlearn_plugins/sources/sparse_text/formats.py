@@ -34,7 +34,7 @@ class Format:
         if request.chunks is None:
             raise UsageError(f"{self.spec} reads a file. Name one, or - for standard input.")
         where = f"{request.origin} is {self.title}"
-        if request.labelled and request.target not in (None, LABEL):
+        if request.labelled and request.target not in (None, LABEL, *request.optional):
             raise UsageError(
                 f"{where}, whose target is the label that starts each line, not "
                 f"{request.target!r}. Leave out --target."

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from streamlearn import DataError
+from streamlearn import DataError, Request
 
 from .dates import Moments, is_moment, possible_orders
 from .notation import DecimalMark, Notation
 from .numerals import BOOLEANS, Numbers, Numeral, is_no_number, read_numeral
 
 SAMPLE_VALUES = 1000
+_MARKS: dict[str, DecimalMark] = {"point": "point", "comma": "comma"}
 _MOST_CODES = 12
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?[0-9]++(?:[.,][0-9]++)?(?:[eE][-+]?[0-9]++)?|NA)\0)++")
 # Anything but the likes of 1.234, whose mark may group thousands.
@@ -44,11 +45,11 @@ class Judge:
     """Gives the columns of one file their kinds, and says in `notes` what was not plain."""
 
     def __init__(
-        self, notation: Notation, origin: str, notes: list[str], separator: bytes = b","
+        self, notation: Notation, request: Request, notes: list[str], separator: bytes = b","
     ) -> None:
         self.notation = notation
         self._separator = separator
-        self._origin = origin
+        self._origin, self._conventions = request.origin, request.conventions
         self._notes = notes
         self._marks_shown: set[DecimalMark] = set()
 
@@ -91,6 +92,11 @@ class Judge:
         mark = self.notation.decimal or column.shown_mark
         if mark is None and len(self._marks_shown) == 1:
             (mark,) = self._marks_shown
+        is_doubtful = bool(column.ambiguous) or self._separator != b","
+        if mark is None and is_doubtful:
+            mark = _MARKS.get(self._conventions.get(f"decimal {name}", ""))
+        if mark is not None:
+            self._conventions.setdefault(f"decimal {name}", mark)
         if mark is None and self._separator == b",":
             mark = "point"
         if mark is None and column.ambiguous:
@@ -113,12 +119,16 @@ class Judge:
     def _moments(self, name: str, moments: Sequence[str]) -> Moments:
         orders = [self.notation.dates] if self.notation.dates else possible_orders(moments)
         if len(orders) > 1:
+            orders = [o for o in orders if o == self._conventions.get(f"dates {name}")] or orders
+        if len(orders) > 1:
             raise DataError(
                 f"{self._origin}: the date {moments[0]!r} in column {name!r} may start with the "
                 f"day or the month. Say which: --format {self.notation.spec}:"
                 "dates=dmy or dates=mdy."
             )
         kind = Moments.like(moments[-1], orders[0])
+        if kind.order:
+            self._conventions.setdefault(f"dates {name}", kind.order)
         order = {None: "", "dmy": ", day first", "mdy": ", month first"}[kind.order]
         self._note(f"{name!r} as seconds since {'1970' + order if kind.dated else 'midnight'}")
         return kind
