@@ -54,3 +54,4 @@ def test_a_run_labels_the_upper_end():
     interval = found["risk_interval"]
     assert (interval["heuristic"], interval["delta"]) == (False, 0.01)
     assert interval["lower"] < found["metrics"]["mae"] < interval["upper"]
+    assert cli_json(*options, "--second-moment", 1e-6)["risk_interval"]["heuristic"]

@@ -154,11 +154,13 @@ def test_python_and_the_command_line_share_the_file():
         (["--save", "m.sl", "--predictions", "./m.sl"], 2, "would overwrite the output"),
         (["--resume", "m.sl", "--predictions", "m.sl"], 2, "would overwrite the model"),
         (["--resume", "m.sl"], 1, "m.sl: No such file"),
+        (["--source", "iid:file=1.csv", "--rejects", "1.csv"], 2, "would overwrite the input"),
         (["--checkpoint-every", "5"], 2, "needs --save"),
     ],
 )
 def test_paths_are_checked_before_training(options, status, message):
-    refused = cli("run", write("1.csv", lines(60)), *options)
+    data = [write("1.csv", lines(60))] * ("--source" not in options)
+    refused = cli("run", *data, *options)
     assert (refused.exit_code, message in refused.stderr) == (status, True)
     assert ("skipped" in refused.stderr, os.listdir()) == (False, ["1.csv"])
 
@@ -239,5 +241,13 @@ def test_labels_and_formats_may_change_their_spelling():
         file.write("a,y\n1,True\n2,False\n")
         other.write("1 | a:3\n")
     found = result("1.csv", "--resume", "m.sl", "--save", "m.sl", "--positive", "False")
-    assert (found["rows"], found["positive"]) == (3, "false")
+    assert (found["rows"], found["positive"]) == (3, "False")
     assert result("2.vw", "--resume", "m.sl")["rows"] == 4
+
+
+def test_a_guarantee_is_resumed_only_on_its_own_terms():
+    options = ["--source", "iid:features=3", "--mirror", "euclidean:radius=0.8", "--rows", 200]
+    expected = result(*options, "--step", "theory", "--save", "m.sl")
+    assert result(*options, "--resume", "m.sl") == expected
+    for change in (["--delta", 0.01], ["--source", "markov:features=3"]):
+        assert cli("run", *options, "--resume", "m.sl", *change).exit_code == 2

@@ -34,7 +34,7 @@ class CompareOptions(LearningOptions):
 def compare_candidates(options: CompareOptions) -> None:
     registry = installed_registry()
     outputs = {"--rejects": options.rejects, "--save": options.save, "--report": options.report}
-    check_paths(options.paths, outputs)
+    check_paths(options.files_read, outputs)
     options.check_theory(THEORY in options.step)
     specs = itertools.product(*map(dict.fromkeys, (options.loss, options.mirror, options.step)))
     candidates = [Candidate(loss, mirror, step) for loss, mirror, step in specs]

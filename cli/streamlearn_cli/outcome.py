@@ -52,7 +52,13 @@ class Outcome:
 
     @functools.cached_property
     def risk_interval(self) -> tuple[float, float]:
-        return self.run.scores.interval.ends(self.delta, self.second_moment)
+        return self.run.scores.interval.ends(self.delta, self._credible_moment)
+
+    @functools.cached_property
+    def _credible_moment(self) -> float | None:
+        """A second moment is at least the square of the mean, which is at least the lower end."""
+        lower, _ = self.run.scores.interval.ends(self.delta)
+        return None if lower > math.sqrt(self.second_moment or 0.0) else self.second_moment
 
     def facts(self) -> dict[str, str]:
         """How the input was understood, and what became of its rows."""
@@ -88,7 +94,9 @@ class Outcome:
         promised = self.plan.facts() if self.plan else {}
         if math.isnan(lower):
             return promised
-        caveat = "heuristic upper end" if self.second_moment is None else "given the second moment"
+        caveat = (
+            "heuristic upper end" if self._credible_moment is None else "given the second moment"
+        )
         ends = f"{number(lower)} to {number(upper)}"
         return {
             "Risk": f"{ends} ({100 * (1 - self.delta):g}% anytime interval; {caveat})",
@@ -104,6 +112,8 @@ class Outcome:
             found.append("One worker read all the rows, as this input is small or cannot be cut.")
         if self.shards and run.learner.space.names.is_hashing:
             found.append("Features past --max-features share hashed weights.")
+        if self.second_moment != self._credible_moment:
+            found.append("The losses contradict --second-moment, so it was not used.")
         if run.scores.loses_to_baseline():
             found.append(
                 f"The model did worse than {run.scores.baseline_name}: these features may not "
@@ -141,7 +151,7 @@ class Outcome:
             "notes": list(self.stream.notes),
             "numeric": kinds.numeric,
             "categorical": kinds.text,
-            "risk_interval": {**interval, "heuristic": self.second_moment is None},
+            "risk_interval": {**interval, "heuristic": self._credible_moment is None},
             **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
             **({"guarantee": self.plan.as_json()} if self.plan else {}),
             **({"shards": self.shards} if self.shards else {}),

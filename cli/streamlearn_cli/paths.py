@@ -43,6 +43,12 @@ def check_paths(
             check_writable(output)
 
 
+def files_in(spec: str | None) -> list[str]:
+    """The files that a source's arguments name."""
+    pieces = (spec or "").partition(":")[2].split(",")
+    return list(filter(os.path.isfile, (piece.rpartition("=")[2].strip() for piece in pieces)))
+
+
 def _identity(path: str) -> object:
     """The same for two names of one regular file. None for a pipe or a device."""
     try:

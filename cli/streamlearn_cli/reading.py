@@ -16,6 +16,7 @@ from streamlearn.registry import Registry
 from streamlearn.store import ModelFile, Reading
 from streamlearn_cli.messages import note
 from streamlearn_cli.options import DEFAULT_SOURCE
+from streamlearn_cli.paths import files_in
 
 _Item = TypeVar("_Item")
 
@@ -41,6 +42,10 @@ class DataOptions:
     @functools.cached_property
     def paths(self) -> list[str]:
         return expand_paths(self.data)
+
+    @property
+    def files_read(self) -> list[str]:
+        return [*self.paths, *files_in(self.source)]
 
     @property
     def input_name(self) -> str:

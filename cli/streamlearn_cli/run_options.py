@@ -70,7 +70,8 @@ class RunOptions(LearningOptions):
             raise UsageError("--checkpoint-every needs --save, which names the file to write.")
         self.check_theory(self.step == THEORY)
         names = ("predictions", "rejects", "save", "report")
-        check_paths(self.paths, {f"--{name}": getattr(self, name) for name in names}, self.resume)
+        outputs = {f"--{name}": getattr(self, name) for name in names}
+        check_paths(self.files_read, outputs, self.resume)
 
     def resumed(self) -> ModelFile | None:
         if self.resume is None:

@@ -216,5 +216,11 @@ def _plan(
 
     if resumed is None:
         return plan_run(options.theory, settings, stream, options.rows)
+    if (source := None if options.data else options.spec) != resumed.reading.source:
+        raise resumed.conflict(
+            "a guarantee for", resumed.reading.source or "files", source or "files"
+        )
     with resumed.checked():
-        return Plan.restore(settings, resumed.tree["guarantee"])
+        plan = Plan.restore(settings, resumed.tree["guarantee"])
+    plan.require_same(options.theory)
+    return plan

@@ -12,7 +12,7 @@ from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, is_record, layou
 # Processors fetch cache lines in aligned pairs.
 _ALIGNMENT = 2 * CACHE_LINE
 # Moving a large table needs its memory twice, and room that is never written needs none.
-_LEAP_FROM, _LEAP_TO = 2**16, 2**20 + 2**18
+_LEAP_FROM, _LEAP_TO = 2**19, 2**20 + 2**18
 
 
 class Memory:
@@ -54,7 +54,7 @@ class Memory:
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
         if size > self._capacity:
-            room = _LEAP_TO if _LEAP_FROM < size < _LEAP_TO else size + size // 2
+            room = _LEAP_TO if _LEAP_FROM < size < _LEAP_TO else 2 * size
             self._reallocate(room // VECTOR_WIDTH * VECTOR_WIDTH + VECTOR_WIDTH)
         self.size = max(self.size, size)
 

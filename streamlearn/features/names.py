@@ -16,6 +16,8 @@ from streamlearn.errors import DataWarning
 DEFAULT_MAX_FEATURES = 1_000_000
 HASHED_FEATURES = 2**18
 UNKNOWN = 0
+# A column whose every level is hashed is still known to be text, unless there are very many.
+_TEXT_COLUMNS_NOTED = 1000
 
 
 class Level(NamedTuple):
@@ -80,7 +82,7 @@ class SparseNames:
         if key in self.levels and (feature := self.levels[key].get(text)):
             return feature
         if not (learning and self.room):
-            if learning and len(self.levels) < HASHED_FEATURES:
+            if learning and len(self.levels) < _TEXT_COLUMNS_NOTED:
                 self.levels.setdefault(key, {})
             return self._hashed(str(Level(key, text)), learning)
         self.room -= 1

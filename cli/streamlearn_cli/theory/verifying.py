@@ -13,7 +13,7 @@ from streamlearn.theory.verification import Case, Verdict, verify
 from streamlearn_cli.display.verdict import conclusion, print_verdict, runs_bar, verdict_as_json
 from streamlearn_cli.messages import print_json
 from streamlearn_cli.options import DEFAULT_LOSS
-from streamlearn_cli.paths import check_paths
+from streamlearn_cli.paths import check_paths, files_in
 from streamlearn_cli.reading import column_names
 from streamlearn_cli.theory.options import TheoryOptions
 
@@ -54,7 +54,7 @@ class VerifyOptions:
 
 
 def verify_session(options: VerifyOptions) -> None:
-    check_paths(_files_in(options.source or ""), {"--report": options.report})
+    check_paths(files_in(options.source), {"--report": options.report})
     horizons = [options.rows // 4**power for power in reversed(range(_HORIZONS))]
     with runs_bar(sys.stderr.isatty()) as advance:
         verdict = verify(
@@ -104,11 +104,6 @@ def _cases(options: VerifyOptions) -> list[Case]:
         for case in cases
         if case.regime in (options.regimes or REGIMES)
     ]
-
-
-def _files_in(source: str) -> list[str]:
-    values = (piece.rpartition("=")[2].strip() for piece in source.partition(":")[2].split(","))
-    return list(filter(os.path.isfile, values))
 
 
 def _cores() -> int:
