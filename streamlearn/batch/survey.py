@@ -8,12 +8,11 @@ from collections.abc import Hashable
 import numpy as np
 
 from streamlearn.batch.cells import Cells, Entries
+from streamlearn.features.identifiers import is_identifier
 from streamlearn.features.values import in_order
 
 # A weight that only one row bears on would fit that row exactly, however wrong it is.
 LEAST_ROWS = 2
-# A text column with this share of new values, over this many rows, identifies rows.
-_IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 50
 # Rows with no level of their own are the reference only if there are this many, and this share.
 _REFERENCE_ROWS, _REFERENCE_SHARE = 10, 0.01
 # Words and one-hot flags repeat a few small values; measurements do not.
@@ -132,8 +131,7 @@ class Survey:
         return [name for name, count in self._texts.items() if count > self._numbers[name]]
 
     def _is_identifier(self, name: Hashable) -> bool:
-        rows = self._texts[name]
-        return rows >= _IDENTIFIER_ROWS and len(self.levels[name]) >= _IDENTIFIER_SHARE * rows
+        return is_identifier(len(self.levels[name]), self._texts[name])
 
     def _add_entries(self, entries: Entries, is_sparse: bool) -> None:
         _, columns, values, names = entries

@@ -1,0 +1,138 @@
+"""Reads the frames, arrays and sparse matrices that the estimators are given."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Block, Categories, SparseRows
+from streamlearn.errors import DataError
+from streamlearn.features.values import split_row
+
+Floats = NDArray[np.float64]
+
+# Looking columns up by number takes memory for each, used or not.
+_WIDEST_TABLE = 2**26
+
+
+class SplitColumn(NamedTuple):
+    """A column's numbers and its text. Each is missing in the rows that hold the other."""
+
+    numbers: Floats
+    texts: Categories
+
+    @property
+    def has_numbers(self) -> bool:
+        return bool(np.isfinite(self.numbers).any())
+
+
+class SplitTable(NamedTuple):
+    """The columns whose type is numeric, with their `names`, and the `others` by name."""
+
+    numbers: Floats
+    names: Sequence[Hashable]
+    others: dict[Hashable, SplitColumn]
+
+
+def is_numeric(array: NDArray[Any]) -> bool:
+    return array.dtype.kind in "biuf"
+
+
+def no_targets(rows: int) -> Floats:
+    return np.broadcast_to(np.nan, rows)
+
+
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    """Each value keeps its kind, and a masked one becomes NaN. `name` is for errors."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float if is_numeric(values) else object), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise DataError(f"The rows of {name} differ in length.") from None
+    if array.dtype.kind in "SU" and isinstance(values, Sequence):
+        # NumPy turns numbers into text if there is any text beside them.
+        array = np.array(values, object)
+    if array.dtype.kind == "c":
+        raise DataError(f"Complex data not supported, and {name} is complex.")
+    return array
+
+
+def as_frame(X: Any) -> Any:
+    """A narwhals frame, or None if `X` is no data frame."""
+    if isinstance(X, np.ndarray | Sequence) or hasattr(X, "tocsr"):
+        return None
+    import narwhals.stable.v2 as nw
+
+    try:
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"Give each column of X a name of its own. {error}") from None
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def split_frame(frame: Any) -> SplitTable:
+    import narwhals.stable.v2 as nw
+
+    places, others = {}, {}
+    for at, (name, dtype) in enumerate(frame.schema.items()):
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            places[name] = at
+            continue
+        column = frame.get_column(name)
+        cells = column.to_list()
+        if dtype == nw.Categorical:
+            # Its type says that it is a category, whatever the values are.
+            pairs = zip(cells, column.is_null().to_list(), strict=True)
+            cells = [None if is_gap else str(cell) for cell, is_gap in pairs]
+        others[name] = split_column(name, cells)
+    if not places:
+        return SplitTable(np.empty((len(frame), 0)), [], others)
+    numeric = frame[:, list(places.values())] if others else frame
+    if frame.implementation.is_pandas_like():
+        numbers = numeric.to_native().to_numpy(dtype=float, na_value=np.nan)
+    else:
+        numbers = numeric.select(nw.all().cast(nw.Float64)).to_numpy()
+    return SplitTable(numbers, list(places), others)
+
+
+def split_column(name: Hashable, cells: Sequence[Any]) -> SplitColumn:
+    """Each distinct cell is read once, as `split_row` reads it."""
+    try:
+        distinct: Any = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+        places = np.fromiter(map(distinct.__getitem__, cells), np.intp, len(cells))
+    except TypeError:
+        distinct, places = cells, np.arange(len(cells))
+    parts = [split_row({name: cell}) for cell in distinct]
+    levels: dict[str, int] = {}
+    codes = [levels.setdefault(str(text[name]), len(levels)) if text else -1 for _, text in parts]
+    numbers = np.array([number.get(name, np.nan) for number, _ in parts], float)
+    return SplitColumn(numbers[places], Categories(np.array(codes, int)[places], list(levels)))
+
+
+def dense_block(array: NDArray[Any]) -> Block:
+    """Of a numeric matrix, which is not copied if it holds float64."""
+    numbers = array.astype(float, copy=False)
+    return Block(target=no_targets(len(array)), numbers=numbers, names=range(array.shape[1]))
+
+
+def sparse_block(matrix: Any, names: Sequence[Hashable] = ()) -> Block:
+    """Of a SciPy matrix. Without `names`, features go by their column numbers."""
+    if matrix.ndim != 2:
+        raise DataError(f"X must have two dimensions, not the shape {matrix.shape}.")
+    matrix = matrix.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    values = as_array(matrix.data, "X").astype(float, copy=False)
+    columns, width = matrix.indices, matrix.shape[1]
+    if width > _WIDEST_TABLE and len(values):
+        used, columns = np.unique(columns, return_inverse=True)
+        names, width = used.tolist(), len(used)
+    sparse = SparseRows(
+        matrix.indptr, columns, values, width if len(values) else min(width, _WIDEST_TABLE)
+    )
+    return Block(target=no_targets(matrix.shape[0]), sparse=sparse, names=names)
