@@ -13,16 +13,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from pinball.linear.solvers.fnb import FNBSolver
 from pinball.linear.solvers.pfn import PreprocessingSolver
 from scipy import stats
 from statsmodels.api import RLM, QuantReg
 from threadpoolctl import threadpool_limits
 
 from reporting import print_setting, print_table
-from streamlearn import Problem, Solver
+from streamlearn import BatchRegressor, Problem, Solver
 from streamlearn_plugins.solvers import lad, truncated
 
 WIDTH = 20
+WIDE_ROWS, WIDE_WIDTH = 3000, 500
 RISK_ROWS, RISK_WIDTH, RISK_RUNS = 500, 4, 30
 # Each is (degrees of freedom of x, law of the noise, whether the noise grows with x, damage).
 SCENARIOS = {
@@ -47,9 +49,9 @@ def coefficients(solver: Solver, X: Any, y: Any) -> Any:
     return np.append(fit.intercept, fit.weights)
 
 
-def heavy_noise(rows: int) -> tuple[Any, Any]:
+def heavy_noise(rows: int, width: int = WIDTH) -> tuple[Any, Any]:
     random = np.random.default_rng(0)
-    X = random.normal(size=(rows, WIDTH))
+    X = random.normal(size=(rows, width))
     return X, 1 + X.sum(axis=1) + random.standard_t(2.1, rows)
 
 
@@ -78,15 +80,32 @@ def speed(rows: int, rounds: int, quantreg_rounds: int) -> Iterator[Row]:
         yield [f"{rows:,}", name, seconds[name], *ratios, gap]
 
 
-def memory(rows: int) -> Iterator[Row]:
-    X, y = heavy_noise(rows)
-    data = X.nbytes + y.nbytes
-    for solver in (lad, truncated):
+def wide_speed() -> Iterator[Row]:
+    """Too few rows a column to merge any. pinball-qr's plain interior point is the peer."""
+    X, y = heavy_noise(WIDE_ROWS, WIDE_WIDTH)
+    contenders: dict[str, Callable[[], Any]] = {
+        "fn": lambda: FNBSolver().solve(with_ones(X), y, 0.5),
+        "lad": lambda: coefficients(lad(), X, y),
+        "truncated": lambda: coefficients(truncated(), X, y),
+    }
+    seconds = {}
+    for name, solve in contenders.items():
+        before = time.process_time()
+        solve()
+        seconds[name] = time.process_time() - before
+        yield [name, seconds[name], f"{seconds['fn'] / seconds[name]:.2f}x"]
+
+
+def memory(rows: int, width: int) -> Row:
+    X, y = heavy_noise(rows, width)
+    data, ratios = X.nbytes + y.nbytes, []
+    for solver in ("lad", "truncated"):
+        model = BatchRegressor(solver).fit(X[:100], y[:100])  # Imports are not to count.
         tracemalloc.start()
-        coefficients(solver(), X, y)
-        peak = tracemalloc.get_traced_memory()[1]
+        model.fit(X, y)
+        ratios.append(f"{1 + tracemalloc.get_traced_memory()[1] / data:.2f}x")
         tracemalloc.stop()
-        yield [f"{rows:,}", solver.__name__, f"{data / 1e6:.0f}", f"{1 + peak / data:.2f}x"]
+    return [f"{rows:,}", width, f"{data / 1e6:.0f}", *ratios]
 
 
 def draw_rows(scenario: str, rows: int, random: Any) -> tuple[Any, Any]:
@@ -179,9 +198,12 @@ def main() -> None:
         ["rows", "solver", "CPU seconds", "speed / pfn", "speed / QuantReg", "MAE / pfn's - 1"],
         [*speed(100_000, 5, 2), *speed(1_000_000, 2, 1)],
     )
-    print("Peak of traced allocations, with the data itself\n")
+    print(f"Speed, {WIDE_ROWS:,} rows of {WIDE_WIDTH} columns\n")
+    print_table(["solver", "CPU seconds", "speed / fn"], wide_speed())
+    print("BatchRegressor's peak of traced allocations, with the data itself, over the data\n")
     print_table(
-        ["rows", "solver", "data, MB", "peak / data"], [*memory(100_000), *memory(1_000_000)]
+        ["rows", "columns", "data, MB", "lad", "truncated"],
+        [memory(rows, width) for width in (WIDTH, 3) for rows in (200_000, 1_000_000)],
     )
     print(f"Excess risk x 1000, median of {RISK_RUNS} runs of {RISK_ROWS} rows\n")
     print_table(

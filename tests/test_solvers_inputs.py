@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from streamlearn import DataError, PluginError, Solver
 from streamlearn_plugins.solvers import lad, truncated
@@ -129,6 +130,8 @@ def test_a_cell_beyond_floating_point_is_refused(solver):
     X[4, 1] = -1e300
     with pytest.raises(DataError, match=r"Feature 2 holds -1e\+300"):
         fit(solver(), X, y)
+    with pytest.raises(DataError, match="The column 'b' holds"):
+        fit(solver(), X, y, names=["a", "b", "c"])
 
 
 @both
@@ -161,3 +164,19 @@ def test_wrong_options_are_refused(solver, options, message):
 def test_solve_must_take_a_problem():
     with pytest.raises(PluginError, match=r"function of \(problem\)"):
         Solver(solve=lambda X, y: None)
+
+
+@both
+def test_blas_has_one_thread_during_a_fit_and_its_own_afterwards(solver):
+    X, y = noisy_plane(20, 2)
+    fit(solver(), X, y)
+    blas, seen = ThreadpoolController().select(user_api="blas"), set()
+
+    def threads():
+        return {library["num_threads"] for library in blas.info()}
+
+    with blas.limit(limits=2):
+        before = threads()
+        fit(solver(), X, y, progress=lambda _: seen.update(threads()))
+        assert seen <= {1}
+        assert threads() == before

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from streamlearn_plugins.solvers import interior, lad, working_set
+from streamlearn import Problem
+from streamlearn_plugins.solvers import design, interior, lad, simplex, working_set
 from test_solvers_support import (
     WORKED_X,
     WORKED_Y,
@@ -132,3 +133,19 @@ def test_a_wild_cell_pins_its_weight_and_is_mentioned(rows):
     rest = highs_optimum(with_ones(X[others, 1:]), y[others]) * (rows - 1) / rows
     assert found.objective == pytest.approx(rest, rel=1e-9)
     assert "truncated solver" in found.cautions[0]
+
+
+@pytest.mark.parametrize("quantile", [0.5, 0.8])
+def test_pivots_reach_the_optimum_of_reweighted_wide_rows(quantile):
+    X, y = noisy_plane(120, 35)
+    problem, random = Problem(X=X, y=y), np.random.default_rng(0)
+    rows = design.standardise(problem, 0, np.inf, 2 * quantile - 1).rows
+    start = working_set.solve_afresh(rows, random).w
+    rows = rows.weighted(random.uniform(0.7, 1, len(y)))
+    reached = [
+        tilted_loss(rows.residuals(w), rows.weight, quantile)
+        for w in (start, simplex.optimum_near(rows, start))
+    ]
+    optimum = highs_optimum(rows.columns.T, rows.y, rows.weight, quantile)
+    assert reached[1] == pytest.approx(optimum, rel=1e-9)
+    assert reached[0] > optimum * (1 + 1e-6)

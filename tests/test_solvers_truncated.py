@@ -174,3 +174,11 @@ def test_no_wild_row_moves_the_fit(rows):
     found = fit(truncated(), X, y)
     assert error(found) < 0.35
     assert np.flatnonzero(found.ignored).tolist() == [0, 1, 2]
+
+
+def test_wide_rows_resist_leverage_points():
+    X, y = noisy_plane(400, 32, leverage=0.1)
+    found = fit(truncated(), X, y)
+    assert found.converged
+    assert np.flatnonzero(found.ignored).tolist() == list(range(40))
+    assert abs(found.weights - 1).max() < 0.3

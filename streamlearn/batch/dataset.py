@@ -64,8 +64,9 @@ class Gatherer:
             self._survey.add(cells)
             self._pieces.append(cells)
             self._held += cells.nbytes
-            self._targets.append(block.target[kept])
-            self._weights.append(None if block.weight is None else block.weight[kept])
+            rows = slice(None) if len(cells) == len(block) else kept
+            self._targets.append(block.target[rows])
+            self._weights.append(None if block.weight is None else block.weight[rows])
         return kept
 
     def check_size(self, expected_rows: float = 0) -> None:
@@ -95,11 +96,15 @@ class Gatherer:
         survey, weights = self._survey, None
         if any(part is not None for part in self._weights):
             parts = zip(self._targets, self._weights, strict=True)
-            weights = np.concatenate([np.ones(len(y)) if w is None else w for y, w in parts])
-        y, design = np.concatenate(self._targets), Design(survey, fit_intercept)
+            weights = _joined([np.ones(len(y)) if w is None else w for y, w in parts])
+        y, design = _joined(self._targets), Design(survey, fit_intercept)
         self._survey, self._targets, self._weights = Survey(), [], []
         X = design.build(self._pieces)
         return Dataset(design, X, y, weights, fit_intercept, survey.missing(), survey.cautions())
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    return np.ascontiguousarray(parts[0], float) if len(parts) == 1 else np.concatenate(parts)
 
 
 def _size(count: float) -> str:

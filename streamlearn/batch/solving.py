@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -25,11 +24,10 @@ def solve(
         fit_intercept=data.fit_intercept,
         seed=seed,
         progress=progress,
+        names=list(map(str, data.design.names)),
     )
     try:
         fit = solver.solve(problem)
-    except DataError as error:
-        raise DataError(_with_names(str(error), data)) from None
     except StreamlearnError:
         raise
     except MemoryError:
@@ -39,14 +37,6 @@ def solve(
     except Exception as error:
         raise PluginError(f"The solver failed: {type(error).__name__}: {error}") from error
     return _checked(fit, data)
-
-
-def _with_names(message: str, data: Dataset) -> str:
-    """A solver knows no names, so it may begin a message with `Feature 1`, for the first column."""
-    found, names = re.match(r"Feature (\d+)\b", message), data.design.names
-    if not found or not 1 <= int(found[1]) <= len(names):
-        return message
-    return f"The column {str(names[int(found[1]) - 1])!r}{message[found.end() :]}"
 
 
 def _checked(fit: Any, data: Dataset) -> Fit:
@@ -63,7 +53,7 @@ def _checked(fit: Any, data: Dataset) -> Fit:
     if not (np.isfinite(weights).all() and np.isfinite(fit.intercept)):
         raise DataError("The solver found no finite weights. Rescale the most extreme columns.")
     cautions = list(fit.cautions)
-    if not fit.converged and not cautions:
+    if not fit.converged:
         cautions.append("The solver stopped before it converged, so the fit may be poor.")
     return replace(
         fit,

@@ -37,6 +37,8 @@ class Problem:
         For every random choice, so that the same problem gets the same fit.
     progress
         `progress(stage)`: a solver may call it with a few words on what it is starting.
+    names
+        What the user calls each column of `X`, for messages. `None` if they have no names.
     """
 
     X: NDArray[np.float64]
@@ -45,6 +47,7 @@ class Problem:
     fit_intercept: bool = True
     seed: int = 0
     progress: Callable[[str], None] = _say_nothing
+    names: Sequence[str] | None = None
 
 
 class Guarantee(TypedDict):

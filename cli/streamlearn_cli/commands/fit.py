@@ -29,3 +29,9 @@ def fit(**options: Any) -> None:
         from streamlearn_cli.fitting.session import FitOptions, fit_session
 
         fit_session(FitOptions(**options))
+
+
+# Unlike `run`, it has no default source.
+for _parameter in fit.params:
+    if isinstance(_parameter, click.Option) and _parameter.name == "source":
+        _parameter.help = "Read if there is no DATA."

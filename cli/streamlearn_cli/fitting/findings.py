@@ -70,7 +70,9 @@ class Findings:
     def fits(self) -> list[tuple[str, Fit]]:
         """Each with a heading: the fit that was asked for, and then the others."""
         others = [(_RIVAL_NAMES[k], fit) for k, fit in self.rivals.items() if k != self.solver]
-        return [(name_in(self.solver), self.fit), *others]
+        name = name_in(self.solver)
+        # Only its options tell another quantile or a penalty from the plain LAD beside it.
+        return [(self.solver if name in self.rivals else name, self.fit), *others]
 
     def outliers(self, rows: Integers) -> list[Outlier]:
         numbers = self.data.y[rows].tolist(), self.predictions[rows].tolist()

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy.linalg import lapack
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 _CELLS_IN_CACHE = 2**15
+_ROWS_IN_CACHE = 8000
+# From this width, BLAS gains by computing only half of a symmetric product.
+_SYMMETRY_PAYS = 48
 _DEPENDENT_PIVOT = 1e-14
 
 
@@ -21,12 +24,34 @@ def chunks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
+def mapped(function: Callable[..., Floats], *vectors: Floats, dtype: DTypeLike = float) -> Floats:
+    """An elementwise function. With few columns, whole temporaries would outweigh the data."""
+    result = np.empty(len(vectors[0]), dtype)
+    for start in range(0, len(result), _ROWS_IN_CACHE):
+        part = slice(start, start + _ROWS_IN_CACHE)
+        result[part] = function(*(vector[part] for vector in vectors))
+    return result
+
+
+def weighted_sum(weight: Floats, function: Callable[..., Floats], *vectors: Floats) -> float:
+    """`weight @ mapped(function, *vectors)`, without that vector."""
+    total = 0.0
+    for start in range(0, len(weight), _ROWS_IN_CACHE):
+        part = slice(start, start + _ROWS_IN_CACHE)
+        total += float(weight[part] @ function(*(vector[part] for vector in vectors)))
+    return total
+
+
 def gram(columns: Floats, weight: Floats) -> Floats:
-    """`Σ weight_i x_i x_iᵀ`, where `x_i` is `columns[:, i]`."""
+    """`Σ weight_i x_i x_iᵀ`, where `x_i` is `columns[:, i]` and no weight is negative."""
     width, rows = columns.shape
     total = np.zeros((width, width))
     for part in chunks(rows, width):
-        total += (columns[:, part] * weight[part]) @ columns[:, part].T
+        if width < _SYMMETRY_PAYS:
+            total += (columns[:, part] * weight[part]) @ columns[:, part].T
+        else:
+            scaled = columns[:, part] * np.sqrt(weight[part])
+            total += scaled @ scaled.T
     return total
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn_plugins.solvers.arrays import Floats
+from streamlearn_plugins.solvers.arrays import Floats, mapped, weighted_sum
 from streamlearn_plugins.solvers.newton import approach
 from streamlearn_plugins.solvers.rows import Rows
 from streamlearn_plugins.solvers.working_set import is_large, solve_from, working_size
@@ -31,20 +32,19 @@ def truncate(sizes: Floats, alpha: float) -> Floats:
 
 def influence(sizes: Floats, alpha: float) -> Floats:
     """`ψ'(α |r|)`: a row's pull, relative to its pull on least absolute deviations."""
-    # In place, since on many rows fresh arrays cost more than the arithmetic.
-    u = sizes * -alpha
-    u += 1
-    np.maximum(u, 0.0, out=u)
-    below = u * u
-    below += 1
-    u /= below
-    u *= 2
-    return u
+    u: Floats = np.maximum(1 - alpha * sizes, 0.0)
+    return 2 * u / (1 + u * u)
+
+
+def _majorant(rows: Rows, alpha: float, r: Floats) -> Rows:
+    """The least absolute deviations whose objective touches the truncated one at `r`."""
+    weight = mapped(lambda weight, r: weight * influence(abs(r), alpha), rows.weight, r)
+    return replace(rows, weight=weight)
 
 
 def objective(rows: Rows, alpha: float, w: Floats, r: Floats | None = None) -> float:
     r = rows.residuals(w) if r is None else r
-    return float(rows.weight @ truncate(abs(r), alpha)) + rows.penalty.value(w)
+    return weighted_sum(rows.weight, lambda r: truncate(abs(r), alpha), r) + rows.penalty.value(w)
 
 
 def descend(
@@ -55,11 +55,11 @@ def descend(
     `warm` says that `w` is a minimum of the same rows at another α.
     """
     if is_large(rows):
-        w = approach(rows, w, 2 * working_size(rows), lambda sizes: influence(sizes, alpha), warm)
+        w = approach(rows, w, 2 * working_size(rows), lambda r: _majorant(rows, alpha, r), warm)
     r = rows.residuals(w)
     value = objective(rows, alpha, w, r)
     for rounds in range(1, most_rounds + 1):
-        found = solve_from(rows.weighted(influence(abs(r), alpha)), w, r)
+        found = solve_from(_majorant(rows, alpha, r), w, r)
         r = rows.residuals(found.w)
         before, value = value, objective(rows, alpha, found.w, r)
         if not value < before:

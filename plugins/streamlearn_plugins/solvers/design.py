@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn import DataError, Problem
 from streamlearn_plugins.solvers import rank
@@ -46,9 +47,9 @@ def standardise(problem: Problem, ridge: float, radius: float, tilt: float = 0.0
     X, y = problem.X, problem.y
     used, weight, count = _rows_that_count(problem)
     first = int(problem.fit_intercept)
-    probe = np.arange(len(y if used is None else used))
-    if len(probe) > _ROWS_FOR_MEDIANS:
-        probe = np.random.default_rng(problem.seed).integers(len(probe), size=_ROWS_FOR_MEDIANS)
+    probe = np.arange(min(len(weight), _ROWS_FOR_MEDIANS))
+    if len(weight) > _ROWS_FOR_MEDIANS:
+        probe = np.random.default_rng(problem.seed).integers(len(weight), size=_ROWS_FOR_MEDIANS)
 
     columns = np.empty((first + X.shape[1], len(weight)))
     columns[:first] = 1
@@ -65,11 +66,7 @@ def standardise(problem: Problem, ridge: float, radius: float, tilt: float = 0.0
         centre[j], scale[j] = _centre_and_scale(columns[j], weight, probe, problem.fit_intercept)
         span[j] = max(columns[j].max(), 0) - min(columns[j].min(), 0)
         if not span[j] < _FARTHEST:
-            values = X[:, j - first]
-            raise DataError(
-                f"Feature {j - first + 1} holds {values[abs(values).argmax()]:g}, over "
-                f"{_FARTHEST:g} times its usual spread. Make that value missing, or drop its row."
-            )
+            raise _too_far(problem, j - first)
     varying = np.flatnonzero(scale)
     columns, centre, scale = _keep(columns, varying), centre[varying], scale[varying]
 
@@ -90,6 +87,15 @@ def standardise(problem: Problem, ridge: float, radius: float, tilt: float = 0.0
         y_centre=y_centre,
         y_scale=y_scale,
         intercept_lift=lift[:first].sum(axis=0) - centre @ lift,
+    )
+
+
+def _too_far(problem: Problem, column: int) -> DataError:
+    values, names = problem.X[:, column], problem.names
+    subject = f"Feature {column + 1}" if names is None else f"The column {names[column]!r}"
+    return DataError(
+        f"{subject} holds {values[abs(values).argmax()]:g}, over {_FARTHEST:g} times its usual "
+        "spread. Make that value missing, or drop its row."
     )
 
 
@@ -156,17 +162,19 @@ def _centre_and_scale(
 
 def _reduce(
     columns: Floats, rounding: Floats, cost: Floats, first: int
-) -> tuple[Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, NDArray[np.float32]]:
     """The independent columns, the map from their weights to all, and leverage and rarity."""
     lengths = np.maximum(rank.squared_lengths(columns), 1e-100)
     if not len(columns):
-        return columns, np.zeros((0, 0)), lengths, lengths
+        return columns, np.zeros((0, 0)), lengths, lengths.astype(np.float32)
     root = rank.moment_root(columns, lengths)
     kept, coordinates = rank.independent(root, rounding, first)
     columns = _keep(columns, kept)
     leverage = rank.squared_leverage(columns, root[:, kept])
     lift = rank.shortest_lift(coordinates, kept, cost, first)
-    return columns, lift, np.sqrt(np.maximum(leverage, 1e-200)), leverage / lengths
+    rarity = np.divide(leverage, lengths, out=lengths).clip(max=1e30, out=lengths)
+    np.sqrt(leverage.clip(min=1e-200, out=leverage), out=leverage)
+    return columns, lift, leverage, rarity.astype(np.float32)
 
 
 def _keep(columns: Floats, kept: Indices) -> Floats:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from streamlearn import DataError, Fit, Problem
 from streamlearn_plugins.solvers import cutoff
-from streamlearn_plugins.solvers.arrays import Floats
+from streamlearn_plugins.solvers.arrays import Floats, mapped
 from streamlearn_plugins.solvers.descent import truncate
 from streamlearn_plugins.solvers.design import Design, standardise
 from streamlearn_plugins.solvers.starts import Search
+from streamlearn_plugins.solvers.threads import one_thread
 from streamlearn_plugins.solvers.working_set import solve_afresh
 
 _ROUNDING_SHOWS = 1e9
@@ -20,13 +22,14 @@ _ROUNDING_SHOWS = 1e9
 
 # Wild cells may overflow on the way. Each routine checks what it keeps.
 @np.errstate(all="ignore")
+@one_thread()
 def fit_lad(problem: Problem, quantile: float, ridge: float, radius: float) -> Fit:
     problem.progress("fitting least absolute deviations")
     tilt = 2 * quantile - 1
     design = standardise(problem, ridge, radius, tilt)
     found = solve_afresh(design.rows, np.random.default_rng(problem.seed))
     fit, r = _restored(problem, design, found.w, found.converged)
-    losses = abs(r) * np.where(r > 0, 1 + tilt, 1 - tilt) if tilt else abs(r)
+    losses = mapped(lambda r: abs(r) * np.where(r > 0, 1 + tilt, 1 - tilt), r) if tilt else abs(r)
     cautions = list(fit.cautions)
     if (farthest := design.rows.leverage.max()) > _ROUNDING_SHOWS:
         cautions.append(
@@ -38,6 +41,7 @@ def fit_lad(problem: Problem, quantile: float, ridge: float, radius: float) -> F
 
 
 @np.errstate(all="ignore")
+@one_thread()
 def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: float) -> Fit:
     problem.progress("fitting the starts")
     design = standardise(problem, ridge, radius)
@@ -64,7 +68,7 @@ def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: fl
         return replace(plain, ignored=np.zeros(len(problem.y), dtype=bool))
 
     fit, r = _restored(problem, design, found.w, found.converged)
-    sizes = abs(r)
+    sizes = np.abs(r, out=r)
     ignored = ~(alpha * sizes < 1)
     if problem.sample_weight is not None:
         ignored &= problem.sample_weight > 0
@@ -84,7 +88,7 @@ def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: fl
         )
     return replace(
         fit,
-        objective=_objective(problem, fit, truncate(sizes, alpha), ridge),
+        objective=_objective(problem, fit, mapped(partial(truncate, alpha=alpha), sizes), ridge),
         alpha=alpha,
         rounds=found.rounds,
         ignored=ignored,

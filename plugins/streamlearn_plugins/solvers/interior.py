@@ -13,14 +13,14 @@ import numpy as np
 from scipy import linalg
 
 from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of
-from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.rows import GAP, Rows
+from streamlearn_plugins.solvers.simplex import optimum_near
 
 _MOST_ITERATIONS = 100
 # Each try's factor on the first centring, which tied residuals can make far too small, and its
 # share of the way to the boundary. Shorter steps stay central when rows differ widely in size.
 _TRIES = ((1.0, 0.9995), (1e3, 0.9), (1e6, 0.9), (1e9, 0.9))
 _REWEIGHTED_STEPS = 8
-_GAP = 1e-11
 _ILL_CONDITIONED = 1e-6
 # Adding the dual to `(u, z)`'s or `(p, q)`'s two halves with these signs handles both at once.
 _SIGNS = np.array([[1.0], [-1.0]])
@@ -37,8 +37,8 @@ def solve_in_full(rows: Rows, start: Floats) -> Solution:
         rows = rows.take(np.flatnonzero(rows.weight))
     if not (rows.y.any() or start.any()) or not len(rows) or not rows.width:
         return Solution(rows.penalty.into_ball(start), True)
-    if _is_optimal_vertex(rows, start):
-        return Solution(start, True)
+    if (vertex := optimum_near(rows, start)) is not None:
+        return Solution(vertex, True)
     converged = True
 
     def solve(ridge: Floats) -> Floats:
@@ -54,22 +54,6 @@ def solve_in_full(rows: Rows, start: Floats) -> Solution:
         return w
 
     return Solution(rows.penalty.minimise(solve, rows.pull), converged)
-
-
-def _is_optimal_vertex(rows: Rows, w: Floats) -> bool:
-    """Whether `w` passes through `d` rows that can balance the pull of all the others."""
-    penalty = rows.penalty
-    if len(rows) <= rows.width or penalty.ridge or penalty.norm(w) > penalty.radius:
-        return False
-    r = rows.residuals(w)
-    on_fit = abs(r).argpartition(rows.width)[: rows.width]
-    if not rows.weight[on_fit] @ abs(r[on_fit]) <= _GAP * rows.bulk(r):
-        return False
-    sides = np.sign(r)
-    sides[on_fit] = 0
-    pull = rows.columns @ (rows.weight * (sides + rows.tilt))
-    *_, balance, singular = linalg.lapack.dgesv(rows.columns[:, on_fit], pull)
-    return not singular and bool((abs(balance) < rows.weight[on_fit] * (1 - 1e-6)).all())
 
 
 def _better(rows: Rows, w: Floats, other: Floats) -> Floats:
@@ -111,10 +95,10 @@ def _follow_path(
         mu = np.vdot(parts, slacks) / parts.size
         if not mu < 1e6 * centring:
             break
-        if mu < _GAP * centring:
+        if mu < GAP * centring:
             # A start far from a close fit overstates the objective, so measure it again.
             typical = np.minimum(weight * abs(r), centring).mean()
-            if (mu < _GAP * typical and infeasible < 1e-8) or mu < 1e-16 * centring:
+            if (mu < GAP * typical and infeasible < 1e-8) or mu < 1e-16 * centring:
                 return Solution(w, infeasible < 1e-6)
 
         ratios = parts / slacks

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of
+from streamlearn_plugins.solvers.arrays import Floats, Indices, gram, inverse_of
 from streamlearn_plugins.solvers.rows import Rows
 
 _MOST_STEPS = 12
@@ -21,45 +21,23 @@ def approach(
     rows: Rows,
     w: Floats,
     narrowest: int,
-    reweigh: Callable[[Floats], Floats] | None = None,
+    reweigh: Callable[[Floats], Rows] | None = None,
     warm: bool = False,
 ) -> Floats:
     """Step until the band holds `narrowest` rows.
 
-    `reweigh(|r|)` scales the weights at each step. From a `warm` start the band begins narrower.
+    `reweigh(r)` gives the rows for each step. From a `warm` start the band begins narrower.
     """
-    current = rows
     in_band = max(len(rows) // (72 if warm else 8), narrowest)
     r = rows.residuals(w)
     for _ in range(_MOST_STEPS):
-        if reweigh is not None:
-            current = rows.weighted(reweigh(abs(r)))
-        weight = current.weight
-        distance = r / rows.leverage
-        nearness = abs(distance)
         # Every few rows are enough to place the band's edge.
         stride = max(in_band // 2000, 1)
-        edge = np.partition(nearness[::stride], in_band // stride)[in_band // stride]
+        place = in_band // stride
+        edge = np.partition(abs(r[::stride]) / rows.leverage[::stride], place)[place]
         if not edge > 1e-12:
             break
-        band = np.flatnonzero(nearness <= edge)
-        hessian = gram(rows.columns.take(band, axis=1), weight[band] / rows.leverage[band]) / edge
-        slope = distance.clip(-edge, edge, out=distance)
-        slope += rows.tilt * edge
-        slope *= weight
-        dw = _step(rows, w, hessian, rows.columns @ slope / edge)
-
-        shift = dw @ rows.columns
-        for _ in range(_MOST_BACKTRACKS):
-            moved = r - shift
-            if current.gain(w, r, w + dw, moved) > 0:
-                w, r = w + dw, moved
-                move = np.sqrt(np.mean((shift[band] / rows.leverage[band]) ** 2))
-                break
-            dw, shift = dw / 3, shift / 3
-        else:
-            move = 0.0
-
+        w, r, move = _step(reweigh(r) if reweigh else rows, w, r, edge)
         if in_band == narrowest and move < edge / 10:
             break
         if move < edge / 2:
@@ -67,8 +45,30 @@ def approach(
     return w
 
 
-def _step(rows: Rows, w: Floats, hessian: Floats, descent: Floats) -> Floats:
+def _step(rows: Rows, w: Floats, r: Floats, edge: float) -> tuple[Floats, Floats, float]:
+    """The new weights and residuals, and how far the band's rows moved: 0 if no step helps."""
+    band, descent = _band_and_descent(rows, r, edge)
+    leverage = rows.leverage[band]
+    hessian = gram(rows.columns.take(band, axis=1), rows.weight[band] / leverage) / edge
+
     def solve(ridge: Floats) -> Floats:
         return w + inverse_of(hessian + ridge)[0](descent - ridge @ w)
 
-    return rows.penalty.minimise(solve, rows.pull) - w
+    dw = rows.penalty.minimise(solve, rows.pull) - w
+    for _ in range(_MOST_BACKTRACKS):
+        moved = rows.residuals(w + dw)
+        if rows.gain(w, r, w + dw, moved) > 0:
+            return w + dw, moved, np.sqrt(np.mean(((r[band] - moved[band]) / leverage) ** 2))
+        dw = dw / 3
+        del moved
+    return w, r, 0.0
+
+
+def _band_and_descent(rows: Rows, r: Floats, edge: float) -> tuple[Indices, Floats]:
+    distance = r / rows.leverage
+    band = np.flatnonzero((distance >= -edge) & (distance <= edge))
+    slope = distance.clip(-edge, edge, out=distance)
+    if rows.tilt:
+        slope += rows.tilt * edge
+    slope *= rows.weight
+    return band, rows.columns @ slope / edge

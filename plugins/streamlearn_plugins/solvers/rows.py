@@ -8,9 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import brentq
 
-from streamlearn_plugins.solvers.arrays import Floats, Indices
+from streamlearn_plugins.solvers.arrays import Floats, Indices, weighted_sum
+
+# A fit is exact if its objective is within this share of the least.
+GAP = 1e-11
+_WIDEST_NARROW = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +84,18 @@ class Rows:
     y: Floats
     weight: Floats
     leverage: Floats
-    rarity: Floats
+    rarity: NDArray[np.float32]
     penalty: Penalty
     tilt: float = 0.0
 
     @property
     def width(self) -> int:
         return len(self.columns)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether solving costs so much that the search should save on solves."""
+        return self.width > _WIDEST_NARROW
 
     @property
     def pull(self) -> float:
@@ -98,21 +108,23 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def residuals(self, w: Floats) -> Floats:
-        predictions = w @ self.columns
+    def residuals(self, w: Floats, out: Floats | None = None) -> Floats:
+        predictions = np.matmul(w, self.columns, out=out)
         return np.subtract(self.y, predictions, out=predictions)
 
     def bulk(self, r: Floats) -> float:
         """A lower bound on the objective that no wild residual inflates."""
-        return float(self.weight @ np.minimum(abs(r), 1)) * (1 - abs(self.tilt))
+        return weighted_sum(self.weight, lambda r: np.minimum(abs(r), 1), r) * (1 - abs(self.tilt))
 
     def gain(self, w: Floats, r: Floats, new_w: Floats, new_r: Floats) -> float:
         """The objective's fall, summed row by row so that one huge residual does not drown it."""
-        fall = abs(r)
-        fall -= abs(new_r)
-        if self.tilt:
-            fall += self.tilt * (r - new_r)
-        return float(self.weight @ fall) + self.penalty.value(w) - self.penalty.value(new_w)
+
+        def fall(old: Floats, new: Floats) -> Floats:
+            falls = abs(old) - abs(new)
+            return falls + self.tilt * (old - new) if self.tilt else falls
+
+        penalty = self.penalty.value(w) - self.penalty.value(new_w)
+        return weighted_sum(self.weight, fall, r, new_r) + penalty
 
     def weighted(self, factor: Floats) -> Rows:
         return replace(self, weight=self.weight * factor)
@@ -133,22 +145,22 @@ class Rows:
 
     def sample(self, size: int, random: np.random.Generator) -> Rows:
         """About `size` rows, weighted to stand for all. Rare and remote rows are likelier."""
-        chance = _chances(self.weight, 0.4 * size)
+        chance = _chances(self.weight.copy(), 0.4 * size)
         chance += _chances(self.weight * self.leverage, 0.3 * size)
-        chance += _chances(self.rarity * (self.weight > 0), 0.3 * size)
+        chance += _chances(np.multiply(self.rarity, self.weight > 0, dtype=float), 0.3 * size)
         chosen = np.flatnonzero(random.random(len(self)) < chance)
         return self.take(chosen).weighted(1 / np.minimum(chance[chosen], 1))
 
 
 def _chances(shares: Floats, total: float) -> Floats:
-    """Proportional to `shares`, and summing to about `total` once each is capped at 1."""
-    chance = shares * (total / (shares.sum() or 1.0))
+    """Scale `shares` in place, to sum to about `total` once each is capped at 1."""
+    shares *= total / (shares.sum() or 1.0)
     for _ in range(8):
-        if chance.max() <= 1:
+        if shares.max() <= 1:
             break
-        certain = chance >= 1
+        certain = shares >= 1
         left, rest = total - certain.sum(), shares.sum(where=~certain)
-        if not rest or left < 2 * chance.sum(where=~certain):
+        if not rest or left < 2 * rest:
             break
-        chance = shares * (left / rest)
-    return chance
+        shares *= left / rest
+    return shares

@@ -29,7 +29,7 @@ class Search:
         If `rough`, a descent over many rows stops after a round: near enough to start another.
         """
         rows, trial = self.rows, self._trial
-        if trial is rows:
+        if trial is rows and not rows.is_wide:
             starts = [*self.starts, *best_random_fits(rows, alpha, self._random)]
             starts = _distinct(rows, starts, 1e-9 * min(1 / alpha, 1))
             found = min((descend(rows, alpha, w) for w in starts), key=lambda m: m.objective)
@@ -41,7 +41,7 @@ class Search:
         if len(starts) > 1:
             tried = (descend(trial, alpha, w, _TRIAL_ROUNDS).w for w in starts)
             best = min(tried, key=lambda w: objective(rows, alpha, w))
-        return descend(rows, alpha, best, 1 if rough else MOST_ROUNDS)
+        return descend(rows, alpha, best, 1 if rough and trial is not rows else MOST_ROUNDS)
 
 
 def _weighted_fits(rows: Rows) -> list[Floats]:

@@ -12,8 +12,6 @@ from streamlearn_plugins.solvers.rows import Rows
 
 _DRAWN = 200
 _KEPT = 5
-# With more columns, a random subset is seldom free of outliers, and costs more to fit.
-_WIDEST = 30
 _MOST_EXCHANGES = 10
 _RESIDUALS_PER_EXCHANGE = 40_000
 _LEAST_LOG_DETERMINANT = -25
@@ -62,7 +60,8 @@ def exchange(rows: Rows, alpha: float, w: Floats) -> Floats:
 
 
 def _is_narrow(rows: Rows) -> bool:
-    return 0 < rows.width < min(len(rows), _WIDEST + 1)
+    """With more columns, a random subset is seldom free of outliers, and costs more to fit."""
+    return 0 < rows.width < len(rows) and not rows.is_wide
 
 
 def _objectives(rows: Rows, alpha: float, fits: Floats) -> Floats:

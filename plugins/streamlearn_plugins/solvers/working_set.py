@@ -11,14 +11,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn_plugins.solvers.arrays import Floats
+from streamlearn_plugins.solvers.arrays import Floats, Indices, mapped
 from streamlearn_plugins.solvers.interior import Solution, solve_in_full
 from streamlearn_plugins.solvers.newton import approach
-from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.rows import GAP, Rows
 
 _TRIES_PER_SIZE = 4
 _TIED = 1e-9
-_GAP = 1e-11
+_FARTHEST = float(np.finfo(np.float32).max)
+
+Mask = NDArray[np.bool_]
 
 
 def is_large(rows: Rows) -> bool:
@@ -39,57 +41,73 @@ def solve_afresh(rows: Rows, random: np.random.Generator) -> Solution:
 
 
 def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
-    """Minimise the rows' objective from a nearby `w`, whose residuals `r` may be known."""
+    """Minimise the rows' objective from a nearby `w`, whose residuals `r` it may overwrite."""
     if not is_large(rows):
         return solve_in_full(rows, w)
     r = rows.residuals(w) if r is None else r
-    active = rows.weight > 0
     size = working_size(rows)
-    while 2 * size < np.count_nonzero(active):
-        sizes = abs(r)
-        distance = np.where(active, sizes / rows.leverage, np.inf)
-        # A row on the fit has no side, so all ties are kept, however many there are.
-        tied = active & (sizes < _TIED)
-        distance[tied] = 0
-        last = size + int(tied.sum())
-        if 3 * last > 2 * len(rows):
+    while 2 * size < np.count_nonzero(rows.weight):
+        if (near := _nearest(rows, r, size)) is None:
             break
-        near = active & (distance <= np.partition(distance, last)[last])
-        above = r > 0
         for _ in range(_TRIES_PER_SIZE):
-            found = solve_in_full(_merged(rows, near, above, w, r), w)
-            moved = rows.residuals(found.w)
-            crossed = np.flatnonzero(((moved > 0) != above) & active & ~near)
-            # The merged objective is a lower bound, short of the true one by at most twice this.
-            gap = rows.weight[crossed] @ abs(moved[crossed])
-            if found.converged and (gap == 0 or gap <= _GAP * rows.bulk(moved)):
+            found = solve_in_full(_merged(rows, near, w, r), w)
+            crossed, is_exact = _crossings(rows, near, r, found.w)
+            if found.converged and is_exact:
                 return found
             if len(crossed) > size or not found.converged:
                 break
             near[crossed] = True
-        if rows.gain(w, r, found.w, moved) > 0:
-            w, r = found.w, moved
+        if rows.gain(w, r, found.w, rows.residuals(found.w)) > 0:
+            w, r = found.w, rows.residuals(found.w, out=r)
         size *= 2
     return solve_in_full(rows, w)
 
 
-def _merged(
-    rows: Rows, near: NDArray[np.bool_], above: NDArray[np.bool_], w: Floats, r: Floats
-) -> Rows:
+def _nearest(rows: Rows, r: Floats, size: int) -> Mask | None:
+    """The `size` rows nearest to the fit, and those on it. None if that is most of the rows."""
+
+    def measure(r: Floats, leverage: Floats, weight: Floats) -> Floats:
+        sizes = abs(r)
+        distance = np.minimum(sizes / leverage, _FARTHEST)
+        # A row on the fit has no side, so all ties are kept, however many there are.
+        distance[sizes < _TIED] = -1
+        distance[weight == 0] = np.inf
+        return distance
+
+    distance = mapped(measure, r, rows.leverage, rows.weight, dtype=np.float32)
+    last = size + np.count_nonzero(distance < 0)
+    if 3 * last > 2 * len(rows):
+        return None
+    return np.asarray(distance <= min(np.partition(distance, last)[last], _FARTHEST))
+
+
+def _crossings(rows: Rows, near: Mask, r: Floats, w: Floats) -> tuple[Indices, bool]:
+    """The merged rows that `w` puts on another side, and whether it is optimal even so."""
+    moved = rows.residuals(w)
+    crossed = np.flatnonzero(((moved > 0) != (r > 0)) & ~near)
+    crossed = crossed[rows.weight[crossed] > 0]
+    # The merged objective is a lower bound, short of the true one by at most twice this.
+    gap = rows.weight[crossed] @ abs(moved[crossed])
+    return crossed, bool(gap == 0 or gap <= GAP * rows.bulk(moved))
+
+
+def _merged(rows: Rows, near: Mask, w: Floats, r: Floats) -> Rows:
     """The near rows, then the weighted mean of the others on each side."""
+
+    def sums(side: Mask) -> Floats:
+        weight = rows.weight * (side & ~near)
+        return np.append([weight.sum(), weight @ r], rows.columns @ weight)
+
     kept = rows.take(np.flatnonzero(near))
-    sides = [rows.weight * (side & ~near) for side in (above, ~above)]
-    sides = [side for side in sides if side.any()]
-    if not sides:
-        return kept
-    totals = np.array([side.sum() for side in sides])
-    means = np.column_stack([rows.columns @ side for side in sides]) / totals
-    targets = w @ means + np.array([side @ r for side in sides]) / totals
+    sides = np.column_stack([sums(r > 0), sums(r <= 0)])
+    sides = sides[:, sides[0] > 0]
+    totals, means = sides[0], sides[2:] / sides[0]
+    targets = w @ means + sides[1] / totals
     return replace(
         kept,
         columns=np.hstack([kept.columns, means]),
         y=np.append(kept.y, targets),
         weight=np.append(kept.weight, totals),
-        leverage=np.append(kept.leverage, np.ones(len(sides))),
-        rarity=np.append(kept.rarity, np.zeros(len(sides))),
+        leverage=np.append(kept.leverage, np.ones(len(totals))),
+        rarity=np.append(kept.rarity, np.zeros(len(totals), np.float32)),
     )
