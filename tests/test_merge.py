@@ -128,3 +128,13 @@ def test_merged_files_keep_their_books_and_their_place(tmp_path, monkeypatch):
     refused = cli("merge", "1.sl", "other.sl")
     assert (refused.exit_code, "same settings" in refused.stderr) == (2, True)
     assert cli("merge", "1.sl", "2.sl", "--save", "1.sl").exit_code == 2
+
+
+def test_a_merged_model_clips_far_values_if_its_parts_did():
+    random = np.random.default_rng(0)
+    X = random.pareto(1.0, size=(6000, 1))
+    y = np.log1p(X[:, 0])
+    parts = [taught(X[at::2], y[at::2]) for at in range(2)]
+    far = np.array([[1e6]])
+    expected = np.mean([predictions(part, far) for part in parts])
+    assert predictions(merge_models(parts), far)[0] == pytest.approx(expected, rel=0.3)

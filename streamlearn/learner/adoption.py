@@ -45,6 +45,8 @@ def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
     state["features"]["names"] = names.export()
     ids = state["sparse"]["id"].tolist()
     sparse = np.array([by_id.get(at, (0.0,))[0] + shifts.get(at, 0.0) for at in ids])
+    # These weights were fitted to values as they are, however far out.
+    state["model"]["vote"] = 0.0
     hold_weights(state, learner.settings.mirror, dense, sparse, intercept)
     return Learner.assembled(learner.settings, state)
 
@@ -64,7 +66,7 @@ def hold_weights(
     model, columns = state["model"], state["columns"]
     steps = float(max(model["iterations"], 1))
     mass = steps * (steps + 1) * (steps + 2) * (steps + 3) / 4
-    model.update(iterations=int(steps), iterate_mass=mass, offset=0.0, vote=0.0)
+    model.update(iterations=int(steps), iterate_mass=mass, offset=0.0)
     lanes = np.ones_like(model["factor"])
     scales = np.concatenate([columns["scale"], state["sparse"]["scale"]])
     scaled = np.concatenate([dense, sparse]) * (1.0 if mirror.radius else scales)

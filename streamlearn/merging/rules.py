@@ -159,6 +159,6 @@ def _pool_errors(aligned: Alignment, state: State) -> None:
     for name in ("typical", "large", "gradient", "mass", "large_mass") if seeded else ():
         state["errors"][name] = sum(p.state["errors"][name] * (p.rows / rows) for p in seeded)
     state["errors"]["seeded"] = int(bool(seeded))
-    for name in ("iterations", "intercept_squares", "gradient_squares"):
+    for name in ("iterations", "intercept_squares", "gradient_squares", "vote"):
         state["model"][name] = sum(part.state["model"][name] for part in aligned.parts)
     state["model"]["mean_weight"] = aligned.mean(lambda part: part.state["model"]["mean_weight"])
