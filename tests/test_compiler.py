@@ -1,7 +1,6 @@
 """Ordinary Python compiles, and the cache is never stale."""
 
 import functools
-import json
 import logging
 import math
 import subprocess
@@ -36,7 +35,19 @@ def streamlearn_losses():
     return {"own": lambda: Loss(value=lambda y, p: abs(p - y), gradient=gradient)}
 """
 HELPERS = "def pull(error):\n    return 1.0 if error > 0 else -1.0\n"
-ONE_STEP = ["--step", "1", "--no-average", "--mirror", "euclidean", "--json"]
+START = """
+import logging
+from streamlearn.learner import Learner, Settings
+from streamlearn.engine import CompiledLoss
+from streamlearn.registry import installed_registry
+logging.basicConfig(level=logging.INFO)
+settings = Settings.resolve(
+    installed_registry(), loss="own", mirror="euclidean", step=1, average=False
+)
+"""
+ONE_STEP = "m = Learner(settings); m.learn_row({'a': 1.0}, 5.0, 1.0); print(m.terms().weights[0])"
+# The smallest thing that goes through the cache.
+ONE_LOSS = "print(CompiledLoss(settings.loss)([5.0], [4.0])[0])"
 
 
 def softened(error, width=2.0, *, power=2):
@@ -202,18 +213,15 @@ def test_the_vector_functions_match_libm(name, low, high):
 
 @pytest.fixture
 def one_step(tmp_path):
-    """Runs one step with a plugin's loss in a new process; gives the weight and what was said."""
+    """One step with a plugin's loss in a new process: the weight, and whether it compiled."""
     install(tmp_path, "own", PLUGIN)
     (tmp_path / "helpers.py").write_text(HELPERS)
-    (tmp_path / "row.csv").write_text("a,y\n1,5\n")
 
-    def run(**variables):
-        arguments = [*COMMAND, "run", tmp_path / "row.csv", "--loss", "own", *ONE_STEP]
-        result = in_new_process(
-            *arguments, PYTHONPATH=tmp_path, PYTHONDONTWRITEBYTECODE=1, **variables
-        )
+    def run(script=ONE_STEP, **variables):
+        variables |= {"PYTHONPATH": tmp_path, "PYTHONDONTWRITEBYTECODE": 1}
+        result = in_new_process(sys.executable, "-c", START + script, **variables)
         assert result.returncode == 0, result.stderr
-        return json.loads(result.stdout)["weights"]["a"], "Compiling" in result.stderr
+        return float(result.stdout), "Compiling" in result.stderr
 
     return run
 
@@ -253,12 +261,16 @@ def test_a_constant_changed_in_a_running_process_is_seen(monkeypatch):
 def test_a_cache_that_is_shared_damaged_or_unwritable_only_costs_time(one_step, tmp_path):
     cache, blocked = tmp_path / "cache", tmp_path / "row.csv" / "cache"
     with ThreadPoolExecutor(2) as pool:
-        both = pool.map(lambda folder: one_step(STREAMLEARN_CACHE_DIR=folder), [cache, cache])
+        both = pool.map(
+            lambda folder: one_step(ONE_LOSS, STREAMLEARN_CACHE_DIR=folder), [cache, cache]
+        )
         assert [weight for weight, _ in both] == [1, 1]
-        assert one_step(STREAMLEARN_CACHE_DIR=cache) == (1, False)
+        assert one_step(ONE_LOSS, STREAMLEARN_CACHE_DIR=cache) == (1, False)
         for file in cache.iterdir():
             file.write_bytes(file.read_bytes()[:-100])
-        both = pool.map(lambda folder: one_step(STREAMLEARN_CACHE_DIR=folder), [cache, blocked])
+        both = pool.map(
+            lambda folder: one_step(ONE_LOSS, STREAMLEARN_CACHE_DIR=folder), [cache, blocked]
+        )
         assert list(both) == [(1, True), (1, True)]
 
 

@@ -4,6 +4,7 @@ import doctest
 import importlib
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -51,7 +52,7 @@ def test_docstring_examples(module):
         if "streamlearn " in line
     ],
 )
-def test_commands(command, tmp_path):
+def test_commands(command, tmp_path, monkeypatch):
     rows = [
         f"{40 + row % 90},{'ab'[row % 2]},{row * 1000},{['no', 'yes'][row % 3 > 0]}"
         for row in range(99)
@@ -59,11 +60,16 @@ def test_commands(command, tmp_path):
     homes = "\n".join(["area,town,price,sold", *rows])
     (tmp_path / "homes.csv").write_text(homes)
     (tmp_path / "sales.csv").write_text("units;price\n1,5;2,5\n3;4,25\n")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    result = subprocess.run(
-        command, shell=True, cwd=tmp_path, env={**os.environ, "PATH": path}, capture_output=True
-    )
-    assert result.returncode == 0, result.stderr
+    monkeypatch.chdir(tmp_path)
+    for part in command.split(" && "):
+        # A new process takes far longer than most commands, so only a pipe gets a shell.
+        if " | " in part or " > " in part:
+            monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+            subprocess.run(part, shell=True, check=True)
+        else:
+            program, *arguments = shlex.split(part, comments=True)
+            result = cli(*arguments)
+            assert (program, result.exit_code) == ("streamlearn", 0), result.stderr
 
 
 def test_the_readme_shows_the_real_output():

@@ -142,9 +142,7 @@ def _conclude(ranking: Ranking, inputs: Inputs, options: CompareOptions) -> None
         write_page(options.report, compare_page(ranking))
     file = sys.stderr if options.rejects == "-" else sys.stdout
     if options.as_json:
-        print_json(ranking.as_json(), file)
-        for caution in ranking.cautions():
-            warn(caution)
+        print_json(ranking.as_json(), file, ranking.cautions())
     else:
         from streamlearn_cli.display.ranking import print_ranking
 

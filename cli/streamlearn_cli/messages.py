@@ -11,7 +11,7 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TextIO
 
 import click
@@ -30,7 +30,9 @@ def note(message: object) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def print_json(result: Mapping[str, Any], file: TextIO | None = None) -> None:
+def print_json(
+    result: Mapping[str, Any], file: TextIO | None = None, cautions: Iterable[str] = ()
+) -> None:
     """A value that is an iterator of pairs becomes an object, without ever being held whole."""
     out = file or sys.stdout
     for number, (key, value) in enumerate(result.items()):
@@ -45,6 +47,8 @@ def print_json(result: Mapping[str, Any], file: TextIO | None = None) -> None:
             opening = ","
         out.write("{}" if opening == "{" else "\n  }")
     out.write("\n}\n")
+    for caution in cautions:
+        warn(caution)
 
 
 def _finite(value: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from streamlearn import Stream
 from streamlearn.evaluation import Run
 from streamlearn.evaluation.interval import DEFAULT_DELTA
+from streamlearn.features.identifiers import is_identifier
 from streamlearn.learner import Settings, Terms
 from streamlearn.merging import NOT_ONE_PASS
 from streamlearn_cli.display.text import counted, natural, number, printable, some_of
@@ -18,9 +19,6 @@ from streamlearn_cli.display.text import counted, natural, number, printable, so
 if TYPE_CHECKING:
     from streamlearn_cli.theory.plan import Plan
 
-# A text column with this share of new values, over this many rows, identifies rows.
-_IDENTIFIER_SHARE = 0.9
-_IDENTIFIER_ROWS = 50
 _LIST_WIDTH = 48
 
 
@@ -132,7 +130,7 @@ class Outcome:
             found.append("There are no features, so the model is a constant.")
         rows = min(run.learner.rows, run.learner.settings.max_features)
         for column, levels in space.names.levels.items():
-            if rows >= _IDENTIFIER_ROWS and len(levels) >= _IDENTIFIER_SHARE * rows:
+            if is_identifier(len(levels), rows):
                 found.append(
                     f"The column {column!r} has a new value in nearly every row. If it is an "
                     f"identifier, leave it out with --drop {column}."

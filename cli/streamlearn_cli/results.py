@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from streamlearn.learner import Settings
-from streamlearn_cli.messages import print_json, warn
+from streamlearn_cli.messages import print_json
 from streamlearn_cli.outcome import Outcome
 from streamlearn_cli.run_options import RunOptions
 
@@ -31,9 +31,7 @@ def show_outcome(outcome: Outcome, options: RunOptions, residuals: Residuals | N
         write_page(options.report, run_page(outcome, residuals))
     file = sys.stderr if "-" in (options.predictions, options.rejects) else sys.stdout
     if options.as_json:
-        print_json(outcome.as_json(), file)
-        for caution in outcome.cautions():
-            warn(caution)
+        print_json(outcome.as_json(), file, outcome.cautions())
     else:
         from streamlearn_cli.display.summary import print_summary
 

@@ -45,7 +45,7 @@ def fit_session(options: FitOptions) -> None:
     if not (options.data or options.source):
         raise UsageError("Give the DATA to fit, or a --source.")
     outputs = {"--rejects": options.rejects, "--save": options.save, "--report": options.report}
-    check_paths(options.paths, outputs)
+    check_paths(options.files_read, outputs)
     try:
         found = _find(solver, options)
     except (TooLargeError, MemoryError) as error:
@@ -53,10 +53,6 @@ def fit_session(options: FitOptions) -> None:
             f"{str(error) or 'The data is too large for memory.'} Use `streamlearn run`, which "
             "learns any amount in one pass, or fit a part with --rows or --drop."
         ) from None
-    except DataError as error:
-        # Sources advise an option that only `run` has.
-        advice = "--loss logistic"
-        raise DataError(str(error).replace(advice, f"`streamlearn run {advice}`")) from None
     except KeyboardInterrupt:
         raise StreamlearnError("Interrupted before the fit was done.") from None
     # Files come first, so that a closed pipe cannot lose them; and the results outlive a full disk.
@@ -149,9 +145,7 @@ def _write_files(found: Findings, options: FitOptions) -> None:
 def _print(found: Findings, options: FitOptions) -> None:
     file = sys.stderr if options.rejects == "-" else sys.stdout
     if options.as_json:
-        print_json(found.as_json(), file)
-        for caution in found.cautions():
-            warn(caution)
+        print_json(found.as_json(), file, found.cautions())
     else:
         from streamlearn_cli.display.fit import print_fit
 
