@@ -1,7 +1,13 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
+
+# The workers fill the cores already, and idle BLAS threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# With so many libraries loaded, each collection is slow.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

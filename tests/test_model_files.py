@@ -257,3 +257,9 @@ def test_released_files_open_and_carry_on(path):
     assert resumed["rows"] == expected["resumed"]["rows"]
     for key in ("weights", "metrics", "baseline"):
         assert resumed[key] == pytest.approx(expected["resumed"][key], rel=1e-6)
+
+
+def test_a_released_pickle_opens():
+    model = pickle.loads((RELEASED / "v1.pickle").read_bytes())
+    expected = json.loads((RELEASED / "v1-auto.json").read_text())["weights"]
+    assert model.weights == pytest.approx(expected, rel=1e-9)

@@ -41,7 +41,7 @@ def compare(**options: Any) -> None:
     others go on.
     """
     with reporting():
-        from streamlearn_cli.comparing import CompareOptions, compare_candidates
+        from streamlearn_cli.running.comparing import CompareOptions, compare_candidates
 
         theory = TheoryOptions.taken_from(options)
         compare_candidates(CompareOptions(theory=theory, **options))

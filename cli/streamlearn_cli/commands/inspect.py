@@ -22,7 +22,7 @@ def inspect(model: str, top: int, as_json: bool) -> None:
     """Show a saved MODEL: its settings, rows, metrics and weights."""
     with reporting():
         from streamlearn.store import ModelFile
-        from streamlearn_cli.inspection import describe
+        from streamlearn_cli.models.inspection import describe
 
         file = ModelFile(model)
         with file.checked():

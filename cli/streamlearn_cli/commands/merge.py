@@ -24,7 +24,7 @@ def merge(models: tuple[str, ...], save: str | None, as_json: bool) -> None:
         from streamlearn.merging.files import merge_files
         from streamlearn.store.container import write_tree
         from streamlearn_cli.display.model import print_model
-        from streamlearn_cli.inspection import describe
+        from streamlearn_cli.models.inspection import describe
         from streamlearn_cli.paths import check_paths
 
         paths = expand_paths(models)

@@ -23,6 +23,6 @@ def predict(**options: Any) -> None:
     patterns, or - for standard input.
     """
     with reporting():
-        from streamlearn_cli.predicting import PredictOptions, predict_rows
+        from streamlearn_cli.models.predicting import PredictOptions, predict_rows
 
         predict_rows(PredictOptions(**options))

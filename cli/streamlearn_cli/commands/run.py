@@ -51,15 +51,15 @@ def run(**options: Any) -> None:
     DATA, rows come from --source. `streamlearn plugins` lists what a SPEC can name.
     """
     with reporting():
-        from streamlearn_cli.run_options import RunOptions
+        from streamlearn_cli.running.options import RunOptions
 
         given, theory = shared.given_options(), TheoryOptions.taken_from(options)
         chosen = RunOptions(given=given, theory=theory, **options)
         if chosen.scheduler or (chosen.workers or 1) > 1:
-            from streamlearn_cli.sharded import run_sharded
+            from streamlearn_cli.running.sharded import run_sharded
 
             run_sharded(chosen)
         else:
-            from streamlearn_cli.session import run_session
+            from streamlearn_cli.running.session import run_session
 
             run_session(chosen)

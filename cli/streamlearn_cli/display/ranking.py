@@ -11,7 +11,7 @@ from rich.text import Text
 from streamlearn_cli.display.curve import BASELINE_MARK, Line, draw_curves
 from streamlearn_cli.display.screen import fact_table, print_screen
 from streamlearn_cli.display.text import duration, number, printable
-from streamlearn_cli.ranking import Ranking
+from streamlearn_cli.running.ranking import Ranking
 
 _COLOURS = ("bold cyan", "magenta", "green", "yellow", "blue")
 _CURVE_WIDTH, _CURVE_HEIGHT = 60, 10

@@ -11,7 +11,7 @@ from rich.text import Text
 from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Line, draw_curves
 from streamlearn_cli.display.screen import METRIC_NAMES, fact_table, metric_table, print_screen
 from streamlearn_cli.display.text import number, printable
-from streamlearn_cli.outcome import Outcome
+from streamlearn_cli.running.outcome import Outcome
 
 _NAME_WIDTH = 22
 _WEIGHTS_SHOWN = 6

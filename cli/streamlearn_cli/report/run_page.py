@@ -7,13 +7,13 @@ import numpy as np
 from streamlearn.evaluation.scores import Scores
 from streamlearn_cli.display.screen import METRIC_NAMES
 from streamlearn_cli.display.text import counted
-from streamlearn_cli.outcome import Outcome
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Bars, Facts, Notice, Part, Section, Table
 from streamlearn_cli.report.residuals import Residuals
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
+from streamlearn_cli.running.outcome import Outcome
 
 _WEIGHTS_SHOWN = 20
 # The first few rows' errors say little, and would flatten the rest.

@@ -15,15 +15,14 @@ from streamlearn.evaluation import Answers, Run
 from streamlearn.learner import Settings
 from streamlearn.registry import installed_registry
 from streamlearn.store import ModelFile, save_run
-from streamlearn_cli.answers import answer_columns, answer_names, csv_header, csv_text
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts
 from streamlearn_cli.messages import note, warn
-from streamlearn_cli.outcome import Outcome
-from streamlearn_cli.outputs import Output, Rejects
-from streamlearn_cli.results import new_residuals, show_outcome
-from streamlearn_cli.resuming import Inputs, Unread
-from streamlearn_cli.run_options import THEORY, RunOptions
+from streamlearn_cli.running.files import RunFiles
+from streamlearn_cli.running.options import THEORY, RunOptions
+from streamlearn_cli.running.outcome import Outcome
+from streamlearn_cli.running.results import new_residuals, show_outcome
+from streamlearn_cli.running.resuming import Inputs
 
 if TYPE_CHECKING:
     from streamlearn_cli.theory.plan import Plan
@@ -41,7 +40,7 @@ class Session:
         resumed = options.resumed()
         settings = options.settings(registry, resumed)
         self._options = options = options.like(resumed, options.given) if resumed else options
-        self._interrupts, self._stack = interrupts, stack
+        self._interrupts = interrupts
         # A wrong column is refused before the wait for the compiler.
         saved = resumed.tree.get("inputs") if resumed else None
         keeps_track = bool(options.save or resumed)
@@ -56,10 +55,8 @@ class Session:
             settings = replace(settings, step=self._plan.step) if self._plan else settings
             self._run = Run(settings, options.positive, options.strict)
         self._inputs.learn_kinds_from(self._run)
-        self._marks = resumed.tree.get("outputs", {}) if resumed else {}
-        self._predictions: Output | None = None
-        self._rejects: Rejects | None = None
-        self._stream = self._inputs.first
+        marks = resumed.tree.get("outputs", {}) if resumed else {}
+        self._files = RunFiles(options, self._run.model, marks, stack)
         self._passed = 0
         self._residuals = new_residuals(options, settings)
         # A run that fails may write over its own earlier model, but over no other.
@@ -104,7 +101,8 @@ class Session:
             for number, unread in enumerate(self._inputs):
                 if unread.stream.blocks == ():
                     continue
-                self._begin(unread)
+                self._files.begin(unread)
+                self._passed += unread.passed
                 for block in self._pieces(unread.blocks):
                     self._take(block)
                     share = options.share_done(unread.stream, number, self._position)
@@ -114,30 +112,6 @@ class Session:
         if self._passed and not run.ledger.rows_read:
             counted_from = " --rows counts from the top of the input." if options.rows else ""
             note(f"There are no new rows.{counted_from}")
-
-    def _begin(self, unread: Unread) -> None:
-        options, is_continued = self._options, unread.passed > 0
-        if self._rejects is None:
-            self._marks = marks = self._marks if is_continued else {}
-            self._rejects = Rejects(self._stack, options.rejects, marks.get("rejects"))
-            if options.predictions:
-                self._predictions = Output(
-                    self._stack, options.predictions, marks.get("predictions")
-                )
-                if not self._predictions.is_continued:
-                    self._predictions.write(csv_header(answer_names(self._run.model)))
-        if unread.last_row_again and self._predictions and not self._run.ledger.rows_read:
-            self._predictions.drop_last_line()
-        if (
-            is_continued
-            and not self._passed
-            and self._predictions
-            and not self._predictions.is_continued
-        ):
-            warn("The predictions start afresh, and leave out the rows that were read before.")
-        self._rejects.begin(unread.stream, is_continued)
-        self._stream = unread.stream
-        self._passed += unread.passed
 
     def _pieces(self, blocks: Iterator[Block]) -> Iterator[Block]:
         """The blocks, cut at each checkpoint and at the last row wanted."""
@@ -163,28 +137,18 @@ class Session:
             self._save()
 
     def _deliver(self, answers: Answers) -> None:
-        assert self._rejects is not None
         self._inputs.advance(answers.block)
         if self._plan and len(answers.block):
             self._plan.watch(answers.block)
         if self._residuals:
             self._residuals.add(*answers.scored)
-        self._rejects.write(answers.block)
-        if self._predictions or self._stream.answer:
-            columns = answer_columns(self._run.model, answers.predictions)
-            if self._stream.answer:
-                self._stream.answer(answers.block, columns)
-            if self._predictions:
-                self._predictions.write(csv_text(columns))
+        self._files.write(answers)
 
     def _save(self) -> None:
         assert self._options.save is not None
         with self._interrupts.held():
-            if self._rejects is not None:
-                outputs = {"predictions": self._predictions, "rejects": self._rejects.output}
-                self._marks = {name: output.mark() for name, output in outputs.items() if output}
             reading = self._options.reading(self._inputs.first.target)
-            more = {"inputs": self._inputs.export(), "outputs": self._marks}
+            more = {"inputs": self._inputs.export(), "outputs": self._files.marks()}
             more |= {"guarantee": self._plan.export()} if self._plan else {}
             save_run(self._options.save, self._run, reading, **more)
             self._owns_file = True

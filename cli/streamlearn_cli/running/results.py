@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from streamlearn.learner import Settings
 from streamlearn_cli.messages import print_json
-from streamlearn_cli.outcome import Outcome
-from streamlearn_cli.run_options import RunOptions
+from streamlearn_cli.running.options import RunOptions
+from streamlearn_cli.running.outcome import Outcome
 
 if TYPE_CHECKING:
     from streamlearn_cli.report.residuals import Residuals

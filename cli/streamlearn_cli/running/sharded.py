@@ -20,10 +20,10 @@ from streamlearn.store import save_run
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts
 from streamlearn_cli.messages import warn
-from streamlearn_cli.outcome import Outcome
 from streamlearn_cli.outputs import Rejects
-from streamlearn_cli.results import new_residuals, show_outcome
-from streamlearn_cli.run_options import THEORY, RunOptions
+from streamlearn_cli.running.options import THEORY, RunOptions
+from streamlearn_cli.running.outcome import Outcome
+from streamlearn_cli.running.results import new_residuals, show_outcome
 
 if TYPE_CHECKING:
     from streamlearn_cli.report.residuals import Residuals

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamlearn import Stream, UsageError
 from streamlearn.evaluation import Ledger, Run
 from streamlearn.learner import Settings
-from streamlearn_cli.outcome import Outcome
+from streamlearn_cli.running.outcome import Outcome
 
 if TYPE_CHECKING:
     from streamlearn_cli.theory.plan import Plan

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import heapq
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from streamlearn_cli.theory.plan import Plan
 
 _LIST_WIDTH = 48
+_NAMES_SORTED = 10_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Outcome:
         """How the input was understood, and what became of its rows."""
         run, space = self.run, self.run.learner.space
         numeric = [*space.columns, *space.names.numeric]
-        first = heapq.nsmallest(_LIST_WIDTH, map(str, numeric), key=natural)
+        first = sorted(map(str, numeric[:_NAMES_SORTED]), key=natural)[:_LIST_WIDTH]
         text = [f"{name} ({len(levels):,})" for name, levels in space.names.levels.items()]
         target = self.stream.target
         if run.binary:

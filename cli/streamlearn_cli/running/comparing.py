@@ -17,9 +17,9 @@ from streamlearn_cli.interrupts import Interrupts
 from streamlearn_cli.messages import print_json, warn
 from streamlearn_cli.outputs import Rejects
 from streamlearn_cli.paths import check_paths
-from streamlearn_cli.ranking import Candidate, Ranking, common_metric
-from streamlearn_cli.resuming import Inputs
-from streamlearn_cli.run_options import THEORY, LearningOptions, step_to_resolve
+from streamlearn_cli.running.options import THEORY, LearningOptions, step_to_resolve
+from streamlearn_cli.running.ranking import Candidate, Ranking, common_metric
+from streamlearn_cli.running.resuming import Inputs
 from streamlearn_cli.theory.plan import plan_run
 
 

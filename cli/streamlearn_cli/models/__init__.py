@@ -1,0 +1,1 @@
+"""What `predict` and `inspect` do with a saved model."""

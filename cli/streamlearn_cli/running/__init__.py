@@ -1,0 +1,1 @@
+"""One pass over the data: what `run` and `compare` do."""
