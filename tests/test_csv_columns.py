@@ -19,7 +19,7 @@ def test_a_block_is_ready_for_the_learner(tmp_path):
     path.write_text("a,t,b,y\n1,u,2.5,3\n4,v,,6\n7,u,8,9\n")
     stream = open_path(path)
     (block,) = stream.blocks
-    assert (stream.target, stream.header, stream.notes) == ("y", "a,t,b,y", ())
+    assert (stream.target, stream.header, stream.notes) == ("y", "a,t,b,y", ("separator ','",))
     assert (list(block.names), block.origin) == (["a", "b"], str(path))
     assert block.numbers.dtype == np.float64
     assert block.numbers.flags.c_contiguous

@@ -110,7 +110,7 @@ def test_a_row_of_units_is_skipped(tmp_path):
 def test_repeated_and_empty_names(tmp_path):
     table = read(tmp_path, "a,a,,a_2,*,a,y\n1,2,3,4,5,6,7\n")
     assert table.rows == [{"a": 1, "a_3": 2, "column3": 3, "a_2": 4, "*": 5, "a_4": 6}]
-    assert table.notes[:2] == (
+    assert table.notes[1:3] == (
         "column 2 repeats 'a', so it is 'a_3'",
         "column 3 has no name, so it is 'column3'",
     )

@@ -72,7 +72,8 @@ def test_json_and_predictions_match_python_and_numpy(homes):
         "intercept": model.intercept,
         "seconds": result["seconds"],
     }
-    assert result["notes"][0] == "format csv"
+    dropping = cli_json("run", "homes.csv", "--drop", "town")
+    assert dropping["notes"] == ["format csv", "separator ','", "dropped town"]
     assert result["weights"]["area"] == pytest.approx(3000, rel=0.01)
 
 

@@ -92,8 +92,7 @@ def find_layout(
             f"{width}. Mend it, or give separator=, skip= or header= in --format csv:..."
         )
 
-    if separator != b",":
-        notes.append(f"separator {separator.decode()!r}")
+    notes.append(f"separator {separator.decode()!r}")
     if header is not lines[0] and start > lines[0].start:
         notes.append(f"table starts on line {above + 1}")
     has_index = header is not None and _has_index(header, rows, named)

@@ -46,6 +46,10 @@ def assign_roles(
         named = [name for name in (request.target, request.weight) if name is not None]
         return Roles(None, None, frozenset(unused.union(named)))
 
+    if dropped := [name for name in request.drop if name in known]:
+        notes.append(f"dropped {', '.join(dropped)}")
+    if request.weight in known:
+        notes.append(f"weights from {request.weight!r}")
     for role, column in ("target", request.target), ("weight", request.weight):
         if column in request.drop:
             raise UsageError(f"Column {column!r} cannot be both dropped and the {role}.")
