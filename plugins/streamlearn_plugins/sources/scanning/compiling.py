@@ -26,8 +26,13 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def helper(function: Function) -> Function:
     """A function that only kernels call."""
-    compile_ = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Function, compile_(function))
+    compiled: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    # Or numba would compile it again for each constant that an argument starts as.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template(
+        tuple(map(types.unliteral, kinds)), named
+    )
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
@@ -118,11 +123,11 @@ def _with_cache(function: Callable[..., Any]) -> Any:
 def _cache_folder() -> str:
     """Beside the host's compiled code, as the package's own folder may be read-only.
 
-    It is named after this file and all that use it, as numba watches only a kernel's own file.
+    It is named after all the files with compiled code, as numba watches only a kernel's own.
     """
     root = os.environ.get("STREAMLEARN_CACHE_DIR") or platformdirs.user_cache_dir("streamlearn")
     texts = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
-    sources = b"".join(text for text in texts if b"compiling import" in text)
+    sources = b"".join(text for text in texts if b"numba" in text or b"compiling import" in text)
     folder = Path(root, f"readers-{hashlib.sha256(sources).hexdigest()[:16]}")
     if not os.path.exists(folder):
         logging.getLogger("streamlearn").info(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from streamlearn import Categories, DataWarning, Request, is_missing
 
 from .formats import LABEL, WEIGHT, BadLineError, Format, number_in, quoted
+from .scanner import Records
 
 _TAG_HINT = "a tag starts with ' or touches the bar"
 
@@ -41,10 +42,16 @@ class HeadReader:
         self._form = form
         self._has_warned = False
 
-    def read(self, texts: Sequence[bytes]) -> Heads:
+    def read(self, piece: bytes, rows: Records) -> Heads:
         request = self._request
-        if request.labelled and request.task == "regression" and not request.carry:
-            # Most heads are one number.
+        # Most heads are one number, which the scanner has nearly always read.
+        wants_numbers = request.labelled and request.task == "regression" and not request.carry
+        if wants_numbers and np.isfinite(rows["label"]).all():
+            return Heads(rows["label"].copy(), None, {}, {})
+
+        spans = zip(rows["start"].tolist(), rows["head_end"].tolist(), strict=True)
+        texts = [piece[start:end] for start, end in spans]
+        if wants_numbers:
             with contextlib.suppress(ValueError):
                 numbers = np.fromiter(map(float, texts), float, len(texts))
                 if np.isfinite(numbers).all():

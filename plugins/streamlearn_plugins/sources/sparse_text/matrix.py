@@ -57,13 +57,17 @@ def _fill(
             hashes[entry] = expect(table, words, bounds[entry], bounds[entry + 1])
         put_in_order(entries, size, order)
 
-        total = 0.0
+        # Repeats come at random, so they are added up with no branch.
+        total, kept = 0.0, 0
         for at in range(size):
             entry = order.entries[at]
-            total = entries.values[entry] if order.is_first[at] else total + entries.values[entry]
-            if order.is_first[at + 1] and (total != 0.0 or not is_vw):
-                start, end = bounds[entry], bounds[entry + 1]
-                columns[count] = number_of(table, hashes[entry], words, start, end)
-                values[count] = total
-                count += 1
+            value = entries.values[entry]
+            total = total + value if order.is_repeat[at] else value
+            order.entries[kept], values[count + kept] = entry, total
+            kept += (order.is_repeat[at + 1] == 0) & ((total != 0.0) | (not is_vw))
+        for at in range(kept):
+            entry = order.entries[at]
+            start, end = bounds[entry], bounds[entry + 1]
+            columns[count + at] = number_of(table, hashes[entry], words, start, end)
+        count += kept
         first, starts[row + 1] = stop, count

@@ -9,112 +9,139 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
+from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.scanning.compiling import helper
+from streamlearn_plugins.sources.scanning.vectors import KEYS_COUNTED, count_below
 
-from .spelling import Entries, Integers, Words
+from .spelling import SHORT, Entries, Integers
 
-# Counting is quadratic, but has no branches and uses vectors.
-_MOST_SORTED_BY_COUNTING = 256
-_AT_ONCE = 4
-# The compiler compares this many at a time, and any left over one by one.
-_WHOLE_VECTORS = 16
-_GREATEST_KEY = np.uint64(2**64 - 1)
+Keys = NDArray[np.uint32]
+
+# A key is 24 bits of a name. Its last byte is free for a position, which makes it unique.
+_POSITION = 0xFF
+_NAME = np.uint64(0xFFFFFF00)
+_GREATEST_KEY = 0xFFFFFFFF
 
 
 class Order(NamedTuple):
-    """The `entries` in order, whether each `is_first` of its name, and room to work in."""
+    """The `entries` in order, whether each `is_repeat` of the last name, and room to work in."""
 
     entries: Integers
-    is_first: Integers
+    is_repeat: Integers
+    starts_run: Integers
     old_entries: Integers
-    ranks: Integers
-    taken: Integers
-    keys: Words
-    old_keys: Words
+    keys: Keys
+    old_keys: Keys
 
 
 def room_to_order(size: int) -> Order:
-    numbers: Any = np.empty((7, size + _WHOLE_VECTORS), np.int64)
-    return Order(*numbers[:5], *numbers[5:].view(np.uint64))
+    numbers: Any = np.zeros((4, size + 1), np.int64)
+    keys: Any = np.empty((2, size + KEYS_COUNTED), np.uint32)
+    return Order(*numbers, *keys)
 
 
 @helper
 def put_in_order(entries: Entries, size: int, order: Order) -> None:
-    """Sort by the first word, then each run of ties by the second, and so on. Stable."""
+    """A stable sort. The row starts as one run, and a run found in disorder is split into more.
+
+    Runs are always in order among themselves.
+    """
     for at in range(size):
-        order.entries[at], order.is_first[at] = at, 0
-    order.is_first[0] = order.is_first[size] = 1
-    depth, has_ties = 0, size > 1
-    while has_ties:
-        low, has_ties = 0, False
-        while low < size:
-            high = low + 1 if depth else size
-            while not order.is_first[high]:
+        order.entries[at], order.starts_run[at] = at, 0
+    order.starts_run[0] = order.starts_run[size] = 1
+    order.is_repeat[size] = 0
+    at = 1
+    while at < size:
+        is_less, is_same = _compare(entries, order.entries[at], order.entries[at - 1])
+        order.is_repeat[at] = is_same
+        if is_less:
+            high = at + 1
+            while not order.starts_run[high]:
                 high += 1
-            if high - low > 1:
-                has_ties |= _sort_run(entries, depth, order, low, high)
-            low = high
-        depth += 1
+            while not order.starts_run[at]:
+                at -= 1
+            _split_run(entries, order, at, high - at)
+        at += 1
 
 
 @helper
-def _sort_run(entries: Entries, depth: int, order: Order, low: int, high: int) -> bool:
-    """Sort by the word at `depth`, and say whether there are ties that later words may break."""
-    keys, bounds = order.keys, entries.bounds
-    is_sorted, has_words, previous = True, False, np.uint64(0)
-    for at in range(low, high):
-        entry = order.entries[at]
-        word, end = bounds[entry] + depth, bounds[entry + 1]
-        key = entries.words[word] if word < end else np.uint64(0)
-        is_sorted &= bool(previous <= key)
-        has_words |= word + 1 < end
-        keys[at] = previous = key
-    if not is_sorted and high - low <= _MOST_SORTED_BY_COUNTING:
-        _counting_sort(order, low, high - low)
-    elif not is_sorted:
-        _shell_sort(keys, order.entries, low, high)
-    names = 1
-    for at in range(low + 1, high):
-        differs = keys[at] != keys[at - 1]
-        order.is_first[at] = differs
-        names += differs
-    return has_words and names < high - low
+def _compare(entries: Entries, one: int, other: int) -> tuple[Any, Any]:
+    """Whether one name is less than the other, and whether it is the same."""
+    words, bounds = entries.words, entries.bounds
+    at, to = bounds[one], bounds[other]
+    # With no branch for short names, as repeats come at random.
+    is_same = words[at] == words[to]
+    is_less = (words[at] < words[to]) | (is_same & (words[at + 1] < words[to + 1]))
+    is_same &= words[at + 1] == words[to + 1]
+    depth, longest = SHORT, max(bounds[one + 1] - at, bounds[other + 1] - to)
+    while depth < longest * is_same:
+        mine, theirs = _word(entries, one, depth), _word(entries, other, depth)
+        is_less, is_same, depth = mine < theirs, mine == theirs, depth + 1
+    return is_less, is_same
+
+
+@helper
+def _word(entries: Entries, entry: int, depth: int) -> Any:
+    at = entries.bounds[entry] + depth
+    return entries.words[at] if depth < SHORT or at < entries.bounds[entry + 1] else np.uint64(0)
+
+
+@helper
+def _split_run(entries: Entries, order: Order, low: int, size: int) -> None:
+    """Sort names, not all the same, by the bits that follow what they have in common."""
+    keys, old = order.keys, order.old_entries
+    depth, differing = -1, np.uint64(0)
+    while not differing:
+        depth += 1
+        first = _word(entries, order.entries[low], depth)
+        for at in range(size):
+            old[at] = order.entries[low + at]
+            differing |= _word(entries, old[at], depth) ^ first
+    common = leading_zeros(differing)
+    for at in range(size):
+        word, following = _word(entries, old[at], depth), _word(entries, old[at], depth + 1)
+        # In two steps, because a shift by 64 is undefined.
+        word = word << common | following >> np.uint64(1) >> (np.uint64(63) - common)
+        keys[at] = word >> np.uint64(32) & _NAME
+    if size <= _POSITION + 1:
+        _counting_sort(order, low, size)
+    else:
+        _shell_sort(order, low, size)
+    for at in range(1, size):
+        order.starts_run[low + at] = keys[at] != keys[at - 1]
 
 
 @helper
 def _counting_sort(order: Order, low: int, size: int) -> None:
-    old, ranks, taken = order.old_keys, order.ranks, order.taken
-    padded = size + -size % _WHOLE_VECTORS
+    """Quadratic, but it has no branches and uses vectors."""
+    old = order.old_keys
     for at in range(size):
-        old[at], order.old_entries[at], taken[at] = order.keys[low + at], order.entries[low + at], 0
-    for at in range(size, padded):
-        old[at] = _GREATEST_KEY
-    for at in range(0, size, _AT_ONCE):
-        a = b = c = d = 0
-        for other in range(padded):
-            a += old[other] < old[at]
-            b += old[other] < old[at + 1]
-            c += old[other] < old[at + 2]
-            d += old[other] < old[at + 3]
-        ranks[at], ranks[at + 1], ranks[at + 2], ranks[at + 3] = a, b, c, d
+        old[at] = order.keys[at] | at
+    for at in range(KEYS_COUNTED):
+        old[size + at] = _GREATEST_KEY
     for at in range(size):
-        rank = ranks[at]
-        place = low + rank + taken[rank]
-        taken[rank] += 1
-        order.keys[place], order.entries[place] = old[at], order.old_entries[at]
+        rank = others = 0
+        while others < size:
+            rank += count_below(old, others, old[at])
+            others += KEYS_COUNTED
+        order.keys[rank], order.entries[low + rank] = old[at] - at, order.old_entries[at]
 
 
 @helper
-def _shell_sort(keys: Words, entries: Integers, low: int, high: int) -> None:
-    gap = high - low
+def _shell_sort(order: Order, low: int, size: int) -> None:
+    keys, entries, gap = order.keys, order.entries, size
     while gap > 1:
         gap = gap * 4 // 9 | 1
-        for at in range(low + gap, high):
-            key, entry, before = keys[at], entries[at], at - gap
-            while before >= low and (
-                keys[before] > key or (keys[before] == key and entries[before] > entry)
+        for at in range(gap, size):
+            key, entry, before = keys[at], entries[low + at], at - gap
+            while before >= 0 and (
+                keys[before] > key or (keys[before] == key and entries[low + before] > entry)
             ):
-                keys[before + gap], entries[before + gap] = keys[before], entries[before]
+                keys[before + gap], entries[low + before + gap] = (
+                    keys[before],
+                    entries[low + before],
+                )
                 before -= gap
-            keys[before + gap], entries[before + gap] = key, entry
+            keys[before + gap], entries[low + before + gap] = key, entry

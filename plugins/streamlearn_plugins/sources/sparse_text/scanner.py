@@ -15,6 +15,7 @@ from streamlearn_plugins.sources.scanning.numerals import (
     read_many_digits,
     read_number,
 )
+from streamlearn_plugins.sources.scanning.vectors import BYTES_SEARCHED, bytes_before
 
 Records = NDArray[Any]
 
@@ -33,13 +34,15 @@ _TOKEN = np.dtype(
     + [("index", "u8"), ("value", "f8")]
 )
 # The head is what precedes the features. `line` counts from 0, and `stop` ends the row's tokens.
+# `label` is NaN unless the head is one plain number.
 _ROW = np.dtype(
     [(field, "i8") for field in ("start", "head_end", "end", "line", "stop", "is_too_big")]
+    + [("label", "f8")]
 )
 
 _LINE_FEED, _SPACE, _BAR, _HASH, _COLON = b"\n |#:"
-# Text is read a word at a time, and so past its end.
-_PADDING = 8
+# Text is read many bytes at a time, and so past its end.
+_PADDING = BYTES_SEARCHED
 _QID = tuple(b"qid:")
 # How the numbers that only Python reads can start, and the short words for "missing" or infinity.
 _STARTS_NUMBER = np.isin(np.arange(256), list(b"0123456789+-."))
@@ -97,6 +100,9 @@ def _scan(text: Bytes, length: int, is_vw: bool, rows: Records, tokens: Records)
         is_row = text[start] != _LINE_FEED and (text[start] != _HASH or text[at] == _BAR)
         # A word that touches the bar is the tag, so the head has to show it.
         row["head_end"] = at + (text[at] == _BAR and at > start and text[at - 1] > _SPACE)
+        label, end = read_number(text, row["start"])
+        is_alone = end <= row["head_end"] <= end + (text[end] == _SPACE)
+        row["label"] = label if is_alone else math.nan
 
         prefix = spelt = longest = 0
         while count - first <= MOST_FEATURES_IN_A_LINE:
@@ -133,11 +139,14 @@ def _scan(text: Bytes, length: int, is_vw: bool, rows: Records, tokens: Records)
 
 @helper
 def _read_token(text: Bytes, at: int, mark: int, token: Any) -> int:
-    start = at
-    index, at = read_many_digits(text, at, np.uint64(0))
-    is_index = 0 < at - start <= DIGITS_IN_A_WORD and text[at] == _COLON
-    while _is_within_token(text, at, mark) and text[at] != _COLON:
-        at += 1
+    start, index, is_index = at, np.uint64(0), False
+    if mark != _BAR:
+        index, at = read_many_digits(text, at, index)
+        is_index = 0 < at - start <= DIGITS_IN_A_WORD and text[at] == _COLON
+    count = 0 if is_index else BYTES_SEARCHED
+    while count == BYTES_SEARCHED:
+        count = bytes_before(text, at, mark, _COLON)
+        at += count
     colon, value, kind = at, 1.0, NUMBER
     if text[at] == _COLON:
         value, at = read_number(text, at + 1)

@@ -1,6 +1,7 @@
 """Packs each feature's whole name into 64-bit words, which sort as the names do.
 
-An index is one word. Text is UTF-8 with the first byte highest, padded with zeros.
+An index is the first word. Text is UTF-8 with the first byte highest. Zeros pad both to two words
+or more.
 """
 
 from __future__ import annotations
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.scanning.compiling import helper
 from streamlearn_plugins.sources.scanning.numerals import Bytes
+from streamlearn_plugins.sources.scanning.vectors import word_at
 
-from .scanner import CATEGORY, DROPPED, NAMESPACE, Records, Scan
+from .scanner import CATEGORY, DROPPED, NAMESPACE, NUMBER, Records, Scan
 
 Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
@@ -21,6 +23,13 @@ Integers = NDArray[np.int64]
 WITHIN = "^"
 _WITHIN, _EQUALS, _ZERO = ord(WITHIN), ord("="), ord("0")
 _WORD_BYTES = 8
+# The words in a short name. Most names are short, and are handled with no loop.
+SHORT = 2
+_SHORT_BYTES = SHORT * _WORD_BYTES
+# For each number of bytes, the words that keep so many of a short name.
+_KEEPING = np.array(
+    [divmod(2**128 - 2 ** (128 - 8 * count), 2**64) for count in range(_SHORT_BYTES + 1)], np.uint64
+)
 
 
 class Entries(NamedTuple):
@@ -35,12 +44,12 @@ class Entries(NamedTuple):
 def room_for_entries(size: int, found: Scan) -> Entries:
     """`words` could hold all the names that were `found`."""
     # Besides its bytes, a name may need a number and padding.
-    words = np.empty(found.name_bytes // _WORD_BYTES + 2 * len(found.tokens) + 2, np.uint64)
+    words = np.empty(found.name_bytes // _WORD_BYTES + SHORT * (len(found.tokens) + 1), np.uint64)
     return Entries(np.zeros(size + 1, np.int64), words, np.empty(size), np.empty(size, np.int64))
 
 
 def indices_in(words: Words, bounds: Integers) -> list[int]:
-    indices: list[int] = words[bounds[0] : bounds[-1]].tolist()
+    indices: list[int] = words[bounds[0] : bounds[-1] : SHORT].tolist()
     return indices
 
 
@@ -56,8 +65,8 @@ def spell_indices(tokens: Records, first: int, stop: int, entries: Entries) -> i
     count = 0
     for at in range(first, stop):
         token = tokens[np.uint64(at)]
-        entries.words[count], entries.values[count] = token["index"], token["value"]
-        entries.bounds[count + 1] = count + 1
+        entries.words[SHORT * count], entries.words[SHORT * count + 1] = token["index"], 0
+        entries.values[count], entries.bounds[count + 1] = token["value"], SHORT * (count + 1)
         count += token["kind"] != DROPPED
     return count
 
@@ -66,28 +75,45 @@ def spell_indices(tokens: Records, first: int, stop: int, entries: Entries) -> i
 def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Entries) -> int:
     """Names are `namespace^feature=level`. Values are multiplied by their namespace's scale."""
     words, scale = entries.words, 1.0
-    count = size = opening = closing = nameless = 0
+    count = size = opening = closing = nameless = prefix = 0
+    # The namespace in a short name, and the bytes that it leaves free.
+    high = low = free_high = free_low = np.uint64(0)
     for at in range(first, stop):
         token = tokens[np.uint64(at)]
         kind, start, colon = token["kind"], token["start"], token["colon"]
-        if kind == NAMESPACE:
-            opening, closing, scale, nameless = start, colon, token["value"], 0
+        if kind == NUMBER and prefix < prefix + colon - start <= _SHORT_BYTES:
+            # Reading from before the feature puts it in place. The namespace is there to be read.
+            kept = _KEEPING[np.uint64(prefix + colon - start)]
+            words[size] = high | word_at(text, start - prefix) & free_high & kept[0]
+            words[size + 1] = low | word_at(text, start - prefix + _WORD_BYTES) & free_low & kept[1]
+            size += SHORT
+        elif kind == DROPPED:
+            nameless += start == colon
             continue
-        nameless += start == colon
-        if kind == DROPPED:
-            continue
-        words[size >> 3] = 0
-        if closing > opening:
-            size = _append_byte(words, _copy(words, size, text, opening, closing), _WITHIN)
-        size = _copy(words, size, text, start, colon)
-        if start == colon:
-            size = _append_number(words, size, nameless - 1)
-        if kind == CATEGORY:
-            size = _copy(words, _append_byte(words, size, _EQUALS), text, colon + 1, token["end"])
-        size += -size % _WORD_BYTES
+        else:
+            if kind == NAMESPACE:
+                opening, closing, scale, nameless = start, colon, token["value"], 0
+                prefix = closing - opening + (closing > opening)
+                if prefix >= _SHORT_BYTES:
+                    continue
+            words[size] = words[size + 1] = 0
+            end = size * _WORD_BYTES
+            if closing > opening:
+                end = _append_byte(words, _copy(words, end, text, opening, closing), _WITHIN)
+            if kind == NAMESPACE:
+                high, low, kept = words[size], words[size + 1], _KEEPING[np.uint64(prefix)]
+                free_high, free_low = ~kept[0], ~kept[1]
+                continue
+            end = _copy(words, end, text, start, colon)
+            if start == colon:
+                end = _append_number(words, end, nameless)
+                nameless += 1
+            if kind == CATEGORY:
+                end = _copy(words, _append_byte(words, end, _EQUALS), text, colon + 1, token["end"])
+            size = max((end + _WORD_BYTES - 1) >> 3, size + SHORT)
         entries.values[count] = scale if kind == CATEGORY else scale * token["value"]
         count += 1
-        entries.bounds[count] = size >> 3
+        entries.bounds[count] = size
     return count
 
 
@@ -110,11 +136,7 @@ def _append_byte(words: Words, size: int, byte: int) -> int:
 @helper
 def _copy(words: Words, size: int, text: Bytes, at: int, end: int) -> int:
     while at < end:
-        # The compiler makes one load of these.
-        word = np.uint64(0)
-        for offset in range(_WORD_BYTES):
-            word = word << np.uint64(8) | np.uint64(text[at + offset])
-        size = _append(words, size, word, min(end - at, _WORD_BYTES))
+        size = _append(words, size, word_at(text, at), min(end - at, _WORD_BYTES))
         at += _WORD_BYTES
     return size
 

@@ -53,14 +53,13 @@ class _Reader:
 
     def _block(self, piece: bytes, found: Scan, first_line: int) -> Block:
         rows = found.rows
-        spans = zip(rows["start"].tolist(), rows["head_end"].tolist(), strict=True)
-        heads = self._heads.read([piece[start:end] for start, end in spans])
+        heads = self._heads.read(piece, rows)
         errors, strays = self._features.settle(found)
         errors |= heads.errors
 
         faults = [fault for fault in strays if fault.row not in errors]
         for row, error in errors.items():
-            start, _, end, _, stop, _ = rows.item(row)
+            start, _, end, _, stop, *_ = rows.item(row)
             found.tokens["kind"][rows["stop"][row - 1] if row else 0 : stop] = DROPPED
             line = piece[start:end].decode()
             faults.append(

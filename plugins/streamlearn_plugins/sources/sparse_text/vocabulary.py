@@ -11,12 +11,13 @@ import numpy as np
 
 from streamlearn_plugins.sources.scanning.compiling import helper, kernel, prefetch
 
-from .spelling import Integers, Words
+from .spelling import SHORT, Integers, Words
 
 # Past either, the reader starts a new vocabulary. That changes the time taken and nothing else.
 _MOST_NAMES = 1 << 20
 _MOST_WORDS = 1 << 22
 
+_SLOT = 3
 _FEWEST_SLOTS = 1 << 12
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF_WORD = np.uint64(32)
@@ -47,8 +48,8 @@ class Names(Sequence[Hashable]):
 class Table(NamedTuple):
     """An exact hash table of `total[0]` names, which are stored as a row's `Entries` are.
 
-    A slot is two items: a hash, and 1 more than a name's number, negated if it has several words.
-    No two names of one word have the same hash, so those need no comparing.
+    A slot is three items: a name's hash, its second word, and 1 more than its number, negated if
+    the name is long. No two short names agree in the first two, so those need no comparing.
     """
 
     slots: Integers
@@ -86,9 +87,10 @@ class Vocabulary:
             bounds=_with_room(table.bounds, count + names + 1),
             words=_with_room(table.words, table.bounds[count] + words),
         )
-        if (needed := (count + names) * 3 // 2) >= len(table.slots) // 2:
-            size = 2 * max(1 << needed.bit_length(), _FEWEST_SLOTS)
-            old, table = table.slots, table._replace(slots=np.zeros(size, np.int64), mask=size - 2)
+        if (needed := (count + names) * 3 // 2) >= len(table.slots) // _SLOT:
+            size = max(1 << needed.bit_length(), _FEWEST_SLOTS)
+            slots = np.zeros(size * _SLOT, np.int64)
+            old, table = table.slots, table._replace(slots=slots, mask=size - 1)
             _move_slots(old, len(old), table)
         self._table = table
         return table
@@ -109,41 +111,51 @@ def _with_room(array: Any, size: int) -> Any:
 
 @kernel
 def _move_slots(old: Integers, size: int, table: Table) -> None:
-    for at in range(0, size, 2):
-        if old[at + 1]:
+    for at in range(0, size, _SLOT):
+        if old[at + 2]:
             slot = old[at] & table.mask
-            while table.slots[slot + 1]:
-                slot = (slot + 2) & table.mask
-            table.slots[slot], table.slots[slot + 1] = old[at], old[at + 1]
+            while table.slots[slot * _SLOT + 2]:
+                slot = (slot + 1) & table.mask
+            for item in range(_SLOT):
+                table.slots[slot * _SLOT + item] = old[at + item]
 
 
 @helper
 def expect(table: Table, words: Words, at: int, end: int) -> Any:
-    """Hash a name, and send for its slot. Every step can be undone, so no two words collide."""
-    mixed = table.seed
+    """Hash a name, and send for its slot."""
+    mixed = _mix(_mix(table.seed, words[at]), words[at + 1])
+    at += SHORT
     while at < end:
-        mixed = (mixed ^ words[at]) * _ODD
-        mixed = (mixed ^ mixed >> _HALF_WORD) * _ODD
-        mixed ^= mixed >> _HALF_WORD
-        at += 1
-    prefetch(table.slots, np.int64(mixed) & table.mask)
+        mixed, at = _mix(mixed, words[at]), at + 1
+    slot = (np.int64(mixed) & table.mask) * _SLOT
+    prefetch(table.slots, slot)
+    prefetch(table.slots, slot + _SLOT - 1)
     return np.int64(mixed)
+
+
+@helper
+def _mix(mixed: Any, word: Any) -> Any:
+    """Every step can be undone, so names that differ in just one word never collide."""
+    mixed = (mixed ^ word) * _ODD
+    mixed = (mixed ^ mixed >> _HALF_WORD) * _ODD
+    return mixed ^ mixed >> _HALF_WORD
 
 
 @helper
 def number_of(table: Table, hashed: int, words: Words, start: int, end: int) -> Any:
     """A name's number. A new name takes the next."""
-    slots, bounds = table.slots, table.bounds
-    sign, slot = 1 if end - start == 1 else -1, hashed & table.mask
-    while slots[slot + 1]:
-        number = sign * slots[slot + 1] - 1
-        is_alike = slots[slot] == hashed and number >= 0
+    slots, bounds, second = table.slots, table.bounds, np.int64(words[start + 1])
+    sign, slot = 1 if end - start == SHORT else -1, hashed & table.mask
+    while slots[slot * _SLOT + 2]:
+        at = slot * _SLOT
+        number = sign * slots[at + 2] - 1
+        is_alike = slots[at] == hashed and slots[at + 1] == second and number >= 0
         if is_alike and (sign > 0 or _is_same(words, start, end, table, number)):
             return number
-        slot = (slot + 2) & table.mask
-    number = table.total[0]
+        slot = (slot + 1) & table.mask
+    number, at = table.total[0], slot * _SLOT
     table.total[0] = number + 1
-    slots[slot], slots[slot + 1] = hashed, sign * (number + 1)
+    slots[at], slots[at + 1], slots[at + 2] = hashed, second, sign * (number + 1)
     for word in range(end - start):
         table.words[bounds[number] + word] = words[start + word]
     bounds[number + 1] = bounds[number] + end - start
