@@ -277,3 +277,24 @@ def test_content_is_recognised_and_tables_are_not(head, expected, encoding):
         if getattr(sparse_text, s)().recognises(head.encode(encoding))
     ]
     assert claims == [expected] * bool(expected)
+
+
+@pytest.mark.parametrize("size", [2, 63, 65, 256, 257, 700])
+def test_names_that_start_alike_are_told_apart_and_put_in_order(size):
+    chance = random.Random(size)
+    lines, expected = [], []
+    for length in range(26):
+        line, sums = "1", {}
+        for namespace in ("n" * length, "m" * (length // 2)):
+            line += f" |{namespace}"
+            for _ in range(size if len(namespace) == length else length % 2):
+                feature = "a" * chance.choice([1, 7, 14, 22]) + "".join(
+                    chance.choices("abé", k=chance.randrange(4))
+                )
+                value = chance.random()
+                line += f" {feature}:{value}"
+                name = f"{namespace}^{feature}".removeprefix("^")
+                sums[name] = sums.get(name, 0.0) + value
+        lines.append(line)
+        expected.append(sums)
+    assert features("vw", "\n".join(lines)) == expected

@@ -53,10 +53,13 @@ def kernel(function: Function) -> Function:
 
 
 def _prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Start fetching `array[at]` into the processor's cache."""
+    """Start fetching `array[at]` into the processor's cache. It may lie past the end."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(builder.gep(values[0], [values[1]]), cgutils.voidptr_t)
+        data, index = values
+        if isinstance(array, types.Array):
+            data = context.make_array(array)(context, builder, data).data
+        address = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         # For reading, into every level, as data.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.scanning.compiling import helper, kernel
+from streamlearn_plugins.sources.scanning.compiling import helper, kernel, prefetch
 from streamlearn_plugins.sources.scanning.numerals import (
     DIGITS_IN_A_WORD,
     Bytes,
@@ -43,6 +43,8 @@ _ROW = np.dtype(
 _LINE_FEED, _SPACE, _BAR, _HASH, _COLON = b"\n |#:"
 # Text is read many bytes at a time, and so past its end.
 _PADDING = BYTES_SEARCHED
+# A block does not fit the cache, so what lies this far ahead is sent for.
+TOKENS_AHEAD, BYTES_AHEAD = 64, 1024
 _QID = tuple(b"qid:")
 # How the numbers that only Python reads can start, and the short words for "missing" or infinity.
 _STARTS_NUMBER = np.isin(np.arange(256), list(b"0123456789+-."))
@@ -110,6 +112,8 @@ def _scan(text: Bytes, length: int, is_vw: bool, rows: Records, tokens: Records)
             byte = text[at]
             if byte == _LINE_FEED or (byte == mark and not is_vw):
                 break
+            prefetch(tokens, count + TOKENS_AHEAD)
+            prefetch(text, at + BYTES_AHEAD)
             token = tokens[np.uint64(count)]
             count += 1
             at = _read_token(text, at + (byte == mark), mark, token)

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.scanning.compiling import helper
+from streamlearn_plugins.sources.scanning.compiling import helper, prefetch
 from streamlearn_plugins.sources.scanning.numerals import Bytes
 from streamlearn_plugins.sources.scanning.vectors import word_at
 
-from .scanner import CATEGORY, DROPPED, NAMESPACE, NUMBER, Records, Scan
+from .scanner import BYTES_AHEAD, CATEGORY, DROPPED, NAMESPACE, NUMBER, TOKENS_AHEAD, Records, Scan
 
 Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
@@ -81,6 +81,8 @@ def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: En
     for at in range(first, stop):
         token = tokens[np.uint64(at)]
         kind, start, colon = token["kind"], token["start"], token["colon"]
+        prefetch(tokens, at + TOKENS_AHEAD)
+        prefetch(text, start + BYTES_AHEAD)
         if kind == NUMBER and prefix < prefix + colon - start <= _SHORT_BYTES:
             # Reading from before the feature puts it in place. The namespace is there to be read.
             kept = _KEEPING[np.uint64(prefix + colon - start)]
