@@ -131,7 +131,12 @@ def split(trial: Trial) -> str:
     if path := trial.sample if source.suffixes else None:
         chunks = Inflow(path).chunks()
         request = replace(request, rows=None, path=path, origin=path, chunks=chunks)
-    if not (parts := pickle.loads(pickle.dumps(source.split(request, _PARTS)))):
+    parts = source.split(request, _PARTS)
+    try:
+        parts = pickle.loads(pickle.dumps(parts))
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise Refuted(f"Its parts cannot be pickled, so no worker can get them: {error}") from None
+    if not parts:
         raise Inapplicable("It does not cut this input.")
     if len(parts) > _PARTS:
         raise Refuted(f"Asked for {_PARTS} parts, it gave {len(parts)}.")
