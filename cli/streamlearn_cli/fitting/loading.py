@@ -14,9 +14,9 @@ from streamlearn.batch import Gatherer
 from streamlearn.batch.cells import Integers, Mask
 from streamlearn.evaluation import Ledger
 from streamlearn_cli.display.progress import Advance
-from streamlearn_cli.messages import warn
 from streamlearn_cli.outputs import Rejects
 from streamlearn_cli.reading import DataOptions
+from streamlearn_cli.screening import screened
 
 # Less of a file than this says too little about its length.
 _LEAST_SHARE = 1e-4
@@ -82,14 +82,8 @@ class Loader:
         return Place(stretch.origin or None, line, int(stretch.rows[at]))
 
     def _take(self, block: Block, rejects: Rejects) -> None:
-        block, refusal = self.ledger.screen(block)
-        self._note_places(block, self.gatherer.add(block))
-        self.ledger.record(block)
-        rejects.write(block)
-        for example in self.ledger.news():
-            warn(example)
-        if refusal:
-            raise refusal
+        with screened(block, self.ledger, rejects) as usable:
+            self._note_places(usable, self.gatherer.add(usable))
 
     def _note_places(self, block: Block, kept: Mask) -> None:
         assert isinstance(block.target, np.ndarray)

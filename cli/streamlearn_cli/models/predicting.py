@@ -25,6 +25,7 @@ from streamlearn_cli.messages import warn
 from streamlearn_cli.outputs import Output, Rejects
 from streamlearn_cli.paths import check_paths
 from streamlearn_cli.reading import DataOptions, column_names, peeked
+from streamlearn_cli.screening import screened
 
 _LIST_WIDTH = 60
 _ROWS_EXAMINED = 100
@@ -76,17 +77,11 @@ def predict_rows(options: PredictOptions) -> None:
             output.write("" if number else header)
             rejects.begin(stream)
             for whole in blocks:
-                block, refusal = ledger.screen(whole)
-                block = replace(block, target=np.full(len(block), np.nan))
-                answers = Answers.of(block, predictor.run_block(block), np.empty(0))
-                kept = {name: block.carried[name] for name in request.carry}
-                output.write(csv_text({**kept, **answer_columns(model, answers.predictions)}))
-                rejects.write(block)
-                ledger.record(block)
-                for example in ledger.news():
-                    warn(example)
-                if refusal:
-                    raise refusal
+                with screened(whole, ledger, rejects) as usable:
+                    block = replace(usable, target=np.full(len(usable), np.nan))
+                    answers = Answers.of(block, predictor.run_block(block), np.empty(0))
+                    kept = {name: block.carried[name] for name in request.carry}
+                    output.write(csv_text({**kept, **answer_columns(model, answers.predictions)}))
                 advance(options.share_done(stream, number, ledger.rows_read), ledger.rows_read)
     ledger.check_usable(None)
 

@@ -14,12 +14,13 @@ from streamlearn.registry import installed_registry
 from streamlearn.store import save_run
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts
-from streamlearn_cli.messages import print_json, warn
+from streamlearn_cli.messages import print_json
 from streamlearn_cli.outputs import Rejects
 from streamlearn_cli.paths import check_paths
 from streamlearn_cli.running.options import THEORY, LearningOptions, step_to_resolve
 from streamlearn_cli.running.ranking import Candidate, Ranking, common_metric
 from streamlearn_cli.running.resuming import Inputs
+from streamlearn_cli.screening import screened
 from streamlearn_cli.theory.plan import plan_run
 
 
@@ -94,16 +95,10 @@ def _race(
         for number, unread in enumerate(inputs):
             rejects.begin(unread.stream)
             for whole in unread.blocks:
-                block, refusal = ledger.screen(whole[: limit - ledger.rows_read])
-                with interrupts.held():
+                wanted = whole[: limit - ledger.rows_read]
+                with interrupts.held(), screened(wanted, ledger, rejects) as block:
                     running = [c for c in candidates if _take(c, block)]
-                    ledger.record(block)
                     inputs.advance(block)
-                    rejects.write(block)
-                for example in ledger.news():
-                    warn(example)
-                if refusal:
-                    raise refusal
                 if ledger.rows_read >= limit or not running:
                     return
                 advance(

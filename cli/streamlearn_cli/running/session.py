@@ -17,12 +17,13 @@ from streamlearn.registry import installed_registry
 from streamlearn.store import ModelFile, save_run
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts
-from streamlearn_cli.messages import note, warn
+from streamlearn_cli.messages import note
 from streamlearn_cli.running.files import RunFiles
 from streamlearn_cli.running.options import THEORY, RunOptions
 from streamlearn_cli.running.outcome import Outcome
 from streamlearn_cli.running.results import new_residuals, show_outcome
 from streamlearn_cli.running.resuming import Inputs
+from streamlearn_cli.screening import tell_news
 
 if TYPE_CHECKING:
     from streamlearn_cli.theory.plan import Plan
@@ -131,8 +132,7 @@ class Session:
             with self._interrupts.held():
                 self._run.take(block, self._deliver)
         finally:
-            for example in self._run.ledger.news():
-                warn(example)
+            tell_news(self._run.ledger)
         if every and self._position % every == 0 and self._run.learner.rows:
             self._save()
 

@@ -19,11 +19,11 @@ from streamlearn.sharding import learn_from_shards, plan_job
 from streamlearn.store import save_run
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts
-from streamlearn_cli.messages import warn
 from streamlearn_cli.outputs import Rejects
 from streamlearn_cli.running.options import THEORY, RunOptions
 from streamlearn_cli.running.outcome import Outcome
 from streamlearn_cli.running.results import new_residuals, show_outcome
+from streamlearn_cli.screening import tell_news
 
 if TYPE_CHECKING:
     from streamlearn_cli.report.residuals import Residuals
@@ -83,8 +83,7 @@ def run_sharded(options: RunOptions) -> None:
             if residuals:
                 residuals += heard.residuals
 
-    for example in run.ledger.news():
-        warn(example)
+    tell_news(run.ledger)
     run.check_usable(first.target)
     if options.save:
         inputs = {"bookmarks": gathered.bookmarks.export(), "positions": []}
