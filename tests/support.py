@@ -56,6 +56,17 @@ def as_dicts(X):
     return [dict(enumerate(row)) for row in X.tolist()]
 
 
+def assert_same_state(engine, twin):
+    """Of two engines. A rival's tables may differ in how much empty room they have."""
+    expected = twin.export()
+    for name, values in engine.export().items():
+        pair = [values, expected[name]]
+        if name.startswith(("guest.", "slots.")):
+            size = max(map(len, pair))
+            pair = [np.pad(a, [(0, size - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in pair]
+        np.testing.assert_array_equal(*pair, name)
+
+
 def cli(*arguments, **options):
     """Run the command in this process."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)

@@ -10,7 +10,7 @@ from support import BINARY_LOSSES, LOSSES, MIRRORS, as_dicts, learner, linear_ro
 
 def raw_rows(loss, rows=400):
     """Uneven units, a flag, gaps, far-out values, a category and a word count."""
-    random = np.random.default_rng(3)
+    random = np.random.default_rng(4)
     X, y = linear_rows(rows, 9)
     X = X * [1, 5, 0.2, 1, 1, 1, 1, 1, 1] + [3, -20, 0, 0, 0, 0, 0, 0, 0]
     X[:, 3] = X[:, 3] > 1

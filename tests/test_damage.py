@@ -76,7 +76,7 @@ def test_a_lasting_change_is_followed(change, column, options):
 @pytest.mark.parametrize("row", [0, 50, DAMAGE_ENDS])
 def test_one_huge_sample_weight_does_not_silence_the_rest(row):
     rows = table()
-    rows[DAMAGE_ENDS:, FEATURE] *= -1
+    rows[DAMAGE_ENDS:, FEATURE] = 40 - rows[DAMAGE_ENDS:, FEATURE]
     clean = errors(rows)
     rows[row, WEIGHT] = 1e12
     assert errors(rows)[LATER].mean() < 1.1 * clean[LATER].mean()
@@ -159,7 +159,7 @@ any_row = st.tuples(
     st.one_of(st.just(1.0), st.floats(0, allow_infinity=False)),
 )
 # NaN marks "none yet" in these, and they never reach a prediction.
-MAY_BE_NAN = ("sentinel", "last_far_value", "last_far_target", "dense.centre")
+MAY_BE_NAN = ("missing_code", "last_far_value", "dense.centre", "code.suspect", "code.value")
 
 
 @pytest.mark.parametrize("step", ["auto", 0.1])

@@ -180,7 +180,8 @@ def test_memory_stops_growing_at_the_limit():
             rows = [{f"word{batch}-{row}": 1, f"key{batch}-{row}": "text"} for row in range(2000)]
             model.learn_many(rows, np.arange(2000.0))
             sizes.append(model._raw_memory_usage)
-    assert max(sizes) - min(sizes) < 20_000
+    # The first batch's rival meets fewer features than later ones do.
+    assert max(sizes[1:]) - min(sizes[1:]) < 20_000
 
 
 @pytest.mark.parametrize("row_of_text", [0, 1, 4, 100])

@@ -231,7 +231,8 @@ def test_an_identifier_stays_out_when_a_run_resumes():
     frame.insert(0, "id", [f"home {n}" for n in range(len(frame))])
     fitted = cli_json("fit", written(frame), "--save", "m.sl")
     resumed = cli_json("run", "homes.csv", "--resume", "m.sl")
-    assert resumed["weights"].keys() == fitted["weights"].keys()
+    assert resumed["weights"].keys() >= fitted["weights"].keys()
+    assert not any(key.startswith("id=") for key in resumed["weights"])
 
 
 def test_a_quantile_fit_resumes_with_the_pinball_loss():

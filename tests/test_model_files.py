@@ -22,6 +22,7 @@ from support import (
     COMMAND,
     LOSSES,
     MIRRORS,
+    assert_same_state,
     cli,
     cli_json,
     estimator,
@@ -29,6 +30,7 @@ from support import (
     linear_rows,
 )
 
+LEARNT_BY_ANOTHER_RULE = ("v1-auto", "v1-entropy", "v1-fit")
 RELEASED = Path(__file__).parent / "models"
 
 
@@ -94,9 +96,7 @@ def test_the_saved_state_covers_the_engine(step):
     for x, y in messy_rows(300):
         model.learn_row({**x, "c": x["a"]}, y, 1.5)
     copy.restore(model.export())
-    restored = copy._engine.export()
-    for field, values in model._engine.export().items():
-        np.testing.assert_array_equal(restored[field], values, field)
+    assert_same_state(copy._engine, model._engine)
 
 
 def test_hashed_and_positional_features_survive(tmp_path):
@@ -222,7 +222,7 @@ def test_the_file_can_be_read_from_its_description_alone(saved):
     )
     columns = tree["learner"]["features"]["columns"]
     weights = np.frombuffer(content, "<f8", len(columns), offset)
-    assert (version, len(columns)) == (1, 3)
+    assert (version, len(columns)) == (2, 3)
     assert dict(zip(columns, weights, strict=True)).items() <= load(saved).weights.items()
 
 
@@ -255,11 +255,27 @@ def test_released_files_open_and_carry_on(path):
     assert list(map(float, last_column)) == pytest.approx(expected["predictions"], rel=1e-9)
     resumed = cli_json("run", data, "--resume", path)
     assert resumed["rows"] == expected["resumed"]["rows"]
-    for key in ("weights", "metrics", "baseline"):
-        assert resumed[key] == pytest.approx(expected["resumed"][key], rel=1e-6)
+    assert resumed["baseline"] == pytest.approx(expected["resumed"]["baseline"], rel=1e-6)
+    if path.stem in LEARNT_BY_ANOTHER_RULE:
+        then = expected["resumed"]["metrics"]
+        assert resumed["weights"].keys() >= expected["resumed"]["weights"].keys()
+        assert resumed["metrics"] == pytest.approx(then, rel=0.05)
+    else:
+        for key in ("weights", "metrics"):
+            assert resumed[key] == pytest.approx(expected["resumed"][key], rel=1e-6)
 
 
 def test_a_released_pickle_opens():
     model = pickle.loads((RELEASED / "v1.pickle").read_bytes())
     expected = json.loads((RELEASED / "v1-auto.json").read_text())["weights"]
     assert model.weights == pytest.approx(expected, rel=1e-9)
+
+
+def test_released_models_answer_far_values_and_codes_as_they_did():
+    rows, cases = pickle.loads((RELEASED / "v1-far.pickle").read_bytes())
+    for model, expected in cases:
+        copy = pickle.loads(pickle.dumps(model))
+        assert [copy.predict_one(x) for x in rows] == pytest.approx(expected, rel=1e-9)
+    # The last has met -999 among its targets, and still passes over it.
+    model.learn_one(rows[0], -999.0)
+    assert model.predict_one(rows[0]) == pytest.approx(expected[0], rel=1e-9)

@@ -222,14 +222,14 @@ def test_the_rows_before_a_third_label_keep_their_predictions():
 def test_the_summary_says_what_to_act_on():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(300, 30))).add_prefix("x")
-    frame.loc[10::10, "x0"] = -9999
+    frame.loc[10::10, "x29"] = -9999
     frame.insert(0, "id", [f"row-{row}x" for row in range(300)])
     frame.to_csv("noise.csv", index=False)
     for text in (cli("run", "noise.csv").stdout, cli("run", "noise.csv", "--json").stderr):
         words = " ".join(text.split())
         assert "worse than the running median" in words
         assert "--drop id" in words
-        assert "In 'x0', -9999 recurs" in words
+        assert "In 'x29', -9999 recurs" in words
 
 
 def test_users_text_stays_text():

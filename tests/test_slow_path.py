@@ -15,7 +15,16 @@ import scipy.special
 from streamlearn import Loss, Mirror, PluginError, SlowPluginWarning, SMDRegressor
 from streamlearn.engine import CompiledLoss, Engine, Rows, StoppedError, why_slow
 from streamlearn.registry import installed_registry
-from support import COMMAND, LOSSES, MIRRORS, as_dicts, in_new_process, linear_rows, progressive
+from support import (
+    COMMAND,
+    LOSSES,
+    MIRRORS,
+    as_dicts,
+    assert_same_state,
+    in_new_process,
+    linear_rows,
+    progressive,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::streamlearn.SlowPluginWarning")
 
@@ -61,12 +70,6 @@ def run(engine, start, end):
     count, rows = end - start, slice(start, end)
     given = Rows(X[rows, :3], np.arange(count + 1), features[rows], X[rows, 3])
     return engine.run(given, y[rows], np.ones(count))
-
-
-def assert_same_state(engine, twin):
-    state = twin.export()
-    for name, values in engine.export().items():
-        np.testing.assert_array_equal(values, state[name], name)
 
 
 def test_the_built_ins_compile_and_need_no_journal():

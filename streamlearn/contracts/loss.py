@@ -10,6 +10,7 @@ from streamlearn.contracts.signatures import note_origin, require_arguments
 from streamlearn.errors import PluginError
 
 Task = Literal["regression", "binary"]
+Link = Literal["identity", "log"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,9 @@ class Loss:
     task
         For `"regression"`, `p` is in the units of `y`. For `"binary"`, `y` is -1 or +1 and `p`
         is a margin.
+    link
+        With `"log"`, a regression's `p` is the logarithm of the answer, which is `exp(p)`. That
+        suits counts and other targets that are never negative.
     c1, c2
         Quadratic boundedness: `|gradient(y, p)| <= c1 + c2 (|y| + |p|)` everywhere.
     rho
@@ -44,6 +48,7 @@ class Loss:
     value: Callable[[float, float], float]
     gradient: Callable[[float, float], float]
     task: Task = "regression"
+    link: Link = "identity"
     c1: float | None = None
     c2: float | None = None
     rho: float | None = None
@@ -53,6 +58,10 @@ class Loss:
         note_origin(self)
         if self.task not in get_args(Task):
             raise PluginError(f"A loss's task is 'regression' or 'binary', not {self.task!r}.")
+        if self.link not in get_args(Link):
+            raise PluginError(f"A loss's link is 'identity' or 'log', not {self.link!r}.")
+        if self.link == "log" and self.task == "binary":
+            raise PluginError("A binary loss takes a margin, so it cannot have link='log'.")
         require_arguments("Loss.value", self.value, "y", "p")
         require_arguments("Loss.gradient", self.gradient, "y", "p")
         if self.probability is not None:

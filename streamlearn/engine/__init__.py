@@ -1,7 +1,8 @@
 """The compiled loops. They know features by number, and name no loss or mirror map."""
 
+from streamlearn.engine.auto_memory import Readout, Takeover
 from streamlearn.engine.compiled_loss import CompiledLoss
-from streamlearn.engine.handle import Engine, Readout, check_step
+from streamlearn.engine.handle import Engine, check_step
 from streamlearn.engine.rows import Rows, StoppedError
 from streamlearn.engine.slow_path import why_slow
 
@@ -11,6 +12,7 @@ __all__ = [
     "Readout",
     "Rows",
     "StoppedError",
+    "Takeover",
     "check_step",
     "why_slow",
 ]

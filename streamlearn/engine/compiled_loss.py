@@ -22,6 +22,7 @@ class CompiledLoss:
 
     def __init__(self, loss: Loss):
         self.unit, self._python, self._lock = loss_unit(loss), Interpreter(), threading.Lock()
+        self._has_log_link = loss.link == "log"
         self.library = units.load(self.unit, python=self._python)
         warn_if_slow(self.unit, self.library.obstacles)
         self._score = self.library.function("score_rows", None, c_int64, *[c_void_p] * 3)
@@ -33,6 +34,13 @@ class CompiledLoss:
         losses = np.empty_like(y)
         self._run(self._score, y, p, losses)
         return losses
+
+    def of_answers(self, targets: ArrayLike, answers: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The same for answers in the target's units, which the loss's link has been applied to."""
+        if self._has_log_link:
+            # A baseline may answer 0, which has no logarithm. It gets a new model's answer.
+            answers = np.log(np.where(answers <= 0, 1.0, answers))
+        return self(targets, answers)
 
     def probabilities(self, margins: ArrayLike) -> NDArray[np.float64]:
         """The chance of the positive label at each margin; NaN if the loss gives none."""

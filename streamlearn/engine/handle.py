@@ -7,13 +7,19 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from ctypes import c_double, c_int64, c_void_p
-from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts import Loss, Mirror
+from streamlearn.engine.auto_memory import (
+    Readout,
+    Takeover,
+    new_auto_loop,
+    read_out_auto,
+    takeovers_in,
+)
 from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.compiler import units
 from streamlearn.engine.compiler.interpreter import Failure, Interpreter, describe, evaluate
@@ -28,7 +34,6 @@ from streamlearn.engine.state import (
     DIVERGED,
     INTERCEPT_FEATURE,
     PLUGIN_FAILED,
-    AutoModel,
     TextbookModel,
 )
 from streamlearn.errors import UsageError
@@ -39,25 +44,9 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 _ENTRIES = ("run_block", "run_row", "use_columns", "report")
-_STEPS = (1 / 32, 1 / 4, 2, 16)
-# A map with a unit tries two of them: a large one for few true weights, a small one for many.
-_STEPS_WITH_UNIT = (1 / 128, 1 / 8, 4, 4)
-_FACTORS_WITH_UNIT = (8, 8, 8, 1 / 16)
+_AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial")
 # The journal keeps Python's answers, which for a whole block could fill the memory.
 _SLOW_ROWS_PER_CALL = 64
-
-
-@dataclass(frozen=True)
-class Readout:
-    """One table's share of the model, in the data's own units.
-
-    `spreads` are the features' typical sizes, and `centres` what a missing value counts as.
-    """
-
-    features: Integers
-    weights: Floats
-    centres: Floats
-    spreads: Floats
 
 
 def check_step(mirror: Mirror, step: float | None) -> None:
@@ -93,22 +82,22 @@ class Engine:
         # Machine code keeps the GIL, but a plugin that runs in Python lets other threads in.
         self._lock = threading.RLock()
         self.loss = CompiledLoss(loss)
+        self._loop, self._models = _new_loop(loss, mirror, step, fit_intercept, average)
         if step is None:
-            self._model = _new_auto_model(loss, mirror)
-            unit = loop_unit(mirror, "auto", (*_ENTRIES, "absorb_feature"), AUTO_LANES)
+            unit = loop_unit(mirror, "auto", _AUTO_ENTRIES, AUTO_LANES)
+            self._slots_used = self._loop.parts["slots"].cell("count")
         else:
-            self._model = _new_model(TextbookModel, 1, step=step)
             unit = loop_unit(mirror, "textbook", _ENTRIES, 1)
-        self._model["fit_intercept"], self._model["average"] = fit_intercept, average
-        self._dense, self._sparse = self._model.parts["dense"], self._model.parts["sparse"]
-        self._fault = self._model.cell("fault")
+        self._dense, self._sparse = (self._models[0].parts[name] for name in ("dense", "sparse"))
+        self._target_status = self._loop.cell("target_status")
+        self._fault = self._loop.cell("fault")
         self._python = Interpreter(functools.partial(self._fault.__setitem__, 0, PLUGIN_FAILED))
         using = self.loss.library
         if using.calls_python:
             using = units.load(self.loss.unit, python=self._python)
         self._library = units.load(unit, using, self._python)
         warn_if_slow(unit, self._library.obstacles)
-        self._run_block = self._entry("run_block", c_int64, c_int64, *[c_void_p] * 7)
+        self._run_block = self._entry("run_block", c_int64, c_int64, *[c_void_p] * 8)
         self._take_columns = self._entry("use_columns", None, c_int64)
         self._report = self._entry("report", None)
         # Takes what `packer` makes. NaN means other columns, or a fault that `check` raises.
@@ -120,25 +109,30 @@ class Engine:
             at_once = _SLOW_ROWS_PER_CALL if using.obstacles or self._library.obstacles else None
             entries = self.run_packed, self._run_block
             self._journal = Journal(
-                self._model, self._python, self._lock, *entries, at_once, self._refusal
+                self._loop, self._python, self._lock, *entries, at_once, self._refusal
             )
             self.run_packed = self._journal.run_packed
         if step is not None:
-            self._model["map_can_fail"] = self._library.calls_python and not mirror.normalise
+            self._loop["map_can_fail"] = self._library.calls_python and not mirror.normalise
         self.reserve(self.first_feature)
         self._make_room(0)
 
     @property
     def rows(self) -> int:
         """How many rows it has learnt."""
-        return int(self._model["rows"])
+        return int(self._loop["rows"])
+
+    @property
+    def target_status(self) -> int:
+        """Of the latest row: 0, `SUSPECTED_CODE` or `PASSED_OVER_AS_CODE`."""
+        return self._target_status[0]
 
     def reserve(self, features: int) -> None:
         """Make room for the sparse features numbered below `features`."""
         if features > self._sparse.size:
             with self._lock:
                 self._sparse.reserve(features)
-                self._make_room_for_vector()
+                self._make_room_for_features()
 
     @_locked
     def declare(self, features: range) -> None:
@@ -155,7 +149,7 @@ class Engine:
     def add_columns(self, flags: Sequence[int]) -> None:
         """Add a dense column for each of `flags`, the sparse feature that marks it as missing."""
         first = self._dense.size
-        self._dense.reserve(first + len(flags))
+        self._reserve_columns(first + len(flags))
         if self.scales_features:
             self._dense["flag"][first:] = flags
         self._make_room(0)
@@ -164,18 +158,24 @@ class Engine:
     @_locked
     def cut_columns(self, columns: list[int]) -> None:
         """Forget some dense columns. The later ones move up."""
-        self._dense.remove(columns)
+        for model in self._models:
+            model.parts["dense"].remove(columns)
+            if self.scales_features:
+                model.parts["tails"].remove([2 * at + side for at in columns for side in (0, 1)])
         self._use_columns()
 
     @_locked
     def cut_feature(self, feature: int, typical: float) -> None:
         """Stop using a sparse feature, whose values have been about `typical`."""
-        order, count = self._sparse["order"], self._sparse["count"]
-        kept = order[:count][order[:count] != feature]
-        self._entry("absorb_feature", None, c_int64, c_double)(feature, typical)
-        order[: len(kept)] = kept
-        self._sparse["count"] = len(kept)
+        self._make_room(1)
+        self._entry("cut_feature", None, c_int64, c_double)(feature, typical)
         self._use_columns()
+
+    @_locked
+    def end_trial(self) -> None:
+        """Drop all but the model that answers."""
+        if self.scales_features:
+            self._rearrange(self._entry("end_trial", None))
 
     def has_held_a_number(self, column: int) -> bool:
         return bool(self._dense["missing"][column] < self.rows)
@@ -185,12 +185,18 @@ class Engine:
         self._make_room(entries)
         return row_format(self._dense.size, entries).pack
 
-    def run(self, rows: Rows, targets: Floats, weights: Floats) -> Floats:
-        """Predict each row, and then learn it if it has a finite target and a positive weight."""
-        self._make_room(int(np.diff(rows.starts).max(initial=0)) if len(rows.values) else 0)
+    def run(
+        self, rows: Rows, targets: Floats, weights: Floats, statuses: Integers | None = None
+    ) -> Floats:
+        """Predict each row, and then learn it if it has a finite target and a positive weight.
+
+        `statuses`, if given, receives each row's `target_status`.
+        """
+        longest = int(np.diff(rows.starts).max(initial=0)) if len(rows.values) else 0
+        self._make_room(longest, len(rows.values))
         assert rows.numbers.shape == (len(targets), self._dense.size)
         assert len(rows.starts) == len(weights) + 1 == len(targets) + 1
-        batch = Batch.of(rows, targets, weights)
+        batch = Batch.of(rows, targets, weights, statuses)
         if self._journal:
             self._journal.run(batch)
         else:
@@ -203,73 +209,94 @@ class Engine:
             raise self._refusal(None, np.empty(0) if predictions is None else predictions)
 
     @_locked
-    def read_out(self) -> tuple[Readout, Readout, float]:
-        """The dense columns, the sparse features in use, and the intercept."""
+    def read_out(self) -> tuple[Readout, Readout, Readout, float]:
+        """The dense columns, the sparse features in use, the tails learnt, and the intercept."""
         self._report()
-        dense, sparse = self._dense, self._sparse
-        columns = np.arange(dense.size)
-        features = sparse["order"][: sparse["count"]]
-        features = features[features != INTERCEPT_FEATURE]
         if self.scales_features:
-            centres = np.where(dense["scale"] > 0, dense["centre"], dense["seed"]["centre"])
-            frequency = (sparse["seen"] + sparse["block_count"])[features] / max(self.rows, 1)
-            spreads = dense["scale"].copy(), sparse["scale"][features] * np.sqrt(frequency)
-        else:
-            centres = np.zeros(len(columns))
-            spreads = np.ones(len(columns)), np.ones(len(features))
+            return read_out_auto(self._loop)
+
+        def unscaled(table: Memory, features: Integers) -> Readout:
+            weights = table["reported"][features]
+            return Readout(features, weights, np.zeros(len(features)), np.ones(len(features)))
+
+        in_use = self._sparse["order"][: self._sparse["count"]]
         return (
-            Readout(columns, dense["reported"].copy(), centres, spreads[0]),
-            Readout(features, sparse["reported"][features], np.zeros(len(features)), spreads[1]),
-            float(self._model["reported_intercept"]),
+            unscaled(self._dense, np.arange(self._dense.size)),
+            unscaled(self._sparse, in_use[in_use != INTERCEPT_FEATURE]),
+            unscaled(self._sparse, in_use[:0]),
+            float(self._loop["reported_intercept"]),
         )
 
     def missing(self) -> tuple[Integers, Integers]:
         """For each dense column and each sparse feature, the learnt rows that lacked its value."""
         return self._dense["missing"], self._sparse["missing"]
 
-    def sentinels(self) -> tuple[Floats, float]:
-        """The value that stands for "missing" in each dense column and in the target, or NaN."""
-        if not self.scales_features:
-            return np.full(self._dense.size, np.nan), math.nan
-        return self._dense["sentinel"], float(self._model.parts["shocks"]["sentinel"])
+    def target_code(self) -> tuple[float, int] | None:
+        """The latest target that was taken to mean "missing", and how many rows have held it."""
+        code = self._loop.parts.get("code")
+        return (float(code["value"]), int(code["rows"])) if code and code["rows"] else None
+
+    def takeovers(self) -> tuple[int, list[Takeover]]:
+        """How often a rival has taken over, and the latest few times, in order."""
+        return takeovers_in(self._loop) if self.scales_features else (0, [])
 
     @_locked
     def export(self) -> dict[str, NDArray[Any]]:
-        return self._model.export()
+        return self._loop.export()
 
     def views(self) -> dict[str, NDArray[Any]]:
         """What `export` copies. They are good until the next row."""
-        return self._model.views()
+        return self._loop.views()
 
     @_locked
     def restore(self, state: dict[str, NDArray[Any]]) -> None:
-        self._model.restore(state)
-        self._make_room_for_vector()
+        self._loop.restore(state)
+        self._reserve_columns(self._dense.size)
+        self._make_room_for_features()
         if self._journal:
             self._journal.forget()
         self._make_room(0)
 
-    def _make_room(self, entries: int) -> None:
-        # A row may also flag every dense column as missing, and have an intercept.
-        most = entries + self._dense.size + 1
-        if most > self._model.size:
-            with self._lock:
-                self._model.reserve(most)
-                self._model.parts["entries"].reserve(most + VECTOR_WIDTH)
+    def _reserve_columns(self, columns: int) -> None:
+        for model in self._models:
+            model.parts["dense"].reserve(columns)
+            if self.scales_features:
+                model.parts["tails"].reserve(2 * columns)
 
-    def _make_room_for_vector(self) -> None:
+    def _make_room(self, entries: int, all_entries: int = 0) -> None:
+        """For rows with up to `entries` sparse values each, and `all_entries` between them."""
+        # A row may also flag every dense column as missing, and have an intercept.
+        extra = self._dense.size + 1
+        if entries + extra > self._models[0].size:
+            with self._lock:
+                for model in (self._loop, *self._models):
+                    model.reserve(entries + extra)
+                    for name in model.parts.keys() & {"entries", "tail_entries"}:
+                        model.parts[name].reserve(entries + extra + VECTOR_WIDTH)
+        if self.scales_features:
+            guests = self._models[1].parts["sparse"]
+            slots = self._slots_used[0] + max(entries, all_entries) + extra
+            if guests.size < slots and guests.size <= self._sparse.size:
+                with self._lock:
+                    guests.reserve(min(slots, self._sparse.size + 1))
+
+    def _make_room_for_features(self) -> None:
         if self._steps_whole:
-            self._model.parts["vector"].reserve(self._dense.size + self._sparse.size)
+            self._loop.parts["vector"].reserve(self._dense.size + self._sparse.size)
+        if self.scales_features:
+            self._loop.parts["slots"].reserve(self._sparse.size + 1)
 
     def _use_columns(self) -> None:
-        self._make_room_for_vector()
-        action = functools.partial(self._take_columns, self._dense.size)
+        self._make_room_for_features()
+        self._rearrange(functools.partial(self._take_columns, self._dense.size))
+
+    def _rearrange(self, action: Callable[[], None]) -> None:
         self._journal.rearrange(action) if self._journal else action()
 
     def _refusal(self, failure: Failure | None, predictions: Floats) -> BaseException:
         """What to raise for the loop's fault, which is then cleared."""
         diverged, self._fault[0] = self._fault[0] == DIVERGED, 0
-        refused = float(self._model["refused_target"]), float(self._model["refused_prediction"])
+        refused = float(self._loop["refused_target"]), float(self._loop["refused_prediction"])
         unit = self.loss.unit
         # Machine code gives NaN or infinity where Python would have said why.
         if not failure and "loss_gradient" not in self.loss.library.obstacles:
@@ -280,39 +307,28 @@ class Engine:
                 pass
             except Exception as error:
                 failure = describe(role, error)
-        self._model["refused_prediction"] = math.nan
+        self._loop["refused_prediction"] = math.nan
         if failure and isinstance(failure.cause, KeyboardInterrupt):
             return failure.cause
         return StoppedError(diverged and not failure, predictions, failure)
 
     def _entry(self, symbol: str, result: Any, *arguments: Any) -> Callable[..., Any]:
         function = self._library.function(symbol, result, c_void_p, *arguments)
-        return functools.partial(function, c_void_p(self._model.address))
+        return functools.partial(function, c_void_p(self._loop.address))
 
 
-def _new_model(record: type[AutoModel | TextbookModel], lanes: int, **fields: Any) -> Memory:
-    model = Memory(record, lanes)
-    fields = {"factor": 1.0, "weight_unit": 1.0, "refused_prediction": math.nan, **fields}
-    for name, value in fields.items():
-        model[name] = value
-    model.parts["normaliser"]["shrink"] = 1.0
-    return model
-
-
-def _new_auto_model(loss: Loss, mirror: Mirror) -> Memory:
-    model = _new_model(
-        AutoModel,
-        AUTO_LANES,
-        binary=loss.task == "binary",
-        norm=0.0 if mirror.norm == "each" else mirror.norm,
-        radius=mirror.radius or 0.0,
-        steps=_STEPS if mirror.unit is None else _STEPS_WITH_UNIT,
-        factor=1.0 if mirror.unit is None else _FACTORS_WITH_UNIT,
-    )
-    shocks = model.parts["shocks"]
-    shocks["sentinel"] = shocks["last_far_target"] = math.nan
-    if loss.task == "binary":
-        # A margin has no units.
-        errors = model.parts["errors"]
-        errors["seeded"] = errors["typical"] = errors["gradient"] = 1
-    return model
+def _new_loop(
+    loss: Loss, mirror: Mirror, step: float | None, fit_intercept: bool, average: bool
+) -> tuple[Memory, list[Memory]]:
+    """The loop's memory, and that of each model in it that learns. The first is the home model."""
+    if step is None:
+        loop = new_auto_loop(loss, mirror)
+        models = [loop.parts[name] for name in ("home", "guest", "blank")]
+    else:
+        loop = Memory(TextbookModel, 1)
+        loop["step"], loop["factor"], models = step, 1.0, [loop]
+    loop["log_link"], loop["refused_prediction"] = loss.link == "log", math.nan
+    for model in models:
+        model["fit_intercept"], model["average"] = fit_intercept, average
+        model["weight_unit"] = model.parts["normaliser"]["shrink"] = 1.0
+    return loop, models[:2]

@@ -48,6 +48,8 @@ class Record:
 
     # Fields that are not saved: they mean nothing once a row is done, or come from the settings.
     scratch: ClassVar[Names] = ()
+    # Fields that stay with their place when the rest is copied from one record to another.
+    uncopied: ClassVar[Names] = ()
     # Columns that are stored feature by feature, so that a random access costs few cache lines.
     interleaved: ClassVar[tuple[Names, ...]] = ()
 
@@ -73,6 +75,11 @@ class Layout:
     fields: dict[str, Field]
     dtype: np.dtype[np.void]
     groups: list[np.dtype[np.void]]
+
+
+def declared(record: type[Record], kind: str) -> set[str]:
+    """The fields that `record` or its bases list as `scratch`, or as `uncopied`."""
+    return {name for base in record.mro() for name in vars(base).get(kind, ())}
 
 
 def is_record(item: Any) -> bool:
@@ -101,6 +108,10 @@ def layout(record: type[Record], lanes: int) -> Layout:
         else:
             fields[name] = Field(hint, offset)
     return Layout(fields, dtype, groups)
+
+
+def size_of(item: Any, lanes: int) -> int:
+    return _dtype(item, lanes).itemsize
 
 
 def offset_of(dtype: np.dtype[np.void], name: str) -> int:

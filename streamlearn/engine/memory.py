@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, is_record, layout
+from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, declared, is_record, layout
 
 # Processors fetch cache lines in aligned pairs.
 _ALIGNMENT = 2 * CACHE_LINE
@@ -23,7 +23,7 @@ class Memory:
 
     def __init__(self, record: Any, lanes: int, header: NDArray[np.void] | None = None):
         self._layout = layout(record, lanes)
-        self._scratch = {name for base in record.mro() for name in vars(base).get("scratch", ())}
+        self._scratch = declared(record, "scratch")
         self._header = _aligned_zeros(1, self._layout.dtype) if header is None else header
         self.parts = {
             name: Memory(field.item, lanes, self._header[name])
@@ -73,12 +73,14 @@ class Memory:
     def restore(self, state: dict[str, NDArray[Any]]) -> None:
         """Take on the state that `export` gave."""
         self._reserve_for(state, "")
-        for name, view in self.views().items():
-            view[:] = state[name]
+        self._fill(state)
 
     def rewind(self, state: dict[str, NDArray[Any]]) -> None:
         """Go back to what `export` gave earlier. Room that was made since stays, as zeros."""
         self._clear_columns()
+        self._fill(state)
+
+    def _fill(self, state: dict[str, NDArray[Any]]) -> None:
         for name, view in self.views().items():
             view[: len(state[name])] = state[name]
 
@@ -86,8 +88,8 @@ class Memory:
         """Whole-vector passes also read the padding after the last item."""
         for column in self._columns.values():
             column[: self.size + VECTOR_WIDTH] = 0
-        for part in self.parts.values():
-            part._clear_columns()
+        for name in self.parts.keys() - self._scratch:
+            self.parts[name]._clear_columns()
 
     def _reserve_for(self, state: dict[str, NDArray[Any]], prefix: str) -> None:
         sizes = [len(state[prefix + name]) for name in self._columns if prefix + name in state]

@@ -49,11 +49,14 @@ class Batch:
         self.predictions: Floats = arrays[-1]
 
     @classmethod
-    def of(cls, rows: Rows, targets: Floats, weights: Floats) -> Batch:
+    def of(
+        cls, rows: Rows, targets: Floats, weights: Floats, statuses: NDArray[np.int64] | None
+    ) -> Batch:
         return cls(
             np.ascontiguousarray(rows.numbers, np.float64),
             *(np.ascontiguousarray(a, np.int64) for a in (rows.starts, rows.features)),
             *(np.ascontiguousarray(a, np.float64) for a in (rows.values, targets, weights)),
+            np.empty(len(targets), np.int64) if statuses is None else statuses,
             np.empty(len(targets)),
         )
 
@@ -80,7 +83,7 @@ class Batch:
 
     def first_learnt(self) -> int:
         """The first row with a target and a weight, or the number of rows."""
-        targets, weights = self._arrays[-3:-1]
+        targets, weights = self._arrays[-4:-2]
         return int(np.argmax(np.append(np.isfinite(targets) & (weights > 0), True)))
 
 

@@ -1,13 +1,12 @@
-"""All that the compiled loops remember. The symbols are those of `docs/algorithm.md`."""
+"""What every compiled loop remembers. The symbols are those of `docs/algorithm.md`."""
 
 from __future__ import annotations
 
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 from streamlearn.engine.layout import Column, Lanes, Names, Record
 
 AUTO_LANES = 4
-SEED_VALUES = 5
 # The textbook loop treats its intercept as this sparse feature, which no name is ever given.
 INTERCEPT_FEATURE = 0
 
@@ -17,11 +16,16 @@ LOSS_UNDEFINED = 2
 # This one can come in the middle of a row, which the journal then takes back.
 PLUGIN_FAILED = 3
 
+# What became of a row's target, if it was not ordinary. See `stages/target_code.py`.
+SUSPECTED_CODE = 1
+PASSED_OVER_AS_CODE = 2
+
 
 class Weights(Record):
     """A table of features. A lane's weight is `weight_unit * factor * primal`."""
 
     scratch: ClassVar[Names] = ("reported",)
+    uncopied: ClassVar[Names] = ("count", "order", "missing")
 
     count: int  # features in use
     order: Column[int]  # their positions, in the order that they came
@@ -91,21 +95,12 @@ class Normaliser(Record):
 
 
 class Model(Record):
-    """What both loops keep."""
+    """A linear model under a mirror map."""
 
-    scratch: ClassVar[Names] = (
-        "fault",
-        "entries",
-        "upcoming",
-        "reported_intercept",
-        "refused_target",
-        "refused_prediction",
-    )
+    scratch: ClassVar[Names] = ("entries", "upcoming", "reported_intercept")
 
     fit_intercept: int
     average: int
-    fault: int
-    rows: int  # learnt
     factor: Lanes  # c
     weight_unit: float  # beta
     iterate_mass: float  # A
@@ -115,6 +110,23 @@ class Model(Record):
     entries: Entries
     upcoming: Upcoming
     reported_intercept: float
+
+
+class Loop(Record):
+    """What an entry point is given: the count of rows, and how the latest one fared."""
+
+    scratch: ClassVar[Names] = (
+        "log_link",
+        "fault",
+        "target_status",
+        "refused_target",
+        "refused_prediction",
+    )
+
+    rows: int  # learnt
+    log_link: int
+    fault: int
+    target_status: int
     refused_target: float
     refused_prediction: float
 
@@ -128,164 +140,10 @@ class WholeVector(Record):
     position: Column[int]  # of each sparse feature
 
 
-class TextbookModel(Model):
+class TextbookModel(Loop, Model):
     scratch: ClassVar[Names] = ("map_can_fail", "vector")
 
     step: float
     dual_bound: float  # no abs(theta) is greater
     map_can_fail: int
     vector: WholeVector
-
-
-class Seed(Record):
-    """The first centre and size of a column or of the target, which one wild value cannot set."""
-
-    count: int
-    first: Annotated[Column[float], SEED_VALUES]  # ascending
-    centre: float
-    deviations: int  # values that differ from the centre
-    largest: float
-    size: float  # the second largest deviation
-    smallest: float
-    wildest: float  # the value of the largest deviation
-
-
-class ScaledDense(Dense):
-    scratch: ClassVar[Names] = ("scaled",)
-
-    centre: Column[float]  # mu
-    scale: Column[float]  # s; 0 while it is seeding
-    inverse_scale: Column[float]
-    least_scale: Column[float]
-    limit: Column[float]  # in scales
-    seen: Column[float]  # n
-    seed: Column[Seed]
-    flag: Column[int]  # the sparse feature that says "is missing"
-    scaled: Column[float]  # v, for the block's sums
-    block_rows: int
-    block_length: int
-    block_sum: Column[float]
-    block_squares: Column[float]
-    block_gaps: Column[int]  # rows of this block that added nothing to the sums
-    last_far_value: Column[float]
-    sentinel: Column[float]  # a far-out value that recurs, and so means "missing"; or NaN
-    far_run: Column[int]
-    last_far_row: Column[int]
-    usual_variance: Column[float]
-    quiet_blocks: Column[int]
-
-
-class ScaledSparse(Sparse):
-    interleaved: ClassVar[tuple[Names, ...]] = (
-        (
-            *Sparse.interleaved[0],
-            *("scale", "inverse_scale", "block_count", "block_sum", "block_least", "missing"),
-        ),
-        Sparse.interleaved[1],
-    )
-
-    scale: Column[float]  # s
-    inverse_scale: Column[float]
-    block_count: Column[int]
-    block_sum: Column[float]
-    block_least: Column[float]
-
-
-class OddCell(Record):
-    """A dense value of the current row that is missing, seeding or far out."""
-
-    column: int
-    raw: float
-
-
-class FarValue(Record):
-    """A value of the current row that was clipped, and by how much."""
-
-    is_dense: int
-    feature: int
-    excess: float
-
-
-class Errors(Record):
-    """The scale of the errors, in which steps are measured."""
-
-    seed: Seed
-    seeded: int
-    typical: float  # sigma
-    large: float  # B
-    gradient: float  # gamma
-    mass: float  # N
-    large_mass: float  # M
-
-
-class Shocks(Record):
-    """The signs that the target has changed for good."""
-
-    run: float  # outliers running
-    lowest: float  # of their residuals
-    highest: float
-    least: float  # in size
-    episodes: float  # recent runs that were more than chance
-    calm_rows: int  # since the last one
-    last_far_target: float
-    sentinel: float  # a far-out target that recurs, and so means "missing"; or NaN
-    last_shift: float  # of the intercepts
-    last_target: float
-    quiet_run: int
-    lively_share: float
-    restarts: int
-
-
-class Experts(Record):
-    """One prediction for each lane, and its record in the mix."""
-
-    scratch: ClassVar[Names] = ("prediction", "share")
-
-    prediction: Lanes
-    intercept: Lanes  # b
-    regret: Lanes  # R
-    regret_squares: Lanes  # V
-    share: Lanes
-
-
-class LaneScores(Record):
-    prediction: Lanes
-    value: Lanes
-    gradient: Lanes
-
-
-class AutoModel(Model):
-    scratch: ClassVar[Names] = (
-        "norm",
-        "radius",
-        "scores",
-        "odd_count",
-        "odd_cells",
-        "far_count",
-        "far_values",
-    )
-
-    binary: int
-    norm: float
-    radius: float
-    steps: Lanes  # eta
-    dense: ScaledDense
-    sparse: ScaledSparse
-    errors: Errors
-    shocks: Shocks
-    first_weights: Seed
-    current: Experts
-    averaged: Experts
-    scores: LaneScores
-    iterations: int  # t
-    mean_weight: float
-    intercept_squares: float  # G_0
-    gradient_squares: float  # G
-    offset: float
-    vote: float  # for predicting without clipping
-    seeded_columns: int
-    values_since_unit: int
-    odd_count: int
-    odd_cells: Column[OddCell]
-    far_count: int
-    far_values: Column[FarValue]

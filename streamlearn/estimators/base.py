@@ -17,6 +17,7 @@ from streamlearn.registry import installed_registry
 from streamlearn.store import Reading, save_model
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import VERSION, require_known
+from streamlearn.store.migration import migrate_learner
 
 _ESTIMATOR_FOR = {"regression": "SMDRegressor", "binary": "SMDClassifier"}
 
@@ -118,4 +119,4 @@ class LinearEstimator:
         require_known(state["version"], "This pickle")
         vars(self).update(state["attributes"])
         if state["learnt"] is not None:
-            self._model.restore(state["learnt"])
+            self._model.restore(migrate_learner(state["learnt"], state["version"]))

@@ -7,20 +7,32 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamlearn.features import Level, Missing, split_row
-from streamlearn.learner import Learner
+from streamlearn.learner import Learner, Tail
 
 _ROUNDING = 1e-9
 
 
 def explain(learner: Learner, x: Mapping[Any, Any], decimals: int) -> str:
-    """One line for each feature that counts, largest first. They add up to the prediction."""
+    """One line for each feature that counts, largest first.
+
+    They add up to the prediction, or under a log link to its logarithm.
+    """
     from river.utils import pretty
 
     numbers, texts = split_row(x)
     lines = [("Intercept", 1.0, learner.intercept)]
-    for term in learner.terms():
+    terms = list(learner.terms())
+    beyond = {
+        tail: tail.value_at(value)
+        for tail, *_ in terms
+        if isinstance(tail, Tail) and math.isfinite(value := numbers.get(tail.column, math.nan))
+    }
+    numbers = numbers | {tail.column: tail.edge for tail, value in beyond.items() if value}
+    for term in terms:
         name = term.name
-        if isinstance(name, Level):
+        if isinstance(name, Tail):
+            value = beyond.get(name, 0.0)
+        elif isinstance(name, Level):
             value = float(texts.get(name.column) == name.text)
         elif isinstance(name, Missing):
             is_column = name.column in learner.space.columns
@@ -34,7 +46,10 @@ def explain(learner: Learner, x: Mapping[Any, Any], decimals: int) -> str:
     lines.sort(key=lambda line: -abs(line[1] * line[2]))
 
     contributions = [value * weight for _, value, weight in lines]
-    rest = learner.predict_row(x) - sum(contributions)
+    answer = learner.predict_row(x)
+    rest = (math.log(answer) if learner.settings.loss.link == "log" else answer) - sum(
+        contributions
+    )
     if abs(rest) > _ROUNDING * sum(map(abs, contributions)):
         lines.append(("(clipped or hashed values)", 1.0, rest))
         contributions.append(rest)

@@ -44,11 +44,12 @@ class MutableEstimator(LinearEstimator):
         changed = object.__new__(type(self))
         vars(changed).update({**vars(self), name: value})
         vars(changed).pop("_model", None)
-        step = changed._settings().step
+        new = changed._settings()
         if "_model" in vars(self) and self._learner.rows:
             if value == getattr(self, name):
                 return
-            is_other_rule = (step is None) != (self._learner.settings.step is None)
+            old = self._learner.settings
+            is_other_rule = (new.step is None, new.loss.link) != (old.step is None, old.loss.link)
             if name not in _MUTABLE or is_other_rule:
                 raise UsageError(
                     f"A model that has learnt cannot change its {name} from "

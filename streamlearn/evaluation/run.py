@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
+from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, PluginError
 from streamlearn.evaluation.baselines import Floats
+from streamlearn.evaluation.codes import CodedRows
 from streamlearn.evaluation.ledger import Ledger
 from streamlearn.evaluation.scores import BinaryScores, RegressionScores, Scores
 from streamlearn.learner import (
@@ -44,10 +47,14 @@ class Answers:
     @property
     def scored(self) -> tuple[Floats, Floats]:
         """The targets and the predictions of the rows that have a target."""
-        has_target = np.isfinite(self.targets)
-        if has_target.all():
-            return self.targets, self.predictions
-        return self.targets[has_target], self.predictions[has_target]
+        return _with_target(self.targets, self.predictions)
+
+
+def _with_target(targets: Floats, predictions: Floats) -> tuple[Floats, Floats]:
+    has_target = np.isfinite(targets)
+    if has_target.all():
+        return targets, predictions
+    return targets[has_target], predictions[has_target]
 
 
 class Run:
@@ -66,17 +73,28 @@ class Run:
     def _start(self, model: Model, strict: bool) -> None:
         self.model = model
         self.binary = self.model if isinstance(self.model, BinaryLearner) else None
-        loss = self.learner.loss
-        has_probability = self.learner.settings.loss.probability is not None
-        self.scores: Scores = (
-            BinaryScores(loss, has_probability) if self.binary else RegressionScores(loss)
-        )
+        self._scores, self.codes = self._new_scores(), CodedRows()
         self.ledger = Ledger(strict)
         # What was read, and learnt without being scored, before this run was resumed.
         self._earlier = Ledger()
         self._unscored = 0
         self.earlier_rows = 0
         self.seconds_learning = 0.0
+
+    def _new_scores(self) -> Scores:
+        loss = self.learner.loss
+        has_probability = self.learner.settings.loss.probability is not None
+        return BinaryScores(loss, has_probability) if self.binary else RegressionScores(loss)
+
+    @property
+    def scores(self) -> Scores:
+        """Of every row with a target, except those that hold a code."""
+        if self.codes.held is None:
+            return self._scores
+        scores = self._new_scores()
+        scores.restore(self._scores.export())
+        scores.add(*np.array(self.codes.held)[:, None])
+        return scores
 
     @property
     def learner(self) -> Learner:
@@ -90,7 +108,7 @@ class Run:
     @property
     def unlabelled(self) -> int:
         totals = self.totals
-        return totals.rows_read - totals.skipped.total() - self.scores.rows
+        return totals.rows_read - totals.skipped.total() - self.scores.rows - self.codes.rows
 
     @property
     def weightless(self) -> int:
@@ -107,17 +125,28 @@ class Run:
         if not isinstance(targets, np.ndarray):
             raise PluginError("The source gave labels, but this loss needs numbers.")
         predictions, started = np.full(len(block), np.nan), time.perf_counter()
+        statuses = np.zeros(len(block), np.int64)
         try:
-            self.model.run_block(replace(block, target=targets), predictions)
+            self.model.run_block(replace(block, target=targets), predictions, statuses)
         finally:
             self.seconds_learning += time.perf_counter() - started
             done = int(np.flatnonzero(~np.isnan(predictions)).max(initial=-1)) + 1
             answers = Answers.of(block[:done], predictions[:done], targets[:done])
             self.ledger.record(answers.block)
-            self.scores.add(*answers.scored)
-            deliver(answers)
+            deliver(self._score(answers, statuses[:done]))
         if refusal:
             raise refusal
+
+    def _score(self, answers: Answers, statuses: NDArray[np.int64]) -> Answers:
+        """Return the answers without the targets that were codes."""
+        is_code, coded_before = statuses == PASSED_OVER_AS_CODE, self.codes.rows
+        sifted = self.codes.sift(answers.targets, answers.predictions, statuses)
+        self._scores.add(*_with_target(*sifted))
+        if not is_code.any():
+            return answers
+        # A code's first row was learnt.
+        self._unscored += self.codes.rows - coded_before - int(is_code.sum())
+        return replace(answers, targets=np.where(is_code, np.nan, answers.targets))
 
     def check_usable(self, target: str, is_continued: bool = False) -> None:
         """Raise if the input, with what came before if it `is_continued`, taught too little."""
@@ -133,7 +162,8 @@ class Run:
         self._earlier += other._earlier
         self._unscored += other._unscored
         self.earlier_rows += other.earlier_rows
-        self.scores.absorb(other.scores)
+        self.codes.rows += other.codes.rows
+        self._scores.absorb(other.scores)
 
     def summary(self) -> dict[str, Any]:
         """The counts and the metrics, under the keys of `--json`."""
@@ -148,7 +178,7 @@ class Run:
     def export(self) -> dict[str, Any]:
         """All but the model."""
         books = {"ledger": self.totals.export(), "unscored": self._unscored}
-        return {**books, "scores": self.scores.export()}
+        return {**books, "scores": self._scores.export(), "codes": self.codes.export()}
 
     def restore(self, state: Mapping[str, Any] | None, is_earlier: bool = True) -> None:
         """Take on what `export` gave, or None for a model with no books, after the model."""
@@ -156,4 +186,5 @@ class Run:
         self._unscored = self.learner.rows if state is None else state["unscored"]
         if state is not None:
             (self._earlier if is_earlier else self.ledger).restore(state["ledger"])
-            self.scores.restore(state["scores"])
+            self._scores.restore(state["scores"])
+            self.codes.restore(state["codes"])

@@ -157,7 +157,7 @@ class RegressionScores(Scores):
         return {
             "absolute": [abs(targets - predictions), abs(targets - medians)],
             "squared": [(targets - predictions) ** 2, (targets - means) ** 2],
-            "loss": [self._loss(targets, guess) for guess in (predictions, medians, means)],
+            "loss": [self._loss.of_answers(targets, g) for g in (predictions, medians, means)],
         }
 
 

@@ -102,12 +102,6 @@ class FeatureSpace:
             )
         return dict(+counts)
 
-    def sentinels(self, target: Hashable) -> dict[Hashable, float]:
-        """The codes that were found to stand for "missing", by column."""
-        in_columns, in_target = self.engine.sentinels()
-        found = {**dict(zip(self.columns, in_columns.tolist(), strict=True)), target: in_target}
-        return {name: code for name, code in found.items() if not math.isnan(code)}
-
     def export(self) -> dict[str, Any]:
         watched = [[key, list(values)] for key, values in self.window.values.items()]
         return {

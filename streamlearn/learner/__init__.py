@@ -3,7 +3,7 @@
 from streamlearn.learner.binary import BinaryLearner, LabelError, Model, learner_of, new_model
 from streamlearn.learner.linear import Learner
 from streamlearn.learner.settings import Settings
-from streamlearn.learner.terms import Term, Terms
+from streamlearn.learner.terms import Tail, Term, Terms
 
 __all__ = [
     "BinaryLearner",
@@ -11,6 +11,7 @@ __all__ = [
     "Learner",
     "Model",
     "Settings",
+    "Tail",
     "Term",
     "Terms",
     "learner_of",

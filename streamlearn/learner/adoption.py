@@ -9,21 +9,20 @@ import numpy as np
 
 from streamlearn.contracts import Mirror
 from streamlearn.contracts.links import project
+from streamlearn.engine.auto_state import FLAG_REACH, REACH, TAIL_START
 from streamlearn.features import Missing, SparseNames
 from streamlearn.learner.linear import Floats, Learner
-from streamlearn.learner.ranges import LEARNING_LIMIT
 from streamlearn.learner.terms import Term
 
 State = dict[str, Any]
 
-# A column that is mostly one value must not have its other value clipped.
-_FLAG_REACH = LEARNING_LIMIT - 1
 # Enough to put the whole mix on the averages, and too little to keep it there.
 _HEAD_START = 1e-3
 
 
 def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
     """A model with these weights and the scales of `learner`, whose map has no radius."""
+    learner.end_trial()
     state, space = learner.export(), learner.space
     columns, names = state["columns"], SparseNames.restored(state["features"]["names"])
     dense, by_id = np.zeros(len(space.columns)), {}
@@ -35,7 +34,7 @@ def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
             continue
         dense[column] = weight
         if weight and not columns["scale"][column]:
-            reach = state["column_seeds"]["largest"][column] / _FLAG_REACH
+            reach = state["column_seeds"]["largest"][column] / FLAG_REACH
             centre_at = centre * learner.settings.fit_intercept
             set_scale(columns, column, centre_at, max(spread, reach) or 1.0, learner.rows)
         if weight and name in flagged:
@@ -46,14 +45,16 @@ def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
     ids = state["sparse"]["id"].tolist()
     sparse = np.array([by_id.get(at, (0.0,))[0] + shifts.get(at, 0.0) for at in ids])
     # These weights were fitted to values as they are, however far out.
-    state["model"]["vote"] = 0.0
+    state["model"]["reach"] = REACH
+    for values in (*state["tails"].values(), state["sparse"]["was_clipped"]):
+        values[:] = 0
     hold_weights(state, learner.settings.mirror, dense, sparse, intercept)
     return Learner.assembled(learner.settings, state)
 
 
 def set_scale(columns: State, at: Any, centre: Any, scale: Any, seen: Any) -> None:
     columns["centre"][at], columns["scale"][at], columns["seen"][at] = centre, scale, seen
-    columns["limit"][at] = np.minimum(np.sqrt(seen + 1.0), LEARNING_LIMIT)
+    columns["limit"][at] = np.minimum(np.sqrt(seen + 1.0), TAIL_START)
 
 
 def hold_weights(
@@ -61,12 +62,14 @@ def hold_weights(
 ) -> None:
     """Give every lane, and its average, these weights in the data's own units.
 
-    A map with a radius has no inverse, so there only the averages change.
+    A map with a radius has no inverse, so there only the averages change. The tails keep their
+    current weights.
     """
     model, columns = state["model"], state["columns"]
     steps = float(max(model["iterations"], 1))
     mass = steps * (steps + 1) * (steps + 2) * (steps + 3) / 4
-    model.update(iterations=int(steps), iterate_mass=mass, offset=0.0)
+    model.update(iterations=int(steps), iterate_mass=mass, offset=0.0, offset_pull=0.0)
+    state["carry_over"].update(share=0.0, pull=0.0)
     lanes = np.ones_like(model["factor"])
     scales = np.concatenate([columns["scale"], state["sparse"]["scale"]])
     scaled = np.concatenate([dense, sparse]) * (1.0 if mirror.radius else scales)
@@ -77,11 +80,15 @@ def hold_weights(
         fields |= _iterate_at(mirror, scaled, model["factor"])
     for field, values in fields.items():
         columns[field], state["sparse"][field] = np.split(values, [len(dense)])
-    state["all_columns"]["pending"] = state["all_sparse"]["pending"] = 0 * lanes
+    state["tails"]["settled"] = state["tails"]["primal"] * mass
+    state["tails"]["born"][:] = state["sparse"]["born"][:] = 0.0
+    for table in ("all_columns", "all_sparse", "all_tails"):
+        state[table]["pending"] = 0 * lanes
 
     centred = intercept + dense[dense != 0] @ columns["centre"][dense != 0]
     for experts, regret in ((state["current"], 0.0), (state["averaged"], _HEAD_START)):
         experts.update(intercept=centred * lanes, regret=regret * lanes, regret_squares=lanes)
+        experts["last_error"] = 0 * lanes
 
 
 def _iterate_at(mirror: Mirror, weights: Floats, factors: Floats) -> dict[str, Floats]:

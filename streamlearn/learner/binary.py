@@ -12,7 +12,7 @@ from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, PluginError
 from streamlearn.learner.labels import Labels
-from streamlearn.learner.linear import Floats, Learner, checked_weight
+from streamlearn.learner.linear import Floats, Integers, Learner, checked_weight
 from streamlearn.learner.settings import Settings
 
 
@@ -71,10 +71,12 @@ class BinaryLearner:
             signs[code] = labels.sign(levels[code])
         return signs.take(codes)
 
-    def run_block(self, block: Block, out: Floats | None = None) -> Floats:
+    def run_block(
+        self, block: Block, out: Floats | None = None, statuses: Integers | None = None
+    ) -> Floats:
         """As `Learner.run_block`, for labels or what `signs` made of them. It predicts margins."""
         signs = block.target if isinstance(block.target, np.ndarray) else self.signs(block)
-        margins = self.learner.run_block(replace(block, target=signs), out)
+        margins = self.learner.run_block(replace(block, target=signs), out, statuses)
         if self.twin is not None:
             self.twin.run_block(replace(block, target=-signs))
         return margins

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
-from streamlearn.engine import Engine, StoppedError
+from streamlearn.engine import Engine, Readout, StoppedError, Takeover
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import BlockEncoder, FeatureSpace, records_in
 from streamlearn.learner.settings import Settings
@@ -22,6 +22,7 @@ from streamlearn.learner.snapshot import engine_fields, take_snapshot
 from streamlearn.learner.terms import Terms
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
 # Ctrl-C is heard between calls to compiled code, so none may last long.
 _CELLS_PER_CALL = 2**22
@@ -64,7 +65,7 @@ class Learner:
 
     @property
     def intercept(self) -> float:
-        return self._engine.read_out()[2]
+        return self._engine.read_out()[-1]
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         # A subclass of dict might invent values for the keys that it lacks.
@@ -102,25 +103,49 @@ class Learner:
         except StoppedError as stop:
             raise self._explain(stop) from stop.cause
 
-    def run_block(self, block: Block, out: Floats | None = None) -> Floats:
+    def run_block(
+        self, block: Block, out: Floats | None = None, statuses: Integers | None = None
+    ) -> Floats:
         """Predict each row, and then learn it if it has a target and a positive weight.
 
-        If a row is refused, `out` still holds the predictions of the rows before it.
+        If a row is refused, `out` still holds the predictions of the rows before it. `statuses`
+        receives each row's `Engine.target_status`.
         """
+        predictions = np.empty(len(block)) if out is None else out
+        statuses = np.empty(len(block), np.int64) if statuses is None else statuses
         with self._lock:
-            return self._run_block(block, out)
+            self._run_block(block, predictions, statuses)
+        return predictions
 
     def terms(self) -> Terms:
-        """Every feature in use."""
-        dense, sparse, _ = self._engine.read_out()
+        """Every feature in use. Under a radius, the tails are outside the ball, and left out."""
+        dense, sparse, tails, _ = self._engine.read_out()
+        parts = (dense, sparse) if self.settings.mirror.radius else (dense, sparse, tails)
         return Terms(
             list(self.space.columns),
             self.space.names,
             sparse.features,
-            np.concatenate([dense.weights, sparse.weights]),
-            np.concatenate([dense.centres, sparse.centres]),
-            np.concatenate([dense.spreads, sparse.spreads]),
+            tails.features[:0] if self.settings.mirror.radius else tails.features,
+            np.concatenate([part.weights for part in parts]),
+            np.concatenate([part.centres for part in parts]),
+            np.concatenate([part.spreads for part in parts]),
         )
+
+    def tails(self) -> Readout:
+        return self._engine.read_out()[2]
+
+    def target_code(self) -> tuple[float, int] | None:
+        """The latest target that was taken to mean "missing", and how many rows have held it."""
+        return self._engine.target_code()
+
+    def takeovers(self) -> tuple[int, list[Takeover]]:
+        """How often a rival has taken over, and the latest few times, in order."""
+        return self._engine.takeovers()
+
+    def end_trial(self) -> None:
+        """Drop any rival. No prediction changes."""
+        with self._lock:
+            self._engine.end_trial()
 
     def export(self) -> dict[str, Any]:
         """The logical state, as plain containers and named arrays that share nothing with it."""
@@ -135,12 +160,11 @@ class Learner:
         engine.restore(engine_fields(state, engine.export(), *sizes, engine.scales_features))
         self.space.restore(features)
 
-    def _run_block(self, block: Block, out: Floats | None) -> Floats:
+    def _run_block(self, block: Block, predictions: Floats, statuses: Integers) -> None:
         assert isinstance(block.target, np.ndarray)
         weights = np.isfinite(block.target).astype(float)
         if block.weight is not None:
             weights = np.where(weights, block.weight, 0.0)
-        predictions = np.empty(len(block)) if out is None else out
         at_once = min(_ROWS_PER_CALL, _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1)
         if block.sparse is not None:
             at_once = min(
@@ -152,15 +176,14 @@ class Learner:
         try:
             while done < len(block):
                 rows = slice(done, done + at_once)
-                for part in self._run_some(block[rows], weights[rows]):
+                for part in self._run_some(block[rows], weights[rows], statuses[rows]):
                     predictions[done : done + len(part)] = part
                     done += len(part)
         except StoppedError as stop:
             predictions[done : done + len(stop.predictions)] = stop.predictions
             raise self._explain(stop, block, done + len(stop.predictions)) from stop.cause
-        return predictions
 
-    def _run_some(self, block: Block, weights: Floats) -> Iterator[Floats]:
+    def _run_some(self, block: Block, weights: Floats, statuses: Integers) -> Iterator[Floats]:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
         learnt = weights > 0
         rows = None
@@ -173,11 +196,13 @@ class Learner:
             if gaps := int(np.count_nonzero(learnt & (column.codes < 0))):
                 self.space.missing_text[name] += gaps
         if rows is not None:
-            yield self._engine.run(rows, block.target, weights)
+            yield self._engine.run(rows, block.target, weights, statuses)
             return
         absent = math.nan if block.sparse is None else 0.0
-        for x, y, weight in zip(records_in(block), block.target.tolist(), weights, strict=False):
-            yield np.array([self.space.run_row(x, y, weight, absent)])
+        for row, (x, y) in enumerate(zip(records_in(block), block.target.tolist(), strict=True)):
+            prediction = self.space.run_row(x, y, weights[row], absent)
+            statuses[row] = self._engine.target_status
+            yield np.array([prediction])
 
     def _columns_changed(self) -> None:
         """Prepare the short way for rows that hold a number for each column, and nothing else."""

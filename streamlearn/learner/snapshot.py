@@ -1,7 +1,7 @@
 """Between the engine's fields and the logical state that is saved.
 
-The names on the saved side are frozen by `docs/model-format.md`. When the engine changes, this
-module translates, so that old files still open. Whatever follows from the rest is left out.
+The names on the saved side are those of `docs/model-format.md`. To change them takes a new format
+and a migration. Whatever follows from the rest is left out.
 """
 
 from __future__ import annotations
@@ -12,84 +12,156 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Fields = dict[str, NDArray[Any]]
-Snapshot = dict[str, dict[str, Any]]
-# For each saved section, the engine's prefix and the names.
-_Schema = tuple[tuple[str, str, str], ...]
+from streamlearn.engine.auto_state import NO_GUEST, STANDING_IN
 
-_SEED = "count first centre deviations largest size smallest wildest"
+Fields = dict[str, NDArray[Any]]
+Snapshot = dict[str, Any]
+# For each saved section, the engine's prefix and the names.
+_Sections = tuple[tuple[str, str, str], ...]
+
+_SEED = "count first centre deviations largest size"
 _WEIGHTS = "primal dual term settled gradient_squares missing"
-_EXPERTS = "intercept regret regret_squares"
-_BOTH: _Schema = (
-    ("model", "", "rows factor weight_unit iterate_mass"),
+_SPARSE_SCALER = "scale born was_clipped block_count block_sum block_least block_lack"
+_EXPERTS = "intercept last_error regret regret_squares"
+_ANY_MODEL: _Sections = (
+    ("model", "", "factor weight_unit iterate_mass"),
     ("normaliser", "normaliser.", "reference shrink least_total greatest_total values_stepped"),
     ("columns", "dense.", _WEIGHTS),
     ("all_columns", "dense.", "term_total pending"),
     ("sparse", "sparse.", f"{_WEIGHTS} seen"),
     ("all_sparse", "sparse.", "term_total pending"),
 )
-_TEXTBOOK: _Schema = (*_BOTH, ("model", "", "dual_bound"))
-_AUTO: _Schema = (
-    *_BOTH,
-    ("model", "", "steps iterations mean_weight intercept_squares gradient_squares offset vote"),
-    ("model", "", "values_since_unit"),
-    ("columns", "dense.", "centre scale least_scale limit seen flag sentinel usual_variance"),
-    ("columns", "dense.", "block_sum block_squares block_gaps quiet_blocks"),
-    ("columns", "dense.", "last_far_value far_run last_far_row"),
+_TEXTBOOK: _Sections = (*_ANY_MODEL, ("model", "", "rows dual_bound"))
+_AUTO_MODEL: _Sections = (
+    *_ANY_MODEL,
+    ("model", "", "age iterations intercept_squares gradient_squares offset offset_pull"),
+    ("model", "", "reach doubted_at values_since_unit"),
+    ("columns", "dense.", "centre scale least_scale limit seen flag missing_code"),
+    ("columns", "dense.", "seed_lack block_sum block_squares block_gaps"),
+    ("columns", "dense.", "last_far_value last_far_row far_run is_lively doubted_at"),
     ("column_seeds", "dense.seed.", _SEED),
     ("all_columns", "dense.", "block_rows block_length"),
-    ("sparse", "sparse.", "scale block_count block_sum block_least"),
-    ("errors", "errors.", "seeded typical large gradient mass large_mass"),
+    ("sparse", "sparse.", _SPARSE_SCALER),
+    ("tails", "tails.", f"primal settled gradient_squares seen {_SPARSE_SCALER}"),
+    ("all_tails", "tails.", "pending"),
+    ("errors", "errors.", "seeded seed_mean typical large gradient mass large_mass"),
+    ("errors", "errors.", "usual_loss losses"),
     ("target_seed", "errors.seed.", _SEED),
-    ("weight_seed", "first_weights.", _SEED),
-    ("shocks", "shocks.", "run lowest highest least episodes calm_rows last_far_target sentinel"),
-    ("shocks", "shocks.", "last_shift last_target quiet_run lively_share restarts"),
+    ("outliers", "outliers.", "run runs lone_mass allowance"),
+    ("carry_over", "carry_over.", "share pull pull_squares"),
     ("current", "current.", _EXPERTS),
     ("averaged", "averaged.", _EXPERTS),
 )
-_TABLES = ("columns", "column_seeds", "sparse")
+_AUTO_LOOP: _Sections = (
+    ("model", "", "rows mean_weight"),
+    ("weight_seed", "first_weights.", _SEED),
+    ("code", "code.", "suspect sightings gap spread mass lowest highest value rows"),
+    ("code_seed", "code.seed.", _SEED),
+    ("trial", "trial.", "guest is_running lead alarm takeovers takeover_rows takeover_guests"),
+)
+# The sections with a row for each feature, other than `sparse`: how many for each column.
+ROWS_PER_COLUMN = {"columns": 1, "column_seeds": 1, "tails": 2}
 # While a column is seeding, this makes every value but its centre look far out.
 _SEEDING_INVERSE = 1e300
 
 
 def take_snapshot(fields: Fields, is_auto: bool) -> Snapshot:
     """A copy of `fields`, as sections of named values."""
-    snapshot: Snapshot = {}
-    in_use = fields["sparse.order"][: fields["sparse.count"][0]].copy()
-    # Most of a hashed table, or of a wide matrix, may never have been touched.
-    is_touched = (fields["sparse.missing"] != 0) | (fields["sparse.seen"] != 0)
-    is_touched[in_use] = True
-    if is_auto:
-        is_touched |= fields["sparse.scale"] != 0
-    ids = np.flatnonzero(is_touched)
-    for section, name, field in _places(is_auto):
-        value = fields[field]
-        if section == "sparse":
-            # Zeros that are never written take no memory.
-            is_used = value.any()
-            value = value[ids] if is_used else np.zeros((len(ids), *value.shape[1:]), value.dtype)
-        elif section in _TABLES:
-            value = value.copy()
-        else:
-            value = value[0].copy() if value.ndim > 1 else value.item()
-        snapshot.setdefault(section, {})[name] = value
-    snapshot["sparse"]["id"] = ids
-    snapshot["all_sparse"]["in_use"] = in_use
+    if not is_auto:
+        return _take_model(fields, _TEXTBOOK, "")
+    snapshot = _take_model(fields, _AUTO_MODEL, "home.")
+    _take(snapshot, fields, _AUTO_LOOP, "", np.arange(0))
+    snapshot["guest"] = None
+    if snapshot["trial"]["guest"] != NO_GUEST:
+        slots = fields["slots.feature"][: fields["slots.count"][0] + 1].copy()
+        snapshot["guest"] = {**_take_model(fields, _AUTO_MODEL, "guest."), "slots": slots}
     return snapshot
 
 
 def engine_fields(
-    snapshot: Mapping[str, Mapping[str, Any]], fresh: Fields, columns: int, ids: int, is_auto: bool
+    snapshot: Mapping[str, Any], fresh: Fields, columns: int, ids: int, is_auto: bool
 ) -> Fields:
     """The inverse, for a model with that many `columns` and sparse `ids`, whose start was `fresh`.
 
     Raises ValueError, as compiled code trusts these numbers with its memory.
     """
-    fields, touched = dict(fresh), _indices(snapshot["sparse"]["id"], ids)
-    for section, name, field in _places(is_auto):
-        like, value = fresh[field], np.asarray(snapshot[section][name])
-        rows = len(touched) if section == "sparse" else columns
-        shape = (rows, *like.shape[1:]) if section in _TABLES else like.shape[1:]
+    fields = dict(fresh)
+    if not is_auto:
+        _give_model(fields, snapshot, _TEXTBOOK, "", columns, ids)
+        return fields
+    _give_model(fields, snapshot, _AUTO_MODEL, "home.", columns, ids)
+    _give(fields, snapshot, _AUTO_LOOP, "", columns, ids)
+    trial, guest = snapshot["trial"], snapshot["guest"]
+    if trial["guest"] > STANDING_IN or (guest is None) != (trial["guest"] == NO_GUEST):
+        raise ValueError("the trial does not fit its rival")
+    if guest is None:
+        fields["trial.is_running"] = np.array([0])
+        return fields
+    slots = np.append(0, _indices(guest["slots"], ids)[1:])
+    _give_model(fields, guest, _AUTO_MODEL, "guest.", columns, len(slots))
+    fields["slots.feature"], fields["slots.count"] = slots, np.array([len(slots) - 1])
+    fields["slots.slot"] = np.zeros(ids, np.int64)
+    fields["slots.slot"][slots] = np.arange(len(slots))
+    return fields
+
+
+def _take_model(fields: Fields, sections: _Sections, prefix: str) -> Snapshot:
+    in_use = fields[f"{prefix}sparse.order"][: fields[f"{prefix}sparse.count"][0]].copy()
+    # Most of a hashed table, or of a wide matrix, may never have been touched.
+    is_touched = (fields[f"{prefix}sparse.missing"] != 0) | (fields[f"{prefix}sparse.seen"] != 0)
+    is_touched[in_use] = True
+    snapshot: Snapshot = {}
+    ids = np.flatnonzero(is_touched)
+    _take(snapshot, fields, sections, prefix, ids)
+    snapshot["sparse"]["id"], snapshot["all_sparse"]["in_use"] = ids, in_use
+    return snapshot
+
+
+def _take(
+    snapshot: Snapshot, fields: Fields, sections: _Sections, prefix: str, ids: NDArray[np.intp]
+) -> None:
+    for section, name, field in _places(sections, prefix):
+        value = fields[field]
+        if section == "sparse":
+            # Zeros that are never written take no memory.
+            is_used = value.any()
+            value = value[ids] if is_used else np.zeros((len(ids), *value.shape[1:]), value.dtype)
+        elif section in ROWS_PER_COLUMN:
+            value = value.copy()
+        else:
+            value = value[0].copy() if value.ndim > 1 else value.item()
+        snapshot.setdefault(section, {})[name] = value
+
+
+def _give_model(
+    fields: Fields, saved: Mapping[str, Any], sections: _Sections, at: str, columns: int, ids: int
+) -> None:
+    _give(fields, saved, sections, at, columns, ids)
+    is_auto, in_use = sections is _AUTO_MODEL, _indices(saved["all_sparse"]["in_use"], ids)
+    if not fields[f"{at}sparse.scale" if is_auto else "sparse.seen"][in_use].all():
+        raise ValueError("a feature in use has never been seen")
+    derived = {
+        "sparse.order": np.pad(in_use, (0, ids - len(in_use))),
+        "sparse.count": np.array([len(in_use)]),
+        "dense.order": np.arange(columns),
+        "dense.count": np.array([columns]),
+    }
+    if is_auto:
+        _indices(fields[f"{at}dense.flag"], ids)
+        for table, if_zero in (("dense", _SEEDING_INVERSE), ("sparse", 0.0), ("tails", 0.0)):
+            derived[f"{table}.inverse_scale"] = _inverse(fields[f"{at}{table}.scale"], if_zero)
+        derived["seeded_columns"] = np.array([np.count_nonzero(fields[f"{at}dense.scale"])])
+    fields.update({at + name: value for name, value in derived.items()})
+
+
+def _give(
+    fields: Fields, saved: Mapping[str, Any], sections: _Sections, at: str, columns: int, ids: int
+) -> None:
+    touched = _indices(saved["sparse"]["id"], ids)
+    sizes = {"sparse": len(touched)} | {k: n * columns for k, n in ROWS_PER_COLUMN.items()}
+    for section, name, field in _places(sections, at):
+        like, value = fields[field], np.asarray(saved[section][name])
+        shape = (sizes[section], *like.shape[1:]) if section in sizes else like.shape[1:]
         if value.shape != shape or (like.dtype.kind == "i" and (value < 0).any()):
             raise ValueError(f"{section}.{name} does not fit")
         if section == "sparse":
@@ -98,24 +170,12 @@ def engine_fields(
                 fields[field][touched] = value
         else:
             fields[field] = value.astype(like.dtype).reshape(-1, *like.shape[1:])
-    in_use = _indices(snapshot["all_sparse"]["in_use"], ids)
-    fields["sparse.order"] = np.pad(in_use, (0, ids - len(in_use)))
-    fields["sparse.count"] = np.array([len(in_use)])
-    fields["dense.order"], fields["dense.count"] = np.arange(columns), np.array([columns])
-    if not fields["sparse.scale" if is_auto else "sparse.seen"][in_use].all():
-        raise ValueError("a feature in use has never been seen")
-    if is_auto:
-        _indices(fields["dense.flag"], ids)
-        fields["dense.inverse_scale"] = _inverse(fields["dense.scale"], _SEEDING_INVERSE)
-        fields["sparse.inverse_scale"] = _inverse(fields["sparse.scale"], 0.0)
-        fields["seeded_columns"] = np.array([np.count_nonzero(fields["dense.scale"])])
-    return fields
 
 
-def _places(is_auto: bool) -> Iterator[tuple[str, str, str]]:
-    for section, prefix, names in _AUTO if is_auto else _TEXTBOOK:
+def _places(sections: _Sections, model: str) -> Iterator[tuple[str, str, str]]:
+    for section, prefix, names in sections:
         for name in names.split():
-            yield section, name, prefix + name
+            yield section, name, model + prefix + name
 
 
 def _indices(values: Any, limit: int) -> NDArray[np.int64]:

@@ -13,6 +13,23 @@ from numpy.typing import NDArray
 from streamlearn.features import Level, Missing, SparseNames
 
 
+class Tail(NamedTuple):
+    """The feature that is `x - edge` where a column's value x lies beyond `edge`.
+
+    The column itself counts as `edge` there, so a tail's weight is the slope beyond it.
+    """
+
+    column: Hashable
+    is_high: bool
+    edge: float
+
+    def __str__(self) -> str:
+        return f"{self.column} {'above' if self.is_high else 'below'} {self.edge:.6g}"
+
+    def value_at(self, x: float) -> float:
+        return x - self.edge if (x > self.edge if self.is_high else x < self.edge) else 0.0
+
+
 class Term(NamedTuple):
     """One feature's part in the model.
 
@@ -26,17 +43,21 @@ class Term(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        """The name as users see it: `column`, or `column=level`."""
-        return str(self.name) if isinstance(self.name, Level | Missing) else self.name
+        """The name as users see it: `column`, `column=level` or `column above 12.5`."""
+        return str(self.name) if isinstance(self.name, Level | Missing | Tail) else self.name
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The `columns`, and then the sparse features `ids`. There may be millions, so names wait."""
+    """The `columns`, the sparse features `ids`, and `tails`. There may be millions, so names wait.
+
+    Column j has the tails 2j and 2j + 1, whose `centres` are their edges.
+    """
 
     columns: Sequence[Hashable]
     names: SparseNames
     ids: NDArray[np.int64]
+    tails: NDArray[np.int64]
     weights: NDArray[np.float64]
     centres: NDArray[np.float64]
     spreads: NDArray[np.float64]
@@ -45,14 +66,16 @@ class Terms:
         return len(self.weights)
 
     def __iter__(self) -> Iterator[Term]:
-        names = itertools.chain(self.columns, self.names.named(map(int, self.ids)))
+        names = itertools.chain(self.columns, self.names.named(map(int, self.ids)), self._tails())
         numbers = (map(float, part) for part in (self.weights, self.centres, self.spreads))
         return map(Term, names, *numbers)
 
     def at(self, positions: NDArray[np.intp]) -> list[Term]:
-        first = len(self.columns)
-        sparse = self.names.named(self.ids[positions[positions >= first] - first].tolist())
-        names = [self.columns[at] if at < first else next(sparse) for at in positions.tolist()]
+        first, end = len(self.columns), len(self) - len(self.tails)
+        named = dict(enumerate(self.columns)) | dict(enumerate(self._tails(), end))
+        ids = self.ids[positions[(positions >= first) & (positions < end)] - first]
+        sparse = self.names.named(ids.tolist())
+        names = [named[at] if at in named else next(sparse) for at in positions.tolist()]
         numbers = (part[positions].tolist() for part in (self.weights, self.centres, self.spreads))
         return list(map(Term, names, *numbers))
 
@@ -63,3 +86,8 @@ class Terms:
 
     def largest(self, count: int) -> list[Term]:
         return self.at(self.ranking(count))
+
+    def _tails(self) -> Iterator[Tail]:
+        edges = self.centres[len(self) - len(self.tails) :].tolist()
+        for tail, edge in zip(self.tails.tolist(), edges, strict=True):
+            yield Tail(self.columns[tail // 2], bool(tail % 2), edge)

@@ -14,6 +14,7 @@ from streamlearn.engine import Engine
 from streamlearn.features import SparseNames
 from streamlearn.learner import Learner
 from streamlearn.learner.adoption import State
+from streamlearn.learner.snapshot import ROWS_PER_COLUMN
 
 Array = NDArray[Any]
 
@@ -28,10 +29,10 @@ class Part:
         self.in_use = slot_of_id[self.state["all_sparse"]["in_use"]]
         self.slots = np.concatenate([columns, slot_of_id[ids]])
         by_id = np.zeros(len(slot_of_id))
-        by_id[terms.ids] = terms.weights[len(columns) :]
+        by_id[terms.ids] = terms.weights[len(columns) :][: len(terms.ids)]
         self.weights = np.concatenate([terms.weights[: len(columns)], by_id[ids]])
         self.centres = np.concatenate([terms.centres[: len(columns)], np.zeros(len(ids))])
-        self.intercept = learner.intercept
+        self.intercept, self.tails = learner.intercept, learner.tails()
 
     def field(self, name: str) -> Array:
         return np.concatenate([self.state["columns"][name], self.state["sparse"][name]])
@@ -79,8 +80,9 @@ class Alignment:
     def blank_state(self) -> State:
         """The names, the counts, and zeros for every feature. The rest is the largest part's."""
         largest = max(self.parts, key=lambda part: part.rows).state
-        tables = {"columns": len(self.columns), "sparse": self.names.size}
-        tables |= {"column_seeds": len(self.columns)} if "column_seeds" in largest else {}
+        tables = {"sparse": self.names.size}
+        tables |= {name: len(self.columns) * rows for name, rows in ROWS_PER_COLUMN.items()}
+        tables = {name: size for name, size in tables.items() if name in largest}
         state = copy.deepcopy({k: v for k, v in largest.items() if k not in (*tables, "features")})
         for table, size in tables.items():
             state[table] = {

@@ -54,5 +54,7 @@ def _merge(learners: Sequence[Learner]) -> Learner:
     taught = [learner for learner in learners if learner.rows]
     if len(taught) < 2:
         return (taught or learners)[0]
+    for learner in taught:
+        learner.end_trial()
     rule = merge_tuning_free if settings.step is None else merge_fixed_step
     return Learner.assembled(settings, rule(Alignment(taught), settings))

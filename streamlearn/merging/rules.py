@@ -7,11 +7,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamlearn.contracts.links import project
+from streamlearn.engine.auto_memory import tail_edges
 from streamlearn.learner import Settings
 from streamlearn.learner.adoption import State, hold_weights, set_scale
 from streamlearn.merging.alignment import Alignment, Array, Part
 
 _TELLING_ROWS = 30
+_ERROR_SIZES = ("typical", "large", "gradient", "mass", "large_mass", "usual_loss", "losses")
 
 
 def merge_fixed_step(aligned: Alignment, settings: Settings) -> State:
@@ -41,7 +43,10 @@ def merge_tuning_free(aligned: Alignment, settings: Settings) -> State:
     seen = aligned.total(_rows_held)
     scales = aligned.total(lambda part: _shares(part, seen) * part.field("scale"))
     state["sparse"].update(scale=scales[first:], seen=seen[first:].astype(np.int64))
+    state["sparse"]["was_clipped"] = aligned.total(_was_clipped, np.maximum)[first:]
+    _pool_tails(aligned, state)
     _pool_errors(aligned, state)
+    _pool_history(aligned, state)
 
     if settings.mirror.radius is None:
         weights = aligned.total(lambda part: _shares(part, seen) * part.weights)
@@ -70,6 +75,10 @@ def _rows_held(part: Part) -> Array:
     columns, sparse = part.state["columns"], part.state["sparse"]
     dense = np.where(columns["scale"] > 0, np.maximum(columns["seen"], 1), 0)
     return np.concatenate([dense, sparse["seen"] + sparse["block_count"]])
+
+
+def _was_clipped(part: Part) -> Array:
+    return np.pad(part.state["sparse"]["was_clipped"], (len(part.columns), 0))
 
 
 def _shares(part: Part, seen: Array) -> Array:
@@ -131,7 +140,7 @@ def _pool_columns(aligned: Alignment, state: State) -> None:
     columns["flag"] = aligned.flags
     for name in ("block_sum", "block_squares", "block_gaps", "far_run"):
         columns[name][:] = 0
-    state["all_columns"]["block_rows"] = 0
+    columns["doubted_at"][:] = state["model"]["doubted_at"] = state["all_columns"]["block_rows"] = 0
 
     def counts(part: Part) -> Array:
         held = _rows_held(part)
@@ -153,12 +162,44 @@ def _pool_columns(aligned: Alignment, state: State) -> None:
     set_scale(columns, known, centres[known], scales[known], seen[known])
 
 
+def _pool_tails(aligned: Alignment, state: State) -> None:
+    """The merged edges lie elsewhere, so a tail keeps its effect at its parts' typical values."""
+    tails = state["tails"]
+    edges = tail_edges(state["columns"]["centre"], state["columns"]["scale"])
+    effects, lengths = np.zeros((2, len(edges)))
+    for part in aligned.parts:
+        own, at, slopes = part.state["tails"], part.tails.features, part.tails.weights
+        merged, sign = 2 * part.columns[at // 2] + at % 2, 2 * (at % 2) - 1
+        shift = sign * (part.tails.centres - edges[merged])
+        length = own["scale"][at] + shift
+        rows = np.maximum(own["seen"][at] + own["block_count"][at], 1) * (length > 0)
+        effects[merged] += rows * (slopes * own["scale"][at] + part.weights[at // 2] * shift)
+        lengths[merged] += rows * length
+        tails["seen"][merged] += rows
+        for name in ("gradient_squares", "was_clipped"):
+            tails[name][merged] += own[name][at] * (length > 0)
+    rows = np.maximum(tails["seen"], 1)
+    tails["scale"], tails["was_clipped"] = lengths / rows, np.minimum(tails["was_clipped"], 1)
+    tails["primal"][:] = (effects / rows)[:, None]
+
+
+def _pool_history(aligned: Alignment, state: State) -> None:
+    """The counts add up. The rows at which rivals took over mean nothing in the merged model."""
+    states = [part.state for part in aligned.parts]
+    state["model"]["age"] = sum(own["model"]["age"] for own in states)
+    state["trial"] = {name: 0 * value for name, value in state["trial"].items()}
+    code = max((own["code"] for own in states), key=lambda code: code["rows"])
+    if code["rows"]:
+        rows = sum(own["code"]["rows"] for own in states if own["code"]["value"] == code["value"])
+        state["code"] = code | {"rows": rows}
+
+
 def _pool_errors(aligned: Alignment, state: State) -> None:
     seeded = [part for part in aligned.parts if part.state["errors"]["seeded"]]
     rows = sum(part.rows for part in seeded)
-    for name in ("typical", "large", "gradient", "mass", "large_mass") if seeded else ():
+    for name in _ERROR_SIZES if seeded else ():
         state["errors"][name] = sum(p.state["errors"][name] * (p.rows / rows) for p in seeded)
     state["errors"]["seeded"] = int(bool(seeded))
-    for name in ("iterations", "intercept_squares", "gradient_squares", "vote"):
+    for name in ("iterations", "intercept_squares", "gradient_squares"):
         state["model"][name] = sum(part.state["model"][name] for part in aligned.parts)
     state["model"]["mean_weight"] = aligned.mean(lambda part: part.state["model"]["mean_weight"])

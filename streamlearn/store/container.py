@@ -15,9 +15,10 @@ import numpy as np
 
 from streamlearn.errors import DataError
 from streamlearn.store.atomic import StrPath, replacing
+from streamlearn.store.migration import migrate_file
 from streamlearn.store.values import Arrays, from_json, to_json
 
-VERSION = 1
+VERSION = 2
 
 _MAGIC = b"\x89streamlearn\r\n\x1a\n"
 # After the magic: the version, and the sizes of the array index and of the tree.
@@ -64,7 +65,8 @@ def read_tree(path: StrPath) -> dict[str, Any]:
     index = json.loads(bytes(rest[:index_size]))
     arrays = list(_arrays(index, rest[index_size + tree_size :]))
     hook = functools.partial(from_json, arrays=arrays)
-    return dict(json.loads(bytes(rest[index_size : index_size + tree_size]), object_hook=hook))
+    tree = json.loads(bytes(rest[index_size : index_size + tree_size]), object_hook=hook)
+    return migrate_file(dict(tree), version)
 
 
 def require_known(version: int, name: object) -> None:

@@ -21,6 +21,7 @@ from streamlearn.registry import Registry, specs
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import read_tree
 from streamlearn.store.reading import Reading
+from streamlearn.store.saving import EFFECTS
 
 _PLUGINS = ("loss", "mirror")
 _NONSENSE = (LookupError, TypeError, ValueError, AttributeError, RecursionError, MemoryError)
@@ -63,6 +64,8 @@ class ModelFile:
         settings = Settings.resolve(registry, **{**self.options, **plugins})
         if settings.loss.task != self.task:
             raise UsageError(f"{self.path} needs a loss for a {self.task} task.")
+        if settings.loss.link != (link := self.tree["settings"]["link"]):
+            raise UsageError(f"{self.path} needs a loss with link={link!r}.")
         return settings
 
     def differences(self, registry: Registry, options: Mapping[str, Any]) -> Iterator[str]:
@@ -112,7 +115,7 @@ class ModelFile:
         """The online model's weights and intercept, as they were when it was saved."""
         with self.checked():
             effects, features = self.tree["effects"], self.tree["learner"]["features"]
-            numbers = (np.array(effects[key]) for key in ("ids", "weights", "centres", "spreads"))
+            numbers = (np.array(effects[key]) for key in EFFECTS)
             names = SparseNames.restored(features["names"])
             return Terms(features["columns"], names, *numbers), effects["intercept"]
 

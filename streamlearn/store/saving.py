@@ -19,6 +19,7 @@ from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import write_tree
 from streamlearn.store.reading import Reading
 
+EFFECTS = ("ids", "tails", "weights", "centres", "spreads")
 _ONLINE = MappingProxyType({"loss": "abs", "mirror": "adaptive"})
 
 
@@ -39,12 +40,12 @@ def run_tree(run: Run, reading: Reading, **more: Any) -> dict[str, Any]:
 def _model_tree(model: Model, reading: Reading | None, **more: Any) -> dict[str, Any]:
     learner = learner_of(model)
     terms = learner.terms()
-    effects = {"ids": terms.ids, "weights": terms.weights, "centres": terms.centres}
+    effects = {name: getattr(terms, name) for name in EFFECTS}
     return {
         "written_by": f"streamlearn {metadata.version('streamlearn')}",
         "settings": _settings(model),
         "reading": _listed(asdict(reading or Reading())),
-        "effects": {**effects, "spreads": terms.spreads, "intercept": learner.intercept},
+        "effects": {**effects, "intercept": learner.intercept},
         "learner": model.export(),
         **more,
     }
@@ -100,6 +101,7 @@ def _settings(model: Model) -> dict[str, Any]:
     settings = learner_of(model).settings
     return {
         "task": settings.loss.task,
+        "link": settings.loss.link,
         **settings.options,
         "loss": _plugin("loss", settings.loss_spec),
         "mirror": _plugin("mirror", settings.mirror_spec),

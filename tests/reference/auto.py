@@ -1,6 +1,7 @@
 """The tuning-free loop, with every weight and average kept in full.
 
-It leaves out what only damaged data calls on: sentinels, reseeding, and shocks to the target.
+It leaves out what only long or damaged streams call on: rivals, the target's code, levels that are
+always far off, and outliers that keep coming. `test_streams.py` tests those by their effect.
 """
 
 import numpy as np
@@ -18,13 +19,17 @@ class Auto:
         self.eta = np.array([1 / 128, 1 / 8, 4, 4] if self.has_unit else [1 / 32, 1 / 4, 2, 16])
         self.c = np.array([8, 8, 8, 1 / 16] if self.has_unit else [1.0] * 4)
         self.dense = [DenseScaler(fit_intercept) for _ in range(columns)]
-        self.sparse = {}
-        self.theta, self.sums = np.zeros((4, columns)), np.zeros((4, columns))
+        self.sparse, self.tails = {}, {}
+        self.theta, self.sums = np.zeros((2, 4, columns))
         self.G = np.zeros(columns)
-        self.b, self.b_avg, self.R, self.V = np.zeros(4), np.zeros(4), np.zeros(8), np.zeros(8)
+        self.tail_w, self.tail_sums = np.zeros((2, 4, 2 * columns))
+        self.tail_G = np.zeros(2 * columns)
+        self.b, self.b_avg = np.zeros((2, 4))
+        self.R, self.V, self.last_errors = np.zeros((3, 8))
         self.beta = self.sigma = self.gamma = 1.0
-        self.A = self.G0 = self.G_all = self.offset = self.vote = 0.0
-        self.t = self.stepped = 0
+        self.A = self.G0 = self.G_all = self.offset = self.offset_pull = 0.0
+        self.kappa = self.pull = self.pull_squares = 0.0
+        self.t = self.stepped = self.run = 0
         self.block_left, self.weights = 1, []
         self.target_seed, self.seeded = Seed(fit_intercept), self.binary
 
@@ -32,31 +37,36 @@ class Auto:
         return self.beta * self.c[:, None] * np.array([self.map.weights(t) for t in self.theta])
 
     def averaged(self):
-        return self.beta * self.sums / self.A if self.A else self.current()
+        born = [0.0] * len(self.dense) + [feature.born for feature in self.sparse.values()]
+        spans = np.maximum(self.A - np.array(born), 1)
+        return self.beta * self.sums / spans if self.A else self.current()
+
+    def tail_weights(self):
+        born = [self.tails[k].born if k in self.tails else 0.0 for k in range(len(self.tail_G))]
+        return np.vstack([self.tail_w, self.tail_sums / np.maximum(self.A - np.array(born), 1)])
 
     def row(self, x, sparse, y, weight):
         """Learn numbers `x` and a dictionary of sparse values; return the prediction before."""
         flags = [j for j, value in enumerate(x) if np.isnan(value) and self.dense[j].seed.values]
         sparse = {**{("missing", j): 1.0 for j in flags if not self.map.radius}, **sparse}
-        z, far = self._features(x, sparse)
-        w = np.vstack([self.current(), self.averaged()])
-        each = np.concatenate([self.b, self.b_avg]) + w @ z
+        z, far, excesses = self._features(x, sparse)
+        tail_z, tail_far = np.zeros((2, len(self.tail_G)))
+        for k, excess in excesses.items():
+            tail = self.tails.setdefault(k, SparseScaler(excess, self.A))
+            tail_z[k], tail_far[k] = _limited(tail, excess)
+        w, tail_w = np.vstack([self.current(), self.averaged()]), self.tail_weights()
+        each = np.concatenate([self.b, self.b_avg]) + w @ z + tail_w @ tail_z
         shares = self.experts * (self.R / (self.V + 1e-12) + 1e-15)
         shares /= shares.sum()
-        mix = shares @ each
-        reported = p = mix + self.offset
-        linear = p + shares @ w @ far
-        if self.vote >= 0:
-            reported = linear
-        self.vote += weight * (self.value(y, p) - self.value(y, linear))
+        p = shares @ (each + self.kappa * self.last_errors) + self.offset
 
         self.weights.append(weight)
         if self.seeded:
-            self._learn(z, y, self._importance(), each, mix, len(x) + len(sparse))
+            self._learn(z, tail_z, y, each, shares, len(x) + len(sparse))
         else:
             self._seed_target(y)
-        self._update_scalers(x, sparse)
-        return reported
+        self._update_scalers(x, sparse, excesses)
+        return p + shares @ (w @ far + tail_w @ tail_far)
 
     def _importance(self):
         weights = np.array(self.weights)
@@ -65,21 +75,26 @@ class Auto:
         return weights[-1] / weights.mean()
 
     def _features(self, x, sparse):
+        """The values to learn from, what only predictions add, and the raw values of the tails."""
         for name in [name for name in sparse if name not in self.sparse]:
-            self.sparse[name] = SparseScaler(sparse[name])
+            self.sparse[name] = SparseScaler(sparse[name], 0.0 if self.map.radius else self.A)
             self.theta, self.sums = (np.pad(a, [(0, 0), (0, 1)]) for a in (self.theta, self.sums))
             self.G = np.append(self.G, 0.0)
-        scaled, limits, scales = np.zeros((3, len(self.G)))
+        (z, far, scales), excesses = np.zeros((3, len(self.G))), {}
         for j, column in enumerate(self.dense):
-            if column.scale is not None and not np.isnan(x[j]):
-                scaled[j], scales[j] = (x[j] - column.centre) / column.scale, column.scale
-                limits[j] = min(10, np.sqrt(column.seen + 1))
+            if column.scale is None or np.isnan(x[j]):
+                continue
+            v, root = (x[j] - column.centre) / column.scale, np.sqrt(column.seen + 1)
+            z[j], scales[j] = _clip(v, min(7, root)), column.scale
+            if abs(v) > 7:
+                k = 2 * j + int(v > 0)
+                excesses[k] = (v - _clip(v, 7)) * column.scale
+                if k not in self.tails:
+                    far[j] = _clip(v, 100 if root >= 10 else root) - z[j]
         for j, (name, feature) in enumerate(self.sparse.items(), len(x)):
-            scaled[j], scales[j] = sparse.get(name, 0.0) / feature.scale, feature.scale
-            limits[j] = 10
-        z = np.clip(scaled, -limits, limits)
-        far = np.where(limits == 10, np.clip(scaled, -100, 100) - z, 0.0)
-        return (z * scales, far * scales) if self.map.radius else (z, far)
+            (z[j], far[j]), scales[j] = _limited(feature, sparse.get(name, 0.0)), feature.scale
+        units = scales if self.map.radius else 1.0
+        return z * units, far * units, excesses
 
     def _seed_target(self, y):
         seed = self.target_seed
@@ -91,33 +106,62 @@ class Auto:
             sides = seed.centre + np.array([-seed.size, seed.size])
             self.gamma = abs(self.gradient(sides, seed.centre)).max()
 
-    def _track_errors(self, p, y, phi):
+    def _track_errors(self, p, y, omega):
+        """Return the target to learn from, and the row's importance."""
         r = y - p
-        limit = 3 * self.B * self.t**0.25
-        e = min(abs(r), 5 * self.B)
+        self.run = self.run + 1 if abs(r) > 5 * self.B else 0
+        limit = 5 * self.B if self.run > 1 else 3 * self.B * self.t**0.25
+        if self.run and abs(r) > limit:
+            y = p + _clip(r, limit)
+        omega *= min(3 / max(self.run, 1), 1) ** 2
+        e, phi = min(abs(r), 5 * self.B), min(omega, 1)
         v = abs(self.gradient(p + np.sign(r) * e, p)) / self.gamma
         if e >= self.sigma:
             self.M += phi
             self.B += phi * max(1 / self.M, 0.01) * (e - self.B)
         self.N += phi
-        f = phi * max(1 / self.N, 0.01)
+        f = phi * max(1 / self.N, min(16 / self.N, 0.01))
         grow = np.sqrt(1 + f * (v**2 - 1))
         e = min(e, 5 * self.sigma * max(v, 1))
         self.sigma = max((self.sigma + f * (e * v - self.sigma)) / grow, 1e-6 * self.B)
         self.gamma *= grow
-        return p + np.clip(r, -limit, limit)
+        return y, omega
 
-    def _learn(self, z, y, omega, each, mix, values):
-        p = mix + self.offset
+    def _learn(self, z, tail_z, target, each, shares, values):
+        corrected = each + self.kappa * self.last_errors
+        p, y, omega = shares @ corrected + self.offset, target, self._importance()
         self.t += 1
         if not self.binary:
-            y = self._track_errors(p, y, min(omega, 1))
+            y, omega = self._track_errors(p, target, omega)
         g = self.gradient(y, p) / self.gamma
-        rho = omega * g * (mix - each) / self.sigma
+        rho = omega * g * (shares @ corrected - corrected) / self.sigma
         rho[abs(rho) < 1e-9] = 0
         self.R, self.V = np.maximum(self.R + rho, 0), self.V + rho**2
+        if self.fit_intercept and not self.binary:
+            self._learn_carry_over(omega * g / self.sigma * (shares @ self.last_errors))
+            if y == target or self.run > 1:
+                near = shares @ each + _clip(target - shares @ each, 5 * self.B)
+                self.last_errors += min(omega, 1) * (near - each - self.last_errors)
+        self._step(z, tail_z, y, omega, omega * g**2, each[:4], values)
 
-        h, start = omega * g**2, 1e-300 if self.map.radius else 1
+        root = np.sqrt(1 + self.G0)
+        pull = self.offset_pull - omega * g * self.fit_intercept
+        self.offset_pull = _clip(pull, (1 + 1 / 0.3) * root)
+        pull = self.offset_pull / root
+        self.offset = 0.3 * self.sigma * np.sign(pull) * max(abs(pull) - 1, 0)
+
+        mass = self.t * (self.t + 1) * (self.t + 2)
+        self._add_iterate(mass)
+        self.b_avg += mass / self.A * (self.b - self.b_avg)
+
+    def _learn_carry_over(self, gradient):
+        self.pull_squares += gradient**2
+        root = np.sqrt(10 + self.pull_squares)
+        self.pull = np.clip(self.pull - gradient, 0, 3 * root)
+        self.kappa = max(self.pull / root - 2, 0)
+
+    def _step(self, z, tail_z, y, omega, h, lanes, values):
+        start = 1e-300 if self.map.radius else 1
         self.G0 += h
         if self.map.dual_norm == "each":
             self.G += h * z**2
@@ -125,35 +169,32 @@ class Auto:
         else:
             self.G_all += h * np.linalg.norm(z, self.map.dual_norm) ** 2
             d = z / np.sqrt(start + self.G_all)
+        self.tail_G += h * tail_z**2
+        tail_d = self.sigma * tail_z / np.sqrt(1 + self.tail_G)
         if self.has_unit:
             self._follow_unit(values)
         if self.t == 1:
             self._add_iterate(1.0)
 
-        kappa = self.map.radius or (1.0 if self.has_unit else self.sigma)
-        d0 = np.maximum(1 / np.sqrt(1 + self.G0), 2 / (self.eta * (1 + self.G0)))
-        d0 *= self.sigma * self.fit_intercept
+        unit = self.map.radius or (1.0 if self.has_unit else self.sigma)
+        d0 = np.minimum(1 / self.eta, 1) / np.sqrt(1 + self.G0)
+        d0 = np.maximum(d0, 2 / (self.eta * (1 + self.G0))) * self.sigma * self.fit_intercept
         slopes = np.array([self.map.slopes(theta) for theta in self.theta])
-        q = d0 + self.beta * self.c * kappa * (slopes @ (d * z))
-        lane_gradients = self.gradient(y, each[:4])
+        q = d0 + self.beta * self.c * unit * (slopes @ (d * z)) + tail_d @ tail_z
+        lane_gradients = self.gradient(y, lanes)
         with np.errstate(divide="ignore", invalid="ignore"):
-            cap = np.nan_to_num(self.value(y, each[:4]) / (abs(lane_gradients) * q))
+            cap = np.nan_to_num(self.value(y, lanes) / (abs(lane_gradients) * q))
             if self.map.is_linked:
                 cap = np.minimum(cap, 1 / abs(d).max())
-        tau = np.clip(-self.eta * omega * lane_gradients / self.gamma, -cap, cap)
+        tau = _clip(-self.eta * omega * lane_gradients / self.gamma, cap)
         self.b += tau * d0
-        self.theta = np.array([self.map.project(t) for t in self.theta + np.outer(tau * kappa, d)])
-        limit = self.sigma / 2 * self.fit_intercept
-        step = 0.1 * omega * g * self.sigma / np.sqrt(1 + self.G0)
-        self.offset = np.clip(self.offset - step, -limit, limit)
-
-        mass = self.t * (self.t + 1) * (self.t + 2)
-        self._add_iterate(mass)
-        self.b_avg += mass / self.A * (self.b - self.b_avg)
+        self.tail_w += np.outer(tau, tail_d)
+        self.theta = np.array([self.map.project(t) for t in self.theta + np.outer(tau * unit, d)])
 
     def _add_iterate(self, mass):
         self.A += mass
         self.sums += mass * self.current() / self.beta
+        self.tail_sums += mass * self.tail_w
 
     def _follow_unit(self, values):
         features = max(sum(c.scale is not None for c in self.dense) + len(self.sparse), 1)
@@ -170,7 +211,14 @@ class Auto:
             self.theta[:, j] = self.map.carried(self.theta[:, j], ratio)
             self.sums[:, j] *= ratio
 
-    def _update_scalers(self, x, sparse):
+    def _update_scalers(self, x, sparse, excesses):
+        for k, excess in excesses.items():
+            ratio = self.tails[k].add(excess)
+            self.tail_w[:, k] *= ratio
+            self.tail_sums[:, k] *= ratio
+        for j, (name, feature) in enumerate(self.sparse.items(), len(x)):
+            if name in sparse:
+                self._carry(j, feature.add(sparse[name]))
         for column, value in zip(self.dense, x, strict=True):
             if not np.isnan(value):
                 column.add(value)
@@ -184,6 +232,15 @@ class Auto:
                     shift /= 1 if self.map.radius else column.scale
                     self.b += self.current()[:, j] * shift
                     self.b_avg += self.averaged()[:, j] * shift
-        for j, (name, feature) in enumerate(self.sparse.items(), len(x)):
-            if name in sparse:
-                self._carry(j, feature.add(sparse[name]))
+
+
+def _clip(value, limit):
+    return np.clip(value, -limit, limit)
+
+
+def _limited(feature, raw):
+    """A sparse value to learn from, and what a prediction adds until one has been clipped."""
+    v = raw / feature.scale
+    far = 0.0 if feature.was_clipped else _clip(v, 100) - _clip(v, 10)
+    feature.was_clipped |= abs(v) > 10
+    return _clip(v, 10), far

@@ -25,30 +25,33 @@ class DenseScaler:
 
     def add(self, x):
         if self.scale is not None:
-            self.block.append(np.clip((x - self.centre) / self.scale, -10, 10))
+            scaled = (x - self.centre) / self.scale
+            self.block.append(scaled if abs(scaled) <= 7 else 2 * np.sign(scaled))
         elif self.seed.add(x):
-            count, deviations = len(self.seed.values), len(self.seed.deviations)
-            self.centre, self.seen = self.seed.centre, min(count, 32)
-            self.scale = self.seed.size * np.sqrt(deviations / self.seen)
-            self.floor = self.seed.size / 9 if count - deviations >= 3 else 0.0
+            self.centre, self.seen = self.seed.centre, len(self.seed.values)
+            deviations = len(self.seed.deviations)
+            self.floor = self.seed.size / 6 if self.seen - deviations >= 3 else 0.0
+            self.scale = max(self.seed.size * np.sqrt(deviations / self.seen), self.floor)
 
     def refresh(self):
         """Return the ratio by which to carry the weight, and how far the centre moved."""
         block, self.block, old = np.array(self.block), [], self.scale
         mean = block.mean() if self.seed.centred else 0.0
-        before, after = (np.prod(n + np.arange(4.0)) for n in (self.seen, self.seen + len(block)))
-        share = 1 - before / after
         self.seen += len(block)
+        share = len(block) / self.seen
         shift = old * share * mean
         self.centre += shift
         variance = (1 - share) * (1 + share * mean**2) + share * np.mean((block - mean) ** 2)
         self.scale = max(old * np.sqrt(variance), self.floor)
-        return min(self.scale / old, 1 + 0.05 * len(block)), shift
+        return min(self.scale / old, 1 + share), shift
 
 
 class SparseScaler:
-    def __init__(self, first):
-        self.scale, self.seen, self.block = abs(first), 0, []
+    """Of a sparse feature or a tail, which was first learnt when the averages had mass `born`."""
+
+    def __init__(self, first, born):
+        self.scale, self.born, self.seen, self.block = abs(first), born, 0, []
+        self.was_clipped = False
 
     def add(self, x):
         """Return the ratio by which to carry the weight."""

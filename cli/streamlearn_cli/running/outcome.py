@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 _LIST_WIDTH = 48
 _NAMES_SORTED = 10_000
+_RIVALS = {
+    "fresh": "a fresh model",
+    "rescaled": "a model with new column scales",
+    "earlier": "the earlier model",
+}
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ class Outcome:
             "Rows": self._rows(),
             "Missing": some_of([f"{name} {count:,}" for name, count in gaps], _LIST_WIDTH)
             or "none",
+            "Changes": self._takeovers(),
         }
         return {label: printable(fact) for label, fact in facts.items() if fact}
 
@@ -120,11 +126,10 @@ class Outcome:
         if run.binary and len(run.binary.labels.seen) == 1:
             found.append(f"Every row has the label {run.binary.labels.seen[0]!r}.")
         space = run.learner.space
-        for column, code in space.sentinels(self.stream.target).items():
-            is_target = column == self.stream.target
+        if code := run.learner.target_code():
             found.append(
-                f"In {column!r}, {code:g} recurs far from the other values, as a code for missing "
-                f"would. {'Its rows were not learnt' if is_target else 'It was read as a flag'}."
+                f"In {self.stream.target!r}, {code[0]:.12g} recurs far from every other value, so "
+                f"it was taken to mean missing. Its {code[1]:,} rows were passed over."
             )
         if not self.terms:
             found.append("There are no features, so the model is a constant.")
@@ -140,6 +145,7 @@ class Outcome:
     def as_json(self) -> dict[str, Any]:
         run, (lower, upper) = self.run, self.risk_interval
         kinds = run.learner.space.kinds()
+        code, (_, takeovers) = run.learner.target_code(), run.learner.takeovers()
         interval = {"lower": lower, "upper": upper, "delta": self.delta}
         return {
             **run.summary(),
@@ -153,10 +159,18 @@ class Outcome:
             **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
             **({"guarantee": self.plan.as_json()} if self.plan else {}),
             **({"shards": self.shards} if self.shards else {}),
+            **({"target_code": {"value": code[0], "rows": code[1]}} if code else {}),
+            **({"takeovers": [takeover._asdict() for takeover in takeovers]} if takeovers else {}),
             "weights": ((str(term.key), term.weight) for term in self.terms),
             "intercept": run.learner.intercept,
             "seconds": self.seconds,
         }
+
+    def _takeovers(self) -> str:
+        count, latest = self.run.learner.takeovers()
+        events = [f"{_RIVALS[rival]} took over at row {row:,}" for row, rival in latest]
+        earlier = [f"{count - len(latest):,} earlier"] * (count > len(latest))
+        return "; ".join(earlier + events)
 
     def _rows(self) -> str:
         run, totals = self.run, self.run.totals
@@ -168,6 +182,8 @@ class Outcome:
         parts = [f"{learnt} in {self.seconds:.2f} s", f"{totals.skipped.total():,} skipped"]
         if run.unlabelled:
             parts.append(f"{run.unlabelled:,} without a target")
+        if run.codes.rows:
+            parts.append(f"{run.codes.rows:,} with a code for a target")
         if run.weightless:
             parts.append(f"{run.weightless:,} with weight 0")
         if totals.stray:

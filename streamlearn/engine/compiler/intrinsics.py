@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -26,7 +26,7 @@ from streamlearn.engine.compiler.types import (
     of_width,
     type_of,
 )
-from streamlearn.engine.layout import VECTOR_WIDTH, layout
+from streamlearn.engine.layout import VECTOR_WIDTH, declared, is_record, layout, size_of
 
 Intrinsic = Callable[..., Any]
 
@@ -301,6 +301,46 @@ tail = _define(lambda column, _: column, lambda b, of, *at: _element(b, of[0], *
 # load_until(column, j, end) is wide(column)[j], with zeros for the items from `end` on, unread.
 load_until = _define(lambda *_: _WIDE, _load_until)
 prefetch = _define(lambda *_: types.none, _prefetch)
+
+
+def _copied(record: Any, lanes: int) -> Iterator[tuple[str, Any]]:
+    left_out = declared(record, "scratch") | declared(record, "uncopied")
+    return ((name, f) for name, f in layout(record, lanes).fields.items() if name not in left_out)
+
+
+def _copy_in_place(builder: Any, record: Any, lanes: int, source: Any, target: Any) -> None:
+    for name, field in _copied(record, lanes):
+        if not field.in_place:
+            continue
+        old, new = (builder.gep(start, [_I64(field.offset)]) for start in (source, target))
+        if is_record(field.item):
+            _copy_in_place(builder, field.item, lanes, old, new)
+        else:
+            size = layout(record, lanes).dtype[name].itemsize
+            cgutils.raw_memcpy(builder, new, old, _I64(size), 1)
+
+
+def _copy_item(builder: Any, operands: Any, source: Any, at: Any, target: Any, to: Any) -> None:
+    table = operands[0]
+    for name, field in _copied(table.record, table.lanes):
+        if field.in_place:
+            continue
+        column = _field(table, name)[1]
+        old, new = (
+            _element(builder, column, _get_field(None, builder, table, start, name), index)
+            for start, index in ((source, at), (target, to))
+        )
+        cgutils.raw_memcpy(builder, new, old, _I64(size_of(field.item, table.lanes)), 1)
+
+
+# These two leave out what is `scratch` or `uncopied`.
+# copy_fields(source, target): all but the columns, of a record and of the records within it.
+copy_fields = _define(
+    lambda *_: types.none,
+    lambda builder, of, *records: _copy_in_place(builder, of[0].record, of[0].lanes, *records),
+)
+# copy_item(source, i, target, j): item i of each column of one table, to item j of another's.
+copy_item = _define(lambda *_: types.none, _copy_item)
 
 
 # A full vector holds all the lanes of as many features of a table as fit.

@@ -8,18 +8,25 @@ from typing import Any
 from streamlearn.engine.compiler.intrinsics import as_integers, tail
 from streamlearn.engine.layout import Column
 from streamlearn.engine.stages.basics import NAN
+from streamlearn.engine.stages.link import answer_at
 from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead
-from streamlearn.engine.state import Model
+from streamlearn.engine.state import Loop, Model
 
-# process(model, numbers, count, features, values, target, weight) -> prediction
+# process(loop, numbers, count, features, values, target, weight) -> prediction
 Process = Callable[[Any, Column[float], int, Column[int], Column[float], float, float], float]
 
 
-def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
+def _itself(loop: Any) -> Any:
+    return loop
+
+
+def entry_points(
+    process: Process, record: type[Loop], model_in: Callable[[Any], Model] = _itself
+) -> tuple[Any, Any]:
     """Make `run_block` and `run_row` for the loop that does `process` on a `record`."""
 
     def run_block(
-        model: Model,
+        loop: Loop,
         rows: int,
         numbers: Column[float],
         starts: Column[int],
@@ -27,16 +34,18 @@ def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
         values: Column[float],
         targets: Column[float],
         weights: Column[float],
+        statuses: Column[int],
         predictions: Column[float],
     ) -> int:
         """Return the number of rows done, which is less than `rows` only after a fault."""
+        model = model_in(loop)
         for row in range(rows):
             start, end = starts[row], starts[row + 1]
             if row + 1 < rows:
                 following = tail(numbers, (row + 1) * model.dense.count)
                 expect_row(model, following, tail(features, end), starts[row + 2] - end)
-            predictions[row] = process(
-                model,
+            prediction = process(
+                loop,
                 tail(numbers, row * model.dense.count),
                 end - start,
                 tail(features, start),
@@ -44,21 +53,24 @@ def entry_points(process: Process, record: type[Model]) -> tuple[Any, Any]:
                 targets[row],
                 weights[row],
             )
+            predictions[row] = answer_at(prediction, loop.log_link)
+            statuses[row] = loop.target_status
             finish_looking_ahead(model)
-            if model.fault:
+            if loop.fault:
                 return row
         return rows
 
-    def run_row(model: Model, packed: Column[float]) -> float:
+    def run_row(loop: Loop, packed: Column[float]) -> float:
         """`packed` is laid out as `Engine.packer` says."""
         columns, count = as_integers(packed)[0], as_integers(packed)[1]
         # Another thread may have changed the columns since the row was packed.
-        if columns != model.dense.count:
+        if columns != model_in(loop).dense.count:
             return NAN
         numbers = tail(packed, 4)
         features, values = as_integers(tail(numbers, columns)), tail(numbers, columns + count)
-        return process(model, numbers, count, features, values, packed[2], packed[3])
+        prediction = process(loop, numbers, count, features, values, packed[2], packed[3])
+        return answer_at(prediction, loop.log_link)
 
     for entry in (run_block, run_row):
-        entry.__annotations__["model"] = record
+        entry.__annotations__["loop"] = record
     return run_block, run_row

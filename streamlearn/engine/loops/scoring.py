@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import LaneScores
 from streamlearn.engine.layout import Column
 from streamlearn.engine.stages import plugin
-from streamlearn.engine.state import LaneScores
 
 
 def score_lanes(target: float, scores: LaneScores) -> None:

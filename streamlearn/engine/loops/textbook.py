@@ -16,6 +16,7 @@ from streamlearn.engine.stages.direction import (
 )
 from streamlearn.engine.stages.divergence import refuse_row, would_diverge
 from streamlearn.engine.stages.entries import add_entry, close_entries
+from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.look_ahead import finish_looking_ahead
 from streamlearn.engine.stages.mirror_step import mirror_step
 from streamlearn.engine.stages.normalise import admit, rebase
@@ -114,8 +115,7 @@ def count_gaps(
 ) -> None:
     for column in range(model.dense.count):
         model.dense.missing[column] += not abs(numbers[column]) < INFINITY
-    for position in range(count):
-        model.sparse.missing[features[position]] += not abs(values[position]) < INFINITY
+    count_sparse_gaps(model.sparse, count, features, values)
 
 
 run_block, run_row = entry_points(_process_row, TextbookModel)

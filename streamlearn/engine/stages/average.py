@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import AutoModel, ScaledSparse
 from streamlearn.engine.layout import Lanes
-from streamlearn.engine.state import AutoModel, Model, Weights
+from streamlearn.engine.state import Model, Weights
 
 
 def add_iterate(model: Model, mass: float) -> None:
@@ -13,11 +14,16 @@ def add_iterate(model: Model, mass: float) -> None:
     model.sparse.pending += mass * model.factor
 
 
+def add_auto_iterate(model: AutoModel, mass: float) -> None:
+    add_iterate(model, mass)
+    model.tails.pending += mass
+
+
 def average_lanes(model: AutoModel) -> None:
     """Add iterate t with mass t (t + 1) (t + 2), so that poor early ones soon count for nothing."""
     t = float(model.iterations)
     mass = t * (t + 1.0) * (t + 2.0)
-    add_iterate(model, mass)
+    add_auto_iterate(model, mass)
     averaged = model.averaged
     averaged.intercept += mass / model.iterate_mass * (model.current.intercept - averaged.intercept)
 
@@ -37,3 +43,13 @@ def averaged_weight(model: Model, table: Weights, primal: Lanes, settled: Lanes)
     if model.iterate_mass == 0.0:
         return current_weight(model, primal)
     return (settled + table.pending * primal) * (model.weight_unit / model.iterate_mass)
+
+
+def lane_weights(model: AutoModel, table: ScaledSparse, feature: int) -> tuple[Lanes, Lanes]:
+    """A sparse feature's weights, and their averages since it was first learnt."""
+    primal, span = table.primal[feature], model.iterate_mass - table.born[feature]
+    current = current_weight(model, primal) if table.is_mapped else primal
+    if span <= 0.0:
+        return current, current
+    unit = model.weight_unit if table.is_mapped else 1.0
+    return current, (table.settled[feature] + table.pending * primal) * (unit / span)

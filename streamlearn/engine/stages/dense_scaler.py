@@ -1,36 +1,46 @@
-"""Keeps each numeric column's centre and scale. A row only adds to sums; blocks refresh them."""
+"""Keeps each numeric column's centre and scale. A row only adds to sums; blocks refresh them.
+
+Every row weighs the same, so that an idle spell cannot shrink the scale. A scale that seems to
+have changed for good is only *doubted*, which starts a rival.
+"""
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import (
+    FLAG_REACH,
+    SEED_VALUES,
+    TAIL_START,
+    AutoModel,
+    ScaledDense,
+)
 from streamlearn.engine.compiler.intrinsics import maximum, minimum, sqrt, wide
 from streamlearn.engine.layout import VECTOR_WIDTH
 from streamlearn.engine.stages import plugin
-from streamlearn.engine.stages.basics import HUGE, INFINITY, NAN, TINY, clip, out_of_line
-from streamlearn.engine.stages.carry import carry, fold_into_intercept
-from streamlearn.engine.stages.scale_features import LEARNING_LIMIT, in_map_units, set_scale
+from streamlearn.engine.stages.average import averaged_weight, current_weight
+from streamlearn.engine.stages.basics import HUGE, NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.lack import least_lack, make_up_lack
+from streamlearn.engine.stages.rescale import rescale
+from streamlearn.engine.stages.scale_features import (
+    in_map_units,
+    is_missing,
+    scales_out,
+    set_scale,
+)
 from streamlearn.engine.stages.seeding import feed_seed, reset_seed
-from streamlearn.engine.stages.sentinels import is_missing, sentinel_in, watch_far_value
-from streamlearn.engine.state import SEED_VALUES, AutoModel, ScaledDense
 
 _ROWS_PER_BLOCK_ROW = 8
 _LONGEST_BLOCK = 256
-_GREATEST_GROWTH_PER_VALUE = 0.05
-_GREATEST_SEED_COUNT = 32.0
-# A column that is mostly one value is a flag, whose other value must never be clipped.
+# A column whose first values tie this often is taken for a flag, and keeps a least scale.
 _FLAG_TIES = 3
-_FLAG_REACH = 9.0
-# The signs that a column's scale has changed for good: upwards, and downwards.
-_FAR_RUN = 12
-_QUIET_BLOCKS = 2
-_LEAST_TELLING_BLOCK = 32
-_CONSTANT_VARIANCE = 1e-12
-_QUIET_RATIO = 1e-4
-# Timestamps and other slow columns vary little within any block.
-_SLOW_VARIANCE = 0.05
-_USUAL_FORGETTING = 0.25
+# A scale is doubted after this many far values running, each unlike the last; a code repeats.
+DOUBT_RUN = 32
+# Or if a block of as many values has collapsed: its variance, in squared scales, is between the
+# first two, where a constant's is below. Timestamps are like that from the start, so an earlier
+# block must have had the third.
+_CONSTANT_VARIANCE, _COLLAPSED_VARIANCE, _LIVELY_VARIANCE = 1e-12, 1e-4, 0.05
 
 
-def update_dense_scaler(model: AutoModel) -> None:
+def update_dense_scaler(model: AutoModel, residual: float) -> None:
     dense = model.dense
     scaled, sums, squares = wide(dense.scaled), wide(dense.block_sum), wide(dense.block_squares)
     for column in range(0, dense.count, VECTOR_WIDTH):
@@ -40,7 +50,7 @@ def update_dense_scaler(model: AutoModel) -> None:
     dense.block_rows += 1
     for position in range(model.odd_count):
         cell = model.odd_cells[position]
-        _learn_odd_cell(model, cell.column, cell.raw)
+        residual = _learn_odd_cell(model, cell.column, cell.raw, residual)
     if dense.block_rows >= dense.block_length:
         _end_block(model)
 
@@ -50,9 +60,9 @@ def begin_seeding(dense: ScaledDense, column: int) -> None:
     """From now on every value fails the fast path's comparison."""
     reset_seed(dense.seed[column])
     dense.centre[column] = NAN
-    dense.scale[column] = dense.limit[column] = dense.usual_variance[column] = 0.0
+    dense.scale[column] = dense.limit[column] = 0.0
     dense.inverse_scale[column] = HUGE
-    dense.far_run[column] = dense.quiet_blocks[column] = 0
+    dense.far_run[column] = dense.is_lively[column] = 0
     _empty_block(dense, column)
 
 
@@ -62,39 +72,46 @@ def _empty_block(dense: ScaledDense, column: int) -> None:
 
 
 @out_of_line
-def _learn_odd_cell(model: AutoModel, column: int, raw: float) -> None:
+def _learn_odd_cell(model: AutoModel, column: int, raw: float, residual: float) -> float:
+    """Return what is left of the row's `residual`, once any lack is made up."""
     dense = model.dense
+    is_running = dense.last_far_row[column] == model.age - 1
     if is_missing(dense, column, raw):
         dense.block_gaps[column] += 1
-        dense.missing[column] += not abs(raw) < INFINITY
+        dense.last_far_row[column] += is_running
     elif dense.scale[column] == 0.0:
-        _seed_column(model, column, clip(raw, HUGE))
-    elif abs(dense.scaled[column]) == LEARNING_LIMIT:
-        watch_far_value(dense, column, raw)
-        is_running = dense.last_far_row[column] == model.rows - 1
-        dense.far_run[column] = dense.far_run[column] + 1 if is_running else 1
-        dense.last_far_row[column] = model.rows
-        if dense.far_run[column] >= _FAR_RUN:
-            model.seeded_columns -= 1
-            begin_seeding(dense, column)
+        return _seed_column(model, column, clip(raw, HUGE), residual)
+    elif abs(scales_out(dense, column, raw)) > TAIL_START:
+        dense.far_run[column] *= is_running
+        dense.last_far_row[column] = model.age
+        if raw != dense.last_far_value[column]:
+            dense.last_far_value[column] = raw
+            dense.far_run[column] += 1
+            if dense.far_run[column] == DOUBT_RUN:
+                model.doubted_at = dense.doubted_at[column] = model.age
+    return residual
 
 
-def _seed_column(model: AutoModel, column: int, raw: float) -> None:
+def _seed_column(model: AutoModel, column: int, raw: float, residual: float) -> float:
     dense, seed = model.dense, model.dense.seed[column]
     # Values equal to the centre took the fast path, uncounted.
     seed.count += dense.block_rows - 1 - dense.block_gaps[column]
+    deviation, lack = raw - seed.centre, 0.0
+    # A flag repeats one other value. So few rows must be outliers to be telling.
+    is_repeat = seed.deviations == 0 or abs(deviation) == seed.largest
+    if is_repeat and seed.count >= SEED_VALUES and model.outliers.run and not plugin.has_radius():
+        lack = least_lack(model, dense.seed_lack[column], seed.deviations, residual, deviation)
+    dense.seed_lack[column] = lack
     is_seeded = feed_seed(seed, raw, model.fit_intercept)
     _empty_block(dense, column)
     if seed.count >= SEED_VALUES:
         dense.centre[column] = seed.centre
-    if not is_seeded:
-        return
-    sentinel = sentinel_in(seed)
-    if sentinel == sentinel:
-        dense.sentinel[column] = sentinel
-        begin_seeding(dense, column)
-    else:
+    if is_seeded:
         _end_seeding(model, column)
+        if lack != 0.0:
+            make_up_lack(model, dense, column, clip(lack * dense.scale[column], HUGE), 0.0, 1)
+            residual -= lack * deviation
+    return residual
 
 
 def _end_seeding(model: AutoModel, column: int) -> None:
@@ -102,18 +119,18 @@ def _end_seeding(model: AutoModel, column: int) -> None:
     if plugin.has_radius() and dense.seen[column] > 0.0:
         # These are in the data's units, and those of a scale that is gone would stall every step.
         model.gradient_squares = dense.gradient_squares[column] = 0.0
-    seen = minimum(seed.count, _GREATEST_SEED_COUNT)
     is_flag = seed.count - seed.deviations >= _FLAG_TIES
-    dense.least_scale[column] = seed.size / _FLAG_REACH if is_flag else TINY
-    set_scale(dense, column, seed.size * sqrt(seed.deviations / seen))
-    _set_seen(dense, column, seen)
+    dense.least_scale[column] = seed.size / FLAG_REACH if is_flag else TINY
+    scale = seed.size * sqrt(seed.deviations / seed.count)
+    set_scale(dense, column, maximum(scale, dense.least_scale[column]))
+    _set_seen(dense, column, float(seed.count))
     model.seeded_columns += 1
 
 
 def _set_seen(dense: ScaledDense, column: int, seen: float) -> None:
     """Among n values none lies over sqrt(n) deviations out, so a young column is clipped harder."""
     dense.seen[column] = seen
-    dense.limit[column] = minimum(sqrt(seen + 1.0), LEARNING_LIMIT)
+    dense.limit[column] = minimum(sqrt(seen + 1.0), TAIL_START)
 
 
 @out_of_line
@@ -121,7 +138,7 @@ def _end_block(model: AutoModel) -> None:
     dense = model.dense
     rows = dense.block_rows
     dense.block_rows = 0
-    dense.block_length = int(minimum(model.rows // _ROWS_PER_BLOCK_ROW, _LONGEST_BLOCK))
+    dense.block_length = int(minimum(model.age // _ROWS_PER_BLOCK_ROW, _LONGEST_BLOCK))
     for column in range(dense.count):
         count = rows - dense.block_gaps[column]
         if dense.scale[column] == 0.0:
@@ -130,36 +147,35 @@ def _end_block(model: AutoModel) -> None:
             mean = dense.block_sum[column] / count * model.fit_intercept
             variance = maximum(dense.block_squares[column] / count - mean * mean, 0.0)
             _refresh(model, column, float(count), mean, variance)
-            if count >= _LEAST_TELLING_BLOCK and _has_gone_quiet(dense, column, variance):
-                model.seeded_columns -= 1
-                begin_seeding(dense, column)
+            if count >= DOUBT_RUN:
+                _watch_for_collapse(model, column, variance)
         _empty_block(dense, column)
 
 
 def _refresh(model: AutoModel, column: int, count: float, mean: float, variance: float) -> None:
-    """Blend in the block's mean and variance, which are in scales. Later values weigh more."""
-    dense = model.dense
-    seen, old_scale = dense.seen[column], dense.scale[column]
-    share = 1.0 - _mass(seen) / _mass(seen + count)
-    _set_seen(dense, column, seen + count)
+    """Blend in the block's mean and variance, which are in scales, and keep the predictions."""
+    dense, old_scale = model.dense, model.dense.scale[column]
+    _set_seen(dense, column, dense.seen[column] + count)
+    share = count / dense.seen[column]
     shift = old_scale * share * mean
     dense.centre[column] = clip(dense.centre[column] + shift, HUGE)
     growth = sqrt((1.0 - share) * (1.0 + share * mean * mean) + share * variance)
     set_scale(dense, column, maximum(old_scale * growth, dense.least_scale[column]))
     scale = dense.scale[column]
-    carry(model, dense, column, minimum(scale / old_scale, 1 + _GREATEST_GROWTH_PER_VALUE * count))
-    fold_into_intercept(model, dense, column, in_map_units(shift / scale, scale))
+    # A slope that was learnt on a narrow range is not trusted over one that grows fast.
+    # A flag's lack holds for the whole of its range, though.
+    known_range = dense.seed[column].size if dense.seed_lack[column] != 0.0 else 0.0
+    trusted = maximum(1.0 + share, known_range / old_scale)
+    rescale(model, dense, column, minimum(scale / old_scale, trusted), 1)
+    primal, moved = dense.primal[column], in_map_units(shift / scale, scale)
+    model.current.intercept += moved * current_weight(model, primal)
+    model.averaged.intercept += moved * averaged_weight(model, dense, primal, dense.settled[column])
 
 
-def _mass(count: float) -> float:
-    return count * (count + 1.0) * (count + 2.0) * (count + 3.0)
-
-
-def _has_gone_quiet(dense: ScaledDense, column: int, variance: float) -> bool:
-    usual = dense.usual_variance[column]
-    if usual > _SLOW_VARIANCE and _CONSTANT_VARIANCE < variance < _QUIET_RATIO * usual:
-        dense.quiet_blocks[column] += 1
-    else:
-        dense.quiet_blocks[column] = 0
-        dense.usual_variance[column] += _USUAL_FORGETTING * (minimum(variance, 1.0) - usual)
-    return dense.quiet_blocks[column] >= _QUIET_BLOCKS
+def _watch_for_collapse(model: AutoModel, column: int, variance: float) -> None:
+    dense = model.dense
+    if variance > _LIVELY_VARIANCE:
+        dense.is_lively[column] = 1
+    elif dense.is_lively[column] and _CONSTANT_VARIANCE < variance < _COLLAPSED_VARIANCE:
+        dense.is_lively[column] = 0
+        model.doubted_at = dense.doubted_at[column] = model.age

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.compiler.intrinsics import filled, largest, maximum, sqrt, total, wide
 from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import TINY
 from streamlearn.engine.stages.elementary import inverse_sqrt, power
-from streamlearn.engine.state import AutoModel, Model, Row
+from streamlearn.engine.state import Model, Row
 
 
 def find_direction(model: AutoModel, gradient_square: float) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from streamlearn.engine.compiler.intrinsics import maximum
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
-from streamlearn.engine.state import DIVERGED, LOSS_UNDEFINED, Model, TextbookModel, Weights
+from streamlearn.engine.state import DIVERGED, LOSS_UNDEFINED, TextbookModel, Weights
 
 # This leaves room to square a weight, and to sum its iterates.
 GREATEST_WEIGHT = 1e150
 
 
-def refuse_row(model: Model, target: float, prediction: float, gradient: float) -> None:
+def refuse_row(model: TextbookModel, target: float, prediction: float, gradient: float) -> None:
     """Python will try the gradient on these values, to find out what went wrong."""
     is_undefined = gradient != gradient and abs(prediction) < INFINITY
     model.fault = LOSS_UNDEFINED if is_undefined else DIVERGED

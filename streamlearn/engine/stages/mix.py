@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import AutoModel, Experts, ScaledSparse
 from streamlearn.engine.compiler.intrinsics import maximum, total, where
 from streamlearn.engine.layout import Lanes
-from streamlearn.engine.stages import plugin
-from streamlearn.engine.stages.average import averaged_weight, current_weight
-from streamlearn.engine.stages.basics import INFINITY, clip, out_of_line
-from streamlearn.engine.state import AutoModel, Experts, Weights
+from streamlearn.engine.stages.average import averaged_weight, current_weight, lane_weights
+from streamlearn.engine.stages.basics import clip, out_of_line
 
 _LEAST_SQUARES = 1e-12
 _LEAST_SHARE = 1e-15
@@ -28,44 +27,33 @@ def blend(model: AutoModel, current: Lanes, averaged: Lanes) -> float:
     return float(total(model.current.share * current + model.averaged.share * averaged))
 
 
-def update_mix(model: AutoModel, mixed: float, gradient: float) -> None:
+def update_mix(model: AutoModel, rate: float) -> None:
     """Credit each expert with how much better than the mix it would have done."""
-    rate = gradient / model.errors.typical
-    _add_regret(model.current, mixed, rate)
-    _add_regret(model.averaged, mixed, rate)
+    _add_regret(model, model.current, rate)
+    _add_regret(model, model.averaged, rate)
 
 
-def mixed_weight(model: AutoModel, table: Weights, feature: int) -> float:
-    primal = table.primal[feature]
-    averaged = averaged_weight(model, table, primal, table.settled[feature])
+@out_of_line
+def column_weight(model: AutoModel, column: int) -> float:
+    primal = model.dense.primal[column]
+    averaged = averaged_weight(model, model.dense, primal, model.dense.settled[column])
     return blend(model, current_weight(model, primal), averaged)
 
 
 @out_of_line
-def vote_on_clipping(model: AutoModel, clipped: float, target: float, weight: float) -> float:
-    """Predict with far-out values as they are for as long as that has paid, and else clipped."""
-    linear = clipped
-    for position in range(model.far_count):
-        far = model.far_values[position]
-        if far.is_dense:
-            linear += far.excess * mixed_weight(model, model.dense, far.feature)
-        else:
-            linear += far.excess * mixed_weight(model, model.sparse, far.feature)
-    chosen = linear if model.vote >= 0.0 and abs(linear) < INFINITY else clipped
-    if weight > 0.0 and linear != clipped:
-        gain = plugin.loss_value(target, clipped) - plugin.loss_value(target, linear)
-        vote = model.vote + weight * gain
-        if abs(vote) < INFINITY:
-            model.vote = vote
-    return chosen
+def sparse_weight(model: AutoModel, table: ScaledSparse, feature: int) -> float:
+    current, averaged = lane_weights(model, table, feature)
+    return blend(model, current, averaged)
 
 
 def _merit(experts: Experts) -> Lanes:
     return experts.regret / (experts.regret_squares + _LEAST_SQUARES) + _LEAST_SHARE
 
 
-def _add_regret(experts: Experts, mixed: float, rate: float) -> None:
-    regret = clip(rate * (mixed - experts.prediction), _GREATEST_REGRET)
+def _add_regret(model: AutoModel, experts: Experts, rate: float) -> None:
+    # Each is judged with its own carry-over, or the fastest would win by chasing the level.
+    carried = model.carry_over.share * (model.last_error - experts.last_error)
+    regret = clip(rate * (model.mixed - experts.prediction + carried), _GREATEST_REGRET)
     regret = where(abs(regret) < _ROUNDING, 0.0, regret)
     experts.regret = maximum(experts.regret + regret, 0.0)
     experts.regret_squares += regret * regret

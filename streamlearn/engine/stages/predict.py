@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.compiler.intrinsics import (
     features_per_vector,
     filled,
     in_each_lane,
     lane_totals,
+    maximum,
     spread,
     wide,
 )
@@ -22,6 +24,25 @@ def predict_lanes(model: Model) -> tuple[Lanes, Lanes]:
     averaged = averaged_weight(model, model.dense, dense_primal, dense_settled)
     averaged += averaged_weight(model, model.sparse, sparse_primal, sparse_settled)
     return current_weight(model, dense_primal + sparse_primal), averaged
+
+
+def predict_experts(model: AutoModel) -> None:
+    """The same, with intercepts. A sparse feature's average starts when it was first learnt."""
+    sparse, entries, mass = model.sparse, model.entries, model.iterate_mass
+    primals, settled, born = sparse.primal, sparse.settled, sparse.born
+    with_primal, with_settled = _dense_products(model.dense)
+    averaged = averaged_weight(model, model.dense, with_primal, with_settled)
+    pending, with_sums = sparse.pending, in_each_lane(model, 0.0)
+    for entry in range(entries.count):
+        feature, value = entries.feature[entry], entries.value[entry]
+        primal = primals[feature]
+        with_primal += primal * value
+        per_mass = value / maximum(mass - born[feature], 1.0)
+        with_sums += (settled[feature] + pending * primal) * per_mass
+    current = current_weight(model, with_primal)
+    averaged = averaged + model.weight_unit * with_sums if mass > 0.0 else current
+    model.current.prediction = model.current.intercept + current
+    model.averaged.prediction = model.averaged.intercept + averaged
 
 
 def _dense_products(dense: Dense) -> tuple[Lanes, Lanes]:

@@ -1,12 +1,26 @@
-"""Turns a raw row into values of about unit size, clipped so that none can do much harm."""
+"""Turns a raw row into values of about unit size, so that none can do much harm.
+
+A column's far value is split: the column gets the part up to `TAIL_START`, and its low or high
+tail the rest. A tail has a scale and a weight of its own, so that a code such as -9999 gets an
+effect, and bulk orders get a slope.
+"""
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import (
+    MATURE_COLUMN,
+    SPARSE_LIMIT,
+    TAIL_START,
+    AutoModel,
+    ScaledDense,
+    ScaledSparse,
+)
 from streamlearn.engine.compiler.intrinsics import (
     failures,
     load_until,
     maximum,
     minimum,
+    sqrt,
     where,
     wide,
 )
@@ -14,13 +28,12 @@ from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip, out_of_line
 from streamlearn.engine.stages.entries import add_entry, close_entries
+from streamlearn.engine.stages.mix import column_weight, sparse_weight
 from streamlearn.engine.stages.normalise import admit
-from streamlearn.engine.stages.sentinels import is_missing
-from streamlearn.engine.state import AutoModel, ScaledDense, ScaledSparse
+from streamlearn.engine.state import Entries
 
-# In scales: how far out a value counts when learning, and at most when predicting.
-LEARNING_LIMIT = 10.0
-PREDICTING_LIMIT = 100.0
+# In scales: what a far value adds to its column's statistics. A burst then cannot swell them.
+_FAR_IN_SUMS = 2.0
 # Under a radius, values keep their own units, and their squares must stay in range.
 _GREATEST_VALUE = 1e100
 
@@ -48,10 +61,10 @@ def scale_sparse(
     for position in range(count):
         feature, raw = features[position], values[position]
         scaled = raw * inverse_scales[feature]
-        if TINY < abs(scaled) <= LEARNING_LIMIT:
+        if TINY < abs(scaled) <= SPARSE_LIMIT:
             add_entry(model.entries, feature, in_map_units(scaled, scales[feature]), abs(raw))
         else:
-            _scale_odd_value(model, feature, raw, learning)
+            _scale_odd_value(model, model.sparse, model.entries, feature, raw, learning)
     close_entries(model.entries)
 
 
@@ -63,6 +76,14 @@ def set_scale(table: ScaledDense | ScaledSparse, feature: int, scale: float) -> 
 def in_map_units(scaled: Lanes, scale: Lanes) -> Lanes:
     """A radius is in the data's own units, so under one the scaling is undone after clipping."""
     return clip(scaled * scale, _GREATEST_VALUE) if plugin.has_radius() else scaled
+
+
+def is_missing(dense: ScaledDense, column: int, raw: float) -> bool:
+    return not abs(raw) < INFINITY or raw == dense.missing_code[column]
+
+
+def scales_out(dense: ScaledDense, column: int, raw: float) -> float:
+    return (raw - dense.centre[column]) * dense.inverse_scale[column]
 
 
 @out_of_line
@@ -81,39 +102,63 @@ def _scale_odd_cells(
         if is_missing(dense, column, raw):
             # A column that has never held a number may yet turn out to be text.
             if not plugin.has_radius() and dense.seed[column].count + dense.seen[column] > 0:
-                _scale_odd_value(model, dense.flag[column], 1.0, learning)
+                flag = dense.flag[column]
+                _scale_odd_value(model, model.sparse, model.entries, flag, 1.0, learning)
         elif dense.scale[column] > 0.0:
-            scaled = (raw - dense.centre[column]) * dense.inverse_scale[column]
-            limit = dense.limit[column]
-            dense.scaled[column] = clip(scaled, LEARNING_LIMIT)
-            dense.value[column] = in_map_units(clip(scaled, limit), dense.scale[column])
-            if limit == LEARNING_LIMIT:
-                _note_far_value(model, 1, column, scaled, dense.scale[column])
+            scaled = scales_out(dense, column, raw)
+            dense.scaled[column] = scaled
+            limited = clip(scaled, dense.limit[column])
+            dense.value[column] = in_map_units(limited, dense.scale[column])
+            if abs(scaled) > TAIL_START:
+                dense.scaled[column] = clip(scaled, _FAR_IN_SUMS)
+                _split_far_value(model, column, raw, scaled, learning)
+
+
+def _split_far_value(
+    model: AutoModel, column: int, raw: float, scaled: float, learning: bool
+) -> None:
+    dense, tail = model.dense, 2 * column + (scaled > 0.0)
+    scale, seen = dense.scale[column], dense.seen[column]
+    if model.tails.scale[tail] == 0.0:
+        reach = model.reach if seen >= MATURE_COLUMN else sqrt(seen + 1.0)
+        beyond = clip(scaled, reach) - clip(scaled, dense.limit[column])
+        model.extension += in_map_units(beyond, scale) * column_weight(model, column)
+    excess = clip(raw - dense.centre[column] - clip(scaled, TAIL_START) * scale, HUGE)
+    _scale_odd_value(model, model.tails, model.tail_entries, tail, excess, learning)
 
 
 @out_of_line
-def _scale_odd_value(model: AutoModel, feature: int, raw: float, learning: bool) -> None:
+def _scale_odd_value(
+    model: AutoModel,
+    table: ScaledSparse,
+    entries: Entries,
+    feature: int,
+    raw: float,
+    learning: bool,
+) -> None:
     """A sparse value that may be zero, missing, far out, or the first of its feature."""
-    sparse, size = model.sparse, abs(raw)
+    size = abs(raw)
     if not 0.0 < size < INFINITY:
-        if learning and size != 0.0:
-            sparse.missing[feature] += 1
+        model.has_sparse_gap |= size != 0.0
         return
-    if sparse.scale[feature] == 0.0:
+    if table.scale[feature] == 0.0:
         if not learning:
             return
-        set_scale(sparse, feature, size)
-        admit(model, feature)
-    scale, scaled = sparse.scale[feature], raw * sparse.inverse_scale[feature]
-    add_entry(model.entries, feature, in_map_units(clip(scaled, LEARNING_LIMIT), scale), size)
-    if abs(scaled) > LEARNING_LIMIT:
-        _note_far_value(model, 0, feature, scaled, scale)
+        set_scale(table, feature, size)
+        # Averages over different spans could leave the ball.
+        table.born[feature] = 0.0 if is_confined(table) else model.iterate_mass
+        if table.is_mapped:
+            admit(model, feature)
+    scaled = raw * table.inverse_scale[feature]
+    limited, extended = clip(scaled, SPARSE_LIMIT), clip(scaled, model.reach)
+    if is_confined(table):
+        limited = in_map_units(limited, table.scale[feature])
+        extended = in_map_units(extended, table.scale[feature])
+    add_entry(entries, feature, limited, size)
+    if abs(scaled) > SPARSE_LIMIT and not table.was_clipped[feature]:
+        model.extension += (extended - limited) * sparse_weight(model, table, feature)
+        table.was_clipped[feature] = learning
 
 
-@out_of_line
-def _note_far_value(model: AutoModel, is_dense: int, feature: int, z: float, scale: float) -> None:
-    far = model.far_values[model.far_count]
-    model.far_count += 1
-    far.is_dense = is_dense
-    far.feature = feature
-    far.excess = in_map_units(clip(z, PREDICTING_LIMIT) - clip(z, LEARNING_LIMIT), scale)
+def is_confined(table: ScaledSparse) -> bool:
+    return plugin.has_radius() and table.is_mapped != 0

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import SEED_VALUES, Seed
 from streamlearn.engine.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.stages.basics import out_of_line
-from streamlearn.engine.state import SEED_VALUES, Seed
 
 _SEED_DEVIATIONS = 3
 
@@ -22,6 +22,10 @@ def feed_seed(seed: Seed, value: float, centred: int) -> bool:
         if seed.count == SEED_VALUES:
             for position in range(SEED_VALUES):
                 _note_deviation(seed, seed.first[position])
+    return is_seeded(seed)
+
+
+def is_seeded(seed: Seed) -> bool:
     return seed.deviations >= _SEED_DEVIATIONS
 
 
@@ -45,6 +49,4 @@ def _note_deviation(seed: Seed, value: float) -> None:
     if deviation > 0.0:
         seed.deviations += 1
         seed.size = maximum(seed.size, minimum(seed.largest, deviation))
-        if deviation > seed.largest:
-            seed.largest, seed.wildest = deviation, value
-        seed.smallest = minimum(seed.smallest, deviation) if seed.deviations > 1 else deviation
+        seed.largest = maximum(seed.largest, deviation)

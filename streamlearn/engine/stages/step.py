@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.compiler.intrinsics import (
     features_per_vector,
     filled,
@@ -19,26 +20,30 @@ from streamlearn.engine.layout import VECTOR_WIDTH, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, clip
 from streamlearn.engine.stages.direction import largest_direction
+from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 from streamlearn.engine.stages.mirror_step import mirror_step
-from streamlearn.engine.state import AutoModel, Row
+from streamlearn.engine.stages.tails import find_tail_directions, step_tails
+from streamlearn.engine.state import Row
 
 # However small a lane's step, its intercept moves at least as a running mean's would, twice over.
 _LEAST_INTERCEPT_STEP = 2.0
-_OFFSET_STEP = 0.1
-# In typical errors. A limit lets the offset unwind after a shock.
-_OFFSET_LIMIT = 0.5
 
 
-def step_lanes(model: AutoModel, target: float, importance: float) -> None:
+def step_lanes(
+    model: AutoModel, target: float, importance: float, gradient_square: float, unit: float
+) -> None:
     scores = model.scores
     scores.prediction = model.current.prediction
+    if model.log_link:
+        scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)
     plugin.score_lanes(target, scores)
 
-    dual_unit = _dual_unit(model)
-    intercept_direction = _intercept_direction(model)
+    dual_unit = _dual_unit(model, unit)
+    intercept_direction = unit * _intercept_direction(model)
     response = _linked_response(model) if plugin.has_link() else _plain_response(model)
     # How far a step of length 1 moves the lane's prediction.
     reach = intercept_direction + model.weight_unit * model.factor * dual_unit * response
+    reach += unit * find_tail_directions(model, gradient_square)
     # Polyak's step, at which the loss's tangent reaches zero.
     cap = maximum(scores.value / (abs(scores.gradient) * reach), 0.0)
     if plugin.has_link():
@@ -48,26 +53,21 @@ def step_lanes(model: AutoModel, target: float, importance: float) -> None:
     length = clip(where(abs(wanted) < INFINITY, wanted, 0.0), cap)
 
     model.current.intercept += length * intercept_direction
+    step_tails(model, length * unit)
     mirror_step(model, length * dual_unit)
 
 
-def step_offset(model: AutoModel, gradient: float) -> None:
-    """The cap biases the lanes a little. This step has none, so the mean gradient stays at zero."""
-    typical = model.errors.typical * model.fit_intercept
-    step = _OFFSET_STEP * gradient * typical / sqrt(1.0 + model.intercept_squares)
-    model.offset = clip(model.offset - step, _OFFSET_LIMIT * typical)
-
-
-def _dual_unit(model: AutoModel) -> float:
+def _dual_unit(model: AutoModel, unit: float) -> float:
     if plugin.has_radius():
         return model.radius
-    return 1.0 if plugin.has_unit() else model.errors.typical
+    return 1.0 if plugin.has_unit() else unit
 
 
 def _intercept_direction(model: AutoModel) -> Lanes:
-    root = 1.0 / sqrt(1.0 + model.intercept_squares)
-    least = _LEAST_INTERCEPT_STEP / model.steps * (root * root)
-    return model.errors.typical * model.fit_intercept * maximum(least, root)
+    """A fast lane's intercept is held to a step of 1, so that a new level gets its own effect."""
+    root, slowness = 1.0 / sqrt(1.0 + model.intercept_squares), 1.0 / model.steps
+    least = _LEAST_INTERCEPT_STEP * slowness * (root * root)
+    return model.fit_intercept * maximum(least, minimum(slowness, 1.0) * root)
 
 
 def _plain_response(model: AutoModel) -> Lanes:

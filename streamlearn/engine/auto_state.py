@@ -1,0 +1,234 @@
+"""What the tuning-free loop remembers. The symbols are those of `docs/algorithm.md`."""
+
+from __future__ import annotations
+
+from typing import Annotated, ClassVar
+
+from streamlearn.engine.layout import Column, Lanes, Names, Record
+from streamlearn.engine.state import Dense, Entries, Loop, Model, Sparse
+
+SEED_VALUES = 5
+
+# In scales. Beyond the first, the rest of a column's value goes to a tail. The second limits a
+# sparse value. Until such a value has been learnt, predictions follow the slope out to the third.
+TAIL_START = 7.0
+SPARSE_LIMIT = 10.0
+REACH = 100.0
+# A column's slope is trusted that far only after this many values.
+MATURE_COLUMN = 99.0
+# In scales: the other value of a column that is mostly one value must stay short of the tails.
+FLAG_REACH = TAIL_START - 1.0
+
+# What the guest is: nobody, a blank rival, a copy with some columns seeded again, or a rival that
+# has won and stands in for the home model.
+NO_GUEST, FRESH, RESCALED, STANDING_IN = range(4)
+TAKEOVERS_KEPT = 5
+
+
+class Seed(Record):
+    """The first centre and size of a column or of the target, which one wild value cannot set."""
+
+    count: int
+    first: Annotated[Column[float], SEED_VALUES]  # ascending
+    centre: float
+    deviations: int  # values that differ from the centre
+    largest: float
+    size: float  # the second largest deviation
+
+
+class ScaledDense(Dense):
+    scratch: ClassVar[Names] = ("scaled",)
+    uncopied: ClassVar[Names] = ("flag",)
+
+    centre: Column[float]  # mu
+    scale: Column[float]  # s; 0 while it is seeding
+    inverse_scale: Column[float]
+    least_scale: Column[float]
+    limit: Column[float]  # in scales
+    seen: Column[float]  # n
+    seed: Column[Seed]
+    seed_lack: Column[float]  # per unit of the data, of the rows that left the seed's centre
+    flag: Column[int]  # the sparse feature that says "is missing"
+    missing_code: Column[float]  # a value that counts as missing, or NaN. Learning never sets one
+    scaled: Column[float]  # v, for the block's sums
+    block_rows: int
+    block_length: int
+    block_sum: Column[float]
+    block_squares: Column[float]
+    block_gaps: Column[int]  # rows of this block that added nothing to the sums
+    last_far_value: Column[float]
+    last_far_row: Column[int]
+    far_run: Column[int]
+    is_lively: Column[int]
+    doubted_at: Column[int]  # the model's age when this scale last seemed to have changed
+
+
+class ScaledSparse(Sparse):
+    """Sparse features, or the tails: the low one and then the high one of each column."""
+
+    scratch: ClassVar[Names] = ("is_mapped",)
+    interleaved: ClassVar[tuple[Names, ...]] = (
+        (
+            *Sparse.interleaved[0],
+            *("inverse_scale", "born", "block_count", "block_sum", "block_least", "block_lack"),
+        ),
+        Sparse.interleaved[1],
+    )
+
+    is_mapped: int  # tails are not: like the intercept, they stay outside the mirror map
+    scale: Column[float]  # s; 0 until it is learnt
+    inverse_scale: Column[float]
+    born: Column[float]  # A, when it was first learnt
+    was_clipped: Column[int]
+    block_count: Column[int]
+    block_sum: Column[float]
+    block_least: Column[float]
+    block_lack: Column[float]
+
+
+class OddCell(Record):
+    """A dense value of the current row that is missing, seeding or far out."""
+
+    column: int
+    raw: float
+
+
+class Errors(Record):
+    """The scale of the errors, in which steps are measured."""
+
+    seed: Seed
+    seed_mean: float
+    seeded: int
+    typical: float  # sigma
+    large: float  # B
+    gradient: float  # gamma
+    mass: float  # N
+    large_mass: float  # M
+    usual_loss: float
+    losses: float  # how many it has seen
+
+
+class Outliers(Record):
+    run: int  # outliers running, up to this row
+    runs: int  # so far, that were longer than chance would make
+    lone_mass: float  # of the lone ones that were clipped
+    allowance: float  # K: how large a lone one may be, if they have proved to matter
+
+
+class CarryOver(Record):
+    share: float  # kappa
+    pull: float  # the summed gradients that ask for a larger share
+    pull_squares: float
+
+
+class Experts(Record):
+    """One prediction for each lane, and its record in the mix."""
+
+    scratch: ClassVar[Names] = ("prediction", "share")
+
+    prediction: Lanes
+    intercept: Lanes  # b
+    last_error: Lanes  # e
+    regret: Lanes  # R
+    regret_squares: Lanes  # V
+    share: Lanes
+
+
+class LaneScores(Record):
+    prediction: Lanes
+    value: Lanes
+    gradient: Lanes
+
+
+class AutoModel(Model):
+    """Four lanes, their averages and the mix, with the scalers that feed them."""
+
+    scratch: ClassVar[Names] = (
+        *("binary", "log_link", "norm", "radius", "steps"),
+        *("mixed", "last_error", "prediction", "extension", "scores"),
+        *("odd_count", "odd_cells", "tail_entries", "has_sparse_gap"),
+    )
+
+    binary: int
+    log_link: int
+    norm: float
+    radius: float
+    steps: Lanes  # eta
+    reach: float
+    dense: ScaledDense
+    sparse: ScaledSparse
+    tails: ScaledSparse
+    errors: Errors
+    outliers: Outliers
+    carry_over: CarryOver
+    current: Experts
+    averaged: Experts
+    age: int  # rows learnt
+    iterations: int  # t
+    doubted_at: int  # the latest of its columns'
+    intercept_squares: float  # G_0
+    gradient_squares: float  # G
+    offset: float
+    offset_pull: float
+    seeded_columns: int
+    values_since_unit: int
+    # The current row.
+    mixed: float
+    last_error: float  # the mix of the experts'
+    prediction: float  # p
+    extension: float  # what the slopes add beyond the limits
+    scores: LaneScores
+    odd_count: int
+    odd_cells: Column[OddCell]
+    tail_entries: Entries
+    has_sparse_gap: int
+
+
+class TargetCode(Record):
+    """The one target value that may mean "missing", and where the other targets lie."""
+
+    suspect: float
+    sightings: int
+    gap: float  # to the nearest other target
+    seed: Seed
+    spread: float
+    mass: float
+    lowest: float
+    highest: float
+    value: float  # the latest suspect that was passed over
+    rows: int  # that have held it
+
+
+class Trial(Record):
+    guest: int
+    is_running: int
+    lead: float
+    alarm: float
+    takeovers: int
+    # The latest first: how many rows had been learnt, and what the guest was.
+    takeover_rows: Annotated[Column[float], TAKEOVERS_KEPT]
+    takeover_guests: Annotated[Column[float], TAKEOVERS_KEPT]
+
+
+class Slots(Record):
+    """The guest numbers the sparse features that it meets from 1, and pays for those alone."""
+
+    count: int
+    slot: Column[int]  # of each feature; 0 if it has none
+    feature: Column[int]  # in each slot
+
+
+class AutoLoop(Loop):
+    """The `home` model answers, unless the `guest` has won a trial. `blank` never learns."""
+
+    scratch: ClassVar[Names] = ("blank", "row_slots")
+
+    home: AutoModel
+    guest: AutoModel
+    blank: AutoModel
+    slots: Slots
+    row_slots: Column[int]
+    trial: Trial
+    code: TargetCode
+    first_weights: Seed
+    mean_weight: float

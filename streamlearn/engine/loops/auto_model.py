@@ -1,0 +1,191 @@
+"""One row through one tuning-free model: four lanes, their averages, and a mix of all."""
+
+from __future__ import annotations
+
+from streamlearn.engine.auto_state import SPARSE_LIMIT, AutoModel, ScaledSparse
+from streamlearn.engine.compiler.intrinsics import copy_item, maximum, minimum
+from streamlearn.engine.layout import Column
+from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.average import add_auto_iterate, average_lanes, lane_weights
+from streamlearn.engine.stages.basics import HUGE, INFINITY, clip, out_of_line
+from streamlearn.engine.stages.carry_over import learn_carry_over, remember_errors
+from streamlearn.engine.stages.dense_scaler import update_dense_scaler
+from streamlearn.engine.stages.direction import find_direction
+from streamlearn.engine.stages.error_scale import (
+    has_units,
+    seed_target,
+    step_unit,
+    track_error_scale,
+)
+from streamlearn.engine.stages.link import GREATEST_LOGARITHM, answer_at
+from streamlearn.engine.stages.look_ahead import look_ahead
+from streamlearn.engine.stages.mix import (
+    assign_shares,
+    blend,
+    column_weight,
+    sparse_weight,
+    update_mix,
+)
+from streamlearn.engine.stages.offset import learn_offset
+from streamlearn.engine.stages.outliers import OUTLIER, greatest_counted_error, limit_outlier
+from streamlearn.engine.stages.predict import predict_experts
+from streamlearn.engine.stages.rescale import follow_unit
+from streamlearn.engine.stages.scale_features import (
+    in_map_units,
+    is_confined,
+    scale_dense,
+    scale_sparse,
+)
+from streamlearn.engine.stages.sparse_scaler import update_sparse_scaler
+from streamlearn.engine.stages.step import step_lanes
+from streamlearn.engine.stages.tails import add_tails_to_prediction
+
+_GREATEST_GRADIENT = 1e50
+# The usual loss weighs row t by t³, as the averages do, so that the poor first rows fade.
+_RECENCY = 4.0
+
+
+@out_of_line
+def predict(
+    model: AutoModel,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    values: Column[float],
+    learning: bool,
+) -> float:
+    """Return the prediction, with its `extension`. Learning uses `model.prediction`, without."""
+    model.entries.count = model.tail_entries.count = model.odd_count = model.has_sparse_gap = 0
+    model.extension = 0.0
+    look_ahead(model)
+    assign_shares(model)
+    scale_dense(model, numbers, learning)
+    scale_sparse(model, count, features, values, learning)
+    look_ahead(model)
+    predict_experts(model)
+    add_tails_to_prediction(model)
+    look_ahead(model)
+    model.mixed = blend(model, model.current.prediction, model.averaged.prediction)
+    model.prediction = model.mixed + _correction(model)
+    if model.log_link:
+        model.prediction = clip(model.prediction, GREATEST_LOGARITHM)
+    extended = model.prediction + model.extension
+    return extended if abs(extended) < INFINITY else model.prediction
+
+
+@out_of_line
+def learn(model: AutoModel, target: float, gradient: float, importance: float) -> float:
+    """Learn the row just predicted, given the loss's gradient there. Return the loss."""
+    loss, residual = plugin.loss_value(target, model.prediction), 0.0
+    model.age += 1
+    if model.errors.seeded:
+        _step(model, target, loss, gradient, importance)
+        if has_units(model):
+            residual = (target - model.mixed - model.offset) * minimum(importance, 1.0)
+    else:
+        seed_target(model, target)
+    if model.tail_entries.count:
+        residual = update_sparse_scaler(model, model.tails, model.tail_entries, residual)
+    if model.entries.count:
+        residual = update_sparse_scaler(model, model.sparse, model.entries, residual)
+    update_dense_scaler(model, residual)
+    return float(loss)
+
+
+def _correction(model: AutoModel) -> float:
+    """What is added to the mix, whatever the features."""
+    model.last_error = blend(model, model.current.last_error, model.averaged.last_error)
+    return model.offset + model.carry_over.share * model.last_error
+
+
+def _step(model: AutoModel, target: float, loss: float, gradient: float, importance: float) -> None:
+    errors, learnt = model.errors, target
+    model.iterations += 1
+    if not model.binary:
+        learnt, importance = _track_errors(model, target, gradient, importance)
+    if learnt != target:
+        loss = plugin.loss_value(learnt, model.prediction)
+        gradient = plugin.loss_gradient(learnt, model.prediction)
+    trust, unit = minimum(importance, 1.0), step_unit(model)
+    errors.losses += 1.0
+    rate = trust * _RECENCY / (errors.losses + _RECENCY - 1.0)
+    errors.usual_loss += rate * (minimum(maximum(loss, 0.0), HUGE) - errors.usual_loss)
+
+    gradient = clip(gradient / errors.gradient, _GREATEST_GRADIENT)
+    pull, square = importance * gradient, importance * gradient * gradient
+    update_mix(model, pull / unit)
+    if has_units(model) and model.fit_intercept:
+        learn_carry_over(model, pull / unit)
+        # A lone outlier says nothing of the next row.
+        if learnt == target or model.outliers.run > 1:
+            remember_errors(model, target, trust)
+    look_ahead(model)
+    find_direction(model, square)
+    look_ahead(model)
+    if plugin.has_unit():
+        follow_unit(model, unit)
+    if model.iterations == 1:
+        add_auto_iterate(model, 1.0)
+    step_lanes(model, learnt, importance, square, unit)
+    look_ahead(model)
+    learn_offset(model, pull * model.fit_intercept, unit)
+    average_lanes(model)
+
+
+def _track_errors(
+    model: AutoModel, target: float, gradient: float, importance: float
+) -> tuple[float, float]:
+    """Return the target to learn from, and the row's importance."""
+    answer = answer_at(model.prediction, model.log_link)
+    error, side = abs(target - answer), 1.0 if target >= answer else -1.0
+    if error > OUTLIER * model.errors.large:
+        limited, importance = limit_outlier(model, error, importance)
+        if limited < error:
+            target = answer + side * limited
+        error = minimum(error, greatest_counted_error(model))
+        gradient = plugin.loss_gradient(answer + side * error, model.prediction)
+    else:
+        model.outliers.run = 0
+    track_error_scale(model.errors, error, gradient, minimum(importance, 1.0))
+    return target, importance
+
+
+@out_of_line
+def cut_feature(model: AutoModel, feature: int, typical: float, blank: ScaledSparse) -> None:
+    """Stop using a sparse feature, and leave its effect at `typical` with the intercept."""
+    sparse, kept = model.sparse, 0
+    scaled = clip(typical * sparse.inverse_scale[feature], SPARSE_LIMIT) * model.fit_intercept
+    value = in_map_units(scaled, sparse.scale[feature])
+    current, averaged = lane_weights(model, sparse, feature)
+    model.current.intercept += value * current
+    model.averaged.intercept += value * averaged
+    copy_item(blank, 0, sparse, feature)
+    for position in range(sparse.count):
+        other, sparse.order[position] = sparse.order[position], 0
+        if other != feature:
+            sparse.order[kept] = other
+            kept += 1
+    sparse.count = kept
+
+
+def report(model: AutoModel) -> None:
+    """Work out the mixed model in the data's own units."""
+    dense, sparse = model.dense, model.sparse
+    assign_shares(model)
+    intercept = blend(model, model.current.intercept, model.averaged.intercept) + _correction(model)
+    for column in range(dense.count):
+        weight, is_seeded = column_weight(model, column), dense.scale[column] > 0.0
+        if not plugin.has_radius():
+            weight *= dense.inverse_scale[column] if is_seeded else 0.0
+        dense.reported[column] = weight
+        intercept -= weight * (dense.centre[column] if is_seeded else dense.seed[column].centre)
+    for tail in range(2 * dense.count):
+        _report_sparse(model, model.tails, tail)
+    for position in range(sparse.count):
+        _report_sparse(model, sparse, sparse.order[position])
+    model.reported_intercept = intercept
+
+
+def _report_sparse(model: AutoModel, table: ScaledSparse, feature: int) -> None:
+    per_unit = 1.0 if is_confined(table) else table.inverse_scale[feature]
+    table.reported[feature] = sparse_weight(model, table, feature) * per_unit

@@ -1,0 +1,144 @@
+"""The memory of a rival. It holds only the sparse features that it has met, in numbered slots.
+
+A copy takes each feature from the home model when it first meets it, and hands it back if it wins.
+So starting, running and dropping a rival cost no more than its own rows.
+"""
+
+from __future__ import annotations
+
+from streamlearn.engine.auto_state import NO_GUEST, RESCALED, AutoLoop, AutoModel
+from streamlearn.engine.compiler.intrinsics import copy_fields, copy_item
+from streamlearn.engine.layout import Column
+from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.basics import NAN, out_of_line
+from streamlearn.engine.stages.dense_scaler import DOUBT_RUN, begin_seeding
+from streamlearn.engine.stages.normalise import admit, rebase
+from streamlearn.engine.stages.rescale import change_unit, rescale
+
+
+@out_of_line
+def find_slots(loop: AutoLoop, count: int, features: Column[int], learning: bool) -> Column[int]:
+    """The row's features as the guest numbers them."""
+    for position in range(count):
+        slot = loop.slots.slot[features[position]]
+        if slot == 0 and learning:
+            slot = slot_of(loop, features[position])
+        loop.row_slots[position] = slot
+    return loop.row_slots
+
+
+@out_of_line
+def slot_of(loop: AutoLoop, feature: int) -> int:
+    slots = loop.slots
+    if slots.slot[feature] == 0:
+        slots.count += 1
+        slots.slot[feature], slots.feature[slots.count] = slots.count, feature
+        if loop.trial.guest == RESCALED and loop.home.sparse.scale[feature] > 0.0:
+            _borrow_feature(loop.home, feature, loop.guest, slots.count)
+    return slots.slot[feature]
+
+
+@out_of_line
+def use_columns(model: AutoModel, count: int) -> None:
+    """Take dense columns into use, up to `count`."""
+    dense = model.dense
+    for column in range(dense.count, count):
+        begin_seeding(dense, column)
+        dense.missing_code[column] = NAN
+    dense.count = count
+    model.seeded_columns = 0
+    for column in range(count):
+        dense.order[column] = column
+        model.seeded_columns += dense.scale[column] > 0.0
+
+
+@out_of_line
+def share_columns(loop: AutoLoop) -> None:
+    """Give the guest the columns of the home model."""
+    dense = loop.home.dense
+    use_columns(loop.guest, dense.count)
+    for column in range(dense.count):
+        loop.guest.dense.flag[column] = slot_of(loop, dense.flag[column])
+
+
+@out_of_line
+def invite_guest(loop: AutoLoop, kind: int) -> None:
+    """Start a blank model, or a copy whose doubted columns keep their weights and seed again."""
+    home, guest, blank = loop.home, loop.guest, loop.blank
+    loop.trial.guest = kind
+    if kind == RESCALED:
+        _copy_all_but_sparse(home, guest, home.dense.count, 1)
+        guest.dense.count, guest.sparse.term_total = home.dense.count, blank.sparse.term_total
+        for column in range(home.dense.count):
+            # Columns that change together are not all doubted in the same row.
+            if 0 < home.dense.doubted_at[column] > home.age - DOUBT_RUN:
+                begin_seeding(guest.dense, column)
+                copy_item(blank.tails, 0, guest.tails, 2 * column)
+                copy_item(blank.tails, 0, guest.tails, 2 * column + 1)
+    share_columns(loop)
+    if plugin.has_normaliser():
+        rebase(guest)
+
+
+@out_of_line
+def move_guest_home(loop: AutoLoop) -> None:
+    """Make the guest the home model. A copy leaves the features that it never met as they are."""
+    home, guest, sparse = loop.home, loop.guest, loop.home.sparse
+    if loop.trial.guest != RESCALED:
+        for position in range(sparse.count):
+            copy_item(loop.blank.sparse, 0, sparse, sparse.order[position])
+            sparse.order[position] = 0
+        sparse.count = 0
+    if plugin.has_unit():
+        change_unit(home, guest.weight_unit)
+    if plugin.has_normaliser():
+        rebase(home)
+        rebase(guest)
+    _copy_all_but_sparse(guest, home, home.dense.count, 1)
+    for position in range(guest.sparse.count):
+        slot = guest.sparse.order[position]
+        feature = loop.slots.feature[slot]
+        if sparse.scale[feature] == 0.0:
+            sparse.order[sparse.count] = feature
+            sparse.count += 1
+        copy_item(guest.sparse, slot, sparse, feature)
+    if plugin.has_normaliser():
+        rebase(home)
+
+
+@out_of_line
+def dismiss_guest(loop: AutoLoop) -> None:
+    """Leave the guest's memory as it was at the start."""
+    guest, slots = loop.guest, loop.slots
+    for slot in range(1, slots.count + 1):
+        copy_item(loop.blank.sparse, 0, guest.sparse, slot)
+        slots.slot[slots.feature[slot]] = 0
+        slots.feature[slot] = guest.sparse.order[slot - 1] = 0
+    _copy_all_but_sparse(loop.blank, guest, guest.dense.count, 0)
+    for column in range(guest.dense.count):
+        guest.dense.order[column] = guest.dense.flag[column] = 0
+    slots.count = guest.sparse.count = guest.dense.count = 0
+    loop.trial.guest, loop.trial.is_running, loop.trial.lead = NO_GUEST, 0, 0.0
+
+
+@out_of_line
+def _copy_all_but_sparse(source: AutoModel, target: AutoModel, columns: int, stride: int) -> None:
+    """With a `stride` of 0, every column comes from the source's first."""
+    copy_fields(source, target)
+    for column in range(columns):
+        copy_item(source.dense, stride * column, target.dense, column)
+    for tail in range(2 * columns):
+        copy_item(source.tails, stride * tail, target.tails, tail)
+
+
+def _borrow_feature(home: AutoModel, feature: int, guest: AutoModel, slot: int) -> None:
+    """Since the copy began, the two may have come to keep their weights in different terms."""
+    sparse = guest.sparse
+    copy_item(home.sparse, feature, sparse, slot)
+    if plugin.has_unit():
+        rescale(guest, sparse, slot, home.weight_unit / guest.weight_unit, 1)
+    if plugin.has_normaliser():
+        sparse.settled[slot] += home.sparse.pending * sparse.primal[slot]
+        sparse.dual[slot] *= home.normaliser.shrink / guest.normaliser.shrink
+        sparse.primal[slot] = sparse.term[slot] = 0.0
+    admit(guest, slot)

@@ -1,0 +1,19 @@
+"""Cancels the bias of the capped steps, so that quantiles cover and totals add up."""
+
+from __future__ import annotations
+
+from streamlearn.engine.auto_state import AutoModel
+from streamlearn.engine.compiler.intrinsics import sqrt
+from streamlearn.engine.stages.basics import clip
+
+# In step units, for each standard error by which the summed gradients are past the first.
+_GAIN = 0.3
+# The offset is at most one step unit, so that it can unwind after a shock.
+_GREATEST_PULL = 1.0 + 1.0 / _GAIN
+
+
+def learn_offset(model: AutoModel, gradient: float, unit: float) -> None:
+    root = sqrt(1.0 + model.intercept_squares)
+    model.offset_pull = clip(model.offset_pull - gradient, _GREATEST_PULL * root)
+    pull = model.offset_pull / root
+    model.offset = _GAIN * unit * (pull - clip(pull, 1.0))

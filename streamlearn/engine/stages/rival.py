@@ -1,0 +1,113 @@
+"""A second model that learns beside the first, and takes over only by winning on later rows."""
+
+from __future__ import annotations
+
+from streamlearn.engine.auto_state import (
+    FRESH,
+    NO_GUEST,
+    RESCALED,
+    STANDING_IN,
+    TAKEOVERS_KEPT,
+    AutoLoop,
+    AutoModel,
+)
+from streamlearn.engine.compiler.intrinsics import maximum, minimum, sqrt
+from streamlearn.engine.stages.basics import TINY, out_of_line
+from streamlearn.engine.stages.guest import dismiss_guest, invite_guest, move_guest_home
+
+# The alarm counts rows whose loss is over this many usual ones, less the other rows. Most rows
+# are below that, so it rises only if losses stay high.
+_HIGH_LOSS = 2.0
+_ALARM = 16.0
+# A model that has been stood in for is tried again at the first signs, and let go if it is no
+# help although the signs are clear.
+_RECALL, _LET_GO = _ALARM / 4, _ALARM / 2
+# A bad start raises no alarm, so a fresh rival also starts at the ages 100, 400, 1,600 and so on.
+_FIRST_CHECK = 100
+# A row adds between -1 and 1 to the lead, less this margin: a rival that only ties is dropped.
+_MARGIN = 0.05
+_GIVE_UP = 10.0
+# The lead that wins. A younger model has less to stand on, and needs the second plus √age.
+_SHORT_LEAD, _LONG_LEAD = 5.0, 100.0
+
+
+def contenders(loop: AutoLoop) -> tuple[AutoModel, AutoModel]:
+    """The model that answers, and the other."""
+    if loop.trial.guest == STANDING_IN:
+        return loop.guest, loop.home
+    return loop.home, loop.guest
+
+
+def watch_losses(loop: AutoLoop, loss: float, usual: float, trust: float) -> None:
+    change = trust if loss > _HIGH_LOSS * usual else -trust
+    loop.trial.alarm = minimum(maximum(loop.trial.alarm + change, 0.0), _ALARM)
+
+
+def judge_trial(loop: AutoLoop, loss: float, rival_loss: float, usual: float, trust: float) -> None:
+    """Score a row that neither had seen, and end the trial if that decides it."""
+    trial = loop.trial
+    front, rival = contenders(loop)
+    if trial.guest == STANDING_IN:
+        usual = minimum(usual, rival.errors.usual_loss)
+    gain = (loss - rival_loss) / (loss + rival_loss + usual + TINY)
+    trial.lead += trust * (gain - _MARGIN)
+    if trial.lead > (_LONG_LEAD + sqrt(front.age) if rival.age < front.age else _SHORT_LEAD):
+        _take_over(loop)
+    elif not trial.lead > -_GIVE_UP:
+        trial.is_running, trial.lead = 0, 0.0
+        if trial.guest != STANDING_IN or trial.alarm >= _LET_GO:
+            keep_only_front(loop)
+
+
+def consider_trial(loop: AutoLoop, front: AutoModel) -> None:
+    trial = loop.trial
+    if trial.guest == STANDING_IN and trial.is_running:
+        return
+    if front.doubted_at == front.age:
+        _begin_trial(loop, RESCALED)
+    elif trial.guest == NO_GUEST:
+        if trial.alarm >= _ALARM or _is_due(front.age):
+            _begin_trial(loop, FRESH)
+    elif trial.guest == STANDING_IN:
+        if trial.alarm >= _RECALL:
+            trial.is_running = 1
+        elif front.age >= loop.home.age:
+            keep_only_front(loop)
+
+
+@out_of_line
+def keep_only_front(loop: AutoLoop) -> None:
+    """End any trial, and leave the model that answers alone, at home."""
+    if loop.trial.guest == STANDING_IN:
+        move_guest_home(loop)
+    dismiss_guest(loop)
+
+
+def _is_due(age: int) -> bool:
+    checks = age // _FIRST_CHECK
+    is_power_of_four = checks & (checks - 1) == 0 and checks % 3 == 1
+    return age % _FIRST_CHECK == 0 and is_power_of_four
+
+
+def _begin_trial(loop: AutoLoop, guest: int) -> None:
+    keep_only_front(loop)
+    invite_guest(loop, guest)
+    loop.trial.is_running = 1
+
+
+@out_of_line
+def _take_over(loop: AutoLoop) -> None:
+    trial = loop.trial
+    for place in range(TAKEOVERS_KEPT - 1, 0, -1):
+        trial.takeover_rows[place] = trial.takeover_rows[place - 1]
+        trial.takeover_guests[place] = trial.takeover_guests[place - 1]
+    trial.takeover_rows[0], trial.takeover_guests[0] = float(loop.rows), float(trial.guest)
+    trial.takeovers += 1
+    trial.is_running, trial.lead, trial.alarm = 0, 0.0, 0.0
+    if trial.guest == FRESH:
+        # The home model is kept, to come back at once if it fits again.
+        trial.guest = STANDING_IN
+        return
+    if trial.guest == RESCALED:
+        move_guest_home(loop)
+    dismiss_guest(loop)
