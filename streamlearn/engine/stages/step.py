@@ -64,10 +64,14 @@ def _dual_unit(model: AutoModel, unit: float) -> float:
 
 
 def _intercept_direction(model: AutoModel) -> Lanes:
-    """A fast lane's intercept is held to a step of 1, so that a new level gets its own effect."""
+    """A fast lane's intercept is held to a step of 1, and to less beside sparse features.
+
+    A new level then gets its own effect, and the levels that came before it keep theirs.
+    """
     root, slowness = 1.0 / sqrt(1.0 + model.intercept_squares), 1.0 / model.steps
     least = _LEAST_INTERCEPT_STEP * slowness * (root * root)
-    return model.fit_intercept * maximum(least, minimum(slowness, 1.0) * root)
+    held = slowness * slowness if model.entries.count else slowness
+    return model.fit_intercept * maximum(least, minimum(held, 1.0) * root)
 
 
 def _plain_response(model: AutoModel) -> Lanes:
