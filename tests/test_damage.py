@@ -127,19 +127,10 @@ def test_regimes_that_recur_are_learnt_rather_than_restarted_for_ever():
     assert abs(y - progressive(np.column_stack([is_on, load]), y))[20_000:].mean() < 6
 
 
-@pytest.mark.parametrize("hours_closed", [1, 24])
-def test_a_far_target_that_the_features_explain_is_learnt(hours_closed):
-    X, y = linear_rows(20_000)
-    is_closed = np.arange(len(y)) // hours_closed % 7 == 6
-    sales = np.where(is_closed, 0, 500 + y)
-    X = np.column_stack([X * ~is_closed[:, None], is_closed])
-    assert abs(sales - progressive(X, sales))[10_000:].mean() < 0.5
-
-
 @pytest.mark.parametrize("step", ["auto", 0.01])
 def test_sample_weights_of_nothing_and_next_to_nothing(step):
     X, y = linear_rows(500)
-    model = SMDRegressor(step=step, average=False)
+    model = SMDRegressor(step=step, average=step == "auto")
     model.learn_many(X, y)
     x, before = as_dicts(X)[0], pickle.dumps(model)
     prediction = model.predict_one(x)

@@ -18,6 +18,7 @@ from streamlearn.contracts import Loss
 from streamlearn.engine import CompiledLoss
 
 _TARGETS = (0.0, 1.0, -1.0, 2.5, 0.03, -7.0, 60.0, -1e3, 1e5)
+_POSITIVE_TARGETS = tuple(y for y in _TARGETS if y > 0)
 # Kinks are usually at round numbers. These also come first, to make counter-examples plain.
 _ROUND = (0.0, 1.0, 0.5, 2.0, 3.0, 10.0)
 _SPREAD = tuple(float(f"{size:.2g}") for size in np.geomspace(1e-3, 1e3, 73))
@@ -40,7 +41,8 @@ class Point(NamedTuple):
 class Trial:
     def __init__(self, loss: Loss, given: object, options: Options):
         self.loss, self.given, self.options = loss, given, options
-        usual = _TARGETS if options.targets is None else options.targets
+        usual = _POSITIVE_TARGETS if loss.link == "log" else _TARGETS
+        usual = usual if options.targets is None else options.targets
         self.targets = (1.0, -1.0) if loss.task == "binary" else tuple(map(float, usual))
 
     @functools.cached_property
@@ -205,7 +207,8 @@ def compiles(trial: Trial) -> str:
 
 
 def saves_and_resumes(trial: Trial) -> str:
-    targets = None if trial.options.targets is None else np.array(trial.targets)
+    is_any_number = trial.options.targets is None and trial.loss.link == "identity"
+    targets = None if is_any_number else np.array(trial.targets)
     return learning.resumes(
         trial.loss.task, targets, loss=trial.given, mirror=learning.PLAIN_MIRROR
     )

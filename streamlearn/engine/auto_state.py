@@ -23,6 +23,7 @@ FLAG_REACH = TAIL_START - 1.0
 # has won and stands in for the home model.
 NO_GUEST, FRESH, RESCALED, STANDING_IN = range(4)
 TAKEOVERS_KEPT = 5
+NO_DOUBT, REPEATED_DOUBT, NEW_DOUBT = range(3)
 
 
 class Seed(Record):
@@ -145,7 +146,7 @@ class AutoModel(Model):
 
     scratch: ClassVar[Names] = (
         *("binary", "log_link", "norm", "radius", "steps"),
-        *("mixed", "last_error", "prediction", "extension", "scores"),
+        *("mixed", "last_error", "prediction", "extension", "scores", "doubt"),
         *("odd_count", "odd_cells", "tail_entries", "has_sparse_gap"),
     )
 
@@ -165,7 +166,6 @@ class AutoModel(Model):
     averaged: Experts
     age: int  # rows learnt
     iterations: int  # t
-    doubted_at: int  # the latest of its columns'
     intercept_squares: float  # G_0
     gradient_squares: float  # G
     offset: float
@@ -176,6 +176,7 @@ class AutoModel(Model):
     mixed: float
     last_error: float  # the mix of the experts'
     prediction: float  # p
+    doubt: int  # of a column's scale
     extension: float  # what the slopes add beyond the limits
     scores: LaneScores
     odd_count: int

@@ -35,7 +35,7 @@ _TEXTBOOK: _Sections = (*_ANY_MODEL, ("model", "", "rows dual_bound"))
 _AUTO_MODEL: _Sections = (
     *_ANY_MODEL,
     ("model", "", "age iterations intercept_squares gradient_squares offset offset_pull"),
-    ("model", "", "reach doubted_at values_since_unit"),
+    ("model", "", "reach values_since_unit"),
     ("columns", "dense.", "centre scale least_scale limit seen flag missing_code"),
     ("columns", "dense.", "seed_lack block_sum block_squares block_gaps"),
     ("columns", "dense.", "last_far_value last_far_row far_run is_lively doubted_at"),

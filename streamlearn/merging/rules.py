@@ -140,7 +140,7 @@ def _pool_columns(aligned: Alignment, state: State) -> None:
     columns["flag"] = aligned.flags
     for name in ("block_sum", "block_squares", "block_gaps", "far_run"):
         columns[name][:] = 0
-    columns["doubted_at"][:] = state["model"]["doubted_at"] = state["all_columns"]["block_rows"] = 0
+    columns["doubted_at"][:] = state["all_columns"]["block_rows"] = 0
 
     def counts(part: Part) -> Array:
         held = _rows_held(part)

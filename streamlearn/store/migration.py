@@ -41,7 +41,7 @@ def _tuning_free_from_1(old: Tree) -> Tree:
     model, columns, sparse = state["model"], state["columns"], state["sparse"]
     count, lanes = columns["primal"].shape
 
-    model.update(age=model["rows"], doubted_at=0, offset_pull=_offset_pull(state))
+    model.update(age=model["rows"], offset_pull=_offset_pull(state))
     model["reach"] = 100.0 if model.pop("vote") >= 0 else 10.0
     columns["missing_code"] = columns.pop("sentinel")
     columns["limit"] = np.minimum(columns["limit"], _TAIL_START)

@@ -150,7 +150,7 @@ class Auto:
         pull = self.offset_pull / root
         self.offset = 0.3 * self.sigma * np.sign(pull) * max(abs(pull) - 1, 0)
 
-        mass = self.t * (self.t + 1) * (self.t + 2)
+        mass = min(omega, 1) * self.t * (self.t + 1) * (self.t + 2)
         self._add_iterate(mass)
         self.b_avg += mass / self.A * (self.b - self.b_avg)
 

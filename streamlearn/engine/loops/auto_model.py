@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.auto_state import SPARSE_LIMIT, AutoModel, ScaledSparse
+from streamlearn.engine.auto_state import NO_DOUBT, SPARSE_LIMIT, AutoModel, ScaledSparse
 from streamlearn.engine.compiler.intrinsics import copy_item, maximum, minimum
 from streamlearn.engine.layout import Column
 from streamlearn.engine.stages import plugin
@@ -77,7 +77,7 @@ def predict(
 def learn(model: AutoModel, target: float, gradient: float, importance: float) -> float:
     """Learn the row just predicted, given the loss's gradient there. Return the loss."""
     loss, residual = plugin.loss_value(target, model.prediction), 0.0
-    model.age += 1
+    model.age, model.doubt = model.age + 1, NO_DOUBT
     if model.errors.seeded:
         _step(model, target, loss, gradient, importance)
         if has_units(model):
@@ -129,7 +129,7 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
     step_lanes(model, learnt, importance, square, unit)
     look_ahead(model)
     learn_offset(model, pull * model.fit_intercept, unit)
-    average_lanes(model)
+    average_lanes(model, trust)
 
 
 def _track_errors(

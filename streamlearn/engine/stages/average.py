@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.engine.auto_state import AutoModel, ScaledSparse
+from streamlearn.engine.compiler.intrinsics import maximum
 from streamlearn.engine.layout import Lanes
 from streamlearn.engine.state import Model, Weights
 
@@ -19,10 +20,10 @@ def add_auto_iterate(model: AutoModel, mass: float) -> None:
     model.tails.pending += mass
 
 
-def average_lanes(model: AutoModel) -> None:
+def average_lanes(model: AutoModel, trust: float) -> None:
     """Add iterate t with mass t (t + 1) (t + 2), so that poor early ones soon count for nothing."""
     t = float(model.iterations)
-    mass = t * (t + 1.0) * (t + 2.0)
+    mass = trust * t * (t + 1.0) * (t + 2.0)
     add_auto_iterate(model, mass)
     averaged = model.averaged
     averaged.intercept += mass / model.iterate_mass * (model.current.intercept - averaged.intercept)
@@ -52,4 +53,4 @@ def lane_weights(model: AutoModel, table: ScaledSparse, feature: int) -> tuple[L
     if span <= 0.0:
         return current, current
     unit = model.weight_unit if table.is_mapped else 1.0
-    return current, (table.settled[feature] + table.pending * primal) * (unit / span)
+    return current, (table.settled[feature] + table.pending * primal) * (unit / maximum(span, 1.0))

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from streamlearn.engine.auto_state import (
     FLAG_REACH,
+    NEW_DOUBT,
+    REPEATED_DOUBT,
     SEED_VALUES,
     TAIL_START,
     AutoModel,
@@ -38,6 +40,8 @@ DOUBT_RUN = 32
 # first two, where a constant's is below. Timestamps are like that from the start, so an earlier
 # block must have had the third.
 _CONSTANT_VARIANCE, _COLLAPSED_VARIANCE, _LIVELY_VARIANCE = 1e-12, 1e-4, 0.05
+# In rows: long enough for another rival's trial to end between two doubts that count as new.
+_DOUBT_MEMORY = 1000
 
 
 def update_dense_scaler(model: AutoModel, residual: float) -> None:
@@ -88,7 +92,7 @@ def _learn_odd_cell(model: AutoModel, column: int, raw: float, residual: float) 
             dense.last_far_value[column] = raw
             dense.far_run[column] += 1
             if dense.far_run[column] == DOUBT_RUN:
-                model.doubted_at = dense.doubted_at[column] = model.age
+                _doubt(model, column)
     return residual
 
 
@@ -178,4 +182,11 @@ def _watch_for_collapse(model: AutoModel, column: int, variance: float) -> None:
         dense.is_lively[column] = 1
     elif dense.is_lively[column] and _CONSTANT_VARIANCE < variance < _COLLAPSED_VARIANCE:
         dense.is_lively[column] = 0
-        model.doubted_at = dense.doubted_at[column] = model.age
+        _doubt(model, column)
+
+
+def _doubt(model: AutoModel, column: int) -> None:
+    is_repeated = 0 < model.dense.doubted_at[column] > model.age - _DOUBT_MEMORY
+    if model.doubt != NEW_DOUBT:
+        model.doubt = REPEATED_DOUBT if is_repeated else NEW_DOUBT
+    model.dense.doubted_at[column] = model.age

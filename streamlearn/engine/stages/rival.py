@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from streamlearn.engine.auto_state import (
     FRESH,
+    NEW_DOUBT,
+    NO_DOUBT,
     NO_GUEST,
     RESCALED,
     STANDING_IN,
@@ -63,7 +65,8 @@ def consider_trial(loop: AutoLoop, front: AutoModel) -> None:
     trial = loop.trial
     if trial.guest == STANDING_IN and trial.is_running:
         return
-    if front.doubted_at == front.age:
+    # A doubt that keeps coming must not keep ending other trials.
+    if front.doubt == NEW_DOUBT or (front.doubt != NO_DOUBT and trial.guest == NO_GUEST):
         _begin_trial(loop, RESCALED)
     elif trial.guest == NO_GUEST:
         if trial.alarm >= _ALARM or _is_due(front.age):
