@@ -7,7 +7,7 @@ import itertools
 import math
 import numbers
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ class Point(NamedTuple):
 class Trial:
     def __init__(self, loss: Loss, given: object, options: Options):
         self.loss, self.given, self.options = loss, given, options
-        usual = _POSITIVE_TARGETS if loss.link == "log" else _TARGETS
+        usual: Sequence[float] = _POSITIVE_TARGETS if loss.link == "log" else _TARGETS
         usual = usual if options.targets is None else options.targets
         self.targets = (1.0, -1.0) if loss.task == "binary" else tuple(map(float, usual))
 

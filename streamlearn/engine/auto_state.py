@@ -71,14 +71,13 @@ class ScaledSparse(Sparse):
     interleaved: ClassVar[tuple[Names, ...]] = (
         (
             *Sparse.interleaved[0],
-            *("inverse_scale", "born", "block_count", "block_sum", "block_least", "block_lack"),
+            *("scale", "born", "block_count", "block_sum", "block_least", "block_lack"),
         ),
         Sparse.interleaved[1],
     )
 
     is_mapped: int  # tails are not: like the intercept, they stay outside the mirror map
     scale: Column[float]  # s; 0 until it is learnt
-    inverse_scale: Column[float]
     born: Column[float]  # A, when it was first learnt
     was_clipped: Column[int]
     block_count: Column[int]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, declared, is_rec
 _ALIGNMENT = 2 * CACHE_LINE
 # Moving a large table needs its memory twice, and room that is never written needs none.
 _LEAP_FROM, _LEAP_TO = 2**19, 2**20 + 2**18
+# A small table's columns are allocated together, which is quicker; a large one's move one by one.
+_SMALL = 1024
 
 
 class Memory:
@@ -24,7 +27,9 @@ class Memory:
     def __init__(self, record: Any, lanes: int, header: NDArray[np.void] | None = None):
         self._layout = layout(record, lanes)
         self._scratch = declared(record, "scratch")
-        self._header = _aligned_zeros(1, self._layout.dtype) if header is None else header
+        self._header = (
+            next(_aligned_zeros(1, [self._layout.dtype]))[0] if header is None else header
+        )
         self.parts = {
             name: Memory(field.item, lanes, self._header[name])
             for name, field in self._layout.fields.items()
@@ -114,20 +119,27 @@ class Memory:
         return views
 
     def _reallocate(self, capacity: int) -> None:
-        for group in self._layout.groups:
-            block = _aligned_zeros(capacity, group)
-            for name in group.names or ():
+        groups = self._layout.groups
+        batches = [groups] if capacity <= _SMALL else [[group] for group in groups]
+        for block, address in (made for b in batches if b for made in _aligned_zeros(capacity, b)):
+            for name, (_, offset, *_) in (block.dtype.fields or {}).items():
                 # Pages that are never written cost no memory.
                 if self.size and (self[name].dtype.names or self[name].any()):
                     block[name][: self.size] = self[name]
                 # In this order, the pointer never outlives the array.
-                self._header[name] = block[name].ctypes.data
+                self._header[name] = address + offset
                 self._columns[name] = block[name]
         self._capacity = capacity
 
 
-def _aligned_zeros(count: int, dtype: np.dtype[np.void]) -> NDArray[np.void]:
-    size = count * dtype.itemsize
-    raw = np.zeros(size + _ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % _ALIGNMENT
-    return raw[start : start + size].view(dtype)
+def _aligned_zeros(
+    count: int, dtypes: list[np.dtype[np.void]]
+) -> Iterator[tuple[NDArray[np.void], int]]:
+    """An array of each type, and its address, from one allocation."""
+    sizes = [count * dtype.itemsize for dtype in dtypes]
+    raw = np.zeros(sum(sizes) + _ALIGNMENT * len(sizes), np.uint8)
+    address, start = raw.ctypes.data, 0
+    for dtype, size in zip(dtypes, sizes, strict=True):
+        start += -(address + start) % _ALIGNMENT
+        yield np.ndarray(count, dtype, raw, start), address + start
+        start += size

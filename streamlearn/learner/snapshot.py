@@ -148,8 +148,7 @@ def _give_model(
     }
     if is_auto:
         _indices(fields[f"{at}dense.flag"], ids)
-        for table, if_zero in (("dense", _SEEDING_INVERSE), ("sparse", 0.0), ("tails", 0.0)):
-            derived[f"{table}.inverse_scale"] = _inverse(fields[f"{at}{table}.scale"], if_zero)
+        derived["dense.inverse_scale"] = _inverse(fields[f"{at}dense.scale"])
         derived["seeded_columns"] = np.array([np.count_nonzero(fields[f"{at}dense.scale"])])
     fields.update({at + name: value for name, value in derived.items()})
 
@@ -186,7 +185,7 @@ def _indices(values: Any, limit: int) -> NDArray[np.int64]:
     return indices
 
 
-def _inverse(scales: NDArray[np.float64], if_zero: float) -> NDArray[np.float64]:
-    inverses = np.full(len(scales), if_zero)
+def _inverse(scales: NDArray[np.float64]) -> NDArray[np.float64]:
+    inverses = np.full(len(scales), _SEEDING_INVERSE)
     np.divide(1.0, scales, out=inverses, where=scales != 0)
     return inverses

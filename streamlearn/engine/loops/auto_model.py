@@ -154,8 +154,9 @@ def _track_errors(
 def cut_feature(model: AutoModel, feature: int, typical: float, blank: ScaledSparse) -> None:
     """Stop using a sparse feature, and leave its effect at `typical` with the intercept."""
     sparse, kept = model.sparse, 0
-    scaled = clip(typical * sparse.inverse_scale[feature], SPARSE_LIMIT) * model.fit_intercept
-    value = in_map_units(scaled, sparse.scale[feature])
+    scale = sparse.scale[feature]
+    scaled = clip(typical / scale, SPARSE_LIMIT) * model.fit_intercept if scale else 0.0
+    value = in_map_units(scaled, scale)
     current, averaged = lane_weights(model, sparse, feature)
     model.current.intercept += value * current
     model.averaged.intercept += value * averaged
@@ -187,5 +188,5 @@ def report(model: AutoModel) -> None:
 
 
 def _report_sparse(model: AutoModel, table: ScaledSparse, feature: int) -> None:
-    per_unit = 1.0 if is_confined(table) else table.inverse_scale[feature]
-    table.reported[feature] = sparse_weight(model, table, feature) * per_unit
+    unit = 1.0 if is_confined(table) else table.scale[feature]
+    table.reported[feature] = sparse_weight(model, table, feature) / unit if unit else 0.0

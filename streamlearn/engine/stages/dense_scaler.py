@@ -126,9 +126,14 @@ def _end_seeding(model: AutoModel, column: int) -> None:
     is_flag = seed.count - seed.deviations >= _FLAG_TIES
     dense.least_scale[column] = seed.size / FLAG_REACH if is_flag else TINY
     scale = seed.size * sqrt(seed.deviations / seed.count)
-    set_scale(dense, column, maximum(scale, dense.least_scale[column]))
+    _set_scale(dense, column, maximum(scale, dense.least_scale[column]))
     _set_seen(dense, column, float(seed.count))
     model.seeded_columns += 1
+
+
+def _set_scale(dense: ScaledDense, column: int, scale: float) -> None:
+    set_scale(dense, column, scale)
+    dense.inverse_scale[column] = 1.0 / dense.scale[column]
 
 
 def _set_seen(dense: ScaledDense, column: int, seen: float) -> None:
@@ -164,7 +169,7 @@ def _refresh(model: AutoModel, column: int, count: float, mean: float, variance:
     shift = old_scale * share * mean
     dense.centre[column] = clip(dense.centre[column] + shift, HUGE)
     growth = sqrt((1.0 - share) * (1.0 + share * mean * mean) + share * variance)
-    set_scale(dense, column, maximum(old_scale * growth, dense.least_scale[column]))
+    _set_scale(dense, column, maximum(old_scale * growth, dense.least_scale[column]))
     scale = dense.scale[column]
     # A slope that was learnt on a narrow range is not trusted over one that grows fast.
     # A flag's lack holds for the whole of its range, though.

@@ -57,10 +57,10 @@ def scale_sparse(
     model: AutoModel, count: int, features: Column[int], values: Column[float], learning: bool
 ) -> None:
     """Sparse values are scaled but not centred, so that an absent one stays zero."""
-    scales, inverse_scales = model.sparse.scale, model.sparse.inverse_scale
+    scales = model.sparse.scale
     for position in range(count):
         feature, raw = features[position], values[position]
-        scaled = raw * inverse_scales[feature]
+        scaled = raw / scales[feature]
         if TINY < abs(scaled) <= SPARSE_LIMIT:
             add_entry(model.entries, feature, in_map_units(scaled, scales[feature]), abs(raw))
         else:
@@ -70,7 +70,6 @@ def scale_sparse(
 
 def set_scale(table: ScaledDense | ScaledSparse, feature: int, scale: float) -> None:
     table.scale[feature] = maximum(minimum(scale, HUGE), TINY)
-    table.inverse_scale[feature] = 1.0 / table.scale[feature]
 
 
 def in_map_units(scaled: Lanes, scale: Lanes) -> Lanes:
@@ -149,7 +148,7 @@ def _scale_odd_value(
         table.born[feature] = 0.0 if is_confined(table) else model.iterate_mass
         if table.is_mapped:
             admit(model, feature)
-    scaled = raw * table.inverse_scale[feature]
+    scaled = raw / table.scale[feature]
     limited, extended = clip(scaled, SPARSE_LIMIT), clip(scaled, model.reach)
     if is_confined(table):
         limited = in_map_units(limited, table.scale[feature])

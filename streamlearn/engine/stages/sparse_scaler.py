@@ -26,7 +26,7 @@ def update_sparse_scaler(
     """Count the row's values. Return what is left of its `residual`, once any lack is made up."""
     features, sizes = entries.feature, entries.size
     counts, sums, leasts = table.block_count, table.block_sum, table.block_least
-    inverse_scales, seen, lacks = table.inverse_scale, table.seen, table.block_lack
+    scales, seen, lacks = table.scale, table.seen, table.block_lack
     is_far_off = abs(residual) > model.errors.large and not is_confined(table)
     for entry in range(entries.count):
         feature, size = features[entry], sizes[entry]
@@ -38,7 +38,7 @@ def update_sparse_scaler(
             lacks[feature] = 0.0
         count = counts[feature] + 1
         counts[feature] = count
-        sums[feature] += minimum(size * inverse_scales[feature], SPARSE_LIMIT)
+        sums[feature] += minimum(size / scales[feature], SPARSE_LIMIT)
         leasts[feature] = where(count == 1, size, minimum(leasts[feature], size))
         if count >= seen[feature] or count == _LONGEST_BLOCK:
             if lacks[feature] != 0.0 and count >= LEAST_TELLING_BLOCK:
@@ -52,7 +52,7 @@ def update_sparse_scaler(
 @out_of_line
 def _end_block(model: AutoModel, table: ScaledSparse, feature: int) -> None:
     count, least = table.block_count[feature], table.block_least[feature]
-    scale, ratio = 1.0 / table.inverse_scale[feature], table.block_sum[feature] / count
+    scale, ratio = table.scale[feature], table.block_sum[feature] / count
     table.seen[feature] += count
     table.block_count[feature] = 0
     table.block_sum[feature] = 0.0
