@@ -101,7 +101,7 @@ def test_closing_is_learnt_from_its_flag(hours_closed, mirror):
     assert abs(sales - progressive(X, sales, mirror=mirror))[10_000:].mean() < 1
 
 
-def test_spells_that_a_column_explains_are_learnt():
+def test_spells_that_a_column_explains_are_learnt_once_they_keep_coming():
     random, rows = np.random.default_rng(0), np.arange(40_000)
     is_raised = rows // 60 % 2
     # The flag is an old one when it starts to matter.

@@ -110,6 +110,7 @@ class Errors(Record):
 
 class Outliers(Record):
     run: int  # outliers running, up to this row
+    runs: int  # so far, that were longer than chance would make
     lone_mass: float  # of the lone ones that were clipped
     allowance: float  # K: how large a lone one may be, if they have proved to matter
 

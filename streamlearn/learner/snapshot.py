@@ -47,7 +47,7 @@ _AUTO_MODEL: _Sections = (
     ("errors", "errors.", "seeded seed_mean typical large gradient mass large_mass"),
     ("errors", "errors.", "usual_loss losses"),
     ("target_seed", "errors.seed.", _SEED),
-    ("outliers", "outliers.", "run lone_mass allowance"),
+    ("outliers", "outliers.", "run runs lone_mass allowance"),
     ("carry_over", "carry_over.", "share pull pull_squares"),
     ("current", "current.", _EXPERTS),
     ("averaged", "averaged.", _EXPERTS),

@@ -54,7 +54,7 @@ def _tuning_free_from_1(old: Tree) -> Tree:
     }
     state["all_tails"] = {"pending": np.zeros(lanes)}
     state["errors"].update(seed_mean=0.0, usual_loss=0.0, losses=0.0)
-    state["outliers"] = {"run": 0, "lone_mass": 0.0, "allowance": 0.0}
+    state["outliers"] = {"run": 0, "runs": 0, "lone_mass": 0.0, "allowance": 0.0}
     state["carry_over"] = {"share": 0.0, "pull": 0.0, "pull_squares": 0.0}
     for experts in ("current", "averaged"):
         state[experts]["last_error"] = np.zeros(lanes)

@@ -1,7 +1,7 @@
 """The tuning-free loop, with every weight and average kept in full.
 
 It leaves out what only long or damaged streams call on: rivals, the target's code, levels that are
-always far off, and lone outliers that recur. `test_streams.py` tests those by their effect.
+always far off, and outliers that keep coming. `test_streams.py` tests those by their effect.
 """
 
 import numpy as np
