@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from river import preprocessing
 
 from streamlearn import SMDRegressor
@@ -123,9 +124,18 @@ def test_rare_claims_among_small_amounts_count_in_the_total(small):
 def test_rows_grouped_by_store_leave_each_store_its_effect(rows_each):
     X, y = linear_rows(30 * rows_each, features=2)
     store = np.arange(len(y)) // rows_each
-    y += np.random.default_rng(1).normal(0, 8, 30)[store]
+    y += np.random.default_rng(1).normal(0, 20, 30)[store]
     frame = pd.DataFrame(X).assign(store=store.astype(str))
     assert saved_error(taught(frame, y), frame, y) < 2 * NOISE
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_intercept_keeps_up_beside_many_words(seed):
+    random = np.random.default_rng(seed)
+    X = (random.random((2000, 60)) < 0.15) * random.integers(1, 4, (2000, 60))
+    y = X @ random.normal(size=60) + random.normal(0, 0.1, 2000)
+    words = scipy.sparse.csr_array(X)
+    assert saved_error(taught(words, y), words, y) < 0.1
 
 
 def test_a_clock_does_not_soak_up_passing_spells():

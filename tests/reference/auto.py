@@ -177,8 +177,8 @@ class Auto:
             self._add_iterate(1.0)
 
         unit = self.map.radius or (1.0 if self.has_unit else self.sigma)
-        has_sparse = z[len(self.dense) :].any()
-        d0 = np.minimum(self.eta ** (-2 if has_sparse else -1), 1) / np.sqrt(1 + self.G0)
+        sparse = np.count_nonzero(z[len(self.dense) :])
+        d0 = np.minimum(sparse / self.eta**2 if sparse else 1 / self.eta, 1) / np.sqrt(1 + self.G0)
         d0 = np.maximum(d0, 2 / (self.eta * (1 + self.G0))) * self.sigma * self.fit_intercept
         slopes = np.array([self.map.slopes(theta) for theta in self.theta])
         q = d0 + self.beta * self.c * unit * (slopes @ (d * z)) + tail_d @ tail_z

@@ -64,13 +64,14 @@ def _dual_unit(model: AutoModel, unit: float) -> float:
 
 
 def _intercept_direction(model: AutoModel) -> Lanes:
-    """A fast lane's intercept is held to a step of 1, and to less beside sparse features.
+    """A fast lane's intercept is held to a step of 1, or to a share of the sparse features' steps.
 
-    A new level then gets its own effect, and the levels that came before it keep theirs.
+    A new level then gets its own effect, and the levels that came before it keep theirs. Beside
+    many words it must keep up, or their weights would stand in for it.
     """
     root, slowness = 1.0 / sqrt(1.0 + model.intercept_squares), 1.0 / model.steps
     least = _LEAST_INTERCEPT_STEP * slowness * (root * root)
-    held = slowness * slowness if model.entries.count else slowness
+    held = slowness * slowness * float(model.entries.count) if model.entries.count else slowness
     return model.fit_intercept * maximum(least, minimum(held, 1.0) * root)
 
 
