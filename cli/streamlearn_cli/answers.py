@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.learner import BinaryLearner, Model
+from streamlearn.model import BinaryLearner, Model
 
 Columns = dict[str, Sequence[Any]]
 

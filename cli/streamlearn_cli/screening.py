@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from streamlearn import Block
-from streamlearn.evaluation import Ledger
+from streamlearn.scoring import Ledger
 from streamlearn_cli.messages import warn
 from streamlearn_cli.outputs import Rejects
 

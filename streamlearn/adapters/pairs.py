@@ -18,7 +18,7 @@ from streamlearn.contracts.block import located
 from streamlearn.errors import DataWarning, UsageError
 from streamlearn.features import records_in
 from streamlearn.inputs import expand_paths, open_inputs
-from streamlearn.learner.labels import Labels
+from streamlearn.model.labels import Labels
 from streamlearn.registry import installed_registry
 
 if TYPE_CHECKING:

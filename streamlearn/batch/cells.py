@@ -19,7 +19,7 @@ Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
-class Entries(NamedTuple):
+class SparseCells(NamedTuple):
     """Row `rows[i]` has `values[i]` under the name `names[columns[i]]`."""
 
     rows: Integers
@@ -36,7 +36,7 @@ class Texts(NamedTuple):
     levels: Sequence[str]
 
 
-NO_ENTRIES = Entries(np.empty(0, int), np.empty(0, int), np.empty(0), ())
+NO_ENTRIES = SparseCells(np.empty(0, int), np.empty(0, int), np.empty(0), ())
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Cells:
 
     numbers: Floats
     names: Sequence[Hashable] = ()
-    entries: Entries = NO_ENTRIES
+    entries: SparseCells = NO_ENTRIES
     texts: Mapping[Hashable, Texts] = field(default_factory=dict)
     is_sparse: bool = False
 
@@ -77,16 +77,18 @@ def cells_of(block: Block, kept: Mask | None = None) -> Cells:
     )
 
 
-def _from_sparse(matrix: SparseRows, names: Sequence[Hashable], kept: Mask) -> Entries:
+def _from_sparse(matrix: SparseRows, names: Sequence[Hashable], kept: Mask) -> SparseCells:
     sizes = np.diff(matrix.starts)
     taken = np.repeat(kept, sizes)
     rows = np.repeat(np.arange(np.count_nonzero(kept), dtype=np.int32), sizes[kept])
     used, columns = np.unique(matrix.columns[taken], return_inverse=True)
     keys = [names[at] for at in used.tolist()] if names else used.tolist()
-    return Entries(rows, columns.astype(np.int32), matrix.values[taken], keys)
+    return SparseCells(rows, columns.astype(np.int32), matrix.values[taken], keys)
 
 
-def _from_records(records: Sequence[Mapping[Any, Any]]) -> tuple[Entries, dict[Hashable, Texts]]:
+def _from_records(
+    records: Sequence[Mapping[Any, Any]],
+) -> tuple[SparseCells, dict[Hashable, Texts]]:
     names: dict[Hashable, int] = {}
     sizes: list[int] = []
     columns: list[int] = []
@@ -100,7 +102,7 @@ def _from_records(records: Sequence[Mapping[Any, Any]]) -> tuple[Entries, dict[H
         for name, text in texts.items():
             by_name[name][row] = text
     rows = np.repeat(np.arange(len(records), dtype=np.int32), sizes)
-    entries = Entries(rows, np.array(columns, np.int32), np.array(values, float), list(names))
+    entries = SparseCells(rows, np.array(columns, np.int32), np.array(values, float), list(names))
     return entries, {name: _coded(cells) for name, cells in by_name.items()}
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamlearn.batch.cells import Cells, Floats, Mask, cells_of
+from streamlearn.batch.column_counts import ColumnCounts
 from streamlearn.batch.design import Design
 from streamlearn.batch.memory import available_memory
-from streamlearn.batch.survey import Survey
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
 
@@ -44,7 +44,7 @@ class Dataset:
 class Gatherer:
     def __init__(self) -> None:
         self.rows = 0
-        self._survey = Survey()
+        self._counts = ColumnCounts()
         self._pieces: list[Cells] = []
         self._targets: list[Floats] = []
         self._weights: list[Floats | None] = []
@@ -61,7 +61,7 @@ class Gatherer:
         if kept.any():
             cells = cells_of(block, kept)
             self.rows += len(cells)
-            self._survey.add(cells)
+            self._counts.add(cells)
             self._pieces.append(cells)
             self._held += cells.nbytes
             rows = slice(None) if len(cells) == len(block) else kept
@@ -71,7 +71,7 @@ class Gatherer:
 
     def check_size(self, expected_rows: float = 0) -> None:
         """Raise `TooLargeError` if these rows, or as many like them, would be too much."""
-        widths = self._survey.widths()
+        widths = self._counts.widths()
         if (width := widths.total()) > MOST_TERMS:
             name, most = widths.most_common(1)[0]
             cause = f" The column {name!r} alone has {most:,} levels." if most > width / 10 else ""
@@ -80,7 +80,7 @@ class Gatherer:
                 f"rows have {width:,}.{cause}"
             )
         rows = max(self.rows, expected_rows)
-        texts = _BYTES_PER_LEVEL * sum(map(len, self._survey.levels.values()))
+        texts = _BYTES_PER_LEVEL * sum(map(len, self._counts.levels.values()))
         gathering = self._held * rows / max(self.rows, 1) + texts + 8 * rows * width
         solving = 8 * (rows * (_COPIES * width + _COLUMNS) + _SQUARES * width**2)
         if (need := max(gathering, solving)) > self._room:
@@ -93,14 +93,14 @@ class Gatherer:
     def finish(self, fit_intercept: bool) -> Dataset:
         """There must be a row. The gatherer is then spent."""
         self.check_size()
-        survey, weights = self._survey, None
+        counts, weights = self._counts, None
         if any(part is not None for part in self._weights):
             parts = zip(self._targets, self._weights, strict=True)
             weights = _joined([np.ones(len(y)) if w is None else w for y, w in parts])
-        y, design = _joined(self._targets), Design(survey, fit_intercept)
-        self._survey, self._targets, self._weights = Survey(), [], []
+        y, design = _joined(self._targets), Design(counts, fit_intercept)
+        self._counts, self._targets, self._weights = ColumnCounts(), [], []
         X = design.build(self._pieces)
-        return Dataset(design, X, y, weights, fit_intercept, survey.missing(), survey.cautions())
+        return Dataset(design, X, y, weights, fit_intercept, counts.missing(), counts.cautions())
 
 
 def _joined(parts: list[Floats]) -> Floats:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from streamlearn.batch.cells import Cells, Floats, cells_of
-from streamlearn.batch.survey import Survey
+from streamlearn.batch.column_counts import ColumnCounts
 from streamlearn.contracts import Block, Categories
 from streamlearn.features import Level, Missing
-from streamlearn.learner import Term
+from streamlearn.model import Term
 
 _CELLS_AT_ONCE = 2**18
 _ROWS_SAMPLED = 2**14
@@ -39,26 +39,26 @@ class Design:
     column. A level that was never seen then counts as the reference, and a gap as the median.
     """
 
-    def __init__(self, survey: Survey, fit_intercept: bool):
-        self.numeric, self.identifiers = survey.numeric, survey.identifiers
+    def __init__(self, counts: ColumnCounts, fit_intercept: bool):
+        self.numeric, self.identifiers = counts.numeric, counts.identifiers
         self.names: list[Hashable] = list(self.numeric)
         self.references: dict[Hashable, str] = {}
         self.levels: dict[Hashable, dict[str, int]] = {}
         has_constant = fit_intercept
-        for column in survey.categorical:
-            reference = survey.reference(column)
+        for column in counts.categorical:
+            reference = counts.reference(column)
             if reference is not None and has_constant:
                 self.references[column] = reference
             has_constant |= reference is not None
-            texts = [t for t in survey.common_levels(column) if t != self.references.get(column)]
+            texts = [t for t in counts.common_levels(column) if t != self.references.get(column)]
             self.levels[column] = {text: at for at, text in enumerate(texts, len(self.names))}
             self.names += [Level(column, text) for text in texts]
-        self._flagged = [at for at, name in enumerate(self.numeric) if survey.has_flag(name)]
+        self._flagged = [at for at, name in enumerate(self.numeric) if counts.has_flag(name)]
         self._flags = slice(len(self.names), None)
         self.names += [Missing(self.numeric[at]) for at in self._flagged]
         self._positions = {name: at for at, name in enumerate(self.numeric)}
-        self._is_count = np.array([survey.is_count(name) for name in self.numeric], bool)
-        self._has_gaps = [survey.gaps(name) > 0 for name in self.numeric]
+        self._is_count = np.array([counts.is_count(name) for name in self.numeric], bool)
+        self._has_gaps = [counts.gaps(name) > 0 for name in self.numeric]
         self.centres, self.spreads = np.zeros(len(self.names)), np.zeros(len(self.names))
 
     def build(self, pieces: list[Cells]) -> Floats:

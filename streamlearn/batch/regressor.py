@@ -21,7 +21,7 @@ from streamlearn.batch.summary import loss_to_resume, summary_of
 from streamlearn.contracts import Block, Fit, Solver
 from streamlearn.errors import DataError, DataWarning, UsageError
 from streamlearn.features import Level, Missing
-from streamlearn.learner import Term
+from streamlearn.model import Term
 from streamlearn.registry import installed_registry
 from streamlearn.store import save_fit
 

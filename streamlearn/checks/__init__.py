@@ -11,7 +11,7 @@ import os
 import unittest
 from collections.abc import Sequence
 
-from streamlearn.checks.results import Options, Result
+from streamlearn.checks.results import CheckOptions, Result
 from streamlearn.checks.suite import run_checks
 from streamlearn.contracts import Loss, Mirror, Solver, Source
 
@@ -38,7 +38,7 @@ def check_loss(
     gradient: gradient(0, 0.5) is 0.5, but the slope of value there is 1.
     """
     __tracebackhide__ = True
-    return _required("loss", loss, Options(targets=targets, allow_slow=allow_slow))
+    return _required("loss", loss, CheckOptions(targets=targets, allow_slow=allow_slow))
 
 
 def check_mirror(mirror: str | Mirror, *, allow_slow: bool = False) -> list[Result]:
@@ -50,7 +50,7 @@ def check_mirror(mirror: str | Mirror, *, allow_slow: bool = False) -> list[Resu
         Whether to skip the check `compiles`, rather than fail it, if the map runs in Python.
     """
     __tracebackhide__ = True
-    return _required("mirror", mirror, Options(allow_slow=allow_slow))
+    return _required("mirror", mirror, CheckOptions(allow_slow=allow_slow))
 
 
 def check_source(
@@ -64,16 +64,16 @@ def check_source(
         For a file format, a file to read.
     """
     __tracebackhide__ = True
-    return _required("source", source, Options(sample=os.fspath(sample) if sample else None))
+    return _required("source", source, CheckOptions(sample=os.fspath(sample) if sample else None))
 
 
 def check_solver(solver: str | Solver) -> list[Result]:
     """Check that a solver recovers a known fit, honours its `Problem`, and can be saved."""
     __tracebackhide__ = True
-    return _required("solver", solver, Options())
+    return _required("solver", solver, CheckOptions())
 
 
-def _required(kind: str, plugin: object, options: Options) -> list[Result]:
+def _required(kind: str, plugin: object, options: CheckOptions) -> list[Result]:
     __tracebackhide__ = True
     results = run_checks(kind, plugin, options)
     subject = f"The {kind} {plugin!r}" if isinstance(plugin, str) else f"The {kind}"

@@ -8,29 +8,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
-from streamlearn.checks.walks import Step, Trial
+from streamlearn.checks.walks import MirrorProbe, Step
 from streamlearn.contracts import Geometry
 from streamlearn.theory import domain
 
 _TOLERANCE = 1e-7
 
 
-def strong_convexity(trial: Trial) -> str:
-    mirror = trial.mirror
-    for step, u in _comparisons(trial):
+def strong_convexity(probe: MirrorProbe) -> str:
+    mirror = probe.mirror
+    for step, u in _comparisons(probe):
         weights, theta = step.after
         least = domain.weight_norm(mirror, u - weights) ** 2 / 2
-        found = _divergence(trial, u, theta)
-        if found < least - _slack(trial, u, weights):
+        found = _divergence(probe, u, theta)
+        if found < least - _slack(probe, u, weights):
             raise Refuted(
                 f"{call('divergence', u, theta)} is {shown(found)}, but |u - w|² / 2 is "
                 f"{shown(least)}, with w = {shown(weights)}."
             )
     # Whatever divergence is declared, such a map's weights move no further than they are pushed.
-    for step, other in trial.pairs:
+    for step, other in probe.pairs:
         moved = other.after.weights - step.after.weights
         squared, work = domain.weight_norm(mirror, moved) ** 2, moved @ (step.push - other.push)
-        if squared > work + _slack(trial, step.after.weights, other.after.weights):
+        if squared > work + _slack(probe, step.after.weights, other.after.weights):
             raise Refuted(
                 f"The weights after {step} and after the step {shown(other.push)} differ by d = "
                 f"{shown(moved)}. |d|² is {shown(squared)}, above the {shown(work)} of d times "
@@ -39,13 +39,13 @@ def strong_convexity(trial: Trial) -> str:
     return f"It is 1-strongly convex in {domain.norm_name(domain.weight_exponent(mirror))}."
 
 
-def one_step_lemma(trial: Trial) -> str:
+def one_step_lemma(probe: MirrorProbe) -> str:
     """For a linear loss, from which the lemma follows for every convex one."""
-    for step, u in _comparisons(trial):
-        before, after = (_divergence(trial, u, point.theta) for point in (step.before, step.after))
-        size = float(domain.norms(step.push, domain.feature_exponent(trial.mirror)))
+    for step, u in _comparisons(probe):
+        before, after = (_divergence(probe, u, point.theta) for point in (step.before, step.after))
+        size = float(domain.norms(step.push, domain.feature_exponent(probe.mirror)))
         allowed = float(step.push @ (u - step.before.weights)) + size**2 / 2
-        slack = _slack(trial, u, step.before.weights, step.push) + _TOLERANCE * abs(before)
+        slack = _slack(probe, u, step.before.weights, step.push) + _TOLERANCE * abs(before)
         if after - before > allowed + slack:
             raise Refuted(
                 f"For u = {shown(u)}, {step} changes the divergence by {shown(after - before)}, "
@@ -54,12 +54,12 @@ def one_step_lemma(trial: Trial) -> str:
     return "No step adds more to the divergence than the lemma allows."
 
 
-def initial_divergence(trial: Trial) -> str:
-    for _, u in _comparisons(trial):
-        theta, size = trial.start(len(u)).theta, domain.weight_norm(trial.mirror, u)
-        found = _divergence(trial, u, theta)
-        bound = called("initial", _geometry(trial).initial, size, len(u))
-        if not found <= bound + _slack(trial, u) + _TOLERANCE * abs(bound):
+def initial_divergence(probe: MirrorProbe) -> str:
+    for _, u in _comparisons(probe):
+        theta, size = probe.start(len(u)).theta, domain.weight_norm(probe.mirror, u)
+        found = _divergence(probe, u, theta)
+        bound = called("initial", _geometry(probe).initial, size, len(u))
+        if not found <= bound + _slack(probe, u) + _TOLERANCE * abs(bound):
             raise Refuted(
                 f"{call('divergence', u, theta)} is {shown(found)}, but "
                 f"{call('initial', size, len(u))} is only {shown(bound)}."
@@ -67,33 +67,33 @@ def initial_divergence(trial: Trial) -> str:
     return "initial bounds the divergence from the start."
 
 
-def _geometry(trial: Trial) -> Geometry:
-    if trial.mirror.norm == "each":
+def _geometry(probe: MirrorProbe) -> Geometry:
+    if probe.mirror.norm == "each":
         raise Inapplicable("No theorem covers a step for each feature.")
-    if trial.mirror.geometry is None:
+    if probe.mirror.geometry is None:
         raise Inapplicable("It declares no geometry, so it gets no guarantee.")
-    return trial.mirror.geometry
+    return probe.mirror.geometry
 
 
-def _comparisons(trial: Trial) -> Iterator[tuple[Step, Floats]]:
+def _comparisons(probe: MirrorProbe) -> Iterator[tuple[Step, Floats]]:
     """Each step with points of the domain: its own ends, a corner, and one at random."""
-    _geometry(trial)
+    _geometry(probe)
     random = np.random.default_rng(2)
-    for step in trial.steps:
+    for step in probe.steps:
         features = len(step.push)
         corner = np.eye(features)[random.integers(features)] * random.choice([-2.0, 2.0])
-        others = corner * trial.scale, random.uniform(-1, 1, features).round(2) * trial.scale
+        others = corner * probe.scale, random.uniform(-1, 1, features).round(2) * probe.scale
         for u in (*others, step.before.weights, step.after.weights):
-            yield step, domain.into_domain(trial.mirror, u)
+            yield step, domain.into_domain(probe.mirror, u)
 
 
-def _divergence(trial: Trial, u: Floats, theta: Floats) -> float:
-    found = float(called("divergence", _geometry(trial).divergence, u.copy(), theta.copy()))
+def _divergence(probe: MirrorProbe, u: Floats, theta: Floats) -> float:
+    found = float(called("divergence", _geometry(probe).divergence, u.copy(), theta.copy()))
     if math.isnan(found):
         raise Refuted(f"{call('divergence', u, theta)} is NaN.")
     return found
 
 
-def _slack(trial: Trial, *vectors: Floats) -> float:
+def _slack(probe: MirrorProbe, *vectors: Floats) -> float:
     """A divergence is a difference of terms about as large as these vectors' squares."""
-    return _TOLERANCE * (trial.scale**2 + sum(float(vector @ vector) for vector in vectors))
+    return _TOLERANCE * (probe.scale**2 + sum(float(vector @ vector) for vector in vectors))

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.checks.reading import Trial
+from streamlearn.checks.reading import SourceProbe
 from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
 from streamlearn.contracts import Block, Categories, Law
 from streamlearn.features import Level, records_in, split_row
-from streamlearn.learner.labels import Labels
+from streamlearn.model.labels import Labels
 from streamlearn.theory.domain import norm_name, norms
 
 _ERRORS = 6
@@ -32,9 +32,9 @@ class _Table(NamedTuple):
     y: Floats
 
 
-def sizes(trial: Trial) -> str:
-    law = _law(trial)
-    X, y = _table(trial, law)
+def sizes(probe: SourceProbe) -> str:
+    law = _law(probe)
+    X, y = _table(probe, law)
     apart = _witness(law, _NEARLY_MIXED)[0]
     for r in (math.inf, 2.0, 1.0):
         _require_size("|y|", abs(y), apart, "target_size", law.target_size, r)
@@ -67,10 +67,10 @@ def _require_size(
             )
 
 
-def dependence(trial: Trial) -> str:
+def dependence(probe: SourceProbe) -> str:
     """If a row forgets the past to within `distance`, no two events covary by more than that."""
-    law = _law(trial)
-    X, y = _table(trial, law)
+    law = _law(probe)
+    X, y = _table(probe, law)
     tau, distance = _witness(law, 0.05)
     if len(y) < _FEWEST_ROWS * tau:
         raise Inapplicable(f"{len(y):,} rows are too few to compare those {tau:,} apart.")
@@ -92,16 +92,16 @@ def dependence(trial: Trial) -> str:
     return f"Rows {tau:,} apart look independent." if tau > 1 else "The rows look independent."
 
 
-def best_model(trial: Trial) -> str:
+def best_model(probe: SourceProbe) -> str:
     """Rivals are made from the first half of the rows, and meet the best model on the second."""
-    law, excess_risk = _law(trial), trial.first.stream.excess_risk
+    law, excess_risk = _law(probe), probe.first.stream.excess_risk
     if law.best is None:
         raise Inapplicable("Its law names no best model.")
-    X, y = _table(trial, law)
+    X, y = _table(probe, law)
     apart, half = _witness(law, _NEARLY_MIXED)[0], len(y) // 2
     if half < _FEWEST_ROWS * apart:
         raise Inapplicable(f"{len(y):,} rows hold too few that are {apart:,} apart.")
-    loss = _logistic if trial.task == "binary" else _absolute
+    loss = _logistic if probe.task == "binary" else _absolute
     weights, intercept = law.best(loss)
     if np.shape(weights) != (len(law.names),):
         raise Refuted(f"best gave {np.size(weights)} weights for {len(law.names)} names.")
@@ -147,8 +147,8 @@ def _margin(sample: Floats) -> float:
     return _ERRORS * float(sample.std()) / math.sqrt(len(sample))
 
 
-def _law(trial: Trial) -> Law:
-    if (law := trial.first.stream.law) is None:
+def _law(probe: SourceProbe) -> Law:
+    if (law := probe.first.stream.law) is None:
         raise Inapplicable("It declares no law, so it gets no guarantee.")
     return law
 
@@ -165,11 +165,11 @@ def _witness(law: Law, eps: float) -> tuple[int, float]:
     return int(tau), distance
 
 
-def _table(trial: Trial, law: Law) -> _Table:
+def _table(probe: SourceProbe, law: Law) -> _Table:
     """The rows that have a target, with a column for each of the law's names."""
     columns = {name: at for at, name in enumerate(law.names)}
     blocks, cells, labels = [], 0, Labels(None)
-    for block in trial.first.blocks:
+    for block in probe.first.blocks:
         blocks.append(block[: max(_MOST_CELLS - cells, 0) // (len(columns) + 1)])
         cells += len(blocks[-1]) * (len(columns) + 1)
     targets = [block.target for block in blocks]

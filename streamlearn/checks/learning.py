@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.checks.results import Floats, Inapplicable, Options, Refuted, shown
+from streamlearn.checks.results import CheckOptions, Floats, Inapplicable, Refuted, shown
 from streamlearn.contracts import Block, Categories, Loss, Mirror, Task
 from streamlearn.engine import why_slow
-from streamlearn.evaluation import Run
-from streamlearn.learner import Settings
+from streamlearn.model import Settings
 from streamlearn.registry import installed_registry
+from streamlearn.scoring import Run
 from streamlearn.store import ModelFile, Reading, save_run
 
 # Partners for the plugin under trial, which the host has without naming any other plugin.
@@ -31,13 +31,13 @@ PLAIN_LOSSES: dict[Task, Loss] = {
 _ROWS = 300
 
 
-def require_compiled(plugin: Loss | Mirror, options: Options) -> None:
+def require_compiled(plugin: Loss | Mirror, options: CheckOptions) -> None:
     if (reason := why_slow(plugin)) is not None:
         verdict = Inapplicable if options.allow_slow else Refuted
         raise verdict(f"{reason} It runs in Python instead, many times slower.")
 
 
-def nothing_to_compile(trial: object) -> str:
+def nothing_to_compile(probe: object) -> str:
     raise Inapplicable("Only losses and maps are compiled.")
 
 

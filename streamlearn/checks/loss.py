@@ -13,7 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.checks import learning
-from streamlearn.checks.results import Check, Inapplicable, Options, Refuted, call, called, shown
+from streamlearn.checks.results import (
+    Check,
+    CheckOptions,
+    Inapplicable,
+    Refuted,
+    call,
+    called,
+    shown,
+)
 from streamlearn.contracts import Loss
 from streamlearn.engine import CompiledLoss
 
@@ -29,7 +37,7 @@ _TOLERANCE = 1e-6
 _ROUNDING = 32 * sys.float_info.epsilon
 
 
-class Point(NamedTuple):
+class LossPoint(NamedTuple):
     y: float
     p: float
     value: float
@@ -38,15 +46,15 @@ class Point(NamedTuple):
     noise: float
 
 
-class Trial:
-    def __init__(self, loss: Loss, given: object, options: Options):
+class LossProbe:
+    def __init__(self, loss: Loss, given: object, options: CheckOptions):
         self.loss, self.given, self.options = loss, given, options
         usual: Sequence[float] = _POSITIVE_TARGETS if loss.link == "log" else _TARGETS
         usual = usual if options.targets is None else options.targets
         self.targets = (1.0, -1.0) if loss.task == "binary" else tuple(map(float, usual))
 
     @functools.cached_property
-    def points(self) -> list[Point]:
+    def points(self) -> list[LossPoint]:
         """Predictions around each target and around 0, but for those at which it overflows."""
         points = []
         for y in self.targets:
@@ -58,7 +66,7 @@ class Trial:
                     gradient = _number("gradient", self.loss.gradient, y, p)
                     size = terms + abs(value) + abs(gradient) * (abs(y) + abs(p))
                     if math.isfinite(size):
-                        points.append(Point(y, p, value, gradient, _ROUNDING * size + jitter))
+                        points.append(LossPoint(y, p, value, gradient, _ROUNDING * size + jitter))
         return points
 
     def value(self, y: float, p: float) -> float:
@@ -85,24 +93,24 @@ def _number(role: str, function: Callable[..., object], *arguments: float) -> fl
     return float(result)
 
 
-def defined(trial: Trial) -> str:
+def defined(probe: LossProbe) -> str:
     try:
-        points = trial.points
+        points = probe.points
     except Refuted as refuted:
-        if trial.loss.task == "binary" or trial.options.targets is not None:
+        if probe.loss.task == "binary" or probe.options.targets is not None:
             raise
         advice = "If the loss is meant for some targets only, give those as the targets to check."
         raise Refuted(f"{refuted} {advice}") from None
-    for y in set(trial.targets) - {point.y for point in points}:
+    for y in set(probe.targets) - {point.y for point in points}:
         raise Refuted(f"At y = {shown(y)}, value or gradient is infinite for every p tried.")
     return f"value and gradient are numbers at {len(points):,} points."
 
 
-def gradient(trial: Trial) -> str:
+def gradient(probe: LossProbe) -> str:
     """Any subgradient lies between the slopes on its two sides, so a kink needs no special case."""
-    for y, p, value, claimed, noise in trial.points:
+    for y, p, value, claimed, noise in probe.points:
         step = _STEP * max(1.0, min(abs(p - y), abs(p)))
-        low, high = sorted((trial.value(y, q) - value) / (q - p) for q in (p - step, p + step))
+        low, high = sorted((probe.value(y, q) - value) / (q - p) for q in (p - step, p + step))
         slack = _TOLERANCE * abs(claimed) + 2 * noise / step
         if not low - slack <= claimed <= high + slack:
             is_smooth = high - low <= 0.01 * max(abs(low), abs(high), 1.0)
@@ -118,8 +126,8 @@ def gradient(trial: Trial) -> str:
     return "It matches the finite differences of value."
 
 
-def convexity(trial: Trial) -> str:
-    for y, group in itertools.groupby(trial.points, key=lambda point: point.y):
+def convexity(probe: LossProbe) -> str:
+    for y, group in itertools.groupby(probe.points, key=lambda point: point.y):
         line = sorted(group)
         for gap in (32, 8, 1):
             for left, middle, right in zip(line, line[gap:], line[2 * gap :], strict=False):
@@ -134,11 +142,11 @@ def convexity(trial: Trial) -> str:
     return "value lies under its chords."
 
 
-def sign(trial: Trial) -> str:
-    for y, p, value, slope, noise in trial.points:
+def sign(probe: LossProbe) -> str:
+    for y, p, value, slope, noise in probe.points:
         if value < -noise:
             raise Refuted(f"{call('value', y, p)} is {shown(value)}, which is negative.")
-        if trial.loss.task == "binary" and p == 0 and y * slope >= 0:
+        if probe.loss.task == "binary" and p == 0 and y * slope >= 0:
             raise Refuted(
                 f"{call('gradient', y, p)} is {shown(slope)}, so the margin would not move "
                 "towards the label. Labels are -1 and +1."
@@ -146,13 +154,13 @@ def sign(trial: Trial) -> str:
     return "value is never negative."
 
 
-def quadratic_bound(trial: Trial) -> str:
-    c1, c2 = trial.loss.c1, trial.loss.c2
+def quadratic_bound(probe: LossProbe) -> str:
+    c1, c2 = probe.loss.c1, probe.loss.c2
     if c1 is None and c2 is None:
         raise Inapplicable("It declares neither, so it gets no guarantee.")
     if c1 is None or c2 is None:
         raise Inapplicable("It declares only one, and a guarantee needs both. The other may be 0.")
-    for y, p, _, slope, _ in trial.points:
+    for y, p, _, slope, _ in probe.points:
         bound = c1 + c2 * (abs(y) + abs(p))
         if not abs(slope) <= bound * (1 + 1e-9) + _ROUNDING:
             raise Refuted(
@@ -162,10 +170,10 @@ def quadratic_bound(trial: Trial) -> str:
     return f"|gradient| <= {shown(c1)} + {shown(c2)} (|y| + |p|)."
 
 
-def self_bound(trial: Trial) -> str:
-    if (rho := trial.loss.rho) is None:
+def self_bound(probe: LossProbe) -> str:
+    if (rho := probe.loss.rho) is None:
         raise Inapplicable("It declares none.")
-    for y, p, value, slope, noise in trial.points:
+    for y, p, value, slope, noise in probe.points:
         if not slope * slope <= 2 * rho * (value + noise) * (1 + 1e-9):
             raise Refuted(
                 f"{call('gradient', y, p)}² is {shown(slope * slope)}, but 2 rho value is only "
@@ -174,15 +182,15 @@ def self_bound(trial: Trial) -> str:
     return f"gradient² <= 2 × {shown(rho)} × value."
 
 
-def probability(trial: Trial) -> str:
-    if (function := trial.loss.probability) is None:
+def probability(probe: LossProbe) -> str:
+    if (function := probe.loss.probability) is None:
         raise Inapplicable("It gives none.")
     before = (-math.inf, 0.0)
     for p in sorted(set(_OFFSETS)):
         chance = _number("probability", function, p)
         # Compiled code carries an overflow on as infinity, which Python cannot.
         if math.isinf(chance):
-            chance = float(CompiledLoss(trial.loss).probabilities([p])[0])
+            chance = float(CompiledLoss(probe.loss).probabilities([p])[0])
         if not 0 <= chance <= 1:
             raise Refuted(f"{call('probability', p)} is {shown(chance)}, outside 0 to 1.")
         if chance < before[1] - _ROUNDING:
@@ -194,10 +202,10 @@ def probability(trial: Trial) -> str:
     return "It rises with the margin, within 0 to 1."
 
 
-def compiles(trial: Trial) -> str:
-    learning.require_compiled(trial.loss, trial.options)
-    y, p, value, _, noise = np.array(trial.points).T
-    compiled = CompiledLoss(trial.loss)(y, p)
+def compiles(probe: LossProbe) -> str:
+    learning.require_compiled(probe.loss, probe.options)
+    y, p, value, _, noise = np.array(probe.points).T
+    compiled = CompiledLoss(probe.loss)(y, p)
     for at in np.flatnonzero(~(abs(compiled - value) <= _TOLERANCE * abs(value) + noise))[:1]:
         raise Refuted(
             f"{call('value', y[at], p[at])} is {shown(value[at])} in Python, but "
@@ -206,11 +214,11 @@ def compiles(trial: Trial) -> str:
     return "It runs as machine code, with the same values."
 
 
-def saves_and_resumes(trial: Trial) -> str:
-    is_any_number = trial.options.targets is None and trial.loss.link == "identity"
-    targets = None if is_any_number else np.array(trial.targets)
+def saves_and_resumes(probe: LossProbe) -> str:
+    is_any_number = probe.options.targets is None and probe.loss.link == "identity"
+    targets = None if is_any_number else np.array(probe.targets)
     return learning.resumes(
-        trial.loss.task, targets, loss=trial.given, mirror=learning.PLAIN_MIRROR
+        probe.loss.task, targets, loss=probe.given, mirror=learning.PLAIN_MIRROR
     )
 
 

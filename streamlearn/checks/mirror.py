@@ -10,11 +10,11 @@ import numpy as np
 
 from streamlearn.checks import geometry, learning
 from streamlearn.checks.results import Check, Inapplicable, Refuted, agree, call, called, shown
-from streamlearn.checks.walks import Trial
+from streamlearn.checks.walks import MirrorProbe
 from streamlearn.contracts import Mirror, links
 from streamlearn.theory import domain
 
-__all__ = ["CHECKS", "Trial"]
+__all__ = ["CHECKS", "MirrorProbe"]
 
 _SIZES = (1.0, 0.5, 2.0, *(float(f"{size:.2g}") for size in np.geomspace(1e-3, 10, 41)))
 _STEP = 1e-5
@@ -23,20 +23,20 @@ _FIXED_STEP = 0.01
 _FAR = 1e4
 
 
-def defined(trial: Trial) -> str:
-    mirror = trial.mirror
+def defined(probe: MirrorProbe) -> str:
+    mirror = probe.mirror
     for features in (1, 3):
-        start = trial.start(features).weights
+        start = probe.start(features).weights
         if not np.isfinite(start).all() or (start.any() and not links.couples_features(mirror)):
             needed = "finite" if links.couples_features(mirror) else "0"
             raise Refuted(f"The first weights must be {needed}, not {shown(start)}.")
-    for step in trial.steps:
+    for step in probe.steps:
         if not np.isfinite(step.after.weights).all():
             raise Refuted(f"After {step}, the weights are {shown(step.after.weights)}.")
     for count in (1.0, 10.0, 1e6):
         if mirror.unit and not 0 < (unit := called("unit", mirror.unit, count)) < math.inf:
             raise Refuted(f"{call('unit', count)} is {shown(unit)}, not a positive number.")
-    return f"The weights are finite after each of {len(trial.steps):,} steps."
+    return f"The weights are finite after each of {len(probe.steps):,} steps."
 
 
 def _link(mirror: Mirror, theta: float, *ref: float) -> tuple[float, ...]:
@@ -49,23 +49,25 @@ def _link(mirror: Mirror, theta: float, *ref: float) -> tuple[float, ...]:
     return tuple(result) if ref else (result,)
 
 
-def _link_points(trial: Trial) -> Iterator[tuple[float, tuple[float, ...], tuple[float, ...]]]:
+def _link_points(
+    probe: MirrorProbe,
+) -> Iterator[tuple[float, tuple[float, ...], tuple[float, ...]]]:
     """Values of `theta`, each with its `ref` if there is one, and what the link makes of them."""
-    mirror = trial.mirror
+    mirror = probe.mirror
     if mirror.to_primal is None:
         kind = "is a whole-vector step" if mirror.step else "takes theta as the weights"
         raise Inapplicable(f"It {kind}, and has no link.")
     for size, sign in itertools.product(_SIZES, (1, -1)):
-        theta = sign * size * trial.scale
+        theta = sign * size * probe.scale
         for ref in [(abs(theta),), (1.5 * abs(theta),)] if mirror.normalise else [()]:
             if abs((primal := _link(mirror, theta, *ref))[0]) < 1e100:
                 yield theta, ref, primal
 
 
-def inverse_links(trial: Trial) -> str:
+def inverse_links(probe: MirrorProbe) -> str:
     """The round trip starts from a weight, because a link may be flat in places."""
-    mirror = trial.mirror
-    for theta, ref, (primal, *_) in _link_points(trial):
+    mirror = probe.mirror
+    for theta, ref, (primal, *_) in _link_points(probe):
         if mirror.to_dual is None:
             raise Inapplicable("It has no to_dual, which a map with a radius does not need.")
         try:
@@ -83,9 +85,9 @@ def inverse_links(trial: Trial) -> str:
     return "to_dual undoes to_primal."
 
 
-def slope(trial: Trial) -> str:
-    mirror = trial.mirror
-    for theta, ref, primal in _link_points(trial):
+def slope(probe: MirrorProbe) -> str:
+    mirror = probe.mirror
+    for theta, ref, primal in _link_points(probe):
         assert mirror.slope
         step = _STEP * abs(theta)
         # At a kink, the lesser of the two sides will do.
@@ -100,8 +102,8 @@ def slope(trial: Trial) -> str:
     return "It is at least the link's derivative."
 
 
-def monotone(trial: Trial) -> str:
-    for step, other in trial.pairs:
+def monotone(probe: MirrorProbe) -> str:
+    for step, other in probe.pairs:
         moved, pushed = step.after.weights - other.after.weights, step.push - other.push
         size = abs(step.after.weights).max() + abs(other.after.weights).max()
         if moved @ pushed > 1e-7 * size * abs(pushed).sum():
@@ -112,11 +114,11 @@ def monotone(trial: Trial) -> str:
     return "The weights move against the gradient."
 
 
-def reference(trial: Trial) -> str:
-    mirror = trial.mirror
+def reference(probe: MirrorProbe) -> str:
+    mirror = probe.mirror
     if mirror.normalise is None:
         raise Inapplicable("Only a normalised map has a ref.")
-    for step in trial.steps:
+    for step in probe.steps:
         theta = step.before.theta - step.push
         ref = links.reference_of(mirror, theta)
         other = ref + 0.125 * float(abs(theta).max())
@@ -135,13 +137,13 @@ def reference(trial: Trial) -> str:
     return "The weights do not depend on it."
 
 
-def feasibility(trial: Trial) -> str:
-    mirror, steps = trial.mirror, trial.steps
+def feasibility(probe: MirrorProbe) -> str:
+    mirror, steps = probe.mirror, probe.steps
     project = mirror.geometry.project if mirror.geometry else None
     if mirror.radius is None and project is None:
         raise Inapplicable("It does not confine the weights.")
     if mirror.normalise is not None:
-        steps = steps + [trial.step(step.before, _FAR * step.push) for step in steps[::5]]
+        steps = steps + [probe.step(step.before, _FAR * step.push) for step in steps[::5]]
     dual = 2.0 if mirror.norm == "each" else float(mirror.norm)
     exponent = math.inf if dual == 1 else 1 / (1 - 1 / dual)
     for step in steps:
@@ -160,15 +162,15 @@ def feasibility(trial: Trial) -> str:
     return "The weights stay in the domain."
 
 
-def compiles(trial: Trial) -> str:
-    learning.require_compiled(trial.mirror, trial.options)
+def compiles(probe: MirrorProbe) -> str:
+    learning.require_compiled(probe.mirror, probe.options)
     return "It runs as machine code."
 
 
-def saves_and_resumes(trial: Trial) -> str:
-    step = "auto" if trial.mirror.step is None else _FIXED_STEP
+def saves_and_resumes(probe: MirrorProbe) -> str:
+    step = "auto" if probe.mirror.step is None else _FIXED_STEP
     loss = learning.PLAIN_LOSSES["regression"]
-    return learning.resumes("regression", loss=loss, mirror=trial.given, step=step)
+    return learning.resumes("regression", loss=loss, mirror=probe.given, step=step)
 
 
 CHECKS: dict[str, Check] = {

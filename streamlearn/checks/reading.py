@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.checks.results import Inapplicable, Options, Refuted
+from streamlearn.checks.results import CheckOptions, Inapplicable, Refuted
 from streamlearn.contracts import Block, Categories, Request, Source, Stream, Task
 from streamlearn.errors import DataError, UsageError
 from streamlearn.features import records_in
@@ -28,7 +28,7 @@ _BLOCK_TO_CUT = 2
 
 
 @dataclass
-class Reading:
+class Sample:
     """Up to `ROWS` rows. `position` is what a model saved after `cut` of them would hold."""
 
     stream: Stream
@@ -40,8 +40,8 @@ class Reading:
         return sum(map(len, self.blocks))
 
 
-class Trial:
-    def __init__(self, source: Source, given: object, options: Options):
+class SourceProbe:
+    def __init__(self, source: Source, given: object, options: CheckOptions):
         self.source, self.given, self.sample = source, given, options.sample
         self.task: Task = "regression"
 
@@ -70,7 +70,7 @@ class Trial:
         return source
 
     @functools.cached_property
-    def first(self) -> Reading:
+    def first(self) -> Sample:
         """Under the first task for which the source has targets."""
         errors: list[Exception] = []
         for self.task in ("regression", "binary"):
@@ -90,7 +90,7 @@ class Trial:
         raise next(error for error in errors if not isinstance(error, UsageError))
 
 
-def _unusable(reading: Reading, task: Task) -> str | None:
+def _unusable(reading: Sample, task: Task) -> str | None:
     if not len(reading):
         return "It gave no rows."
     labelled = 0
@@ -108,8 +108,8 @@ def _unusable(reading: Reading, task: Task) -> str | None:
     return None if labelled else f"None of its first {len(reading):,} rows has a target."
 
 
-def read(stream: Stream, rows: int = ROWS) -> Reading:
-    reading = Reading(stream)
+def read(stream: Stream, rows: int = ROWS) -> Sample:
+    reading = Sample(stream)
     for block in blocks_of(stream):
         before = len(reading)
         # A source may fill the same arrays again for its next block.

@@ -41,7 +41,7 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class CheckOptions:
     targets: Sequence[float] | None = None
     sample: str | None = None
     allow_slow: bool = False
@@ -55,9 +55,9 @@ class Inapplicable(Exception):
     """Its message says why there is nothing to check."""
 
 
-def attempt(name: str, check: Check, trial: object) -> Result:
+def attempt(name: str, check: Check, probe: object) -> Result:
     try:
-        return Result(name, "passed", check(trial))
+        return Result(name, "passed", check(probe))
     except Refuted as refuted:
         return Result(name, "failed", str(refuted))
     except Inapplicable as reason:

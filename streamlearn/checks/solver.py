@@ -11,16 +11,16 @@ import numpy as np
 from streamlearn.checks import learning
 from streamlearn.checks.results import (
     Check,
+    CheckOptions,
     Floats,
     Inapplicable,
-    Options,
     Refuted,
     agree,
     described,
     shown,
 )
 from streamlearn.contracts import Block, Fit, Problem, Solver
-from streamlearn.learner import Term
+from streamlearn.model import Term
 from streamlearn.registry import installed_registry
 from streamlearn.store import ModelFile, save_fit
 
@@ -37,8 +37,8 @@ class _Refused(Inapplicable):
     """A solver may refuse a problem by raising `ValueError`."""
 
 
-class Trial:
-    def __init__(self, solver: Solver, given: object, options: Options):
+class SolverProbe:
+    def __init__(self, solver: Solver, given: object, options: CheckOptions):
         self.solver, self.given = solver, given
 
     def fit(self, problem: Problem, solver: Solver | None = None, as_is: bool = False) -> Fit:
@@ -81,31 +81,31 @@ def _require_truth(fit: Fit, intercept: float, rows: str) -> None:
         )
 
 
-def known_fit(trial: Trial) -> str:
+def known_fit(probe: SolverProbe) -> str:
     try:
-        fit = trial.fit(_problem())
+        fit = probe.fit(_problem())
     except _Refused as refusal:
         raise Refuted(str(refusal)) from None
     _require_truth(fit, _INTERCEPT, f"{_ROWS} rows")
     return f"It recovers {_model(_WEIGHTS, _INTERCEPT)}."
 
 
-def no_intercept(trial: Trial) -> str:
-    _require_truth(trial.fit(_problem(0.0)), 0.0, f"{_ROWS} rows, with fit_intercept false,")
+def no_intercept(probe: SolverProbe) -> str:
+    _require_truth(probe.fit(_problem(0.0)), 0.0, f"{_ROWS} rows, with fit_intercept false,")
     return "Asked for none, it fits none."
 
 
-def sample_weights(trial: Trial) -> str:
+def sample_weights(probe: SolverProbe) -> str:
     problem, is_kept = _problem(), np.arange(_ROWS) % 5 < 2
     spoilt = replace(
         problem, y=np.where(is_kept, problem.y, -problem.y), sample_weight=is_kept.astype(float)
     )
-    _require_truth(trial.fit(spoilt), _INTERCEPT, "rows of weight 1, among others of weight 0,")
+    _require_truth(probe.fit(spoilt), _INTERCEPT, "rows of weight 1, among others of weight 0,")
     # Every other row lies higher and counts more, so the height of the fit shows by how much.
     problem, is_heavy = _problem(noise=10.0), np.arange(_ROWS) % 2
     X, y, counts = problem.X, problem.y + 10.0 * is_heavy, 1 + 3 * is_heavy
-    weighted = trial.fit(Problem(X=X, y=y, sample_weight=counts.astype(float)))
-    repeated = trial.fit(Problem(X=X.repeat(counts, axis=0), y=y.repeat(counts)))
+    weighted = probe.fit(Problem(X=X, y=y, sample_weight=counts.astype(float)))
+    repeated = probe.fit(Problem(X=X.repeat(counts, axis=0), y=y.repeat(counts)))
     heights = [float(np.mean(X @ fit.weights) + fit.intercept) for fit in (weighted, repeated)]
     if abs(heights[0] - heights[1]) > 0.8:
         raise Refuted(
@@ -130,11 +130,11 @@ def _awkward_problems() -> Iterator[tuple[str, Problem, bool]]:
     yield "one row", Problem(X=X[:1], y=y[:1]), False
 
 
-def awkward_problems(trial: Trial) -> str:
+def awkward_problems(probe: SolverProbe) -> str:
     refused, problems = [], list(_awkward_problems())
     for name, problem, is_settled in problems:
         try:
-            fit = trial.fit(problem)
+            fit = probe.fit(problem)
         except _Refused:
             refused.append(name)
             continue
@@ -152,12 +152,12 @@ def awkward_problems(trial: Trial) -> str:
     return "It fits collinear columns, no columns and too few rows."
 
 
-def leaves_rows_alone(trial: Trial) -> str:
+def leaves_rows_alone(probe: SolverProbe) -> str:
     for weights in (None, np.linspace(1, 2, _ROWS)):
         original = replace(_problem(), sample_weight=weights)
         given = copy.deepcopy(original)
         try:
-            trial.fit(given, as_is=True)
+            probe.fit(given, as_is=True)
         except _Refused:
             continue
         for name in _ARRAYS:
@@ -170,17 +170,17 @@ def leaves_rows_alone(trial: Trial) -> str:
             if after is not None:
                 after.flags.writeable = False
         try:
-            trial.fit(given, as_is=True)
+            probe.fit(given, as_is=True)
         except _Refused as refusal:
             raise Refuted(f"The arrays may be read-only. {refusal}") from None
     return "It does not write to the problem's arrays."
 
 
-def repeatable(trial: Trial) -> str:
+def repeatable(probe: SolverProbe) -> str:
     problem = replace(_problem(noise=10.0), seed=7)
-    first = trial.fit(problem)
-    for solver in (trial.solver, installed_registry().create("solver", trial.given)):
-        again = trial.fit(problem, solver)
+    first = probe.fit(problem)
+    for solver in (probe.solver, installed_registry().create("solver", probe.given)):
+        again = probe.fit(problem, solver)
         vectors = [np.append(fit.weights, fit.intercept) for fit in (first, again)]
         if not agree(vectors[0], vectors[1], 1e-10):
             raise Refuted(
@@ -190,9 +190,9 @@ def repeatable(trial: Trial) -> str:
     return "The same problem and seed give the same fit."
 
 
-def saves_and_resumes(trial: Trial) -> str:
+def saves_and_resumes(probe: SolverProbe) -> str:
     problem, names = _problem(), ["a", "b", "c"]
-    fit, rows = trial.fit(problem), Block(numbers=problem.X, names=names, target=problem.y)
+    fit, rows = probe.fit(problem), Block(numbers=problem.X, names=names, target=problem.y)
     parts = (np.asarray(part, float).tolist() for part in (fit.weights, _CENTRES, _SPREADS))
     summary = {key: getattr(fit, key) for key in ("objective", "alpha", "rounds", "guarantee")}
     if fit.guarantee is not None and {"bound", "delta", "assumptions"} - set(fit.guarantee):

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from streamlearn.checks import law, learning
-from streamlearn.checks.reading import ROWS, Trial, between, blocks_of, difference, read
+from streamlearn.checks.reading import ROWS, SourceProbe, between, blocks_of, difference, read
 from streamlearn.checks.results import Check, Inapplicable, Refuted, shown
 from streamlearn.contracts import Block, Request, Stream
-from streamlearn.inputs.inflow import Inflow
+from streamlearn.inputs.byte_stream import ByteStream
 
-__all__ = ["CHECKS", "Trial"]
+__all__ = ["CHECKS", "SourceProbe"]
 
 _PARTS = 3
 _MOST_ROWS_COUNTED = 200_000
@@ -21,15 +21,15 @@ _MOST_ROWS_COUNTED = 200_000
 _PIECES = (1, 2, 3, 5, 7, 61, 509, 4093)
 
 
-def opens(trial: Trial) -> str:
-    return f"It gave {len(trial.first):,} rows for a {trial.task} task."
+def opens(probe: SourceProbe) -> str:
+    return f"It gave {len(probe.first):,} rows for a {probe.task} task."
 
 
-def repeatable(trial: Trial) -> str:
-    first = trial.first
-    other = read(trial.open(seed=1))
-    for seed, reading, source in (0, first, trial.source), (1, other, trial.rebuilt()):
-        if found := difference(reading.blocks, read(trial.open(source, seed=seed)).blocks):
+def repeatable(probe: SourceProbe) -> str:
+    first = probe.first
+    other = read(probe.open(seed=1))
+    for seed, reading, source in (0, first, probe.source), (1, other, probe.rebuilt()):
+        if found := difference(reading.blocks, read(probe.open(source, seed=seed)).blocks):
             if first.stream.position:
                 raise Inapplicable("It gives other rows each time, and keeps a position instead.")
             raise Refuted(f"Opened twice with the seed {seed}, {found}.")
@@ -40,14 +40,14 @@ def repeatable(trial: Trial) -> str:
     return "It gives the same rows each time, whatever the seed."
 
 
-def resumable(trial: Trial) -> str:
-    first = trial.first
+def resumable(probe: SourceProbe) -> str:
+    first = probe.first
     if first.stream.position:
-        if found := difference(between(first.blocks, first.cut), _rest(trial), first.cut):
+        if found := difference(between(first.blocks, first.cut), _rest(probe), first.cut):
             raise Refuted(f"Read on, and reopened at the position {first.position!r}, {found}.")
         return f"Reopened at its position after row {first.cut:,}, it carries on from there."
     fewer = len(first) // 3 + 1
-    shorter = read(trial.open(rows=fewer), fewer)
+    shorter = read(probe.open(rows=fewer), fewer)
     if found := difference(shorter.blocks, between(first.blocks, 0, fewer)):
         raise Refuted(
             f"Asked for {fewer:,} rows and for {ROWS:,}, {found}. A resumed run reads past the "
@@ -56,21 +56,21 @@ def resumable(trial: Trial) -> str:
     return "A longer run begins with the rows of a shorter one."
 
 
-def _rest(trial: Trial) -> list[Block]:
+def _rest(probe: SourceProbe) -> list[Block]:
     """The rows that a run would get if it were resumed at the first reading's cut."""
-    first = trial.first
+    first = probe.first
     if not first.stream.position:
-        return between(read(trial.open(trial.rebuilt())).blocks, first.cut)
+        return between(read(probe.open(probe.rebuilt())).blocks, first.cut)
     left = len(first) - first.cut
-    return read(trial.open(trial.rebuilt(), position=first.position), left).blocks if left else []
+    return read(probe.open(probe.rebuilt(), position=first.position), left).blocks if left else []
 
 
-def length(trial: Trial) -> str:
-    if trial.first.stream.rows is None and trial.first.stream.progress is None:
+def length(probe: SourceProbe) -> str:
+    if probe.first.stream.rows is None and probe.first.stream.progress is None:
         raise Inapplicable("It declares neither its rows nor its progress.")
     # Without a limit, a source that ignores `Request.rows` may have no end.
     for asked in (ROWS, None):
-        stream, count, share = trial.open(rows=asked), 0, 0.0
+        stream, count, share = probe.open(rows=asked), 0, 0.0
         enough = (asked or _MOST_ROWS_COUNTED) if stream.rows else ROWS
         for block in blocks_of(stream):
             count += len(block)
@@ -92,24 +92,24 @@ def length(trial: Trial) -> str:
     return f"It gave the {count:,} rows that it declares."
 
 
-def file_format(trial: Trial) -> str:
-    source = trial.source
-    if not source.suffixes or trial.sample is None:
+def file_format(probe: SourceProbe) -> str:
+    source = probe.source
+    if not source.suffixes or probe.sample is None:
         raise Inapplicable("It reads no files.")
     if isinstance(source.suffixes, str):
         raise Refuted(f"suffixes must be a tuple, as in ({source.suffixes!r},).")
     for suffix in source.suffixes:
         if suffix != "*" and not (suffix.startswith(".") and suffix == suffix.lower()):
             raise Refuted(f"The suffix {suffix!r} matches no file. Write it like '.csv'.")
-    if source.recognises and not source.recognises(head := Inflow(trial.sample).head()):
+    if source.recognises and not source.recognises(head := ByteStream(probe.sample).head()):
         raise Refuted(f"recognises is false for the sample, which starts with {head[:40]!r}.")
 
     def open_in_pieces(request: Request) -> Stream:
         assert request.chunks is not None
         return source.open(replace(request, chunks=_pieces(request.chunks)))
 
-    pieces = read(trial.open(replace(source, open=open_in_pieces)))
-    if found := difference(trial.first.blocks, pieces.blocks):
+    pieces = read(probe.open(replace(source, open=open_in_pieces)))
+    if found := difference(probe.first.blocks, pieces.blocks):
         raise Refuted(f"Read whole, and in chunks that end anywhere, {found}.")
     return "It reads the same rows wherever the chunks end."
 
@@ -122,14 +122,14 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[bytes]:
             yield chunk[start : (start := start + next(sizes))]
 
 
-def split(trial: Trial) -> str:
+def split(probe: SourceProbe) -> str:
     """A file's parts are its own rows. A generator's may be other draws, but not the same twice."""
-    source, first = trial.source, trial.first
+    source, first = probe.source, probe.first
     if source.split is None:
         raise Inapplicable("It cannot be shared among workers.")
-    request = Request(task=trial.task, rows=ROWS)
-    if path := trial.sample if source.suffixes else None:
-        chunks = Inflow(path).chunks()
+    request = Request(task=probe.task, rows=ROWS)
+    if path := probe.sample if source.suffixes else None:
+        chunks = ByteStream(path).chunks()
         request = replace(request, rows=None, path=path, origin=path, chunks=chunks)
     parts = source.split(request, _PARTS)
     try:
@@ -140,7 +140,7 @@ def split(trial: Trial) -> str:
         raise Inapplicable("It does not cut this input.")
     if len(parts) > _PARTS:
         raise Refuted(f"Asked for {_PARTS} parts, it gave {len(parts)}.")
-    pieces = [read(trial.open(rows=request.rows, part=part)).blocks for part in parts]
+    pieces = [read(probe.open(rows=request.rows, part=part)).blocks for part in parts]
     joined = between(itertools.chain(*pieces), 0)
     if found := difference(first.blocks, joined):
         if path:
@@ -154,13 +154,13 @@ def split(trial: Trial) -> str:
     return f"Its {len(parts)} parts share out the rows."
 
 
-def saves_and_resumes(trial: Trial) -> str:
-    first = trial.first
+def saves_and_resumes(probe: SourceProbe) -> str:
+    first = probe.first
     return learning.require_same_after_saving(
         first.blocks,
         between(first.blocks, 0, first.cut),
-        _rest(trial),
-        loss=learning.PLAIN_LOSSES[trial.task],
+        _rest(probe),
+        loss=learning.PLAIN_LOSSES[probe.task],
         mirror=learning.PLAIN_MIRROR,
     )
 

@@ -11,32 +11,32 @@ from typing import Any
 import numpy as np
 
 from streamlearn.checks import loss, mirror, solver, source
-from streamlearn.checks.results import Check, Options, Result, attempt, described
+from streamlearn.checks.results import Check, CheckOptions, Result, attempt, described
 from streamlearn.errors import DataWarning, PluginError, SlowPluginWarning, UsageError
 from streamlearn.registry import installed_registry, specs
 
 # For each kind, what holds a plugin under trial, and its checks. The rest need the first to pass.
 _SUITES: dict[str, tuple[Any, Mapping[str, Check]]] = {
-    "loss": (loss.Trial, loss.CHECKS),
-    "mirror": (mirror.Trial, mirror.CHECKS),
-    "source": (source.Trial, source.CHECKS),
-    "solver": (solver.Trial, solver.CHECKS),
+    "loss": (loss.LossProbe, loss.CHECKS),
+    "mirror": (mirror.MirrorProbe, mirror.CHECKS),
+    "source": (source.SourceProbe, source.CHECKS),
+    "solver": (solver.SolverProbe, solver.CHECKS),
 }
 
 
 def run_checks(
-    kind: str, plugin: object, options: Options, only: Container[str] | None = None
+    kind: str, plugin: object, options: CheckOptions, only: Container[str] | None = None
 ) -> list[Result]:
     """A result for each check, or for the first and those in `only`. A wrong call raises."""
     _validate(options)
-    new_trial, checks = _SUITES[kind]
+    new_probe, checks = _SUITES[kind]
     first, *others = checks
     others = [name for name in others if only is None or name in only]
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         for category in (SlowPluginWarning, DataWarning):
             warnings.simplefilter("ignore", category)
         try:
-            trial = new_trial(installed_registry().create(kind, plugin), plugin, options)
+            probe = new_probe(installed_registry().create(kind, plugin), plugin, options)
         except PluginError as error:
             opening = Result(first, "failed", described(error))
         except UsageError as error:
@@ -44,9 +44,9 @@ def run_checks(
                 raise
             opening = Result(first, "skipped", str(error))
         else:
-            opening = attempt(first, checks[first], trial)
+            opening = attempt(first, checks[first], probe)
         if opening.status == "passed":
-            return [opening, *(attempt(name, checks[name], trial) for name in others)]
+            return [opening, *(attempt(name, checks[name], probe) for name in others)]
     reason = opening.detail if opening.status == "skipped" else f"It needs `{first}` to pass."
     return [opening, *(Result(name, "skipped", reason) for name in others)]
 
@@ -57,7 +57,7 @@ def _is_bare_name(kind: str, plugin: object) -> bool:
     return isinstance(plugin, str) and ":" not in plugin and specs.name_in(plugin) in names
 
 
-def _validate(options: Options) -> None:
+def _validate(options: CheckOptions) -> None:
     if options.sample is not None and not os.path.isfile(options.sample):
         raise UsageError(f"The sample {options.sample} is not a file.")
     targets = options.targets

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.checks.results import Floats, Options, Refuted, described, shown
+from streamlearn.checks.results import CheckOptions, Floats, Refuted, described, shown
 from streamlearn.contracts import Mirror, links
 from streamlearn.contracts.links import Point
 
@@ -30,8 +30,8 @@ class Step(NamedTuple):
         return f"the step η g = {shown(self.push)} from theta = {shown(self.before.theta)}"
 
 
-class Trial:
-    def __init__(self, mirror: Mirror, given: object, options: Options):
+class MirrorProbe:
+    def __init__(self, mirror: Mirror, given: object, options: CheckOptions):
         self.mirror, self.given, self.options = mirror, given, options
         self.scale = mirror.radius or 1.0
 

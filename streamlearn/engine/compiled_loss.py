@@ -9,9 +9,9 @@ from ctypes import c_int64, c_void_p
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from streamlearn.compiler import units
+from streamlearn.compiler.interpreter import Interpreter
 from streamlearn.contracts import Loss
-from streamlearn.engine.compiler import units
-from streamlearn.engine.compiler.interpreter import Interpreter
 from streamlearn.engine.plugin_units import loss_unit
 from streamlearn.engine.slow_path import warn_if_slow
 from streamlearn.errors import PluginError

@@ -12,6 +12,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.compiler import units
+from streamlearn.compiler.interpreter import Interpreter, PluginFailure, describe, evaluate
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.auto_memory import (
     Readout,
@@ -21,8 +23,6 @@ from streamlearn.engine.auto_memory import (
     takeovers_in,
 )
 from streamlearn.engine.compiled_loss import CompiledLoss
-from streamlearn.engine.compiler import units
-from streamlearn.engine.compiler.interpreter import Failure, Interpreter, describe, evaluate
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.layout import VECTOR_WIDTH
 from streamlearn.engine.memory import Memory
@@ -293,7 +293,7 @@ class Engine:
     def _rearrange(self, action: Callable[[], None]) -> None:
         self._journal.rearrange(action) if self._journal else action()
 
-    def _refusal(self, failure: Failure | None, predictions: Floats) -> BaseException:
+    def _refusal(self, failure: PluginFailure | None, predictions: Floats) -> BaseException:
         """What to raise for the loop's fault, which is then cleared."""
         diverged, self._fault[0] = self._fault[0] == DIVERGED, 0
         refused = float(self._loop["refused_target"]), float(self._loop["refused_prediction"])

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.compiler.interpreter import Failure, Interpreter
+from streamlearn.compiler.interpreter import Interpreter, PluginFailure
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.rows import Batch, is_learnt
 from streamlearn.engine.state import PLUGIN_FAILED
@@ -39,7 +39,7 @@ class Journal:
         run_row: Callable[[bytes], float],
         run_block: Callable[..., int],
         rows_per_call: int | None,
-        refusal: Callable[[Failure | None, NDArray[np.float64]], BaseException],
+        refusal: Callable[[PluginFailure | None, NDArray[np.float64]], BaseException],
     ):
         self._refusal = refusal
         self._model, self._python, self._lock = model, python, lock
@@ -50,7 +50,7 @@ class Journal:
         self._tape = array("d")
         self._room = 0
         # A failure between rows, which the next row to be learnt will report.
-        self._held: Failure | None = None
+        self._held: PluginFailure | None = None
 
     def forget(self) -> None:
         """The model has changed by other means, so the next call must start from a new copy."""

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.compiler.roles import Role
+from streamlearn.compiler.units import Unit
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.contracts.signatures import origin_of
-from streamlearn.engine.compiler.roles import Role
-from streamlearn.engine.compiler.units import Unit
 from streamlearn.engine.state import AUTO_LANES
 
 _Functions = dict[str, Callable[..., Any]]

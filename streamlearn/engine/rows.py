@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.compiler.interpreter import Failure
+from streamlearn.compiler.interpreter import PluginFailure
 
 Floats = NDArray[np.float64]
 
@@ -23,7 +23,7 @@ class StoppedError(Exception):
     that raised, if anything.
     """
 
-    def __init__(self, diverged: bool, predictions: Floats, failure: Failure | None = None):
+    def __init__(self, diverged: bool, predictions: Floats, failure: PluginFailure | None = None):
         unexplained = "The step diverged" if diverged else "Loss.gradient gave NaN"
         super().__init__(failure.description if failure else unexplained)
         self.diverged = diverged

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import warnings
 
+from streamlearn.compiler import units
 from streamlearn.contracts import Loss, Mirror
-from streamlearn.engine.compiler import units
 from streamlearn.engine.plugin_units import loop_unit, loss_unit
 from streamlearn.errors import SlowPluginWarning
 

@@ -12,7 +12,7 @@ from streamlearn.engine import check_step
 from streamlearn.errors import DataWarning, UsageError
 from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
-from streamlearn.learner import Learner, Settings
+from streamlearn.model import Learner, Settings
 from streamlearn.registry import installed_registry
 from streamlearn.store import Reading, save_model
 from streamlearn.store.atomic import StrPath

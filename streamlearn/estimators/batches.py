@@ -12,7 +12,7 @@ from streamlearn.contracts import Block, Categories
 from streamlearn.errors import DataError
 from streamlearn.features import split_row, tables
 from streamlearn.features.tables import as_array, as_frame, is_numeric, no_targets
-from streamlearn.learner.linear import checked_target, checked_weight
+from streamlearn.model.learner import checked_target, checked_weight
 
 Floats = NDArray[np.float64]
 

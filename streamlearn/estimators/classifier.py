@@ -13,7 +13,7 @@ from streamlearn.contracts import Categories, Loss, Mirror
 from streamlearn.estimators import batches
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features import DEFAULT_MAX_FEATURES
-from streamlearn.learner import BinaryLearner, Learner, Settings
+from streamlearn.model import BinaryLearner, Learner, Settings
 
 
 class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamlearn.features import Level, Missing, split_row
-from streamlearn.learner import Learner, Tail
+from streamlearn.model import Learner, Tail
 
 _ROUNDING = 1e-9
 

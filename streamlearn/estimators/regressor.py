@@ -12,7 +12,7 @@ from streamlearn.contracts import Loss, Mirror
 from streamlearn.estimators import batches
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features import DEFAULT_MAX_FEATURES
-from streamlearn.learner import Learner, Settings
+from streamlearn.model import Learner, Settings
 
 
 class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):

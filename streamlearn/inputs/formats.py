@@ -12,7 +12,7 @@ from typing import Any
 from streamlearn.contracts import Request, Source, Stream
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
 from streamlearn.features import Kinds
-from streamlearn.inputs.inflow import Inflow
+from streamlearn.inputs.byte_stream import ByteStream
 from streamlearn.registry import Registry
 
 _ANY_FILE = "*"
@@ -61,15 +61,15 @@ def split_file(
     registry: Registry, path: str, spec: str | None, request: Request, count: int
 ) -> Sequence[Any]:
     """Up to `count` values for `Request.part`, or none if the file cannot be cut."""
-    inflow = Inflow(path)
-    source: Source = registry.create("source", spec or _format_of(registry, inflow))
-    if source.split is None or inflow.is_blank():
+    content = ByteStream(path)
+    source: Source = registry.create("source", spec or _format_of(registry, content))
+    if source.split is None or content.is_blank():
         return ()
-    return source.split(replace(request, path=path, origin=path, chunks=inflow.chunks()), count)
+    return source.split(replace(request, path=path, origin=path, chunks=content.chunks()), count)
 
 
 def open_file(source: Source, path: str, request: Request) -> Stream:
-    return _read(source, Inflow(path), request)
+    return _read(source, ByteStream(path), request)
 
 
 def _open_each(
@@ -104,26 +104,26 @@ def _open_each(
 
 
 def _open(registry: Registry, path: str, spec: str | None, request: Request) -> Stream:
-    inflow = Inflow(path)
-    spec = spec or _format_of(registry, inflow)
-    stream = _read(registry.create("source", spec), inflow, request)
+    content = ByteStream(path)
+    spec = spec or _format_of(registry, content)
+    stream = _read(registry.create("source", spec), content, request)
     return replace(stream, notes=(f"format {spec.partition(':')[0]}", *stream.notes))
 
 
-def _read(source: Source, inflow: Inflow, request: Request) -> Stream:
-    if inflow.is_blank():
-        raise NoRowsError(f"{inflow.origin} is empty.")
-    request = replace(request, path=inflow.path, origin=inflow.origin, chunks=inflow.chunks())
+def _read(source: Source, content: ByteStream, request: Request) -> Stream:
+    if content.is_blank():
+        raise NoRowsError(f"{content.origin} is empty.")
+    request = replace(request, path=content.path, origin=content.origin, chunks=content.chunks())
     stream = source.open(request)
     if stream.rows == 0:
         what = "a header but no rows" if stream.header else "no rows"
-        raise NoRowsError(f"{inflow.origin} has {what}.")
-    if stream.progress or inflow.size is None:
+        raise NoRowsError(f"{content.origin} has {what}.")
+    if stream.progress or content.size is None:
         return stream
-    return replace(stream, progress=inflow.share_read)
+    return replace(stream, progress=content.share_read)
 
 
-def _format_of(registry: Registry, inflow: Inflow) -> str:
+def _format_of(registry: Registry, content: ByteStream) -> str:
     sources: dict[str, Source] = {}
     claims: dict[str, str] = {}
     for offer in registry.offers["source"]:
@@ -133,12 +133,12 @@ def _format_of(registry: Registry, inflow: Inflow) -> str:
             for suffix in source.suffixes:
                 sources.setdefault(offer.name, source)
                 claims.setdefault(suffix, offer.name)
-    suffixes = reversed(PurePath(inflow.path.lower()).suffixes[-2:])
+    suffixes = reversed(PurePath(content.path.lower()).suffixes[-2:])
     suffix = next((suffix for suffix in suffixes if suffix in claims), _ANY_FILE)
     named = claims.get(suffix)
     if named is not None and suffix not in (_ANY_FILE, *_VAGUE_SUFFIXES):
         return named
-    head = inflow.head()
+    head = content.head()
     for name in sorted(sources, key=lambda name: name != named):
         with contextlib.suppress(Exception):
             if (recognises := sources[name].recognises) and recognises(head):
@@ -146,5 +146,5 @@ def _format_of(registry: Registry, inflow: Inflow) -> str:
     if named is not None and sources[named].recognises is not None:
         named = claims.get(_ANY_FILE, named)
     if named is None:
-        raise StreamlearnError(f"No installed source reads {inflow.origin}. Give --format.")
+        raise StreamlearnError(f"No installed source reads {content.origin}. Give --format.")
     return named

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from streamlearn.engine import Engine
 from streamlearn.features import SparseNames
-from streamlearn.learner import Learner
-from streamlearn.learner.adoption import State
-from streamlearn.learner.snapshot import ROWS_PER_COLUMN
+from streamlearn.model import Learner
+from streamlearn.model.snapshot import ROWS_PER_COLUMN
+from streamlearn.model.warm_start import State
 
 Array = NDArray[Any]
 

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Sequence
 
 from streamlearn.errors import DataError
-from streamlearn.evaluation import Run
-from streamlearn.learner import BinaryLearner, Learner, Model
-from streamlearn.learner.labels import Labels
 from streamlearn.merging.alignment import Alignment
 from streamlearn.merging.rules import merge_fixed_step, merge_tuning_free
+from streamlearn.model import BinaryLearner, Learner, Model
+from streamlearn.model.labels import Labels
+from streamlearn.scoring import Run
 
 NOT_ONE_PASS = (
     "A merged model is not one sequential pass: the order of rows across its parts is lost, and no "

@@ -8,9 +8,9 @@ import numpy as np
 
 from streamlearn.contracts.links import project
 from streamlearn.engine.auto_memory import tail_edges
-from streamlearn.learner import Settings
-from streamlearn.learner.adoption import State, hold_weights, set_scale
 from streamlearn.merging.alignment import Alignment, Array, Part
+from streamlearn.model import Settings
+from streamlearn.model.warm_start import State, hold_weights, set_scale
 
 _TELLING_ROWS = 30
 _ERROR_SIZES = ("typical", "large", "gradient", "mass", "large_mass", "usual_loss", "losses")

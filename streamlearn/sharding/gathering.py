@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamlearn.errors import StreamlearnError
-from streamlearn.evaluation import Run
-from streamlearn.learner import Settings
 from streamlearn.merging import merge_runs
+from streamlearn.model import Settings
+from streamlearn.scoring import Run
 from streamlearn.sharding.planning import Job
 from streamlearn.sharding.working import Learnt, Listener, learn_shard
 from streamlearn.store.bookmarks import Bookmark, Bookmarks

@@ -11,10 +11,10 @@ from typing import Any
 
 from streamlearn.contracts import Stream
 from streamlearn.errors import DataError, PluginError, UsageError
-from streamlearn.evaluation import Answers, Run
 from streamlearn.inputs import NoRowsError, open_inputs
-from streamlearn.learner import Settings
+from streamlearn.model import Settings
 from streamlearn.registry import installed_registry
+from streamlearn.scoring import Answers, Run
 from streamlearn.sharding.planning import Job, Shard
 from streamlearn.store.bookmarks import Bookmark
 

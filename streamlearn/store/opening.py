@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
-from streamlearn.evaluation import Run
 from streamlearn.features import Kinds, Level, Missing, SparseNames
-from streamlearn.learner import Model, Settings, Term, Terms, new_model
-from streamlearn.learner.labels import Labels
-from streamlearn.learner.settings import parse_step
+from streamlearn.model import Model, Settings, Term, Terms, new_model
+from streamlearn.model.labels import Labels
+from streamlearn.model.settings import parse_step
 from streamlearn.registry import Registry, specs
+from streamlearn.scoring import Run
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import read_tree
 from streamlearn.store.reading import Reading

@@ -9,12 +9,12 @@ from types import MappingProxyType
 from typing import Any
 
 from streamlearn.contracts import Block
-from streamlearn.evaluation import Run
 from streamlearn.features import Level, Missing
-from streamlearn.learner import BinaryLearner, Learner, Model, Settings, Term, learner_of
-from streamlearn.learner.adoption import adopt
+from streamlearn.model import BinaryLearner, Learner, Model, Settings, Term, learner_of
+from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
+from streamlearn.scoring import Run
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import write_tree
 from streamlearn.store.reading import Reading

@@ -3,7 +3,7 @@
 They hold for any loss that declares its constants and any map that declares its geometry.
 """
 
-from streamlearn.evaluation import RiskInterval
+from streamlearn.scoring import RiskInterval
 from streamlearn.theory.assumptions import Assumptions
 from streamlearn.theory.guarantees import Guarantee, guarantee, rows_needed
 from streamlearn.theory.regimes import REGIMES

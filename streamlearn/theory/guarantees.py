@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.errors import UsageError
-from streamlearn.evaluation.interval import DEFAULT_DELTA
 from streamlearn.registry import installed_registry
+from streamlearn.scoring.interval import DEFAULT_DELTA
 from streamlearn.theory import domain
 from streamlearn.theory.assumptions import Assumptions
 from streamlearn.theory.regimes import REGIMES, THEOREMS
-from streamlearn.theory.situation import Claim, Limits, Situation, Unmet
+from streamlearn.theory.scaled_problem import Claim, Limits, ScaledProblem, Unmet
 
 _MOST_ROWS = 2**60
 _OUT_OF_RANGE = "the constants are too large or too small to compute with"
@@ -100,12 +100,12 @@ def guarantee(
         raise UsageError.unknown("regime", regime, REGIMES)
     found, failures = [], defaultdict(list)
     try:
-        situation = Situation(*_built(loss, mirror), assumptions, int(rows), delta)
+        problem = ScaledProblem(*_built(loss, mirror), assumptions, int(rows), delta)
     except OverflowError:
         raise UsageError(f"No regime applies: {_OUT_OF_RANGE}.") from None
     for name in REGIMES if regime is None else [regime]:
         try:
-            found.append(_apply(name, situation, step))
+            found.append(_apply(name, problem, step))
         except Unmet as unmet:
             failures[str(unmet)].append(name)
         except ArithmeticError:
@@ -115,7 +115,7 @@ def guarantee(
     if regime is not None:
         raise UsageError(f"The {regime} regime does not apply: {next(iter(failures))}.")
     reasons = [f"For {', '.join(names)}: {reason}." for reason, names in failures.items()]
-    if situation.c2 and situation.loss.task != "binary" and assumptions.target_bound is None:
+    if problem.c2 and problem.loss.task != "binary" and assumptions.target_bound is None:
         reasons.append("A Lipschitz loss, such as abs or huber, needs nothing of the target.")
     raise UsageError(f"No regime applies. {' '.join(reasons)}")
 
@@ -178,7 +178,7 @@ def _built(loss: str | Loss, mirror: str | Mirror) -> tuple[Loss, Mirror]:
     return registry.create("loss", loss), registry.create("mirror", mirror)
 
 
-def _apply(regime: str, s: Situation, step: float | None) -> Guarantee:
+def _apply(regime: str, s: ScaledProblem, step: float | None) -> Guarantee:
     claim = THEOREMS[regime](s)
     curve = claim.curve
     if step is None:
@@ -209,7 +209,7 @@ def _apply(regime: str, s: Situation, step: float | None) -> Guarantee:
     )
 
 
-def _zero_bound(s: Situation, claim: Claim) -> float:
+def _zero_bound(s: ScaledProblem, claim: Claim) -> float:
     """Zero's excess is at most its risk, and at most its gradient times the comparator's size."""
     feature_size, target_size = claim.size
     by_slope = (s.c1 + (s.c2 and s.c2 * target_size)) * feature_size * s.comparator_size

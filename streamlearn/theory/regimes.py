@@ -9,10 +9,10 @@ from collections.abc import Callable
 from streamlearn.theory import formulas
 from streamlearn.theory.assumptions import flag, has_moments, usual_eps
 from streamlearn.theory.formulas import Constants, Curve
-from streamlearn.theory.situation import IMPLAUSIBLE, INDEPENDENT, Claim, Situation, Unmet
+from streamlearn.theory.scaled_problem import IMPLAUSIBLE, INDEPENDENT, Claim, ScaledProblem, Unmet
 
 
-def _realizable(s: Situation) -> Claim:
+def _realizable(s: ScaledProblem) -> Claim:
     if (rho := s.loss.rho) is None:
         raise Unmet("the loss is not self-bounding (it has no rho)")
     s.require_independence()
@@ -35,7 +35,7 @@ def _realizable(s: Situation) -> Claim:
     return s.within(bounds, s.in_units(bounds, theorem), INDEPENDENT, fit)
 
 
-def _subgaussian(s: Situation) -> Claim:
+def _subgaussian(s: ScaledProblem) -> Claim:
     s.require_independence()
     if s.known.sigma is None and (s.known.feature_bound or not has_moments(s.known)):
         bounds = s.bounds(needs_target=s.c2 > 0)
@@ -50,7 +50,7 @@ def _subgaussian(s: Situation) -> Claim:
     return s.with_moments(curve, f"Q and Q² are sub-Gaussian with sigma {sigma:.4g}", largest)
 
 
-def _polynomial(s: Situation) -> Claim:
+def _polynomial(s: ScaledProblem) -> Claim:
     s.require_independence()
     p = s.known.p
     if s.known.moment_bound is None:
@@ -70,7 +70,7 @@ def _polynomial(s: Situation) -> Claim:
     return s.with_moments(curve, f"{assumed}{moment:.4g}", largest)
 
 
-def _markov(s: Situation) -> Claim:
+def _markov(s: ScaledProblem) -> Claim:
     tau, eps = s.known.tau, usual_eps(s.rows) if s.known.eps is None else s.known.eps
     if tau is None:
         raise Unmet("no mixing time is known (--tau)")
@@ -82,7 +82,7 @@ def _markov(s: Situation) -> Claim:
     return s.within(bounds, curve, mixing)
 
 
-def _bounded(s: Situation) -> Claim:
+def _bounded(s: ScaledProblem) -> Claim:
     s.require_independence()
     if s.mirror.radius is None:
         raise Unmet("the map has no radius")
@@ -96,13 +96,13 @@ def _bounded(s: Situation) -> Claim:
     return s.within(bounds, s.in_units(bounds, theorem), INDEPENDENT)
 
 
-def _stated(s: Situation, reason: str, *names: str) -> list[float]:
+def _stated(s: ScaledProblem, reason: str, *names: str) -> list[float]:
     if missing := [flag(name) for name in names if getattr(s.known, name) is None]:
         raise Unmet(f"{reason} ({', '.join(missing)})")
     return [getattr(s.known, name) for name in names]
 
 
-THEOREMS: dict[str, Callable[[Situation], Claim]] = {
+THEOREMS: dict[str, Callable[[ScaledProblem], Claim]] = {
     "realizable": _realizable,
     "subgaussian": _subgaussian,
     "polynomial": _polynomial,

@@ -20,8 +20,8 @@ from streamlearn.engine import CompiledLoss
 from streamlearn.errors import DivergenceError, PluginError
 from streamlearn.features import DEFAULT_MAX_FEATURES, records_in, split_row
 from streamlearn.inputs import open_inputs
-from streamlearn.learner import Learner, Settings
-from streamlearn.learner.labels import Labels
+from streamlearn.model import Learner, Settings
+from streamlearn.model.labels import Labels
 from streamlearn.registry import installed_registry
 from streamlearn.theory.domain import Floats
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamlearn.errors import UsageError
-from streamlearn.learner import Learner
+from streamlearn.model import Learner
 from streamlearn.theory.assumptions import Assumptions
 from streamlearn.theory.domain import Floats
 from streamlearn.theory.guarantees import Guarantee
-from streamlearn.theory.knowledge import Knowledge
+from streamlearn.theory.source_facts import SourceFacts
 from streamlearn.theory.trials import Bench, Setup
-from streamlearn.theory.workers import Job, results_of
+from streamlearn.theory.workers import TrialJob, results_of
 
 # The chance that bounds which are all true, and exactly tight, would still fail the check.
 _FALSE_ALARM = 0.01
@@ -134,7 +134,7 @@ def verify(
     allowed = _allowed(runs, delta, sum(len(experiment.promises) for experiment in experiments))
 
     jobs = [
-        Job(
+        TrialJob(
             setup=experiment.case.setup,
             plans=[(promise.rows, promise.step) for promise in experiment.promises],
             comparator=experiment.comparator,
@@ -175,12 +175,12 @@ class _Planner:
     def __init__(self, horizons: Sequence[int], delta: float, probe_seed: int, pilot_seed: int):
         self._horizons, self._delta = horizons, delta
         self._probe_seed, self._pilot_seed = probe_seed, pilot_seed
-        self._known: dict[Setup, Knowledge] = {}
+        self._known: dict[Setup, SourceFacts] = {}
         self._comparators: dict[Setup, tuple[Floats, float, float]] = {}
         self.skipped: list[tuple[Case, str]] = []
 
     def plan(self, case: Case) -> _Experiment | None:
-        knowledge, promises, reasons = self._knowledge(case.setup), [], []
+        facts, promises, reasons = self._knowledge(case.setup), [], []
         for rows in self._horizons:
             try:
                 promises.append(self._promise(case, rows))
@@ -190,16 +190,16 @@ class _Planner:
             self.skipped.append((case, reasons[-1]))
         if not promises:
             return None
-        taus = [knowledge.witness(promise.rows, _NOTHING_STATED)[0] for promise in promises]
+        taus = [facts.witness(promise.rows, _NOTHING_STATED)[0] for promise in promises]
         if case.setup not in self._comparators:
             self._comparators[case.setup] = self._comparator(case.setup, promises[-1])
         comparator, its_risk, risk_of_zero = self._comparators[case.setup]
         if case.regime == "realizable":
             return _Experiment(case, promises, taus, None, True, risk_of_zero)
         of_zero = risk_of_zero - its_risk
-        return _Experiment(case, promises, taus, comparator, knowledge.has_best, of_zero)
+        return _Experiment(case, promises, taus, comparator, facts.has_best, of_zero)
 
-    def _knowledge(self, setup: Setup) -> Knowledge:
+    def _knowledge(self, setup: Setup) -> SourceFacts:
         if setup not in self._known:
             bench = Bench(setup, self._probe_seed)
             stream = bench.open(1, self._probe_seed)
@@ -209,7 +209,7 @@ class _Planner:
                     "there is no excess risk to measure. To verify on a file's rows, use --source "
                     "iid:file=FILE."
                 )
-            self._known[setup] = Knowledge(bench.settings, stream)
+            self._known[setup] = SourceFacts(bench.settings, stream)
         return self._known[setup]
 
     def _promise(self, case: Case, rows: int) -> Guarantee:
@@ -226,12 +226,12 @@ class _Planner:
 
         None there has less than the least risk, so a poor choice cannot raise a false alarm.
         """
-        knowledge, bench = self._known[setup], Bench(setup, self._probe_seed)
-        assert knowledge.comparator is not None
+        facts, bench = self._known[setup], Bench(setup, self._probe_seed)
+        assert facts.comparator is not None
         # Compiling here, once, leaves the workers only the cache to read.
         Learner(bench.settings)
-        candidates = [knowledge.comparator]
-        if not knowledge.has_best:
+        candidates = [facts.comparator]
+        if not facts.has_best:
             steps = [longest.step * factor for factor in _PILOT_STEPS]
             candidates += bench.averages(_PILOT_LENGTH * longest.rows, steps, self._pilot_seed)
 

@@ -13,7 +13,7 @@ from streamlearn.theory.trials import Bench, Setup
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class TrialJob:
     """Some runs of one setup. With no `comparator`, the risk itself is measured."""
 
     setup: Setup
@@ -29,7 +29,7 @@ class _Worker:
     def __init__(self) -> None:
         self._latest: tuple[Setup, Bench] | None = None
 
-    def __call__(self, job: Job) -> list[list[float]]:
+    def __call__(self, job: TrialJob) -> list[list[float]]:
         if self._latest is None or self._latest[0] != job.setup:
             self._latest = job.setup, Bench(job.setup, job.probe_seed)
         bench = self._latest[1]
@@ -40,7 +40,7 @@ class _Worker:
 _in_this_process = _Worker()
 
 
-def results_of(jobs: Sequence[Job], workers: int) -> Iterator[list[list[float]]]:
+def results_of(jobs: Sequence[TrialJob], workers: int) -> Iterator[list[list[float]]]:
     """For each job in order, what each of its runs measured. `workers` changes no result."""
     if workers == 1:
         yield from map(_Worker(), jobs)
@@ -52,5 +52,5 @@ def results_of(jobs: Sequence[Job], workers: int) -> Iterator[list[list[float]]]
         raise StreamlearnError("A worker process died. Try again with --workers 1.") from None
 
 
-def _work(job: Job) -> list[list[float]]:
+def _work(job: TrialJob) -> list[list[float]]:
     return _in_this_process(job)

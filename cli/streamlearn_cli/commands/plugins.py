@@ -54,9 +54,9 @@ def check(**options: Any) -> None:
     --plugin are checked, or else every plugin. Exits with status 1 if a check fails.
     """
     with reporting():
-        from streamlearn_cli.kit.checking import CheckOptions, check_session
+        from streamlearn_cli.kit.checking import CheckCommand, check_session
 
-        check_session(CheckOptions(**options))
+        check_session(CheckCommand(**options))
 
 
 @plugins.command(short_help="Write a package with a working plugin and its tests.")

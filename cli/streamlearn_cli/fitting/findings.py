@@ -14,10 +14,10 @@ from streamlearn.batch import Dataset
 from streamlearn.batch.cells import Floats, Integers
 from streamlearn.batch.summary import predictions_of, scores_of, summary_of
 from streamlearn.features import Level
-from streamlearn.learner import Term
+from streamlearn.model import Term
 from streamlearn.registry.specs import name_in
 from streamlearn_cli.display.text import counted, number, some_of
-from streamlearn_cli.fitting.loading import Loader, Place
+from streamlearn_cli.fitting.loading import Loader, RowPlace
 
 _LIST_WIDTH = 48
 _MANY_IGNORED, _MANY_ROWS = 0.05, 20
@@ -28,7 +28,7 @@ Line = tuple[str, list[float]]
 
 
 class Outlier(NamedTuple):
-    place: Place
+    place: RowPlace
     target: float
     prediction: float
 

@@ -12,7 +12,7 @@ import numpy as np
 from streamlearn import Block, DataError, Stream
 from streamlearn.batch import Gatherer
 from streamlearn.batch.cells import Integers, Mask
-from streamlearn.evaluation import Ledger
+from streamlearn.scoring import Ledger
 from streamlearn_cli.display.progress import Advance
 from streamlearn_cli.outputs import Rejects
 from streamlearn_cli.reading import DataOptions
@@ -22,7 +22,7 @@ from streamlearn_cli.screening import screened
 _LEAST_SHARE = 1e-4
 
 
-class Place(NamedTuple):
+class RowPlace(NamedTuple):
     """`row` counts from 1 over all the input. Not every source has files and lines."""
 
     file: str | None
@@ -74,12 +74,12 @@ class Loader:
         if not self.gatherer.rows:
             raise DataError(f"No row has a value for the target {target!r}. See --target.")
 
-    def place(self, row: int) -> Place:
+    def place(self, row: int) -> RowPlace:
         """Of a row of the fitted matrix."""
         stretch = self._stretches[bisect.bisect(self._stretches, row, key=lambda s: s.first) - 1]
         at = row - stretch.first
         line = None if stretch.lines is None else int(stretch.lines[at])
-        return Place(stretch.origin or None, line, int(stretch.rows[at]))
+        return RowPlace(stretch.origin or None, line, int(stretch.rows[at]))
 
     def _take(self, block: Block, rejects: Rejects) -> None:
         with screened(block, self.ledger, rejects) as usable:

@@ -14,8 +14,8 @@ from streamlearn.batch import Dataset, solve
 from streamlearn.batch.comparison import Collinearity, least_squares
 from streamlearn.batch.dataset import TooLargeError
 from streamlearn.batch.summary import loss_to_resume
-from streamlearn.evaluation import Ledger
 from streamlearn.registry import installed_registry
+from streamlearn.scoring import Ledger
 from streamlearn.store import save_fit
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.display.text import printable

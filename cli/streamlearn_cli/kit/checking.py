@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import click
 
 from streamlearn import StreamlearnError, UsageError
-from streamlearn.checks.results import Options, Result
+from streamlearn.checks.results import CheckOptions, Result
 from streamlearn.checks.suite import run_checks
 from streamlearn.registry import KINDS, Failure, Offer, Registry, installed_registry, specs
 from streamlearn_cli.display.checks import print_checked, print_failures, print_totals
@@ -20,7 +20,7 @@ from streamlearn_cli.messages import print_json
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckOptions:
+class CheckCommand:
     name: str | None
     kind: str | None
     samples: tuple[str, ...]
@@ -35,7 +35,7 @@ class _Subject(NamedTuple):
     offer: Offer
 
 
-def check_session(options: CheckOptions) -> None:
+def check_session(options: CheckCommand) -> None:
     registry = installed_registry()
     targets = _numbers(options.targets)
     for path in options.samples:
@@ -46,7 +46,7 @@ def check_session(options: CheckOptions) -> None:
         entries = []
         for subject in subjects:
             sample = _sample_for(registry, subject, options.samples, len(subjects) == 1)
-            own = Options(targets=targets, sample=sample, allow_slow=options.allow_slow)
+            own = CheckOptions(targets=targets, sample=sample, allow_slow=options.allow_slow)
             entries.append(_entry(subject, run_checks(subject.kind, subject.spec, own)))
             if not options.as_json:
                 print_checked(entries[-1], in_full=len(subjects) <= len(KINDS))

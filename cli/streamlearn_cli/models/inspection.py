@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from streamlearn.features import Level, Missing
-from streamlearn.learner.ranges import linear_ranges
+from streamlearn.model.ranges import linear_ranges
 from streamlearn.store import ModelFile
 
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamlearn import Block, DataError, Request, UsageError
-from streamlearn.evaluation import Answers, Ledger
 from streamlearn.features import records_in
 from streamlearn.inputs import open_inputs
-from streamlearn.learner import Model, Terms, learner_of
-from streamlearn.learner.fixed import FixedModel
+from streamlearn.model import Model, Terms, learner_of
+from streamlearn.model.exact import FixedModel
 from streamlearn.registry import installed_registry
+from streamlearn.scoring import Answers, Ledger
 from streamlearn.store import ModelFile
 from streamlearn_cli.answers import answer_columns, answer_names, csv_header, csv_text
 from streamlearn_cli.display.progress import progress_bar

@@ -18,7 +18,7 @@ _BINS = 2**18
 _GREATEST = np.finfo(float).max / 2
 
 
-class Tail(NamedTuple):
+class FarResiduals(NamedTuple):
     """`rows[i]` errors were at least `sizes[i]`."""
 
     sizes: Floats
@@ -66,12 +66,12 @@ class Residuals:
         self.largest = max(self.largest, other.largest)
         return self
 
-    def tail(self, sign: int = 0) -> Tail:
+    def tail(self, sign: int = 0) -> FarResiduals:
         """Of the positive errors, the negative ones, or for 0 of all. The counts are exact."""
         above, below = self._counts.reshape(2, -1)
         counts = above * (sign >= 0) + below * (sign <= 0)
         used = np.flatnonzero(counts)
-        return Tail(_edges(used), np.cumsum(counts[used][::-1])[::-1])
+        return FarResiduals(_edges(used), np.cumsum(counts[used][::-1])[::-1])
 
     def quantile(self, share: float) -> float:
         """The size that this share of the errors do not exceed, to within a bin's width."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamlearn.evaluation.scores import Scores
+from streamlearn.scoring.scores import Scores
 from streamlearn_cli.display.screen import METRIC_NAMES
 from streamlearn_cli.display.text import counted
 from streamlearn_cli.report.axes import Axis

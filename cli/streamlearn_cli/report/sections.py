@@ -7,8 +7,8 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from streamlearn.evaluation import Ledger
-from streamlearn.learner import Term
+from streamlearn.model import Term
+from streamlearn.scoring import Ledger
 from streamlearn_cli.display.text import counted
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import Chart, Series

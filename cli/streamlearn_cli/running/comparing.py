@@ -8,9 +8,9 @@ import sys
 from dataclasses import dataclass, replace
 
 from streamlearn import Block, DivergenceError, PluginError, Stream, StreamlearnError, UsageError
-from streamlearn.evaluation import Answers, Ledger, Run
-from streamlearn.learner import Settings
+from streamlearn.model import Settings
 from streamlearn.registry import installed_registry
+from streamlearn.scoring import Answers, Ledger, Run
 from streamlearn.store import save_run
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts

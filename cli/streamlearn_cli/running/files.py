@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from streamlearn.evaluation import Answers
-from streamlearn.learner import Model
+from streamlearn.model import Model
+from streamlearn.scoring import Answers
 from streamlearn_cli.answers import answer_columns, answer_names, csv_header, csv_text
 from streamlearn_cli.messages import warn
 from streamlearn_cli.outputs import Output, Rejects

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamlearn import UsageError
-from streamlearn.learner import Settings
+from streamlearn.model import Settings
 from streamlearn.registry import Registry
 from streamlearn.store import ModelFile
 from streamlearn_cli.messages import warn

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from streamlearn import Stream
-from streamlearn.evaluation import Run
-from streamlearn.evaluation.interval import DEFAULT_DELTA
 from streamlearn.features.identifiers import is_identifier
-from streamlearn.learner import Settings, Terms
 from streamlearn.merging import NOT_ONE_PASS
+from streamlearn.model import Settings, Terms
+from streamlearn.scoring import Run
+from streamlearn.scoring.interval import DEFAULT_DELTA
 from streamlearn_cli.display.text import counted, natural, number, printable, some_of
 
 if TYPE_CHECKING:

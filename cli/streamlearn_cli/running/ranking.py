@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn import Stream, UsageError
-from streamlearn.evaluation import Ledger, Run
-from streamlearn.learner import Settings
+from streamlearn.model import Settings
+from streamlearn.scoring import Ledger, Run
 from streamlearn_cli.running.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _ERRORS = {"mae": "absolute", "rmse": "squared", "error_rate": "mistakes"}
 _METRICS = {"regression": ["mae", "rmse"], "binary": ["log_loss", "error_rate"]}
 
 
-class Curve(NamedTuple):
+class ErrorCurve(NamedTuple):
     rows: NDArray[np.float64]
     model: NDArray[np.float64]
     baseline: NDArray[np.float64]
@@ -40,11 +40,11 @@ class Candidate:
     plan: Plan | None = None
     error: str | None = None
 
-    def curve(self, metric: str) -> Curve:
+    def curve(self, metric: str) -> ErrorCurve:
         assert self.run is not None
         points = self.run.scores.curve_of(_ERRORS.get(metric, metric))
         rows, *errors = np.array([[p.rows, p.model, p.baseline] for p in points]).T
-        return Curve(rows, *(np.sqrt(errors) if metric == "rmse" else errors))
+        return ErrorCurve(rows, *(np.sqrt(errors) if metric == "rmse" else errors))
 
     def score(self, metric: str) -> float:
         return float(self.curve(metric).model[-1])
@@ -88,7 +88,7 @@ class Ranking:
         self._varied = [k for k in keys if len({getattr(c, k) for c in candidates}) > 1] or keys
 
     @property
-    def baseline(self) -> Curve:
+    def baseline(self) -> ErrorCurve:
         return self.finished[0].curve(self.metric)
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from streamlearn.learner import Settings
+from streamlearn.model import Settings
 from streamlearn_cli.messages import print_json
 from streamlearn_cli.running.options import RunOptions
 from streamlearn_cli.running.outcome import Outcome

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamlearn import Block, DataError, Stream
-from streamlearn.evaluation import Run
 from streamlearn.features import Kinds
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import Registry
 from streamlearn.registry.specs import arguments_in, name_in, parameters_of
+from streamlearn.scoring import Run
 from streamlearn.store.bookmarks import Bookmark, Bookmarks
 from streamlearn_cli.display.text import counted
 from streamlearn_cli.messages import note, warn

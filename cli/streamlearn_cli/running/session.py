@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from streamlearn import Block, DivergenceError, Stream, StreamlearnError
-from streamlearn.evaluation import Answers, Run
-from streamlearn.learner import Settings
+from streamlearn.model import Settings
 from streamlearn.registry import installed_registry
+from streamlearn.scoring import Answers, Run
 from streamlearn.store import ModelFile, save_run
 from streamlearn_cli.display.progress import progress_bar
 from streamlearn_cli.interrupts import Interrupts

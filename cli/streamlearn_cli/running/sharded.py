@@ -12,9 +12,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from streamlearn import Stream, StreamlearnError, UsageError
-from streamlearn.evaluation import Answers, Run
 from streamlearn.registry import installed_registry
 from streamlearn.registry.processes import LocalWorkers
+from streamlearn.scoring import Answers, Run
 from streamlearn.sharding import learn_from_shards, plan_job
 from streamlearn.store import save_run
 from streamlearn_cli.display.progress import progress_bar

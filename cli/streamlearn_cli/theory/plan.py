@@ -12,11 +12,11 @@ import numpy as np
 
 from streamlearn import Block, Stream, UsageError
 from streamlearn.engine import CompiledLoss
-from streamlearn.learner import Learner, Settings
+from streamlearn.model import Learner, Settings
 from streamlearn.theory import Assumptions, Guarantee, domain, guarantee
 from streamlearn.theory.assumptions import flag, with_intercept
-from streamlearn.theory.knowledge import Knowledge
-from streamlearn.theory.situation import Limits
+from streamlearn.theory.scaled_problem import Limits
+from streamlearn.theory.source_facts import SourceFacts
 from streamlearn.theory.watch import Watch
 from streamlearn_cli.display.bounds import (
     NOT_PROVED,
@@ -186,9 +186,9 @@ def plan_run(options: TheoryOptions, settings: Settings, stream: Stream, rows: i
             raise UsageError(problem)
         source, columns = _FromSource(), stated.features
     else:
-        knowledge = Knowledge(settings, stream)
-        promised = knowledge.guarantee(stated, horizon, **chosen)
-        source, columns = _from_source(knowledge, stated, promised), len(stream.law.names)
+        facts = SourceFacts(settings, stream)
+        promised = facts.guarantee(stated, horizon, **chosen)
+        source, columns = _from_source(facts, stated, promised), len(stream.law.names)
     watch = Watch(
         promised=promised,
         norm=norm,
@@ -198,16 +198,16 @@ def plan_run(options: TheoryOptions, settings: Settings, stream: Stream, rows: i
     return Plan(settings, options.constants, promised, source, watch)
 
 
-def _from_source(knowledge: Knowledge, stated: Assumptions, promised: Guarantee) -> _FromSource:
-    cost, witness = 0.0 if knowledge.has_best else None, None
-    if knowledge.comparator is not None and not knowledge.has_best:
-        cost = knowledge.excess_of(knowledge.comparator)
+def _from_source(facts: SourceFacts, stated: Assumptions, promised: Guarantee) -> _FromSource:
+    cost, witness = 0.0 if facts.has_best else None, None
+    if facts.comparator is not None and not facts.has_best:
+        cost = facts.excess_of(facts.comparator)
     if promised.regime == "markov":
-        tau, eps = knowledge.witness(promised.rows, stated)
-        stationary = knowledge.law.stationary
+        tau, eps = facts.witness(promised.rows, stated)
+        stationary = facts.law.stationary
         chances = None if stationary is None else list(map(float, stationary))
         witness = {"stationary": chances, "tau": tau, "eps": eps}
-    zero_excess = knowledge.excess_of(np.zeros(knowledge.features))
+    zero_excess = facts.excess_of(np.zeros(facts.features))
     return _FromSource(zero_excess=zero_excess, domain_cost=cost, witness=witness)
 
 

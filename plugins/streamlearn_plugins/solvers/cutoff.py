@@ -9,8 +9,8 @@ import numpy as np
 
 from streamlearn_plugins.solvers.arrays import ranked
 from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, descend
-from streamlearn_plugins.solvers.design import Design
-from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.design import ScaledDesign
+from streamlearn_plugins.solvers.rows import WeightedRows
 from streamlearn_plugins.solvers.starts import Search
 from streamlearn_plugins.solvers.working_set import is_large
 
@@ -22,7 +22,7 @@ FOLDS = 5
 Progress = Callable[[str], None]
 
 
-def residual_scale(design: Design, search: Search) -> float:
+def residual_scale(design: ScaledDesign, search: Search) -> float:
     """The least median residual among the starts, or 0 if one of them fits every row."""
     rows = design.rows
     # A fit passes through `d` rows, whose residuals say nothing of the noise.
@@ -39,7 +39,7 @@ def residual_scale(design: Design, search: Search) -> float:
 
 
 def by_rule(
-    design: Design, search: Search, scale: float, progress: Progress
+    design: ScaledDesign, search: Search, scale: float, progress: Progress
 ) -> tuple[float, Minimum]:
     """A narrow cutoff resists contamination; a wide one is unbiased under skewed noise.
 
@@ -93,6 +93,6 @@ def _path(search: Search, scale: float) -> dict[float, Minimum]:
     return fits
 
 
-def _continued(rows: Rows, alpha: float, last: Minimum) -> Minimum:
+def _continued(rows: WeightedRows, alpha: float, last: Minimum) -> Minimum:
     found = descend(rows, alpha, last.w, warm=True)
     return found._replace(rounds=last.rounds + found.rounds)

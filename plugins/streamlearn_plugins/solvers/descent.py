@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlearn_plugins.solvers.arrays import Floats, mapped, weighted_sum
 from streamlearn_plugins.solvers.newton import approach
-from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.rows import WeightedRows
 from streamlearn_plugins.solvers.working_set import is_large, solve_from, working_size
 
 MOST_ROUNDS = 50
@@ -36,19 +36,24 @@ def influence(sizes: Floats, alpha: float) -> Floats:
     return 2 * u / (1 + u * u)
 
 
-def _majorant(rows: Rows, alpha: float, r: Floats) -> Rows:
+def _majorant(rows: WeightedRows, alpha: float, r: Floats) -> WeightedRows:
     """The least absolute deviations whose objective touches the truncated one at `r`."""
     weight = mapped(lambda weight, r: weight * influence(abs(r), alpha), rows.weight, r)
     return replace(rows, weight=weight)
 
 
-def objective(rows: Rows, alpha: float, w: Floats, r: Floats | None = None) -> float:
+def objective(rows: WeightedRows, alpha: float, w: Floats, r: Floats | None = None) -> float:
     r = rows.residuals(w) if r is None else r
     return weighted_sum(rows.weight, lambda r: truncate(abs(r), alpha), r) + rows.penalty.value(w)
 
 
 def descend(
-    rows: Rows, alpha: float, w: Floats, most_rounds: int = MOST_ROUNDS, *, warm: bool = False
+    rows: WeightedRows,
+    alpha: float,
+    w: Floats,
+    most_rounds: int = MOST_ROUNDS,
+    *,
+    warm: bool = False,
 ) -> Minimum:
     """Majorise and minimise. ψ lies under its tangents, so no round raises the objective.
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from streamlearn import DataError, Problem
 from streamlearn_plugins.solvers import rank
 from streamlearn_plugins.solvers.arrays import Floats, Indices, chunks, ranked
-from streamlearn_plugins.solvers.rows import Penalty, Rows
+from streamlearn_plugins.solvers.rows import Penalty, WeightedRows
 
 _MOST_ROWS_SORTED = 2000
 _ROWS_FOR_MEDIANS = 4000
@@ -21,14 +21,14 @@ _FARTHEST = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class ScaledDesign:
     """Standardised rows, and the way back.
 
     `count` is the number of rows that the weights stand for. Residuals are in units of `y_scale`,
     and those under `negligible` are rounding errors.
     """
 
-    rows: Rows
+    rows: WeightedRows
     count: float
     negligible: float
     y_centre: float
@@ -42,7 +42,7 @@ class Design:
         return penalty.lift @ w, float(self.y_centre + self.intercept_lift @ w)
 
 
-def standardise(problem: Problem, ridge: float, radius: float, tilt: float = 0.0) -> Design:
+def standardise(problem: Problem, ridge: float, radius: float, tilt: float = 0.0) -> ScaledDesign:
     """Centre and scale by medians, and drop dependent columns. This is the data's only copy."""
     X, y = problem.X, problem.y
     used, weight, count = _rows_that_count(problem)
@@ -80,8 +80,8 @@ def standardise(problem: Problem, ridge: float, radius: float, tilt: float = 0.0
     penalty = Penalty(weight_lift, ridge * float(weight.sum()) / y_scale, radius)
     if not np.isfinite(max(penalty.ridge, 1) * penalty.metric).all():
         raise DataError("In these units the penalty overflows floating point. Rescale the data.")
-    return Design(
-        rows=Rows(columns, y, weight, leverage, rarity, penalty, tilt),
+    return ScaledDesign(
+        rows=WeightedRows(columns, y, weight, leverage, rarity, penalty, tilt),
         count=count,
         negligible=1e-9 + _ROUNDING * abs(y_centre) / y_scale,
         y_centre=y_centre,

@@ -12,7 +12,7 @@ from streamlearn import DataError, Fit, Problem
 from streamlearn_plugins.solvers import cutoff
 from streamlearn_plugins.solvers.arrays import Floats, mapped
 from streamlearn_plugins.solvers.descent import truncate
-from streamlearn_plugins.solvers.design import Design, standardise
+from streamlearn_plugins.solvers.design import ScaledDesign, standardise
 from streamlearn_plugins.solvers.starts import Search
 from streamlearn_plugins.solvers.threads import one_thread
 from streamlearn_plugins.solvers.working_set import solve_afresh
@@ -96,7 +96,9 @@ def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: fl
     )
 
 
-def _restored(problem: Problem, design: Design, w: Floats, converged: bool) -> tuple[Fit, Floats]:
+def _restored(
+    problem: Problem, design: ScaledDesign, w: Floats, converged: bool
+) -> tuple[Fit, Floats]:
     """The fit in the data's own units, and its residuals."""
     weights, intercept = design.restore(w)
     if not (np.isfinite(weights).all() and math.isfinite(intercept)):

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of
-from streamlearn_plugins.solvers.rows import GAP, Rows
+from streamlearn_plugins.solvers.rows import GAP, WeightedRows
 from streamlearn_plugins.solvers.simplex import optimum_near
 
 _MOST_ITERATIONS = 100
@@ -31,7 +31,7 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def solve_in_full(rows: Rows, start: Floats) -> Solution:
+def solve_in_full(rows: WeightedRows, start: Floats) -> Solution:
     """Minimise the rows' objective. Directions that they leave undetermined stay at `start`."""
     if not rows.weight.all():
         rows = rows.take(np.flatnonzero(rows.weight))
@@ -56,11 +56,11 @@ def solve_in_full(rows: Rows, start: Floats) -> Solution:
     return Solution(rows.penalty.minimise(solve, rows.pull), converged)
 
 
-def _better(rows: Rows, w: Floats, other: Floats) -> Floats:
+def _better(rows: WeightedRows, w: Floats, other: Floats) -> Floats:
     return other if rows.gain(w, rows.residuals(w), other, rows.residuals(other)) > 0 else w
 
 
-def _through_remote_rows(rows: Rows, ridge: Floats, w: Floats) -> Floats:
+def _through_remote_rows(rows: WeightedRows, ridge: Floats, w: Floats) -> Floats:
     """Reweighted least squares. It reaches a row that the optimum passes through, however far."""
     for _ in range(_REWEIGHTED_STEPS):
         r = rows.residuals(w)
@@ -71,7 +71,7 @@ def _through_remote_rows(rows: Rows, ridge: Floats, w: Floats) -> Floats:
     return w
 
 
-def _first_centring(rows: Rows, w: Floats) -> float:
+def _first_centring(rows: WeightedRows, w: Floats) -> float:
     sizes = abs(rows.residuals(w))
     apart = (sizes * rows.weight)[sizes > 1e-9]
     if len(apart) <= len(sizes) // 10 + 2:
@@ -80,7 +80,7 @@ def _first_centring(rows: Rows, w: Floats) -> float:
 
 
 def _follow_path(
-    rows: Rows, ridge: Floats, w: Floats, centring: float, reach: float, iterations: int
+    rows: WeightedRows, ridge: Floats, w: Floats, centring: float, reach: float, iterations: int
 ) -> Solution:
     weight, penalised = rows.weight, bool(ridge.any())
     r = rows.residuals(w)

@@ -11,17 +11,17 @@ from collections.abc import Callable
 import numpy as np
 
 from streamlearn_plugins.solvers.arrays import Floats, Indices, gram, inverse_of
-from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.rows import WeightedRows
 
 _MOST_STEPS = 12
 _MOST_BACKTRACKS = 5
 
 
 def approach(
-    rows: Rows,
+    rows: WeightedRows,
     w: Floats,
     narrowest: int,
-    reweigh: Callable[[Floats], Rows] | None = None,
+    reweigh: Callable[[Floats], WeightedRows] | None = None,
     warm: bool = False,
 ) -> Floats:
     """Step until the band holds `narrowest` rows.
@@ -45,7 +45,7 @@ def approach(
     return w
 
 
-def _step(rows: Rows, w: Floats, r: Floats, edge: float) -> tuple[Floats, Floats, float]:
+def _step(rows: WeightedRows, w: Floats, r: Floats, edge: float) -> tuple[Floats, Floats, float]:
     """The new weights and residuals, and how far the band's rows moved: 0 if no step helps."""
     band, descent = _band_and_descent(rows, r, edge)
     leverage = rows.leverage[band]
@@ -64,7 +64,7 @@ def _step(rows: Rows, w: Floats, r: Floats, edge: float) -> tuple[Floats, Floats
     return w, r, 0.0
 
 
-def _band_and_descent(rows: Rows, r: Floats, edge: float) -> tuple[Indices, Floats]:
+def _band_and_descent(rows: WeightedRows, r: Floats, edge: float) -> tuple[Indices, Floats]:
     distance = r / rows.leverage
     band = np.flatnonzero((distance >= -edge) & (distance <= edge))
     slope = distance.clip(-edge, edge, out=distance)

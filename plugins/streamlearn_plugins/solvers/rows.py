@@ -73,7 +73,7 @@ class Penalty:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class WeightedRows:
     """The objective `Σ weight_i (|r_i| + tilt r_i)` plus the penalty, with `r = y - w @ columns`.
 
     `columns` has shape `(d, n)`. A prediction's error is about `leverage` times a common factor.
@@ -126,14 +126,14 @@ class Rows:
         penalty = self.penalty.value(w) - self.penalty.value(new_w)
         return weighted_sum(self.weight, fall, r, new_r) + penalty
 
-    def weighted(self, factor: Floats) -> Rows:
+    def weighted(self, factor: Floats) -> WeightedRows:
         return replace(self, weight=self.weight * factor)
 
-    def rebalanced(self, factor: Floats) -> Rows:
+    def rebalanced(self, factor: Floats) -> WeightedRows:
         """Weighted by `factor`, but with the same total, so the penalty counts for no more."""
         return self.weighted(factor * (self.weight.sum() / (self.weight @ factor)))
 
-    def take(self, chosen: Indices) -> Rows:
+    def take(self, chosen: Indices) -> WeightedRows:
         return replace(
             self,
             columns=self.columns.take(chosen, axis=1),
@@ -143,7 +143,7 @@ class Rows:
             rarity=self.rarity[chosen],
         )
 
-    def sample(self, size: int, random: np.random.Generator) -> Rows:
+    def sample(self, size: int, random: np.random.Generator) -> WeightedRows:
         """About `size` rows, weighted to stand for all. Rare and remote rows are likelier."""
         chance = _chances(self.weight.copy(), 0.4 * size)
         chance += _chances(self.weight * self.leverage, 0.3 * size)

@@ -12,7 +12,7 @@ from scipy.linalg import blas, lapack
 
 from streamlearn_plugins.solvers.arrays import Floats, Indices
 from streamlearn_plugins.solvers.rank import squared_lengths
-from streamlearn_plugins.solvers.rows import GAP, Rows
+from streamlearn_plugins.solvers.rows import GAP, WeightedRows
 
 # Within this share of balance, the optimum may not be unique. The interior point then centres it.
 _MARGIN = 1e-6
@@ -21,7 +21,7 @@ _LEAST_PIVOT = 1e-9
 _MOST_UNBALANCED = 0.7
 
 
-def optimum_near(rows: Rows, w: Floats) -> Floats | None:
+def optimum_near(rows: WeightedRows, w: Floats) -> Floats | None:
     """The optimum, if `w` passes through `d` rows and is it, or is a few pivots from it."""
     if len(rows) <= rows.width or rows.penalty.ridge:
         return None
@@ -31,7 +31,7 @@ def optimum_near(rows: Rows, w: Floats) -> Floats | None:
     return found if found is not None and _is_optimal(rows, found) else None
 
 
-def _vertex(rows: Rows, w: Floats) -> tuple[Floats, Indices, Floats, Floats] | None:
+def _vertex(rows: WeightedRows, w: Floats) -> tuple[Floats, Indices, Floats, Floats] | None:
     """The residuals, the rows on the fit, the others' sides and their pull. None off a vertex."""
     r = rows.residuals(w)
     on_fit = abs(r).argpartition(rows.width)[: rows.width]
@@ -42,7 +42,7 @@ def _vertex(rows: Rows, w: Floats) -> tuple[Floats, Indices, Floats, Floats] | N
     return r, on_fit, sides, rows.columns @ (rows.weight * (sides + rows.tilt))
 
 
-def _is_optimal(rows: Rows, w: Floats) -> bool:
+def _is_optimal(rows: WeightedRows, w: Floats) -> bool:
     if rows.penalty.norm(w) > rows.penalty.radius or (vertex := _vertex(rows, w)) is None:
         return False
     _, on_fit, _, pull = vertex
@@ -50,7 +50,7 @@ def _is_optimal(rows: Rows, w: Floats) -> bool:
     return not singular and bool((abs(balance) < rows.weight[on_fit] * (1 - _MARGIN)).all())
 
 
-def _pivoted(rows: Rows, w: Floats) -> Floats | None:
+def _pivoted(rows: WeightedRows, w: Floats) -> Floats | None:
     """Where the pivots end. None once they have cost about as much as an interior point would."""
     if (vertex := _vertex(rows, w)) is None:
         return None
@@ -87,7 +87,7 @@ def _pivoted(rows: Rows, w: Floats) -> Floats | None:
     return None
 
 
-def _rows_met(rows: Rows, r: Floats, closing: Floats, fall: float) -> Indices:
+def _rows_met(rows: WeightedRows, r: Floats, closing: Floats, fall: float) -> Indices:
     """The rows that an edge crosses, in order, up to the one at which it stops falling."""
     ahead = np.flatnonzero(closing > 0)
     ahead = ahead[np.argsort(abs(r[ahead]) / closing[ahead])]

@@ -8,7 +8,7 @@ from streamlearn_plugins.solvers.arrays import Floats, ranked
 from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, descend, objective
 from streamlearn_plugins.solvers.interior import solve_in_full
 from streamlearn_plugins.solvers.rank import squared_lengths
-from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.rows import WeightedRows
 from streamlearn_plugins.solvers.vertices import best_random_fits, exchange
 
 _TRIAL_ROUNDS = 2
@@ -17,7 +17,7 @@ _TRIAL_ROUNDS = 2
 class Search:
     """Several starts for one set of rows. Many rows are tried out on a sample of them."""
 
-    def __init__(self, rows: Rows, random: np.random.Generator) -> None:
+    def __init__(self, rows: WeightedRows, random: np.random.Generator) -> None:
         self.rows, self._random = rows, random
         size = max(1000, 50 * rows.width)
         self._trial = rows.sample(size, random) if len(rows) > 2 * size else rows
@@ -44,7 +44,7 @@ class Search:
         return descend(rows, alpha, best, 1 if rough and trial is not rows else MOST_ROUNDS)
 
 
-def _weighted_fits(rows: Rows) -> list[Floats]:
+def _weighted_fits(rows: WeightedRows) -> list[Floats]:
     """Least absolute deviations, then with remote rows played down, then without them."""
     plain = solve_in_full(rows, np.zeros(rows.width)).w
     remoteness = _remoteness(rows)
@@ -59,7 +59,7 @@ def _weighted_fits(rows: Rows) -> list[Floats]:
     return [plain, *(solve_in_full(rows.rebalanced(factor), plain).w for factor in factors)]
 
 
-def _remoteness(rows: Rows) -> Floats:
+def _remoteness(rows: WeightedRows) -> Floats:
     """Each row's squared distance from the medians, in median deviations."""
     scores = np.zeros(rows.columns.shape)
     for column, score in zip(rows.columns, scores, strict=True):
@@ -69,7 +69,7 @@ def _remoteness(rows: Rows) -> Floats:
     return squared_lengths(scores)
 
 
-def _distinct(rows: Rows, starts: list[Floats], tolerance: float) -> list[Floats]:
+def _distinct(rows: WeightedRows, starts: list[Floats], tolerance: float) -> list[Floats]:
     kept: list[Floats] = []
     for w in starts:
         if not any(abs((w - other) @ rows.columns).max() <= tolerance for other in kept):

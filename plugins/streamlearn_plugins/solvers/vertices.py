@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn_plugins.solvers.arrays import Floats
 from streamlearn_plugins.solvers.descent import truncate
-from streamlearn_plugins.solvers.rows import Rows
+from streamlearn_plugins.solvers.rows import WeightedRows
 
 _DRAWN = 200
 _KEPT = 5
@@ -17,7 +17,7 @@ _RESIDUALS_PER_EXCHANGE = 40_000
 _LEAST_LOG_DETERMINANT = -25
 
 
-def best_random_fits(rows: Rows, alpha: float, random: np.random.Generator) -> list[Floats]:
+def best_random_fits(rows: WeightedRows, alpha: float, random: np.random.Generator) -> list[Floats]:
     """The best few of many fits through random rows, each improved by exchanges."""
     if not _is_narrow(rows):
         return []
@@ -32,7 +32,7 @@ def best_random_fits(rows: Rows, alpha: float, random: np.random.Generator) -> l
     return [exchange(rows, alpha, fits[i]) for i in best if values[i] < math.inf]
 
 
-def exchange(rows: Rows, alpha: float, w: Floats) -> Floats:
+def exchange(rows: WeightedRows, alpha: float, w: Floats) -> Floats:
     """Swap one row on the fit for another, while that helps. This steps over low ridges.
 
     Returns `w` itself if no swap helps.
@@ -59,12 +59,12 @@ def exchange(rows: Rows, alpha: float, w: Floats) -> Floats:
     return w
 
 
-def _is_narrow(rows: Rows) -> bool:
+def _is_narrow(rows: WeightedRows) -> bool:
     """With more columns, a random subset is seldom free of outliers, and costs more to fit."""
     return 0 < rows.width < len(rows) and not rows.is_wide
 
 
-def _objectives(rows: Rows, alpha: float, fits: Floats) -> Floats:
+def _objectives(rows: WeightedRows, alpha: float, fits: Floats) -> Floats:
     """The truncated objective of each row of `fits`; infinite outside the ball."""
     norms = np.linalg.norm(fits @ rows.penalty.lift.T, axis=1)
     values = truncate(abs(rows.y - fits @ rows.columns), alpha) @ rows.weight

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamlearn_plugins.solvers.arrays import Floats, Indices, mapped
 from streamlearn_plugins.solvers.interior import Solution, solve_in_full
 from streamlearn_plugins.solvers.newton import approach
-from streamlearn_plugins.solvers.rows import GAP, Rows
+from streamlearn_plugins.solvers.rows import GAP, WeightedRows
 
 _TRIES_PER_SIZE = 4
 _TIED = 1e-9
@@ -23,15 +23,15 @@ _FARTHEST = float(np.finfo(np.float32).max)
 Mask = NDArray[np.bool_]
 
 
-def is_large(rows: Rows) -> bool:
+def is_large(rows: WeightedRows) -> bool:
     return rows.width > 0 and len(rows) > max(100 * rows.width, 2000)
 
 
-def working_size(rows: Rows) -> int:
+def working_size(rows: WeightedRows) -> int:
     return max(20 * rows.width, math.isqrt(len(rows) * rows.width))
 
 
-def solve_afresh(rows: Rows, random: np.random.Generator) -> Solution:
+def solve_afresh(rows: WeightedRows, random: np.random.Generator) -> Solution:
     """Minimise the rows' objective with no start to go by."""
     w = np.zeros(rows.width)
     if is_large(rows):
@@ -40,7 +40,7 @@ def solve_afresh(rows: Rows, random: np.random.Generator) -> Solution:
     return solve_from(rows, w)
 
 
-def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
+def solve_from(rows: WeightedRows, w: Floats, r: Floats | None = None) -> Solution:
     """Minimise the rows' objective from a nearby `w`, whose residuals `r` it may overwrite."""
     if not is_large(rows):
         return solve_in_full(rows, w)
@@ -63,7 +63,7 @@ def solve_from(rows: Rows, w: Floats, r: Floats | None = None) -> Solution:
     return solve_in_full(rows, w)
 
 
-def _nearest(rows: Rows, r: Floats, size: int) -> Mask | None:
+def _nearest(rows: WeightedRows, r: Floats, size: int) -> Mask | None:
     """The `size` rows nearest to the fit, and those on it. None if that is most of the rows."""
 
     def measure(r: Floats, leverage: Floats, weight: Floats) -> Floats:
@@ -81,7 +81,7 @@ def _nearest(rows: Rows, r: Floats, size: int) -> Mask | None:
     return np.asarray(distance <= min(np.partition(distance, last)[last], _FARTHEST))
 
 
-def _crossings(rows: Rows, near: Mask, r: Floats, w: Floats) -> tuple[Indices, bool]:
+def _crossings(rows: WeightedRows, near: Mask, r: Floats, w: Floats) -> tuple[Indices, bool]:
     """The merged rows that `w` puts on another side, and whether it is optimal even so."""
     moved = rows.residuals(w)
     crossed = np.flatnonzero(((moved > 0) != (r > 0)) & ~near)
@@ -91,7 +91,7 @@ def _crossings(rows: Rows, near: Mask, r: Floats, w: Floats) -> tuple[Indices, b
     return crossed, bool(gap == 0 or gap <= GAP * rows.bulk(moved))
 
 
-def _merged(rows: Rows, near: Mask, w: Floats, r: Floats) -> Rows:
+def _merged(rows: WeightedRows, near: Mask, w: Floats, r: Floats) -> WeightedRows:
     """The near rows, then the weighted mean of the others on each side."""
 
     def sums(side: Mask) -> Floats:

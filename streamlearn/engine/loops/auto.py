@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import minimum
 from streamlearn.engine.auto_state import NO_GUEST, STANDING_IN, AutoLoop, AutoModel
-from streamlearn.engine.compiler.intrinsics import minimum
 from streamlearn.engine.layout import Column
 from streamlearn.engine.loops import auto_model
 from streamlearn.engine.loops.rows import entry_points

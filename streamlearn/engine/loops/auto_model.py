@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import copy_item, maximum, minimum
 from streamlearn.engine.auto_state import NO_DOUBT, SPARSE_LIMIT, AutoModel, ScaledSparse
-from streamlearn.engine.compiler.intrinsics import copy_item, maximum, minimum
 from streamlearn.engine.layout import Column
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import add_auto_iterate, average_lanes, lane_weights

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn.engine.compiler.intrinsics import as_integers, tail
+from streamlearn.compiler.intrinsics import as_integers, tail
 from streamlearn.engine.layout import Column
 from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.stages.link import answer_at

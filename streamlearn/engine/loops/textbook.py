@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import failures, load_until, where, wide
+from streamlearn.compiler.intrinsics import failures, load_until, where, wide
 from streamlearn.engine.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import plugin

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from streamlearn.engine.compiler.intrinsics import maximum, minimum
+from streamlearn.compiler.intrinsics import maximum, minimum
 
 INFINITY = float("inf")
 NAN = float("nan")

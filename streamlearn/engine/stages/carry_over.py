@@ -5,8 +5,8 @@ Where errors persist from row to row, this follows them, and leaves the weights 
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import maximum, minimum, sqrt
 from streamlearn.engine.auto_state import AutoModel, Experts
-from streamlearn.engine.compiler.intrinsics import maximum, minimum, sqrt
 from streamlearn.engine.stages.basics import clip
 from streamlearn.engine.stages.outliers import OUTLIER
 

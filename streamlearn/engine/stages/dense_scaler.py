@@ -6,6 +6,7 @@ have changed for good is only *doubted*, which starts a rival.
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import maximum, minimum, sqrt, wide
 from streamlearn.engine.auto_state import (
     FLAG_REACH,
     NEW_DOUBT,
@@ -15,7 +16,6 @@ from streamlearn.engine.auto_state import (
     AutoModel,
     ScaledDense,
 )
-from streamlearn.engine.compiler.intrinsics import maximum, minimum, sqrt, wide
 from streamlearn.engine.layout import VECTOR_WIDTH
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight

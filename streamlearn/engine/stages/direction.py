@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import filled, largest, maximum, sqrt, total, wide
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.compiler.intrinsics import filled, largest, maximum, sqrt, total, wide
 from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import TINY

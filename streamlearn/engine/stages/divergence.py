@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import maximum
+from streamlearn.compiler.intrinsics import maximum
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
 from streamlearn.engine.state import DIVERGED, LOSS_UNDEFINED, TextbookModel, Weights

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 
-from streamlearn.engine.compiler.intrinsics import (
+from streamlearn.compiler.intrinsics import (
     bits_float,
     float_bits,
     lifted,

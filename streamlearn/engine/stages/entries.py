@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import wide
+from streamlearn.compiler.intrinsics import wide
 from streamlearn.engine.state import Entries
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum, sqrt
 from streamlearn.engine.auto_state import SEED_VALUES, AutoModel, Errors
-from streamlearn.engine.compiler.intrinsics import in_each_lane, maximum, minimum, sqrt
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, TINY, out_of_line
 from streamlearn.engine.stages.elementary import log

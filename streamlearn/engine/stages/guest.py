@@ -6,8 +6,8 @@ So starting, running and dropping a rival cost no more than its own rows.
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import copy_fields, copy_item
 from streamlearn.engine.auto_state import NO_GUEST, RESCALED, AutoLoop, AutoModel
-from streamlearn.engine.compiler.intrinsics import copy_fields, copy_item
 from streamlearn.engine.layout import Column
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import NAN, out_of_line

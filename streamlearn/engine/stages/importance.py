@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import minimum
 from streamlearn.engine.auto_state import SEED_VALUES, AutoLoop
-from streamlearn.engine.compiler.intrinsics import minimum
 from streamlearn.engine.stages.seeding import feed_seed
 
 # In mean weights.

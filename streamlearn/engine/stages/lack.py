@@ -7,8 +7,8 @@ added to the weight.
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.compiler.intrinsics import in_each_lane, maximum, minimum
 from streamlearn.engine.stages.basics import clip, out_of_line
 from streamlearn.engine.stages.rescale import add_to_weight
 from streamlearn.engine.state import Weights

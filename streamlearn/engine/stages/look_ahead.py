@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import prefetch, tail
+from streamlearn.compiler.intrinsics import prefetch, tail
 from streamlearn.engine.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.state import Model

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import (
+from streamlearn.compiler.intrinsics import (
     features_per_vector,
     filled,
     first_features,

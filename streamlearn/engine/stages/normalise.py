@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.compiler.intrinsics import (
+from streamlearn.compiler.intrinsics import (
     failures,
     in_each_lane,
     maximum,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import sqrt
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.compiler.intrinsics import sqrt
 from streamlearn.engine.stages.basics import clip
 
 # In step units, for each standard error by which the summed gradients are past the first.

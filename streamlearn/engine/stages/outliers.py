@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import maximum, minimum, sqrt
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.compiler.intrinsics import maximum, minimum, sqrt
 from streamlearn.engine.stages.basics import out_of_line
 
 # In large errors: an outlier lies beyond the first; a lone one is clipped at the second, times t^¼.

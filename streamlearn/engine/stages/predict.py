@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.compiler.intrinsics import (
+from streamlearn.compiler.intrinsics import (
     features_per_vector,
     filled,
     in_each_lane,
@@ -12,6 +11,7 @@ from streamlearn.engine.compiler.intrinsics import (
     spread,
     wide,
 )
+from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.layout import Lanes
 from streamlearn.engine.stages.average import averaged_weight, current_weight
 from streamlearn.engine.state import Dense, Model

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import maximum, minimum, sqrt
 from streamlearn.engine.auto_state import (
     FRESH,
     NEW_DOUBT,
@@ -13,7 +14,6 @@ from streamlearn.engine.auto_state import (
     AutoLoop,
     AutoModel,
 )
-from streamlearn.engine.compiler.intrinsics import maximum, minimum, sqrt
 from streamlearn.engine.stages.basics import TINY, out_of_line
 from streamlearn.engine.stages.guest import dismiss_guest, invite_guest, move_guest_home
 

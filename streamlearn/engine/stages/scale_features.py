@@ -7,15 +7,7 @@ effect, and bulk orders get a slope.
 
 from __future__ import annotations
 
-from streamlearn.engine.auto_state import (
-    MATURE_COLUMN,
-    SPARSE_LIMIT,
-    TAIL_START,
-    AutoModel,
-    ScaledDense,
-    ScaledSparse,
-)
-from streamlearn.engine.compiler.intrinsics import (
+from streamlearn.compiler.intrinsics import (
     failures,
     load_until,
     maximum,
@@ -23,6 +15,14 @@ from streamlearn.engine.compiler.intrinsics import (
     sqrt,
     where,
     wide,
+)
+from streamlearn.engine.auto_state import (
+    MATURE_COLUMN,
+    SPARSE_LIMIT,
+    TAIL_START,
+    AutoModel,
+    ScaledDense,
+    ScaledSparse,
 )
 from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin

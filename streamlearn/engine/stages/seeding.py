@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.auto_state import SEED_VALUES, Seed
-from streamlearn.engine.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.stages.basics import out_of_line
 
 _SEED_DEVIATIONS = 3

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import minimum, where
 from streamlearn.engine.auto_state import SPARSE_LIMIT, AutoModel, ScaledSparse
-from streamlearn.engine.compiler.intrinsics import minimum, where
 from streamlearn.engine.stages.basics import out_of_line
 from streamlearn.engine.stages.lack import LEAST_TELLING_BLOCK, least_lack, make_up_lack
 from streamlearn.engine.stages.outliers import is_in_long_run

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.compiler.intrinsics import (
+from streamlearn.compiler.intrinsics import (
     features_per_vector,
     filled,
     in_each_lane,
@@ -16,6 +15,7 @@ from streamlearn.engine.compiler.intrinsics import (
     where,
     wide,
 )
+from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.layout import VECTOR_WIDTH, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, clip

@@ -7,8 +7,8 @@ never changed on that account, and the guess ends when another target comes near
 
 from __future__ import annotations
 
+from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.auto_state import SEED_VALUES, TargetCode
-from streamlearn.engine.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.stages.basics import HUGE, clip, out_of_line
 from streamlearn.engine.stages.seeding import feed_seed, is_seeded
 

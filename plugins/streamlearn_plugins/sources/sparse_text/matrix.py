@@ -11,8 +11,8 @@ from streamlearn_plugins.sources.scanning.numerals import Bytes
 
 from .ordering import Order, put_in_order, room_to_order
 from .scanner import Records, Scan
-from .spelling import Entries, Integers, room_for_entries, spell_indices, spell_names
-from .vocabulary import Table, Vocabulary, expect, number_of
+from .spelling import Integers, RowEntries, room_for_entries, spell_indices, spell_names
+from .vocabulary import NameTable, Vocabulary, expect, number_of
 
 
 def matrix_of(found: Scan, vocabulary: Vocabulary, is_vw: bool) -> SparseRows:
@@ -38,9 +38,9 @@ def _fill(
     rows: Records,
     tokens: Records,
     is_vw: bool,
-    entries: Entries,
+    entries: RowEntries,
     order: Order,
-    table: Table,
+    table: NameTable,
     starts: Integers,
     columns: NDArray[np.int32],
     values: NDArray[np.float64],

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from streamlearn_plugins.sources.scanning.compiling import helper
 from streamlearn_plugins.sources.scanning.vectors import KEYS_COUNTED, count_below
 
-from .spelling import SHORT, Entries, Integers
+from .spelling import SHORT, Integers, RowEntries
 
 Keys = NDArray[np.uint32]
 
@@ -43,7 +43,7 @@ def room_to_order(size: int) -> Order:
 
 
 @helper
-def put_in_order(entries: Entries, size: int, order: Order) -> None:
+def put_in_order(entries: RowEntries, size: int, order: Order) -> None:
     """A stable sort. The row starts as one run, and a run found in disorder is split into more.
 
     Runs are always in order among themselves.
@@ -67,7 +67,7 @@ def put_in_order(entries: Entries, size: int, order: Order) -> None:
 
 
 @helper
-def _compare(entries: Entries, one: int, other: int) -> tuple[Any, Any]:
+def _compare(entries: RowEntries, one: int, other: int) -> tuple[Any, Any]:
     """Whether one name is less than the other, and whether it is the same."""
     words, bounds = entries.words, entries.bounds
     at, to = bounds[one], bounds[other]
@@ -83,13 +83,13 @@ def _compare(entries: Entries, one: int, other: int) -> tuple[Any, Any]:
 
 
 @helper
-def _word(entries: Entries, entry: int, depth: int) -> Any:
+def _word(entries: RowEntries, entry: int, depth: int) -> Any:
     at = entries.bounds[entry] + depth
     return entries.words[at] if depth < SHORT or at < entries.bounds[entry + 1] else np.uint64(0)
 
 
 @helper
-def _split_run(entries: Entries, order: Order, low: int, size: int) -> None:
+def _split_run(entries: RowEntries, order: Order, low: int, size: int) -> None:
     """Sort names, not all the same, by the bits that follow what they have in common."""
     keys, old = order.keys, order.old_entries
     depth, differing = -1, np.uint64(0)

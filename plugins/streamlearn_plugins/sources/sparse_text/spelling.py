@@ -32,7 +32,7 @@ _KEEPING = np.array(
 )
 
 
-class Entries(NamedTuple):
+class RowEntries(NamedTuple):
     """One row's features. Entry `i` is named by `words[bounds[i] : bounds[i + 1]]`."""
 
     bounds: Integers
@@ -41,11 +41,11 @@ class Entries(NamedTuple):
     hashes: Integers
 
 
-def room_for_entries(size: int, found: Scan) -> Entries:
+def room_for_entries(size: int, found: Scan) -> RowEntries:
     """`words` could hold all the names that were `found`."""
     # Besides its bytes, a name may need a number and padding.
     words = np.empty(found.name_bytes // _WORD_BYTES + SHORT * (len(found.tokens) + 1), np.uint64)
-    return Entries(np.zeros(size + 1, np.int64), words, np.empty(size), np.empty(size, np.int64))
+    return RowEntries(np.zeros(size + 1, np.int64), words, np.empty(size), np.empty(size, np.int64))
 
 
 def indices_in(words: Words, bounds: Integers) -> list[int]:
@@ -61,7 +61,7 @@ def names_in(words: Words, bounds: Integers) -> list[str]:
 
 
 @helper
-def spell_indices(tokens: Records, first: int, stop: int, entries: Entries) -> int:
+def spell_indices(tokens: Records, first: int, stop: int, entries: RowEntries) -> int:
     count = 0
     for at in range(first, stop):
         token = tokens[np.uint64(at)]
@@ -72,7 +72,7 @@ def spell_indices(tokens: Records, first: int, stop: int, entries: Entries) -> i
 
 
 @helper
-def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Entries) -> int:
+def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: RowEntries) -> int:
     """Names are `namespace^feature=level`. Values are multiplied by their namespace's scale."""
     words, scale = entries.words, 1.0
     count = size = opening = closing = nameless = prefix = 0

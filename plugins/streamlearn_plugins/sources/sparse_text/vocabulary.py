@@ -45,8 +45,8 @@ class Names(Sequence[Hashable]):
         return list, (self[:],)
 
 
-class Table(NamedTuple):
-    """An exact hash table of `total[0]` names, which are stored as a row's `Entries` are.
+class NameTable(NamedTuple):
+    """An exact hash table of `total[0]` names, which are stored as a row's `RowEntries` are.
 
     A slot is three items: a name's hash, its second word, and 1 more than its number, negated if
     the name is long. No two short names agree in the first two, so those need no comparing.
@@ -69,7 +69,7 @@ class Vocabulary:
         # So that no file can be made to collide. The numbers given do not depend on it.
         seed = np.uint64(random.SystemRandom().getrandbits(64))
         slots, total, bounds = (np.zeros(size, np.int64) for size in (0, 1, 1))
-        self._table = Table(slots, 0, seed, total, bounds, np.empty(0, np.uint64))
+        self._table = NameTable(slots, 0, seed, total, bounds, np.empty(0, np.uint64))
 
     @property
     def names(self) -> Names:
@@ -80,7 +80,7 @@ class Vocabulary:
         count = len(self._names)
         return count > _MOST_NAMES or self._table.bounds[count] > _MOST_WORDS
 
-    def with_room(self, names: int, words: int) -> Table:
+    def with_room(self, names: int, words: int) -> NameTable:
         """The table, ready for so many more. Call `catch_up` after using it."""
         table, count = self._table, len(self._names)
         table = table._replace(
@@ -110,7 +110,7 @@ def _with_room(array: Any, size: int) -> Any:
 
 
 @kernel
-def _move_slots(old: Integers, size: int, table: Table) -> None:
+def _move_slots(old: Integers, size: int, table: NameTable) -> None:
     for at in range(0, size, _SLOT):
         if old[at + 2]:
             slot = old[at] & table.mask
@@ -121,7 +121,7 @@ def _move_slots(old: Integers, size: int, table: Table) -> None:
 
 
 @helper
-def expect(table: Table, words: Words, at: int, end: int) -> Any:
+def expect(table: NameTable, words: Words, at: int, end: int) -> Any:
     """Hash a name, and send for its slot."""
     mixed = _mix(_mix(table.seed, words[at]), words[at + 1])
     at += SHORT
@@ -142,7 +142,7 @@ def _mix(mixed: Any, word: Any) -> Any:
 
 
 @helper
-def number_of(table: Table, hashed: int, words: Words, start: int, end: int) -> Any:
+def number_of(table: NameTable, hashed: int, words: Words, start: int, end: int) -> Any:
     """A name's number. A new name takes the next."""
     slots, bounds, second = table.slots, table.bounds, np.int64(words[start + 1])
     sign, slot = 1 if end - start == SHORT else -1, hashed & table.mask
@@ -163,7 +163,7 @@ def number_of(table: Table, hashed: int, words: Words, start: int, end: int) -> 
 
 
 @helper
-def _is_same(words: Words, at: int, end: int, table: Table, number: int) -> bool:
+def _is_same(words: Words, at: int, end: int, table: NameTable, number: int) -> bool:
     other = table.bounds[number]
     if table.bounds[number + 1] - other != end - at:
         return False

@@ -9,7 +9,7 @@ from streamlearn_plugins.sources.synthetic.chains import Chain, Sticky
 from streamlearn_plugins.sources.synthetic.distributions import Distribution, NoiseName, Shape
 from streamlearn_plugins.sources.synthetic.generator import in_streams, open_stream
 from streamlearn_plugins.sources.synthetic.matrices import read_matrix
-from streamlearn_plugins.sources.synthetic.problem import Problem
+from streamlearn_plugins.sources.synthetic.problem import LinearProblem
 from streamlearn_plugins.sources.synthetic.resampling import Resampler
 
 __all__ = ["iid", "markov"]
@@ -78,7 +78,7 @@ def markov(
         if (features, nonzero, inputs, noise, scale, tail) != unchanged:
             raise ValueError("a file takes no features, nonzero, inputs, noise, scale or tail.")
         return in_streams(Resampler(file, chain).open)
-    problem = Problem(
+    problem = LinearProblem(
         features=features,
         nonzero=min(5, features) if nonzero is None else nonzero,
         inputs=Distribution(inputs, 1.0, tail),

@@ -12,7 +12,7 @@ from streamlearn import Block, Categories, Law, Request, Source, Stream, UsageEr
 from streamlearn_plugins.sources.synthetic import risk
 from streamlearn_plugins.sources.synthetic.chains import Chain, Sticky
 from streamlearn_plugins.sources.synthetic.distributions import Floats
-from streamlearn_plugins.sources.synthetic.problem import Problem
+from streamlearn_plugins.sources.synthetic.problem import LinearProblem
 
 # draw(count): the features and the targets of the next rows.
 Draw = Callable[[int], tuple[Floats, Floats]]
@@ -21,7 +21,7 @@ _DEFAULT_ROWS = 10_000
 _CELLS_PER_BLOCK = 2**18
 
 
-def open_stream(problem: Problem, chain: Sticky | Chain, request: Request) -> Stream:
+def open_stream(problem: LinearProblem, chain: Sticky | Chain, request: Request) -> Stream:
     named = {request.weight, *request.drop, *request.categorical} - {None, *request.optional}
     if request.target or named:
         raise UsageError(
@@ -76,7 +76,7 @@ def blocks_of(draw: Draw, names: Sequence[str], request: Request) -> Iterator[Bl
         yield Block(numbers=inputs, names=names, target=target)
 
 
-def _drawer(problem: Problem, chain: Sticky | Chain, seed: int) -> Draw:
+def _drawer(problem: LinearProblem, chain: Sticky | Chain, seed: int) -> Draw:
     # With a generator for each purpose, a longer run begins with the rows of a shorter one.
     for_inputs, for_noise, for_chain = np.random.default_rng(seed).spawn(3)
     truth, walk, signs = problem.truth[: problem.nonzero], chain.walk(for_chain), None

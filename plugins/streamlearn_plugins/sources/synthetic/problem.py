@@ -12,7 +12,7 @@ _MOST_FEATURES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Problem:
+class LinearProblem:
     features: int
     nonzero: int
     inputs: Distribution

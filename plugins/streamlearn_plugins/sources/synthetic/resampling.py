@@ -14,7 +14,7 @@ from streamlearn_plugins.sources.synthetic.distributions import Floats
 from streamlearn_plugins.sources.synthetic.generator import blocks_of, rows_wanted
 from streamlearn_plugins.sources.synthetic.minimise import least_loss
 from streamlearn_plugins.sources.synthetic.risk import LossOnArrays
-from streamlearn_plugins.sources.synthetic.table import Table, read_table
+from streamlearn_plugins.sources.synthetic.table import ResampledTable, read_table
 from streamlearn_plugins.vectors import norms
 
 
@@ -64,7 +64,7 @@ class Resampler:
 
 
 class _Population:
-    def __init__(self, table: Table):
+    def __init__(self, table: ResampledTable):
         self.table = table
         self.by_target = np.argsort(table.targets, kind="stable")
         self.best = functools.cache(functools.partial(least_loss, table.inputs, table.targets))

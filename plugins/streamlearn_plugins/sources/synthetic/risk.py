@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Mapping
 import numpy as np
 
 from streamlearn_plugins.sources.synthetic.distributions import Floats
-from streamlearn_plugins.sources.synthetic.problem import Problem
+from streamlearn_plugins.sources.synthetic.problem import LinearProblem
 
 LossOnArrays = Callable[[Floats, Floats], Floats]
 
@@ -26,7 +26,7 @@ _ROUNDING = 1e-12
 
 
 def excess_risk(
-    problem: Problem,
+    problem: LinearProblem,
     task: str,
     loss: LossOnArrays,
     weights: Mapping[Hashable, float],
@@ -40,14 +40,14 @@ def excess_risk(
         return max(measure(problem, loss, signal, prediction + intercept), 0.0)
 
 
-def best(problem: Problem, task: str, loss: LossOnArrays) -> tuple[Floats, float]:
+def best(problem: LinearProblem, task: str, loss: LossOnArrays) -> tuple[Floats, float]:
     """The weights and the intercept of least risk."""
     if task == "binary":
         return _best_multiple(problem, loss) * problem.truth, 0.0
     return problem.truth, _best_offset(problem, _offset_risk(problem, loss))
 
 
-def best_loss(problem: Problem, task: str, loss: LossOnArrays) -> tuple[float, float]:
+def best_loss(problem: LinearProblem, task: str, loss: LossOnArrays) -> tuple[float, float]:
     """The risk of the best model, and a bound on its loss."""
     weights, offset = best(problem, task, loss)
     if task == "binary":
@@ -63,7 +63,7 @@ def best_loss(problem: Problem, task: str, loss: LossOnArrays) -> tuple[float, f
     return mean, float(loss(*worst).max()) if reach < math.inf else math.inf
 
 
-def _sample(problem: Problem, weights: Floats) -> tuple[Floats, Floats]:
+def _sample(problem: LinearProblem, weights: Floats) -> tuple[Floats, Floats]:
     """Draws of `truth · x` and `weights · x`, each with its mirror image."""
     random = np.random.default_rng(0)
     truth = problem.truth
@@ -80,7 +80,7 @@ def _sample(problem: Problem, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def _regression_excess(
-    problem: Problem, loss: LossOnArrays, signal: Floats, prediction: Floats
+    problem: LinearProblem, loss: LossOnArrays, signal: Floats, prediction: Floats
 ) -> float:
     """For a loss of the residual, the risk at x depends only on how far off the prediction is."""
     risk = _offset_risk(problem, loss)
@@ -93,14 +93,14 @@ def _regression_excess(
     return float(mean - risk(_best_offset(problem, risk)))
 
 
-def _offset_risk(problem: Problem, loss: LossOnArrays) -> Callable[[float], float]:
+def _offset_risk(problem: LinearProblem, loss: LossOnArrays) -> Callable[[float], float]:
     """The risk of the truth plus a constant, less that of the truth."""
     noise, chances = problem.noise.quadrature()
     at_truth = loss(noise, np.zeros(1))
     return lambda offset: float((loss(noise, np.array([offset])) - at_truth) @ chances)
 
 
-def _best_offset(problem: Problem, risk: Callable[[float], float]) -> float:
+def _best_offset(problem: LinearProblem, risk: Callable[[float], float]) -> float:
     noise, chances = problem.noise.quadrature()
     lowest, highest = noise[np.searchsorted(np.cumsum(chances), [1e-4, 1 - 1e-4])]
     offset = _valley(risk, lowest, highest)
@@ -108,12 +108,16 @@ def _best_offset(problem: Problem, risk: Callable[[float], float]) -> float:
     return float(offset) if risk(offset) < -_ROUNDING * (risk(lowest) + risk(highest)) else 0.0
 
 
-def _binary_excess(problem: Problem, loss: LossOnArrays, signal: Floats, margin: Floats) -> float:
+def _binary_excess(
+    problem: LinearProblem, loss: LossOnArrays, signal: Floats, margin: Floats
+) -> float:
     risk = _binary_risk(problem, loss, signal)
     return risk(margin) - risk(_best_multiple(problem, loss) * signal)
 
 
-def _binary_risk(problem: Problem, loss: LossOnArrays, signal: Floats) -> Callable[[Floats], float]:
+def _binary_risk(
+    problem: LinearProblem, loss: LossOnArrays, signal: Floats
+) -> Callable[[Floats], float]:
     noise, chances = problem.noise.quadrature()
     if problem.noise.scale:
         positive = np.interp(signal, noise, np.cumsum(chances) - chances / 2)
@@ -128,7 +132,7 @@ def _binary_risk(problem: Problem, loss: LossOnArrays, signal: Floats) -> Callab
 
 
 @functools.lru_cache(maxsize=8)
-def _best_multiple(problem: Problem, loss: LossOnArrays) -> float:
+def _best_multiple(problem: LinearProblem, loss: LossOnArrays) -> float:
     """The truth's weights are equal in size, so by symmetry the best model is a multiple of it."""
     # The middle half of the sample holds each draw, and its mirror image, once.
     signal = _sample(problem, problem.truth)[0][_SAMPLES:-_SAMPLES]

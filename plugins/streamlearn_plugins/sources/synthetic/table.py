@@ -21,7 +21,7 @@ _Entries = tuple[NDArray[Any], Floats]
 
 
 @dataclass(frozen=True)
-class Table:
+class ResampledTable:
     """Each level of a text column is a feature of 0s and 1s. Binary targets are -1 and +1."""
 
     names: list[str]
@@ -31,7 +31,7 @@ class Table:
     notes: list[str]
 
 
-def read_table(stream: Stream, path: str) -> Table:
+def read_table(stream: Stream, path: str) -> ResampledTable:
     """The rows that have a target. A missing number becomes its column's median."""
     columns: dict[str, list[_Entries]] = defaultdict(list)
     targets, usable, rows = [], [], 0
@@ -66,7 +66,7 @@ def read_table(stream: Stream, path: str) -> Table:
         negative, positive = _two_labels(y, path)
         y = np.where(y == positive, 1.0, -1.0)
         notes.append(f"1 stands for {positive!r}, -1 for {negative!r}")
-    return Table(list(columns), inputs, y, stream.target, notes)
+    return ResampledTable(list(columns), inputs, y, stream.target, notes)
 
 
 def _require_room(path: str, rows: int, features: int) -> None:

@@ -17,7 +17,7 @@ OPENING_ROWS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
+class CellBatch:
     """Some rows.
 
     Parameters

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from streamlearn import Block, Categories, DataError, Fault, Request
 
-from .batch import Batch
+from .batch import CellBatch
 from .cells import categories, finish_numbers, label, level, plain_numbers
-from .dates import Moments
+from .dates import Dates
 from .kinds import SAMPLE_VALUES, Judge, Kind, Text
 from .numerals import Numbers, is_no_number, is_not_finite, read_numeral
 from .roles import Roles
@@ -46,13 +46,13 @@ class BlockMaker:
 
     def takes_numbers(self, name: str) -> bool:
         """Whether a batch may hold this column as floats. It may always hold it as text."""
-        return name not in self._carry and not isinstance(self._kinds.get(name), Text | Moments)
+        return name not in self._carry and not isinstance(self._kinds.get(name), Text | Dates)
 
     def is_plain(self, name: str) -> bool:
         """Whether the text of this column has so far been plain numbers."""
         return name in self._plain and name not in self._carry
 
-    def block(self, rows: Batch) -> Block:
+    def block(self, rows: CellBatch) -> Block:
         cells, count = rows.columns, len(rows.lines)
         features = list(filter(self.roles.is_feature, cells))
         self._judge_new_columns(cells, [*features, *self._essential])
@@ -152,7 +152,7 @@ class BlockMaker:
         values.update(zip(numeric, plain.get_columns(), strict=True))
         strays: Strays = {}
         for name, kind in kinds.items():
-            if isinstance(kind, Moments):
+            if isinstance(kind, Dates):
                 values[name] = kind.seconds(cells[name])
             elif not isinstance(kind, Numbers):
                 values[name] = pl.Series(np.full(len(cells[name]), np.nan))
@@ -167,7 +167,7 @@ class BlockMaker:
 
     def _skips(
         self,
-        rows: Batch,
+        rows: CellBatch,
         cells: Mapping[str, pl.Series],
         strays: Strays,
         target: NDArray[np.float64] | Categories,
@@ -200,7 +200,9 @@ class BlockMaker:
         return "is not a date or time"
 
     @staticmethod
-    def _fault(rows: Batch, row: int, name: str, text: str, complaint: str, skipped: bool) -> Fault:
+    def _fault(
+        rows: CellBatch, row: int, name: str, text: str, complaint: str, skipped: bool
+    ) -> Fault:
         reason = f"{_quoted(text.strip())} in column {name!r} {complaint}"
         written = rows.as_written(row) if skipped else ""
         return Fault(row=row, reason=reason, skipped=skipped, column=name, text=written)

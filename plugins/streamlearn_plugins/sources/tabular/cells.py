@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamlearn import Categories, is_missing
 
-from .dates import Moments
+from .dates import Dates
 from .numerals import Numbers, is_no_number
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?[0-9]+)(?:[.,]0*)?")
@@ -29,7 +29,7 @@ def plain_numbers(column: str, kind: Numbers) -> pl.Expr:
 
 
 def finish_numbers(
-    cells: pl.Series, plain: pl.Series, kind: Numbers | Moments
+    cells: pl.Series, plain: pl.Series, kind: Numbers | Dates
 ) -> tuple[NDArray[np.float64], dict[int, str]]:
     """Fill the gaps in `plain` from `cells`. Also returns the stray texts, by row."""
     values = plain.to_numpy(writable=True)

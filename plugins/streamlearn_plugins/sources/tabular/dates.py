@@ -54,14 +54,14 @@ def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
 
 
 @dataclass(frozen=True)
-class Moments:
+class Dates:
     """How one column writes its dates or times. Without a zone they are taken as UTC."""
 
     order: DateOrder | None
     dated: bool
 
     @classmethod
-    def like(cls, example: str, order: DateOrder | None) -> Moments:
+    def like(cls, example: str, order: DateOrder | None) -> Dates:
         return cls(order, dated=re.match(_DATE, example.strip().lower()) is not None)
 
     def seconds(self, cells: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from streamlearn import DataError, Request
 
-from .dates import Moments, is_moment, possible_orders
+from .dates import Dates, is_moment, possible_orders
 from .notation import DecimalMark, Notation
 from .numerals import BOOLEANS, Numbers, Numeral, is_no_number, read_numeral
 
@@ -28,7 +28,7 @@ class Text:
     example: str = ""
 
 
-Kind = Numbers | Moments | Text
+Kind = Numbers | Dates | Text
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Judge:
             if kind is not None
         }
 
-    def _examine(self, name: str, cells: Sequence[str]) -> _Numeric | Moments | Text | None:
+    def _examine(self, name: str, cells: Sequence[str]) -> _Numeric | Dates | Text | None:
         if plain := _plainly_numeric(cells):
             return plain
         counts = Counter(cell.strip() for cell in cells)
@@ -116,7 +116,7 @@ class Judge:
             self._note(f"{name!r} in {'hundredths (%)' if column.unit == '%' else column.unit}")
         return Numbers(mark, column.unit, column.booleans)
 
-    def _moments(self, name: str, moments: Sequence[str]) -> Moments:
+    def _moments(self, name: str, moments: Sequence[str]) -> Dates:
         orders = [self.notation.dates] if self.notation.dates else possible_orders(moments)
         if len(orders) > 1:
             orders = [o for o in orders if o == self._conventions.get(f"dates {name}")] or orders
@@ -126,7 +126,7 @@ class Judge:
                 f"day or the month. Say which: --format {self.notation.spec}:"
                 "dates=dmy or dates=mdy."
             )
-        kind = Moments.like(moments[-1], orders[0])
+        kind = Dates.like(moments[-1], orders[0])
         if kind.order:
             self._conventions.setdefault(f"dates {name}", kind.order)
         order = {None: "", "dmy": ", day first", "mdy": ", month first"}[kind.order]

@@ -1,0 +1,65 @@
+"""Delimited text: CSV and its relatives, as people really save them.
+
+Bytes become whole lines, whose first few show the table's shape (`layout`).
+Lines become rows (`rows`, `records`), and rows become columns (`parser`). In a large file, plain
+rows take a `fast_path` through compiled code (`scanner`).
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from streamlearn import Request, Source, Stream
+from streamlearn_plugins.sources.lines import check_encoding
+from streamlearn_plugins.sources.pieces import in_pieces
+from streamlearn_plugins.sources.tabular.notation import Notation
+
+from .options import CsvOptions, check_skip, separator_named
+
+__all__ = ["csv"]
+
+
+def csv(
+    separator: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    header: bool | None = None,
+    skip: int | None = None,
+    encoding: str | None = None,
+    dates: Literal["dmy", "mdy"] | None = None,
+) -> Source:
+    """Comma-separated or otherwise delimited text, plain or compressed.
+
+    Whatever is not given is worked out from the start of the file.
+
+    Parameters
+    ----------
+    separator
+        `comma`, `semicolon`, `tab`, `pipe`, `space` (any run of spaces), or one character.
+    decimal
+        The decimal mark. The other of the two may then group thousands.
+    header
+        Whether a row of names precedes the data. If not, the columns are `column1`, `column2`...
+    skip
+        How many lines lie above the table.
+    encoding
+        Any text encoding that Python knows, such as `cp1251`.
+    dates
+        Whether 01/02/2024 starts with the day or with the month.
+    """
+    check_skip(skip)
+    check_encoding(encoding)
+    options = CsvOptions(
+        separator=None if separator is None else separator_named(separator),
+        header=header,
+        skip=skip,
+        encoding=encoding,
+        notation=Notation("csv", decimal, dates),
+    )
+
+    def open_file(request: Request) -> Stream:
+        # Imported late, because it loads polars and every command discovers this plugin.
+        from .stream import open_stream
+
+        return open_stream(request, options)
+
+    return in_pieces(Source(open=open_file, suffixes=(".csv", ".tsv", ".txt", "*")), quote=b'"')

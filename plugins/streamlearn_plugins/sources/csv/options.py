@@ -1,0 +1,38 @@
+"""What the user may say about a file, and the limits that hold for every file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from streamlearn import UsageError
+from streamlearn_plugins.sources.tabular.notation import Notation
+
+SEPARATORS = {"comma": b",", "semicolon": b";", "tab": b"\t", "pipe": b"|", "space": b" "}
+
+MOST_LINES_IN_A_ROW = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvOptions:
+    """The arguments of `csv`. None leaves the choice to the file."""
+
+    separator: bytes | None
+    header: bool | None
+    skip: int | None
+    encoding: str | None
+    notation: Notation
+
+
+def separator_named(name: str) -> bytes:
+    if name in SEPARATORS:
+        return SEPARATORS[name]
+    if name == r"\t":
+        return b"\t"
+    if len(name) == 1 and name.isascii() and not name.isalnum() and name not in '"\r\n\0':
+        return name.encode()
+    raise UsageError.unknown("separator", name, SEPARATORS)
+
+
+def check_skip(skip: int | None) -> None:
+    if skip is not None and skip < 0:
+        raise UsageError(f"skip is a number of lines, so it cannot be {skip}.")

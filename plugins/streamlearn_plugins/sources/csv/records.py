@@ -1,0 +1,71 @@
+"""One record at a time, in Python: for the top of the file, and for lines that are not plain."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import NamedTuple
+
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
+
+_QUOTED = rb'"((?:[^"]++|"")*+)'
+_NEVER_CLOSED = re.compile(rb"[ \t]*+" + _QUOTED + rb"\Z")
+
+
+class CsvRecord(NamedTuple):
+    """The cells of a record, or None if a quote spoils it, and the offset just past it."""
+
+    cells: list[bytes] | None
+    end: int
+    # The text ran out inside quotes, so more of it might complete the record.
+    unfinished: bool = False
+
+    @property
+    def blank(self) -> bool:
+        # Backticks are the fence around a table that was copied from Markdown.
+        return self.cells is not None and not b"".join(self.cells).strip(b" \t\f`")
+
+
+def read_record(text: bytes, start: int, separator: bytes, most_cells: int) -> CsvRecord:
+    """The record at `text[start:]`. A spoilt one ends with its first line.
+
+    A record that has run over a line end is spoilt by a cell beyond `most_cells`. No record is
+    split further than it takes to see that it has too many cells for any table.
+    """
+    line_end = text.index(b"\n", start)
+    if text.find(b'"', start, line_end) < 0:
+        return CsvRecord(text[start:line_end].split(separator, MOST_COLUMNS), line_end + 1)
+    cells: list[bytes] = []
+    pattern = _cell_pattern(separator)
+    while match := pattern.match(text, start):
+        quoted, bare = match.groups()
+        if quoted is not None:
+            cells.append(quoted.replace(b'""', b'"'))
+        elif bare.lstrip().startswith(b'"') and bare.count(b'"') % 2:
+            return CsvRecord(None, line_end + 1, bool(_NEVER_CLOSED.match(text, start)))
+        else:
+            cells.append(bare)
+        start = match.end()
+        if start > line_end + 1 and len(cells) > most_cells:
+            break
+        if text[start - 1 : start] == b"\n":
+            return CsvRecord(cells, start)
+        if len(cells) > MOST_COLUMNS:
+            return CsvRecord(cells, line_end + 1)
+    return CsvRecord(None, line_end + 1)
+
+
+def write_record(cells: list[bytes], separator: bytes) -> bytes:
+    return separator.join(b'"%s"' % cell.replace(b'"', b'""') for cell in cells) + b"\n"
+
+
+def squeeze_spaces(text: bytes) -> bytes:
+    """Reduce columns aligned with spaces to cells separated by one space."""
+    return re.sub(rb"  +", b" ", text).replace(b"\n ", b"\n").replace(b" \n", b"\n").lstrip(b" ")
+
+
+@functools.cache
+def _cell_pattern(separator: bytes) -> re.Pattern[bytes]:
+    padding = b"[%s]*+" % b" \t".replace(separator, b"")
+    stop = re.escape(separator) + rb"\n"
+    return re.compile(b'(?:%s%s"%s|([^%s]*+))[%s]' % (padding, _QUOTED, padding, stop, stop))

@@ -1,0 +1,231 @@
+"""From lines to rows that polars can be trusted with.
+
+Left alone, polars pads a short row, reads a blank line as a row and lets a stray quote swallow
+the rest. So NumPy picks out the few lines that are not plain, and Python reads those.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
+from streamlearn_plugins.sources.tabular.batch import (
+    MOST_CELLS_IN_A_BATCH,
+    MOST_COLUMNS,
+    OPENING_ROWS,
+    CellBatch,
+)
+
+from .header import shape
+from .layout import TOTALS, CsvLayout
+from .options import MOST_LINES_IN_A_ROW
+from .records import CsvRecord, read_record, squeeze_spaces, write_record
+
+_TAIL_BYTES = 1 << 16
+_LINES_EXAMINED = 20
+_CELLS_EXAMINED = 50
+_NEWLINE, _QUOTE = b'\n"'
+
+Offsets = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class CsvRows:
+    """Some rows: `table` is well-formed CSV, with empty cells for those that are `spoilt`."""
+
+    table: bytes
+    lines: Offsets
+    spoilt: dict[int, str]
+    _written: bytes
+    _starts: Offsets
+    _ends: Offsets
+
+    def as_written(self, row: int) -> str:
+        return self._written[self._starts[row] : self._ends[row]].decode()
+
+
+def split_rows(
+    chunks: Iterable[bytes],
+    layout: CsvLayout,
+    fast_path: Callable[[bytes, int], tuple[CellBatch, int] | None],
+) -> Iterator[CsvRows | CellBatch]:
+    """The rows in `chunks` of whole lines. A row may run from one chunk into the next.
+
+    `shortcut(chunk, line)` may take the first rows of a chunk, and says how many bytes they fill.
+    """
+    held, line = b"", layout.first_line
+    most_lines = max(MOST_CELLS_IN_A_BATCH // layout.width, 1)
+    first_lines = min(OPENING_ROWS, most_lines)
+    for chunk in chunks:
+        if layout.separator == b" ":
+            chunk = squeeze_spaces(chunk)
+        if not held and (taken := fast_path(chunk, line)):
+            yield taken[0]
+            line, chunk = line + len(taken[0].lines), chunk[taken[1] :]
+        for part in _bounded(chunk, first_lines, most_lines) if chunk else ():
+            rows, lines_taken, held = _split(held + part, line, layout, at_end=False)
+            line, first_lines = line + lines_taken, most_lines
+            if len(rows.lines):
+                yield rows
+    if held and len((rows := _split(held, line, layout, at_end=True)[0]).lines):
+        yield rows
+
+
+def start_of_totals(text: bytes, layout: CsvLayout) -> int | None:
+    """The last line with content, if it would be a row of totals were nothing to follow it."""
+    tail = text[-_TAIL_BYTES:]
+    if not layout.may_end_in_totals or not (content := tail.rstrip(layout.separator + b"\n \t")):
+        return None
+    start = text.rfind(b"\n", 0, len(text) - len(tail) + len(content)) + 1
+    return start if TOTALS.match(text, start) else None
+
+
+def _bounded(chunk: bytes, first_lines: int, most_lines: int) -> Iterator[bytes]:
+    """Cut `chunk` so that short lines in a wide table cannot make a huge block."""
+    is_end = np.frombuffer(chunk, np.uint8) == _NEWLINE
+    cuts = []
+    if np.count_nonzero(is_end) > first_lines:
+        cuts = (np.flatnonzero(is_end)[first_lines - 1 : -1 : most_lines] + 1).tolist()
+    return (chunk[a:b] for a, b in itertools.pairwise([0, *cuts, len(chunk)]))
+
+
+def _split(
+    text: bytes, first_line: int, layout: CsvLayout, at_end: bool
+) -> tuple[CsvRows, int, bytes]:
+    """The rows of `text`, how many lines they took, and the rest, which needs more text."""
+    data = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero(data == _NEWLINE)
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    suspect = _suspects(text, starts, ends, layout)
+    if (totals := start_of_totals(text, layout)) is not None:
+        totals = int(np.searchsorted(starts, totals))
+        suspect[totals] = True
+
+    is_row = np.ones(len(ends), dtype=bool)
+    spoilt: dict[int, str] = {}
+    pieces: list[bytes] = []
+    placeholder = write_record([b""] * layout.width, layout.separator)
+    copied, held_from = 0, len(text)
+    for line in np.flatnonzero(suspect).tolist():
+        start = int(starts[line])
+        if start < copied:
+            continue
+        record = _read(text, start, layout)
+        if not at_end and (record.unfinished or line == totals):
+            is_row, held_from = is_row[:line], start
+            break
+        pieces.append(text[copied:start])
+        copied = record.end
+        if record.end - 1 > ends[line]:
+            is_row[line + 1 : line + text.count(b"\n", start, record.end)] = False
+            ends[line] = record.end - 1
+        if record.blank:
+            is_row[line] = False
+            continue
+        cells = _fitted(record, text[start : record.end - 1], layout)
+        if isinstance(cells, str) or line == totals:
+            spoilt[line] = (
+                cells if isinstance(cells, str) else "the row holds the totals of the table"
+            )
+            pieces.append(placeholder)
+        else:
+            pieces.append(write_record(cells + [b""] * layout.spare_cells, layout.separator))
+    pieces.append(text[copied:held_from])
+
+    kept = np.flatnonzero(is_row)
+    by_row = dict(zip(np.searchsorted(kept, list(spoilt)).tolist(), spoilt.values(), strict=True))
+    rows = CsvRows(b"".join(pieces), kept + first_line, by_row, text, starts[kept], ends[kept])
+    return rows, len(is_row), text[held_from:]
+
+
+def _suspects(text: bytes, starts: Offsets, ends: Offsets, layout: CsvLayout) -> NDArray[np.bool_]:
+    """Which lines may be anything but one row with the right cells and simple quotes."""
+    data = np.frombuffer(text, np.uint8)
+    is_separator = data == ord(layout.separator)
+    suspect = np.zeros(len(ends), dtype=bool)
+    if b'"' in text:
+        is_quote = data == _QUOTE
+        suspect |= _count_by_line(is_quote, ends) % 2 == 1
+        # An odd quote is closed at the end of its line, so that it casts no doubt on the next.
+        is_quote[ends[suspect]] = True
+        inside = np.logical_xor.accumulate(is_quote)
+        is_edge = is_separator | is_quote | (data == _NEWLINE)
+        misplaced = is_quote & ((inside & ~np.roll(is_edge, 1)) | ~(inside | np.roll(is_edge, -1)))
+        suspect[np.searchsorted(ends, np.flatnonzero(misplaced))] = True
+        is_separator &= ~inside
+
+    suspect |= _count_by_line(is_separator, ends) != layout.width - 1
+    for back in range(1, layout.spare_cells + 1):
+        suspect |= ~is_separator[np.maximum(ends - back, starts)]
+    # A blank row starts and ends with filler. Few others do, and Python sorts those out.
+    is_filler = np.isin(np.arange(256), list(layout.separator + b'\n" \t\f`'))
+    edges = starts, np.minimum(starts + 1, ends), ends - 1, np.maximum(ends - 2, starts)
+    suspect |= np.all([is_filler[data[edge]] for edge in edges], axis=0)
+    for impostor in layout.impostors:
+        alike = (ends - starts == len(impostor)) & (data[starts] == impostor[0])
+        alike &= data[ends - 1] == impostor[-1]
+        for line in np.flatnonzero(alike).tolist():
+            suspect[line] |= text.startswith(impostor, starts[line])
+    return suspect
+
+
+def _count_by_line(marked: NDArray[np.bool_], ends: Offsets) -> NDArray[np.int64]:
+    """How many bytes of each line are `marked`. Counting bits is far faster than summing."""
+    bits = np.packbits(marked, bitorder="little")
+    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    through_word = np.cumsum(np.bitwise_count(words), dtype=np.int64)[ends >> 6]
+    from_end = np.bitwise_count(words[ends >> 6] >> (ends & 63).astype(np.uint64))
+    before_end: NDArray[np.int64] = through_word - from_end
+    return np.diff(before_end, prepend=0)
+
+
+def _read(text: bytes, start: int, layout: CsvLayout) -> CsvRecord:
+    """The record at `start`. It runs over a line end only if that swallows no rows."""
+    width = layout.width
+    record = read_record(text, start, layout.separator, most_cells=2 * width)
+    line_end = text.index(b"\n", start) + 1
+    end = len(text) if record.unfinished else record.end
+    if end == line_end:
+        return record
+    lines = text[start : end - 1].split(b"\n", MOST_LINES_IN_A_ROW)
+    too_long = len(lines) > MOST_LINES_IN_A_ROW or end - start > MOST_BYTES_IN_A_LINE
+    # Two lines that make one proper row are given the benefit of the doubt.
+    proper = len(lines) == 2 and record.cells is not None and len(record.cells) == width
+    if too_long or (not proper and _start_like_rows(lines, layout.separator, width)):
+        return CsvRecord(None, line_end)
+    return record
+
+
+def _start_like_rows(lines: list[bytes], separator: bytes, width: int) -> bool:
+    """Whether the first few `lines`, though inside quotes, are rows with a number in one column.
+
+    No later line can undo a yes, so the answer is the same however much of a pipe has arrived.
+    """
+    numbers: Counter[int] = Counter()
+    for count, line in enumerate(filter(bytes.strip, lines[:_LINES_EXAMINED]), 1):
+        if len(cells := line.split(separator, width)) == width:
+            examined = enumerate(cells[:_CELLS_EXAMINED] + cells[_CELLS_EXAMINED:][-1:])
+            numbers.update(at for at, cell in examined if shape(cell.decode().strip()) == "number")
+        if max(numbers.values(), default=0) >= max(0.75 * count, 2):
+            return True
+    return False
+
+
+def _fitted(record: CsvRecord, written: bytes, layout: CsvLayout) -> list[bytes] | str:
+    """The cells of the named columns, or the reason why `record` is no row."""
+    if record.cells is None:
+        return "the row has a quote that is not closed"
+    if written in layout.impostors:
+        return layout.impostors[written]
+    named, count = len(layout.names), len(record.cells)
+    if named <= count <= layout.width and not b"".join(record.cells[named:]).strip():
+        return record.cells[:named]
+    if count > MOST_COLUMNS:
+        return f"the row has more than {MOST_COLUMNS:,} cells where {named} are expected"
+    return f"the row has {count} {'cell' if count == 1 else 'cells'} where {named} are expected"

@@ -1,0 +1,63 @@
+"""From one message to a flat row."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection
+
+from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
+from streamlearn_plugins.sources.tabular.keyed_rows import Flat
+from streamlearn_plugins.sources.tabular.nesting import (
+    TOO_DEEP,
+    TOO_WIDE,
+    BeyondLimitError,
+    flatten,
+)
+
+_PADDING = " \t\r\n\x1e\ufeff\xa0"
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_NESTED = frozenset({dict, list})
+_NAMES_OF_TYPES = {list: "an array", str: "a string", bool: "true or false", type(None): "null"}
+# A tab or a line end that a writer failed to escape can only mean itself.
+_decode = json.JSONDecoder(strict=False).raw_decode
+
+
+def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str]) -> Flat | str:
+    """The row in `message`, or why there is none. `plain_keys` need no tidying to be names."""
+    if len(message) > MOST_BYTES_IN_A_LINE:
+        return f"the row has more than {MOST_BYTES_IN_A_LINE >> 20} MB, which is the limit"
+    try:
+        if len(message) > MOST_COLUMNS:
+            _check_size(message)
+        text = message.decode(errors="replace").strip(_PADDING)
+        row, end = _decode(text)
+        if text[end:] not in ("", ","):
+            raise json.JSONDecodeError("More follows its end", text, end)
+        if type(row) is not dict:
+            return f"the row is {_NAMES_OF_TYPES.get(type(row), 'a number')}, not a JSON object"
+        if row.keys() <= plain_keys and _NESTED.isdisjoint(map(type, row.values())):
+            return row
+        return flatten(row, dropped)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        return f"the row is not JSON ({cause[0].lower()}{cause[1:]} at character {error.pos + 1})"
+    except RecursionError:
+        return f"the row {TOO_DEEP}"
+    except BeyondLimitError as error:
+        return f"the row {error}"
+    except ValueError:
+        return "the row has a number with thousands of digits"
+
+
+def _check_size(message: bytes) -> None:
+    """Parsed values take many times the memory of their text, so they are counted first."""
+    if message.count(b",") >= MOST_COLUMNS:
+        bare, strings = _STRING.subn(b"", message, 2 * MOST_COLUMNS + 1)
+        if strings > 2 * MOST_COLUMNS or bare.count(b",") >= MOST_COLUMNS:
+            raise BeyondLimitError(TOO_WIDE)
+    if message.count(b"[") + message.count(b"{") > 4 * MOST_COLUMNS:
+        bare = _STRING.sub(b"", message)
+        if bare.count(b"[") + bare.count(b"{") > 4 * MOST_COLUMNS:
+            raise BeyondLimitError(TOO_DEEP if b"," not in bare else TOO_WIDE)

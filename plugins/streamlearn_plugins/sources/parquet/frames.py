@@ -1,0 +1,102 @@
+"""From the frames of one file to blocks."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from streamlearn import Block, Request
+from streamlearn_plugins.sources.tabular.batch import CellBatch
+from streamlearn_plugins.sources.tabular.blocks import BlockMaker
+from streamlearn_plugins.sources.tabular.keyed_rows import Flat, KeyColumns
+from streamlearn_plugins.sources.tabular.kinds import Judge
+from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError, Tag, flatten
+from streamlearn_plugins.sources.tabular.notation import Notation
+from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
+
+from .columns import as_floats, as_json, as_text, is_ragged, leaves, stored_index
+
+
+class FrameRows:
+    """Settles the roles of the columns from the `opening` frame, and then makes blocks."""
+
+    def __init__(
+        self,
+        request: Request,
+        notation: Notation,
+        opening: pl.DataFrame,
+        metadata: Mapping[str, str],
+    ) -> None:
+        self.notes: list[str] = []
+        self._dropped = frozenset(request.drop)
+        columns = leaves(opening.get_columns(), self._dropped)
+        self.header = _csv_line(columns)
+        self._ragged = [n for n, c in columns.items() if is_ragged(c) and n not in self._dropped]
+        names = [name for name in columns if name not in self._ragged]
+        rows, _ = self._ragged_rows(columns)
+        within = {key: None for row in rows for key, value in row.items() if value is not Tag}
+        labels, named_index = stored_index(metadata, names)
+        # The default target is the last of these, which should be a column of the table's own.
+        names = [*within, *named_index, *(name for name in names if name not in named_index)]
+        roles = assign_roles(request, names, self.notes, labels)
+        self.target = roles.target or ""
+
+        declared = [n for n, c in columns.items() if c.dtype in (pl.Categorical, pl.Enum)]
+        request = replace(request, categorical=[*request.categorical, *declared])
+        self._maker = BlockMaker(request, roles, Judge(notation, request, self.notes))
+        asked = [self.target, roles.weight or "", *required_columns(request)]
+        self._loose = KeyColumns(roles.is_feature, [name for name in asked if name in within])
+        self._unused = roles.unused - {*request.carry}
+        for name, column in columns.items():
+            if (
+                column.dtype.is_temporal()
+                and name not in self._unused
+                and self._maker.takes_numbers(name)
+            ):
+                since = {pl.Time: " since midnight", pl.Duration: ""}.get(
+                    type(column.dtype), " since 1970"
+                )
+                self.notes.append(f"{name!r} as seconds{since}")
+
+    def block(self, frame: pl.DataFrame, offset: int) -> Block:
+        """`offset` rows of the file precede `frame`."""
+        columns = leaves(frame.get_columns(), self._dropped)
+        rows, spoilt = self._ragged_rows(columns)
+        cells, extras = self._loose.gather(rows, self._maker.takes_numbers) if rows else ({}, {})
+        for name, column in columns.items():
+            if name not in self._unused and name not in self._ragged:
+                floats = as_floats(column) if self._maker.takes_numbers(name) else None
+                cells[name] = as_text(column) if floats is None else floats
+
+        def as_written(row: int) -> str:
+            return _csv_line(as_text(column[row : row + 1])[0] for column in columns.values())
+
+        lines = np.arange(offset + 1, offset + len(frame) + 1)
+        return self._maker.block(
+            CellBatch(
+                columns=cells, lines=lines, as_written=as_written, spoilt=spoilt, extras=extras
+            )
+        )
+
+    def _ragged_rows(self, columns: Mapping[str, pl.Series]) -> tuple[list[Flat], dict[int, str]]:
+        rows, spoilt = [], {}
+        cells = zip(*(as_json(columns[name]) for name in self._ragged), strict=True)
+        for at, values in enumerate(cells):
+            nested = {n: v for n, v in zip(self._ragged, values, strict=True) if v is not None}
+            try:
+                rows.append(flatten(nested, self._dropped))
+            except BeyondLimitError as error:
+                rows.append({})
+                spoilt[at] = f"the row {error}"
+        return rows, spoilt
+
+
+def _csv_line(cells: Iterable[str | None]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue().removesuffix("\r\n")

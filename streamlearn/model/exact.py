@@ -1,0 +1,76 @@
+"""A linear model that does not learn, and clips nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import Block
+from streamlearn.features import Level, Missing, records_in, split_row
+from streamlearn.model.learner import Floats
+from streamlearn.model.terms import Term
+
+
+class FixedModel:
+    """Unknown names add nothing. A gap counts as its term's centre, and turns its flag on."""
+
+    def __init__(self, terms: Sequence[Term], intercept: float):
+        self._intercept = intercept
+        self._weights: dict[Hashable, float] = {}
+        self._levels: dict[tuple[Hashable, str], float] = {}
+        self._gaps: dict[Hashable, float] = {}
+        for name, weight, centre, _ in terms:
+            if isinstance(name, Level):
+                self._levels[name] = weight
+            elif isinstance(name, Missing):
+                self._gaps[name.column] = self._gaps.get(name.column, 0.0) + weight
+            else:
+                self._weights[name] = weight
+                self._gaps[name] = self._gaps.get(name, 0.0) + weight * centre
+
+    def run_block(self, block: Block) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if block.sparse is not None:
+                return self._intercept + self._sparse(block)
+            if block.records is not None:
+                totals: Floats = np.fromiter(map(self._record, records_in(block)), float)
+                return self._intercept + totals
+            return self._intercept + self._table(block)
+
+    def _table(self, block: Block) -> Floats:
+        present = set(block.names)
+        totals = np.full(len(block), sum(g for key, g in self._gaps.items() if key not in present))
+        totals = totals.astype(float)
+        for at, name in enumerate(block.names):
+            if name in self._gaps and block.numbers is not None:
+                values = block.numbers[:, at]
+                terms = self._weights.get(name, 0.0) * values
+                totals += np.where(np.isfinite(values), terms, self._gaps[name])
+        for name, column in block.categories.items():
+            weights = [self._levels.get((name, level), 0.0) for level in column.levels]
+            totals += np.array([*weights, 0.0]).take(column.codes)
+        return totals
+
+    def _sparse(self, block: Block) -> Floats:
+        assert block.sparse is not None
+        used, which = np.unique(block.sparse.columns, return_inverse=True)
+        keys = [block.names[at] for at in used.tolist()] if block.names else used.tolist()
+        weights = np.array([self._weight_of(key) for key in keys]).take(which)
+        gaps = np.array([self._gaps.get(key, 0.0) for key in keys]).take(which)
+        values = block.sparse.values
+        rows = np.repeat(np.arange(len(block)), np.diff(block.sparse.starts))
+        terms = np.where(np.isfinite(values), weights * values, gaps)
+        return np.bincount(rows, terms, len(block)).astype(float)
+
+    def _weight_of(self, key: Hashable) -> float:
+        return self._levels.get(key, 0.0) if isinstance(key, Level) else self._weights.get(key, 0.0)
+
+    def _record(self, x: Mapping[Any, Any]) -> float:
+        numbers, texts = split_row(x)
+        known = {key: value for key, value in numbers.items() if math.isfinite(value)}
+        total = sum(self._weights.get(key, 0.0) * value for key, value in known.items())
+        total += sum(gap for key, gap in self._gaps.items() if key not in known)
+        return total + sum(self._levels.get(level, 0.0) for level in texts.items())

@@ -1,0 +1,100 @@
+"""An interval on the progressive risk that holds at every row at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamlearn.errors import UsageError
+from streamlearn.scoring.baselines import running_sums
+
+DEFAULT_DELTA = 0.05
+
+# Losses are tallied by the leading bits of their floats, which rounds them down by under 0.4%.
+_DROPPED_BITS = 44
+_LEAST_LOSS, _GREATEST_LOSS = 2.0**-64, 2.0**128
+_FIRST_BIN, _LAST_BIN = (
+    np.array([_LEAST_LOSS, _GREATEST_LOSS]).view(np.int64) >> _DROPPED_BITS
+).tolist()
+
+
+class RiskInterval:
+    """Bounds the mean expected loss of a learner, from its losses before each update.
+
+    With probability `1 - delta` the bounds hold after every row, for any learner and any step.
+    With `λ_j = 2^-j / scale` and `c = log(2 levels / delta)`, after `t` losses `L`:
+
+        lower = max_j (Σ log1p(λ_j L) - c) / (λ_j t)
+        upper = mean(L) + min_j (λ_j V / 2 + c / λ_j) / t
+
+    The lower end assumes nothing. The upper end needs `V = t v` for a known bound `v` on the
+    second moment; without one it takes `V = Σ L²`, which is a heuristic. The method follows Wang
+    and Ramdas, *Catoni-style confidence sequences for heavy-tailed mean estimation*.
+
+    Parameters
+    ----------
+    scale, levels
+        The grid of λ, which must not be chosen from the losses. The default serves losses from
+        about 1e-10 to 1e24, and is about 15% wider than 16 levels at the right scale.
+
+    Examples
+    --------
+    >>> interval = RiskInterval(scale=1, levels=16)
+    >>> interval.add([0.5, 1.5] * 500)
+    >>> [round(end, 3) for end in interval.ends(second_moment=2)]
+    [0.878, 1.166]
+    """
+
+    def __init__(self, scale: float = 2.0**-32, levels: int = 128):
+        self._rates = 0.5 ** np.arange(levels) / scale
+        self._counts = np.zeros(_LAST_BIN - _FIRST_BIN + 2, np.int64)
+        self._sums = np.zeros(2)
+        self._is_valid = True
+
+    def add(self, losses: ArrayLike) -> None:
+        """Take the next losses."""
+        values = np.ascontiguousarray(losses, float)
+        self._is_valid &= bool(values.min(initial=0.0) >= 0.0)
+        bins = (values.view(np.int64) >> _DROPPED_BITS).clip(_FIRST_BIN - 1, _LAST_BIN)
+        np.add.at(self._counts, bins - (_FIRST_BIN - 1), 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts = zip(self._sums, (values, np.square(values)), strict=True)
+            self._sums[:] = [running_sums(total, part)[-1] for total, part in parts]
+
+    def ends(
+        self, delta: float = DEFAULT_DELTA, second_moment: float | None = None
+    ) -> tuple[float, float]:
+        """The lower and the upper end. Both are NaN if a loss was negative or undefined."""
+        if not 0 < delta < 1 or not (second_moment is None or second_moment >= 0):
+            raise UsageError("delta lies between 0 and 1, and a second moment is not negative.")
+        if not self._is_valid:
+            return math.nan, math.nan
+        if not (rows := int(self._counts.sum())):
+            return 0.0, math.inf
+        rates, price = self._rates, math.log(2 * len(self._rates) / delta)
+        bins = np.flatnonzero(self._counts[1:])
+        floors = ((bins + _FIRST_BIN) << _DROPPED_BITS).view(np.float64)
+        gains = np.array([np.log1p(rate * floors) @ self._counts[1:][bins] for rate in rates])
+        squares = self._sums[1] if second_moment is None else rows * second_moment
+        with np.errstate(over="ignore"):
+            margin = np.min(rates * squares / 2 + price / rates)
+        lower = np.max((gains - price) / (rates * rows))
+        return max(float(lower), 0.0), float(self._sums[0] + margin) / rows
+
+    def _absorb(self, other: RiskInterval) -> None:
+        self._counts += other._counts
+        self._sums += other._sums
+        self._is_valid &= other._is_valid
+
+    def _export(self) -> dict[str, Any]:
+        bins = np.flatnonzero(self._counts)
+        tally = {"bins": bins, "counts": self._counts[bins]}
+        return {**tally, "sums": self._sums.copy(), "is_valid": self._is_valid}
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        self._counts[state["bins"]] = state["counts"]
+        self._sums[:], self._is_valid = state["sums"], state["is_valid"]

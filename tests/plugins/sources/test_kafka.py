@@ -1,0 +1,423 @@
+"""The Kafka source, against librdkafka's own cluster on the loopback interface."""
+
+import itertools
+import json
+import logging
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+
+import pytest
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+
+from streamlearn import DataError, DataWarning, Request, load
+from streamlearn_plugins.sources.kafka import client, kafka, reader
+from support import COMMAND, cli, cli_json
+
+PARTITIONS = 4
+NUMBERS = itertools.count()
+# Each time that a row is learnt, the weight of its id rises by exactly 1.
+COUNTING = ["--mirror=euclidean", "--step=1", "--no-intercept", "--no-average", "--target=y"]
+PASSWORD, USER = "correct-horse-7", "night-shift"
+CREDENTIALS = f"sasl.username={USER}\nsasl.password = {PASSWORD}\n"
+
+
+class Cluster:
+    """It lives as long as its producer does, and makes a topic when that first writes to it."""
+
+    def __init__(self):
+        self.producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0})
+        (broker,) = self.producer.list_topics(timeout=10).brokers.values()
+        assert broker.host == "127.0.0.1"
+        self.address = f"{broker.host}:{broker.port}"
+
+    def send(self, topic, values, partition=None):
+        for at, value in enumerate(values):
+            text = json.dumps(value) if isinstance(value, dict) else value
+            to = at % PARTITIONS if partition is None else partition
+            self.producer.produce(topic, text, key=f"key{at}", partition=to)
+        assert self.producer.flush(10) == 0
+
+    def size(self, topic):
+        consumer = self._consumer()
+        places = (TopicPartition(topic, partition) for partition in range(PARTITIONS))
+        try:
+            return sum(consumer.get_watermark_offsets(place, timeout=10)[1] for place in places)
+        finally:
+            consumer.close()
+
+    def read(self, topic):
+        consumer, messages, ended = self._consumer(), [], 0
+        consumer.assign([TopicPartition(topic, partition, 0) for partition in range(PARTITIONS)])
+        while ended < PARTITIONS:
+            message = consumer.poll(10)
+            if message.error():
+                assert message.error().code() == KafkaError._PARTITION_EOF
+                ended += 1
+            else:
+                messages.append({"key": message.key().decode(), **json.loads(message.value())})
+        consumer.close()
+        return messages
+
+    def overflow(self, topic, partition):
+        """A partition keeps about 5 MB, so this pushes out its older messages."""
+        self.send(topic, [{"id": "filler", "y": 1e6, "pad": "x" * 900_000}] * 7, partition)
+
+    def spec(self, topic, *more):
+        return ",".join([f"kafka:{topic}", f"brokers={self.address}", *more])
+
+    def open(self, topic, request=None, **options):
+        source = kafka(topic, self.address, **{"until": "end", **options})
+        return source.open(Request(**{"target": "y", **(request or {})}))
+
+    def _consumer(self):
+        options = {"group.id": "test", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        return Consumer({"bootstrap.servers": self.address, "enable.auto.commit": False, **options})
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    return Cluster()
+
+
+@pytest.fixture
+def topic():
+    return f"topic{next(NUMBERS)}"
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{bound.getsockname()[1]}"
+
+
+def numbered(*span):
+    return [{"id": f"m{number}", "y": 1e6} for number in range(*span)]
+
+
+def once_each(count):
+    return {f"id=m{number}": 1.0 for number in range(count)}
+
+
+def ids_in(blocks):
+    return [b.categories["id"].levels[code] for b in blocks for code in b.categories["id"].codes]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_a_topic_gives_the_model_that_a_file_gives(cluster, topic, tmp_path):
+    rows = [{"a": n % 7, "place": {"town": "uv"[n % 2]}, "y": 2 * (n % 7)} for n in range(1500)]
+    cluster.send(topic, rows, partition=2)
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    expected = cli_json("run", tmp_path / "rows.jsonl")
+    result = cli_json("run", "--source", cluster.spec(topic, "until=end"))
+    assert (result["rows"], result["weights"]) == (1500, expected["weights"])
+
+
+def test_partitions_are_interleaved_by_time(cluster, topic):
+    for number, row in enumerate(numbered(12)):
+        cluster.producer.produce(topic, json.dumps(row), partition=number % 3, timestamp=number + 1)
+    cluster.producer.flush(10)
+    assert ids_in(cluster.open(topic).blocks) == [row["id"] for row in numbered(12)]
+
+
+def test_the_end_is_where_it_was_at_the_start(cluster, topic):
+    cluster.send(topic, numbered(6))
+    stream = cluster.open(topic)
+    cluster.send(topic, numbered(6, 12))
+    assert sorted(ids_in(stream.blocks)) == [row["id"] for row in numbered(6)]
+    assert stream.progress() == 1
+    rest = cluster.open(topic, {"position": json.loads(json.dumps(stream.position(6)))})
+    assert set(ids_in(rest.blocks)) == {row["id"] for row in numbered(6, 12)}
+
+
+def test_it_waits_for_messages_that_come_after_the_latest(cluster, topic):
+    cluster.send(topic, numbered(6))
+    blocks = iter(cluster.open(topic, start="latest", until="stopped").blocks)
+    for number in (6, 7):
+        cluster.send(topic, numbered(number, number + 1))
+        assert ids_in([next(blocks)]) == [f"m{number}"]
+
+
+def test_runs_that_stop_inside_a_block_learn_each_message_once(cluster, topic, tmp_path):
+    cluster.send(topic, numbered(100))
+    model, source = tmp_path / "m.sl", ["--source", cluster.spec(topic, "until=end")]
+    cli_json("run", *source, *COUNTING, "--rows=37", "--save", model)
+    cli_json("run", *source, "--rows=71", "--resume", model, "--save", model)
+    for _ in range(2):
+        result = cli_json("run", *source, "--resume", model, "--save", model)
+        assert (result["rows"], result["weights"]) == (100, once_each(100))
+
+
+def test_a_model_keeps_its_place_in_each_topic(cluster, topic, tmp_path):
+    cluster.send(topic, numbered(10))
+    cluster.send(f"{topic}b", numbered(10, 20))
+    model, options = tmp_path / "m.sl", COUNTING
+    for name in (topic, f"{topic}b", topic):
+        cli_json("run", "--source", cluster.spec(name, "until=end"), *options, "--save", model)
+        options = ["--resume", model]
+    assert load(model).weights == once_each(20)
+
+
+def test_after_kill_9_each_message_is_learnt_once_and_predicted_at_least_once(
+    cluster, topic, tmp_path
+):
+    cluster.send(topic, numbered(330))
+    cluster.producer.list_topics(answers := f"{topic}.out", timeout=10)
+    model, spec = tmp_path / "m.sl", cluster.spec(topic, f"predictions={answers}")
+    options = ["--save", model, "--checkpoint-every", "100"]
+    with subprocess.Popen([*COMMAND, "run", "--source", spec, *COUNTING, *options]) as process:
+        try:
+            wait_until(lambda: process.poll() is not None or cluster.size(answers) == 330)
+        finally:
+            process.kill()
+    assert len(load(model).weights) == 300
+
+    cluster.send(topic, numbered(330, 402))
+    result = cli_json("run", "--source", f"{spec},until=end", "--resume", model, *options)
+    assert (result["rows"], result["weights"]) == (402, once_each(402))
+    times = Counter((answer["partition"], answer["offset"]) for answer in cluster.read(answers))
+    assert Counter(times.values()) == {1: 372, 2: 30}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
+def test_an_idle_run_hears_a_signal_and_saves(cluster, topic, tmp_path, stop):
+    cluster.send(topic, numbered(10))
+    timer = threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, stop])
+
+    def signal_once_idle(record):
+        if "waiting for more" in record.getMessage():
+            timer.start()
+
+    model, log = tmp_path / "m.sl", logging.getLogger("streamlearn")
+    log.addFilter(signal_once_idle)
+    try:
+        result = cli("run", "--source", cluster.spec(topic), *COUNTING, "--save", model)
+    finally:
+        timer.cancel()
+        log.removeFilter(signal_once_idle)
+    assert "Interrupted after 10 rows" in result.stderr
+    assert load(model).weights == once_each(10)
+
+
+def test_predictions_name_their_message_and_match_the_file(cluster, topic, tmp_path):
+    rows = [{"a": n % 5, "sold": ["no", "yes"][n % 5 > 2]} for n in range(40)]
+    cluster.send(topic, [*rows, {"a": 4}, "broken"], partition=1)
+    spec = cluster.spec(topic, "until=end", f"predictions={topic}.out")
+    cli_json("run", "--source", spec, "--loss=logistic", "--predictions", tmp_path / "p.csv")
+    answers = sorted(cluster.read(f"{topic}.out"), key=lambda answer: answer["offset"])
+    lines = [f"{a['prediction']},{a['probability']}" for a in answers[:41]]
+    assert lines == (tmp_path / "p.csv").read_text().splitlines()[1:42]
+    assert answers[40]["prediction"] == "yes"
+    place = {"key": "key41", "topic": topic, "partition": 1, "offset": 41}
+    assert answers[41] == {**place, "prediction": None, "probability": None}
+
+
+def test_bad_messages_are_skipped_and_named_and_tombstones_passed_over(cluster, topic, tmp_path):
+    cluster.send(topic, numbered(100), partition=0)
+    bad = [b"\xff\x00", None, "[1]", {"id": "x", "y": "lots"}, b"", *[None] * 30]
+    cluster.send(topic, bad, partition=3)
+    rejects, spec = tmp_path / "rejects", cluster.spec(topic, "until=end")
+    result = cli("run", "--source", spec, *COUNTING, "--rejects", rejects, env={"COLUMNS": "200"})
+    assert result.exit_code == 0, result.stderr
+    assert f"{topic}, partition 3, offset 2: the row is an array" in result.stderr
+    assert f"{topic}, partition 3, offset 3: 'lots' in column 'y'" in result.stderr
+    assert "31 tombstones" in result.stdout
+    assert rejects.read_text().splitlines()[1:3] == ["[1]", json.dumps(bad[3])]
+    result = cli_json("run", "--source", spec, *COUNTING)
+    assert (result["skipped"], result["weights"]) == (4, once_each(100))
+    strict = cli("run", "--source", spec, *COUNTING, "--strict")
+    assert (strict.exit_code, "partition 3, offset 0" in strict.stderr) == (1, True)
+
+
+def test_a_bad_message_that_comes_first_and_alone_stops_nothing(cluster, topic):
+    cluster.send(topic, [{"id": "m0", "y": "lots"}])
+    blocks = iter(cluster.open(topic, until="stopped").blocks)
+    (fault,) = next(blocks).faults
+    assert fault.skipped
+    assert fault.reason.startswith(f"{topic}, partition 0, offset 0: the target column 'y' holds")
+    cluster.send(topic, numbered(1))
+    assert next(blocks).target.tolist() == [1e6]
+
+
+def test_a_third_label_is_skipped_even_after_a_resume(cluster, topic, tmp_path):
+    model, source = tmp_path / "m.sl", ["--source", cluster.spec(topic, "until=end")]
+    cluster.send(topic, [{"a": n % 2, "y": ["no", "yes"][n % 2]} for n in range(40)])
+    cli_json("run", *source, "--loss=logistic", "--save", model)
+    cluster.send(topic, [{"y": "yse", "a": 1}, {"y": "YES", "a": 1}], partition=0)
+    result = cli("run", *source, "--resume", model, "--json")
+    assert "offset 10: 'yse' in column 'y' is neither" in result.stderr
+    assert (json.loads(result.stdout)["rows"], json.loads(result.stdout)["skipped"]) == (41, 1)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["a,b", "1,2"], "does not hold JSON objects (topic"),
+        ([None], "has no messages"),
+        ([{"a": 1, "y": f"text{n}"} for n in range(50)], "the target column 'y' holds text"),
+    ],
+)
+def test_a_topic_that_cannot_be_learnt_says_why(cluster, topic, values, message):
+    cluster.send(topic, values)
+    result = cli("run", "--source", cluster.spec(topic, "until=end"))
+    assert (result.exit_code, message in result.stderr) == (1, True), result.stderr
+
+
+# This cluster cannot add a partition, so the next two tests hide one at first.
+
+
+def test_a_partition_added_since_the_checkpoint_is_read_from_its_start(cluster, topic):
+    cluster.send(topic, numbered(8))
+    position = cluster.open(topic, start="latest").position(0)
+    assert position["topics"][topic]["offsets"].pop() == [3, 2]
+    resumed = cluster.open(topic, {"position": position}, start="latest")
+    assert ids_in(resumed.blocks) == ["m3", "m7"]
+
+
+def test_a_partition_added_during_the_run_is_found(cluster, topic, monkeypatch):
+    cluster.send(topic, numbered(8))
+    with monkeypatch.context() as patch:
+        patch.setattr(client.Client, "partitions", lambda *_: ([0, 1, 2], ""))
+        stream = cluster.open(topic, until="stopped")
+    monkeypatch.setattr(reader, "_REFRESH_SECONDS", 0)
+    seen = []
+    for block in stream.blocks:
+        if len(seen := seen + ids_in([block])) >= 8:
+            break
+    assert sorted(seen) == [row["id"] for row in numbered(8)]
+
+
+@pytest.mark.parametrize("while_reading", [False, True])
+def test_expired_offsets_are_reported(cluster, topic, while_reading):
+    cluster.send(topic, numbered(3), partition=1)
+    stream = cluster.open(topic, {"drop": ["pad"], "optional": ["pad"]}, until="stopped")
+    cluster.overflow(topic, 1)
+    with pytest.warns(DataWarning, match=r"partition 1: offsets 0 to \d+ expired") as caught:  # noqa: PT031
+        if not while_reading:
+            stream = cluster.open(topic, {"position": stream.position(0), "drop": ["pad"]})
+        block = next(iter(stream.blocks))
+    lost = int(str(caught[0].message).split(" to ")[1].split()[0]) + 1
+    assert set(ids_in([block])) == {"filler"}
+    assert f"{lost} expired offsets" in stream.notes
+    assert dict(stream.position(len(block))["topics"][topic]["offsets"])[1] == lost + len(block)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"offsets": [[0, 99]]}, "partition 0 ends at 1, before 99"),
+        ({"offsets": [[7, 0]]}, "it has no partition 7"),
+        ({"cluster": "elsewhere"}, "another cluster"),
+    ],
+)
+def test_offsets_from_another_topic_are_refused_unless_reset(cluster, topic, change, message):
+    cluster.send(topic, numbered(4))
+    position = cluster.open(topic, start="latest").position(0)
+    assert ids_in(cluster.open(topic, {"position": position}, reset=True).blocks) == []
+    position["topics"][topic].update(change)
+    with pytest.raises(DataError, match=f"{message}.*reset=true"):
+        cluster.open(topic, {"position": position})
+    with pytest.warns(DataWarning, match=message):
+        assert len(ids_in(cluster.open(topic, {"position": position}, reset=True).blocks)) == 4
+
+
+def test_a_topic_that_does_not_exist_is_refused_and_not_made(cluster):
+    cluster.send("orders", numbered(1))
+    result = cli("run", "--source", cluster.spec("ordres"))
+    assert (result.exit_code, "Did you mean 'orders'" in result.stderr) == (2, True)
+    assert "ordres" not in cluster.producer.list_topics(timeout=10).topics
+
+
+def test_an_unreachable_broker(closed_port, capfd):
+    result = cli("run", "--source", f"kafka:sales,brokers={closed_port},timeout=0.3")
+    assert result.exit_code == 1
+    assert f"No answer from Kafka at {closed_port} in 0.3 s" in result.stderr
+    assert "Connection refused" in result.stderr
+    assert capfd.readouterr().err == ""
+
+
+def test_brokers_that_go_away_stop_the_run_and_no_prediction_is_saved_as_sent(monkeypatch):
+    monkeypatch.setattr(reader, "_REFRESH_SECONDS", 0)
+    doomed = Cluster()
+    doomed.send("sales", numbered(1))
+    stream = doomed.open("sales", until="stopped", predictions="answers", timeout=1.0)
+    blocks = iter(stream.blocks)
+    block = next(blocks)
+    del doomed.producer
+    with pytest.raises(DataError, match="No answer from Kafka"):
+        stream.answer(block, {"prediction": [0.0]})
+    with pytest.raises(DataError, match="The model is not saved"):
+        stream.position(1)
+    with pytest.raises(DataError, match="No answer from Kafka"):
+        next(blocks)
+
+
+def test_a_settings_file_works_and_leaves_no_trace(cluster, topic, tmp_path, capfd, caplog):
+    cluster.send(topic, numbered(20))
+    settings, model = tmp_path / "client.properties", tmp_path / "m.sl"
+    text = f"# Ours\nbootstrap.servers={cluster.address}\n\n{CREDENTIALS}debug=all\nacks=0\n"
+    text += "auto.offset.reset=latest\nenable.auto.commit=true\nqueue.buffering.max.messages=3\n"
+    settings.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    spec = f"kafka:{topic},settings={settings},until=end,predictions={topic}.out"
+    with caplog.at_level(logging.DEBUG):
+        result = cli("run", "--source", spec, *COUNTING, "--save", model)
+    assert (load(model).weights, cluster.size(f"{topic}.out")) == (once_each(20), 20)
+    seen = result.output + cli("inspect", model, "--json").output + caplog.text
+    seen += model.read_text("latin-1")
+    assert (topic in seen, PASSWORD in seen, USER in seen) == (True, False, False)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN", "and the credentials"),
+        (f"security.protocol={PASSWORD}x", 'Invalid value "[hidden]x" for configuration property'),
+        ("security.protocol=sasl_plaintext\nsasl.mechanism=swordfish", "mechanism: [hidden]"),
+        (f"sasl.password {PASSWORD}", "line 3: each setting is one line"),
+        ("swordfish==", "line 3: librdkafka has no setting"),
+        ('sasl.jaas.config=Module required password="swordfish";', "line 3: sasl.jaas.config is"),
+        ("error_cb=swordfish\nstats_cb=swordfish", "stats_cb"),
+    ],
+)
+def test_errors_in_the_settings_show_no_secret(cluster, tmp_path, capfd, more, message):
+    (tmp_path / "s").write_text(CREDENTIALS + more)
+    result = cli("run", "--source", cluster.spec("sales", f"settings={tmp_path}/s", "timeout=0.3"))
+    assert (result.exit_code > 0, message in result.stderr) == (True, True), result.stderr
+    seen = result.output + capfd.readouterr().err
+    assert not any(secret in seen for secret in (PASSWORD, USER, "swordfish"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("sales", "needs the brokers' address"),
+        ("sales,brokers=me:swordfish@{}", "HOST:PORT and nothing more"),
+        ("sales,brokers={},password=swordfish", "Unknown kafka argument 'password'"),
+        ("sales,brokers={},predictions=sales", "a topic other than"),
+        ("{}", "An address goes in brokers="),
+        ("sales,brokers={},timeout=0", "above 0"),
+        ("sales,brokers={},settings=absent.properties", "Cannot read the Kafka settings"),
+    ],
+)
+def test_wrong_specs(closed_port, arguments, message):
+    result = cli("run", "--source", f"kafka:{arguments.format(closed_port)}")
+    assert (result.exit_code > 0, message in result.stderr) == (True, True), result.stderr
+    assert "swordfish" not in result.output
+
+
+def test_without_the_package_it_names_the_extra(closed_port, monkeypatch):
+    monkeypatch.setitem(sys.modules, "confluent_kafka", None)
+    result = cli("run", "--source", f"kafka:sales,brokers={closed_port}")
+    assert (result.exit_code, "streamlearn[kafka]" in result.stderr) == (1, True)

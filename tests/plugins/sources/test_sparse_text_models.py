@@ -1,0 +1,136 @@
+"""The models that libsvm and Vowpal Wabbit text give, however the text arrives."""
+
+import gzip
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_svmlight_file
+
+from streamlearn import SMDRegressor
+from streamlearn_plugins.sources.sparse_text import vocabulary
+from support import cli, cli_json, in_new_process, learner
+from support.sparse_text import blocks, plainly_read
+
+SETTINGS = [{}, {"mirror": "entropy:radius=1.5", "step": 0.05}]
+
+
+def sample(spec, rows=300, gaps=True):
+    """Words that keep coming, in no order, and two measurements that are always there."""
+    random, lines = np.random.default_rng(0), []
+    for row in range(rows):
+        words = random.integers(2, 20 + row, 6).tolist()
+        pairs = [f"{word}:{random.lognormal():.3f}" for word in words]
+        pairs += [f"1:{random.normal()}", f"0:{1.7e9 + random.normal():.2f}"][: 1 + gaps]
+        label = f"{sum(word % 3 for word in words) + random.normal():.3f}"
+        if gaps and row % 7 == 3:
+            pairs.append(f"{random.integers(2, 400)}:nan")
+        if gaps and row % 11 == 5:
+            label = ""
+        lines.append(" ".join([label, *["|namespace"] * (spec == "vw"), *pairs]))
+    return "\n".join(lines) + "\n"
+
+
+def learnt(found, options, stop=None):
+    """With `stop`, a new learner takes over there, and the text is read again."""
+    model, predictions = learner(**options), []
+    if stop is not None:
+        predictions = _run(model, found(), 0, stop)
+        state, model = model.export(), learner(**options)
+        model.restore(state)
+    predictions += _run(model, found(), stop or 0, sys.maxsize)
+    return predictions, list(model.terms()), model.intercept, vars(model.space.names)
+
+
+def _run(model, found, first, last):
+    predictions = []
+    for block in found:
+        predictions += model.run_block(block[max(first, 0) : max(last, 0)]).tolist()
+        first, last = first - len(block), last - len(block)
+    return predictions
+
+
+@pytest.mark.filterwarnings("ignore:The limit on feature names")
+@pytest.mark.parametrize("limit", [10**6, 150])
+@pytest.mark.parametrize("options", SETTINGS)
+@pytest.mark.parametrize("spec", ["libsvm", "vw"])
+def test_cuts_and_resuming_change_nothing(spec, options, limit, monkeypatch):
+    text, options = sample(spec), {**options, "max_features": limit}
+    expected = learnt(lambda: blocks(spec, text), options)
+    for stop in (1, 31, 45, 200):
+        assert learnt(lambda: blocks(spec, text), options, stop) == expected
+    monkeypatch.setattr(vocabulary, "_MOST_NAMES", 100)
+    for size in (150, 2900):
+        cuts = range(size, len(text), size)
+        assert learnt(lambda cuts=cuts: blocks(spec, text, cuts), options) == expected
+
+
+@pytest.mark.parametrize("options", SETTINGS)
+@pytest.mark.parametrize("spec", ["libsvm", "vw"])
+def test_a_file_gives_the_model_of_its_dictionaries(spec, options, tmp_path):
+    (path := tmp_path / f"rows.{spec}").write_text(text := sample(spec, gaps=False))
+    model = SMDRegressor(**options)
+    for row in plainly_read(spec, text):
+        model.learn_one(row.features, row.target)
+    weights = cli_json("run", path, *(f"--{key}={value}" for key, value in options.items()))[
+        "weights"
+    ]
+    # At a fixed step a dictionary's first keys are summed as columns, and so in another order.
+    tolerance = 1e-12 if options else 0
+    expected = {str(key): weight for key, weight in model.weights.items()}
+    assert weights == pytest.approx(expected, rel=0, abs=tolerance)
+
+
+def test_libsvm_gives_the_model_of_its_matrix(tmp_path):
+    rows = plainly_read("libsvm", sample("libsvm"))
+    lines = [
+        f"{row.target} " + " ".join(f"{k}:{v or 'nan'}" for k, v in sorted(row.features.items()))
+        for row in rows
+        if row.target is not None
+    ]
+    (path := tmp_path / "rows.svm").write_text("\n".join(lines))
+    model = SMDRegressor()
+    model.learn_many(*load_svmlight_file(path, zero_based=True))
+    result = cli_json("run", path)
+    assert result["weights"] == {str(key): weight for key, weight in model.weights.items()}
+    assert result["missing"] == {str(key): count for key, count in model.missing.items()}
+
+
+def test_an_index_never_shifts():
+    model = learner()
+    model.run_block(*blocks("libsvm", "1 0:2 3:1\n5 3:4\n0 0:1\n" * 30))
+    (block,) = blocks("libsvm", "1 3:1\n", labelled=False)
+    assert model.run_block(block).tolist() == [model.predict_row({0: 0, 3: 1})]
+    assert {term.name for term in model.terms()} == {0, 3}
+
+
+def test_the_command_weighs_skips_and_predicts(tmp_path):
+    text = "1 2 | a\r\n-1 | b\r\n" * 20 + "oops | a\r\n1 0 | c\r\n| a\r\n"
+    path, rejects, out = (tmp_path / name for name in ("rows.vw.gz", "rejects", "out"))
+    path.write_bytes(gzip.compress(text.encode("utf-16")))
+    arguments = ["run", path, "--loss=logistic", "--rejects", rejects, "--predictions", out]
+    result = cli_json(*arguments)
+    assert (result["rows"], result["skipped"], set(result["weights"])) == (40, 1, {"a", "b"})
+    assert rejects.read_text() == "oops | a\n"
+    assert [line.split(",")[0] for line in out.read_text().splitlines()[-3:]] == ["", "1", "1"]
+    assert "line 41: the label 'oops' is not a number" in cli(*arguments, "--strict").stderr
+
+
+def test_a_damaged_cache_is_mended_and_an_unwritable_one_is_done_without(tmp_path):
+    (script := tmp_path / "kernels.py").write_text(
+        "import os, pathlib\n"
+        "from streamlearn_plugins.sources.scanning import compiling\n"
+        "def double(number): return 2 * number\n"
+        "def files(): return list(pathlib.Path(__file__).parent.glob('cache/**/*.nb?'))\n"
+        "assert compiling.kernel(double)(1) == 2\n"
+        "assert len(files()) == 2\n"
+        "for path in files():\n"
+        "    path.write_bytes(path.read_bytes()[:40])\n"
+        "    assert compiling.kernel(double)(2) == 4\n"
+        "    assert path.stat().st_size > 40\n"
+        "os.environ['STREAMLEARN_CACHE_DIR'] = __file__\n"
+        "compiling._cache_folder.cache_clear()\n"
+        "assert compiling.kernel(double)(3) == 6\n"
+    )
+    result = in_new_process(sys.executable, script, STREAMLEARN_CACHE_DIR=tmp_path / "cache")
+    assert (result.returncode, result.stderr) == (0, "")
