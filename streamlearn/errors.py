@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import sys
+import warnings
 from collections.abc import Iterable
 
 _MOST_NAMES_LISTED = 12
@@ -50,3 +52,11 @@ class DataWarning(UserWarning):
 
 class SlowPluginWarning(UserWarning):
     """A plugin's function cannot be compiled, and runs in Python."""
+
+
+def warn(message: str) -> None:
+    """Give a `DataWarning`, blamed on the first caller outside this package."""
+    frame, level = sys._getframe(1), 2
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("streamlearn."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

@@ -16,6 +16,7 @@ MODULES = [
     "streamlearn",
     "streamlearn.adapters",
     "streamlearn.checks",
+    "streamlearn.schema",
     "streamlearn.theory",
     "streamlearn_plugins.solvers.theory",
 ]

@@ -16,18 +16,25 @@ from typing import Any, TextIO
 
 import click
 
-from streamlearn_cli.display.text import printable
-
 _WRONG_CALL = 2
 _PAIRS_AT_ONCE = 10_000
 
 
 def warn(message: object) -> None:
-    print(f"Warning: {printable(message)}", file=sys.stderr)
+    note(f"Warning: {message}")
 
 
 def note(message: object) -> None:
-    print(printable(message), file=sys.stderr)
+    from streamlearn.phrases import printable
+
+    # A terminal that has closed must not keep the model from being saved.
+    with contextlib.suppress(OSError):
+        print(printable(message), file=sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
 
 
 def print_json(
@@ -64,10 +71,11 @@ def _finite(value: Any) -> Any:
 def reporting() -> Iterator[None]:
     """Run a command, and turn what goes wrong into a message and an exit status."""
     from streamlearn import DataWarning, StreamlearnError, UsageError
+    from streamlearn.phrases import printable
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    log, notes = logging.getLogger("streamlearn"), logging.StreamHandler()
+    log, notes = logging.getLogger("streamlearn"), _Notes()
     log.setLevel(logging.INFO)
     log.addHandler(notes)
     try:

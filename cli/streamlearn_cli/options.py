@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import csv
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from streamlearn.session import Reading
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -13,6 +18,8 @@ DEFAULT_LOSS = "abs"
 DEFAULT_MIRROR = "adaptive"
 DEFAULT_SOURCE = "iid"
 TOP_WEIGHTS = 20
+_NEGATED = {"no_intercept": "fit_intercept", "no_average": "average"}
+_LISTS = ("drop", "categorical", "keep")
 
 
 def option(*names: str, **settings: Any) -> Decorator:
@@ -31,7 +38,32 @@ def together(*decorators: Decorator) -> Decorator:
 def given_options() -> frozenset[str]:
     """The parameters of the running command that the user set."""
     context, default = click.get_current_context(), click.core.ParameterSource.DEFAULT
-    return frozenset(n for n in context.params if context.get_parameter_source(n) != default)
+    given = (name for name in context.params if context.get_parameter_source(name) != default)
+    return frozenset(_NEGATED.get(name, name) for name in given)
+
+
+def take_reading(options: dict[str, Any]) -> Reading:
+    """Remove from a command's options those that say what to read."""
+    from streamlearn.session import Reading
+
+    taken = {
+        field.name: options.pop(field.name) for field in fields(Reading) if field.name in options
+    }
+    taken |= {name: column_names(taken[name]) for name in _LISTS if name in taken}
+    taken |= {} if "seed" in given_options() else {"seed": None}
+    return Reading(default_source=DEFAULT_SOURCE, **taken)
+
+
+def take_settings(options: dict[str, Any], *more: str) -> dict[str, Any]:
+    """Remove those that shape the model."""
+    flags = {name: not options.pop(flag) for flag, name in _NEGATED.items()}
+    return flags | {name: options.pop(name) for name in ("max_features", "positive", *more)}
+
+
+def column_names(lists: Iterable[str]) -> list[str]:
+    """Split lists of names at commas. A name that holds a comma goes in double quotes."""
+    lines = [line for names in lists for line in names.splitlines()]
+    return [name.strip() for names in csv.reader(lines, skipinitialspace=True) for name in names]
 
 
 json_option = option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
@@ -54,7 +86,6 @@ fault_options = together(
     option("--strict", is_flag=True, help="Stop at the first bad row or stray text."),
     option("--rejects", metavar="FILE", help="Keep the skipped rows here."),
 )
-# The fields of `reading.DataOptions`.
 data_options = together(
     click.argument("data", nargs=-1),
     option(

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamlearn.contracts import Block, Categories, Fault, Request, Source, Stream, is_missing
 from streamlearn.errors import DataError, UsageError
+from streamlearn.schema import Category
 
 _ROWS_PER_BLOCK = 1024
 # A slow stream's rows are handed over as they come.
@@ -123,7 +124,8 @@ def _block_of(batch: list[_Row], request: Request, target: str) -> Block:
             by_name = {str(key): value for key, value in x.items()}
             for name, cells in carried.items():
                 cells.append("" if by_name.get(name) is None else str(by_name[name]))
-            weight = by_name.get(request.weight) if request.weight else weight
+            if request.weight in by_name or request.weight not in (None, *request.optional):
+                weight = by_name.get(str(request.weight))
             features = _as_requested(x, request)
         column: str | None = None
         try:
@@ -156,7 +158,7 @@ def _block_of(batch: list[_Row], request: Request, target: str) -> Block:
 
 def _as_requested(x: dict[Any, Any], request: Request) -> dict[Any, Any]:
     return {
-        key: str(value) if str(key) in request.categorical and not _is_absent(value) else value
+        key: Category(value) if str(key) in request.categorical and not _is_absent(value) else value
         for key, value in x.items()
         if str(key) not in request.drop and str(key) != request.weight
     }

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,9 @@ from streamlearn.batch.conventions import sklearn_class
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DataWarning
 from streamlearn.features import tables
+from streamlearn.features.reading import warn_of_stray
 from streamlearn.features.tables import SplitTable, as_array, is_numeric, split_column
+from streamlearn.schema import Judge, Numbers, Schema, Text
 
 
 class CellError(DataError, TypeError):
@@ -35,11 +36,20 @@ def features_of(X: Any) -> tuple[Block, Sequence[Hashable]]:
     return block, range(array.shape[1])
 
 
-def renamed(block: Block, names: Mapping[Hashable, Hashable]) -> Block:
-    categories = {names[name]: column for name, column in block.categories.items()}
-    # The columns of a sparse matrix have no names but their numbers.
-    given = names if block.sparse is not None and not block.names else block.names
-    return replace(block, names=[names[name] for name in given], categories=categories)
+def read_block(block: Block, schema: Schema, learning: bool) -> Block:
+    """Read the columns of text as `schema` says. If `learning`, it judges them first."""
+    raw = {name: c for name, c in block.categories.items() if isinstance(c, tables.RawTexts)}
+    kinds = {}
+    for name, column in raw.items():
+        kind = schema.kinds.get(name)
+        if learning or kind == Numbers(unit=None):
+            cells = [
+                column.levels[code] for code in column.codes[column.codes >= 0][: Judge.sample_size]
+            ]
+            kind = schema._judge_cells(name, cells, not learning, is_typed=bool(block.names))
+        kinds[name] = kind or Text()
+    schema.kinds |= kinds
+    return tables.read_texts(block, kinds, warn_of_stray)
 
 
 def targets_of(y: Any, rows: int) -> Floats:
@@ -109,7 +119,7 @@ def _split(table: Any) -> SplitTable:
 
 
 def _joined(table: SplitTable) -> Block:
-    """A name may have both numbers and text. The survey decides between them."""
+    """A name may have both numbers and text. `ColumnCounts` decides between them."""
     numbers, names, others = table
     more = {name: c.numbers for name, c in others.items() if c.has_numbers or not c.texts.levels}
     return Block(

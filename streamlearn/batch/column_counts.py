@@ -9,14 +9,13 @@ import numpy as np
 
 from streamlearn.batch.cells import Cells, SparseCells
 from streamlearn.features.identifiers import is_identifier
+from streamlearn.features.recurrence import MEASURED_VALUES
 from streamlearn.features.values import in_order
 
 # A weight that only one row bears on would fit that row exactly, however wrong it is.
 LEAST_ROWS = 2
 # Rows with no level of their own are the reference only if there are this many, and this share.
 _REFERENCE_ROWS, _REFERENCE_SHARE = 10, 0.01
-# Words and one-hot flags repeat a few small values; measurements do not.
-_MEASURED_VALUES = 5
 _NAMES_SHOWN = 5
 
 
@@ -68,7 +67,7 @@ class ColumnCounts:
         """Whether it is 0 in a row that lacks it. Otherwise such a row has a gap."""
         if name in self._tabular or self._stated[name] + self._texts[name] == self.rows:
             return False
-        return len(self._values.get(name, ())) < _MEASURED_VALUES
+        return len(self._values.get(name, ())) < MEASURED_VALUES
 
     def gaps(self, name: Hashable) -> int:
         if self._texts[name] > self._numbers[name]:
@@ -140,8 +139,8 @@ class ColumnCounts:
             counts = np.bincount(counted, minlength=len(names)).tolist()
             counter.update(dict(zip(names, counts, strict=True)))
         if not is_sparse:
-            unsure = np.array([len(self._values[name]) < _MEASURED_VALUES for name in names], bool)
+            unsure = np.array([len(self._values[name]) < MEASURED_VALUES for name in names], bool)
             watched = finite & unsure[columns]
             for column, value in zip(columns[watched].tolist(), values[watched], strict=True):
-                if len(seen := self._values[names[column]]) < _MEASURED_VALUES:
+                if len(seen := self._values[names[column]]) < MEASURED_VALUES:
                     seen.add(value)

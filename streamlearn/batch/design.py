@@ -15,6 +15,8 @@ from streamlearn.model import Term
 
 _CELLS_AT_ONCE = 2**18
 _ROWS_SAMPLED = 2**14
+# How many rows are made up to give an online model its scales, and how many of them hold a count.
+_STAND_INS, _COUNT_SHARE = 2048, 0.1
 # The median absolute deviation of a normal law, in standard deviations.
 _NORMAL_MAD = 0.6745
 
@@ -121,6 +123,33 @@ class Design:
             )
             weight = None if weights is None else weights[rows]
             yield Block(target=y[rows], weight=weight, **features)
+
+    def stand_ins(
+        self, weights: Floats, intercept: float, error: float, rows: int
+    ) -> Iterator[Block]:
+        """Made-up rows with the fitted ones' centres, spreads and median `error`."""
+        rows, count = (
+            min(rows, _STAND_INS, _CELLS_AT_ONCE // (len(self.names) + 1)),
+            len(self.numeric),
+        )
+        random, X = np.random.default_rng(0), np.zeros((rows, len(self.names)))
+        is_present = random.random((rows, count)) < _COUNT_SHARE
+        noise = np.where(
+            self._is_count, is_present / _COUNT_SHARE**0.5, random.normal(size=(rows, count))
+        )
+        X[:, :count] = self.centres[:count] + self.spreads[:count] * noise
+        # A level's or a flag's spread is the root of its share.
+        shares = self.spreads[count:] ** 2
+        for places in map(list, map(dict.values, self.levels.values())):
+            picks = np.cumsum(shares[np.array(places, int) - count]).searchsorted(
+                random.random(rows)
+            )
+            X[:, places] = picks[:, None] == np.arange(len(places))
+        gaps = random.random((rows, len(self._flagged))) < self.spreads[self._flags] ** 2
+        X[:, self._flagged] = np.where(gaps, self.centres[self._flagged], X[:, self._flagged])
+        X[:, self._flags] = gaps
+        y = X @ weights + intercept + random.normal(0, error / _NORMAL_MAD, rows)
+        return self.blocks(X, y, None)
 
     def _write(self, cells: Cells, X: Floats) -> None:
         """Into a matrix of zeros, leaving the gaps in it."""

@@ -15,18 +15,16 @@ from streamlearn.batch import arrays
 from streamlearn.batch.cells import Floats
 from streamlearn.batch.conventions import Conventions, NotFittedError, sklearn_class
 from streamlearn.batch.dataset import Dataset, Gatherer, TooLargeError
-from streamlearn.batch.design import some_rows
 from streamlearn.batch.solving import solve
 from streamlearn.batch.summary import loss_to_resume, summary_of
 from streamlearn.contracts import Block, Fit, Solver
 from streamlearn.errors import DataError, DataWarning, UsageError
 from streamlearn.features import Level, Missing
+from streamlearn.features.tables import renamed
 from streamlearn.model import Term
 from streamlearn.registry import installed_registry
-from streamlearn.store import save_fit
-
-# `save` needs some rows, from which the online model takes its scales.
-_ROWS_KEPT, _CELLS_KEPT = 2048, 2**18
+from streamlearn.schema import Schema
+from streamlearn.store import model_of_fit, save_model
 
 
 class BatchRegressor(Conventions):
@@ -84,6 +82,7 @@ class BatchRegressor(Conventions):
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise UsageError(f"fit_intercept is True or False, not {self.fit_intercept!r}.")
         block, columns = arrays.features_of(X)
+        block = arrays.read_block(block, schema := Schema(), learning=True)
         target = arrays.targets_of(y, len(block))
         block = replace(block, target=target, weight=arrays.weights_of(sample_weight, len(block)))
         gatherer = Gatherer()
@@ -97,6 +96,8 @@ class BatchRegressor(Conventions):
         for caution in (*data.cautions, *fit.cautions):
             warnings.warn(caution, DataWarning, stacklevel=2)
         self._adopt(fit, data, columns)
+        schema.identifiers = list(data.design.identifiers)
+        self._schema = schema._export()
         self.ignored_ = np.zeros(len(kept), bool)
         self.ignored_[kept] = fit.ignored
         return self
@@ -121,16 +122,19 @@ class BatchRegressor(Conventions):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `streamlearn predict`, `inspect`, `run --resume` and `load`."""
         self._require_fitted()
-        terms = self._design.terms(self.coef_[self._places])
-        intercept = self.intercept_ if self._sample.fit_intercept else None
-        save_fit(
-            path,
-            terms,
-            intercept,
-            self._sample.blocks(),
-            self._summary,
-            online={"loss": self._loss},
+        design, weights, summary = self._design, self.coef_[self._places], self._summary
+        rows = design.stand_ins(weights, self.intercept_, summary["median_error"], summary["rows"])
+        intercept = self.intercept_ if self._has_intercept else None
+        schema, online = self._new_schema(), {"loss": self._loss}
+        save_model(
+            path, model_of_fit(design.terms(weights), intercept, rows, summary, schema, online)
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 kept a sample of the rows.
+        if sample := state.pop("_sample", None):
+            state |= {"_has_intercept": sample.fit_intercept, "_schema": Schema()._export()}
+        vars(self).update(state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -154,9 +158,7 @@ class BatchRegressor(Conventions):
             self.feature_names_in_ = np.array(columns, object)
         self._design, self._columns = design, columns
         self._summary, self._loss = summary_of(fit, data, self.solver), loss_to_resume(self.solver)
-        rows = some_rows(len(data.y), min(_ROWS_KEPT, _CELLS_KEPT // (len(design.names) + 1)))
-        weights = None if data.weights is None else data.weights[rows]
-        self._sample = replace(data, X=data.X[rows], y=data.y[rows], weights=weights)
+        self._has_intercept = data.fit_intercept
 
     def _aligned(self, X: Any) -> Block:
         block, columns = arrays.features_of(X)
@@ -168,11 +170,18 @@ class BatchRegressor(Conventions):
                 f"{self.n_features_in_} features as input."
             )
         if columns != self._columns:
-            block = arrays.renamed(block, dict(zip(columns, self._columns, strict=True)))
+            block = renamed(block, dict(zip(columns, self._columns, strict=True)))
+        block = arrays.read_block(block, self._new_schema(), learning=False)
         for name in block.categories.keys() & set(self._design.numeric):
             message = f"The numeric column {name!r} holds text, which counts as missing."
             warnings.warn(message, DataWarning, stacklevel=3)
         return block
+
+    def _new_schema(self) -> Schema:
+        schema = Schema()
+        schema._restore(self._schema)
+        schema._note(self._design.numeric, self._design.levels)
+        return schema
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -13,10 +13,10 @@ import numpy as np
 from streamlearn.checks.results import CheckOptions, Floats, Inapplicable, Refuted, shown
 from streamlearn.contracts import Block, Categories, Loss, Mirror, Task
 from streamlearn.engine import why_slow
-from streamlearn.model import Settings
+from streamlearn.model import Model, Settings
 from streamlearn.registry import installed_registry
-from streamlearn.scoring import Run
-from streamlearn.store import ModelFile, Reading, save_run
+from streamlearn.scoring import Ledger
+from streamlearn.store import ModelFile, save_model
 
 # Partners for the plugin under trial, which the host has without naming any other plugin.
 PLAIN_MIRROR = Mirror(norm="each")
@@ -52,19 +52,19 @@ def require_same_after_saving(
 ) -> str:
     """`plugins` are the model's `loss`, `mirror` and perhaps `step`, as specs or objects."""
     registry = installed_registry()
-    expected = predictions(Run(Settings.resolve(registry, **plugins)), whole)
-    run = Run(Settings.resolve(registry, **plugins))
-    early = predictions(run, before)
+    expected = predictions(Model(Settings.resolve(registry, **plugins)), whole)
+    model = Model(Settings.resolve(registry, **plugins))
+    early = predictions(model, before)
     with scratch_file() as path:
-        save_run(path, run, Reading())
+        save_model(path, model)
         file = ModelFile(path)
         objects = {k: v for k, v in plugins.items() if isinstance(v, Loss | Mirror)}
-        run = file.run(file.settings(registry, **objects))
-    found = np.concatenate([early, predictions(run, after)])
+        model = file.model(file.settings(registry, **objects))
+    found = np.concatenate([early, predictions(model, after)])
     saved = f"saved after row {len(early):,}"
     if len(found) != len(expected):
         raise Refuted(f"A run that was {saved} had {len(found):,} rows, not {len(expected):,}.")
-    if not np.isfinite([run.learner.intercept, *run.learner.terms().weights]).all():
+    if not np.isfinite([model.learner.intercept, *model.learner.terms().weights]).all():
         raise Refuted(f"After {len(found):,} ordinary rows the weights are not finite.")
     for row in np.flatnonzero(~np.isclose(found, expected, 1e-9, 0.0, equal_nan=True))[:1]:
         raise Refuted(
@@ -75,10 +75,10 @@ def require_same_after_saving(
     return f"A model {saved} of {len(found):,} ends as one that never stopped."
 
 
-def predictions(run: Run, blocks: Iterable[Block]) -> Floats:
+def predictions(model: Model, blocks: Iterable[Block]) -> Floats:
     parts = [np.empty(0)]
     for block in blocks:
-        run.take(block, lambda answers: parts.append(answers.predictions))
+        model.take(Ledger().screen(block)[0], lambda answers: parts.append(answers.predictions))
     return np.concatenate(parts)
 
 

@@ -17,9 +17,9 @@ from streamlearn.contracts import Block, Categories, Request, Source, Stream, Ta
 from streamlearn.errors import DataError, UsageError
 from streamlearn.features import records_in
 from streamlearn.inputs import open_inputs
+from streamlearn.inputs.digest import row_hashes, running_digests
 from streamlearn.inputs.formats import open_file
 from streamlearn.registry import installed_registry
-from streamlearn.store.digest import running_digests
 
 ROWS = 2000
 _MOST_CELLS_SHOWN = 4
@@ -164,7 +164,7 @@ def _prints(blocks: list[Block]) -> Iterator[tuple[int, float]]:
     """The fingerprint by which `--resume` knows each row, and its sample weight."""
     rows = digest = 0
     for block in filter(len, blocks):
-        digests = running_digests(block, rows, digest).tolist()
+        digests = running_digests(row_hashes(block, rows), rows, digest).tolist()
         weights = np.ones(len(block)) if block.weight is None else np.nan_to_num(block.weight)
         yield from zip(digests, weights.tolist(), strict=True)
         rows, digest = rows + len(block), digests[-1]

@@ -22,7 +22,7 @@ from streamlearn.checks.results import (
 from streamlearn.contracts import Block, Fit, Problem, Solver
 from streamlearn.model import Term
 from streamlearn.registry import installed_registry
-from streamlearn.store import ModelFile, save_fit
+from streamlearn.store import ModelFile, model_of_fit, save_model
 
 # Small positive weights on large features, which a usual penalty or constraint hardly moves.
 _WEIGHTS = np.array([0.5, 0.3, 0.2])
@@ -198,9 +198,10 @@ def saves_and_resumes(probe: SolverProbe) -> str:
     if fit.guarantee is not None and {"bound", "delta", "assumptions"} - set(fit.guarantee):
         raise Refuted(f"A guarantee has bound, delta and assumptions, not {fit.guarantee!r}.")
     with learning.scratch_file() as path:
-        save_fit(path, list(map(Term, names, *parts)), float(fit.intercept), [rows], summary)
+        terms = list(map(Term, names, *parts))
+        save_model(path, model_of_fit(terms, float(fit.intercept), [rows], summary))
         file = ModelFile(path)
-        found = learning.predictions(file.run(file.settings(installed_registry())), [rows])
+        found = learning.predictions(file.model(file.settings(installed_registry())), [rows])
     expected = problem.X[0] @ fit.weights + fit.intercept
     if not (agree(found[0], expected) and np.isfinite(found).all()):
         raise Refuted(f"The fit predicts {shown(expected)}, and its saved model {shown(found[0])}.")

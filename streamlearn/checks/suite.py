@@ -23,6 +23,8 @@ _SUITES: dict[str, tuple[Any, Mapping[str, Check]]] = {
     "solver": (solver.SolverProbe, solver.CHECKS),
 }
 
+__all__ = ["CheckOptions", "Result", "run_checks"]
+
 
 def run_checks(
     kind: str, plugin: object, options: CheckOptions, only: Container[str] | None = None

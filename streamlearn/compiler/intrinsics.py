@@ -18,6 +18,7 @@ from numba.extending import (
     lower_setattr_generic,
 )
 
+from streamlearn.compiler.layout import VECTOR_WIDTH, declared, is_record, layout, size_of
 from streamlearn.compiler.types import (
     ColumnPointer,
     Mask,
@@ -26,7 +27,6 @@ from streamlearn.compiler.types import (
     of_width,
     type_of,
 )
-from streamlearn.engine.layout import VECTOR_WIDTH, declared, is_record, layout, size_of
 
 Intrinsic = Callable[..., Any]
 

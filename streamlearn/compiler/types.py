@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from streamlearn.engine.layout import Column, Lanes, Record, is_record
+from streamlearn.compiler.layout import Column, Lanes, Record, is_record
 
 POINTER = ir.IntType(8).as_pointer()
 

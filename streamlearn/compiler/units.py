@@ -27,7 +27,7 @@ from streamlearn.contracts.signatures import Place
 _log = logging.getLogger("streamlearn")
 
 _ARGUMENT_TABLE = "streamlearn_arguments"
-# libm's versions take one number at a time; ours, in `stages.elementary`, fill a vector.
+# libm's versions take one number at a time; ours, in `elementary`, fill a vector.
 _VECTORISED = ("exp", "log", "sinh", "pow")
 _LIBM_CALL = re.compile(rf"@(?:llvm\.)?({'|'.join(_VECTORISED)})(?:\.f64)?\(")
 # numba marks code that holds an address in this process.
@@ -210,8 +210,7 @@ def _engine_code(unit: Unit) -> bytes:
     key = _key(unit.module)
     if bitcode := cache.read(key):
         return bitcode
-    from streamlearn.compiler import frontend
-    from streamlearn.engine.stages import elementary
+    from streamlearn.compiler import elementary, frontend
 
     module = importlib.import_module(unit.module)
     entries = {name: getattr(module, name) for name in unit.entries}

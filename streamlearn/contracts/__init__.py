@@ -1,12 +1,13 @@
 """What a plugin hands over."""
 
-from streamlearn.contracts.block import Block, Categories, Fault, SparseRows, is_missing
+from streamlearn.contracts.block import Block, Categories, Fault, SparseRows
 from streamlearn.contracts.geometry import Geometry
 from streamlearn.contracts.law import Law
 from streamlearn.contracts.loss import Loss, Task
 from streamlearn.contracts.mirror import Mirror
 from streamlearn.contracts.solver import Fit, Problem, Solver
 from streamlearn.contracts.source import Request, Source, Stream
+from streamlearn.schema.texts import is_missing
 
 __all__ = [
     "Block",

@@ -11,16 +11,6 @@ from numpy.typing import NDArray
 
 from streamlearn.errors import PluginError
 
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
-# In lower case this is a common level, as in small, big or none.
-_MISSING_AS_SPELT = "None"
-
-
-def is_missing(text: str) -> bool:
-    """Whether `text` is one of the usual spellings of "no value"."""
-    text = text.strip()
-    return text == _MISSING_AS_SPELT or text.lower() in _MISSING
-
 
 @dataclass(frozen=True)
 class Categories:
@@ -33,7 +23,7 @@ class Categories:
         _require(_within(self.codes, -1, len(self.levels)), "codes lie from -1 to the last level")
 
     def __getitem__(self, rows: slice) -> Categories:
-        return Categories(self.codes[rows], self.levels)
+        return replace(self, codes=self.codes[rows])
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts.block import Block
 from streamlearn.contracts.law import Law
 from streamlearn.contracts.loss import Task
+from streamlearn.schema import Schema
 
 LossOnArrays = Callable[[NDArray[np.float64], NDArray[np.float64]], NDArray[np.float64]]
 
@@ -42,9 +43,12 @@ class Request:
     optional
         The names, among `weight`, `drop` and `categorical`, that the input is allowed to lack. It
         has the `target` too if that comes from an earlier input, and a format may have its own.
+    schema
+        What earlier inputs showed of the columns. A format of text cells gives its `kinds` to a
+        `Judge`, so that it reads them as every other format does.
     conventions
-        What earlier inputs showed of how they are written, such as a column's decimal mark. A
-        source may add to it, and consult it where its own input is ambiguous. A model keeps it.
+        Anything else that earlier inputs showed of how they are written. A source may add to it,
+        and consult it where its own input is ambiguous. A model keeps it.
     labelled
         False if the rows are only to be predicted. Then no column is the target or the weight, no
         row is skipped for its label, and every row's target is missing.
@@ -72,6 +76,7 @@ class Request:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     optional: Sequence[str] = ()
+    schema: Schema = field(default_factory=Schema)
     conventions: dict[str, str] = field(default_factory=dict)
     labelled: bool = True
     carry: Sequence[str] = ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, ClassVar
 
-from streamlearn.engine.layout import Column, Lanes, Names, Record
+from streamlearn.compiler.layout import Column, Lanes, Names, Record
 from streamlearn.engine.state import Dense, Entries, Loop, Model, Sparse
 
 SEED_VALUES = 5

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from streamlearn.compiler import units
 from streamlearn.compiler.interpreter import Interpreter, PluginFailure, describe, evaluate
+from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.auto_memory import (
     Readout,
@@ -24,7 +25,6 @@ from streamlearn.engine.auto_memory import (
 )
 from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.layout import VECTOR_WIDTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.plugin_units import loop_unit
 from streamlearn.engine.rows import Batch, Rows, StoppedError, row_format
@@ -77,6 +77,7 @@ class Engine:
     ):
         check_step(mirror, step)
         self.scales_features = step is None
+        self._rival_has_all = False
         self._steps_whole = mirror.step is not None
         self._counts_declared = step is not None and bool(mirror.normalise or mirror.step)
         # Machine code keeps the GIL, but a plugin that runs in Python lets other threads in.
@@ -180,8 +181,14 @@ class Engine:
     def has_held_a_number(self, column: int) -> bool:
         return bool(self._dense["missing"][column] < self.rows)
 
-    def packer(self, entries: int = 0) -> Callable[..., bytes]:
-        """Packs `(columns, entries, target, weight, *numbers, *features, *values)`."""
+    def packer(self, entries: int = 0, is_reused: bool = False) -> Callable[..., bytes]:
+        """Packs `(columns, entries, target, weight, *numbers, *features, *values)`, for one row.
+
+        If it `is_reused` for many, a rival needs room for every feature from now on.
+        """
+        if is_reused and entries and not self._rival_has_all:
+            self._rival_has_all = True
+            self._make_room_for_features()
         self._make_room(entries)
         return row_format(self._dense.size, entries).pack
 
@@ -285,6 +292,8 @@ class Engine:
             self._loop.parts["vector"].reserve(self._dense.size + self._sparse.size)
         if self.scales_features:
             self._loop.parts["slots"].reserve(self._sparse.size + 1)
+            if self._rival_has_all:
+                self._models[1].parts["sparse"].reserve(self._sparse.size + 1)
 
     def _use_columns(self) -> None:
         self._make_room_for_features()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.layout import CACHE_LINE, VECTOR_WIDTH, declared, is_record, layout
+from streamlearn.compiler.layout import CACHE_LINE, VECTOR_WIDTH, declared, is_record, layout
 
 # Processors fetch cache lines in aligned pairs.
 _ALIGNMENT = 2 * CACHE_LINE

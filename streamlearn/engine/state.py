@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from streamlearn.engine.layout import Column, Lanes, Names, Record
+from streamlearn.compiler.layout import Column, Lanes, Names, Record
 
 AUTO_LANES = 4
 # The textbook loop treats its intercept as this sparse feature, which no name is ever given.

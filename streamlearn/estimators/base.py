@@ -2,32 +2,31 @@
 
 from __future__ import annotations
 
+import copy
 import functools
-import warnings
 from collections.abc import Hashable, Mapping
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 from streamlearn.contracts import Loss, Mirror, Task
 from streamlearn.engine import check_step
-from streamlearn.errors import DataWarning, UsageError
+from streamlearn.errors import UsageError, warn
 from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
-from streamlearn.model import Learner, Settings
+from streamlearn.model import Learner, Model, Settings
 from streamlearn.registry import installed_registry
-from streamlearn.store import Reading, save_model
+from streamlearn.store import save_model
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import VERSION, require_known
-from streamlearn.store.migration import migrate_learner
+from streamlearn.store.migration import migrate_pickle
 
 _ESTIMATOR_FOR = {"regression": "SMDRegressor", "binary": "SMDClassifier"}
 
 
 class LinearEstimator:
-    """Holds the constructor's arguments, and builds its learner when first used."""
+    """Holds the constructor's arguments, and builds its model when first used."""
 
     _task: ClassVar[Task]
-    # How the command line read its files, if it came from there.
-    _reading: Reading | None = None
 
     def __init__(
         self,
@@ -63,34 +62,28 @@ class LinearEstimator:
 
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
         """A table of what each feature adds to the prediction, or to the margin."""
-        return explain(self._learner, x, decimals)
+        return explain(self._model, x, decimals)
 
     def save(self, path: StrPath) -> None:
         """Write the model, atomically, for `streamlearn.load` or the command line."""
-        save_model(path, self._model, self._reading)
+        save_model(path, self._model)
 
     @property
     def _learner(self) -> Learner:
-        raise NotImplementedError
+        return self._model.learner
 
     def _predictions(self, X: Any) -> Floats:
-        block, space = block_of(X), self._learner.space
-        if (
-            space.columns
-            and block.numbers is not None
-            and not any(map(space.is_numeric, block.names))
-        ):
+        space = self._learner.space
+        block = space.reader.read_block(block_of(X))
+        names = [*block.names, *block.categories]
+        if space.columns and block.numbers is not None and not any(map(space.is_numeric, names)):
             known = next(iter(space.columns))
-            message = f"X has none of the numeric features that were learnt, such as {known!r}."
-            warnings.warn(message, DataWarning, stacklevel=3)
-        return self._learner.run_block(block)
-
-    def _new_model(self, settings: Settings) -> Any:
-        raise NotImplementedError
+            warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
+        return self._model.predict(block)
 
     @functools.cached_property
-    def _model(self) -> Any:
-        return self._new_model(self._settings())
+    def _model(self) -> Model:
+        return Model(self._settings())
 
     def _settings(self) -> Settings:
         settings = Settings.resolve(
@@ -106,17 +99,24 @@ class LinearEstimator:
         if (task := settings.loss.task) != self._task:
             name = repr(self.loss) if isinstance(self.loss, str) else "given"
             raise UsageError(f"The loss {name} is for a {task} task: use {_ESTIMATOR_FOR[task]}.")
-        return settings
+        return replace(settings, positive=getattr(self, "positive", None))
+
+    def _state(self, is_stored: bool) -> dict[str, Any]:
+        attributes = dict(vars(self))
+        model = attributes.pop("_model", None)
+        learnt = model.export(is_stored) if model and model.rows else None
+        return {"version": VERSION, "attributes": attributes, "learnt": learnt}
 
     def __getstate__(self) -> dict[str, Any]:
-        attributes = dict(vars(self))
-        attributes.pop("_reading", None)
-        has_learnt = attributes.pop("_model", None) is not None and self._learner.rows > 0
-        learnt = self._model.export() if has_learnt else None
-        return {"version": VERSION, "attributes": attributes, "learnt": learnt}
+        return self._state(is_stored=True)
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         require_known(state["version"], "This pickle")
         vars(self).update(state["attributes"])
         if state["learnt"] is not None:
-            self._model.restore(migrate_learner(state["learnt"], state["version"]))
+            self._model.restore(migrate_pickle(state["learnt"], state["version"]))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = object.__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self._state(is_stored=False), memo))
+        return twin

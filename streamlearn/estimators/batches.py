@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import DataError
 from streamlearn.features import split_row, tables
-from streamlearn.features.tables import as_array, as_frame, is_numeric, no_targets
+from streamlearn.features.tables import RawTexts, as_array, as_frame, is_numeric, no_targets
 from streamlearn.model.learner import checked_target, checked_weight
+from streamlearn.schema import Category
 
 Floats = NDArray[np.float64]
 
@@ -84,7 +85,13 @@ def _from_frame(frame: Any) -> Block:
     numbers, names, others = tables.split_frame(frame)
     if any(column.has_numbers for column in others.values()):
         # Dates, or numbers mixed with text: each cell says what it is.
-        return _from_records(list(frame.iter_rows(named=True)))
+        rows = list(frame.iter_rows(named=True))
+        for name, (_, texts) in others.items():
+            for row, code in zip(
+                rows, () if isinstance(texts, RawTexts) else texts.codes, strict=False
+            ):
+                row[name] = None if code < 0 else Category(texts.levels[code])
+        return _from_records(rows)
     return Block(
         target=no_targets(len(frame)),
         numbers=numbers if names else None,

@@ -13,7 +13,7 @@ from streamlearn.contracts import Categories, Loss, Mirror
 from streamlearn.estimators import batches
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features import DEFAULT_MAX_FEATURES
-from streamlearn.model import BinaryLearner, Learner, Settings
+from streamlearn.model import TwoLabelHead
 
 
 class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
@@ -64,8 +64,8 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
 
     def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> Any:
         """Predict the label of `x`."""
-        model = self._model
-        return model.label_at(model.learner.predict_row(x))
+        head = self._head
+        return head.label_at(head.learner.predict_row(x))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The chance of each label.
@@ -73,7 +73,7 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
         A loss that gives no probabilities, such as hinge, gets an uncalibrated score between 0
         and 1 that rises with the margin, so that ranking metrics and ensembles still work.
         """
-        learner = self._model.learner
+        learner = self._model.head.learner
         margin, probability = learner.predict_row(x), learner.settings.loss.probability
         return self._by_label(float((probability or uncalibrated_score)(margin)))
 
@@ -82,12 +82,12 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
         block = batches.block_of(X)
         labels, weight = batches.labels_of(y, len(block)), batches.weights_of(w, len(block))
         target = Categories(np.where(weight > 0, labels.codes, -1), labels.levels)
-        self._model.run_block(replace(block, target=target, weight=weight))
+        self._model.learn(replace(block, target=target, weight=weight))
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row's label: a series for a frame, and otherwise an array."""
         margins = self._predictions(X)
-        answers = [self._model.label_at(-1.0), self._model.label_at(1.0)]
+        answers = [self._head.label_at(-1.0), self._head.label_at(1.0)]
         choices = np.array(answers, None if type(answers[0]) is type(answers[1]) else object)
         return batches.series_like(X, choices[(margins > 0).astype(int)])
 
@@ -102,17 +102,14 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
         return batches.frame_like(X, self._by_label(chances))
 
     def _by_label(self, chance: Any) -> dict[Any, Any]:
-        negative, positive = self._model.labels.pair
+        negative, positive = self._head.pair
         if negative is None or positive is None:
             return {positive if negative is None else negative: chance * 0.0 + 1.0}
         return {negative: 1.0 - chance, positive: chance}
 
     @property
-    def _learner(self) -> Learner:
-        return self._model.learner  # type: ignore[no-any-return]
-
-    def _new_model(self, settings: Settings) -> BinaryLearner:
-        return BinaryLearner(settings, self.positive)
+    def _head(self) -> TwoLabelHead:
+        return self._model.head  # type: ignore[return-value]
 
 
 def uncalibrated_score(margin: Any) -> Any:

@@ -6,20 +6,21 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from streamlearn.features import Level, Missing, split_row
-from streamlearn.model import Learner, Tail
+from streamlearn.features import Level, Missing
+from streamlearn.model import Model, Tail
 
 _ROUNDING = 1e-9
 
 
-def explain(learner: Learner, x: Mapping[Any, Any], decimals: int) -> str:
+def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     """One line for each feature that counts, largest first.
 
     They add up to the prediction, or under a log link to its logarithm.
     """
     from river.utils import pretty
 
-    numbers, texts = split_row(x)
+    learner = model.learner
+    numbers, texts = learner.space.reader.split(x, learning=False)
     lines = [("Intercept", 1.0, learner.intercept)]
     terms = list(learner.terms())
     beyond = {
@@ -46,7 +47,7 @@ def explain(learner: Learner, x: Mapping[Any, Any], decimals: int) -> str:
     lines.sort(key=lambda line: -abs(line[1] * line[2]))
 
     contributions = [value * weight for _, value, weight in lines]
-    answer = learner.predict_row(x)
+    answer = model.predict_row(x)
     rest = (math.log(answer) if learner.settings.loss.link == "log" else answer) - sum(
         contributions
     )

@@ -24,10 +24,6 @@ def load(
     """
     file = ModelFile(path)
     settings = file.settings(installed_registry(), loss=loss, mirror=mirror)
-    options = settings.options
-    is_binary = file.task == "binary"
-    model = (
-        SMDClassifier(positive=file.positive, **options) if is_binary else SMDRegressor(**options)
-    )
-    model._model, model._reading = file.model(settings), file.reading
+    model = (SMDClassifier if file.task == "binary" else SMDRegressor)(**settings.options)
+    model._model = file.model(settings)
     return model

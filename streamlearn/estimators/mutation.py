@@ -56,5 +56,5 @@ class MutableEstimator(LinearEstimator):
                     f"{getattr(self, name)!r} to {value!r}. Start afresh with "
                     f"clone({{{name!r}: {value!r}}})."
                 )
-            changed._model.restore(self._model.export())
+            changed._model.restore(self._model.export(is_stored=False) | {"guarantee": None})
         self.__dict__ = vars(changed)

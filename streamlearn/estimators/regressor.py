@@ -12,7 +12,6 @@ from streamlearn.contracts import Loss, Mirror
 from streamlearn.estimators import batches
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features import DEFAULT_MAX_FEATURES
-from streamlearn.model import Learner, Settings
 
 
 class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):
@@ -81,15 +80,8 @@ class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):
         """
         block = batches.block_of(X)
         target, weight = batches.targets_of(y, len(block)), batches.weights_of(w, len(block))
-        self._model.run_block(replace(block, target=target, weight=weight))
+        self._model.learn(replace(block, target=target, weight=weight))
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row of `X`: a series for a frame, and otherwise an array."""
         return batches.series_like(X, self._predictions(X))
-
-    @property
-    def _learner(self) -> Learner:
-        return self._model  # type: ignore[no-any-return]
-
-    def _new_model(self, settings: Settings) -> Learner:
-        return Learner(settings)

@@ -1,7 +1,6 @@
 """From names to the numbers by which the engine knows features."""
 
 from streamlearn.features.blocks import BlockEncoder, records_in
-from streamlearn.features.kinds import Kinds
 from streamlearn.features.names import DEFAULT_MAX_FEATURES, Level, Missing, SparseNames
 from streamlearn.features.space import FeatureSpace
 from streamlearn.features.values import split_row
@@ -10,7 +9,6 @@ __all__ = [
     "DEFAULT_MAX_FEATURES",
     "BlockEncoder",
     "FeatureSpace",
-    "Kinds",
     "Level",
     "Missing",
     "SparseNames",

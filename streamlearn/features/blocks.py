@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,9 @@ from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.engine import Rows
 from streamlearn.features.names import UNKNOWN
 from streamlearn.features.space import FeatureSpace
+from streamlearn.features.tables import RawTexts
 from streamlearn.features.values import in_order
+from streamlearn.schema import Category
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -37,7 +38,10 @@ def records_in(block: Block) -> Iterator[Mapping[Any, Any]]:
             record.update(zip(block.names, block.numbers[row].tolist(), strict=True))
         for name, column in block.categories.items():
             if (code := column.codes[row]) >= 0:
-                record[name] = column.levels[code]
+                level = column.levels[code]
+                record[name] = level if isinstance(column, RawTexts) else Category(level)
+            elif isinstance(column, RawTexts):
+                record.setdefault(name, None)
         yield record
 
 
@@ -58,8 +62,11 @@ class BlockEncoder:
             return False
         if any(map(space.is_numeric, block.categories)):
             return False
-        if block.numbers is not None and space.names.levels:
-            codes = [at for at, name in enumerate(block.names) if space.is_text(name)]
+        if any(isinstance(column, RawTexts) for column in block.categories.values()):
+            return False
+        declared = space.reader.schema.categorical
+        if block.numbers is not None and (space.names.levels or declared):
+            codes = [at for at, n in enumerate(block.names) if space.is_text(n) or n in declared]
             if np.isfinite(block.numbers[:, codes]).any():
                 return False
         if not learning:
@@ -112,10 +119,13 @@ class BlockEncoder:
         order = [position.get(name, -1) for name in self._space.columns]
         if order == list(range(numbers.shape[1])):
             return numbers
-        if -1 in order:
-            absent = math.nan if self._space.engine.scales_features else 0.0
-            numbers = np.column_stack([numbers, np.full(len(numbers), absent)])
-        return numbers.take(order, axis=1)
+        dense = (
+            numbers.take(order, axis=1) if numbers.size else np.empty((len(numbers), len(order)))
+        )
+        for at, name in enumerate(self._space.columns):
+            if order[at] < 0:
+                dense[:, at] = self._space.value_if_absent(name)
+        return dense
 
     def _level_features(self, name: Hashable, column: Categories, learnt: list[int]) -> Integers:
         names = self._space.names

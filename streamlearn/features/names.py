@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 import zlib
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -11,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.errors import DataWarning
+from streamlearn.errors import warn
+from streamlearn.features.identifiers import disguise
 
 DEFAULT_MAX_FEATURES = 1_000_000
 HASHED_FEATURES = 2**18
@@ -46,6 +46,8 @@ class SparseNames:
         self.numeric: dict[Hashable, int] = {}
         self.levels: dict[Hashable, dict[str, int]] = {}
         self.flags: dict[Hashable, int] = {}
+        # The text columns some of whose levels are known only by their hashes.
+        self.disguised: set[Hashable] = set()
         self.size = first
         self.room = limit
         self.first_hashed = UNKNOWN
@@ -80,6 +82,10 @@ class SparseNames:
 
     def of_level(self, key: Hashable, text: str, learning: bool) -> int:
         if key in self.levels and (feature := self.levels[key].get(text)):
+            return feature
+        if key in self.disguised and (feature := self.levels[key].get(disguise(text))):
+            if learning:
+                self.levels[key][text] = self.levels[key].pop(disguise(text))
             return feature
         if not (learning and self.room):
             if learning and len(self.levels) < _TEXT_COLUMNS_NOTED:
@@ -121,7 +127,9 @@ class SparseNames:
             ids[feature] = -1 if key in but else self.of_number(key, learning=True)
         for key, feature in other.flags.items():
             ids[feature] = self.of_flag(key)
+        self.disguised |= other.disguised
         for key, levels in other.levels.items():
+            self.levels.setdefault(key, {})
             ids[list(levels.values())] = [self.of_level(key, text, True) for text in levels]
         if other.is_hashing:
             self.first_hashed = self.first_hashed or self._take(HASHED_FEATURES)
@@ -148,6 +156,7 @@ class SparseNames:
             "room": self.room,
             "numbers": _listed(self.numeric),
             "levels": [{"column": key, **_listed(ids)} for key, ids in self.levels.items()],
+            "disguised": [key for key in self.levels if key in self.disguised],
             "flags": _listed(self.flags),
             "first_hashed": self.first_hashed,
             "first_position": self.first_position,
@@ -160,6 +169,7 @@ class SparseNames:
         names = cls(state["ids"], state["room"])
         names.numeric, names.flags = names._table(state["numbers"]), names._table(state["flags"])
         names.levels = {levels["column"]: names._table(levels) for levels in state["levels"]}
+        names.disguised = names.levels.keys() & state["disguised"]
         names.first_hashed = state["first_hashed"]
         names.first_position, names.positions = state["first_position"], state["positions"]
         if names.is_hashing:
@@ -190,12 +200,10 @@ class SparseNames:
         if not self.is_hashing:
             if not learning:
                 return UNKNOWN
-            warnings.warn(
+            warn(
                 f"The limit on feature names was reached at {name[:60]!r}. New names now share "
                 f"{HASHED_FEATURES:,} hashed weights. Drop any column of identifiers, or raise "
-                "max_features (--max-features).",
-                DataWarning,
-                stacklevel=2,
+                "max_features (--max-features)."
             )
             self.first_hashed = self._take(HASHED_FEATURES)
         return self.first_hashed + zlib.crc32(name.encode(errors="replace")) % HASHED_FEATURES

@@ -12,7 +12,9 @@ from collections.abc import Hashable, Mapping
 
 WINDOW_ROWS = 32
 # Words and one-hot flags repeat a few small values; measurements do not.
-_MEASURED_VALUES = 5
+MEASURED_VALUES = 5
+# More keys than this, or more rare ones, are a vocabulary, whose weights vary as measurements do.
+_MOST_OPTIONAL_KEYS, _MOST_RARE_SHARE = 100, 0.25
 # About the chance that one word's weights lie as close together. There are very many words.
 _COINCIDENCE = 1e-7
 
@@ -35,13 +37,16 @@ class Window:
         self.rows += bool(values)
 
     def looks_measured(self, key: Hashable) -> bool:
-        return len(self._distinct(key)) >= _MEASURED_VALUES
+        return len(self._distinct(key)) >= MEASURED_VALUES
 
     def columns(self) -> dict[Hashable, float]:
         """The keys that have behaved as columns, each with a typical value."""
         found = {}
-        for key, values in self.values.items():
-            if len(values) >= _MEASURED_VALUES and self._is_column(key):
+        common = [key for key, values in self.values.items() if len(values) >= MEASURED_VALUES]
+        keys = len(self.values)
+        are_fields = keys <= _MOST_OPTIONAL_KEYS and keys - len(common) <= _MOST_RARE_SHARE * keys
+        for key in common:
+            if self._is_column(key) or (are_fields and self.looks_measured(key)):
                 distinct = sorted(self._distinct(key))
                 found[key] = distinct[len(distinct) // 2]
         return found
@@ -54,7 +59,7 @@ class Window:
         # Values far from zero, such as times, cannot be learnt uncentred, however often absent.
         if len(distinct) < 2:
             return False
-        tries = max(len(distinct), _MEASURED_VALUES) - 1
+        tries = max(len(distinct), MEASURED_VALUES) - 1
         greatest_span = min(map(abs, distinct)) * _COINCIDENCE ** (1 / tries)
         return bool(max(distinct) - min(distinct) < greatest_span)
 

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from streamlearn.engine import Engine
-from streamlearn.errors import DataWarning
-from streamlearn.features.kinds import Kinds
 from streamlearn.features.names import SparseNames
+from streamlearn.features.reading import RowReader
 from streamlearn.features.recurrence import WINDOW_ROWS, Window
-from streamlearn.features.values import in_order, split_row
+from streamlearn.features.values import in_order
+from streamlearn.schema import Schema
 
 # Every row pays for every column, so keys that come and go must not pile up as columns.
 _COLUMNS_PER_KEY = 4
@@ -22,35 +21,70 @@ _COLUMNS_PER_KEY = 4
 class FeatureSpace:
     """The names of one engine's features. `on_change` hears when the columns change."""
 
-    def __init__(self, engine: Engine, max_features: int, on_change: Callable[[], None]):
+    def __init__(
+        self, engine: Engine, schema: Schema, max_features: int, on_change: Callable[[], None]
+    ):
         self.engine = engine
+        self.reader = RowReader(schema, self)
         self.columns: dict[Hashable, int] = {}
         self.names = SparseNames(engine.first_feature, max_features)
         self.window = Window()
         self.missing_text: Counter[Hashable] = Counter()
         self.has_times = False
         self._on_change = on_change
-        self._warned: set[Hashable] = set()
+
+    @property
+    def is_open(self) -> bool:
+        """True in the first rows, while a dictionary's text may be judged anew."""
+        return self.engine.rows < WINDOW_ROWS
 
     @property
     def is_young(self) -> bool:
-        """Whether rows can still decide what the first row's keys are."""
-        return self.engine.rows < (WINDOW_ROWS if self.engine.scales_features else 1)
+        """True in the first rows, while a column may still turn out to be a count."""
+        return self.is_open if self.engine.scales_features else not self.engine.rows
 
     @property
     def is_steady(self) -> bool:
         """Whether a row of known columns can be learnt with no bookkeeping."""
-        return not self.window.rows and not self.is_young
+        return not self.window.rows and not self.is_young and not self.reader.schema._samples
 
     def is_numeric(self, key: Hashable) -> bool:
         return key in self.columns or bool(self.names.known_number(key))
 
+    def has_numbers(self, key: Hashable) -> bool:
+        """Unlike `is_numeric`, false for a column that has held only gaps."""
+        if key in self.columns:
+            return self.engine.has_held_a_number(self.columns[key])
+        return bool(self.names.known_number(key))
+
     def is_text(self, key: Hashable) -> bool:
         return key in self.names.levels and not self.is_numeric(key)
 
-    def kinds(self) -> Kinds:
-        held = (key for key, at in self.columns.items() if self.engine.has_held_a_number(at))
-        return Kinds.of(held, self.names)
+    def kinds(self) -> tuple[list[str], list[str]]:
+        """The numeric and the text columns that a file could have."""
+        numeric = [key for key in self.columns if isinstance(key, str) and self.has_numbers(key)]
+        text = [key for key in self.names.levels if isinstance(key, str) and self.is_text(key)]
+        return numeric, text
+
+    def value_if_absent(self, key: Hashable) -> float:
+        """For a column that a dictionary lacks."""
+        is_flag = getattr(self.reader.schema.kinds.get(key), "is_flag", False)
+        return math.nan if self.engine.scales_features and not is_flag else 0.0
+
+    def expect_times(self) -> None:
+        if not self.has_times:
+            self.has_times = True
+            self._on_change()
+
+    def forget_number(self, key: Hashable) -> None:
+        """The key has turned out to hold text."""
+        self.missing_text[key] = self.missing().get(key, 0)
+        self.window.values.pop(key, None)
+        if key in self.columns:
+            self._cut_columns([key])
+        elif self.engine.scales_features and key in self.names.numeric:
+            self.engine.cut_feature(self.names.numeric[key], 0.0)
+        self.names.numeric.pop(key, None)
 
     def declare_positions(self, width: int) -> None:
         """Expect the columns of a sparse matrix."""
@@ -58,30 +92,21 @@ class FeatureSpace:
             self.engine.declare(features)
 
     def run_row(
-        self, x: Mapping[Any, Any], target: float, weight: float, absent: float = math.nan
+        self, x: Mapping[Any, Any], target: float, weight: float, is_record: bool = True
     ) -> float:
-        """Predict a row, and learn it if `weight` is positive. A column it lacks is `absent`."""
-        learning, engine = weight > 0, self.engine
-        is_record = math.isnan(absent)
-        times: list[Hashable] = []
-        numbers, texts = split_row(x, times)
-        if learning and times and not self.has_times:
-            self.has_times = True
-            self._on_change()
-        self._settle_texts(numbers, texts, learning)
-        if self.names.levels:
-            self._settle_codes(numbers, texts)
+        """Predict a row, and learn it if `weight` is positive. It is a record, or from a matrix."""
+        learning, engine, text_columns = weight > 0, self.engine, len(self.names.levels)
+        numbers, texts = self.reader.split(x, learning)
         # Without scaling, a column is only a faster home for a number, which a matrix can't use.
-        is_young = learning and self.is_young and (engine.scales_features or math.isnan(absent))
+        is_young = learning and self.is_young and (engine.scales_features or is_record)
         if is_young:
             self._correct_first_guess(numbers)
-        if not engine.scales_features:
-            absent = 0.0
         counts = {key: value for key, value in numbers.items() if key not in self.columns}
 
         features, values = self._entries(counts, texts, learning)
         engine.reserve(self.names.size)
-        dense = [numbers.get(key, absent) for key in self.columns]
+        absent = self.value_if_absent if is_record else lambda _: 0.0
+        dense = [numbers[key] if key in numbers else absent(key) for key in self.columns]
         pack, sizes = engine.packer(len(values)), (len(dense), len(values))
         prediction = engine.run_packed(pack(*sizes, target, weight, *dense, *features, *values))
         if math.isnan(prediction):
@@ -89,6 +114,11 @@ class FeatureSpace:
         # A matrix's rows are judged only while the model is young, wherever its blocks end.
         if learning and (is_young or is_record):
             self._watch(numbers if is_young else counts, len(numbers), is_young)
+        if learning and self.reader.schema._samples and not self.is_open:
+            self.reader.schema._samples.clear()
+            self._on_change()
+        if len(self.names.levels) != text_columns:
+            self._on_change()
         return prediction
 
     def missing(self) -> dict[Hashable, int]:
@@ -147,31 +177,6 @@ class FeatureSpace:
         else:
             absent = [key for key in self.columns if key not in numbers]
             self._cut_columns([key for key in absent if not self.window.looks_measured(key)])
-
-    def _settle_texts(
-        self, numbers: dict[Hashable, float], texts: dict[Hashable, str], learning: bool
-    ) -> None:
-        """Text under a numeric name is a missing number, unless that name never had a number."""
-        for key in [key for key in texts if self.is_numeric(key)]:
-            if key in self.columns and not self.engine.has_held_a_number(self.columns[key]):
-                if learning:
-                    self.missing_text[key] = self.missing().get(key, 0)
-                    self._cut_columns([key])
-                continue
-            numbers[key] = math.nan
-            text = texts.pop(key)
-            if key not in self._warned:
-                self._warned.add(key)
-                message = f"The numeric feature {key!r} holds the text {text[:60]!r}"
-                warnings.warn(f"{message}, which counts as missing.", DataWarning, stacklevel=5)
-
-    def _settle_codes(self, numbers: dict[Hashable, float], texts: dict[Hashable, str]) -> None:
-        """A number that spells a known level is that level: a frame may hold a file's codes."""
-        for key in [key for key in self.names.levels.keys() & numbers.keys() if self.is_text(key)]:
-            spelt = repr(numbers[key]).removesuffix(".0")
-            if spelt in self.names.levels[key]:
-                texts[key] = spelt
-                del numbers[key]
 
     def _watch(self, numbers: dict[Hashable, float], row_size: int, was_young: bool) -> None:
         was_open = self.window.rows

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,16 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.errors import DataError
 from streamlearn.features.values import split_row
+from streamlearn.schema import Category, Kind, Text, level_of
 
 Floats = NDArray[np.float64]
 
 # Looking columns up by number takes memory for each, used or not.
 _WIDEST_TABLE = 2**26
+
+
+class RawTexts(Categories):
+    """A column of text from Python, which may yet prove to hold numbers or dates."""
 
 
 class SplitColumn(NamedTuple):
@@ -68,6 +74,8 @@ def as_frame(X: Any) -> Any:
     import narwhals.stable.v2 as nw
 
     try:
+        if type(X).__name__ == "RecordBatch":
+            return nw.from_arrow(X, backend="pyarrow")
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise DataError(f"Give each column of X a name of its own. {error}") from None
@@ -84,11 +92,12 @@ def split_frame(frame: Any) -> SplitTable:
             continue
         column = frame.get_column(name)
         cells = column.to_list()
-        if dtype == nw.Categorical:
+        is_category = dtype in (nw.Categorical, nw.Enum)
+        if is_category:
             # Its type says that it is a category, whatever the values are.
             pairs = zip(cells, column.is_null().to_list(), strict=True)
             cells = [None if is_gap else str(cell) for cell, is_gap in pairs]
-        others[name] = split_column(name, cells)
+        others[name] = split_column(name, cells, is_category)
     if not places:
         return SplitTable(np.empty((len(frame), 0)), [], others)
     numeric = frame[:, list(places.values())] if others else frame
@@ -99,7 +108,7 @@ def split_frame(frame: Any) -> SplitTable:
     return SplitTable(numbers, list(places), others)
 
 
-def split_column(name: Hashable, cells: Sequence[Any]) -> SplitColumn:
+def split_column(name: Hashable, cells: Sequence[Any], is_category: bool = False) -> SplitColumn:
     """Each distinct cell is read once, as `split_row` reads it."""
     try:
         distinct: Any = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
@@ -110,7 +119,42 @@ def split_column(name: Hashable, cells: Sequence[Any]) -> SplitColumn:
     levels: dict[str, int] = {}
     codes = [levels.setdefault(str(text[name]), len(levels)) if text else -1 for _, text in parts]
     numbers = np.array([number.get(name, np.nan) for number, _ in parts], float)
-    return SplitColumn(numbers[places], Categories(np.array(codes, int)[places], list(levels)))
+    is_category = is_category or any(type(cell) is Category for cell in distinct)
+    texts = (Categories if is_category else RawTexts)(np.array(codes, int)[places], list(levels))
+    return SplitColumn(numbers[places], texts)
+
+
+def read_texts(
+    block: Block, kinds: Mapping[Hashable, Kind], on_stray: Callable[[Hashable, str], None]
+) -> Block:
+    """Read some of a table's `RawTexts`, each distinct cell once, as their `kinds` say."""
+    categories, found = dict(block.categories), {}
+    for name, kind in kinds.items():
+        column = categories[name]
+        if isinstance(kind, Text):
+            levels: dict[str, int] = {}
+            cleaned = map(level_of, column.levels)
+            codes = [-1 if c is None else levels.setdefault(c, len(levels)) for c in cleaned]
+            categories[name] = Categories(np.array([*codes, -1])[column.codes], list(levels))
+            continue
+        values = [kind.read(text) for text in categories.pop(name).levels]
+        if None in values:
+            on_stray(name, column.levels[values.index(None)])
+        found[name] = np.array([*values, None], float)[column.codes]
+    if not found:
+        return replace(block, categories=categories)
+    columns = dict(zip(block.names, () if block.numbers is None else block.numbers.T, strict=True))
+    for name, numbers in found.items():
+        columns[name] = np.where(np.isnan(numbers), columns.get(name, np.nan), numbers)
+    table = np.column_stack(list(columns.values()))
+    return replace(block, numbers=table, names=list(columns), categories=categories)
+
+
+def renamed(block: Block, names: Mapping[Any, Hashable]) -> Block:
+    categories = {names.get(name, name): column for name, column in block.categories.items()}
+    # The columns of a sparse matrix have no names but their numbers.
+    given = names if block.sparse is not None and not block.names else block.names
+    return replace(block, names=[names.get(name, name) for name in given], categories=categories)
 
 
 def dense_block(array: NDArray[Any]) -> Block:

@@ -1,6 +1,7 @@
 """From the paths and specs that a user gives to open streams."""
 
 from streamlearn.inputs.formats import NoRowsError, open_inputs
+from streamlearn.inputs.history import History
 from streamlearn.inputs.paths import expand_paths
 
-__all__ = ["NoRowsError", "expand_paths", "open_inputs"]
+__all__ = ["History", "NoRowsError", "expand_paths", "open_inputs"]

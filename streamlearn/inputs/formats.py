@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 from streamlearn.contracts import Request, Source, Stream
-from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
-from streamlearn.features import Kinds
+from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
 from streamlearn.inputs.byte_stream import ByteStream
 from streamlearn.registry import Registry
+from streamlearn.schema import Dates, Numbers, Text
 
 _ANY_FILE = "*"
 # People give these to files in many formats, so the content has the last word.
@@ -29,24 +28,25 @@ def open_inputs(
     paths: Sequence[str],
     spec: str | None,
     request: Request,
-    known: Callable[[], Kinds] = Kinds,
+    before_each: Callable[[], None] = lambda: None,
 ) -> Iterator[Stream]:
     """A stream for each of `paths`, in the format `spec` if given; with no paths, that source.
 
-    In a later file, the columns that are `known()` by then keep their kinds.
+    Columns keep the kinds that the request's schema has, which `before_each` may bring up to date.
     """
     chosen: Source | None = None if spec is None else registry.create("source", spec)
     if chosen is not None and bool(paths) != bool(chosen.suffixes):
         problem = "reads no files" if paths else "is a file format: name a file to read"
         raise UsageError(f"The source {spec!r} {problem}.")
     if chosen is not None and not paths:
+        before_each()
 
         def read(path: str) -> Stream:
             return _open(registry, path, None, replace(request, rows=None))
 
-        yield chosen.open(replace(request, read=read))
+        yield chosen.open(replace(_with_known_kinds(request), read=read))
     if paths:
-        yield from _open_each(registry, paths, spec, request, known)
+        yield from _open_each(registry, paths, spec, request, before_each)
 
 
 def following(request: Request, stream: Stream) -> Request:
@@ -77,12 +77,13 @@ def _open_each(
     paths: Sequence[str],
     spec: str | None,
     request: Request,
-    known: Callable[[], Kinds],
+    before_each: Callable[[], None],
 ) -> Iterator[Stream]:
     latest: Stream | None = None
     empty: list[NoRowsError] = []
     for path in paths:
         stream = None
+        before_each()
         try:
             latest = stream = _open(registry, path, spec, request)
         except NoRowsError as error:
@@ -93,11 +94,11 @@ def _open_each(
             raise UsageError(f"{path}: {error}") from None
         # A file without rows has no columns to describe, so it waits for one that has.
         while latest is not None and empty:
-            warnings.warn(f"{empty.pop(0)} It was passed over.", DataWarning, stacklevel=2)
+            warn(f"{empty.pop(0)} It was passed over.")
             yield Stream(blocks=(), target=latest.target, notes=latest.notes, progress=lambda: 1.0)
         if stream is not None:
             yield stream
-            request = known().applied_to(following(request, stream))
+            request = following(request, stream)
     if empty:
         others = " No other input has rows either." if len(empty) > 1 else ""
         raise NoRowsError(f"{empty[0]}{others}")
@@ -114,13 +115,28 @@ def _read(source: Source, content: ByteStream, request: Request) -> Stream:
     if content.is_blank():
         raise NoRowsError(f"{content.origin} is empty.")
     request = replace(request, path=content.path, origin=content.origin, chunks=content.chunks())
-    stream = source.open(request)
+    stream = source.open(_with_known_kinds(request))
     if stream.rows == 0:
         what = "a header but no rows" if stream.header else "no rows"
         raise NoRowsError(f"{content.origin} has {what}.")
     if stream.progress or content.size is None:
         return stream
     return replace(stream, progress=content.share_read)
+
+
+def _with_known_kinds(request: Request) -> Request:
+    """Left to itself, a source might take a column of codes for numbers, or the reverse."""
+    taken = {request.target, request.weight, *request.categorical, *request.numeric}
+    numeric, text = (
+        [name for name in request.schema.columns_of(*kinds) if name not in taken]
+        for kinds in ((Numbers, Dates), (Text,))
+    )
+    return replace(
+        request,
+        numeric=[*request.numeric, *numeric],
+        categorical=[*request.categorical, *text],
+        optional=[*request.optional, *text],
+    )
 
 
 def _format_of(registry: Registry, content: ByteStream) -> str:

@@ -1,19 +1,23 @@
-"""All of a model's state, and the one road by which rows reach the engine."""
+"""A model: its settings, its head for the kind of target, and the learners that run the engine."""
 
-from streamlearn.model.binary import BinaryLearner, LabelError, Model, learner_of, new_model
+from streamlearn.features import Level, Missing
+from streamlearn.model.head import Columns, Head
 from streamlearn.model.learner import Learner
+from streamlearn.model.model import Model
 from streamlearn.model.settings import Settings
 from streamlearn.model.terms import Tail, Term, Terms
+from streamlearn.model.two_labels import TwoLabelHead
 
 __all__ = [
-    "BinaryLearner",
-    "LabelError",
+    "Columns",
+    "Head",
     "Learner",
+    "Level",
+    "Missing",
     "Model",
     "Settings",
     "Tail",
     "Term",
     "Terms",
-    "learner_of",
-    "new_model",
+    "TwoLabelHead",
 ]

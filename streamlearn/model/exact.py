@@ -1,24 +1,62 @@
-"""A linear model that does not learn, and clips nothing."""
+"""The coefficients of a batch fit, which are applied as they are and clip nothing."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamlearn.contracts import Block
-from streamlearn.features import Level, Missing, records_in, split_row
-from streamlearn.model.learner import Floats
+from streamlearn.features import Level, Missing, records_in
+from streamlearn.features.reading import RowReader
+from streamlearn.features.tables import RawTexts
+from streamlearn.model.head import Head
+from streamlearn.model.learner import Floats, Learner
 from streamlearn.model.terms import Term
+
+
+class FitHead(Head):
+    """Answers with a batch `fit`, until the learner that starts from it has learnt another row."""
+
+    def __init__(self, learner: Learner, fit: Mapping[str, Any]):
+        super().__init__(lambda: learner)
+        self._fit, self._rows = fit, learner.rows
+        self._fixed = FixedModel(fit_terms(fit), fit["intercept"], learner.space.reader)
+
+    @property
+    def fit(self) -> Mapping[str, Any] | None:
+        return self._fit if self.learner.rows == self._rows else None
+
+    def row_predictor(self) -> Callable[[Mapping[Any, Any]], float]:
+        return lambda x: (self._fixed if self.fit else self.learner).predict_row(x)
+
+    def predict_block(self, block: Block) -> Floats:
+        return (self._fixed if self.fit else self.learner).run_block(block)
+
+
+def saved_term(term: Term) -> dict[str, Any]:
+    name = term.name
+    keys = name._asdict() if isinstance(name, Level | Missing) else {"number": name}
+    return {**keys, "weight": term.weight, "centre": term.centre, "spread": term.spread}
+
+
+def fit_terms(fit: Mapping[str, Any]) -> list[Term]:
+    return [Term(_name(t), t["weight"], t["centre"], t["spread"]) for t in fit["terms"]]
+
+
+def _name(saved: Mapping[str, Any]) -> Any:
+    if "number" in saved:
+        return saved["number"]
+    return Level(saved["column"], saved["text"]) if "text" in saved else Missing(saved["column"])
 
 
 class FixedModel:
     """Unknown names add nothing. A gap counts as its term's centre, and turns its flag on."""
 
-    def __init__(self, terms: Sequence[Term], intercept: float):
-        self._intercept = intercept
+    def __init__(self, terms: Sequence[Term], intercept: float, reader: RowReader):
+        self._intercept, self._reader = intercept, reader
         self._weights: dict[Hashable, float] = {}
         self._levels: dict[tuple[Hashable, str], float] = {}
         self._gaps: dict[Hashable, float] = {}
@@ -32,12 +70,13 @@ class FixedModel:
                 self._gaps[name] = self._gaps.get(name, 0.0) + weight * centre
 
     def run_block(self, block: Block) -> Floats:
+        block = self._reader.read_block(block)
         with np.errstate(over="ignore", invalid="ignore"):
             if block.sparse is not None:
                 return self._intercept + self._sparse(block)
-            if block.records is not None:
-                totals: Floats = np.fromiter(map(self._record, records_in(block)), float)
-                return self._intercept + totals
+            is_raw = any(isinstance(column, RawTexts) for column in block.categories.values())
+            if block.records is not None or is_raw:
+                return np.fromiter(map(self.predict_row, records_in(block)), float)
             return self._intercept + self._table(block)
 
     def _table(self, block: Block) -> Floats:
@@ -68,9 +107,10 @@ class FixedModel:
     def _weight_of(self, key: Hashable) -> float:
         return self._levels.get(key, 0.0) if isinstance(key, Level) else self._weights.get(key, 0.0)
 
-    def _record(self, x: Mapping[Any, Any]) -> float:
-        numbers, texts = split_row(x)
+    def predict_row(self, x: Mapping[Any, Any]) -> float:
+        numbers, texts = self._reader.split(x, learning=False)
         known = {key: value for key, value in numbers.items() if math.isfinite(value)}
         total = sum(self._weights.get(key, 0.0) * value for key, value in known.items())
         total += sum(gap for key, gap in self._gaps.items() if key not in known)
-        return total + sum(self._levels.get(level, 0.0) for level in texts.items())
+        total += sum(self._levels.get(level, 0.0) for level in texts.items())
+        return self._intercept + total

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,19 @@ class Labels:
 
     requested: Any = None
     seen: tuple[Any, ...] = ()
+
+    @classmethod
+    def joined(cls, each: Sequence[Labels]) -> Labels:
+        """The labels of several models together."""
+        requested = next((one.requested for one in each if one.requested is not None), None)
+        joint = cls(requested).including_all(label for one in each for label in one.seen)
+        for one in each:
+            if one.is_certain and any(one.sign(y) != joint.sign(y) for y in one.seen):
+                raise DataError("These models cannot be merged: their positive labels differ.")
+        return joint
+
+    def including_all(self, labels: Iterable[Any]) -> Labels:
+        return functools.reduce(Labels.including, labels, self)
 
     def including(self, label: Any) -> Labels:
         """These labels and one more, which is refused if it is missing or a third."""
@@ -69,6 +83,19 @@ class Labels:
     def sign(self, label: Any) -> float:
         positive = self.pair[1] if self.requested is None else self.requested
         return 1.0 if positive is not None and _rank(label) == _rank(positive) else -1.0
+
+
+def typed(label: Any) -> Any:
+    """The number or the truth value that a file's cell spells, or else the cell."""
+    if not isinstance(label, str):
+        return label
+    if label.casefold() in _TRUTHS:
+        return label.casefold() == "true"
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            if str(number(label)) == label:
+                return number(label)
+    return label
 
 
 def _rank(label: Any) -> tuple[int, Any]:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-import operator
-import struct
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,9 +15,13 @@ from streamlearn.contracts.block import place_of
 from streamlearn.engine import Engine, Readout, StoppedError, Takeover
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import BlockEncoder, FeatureSpace, records_in
+from streamlearn.features.packing import Packer, new_packer, no_packer
+from streamlearn.features.tables import RawTexts
+from streamlearn.model.locks import new_lock
 from streamlearn.model.settings import Settings
 from streamlearn.model.snapshot import engine_fields, take_snapshot
 from streamlearn.model.terms import Terms
+from streamlearn.schema import Schema
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -30,25 +32,24 @@ _ROWS_PER_CALL = 2**15
 # Small enough for the arrays made along the way to stay in the processor's cache.
 _NONZEROS_PER_CALL = 2**18
 _ROWS_ONE_AT_A_TIME = 32
-_NO_ROW_HAS_THIS_SIZE = -1
 _INFINITY = math.inf
 
 
 class Learner:
     """Predicts each row and then learns it. A row gives the same model however it comes."""
 
-    def __init__(self, settings: Settings):
-        self.settings = settings
-        self._engine = Engine(
+    def __init__(
+        self, settings: Settings, schema: Schema | None = None, lock: threading.RLock | None = None
+    ):
+        self.settings, self.lock = settings, lock or new_lock()
+        self._engine = engine = Engine(
             settings.loss, settings.mirror, settings.step, settings.fit_intercept, settings.average
         )
-        self.loss = self._engine.loss
-        self.space = FeatureSpace(self._engine, settings.max_features, self._columns_changed)
+        self.loss = engine.loss
+        self.space = FeatureSpace(engine, schema or Schema(), settings.max_features, self._changed)
         self._encoder = BlockEncoder(self.space)
-        # The short way for rows is one call that keeps the GIL, and needs no lock.
-        self._lock = threading.RLock()
-        self._run_packed = self._engine.run_packed
-        self._columns_changed()
+        self._run_packed = engine.run_packed
+        self._changed()
 
     @classmethod
     def assembled(cls, settings: Settings, state: Mapping[str, Any]) -> Learner:
@@ -69,37 +70,27 @@ class Learner:
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         # A subclass of dict might invent values for the keys that it lacks.
-        if type(x) is dict and len(x) == self._size_to_predict:
-            try:
-                prediction = self._run_packed(self._pack(len(x), 0, 0.0, 0.0, *self._numbers_of(x)))
-                if prediction == prediction:
-                    return prediction
-            except (KeyError, struct.error, OverflowError):
-                pass
-        with self._lock:
+        if type(x) is dict and (row := self._pack_to_predict(x, 0.0, 0.0)):
+            # One call that keeps the GIL and changes nothing needs no lock.
+            prediction = self._run_packed(row)
+            if prediction == prediction:
+                return prediction
+        with self.lock:
             return self.space.run_row(x, 0.0, 0.0)
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        if type(y) is not float or not -_INFINITY < y < _INFINITY:
+            y = checked_target(y)
+        if type(weight) is not float or not 0.0 < weight < _INFINITY:
+            weight = checked_weight(weight)
         try:
-            if (
-                type(x) is dict
-                and len(x) == self._size_to_learn
-                and -_INFINITY < y < _INFINITY
-                and 0.0 < weight < _INFINITY
-            ):
-                prediction = self._run_packed(
-                    self._pack(len(x), 0, y, weight, *self._numbers_of(x))
-                )
-                if prediction == prediction:
-                    return
-                self._engine.check()
-        except (KeyError, TypeError, struct.error, OverflowError):
-            pass
-        except StoppedError as stop:
-            raise self._explain(stop) from stop.cause
-        try:
-            with self._lock:
-                self.space.run_row(x, checked_target(y), checked_weight(weight))
+            with self.lock:
+                if type(x) is dict and weight and (row := self._pack_to_learn(x, y, weight)):
+                    prediction = self._run_packed(row)
+                    if prediction == prediction:
+                        return
+                    self._engine.check()
+                self.space.run_row(x, y, weight)
         except StoppedError as stop:
             raise self._explain(stop) from stop.cause
 
@@ -113,7 +104,7 @@ class Learner:
         """
         predictions = np.empty(len(block)) if out is None else out
         statuses = np.empty(len(block), np.int64) if statuses is None else statuses
-        with self._lock:
+        with self.lock:
             self._run_block(block, predictions, statuses)
         return predictions
 
@@ -144,12 +135,12 @@ class Learner:
 
     def end_trial(self) -> None:
         """Drop any rival. No prediction changes."""
-        with self._lock:
+        with self.lock:
             self._engine.end_trial()
 
     def export(self) -> dict[str, Any]:
         """The logical state, as plain containers and named arrays that share nothing with it."""
-        with self._lock:
+        with self.lock:
             numbers = take_snapshot(self._engine.views(), self._engine.scales_features)
             return {"features": self.space.export(), **numbers}
 
@@ -185,38 +176,38 @@ class Learner:
 
     def _run_some(self, block: Block, weights: Floats, statuses: Integers) -> Iterator[Floats]:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
-        learnt = weights > 0
-        rows = None
+        learnt, rows, text_columns = weights > 0, None, len(self.space.names.levels)
+        block = self.space.reader.read_block(block)
         if self._encoder.can_encode(block, bool(learnt.any())):
             rows = self._encoder.encode(block, learnt)
         elif block.records is None:
             block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
         assert isinstance(block.target, np.ndarray)
         for name, column in block.categories.items():
-            if gaps := int(np.count_nonzero(learnt & (column.codes < 0))):
+            is_level = not isinstance(column, RawTexts)
+            if is_level and (gaps := int(np.count_nonzero(learnt & (column.codes < 0)))):
                 self.space.missing_text[name] += gaps
         if rows is not None:
+            if len(self.space.names.levels) != text_columns:
+                self._changed()
             yield self._engine.run(rows, block.target, weights, statuses)
             return
-        absent = math.nan if block.sparse is None else 0.0
         for row, (x, y) in enumerate(zip(records_in(block), block.target.tolist(), strict=True)):
-            prediction = self.space.run_row(x, y, weights[row], absent)
+            prediction = self.space.run_row(x, y, weights[row], block.sparse is None)
             statuses[row] = self._engine.target_status
             yield np.array([prediction])
 
-    def _columns_changed(self) -> None:
-        """Prepare the short way for rows that hold a number for each column, and nothing else."""
-        keys = list(self.space.columns)
-        self._numbers_of: Callable[[Any], tuple[Any, ...]] = (
-            operator.itemgetter(*keys) if len(keys) > 1 else lambda x: tuple(x[k] for k in keys)
-        )
-        self._pack = self._engine.packer()
-        # NumPy's times would be packed as they are, in whatever unit they have.
-        self._size_to_predict = _NO_ROW_HAS_THIS_SIZE if self.space.has_times else len(keys)
-        self._size_to_learn = (
-            self._size_to_predict if self.space.is_steady else _NO_ROW_HAS_THIS_SIZE
-        )
+    def _changed(self) -> None:
+        """The columns have changed, so the fast paths are made again when next needed."""
+        self._pack_to_predict: Packer = self._renew_packers
+        self._pack_to_learn: Packer = self._renew_packers if self.space.is_steady else no_packer
         self._encoder.forget_positions()
+
+    def _renew_packers(self, x: Mapping[Any, Any], target: Any, weight: Any) -> bytes | None:
+        with self.lock:
+            self._pack_to_predict = pack = new_packer(self.space)
+            self._pack_to_learn = pack if self.space.is_steady else no_packer
+        return pack(x, target, weight)
 
     def _explain(
         self, stop: StoppedError, block: Block | None = None, row: int = 0

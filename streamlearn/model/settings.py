@@ -27,6 +27,7 @@ class Settings:
     fit_intercept: bool
     average: bool
     max_features: int
+    positive: Any = None
     loss_spec: str | None = None
     mirror_spec: str | None = None
 
@@ -40,6 +41,7 @@ class Settings:
             "fit_intercept": self.fit_intercept,
             "average": self.average,
             "max_features": self.max_features,
+            **({"positive": self.positive} if self.loss.task == "binary" else {}),
         }
 
     @classmethod
@@ -53,11 +55,16 @@ class Settings:
         fit_intercept: bool = True,
         average: bool = True,
         max_features: int = DEFAULT_MAX_FEATURES,
+        positive: Any = None,
     ) -> Settings:
         if not isinstance(max_features, numbers.Integral) or max_features < 0:
             raise UsageError(f"max_features is a whole number from 0, not {max_features!r}.")
+        built: Loss = registry.create("loss", loss)
+        if positive is not None and built.task != "binary":
+            raise UsageError("--positive is for a binary loss, such as --loss logistic.")
         return cls(
-            loss=registry.create("loss", loss),
+            loss=built,
+            positive=positive,
             mirror=registry.create("mirror", mirror),
             step=parse_step(step),
             fit_intercept=bool(fit_intercept),

@@ -17,6 +17,10 @@ _FAULTS_SHOWN = 5
 _MOST_SKIPPED = 0.1
 
 
+class UnusableError(DataError):
+    """The input was probably misunderstood, so what was learnt from it is not to be saved."""
+
+
 class Ledger:
     """`examples` holds a message for the first few skipped rows, and each column's first stray."""
 
@@ -27,6 +31,10 @@ class Ledger:
         self.stray: Counter[Hashable] = Counter()
         self.examples: list[str] = []
         self._examples_told = 0
+
+    @property
+    def is_misread(self) -> bool:
+        return self.skipped.total() > _MOST_SKIPPED * self.rows_read
 
     def screen(self, block: Block) -> tuple[Block, DataError | None]:
         """The rows to use, in which a skipped one has no target; and the error to raise after."""
@@ -55,7 +63,7 @@ class Ledger:
     def check_usable(self, target: str | None) -> None:
         """Raise if so much was skipped that the input was probably misunderstood."""
         skipped = self.skipped.total()
-        if skipped > _MOST_SKIPPED * self.rows_read:
+        if self.is_misread:
             column, _ = self.skipped.most_common(1)[0]
             causes: dict[Hashable, str] = {
                 target: f"Most have a bad target: is {target!r} the right one? Name another with "
@@ -64,9 +72,9 @@ class Ledger:
                 "and the quotes.",
             }
             cause = causes.get(column, f"Most have a bad value in the column {column!r}.")
-            raise DataError(f"{skipped:,} of {self.rows_read:,} rows were skipped. {cause}")
+            raise UnusableError(f"{skipped:,} of {self.rows_read:,} rows were skipped. {cause}")
         if not self.rows_read:
-            raise DataError("The input has no rows.")
+            raise UnusableError("The input has no rows.")
 
     def export(self) -> dict[str, Any]:
         return {

@@ -15,6 +15,8 @@ from streamlearn.scoring.baselines import Floats, RunningMean, RunningMedian, ru
 from streamlearn.scoring.interval import RiskInterval
 
 _CURVE_GROWTH = 1.05
+# Two points one row apart would give that row's error away.
+_CURVE_STEP = 10
 _LEAST_CHANCE = 1e-15
 
 
@@ -44,7 +46,7 @@ class Scores:
         self.rows = 0
         self._points: dict[str, list[CurvePoint]] = {}
         self._totals: dict[str, Floats] = {}
-        self._next_point = 1
+        self._next_point = _CURVE_STEP
         self.interval = RiskInterval()
         self._guessers: dict[str, RunningMean | RunningMedian] = {}
 
@@ -131,7 +133,7 @@ class Scores:
         marks = []
         while self._next_point <= self.rows + more_rows:
             marks.append(self._next_point)
-            self._next_point = math.ceil(self._next_point * _CURVE_GROWTH)
+            self._next_point = max(math.ceil(marks[-1] * _CURVE_GROWTH), marks[-1] + _CURVE_STEP)
         return marks
 
 

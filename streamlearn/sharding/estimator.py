@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import TypeVar
 
-from streamlearn.contracts import Request
-from streamlearn.errors import DataWarning, UsageError
+from streamlearn.errors import UsageError
 from streamlearn.estimators import SMDClassifier, SMDRegressor
-from streamlearn.inputs import expand_paths
-from streamlearn.registry import installed_registry
+from streamlearn.session import Reading
 from streamlearn.sharding.gathering import learn_from_shards
-from streamlearn.sharding.planning import plan_job
-from streamlearn.store import Reading
 from streamlearn.store.atomic import StrPath
 
 _Estimator = TypeVar("_Estimator", SMDRegressor, SMDClassifier)
@@ -55,44 +49,22 @@ def learn_shards(
     source, rows, seed, format, target, weight, drop, categorical
         As on the command line.
     """
-    paths = expand_paths(
-        [os.fspath(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)]
-    )
+    paths = [os.fspath(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)]
     if bool(paths) == bool(source):
         raise UsageError("Give either data or a source.")
-    if model._learner.rows:
+    if model._model.rows:
         raise UsageError("Each shard starts from nothing, so give a new model, or model.clone().")
-    settings = model._learner.settings
-    reading = Reading(weight=weight, drop=_names(drop), categorical=_names(categorical))
-    request = Request(
-        task=settings.loss.task,
+    reading = Reading(
+        data=paths,
+        source=source,
         rows=rows,
         seed=seed,
+        format=format if paths else None,
         target=target,
         weight=weight,
-        drop=reading.drop,
-        categorical=reading.categorical,
+        drop=drop,
+        categorical=categorical,
     )
-    job, first = plan_job(
-        installed_registry(),
-        paths,
-        format if paths else source,
-        request,
-        workers or os.cpu_count() or 1,
-        options=settings.options,
-        positive=getattr(model, "positive", None),
-        strict=False,
-    )
-    run = learn_from_shards(job, settings, executor).run
-    for example in run.ledger.examples:
-        warnings.warn(example, DataWarning, stacklevel=2)
-    run.check_usable(first.target)
-    merged = model.clone()
-    merged._model = run.model
-    conventions = [list(item) for item in request.conventions.items()]
-    merged._reading = replace(reading, target=job.request.target, conventions=conventions)
+    merged, workers = model.clone(), workers or os.cpu_count() or 1
+    merged._model = learn_from_shards(reading, model._model.settings, executor, workers).model
     return merged
-
-
-def _names(columns: Sequence[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)

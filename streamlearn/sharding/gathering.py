@@ -2,65 +2,100 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable
+import os
+import time
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from dataclasses import dataclass
-from typing import Any
 
-from streamlearn.errors import StreamlearnError
-from streamlearn.merging import merge_runs
-from streamlearn.model import Settings
-from streamlearn.scoring import Run
-from streamlearn.sharding.planning import Job
-from streamlearn.sharding.working import Learnt, Listener, learn_shard
-from streamlearn.store.bookmarks import Bookmark, Bookmarks
+from streamlearn.errors import StreamlearnError, warn
+from streamlearn.inputs.bookmarks import Bookmark
+from streamlearn.merging import merge_models
+from streamlearn.model import Model, Settings
+from streamlearn.registry import installed_registry
+from streamlearn.scoring import Ledger, Residuals
+from streamlearn.session import Outcome, Progress, Reading, Session
+from streamlearn.session.session import check_usable
+from streamlearn.sharding.planning import Job, Shard, check_shareable, plan_shards
+from streamlearn.sharding.working import Learnt, learn_shard
 
 _ATTEMPTS = 4
 # Waiting in short spells lets a signal be heard.
 _SPELL_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
-class Gathered:
-    """The merged run, how far it has read, and each shard's listener in order."""
-
-    run: Run
-    bookmarks: Bookmarks
-    listeners: list[Any]
-
-
 def learn_from_shards(
-    job: Job,
+    reading: Reading,
     settings: Settings,
     executor: Executor,
-    listener: Listener | None = None,
-    progress: Callable[[float, int], None] = lambda share, rows: None,
-) -> Gathered:
+    workers: int,
+    progress: Progress | None = None,
+    wants_residuals: bool = False,
+) -> Outcome:
     """Shards are merged in their own order, whichever finishes first."""
-    results = _results(job, executor, listener, progress)
-    run = merge_runs([_run(job, settings, learnt) for learnt in results])
+    check_shareable(reading)
+    with Session(reading, settings.loss.task) as session:
+        shards = plan_shards(session, workers)
+        job = Job(
+            options=settings.options,
+            reading=reading,
+            schema=session.schema._export(),
+            plugin_files=list(installed_registry().files),
+            wants_residuals=wants_residuals,
+        )
+        # Compiled here, the loop is in the cache for all of this machine's workers.
+        models, started = [Model(settings) for _ in shards], time.perf_counter()
+        results = _results(job, shards, executor, progress)
+        ledger, residuals = Ledger(), Residuals(models[0].head.has_labels)
+        for model, learnt in zip(models, results, strict=True):
+            model.restore(learnt.model)
+            model.books.ledger.examples = learnt.examples
+            ledger += model.books.ledger
+            residuals += learnt.residuals or Residuals()
+            for header, lines in learnt.rejected:
+                session.rejects.write(header, lines)
+    merged = merge_models(models)
+    merged.history = session.history
+    for mark in _bookmarks(results, reading.paths):
+        merged.history.bookmarks.add(mark)
+    for example in ledger.examples:
+        warn(example)
+    check_usable(merged, ledger, session.first.target)
+    return Outcome(
+        model=merged,
+        stream=session.first,
+        input_name=reading.name,
+        examples=ledger.examples,
+        seconds=time.perf_counter() - started,
+        residuals=residuals if wants_residuals else None,
+        shards=len(shards),
+    )
+
+
+def _bookmarks(results: Sequence[Learnt], paths: Sequence[str]) -> list[Bookmark]:
+    """One for each file, under the name that it was given."""
     marks: list[Bookmark] = []
+    given = {os.path.abspath(path): path for path in paths}
     for mark in (mark for learnt in results for mark in learnt.bookmarks):
         if mark.is_partial and marks:
             marks[-1].extend(mark)
         else:
+            mark.name = given.get(mark.name, os.path.basename(mark.name))
             marks.append(mark)
-    return Gathered(run, Bookmarks.of(marks), [learnt.listener for learnt in results])
+    return marks
 
 
 def _results(
-    job: Job, executor: Executor, listener: Any, progress: Callable[[float, int], None]
+    job: Job, shards: Sequence[Shard], executor: Executor, progress: Progress | None
 ) -> list[Learnt]:
     pending: dict[Future[Learnt], int] = {}
-    attempts, results = [0] * len(job.shards), {}
+    attempts, results = [0] * len(shards), {}
 
     def submit(number: int) -> None:
         attempts[number] += 1
         try:
             if attempts[number] > _ATTEMPTS:
                 raise BrokenExecutor
-            future = executor.submit(learn_shard, job, job.shards[number], copy.deepcopy(listener))
+            future = executor.submit(learn_shard, job, shards[number])
         except BrokenExecutor:
             raise StreamlearnError(
                 f"Workers died before shard {number + 1} was learnt, and no other can take it. "
@@ -69,7 +104,7 @@ def _results(
         pending[future] = number
 
     try:
-        for number in range(len(job.shards)):
+        for number in range(len(shards)):
             submit(number)
         while pending:
             for future in wait(pending, _SPELL_SECONDS, FIRST_COMPLETED).done:
@@ -78,17 +113,10 @@ def _results(
                     results[number] = future.result()
                 except BrokenExecutor:
                     submit(number)
-            rows = sum(learnt.books["ledger"]["rows_read"] for learnt in results.values())
-            progress(len(results) / len(job.shards), rows)
+            rows = sum(learnt.model["books"]["ledger"]["rows_read"] for learnt in results.values())
+            if progress:
+                progress(len(results) / len(shards), rows, None)
     finally:
         for future in pending:
             future.cancel()
     return [results[number] for number in sorted(results)]
-
-
-def _run(job: Job, settings: Settings, learnt: Learnt) -> Run:
-    run = Run(settings, job.positive)
-    run.model.restore(learnt.model)
-    run.restore(learnt.books, is_earlier=False)
-    run.ledger.examples = learnt.examples
-    return run

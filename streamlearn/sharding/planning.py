@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.contracts import Block, Request, Source, Stream
+from streamlearn.contracts import Request, Source
 from streamlearn.errors import UsageError
-from streamlearn.features import Kinds
-from streamlearn.inputs import open_inputs
 from streamlearn.inputs.formats import following, split_file
-from streamlearn.registry import Registry
+from streamlearn.registry import Registry, installed_registry
+from streamlearn.session import Reading, Session
 
 # Each shard starts learning from nothing, so many small files are read in this many groups.
 _MOST_SHARDS = 8
@@ -35,52 +34,35 @@ class Job:
     """All that a worker is told, besides its shard."""
 
     options: Mapping[str, Any]  # those of `Settings.resolve`
-    positive: Any
-    strict: bool
-    spec: str | None
-    request: Request
+    reading: Reading
+    schema: Mapping[str, Any]
     plugin_files: Sequence[str]
-    shards: Sequence[Shard]
+    wants_residuals: bool
 
 
-def plan_job(
-    registry: Registry,
-    paths: Sequence[str],
-    spec: str | None,
-    request: Request,
-    workers: int,
-    **fields: Any,
-) -> tuple[Job, Stream]:
-    """The job, with its other `fields`; and the first input, from which the columns were judged."""
-    for path in paths:
+def check_shareable(reading: Reading) -> None:
+    for path in reading.paths:
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
             raise UsageError(
                 f"Each worker reads its own rows, so {path} must be a file, not a pipe."
             )
-    if paths and request.rows:
+    if reading.paths and reading.rows:
         raise UsageError("Workers read whole files, so leave out --rows.")
-    streams = open_inputs(registry, paths, spec, request)
-    first = next(stream for stream in streams if stream.blocks != ())
-    if paths:
-        request = _kinds_in(next(iter(first.blocks))).applied_to(following(request, first))
-        shards = _file_shards(registry, list(map(os.path.abspath, paths)), spec, request, workers)
-    else:
-        source: Source = registry.create("source", spec)
+
+
+def plan_shards(session: Session, workers: int) -> list[Shard]:
+    """The session's schema gains the kinds of the first rows, so that all workers read alike."""
+    registry, reading, request = installed_registry(), session.reading, session.request
+    if not reading.paths:
+        source: Source = registry.create("source", reading.spec)
         if source.split is None:
-            raise UsageError(f"The source {spec!r} cannot be shared among workers.")
-        shards = [Shard((), part) for part in source.split(request, workers)] or [Shard(())]
-    plugin_files = list(registry.files)
-    return Job(
-        spec=spec, request=request, plugin_files=plugin_files, shards=shards, **fields
-    ), first
-
-
-def _kinds_in(block: Block) -> Kinds:
-    held = () if block.numbers is None else map(np.any, np.isfinite(block.numbers.T))
-    numeric = itertools.compress(block.names, held)
-    return Kinds(
-        *([n for n in names if isinstance(n, str)] for names in (numeric, block.categories))
-    )
+            raise UsageError(f"The source {reading.spec!r} cannot be shared among workers.")
+        return [Shard((), part) for part in source.split(request, workers)] or [Shard(())]
+    for block in itertools.islice(session, 1):
+        held = () if block.numbers is None else map(np.any, np.isfinite(block.numbers.T))
+        session.schema._note(itertools.compress(block.names, held), block.categories)
+    paths, request = list(map(os.path.abspath, reading.paths)), following(request, session.first)
+    return _file_shards(registry, paths, reading.spec, request, workers)
 
 
 def _file_shards(

@@ -2,63 +2,62 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import socket
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from streamlearn.contracts import Stream
 from streamlearn.errors import DataError, PluginError, UsageError
-from streamlearn.inputs import NoRowsError, open_inputs
-from streamlearn.model import Settings
+from streamlearn.inputs import NoRowsError
+from streamlearn.inputs.bookmarks import Bookmark
+from streamlearn.model import Model, Settings
 from streamlearn.registry import installed_registry
-from streamlearn.scoring import Answers, Run
+from streamlearn.scoring import Answers, Residuals
+from streamlearn.session import Session
 from streamlearn.sharding.planning import Job, Shard
-from streamlearn.store.bookmarks import Bookmark
-
-Listener = Callable[[Stream, Answers], None]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Learnt:
-    """What comes back: a model and its books, as plain state."""
+    """What comes back. Each rejected row is under its header."""
 
-    model: dict[str, Any]
-    books: dict[str, Any]
-    examples: list[str]
-    bookmarks: list[Bookmark]
-    listener: Any
+    model: dict[str, Any] = field(default_factory=dict)
+    bookmarks: list[Bookmark] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)
+    rejected: list[tuple[str | None, list[str]]] = field(default_factory=list)
+    residuals: Residuals | None = None
 
 
-def learn_shard(job: Job, shard: Shard, listener: Listener | None) -> Learnt:
-    """`listener` hears each block's answers, and is sent back."""
-    run = Run(_settings(job), job.positive, job.strict)
+def learn_shard(job: Job, shard: Shard) -> Learnt:
+    model = Model(_settings(job))
+    model.schema._restore(job.schema)
     for path in shard.paths:
         if not os.access(path, os.R_OK):
             raise DataError(
                 f"{_this_worker()} cannot read {path}. Every worker must see the files under the "
                 "same paths, on a shared disk for example."
             )
-    bookmarks: list[Bookmark] = []
+    # A later file may lack the columns that were named, which the schema now supplies.
+    reading = replace(job.reading, data=shard.paths, drop=(), categorical=(), rejects=None)
+    reading = replace(reading, part=shard.part, is_partial=shard.is_continuation)
+    learnt = Learnt(residuals=Residuals(model.head.has_labels) if job.wants_residuals else None)
 
-    def deliver(stream: Stream, answers: Answers) -> None:
-        if shard.paths and len(answers.block):
-            if not bookmarks or bookmarks[-1].name != answers.block.origin:
-                bookmarks.append(Bookmark(answers.block.origin, is_partial=shard.is_continuation))
-            bookmarks[-1].advance(answers.block)
-        if listener:
-            listener(stream, answers)
+    def hear(answers: Answers) -> None:
+        if learnt.residuals:
+            learnt.residuals.add(*answers.scored)
+        if job.reading.rejects:
+            lines = [fault.text for fault in answers.block.faults if fault.skipped]
+            learnt.rejected.append((session.stream.header, lines))
 
-    request = replace(job.request, part=shard.part)
     try:
-        for stream in open_inputs(installed_registry(), shard.paths, job.spec, request):
-            for block in stream.blocks:
-                run.take(block, functools.partial(deliver, stream))
+        task = model.settings.loss.task
+        with Session(reading, task, model, keeps_track=bool(shard.paths)) as session:
+            session.tell = learnt.examples.append
+            session.learn(model, hear)
     except NoRowsError as error:
-        run.ledger.examples.append(f"{error} It was passed over.")
-    return Learnt(run.model.export(), run.export(), run.ledger.examples, bookmarks, listener)
+        learnt.examples.append(f"{error} It was passed over.")
+    learnt.model, learnt.bookmarks = model.export(is_stored=False), list(model.history.bookmarks)
+    return learnt
 
 
 def _settings(job: Job) -> Settings:
@@ -66,8 +65,8 @@ def _settings(job: Job) -> Settings:
     try:
         for path in job.plugin_files:
             registry.add_file(path)
-        if job.spec is not None:
-            registry.create("source", job.spec)
+        if job.reading.spec is not None:
+            registry.create("source", job.reading.spec)
         return Settings.resolve(registry, **job.options)
     except (UsageError, PluginError, DataError, OSError) as error:
         raise PluginError(

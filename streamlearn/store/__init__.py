@@ -1,16 +1,7 @@
 """Model files: one versioned, checksummed format for the command line and for Python."""
 
-from streamlearn.store.atomic import check_writable, replacing
+from streamlearn.store.atomic import check_writable, locked, replacing
 from streamlearn.store.opening import ModelFile
-from streamlearn.store.reading import Reading
-from streamlearn.store.saving import save_fit, save_model, save_run
+from streamlearn.store.saving import model_of_fit, save_model
 
-__all__ = [
-    "ModelFile",
-    "Reading",
-    "check_writable",
-    "replacing",
-    "save_fit",
-    "save_model",
-    "save_run",
-]
+__all__ = ["ModelFile", "check_writable", "locked", "model_of_fit", "replacing", "save_model"]

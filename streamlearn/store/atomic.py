@@ -7,11 +7,48 @@ import errno
 import glob
 import os
 import shutil
+import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from streamlearn.errors import StreamlearnError
 
 StrPath = str | os.PathLike[str]
+
+# Long enough for a save, or a short run, to end.
+_LOCK_SECONDS = 5
+
+
+@contextlib.contextmanager
+def locked(path: StrPath) -> Iterator[None]:
+    """Keep other threads and processes from saving to `path`. A thread may nest these."""
+    if _is_device(path):
+        yield
+        return
+    import filelock
+
+    target = Path(os.path.realpath(path))
+    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    try:
+        with _blamed_on(path, but=filelock.Timeout):
+            target.parent.stat()  # The library would make a folder that is missing.
+            lock.acquire(_LOCK_SECONDS)
+    except filelock.Timeout:
+        raise StreamlearnError(
+            f"Another run is saving to {path}, and one's rows would be lost. Wait for it to end, "
+            "or save to another file."
+        ) from None
+    try:
+        # Any draft is now that of a run that was killed.
+        for draft in target.parent.glob(f".{glob.escape(target.name)}.[0-9]*.draft"):
+            draft.unlink(missing_ok=True)
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with contextlib.suppress(OSError):
+                os.unlink(lock.lock_file)
+        lock.release()
 
 
 @contextlib.contextmanager
@@ -44,7 +81,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def check_writable(path: StrPath) -> None:
-    """Raise now the OSError that `replacing` would, and clear the drafts of killed runs."""
+    """Raise now the OSError that `replacing` would."""
     target = Path(os.path.realpath(path))
     with _blamed_on(path):
         if target.is_dir() or os.fspath(path).endswith(os.sep):
@@ -53,12 +90,11 @@ def check_writable(path: StrPath) -> None:
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         if not _is_device(path):
             _draft_of(target).touch()
-            for draft in target.parent.glob(f".{glob.escape(target.name)}.[0-9]*.draft"):
-                draft.unlink(missing_ok=True)
+            _draft_of(target).unlink()
 
 
 def _draft_of(target: Path) -> Path:
-    return target.with_name(f".{target.name}.{os.getpid()}.draft")
+    return target.with_name(f".{target.name}.{os.getpid()}-{threading.get_native_id()}.draft")
 
 
 def _is_device(path: StrPath) -> bool:
@@ -66,8 +102,10 @@ def _is_device(path: StrPath) -> bool:
 
 
 @contextlib.contextmanager
-def _blamed_on(path: StrPath) -> Iterator[None]:
+def _blamed_on(path: StrPath, but: Any = ()) -> Iterator[None]:
     try:
         yield
+    except but:
+        raise
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None

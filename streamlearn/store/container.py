@@ -7,14 +7,15 @@ import hashlib
 import itertools
 import json
 import math
+import os
 import struct
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from streamlearn.errors import DataError
-from streamlearn.store.atomic import StrPath, replacing
+from streamlearn.errors import DataError, UsageError
+from streamlearn.store.atomic import StrPath, locked, replacing
 from streamlearn.store.migration import migrate_file
 from streamlearn.store.values import Arrays, from_json, to_json
 
@@ -42,11 +43,23 @@ def write_tree(path: StrPath, tree: Mapping[str, Any]) -> None:
     pieces: list[Any] = [_MAGIC, _PREAMBLE.pack(VERSION, len(index), len(text)), index, text]
     pieces += [array.data for array in itertools.compress(arrays, is_stored)]
     checksum = hashlib.sha256()
-    with replacing(path) as file:
+    with locked(path), replacing(path) as file:
+        require_model_or_nothing(path)
         for piece in pieces:
             checksum.update(piece)
             file.write(piece)
         file.write(checksum.digest())
+
+
+def require_model_or_nothing(path: StrPath) -> None:
+    """Refuse to save over any other file, as `--save jan.csv feb.csv` would."""
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            if not _MAGIC.startswith(file.read(len(_MAGIC))):
+                raise UsageError(
+                    f"{path} exists and is not a model, so saving would destroy it. Name another "
+                    "file, or remove this one first."
+                )
 
 
 def read_tree(path: StrPath) -> dict[str, Any]:

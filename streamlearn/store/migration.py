@@ -14,30 +14,106 @@ Tree = dict[str, Any]
 _TAIL_START = 7.0
 _OFFSET_GAIN = 0.3
 _HUGE = 1e301
+_KNOTS, _CURVE_STEP, _FIRST_CURVE_ROW = 32, 10, 200
 
 
 def migrate_file(tree: Tree, version: int) -> Tree:
     if version < 2:
-        tree["learner"] = migrate_learner(tree["learner"], version)
         tree["settings"]["link"] = "identity"
         tree["effects"]["tails"] = np.zeros(0, np.int64)
-        if tree.get("run") is not None:
-            tree["run"]["codes"] = {"rows": 0, "held": None}
+        tree = {name: tree[name] for name in ("written_by", "settings", "effects")} | {
+            "summary": tree.get("summary", {}),
+            **_model_from_1(tree),
+        }
     return tree
 
 
-def migrate_learner(state: Tree, version: int) -> Tree:
-    """Of what a model's `export` gave, in a file or a pickle."""
-    if version < 2 and "vote" in state["model"]:
-        state = _tuning_free_from_1(state)
+def migrate_pickle(state: Tree, version: int) -> Tree:
+    """Of what an estimator's pickle has learnt."""
+    return _model_from_1({"learner": state}) if version < 2 else state
+
+
+def _model_from_1(tree: Tree) -> Tree:
+    reading, inputs, fit = tree.get("reading", {}), tree.get("inputs", {}), tree.get("fit")
+    learner = _learner_from_1(tree["learner"])
+    if "labels" in learner:
+        learner["labels_are_cells"] = bool(reading.get("data") or reading.get("target"))
+    history = {
+        **{key: reading.get(key) for key in ("format", "source")},
+        "data": reading.get("data", []),
+        "seed": reading.get("seed", 0),
+        "bookmarks": [{**mark, "ending": None} for mark in inputs.get("bookmarks", [])],
+        "positions": inputs.get("positions", []),
+        "outputs": tree.get("outputs", {}),
+    }
+    return {
+        "schema": _schema_from_1(reading),
+        "learner": learner,
+        "books": tree.get("run") and _books_from_1(tree["run"], learner["model"]["rows"]),
+        "history": history,
+        "guarantee": tree.get("guarantee"),
+        "fit": fit and {**fit, "summary": tree["summary"]},
+    }
+
+
+def _schema_from_1(reading: Tree) -> Tree:
+    kinds, others = [], []
+    for key, value in reading.get("conventions", []):
+        topic, _, name = key.partition(" ")
+        if topic == "decimal":
+            kinds.append({"name": name, "kind": "numbers", "decimal": value, "unit": None})
+        elif topic == "dates":
+            kinds.append({"name": name, "kind": "dates", "order": value, "dated": True})
+        else:
+            others.append([key, value])
+    return {
+        **{key: reading.get(key) for key in ("target", "weight")},
+        **{key: reading.get(key, []) for key in ("drop", "categorical")},
+        "kinds": kinds,
+        "conventions": others,
+        "samples": [],
+        "identifiers": [],
+    }
+
+
+def _books_from_1(run: Tree, learnt: int) -> Tree:
+    """Format 1 kept a sample of the targets, and a curve with each of the first rows' errors."""
+    scores = run["scores"]
+    for name, curve in scores["curves"].items():
+        scores["curves"][name] = curve[curve[:, 0] >= _FIRST_CURVE_ROW] if len(curve) else curve
+    scores["next_point"] = max(scores["next_point"], scores["rows"] + _CURVE_STEP)
+    if median := scores["baselines"].get("median"):
+        median |= _sketch_of(median.pop("sample"), median["rows"])
+    weightless = max(scores["rows"] + run["unscored"] - learnt, 0)
+    codes = {"rows": 0, "held": None}
+    return {"ledger": run["ledger"], "weightless": weightless, "scores": scores, "codes": codes}
+
+
+def _sketch_of(sample: Any, rows: int) -> Tree:
+    knots, ranks = np.zeros(0), np.zeros(0, np.int64)
+    if len(sample):
+        sample = np.sort(sample)
+        knots = sample[(np.arange(_KNOTS) * 2 + 1) * len(sample) // (2 * _KNOTS)]
+        if (gap := float(np.median(np.diff(knots / 2))) or abs(knots).max()) > 0:
+            knots = np.array([round(k, 2 - math.ceil(math.log10(gap))) for k in knots.tolist()])
+        knots = np.unique(knots)
+        sides = [sample.searchsorted(knots, side) for side in ("left", "right")]
+        ranks = np.round(np.column_stack(sides).ravel() * (rows / len(sample))).astype(np.int64)
+    return {"knots": knots, "ranks": ranks, "last_refresh": rows}
+
+
+def _learner_from_1(old: Tree) -> Tree:
+    state = _tuning_free_from_1(old) if "vote" in old["model"] else dict(old)
+    features = state["features"]
+    state["features"] = {**features, "names": {**features["names"], "disguised": []}}
+    if state.get("twin") is not None:
+        state["twin"] = _learner_from_1(state["twin"])
     return state
 
 
 def _tuning_free_from_1(old: Tree) -> Tree:
     """Every weight and scale stays. The new stages start as they do in a new model."""
     state = {name: dict(part) if isinstance(part, dict) else part for name, part in old.items()}
-    if state.get("twin") is not None:
-        state["twin"] = _tuning_free_from_1(state["twin"])
     model, columns, sparse = state["model"], state["columns"], state["sparse"]
     count, lanes = columns["primal"].shape
 

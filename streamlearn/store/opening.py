@@ -5,35 +5,43 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-import itertools
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
-from streamlearn.features import Kinds, Level, Missing, SparseNames
-from streamlearn.model import Model, Settings, Term, Terms, new_model
+from streamlearn.features import SparseNames
+from streamlearn.model import Model, Settings, Terms, TwoLabelHead
 from streamlearn.model.labels import Labels
 from streamlearn.model.settings import parse_step
 from streamlearn.registry import Registry, specs
-from streamlearn.scoring import Run
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import read_tree
-from streamlearn.store.reading import Reading
 from streamlearn.store.saving import EFFECTS
+from streamlearn.store.shape import require_shape
 
 _PLUGINS = ("loss", "mirror")
-_NONSENSE = (LookupError, TypeError, ValueError, AttributeError, RecursionError, MemoryError)
+_NONSENSE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    MemoryError,
+)
 
 
 class ModelFile:
-    """An opened file. Only `model` and `run` need its plugins."""
+    """An opened file. Only `settings` and `model` need its plugins."""
 
     def __init__(self, path: StrPath, tree: dict[str, Any] | None = None):
         self.path = path
         with self.checked():
             self.tree = tree or read_tree(path)
+            require_shape(self.tree)
             saved = self.tree["settings"]
             self.task: str = saved["task"]
             self.positive = saved["positive"]
@@ -42,9 +50,6 @@ class ModelFile:
                 **{kind: saved[kind]["spec"] for kind in _PLUGINS},
                 **{key: saved[key] for key in ("step", "fit_intercept", "average", "max_features")},
             }
-            self.reading = Reading(**self.tree["reading"])
-            self.bookmarks: list[dict[str, Any]] = self.tree.get("inputs", {}).get("bookmarks", [])
-            self.positions: dict[str, Any] = dict(self.tree.get("inputs", {}).get("positions", []))
 
     @contextlib.contextmanager
     def checked(self) -> Iterator[None]:
@@ -58,10 +63,15 @@ class ModelFile:
 
     def settings(self, registry: Registry, **given: Any) -> Settings:
         """The model's settings. Any that are `given` must agree, or stand for a saved object."""
+        labels, positive = self.labels, given.pop("positive", None)
+        if positive is not None and labels.is_certain and labels.sign(positive) < 0:
+            raise self.conflict("the positive label", labels.pair[1], positive)
+        if self.positive is not None or (labels.is_certain and self.task == "binary"):
+            positive = self.positive
         plugins = {kind: self._plugin(registry, kind, given.get(kind)) for kind in _PLUGINS}
         for key in self.differences(registry, given):
             raise self.conflict(key, self.options[key], given[key])
-        settings = Settings.resolve(registry, **{**self.options, **plugins})
+        settings = Settings.resolve(registry, **{**self.options, **plugins}, positive=positive)
         if settings.loss.task != self.task:
             raise UsageError(f"{self.path} needs a loss for a {self.task} task.")
         if settings.loss.link != (link := self.tree["settings"]["link"]):
@@ -88,27 +98,17 @@ class ModelFile:
         )
 
     def model(self, settings: Settings) -> Model:
-        model = new_model(settings, self.positive)
+        model = Model(replace(settings, positive=self.positive))
         with self.checked():
-            model.restore(self.tree["learner"])
+            model.restore(self.tree)
+        if isinstance(model.head, TwoLabelHead) and settings.positive is not None:
+            model.head.request(settings.positive)
         return model
-
-    def run(self, settings: Settings, strict: bool = False) -> Run:
-        run = Run(settings, self.positive, strict)
-        with self.checked():
-            run.model.restore(self.tree["learner"])
-            run.restore(self.tree.get("run"))
-        return run
 
     @property
     def labels(self) -> Labels:
-        return Labels(self.positive, tuple(self.tree["learner"].get("labels", ())))
-
-    def kinds(self) -> Kinds:
-        state, (terms, _) = self.tree["learner"], self.terms
         with self.checked():
-            has_held = state["columns"]["missing"] < state["model"]["rows"]
-        return Kinds.of(itertools.compress(terms.columns, has_held), terms.names)
+            return Labels(self.positive).including_all(self.tree["learner"].get("labels", ()))
 
     @functools.cached_property
     def terms(self) -> tuple[Terms, float]:
@@ -118,14 +118,6 @@ class ModelFile:
             numbers = (np.array(effects[key]) for key in EFFECTS)
             names = SparseNames.restored(features["names"])
             return Terms(features["columns"], names, *numbers), effects["intercept"]
-
-    def fit(self) -> tuple[list[Term], float] | None:
-        """The terms and the intercept, if it was fitted in memory and has learnt nothing since."""
-        if (fit := self.tree.get("fit")) is None:
-            return None
-        with self.checked():
-            terms = [Term(_name(t), t["weight"], t["centre"], t["spread"]) for t in fit["terms"]]
-            return terms, fit["intercept"]
 
     def _plugin(self, registry: Registry, kind: str, given: Any) -> Any:
         saved = self.tree["settings"][kind]
@@ -154,9 +146,3 @@ def _call(registry: Registry, kind: str, spec: str) -> object:
     call = inspect.signature(factory).bind(**specs.arguments_in(spec, factory))
     call.apply_defaults()
     return factory, call.arguments
-
-
-def _name(saved: Mapping[str, Any]) -> Hashable:
-    if "number" in saved:
-        return saved["number"]  # type: ignore[no-any-return]
-    return Level(saved["column"], saved["text"]) if "text" in saved else Missing(saved["column"])

@@ -3,67 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from importlib import metadata
 from types import MappingProxyType
 from typing import Any
 
 from streamlearn.contracts import Block
-from streamlearn.features import Level, Missing
-from streamlearn.model import BinaryLearner, Learner, Model, Settings, Term, learner_of
+from streamlearn.model import Learner, Model, Settings, Term
+from streamlearn.model.exact import saved_term
 from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
-from streamlearn.scoring import Run
-from streamlearn.store.atomic import StrPath
+from streamlearn.schema import Schema
+from streamlearn.store.atomic import StrPath, locked
 from streamlearn.store.container import write_tree
-from streamlearn.store.reading import Reading
 
 EFFECTS = ("ids", "tails", "weights", "centres", "spreads")
 _ONLINE = MappingProxyType({"loss": "abs", "mirror": "adaptive"})
 
 
-def save_model(path: StrPath, model: Model, reading: Reading | None = None, **more: Any) -> None:
-    """Write `model`, with any `more` sections, such as `summary`."""
-    write_tree(path, _model_tree(model, reading, **more))
+def save_model(path: StrPath, model: Model) -> None:
+    # The lock comes first, so that a later copy is never replaced by an earlier one.
+    with locked(path):
+        write_tree(path, tree_of(model))
 
 
-def save_run(path: StrPath, run: Run, reading: Reading, **more: Any) -> None:
-    """Write a run's model with its books, so that they can be carried on."""
-    write_tree(path, run_tree(run, reading, **more))
+def tree_of(model: Model) -> dict[str, Any]:
+    with model.lock:
+        terms = model.learner.terms()
+        effects = {name: getattr(terms, name) for name in EFFECTS}
+        return {
+            "written_by": f"streamlearn {metadata.version('streamlearn')}",
+            "settings": _settings(model),
+            "effects": {**effects, "intercept": model.learner.intercept},
+            "summary": model.summary(),
+            **model.export(),
+        }
 
 
-def run_tree(run: Run, reading: Reading, **more: Any) -> dict[str, Any]:
-    return _model_tree(run.model, reading, summary=run.summary(), run=run.export(), **more)
-
-
-def _model_tree(model: Model, reading: Reading | None, **more: Any) -> dict[str, Any]:
-    learner = learner_of(model)
-    terms = learner.terms()
-    effects = {name: getattr(terms, name) for name in EFFECTS}
-    return {
-        "written_by": f"streamlearn {metadata.version('streamlearn')}",
-        "settings": _settings(model),
-        "reading": _listed(asdict(reading or Reading())),
-        "effects": {**effects, "intercept": learner.intercept},
-        "learner": model.export(),
-        **more,
-    }
-
-
-def save_fit(
-    path: StrPath,
+def model_of_fit(
     terms: Sequence[Term],
     intercept: float | None,
     blocks: Iterable[Block],
     summary: Mapping[str, Any],
-    reading: Reading | None = None,
+    schema: Schema | None = None,
     online: Mapping[str, str] = _ONLINE,
-) -> None:
-    """Write a model that was fitted in memory.
-
-    `predict` and `inspect` use its coefficients exactly. Beside them goes an online model that
-    starts from them, for `run --resume` and `load`.
+) -> Model:
+    """A model that answers with a batch fit's coefficients, and goes on learning from them.
 
     Parameters
     ----------
@@ -83,29 +68,24 @@ def save_fit(
     has_intercept = intercept is not None
     options: dict[str, Any] = {**_ONLINE, **online}
     settings = Settings.resolve(installed_registry(), fit_intercept=has_intercept, **options)
-    learner = Learner(settings)
+    learner, model = Learner(settings), Model(settings, schema)
     for block in blocks:
         learner.run_block(block)
-    fit = {"terms": [_saved_term(term) for term in terms], "intercept": intercept or 0.0}
-    learner = adopt(learner, terms, intercept or 0.0)
-    save_model(path, learner, reading, summary=dict(summary), fit=fit)
-
-
-def _saved_term(term: Term) -> dict[str, Any]:
-    name = term.name
-    keys = name._asdict() if isinstance(name, Level | Missing) else {"number": name}
-    return {**keys, "weight": term.weight, "centre": term.centre, "spread": term.spread}
+    model.head.restore(adopt(learner, terms, intercept or 0.0).export())
+    saved = list(map(saved_term, terms))
+    model.hold_fit({"terms": saved, "intercept": intercept or 0.0, "summary": dict(summary)})
+    return model
 
 
 def _settings(model: Model) -> dict[str, Any]:
-    settings = learner_of(model).settings
+    settings = model.settings
     return {
         "task": settings.loss.task,
         "link": settings.loss.link,
         **settings.options,
         "loss": _plugin("loss", settings.loss_spec),
         "mirror": _plugin("mirror", settings.mirror_spec),
-        "positive": model.labels.requested if isinstance(model, BinaryLearner) else None,
+        "positive": model.head.positive,
     }
 
 
@@ -114,7 +94,3 @@ def _plugin(kind: str, spec: str | None) -> dict[str, Any]:
     found = next((offer for offer in offers if offer.name == name_in(spec or "")), None)
     package, version = (found.package, found.version) if found else (None, None)
     return {"spec": spec, "package": package, "version": version}
-
-
-def _listed(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: list(v) if isinstance(v, tuple) else v for key, v in fields.items()}

@@ -172,7 +172,7 @@ class Bench:
 
 def _numeric_targets(block: Block) -> Floats:
     if isinstance(block.target, Categories):
-        labels = functools.reduce(Labels.including, block.target.levels, Labels())
+        labels = Labels().including_all(block.target.levels)
         signs = [*map(labels.sign, block.target.levels), math.nan]
         targets: Floats = np.array(signs)[block.target.codes]
     else:

@@ -56,7 +56,8 @@ def test_a_file_gives_the_same_model_by_every_road(homes):
 
 
 def test_gaps_are_none_and_files_follow_each_other(homes):
-    rows = list(as_pairs(homes, homes.parent / "*.csv", drop=["sold", "share"], rows=304))
+    homes.with_name("later.csv").write_bytes(homes.read_bytes())
+    rows = list(as_pairs(homes, homes.parent / "l*.csv", drop=["sold", "share"], rows=304))
     assert rows[2:4] == [({"area": 42.0, "town": None}, 2000), ({"area": None, "town": "a"}, 3000)]
     assert rows[300:] == rows[:4]
 

@@ -154,7 +154,7 @@ def test_stray_text_in_a_numeric_column_is_missing():
     X = [[1.0], [2.0], ["oops"], [4.0], [9.0]]
     with pytest.warns(DataWarning, match="text counts as missing"):
         model = BatchRegressor("lad").fit(X, [2, 4, 6, 8, 18])
-    with pytest.warns(DataWarning, match="holds text"):
+    with pytest.warns(DataWarning, match="holds the text"):
         assert model.predict([["what"], [10]]) == pytest.approx([6, 20])
 
 

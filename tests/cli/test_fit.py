@@ -178,7 +178,7 @@ def test_sparse_rows_are_zero_where_they_are_silent(tmp_path):
     found, model = cli_json("fit", "rows.svm", "--save", "m.sl"), BatchRegressor().fit(X, y)
     assert found["weights"] == pytest.approx({str(10**at): w for at, w in enumerate(model.coef_)})
     assert predicted("m.sl", "rows.svm") == pytest.approx(model.predict(X))
-    assert cli_json("run", "rows.svm", "--resume", "m.sl")["rows"] == 400
+    assert cli_json("run", "rows.svm", "--resume", "m.sl")["rows"] == 200
 
 
 def test_in_records_an_absent_word_is_zero_and_an_absent_measurement_a_gap():
@@ -229,8 +229,9 @@ def test_a_run_goes_on_from_the_saved_fit():
 def test_an_identifier_stays_out_when_a_run_resumes():
     frame = homes()
     frame.insert(0, "id", [f"home {n}" for n in range(len(frame))])
-    fitted = cli_json("fit", written(frame), "--save", "m.sl")
-    resumed = cli_json("run", "homes.csv", "--resume", "m.sl")
+    fitted = cli_json("fit", written(frame[:300]), "--save", "m.sl")
+    resumed = cli_json("run", written(frame), "--resume", "m.sl")
+    assert resumed["rows"] == len(frame)
     assert resumed["weights"].keys() >= fitted["weights"].keys()
     assert not any(key.startswith("id=") for key in resumed["weights"])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from streamlearn_cli.report.residuals import Residuals
+from streamlearn.scoring import Residuals
 from support import cli
 from support.pages import Page
 

@@ -171,7 +171,7 @@ def test_new_arguments_need_no_compiling(caplog):
 def vectorised(probe):
     unit = units.Unit(
         title="a probe",
-        module="streamlearn.engine.stages.elementary",
+        module="streamlearn.compiler.elementary",
         entries=(),
         lanes=1,
         functions={"probe": probe},

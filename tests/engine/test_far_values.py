@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import SMDRegressor
-from streamlearn.merging import merge_models
+from streamlearn.merging.models import merge_learners
 from support import cli, cli_json, linear_rows
 
 
@@ -48,8 +48,8 @@ def test_a_tail_is_named_in_plain_words_and_gives_the_prediction(tmp_path):
 
 @pytest.mark.parametrize("mirror", ["adaptive", "entropy", "euclidean:radius=10"])
 def test_merging_keeps_the_tails(mirror):
-    parts = [taught(*orders(seed), mirror=mirror)._model for seed in range(3)]
-    merged = merge_models(parts)
+    parts = [taught(*orders(seed), mirror=mirror)._learner for seed in range(3)]
+    merged = merge_learners(parts)
     for _ in range(2):
         assert merged.predict_row({"units": 3}) == pytest.approx(12, rel=0.03)
         assert merged.predict_row({"units": 600}) == pytest.approx(1800, rel=0.03)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import SMDRegressor, load
-from streamlearn.merging import merge_models
+from streamlearn.merging.models import merge_learners
 from support import cli, cli_json, linear_rows, progressive
 
 MAPS = ["adaptive", "entropy", "pnorm", "entropy:radius=50"]
@@ -66,7 +66,7 @@ def test_batching_and_saving_change_no_bit_in_any_phase_of_a_trial(mirror, tmp_p
                 pieces.learn_one(x, target)
         else:
             pieces.learn_many(frame[start:end], y[start:end])
-        trial = pieces._model.export()["trial"]
+        trial = pieces._learner.export()["trial"]
         phases.add((trial["guest"], trial["is_running"]))
         pieces.save(tmp_path / "m.sl")
         pieces = copy.deepcopy(load(tmp_path / "m.sl"))
@@ -83,14 +83,14 @@ def test_weights_and_merging_use_the_model_that_answers(rows):
     x, weights = {"a": 5e-4, "b": -1.0, "c": 0.3, "kind": "k4"}, model.weights
     expected = model.intercept + weights["kind=k4"] + sum(weights[k] * x[k] for k in "abc")
     assert model.predict_one(x) == pytest.approx(expected)
-    merged = merge_models([copy.deepcopy(model)._model for _ in range(2)])
+    merged = merge_learners([copy.deepcopy(model)._learner for _ in range(2)])
     assert merged.predict_row(x) == pytest.approx(expected)
 
 
 def test_a_rival_holds_only_the_features_that_it_has_met():
     model = SMDRegressor()
     model.learn_many([{"id": f"u{n}"} for n in range(6410)], linear_rows(6410)[1])
-    assert len(model._model.export()["guest"]["sparse"]["id"]) == 10
+    assert len(model._learner.export()["guest"]["sparse"]["id"]) == 10
 
 
 def test_the_summary_says_when_a_rival_took_over(tmp_path):

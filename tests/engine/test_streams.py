@@ -66,10 +66,10 @@ def test_one_dear_product_is_learnt(price, mirror):
     random = np.random.default_rng(0)
     product = random.integers(0, 40, 15_000)
     prices = np.append(random.uniform(2, 20, 39), price)
-    frame = pd.DataFrame({"product": product.astype(str)})
+    frame = pd.DataFrame({"product": [f"p{n}" for n in product]})
     model = taught(frame, prices[product] + random.normal(0, 0.5, len(product)), mirror=mirror)
-    assert model.predict_one({"product": "39"}) == pytest.approx(price, rel=0.01)
-    assert model.predict_one({"product": "3"}) == pytest.approx(prices[3], abs=0.5)
+    assert model.predict_one({"product": "p39"}) == pytest.approx(price, rel=0.01)
+    assert model.predict_one({"product": "p3"}) == pytest.approx(prices[3], abs=0.5)
 
 
 @pytest.mark.parametrize("mirror", MAPS)

@@ -6,7 +6,7 @@ import scipy.sparse
 
 from streamlearn import Block, Categories, SMDClassifier, SMDRegressor, SparseRows, load
 from streamlearn.contracts.links import project
-from streamlearn.merging import merge_models
+from streamlearn.merging.models import merge_learners
 from support import MIRRORS, as_dicts, cli, cli_json, learner, linear_rows
 
 
@@ -38,7 +38,7 @@ def test_a_fixed_step_averages_the_iterates_and_the_duals(mirror):
             states = one.export(), two.export()
             duals = [(s["columns"]["dual"] * s["normaliser"]["shrink"])[:, 0] for s in states]
             expected = project(one.settings.mirror, 0.75 * duals[0] + 0.25 * duals[1]).weights
-        merged = merge_models([one, two])
+        merged = merge_learners([one, two])
         assert merged.rows == 400
         assert predictions(merged, X[:9]) == pytest.approx(X[:9] @ expected, rel=1e-9)
 
@@ -53,7 +53,7 @@ def test_auto_is_as_good_as_one_pass_and_learns_on(mirror):
         return abs(predictions(model, X[8000:]) - y[8000:]).mean()
 
     parts = [taught(X[at:6000:3], y[at:6000:3], mirror=mirror) for at in range(3)]
-    merged, whole = merge_models(parts), taught(X[:6000], y[:6000], mirror=mirror)
+    merged, whole = merge_learners(parts), taught(X[:6000], y[:6000], mirror=mirror)
     mean = np.mean([predictions(part, X[:50]) for part in parts], axis=0)
     assert predictions(merged, X[:50]) == pytest.approx(mean, abs=0.01)
     assert error(merged) < 1.02 * error(whole)
@@ -73,7 +73,7 @@ def test_parts_may_meet_other_levels_columns_and_scales():
 
     one = part(1, ["a", "b", "c"], [0, 1, -1], ["x", "p"])
     two = part(5, ["b", "a", "d"], [1, 0, -1], ["x", "q"])
-    merged = merge_models([one, two])
+    merged = merge_learners([one, two])
     assert weights(merged).keys() == {"x", "p", "q", *(f"town={level}" for level in "abcd")}
     for town, effect in {"a": 0, "b": 1, "c": -1, "d": -1}.items():
         assert merged.predict_row({"x": 53.0, "town": town}) == pytest.approx(106 + effect, abs=0.1)
@@ -93,7 +93,7 @@ def test_sparse_and_hashed_features_line_up(max_features):
     for model in parts:
         for name in "abcdef":
             model.learn_row({"id": name}, 9.0, 1.0)
-    merged = merge_models(parts)
+    merged = merge_learners(parts)
     for x in ({3: 1.0}, {7: 2.0, "id": "a"}, {"id": "f"}):
         assert merged.predict_row(x) == pytest.approx(np.mean([p.predict_row(x) for p in parts]))
 
@@ -137,4 +137,4 @@ def test_a_merged_model_clips_far_values_if_its_parts_did():
     parts = [taught(X[at::2], y[at::2]) for at in range(2)]
     far = np.array([[1e6]])
     expected = np.mean([predictions(part, far) for part in parts])
-    assert predictions(merge_models(parts), far)[0] == pytest.approx(expected, rel=0.3)
+    assert predictions(merge_learners(parts), far)[0] == pytest.approx(expected, rel=0.3)

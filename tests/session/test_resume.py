@@ -11,29 +11,8 @@ import pytest
 from streamlearn import SMDClassifier, SMDRegressor, load
 from streamlearn.inputs import byte_stream
 from streamlearn.store import ModelFile
-from support import COMMAND, cli, cli_json, linear_rows
-
-HEADER = "a,b,town,y\n"
-
-
-def lines(count, seed=0):
-    X, y = linear_rows(count, 2, seed)
-    rows = [
-        f"{a:.4f},{b:.4f},t{n % 5},{t:.4f}\n"
-        for n, (a, b, t) in enumerate(zip(*X.T, y, strict=True))
-    ]
-    return ["broken\n" if n % 97 == 50 else row for n, row in enumerate(rows)]
-
-
-def write(name, rows):
-    with open(name, "w") as file:
-        file.writelines([HEADER, *rows])
-    return name
-
-
-def read(name):
-    with open(name) as file:
-        return file.read()
+from support import COMMAND, cli, cli_json
+from support.logs import HEADER, lines, read, write
 
 
 def result(*arguments):
@@ -76,20 +55,22 @@ def test_another_input_starts_at_its_top_and_finished_files_are_passed_over():
     expected = result(*names)
     result(names[0], "--save", "m.sl", "--predictions", "p")
     result(names[1], "--resume", "m.sl", "--save", "m.sl", "--predictions", "p")
-    assert len(read("p").split()) == 301
+    assert len(read("p").split()) == 601
     assert result("?.csv", "--resume", "m.sl")["metrics"] == expected["metrics"]
 
 
 @pytest.mark.parametrize("changed", [0, 700, 2900])
-def test_an_edited_file_is_another_input(changed):
-    rows = lines(3000)
-    learnt = result(write("log.csv", rows), "--save", "m.sl")["rows"]
+def test_after_a_cell_is_corrected_only_the_new_rows_are_learnt(changed):
+    rows = lines(4000)
+    result(write("log.csv", rows[:3001]), "--save", "m.sl")
+    expected = result(write("log.csv", rows), "--resume", "m.sl")
     rows[changed] = "1,2,t0,3\n"
     resumed = cli("run", write("log.csv", rows), "--resume", "m.sl", "--save", "n.sl")
-    assert "read from its top" in resumed.stderr
-    assert cli_json("inspect", "n.sl")["rows"] == 2 * learnt
+    assert "earlier rows were changed" in resumed.stderr
+    assert cli_json("inspect", "n.sl")["weights"] == expected["weights"]
+    assert "no new rows" in cli("run", "log.csv", "--resume", "n.sl").stderr
     piped = cli("run", "-", "--resume", "m.sl", input=read("log.csv"))
-    assert ("cannot be rewound" in piped.stderr) == (changed == 2900)
+    assert ("cannot be told from them" in piped.stderr) == (changed > 0)
 
 
 def test_a_line_that_was_caught_half_written_is_read_again():
@@ -198,7 +179,7 @@ def test_a_killed_run_is_finished_by_the_same_command(ending):
         wait_for(lambda: os.path.exists("p") and read("p").count("\n") == 1235)
         child.send_signal(ending)
         assert child.wait(timeout=60) == (-9 if ending == signal.SIGKILL else 1)
-    [bookmark] = ModelFile("m.sl").tree["inputs"]["bookmarks"]
+    [bookmark] = ModelFile("m.sl").tree["history"]["bookmarks"]
     assert bookmark["rows"] == (1000 if ending == signal.SIGKILL else 1234)
     assert cli("run", *options, "--resume", "m.sl", input=read("all.csv")).exit_code == 0
     assert (load("m.sl").weights, read("p")) == (expected["weights"], read("p0"))

@@ -24,7 +24,8 @@ from streamlearn import (
 )
 from streamlearn.inputs import open_inputs
 from streamlearn.registry import installed_registry
-from streamlearn.sharding import plan_job
+from streamlearn.session import Reading, Session
+from streamlearn.sharding.planning import plan_shards
 from streamlearn_plugins.sources.csv import csv
 from support import cli, cli_json, linear_rows
 
@@ -96,9 +97,8 @@ def test_the_pieces_of_a_file_are_its_rows_with_their_lines(frame, name):
         return [(line, y) for b in stream.blocks for line, y in zip(b.lines, b.target, strict=True)]
 
     write(frame, name)
-    registry, fields = installed_registry(), {"options": {}, "positive": None, "strict": False}
-    job, _ = plan_job(registry, [name], None, Request(), 3, **fields)
-    pieces = [rows(Request(part=shard.part)) for shard in job.shards]
+    registry, shards = installed_registry(), plan_shards(Session(Reading(data=[name])), 3)
+    pieces = [rows(Request(part=shard.part)) for shard in shards]
     assert [len(piece) for piece in pieces] == pytest.approx([ROWS / 3] * 3, rel=0.1)
     assert [row for piece in pieces for row in piece] == rows(Request())
 

@@ -21,10 +21,10 @@ from streamlearn import (
     UsageError,
 )
 from streamlearn.inputs import open_inputs
+from streamlearn.model import Model
 from streamlearn.registry import installed_registry
-from streamlearn.scoring import Run
-from streamlearn_cli.theory.options import TheoryOptions
-from streamlearn_cli.theory.plan import Plan, plan_run
+from streamlearn.theory.plan import Plan, plan_run
+from streamlearn_cli.theory.options import take_theory
 from support import cli_json, learner
 
 BALL, L1_BALL = "euclidean:radius=1", "entropy:radius=1.5"
@@ -37,13 +37,13 @@ def planned(source, loss="abs", mirror=BALL, rows=None, model=None, **stated):
     if isinstance(source, str):
         request = Request(task=settings.loss.task, rows=rows)
         source = next(open_inputs(installed_registry(), [], source, request))
-    return plan_run(TheoryOptions.taken_from(stated), settings, source, rows), settings, source
+    return plan_run(take_theory(stated), settings, source, rows), settings, source
 
 
 def carried_out(*arguments, **options):
     """The plan of a whole run, and the model's excess risk."""
     plan, settings, stream = planned(*arguments, **options)
-    run = Run(replace(settings, step=plan.step))
+    run = Model(replace(settings, step=plan.step))
     for block in stream.blocks:
         plan.watch(block)
         run.take(block, lambda answers: None)
@@ -212,10 +212,10 @@ def test_a_second_pass_voids_the_guarantee():
 
 def test_a_plan_is_resumed_under_its_own_assumptions():
     plan = on_a_file(feature_bound=1)
-    plan.require_same(TheoryOptions.taken_from({"feature_bound": 1, "delta": 0.05}))
+    plan.require_same(take_theory({"feature_bound": 1, "delta": 0.05}))
     for changed in ({"feature_bound": 2}, {"delta": 0.01}, {"tau": 5}, {"regime": "markov"}):
         with pytest.raises(UsageError, match="step was chosen for"):
-            plan.require_same(TheoryOptions.taken_from(changed))
+            plan.require_same(take_theory(changed))
 
 
 def test_rows_at_the_bound_with_gaps_or_wild_targets_keep_it():

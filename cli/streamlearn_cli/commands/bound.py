@@ -8,7 +8,7 @@ import click
 
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, json_option, option
-from streamlearn_cli.theory.options import DEFAULT_BALL, TheoryOptions, theory_options
+from streamlearn_cli.theory.options import DEFAULT_BALL, take_theory, theory_options
 
 
 @click.command()
@@ -29,5 +29,5 @@ def bound(**options: Any) -> None:
     with reporting():
         from streamlearn_cli.theory.bounding import answer_bound
 
-        theory = TheoryOptions.taken_from(options)
+        theory = take_theory(options)
         answer_bound(theory, **options)

@@ -9,7 +9,7 @@ import click
 from streamlearn_cli import options as shared
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
-from streamlearn_cli.theory.options import TheoryOptions, theory_options
+from streamlearn_cli.theory.options import take_theory, theory_options
 
 _AGAIN = "Give it again for each candidate."
 
@@ -41,7 +41,20 @@ def compare(**options: Any) -> None:
     others go on.
     """
     with reporting():
-        from streamlearn_cli.running.comparing import CompareOptions, compare_candidates
+        from streamlearn.session import CompareOptions, compare_candidates, stopping_on_signals
+        from streamlearn_cli.display.progress import progress_bar
+        from streamlearn_cli.results import show
 
-        theory = TheoryOptions.taken_from(options)
-        compare_candidates(CompareOptions(theory=theory, **options))
+        as_json = options.pop("as_json")
+        chosen = CompareOptions(
+            reading=shared.take_reading(options),
+            settings=shared.take_settings(options),
+            theory=take_theory(options),
+            **options,
+        )
+        with stopping_on_signals():
+            with progress_bar() as progress:
+                ranking, error = compare_candidates(chosen, progress)
+            show(ranking, "compare", chosen, as_json)
+        if error:
+            raise error

@@ -26,9 +26,21 @@ def fit(**options: Any) -> None:
     absolute deviations (LAD) and of least squares. For data larger than memory, use `run`.
     """
     with reporting():
-        from streamlearn_cli.fitting.session import FitOptions, fit_session
+        from streamlearn.session.fitting import FitOptions, fit_inputs, save_fit
+        from streamlearn_cli.display.progress import progress_bar
+        from streamlearn_cli.results import show
 
-        fit_session(FitOptions(**options))
+        as_json, has_intercept = options.pop("as_json"), not options.pop("no_intercept")
+        reading = shared.take_reading(options)
+        chosen = FitOptions(reading=reading, fit_intercept=has_intercept, **options)
+        with progress_bar() as progress:
+            found = fit_inputs(chosen, progress, progress.say)
+        # Files come first, so that a closed pipe cannot lose them. The results outlive a full disk.
+        try:
+            if chosen.save:
+                save_fit(chosen.save, found)
+        finally:
+            show(found, "fit", chosen, as_json)
 
 
 # Unlike `run`, it has no default source.

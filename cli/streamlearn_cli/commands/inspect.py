@@ -21,12 +21,9 @@ from streamlearn_cli.messages import print_json, reporting
 def inspect(model: str, top: int, as_json: bool) -> None:
     """Show a saved MODEL: its settings, rows, metrics and weights."""
     with reporting():
-        from streamlearn.store import ModelFile
-        from streamlearn_cli.models.inspection import describe
+        from streamlearn.session import describe_file
 
-        file = ModelFile(model)
-        with file.checked():
-            description = describe(file, None if as_json else top or None)
+        description = describe_file(model, None if as_json else top or None)
         if as_json:
             print_json(description)
         else:

@@ -19,21 +19,12 @@ def merge(models: tuple[str, ...], save: str | None, as_json: bool) -> None:
     sequential pass. Without --save it is only shown.
     """
     with reporting():
-        from streamlearn.inputs import expand_paths
-        from streamlearn.merging import NOT_ONE_PASS
-        from streamlearn.merging.files import merge_files
-        from streamlearn.store.container import write_tree
+        from streamlearn.session import merge_files
         from streamlearn_cli.display.model import print_model
-        from streamlearn_cli.models.inspection import describe
-        from streamlearn_cli.paths import check_paths
 
-        paths = expand_paths(models)
-        check_paths(paths, {"--save": save})
-        merged = merge_files(paths)
-        if save:
-            write_tree(save, merged.tree)
+        description, caution = merge_files(models, save, None if as_json else shared.TOP_WEIGHTS)
         if as_json:
-            print_json(describe(merged, None))
+            print_json(description)
         else:
-            print_model(save or "not saved; see --save", describe(merged, shared.TOP_WEIGHTS))
-        note(NOT_ONE_PASS)
+            print_model(save or "not saved; see --save", description)
+        note(caution)

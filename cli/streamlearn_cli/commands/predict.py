@@ -23,6 +23,8 @@ def predict(**options: Any) -> None:
     patterns, or - for standard input.
     """
     with reporting():
-        from streamlearn_cli.models.predicting import PredictOptions, predict_rows
+        from streamlearn.session import predict_rows
+        from streamlearn_cli.display.progress import progress_bar
 
-        predict_rows(PredictOptions(**options))
+        with progress_bar(writes_to_stdout=True) as progress:
+            predict_rows(options["model"], shared.take_reading(options), progress)

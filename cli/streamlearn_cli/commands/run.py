@@ -9,7 +9,7 @@ import click
 from streamlearn_cli import options as shared
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
-from streamlearn_cli.theory.options import TheoryOptions, theory_options
+from streamlearn_cli.theory.options import take_theory, theory_options
 
 
 @click.command()
@@ -51,15 +51,29 @@ def run(**options: Any) -> None:
     DATA, rows come from --source. `streamlearn plugins` lists what a SPEC can name.
     """
     with reporting():
-        from streamlearn_cli.running.options import RunOptions
+        from streamlearn.session import Outcome, RunOptions, stopping_on_signals, train
+        from streamlearn_cli.display.progress import progress_bar
+        from streamlearn_cli.results import show
 
-        given, theory = shared.given_options(), TheoryOptions.taken_from(options)
-        chosen = RunOptions(given=given, theory=theory, **options)
-        if chosen.scheduler or (chosen.workers or 1) > 1:
-            from streamlearn_cli.running.sharded import run_sharded
+        as_json, given = options.pop("as_json"), shared.given_options()
+        chosen = RunOptions(
+            reading=shared.take_reading(options),
+            settings=shared.take_settings(options, "loss", "mirror", "step"),
+            theory=take_theory(options),
+            given=given,
+            **options,
+        )
+        ending: tuple[Outcome | None, BaseException | None]
+        with stopping_on_signals():
+            with progress_bar(writes_to_stdout=chosen.predictions == "-") as progress:
+                if chosen.scheduler or (chosen.workers or 1) > 1:
+                    from streamlearn.sharding import train_shards
 
-            run_sharded(chosen)
-        else:
-            from streamlearn_cli.running.session import run_session
-
-            run_session(chosen)
+                    ending = train_shards(chosen, progress), None
+                else:
+                    ending = train(chosen, progress)
+            outcome, error = ending
+            if outcome:
+                show(outcome, "run", chosen, as_json)
+        if error:
+            raise error

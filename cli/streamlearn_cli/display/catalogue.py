@@ -10,8 +10,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from streamlearn.phrases import printable
 from streamlearn_cli.display.screen import print_screen
-from streamlearn_cli.display.text import printable
 
 Entries = Sequence[Mapping[str, Any]]
 

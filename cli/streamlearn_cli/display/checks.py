@@ -11,8 +11,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from streamlearn.phrases import counted, printable
 from streamlearn_cli.display.screen import print_screen
-from streamlearn_cli.display.text import counted, printable
 
 Entry = Mapping[str, Any]
 

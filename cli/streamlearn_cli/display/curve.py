@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rich.text import Text
 
-from streamlearn_cli.display.text import number
+from streamlearn.phrases import number
 
 MODEL_MARK, BASELINE_MARK = "*", "."
 # The first few rows' errors say little, and would flatten the rest.

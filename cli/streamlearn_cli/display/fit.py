@@ -11,9 +11,9 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from streamlearn.phrases import number, printable
+from streamlearn.session.fitting import Findings, Line, Outlier
 from streamlearn_cli.display.screen import fact_table, print_screen
-from streamlearn_cli.display.text import number, printable
-from streamlearn_cli.fitting.findings import Findings, Line, Outlier
 
 _NAME_WIDTH = 36
 _WEIGHTS_SHOWN = 40

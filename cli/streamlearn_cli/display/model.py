@@ -9,8 +9,8 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
+from streamlearn.phrases import number, printable, some_of
 from streamlearn_cli.display.screen import METRIC_NAMES, fact_table, metric_table, print_screen
-from streamlearn_cli.display.text import number, printable, some_of
 
 _LIST_WIDTH = 60
 _NAME_WIDTH = 40
@@ -22,7 +22,9 @@ def print_model(path: str, found: Mapping[str, Any]) -> None:
     is_progressive = bool(metrics) and "solver" not in found
     sections = [fact_table(_facts(path, found, {} if is_progressive else metrics))]
     if is_progressive:
-        sections.append(metric_table({key: (metrics[key], baseline[key]) for key in metrics}, {}))
+        sections.append(
+            metric_table({key: (metrics[key], baseline.get(key, math.nan)) for key in metrics}, {})
+        )
     print_screen([*sections, _weights(found)])
 
 
@@ -40,7 +42,9 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
         "Target": ", ".join(filter(None, [found["target"], positive])),
         "Rows": f"{found['rows']:,} learnt{skipped}",
         "Read": some_of(inputs, _LIST_WIDTH),
-        "In sample": ", ".join(f"{METRIC_NAMES[k]} {number(v)}" for k, v in in_sample.items()),
+        "In sample": ", ".join(
+            f"{METRIC_NAMES.get(k, k)} {number(v)}" for k, v in in_sample.items()
+        ),
     }
 
 

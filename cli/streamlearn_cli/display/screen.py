@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from streamlearn_cli.display.text import number, printable
+from streamlearn.phrases import number, printable
 
 METRIC_NAMES = {
     "mae": "MAE",
@@ -55,5 +55,7 @@ def metric_table(metrics: Mapping[str, tuple[float, float]], remarks: Mapping[st
     table.add_column(style="dim")
     table.add_row("", "model", "baseline", "each row scored before it was learnt", style="dim")
     for name, (model, baseline) in metrics.items():
-        table.add_row(METRIC_NAMES[name], number(model), number(baseline), remarks.get(name, ""))
+        table.add_row(
+            METRIC_NAMES.get(name, name), number(model), number(baseline), remarks.get(name, "")
+        )
     return table

@@ -12,9 +12,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from streamlearn.phrases import number, printable
 from streamlearn.theory.verification import Case, Finding, Verdict
-from streamlearn_cli.display.bounds import NOT_PROVED
-from streamlearn_cli.display.text import number, printable
+from streamlearn.theory.wording import NOT_PROVED
 
 
 @contextlib.contextmanager

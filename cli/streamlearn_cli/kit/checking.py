@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import click
 
 from streamlearn import StreamlearnError, UsageError
-from streamlearn.checks.results import CheckOptions, Result
-from streamlearn.checks.suite import run_checks
+from streamlearn.checks.suite import CheckOptions, Result, run_checks
 from streamlearn.registry import KINDS, Failure, Offer, Registry, installed_registry, specs
 from streamlearn_cli.display.checks import print_checked, print_failures, print_totals
 from streamlearn_cli.messages import print_json

@@ -15,8 +15,8 @@ from pathlib import Path
 import jinja2
 
 from streamlearn import UsageError
+from streamlearn.phrases import printable
 from streamlearn.registry import KINDS, Registry, installed_registry
-from streamlearn_cli.display.text import printable
 
 # Only a name of this form reaches a path or the generated code, so nothing needs escaping.
 _NAME = re.compile(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from streamlearn.session import Ranking
 from streamlearn_cli.display.curve import first_row_shown
 from streamlearn_cli.report import GREY, Axis, Chart, Facts, Notice, Part, Section, Series, Table
 from streamlearn_cli.report.page import render_page
-from streamlearn_cli.running.ranking import Ranking
 
 _MOST_CURVES = 8
 

@@ -6,14 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamlearn.batch.design import some_rows
-from streamlearn.batch.summary import predictions_of
-from streamlearn_cli.fitting.findings import Findings, Line
+from streamlearn.session.fitting import Findings, Line
 from streamlearn_cli.report.axes import Axis, Floats
 from streamlearn_cli.report.chart import GREY, Chart, Series
 from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Facts, Notice, Part, Section, Table
-from streamlearn_cli.report.residuals import Residuals
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
 
 _WEIGHTS_SHOWN = 60
@@ -35,7 +32,7 @@ def fit_page(found: Findings) -> str:
         Section("Ignored rows", _outliers(found)),
     ]
     title = f"Predicting {found.stream.target}"
-    return render_page(title, sections, f"A batch fit to {found.input_name}")
+    return render_page(title, sections, f"A batch fit to {found.session.reading.name}")
 
 
 def _side_by_side(found: Findings, title: str, lines: Sequence[Line], caption: str) -> Table:
@@ -44,10 +41,7 @@ def _side_by_side(found: Findings, title: str, lines: Sequence[Line], caption: s
 
 
 def _errors(found: Findings) -> list[Part]:
-    tails = {}
-    for name, fit in found.fits:
-        tails[name] = residuals, _ = Residuals(), 0
-        residuals.add(found.data.y, predictions_of(fit, found.data))
+    tails = {name: (found.residuals(fit), 0) for name, fit in found.fits}
     caption = (
         "Outliers count here, so LAD is made to win on MAE and least squares on RMSE. The median "
         "error shows how well the ordinary rows are fitted."
@@ -59,7 +53,7 @@ def _errors(found: Findings) -> list[Part]:
 def _scatter(found: Findings) -> Chart:
     used = np.delete(np.arange(len(found.data.y)), found.ignored)
     groups = {"used": used, "ignored": found.ignored}
-    drawn = {name: rows[some_rows(len(rows), _POINTS_DRAWN)] for name, rows in groups.items()}
+    drawn = {name: found.sample(rows, _POINTS_DRAWN) for name, rows in groups.items()}
     every = np.concatenate(list(drawn.values()))
     ordinary = drawn["used"] if len(used) else every
     x, y = found.predictions, found.data.y

@@ -9,7 +9,8 @@ from numbers import Integral, Real
 import jinja2
 from markupsafe import Markup
 
-from streamlearn_cli.display.text import number, printable
+from streamlearn.phrases import number, printable
+from streamlearn.session import replacing
 from streamlearn_cli.report.parts import Section
 
 _LONGEST_NAME = 120
@@ -23,8 +24,8 @@ def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> 
 
 
 def write_page(path: str, html: str) -> None:
-    """Write a page as UTF-8."""
-    with open(path, "wb") as file:
+    """Write a page as UTF-8. If that fails, an earlier one stays."""
+    with replacing(path) as file:
         file.write(html.encode())
 
 

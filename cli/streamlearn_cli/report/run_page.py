@@ -4,45 +4,41 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamlearn.scoring.scores import Scores
+from streamlearn.phrases import counted
+from streamlearn.session import Outcome, Residuals, Scores
 from streamlearn_cli.display.screen import METRIC_NAMES
-from streamlearn_cli.display.text import counted
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Bars, Facts, Notice, Part, Section, Table
-from streamlearn_cli.report.residuals import Residuals
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
-from streamlearn_cli.running.outcome import Outcome
 
 _WEIGHTS_SHOWN = 20
-# The first few rows' errors say little, and would flatten the rest.
-_FIRST_ROW = 10
 # Each step of the recent error spans this many of the curve's points: about 1.5 times the rows.
 _POINTS_PER_STRETCH = 8
 _QUANTILES = {"half": 0.5, "90%": 0.9, "99%": 0.99, "99.9%": 0.999, "99.99%": 0.9999}
 _MOST_GROUPS, _LEAST_GROUP = 10, 20
 
 
-def run_page(outcome: Outcome, residuals: Residuals) -> str:
-    """The HTML for a run, whose scored rows were all added to `residuals`."""
-    run = outcome.run
+def run_page(outcome: Outcome) -> str:
+    model, residuals = outcome.model, outcome.residuals
+    assert residuals is not None
     errors = _calibration if residuals.binary else _tails
     sections = [
         Section("", list(map(Notice, outcome.cautions()))),
         Section("How the input was understood", [Facts(outcome.facts())]),
         Section("Accuracy", _metrics(outcome)),
-        Section("Learning curve", _curves(run.scores)),
+        Section("Learning curve", _curves(model.books.scores)),
         Section("Weights", _weights(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
-        data_problems(run.totals, run.learner.space.missing(), run.learner.rows),
+        data_problems(outcome.ledger, model.learner.space.missing(), model.rows),
     ]
     title = f"Predicting {outcome.stream.target}"
     return render_page(title, sections, f"One pass over {outcome.input_name}")
 
 
 def _metrics(outcome: Outcome) -> list[Part]:
-    scores = outcome.run.scores
+    scores = outcome.model.books.scores
     rows = [
         [METRIC_NAMES[name], model, baseline, scores.baselines[name]]
         for name, (model, baseline) in scores.metrics().items()
@@ -59,8 +55,6 @@ def _metrics(outcome: Outcome) -> list[Part]:
 
 def _curves(scores: Scores) -> list[Part]:
     points = np.array([(p.rows, p.model, p.baseline) for p in scores.curve]).reshape(-1, 3)
-    if scores.rows >= 2 * _FIRST_ROW:
-        points = points[points[:, 0] >= _FIRST_ROW]
     ends = points[::-_POINTS_PER_STRETCH][::-1]
     with np.errstate(over="ignore", invalid="ignore"):
         recent = np.diff(ends[:, 1:] * ends[:, :1], axis=0) / np.diff(ends[:, :1], axis=0)
@@ -91,7 +85,7 @@ def _curve(scores: Scores, points: np.ndarray, title: str, caption: str) -> Char
 
 def _weights(outcome: Outcome) -> list[Part]:
     terms = outcome.terms.largest(_WEIGHTS_SHOWN)
-    learner, caption = outcome.run.learner, "In the data's own units."
+    learner, caption = outcome.model.learner, "In the data's own units."
     if len(terms) < len(outcome.terms):
         caption += f" The {len(terms)} largest effects, among {len(outcome.terms):,} features."
     weights = [(str(term.key), term.weight) for term in terms]
@@ -101,7 +95,7 @@ def _weights(outcome: Outcome) -> list[Part]:
         return [Bars([*weights, intercept], caption=caption)]
     rows = [[*pair, term.spread] for pair, term in zip(weights, terms, strict=True)]
     table = Table(["feature", "weight", "spread"], [*rows, [*intercept, None]], caption=caption)
-    return [effect_bars(terms, "margin" if outcome.run.binary else "prediction"), table]
+    return [effect_bars(terms, "margin" if outcome.model.head.has_labels else "prediction"), table]
 
 
 def _tails(outcome: Outcome, residuals: Residuals) -> Section:
@@ -124,8 +118,7 @@ def _tails(outcome: Outcome, residuals: Residuals) -> Section:
 
 
 def _calibration(outcome: Outcome, residuals: Residuals) -> Section:
-    learner, binary = outcome.run.learner, outcome.run.binary
-    assert binary is not None
+    learner = outcome.model.learner
     has_probability = learner.settings.loss.probability is not None
     count = min(max(residuals.rows // _LEAST_GROUP, 1), _MOST_GROUPS)
     score = learner.loss.probabilities if has_probability else np.asarray
@@ -140,7 +133,7 @@ def _calibration(outcome: Outcome, residuals: Residuals) -> Section:
         series,
         bands=[Band("95% interval", scores, *_wilson_interval(shares, rows))],
         x=Axis(predicted),
-        y=Axis(f"share with the label {binary.labels.pair[1]!r}"),
+        y=Axis(f"share with the label {outcome.model.head.facts()['positive']!r}"),
         caption=caption + ("" if has_probability else " This loss gives no probabilities."),
     )
     lines = list(zip(rows.tolist(), scores.tolist(), shares.tolist(), strict=True))

@@ -7,13 +7,11 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from streamlearn.model import Term
-from streamlearn.scoring import Ledger
-from streamlearn_cli.display.text import counted
+from streamlearn.phrases import counted
+from streamlearn.session import Ledger, Residuals, Term
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import Chart, Series
 from streamlearn_cli.report.parts import Bars, Notice, Part, Section, Table
-from streamlearn_cli.report.residuals import Residuals
 
 _COLUMNS_SHOWN = 30
 # The smallest errors would stretch a log axis, and say nothing of the tail.

@@ -13,7 +13,8 @@ from streamlearn import Loss, Mirror, UsageError
 from streamlearn.registry import installed_registry
 from streamlearn.theory import Assumptions, Guarantee, domain, guarantee, rows_needed
 from streamlearn.theory.assumptions import has_moments, with_intercept
-from streamlearn_cli.display.bounds import (
+from streamlearn.theory.plan import TheoryOptions
+from streamlearn.theory.wording import (
     NOT_PROVED,
     claim,
     guarantee_as_json,
@@ -21,7 +22,6 @@ from streamlearn_cli.display.bounds import (
     weaker_than_zero,
 )
 from streamlearn_cli.messages import print_json, warn
-from streamlearn_cli.theory.options import TheoryOptions
 
 _WIDTH = 80
 _LABEL_WIDTH = 11

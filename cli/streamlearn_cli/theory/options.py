@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from streamlearn_cli.options import Decorator, option, together
+
+if TYPE_CHECKING:
+    from streamlearn.theory.plan import TheoryOptions
 
 # The host has these two as well, but --help cannot wait to import it. A test keeps them equal.
 DEFAULT_DELTA = 0.05
@@ -33,32 +35,14 @@ _CONSTANTS = {
 _COUNTS = ("features", "tau")
 
 
-@dataclass(frozen=True, kw_only=True)
-class TheoryOptions:
-    """The values of `theory_options`. `constants` holds only those that were stated."""
+def take_theory(options: dict[str, Any]) -> TheoryOptions:
+    """Remove the values of `theory_options` from a command's."""
+    from streamlearn.theory.plan import TheoryOptions
 
-    regime: str | None = None
-    delta: float | None = None
-    constants: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def taken_from(cls, options: dict[str, Any]) -> TheoryOptions:
-        """Remove these options from a command's, and hold them."""
-        constants = _stated({name: options.pop(name, None) for name in _CONSTANTS})
-        regime, delta = options.pop("regime", None), options.pop("delta", None)
-        return cls(regime=regime, delta=delta, constants=constants)
-
-    @property
-    def given(self) -> dict[str, Any]:
-        return _stated({"regime": self.regime, "delta": self.delta, **self.constants})
-
-    @property
-    def failure_chance(self) -> float:
-        return DEFAULT_DELTA if self.delta is None else self.delta
-
-
-def _stated(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+    stated = {name: options.pop(name, None) for name in _CONSTANTS}
+    constants = {name: value for name, value in stated.items() if value is not None}
+    regime, delta = options.pop("regime", None), options.pop("delta", None)
+    return TheoryOptions(regime=regime, delta=delta, constants=constants)
 
 
 def _number(name: str, text: str) -> Decorator:

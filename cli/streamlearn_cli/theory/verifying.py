@@ -7,15 +7,14 @@ import sys
 from dataclasses import dataclass, replace
 
 from streamlearn import StreamlearnError
+from streamlearn.session import check_paths, files_in
 from streamlearn.theory import REGIMES
+from streamlearn.theory.plan import TheoryOptions
 from streamlearn.theory.trials import Setup
 from streamlearn.theory.verification import Case, Verdict, verify
 from streamlearn_cli.display.verdict import conclusion, print_verdict, runs_bar, verdict_as_json
 from streamlearn_cli.messages import print_json
-from streamlearn_cli.options import DEFAULT_LOSS
-from streamlearn_cli.paths import check_paths, files_in
-from streamlearn_cli.reading import column_names
-from streamlearn_cli.theory.options import TheoryOptions
+from streamlearn_cli.options import DEFAULT_LOSS, column_names
 
 _HORIZONS = 4
 _FEWEST_ROWS = 10

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import minimum
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_GUEST, STANDING_IN, AutoLoop, AutoModel
-from streamlearn.engine.layout import Column
 from streamlearn.engine.loops import auto_model
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import copy_item, maximum, minimum
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_DOUBT, SPARSE_LIMIT, AutoModel, ScaledSparse
-from streamlearn.engine.layout import Column
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import add_auto_iterate, average_lanes, lane_weights
 from streamlearn.engine.stages.basics import HUGE, INFINITY, clip, out_of_line

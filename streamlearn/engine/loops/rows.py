@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from streamlearn.compiler.intrinsics import as_integers, tail
-from streamlearn.engine.layout import Column
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.stages.link import answer_at
 from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import LaneScores
-from streamlearn.engine.layout import Column
 from streamlearn.engine.stages import plugin
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import failures, load_until, where, wide
-from streamlearn.engine.layout import VECTOR_WIDTH, Column
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import add_iterate, averaged_weight, current_weight

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.layout import Column
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.loops.textbook import count_gaps, read_dense, read_sparse, report
 from streamlearn.engine.stages import plugin

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel, ScaledSparse
-from streamlearn.engine.layout import Lanes
 from streamlearn.engine.state import Model, Weights
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from streamlearn.compiler.intrinsics import maximum, minimum
 
-INFINITY = float("inf")
-NAN = float("nan")
+INFINITY, NAN = math.inf, math.nan
 TINY = 1e-300
 HUGE = 1e300
 

@@ -7,6 +7,7 @@ have changed for good is only *doubted*, which starts a rival.
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum, minimum, sqrt, wide
+from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.auto_state import (
     FLAG_REACH,
     NEW_DOUBT,
@@ -16,7 +17,6 @@ from streamlearn.engine.auto_state import (
     AutoModel,
     ScaledDense,
 )
-from streamlearn.engine.layout import VECTOR_WIDTH
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight
 from streamlearn.engine.stages.basics import HUGE, NAN, TINY, clip, out_of_line

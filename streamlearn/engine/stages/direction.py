@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.elementary import inverse_sqrt, power
 from streamlearn.compiler.intrinsics import filled, largest, maximum, sqrt, total, wide
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import TINY
-from streamlearn.engine.stages.elementary import inverse_sqrt, power
 from streamlearn.engine.state import Model, Row
 
 

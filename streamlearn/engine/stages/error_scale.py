@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.elementary import log
 from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum, sqrt
 from streamlearn.engine.auto_state import SEED_VALUES, AutoModel, Errors
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, TINY, out_of_line
-from streamlearn.engine.stages.elementary import log
 from streamlearn.engine.stages.seeding import feed_seed
 
 # In typical errors.

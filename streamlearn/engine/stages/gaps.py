@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.layout import Column
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
 from streamlearn.engine.state import Sparse
 

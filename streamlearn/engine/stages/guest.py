@@ -7,8 +7,8 @@ So starting, running and dropping a rival cost no more than its own rows.
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import copy_fields, copy_item
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_GUEST, RESCALED, AutoLoop, AutoModel
-from streamlearn.engine.layout import Column
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import NAN, out_of_line
 from streamlearn.engine.stages.dense_scaler import DOUBT_RUN, begin_seeding

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.elementary import exp
 from streamlearn.engine.stages.basics import clip, out_of_line
-from streamlearn.engine.stages.elementary import exp
 
 # The answer's square is then still in range.
 GREATEST_LOGARITHM = 300.0

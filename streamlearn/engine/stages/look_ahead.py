@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import prefetch, tail
-from streamlearn.engine.layout import VECTOR_WIDTH, Column
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.state import Model
 

@@ -12,7 +12,7 @@ from streamlearn.compiler.intrinsics import (
     where,
     wide,
 )
-from streamlearn.engine.layout import Lanes
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import replace_primal
 from streamlearn.engine.stages.normalise import has_drifted, rebase, refresh_term, update_factor

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum, total, where
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel, Experts, ScaledSparse
-from streamlearn.engine.layout import Lanes
 from streamlearn.engine.stages.average import averaged_weight, current_weight, lane_weights
 from streamlearn.engine.stages.basics import clip, out_of_line
 

@@ -9,7 +9,7 @@ from streamlearn.compiler.intrinsics import (
     minimum,
     where,
 )
-from streamlearn.engine.layout import Lanes
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import replace_primal
 from streamlearn.engine.stages.basics import HUGE, INFINITY, out_of_line

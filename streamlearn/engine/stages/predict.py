@@ -11,8 +11,8 @@ from streamlearn.compiler.intrinsics import (
     spread,
     wide,
 )
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.layout import Lanes
 from streamlearn.engine.stages.average import averaged_weight, current_weight
 from streamlearn.engine.state import Dense, Model
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import in_each_lane, maximum, where
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.layout import Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import current_weight
 from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip, out_of_line

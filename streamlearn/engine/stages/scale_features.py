@@ -16,6 +16,7 @@ from streamlearn.compiler.intrinsics import (
     where,
     wide,
 )
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.auto_state import (
     MATURE_COLUMN,
     SPARSE_LIMIT,
@@ -24,7 +25,6 @@ from streamlearn.engine.auto_state import (
     ScaledDense,
     ScaledSparse,
 )
-from streamlearn.engine.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip, out_of_line
 from streamlearn.engine.stages.entries import add_entry, close_entries

@@ -15,8 +15,8 @@ from streamlearn.compiler.intrinsics import (
     where,
     wide,
 )
+from streamlearn.compiler.layout import VECTOR_WIDTH, Lanes
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.layout import VECTOR_WIDTH, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, clip
 from streamlearn.engine.stages.direction import largest_direction

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import sqrt
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.layout import Lanes
 from streamlearn.engine.stages.average import lane_weights, replace_primal
 
 

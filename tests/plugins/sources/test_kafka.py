@@ -101,7 +101,8 @@ def numbered(*span):
 
 
 def once_each(count):
-    return {f"id=m{number}": 1.0 for number in range(count)}
+    """A saved model knows its identifiers only by their hashes, so only weights are compared."""
+    return [1.0] * count
 
 
 def ids_in(blocks):
@@ -156,7 +157,7 @@ def test_runs_that_stop_inside_a_block_learn_each_message_once(cluster, topic, t
     cli_json("run", *source, "--rows=71", "--resume", model, "--save", model)
     for _ in range(2):
         result = cli_json("run", *source, "--resume", model, "--save", model)
-        assert (result["rows"], result["weights"]) == (100, once_each(100))
+        assert (result["rows"], list(result["weights"].values())) == (100, once_each(100))
 
 
 def test_a_model_keeps_its_place_in_each_topic(cluster, topic, tmp_path):
@@ -166,7 +167,7 @@ def test_a_model_keeps_its_place_in_each_topic(cluster, topic, tmp_path):
     for name in (topic, f"{topic}b", topic):
         cli_json("run", "--source", cluster.spec(name, "until=end"), *options, "--save", model)
         options = ["--resume", model]
-    assert load(model).weights == once_each(20)
+    assert list(load(model).weights.values()) == once_each(20)
 
 
 def test_after_kill_9_each_message_is_learnt_once_and_predicted_at_least_once(
@@ -185,7 +186,7 @@ def test_after_kill_9_each_message_is_learnt_once_and_predicted_at_least_once(
 
     cluster.send(topic, numbered(330, 402))
     result = cli_json("run", "--source", f"{spec},until=end", "--resume", model, *options)
-    assert (result["rows"], result["weights"]) == (402, once_each(402))
+    assert (result["rows"], list(result["weights"].values())) == (402, once_each(402))
     times = Counter((answer["partition"], answer["offset"]) for answer in cluster.read(answers))
     assert Counter(times.values()) == {1: 372, 2: 30}
 
@@ -207,7 +208,7 @@ def test_an_idle_run_hears_a_signal_and_saves(cluster, topic, tmp_path, stop):
         timer.cancel()
         log.removeFilter(signal_once_idle)
     assert "Interrupted after 10 rows" in result.stderr
-    assert load(model).weights == once_each(10)
+    assert list(load(model).weights.values()) == once_each(10)
 
 
 def test_predictions_name_their_message_and_match_the_file(cluster, topic, tmp_path):
@@ -235,7 +236,7 @@ def test_bad_messages_are_skipped_and_named_and_tombstones_passed_over(cluster, 
     assert "31 tombstones" in result.stdout
     assert rejects.read_text().splitlines()[1:3] == ["[1]", json.dumps(bad[3])]
     result = cli_json("run", "--source", spec, *COUNTING)
-    assert (result["skipped"], result["weights"]) == (4, once_each(100))
+    assert (result["skipped"], list(result["weights"].values())) == (4, once_each(100))
     strict = cli("run", "--source", spec, *COUNTING, "--strict")
     assert (strict.exit_code, "partition 3, offset 0" in strict.stderr) == (1, True)
 
@@ -372,7 +373,7 @@ def test_a_settings_file_works_and_leaves_no_trace(cluster, topic, tmp_path, cap
     spec = f"kafka:{topic},settings={settings},until=end,predictions={topic}.out"
     with caplog.at_level(logging.DEBUG):
         result = cli("run", "--source", spec, *COUNTING, "--save", model)
-    assert (load(model).weights, cluster.size(f"{topic}.out")) == (once_each(20), 20)
+    assert (list(load(model).weights.values()), cluster.size(f"{topic}.out")) == (once_each(20), 20)
     seen = result.output + cli("inspect", model, "--json").output + caplog.text
     seen += model.read_text("latin-1")
     assert (topic in seen, PASSWORD in seen, USER in seen) == (True, False, False)

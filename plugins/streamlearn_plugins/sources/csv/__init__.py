@@ -10,9 +10,9 @@ from __future__ import annotations
 from typing import Literal
 
 from streamlearn import Request, Source, Stream
+from streamlearn.schema import Notation
 from streamlearn_plugins.sources.lines import check_encoding
 from streamlearn_plugins.sources.pieces import in_pieces
-from streamlearn_plugins.sources.tabular.notation import Notation
 
 from .options import CsvOptions, check_skip, separator_named
 

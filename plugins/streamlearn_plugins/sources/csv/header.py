@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from streamlearn.schema import is_no_number, is_value
 from streamlearn_plugins.sources.tabular.batch import tidy_name
-from streamlearn_plugins.sources.tabular.dates import is_moment
-from streamlearn_plugins.sources.tabular.numerals import BOOLEANS, is_no_number, read_numeral
 
 from .options import CsvOptions
 
@@ -37,7 +36,7 @@ class HeaderLine(NamedTuple):
 def shape(cell: str) -> Literal["missing", "number", "text"]:
     if is_no_number(cell):
         return "missing"
-    return "number" if read_numeral(cell) or cell.lower() in BOOLEANS or is_moment(cell) else "text"
+    return "number" if is_value(cell) else "text"
 
 
 def numeric_columns(lines: Sequence[HeaderLine], width: int) -> list[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from streamlearn import UsageError
-from streamlearn_plugins.sources.tabular.notation import Notation
+from streamlearn.schema import Notation
 
 SEPARATORS = {"comma": b",", "semicolon": b";", "tab": b"\t", "pipe": b"|", "space": b" "}
 

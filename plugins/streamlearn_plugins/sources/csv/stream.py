@@ -7,7 +7,6 @@ import itertools
 from streamlearn import Request, Stream, UsageError
 from streamlearn_plugins.sources.lines import whole_lines
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
-from streamlearn_plugins.sources.tabular.kinds import Judge
 from streamlearn_plugins.sources.tabular.roles import assign_roles
 
 from .fast_path import FastPath
@@ -28,7 +27,7 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
         return found
     layout, top = found
     roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
-    maker = BlockMaker(request, roles, Judge(options.notation, request, notes, layout.separator))
+    maker = BlockMaker(request, roles, options.notation, notes, layout.separator.decode())
     fast_path = FastPath(request.path, layout, maker)
     blocks = (
         maker.block(parse(rows, layout, maker.is_plain) if isinstance(rows, CsvRows) else rows)

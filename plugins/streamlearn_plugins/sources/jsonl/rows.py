@@ -11,12 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from streamlearn import Block, Categories, Fault, Request, UsageError
+from streamlearn.schema import Notation
 from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, OPENING_ROWS, CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.keyed_rows import MOST_LATER_COLUMNS, Flat, KeyColumns
-from streamlearn_plugins.sources.tabular.kinds import Judge
 from streamlearn_plugins.sources.tabular.nesting import Tag
-from streamlearn_plugins.sources.tabular.notation import Notation
 from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
 
 from .messages import read_message
@@ -74,7 +73,7 @@ class JsonRows:
         maker, keyed = self._settled
         columns, extras = keyed.gather(rows, maker.takes_numbers)
         self._plain_keys.update(keyed.names, self._dropped)
-        return maker.block(replace(batch, columns=columns, extras=extras))
+        return maker.block(replace(batch, columns=columns, kinds=keyed.kinds, extras=extras))
 
     @property
     def is_settled(self) -> bool:
@@ -101,8 +100,8 @@ class JsonRows:
         roles = assign_roles(request, [*names, *self._unseen], self.notes)
         self.target = roles.target or ""
         always = [name for name in (roles.target, roles.weight, *request.carry) if name is not None]
-        maker = BlockMaker(request, roles, Judge(self._notation, request, self.notes))
-        return maker, KeyColumns(roles.is_feature, always)
+        maker = BlockMaker(request, roles, self._notation, self.notes)
+        return maker, KeyColumns(roles.is_feature, always, request.schema.kinds)
 
     def _without_columns(self, batch: CellBatch) -> Block:
         count, request = len(batch.lines), self._request

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 
 from streamlearn import Block, DataError, Request, Stream, UsageError
+from streamlearn.schema import Notation
 from streamlearn_plugins.sources.lines import clean_text
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
-from streamlearn_plugins.sources.tabular.notation import Notation
 
 from .framing import Messages, split_messages
 from .rows import JsonRows

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from streamlearn import Request, Source, Stream, UsageError
-from streamlearn_plugins.sources.tabular.notation import Notation
+from streamlearn.schema import Notation
 
 __all__ = ["parquet"]
 

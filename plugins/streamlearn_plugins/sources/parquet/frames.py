@@ -11,12 +11,11 @@ import numpy as np
 import polars as pl
 
 from streamlearn import Block, Request
+from streamlearn.schema import Dates, Kind, Notation
 from streamlearn_plugins.sources.tabular.batch import CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.keyed_rows import Flat, KeyColumns
-from streamlearn_plugins.sources.tabular.kinds import Judge
 from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError, Tag, flatten
-from streamlearn_plugins.sources.tabular.notation import Notation
 from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
 
 from .columns import as_floats, as_json, as_text, is_ragged, leaves, stored_index
@@ -48,10 +47,11 @@ class FrameRows:
 
         declared = [n for n, c in columns.items() if c.dtype in (pl.Categorical, pl.Enum)]
         request = replace(request, categorical=[*request.categorical, *declared])
-        self._maker = BlockMaker(request, roles, Judge(notation, request, self.notes))
+        self._maker = BlockMaker(request, roles, notation, self.notes)
         asked = [self.target, roles.weight or "", *required_columns(request)]
-        self._loose = KeyColumns(roles.is_feature, [name for name in asked if name in within])
+        self._keyed = KeyColumns(roles.is_feature, [name for name in asked if name in within], {})
         self._unused = roles.unused - {*request.carry}
+        self._kinds: dict[str, Kind] = {}
         for name, column in columns.items():
             if (
                 column.dtype.is_temporal()
@@ -62,12 +62,14 @@ class FrameRows:
                     type(column.dtype), " since 1970"
                 )
                 self.notes.append(f"{name!r} as seconds{since}")
+                if since:
+                    self._kinds[name] = Dates(dated=column.dtype != pl.Time)
 
     def block(self, frame: pl.DataFrame, offset: int) -> Block:
         """`offset` rows of the file precede `frame`."""
         columns = leaves(frame.get_columns(), self._dropped)
         rows, spoilt = self._ragged_rows(columns)
-        cells, extras = self._loose.gather(rows, self._maker.takes_numbers) if rows else ({}, {})
+        cells, extras = self._keyed.gather(rows, self._maker.takes_numbers) if rows else ({}, {})
         for name, column in columns.items():
             if name not in self._unused and name not in self._ragged:
                 floats = as_floats(column) if self._maker.takes_numbers(name) else None
@@ -79,7 +81,12 @@ class FrameRows:
         lines = np.arange(offset + 1, offset + len(frame) + 1)
         return self._maker.block(
             CellBatch(
-                columns=cells, lines=lines, as_written=as_written, spoilt=spoilt, extras=extras
+                columns=cells,
+                kinds=self._kinds,
+                lines=lines,
+                as_written=as_written,
+                spoilt=spoilt,
+                extras=extras,
             )
         )
 

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import polars as pl
 
 from streamlearn import Block, DataError, Request, Stream, UsageError
+from streamlearn.schema import Notation
 from streamlearn_plugins.sources.tabular.batch import (
     MOST_CELLS_IN_A_BATCH,
     MOST_COLUMNS,
     OPENING_ROWS,
 )
 from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError
-from streamlearn_plugins.sources.tabular.notation import Notation
 
 from .footer import MAGIC, RowGroup, row_groups
 from .frames import FrameRows

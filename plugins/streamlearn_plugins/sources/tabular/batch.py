@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from streamlearn.schema import Kind
+
 MOST_COLUMNS = 100_000
 MOST_CELLS_IN_A_BATCH = 1 << 20
 # The first batch settles what the columns hold, so it is the same size in every format.
@@ -24,6 +26,8 @@ class CellBatch:
     ----------
     columns
         Text, or floats where `BlockMaker.takes_numbers` allows.
+    kinds
+        What those floats stand for, where that is not plain numbers.
     parsed
         The names and values of further features, which are known to be numeric.
     lines
@@ -37,6 +41,7 @@ class CellBatch:
     """
 
     columns: Mapping[str, pl.Series]
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
     parsed: tuple[Sequence[str], NDArray[np.float64]] | None = None
     lines: NDArray[np.intp]
     as_written: Callable[[int], str]

@@ -12,15 +12,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamlearn import Block, Categories, DataError, Fault, Request
+from streamlearn.schema import (
+    Category,
+    Dates,
+    Judge,
+    Kind,
+    Notation,
+    Numbers,
+    Text,
+    is_no_number,
+    is_not_finite,
+    label_of,
+    level_of,
+)
 
 from .batch import CellBatch
-from .cells import categories, finish_numbers, label, level, plain_numbers
-from .dates import Dates
-from .kinds import SAMPLE_VALUES, Judge, Kind, Text
-from .numerals import Numbers, is_no_number, is_not_finite, read_numeral
+from .cells import categories, finish_numbers, plain_numbers
+from .dates import seconds
 from .roles import Roles
 
 _LONGEST_VALUE_QUOTED = 40
+_STORED_NUMBERS = Numbers("point", booleans=True)
 
 Strays = dict[str, dict[int, str]]
 
@@ -28,15 +40,22 @@ Strays = dict[str, dict[int, str]]
 class BlockMaker:
     """Turns the batches of one file into blocks, remembering what each column holds."""
 
-    def __init__(self, request: Request, roles: Roles, judge: Judge) -> None:
+    def __init__(
+        self,
+        request: Request,
+        roles: Roles,
+        notation: Notation,
+        notes: list[str],
+        separator: str = ",",
+    ) -> None:
         self.roles = roles
-        self._judge = judge
-        self._origin = request.origin
-        self._carry, self._numeric = request.carry, set(request.numeric)
+        self._origin, self._carry, self._known = request.origin, request.carry, request.schema.kinds
         self._has_labels = request.task == "binary"
         # The target and the weight, as far as they must be numbers.
         essential = [None if self._has_labels else roles.target, roles.weight]
         self._essential = [name for name in essential if name is not None]
+        numeric = {*request.numeric, *self._essential}
+        self._judge = Judge(notation, self._known, self._origin, notes, numeric, separator)
         self._kinds: dict[str, Kind] = {
             name: Text() for name in request.categorical if name not in self._essential
         }
@@ -55,7 +74,7 @@ class BlockMaker:
     def block(self, rows: CellBatch) -> Block:
         cells, count = rows.columns, len(rows.lines)
         features = list(filter(self.roles.is_feature, cells))
-        self._judge_new_columns(cells, [*features, *self._essential])
+        self._judge_new_columns(rows, [*features, *self._essential])
         names = [name for name in features if not isinstance(self._kinds.get(name), Text)]
         values, strays = self._read_numbers(cells, [*names, *self._essential])
         columns = [values[name].alias(str(at)) for at, name in enumerate(names)]
@@ -65,7 +84,7 @@ class BlockMaker:
             no_labels = Categories(np.full(count, -1), [])
             target = no_labels if self._has_labels else np.full(count, np.nan)
         elif self._has_labels:
-            target = categories(cells[self.roles.target], label)
+            target = categories(cells[self.roles.target], label_of)
         else:
             target = values[self.roles.target].to_numpy(writable=True)
         weight = None
@@ -94,7 +113,7 @@ class BlockMaker:
             numbers=numbers,
             names=names,
             categories={
-                name: categories(cells[name], level) for name in features if name not in values
+                name: categories(cells[name], level_of) for name in features if name not in values
             },
             weight=weight,
             carried={name: cells[name].fill_null("").to_list() for name in self._carry},
@@ -104,31 +123,35 @@ class BlockMaker:
         )
         return _with_extras(block, rows.extras) if rows.extras else block
 
-    def _judge_new_columns(self, cells: Mapping[str, pl.Series], names: Sequence[str]) -> None:
+    def _judge_new_columns(self, rows: CellBatch, names: Sequence[str]) -> None:
         samples = {}
         for name in names:
-            if name in self._kinds or cells[name].null_count() == len(cells[name]):
+            cells = rows.columns[name]
+            if name in self._kinds or cells.null_count() == len(cells):
                 continue
-            if cells[name].dtype == pl.String:
-                samples[name] = _sample(cells[name])
-            else:
-                self._kinds[name] = Numbers("point", booleans=True)
+            if cells.dtype == pl.String:
+                samples[name] = _sample(cells)
+                continue
+            self._kinds[name] = _STORED_NUMBERS
+            if not (isinstance(self._known.get(name), Dates) and _are_unix_times(cells)):
+                self._judge.accept(name, rows.kinds.get(name, _STORED_NUMBERS))
+        for name in samples.keys() & self._essential:
+            self._require_values(name, samples[name])
         for name, kind in self._judge.kinds(samples).items():
-            if name in self._essential and isinstance(kind, Text):
-                kind = self._numbers_after_all(name, kind, samples[name])
-            elif name in self._numeric and isinstance(kind, Text):
-                numbers = _numerals(samples[name])
-                kind = self._judge.kinds({name: numbers}).get(name, Numbers(None))
             if isinstance(kind, Numbers) and kind.decimal != "comma":
                 self._plain.add(name)
             self._kinds[name] = kind
 
-    def _numbers_after_all(self, name: str, text: Text, sample: Sequence[str]) -> Kind:
+    def _require_values(self, name: str, sample: Sequence[str]) -> None:
         """A target or weight cannot be a category: either the text is stray, or the call wrong."""
-        values = [cell for cell in sample if not is_no_number(cell)]
-        numbers = _numerals(values)
-        if 2 * len(numbers) >= len(values):
-            return self._judge.kinds({name: numbers})[name]
+        kind = Judge(self._judge.notation, dict(self._known), self._origin).kinds({name: sample})
+        if not isinstance(text := kind.get(name), Text):
+            return
+        cells = [cell for cell in sample if not is_no_number(cell)]
+        if 2 * sum(Numbers("point").read(c.replace(",", "")) is not None for c in cells) >= len(
+            cells
+        ):
+            return
         held = f"column {name!r} holds text, such as {_quoted(text.example)}, not numbers"
         if name == self.roles.weight:
             raise DataError(f"{self._origin}: the weight {held}. Name another with --weight.")
@@ -153,7 +176,7 @@ class BlockMaker:
         strays: Strays = {}
         for name, kind in kinds.items():
             if isinstance(kind, Dates):
-                values[name] = kind.seconds(cells[name])
+                values[name] = seconds(cells[name], kind)
             elif not isinstance(kind, Numbers):
                 values[name] = pl.Series(np.full(len(cells[name]), np.nan))
                 continue
@@ -195,9 +218,8 @@ class BlockMaker:
 
     def _complaint(self, name: str, text: str) -> str:
         kind = self._kinds[name]
-        if isinstance(kind, Numbers):
-            return kind.complaint(text, self._judge.notation.spec)
-        return "is not a date or time"
+        assert not isinstance(kind, Text)
+        return kind.complaint(text, self._judge.notation.spec)
 
     @staticmethod
     def _fault(
@@ -216,24 +238,25 @@ def _with_extras(block: Block, extras: Mapping[int, Mapping[str, float | str]]) 
     ]
     for name, column in block.categories.items():
         for row in np.flatnonzero(column.codes >= 0).tolist():
-            records[row][name] = column.levels[column.codes[row]]
+            records[row][name] = Category(column.levels[column.codes[row]])
     for row, features in extras.items():
-        records[row].update(features)
+        records[row] |= {k: Category(v) if type(v) is str else v for k, v in features.items()}
     return replace(block, numbers=None, names=(), categories={}, records=records)
 
 
-def _numerals(cells: Sequence[str]) -> list[str]:
-    return [cell for cell in cells if (numeral := read_numeral(cell)) and not numeral.unit]
+def _are_unix_times(cells: pl.Series) -> bool:
+    """JSON has no dates. Between 1973 and 2286, seconds cannot be mistaken for other spellings."""
+    return bool(cells.is_between(1e8, 1e10).all())
 
 
 def _sample(cells: pl.Series) -> list[str]:
     """The first cells of a column, not counting those that say "missing" before any value."""
     if cells.null_count():
         cells = cells.drop_nulls()
-    sample: list[str] = cells.head(SAMPLE_VALUES).to_list()
+    sample: list[str] = cells.head(Judge.sample_size).to_list()
     if len(cells) > len(sample) and all(map(is_no_number, sample)):
         blanks = [text for text in cells.unique() if is_no_number(text)]
-        sample = cells.filter(~cells.is_in(blanks)).head(SAMPLE_VALUES).to_list()
+        sample = cells.filter(~cells.is_in(blanks)).head(Judge.sample_size).to_list()
     return sample
 
 

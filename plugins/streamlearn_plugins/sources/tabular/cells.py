@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamlearn import Categories, is_missing
-
-from .dates import Dates
-from .numerals import Numbers, is_no_number
-
-_WHOLE_NUMBER = re.compile(r"\+?(-?[0-9]+)(?:[.,]0*)?")
+from streamlearn import Categories
+from streamlearn.schema import Dates, Numbers
 
 
 def plain_numbers(column: str, kind: Numbers) -> pl.Expr:
@@ -35,30 +29,11 @@ def finish_numbers(
     values = plain.to_numpy(writable=True)
     rows = (plain.is_null() & cells.is_not_null()).arg_true().to_numpy()
     codes, texts = _encoded(cells.gather(rows))
-    if isinstance(kind, Numbers):
-        read = [kind.read(text) for text in texts]
-    else:
-        read = [np.nan if is_no_number(text) else None for text in texts]
+    read = [kind.read(text) for text in texts]
     values[rows] = np.array(read, dtype=np.float64)[codes]
     is_stray = np.array([value is None for value in read], dtype=bool)[codes]
     strays = zip(rows[is_stray].tolist(), codes[is_stray].tolist(), strict=True)
     return values, {row: texts[code].strip() for row, code in strays}
-
-
-def level(text: str) -> str | None:
-    """The category that a cell names, if any."""
-    # Padding from a fixed-width field, and the no-break spaces of a web page, cannot be seen.
-    text = text.replace("\0", "").replace("\xa0", " ")
-    return None if is_missing(text) else unicodedata.normalize("NFC", text.strip())
-
-
-def label(text: str) -> str | None:
-    """The class that a cell names, if any. 1, +1 and 1.0 are one class."""
-    name = level(text)
-    if name is None or name == "?":
-        return None
-    whole = _WHOLE_NUMBER.fullmatch(name)
-    return whole[1] if whole and not name.endswith(",000") else name
 
 
 def categories(cells: pl.Series, name_of: Callable[[str], str | None]) -> Categories:

@@ -6,12 +6,13 @@ import contextlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from .cells import level
+from streamlearn.schema import Kind, Numbers, level_of
+
 from .nesting import Tag, writable
 
 # Every row pays for every column, so keys such as words or identifiers must not all become one.
@@ -28,9 +29,16 @@ _NUMERIC = {float, int, bool, type(None)}
 class KeyColumns:
     """Remembers which keys are columns: those of the first row, and the next thousand."""
 
-    def __init__(self, is_feature: Callable[[str], bool], always: Sequence[str]) -> None:
+    def __init__(
+        self, is_feature: Callable[[str], bool], always: Sequence[str], known: Mapping[Any, Kind]
+    ) -> None:
         self._is_feature = is_feature
-        self.names = dict.fromkeys(always)
+        # A feature whose first value is true or false is false where it is absent.
+        self.kinds: dict[str, Kind] = {
+            name: kind for name, kind in known.items() if getattr(kind, "is_flag", False)
+        }
+        self._judged = set(known)
+        self.names = dict.fromkeys([*always, *filter(is_feature, self.kinds)])
         self._room: int | None = None
         # Set if the first rows each have a few of many keys. Then a rare number is a count, which
         # is 0 where it is absent, rather than a column with gaps.
@@ -53,9 +61,19 @@ class KeyColumns:
             cells.update(zip(order, zip(*map(dict.values, rows), strict=True), strict=True))
         columns = {}
         for name in known:
-            values = cells.get(name) or list(map(dict.get, rows, itertools.repeat(name)))
+            if name not in self._judged:
+                self._judge(name, rows)
+            absent = itertools.repeat(False if name in self.kinds else None)
+            values = cells.get(name) or list(map(dict.get, rows, itertools.repeat(name), absent))
             columns[name] = _series(values, takes_numbers(name))
         return columns, extras
+
+    def _judge(self, name: str, rows: Sequence[Flat]) -> None:
+        first = next((row[name] for row in rows if row.get(name) is not None), None)
+        if first is not None:
+            self._judged.add(name)
+        if type(first) is bool and self._is_feature(name):
+            self.kinds[name] = Numbers("point", booleans=True, is_flag=True)
 
     def _size_up(self, rows: Sequence[Flat]) -> None:
         self._room = len(next(filter(None, rows), {})) + MOST_LATER_COLUMNS
@@ -99,7 +117,7 @@ def _text(value: Any) -> str:
 
 def _feature(value: Any) -> float | str | None:
     if value is None or type(value) is str:
-        return (value and level(writable(value))) or None
+        return (value and level_of(writable(value))) or None
     try:
         return float(value)
     except OverflowError:

@@ -6,8 +6,9 @@ import functools
 from collections.abc import Collection
 from typing import Any
 
+from streamlearn.schema import level_of
+
 from .batch import MOST_COLUMNS, tidy_name
-from .cells import level
 
 MOST_LEVELS = 32
 LONGEST_NAME = 1000
@@ -70,4 +71,4 @@ def _holds_tags(items: list[Any]) -> bool:
 
 
 def _tag(text: str | None) -> str | None:
-    return None if text is None else level(writable(text))
+    return None if text is None else level_of(writable(text))

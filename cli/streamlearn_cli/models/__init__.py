@@ -1,1 +1,0 @@
-"""What `predict` and `inspect` do with a saved model."""

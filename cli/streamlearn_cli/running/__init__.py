@@ -1,1 +1,0 @@
-"""One pass over the data: what `run` and `compare` do."""

@@ -1,0 +1,139 @@
+"""Applies a model's schema to the dictionaries and frames that Python gives it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamlearn.contracts import Block
+from streamlearn.errors import warn
+from streamlearn.features.tables import RawTexts, read_texts, renamed
+from streamlearn.features.values import split_row
+from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text, level_of
+
+if TYPE_CHECKING:
+    from streamlearn.features.space import FeatureSpace
+
+Values = dict[Hashable, float]
+Texts = dict[Hashable, str]
+
+_UNNAMED = re.compile(r"column([0-9]+)")
+
+
+class RowReader:
+    def __init__(self, schema: Schema, space: FeatureSpace):
+        self.schema, self._space = schema, space
+        self._warned: set[Hashable] = set()
+
+    def split(self, x: Mapping[Any, Any], learning: bool) -> tuple[Values, Texts]:
+        """A row's numbers, with NaN for whatever is missing, and its levels."""
+        schema, space = self.schema, self._space
+        if schema.target or schema.weight or schema.drop or schema.identifiers:
+            x = self._without_unused(x)
+        times: list[Hashable] = []
+        numbers, texts = split_row(x, times)
+        if learning and times:
+            space.expect_times()
+        if texts:
+            self._read_texts(numbers, texts, learning)
+        for key in numbers.keys() & [*space.names.levels, *schema.categorical]:
+            # A frame may hold a file's codes as numbers.
+            spelt = repr(numbers[key]).removesuffix(".0")
+            is_declared = key in schema.categorical and not space.is_numeric(key)
+            if (is_declared and math.isfinite(numbers[key])) or (
+                space.is_text(key) and spelt in space.names.levels[key]
+            ):
+                texts[key] = spelt
+                del numbers[key]
+        return numbers, texts
+
+    def read_block(self, block: Block) -> Block:
+        """Match a table's columns to the model's, and read the text whose kind is settled."""
+        if block.numbers is None and not block.categories:
+            return block
+        block = self._matched(block)
+        raw = [name for name, column in block.categories.items() if isinstance(column, RawTexts)]
+        if not raw or self._space.is_young:
+            return block
+        kinds = {name: self._settled_kind(name) for name in raw}
+        return read_texts(block, {n: kind for n, kind in kinds.items() if kind}, self._warn_stray)
+
+    def _without_unused(self, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        unused = self._unused()
+        if not hasattr(x, "items") or unused.isdisjoint(x):
+            return x
+        return {key: value for key, value in x.items() if key not in unused}
+
+    def _unused(self) -> set[Hashable]:
+        schema = self.schema
+        return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
+
+    def _matched(self, block: Block) -> Block:
+        """An array's columns are 0, 1...; a file calls them so in text, or column1, column2..."""
+        space, names = self._space, [*block.names, *block.categories]
+        if not any(space.is_numeric(name) or space.is_text(name) for name in names):
+            known = [*space.columns, *space.names.levels]
+            if all(isinstance(name, int) for name in names):
+                numbered = (m for name in known if (m := _UNNAMED.fullmatch(str(name))))
+                in_file = [m[0] for m in sorted(numbered, key=lambda m: int(m[1]))]
+                return renamed(block, dict(enumerate(in_file)))
+            spelt = {f"column{at + 1}": at for at in known if isinstance(at, int)}
+            block = renamed(block, spelt | {str(at): at for at in spelt.values()})
+        if not (unused := self._unused().intersection(names)):
+            return block
+        kept = np.array([name not in unused for name in block.names], bool)
+        return replace(
+            block,
+            numbers=None if block.numbers is None else block.numbers[:, kept],
+            names=[name for name in block.names if name not in unused],
+            categories={n: c for n, c in block.categories.items() if n not in unused},
+        )
+
+    def _settled_kind(self, key: Hashable) -> Kind | None:
+        if self._space.is_text(key):
+            return Text()
+        kind = self.schema.kinds.get(key)
+        is_known = isinstance(kind, Dates) or (isinstance(kind, Numbers) and kind.unit is not None)
+        return kind if is_known and self._space.has_numbers(key) else None
+
+    def _read_texts(self, numbers: Values, texts: Texts, learning: bool) -> None:
+        schema, space = self.schema, self._space
+        young_row = space.engine.rows if learning and space.is_open else None
+        is_typed = any(map(math.isfinite, numbers.values()))
+        for key, text in list(texts.items()):
+            is_numeric = space.has_numbers(key)
+            is_open = young_row is not None and key in schema._samples
+            kind = None if is_open else self._settled_kind(key)
+            if type(text) is Category and not is_numeric:
+                kind = Text()
+            elif kind is None and learning:
+                kind = schema._judge_cell(key, text, young_row, is_numeric, is_typed)
+            elif kind is None:
+                kind = schema._judge_cells(key, [text], is_numeric, is_typed)
+            del texts[key]
+            if not isinstance(kind, Text):
+                if (value := kind.read(text) if kind else math.nan) is None:
+                    self._warn_stray(key, text)
+                numbers[key] = math.nan if value is None else value
+                continue
+            if learning and space.is_numeric(key):
+                space.forget_number(key)
+            level = text if text in space.names.levels.get(key, ()) else level_of(text)
+            if level is None:
+                numbers[key] = math.nan
+            else:
+                texts[key] = str(level)
+
+    def _warn_stray(self, key: Hashable, text: str) -> None:
+        if key not in self._warned:
+            self._warned.add(key)
+            warn_of_stray(key, text)
+
+
+def warn_of_stray(key: Hashable, text: str) -> None:
+    warn(f"The numeric feature {key!r} holds the text {text[:60]!r}, which counts as missing.")

@@ -1,0 +1,102 @@
+"""Fingerprints of rows, which do not depend on their format or on how they were batched."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import zlib
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Block, Categories
+from streamlearn.features import records_in, split_row
+
+Words = NDArray[np.uint64]
+
+# Sparse names are many and slow to hash. Later rows are told apart by their values alone.
+_ROWS_WITH_SPARSE_NAMES = 256
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_WORD = 2**64
+_TARGET = ("target",)
+
+
+def row_hashes(block: Block, rows_before: int | None) -> Words:
+    """One for each row. `rows_before` is None for a piece from the middle of an input."""
+    hashes = _column(_TARGET, block.target)
+    for name, column in block.categories.items():
+        hashes += _column(name, column)
+    if block.numbers is not None:
+        hashes += _bits(block.numbers) @ np.array([_key(name) for name in block.names], np.uint64)
+    if block.sparse is not None:
+        sums = np.cumsum(np.concatenate([np.zeros(1, np.uint64), _bits(block.sparse.values)]))
+        hashes += np.diff(sums[block.sparse.starts])
+    if block.sparse is not None or block.records is not None:
+        early = 0 if rows_before is None else max(_ROWS_WITH_SPARSE_NAMES - rows_before, 0)
+        named = block if block.records else block[:early]
+        hashes[: len(named)] += np.fromiter(map(_record, records_in(named)), np.uint64)
+    # A skipped row's values mean nothing.
+    hashes[[fault.row for fault in block.faults if fault.skipped]] = 0
+    return _stirred(_stirred(hashes + _ODD) * _ODD)
+
+
+def running_digests(hashes: Words, rows_before: int, digest_before: int) -> Words:
+    """For each row, a fingerprint of the rows up to and including it.
+
+    It is a polynomial in the rows' hashes, so that those of a file's pieces can be joined.
+    """
+    powers = np.cumprod(np.full(len(hashes), _ODD)) * np.uint64(pow(int(_ODD), rows_before, _WORD))
+    digests: Words = np.cumsum(hashes * powers) + np.uint64(digest_before)
+    return digests
+
+
+def window_digests(hashes: Words, rows: int) -> Words:
+    """For each run of that many rows, the fingerprint that it would have at the top of an input."""
+    sums = np.concatenate([np.zeros(1, np.uint64), running_digests(hashes, 0, 0)])
+    inverse = np.uint64(pow(int(_ODD), -1, _WORD))
+    windows = sums[rows:] - sums[: max(len(sums) - rows, 0)]
+    digests: Words = windows * np.cumprod(np.full(len(windows), inverse)) * _ODD
+    return digests
+
+
+def joined(first: int, rows_in_first: int, second: int) -> int:
+    """The digest of one run of rows followed by another."""
+    return (first + second * pow(int(_ODD), rows_in_first, _WORD)) % _WORD
+
+
+def _column(name: Hashable, column: NDArray[np.float64] | Categories) -> Words:
+    if not isinstance(column, Categories):
+        return _bits(column) * np.uint64(_key(name))
+    levels = np.array([*map(_text, column.levels), 0], np.uint64)
+    return levels.take(column.codes) * np.uint64(_key(name))
+
+
+def _record(record: Mapping[Any, Any]) -> int:
+    numbers, texts = split_row(record)
+    bits = _bits(np.array(list(numbers.values()))).tolist()
+    cells = zip([*numbers, *texts], [*bits, *map(_text, texts.values())], strict=True)
+    return sum(_key(name) * value for name, value in cells) % _WORD
+
+
+def _bits(numbers: NDArray[np.float64]) -> Words:
+    """A gap adds nothing, so it does not matter what kind its column was taken for."""
+    return _stirred(
+        np.where(np.isfinite(numbers), numbers, 0.0).astype(float, copy=False).view(np.uint64)
+    )
+
+
+def _stirred(words: Words) -> Words:
+    words ^= words >> np.uint64(32)
+    return words
+
+
+def _text(level: object) -> int:
+    return zlib.crc32(str(level).encode(errors="replace")) + 1
+
+
+@functools.lru_cache(maxsize=2**16)
+def _key(name: Hashable) -> int:
+    digest = hashlib.blake2b(str(name).encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "little") | 1

@@ -1,0 +1,106 @@
+"""All that depends on the kind of target. This base class is the head for a number."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError, PluginError
+from streamlearn.model.learner import Floats, Integers, Learner
+from streamlearn.scoring import RegressionScores, Scores
+
+Columns = dict[str, Sequence[Any]]
+
+
+class TargetError(DataError):
+    """A target that cannot be used, in the row `row` of a block."""
+
+    def __init__(self, message: str, row: int = 0):
+        super().__init__(message)
+        self.row = row
+
+
+class Head:
+    """Turns users' targets into the loss's, and the learners' outputs into answers and scores."""
+
+    has_labels = False
+
+    def __init__(self, new_learner: Callable[[], Learner]):
+        self._new_learner = new_learner
+        # The one whose weights are shown.
+        self.learner = new_learner()
+
+    @property
+    def fit(self) -> Mapping[str, Any] | None:
+        """The batch fit that answers in the learner's place, if there is one."""
+        return None
+
+    @property
+    def positive(self) -> Any:
+        """The label that was asked for as the positive one, if any."""
+        return None
+
+    def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:
+        """`learn(x, y, weight)`. It is asked for once, since each call counts at a row's speed."""
+        return self.learner.learn_row
+
+    def row_predictor(self) -> Callable[[Mapping[Any, Any]], Any]:
+        """`predict(x)`, which gives one of what `predict_block` does."""
+        return self.learner.predict_row
+
+    def targets(self, block: Block, from_source: bool = False) -> Floats:
+        """The loss's target for each row, or NaN. It may raise `TargetError`."""
+        if not isinstance(block.target, np.ndarray):
+            raise PluginError("The source gave labels, but this loss needs numbers.")
+        return block.target
+
+    def learn_block(
+        self, block: Block, out: Floats | None = None, statuses: Integers | None = None
+    ) -> Floats:
+        """As `Learner.run_block`, for a block that holds what `targets` gave."""
+        return self.learner.run_block(block, out, statuses)
+
+    def predict_block(self, block: Block) -> Floats:
+        """The predictions for a block that has no targets."""
+        return self.learner.run_block(block)
+
+    def answer_names(self) -> list[str]:
+        return ["prediction"]
+
+    def answers(self, predictions: Floats) -> Columns:
+        """A list under each of `answer_names`, with None for a skipped row."""
+        columns = self._answer_columns(predictions)
+        for row in np.flatnonzero(np.isnan(predictions)).tolist():
+            for column in columns:
+                column[row] = None
+        return dict(zip(self.answer_names(), columns, strict=False))
+
+    def new_scores(self) -> Scores:
+        return RegressionScores(self.learner.loss)
+
+    def facts(self) -> dict[str, Any]:
+        """What it knows of the target, under the keys of `--json`."""
+        return {}
+
+    def remark(self) -> str:
+        """The same in a phrase, if there is anything to say."""
+        return ""
+
+    def cautions(self) -> list[str]:
+        return []
+
+    def merge(self, heads: Sequence[Self], merge: Callable[[Sequence[Learner]], Learner]) -> None:
+        """Become what `heads` are together, which spends them."""
+        self.learner = merge([head.learner for head in heads])
+
+    def export(self) -> dict[str, Any]:
+        return self.learner.export()
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.learner.restore(state)
+
+    def _answer_columns(self, predictions: Floats) -> list[list[Any]]:
+        return [predictions.tolist()]

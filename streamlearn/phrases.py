@@ -1,0 +1,41 @@
+"""Numbers, lists and users' text, as they appear in messages."""
+
+from __future__ import annotations
+
+import math
+
+
+def printable(value: object) -> str:
+    """Spell out control characters, so that data cannot send the terminal an escape code."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def number(value: float, digits: int = 4) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(items: list[str], width: int, total: int | None = None) -> str:
+    """As many items as fit in `width`, and how many of the `total` are left out."""
+    shown = items[:1]
+    while len(shown) < len(items) and len(", ".join(items[: len(shown) + 1])) <= width:
+        shown = items[: len(shown) + 1]
+    rest = (total or len(items)) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+
+def natural(name: str) -> tuple[str, int, str]:
+    """A sort key by which x2 comes before x10."""
+    return name.rstrip("0123456789"), len(name), name
+
+
+def duration(seconds: float) -> str:
+    for unit, size in {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3}.items():
+        if seconds < 999.5 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:,.2f} s"

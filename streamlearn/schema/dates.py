@@ -1,0 +1,104 @@
+"""Dates and times, as seconds since 1970 or since midnight."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import ClassVar, Literal
+
+from streamlearn.schema.numerals import is_no_number
+
+DateOrder = Literal["dmy", "mdy"]
+
+_DATE = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
+    r"|\d{1,2}[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d{1,2},? \d{4}"
+)
+_CLOCK = (
+    r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)(?P<fraction>[.,]\d+)?)?"
+    r" ?(?P<half>am|pm)? ?(?:z|utc|gmt)?"
+    r"(?:(?P<east>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+)
+_MOMENT = rf"^(?P<date>{_DATE})?(?:(?:^|t|,? +){_CLOCK})?$".replace(r"\d", "[0-9]")
+
+_ANY_ORDER = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d-%Y", "%B-%d-%Y")
+_IN_ORDER = {None: (), "dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y")}
+
+
+def is_moment(text: str) -> bool:
+    """Whether `text` is a date or a time. A bare 10:30 is not: it may be a score or a slot."""
+    parts = re.match(_MOMENT, text.strip().lower())
+    if parts is None:
+        return False
+    if parts["date"] is None:
+        return parts["second"] is not None
+    return any(_midnight(parts["date"], order) is not None for order in ("dmy", "mdy"))
+
+
+def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
+    """The orders of day and month that read the most `moments`: `[None]` if there is no choice."""
+    matches = (re.match(_MOMENT, text.strip().lower()) for text in moments)
+    dates = {match["date"] for match in matches if match and match["date"]}
+    dates = {date for date in dates if _midnight(date, None) is None}
+    if not dates:
+        return [None]
+    day_first = sum(_midnight(date, "dmy") is not None for date in dates)
+    month_first = sum(_midnight(date, "mdy") is not None for date in dates)
+    if day_first != month_first:
+        return ["dmy" if day_first > month_first else "mdy"]
+    # Those who write dates with dots put the day first.
+    return ["dmy"] if all("." in date for date in dates) else ["dmy", "mdy"]
+
+
+@dataclass(frozen=True)
+class Dates:
+    """The kind of a column of dates, or if not `dated` of times of day. The default zone is UTC."""
+
+    # It matches lower case, in Python and in a library that reads whole columns.
+    pattern: ClassVar[str] = _MOMENT
+
+    order: DateOrder | None = None
+    dated: bool = True
+
+    @classmethod
+    def _like(cls, example: str, order: DateOrder | None) -> Dates:
+        return cls(order, dated=re.match(_DATE, example.strip().lower()) is not None)
+
+    def read(self, text: str) -> float | None:
+        """The seconds of `text`: NaN if it is missing, None if it is stray text."""
+        parts = re.match(_MOMENT, text.strip().lower())
+        if parts is None or bool(parts["date"]) != self.dated or not any(parts.groups()):
+            return math.nan if is_no_number(text) else None
+        if (midnight := self.midnight(parts["date"]) if self.dated else 0.0) is None:
+            return None
+        names = ("hour", "minute", "second", "zone_hour", "zone_minute", "fraction")
+        hour, minute, second, zone_hour, zone_minute, fraction = (
+            float((parts[name] or "0").replace(",", ".")) for name in names
+        )
+        hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
+        zone = (zone_hour * 3600 + zone_minute * 60) * (-1 if parts["east"] == "-" else 1)
+        # The fraction comes last, so that the sum is rounded once, as that of a stored time is.
+        return midnight + hour * 3600 + minute * 60 + second - zone + fraction
+
+    def midnight(self, date: str) -> float | None:
+        """The seconds at the start of a `date` that `pattern` has matched, if there is that day."""
+        return _midnight(date, self.order)
+
+    def complaint(self, text: str, spec: str) -> str:
+        """Why `text` has no value."""
+        return "is not a date or time"
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _midnight(date: str, order: DateOrder | None) -> float | None:
+    date = re.sub("[/., ]+", "-", date)
+    for pattern in _ANY_ORDER + _IN_ORDER[order]:
+        try:
+            return datetime.strptime(date, pattern).replace(tzinfo=UTC).timestamp()
+        except ValueError:
+            continue
+    return None

@@ -1,0 +1,259 @@
+"""What a column holds, judged from its first values."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Container, Hashable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from streamlearn.errors import DataError
+from streamlearn.schema.dates import DateOrder, Dates, is_moment, possible_orders
+from streamlearn.schema.numerals import (
+    BOOLEANS,
+    DecimalMark,
+    Numbers,
+    Numeral,
+    is_currency,
+    is_no_number,
+    read_numeral,
+)
+from streamlearn.schema.texts import Text
+
+_MOST_CODES = 12
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?[0-9]++(?:[.,][0-9]++)?(?:[eE][-+]?[0-9]++)?|NA)\0)++")
+# Anything but the likes of 1.234, whose mark may group thousands.
+_SURE_MARK = re.compile(r"\0-?(?:0|[0-9]{4,})[.,]|[.,](?![0-9]{3}\0)")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What the user said of an input. `spec` names the format that takes these arguments."""
+
+    spec: str = ""
+    decimal: DecimalMark | None = None
+    dates: DateOrder | None = None
+
+
+Kind = Numbers | Dates | Text
+
+
+@dataclass(frozen=True)
+class _Numeric:
+    """A column of numbers, before its decimal mark is settled."""
+
+    shown_mark: DecimalMark | None = None
+    ambiguous: str | None = None
+    unit: str = ""
+    booleans: bool = False
+
+
+class Judge:
+    """Gives the columns of one input their kinds, and holds them to those that are `known`.
+
+    Parameters
+    ----------
+    known
+        The `kinds` of a `Schema`. New columns are added to it.
+    origin
+        What to call the input in errors.
+    notes
+        Receives a phrase for whatever was not plain.
+    numeric
+        The columns that are numbers, even where they hold mostly text.
+    separator
+        That of the input's cells, which is a hint of its decimal mark.
+    """
+
+    # It needs no more of a column than this.
+    sample_size = 1000
+
+    def __init__(
+        self,
+        notation: Notation,
+        known: MutableMapping[Hashable, Kind],
+        origin: str = "",
+        notes: list[str] | None = None,
+        numeric: Container[Hashable] = (),
+        separator: str = ",",
+    ) -> None:
+        self.notation = notation
+        self._known, self._numeric, self._separator = known, numeric, separator
+        self._origin = origin or "The rows"
+        self._notes = [] if notes is None else notes
+        self._marks_shown: set[DecimalMark] = set()
+
+    def kinds(self, samples: Mapping[Any, Sequence[str]]) -> dict[Any, Kind]:
+        """How each column whose sample holds a value is to be read in this input."""
+        found: dict[Any, _Numeric | Kind | None]
+        found = {name: self._examine(name, cells) for name, cells in samples.items()}
+        for name, kind in found.items():
+            if isinstance(kind, Text) and name in self._numeric:
+                values = [cell for cell in samples[name] if _is_bare_value(cell)]
+                found[name] = self._examine(name, values) or self._known.get(name, Numbers())
+        shown = (kind.shown_mark for kind in found.values() if isinstance(kind, _Numeric))
+        self._marks_shown.update(filter(None, shown))
+        return {
+            name: self.accept(name, self._settle(name, k) if isinstance(k, _Numeric) else k)
+            for name, k in found.items()
+            if k is not None
+        }
+
+    def accept(self, name: Hashable, kind: Kind) -> Kind:
+        """Remember a column's kind, or raise `DataError` if it had another meaning before."""
+        known = self._known.get(name)
+        if known is None or isinstance(known, Text) or known == Numbers(unit=None):
+            self._known[name] = kind
+        elif not isinstance(kind, Text):
+            require_alike(name, known, kind, self._origin)
+            if isinstance(known, Numbers) and isinstance(kind, Numbers):
+                unit = kind.unit if known.unit is None else known.unit
+                self._known[name] = replace(known, decimal=known.decimal or kind.decimal, unit=unit)
+                return replace(kind, unit=kind.unit or unit)
+            if isinstance(known, Dates) and known.order is None:
+                self._known[name] = kind
+        return kind
+
+    def _examine(self, name: Hashable, cells: Sequence[str]) -> _Numeric | Dates | Text | None:
+        if plain := _plainly_numeric(cells):
+            return plain
+        counts = Counter(cell.strip() for cell in cells)
+        counts = Counter({text: count for text, count in counts.items() if not is_no_number(text)})
+        if not counts:
+            return None
+        numerals = {text: numeral for text in counts if (numeral := read_numeral(text))}
+        unit = _shared_unit(numerals, counts)
+        numerals = {text: n for text, n in numerals.items() if n.unit in ("", unit)}
+        booleans = {text for text in counts if text.lower() in BOOLEANS}
+        if len(numerals) > len(BOOLEANS):
+            booleans.clear()
+        if _prevail(booleans | numerals.keys(), counts):
+            ambiguous = next((text for text, n in numerals.items() if n.ambiguous), None)
+            return _Numeric(_shown_mark(numerals), ambiguous, unit, bool(booleans))
+        moments = [text for text in counts if is_moment(text)]
+        if _prevail(set(moments), counts):
+            return self._moments(name, moments)
+        return Text(next((text for text in counts if text not in numerals), ""))
+
+    def _settle(self, name: Hashable, column: _Numeric) -> Numbers:
+        mark = self.notation.decimal or column.shown_mark
+        if mark is None and len(self._marks_shown) == 1:
+            (mark,) = self._marks_shown
+        is_doubtful = bool(column.ambiguous) or self._separator != ","
+        if mark is None and is_doubtful:
+            mark = getattr(self._known.get(name), "decimal", None)
+        if mark is None and self._separator == ",":
+            mark = "point"
+        if mark is None and column.ambiguous:
+            # Semicolons are the separator of the countries where 1.234 is over a thousand.
+            if "," in column.ambiguous or self._separator == ";":
+                raise DataError(
+                    f"{self._origin}: {column.ambiguous!r} in column {name!r} may have decimals or "
+                    f"thousands. Name the decimal mark: --format {self.notation.spec}:"
+                    "decimal=comma or decimal=point."
+                )
+            mark = "point"
+        if mark == "comma":
+            self._note("decimal comma")
+        if column.ambiguous and ("." if mark == "comma" else ",") in column.ambiguous:
+            self._note("thousands separators")
+        if column.unit:
+            self._note(f"{name!r} in {'hundredths (%)' if column.unit == '%' else column.unit}")
+        return Numbers(mark, column.unit, column.booleans)
+
+    def _moments(self, name: Hashable, moments: Sequence[str]) -> Dates:
+        orders = [self.notation.dates] if self.notation.dates else possible_orders(moments)
+        if len(orders) > 1:
+            earlier = getattr(self._known.get(name), "order", None)
+            orders = [earlier] if earlier else orders
+        if len(orders) > 1 and not self.notation.spec:
+            raise DataError(f"The dates in {name!r} may start with the day or the month.")
+        if len(orders) > 1:
+            raise DataError(
+                f"{self._origin}: the date {moments[0]!r} in column {name!r} may start with the "
+                f"day or the month. Say which: --format {self.notation.spec}:"
+                "dates=dmy or dates=mdy."
+            )
+        kind = Dates._like(moments[-1], orders[0])
+        order = {None: "", "dmy": ", day first", "mdy": ", month first"}[kind.order]
+        self._note(f"{name!r} as seconds since {'1970' + order if kind.dated else 'midnight'}")
+        return kind
+
+    def _note(self, note: str) -> None:
+        if note not in self._notes:
+            self._notes.append(note)
+
+
+def is_value(text: str) -> bool:
+    """Whether `text` could be a number, a truth value or a date."""
+    return bool(read_numeral(text)) or text.strip().lower() in BOOLEANS or is_moment(text)
+
+
+def require_alike(
+    name: Hashable, known: Numbers | Dates, kind: Numbers | Dates, where: str
+) -> None:
+    """Refuse values that a model would misread, such as grams where it has learnt kilograms."""
+    if isinstance(known, Numbers) and isinstance(kind, Numbers):
+        # A unit may be left out, unless it changes the value. An amount may gain its currency.
+        is_alike = known.unit in (None, kind.unit) or kind.unit is None
+        is_alike |= not kind.unit and known.unit != "%"
+        is_alike |= not known.unit and is_currency(kind.unit or "")
+    else:
+        is_alike = _described(known) == _described(kind) or Numbers(unit=None) in (known, kind)
+    if not is_alike:
+        raise DataError(
+            f"{where}: the column {name!r} holds {_described(kind)}, but it was learnt from "
+            f"{_described(known)}. Write it as it was then, or start a new model."
+        )
+
+
+def _described(kind: Numbers | Dates) -> str:
+    if isinstance(kind, Dates):
+        return "dates" if kind.dated else "times of day"
+    return f"numbers in {kind.unit!r}" if kind.unit else "plain numbers"
+
+
+def _is_bare_value(text: str) -> bool:
+    numeral = read_numeral(text)
+    return not numeral.unit if numeral else is_moment(text)
+
+
+def _plainly_numeric(cells: Sequence[str]) -> _Numeric | None:
+    """The usual case, settled without reading each value."""
+    joined = "\0".join(cells) + "\0"
+    if not _PLAIN_NUMBERS.fullmatch(joined) or not joined.strip("NA\0"):
+        return None
+    if "." not in joined and "," not in joined:
+        return _Numeric()
+    if ("." in joined and "," in joined) or not _SURE_MARK.search("\0" + joined):
+        return None
+    return _Numeric(shown_mark="point" if "." in joined else "comma")
+
+
+def _prevail(values: set[str], counts: Counter[str]) -> bool:
+    """Whether the column consists of `values`, and the rest of `counts` is stray text."""
+    if sum(counts[text] for text in values) >= 0.9 * counts.total():
+        return True
+    # A few values that recur, such as 2, 3, 4 and 5more, are codes.
+    if len(counts) <= min(_MOST_CODES, counts.total() / 4):
+        return False
+    return 2 * len(values) >= len(counts)
+
+
+def _shared_unit(numerals: Mapping[str, Numeral], counts: Counter[str]) -> str:
+    """The unit beside most values. Where they differ, as in 3A and 3B, they are not units."""
+    units = Counter(numeral.unit for numeral in numerals.values() if numeral.unit)
+    if not units:
+        return ""
+    unit, uses = units.most_common(1)[0]
+    is_shared = uses >= 0.9 * units.total() and (2 * uses > len(counts) or not unit.isalpha())
+    return unit if is_shared else ""
+
+
+def _shown_mark(numerals: Mapping[str, Numeral]) -> DecimalMark | None:
+    points = sum(numeral.comma is None for numeral in numerals.values())
+    commas = sum(numeral.point is None for numeral in numerals.values())
+    if commas > points:
+        return "comma"
+    return "point" if points else None

@@ -1,0 +1,132 @@
+"""Numbers as people write them: 1.234,5 and (12) and $3 and 45 kg."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal
+
+from streamlearn.schema.texts import is_missing
+
+DecimalMark = Literal["point", "comma"]
+
+BOOLEANS = {"true": 1.0, "false": 0.0}
+
+_NO_NUMBER = frozenset({"?", "-", "--", "–", "—", ".", "none", "nil", r"\n", "nat"})
+_NOT_FINITE = re.compile(r"[-+−]?(nan|inf|infinity|∞)", re.IGNORECASE)
+_ORDINALS = ("st", "nd", "rd", "th")
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY) )"
+_PARTS = re.compile(
+    rf"(?P<sign>[-+]?) ?(?P<prefix>{_CURRENCY})? ?(?P<inner_sign>[-+]?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,']| (?=[0-9]))*+(?:[eE][-+]?[0-9]+)?)(?P<late_sign>-?)"
+    r" ?(?P<suffix>[%‰$€£¥₹₩₽]|(?:°|[^\W\d_])[^\W\d_]{0,9}[23]?(?:/[^\W\d_]{1,5}[23]?)?)?"
+)
+
+
+def _grammar(mark: str, grouping: str) -> re.Pattern[str]:
+    # Groups of two before the last are the Indian way: 12,34,567.
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{grouping} '][0-9]{{2,3}})*[{grouping} '][0-9]{{3}}"
+    return re.compile(rf"(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)?")
+
+
+_GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
+_TO_PLAIN = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", ".", ". '")}
+
+
+def is_currency(unit: str) -> bool:
+    return re.fullmatch(_CURRENCY.replace(" ", ""), unit) is not None
+
+
+def is_not_finite(text: str) -> bool:
+    return _NOT_FINITE.fullmatch(text.strip()) is not None
+
+
+def is_no_number(text: str) -> bool:
+    """Whether `text` says "missing" where a number belongs, though it could be a category."""
+    return is_missing(text) or text.strip().lower() in _NO_NUMBER or is_not_finite(text)
+
+
+@dataclass(frozen=True)
+class Numeral:
+    """What a text is worth with a decimal point and with a decimal comma, if anything."""
+
+    point: float | None
+    comma: float | None
+    unit: str
+
+    @property
+    def ambiguous(self) -> bool:
+        return None not in (self.point, self.comma) and self.point != self.comma
+
+
+def read_numeral(text: str) -> Numeral | None:
+    text = text.strip()
+    if not text.isascii():
+        # NFKC would turn the digits of 10² or ½ into other numbers.
+        if any(unicodedata.category(character) == "No" for character in text.rstrip("²³")):
+            return None
+        if re.search(r"\d[²³]", text):
+            return None
+        text = unicodedata.normalize("NFKC", text).translate(str.maketrans("−–’", "--'"))
+    bracketed = text.startswith("(") and text.endswith(")")
+    parts = _PARTS.fullmatch(text[1:-1] if bracketed else text)
+    if parts is None or parts["suffix"] in _ORDINALS:
+        return None
+    signs = "-" * bracketed + parts["sign"] + parts["inner_sign"] + parts["late_sign"]
+    unit = ((parts["prefix"] or "") + (parts["suffix"] or "")).strip()
+    digits = parts["digits"]
+    point, comma = (
+        float(signs + digits.translate(_TO_PLAIN[mark])) / (100 if unit == "%" else 1)
+        if len(signs) <= 1 and grammar.fullmatch(digits)
+        else None
+        for mark, grammar in _GRAMMARS.items()
+    )
+    return None if point is None and comma is None else Numeral(point, comma, unit)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The kind of a column of numbers.
+
+    Parameters
+    ----------
+    decimal
+        None while only integers were seen.
+    unit
+        Such as `kg` or `%`. None if the column's text was never seen.
+    booleans
+        Whether true and false count as 1 and 0.
+    is_flag
+        Whether a row that lacks the column has 0 in it, and not a gap.
+    """
+
+    decimal: DecimalMark | None = None
+    unit: str | None = ""
+    booleans: bool = False
+    is_flag: bool = False
+
+    def read(self, text: str) -> float | None:
+        """The value of `text`: NaN if it is missing, None if it is stray text."""
+        if self.booleans and (truth := BOOLEANS.get(text.strip().lower())) is not None:
+            return truth
+        numeral = read_numeral(text)
+        if numeral is None:
+            return math.nan if is_no_number(text) else None
+        if numeral.unit not in ("", self.unit):
+            return None
+        if self.decimal is not None:
+            return numeral.point if self.decimal == "point" else numeral.comma
+        if numeral.ambiguous and "," in text:
+            return None
+        return numeral.comma if numeral.point is None else numeral.point
+
+    def complaint(self, text: str, spec: str) -> str:
+        """Why `text` has no value. `spec` names the format that takes a `decimal`."""
+        numeral = read_numeral(text)
+        if numeral is None or numeral.unit not in ("", self.unit):
+            return "is not a number"
+        if self.decimal is None:
+            return f"is ambiguous without --format {spec}:decimal=comma or decimal=point"
+        return f"is not a number with a decimal {self.decimal}"

@@ -1,0 +1,126 @@
+"""The roles and kinds of a model's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from streamlearn.errors import DataError, warn
+from streamlearn.schema.dates import Dates
+from streamlearn.schema.judge import Judge, Kind, Notation, require_alike
+from streamlearn.schema.numerals import Numbers
+from streamlearn.schema.texts import Text
+
+_KINDS: dict[str, Any] = {"numbers": Numbers, "dates": Dates, "text": Text}
+# A dictionary's keys may be endless. Past this many, each cell is judged by itself.
+_MOST_KEYS = 1000
+
+
+@dataclass
+class Schema:
+    """What each column means. It is saved with the model, and holds for all later input.
+
+    Attributes
+    ----------
+    target, weight, drop, categorical
+        The columns that were given those roles.
+    identifiers
+        The columns that are read, but that a batch fit left out.
+    kinds
+        Whether each column holds `Numbers`, `Dates` or `Text`, and how it writes them.
+    conventions
+        Whatever else a source wants to remember; see `Request`.
+    """
+
+    target: str | None = None
+    weight: str | None = None
+    drop: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    identifiers: list[Hashable] = field(default_factory=list)
+    kinds: dict[Hashable, Kind] = field(default_factory=dict)
+    conventions: dict[str, str] = field(default_factory=dict)
+    # While a model is young: for each key of its dictionaries, the text in each row so far.
+    _samples: dict[Hashable, dict[int, str]] = field(default_factory=dict, repr=False)
+
+    def columns_of(self, *kinds: type) -> list[str]:
+        """The features of those kinds that a file could have."""
+        found = (name for name, kind in self.kinds.items() if isinstance(kind, kinds))
+        return [n for n in found if isinstance(n, str) and n not in (self.target, self.weight)]
+
+    def _note(self, numeric: Iterable[Hashable], text: Iterable[Hashable]) -> None:
+        """Take in the columns that a model has learnt, which need not have been judged."""
+        for name in numeric:
+            if not isinstance(self.kinds.get(name), Numbers | Dates):
+                self.kinds[name] = Numbers(unit=None)
+        self.kinds.update(dict.fromkeys(text, Text()))
+
+    def _judge_cells(
+        self, name: Hashable, cells: Sequence[str], is_numeric: bool, is_typed: bool
+    ) -> Kind | None:
+        """The kind of some text from Python, or None if it cannot be told yet.
+
+        If the rows are `is_typed`, they hold real numbers too. Whole numbers were then left as text
+        on purpose, and are codes.
+        """
+        if name in self.categorical:
+            return Text()
+        if is_typed and not is_numeric and all(cell.isdecimal() for cell in cells):
+            return Text()
+        judge = Judge(Notation(), {}, numeric=[name] if is_numeric else ())
+        try:
+            return judge.kinds({name: cells}).get(name)
+        except DataError as error:
+            warn(f"{error} Until a value shows which, it counts as missing.")
+            return None
+
+    def _judge_cell(
+        self, name: Hashable, text: str, young_row: int | None, is_numeric: bool, is_typed: bool
+    ) -> Kind | None:
+        """Judge a learnt dictionary's text, with that of earlier rows while the model is young."""
+        cells = [text]
+        if young_row is not None and (name in self._samples or not is_numeric):
+            self._samples.setdefault(name, {})[young_row] = text
+            cells, is_numeric = list(self._samples[name].values()), False
+        kind = self._judge_cells(name, cells, is_numeric, is_typed)
+        if kind and (name in self.kinds or len(self.kinds) < _MOST_KEYS):
+            self.kinds[name] = kind
+        return kind
+
+    def _absorb(self, other: Schema) -> None:
+        """Take in the columns of a model that is being merged with this one."""
+        self.target, self.weight = self.target or other.target, self.weight or other.weight
+        self.drop = list(dict.fromkeys([*self.drop, *other.drop]))
+        self.categorical = list(dict.fromkeys([*self.categorical, *other.categorical]))
+        for name, kind in other.kinds.items():
+            known = self.kinds.setdefault(name, kind)
+            if not isinstance(known, Text) and not isinstance(kind, Text):
+                require_alike(name, known, kind, "These models cannot be merged")
+        self.conventions = other.conventions | self.conventions
+
+    def _export(self) -> dict[str, Any]:
+        kinds = [
+            {"name": name, "kind": type(kind).__name__.lower()}
+            | ({} if isinstance(kind, Text) else asdict(kind))
+            for name, kind in self.kinds.items()
+        ]
+        return {
+            "target": self.target,
+            "weight": self.weight,
+            "drop": list(self.drop),
+            "categorical": list(self.categorical),
+            "identifiers": list(self.identifiers),
+            "kinds": kinds,
+            "conventions": [list(item) for item in self.conventions.items()],
+            "samples": [[name, list(map(list, s.items()))] for name, s in self._samples.items()],
+        }
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        self.target, self.weight = state["target"], state["weight"]
+        self.drop, self.categorical = list(state["drop"]), list(state["categorical"])
+        self.identifiers, self.conventions = list(state["identifiers"]), dict(state["conventions"])
+        self._samples = {name: dict(cells) for name, cells in state["samples"]}
+        self.kinds = {}
+        for saved in map(dict, state["kinds"]):
+            name, kind = saved.pop("name"), _KINDS[saved.pop("kind")]
+            self.kinds[name] = kind(**saved)

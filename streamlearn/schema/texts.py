@@ -1,0 +1,47 @@
+"""Text as a level of a category, as a label, or as a gap."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+# In lower case this is a common level, as in small, big or none.
+_MISSING_AS_SPELT = "None"
+_WHOLE_NUMBER = re.compile(r"\+?(-?[0-9]+)(?:[.,]0*)?")
+
+
+class Category(str):
+    """Text that is a level of a category, even if it spells a number or a date."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Text:
+    """The kind of a column of categories."""
+
+    example: str = field(default="", compare=False)
+
+
+def is_missing(text: str) -> bool:
+    """Whether `text` is one of the usual spellings of "no value"."""
+    text = text.strip()
+    return text == _MISSING_AS_SPELT or text.lower() in _MISSING
+
+
+def level_of(text: str) -> str | None:
+    """The category that a cell names, if any."""
+    # Padding from a fixed-width field, and the no-break spaces of a web page, cannot be seen.
+    text = text.replace("\0", "").replace("\xa0", " ")
+    return None if is_missing(text) else unicodedata.normalize("NFC", text.strip())
+
+
+def label_of(text: str) -> str | None:
+    """The class that a cell names, if any. 1, +1 and 1.0 are one class."""
+    name = level_of(text)
+    if name is None or name == "?":
+        return None
+    whole = _WHOLE_NUMBER.fullmatch(name)
+    return whole[1] if whole and not name.endswith(",000") else name

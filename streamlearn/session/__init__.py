@@ -1,0 +1,40 @@
+"""The one loop that reads inputs, and the jobs that drive it. The command line starts here."""
+
+from streamlearn.model import Term
+from streamlearn.scoring import Ledger, Residuals, Scores
+from streamlearn.session.comparing import CompareOptions, compare_candidates
+from streamlearn.session.inspection import describe_file, merge_files
+from streamlearn.session.interrupts import stopping_on_signals
+from streamlearn.session.options import RunOptions, SavingOptions
+from streamlearn.session.outcome import Outcome
+from streamlearn.session.paths import check_paths, files_in
+from streamlearn.session.predicting import predict_rows
+from streamlearn.session.ranking import Ranking
+from streamlearn.session.reading import Reading
+from streamlearn.session.session import Progress, Session
+from streamlearn.session.training import train
+from streamlearn.store import replacing
+
+__all__ = [
+    "CompareOptions",
+    "Ledger",
+    "Outcome",
+    "Progress",
+    "Ranking",
+    "Reading",
+    "Residuals",
+    "RunOptions",
+    "SavingOptions",
+    "Scores",
+    "Session",
+    "Term",
+    "check_paths",
+    "compare_candidates",
+    "describe_file",
+    "files_in",
+    "merge_files",
+    "predict_rows",
+    "replacing",
+    "stopping_on_signals",
+    "train",
+]

@@ -1,0 +1,91 @@
+"""`compare`: feeds each block of one session to every candidate."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from streamlearn.contracts import Block
+from streamlearn.errors import DivergenceError, PluginError, StreamlearnError, UsageError
+from streamlearn.model import Settings
+from streamlearn.scoring import Answers
+from streamlearn.session.interrupts import held
+from streamlearn.session.options import THEORY, LearningOptions
+from streamlearn.session.ranking import Candidate, Ranking, common_metric
+from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.store import save_model
+from streamlearn.theory.plan import plan_run
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(LearningOptions):
+    loss: Sequence[str]
+    mirror: Sequence[str]
+    step: Sequence[str]
+    metric: str | None = None
+
+
+def compare_candidates(
+    options: CompareOptions, progress: Progress | None = None
+) -> tuple[Ranking, BaseException | None]:
+    """The ranking, whose winner has been saved, and the error to raise once it has been shown."""
+    options.check_paths()
+    options.theory.check(THEORY in options.step)
+    specs = itertools.product(*map(dict.fromkeys, (options.loss, options.mirror, options.step)))
+    candidates = [Candidate(loss, mirror, step) for loss, mirror, step in specs]
+    settings = [options.resolve(loss=c.loss, mirror=c.mirror, step=c.step) for c in candidates]
+    metric, task, stop = common_metric(options.metric, settings), settings[0].loss.task, None
+    with Session(
+        options.reading, task, keeps_track=bool(options.save), progress=progress
+    ) as session:
+        for candidate, own in zip(candidates, settings, strict=True):
+            _start(candidate, own, session, options)
+        try:
+            for block in session:
+                with held():
+                    running = [c for c in candidates if _take(c, block)]
+                    session.record(block)
+                if not running:
+                    break
+        except KeyboardInterrupt:
+            stop = StreamlearnError(f"Interrupted after {session.position:,} rows.")
+    models = [c.model for c in candidates if c.model and not c.error]
+    if not models:
+        raise StreamlearnError(f"Every candidate dropped out. {candidates[0].error}")
+    check_usable(models[0], session.ledger, session.first.target)
+    ranking = Ranking(candidates, metric, session.first, session.ledger, options.reading.name)
+    for candidate in ranking.finished:
+        if candidate.plan and candidate.model:
+            candidate.plan.finish(candidate.model.learner)
+            candidate.model.guarantee = candidate.plan.export()
+    if options.save:
+        save_model(options.save, ranking.winner.model)
+    return ranking, stop
+
+
+def _start(
+    candidate: Candidate, settings: Settings, session: Session, options: CompareOptions
+) -> None:
+    try:
+        if candidate.step == THEORY:
+            candidate.plan = plan_run(options.theory, settings, session.first, options.reading.rows)
+            settings = replace(settings, step=candidate.plan.step)
+        candidate.model = session.new_model(settings)
+    except (UsageError, PluginError) as error:
+        candidate.error = str(error)
+
+
+def _take(candidate: Candidate, block: Block) -> bool:
+    """Say whether it is still running."""
+
+    def watch(answers: Answers) -> None:
+        if candidate.plan and len(answers.block):
+            candidate.plan.watch(answers.block)
+
+    if candidate.model and not candidate.error:
+        try:
+            candidate.model.take(block, watch)
+        except (DivergenceError, PluginError) as error:
+            candidate.error = str(error)
+    return not candidate.error

@@ -1,0 +1,98 @@
+"""`fit`: reads everything in one session, fits, fits some others to compare, and saves."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from streamlearn.batch.comparison import Collinearity, least_squares
+from streamlearn.batch.dataset import Dataset, TooLargeError
+from streamlearn.batch.solving import solve
+from streamlearn.batch.summary import loss_to_resume
+from streamlearn.contracts import Fit
+from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
+from streamlearn.registry import installed_registry
+from streamlearn.session.findings import Findings, Line, Outlier
+from streamlearn.session.loading import Loader
+from streamlearn.session.options import SavingOptions
+from streamlearn.session.session import Progress, Session
+from streamlearn.store import model_of_fit, save_model
+
+__all__ = ["Findings", "FitOptions", "Line", "Outlier", "fit_inputs", "save_fit"]
+
+_RIVAL = "lad"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(SavingOptions):
+    solver: str
+    fit_intercept: bool = True
+
+
+def fit_inputs(
+    options: FitOptions, progress: Progress | None, say: Callable[[str], None]
+) -> Findings:
+    """`say` hears each stage that follows the reading. Saving is left to `save_fit`."""
+    installed_registry().create("solver", options.solver)
+    if not (options.reading.data or options.reading.source):
+        raise UsageError("Give the DATA to fit, or a --source.")
+    options.check_paths()
+    try:
+        return _find(options, progress, say)
+    except (TooLargeError, MemoryError) as error:
+        raise DataError(
+            f"{str(error) or 'The data is too large for memory.'} Use `streamlearn run`, which "
+            "learns any amount in one pass, or fit a part with --rows or --drop."
+        ) from None
+    except KeyboardInterrupt:
+        raise StreamlearnError("Interrupted before the fit was done.") from None
+
+
+def save_fit(path: str, found: Findings) -> None:
+    data, session = found.data, found.session
+    session.schema.identifiers = list(data.design.identifiers)
+    intercept = found.fit.intercept if data.fit_intercept else None
+    online = {"loss": loss_to_resume(found.solver)}
+    model = model_of_fit(
+        found.terms, intercept, data.blocks(), found.summary, session.schema, online
+    )
+    model.history = session.history
+    save_model(path, model)
+
+
+def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], None]) -> Findings:
+    started = time.perf_counter()
+    with Session(options.reading, keeps_track=bool(options.save), progress=progress) as session:
+        loader = Loader(session)
+        loader.read()
+    say("building the matrix")
+    data = loader.gatherer.finish(options.fit_intercept)
+    say("fitting")
+    solver, seed = installed_registry().create("solver", options.solver), session.request.seed
+    fit = solve(solver, data, seed, lambda stage: say(f"fitting: {stage}"))
+    rivals, collinearity = _rivals(fit, data, options.solver, seed, say), Collinearity(data)
+    return Findings(
+        session=session,
+        loader=loader,
+        data=data,
+        solver=options.solver,
+        fit=fit,
+        rivals={name: collinearity.nearest(rival, to=fit) for name, rival in rivals.items()},
+        collinear=collinearity.columns,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _rivals(
+    fit: Fit, data: Dataset, spec: str, seed: int, say: Callable[[str], None]
+) -> dict[str, Fit]:
+    rivals = {}
+    say("fitting LAD, to compare")
+    try:
+        solver = installed_registry().create("solver", _RIVAL)
+        rivals[_RIVAL] = fit if spec == _RIVAL else solve(solver, data, seed)
+    except StreamlearnError as error:
+        warn(f"There is no LAD fit to compare with. {error}")
+    say("fitting least squares, to compare")
+    return {**rivals, "least_squares": least_squares(data)}

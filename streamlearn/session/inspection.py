@@ -1,0 +1,68 @@
+"""`inspect` and `merge`. To describe a model needs no plugin, and compiles nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from streamlearn.features import Level, Missing
+from streamlearn.inputs import expand_paths
+from streamlearn.merging import NOT_ONE_PASS, merge_saved
+from streamlearn.model.exact import fit_terms
+from streamlearn.model.ranges import linear_ranges
+from streamlearn.session.paths import check_paths
+from streamlearn.store import ModelFile, save_model
+from streamlearn.store.saving import tree_of
+
+
+def describe_file(path: str, top: int | None) -> dict[str, Any]:
+    """The result of `--json`, with the `top` weights in order of effect."""
+    file = ModelFile(path)
+    with file.checked():
+        return _describe(file, top)
+
+
+def merge_files(
+    patterns: Sequence[str], save: str | None, top: int | None
+) -> tuple[dict[str, Any], str]:
+    """The merged model's description, and a caution."""
+    paths = expand_paths(patterns, repeats=True)
+    check_paths(paths, {"--save": save})
+    model = merge_saved(paths)
+    if save:
+        save_model(save, model)
+    return _describe(ModelFile("the merged model", tree_of(model)), top), NOT_ONE_PASS
+
+
+def _describe(file: ModelFile, top: int | None) -> dict[str, Any]:
+    tree, (table, intercept) = file.tree, file.terms
+    if fit := tree["fit"]:
+        terms = sorted(fit_terms(fit), key=lambda term: -abs(term.weight * term.spread))
+        features, terms, intercept = len(terms), terms[:top], fit["intercept"]
+        ranges = [[-math.inf, math.inf]] * len(terms)
+    else:
+        ranking = table.ranking(top)
+        features, terms = len(table), table.at(ranking)
+        ranges = linear_ranges(tree["learner"], table)[ranking].tolist()
+    for at, term in enumerate(terms):
+        if isinstance(term.name, Level | Missing):
+            ranges[at] = [0, 1]
+    keys = [str(term.key) for term in terms]
+    return {
+        "written_by": tree["written_by"],
+        **file.options,
+        "target": tree["schema"]["target"],
+        **({"positive": _plain(file.labels.pair[1])} if file.task == "binary" else {}),
+        "rows": tree["learner"]["model"]["rows"],
+        **tree["summary"],
+        "inputs": [{"name": m["name"], "rows": m["rows"]} for m in tree["history"]["bookmarks"]],
+        "features": features,
+        "weights": {key: term.weight for key, term in zip(keys, terms, strict=True)},
+        "intercept": intercept,
+        "ranges": dict(zip(keys, ranges, strict=True)),
+    }
+
+
+def _plain(label: object) -> object:
+    return label if isinstance(label, str | int | float | None) else str(label)

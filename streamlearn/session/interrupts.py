@@ -1,0 +1,72 @@
+"""A signal to stop waits for the block in hand, so that model, scores and outputs agree."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+# Launchers pass on a signal that the terminal has sent as well. That is not impatience.
+_ECHO_SECONDS = 1.0
+
+
+class _Listener:
+    """Turns the first signal into KeyboardInterrupt, and a later one into `impatient` at once."""
+
+    def __init__(self, impatient: type[BaseException]):
+        self.holds, self.is_pending = 0, False
+        self._impatient = impatient
+        self._first: float | None = None
+
+    def __call__(self, *_: object) -> None:
+        if self._first is None:
+            self._first, self.is_pending = time.monotonic(), self.holds > 0
+            if not self.holds:
+                raise KeyboardInterrupt
+        elif time.monotonic() - self._first > _ECHO_SECONDS:
+            raise self._impatient("Interrupted again, so leaving at once.")
+
+
+_listeners: list[_Listener] = []
+
+
+@contextlib.contextmanager
+def stopping_on_signals(
+    names: tuple[str, ...] = _STOP_SIGNALS, impatient: type[BaseException] = SystemExit
+) -> Iterator[None]:
+    """For a program of its own. Under `nohup`, SIGHUP stays ignored."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name) and _is_main()]
+    numbers = [n for n in numbers if (n.name, signal.getsignal(n)) != ("SIGHUP", signal.SIG_IGN)]
+    _listeners.append(listener := _Listener(impatient))
+    previous = {number: signal.signal(number, listener) for number in numbers}
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def held() -> Iterator[None]:
+    """Hold the first signal back until the end. In someone else's program, only Ctrl-C."""
+    if _is_main() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        with stopping_on_signals(("SIGINT",), KeyboardInterrupt), held():
+            yield
+        return
+    listener = _listeners[-1] if _listeners and _is_main() else _Listener(SystemExit)
+    listener.holds += 1
+    try:
+        yield
+    finally:
+        listener.holds -= 1
+    if listener.is_pending and not listener.holds:
+        listener.is_pending = False
+        raise KeyboardInterrupt
+
+
+def _is_main() -> bool:
+    return threading.current_thread() is threading.main_thread()

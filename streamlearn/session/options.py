@@ -1,0 +1,85 @@
+"""What `run` and `compare` were asked, and what a resumed model adds to that."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamlearn.errors import UsageError, warn
+from streamlearn.model import Settings
+from streamlearn.registry import installed_registry
+from streamlearn.session.paths import check_paths, files_in
+from streamlearn.session.reading import Reading
+from streamlearn.store import ModelFile
+from streamlearn.theory.plan import TheoryOptions
+
+THEORY = "theory"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavingOptions:
+    reading: Reading
+    save: str | None = None
+    report: str | None = None
+
+    def check_paths(self, predictions: str | None = None, resume: str | None = None) -> None:
+        reading = self.reading
+        outputs = {"--predictions": predictions, "--rejects": reading.rejects}
+        outputs |= {"--save": self.save, "--report": self.report}
+        check_paths([*reading.paths, *files_in(reading.source)], outputs, resume)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningOptions(SavingOptions):
+    """`settings` holds arguments of `Settings.resolve`, whose step may also be `theory`."""
+
+    settings: Mapping[str, Any]
+    theory: TheoryOptions = field(default_factory=TheoryOptions)
+
+    def resolve(self, **more: Any) -> Settings:
+        options = {**self.settings, **more}
+        # Any number stands in for the theory's step until the input is open.
+        options |= {"step": 1.0} if options["step"] == THEORY else {}
+        return Settings.resolve(installed_registry(), **options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(LearningOptions):
+    given: frozenset[str] = frozenset()  # the settings that are not merely defaults
+    predictions: str | None = None
+    resume: str | None = None
+    checkpoint_every: int | None = None
+    second_moment: float | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+
+    @property
+    def uses_theory(self) -> bool:
+        return bool(self.settings["step"] == THEORY)
+
+    def check(self) -> None:
+        if self.checkpoint_every and not self.save:
+            raise UsageError("--checkpoint-every needs --save, which names the file to write.")
+        self.theory.check(self.uses_theory)
+        self.check_paths(self.predictions, self.resume)
+
+    def resumed(self) -> tuple[ModelFile, Settings] | None:
+        if self.resume is None:
+            return None
+        # A run that was killed before its first checkpoint is resumed by the same command.
+        if self.resume == self.save and not os.path.exists(self.resume):
+            warn(f"{self.resume} does not exist yet, so this is a new model.")
+            return None
+        file, reading = ModelFile(self.resume), self.reading
+        source = file.tree["history"]["source"]
+        if not (reading.data or reading.source or source == reading.default_source):
+            before = f" It last read --source {source}." if source else ""
+            raise UsageError(f"Give the DATA or the --source to go on learning from.{before}")
+        given = {key: value for key, value in self.settings.items() if key in self.given}
+        if self.uses_theory:
+            if file.tree["guarantee"] is None:
+                raise file.conflict("step", file.options["step"], THEORY)
+            del given["step"]
+        return file, file.settings(installed_registry(), **given)

@@ -1,0 +1,78 @@
+"""`predict`: writes a saved model's answers, and learns nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError, UsageError, warn
+from streamlearn.features import records_in
+from streamlearn.model import Model
+from streamlearn.phrases import some_of
+from streamlearn.registry import installed_registry
+from streamlearn.scoring import Answers
+from streamlearn.session.csv_text import csv_header, csv_text
+from streamlearn.session.outputs import Output
+from streamlearn.session.paths import check_paths
+from streamlearn.session.reading import Reading
+from streamlearn.session.session import Progress, Session
+from streamlearn.store import ModelFile
+
+_LIST_WIDTH = 60
+_ROWS_EXAMINED = 100
+_UNNAMED = re.compile(r"column\d+")
+
+
+def predict_rows(path: str, reading: Reading, progress: Progress | None = None) -> None:
+    """To standard output, as CSV."""
+    outputs = {"predictions on standard output": "-", "--rejects": reading.rejects}
+    check_paths([path, *reading.paths], outputs)
+    file = ModelFile(path)
+    model = file.model(file.settings(installed_registry()))
+    model.history.outputs.clear()
+    if clash := set(reading.keep) & set(names := model.head.answer_names()):
+        raise UsageError(f"--keep {clash.pop()} would give the output two columns of that name.")
+    with Session(reading, model=model, is_labelled=False, progress=progress) as session:
+        output, checked = Output(session, "-"), None
+        for block in session:
+            if checked is not session.stream:
+                check_columns(block, model)
+                output.write("" if checked else csv_header([*reading.keep, *names]))
+                checked = session.stream
+            answers = Answers.of(block, model.predict(block), np.empty(0))
+            kept = {name: block.carried[name] for name in reading.keep}
+            output.write(csv_text({**kept, **model.head.answers(answers.predictions)}))
+    session.ledger.check_usable(None)
+
+
+def check_columns(block: Block, model: Model) -> None:
+    """A table that lacks the model's columns would be answered silently, and badly."""
+    space, target = model.learner.space, model.schema.target
+    block = space.reader.read_block(block)
+    if block.sparse is not None or block.records is not None:
+        keys = {key for x in records_in(block[:_ROWS_EXAMINED]) for key in x}
+        known = {*space.columns, *space.names.levels}
+        is_known = (key in known or space.names.known_number(key) for key in keys)
+        if keys and not any(is_known) and not space.names.is_hashing:
+            warn(f"{block.origin} starts with none of the model's features, so it gets a constant.")
+        return
+    present: Sequence[Hashable] = [*block.names, *block.categories]
+    learnt = list(dict.fromkeys([*space.columns, *space.names.levels]))
+    absent = [name for name in learnt if name not in present]
+    listed = some_of([repr(name) for name in absent], _LIST_WIDTH)
+    if absent and absent == learnt and not any(map(space.names.known_number, present)):
+        found = some_of([repr(name) for name in present], _LIST_WIDTH) or "none"
+        raise DataError(
+            f"{block.origin} has none of the model's columns ({listed}); it has {found}. Columns "
+            "are matched by name: check the header, and --format."
+        )
+    if target and _UNNAMED.fullmatch(target) and any(_UNNAMED.fullmatch(str(n)) for n in absent):
+        raise DataError(
+            f"{block.origin} has no header and fewer columns than the model learnt from, so they "
+            f"cannot be matched. Keep the target's column, {target}, even if it is empty."
+        )
+    if absent:
+        warn(f"{block.origin} lacks {listed}, which will count as missing.")

@@ -1,0 +1,148 @@
+"""The candidates of `streamlearn compare`, in order of merit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Stream
+from streamlearn.errors import UsageError
+from streamlearn.model import Model, Settings
+from streamlearn.scoring import Ledger
+from streamlearn.session.outcome import Outcome
+from streamlearn.theory.plan import Plan
+
+# For each metric, the error whose mean it is; and for each task, the metrics that it has.
+_ERRORS = {"mae": "absolute", "rmse": "squared", "error_rate": "mistakes"}
+_METRICS = {"regression": ["mae", "rmse"], "binary": ["log_loss", "error_rate"]}
+
+
+class ErrorCurve(NamedTuple):
+    rows: NDArray[np.float64]
+    model: NDArray[np.float64]
+    baseline: NDArray[np.float64]
+
+
+@dataclass
+class Candidate:
+    """`error` says why it could not start, or dropped out."""
+
+    loss: str
+    mirror: str
+    step: str
+    model: Model | None = None
+    plan: Plan | None = None
+    error: str | None = None
+
+    def curve(self, metric: str) -> ErrorCurve:
+        assert self.model is not None
+        points = self.model.books.scores.curve_of(_ERRORS.get(metric, metric))
+        rows, *errors = np.array([[p.rows, p.model, p.baseline] for p in points]).T
+        return ErrorCurve(rows, *(np.sqrt(errors) if metric == "rmse" else errors))
+
+    def score(self, metric: str) -> float:
+        return float(self.curve(metric).model[-1])
+
+    @property
+    def seconds_per_row(self) -> float:
+        assert self.model is not None
+        return self.model.seconds_learning / self.model.books.ledger.rows_read
+
+
+def common_metric(requested: str | None, settings: Sequence[Settings]) -> str:
+    """By default the loss, if there is only one; or else the first metric that all can give."""
+    if len({each.loss.task for each in settings}) > 1:
+        raise UsageError("Regression and binary losses have no metric in common. Give one kind.")
+    valid = ["loss"] if len({each.loss_spec for each in settings}) == 1 else []
+    valid += _METRICS[settings[0].loss.task]
+    if not all(each.loss.probability for each in settings) and "log_loss" in valid:
+        valid.remove("log_loss")
+    if requested not in (None, *valid):
+        raise UsageError(f"--metric {requested} does not suit these losses: {', '.join(valid)} do.")
+    return requested or valid[0]
+
+
+class Ranking:
+    def __init__(
+        self,
+        candidates: Sequence[Candidate],
+        metric: str,
+        stream: Stream,
+        ledger: Ledger,
+        input_name: str,
+    ):
+        def merit(candidate: Candidate) -> float:
+            score = candidate.score(metric)
+            return math.inf if math.isnan(score) else score
+
+        self.finished = sorted((c for c in candidates if c.error is None), key=merit)
+        self.failed = [c for c in candidates if c.error is not None]
+        self.metric, self.stream, self.ledger, self.input_name = metric, stream, ledger, input_name
+        keys = ("loss", "mirror", "step")
+        self._varied = [k for k in keys if len({getattr(c, k) for c in candidates}) > 1] or keys
+
+    @property
+    def winner(self) -> Outcome:
+        model = self.finished[0].model
+        assert model is not None
+        return Outcome(model=model, stream=self.stream, input_name=self.input_name)
+
+    @property
+    def baseline(self) -> ErrorCurve:
+        return self.finished[0].curve(self.metric)
+
+    @property
+    def metric_name(self) -> str:
+        names = {"mae": "MAE", "rmse": "RMSE", "loss": f"{self.finished[0].loss} loss"}
+        return names.get(self.metric, self.metric.replace("_", " "))
+
+    def name(self, candidate: Candidate) -> str:
+        """What sets it apart from the others."""
+        parts = {**vars(candidate), "step": f"step {candidate.step}"}
+        return ", ".join(parts[key] for key in self._varied)
+
+    def facts(self) -> dict[str, str]:
+        winner = self.finished[0]
+        facts = self.winner.facts()
+        return {
+            **{label: fact for label, fact in facts.items() if label != "Model"},
+            "Rows": f"{self.ledger.rows_read:,} read; {self.ledger.skipped.total():,} skipped",
+            "Best": f"--loss {winner.loss} --mirror {winner.mirror} --step {winner.step}",
+        }
+
+    def cautions(self) -> list[str]:
+        found = [f"{self.name(c)} dropped out. {c.error}" for c in self.failed]
+        if not self.finished[0].score(self.metric) <= self.baseline.baseline[-1]:
+            found.append("No candidate did better than the baseline, which uses no features.")
+        return found
+
+    def as_json(self) -> dict[str, Any]:
+        summary = self.winner.model.summary()
+        return {
+            "rows": summary["rows"],
+            "skipped": summary["skipped"],
+            "target": self.stream.target,
+            "metric": self.metric,
+            "baseline": {**summary["baseline"], self.metric: float(self.baseline.baseline[-1])},
+            "candidates": [self._entry(c) for c in (*self.finished, *self.failed)],
+        }
+
+    def _entry(self, candidate: Candidate) -> dict[str, Any]:
+        entry = {key: getattr(candidate, key) for key in ("loss", "mirror", "step", "error")}
+        if candidate.model is None or candidate.error:
+            return {**entry, "rank": None, "metrics": None, "seconds_per_row": None}
+        return {
+            **entry,
+            "rank": self.finished.index(candidate) + 1,
+            "metrics": {
+                **candidate.model.summary()["metrics"],
+                self.metric: candidate.score(self.metric),
+            },
+            "seconds_per_row": candidate.seconds_per_row,
+            **({"guarantee": candidate.plan.as_json()} if candidate.plan else {}),
+        }

@@ -1,0 +1,122 @@
+"""What to read, and how a model's earlier reading fills the gaps."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from streamlearn.contracts import Request, Source, Stream, Task
+from streamlearn.errors import UsageError
+from streamlearn.inputs import History, expand_paths
+from streamlearn.schema import Schema
+
+_log = logging.getLogger("streamlearn")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options of those names. `default_source` is read if there is no other input."""
+
+    data: Sequence[str] = ()
+    source: str | Source | None = None
+    default_source: str | None = None
+    rows: int | None = None
+    seed: int | None = None
+    format: str | Source | None = None
+    target: str | None = None
+    weight: str | None = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    strict: bool = False
+    rejects: str | None = None
+    # For a shard: a `Request.part`, and whether it starts in the middle of its file.
+    part: Any = None
+    is_partial: bool = False
+
+    def __post_init__(self) -> None:
+        if self.rows is not None and not (isinstance(self.rows, Integral) and self.rows > 0):
+            raise UsageError(f"rows is a whole number from 1, not {self.rows!r}.")
+        for name in ("drop", "categorical", "keep"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, [given] if isinstance(given, str) else list(given))
+
+    @functools.cached_property
+    def paths(self) -> list[str]:
+        return expand_paths(self.data)
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.data) or (self.spec if isinstance(self.spec, str) else "the source")
+
+    @property
+    def spec(self) -> Any:
+        """The source, or the format if one was named."""
+        if self.data and self.source:
+            raise UsageError(
+                "Give DATA or --source, not both. To say how to read DATA, use --format."
+            )
+        if self.format and not self.data:
+            raise UsageError("--format says how to read DATA, and there is none.")
+        if not (self.data or self.source or self.default_source):
+            raise UsageError("Give the DATA to read, or a --source.")
+        return self.format if self.data else self.source or self.default_source
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Whether the rows come from an object, by which they cannot be known again."""
+        return not (self.data or isinstance(self.spec, str))
+
+    def request(self, task: Task, schema: Schema, history: History, is_labelled: bool) -> Request:
+        """Unlike the columns named here, the input may lack those that `schema` remembers."""
+        # A file's target means nothing to a source.
+        is_alike = self.data or (history.source and not self.is_anonymous)
+        target = self.target or (schema.target if is_alike else None)
+        weight = self.weight or schema.weight
+        drop = _joined((n for n in schema.drop if n not in (self.target, self.weight)), self.drop)
+        categorical = _joined(schema.categorical, self.categorical)
+        roles = [name for name in (target, weight) if name is not None]
+        named = {self.target, self.weight, *self.drop, *self.categorical}
+        return Request(
+            task=task,
+            rows=self.rows,
+            seed=history.seed if self.seed is None else self.seed,
+            target=target if is_labelled else None,
+            weight=weight if is_labelled else None,
+            drop=drop if is_labelled else [*drop, *roles],
+            categorical=categorical,
+            optional=[name for name in (*roles, *drop, *categorical) if name not in named],
+            schema=schema,
+            conventions=schema.conventions,
+            labelled=is_labelled,
+            carry=self.keep,
+            part=self.part,
+        )
+
+    def spec_after(self, history: History) -> Any:
+        """A format's options, such as the lines to skip, are remembered only for the same data."""
+        if self.spec or not history.format:
+            return self.spec
+        if list(self.data) == history.data:
+            return history.format
+        _log.info(f"The model's --format {history.format} was for other data, and is not used.")
+        return None
+
+    def remember(self, request: Request, spec: Any, first: Stream, history: History) -> None:
+        """Note in the request's schema, and in `history`, how the input was read."""
+        schema, spec = request.schema, spec if isinstance(spec, str) else None
+        schema.weight, schema.drop = request.weight, list(request.drop)
+        schema.categorical = list(request.categorical)
+        if not self.is_anonymous:
+            schema.target = (first.target or None) if self.data else request.target
+            history.data, history.seed = list(self.data), int(request.seed)
+            history.format, history.source = (spec, None) if self.data else (None, spec)
+
+
+def _joined(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(itertools.chain(*lists)))

@@ -1,0 +1,264 @@
+"""The one loop: it opens the inputs, passes over what was learnt, and hands over the rest."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from streamlearn.contracts import Block, Stream, Task
+from streamlearn.errors import DataError, UsageError, warn
+from streamlearn.inputs import History, open_inputs
+from streamlearn.inputs.bookmarks import Bookmark, Resumption
+from streamlearn.model import Model, Settings
+from streamlearn.phrases import counted
+from streamlearn.registry import installed_registry
+from streamlearn.registry.specs import arguments_in, name_in, parameters_of
+from streamlearn.schema import Schema
+from streamlearn.scoring import Answers, Ledger, UnusableError
+from streamlearn.session.interrupts import held
+from streamlearn.session.outputs import Rejects
+from streamlearn.session.reading import Reading
+
+# progress(the share done if it is known, the rows read, the mean loss if there is one)
+Progress = Callable[[float | None, int, float | None], None]
+
+_Item = TypeVar("_Item")
+_log = logging.getLogger("streamlearn")
+
+
+class Session(contextlib.ExitStack):
+    """One pass over some input, for a `model`, or for those that `new_model` will make.
+
+    Iterating gives blocks in which a skipped row has no target. If it `keeps_track`, rows that were
+    learnt before are left out, and the new ones are noted in the model's history.
+    """
+
+    def __init__(
+        self,
+        reading: Reading,
+        task: Task = "regression",
+        model: Model | None = None,
+        *,
+        is_labelled: bool = True,
+        keeps_track: bool = False,
+        progress: Progress | None = None,
+    ):
+        super().__init__()
+        self.reading, self._progress = reading, progress
+        self.schema, self.history = (
+            (model.schema, model.history) if model else (Schema(), History())
+        )
+        self._models = [model] if model else []
+        self.ledger, self.passed = Ledger(reading.strict), 0
+        self.rejects = Rejects(self, reading.rejects, self.history.outputs.get("rejects"))
+        # These may be replaced before the first row.
+        self.tell: Callable[[str], None] = warn
+        self.on_input: Callable[[Resumption], None] = lambda _: None
+        self.stop_every: int | None = None
+
+        self._keeps_track = keeps_track and not reading.is_anonymous
+        self._bookmark: Bookmark | None = None
+        self._is_recorded = True
+        self._spec = reading.spec_after(self.history)
+        self._queue = _queue_name(self._spec) if self._keeps_track and not reading.data else ""
+        self._start = self.history.positions.get(self._queue, {"position": None, "rows": 0})
+        request = reading.request(task, self.schema, self.history, is_labelled)
+        self.request = dataclasses.replace(request, position=self._start["position"])
+        self._streams = self._open(reading.paths)
+        self.first = self.stream = self._open_first()
+        self.callback(self.note_position)
+
+    @property
+    def position(self) -> int:
+        """The rows so far, from the top of the first input."""
+        return self.passed + self.ledger.rows_read
+
+    def new_model(self, settings: Settings) -> Model:
+        self._models.append(model := Model(settings, self.schema))
+        model.history = self.history
+        return model
+
+    def __iter__(self) -> Iterator[Block]:
+        self.history.bookmarks.begin_session()
+        for number, stream in enumerate(itertools.chain([self.first], self._streams)):
+            self.stream = stream
+            if stream.blocks == ():
+                continue
+            for whole in self._pieces(self._unread()):
+                block, refusal = self.ledger.screen(whole)
+                self._is_recorded = False
+                yield block
+                self.record(block)
+                if refusal:
+                    raise refusal
+                self._show_progress(number)
+            if self.position >= (self.reading.rows or sys.maxsize):
+                break
+        if self.passed and not self.ledger.rows_read:
+            counted_from = " --rows counts from the top of the input." * bool(self.reading.rows)
+            _log.warning(f"There are no new rows.{counted_from}")
+
+    def record(self, block: Block) -> None:
+        """Count the rows of the latest block that were used. Unless this is called, all were."""
+        if self._is_recorded:
+            return
+        self._is_recorded = True
+        self.ledger.record(block)
+        if self._bookmark:
+            self._bookmark.advance(block)
+        self.rejects.write(self.stream.header, [f.text for f in block.faults if f.skipped])
+        for example in self.ledger.news():
+            self.tell(example)
+
+    def learn(
+        self,
+        model: Model,
+        hear: Callable[[Answers], None] = lambda _: None,
+        after_block: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Predict, score and learn every row. A signal waits until the block is accounted for."""
+
+        def deliver(answers: Answers) -> None:
+            self.record(answers.block)
+            if self.stream.answer:
+                self.stream.answer(answers.block, model.head.answers(answers.predictions))
+            hear(answers)
+
+        for block in self:
+            with held():
+                model.take(block, deliver)
+            after_block()
+
+    def note_position(self) -> None:
+        """Put a queue's place in the history. Bookmarks are always up to date."""
+        if self._queue and self.first.position:
+            rows = self.ledger.rows_read
+            place = {"position": self.first.position(rows), "rows": self._start["rows"] + rows}
+            self.history.positions[self._queue] = place
+
+    def _open(self, paths: list[str]) -> Iterator[Stream]:
+        def note_kinds() -> None:
+            if self._models:
+                max(self._models, key=lambda model: model.rows).note_kinds()
+
+        return open_inputs(installed_registry(), paths, self._spec, self.request, note_kinds)
+
+    def _open_first(self) -> Stream:
+        """If it is refused, the model is as it was."""
+        before = self.schema._export()
+        try:
+            first = next(self._streams)
+            is_taught = self._models and self.request.labelled and not self.reading.is_anonymous
+            if is_taught and any(first.target in c for c in self._models[0].learner.space.kinds()):
+                raise UsageError(
+                    f"{first.target!r} is a feature of the model, so it cannot be the target. Name "
+                    "the column that the model predicts with --target."
+                )
+        except BaseException:
+            self.schema._restore(before)
+            raise
+        if self.request.labelled:
+            self.reading.remember(self.request, self._spec, first, self.history)
+        return first
+
+    def _unread(self) -> Iterator[Block]:
+        stream = self.stream
+        if self._keeps_track and not (self._queue and stream.position):
+            place = self._resumption()
+            self._bookmark = place.bookmark
+        else:
+            place = Resumption(Bookmark(""), iter(stream.blocks), self._start["rows"])
+        self.passed += place.passed
+        blocks = self._reopened(place) if place.blocks is None else place.blocks
+        self.rejects.write(stream.header, [])
+        self.on_input(place)
+        return blocks
+
+    def _resumption(self) -> Resumption:
+        first, blocks = peeked(self.stream.blocks)
+        is_source = not self.reading.data
+        name = first.origin if first is not None and not is_source else self.reading.name
+        name += f" (seed {self.request.seed})" * is_source
+        is_file = not is_source and os.path.isfile(name)
+        place = self.history.bookmarks.find(name, blocks, is_file, is_source)
+        place.bookmark.is_partial = self.reading.is_partial
+        if place.passed:
+            _log.info(f"{name}: carrying on after the {counted(place.passed, 'row')} already read.")
+        if place.repeats_last_row:
+            warn(f"{name}: the last row read has changed since, so it is read again.")
+        if place.is_edited:
+            warn(f"{name}: earlier rows were changed or removed since. What they taught stays.")
+        if place.is_replaced and is_file:
+            warn(
+                f"{name} no longer starts with the rows read before, or other options make them "
+                "differ, so it is read from its top."
+            )
+        return place
+
+    def _reopened(self, place: Resumption) -> Iterator[Block]:
+        paths = [place.bookmark.name] if self.reading.data else []
+        if paths and not os.path.isfile(paths[0]):
+            raise DataError(
+                f"{paths[0]} starts like an input that the model has read, but then differs, and a "
+                "pipe cannot be rewound. Write it to a file, and resume on that."
+            )
+        self.stream = next(self._open(paths))
+        blocks, left = iter(self.stream.blocks), place.passed
+        while left and (block := next(blocks, None)) is not None:
+            place.bookmark.advance(block[:left])
+            if len(block) > left:
+                return itertools.chain([block[left:]], blocks)
+            left -= len(block)
+        return blocks
+
+    def _pieces(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """The blocks, cut at each multiple of `stop_every` and at the last row wanted."""
+        limit, every = self.reading.rows or sys.maxsize, self.stop_every or sys.maxsize
+        while self.position < limit and (block := next(blocks, None)) is not None:
+            done = 0
+            while done < len(block) and self.position < limit:
+                size = min(limit - self.position, every - self.position % every)
+                yield block if size >= len(block) and not done else block[done : done + size]
+                done += size
+
+    def _show_progress(self, number: int) -> None:
+        if not self._progress:
+            return
+        stream, reading = self.stream, self.reading
+        shares = [self.position / total for total in (reading.rows, stream.rows) if total]
+        if stream.progress:
+            shares.append((number + stream.progress()) / max(len(reading.paths), 1))
+        is_scored = len(self._models) == 1 and self.request.labelled
+        loss = self._models[0].books.scores.mean_loss if is_scored else None
+        self._progress(max(shares, default=None), self.ledger.rows_read, loss)
+
+
+def check_usable(model: Model, ledger: Ledger, target: str) -> None:
+    """Raise if the rows that `ledger` counted taught `model` too little."""
+    ledger.check_usable(target)
+    if not model.books.scores.rows:
+        raise UnusableError(f"No row has a value for the target {target!r}. See --target.")
+    if not model.rows:
+        raise UnusableError("No row was learnt, because every sample weight is 0. See --weight.")
+
+
+def peeked(items: Iterable[_Item]) -> tuple[_Item | None, Iterator[_Item]]:
+    """The first item, and all of them."""
+    rest = iter(items)
+    head = list(itertools.islice(rest, 1))
+    return head[0] if head else None, itertools.chain(head, rest)
+
+
+def _queue_name(spec: str) -> str:
+    """A source's name and its first argument, however the spec is written."""
+    registry = installed_registry()
+    registry.create("source", spec)
+    offer = next(offer for offer in registry.offers["source"] if offer.name == name_in(spec))
+    first = next(iter(parameters_of(offer.factory)), "")
+    return f"{offer.name}:{arguments_in(spec, offer.factory).get(first, '')}"

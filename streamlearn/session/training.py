@@ -1,0 +1,159 @@
+"""`run`: learns in one session, writes the predictions, and decides when to save."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import time
+from dataclasses import replace
+
+from streamlearn.errors import DivergenceError, StreamlearnError, warn
+from streamlearn.inputs.bookmarks import Resumption
+from streamlearn.model import Settings
+from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
+from streamlearn.session.csv_text import csv_header, csv_text
+from streamlearn.session.interrupts import held
+from streamlearn.session.options import RunOptions
+from streamlearn.session.outcome import Outcome
+from streamlearn.session.outputs import Output
+from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.store import ModelFile, locked, save_model
+from streamlearn.theory.plan import Plan, plan_run
+
+_log = logging.getLogger("streamlearn")
+
+
+def train(
+    options: RunOptions, progress: Progress | None = None
+) -> tuple[Outcome | None, BaseException | None]:
+    """What there is to show, and the error to raise once it has been shown."""
+    options.check()
+    with locked(options.save) if options.save else contextlib.nullcontext():
+        training = _Training(options, progress)
+        with training.session:
+            return training.complete()
+
+
+class _Training:
+    def __init__(self, options: RunOptions, progress: Progress | None):
+        self._options = options
+        file, settings = options.resumed() or (None, options.resolve())
+        resumed = file.model(settings) if file else None
+        self._plan = _resumed_plan(options, file, settings) if file else None
+        # A wrong column is refused before the wait for the compiler.
+        self.session = session = Session(
+            options.reading,
+            settings.loss.task,
+            resumed,
+            keeps_track=bool(options.save or file),
+            progress=progress,
+        )
+        if options.uses_theory and not file:
+            self._plan = plan_run(options.theory, settings, session.first, options.reading.rows)
+            settings = replace(settings, step=self._plan.step)
+        self._model = resumed or session.new_model(settings)
+        self._earlier_rows = self._model.rows
+        self._predictions: Output | None = None
+        self._residuals = Residuals(self._model.head.has_labels) if options.report else None
+        # A run that fails may write over its own earlier model, but over no other.
+        self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
+        session.on_input, session.stop_every = self._begin, options.checkpoint_every
+
+    def complete(self) -> tuple[Outcome | None, BaseException | None]:
+        session, path, started = self.session, self._options.save, time.perf_counter()
+        stop: BaseException | None = None
+        try:
+            session.learn(self._model, self._hear, self._checkpoint)
+            if session.ledger.rows_read or not session.passed:
+                check_usable(self._model, self._evidence, session.first.target)
+        except (KeyboardInterrupt, StreamlearnError, BrokenPipeError) as error:
+            stop = error
+        outcome = self._outcome(time.perf_counter() - started)
+        if isinstance(stop, UnusableError):
+            return outcome, stop
+        has_failed = isinstance(stop, StreamlearnError) and not isinstance(stop, DivergenceError)
+        is_saved = (self._owns_file or not has_failed) and self._save()
+        if isinstance(stop, BrokenPipeError):
+            return None, stop
+        if stop is not None and is_saved:
+            _log.info(f"The model so far is in {path}; --resume carries on from it.")
+        if isinstance(stop, KeyboardInterrupt):
+            stop = StreamlearnError(f"Interrupted after {session.position:,} rows.")
+        return None if has_failed else outcome, stop
+
+    @property
+    def _evidence(self) -> Ledger:
+        """A few new rows at the end of a file are judged with those before them."""
+        return self._model.books.ledger if self.session.passed else self.session.ledger
+
+    def _begin(self, place: Resumption) -> None:
+        if (path := self._options.predictions) is None:
+            return
+        if self._predictions is None:
+            mark = self._model.history.outputs.get("predictions")
+            self._predictions = Output(self.session, path, mark)
+            if not self._predictions.is_continued:
+                self._predictions.write(csv_header(self._model.head.answer_names()))
+        if place.passed and not self._predictions.is_continued:
+            warn(f"The predictions leave out {place.passed:,} rows that were read before.")
+        if place.repeats_last_row and not self.session.ledger.rows_read:
+            self._predictions.drop_last_line()
+
+    def _hear(self, answers: Answers) -> None:
+        if self._plan and len(answers.block):
+            self._plan.watch(answers.block)
+        if self._residuals:
+            self._residuals.add(*answers.scored)
+        if self._predictions:
+            self._predictions.write(csv_text(self._model.head.answers(answers.predictions)))
+
+    def _checkpoint(self) -> None:
+        if (every := self._options.checkpoint_every) and self.session.position % every == 0:
+            self._save()
+
+    def _save(self) -> bool:
+        model, path = self._model, self._options.save
+        if not (path and model.rows):
+            return False
+        if self._evidence.is_misread:
+            warn(f"{path} is not written while over a tenth of the rows have been skipped.")
+            return False
+        with held():
+            self.session.note_position()
+            outputs = {"predictions": self._predictions, "rejects": self.session.rejects.output}
+            model.history.outputs |= {name: out.mark() for name, out in outputs.items() if out}
+            model.guarantee = self._plan.export() if self._plan else None
+            save_model(path, model)
+            self._owns_file = True
+        return True
+
+    def _outcome(self, seconds: float) -> Outcome | None:
+        if not (self._model.rows and (self._model.books.scores.rows or self.session.passed)):
+            return None
+        if self._plan:
+            self._plan.finish(self._model.learner)
+        return Outcome(
+            model=self._model,
+            stream=self.session.first,
+            input_name=self._options.reading.name,
+            examples=self.session.ledger.examples,
+            seconds=seconds,
+            earlier_rows=self._earlier_rows,
+            delta=self._options.theory.failure_chance,
+            second_moment=self._options.second_moment,
+            plan=self._plan,
+            residuals=self._residuals,
+        )
+
+
+def _resumed_plan(options: RunOptions, file: ModelFile, settings: Settings) -> Plan | None:
+    if file.tree["guarantee"] is None:
+        return None
+    saved = file.tree["history"]["source"]
+    if (source := None if options.reading.data else options.reading.spec) != saved:
+        raise file.conflict("a guarantee for", saved or "files", source or "files")
+    with file.checked():
+        plan = Plan.restore(settings, file.tree["guarantee"])
+    plan.require_same(options.theory)
+    return plan

@@ -1,0 +1,137 @@
+"""The shape of a model's tree, so that a file we did not write is refused before it is used.
+
+The learner's numbers are checked as they are restored.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+# A shape is a type or a value; a dict of required keys; a list of the shape of each item, or of
+# several for a list of just that length; or a tuple of choices. The key `str` stands for all keys,
+# and one that ends in ? may be absent.
+_NUMBER, _TEXT, _NAME = (int, float), (str, None), object
+_FLOATS, _INTEGERS = np.dtype(np.float64), np.dtype(np.int64)
+_COUNTS = [[_NAME, int]]
+_PLUGIN = {"spec": _TEXT, "package": _TEXT, "version": _TEXT}
+_IDS = {"names": list, "ids": _INTEGERS}
+_METRICS = {str: _NUMBER}
+_SUMMARY = {"rows?": int, "skipped?": int, "metrics?": _METRICS, "baseline?": _METRICS}
+_KIND = (
+    {"name": _NAME, "kind": "text"},
+    {"name": _NAME, "kind": "dates", "order": ("dmy", "mdy", None), "dated": bool},
+    {"name": _NAME, "kind": "numbers", "decimal": ("point", "comma", None), "unit": _TEXT},
+)
+_FEATURES = {
+    "columns": list,
+    "names": {
+        **dict.fromkeys(("ids", "room", "first_hashed", "first_position", "positions"), int),
+        **dict.fromkeys(("numbers", "flags"), _IDS),
+        "levels": [{"column": _NAME, "names": [str], "ids": _INTEGERS}],
+        "disguised": list,
+    },
+    "window": {"rows": int, "values": [[_NAME, [_NUMBER]]]},
+    "missing_text": _COUNTS,
+}
+_SCORES = {
+    **dict.fromkeys(("rows", "next_point"), int),
+    **dict.fromkeys(("totals", "curves"), {str: _FLOATS}),  # noqa: RUF024
+    "baselines": {str: {"rows": int, "sum?": float}},
+    "interval": {"is_valid": bool},
+}
+_TREE = {
+    "written_by": str,
+    "settings": {
+        **dict.fromkeys(("loss", "mirror"), _PLUGIN),
+        **dict.fromkeys(("fit_intercept", "average"), bool),
+        "task": str,
+        "link": str,
+        "step": ("auto", float),
+        "max_features": int,
+    },
+    "schema": {
+        **dict.fromkeys(("target", "weight"), _TEXT),
+        "drop": [str],
+        "categorical": [str],
+        "kinds": [_KIND],
+        "conventions": [[str, str]],
+        "identifiers": [(str, int, float, tuple)],
+        "samples": [[_NAME, [[int, str]]]],
+    },
+    "effects": {
+        **dict.fromkeys(("ids", "tails"), _INTEGERS),
+        **dict.fromkeys(("weights", "centres", "spreads"), _FLOATS),
+        "intercept": _NUMBER,
+    },
+    "learner": {"features": _FEATURES, "model": {"rows": int}},
+    "books": (
+        None,
+        {
+            "ledger": {"rows_read": int, "skipped": _COUNTS, "stray": _COUNTS},
+            "weightless": int,
+            "scores": _SCORES,
+            "codes": {"rows": int, "held": (None, [_NUMBER, _NUMBER])},
+        },
+    ),
+    "history": {
+        "data": [str],
+        "format": _TEXT,
+        "source": _TEXT,
+        "seed": int,
+        "bookmarks": [
+            {"name": str, "rows": int, "digests": [[int, int]], "ending": (None, [int, int])}
+        ],
+        "positions": [[str, {"position": object, "rows": int}]],
+        "outputs": {str: (None, {"bytes": int, "tail_crc32": int})},
+    },
+    "summary": _SUMMARY,
+    "guarantee": (None, dict),
+    "fit": (
+        None,
+        {
+            "terms": [dict.fromkeys(("weight", "centre", "spread"), _NUMBER)],
+            "intercept": _NUMBER,
+            "summary": _SUMMARY,
+        },
+    ),
+}
+
+
+def require_shape(tree: Any) -> None:
+    if (place := _misfit(tree, _TREE)) is not None:
+        raise ValueError(f"{place.lstrip('.') or 'the tree'} has the wrong shape or type")
+
+
+def _misfit(value: Any, shape: Any) -> str | None:
+    """The path to the first part of `value` that does not fit, if there is one."""
+    if isinstance(shape, tuple):
+        places = [_misfit(value, choice) for choice in shape]
+        return None if None in places else max(map(str, places), key=len)
+    if isinstance(shape, np.dtype):
+        return None if isinstance(value, np.ndarray) and value.dtype == shape else ""
+    if shape is int:
+        return None if type(value) is int and 0 <= value < 2**64 else ""
+    if not isinstance(shape, dict | list):
+        is_type = isinstance(shape, type)
+        fits = (
+            isinstance(value, shape) if is_type else type(value) is type(shape) and value == shape
+        )
+        return None if fits else ""
+    if type(value) is not type(shape):
+        return ""
+    if isinstance(shape, dict) and isinstance(value, dict):
+        shape = dict.fromkeys(value, shape[str]) if str in shape else shape
+        shape = {k.rstrip("?"): s for k, s in shape.items() if k[-1:] != "?" or k[:-1] in value}
+        places = [f".{key}" for key in shape if key not in value]
+        places += (
+            f".{k}{at}" for k in shape if (at := _misfit(value.get(k), shape[k])) is not None
+        )
+        return next(iter(places), None)
+    if shape == [str]:
+        return None if set(map(type, value)) <= {str} else ""
+    shapes = list(shape) * (len(value) if len(shape) == 1 else 1)
+    if len(shapes) != len(value):
+        return ""
+    return next((at for at in map(_misfit, value, shapes) if at is not None), None)

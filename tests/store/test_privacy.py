@@ -1,0 +1,130 @@
+"""A model can be shared: no row can be read back from it. And a forged one is refused plainly."""
+
+import copy
+import os
+import pickle
+import struct
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from streamlearn import BatchRegressor, load
+from streamlearn.scoring.baselines import RunningMedian
+from streamlearn.store.container import read_tree, write_tree
+from support import cli, cli_json
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+RELEASED = Path(__file__).parents[1] / "models"
+
+
+@pytest.fixture
+def staff():
+    random = np.random.default_rng(0)
+    years = random.uniform(0, 40, 2000).round(4)
+    salary = (30_000 + 900 * years + random.normal(0, 4000, 2000)).round(2)
+    frame = pd.DataFrame({"id": [f"emp-{n:05}" for n in range(2000)], "years": years, "y": salary})
+    frame.to_csv("staff.csv", index=False)
+    return frame
+
+
+def held(content, values):
+    return sum(
+        any(
+            form in content
+            for form in (struct.pack("<d", v), struct.pack(">d", v), repr(v).encode())
+        )
+        for v in values
+    )
+
+
+@pytest.mark.parametrize(
+    "command", [["run"], ["run", "--step=1e-3"], ["run", "--workers=2"], ["fit"]]
+)
+def test_no_row_is_in_a_file_or_a_pickle(staff, command):
+    cli_json(*command, "staff.csv", "--save", "m.sl")
+    for content in (Path("m.sl").read_bytes(), pickle.dumps(load("m.sl"))):
+        assert b"emp-0" not in content
+        assert os.getcwd().encode() not in content
+        # The least and the greatest target, and a centre, are some row's value.
+        assert held(content, staff["y"].tolist()) <= 5
+        assert held(content, staff["years"].tolist()) <= 5
+
+
+def test_hidden_identifiers_are_still_known(staff):
+    weights = cli_json("run", "staff.csv", "--save", "m.sl")["weights"]
+    model = load("m.sl")
+    difference = model.predict_one({"id": "emp-01500"}) - model.predict_one({"id": "nobody"})
+    assert difference == pytest.approx(weights["id=emp-01500"])
+    assert difference
+
+
+@pytest.mark.filterwarnings("ignore:The column 'id'")
+def test_a_batch_pickle_holds_no_row(staff):
+    model = BatchRegressor().fit(staff[["id", "years"]], staff["y"])
+    content = pickle.dumps(model)
+    assert held(content, [*staff["y"], *staff["years"]]) <= 2
+    pickle.loads(content).save("m.sl")
+    later = cli_json("run", "staff.csv", "--resume", "m.sl")
+    assert later["metrics"]["mae"] == pytest.approx(4000 * 0.8, rel=0.05)
+
+
+def test_saving_a_released_model_again_drops_its_rows():
+    targets = pd.read_csv(RELEASED / "shops.csv")["sales"][:150].tolist()
+    load(RELEASED / "v1-auto.sl").save("m.sl")
+    assert held((RELEASED / "v1-auto.sl").read_bytes(), targets) == 150
+    assert held(Path("m.sl").read_bytes(), [y for y in targets if round(y, 3) != y]) <= 3
+
+
+@pytest.mark.parametrize("kind", ["normal", "lognormal", "offset", "trend", "zeros"])
+def test_the_sketch_predicts_about_as_well_as_the_exact_median(kind):
+    noise = np.random.default_rng(0).normal(size=5000)
+    y = {
+        "normal": noise,
+        "lognormal": np.exp(3 * noise),
+        "offset": 1.7e9 + 1e4 * noise,
+        "trend": np.arange(5000) + noise,
+        "zeros": np.maximum(noise - 1, 0),
+    }[kind]
+    exact = pd.Series(y).expanding().median().shift().to_numpy()
+    sketched = RunningMedian().predict_then_learn(y)
+    assert abs(y - sketched)[20:].mean() == pytest.approx(abs(y - exact)[20:].mean(), rel=0.01)
+
+
+def places(tree, path=()):
+    items = (
+        tree.items()
+        if isinstance(tree, dict)
+        else enumerate(tree[:2])
+        if isinstance(tree, list)
+        else ()
+    )
+    for key, value in items:
+        yield (*path, key)
+        yield from places(value, (*path, key))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["run", "--target=sales"],
+        ["run", "--loss=logistic", "--drop=sales"],
+        ["fit", "--target=sales"],
+    ],
+)
+def test_a_field_of_the_wrong_shape_never_gives_a_traceback(options):
+    data, random = RELEASED / "shops.csv", np.random.default_rng(0)
+    cli_json(*options, data, "--rows", 150, "--save", "m.sl")
+    tree = read_tree("m.sl")
+    wrong = [None, "text", -3, 1.5, [], {}, [[1, "a"]], np.zeros(3), np.ones((2, 2), int), True]
+    paths = list(places(tree))
+    for at in random.choice(len(paths), 40):
+        part = forged = copy.deepcopy(tree)
+        for key in paths[at][:-1]:
+            part = part[key]
+        part[paths[at][-1]] = wrong[random.integers(len(wrong))]
+        write_tree("bad.sl", forged)
+        for command in (["inspect"], ["predict", "bad.sl"], ["run", data, "--resume"]):
+            result = cli(*command, data if command[0] == "predict" else "bad.sl")
+            assert result.exit_code == 0 or result.stderr.splitlines()[-1].startswith("Error: ")
