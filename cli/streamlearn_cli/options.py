@@ -19,7 +19,7 @@ DEFAULT_MIRROR = "adaptive"
 DEFAULT_SOURCE = "iid"
 TOP_WEIGHTS = 20
 _NEGATED = {"no_intercept": "fit_intercept", "no_average": "average"}
-_LISTS = ("drop", "categorical", "keep")
+_LISTS = ("drop", "categorical", "numeric", "keep")
 
 
 def option(*names: str, **settings: Any) -> Decorator:
@@ -51,6 +51,7 @@ def take_reading(options: dict[str, Any]) -> Reading:
     }
     taken |= {name: column_names(taken[name]) for name in _LISTS if name in taken}
     taken |= {} if "seed" in given_options() else {"seed": None}
+    taken["missing"] = taken.get("missing") or None
     return Reading(default_source=DEFAULT_SOURCE, **taken)
 
 
@@ -100,4 +101,8 @@ data_options = together(
     option("--weight", metavar="COLUMN", help="The column of sample weights."),
     option("--drop", multiple=True, metavar="COLUMNS", help="Leave these out."),
     option("--categorical", multiple=True, metavar="COLUMNS", help="Read these as categories."),
+    option("--numeric", multiple=True, metavar="COLUMNS", help="Read these as numbers."),
+    option(
+        "--missing", multiple=True, metavar="TEXT", help="What means no value, in place of NA etc."
+    ),
 )

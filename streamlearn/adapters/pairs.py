@@ -34,6 +34,8 @@ def as_pairs(
     weight: str | None = None,
     drop: str | Sequence[str] = (),
     categorical: str | Sequence[str] = (),
+    numeric: str | Sequence[str] = (),
+    missing: Any = None,
     rows: int | None = None,
     seed: int = 0,
 ) -> Iterable[tuple[Any, ...]]:
@@ -53,7 +55,7 @@ def as_pairs(
         `"regression"`, the default, makes `y` a float; `"binary"` leaves labels as they are.
     positive
         A label. It implies a binary task, and makes `y` True for that label and False for others.
-    target, weight, drop, categorical, rows, seed
+    target, weight, drop, categorical, numeric, missing, rows, seed
         As the command line's options of those names.
 
     Examples
@@ -67,6 +69,7 @@ def as_pairs(
         raise UsageError("`positive` is for a binary task.")
     task = task or ("regression" if positive is None else "binary")
     roles = {"target": target, "weight": weight, "drop": drop, "categorical": categorical}
+    roles |= {"numeric": numeric, "missing": missing}
     return _Pairs(_reading(data, source, rows=rows, seed=seed, **roles), task, positive)
 
 
@@ -78,6 +81,8 @@ def learn_from(
     weight: str | None = None,
     drop: str | Sequence[str] = (),
     categorical: str | Sequence[str] = (),
+    numeric: str | Sequence[str] = (),
+    missing: Any = None,
     rows: int | None = None,
     seed: int | None = None,
 ) -> None:
@@ -103,6 +108,7 @@ def learn_from(
             "For any other model, loop over as_pairs."
         )
     roles = {"target": target, "weight": weight, "drop": drop, "categorical": categorical}
+    roles |= {"numeric": numeric, "missing": missing}
     reading, used = _reading(data, source, rows=rows, seed=seed, **roles), []
 
     def count(answers: Answers) -> None:

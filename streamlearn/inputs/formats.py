@@ -52,7 +52,7 @@ def open_inputs(
 def following(request: Request, stream: Stream) -> Request:
     """For the files after `stream`, which may order their columns otherwise, or lack some."""
     target = stream.target if request.labelled else request.target
-    optional = [*request.optional, *request.drop, *request.categorical]
+    optional = [*request.optional, *request.drop, *request.categorical, *request.numeric]
     optional += [target] if target and request.target is None else []
     return replace(request, target=target, optional=list(dict.fromkeys(optional)))
 
@@ -135,7 +135,7 @@ def _with_known_kinds(request: Request) -> Request:
         request,
         numeric=[*request.numeric, *numeric],
         categorical=[*request.categorical, *text],
-        optional=[*request.optional, *text],
+        optional=[*request.optional, *text, *numeric],
     )
 
 

@@ -23,8 +23,10 @@ class Schema:
 
     Attributes
     ----------
-    target, weight, drop, categorical
+    target, weight, drop, categorical, numeric
         The columns that were given those roles.
+    missing
+        The spellings and codes that mean no value, or None for the usual ones.
     identifiers
         The columns that are read, but that a batch fit left out.
     kinds
@@ -40,6 +42,8 @@ class Schema:
     identifiers: list[Hashable] = field(default_factory=list)
     kinds: dict[Hashable, Kind] = field(default_factory=dict)
     conventions: dict[str, str] = field(default_factory=dict)
+    numeric: list[str] = field(default_factory=list)
+    missing: list[str] | None = None
     # While a model is young: for each key of its dictionaries, the text in each row so far.
     _samples: dict[Hashable, dict[int, str]] = field(default_factory=dict, repr=False)
 
@@ -92,6 +96,8 @@ class Schema:
         self.target, self.weight = self.target or other.target, self.weight or other.weight
         self.drop = list(dict.fromkeys([*self.drop, *other.drop]))
         self.categorical = list(dict.fromkeys([*self.categorical, *other.categorical]))
+        self.numeric = list(dict.fromkeys([*self.numeric, *other.numeric]))
+        self.missing = other.missing if self.missing is None else self.missing
         for name, kind in other.kinds.items():
             known = self.kinds.setdefault(name, kind)
             if not isinstance(known, Text) and not isinstance(kind, Text):
@@ -110,6 +116,8 @@ class Schema:
             "drop": list(self.drop),
             "categorical": list(self.categorical),
             "identifiers": list(self.identifiers),
+            "numeric": list(self.numeric),
+            "missing": None if self.missing is None else list(self.missing),
             "kinds": kinds,
             "conventions": [list(item) for item in self.conventions.items()],
             "samples": [[name, list(map(list, s.items()))] for name, s in self._samples.items()],
@@ -119,6 +127,7 @@ class Schema:
         self.target, self.weight = state["target"], state["weight"]
         self.drop, self.categorical = list(state["drop"]), list(state["categorical"])
         self.identifiers, self.conventions = list(state["identifiers"]), dict(state["conventions"])
+        self.numeric, self.missing = list(state["numeric"]), state["missing"]
         self._samples = {name: dict(cells) for name, cells in state["samples"]}
         self.kinds = {}
         for saved in map(dict, state["kinds"]):

@@ -32,6 +32,8 @@ class Reading:
     weight: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    missing: Sequence[str] | None = None
     keep: Sequence[str] = ()
     strict: bool = False
     rejects: str | None = None
@@ -42,9 +44,14 @@ class Reading:
     def __post_init__(self) -> None:
         if self.rows is not None and not (isinstance(self.rows, Integral) and self.rows > 0):
             raise UsageError(f"rows is a whole number from 1, not {self.rows!r}.")
-        for name in ("drop", "categorical", "keep"):
+        for name in ("drop", "categorical", "numeric", "keep"):
             given = getattr(self, name)
             object.__setattr__(self, name, [given] if isinstance(given, str) else list(given))
+        if self.missing is not None:
+            codes = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
+            object.__setattr__(self, "missing", list(map(str, codes)))
+        for name in set(self.numeric) & set(self.categorical):
+            raise UsageError(f"The column {name!r} cannot be both --numeric and --categorical.")
 
     @functools.cached_property
     def paths(self) -> list[str]:
@@ -80,8 +87,9 @@ class Reading:
         weight = self.weight or schema.weight
         drop = _joined((n for n in schema.drop if n not in (self.target, self.weight)), self.drop)
         categorical = _joined(schema.categorical, self.categorical)
+        numeric = _joined(schema.numeric, self.numeric)
         roles = [name for name in (target, weight) if name is not None]
-        named = {self.target, self.weight, *self.drop, *self.categorical}
+        named = {self.target, self.weight, *self.drop, *self.categorical, *self.numeric}
         return Request(
             task=task,
             rows=self.rows,
@@ -90,7 +98,8 @@ class Reading:
             weight=weight if is_labelled else None,
             drop=drop if is_labelled else [*drop, *roles],
             categorical=categorical,
-            optional=[name for name in (*roles, *drop, *categorical) if name not in named],
+            numeric=numeric,
+            optional=[n for n in (*roles, *drop, *categorical, *numeric) if n not in named],
             schema=schema,
             conventions=schema.conventions,
             labelled=is_labelled,
@@ -111,7 +120,7 @@ class Reading:
         """Note in the request's schema, and in `history`, how the input was read."""
         schema, spec = request.schema, spec if isinstance(spec, str) else None
         schema.weight, schema.drop = request.weight, list(request.drop)
-        schema.categorical = list(request.categorical)
+        schema.categorical, schema.numeric = list(request.categorical), list(request.numeric)
         if not self.is_anonymous:
             schema.target = (first.target or None) if self.data else request.target
             history.data, history.seed = list(self.data), int(request.seed)

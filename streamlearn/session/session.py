@@ -153,6 +153,8 @@ class Session(contextlib.ExitStack):
         """If it is refused, the model is as it was."""
         before = self.schema._export()
         try:
+            if self.reading.missing is not None:
+                self.schema.missing = list(self.reading.missing)
             first = next(self._streams)
             is_taught = self._models and self.request.labelled and not self.reading.is_anonymous
             if is_taught and any(first.target in c for c in self._models[0].learner.space.kinds()):

@@ -30,6 +30,8 @@ def learn_shards(
     weight: str | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    missing: Any = None,
 ) -> _Estimator:
     """Learn from shards of `data` on an executor's workers, and return the merged model.
 
@@ -46,7 +48,7 @@ def learn_shards(
         Any `concurrent.futures.Executor`, such as a process pool or Dask's `client.get_executor()`.
     workers
         How many pieces a large file or a `source` is cut into. By default, this machine's cores.
-    source, rows, seed, format, target, weight, drop, categorical
+    source, rows, seed, format, target, weight, drop, categorical, numeric, missing
         As on the command line.
     """
     paths = [os.fspath(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)]
@@ -64,6 +66,8 @@ def learn_shards(
         weight=weight,
         drop=drop,
         categorical=categorical,
+        numeric=numeric,
+        missing=missing,
     )
     merged, workers = model.clone(), workers or os.cpu_count() or 1
     merged._model = learn_from_shards(reading, model._model.settings, executor, workers).model

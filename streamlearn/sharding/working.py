@@ -38,8 +38,8 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
                 "same paths, on a shared disk for example."
             )
     # A later file may lack the columns that were named, which the schema now supplies.
-    reading = replace(job.reading, data=shard.paths, drop=(), categorical=(), rejects=None)
-    reading = replace(reading, part=shard.part, is_partial=shard.is_continuation)
+    reading = replace(job.reading, data=shard.paths, drop=(), categorical=(), numeric=())
+    reading = replace(reading, rejects=None, part=shard.part, is_partial=shard.is_continuation)
     learnt = Learnt(residuals=Residuals(model.head.has_labels) if job.wants_residuals else None)
 
     def hear(answers: Answers) -> None:

@@ -58,6 +58,7 @@ _TREE = {
         "kinds": [_KIND],
         "conventions": [[str, str]],
         "identifiers": [(str, int, float, tuple)],
+        "numeric": [str], "missing": (None, [str]),
         "samples": [[_NAME, [[int, str]]]],
     },
     "effects": {
