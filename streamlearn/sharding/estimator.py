@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from streamlearn.errors import UsageError
 from streamlearn.estimators import SMDClassifier, SMDRegressor

@@ -71,6 +71,8 @@ def _schema_from_1(reading: Tree) -> Tree:
         **{key: reading.get(key, []) for key in ("drop", "categorical")},
         "kinds": kinds,
         "conventions": others,
+        "numeric": [],
+        "missing": None,
         "samples": [],
         "identifiers": [],
     }

@@ -58,7 +58,8 @@ _TREE = {
         "kinds": [_KIND],
         "conventions": [[str, str]],
         "identifiers": [(str, int, float, tuple)],
-        "numeric": [str], "missing": (None, [str]),
+        "numeric": [str],
+        "missing": (None, [str]),
         "samples": [[_NAME, [[int, str]]]],
     },
     "effects": {
