@@ -12,13 +12,15 @@ import time
 from collections import Counter
 
 import pytest
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import KafkaError, Producer
+from kafka_cluster import FETCH, FIND_COORDINATOR, Cluster
 
-from streamlearn import DataError, DataWarning, Request, load
-from streamlearn_plugins.sources.kafka import client, kafka, reader
+from streamlearn import DataError, DataWarning, load
+from streamlearn_plugins.sources.kafka import catalogue, reader
+from streamlearn_plugins.sources.kafka.brokers import Brokers
+from streamlearn_plugins.sources.kafka.options import KafkaOptions
 from support import COMMAND, cli, cli_json
 
-PARTITIONS = 4
 NUMBERS = itertools.count()
 # Each time that a row is learnt, the weight of its id rises by exactly 1.
 COUNTING = ["--mirror=euclidean", "--step=1", "--no-intercept", "--no-average", "--target=y"]
@@ -26,62 +28,10 @@ PASSWORD, USER = "correct-horse-7", "night-shift"
 CREDENTIALS = f"sasl.username={USER}\nsasl.password = {PASSWORD}\n"
 
 
-class Cluster:
-    """It lives as long as its producer does, and makes a topic when that first writes to it."""
-
-    def __init__(self):
-        self.producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0})
-        (broker,) = self.producer.list_topics(timeout=10).brokers.values()
-        assert broker.host == "127.0.0.1"
-        self.address = f"{broker.host}:{broker.port}"
-
-    def send(self, topic, values, partition=None):
-        for at, value in enumerate(values):
-            text = json.dumps(value) if isinstance(value, dict) else value
-            to = at % PARTITIONS if partition is None else partition
-            self.producer.produce(topic, text, key=f"key{at}", partition=to)
-        assert self.producer.flush(10) == 0
-
-    def size(self, topic):
-        consumer = self._consumer()
-        places = (TopicPartition(topic, partition) for partition in range(PARTITIONS))
-        try:
-            return sum(consumer.get_watermark_offsets(place, timeout=10)[1] for place in places)
-        finally:
-            consumer.close()
-
-    def read(self, topic):
-        consumer, messages, ended = self._consumer(), [], 0
-        consumer.assign([TopicPartition(topic, partition, 0) for partition in range(PARTITIONS)])
-        while ended < PARTITIONS:
-            message = consumer.poll(10)
-            if message.error():
-                assert message.error().code() == KafkaError._PARTITION_EOF
-                ended += 1
-            else:
-                messages.append({"key": message.key().decode(), **json.loads(message.value())})
-        consumer.close()
-        return messages
-
-    def overflow(self, topic, partition):
-        """A partition keeps about 5 MB, so this pushes out its older messages."""
-        self.send(topic, [{"id": "filler", "y": 1e6, "pad": "x" * 900_000}] * 7, partition)
-
-    def spec(self, topic, *more):
-        return ",".join([f"kafka:{topic}", f"brokers={self.address}", *more])
-
-    def open(self, topic, request=None, **options):
-        source = kafka(topic, self.address, **{"until": "end", **options})
-        return source.open(Request(**{"target": "y", **(request or {})}))
-
-    def _consumer(self):
-        options = {"group.id": "test", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
-        return Consumer({"bootstrap.servers": self.address, "enable.auto.commit": False, **options})
-
-
 @pytest.fixture(scope="module")
 def cluster():
-    return Cluster()
+    with Cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -220,7 +170,7 @@ def test_predictions_name_their_message_and_match_the_file(cluster, topic, tmp_p
     lines = [f"{a['prediction']},{a['probability']}" for a in answers[:41]]
     assert lines == (tmp_path / "p.csv").read_text().splitlines()[1:42]
     assert answers[40]["prediction"] == "yes"
-    place = {"key": "key41", "topic": topic, "partition": 1, "offset": 41}
+    place = {"key": "key41", "topic": topic, "held_in": 1, "partition": 1, "offset": 41}
     assert answers[41] == {**place, "prediction": None, "probability": None}
 
 
@@ -289,7 +239,7 @@ def test_a_partition_added_since_the_checkpoint_is_read_from_its_start(cluster, 
 def test_a_partition_added_during_the_run_is_found(cluster, topic, monkeypatch):
     cluster.send(topic, numbered(8))
     with monkeypatch.context() as patch:
-        patch.setattr(client.Client, "partitions", lambda *_: ([0, 1, 2], ""))
+        patch.setattr(catalogue.Catalogue, "topic", lambda *_: ([0, 1, 2], "", ""))
         stream = cluster.open(topic, until="stopped")
     monkeypatch.setattr(reader, "_REFRESH_SECONDS", 0)
     seen = []
@@ -348,20 +298,112 @@ def test_an_unreachable_broker(closed_port, capfd):
     assert capfd.readouterr().err == ""
 
 
-def test_brokers_that_go_away_stop_the_run_and_no_prediction_is_saved_as_sent(monkeypatch):
+def test_a_long_outage_stops_the_run_and_no_prediction_is_saved_as_sent(monkeypatch):
     monkeypatch.setattr(reader, "_REFRESH_SECONDS", 0)
-    doomed = Cluster()
-    doomed.send("sales", numbered(1))
-    stream = doomed.open("sales", until="stopped", predictions="answers", timeout=1.0)
-    blocks = iter(stream.blocks)
-    block = next(blocks)
-    del doomed.producer
-    with pytest.raises(DataError, match="No answer from Kafka"):
-        stream.answer(block, {"prediction": [0.0]})
-    with pytest.raises(DataError, match="The model is not saved"):
-        stream.position(1)
-    with pytest.raises(DataError, match="No answer from Kafka"):
-        next(blocks)
+    with Cluster() as doomed:
+        doomed.send("sales", numbered(1))
+        stream = doomed.open("sales", until="stopped", predictions="out", timeout=1.0, outage=1.2)
+        blocks = iter(stream.blocks)
+        block = next(blocks)
+        doomed.stop()
+        with pytest.raises(DataError, match=r"No answer from Kafka .* in 1.2 s .* outage="):
+            stream.answer(block, {"prediction": [0.0]})
+        with pytest.raises(DataError, match="The model is not saved"):
+            stream.position(1)
+        with pytest.raises(DataError, match="No answer from Kafka"):
+            next(blocks)
+
+
+@pytest.mark.parametrize("moment", ["behind", "idle", "answering"])
+def test_a_restart_is_sat_out_and_each_message_is_read_once(moment, caplog):
+    caplog.set_level(logging.INFO, "streamlearn")
+    with Cluster() as cluster:
+        cluster.name_controller()
+
+        def restart():
+            wait_until(lambda: "Waiting up to 600 s" in caplog.text)
+            time.sleep(1.2)
+            cluster.start()
+            cluster.send("sales", numbered(8, 16))
+
+        cluster.send("sales", numbered(8))
+        stream = cluster.open("sales", until="stopped", predictions="out", timeout=1.0)
+        seen, restarter = [], threading.Thread(target=restart)
+        restarter.start()
+        if moment == "behind":
+            cluster.stop()
+        for number, block in enumerate(stream.blocks):
+            if (moment, number) == ("answering", 0):
+                cluster.stop()
+            stream.answer(block, {"prediction": [0.0] * len(block)})
+            if (moment, number) == ("idle", 0):
+                cluster.stop()
+            if len(seen := seen + ids_in([block])) >= 16:
+                break
+        restarter.join()
+        assert sorted(seen) == sorted(row["id"] for row in numbered(16))
+        assert len({(a["partition"], a["offset"]) for a in cluster.read("out")}) == 16
+    assert caplog.text.count("Waiting up") == caplog.text.count("answers again") > 0
+
+
+def test_only_errors_that_the_client_cannot_get_past_stop_the_run():
+    with Cluster() as cluster:
+        cluster.send("sales", numbered(8))
+        cluster.fail(FIND_COORDINATOR, *[KafkaError.GROUP_AUTHORIZATION_FAILED] * 50)
+        cluster.fail(FETCH, KafkaError.REQUEST_TIMED_OUT, KafkaError.UNKNOWN)
+        assert len(ids_in(cluster.open("sales").blocks)) == 8
+        cluster.fail(FETCH, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+        with pytest.raises(DataError, match=r"Cannot read the topic .*authorization failed"):
+            list(cluster.open("sales").blocks)
+
+
+def test_a_slow_answer_has_the_whole_timeout():
+    with Cluster() as cluster:
+        cluster.send("sales", numbered(1))
+        asker = catalogue.Catalogue(Brokers(options_for(cluster)))
+        asker.topic("sales")
+        cluster.delay(1.3)
+        assert asker.topic("sales").partitions == [0, 1, 2, 3]
+        asker.close()
+
+
+def options_for(cluster):
+    return KafkaOptions("sales", cluster.address, None, None, "earliest", "end", 5, False, 600)
+
+
+def test_a_topic_made_anew_is_noticed_though_it_has_grown_past_the_offsets(monkeypatch):
+    monkeypatch.setattr(reader, "_REFRESH_SECONDS", 0)
+    with Cluster() as cluster:
+        cluster.name_controller()
+        cluster.send("sales", numbered(4))
+        stream = cluster.open("sales", until="stopped")
+        blocks = iter(stream.blocks)
+        request = {"position": stream.position(len(next(blocks)))}
+        cluster.make_anew("sales")
+        cluster.send("sales", numbered(12))
+        with pytest.raises(DataError, match=r"deleted and made anew.*reset=true"):
+            next(blocks)
+        with pytest.raises(DataError, match=r"deleted and made anew.*reset=true"):
+            cluster.open("sales", request)
+        with pytest.warns(DataWarning, match="made anew"):
+            assert len(ids_in(cluster.open("sales", request, reset=True).blocks)) == 12
+        # Earlier models kept no id.
+        del request["position"]["topics"]["sales"]["id"]
+        assert len(ids_in(cluster.open("sales", request).blocks)) == 8
+
+
+def test_a_prediction_lies_in_its_messages_partition_or_where_java_would_put_it(cluster, topic):
+    cluster.create(single := f"{topic}.single", partitions=1)
+    for name, partition in (topic, None), (single, 0):
+        cluster.send(name, numbered(20), partition)
+        cli_json("run", "--source", cluster.spec(name, "until=end", f"predictions={name}.out"))
+    assert all(a["held_in"] == a["partition"] for a in cluster.read(f"{topic}.out"))
+    java = Producer({"bootstrap.servers": cluster.address, "partitioner": "murmur2"})
+    for number in range(20):
+        java.produce(f"{topic}.java", "{}", f"key{number}")
+    assert java.flush(10) == 0
+    ours, theirs = (cluster.read(name) for name in (f"{single}.out", f"{topic}.java"))
+    assert {a["key"]: a["held_in"] for a in ours} == {a["key"]: a["held_in"] for a in theirs}
 
 
 def test_a_settings_file_works_and_leaves_no_trace(cluster, topic, tmp_path, capfd, caplog):

@@ -25,6 +25,7 @@ def kafka(
     until: Literal["stopped", "end"] = "stopped",
     timeout: float = 5.0,
     reset: bool = False,
+    outage: float = 600.0,
 ) -> Source:
     """A Kafka topic of JSON objects, such as kafka:sales,brokers=HOST:PORT.
 
@@ -43,14 +44,18 @@ def kafka(
     until
         `end` stops at the messages that were there at the start; `stopped` waits for more.
     timeout
-        How many seconds the brokers may take to answer.
+        How many seconds the brokers may take to answer one request.
     reset
         Whether to begin at `start` if the model's offsets belong to another topic of this name.
+    outage
+        How many seconds to wait for brokers that go away during the run.
     """
 
     def open_topic(request: Request) -> Stream:
         # Checked only now: a factory's errors quote the spec, which might hold a password.
-        options = KafkaOptions(topic, brokers, settings, predictions, start, until, timeout, reset)
+        options = KafkaOptions(
+            topic, brokers, settings, predictions, start, until, timeout, reset, outage
+        )
         if importlib.util.find_spec("confluent_kafka") is None:
             raise StreamlearnError(
                 "The kafka source needs the package confluent-kafka. Install streamlearn with its "

@@ -21,6 +21,7 @@ class KafkaOptions:
     until: str
     timeout: float
     reset: bool
+    outage: float
 
     def __post_init__(self) -> None:
         for role, name in ("topic", self.topic), ("predictions", self.predictions):
@@ -31,6 +32,8 @@ class KafkaOptions:
                 )
         if self.predictions == self.topic:
             raise UsageError("The predictions need a topic other than the one that is learnt.")
+        if not self.outage >= 0:
+            raise UsageError("kafka's outage is in seconds, and cannot be negative.")
         if not 0 < self.timeout <= _LONGEST_TIMEOUT:
             raise UsageError(
                 f"kafka's timeout is in seconds, above 0 and up to {_LONGEST_TIMEOUT}."

@@ -50,16 +50,18 @@ class Saved:
     """What a checkpoint holds of one topic."""
 
     cluster: str
+    topic_id: str
     offsets: Offsets
 
     @classmethod
     def of(cls, position: Any, topic: str) -> Saved | None:
         found = (position or {}).get("topics", {}).get(topic)
-        return found and cls(found["cluster"], dict(found["offsets"]))
+        return found and cls(found["cluster"], found.get("id", ""), dict(found["offsets"]))
 
     def into(self, position: Any, topic: str) -> dict[str, Any]:
         """A model keeps its place in every topic that it has read."""
-        place = {"cluster": self.cluster, "offsets": sorted(map(list, self.offsets.items()))}
+        offsets = sorted(map(list, self.offsets.items()))
+        place = {"cluster": self.cluster, "id": self.topic_id, "offsets": offsets}
         return {"topics": {**(position or {}).get("topics", {}), topic: place}}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import time
 from collections.abc import Mapping, Sequence
@@ -11,21 +12,32 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from streamlearn import DataError
 
-from .client import Client
+from .brokers import SPELL_SECONDS, Brokers
+from .catalogue import Catalogue
 from .options import KafkaOptions
 from .place import Message
-from .settings import ClientSettings
 
-_WAIT_SECONDS = 0.05
+# Keys are hashed as Java's producers do it, and only `outage` limits the wait.
+_DEFAULTS = {"partitioner": "murmur2_random", "message.timeout.ms": 0}
+_BY_KEY = -1
 # An acknowledgement must mean that the prediction is safe. The second name is the first's alias.
 _FIXED = {"acks": "all", "request.required.acks": "all", "delivery.report.only.error": True}
 
 
 class Predictions:
-    def __init__(self, options: KafkaOptions, topic: str, settings: ClientSettings):
-        self._topic, self._source = topic, options.topic
-        self._client = Client(Producer, settings, options.timeout, {}, _FIXED)
-        self._client.partitions(topic)
+    def __init__(
+        self, options: KafkaOptions, brokers: Brokers, catalogue: Catalogue, partitions: int
+    ):
+        """`partitions` is how many the topic that is learnt has."""
+        assert options.predictions is not None
+        self._topic, self._source, self._brokers = options.predictions, options.topic, brokers
+        self._producer = brokers.client(Producer, _DEFAULTS, _FIXED)
+        with contextlib.suppress(KafkaException):
+            # A producer's question makes the topic, if the brokers make topics on first use.
+            self._producer.list_topics(self._topic, timeout=brokers.timeout)
+        is_alike = len(catalogue.topic(self._topic).partitions) == partitions
+        # However the messages' keys were hashed, their predictions then lie beside them.
+        self._mirrored = partitions * (is_alike and "partitioner" not in brokers.settings.values)
         self._failures: list[KafkaError] = []
         self._unsent: DataError | None = None
 
@@ -39,9 +51,7 @@ class Predictions:
                     "partition": message.partition,
                     "offset": message.offset,
                 }
-                self._produce(
-                    message.key, json.dumps(place | dict(zip(columns, answers, strict=True)))
-                )
+                self._produce(message, json.dumps(place | dict(zip(columns, answers, strict=True))))
             self._flush()
         except DataError as error:
             self._unsent = error
@@ -53,9 +63,15 @@ class Predictions:
         if self._unsent is not None:
             raise DataError(f"{self._unsent} The model is not saved past the last that arrived.")
 
-    def _produce(self, key: bytes | None, value: str) -> None:
+    def _produce(self, message: Message, value: str) -> None:
+        partition = message.partition if message.partition < self._mirrored else _BY_KEY
+        # The queue holds this callback, so it must not hold the producer in turn.
+        failures = self._failures
+
         def produce() -> None:
-            self._client.native.produce(self._topic, value, key, on_delivery=self._hear)
+            self._producer.produce(
+                self._topic, value, message.key, partition, lambda error, _: failures.append(error)
+            )
 
         try:
             try:
@@ -68,22 +84,20 @@ class Predictions:
 
     def _flush(self) -> None:
         """Wait for as long as the queue keeps shrinking."""
-        producer = self._client.native
-        queued, deadline = len(producer), time.monotonic() + self._client.timeout
-        while (left := producer.flush(_WAIT_SECONDS)) and not self._failures:
-            if left < queued:
-                queued, deadline = left, time.monotonic() + self._client.timeout
-            elif time.monotonic() > deadline:
-                silence = self._client.silence()
-                producer.purge()
-                producer.poll(0)
-                raise silence
+        producer = self._producer
+        queued, since = len(producer), time.monotonic()
+        try:
+            while (left := producer.flush(SPELL_SECONDS)) and not self._failures:
+                if left < queued:
+                    queued, since = left, time.monotonic()
+                self._brokers.bear_silence(since, "Ctrl-C twice leaves without saving")
+        except BaseException:
+            producer.purge()
+            producer.poll(0)
+            raise
         if self._failures:
             raise self._failure(self._failures[0])
-
-    def _hear(self, error: KafkaError | None, _: object) -> None:
-        if error is not None and not self._failures:
-            self._failures.append(error)
+        self._brokers.note_answer()
 
     def _failure(self, cause: KafkaError) -> DataError:
-        return self._client.failure(f"Cannot write to the topic {self._topic!r}", cause)
+        return self._brokers.failure(f"Cannot write to the topic {self._topic!r}", cause)

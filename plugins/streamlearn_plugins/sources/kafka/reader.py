@@ -6,6 +6,7 @@ import heapq
 import logging
 import time
 import warnings
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -15,14 +16,13 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 from streamlearn import DataError, DataWarning
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
-from .client import Client
+from .brokers import SPELL_SECONDS, Brokers
+from .catalogue import Catalogue, Ranges
 from .options import KafkaOptions
 from .place import Message, Offsets, Saved
-from .settings import ClientSettings
 
 _MOST_MESSAGES = 10_000
-_POLL_SECONDS = 0.05
-# How often it looks for new partitions, and so learns whether the brokers are still there.
+# How often it looks at the topic anew, and so learns whether the brokers are still there.
 _REFRESH_SECONDS = 2.0
 _DEFAULTS = {
     # The client insists on a group, though it joins none and commits nothing.
@@ -37,6 +37,20 @@ _FIXED = {
     "auto.offset.reset": "error",
     "allow.auto.create.topics": False,
 }
+# After these the client passes messages over, or can never read on. It retries after any other
+# error that is not fatal, though it marks none of a fetch's as `retriable()`.
+_UNREADABLE = frozenset(
+    {
+        KafkaError.TOPIC_AUTHORIZATION_FAILED,
+        KafkaError.UNSUPPORTED_COMPRESSION_TYPE,
+        KafkaError.MSG_SIZE_TOO_LARGE,
+        KafkaError._BAD_COMPRESSION,
+        KafkaError._BAD_MSG,
+        KafkaError._NOT_IMPLEMENTED,
+    }
+)
+_ABOUT_OFFSETS = (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
+_MADE_ANEW = "it was deleted and made anew"
 
 _log = logging.getLogger("streamlearn")
 
@@ -44,18 +58,19 @@ _log = logging.getLogger("streamlearn")
 class Reader:
     """`offsets` is where it has got to. It counts the `tombstones` and the `expired` offsets."""
 
-    def __init__(self, options: KafkaOptions, settings: ClientSettings, saved: Saved | None):
+    def __init__(
+        self, options: KafkaOptions, brokers: Brokers, catalogue: Catalogue, saved: Saved | None
+    ):
         self._options, self._topic = options, options.topic
-        self._client = Client(Consumer, settings, options.timeout, _DEFAULTS, _FIXED)
+        self._brokers, self._catalogue = brokers, catalogue
+        self._consumer = brokers.client(Consumer, _DEFAULTS, _FIXED)
+        # A consumer that the garbage collector finds still open can abort the process.
+        self._close = weakref.finalize(self, self._consumer.close)
         self.tombstones = self.expired = 0
         self.offsets: dict[int, int] = {}
-        try:
-            partitions, self.cluster = self._client.partitions(self._topic)
-            ranges = {partition: self._range(partition) for partition in partitions}
-            self._begin(ranges, saved)
-        except BaseException:
-            self._client.native.close()
-            raise
+        partitions, self.cluster, self.topic_id = catalogue.topic(self._topic)
+        ranges = catalogue.ranges(self._topic, partitions)
+        self._begin(ranges, saved)
         self._stops = options.until == "end"
         self._first, self._ends = dict(self.offsets), {p: end for p, (_, end) in ranges.items()}
         # The partitions that have yet to reach the end that they had at the start.
@@ -75,26 +90,26 @@ class Reader:
             refreshed = time.monotonic()
             while self._behind or not self._stops:
                 held += self._poll()
+                if time.monotonic() - refreshed > _REFRESH_SECONDS:
+                    self._refresh()
+                    refreshed = time.monotonic()
                 if held and (len(held) >= least or not self._behind):
                     yield _by_time(held), dict(self.offsets)
                     held, least = [], 1
                 elif not held and not self._behind and not is_waiting:
                     is_waiting = True
                     _log.info(f"At the end of {self._topic}, and waiting for more. Ctrl-C stops.")
-                if not self._stops and time.monotonic() - refreshed > _REFRESH_SECONDS:
-                    self._add_new_partitions()
-                    refreshed = time.monotonic()
         finally:
-            self._client.native.close()
+            self._close()
+            self._catalogue.close()
 
     def _poll(self) -> list[Message]:
         """One round of messages. While some are known to be there, it waits for them."""
-        deadline = time.monotonic() + self._client.timeout
-        while not (events := self._client.native.consume(_MOST_MESSAGES, _POLL_SECONDS)):
-            if not self._behind:
-                break
-            if time.monotonic() > deadline:
-                raise self._client.silence()
+        since = time.monotonic()
+        while not (events := self._events()) and self._behind:
+            self._brokers.bear_silence(since)
+        if events:
+            self._brokers.note_answer()
         messages, lost = [], set()
         for event in events:
             partition, offset = event.partition(), event.offset()
@@ -108,13 +123,24 @@ class Reader:
             elif error.code() == KafkaError._PARTITION_EOF:
                 self._advance(partition, offset)
                 self._behind.discard(partition)
-            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                lost.add(partition)
             else:
-                raise self._client.failure(f"Cannot read the topic {self._topic!r}", error)
+                lost.add(partition)
         if lost:
             self._recover(lost)
         return messages
+
+    def _events(self) -> list[Any]:
+        """Messages, the ends of partitions, and news of offsets that the broker lacks."""
+        events = []
+        for event in self._consumer.consume(_MOST_MESSAGES, SPELL_SECONDS):
+            error = event.error()
+            if error is None or error.code() in _ABOUT_OFFSETS:
+                events.append(event)
+            elif error.fatal() or error.code() in _UNREADABLE:
+                raise self._brokers.failure(f"Cannot read the topic {self._topic!r}", error)
+            elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                self._brokers.hear(error)
+        return events
 
     def _advance(self, partition: int, offset: int) -> bool:
         """Move on to `offset`, unless that is backwards or beyond the end that was asked for."""
@@ -125,7 +151,7 @@ class Reader:
         self.offsets[partition] = offset
         return True
 
-    def _begin(self, ranges: dict[int, tuple[int, int]], saved: Saved | None) -> None:
+    def _begin(self, ranges: Ranges, saved: Saved | None) -> None:
         if saved and (misfit := self._misfit(ranges, saved)):
             if not self._options.reset:
                 raise self._replaced(misfit)
@@ -139,9 +165,11 @@ class Reader:
                 self.offsets[partition] = saved.offsets.get(partition, first)
                 self._pass_expired(partition, first)
 
-    def _misfit(self, ranges: dict[int, tuple[int, int]], saved: Saved) -> str | None:
+    def _misfit(self, ranges: Ranges, saved: Saved) -> str | None:
         if saved.cluster and self.cluster and saved.cluster != self.cluster:
             return "they are from another cluster"
+        if saved.topic_id and self.topic_id and saved.topic_id != self.topic_id:
+            return _MADE_ANEW
         for partition, offset in saved.offsets.items():
             if partition not in ranges:
                 return f"it has no partition {partition}"
@@ -157,12 +185,11 @@ class Reader:
 
     def _recover(self, partitions: set[int]) -> None:
         """The broker no longer has the offsets that these partitions had got to."""
-        for partition in partitions:
-            first, end = self._range(partition)
-            if misfit := self._misfit(
-                {partition: (first, end)}, Saved("", {partition: self.offsets[partition]})
-            ):
-                raise self._replaced(misfit)
+        self._refresh()
+        ranges = self._catalogue.ranges(self._topic, partitions)
+        if misfit := self._misfit(ranges, Saved("", "", {p: self.offsets[p] for p in partitions})):
+            raise self._replaced(misfit)
+        for partition, (first, _) in ranges.items():
             self._pass_expired(partition, first)
         self._assign()
 
@@ -175,24 +202,19 @@ class Reader:
             self.expired += first - offset
             self.offsets[partition] = first
 
-    def _add_new_partitions(self) -> None:
-        partitions, _ = self._client.partitions(self._topic)
-        if new := [partition for partition in partitions if partition not in self.offsets]:
-            self.offsets.update({partition: self._range(partition)[0] for partition in new})
+    def _refresh(self) -> None:
+        """Take up new partitions, if the topic is still the same one."""
+        partitions, _, topic_id = self._catalogue.topic(self._topic)
+        if topic_id and self.topic_id and topic_id != self.topic_id:
+            raise self._replaced(_MADE_ANEW)
+        if not self._stops and (new := set(partitions) - self.offsets.keys()):
+            ranges = self._catalogue.ranges(self._topic, new)
+            self.offsets.update({partition: first for partition, (first, _) in ranges.items()})
             self._assign()
-
-    def _range(self, partition: int) -> tuple[int, int]:
-        """The offset of the oldest message, and the one after the newest."""
-        ask, place = (
-            self._client.native.get_watermark_offsets,
-            TopicPartition(self._topic, partition),
-        )
-        found: Any = self._client.patiently(lambda seconds: ask(place, timeout=seconds))
-        return found[0], found[1]
 
     def _assign(self) -> None:
         places = [TopicPartition(self._topic, p, offset) for p, offset in self.offsets.items()]
-        self._client.native.assign(places)
+        self._consumer.assign(places)
 
 
 def _by_time(messages: list[Message]) -> list[Message]:

@@ -10,12 +10,13 @@ from typing import Any
 from streamlearn import Block, DataError, Request, Stream
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
+from .brokers import Brokers
+from .catalogue import Catalogue
 from .decoding import Decoder
 from .options import KafkaOptions
 from .place import Message, Offsets, Saved, Span
 from .predictions import Predictions
 from .reader import Reader
-from .settings import ClientSettings
 
 # A block, its messages, and the offsets after it if it is the last of its batch.
 _Part = tuple[Block, Sequence[Message], Offsets | None]
@@ -31,11 +32,18 @@ class _Topic:
         # The next message may list its keys in another order, or may not have come yet.
         request = replace(request, target=request.target or earlier.get("target") or None)
         self._options, self._request = options, request
-        settings = ClientSettings(options.settings, options.brokers)
-        self._reader = Reader(options, settings, Saved.of(request.position, options.topic))
-        self._predictions = None
-        if options.predictions is not None:
-            self._predictions = Predictions(options, options.predictions, settings)
+        brokers, self._predictions = Brokers(options), None
+        catalogue = Catalogue(brokers)
+        try:
+            saved = Saved.of(request.position, options.topic)
+            self._reader = Reader(options, brokers, catalogue, saved)
+            if options.predictions is not None:
+                partitions = len(self._reader.offsets)
+                self._predictions = Predictions(options, brokers, catalogue, partitions)
+        except BaseException:
+            catalogue.close()
+            raise
+        brokers.has_begun = True
         self._decoder = Decoder(request, options.topic, earlier.get("labels", ()))
         start = dict(self._reader.offsets)
         self._span = Span(0, (), start, start)
@@ -86,7 +94,7 @@ class _Topic:
     def _position(self, rows: int) -> dict[str, Any]:
         if self._predictions:
             self._predictions.require_delivered()
-        saved = Saved(self._reader.cluster, self._span.offsets(rows))
+        saved = Saved(self._reader.cluster, self._reader.topic_id, self._span.offsets(rows))
         understood = {"target": self._decoder.rows.target, "labels": list(self._decoder.labels)}
         return {**saved.into(self._request.position, self._options.topic), **understood}
 
