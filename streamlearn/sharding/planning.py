@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ class Job:
     schema: Mapping[str, Any]
     plugin_files: Sequence[str]
     wants_residuals: bool
+    version: str = field(default_factory=lambda: metadata.version("streamlearn"))
 
 
 def check_shareable(reading: Reading) -> None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from dataclasses import replace
+from importlib import metadata
 
 from streamlearn.errors import StreamlearnError, UsageError
 from streamlearn.registry.processes import LocalWorkers
 from streamlearn.session import Outcome, Progress, RunOptions
 from streamlearn.sharding.gathering import learn_from_shards
+from streamlearn.sharding.working import require_same_version
 from streamlearn.store import save_model
 
 _CONNECT_SECONDS = 10
@@ -57,32 +60,48 @@ def _executor(options: RunOptions) -> Iterator[tuple[Executor, int]]:
         assert options.workers is not None
         with LocalWorkers(options.workers) as local:
             yield local, options.workers
-        return
+    else:
+        with _cluster(options.scheduler) as (executor, workers):
+            yield executor, options.workers or workers
+
+
+@contextlib.contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise UsageError("--scheduler needs Dask: install streamlearn[dask].") from None
-    try:
-        client = Client(options.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise StreamlearnError(
-            f"No Dask scheduler answers at {options.scheduler}: {error}"
-        ) from None
-    with client:
+    with contextlib.ExitStack() as stack:
+        # Dask logs a traceback for each failure that is told here in one line.
+        for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise StreamlearnError(f"No Dask scheduler answers at {address}: {error}") from None
+        stack.enter_context(client)
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError:
-            raise StreamlearnError(
-                f"The scheduler at {options.scheduler} has no workers."
-            ) from None
-        try:
-            yield client.get_executor(pure=False), options.workers or len(client.nthreads())
-        except KilledWorker:
-            raise StreamlearnError(
-                "Every worker that took one of the shards died. Look in the workers' logs."
-            ) from None
-        except ModuleNotFoundError as error:
-            raise StreamlearnError(
-                f"The cluster lacks the module {error.name}. Install streamlearn and its plugins "
-                "on the scheduler and on every worker."
-            ) from None
+            # Asked first, since another version may not even unpickle its job.
+            versions = client.run(metadata.version, "streamlearn")
+            for worker, version in versions.items():
+                ours = metadata.version("streamlearn")
+                require_same_version(f"The worker at {worker}", version, ours)
+            yield client.get_executor(pure=False), len(versions)
+        except Exception as error:
+            if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
+                cause = f"The Dask scheduler at {address} was lost. Start it, and run this again."
+            elif isinstance(error, TimeoutError):
+                cause = f"The scheduler at {address} has no workers."
+            elif isinstance(error, KilledWorker):
+                cause = "Every worker that took one of the shards died. Look in the workers' logs."
+            elif isinstance(error, ModuleNotFoundError):
+                cause = (
+                    f"The cluster lacks the module {error.name}. Install streamlearn and its "
+                    "plugins on the scheduler and on every worker."
+                )
+            else:
+                raise
+            raise StreamlearnError(cause) from None

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import socket
 from dataclasses import dataclass, field, replace
+from importlib import metadata
 from typing import Any
 
-from streamlearn.errors import DataError, PluginError, UsageError
+from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
 from streamlearn.inputs import NoRowsError
 from streamlearn.inputs.bookmarks import Bookmark
 from streamlearn.model import Model, Settings
@@ -29,6 +30,7 @@ class Learnt:
 
 
 def learn_shard(job: Job, shard: Shard) -> Learnt:
+    require_same_version(_this_worker(), metadata.version("streamlearn"), job.version)
     model = Model(_settings(job))
     model.schema._restore(job.schema)
     for path in shard.paths:
@@ -58,6 +60,15 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
         learnt.examples.append(f"{error} It was passed over.")
     learnt.model, learnt.bookmarks = model.export(is_stored=False), list(model.history.bookmarks)
     return learnt
+
+
+def require_same_version(worker: str, theirs: str, ours: str) -> None:
+    """Another version might read, learn or hand back its shard in another way."""
+    if theirs != ours:
+        raise StreamlearnError(
+            f"{worker} has streamlearn {theirs}, but this run has {ours}. Install the same "
+            "version on every worker, and start them again."
+        )
 
 
 def _settings(job: Job) -> Settings:
