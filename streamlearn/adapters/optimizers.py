@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 import numbers
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 from river import optim
 
 from streamlearn.adapters.holder import PluginHolder
@@ -18,14 +21,14 @@ from streamlearn.features.values import in_order
 def as_river_optimizer(
     mirror: str | Mirror, lr: float | optim.base.Scheduler = 0.01
 ) -> optim.base.Optimizer:
-    """A mirror map for the `optimizer` argument of river's linear models.
+    """A mirror map for the `optimizer` argument of river's linear and `reco` models.
 
     It is the textbook algorithm, without averaging, in plain Python: `theta -= lr * gradient`,
     and the weights are the map's image of `theta`. river keeps the intercept to itself.
 
     river shows an optimizer only the weights of the row in hand. A map that couples the weights
     (`simplex`, `pnorm`, one with a radius, or a whole-vector one) therefore refuses a row that
-    lacks a known feature.
+    lacks a known feature. A user's or an item's latent vector is mapped by itself.
 
     Parameters
     ----------
@@ -58,6 +61,11 @@ class MirrorDescent(PluginHolder, optim.base.Optimizer):
         self._written: dict[Hashable, float] = {}
         self._gradient_norms: dict[Hashable, float] = {}
 
+    @functools.cached_property
+    def _by_vector(self) -> dict[Hashable, MirrorDescent]:
+        """An optimizer for each weight that is itself a vector."""
+        return {}
+
     def __setattr__(self, name: str, value: Any) -> None:
         # `mutate` sets the rate as it is given, though river can only read a scheduler.
         if name == "lr" and not isinstance(value, optim.base.Scheduler):
@@ -75,8 +83,13 @@ class MirrorDescent(PluginHolder, optim.base.Optimizer):
         return w
 
     def _step_with_dict(self, w: Any, g: Any) -> Any:
+        given = dict(g.items() if hasattr(g, "items") else enumerate(g))
+        if any(np.ndim(value) for value in itertools.islice(given.values(), 1)):
+            for name, vector in given.items():
+                w[name] = self._step_vector(name, np.array(w[name], dtype=float), vector)
+            return w
         self._require_whole(w)
-        gradient = {name: float(value) for name, value in g.items()}
+        gradient = {name: float(value) for name, value in given.items()}
         for name, value in gradient.items():
             if not math.isfinite(value):
                 raise DataError(f"The gradient for {name!r} is {value}. Impute or drop the row.")
@@ -105,6 +118,15 @@ class MirrorDescent(PluginHolder, optim.base.Optimizer):
         for name, weight in zip(names, weights, strict=True):
             w[name] = weight
         return w
+
+    def _step_vector(self, name: Hashable, weights: Any, gradient: Any) -> Any:
+        if (own := self._by_vector.get(name)) is None:
+            own = self._by_vector[name] = MirrorDescent(self.mirror)
+            if self._is_coupled:
+                # Factors that all began at the centre would lose their random start.
+                own._theta = dict(enumerate(weights.tolist()))
+        own.lr, own.n_iterations = self.lr, self.n_iterations
+        return own._step_with_dict(weights, gradient)
 
     def _moved(self, w: Any, names: list[Any], gradient: list[float], rate: float) -> links.Point:
         mirror = self._plugin

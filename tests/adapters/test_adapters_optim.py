@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from river import checks, linear_model, optim
+from river import checks, linear_model, optim, reco
 
 from reference import formulas
 from reference.textbook import textbook
@@ -132,6 +132,36 @@ def test_a_whole_vector_map():
         model.learn_one({0: 1.0}, 1.0)
     with pytest.raises(PluginError, match="must return 1 weights"):
         rivers(mirror=Mirror(norm=2, step=lambda w, g, rate: None)).learn_one({"a": 1.0}, 1.0)
+
+
+def rated(kind, optimizer):
+    parts = ("optimizer",) if kind is reco.FunkMF else ("bias_optimizer", "latent_optimizer")
+    start = optim.initializers.Normal(0.0, 0.3, seed=1)
+    parts = dict.fromkeys(parts, optimizer)
+    parts["initializer" if kind is reco.FunkMF else "latent_initializer"] = start
+    model, rng = kind(n_factors=3, **parts), np.random.default_rng(0)
+    for user, item in rng.integers(6, size=(600, 2)).tolist():
+        model.learn_one(user, item, 1 + user * item / 6)
+        if user == item == 0:
+            model = pickle.loads(pickle.dumps(model))
+    return model, np.array([[model.predict_one(u, i) for i in range(6)] for u in range(6)])
+
+
+@pytest.mark.parametrize("kind", [reco.FunkMF, reco.BiasedMF])
+def test_rivers_recommenders(kind):
+    _, expected = rated(kind, optim.SGD(0.05))
+    for mirror in ("euclidean", "euclidean:radius=100"):
+        assert rated(kind, as_river_optimizer(mirror, 0.05))[1] == pytest.approx(expected)
+    truth = 1 + np.outer(range(6), range(6)) / 6
+    for mirror, lr in ("adaptive", 0.3), ("entropy", 0.05), ("pnorm", 0.05):
+        assert np.abs(rated(kind, as_river_optimizer(mirror, lr))[1] - truth).mean() < 0.3
+    bounded, _ = rated(kind, as_river_optimizer("euclidean:radius=0.5", 0.05))
+    assert max(map(np.linalg.norm, bounded.u_latents.values())) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_bare_array_is_a_vector_of_weights():
+    moved = as_river_optimizer("euclidean:radius=1", 1.0).step(np.zeros(2), np.array([-3.0, 4.0]))
+    assert moved == pytest.approx([0.6, -0.8])
 
 
 def test_rivers_own_changes_to_the_weights_are_followed_or_refused():
