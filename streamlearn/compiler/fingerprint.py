@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from streamlearn.compiler import partials
-from streamlearn.compiler.roles import is_installed
+from streamlearn.compiler.roles import NUMERIC_PACKAGES, is_installed
 
-# numba has its own versions of these packages' functions, or none: their source is of no use.
-_LIBRARIES = frozenset({"numba", "numpy", "scipy", *sys.stdlib_module_names})
+# Their source is of no use to numba.
+_LIBRARIES = frozenset({*NUMERIC_PACKAGES, *sys.stdlib_module_names})
 _PLAIN_DATA = (int, float, complex, str, bytes, frozenset, enum.Enum, NoneType)
 _THIS_PROCESS = os.urandom(16)
 # Kept alive, so that no other object takes the same id.

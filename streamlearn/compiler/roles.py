@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import inspect
 import itertools
 import math
@@ -22,6 +23,8 @@ from streamlearn.contracts.signatures import Place
 GENERATED = "<streamlearn>"
 # The host's code that ends up in machine code.
 HOST_FOLDERS = tuple(f"{Path(__file__).parents[1] / n}{os.sep}" for n in ("compiler", "engine"))
+# numba has its own versions of these packages' functions, or none.
+NUMERIC_PACKAGES = ("numba", "numpy", "scipy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +105,11 @@ def is_installed(file: str) -> bool:
 @functools.cache
 def _library_of(file: str) -> str:
     """The installed package that holds `file`, or nothing."""
+    # These must be known wherever they are, as on PYTHONPATH, or their source would be compiled.
+    for name in NUMERIC_PACKAGES:
+        spec = importlib.util.find_spec(name)
+        if spec and any(map(Path(file).is_relative_to, spec.submodule_search_locations or ())):
+            return name
     for root in (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")):
         if Path(file).is_relative_to(root):
             return Path(file).relative_to(root).parts[0]
