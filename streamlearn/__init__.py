@@ -38,6 +38,7 @@ from streamlearn.errors import (
 from streamlearn.hookspecs import hookimpl
 
 if TYPE_CHECKING:
+    from streamlearn.adapters.pairs import evaluate
     from streamlearn.batch import BatchRegressor
     from streamlearn.estimators import SMDClassifier, SMDRegressor, load
     from streamlearn.sharding.estimator import learn_shards
@@ -68,6 +69,7 @@ __all__ = [
     "StreamlearnError",
     "UsageError",
     "as_source",
+    "evaluate",
     "hookimpl",
     "is_missing",
     "learn_shards",
@@ -80,6 +82,7 @@ _LAZY = {
     "BatchRegressor": "streamlearn.batch",
     "SMDClassifier": "streamlearn.estimators",
     "SMDRegressor": "streamlearn.estimators",
+    "evaluate": "streamlearn.adapters.pairs",
     "learn_shards": "streamlearn.sharding.estimator",
     "load": "streamlearn.estimators",
 }

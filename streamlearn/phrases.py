@@ -38,4 +38,7 @@ def duration(seconds: float) -> str:
     for unit, size in {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3}.items():
         if seconds < 999.5 * size:
             return f"{seconds / size:.3g} {unit}"
+    for unit, size in {"d": 86_400, "h": 3600, "min": 60}.items():
+        if seconds >= size and seconds % size == 0:
+            return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:,.2f} s"

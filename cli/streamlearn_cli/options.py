@@ -23,7 +23,7 @@ _LISTS = ("drop", "categorical", "numeric", "keep")
 
 
 def option(*names: str, **settings: Any) -> Decorator:
-    return click.option(*names, show_default="default" in settings, **settings)
+    return click.option(*names, show_default=settings.get("default") is not None, **settings)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -82,6 +82,27 @@ max_features_option = option(
     type=click.IntRange(min=0),
     metavar="N",
     help="Hash new sparse features past this many.",
+)
+keep_option = option(
+    "--keep", multiple=True, metavar="COLUMNS", help="Copy these into the predictions."
+)
+lateness_options = together(
+    option("--time", metavar="COLUMN", help="The column that says when each row came."),
+    option(
+        "--delay", metavar="D", help="Learn each row this much later: 24h, 7d, or a number of rows."
+    ),
+    option(
+        "--id", metavar="COLUMN", help="Hold rows with no target until a label with their id comes."
+    ),
+)
+order_options = together(
+    option(
+        "--shuffle/--no-shuffle",
+        default=None,
+        help="Learn files in a random order.  [default: if they are sorted]",
+    ),
+    option("--passes", type=click.IntRange(min=1), metavar="N", help="Read the files N times."),
+    lateness_options,
 )
 fault_options = together(
     option("--strict", is_flag=True, help="Stop at the first bad row or stray text."),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +19,8 @@ from streamlearn.features import records_in
 from streamlearn.model.labels import Labels
 from streamlearn.scoring import Answers, Ledger
 from streamlearn.session import Reading, Session
+from streamlearn.session.evaluating import evaluate_model
+from streamlearn.session.teaching import Teaching
 
 if TYPE_CHECKING:
     from streamlearn.estimators import SMDClassifier, SMDRegressor
@@ -85,10 +88,16 @@ def learn_from(
     missing: Any = None,
     rows: int | None = None,
     seed: int | None = None,
+    shuffle: bool | None = None,
+    passes: int | None = None,
+    time: str | None = None,
+    delay: Any = None,
+    id: str | None = None,
 ) -> None:
     """Teach one of our estimators the rows of files or of a source, a block at a time.
 
-    The arguments are those of `as_pairs`, and `source` may also be any iterable of pairs. As
+    The arguments are those of `as_pairs`, and `source` may also be any iterable of pairs. The
+    ones from `shuffle` on are as on the command line. As
     under `streamlearn run --resume`, the model remembers them, and passes over the rows of a file
     or a named source that it has learnt before.
 
@@ -109,14 +118,43 @@ def learn_from(
         )
     roles = {"target": target, "weight": weight, "drop": drop, "categorical": categorical}
     roles |= {"numeric": numeric, "missing": missing}
-    reading, used = _reading(data, source, rows=rows, seed=seed, **roles), []
+    order = {"shuffle": shuffle, "passes": passes, "time": time, "delay": delay, "id": id}
+    reading, used = _reading(data, source, rows=rows, seed=seed, **roles, **order), []
 
-    def count(answers: Answers) -> None:
+    def count(_: object, answers: Answers, places: object) -> None:
         used.append(len(answers.scored[0]))
 
     with Session(reading, model._task, model._model, keeps_track=True) as session:
-        session.learn(model._model, count)
-    _warn_of_rows_left_out(session.ledger, sum(used))
+        teaching = Teaching(session, [model._model])
+        teaching.hear = count
+        teaching.run()
+    if not session.schema.id:
+        _warn_of_rows_left_out(session.ledger, sum(used))
+
+
+def evaluate(
+    model: SMDRegressor | SMDClassifier | Path,
+    *data: Path,
+    source: str | Source | Iterable[Any] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score a model, or a model file, on some rows. It learns nothing from them.
+
+    The `options` are those of `learn_from`, and the result is that of `evaluate --json`.
+
+    Examples
+    --------
+    >>> from streamlearn import SMDRegressor
+    >>> model, pairs = SMDRegressor(), [({"area": a % 90}, 3 * (a % 90)) for a in range(2000)]
+    >>> learn_from(model, source=pairs)
+    >>> evaluate(model, source=pairs[:100])["metrics"]["mae"] < 0.1
+    True
+    """
+    from streamlearn.estimators import load
+
+    spare = load(model) if isinstance(model, str | os.PathLike) else copy.deepcopy(model)
+    found = evaluate_model(spare._model, _reading(data, source, **options)).as_json()
+    return found | {"weights": dict(found["weights"])}
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class LinearEstimator:
         if space.columns and block.numbers is not None and not any(map(space.is_numeric, names)):
             known = next(iter(space.columns))
             warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
-        return self._model.predict(block)
+        return self._model.predict(block)[:, 0]
 
     @functools.cached_property
     def _model(self) -> Model:
@@ -104,7 +104,7 @@ class LinearEstimator:
     def _state(self, is_stored: bool) -> dict[str, Any]:
         attributes = dict(vars(self))
         model = attributes.pop("_model", None)
-        learnt = model.export(is_stored) if model and model.rows else None
+        learnt = model.export(is_stored) if model and not model.is_blank else None
         return {"version": VERSION, "attributes": attributes, "learnt": learnt}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -135,6 +135,10 @@ class Bookmarks:
             for m in self
         ]
 
+    def digest(self) -> int:
+        """The same for the same rows, under any names."""
+        return sum(mark.digests[mark.rows] for mark in self) % 2**63
+
     def add(self, mark: Bookmark) -> Bookmark:
         self._marks[mark] = None
         return mark

@@ -11,12 +11,17 @@ from streamlearn.inputs.bookmarks import Bookmarks
 
 @dataclass
 class History:
-    """`data`, `format`, `source` and `seed` are the latest run's options of those names."""
+    """The fields from `data` to `keep` are the latest run's options of those names."""
 
     data: list[str] = field(default_factory=list)
     format: str | None = None
     source: str | None = None
     seed: int = 0
+    shuffle: bool | None = None
+    passes: int = 1
+    keep: list[str] = field(default_factory=list)
+    # If a shuffled or repeated pass was cut short: which rows it is over, and how many are `done`.
+    unfinished: dict[str, Any] | None = None
     bookmarks: Bookmarks = field(default_factory=Bookmarks)
     # For each source that keeps its own place: that `position`, and the `rows` before it.
     positions: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -37,6 +42,7 @@ class History:
             "data": list(self.data),
             "bookmarks": self.bookmarks.export(),
             "positions": [list(item) for item in self.positions.items()],
+            "unfinished": self.unfinished and dict(self.unfinished),
             "outputs": dict(self.outputs),
         }
 

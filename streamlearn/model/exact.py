@@ -33,7 +33,7 @@ class FitHead(Head):
         return lambda x: (self._fixed if self.fit else self.learner).predict_row(x)
 
     def predict_block(self, block: Block) -> Floats:
-        return (self._fixed if self.fit else self.learner).run_block(block)
+        return (self._fixed if self.fit else self.learner).run_block(block)[:, None]
 
 
 def saved_term(term: Term) -> dict[str, Any]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
+from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, Learner
-from streamlearn.scoring import RegressionScores, Scores
+from streamlearn.scoring import NumberScores, Scores
 
 Columns = dict[str, Sequence[Any]]
 
@@ -27,6 +28,8 @@ class Head:
     """Turns users' targets into the loss's, and the learners' outputs into answers and scores."""
 
     has_labels = False
+    # How many outputs it gives for a row. The first is the prediction, or the margin.
+    width = 1
 
     def __init__(self, new_learner: Callable[[], Learner]):
         self._new_learner = new_learner
@@ -57,29 +60,33 @@ class Head:
             raise PluginError("The source gave labels, but this loss needs numbers.")
         return block.target
 
+    def known_targets(self, block: Block) -> Floats:
+        """The same, but it learns nothing of them."""
+        return self.targets(block)
+
     def learn_block(
-        self, block: Block, out: Floats | None = None, statuses: Integers | None = None
-    ) -> Floats:
+        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+    ) -> None:
         """As `Learner.run_block`, for a block that holds what `targets` gave."""
-        return self.learner.run_block(block, out, statuses)
+        self.learner.run_block(block, out[:, 0], statuses)
 
     def predict_block(self, block: Block) -> Floats:
-        """The predictions for a block that has no targets."""
-        return self.learner.run_block(block)
+        """The outputs for a block that has no targets."""
+        return self.learner.run_block(block)[:, None]
 
     def answer_names(self) -> list[str]:
         return ["prediction"]
 
-    def answers(self, predictions: Floats) -> Columns:
+    def answers(self, outputs: Floats) -> Columns:
         """A list under each of `answer_names`, with None for a skipped row."""
-        columns = self._answer_columns(predictions)
-        for row in np.flatnonzero(np.isnan(predictions)).tolist():
+        columns = self._answer_columns(outputs)
+        for row in np.flatnonzero(np.isnan(outputs[:, 0])).tolist():
             for column in columns:
                 column[row] = None
         return dict(zip(self.answer_names(), columns, strict=False))
 
     def new_scores(self) -> Scores:
-        return RegressionScores(self.learner.loss)
+        return NumberScores(self.learner.loss, self.learner.settings.loss)
 
     def facts(self) -> dict[str, Any]:
         """What it knows of the target, under the keys of `--json`."""
@@ -102,5 +109,5 @@ class Head:
     def restore(self, state: Mapping[str, Any]) -> None:
         self.learner.restore(state)
 
-    def _answer_columns(self, predictions: Floats) -> list[list[Any]]:
-        return [predictions.tolist()]
+    def _answer_columns(self, outputs: Floats) -> list[list[Any]]:
+        return outputs.T.tolist()  # type: ignore[no-any-return]

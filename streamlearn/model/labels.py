@@ -80,6 +80,11 @@ class Labels:
         negative, positive = sorted(labels, key=_rank if self.requested is None else self.sign)
         return negative, positive
 
+    def class_of(self, label: Any) -> int:
+        """0 for the positive label, 1 for the negative one, and 2 for one that is new."""
+        is_new = len(self.seen) == 2 and all(_rank(label) != _rank(known) for known in self.seen)
+        return 2 if is_new else int(self.sign(label) < 0)
+
     def sign(self, label: Any) -> float:
         positive = self.pair[1] if self.requested is None else self.requested
         return 1.0 if positive is not None and _rank(label) == _rank(positive) else -1.0

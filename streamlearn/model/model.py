@@ -10,17 +10,21 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block
+from streamlearn.engine.state import PASSED_OVER_AS_CODE
+from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
 from streamlearn.model.exact import FitHead
 from streamlearn.model.head import Head, TargetError
-from streamlearn.model.learner import Floats, Learner
+from streamlearn.model.joining import Joined
+from streamlearn.model.late import Delayed, Events, stacked
+from streamlearn.model.learner import Floats, Integers, Learner
 from streamlearn.model.locks import new_lock
 from streamlearn.model.privacy import without_rows
 from streamlearn.model.settings import Settings
 from streamlearn.model.two_labels import TwoLabelHead
 from streamlearn.schema import Schema
-from streamlearn.scoring import Answers, Books
+from streamlearn.scoring import Answers, Books, UnusableError
 
 _HEADS: dict[str, type[Head]] = {"regression": Head, "binary": TwoLabelHead}
 
@@ -33,9 +37,11 @@ class Model:
         self.history = History()
         # The state of a `theory.Plan`, if a theorem chose the step.
         self.guarantee: dict[str, Any] | None = None
-        self.seconds_learning = 0.0
-        self.set_head(_HEADS[settings.loss.task](self._learner_maker()))
-        self.books = Books(self.head.new_scores)
+        self.seconds_learning, self._is_frozen = 0.0, False
+        self._late: Delayed | Joined | None = None
+        # The model as it was before `learn_what_waits`, and the `rows` that it had after.
+        self._rewind: dict[str, Any] | None = None
+        self._start()
 
     @property
     def learner(self) -> Learner:
@@ -58,31 +64,88 @@ class Model:
         """Bring the schema up to date with the columns that were learnt."""
         self.schema._note(*self.learner.space.kinds())
 
+    @property
+    def late(self) -> Delayed | Joined | None:
+        """The rows that wait for their targets, if targets come late."""
+        if self._late is None and (self.schema.id or self.schema.time or self.schema.delay):
+            self._late = Joined(self.schema) if self.schema.id else Delayed(self.schema)
+        return self._late
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.rows or self._late)
+
+    def held(self) -> dict[str, int]:
+        """How many rows wait, in a file too, and under `--id` what became of those that did not."""
+        counts = {} if self._late is None else self._late.counts()
+        return counts | ({"held": self._rewind["held"]} if self._rewind else {})
+
+    def freeze(self) -> None:
+        """From now on `take` only predicts and scores, starting from no rows."""
+        self._is_frozen, self._late, self._rewind = True, None, None
+
     def predict(self, block: Block) -> Floats:
+        """The head's outputs."""
+        return self.predict_derived(block)
+
+    def predict_derived(self, block: Block) -> Floats:
         return self.head.predict_block(replace(block, target=no_targets(len(block))))
 
     def learn(self, block: Block) -> None:
         """Learn rows without scoring them."""
         with self.lock:
-            self.head.learn_block(replace(block, target=self.head.targets(block)))
+            targets = self.head.targets(block)
+            self._run(block, targets, *self._room_for(block))
 
-    def take(self, block: Block, deliver: Callable[[Answers], None]) -> None:
+    def take(
+        self, block: Block, deliver: Callable[[Answers], None], is_scored: bool = True
+    ) -> None:
         """Predict, score and learn a source's block. Rows before an error are still delivered."""
         with self.lock:
+            if (late := self.late) is not None:
+                if len(block) and (isinstance(late, Joined) or self.schema.delay or len(late)):
+                    self.books.ledger.record(block)
+                    deliver(self._take_late(late, late.events(block), block))
+                    return
+                if isinstance(late, Delayed):
+                    late.clock.now = float(
+                        late.clock.times(block, self.schema.time).max(initial=late.clock.now)
+                    )
             try:
-                targets = self.head.targets(block, from_source=True)
+                targets = self._targets(block)
             except TargetError as error:
-                self.take(block[: error.row], deliver)
+                self.take(block[: error.row], deliver, is_scored)
                 raise
-            predictions, started = np.full(len(block), np.nan), time.perf_counter()
-            statuses = np.zeros(len(block), np.int64)
+            outputs, statuses = self._room_for(block)
             try:
-                self.head.learn_block(replace(block, target=targets), predictions, statuses)
+                self._run(block, targets, outputs, statuses)
             finally:
-                self.seconds_learning += time.perf_counter() - started
-                done = int(np.flatnonzero(~np.isnan(predictions)).max(initial=-1)) + 1
-                answers = Answers.of(block[:done], predictions[:done], targets[:done])
-                deliver(self.books.record(answers, statuses[:done]))
+                done = int(np.flatnonzero(~np.isnan(outputs[:, 0])).max(initial=-1)) + 1
+                block, outputs = block if done == len(block) else block[:done], outputs[:done]
+                if is_scored:
+                    self.books.ledger.record(block)
+                    targets = self.books.score(
+                        targets[:done], outputs, block.weight, statuses[:done]
+                    )
+                deliver(Answers(block, outputs, targets[:done]))
+
+    def learn_what_waits(self) -> Answers | None:
+        """At the end of the input, all targets become known. `rewind` takes that back."""
+        with self.lock:
+            if not (isinstance(late := self._late, Delayed) and len(late)):
+                return None
+            before, held, events = self._export_learnt(is_stored=True), len(late), late.events(None)
+            answers = self._take_late(late, events, events.block[:0])
+            self._rewind = {"rows": self.rows, "held": held, "model": before}
+            return answers
+
+    def rewind(self) -> None:
+        """Later rows must not be predicted from targets that would not have been known yet."""
+        with self.lock:
+            rewind, self._rewind = self._rewind, None
+            if rewind and rewind["rows"] == self.rows:
+                self._start()
+                self._restore_learnt(rewind["model"])
 
     def merge(self, models: Sequence[Model], merge: Callable[[Sequence[Learner]], Learner]) -> None:
         """Become what `models` are together. Each row keeps the score that its own model got."""
@@ -102,31 +165,108 @@ class Model:
         """The counts and the metrics, under the keys of `--json`."""
         if fit := self.head.fit:
             return dict(fit["summary"])
-        return {"rows": self.rows, **self.books.summary()}
+        return {"rows": self.rows, **self.books.summary(), **self.held()}
 
     def export(self, is_stored: bool = True) -> dict[str, Any]:
-        """All but the settings, as plain containers. What `is_stored` gives away no row."""
+        """All but the settings, as plain containers.
+
+        If it `is_stored`, it gives away no row but those that wait for their targets.
+        """
         with self.lock:
-            state = self.head.export()
             self.note_kinds()
             return {
                 "schema": self.schema._export(),
-                "learner": without_rows(state, self.settings) if is_stored else state,
-                "books": self.books.export(),
+                **self._export_learnt(is_stored),
                 "history": self.history.export(),
                 "guarantee": self.guarantee,
                 "fit": self.head.fit,
+                "rewind": self._rewind
+                if self._rewind and self._rewind["rows"] == self.rows
+                else None,
             }
 
     def restore(self, tree: Mapping[str, Any]) -> None:
         """Take on what `export` gave. This model must be new."""
         self.schema._restore(tree["schema"])
-        self.head.restore(tree["learner"])
+        if rewind := tree["rewind"]:
+            # It is restored only to check it.
+            self._restore_learnt(rewind["model"])
+            self._start()
+        self._restore_learnt(tree)
         self.history, self.guarantee = History.restored(tree["history"]), tree["guarantee"]
-        if tree["books"] is not None:
-            self.books.restore(tree["books"])
+        self._rewind = rewind
         if tree["fit"] is not None:
             self.hold_fit(tree["fit"])
+
+    def _start(self) -> None:
+        self.set_head(_HEADS[self.settings.loss.task](self._learner_maker()))
+        self.books = Books(self.head.new_scores)
+        self._late = None
+
+    def _export_learnt(self, is_stored: bool) -> dict[str, Any]:
+        state = self.head.export()
+        return {
+            "learner": without_rows(state, self.settings) if is_stored else state,
+            "books": self.books.export(),
+            "late": None if self._late is None else self._late.export(),
+        }
+
+    def _restore_learnt(self, tree: Mapping[str, Any]) -> None:
+        self.head.restore(tree["learner"])
+        if tree["books"] is not None:
+            self.books.restore(tree["books"])
+        if tree["late"] is not None and self.late is not None:
+            self.late.restore(tree["late"])
+
+    def _targets(self, block: Block) -> Floats:
+        if not self._is_frozen:
+            return self.head.targets(block, from_source=True)
+        targets, code = self.head.known_targets(block), self.learner.target_code()
+        return np.where(targets == code[0], np.nan, targets) if code else targets
+
+    def _room_for(self, block: Block) -> tuple[Floats, Integers]:
+        return np.full((len(block), self.head.width), np.nan), np.zeros(len(block), np.int64)
+
+    def _run(
+        self,
+        block: Block,
+        targets: Floats,
+        outputs: Floats,
+        statuses: Integers,
+        events: Events | None = None,
+    ) -> None:
+        started = time.perf_counter()
+        if self._is_frozen:
+            outputs[:] = self.predict_derived(block)
+        else:
+            self.head.learn_block(replace(block, target=targets), outputs, statuses, events)
+        self.seconds_learning += time.perf_counter() - started
+
+    def _take_late(self, late: Delayed | Joined, events: Events, block: Block) -> Answers:
+        """Each target is scored against the answer, and the guesses, that its row got."""
+        try:
+            targets = self._targets(events.block)
+            outputs, statuses = self._room_for(events.block)
+            self._run(events.block, targets, outputs, statuses, events)
+        except (DataError, DivergenceError, PluginError) as error:
+            raise UnusableError(
+                f"{error} Nothing more is saved, as some rows were in flight."
+            ) from error
+        books, weights, is_code = self.books, events.block.weight, statuses == PASSED_OVER_AS_CODE
+        is_scored = np.isfinite(targets) & ~is_code
+        weights = None if weights is None else weights[is_scored]
+        guesses = books.own_scores.guess(targets[is_scored], weights)
+        known = np.cumsum(is_scored)[events.asked]
+        notes = stacked([events.earlier, [outputs[events.asked], *(g[known] for g in guesses)]])
+        origins = events.origins[np.delete(is_scored, events.asked)]
+        given, *guessed = (note[origins] for note in notes)
+        books.own_scores.add(targets[is_scored], given, weights, guessed)
+        books.codes.rows += int(is_code.sum())
+        late.keep(notes)
+        answered, revealed = self._room_for(block)[0], np.zeros((len(targets), given.shape[1]))
+        answered[events.rows], revealed[is_scored] = outputs[events.asked], given
+        taught = Answers(events.block, revealed, np.where(is_scored, targets, np.nan))
+        return Answers(block, answered, no_targets(len(block)), taught)
 
     def _learner_maker(self) -> Callable[[], Learner]:
         # With no reference back to the model, its memory is freed as soon as it is dropped.

@@ -13,8 +13,9 @@ from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, PluginError
 from streamlearn.model.head import Head, TargetError
 from streamlearn.model.labels import Labels, typed
+from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, Learner, checked_weight
-from streamlearn.scoring import BinaryScores, Scores
+from streamlearn.scoring import LabelScores, Scores
 
 
 class TwoLabelHead(Head):
@@ -25,6 +26,7 @@ class TwoLabelHead(Head):
     """
 
     has_labels = True
+    width = 2
 
     def __init__(self, new_learner: Callable[[], Learner]):
         super().__init__(new_learner)
@@ -63,19 +65,27 @@ class TwoLabelHead(Head):
         if not self.labels.seen:
             self._are_cells = from_source and block.records is None
         self.adopt(labels)
-        signs = np.full(len(levels) + 1, np.nan)
-        for code in used[used >= 0]:
-            signs[code] = labels.sign(levels[code])
-        return signs.take(codes)
+        return self.known_targets(block)
+
+    def known_targets(self, block: Block) -> Floats:
+        assert isinstance(block.target, Categories)
+        codes, levels = block.target.codes, block.target.levels
+        classes = np.full(len(levels) + 1, np.nan)
+        for code in np.flatnonzero(np.bincount(codes[codes >= 0])).tolist():
+            classes[code] = self.labels.class_of(levels[code])
+        return classes.take(codes)
 
     def learn_block(
-        self, block: Block, out: Floats | None = None, statuses: Integers | None = None
-    ) -> Floats:
-        margins = self.learner.run_block(block, out, statuses)
+        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+    ) -> None:
+        assert isinstance(block.target, np.ndarray)
+        signs, out[:, 1] = 1.0 - 2.0 * block.target, 0.0
+        self.learner.run_block(replace(block, target=signs), out[:, 0], statuses)
         if self.twin is not None:
-            assert isinstance(block.target, np.ndarray)
-            self.twin.run_block(replace(block, target=-block.target))
-        return margins
+            self.twin.run_block(replace(block, target=-signs))
+
+    def predict_block(self, block: Block) -> Floats:
+        return np.column_stack([self.learner.run_block(block), np.zeros(len(block))])
 
     def request(self, positive: Any) -> None:
         """Make `positive` the positive label, if that is still open."""
@@ -90,7 +100,7 @@ class TwoLabelHead(Head):
         return ["prediction", *["probability"] * bool(self.learner.settings.loss.probability)]
 
     def new_scores(self) -> Scores:
-        return BinaryScores(self.learner.loss, self.learner.settings.loss.probability is not None)
+        return LabelScores(self.learner.loss, self.learner.settings.loss.probability is not None)
 
     def facts(self) -> dict[str, Any]:
         return {"positive": self.labels.pair[1]}
@@ -173,7 +183,10 @@ class TwoLabelHead(Head):
             return self.labels.seen[0]
         return positive if negative is None or margin > 0 else negative
 
-    def _answer_columns(self, predictions: Floats) -> list[list[Any]]:
-        negative, positive = self._cell_at(-1.0), self._cell_at(1.0)
-        labels = [positive if margin > 0 else negative for margin in predictions.tolist()]
-        return [labels, self.learner.loss.probabilities(predictions).tolist()]
+    def _answer_columns(self, outputs: Floats) -> list[list[Any]]:
+        negative, positive, margins = self._cell_at(-1.0), self._cell_at(1.0), outputs[:, 0]
+        labels = [positive if margin > 0 else negative for margin in margins.tolist()]
+        if not self.labels.is_certain:
+            # It is not yet known which label the probability would be for.
+            return [labels, [None] * len(labels)]
+        return [labels, self.learner.loss.probabilities(margins).tolist()]

@@ -25,10 +25,13 @@ class Schema:
     ----------
     target, weight, drop, categorical, numeric
         The columns that were given those roles.
+    time, delay, id
+        How targets come late: two columns, and the delay in seconds or in rows.
     missing
         The spellings and codes that mean no value, or None for the usual ones.
     identifiers
-        The columns that are read, but that a batch fit left out.
+        The columns that are read, but are no features: identifiers that a batch fit left out, or
+        a dropped time.
     kinds
         Whether each column holds `Numbers`, `Dates` or `Text`, and how it writes them.
     conventions
@@ -44,6 +47,9 @@ class Schema:
     conventions: dict[str, str] = field(default_factory=dict)
     numeric: list[str] = field(default_factory=list)
     missing: list[str] | None = None
+    time: str | None = None
+    delay: float | None = None
+    id: str | None = None
     # While a model is young: for each key of its dictionaries, the text in each row so far.
     _samples: dict[Hashable, dict[int, str]] = field(default_factory=dict, repr=False)
 
@@ -118,6 +124,9 @@ class Schema:
             "identifiers": list(self.identifiers),
             "numeric": list(self.numeric),
             "missing": None if self.missing is None else list(self.missing),
+            "time": self.time,
+            "delay": self.delay,
+            "id": self.id,
             "kinds": kinds,
             "conventions": [list(item) for item in self.conventions.items()],
             "samples": [[name, list(map(list, s.items()))] for name, s in self._samples.items()],
@@ -128,6 +137,7 @@ class Schema:
         self.drop, self.categorical = list(state["drop"]), list(state["categorical"])
         self.identifiers, self.conventions = list(state["identifiers"]), dict(state["conventions"])
         self.numeric, self.missing = list(state["numeric"]), state["missing"]
+        self.time, self.delay, self.id = state["time"], state["delay"], state["id"]
         self._samples = {name: dict(cells) for name, cells in state["samples"]}
         self.kinds = {}
         for saved in map(dict, state["kinds"]):

@@ -2,17 +2,19 @@
 
 from streamlearn.scoring.books import Answers, Books
 from streamlearn.scoring.interval import DEFAULT_DELTA, RiskInterval
+from streamlearn.scoring.label_scores import LabelScores
 from streamlearn.scoring.ledger import Ledger, UnusableError
+from streamlearn.scoring.number_scores import NumberScores
 from streamlearn.scoring.residuals import Residuals
-from streamlearn.scoring.scores import BinaryScores, RegressionScores, Scores
+from streamlearn.scoring.scores import Scores
 
 __all__ = [
     "DEFAULT_DELTA",
     "Answers",
-    "BinaryScores",
     "Books",
+    "LabelScores",
     "Ledger",
-    "RegressionScores",
+    "NumberScores",
     "Residuals",
     "RiskInterval",
     "Scores",

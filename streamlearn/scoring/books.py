@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,54 +14,54 @@ from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.scoring.baselines import Floats
 from streamlearn.scoring.codes import CodedRows
 from streamlearn.scoring.ledger import Ledger
-from streamlearn.scoring.scores import Scores
+from streamlearn.scoring.scores import Metrics, Scores
 
 
 @dataclass(frozen=True)
 class Answers:
-    """What was predicted for some rows before they were learnt. A skipped row has NaN.
+    """A head's `outputs` for some rows, from before they were learnt. A skipped row has NaN.
 
-    Under a binary loss, the `predictions` are margins and the `targets` are -1 and +1.
+    `targets` are as the head gave them, with NaN for a row that was not scored. `revealed` holds
+    the earlier rows whose targets became known meanwhile, if targets come late.
     """
 
     block: Block
-    predictions: Floats
+    outputs: Floats
     targets: Floats
+    revealed: Answers | None = None
 
-    @classmethod
-    def of(cls, block: Block, predictions: Floats, targets: Floats) -> Answers:
-        predictions[[fault.row for fault in block.faults if fault.skipped]] = np.nan
-        return cls(block, predictions, targets)
+    def __post_init__(self) -> None:
+        self.outputs[[fault.row for fault in self.block.faults if fault.skipped]] = np.nan
+
+    @property
+    def predictions(self) -> Floats:
+        """The answers for a number, and for two labels the margins."""
+        return self.outputs[:, 0]
 
     @property
     def scored(self) -> tuple[Floats, Floats]:
-        """The targets and the predictions of the rows that have a target."""
-        return _with_target(self.targets, self.predictions)
-
-
-def _with_target(targets: Floats, predictions: Floats) -> tuple[Floats, Floats]:
-    has_target = np.isfinite(targets)
-    if has_target.all():
-        return targets, predictions
-    return targets[has_target], predictions[has_target]
+        """The targets and the outputs of the rows that were scored."""
+        if self.revealed:
+            return self.revealed.scored
+        has_target = np.isfinite(self.targets)
+        return self.targets[has_target], self.outputs[has_target]
 
 
 class Books:
     """The scores and the counts of the rows that came through sessions."""
 
     def __init__(self, new_scores: Callable[[], Scores]):
-        self._new_scores = new_scores
-        self._scores, self.codes, self.ledger = new_scores(), CodedRows(), Ledger()
+        self.own_scores, self.codes, self.ledger = new_scores(), CodedRows(), Ledger()
         self.weightless = 0
 
     @property
     def scores(self) -> Scores:
         """Of every row with a target, except those that hold a code."""
         if self.codes.held is None:
-            return self._scores
-        scores = self._new_scores()
-        scores.restore(self._scores.export())
-        scores.add(*np.array(self.codes.held)[:, None])
+            return self.own_scores
+        scores, (target, weight, *outputs) = self.own_scores.copy(), self.codes.held
+        weights = None if weight == 1 else np.array([weight])
+        scores.add(np.array([target]), np.array([outputs]), weights)
         return scores
 
     @property
@@ -69,41 +69,50 @@ class Books:
         ledger = self.ledger
         return ledger.rows_read - ledger.skipped.total() - self.scores.rows - self.codes.rows
 
-    def record(self, answers: Answers, statuses: NDArray[np.int64]) -> Answers:
-        """Score some rows. Return their answers without the targets that were codes."""
-        self.ledger.record(answers.block)
-        if answers.block.weight is not None:
-            self.weightless += int((answers.block.weight[np.isfinite(answers.targets)] == 0).sum())
-        sifted = self.codes.sift(answers.targets, answers.predictions, statuses)
-        self._scores.add(*_with_target(*sifted))
-        if not (is_code := statuses == PASSED_OVER_AS_CODE).any():
-            return answers
-        return replace(answers, targets=np.where(is_code, np.nan, answers.targets))
+    def score(
+        self, targets: Floats, outputs: Floats, weights: Floats | None, statuses: NDArray[np.int64]
+    ) -> Floats:
+        """Score rows that were learnt as they came. Return the targets that were not codes."""
+        if weights is not None:
+            self.weightless += int((weights[np.isfinite(targets)] == 0).sum())
+        parts = [targets, outputs, weights]
+        if statuses.any():
+            table = np.column_stack(
+                [targets, np.ones(len(targets)) if weights is None else weights, outputs]
+            )
+            self.codes.sift(table, statuses)
+            parts = [table[:, 0], table[:, 2:], None if weights is None else table[:, 1]]
+        if not (has_target := np.isfinite(parts[0])).all():  # type: ignore[arg-type]
+            parts = [None if part is None else part[has_target] for part in parts]
+        self.own_scores.add(*parts)  # type: ignore[arg-type]
+        return np.where(statuses == PASSED_OVER_AS_CODE, np.nan, targets)
 
     def absorb(self, other: Books) -> None:
         """Add the books of a model that has been merged into this one."""
         self.ledger += other.ledger
         self.weightless += other.weightless
         self.codes.rows += other.codes.rows
-        self._scores.absorb(other.scores)
+        self.own_scores.absorb(other.scores)
 
     def summary(self) -> dict[str, Any]:
         """Under the keys of `--json`. Empty if nothing was scored."""
         if not (scores := self.scores).rows:
             return {}
-        metrics = scores.metrics()
-        return {
-            "skipped": self.ledger.skipped.total(),
-            "metrics": {name: model for name, (model, _) in metrics.items()},
-            "baseline": {name: baseline for name, (_, baseline) in metrics.items()},
-        }
+        return {"skipped": self.ledger.skipped.total(), **side_by_side(scores.metrics())}
 
     def export(self) -> dict[str, Any]:
         counts = {"ledger": self.ledger.export(), "weightless": self.weightless}
-        return {**counts, "scores": self._scores.export(), "codes": self.codes.export()}
+        return {**counts, "scores": self.own_scores.export(), "codes": self.codes.export()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.weightless = state["weightless"]
         self.ledger.restore(state["ledger"])
-        self._scores.restore(state["scores"])
+        self.own_scores.restore(state["scores"])
         self.codes.restore(state["codes"])
+
+
+def side_by_side(metrics: Metrics) -> dict[str, Any]:
+    return {
+        "metrics": {name: model for name, (model, _) in metrics.items()},
+        "baseline": {name: baseline for name, (_, baseline) in metrics.items()},
+    }

@@ -17,29 +17,22 @@ class CodedRows:
 
     def __init__(self) -> None:
         self.rows = 0
-        self.held: tuple[float, float] | None = None
+        self.held: list[float] | None = None
 
-    def sift(
-        self, targets: Floats, predictions: Floats, statuses: NDArray[np.int64]
-    ) -> tuple[Floats, Floats]:
-        """The targets and predictions to score now, with NaN for the target of any other row."""
-        if not statuses.any():
-            return targets, predictions
-        targets, predictions = targets.copy(), predictions.copy()
+    def sift(self, table: Floats, statuses: NDArray[np.int64]) -> None:
+        """Each row starts with its target, which becomes NaN unless it is to be scored now."""
         for row in np.flatnonzero(statuses):
-            target = float(targets[row])
             if statuses[row] == PASSED_OVER_AS_CODE:
-                targets[row] = np.nan
                 self.rows += 1
-                if self.held is not None and self.held[0] == target:
+                if self.held is not None and self.held[0] == table[row, 0]:
                     self.rows, self.held = self.rows + 1, None
+                table[row] = np.nan
             else:
-                released, self.held = self.held, (target, float(predictions[row]))
-                targets[row], predictions[row] = released or (np.nan, np.nan)
-        return targets, predictions
+                released, self.held = self.held, table[row].tolist()
+                table[row] = released or np.nan
 
     def export(self) -> dict[str, Any]:
-        return {"rows": self.rows, "held": self.held and list(self.held)}
+        return {"rows": self.rows, "held": self.held}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.rows, self.held = state["rows"], state["held"] and tuple(state["held"])
+        self.rows, self.held = state["rows"], state["held"]

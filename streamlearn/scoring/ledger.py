@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from streamlearn.contracts import Block, Categories
+from streamlearn.contracts import Block
 from streamlearn.contracts.block import located
 from streamlearn.errors import DataError
+from streamlearn.inputs.blocks import without_targets
 
 _FAULTS_SHOWN = 5
 _MOST_SKIPPED = 0.1
@@ -42,7 +40,8 @@ class Ledger:
             fault = block.faults[0]
             reason = located(block, fault.row, fault.reason)
             return block[: fault.row], DataError(f"{reason}. Without --strict, it would go on.")
-        return _without_skipped(block), None
+        skipped = [fault.row for fault in block.faults if fault.skipped]
+        return without_targets(block, skipped) if skipped else block, None
 
     def record(self, block: Block) -> None:
         self.rows_read += len(block)
@@ -93,16 +92,3 @@ class Ledger:
         both.skipped, both.stray = self.skipped + other.skipped, self.stray + other.stray
         both.examples = (self.examples + other.examples)[: _FAULTS_SHOWN + len(both.stray)]
         return both
-
-
-def _without_skipped(block: Block) -> Block:
-    rows = [fault.row for fault in block.faults if fault.skipped]
-    if not rows:
-        return block
-    if isinstance(block.target, Categories):
-        codes = block.target.codes.astype(int)
-        codes[rows] = -1
-        return replace(block, target=Categories(codes, block.target.levels))
-    target = block.target.copy()
-    target[rows] = np.nan
-    return replace(block, target=target)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.scoring.baselines import Floats
+from streamlearn.scoring.label_scores import margins_of
 
 Counts = NDArray[np.int64]
 
@@ -49,15 +50,18 @@ class Residuals:
     def rows(self) -> int:
         return int(self._counts.sum())
 
-    def add(self, targets: Floats, predictions: Floats) -> None:
-        """Count some scored rows. Binary targets are -1 and +1, and their predictions margins."""
+    def add(self, targets: Floats, outputs: Floats) -> None:
+        """Count some scored rows. With labels, they are about the class 0 against the others."""
+        predictions = outputs if outputs.ndim == 1 else outputs[:, 0]
+        if self.binary and outputs.shape[1:] > (2,):
+            predictions = margins_of(outputs)[:, 0]
         with np.errstate(over="ignore"):
             values = predictions if self.binary else targets - predictions
         values = np.clip(values, -_GREATEST, _GREATEST, dtype=float)
         bins = (values.view(np.uint64) >> _DROPPED_BITS).view(np.int64)
         np.add.at(self._counts, bins, 1)
         if self.binary:
-            np.add.at(self._positives, bins[targets > 0], 1)
+            np.add.at(self._positives, bins[targets == 0], 1)
         self.largest = max(self.largest, float(abs(values).max(initial=0.0)))
 
     def __iadd__(self, other: Residuals) -> Residuals:

@@ -1,23 +1,30 @@
-"""Progressive metrics of a model beside those of the baseline."""
+"""Progressive metrics of a model, beside those of baselines that use no feature."""
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
-from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from streamlearn.engine import CompiledLoss
-from streamlearn.scoring.baselines import Floats, RunningMean, RunningMedian, running_sums
+from streamlearn.scoring.baselines import Floats, running_sums
 from streamlearn.scoring.interval import RiskInterval
+from streamlearn.scoring.windows import Drift, RecentRows
+
+# For each error of each row: the model's, and then the baselines'.
+Errors = dict[str, list[Floats]]
+# For each metric: the model's value and the baseline's.
+Metrics = dict[str, tuple[float, float]]
+# The means of one of `Errors` over some rows.
+Means = Callable[[str], list[float]]
 
 _CURVE_GROWTH = 1.05
 # Two points one row apart would give that row's error away.
 _CURVE_STEP = 10
-_LEAST_CHANCE = 1e-15
 
 
 @dataclass(frozen=True)
@@ -28,50 +35,85 @@ class CurvePoint:
     model: float
     baseline: float
 
-    @classmethod
-    def of(cls, rows: int, totals: Floats) -> CurvePoint:
-        """From the totals of the model and of each baseline, of which the best counts."""
-        return cls(rows, float(totals[0] / rows), float(totals[1:].min() / rows))
-
 
 class Scores:
-    """Means over the scored rows. Each metric is a pair: the model's and the baseline's."""
+    """Means over the scored rows. Only `loss` counts sample weights.
+
+    A subclass says what the errors are. Outputs and guesses have a row for each target.
+    """
 
     headline: str
     baseline_name: str
     baselines: Mapping[str, str]  # what each metric is compared with
+    _curved: tuple[str, ...]
 
     def __init__(self, loss: CompiledLoss):
         self._loss = loss
-        self.rows = 0
+        self.rows = self._earlier_rows = 0
+        self.interval, self.drift, self._recent = RiskInterval(), Drift(), RecentRows()
+        self.latest_losses = np.zeros(0)
         self._points: dict[str, list[CurvePoint]] = {}
-        self._totals: dict[str, Floats] = {}
         self._next_point = _CURVE_STEP
-        self.interval = RiskInterval()
-        self._guessers: dict[str, RunningMean | RunningMedian] = {}
+        self._totals: dict[str, Floats] = {}
+        # The rows before an error was first counted, in a model of an earlier format.
+        self._since: dict[str, int] = {}
+        self._run_totals: dict[str, Floats] = {}
+        # Whatever else has a state to store, by name.
+        self._parts: dict[str, Any] = {}
 
-    def add(self, targets: Floats, predictions: Floats) -> None:
-        if not len(targets):
-            return
-        # Targets near the largest float make some metrics infinite, which is then the truth.
-        with np.errstate(over="ignore", invalid="ignore"):
-            errors, marks = self._errors(targets, predictions), self._marks(len(targets))
-            for name, columns in errors.items():
-                starts = self._totals.get(name, np.zeros(len(columns)))
-                sums = list(map(running_sums, starts, columns))
-                self._totals[name] = np.array([column[-1] for column in sums])
-                self._points.setdefault(name, []).extend(
-                    CurvePoint.of(rows, np.array([column[rows - self.rows] for column in sums]))
-                    for rows in marks
-                )
-        self.interval.add(errors["loss"][0])
-        self.rows += len(targets)
-
-    def metrics(self) -> dict[str, tuple[float, float]]:
+    def guess(self, targets: Floats, weights: Floats | None) -> list[Floats]:
+        """Teach the baselines. Give what each guessed before each row, and after the last."""
         raise NotImplementedError
 
+    def add(
+        self,
+        targets: Floats,
+        outputs: Floats,
+        weights: Floats | None = None,
+        guesses: list[Floats] | None = None,
+    ) -> None:
+        """Score some rows. Unless their `guesses` were made earlier, they are made now."""
+        if not len(targets):
+            return
+        guesses = guesses or [guess[:-1] for guess in self.guess(targets, weights)]
+        # Targets near the largest float make some metrics infinite, which is then the truth.
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            errors = self._errors(targets, outputs, guesses)
+            self.latest_losses = errors["loss"][0] * (1.0 if weights is None else weights)
+            self.interval.add(errors["loss"][0])
+            self.drift.add(errors["loss"][0], self.rows)
+            errors["weight"] = [np.ones(len(targets)) if weights is None else weights]
+            if weights is not None:
+                errors["loss"] = [np.where(weights > 0, weights * e, 0.0) for e in errors["loss"]]
+            self._tally(errors, len(targets))
+            self._recent.add(errors, len(targets))
+        self.rows += len(targets)
+
+    def metrics(self) -> Metrics:
+        return self._metrics(self._means, "life")
+
+    def last_value(self) -> dict[str, float]:
+        """The metrics of repeating the latest known target."""
+        raise NotImplementedError
+
+    def last_value_wins(self) -> bool:
+        """Whether it beats the other baselines."""
+        raise NotImplementedError
+
+    def this_run(self) -> tuple[int, Metrics]:
+        rows = self.rows - self._earlier_rows
+        totals = self._run_totals if self._earlier_rows else self._totals
+        return rows, self._metrics(lambda name: _divided(totals.get(name), rows), "run")
+
+    def recent(self) -> tuple[int, Metrics]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = {name: chunks.sum(axis=0) for name, chunks in self._recent.sums.items()}
+        rows = self._recent.rows
+        return rows, self._metrics(lambda name: _divided(sums.get(name), rows), "recent")
+
     def loses_to_baseline(self) -> bool:
-        return self.rows > 0 and self.curve[-1].model > self.curve[-1].baseline
+        model, baseline = self.metrics()["loss"]
+        return model > baseline
 
     @property
     def curve(self) -> list[CurvePoint]:
@@ -80,26 +122,38 @@ class Scores:
     def curve_of(self, error: str) -> list[CurvePoint]:
         if not self.rows:
             return []
-        return [*self._points.get(error, ()), CurvePoint.of(self.rows, self._totals[error])]
+        means = self._mean_losses(self._means) if error == "loss" else self._means(error)
+        return [*self._points.get(error, ()), CurvePoint(self.rows, means[0], min(means[1:3]))]
 
     @property
     def mean_loss(self) -> float:
-        return self._mean("loss")[0]
+        return self._mean_losses(self._means)[0]
+
+    def copy(self) -> Self:
+        return copy.deepcopy(self, {id(self._loss): self._loss})
 
     def absorb(self, other: Scores) -> None:
         """Count the rows of `other`, as if they had come after these."""
         marks = self._marks(other.rows)
-        for name, totals in other._totals.items():
+        for name in self._curved if other.rows else ():
             # Between its points, a total is taken to grow evenly.
             theirs = np.array([(0, 0, 0), *map(astuple, other.curve_of(name))], float).T
             ours = self.curve_of(name)[-1] if self.rows else CurvePoint(0, 0.0, 0.0)
             for rows in marks:
                 more = [np.interp(rows - self.rows, theirs[0], theirs[0] * e) for e in theirs[1:]]
-                sums = np.array([ours.model, ours.baseline]) * self.rows + more
-                self._points.setdefault(name, []).append(CurvePoint.of(rows, sums))
-            self._totals[name] = self._totals.get(name, 0.0) + totals
-        if not self.rows:
-            self._guessers = other._guessers
+                means = (np.array([ours.model, ours.baseline]) * self.rows + more) / rows
+                self._points.setdefault(name, []).append(CurvePoint(rows, *means.tolist()))
+        for name in {**self._totals, **other._totals}:
+            self._since[name] = self._since.get(name, self.rows) + other._since.get(
+                name, other.rows
+            )
+            self._totals[name] = np.add(self._totals.get(name, 0.0), other._totals.get(name, 0.0))
+        for name, part in self._parts.items():
+            if hasattr(part, "absorb"):
+                part.absorb(other._parts[name])
+            elif not self.rows:
+                part.restore(other._parts[name].export())
+        self._recent = other._recent if other.rows else self._recent
         self.rows += other.rows
         self.interval._absorb(other.interval)
 
@@ -107,26 +161,61 @@ class Scores:
         return {
             "rows": self.rows,
             "totals": dict(self._totals),
+            "since": dict(self._since),
             "curves": {k: np.array([*map(astuple, points)]) for k, points in self._points.items()},
             "next_point": self._next_point,
-            "baselines": {name: guesser.export() for name, guesser in self._guessers.items()},
+            "baselines": {name: part.export() for name, part in self._parts.items()},
             "interval": self.interval._export(),
+            "recent": self._recent.export(),
+            "drift": self.drift.export(),
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self.rows, self._next_point = state["rows"], state["next_point"]
-        self._totals = dict(state["totals"])
+        self.rows = self._earlier_rows = state["rows"]
+        self._totals, self._next_point = dict(state["totals"]), state["next_point"]
+        self._since = {name: state["since"][name] for name in self._totals}
         for name, curve in state["curves"].items():
             self._points[name] = [CurvePoint(int(n), *errors) for n, *errors in curve.tolist()]
-        for name, guesser in self._guessers.items():
-            guesser.restore(state["baselines"][name])
+        for name in self._parts.keys() & state["baselines"].keys():
+            self._parts[name].restore(state["baselines"][name])
         self.interval._restore(state["interval"])
+        self._recent.restore(state["recent"])
+        self.drift.restore(state["drift"], self.rows)
 
-    def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
+    def _errors(self, targets: Floats, outputs: Floats, guesses: list[Floats]) -> Errors:
         raise NotImplementedError
 
-    def _mean(self, name: str) -> tuple[float, ...]:
-        return tuple((self._totals[name] / self.rows).tolist()) if self.rows else (math.nan,) * 2
+    def _metrics(self, means: Means, span: str) -> Metrics:
+        """Over the `life` of the model, this `run`, or the `recent` rows."""
+        raise NotImplementedError
+
+    def _means(self, name: str) -> list[float]:
+        return _divided(self._totals.get(name), self.rows - self._since.get(name, 0))
+
+    def _mean_losses(self, means: Means) -> list[float]:
+        weight = means("weight")[0]
+        return [loss / (weight if weight > 0 else 1.0) for loss in means("loss")]
+
+    def _tally(self, errors: Errors, rows: int) -> None:
+        marks = np.array(self._marks(rows), int)
+        weights = np.ones(len(marks))
+        for name, columns in sorted(errors.items(), key=lambda item: item[0] != "weight"):
+            since = self._since.setdefault(name, self.rows)
+            starts = self._totals.get(name, np.zeros(len(columns)))
+            sums = list(map(running_sums, starts, columns))
+            self._totals[name] = np.array([column[-1] for column in sums])
+            if self._earlier_rows:
+                more = np.array([column.sum() for column in columns])
+                self._run_totals[name] = self._run_totals.get(name, 0.0) + more
+            if not len(marks) or name not in (*self._curved, "weight"):
+                continue
+            means = np.array([column[marks - self.rows] for column in sums]) / (marks - since)
+            if name == "weight":
+                weights = np.where(means[0] > 0, means[0], 1.0)
+                continue
+            means /= weights if name == "loss" else 1.0
+            points = zip(marks.tolist(), means[0].tolist(), means[1:].min(0).tolist(), strict=True)
+            self._points.setdefault(name, []).extend(CurvePoint(*point) for point in points)
 
     def _marks(self, more_rows: int) -> list[int]:
         """The rows, among that many more, at which the curves get a point."""
@@ -137,56 +226,5 @@ class Scores:
         return marks
 
 
-class RegressionScores(Scores):
-    headline = "loss"
-    baseline_name = "the running median or mean"
-    baselines = MappingProxyType({"mae": "running median", "rmse": "running mean"})
-
-    def __init__(self, loss: CompiledLoss):
-        super().__init__(loss)
-        self._guessers = {"median": RunningMedian(), "mean": RunningMean()}
-
-    def metrics(self) -> dict[str, tuple[float, float]]:
-        absolute, squared = self._mean("absolute"), self._mean("squared")
-        return {
-            "mae": (absolute[0], absolute[1]),
-            "rmse": (math.sqrt(squared[0]), math.sqrt(squared[1])),
-        }
-
-    def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
-        medians = self._guessers["median"].predict_then_learn(targets)
-        means = self._guessers["mean"].predict_then_learn(targets)
-        return {
-            "absolute": [abs(targets - predictions), abs(targets - medians)],
-            "squared": [(targets - predictions) ** 2, (targets - means) ** 2],
-            "loss": [self._loss.of_answers(targets, g) for g in (predictions, medians, means)],
-        }
-
-
-class BinaryScores(Scores):
-    baseline_name = "the running class share"
-    baselines = MappingProxyType({"log_loss": "running class share", "accuracy": "commoner label"})
-
-    def __init__(self, loss: CompiledLoss, has_probability: bool):
-        super().__init__(loss)
-        self.headline = "log_loss" if has_probability else "mistakes"
-        self._guessers = {"share": RunningMean(prior=0.5, prior_rows=2)}
-
-    def metrics(self) -> dict[str, tuple[float, float]]:
-        log_loss, mistakes = self._mean("log_loss"), self._mean("mistakes")
-        return {
-            "log_loss": (log_loss[0], log_loss[1]),
-            "accuracy": (1 - mistakes[0], 1 - mistakes[1]),
-        }
-
-    def _errors(self, targets: Floats, predictions: Floats) -> dict[str, list[Floats]]:
-        is_positive = targets > 0
-        shares = self._guessers["share"].predict_then_learn(is_positive.astype(float))
-        odds = np.log(shares / (1 - shares))
-        chances = (self._loss.probabilities(predictions), shares)
-        of_truth = [np.where(is_positive, chance, 1 - chance) for chance in chances]
-        return {
-            "log_loss": [-np.log(np.maximum(chance, _LEAST_CHANCE)) for chance in of_truth],
-            "mistakes": [1.0 * (is_positive != guess) for guess in (predictions > 0, shares > 0.5)],
-            "loss": [self._loss(targets, guess) for guess in (predictions, odds, np.sign(odds))],
-        }
+def _divided(totals: Floats | None, rows: int) -> list[float]:
+    return [math.nan] * 3 if totals is None or rows <= 0 else (totals / rows).tolist()

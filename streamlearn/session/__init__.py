@@ -2,7 +2,9 @@
 
 from streamlearn.model import Term
 from streamlearn.scoring import Ledger, Residuals, Scores
+from streamlearn.scoring.names import METRIC_NAMES, worth_showing
 from streamlearn.session.comparing import CompareOptions, compare_candidates
+from streamlearn.session.evaluating import evaluate_file
 from streamlearn.session.inspection import describe_file, merge_files
 from streamlearn.session.interrupts import stopping_on_signals
 from streamlearn.session.options import RunOptions, SavingOptions
@@ -16,6 +18,7 @@ from streamlearn.session.training import train
 from streamlearn.store import replacing
 
 __all__ = [
+    "METRIC_NAMES",
     "CompareOptions",
     "Ledger",
     "Outcome",
@@ -31,10 +34,12 @@ __all__ = [
     "check_paths",
     "compare_candidates",
     "describe_file",
+    "evaluate_file",
     "files_in",
     "merge_files",
     "predict_rows",
     "replacing",
     "stopping_on_signals",
     "train",
+    "worth_showing",
 ]

@@ -6,14 +6,13 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from streamlearn.contracts import Block
-from streamlearn.errors import DivergenceError, PluginError, StreamlearnError, UsageError
-from streamlearn.model import Settings
+from streamlearn.errors import PluginError, StreamlearnError, UsageError
+from streamlearn.model import Model, Settings
 from streamlearn.scoring import Answers
-from streamlearn.session.interrupts import held
 from streamlearn.session.options import THEORY, LearningOptions
 from streamlearn.session.ranking import Candidate, Ranking, common_metric
 from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.session.teaching import Teaching
 from streamlearn.store import save_model
 from streamlearn.theory.plan import plan_run
 
@@ -42,12 +41,7 @@ def compare_candidates(
         for candidate, own in zip(candidates, settings, strict=True):
             _start(candidate, own, session, options)
         try:
-            for block in session:
-                with held():
-                    running = [c for c in candidates if _take(c, block)]
-                    session.record(block)
-                if not running:
-                    break
+            _race(candidates, session)
         except KeyboardInterrupt:
             stop = StreamlearnError(f"Interrupted after {session.position:,} rows.")
     models = [c.model for c in candidates if c.model and not c.error]
@@ -76,16 +70,18 @@ def _start(
         candidate.error = str(error)
 
 
-def _take(candidate: Candidate, block: Block) -> bool:
-    """Say whether it is still running."""
+def _race(candidates: Sequence[Candidate], session: Session) -> None:
+    running = {candidate.model: candidate for candidate in candidates if candidate.model}
 
-    def watch(answers: Answers) -> None:
-        if candidate.plan and len(answers.block):
-            candidate.plan.watch(answers.block)
+    def watch(model: Model, answers: Answers, places: object) -> None:
+        if (plan := running[model].plan) and len(answers.block):
+            plan.watch(answers.block)
 
-    if candidate.model and not candidate.error:
-        try:
-            candidate.model.take(block, watch)
-        except (DivergenceError, PluginError) as error:
-            candidate.error = str(error)
-    return not candidate.error
+    def drop_out(model: Model, error: Exception) -> None:
+        running[model].error = str(error)
+
+    if running:
+        teaching = Teaching(session, list(running))
+        teaching.hear, teaching.drop_out = watch, drop_out
+        teaching.may_shuffle = not any(candidate.plan for candidate in candidates)
+        teaching.run()

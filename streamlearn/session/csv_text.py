@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -12,16 +12,14 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _ESCAPE_CODES = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
-def csv_text(columns: Mapping[str, Sequence[Any]] | Sequence[Sequence[Any]]) -> str:
-    parts = columns.values() if isinstance(columns, Mapping) else columns
-    cells = [[repr(v) if type(v) is float else _cell(v) for v in column] for column in parts]
+def csv_lines(columns: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [[repr(v) if type(v) is float else _cell(v) for v in column] for column in columns]
     # Most readers would pass over a blank line, and lose count of the rows.
-    lines = [line or '""' for line in map(",".join, zip(*cells, strict=True))]
-    return "\n".join([*lines, ""])
+    return [line or '""' for line in map(",".join, zip(*cells, strict=True))]
 
 
 def csv_header(names: Sequence[str]) -> str:
-    return csv_text([[name] for name in names])
+    return csv_lines([[name] for name in names])[0] + "\n"
 
 
 def _cell(value: object) -> str:

@@ -62,6 +62,12 @@ class RunOptions(LearningOptions):
     def check(self) -> None:
         if self.checkpoint_every and not self.save:
             raise UsageError("--checkpoint-every needs --save, which names the file to write.")
+        if self.reading.keep and not self.predictions:
+            raise UsageError("--keep copies columns into --predictions, so give that too.")
+        if self.uses_theory and (self.reading.delay or self.reading.id):
+            raise UsageError(
+                "No theorem here covers late targets, so --step theory cannot have them."
+            )
         self.theory.check(self.uses_theory)
         self.check_paths(self.predictions, self.resume)
 

@@ -13,12 +13,24 @@ from streamlearn.contracts import Stream
 from streamlearn.features.identifiers import is_identifier
 from streamlearn.merging import NOT_ONE_PASS
 from streamlearn.model import Model, Settings, Terms, TwoLabelHead
-from streamlearn.phrases import counted, natural, number, printable, some_of
-from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals
+from streamlearn.phrases import counted, duration, natural, number, printable, some_of
+from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
+from streamlearn.scoring.books import side_by_side
+from streamlearn.scoring.names import METRIC_NAMES, worth_showing
+from streamlearn.scoring.scores import Metrics
+from streamlearn.session.sample import Final, Sample
 from streamlearn.theory.plan import Plan
 
 _LIST_WIDTH = 48
 _NAMES_SORTED = 10_000
+_ONSETS_KEPT = 5
+_LATE = {
+    "expired": "expired before a label came",
+    "unmatched": "labels had no row",
+    "repeated": "labels were repeats",
+    "replaced": "were replaced by a row with the same id",
+    "without_id": "had no id",
+}
 _RIVALS = {
     "fresh": "a fresh model",
     "rescaled": "a model with new column scales",
@@ -39,6 +51,10 @@ class Outcome:
     second_moment: float | None = None
     plan: Plan | None = None
     shards: int | None = None
+    sample: Sample | None = None
+    sorting: str | None = None  # how the rows were sorted, if they were
+    is_shuffled: bool = False
+    is_evaluation: bool = False
 
     @property
     def ledger(self) -> Ledger:
@@ -46,6 +62,19 @@ class Outcome:
         ledger = copy.copy(self.model.books.ledger)
         ledger.examples = list(self.examples)
         return ledger
+
+    @functools.cached_property
+    def scores(self) -> Scores:
+        return self.model.books.scores
+
+    @functools.cached_property
+    def final(self) -> Final | None:
+        return self.sample.final(self.model) if self.sample else None
+
+    @functools.cached_property
+    def drift(self) -> list[int]:
+        """The rows, counted among those scored, at which the error began a lasting rise."""
+        return self.scores.drift.onsets()[-_ONSETS_KEPT:]
 
     @functools.cached_property
     def terms(self) -> Terms:
@@ -64,12 +93,12 @@ class Outcome:
 
     @functools.cached_property
     def risk_interval(self) -> tuple[float, float]:
-        return self.model.books.scores.interval.ends(self.delta, self._credible_moment)
+        return self.scores.interval.ends(self.delta, self._credible_moment)
 
     @functools.cached_property
     def _credible_moment(self) -> float | None:
         """A second moment is at least the square of the mean, which is at least the lower end."""
-        lower, _ = self.model.books.scores.interval.ends(self.delta)
+        lower, _ = self.scores.interval.ends(self.delta)
         return None if lower > math.sqrt(self.second_moment or 0.0) else self.second_moment
 
     def facts(self) -> dict[str, str]:
@@ -90,9 +119,10 @@ class Outcome:
             "Categories": some_of(text, _LIST_WIDTH),
             "Model": model_name(model.learner.settings),
             "Rows": self._rows(),
+            "Order": self._order(),
             "Missing": some_of([f"{name} {count:,}" for name, count in gaps], _LIST_WIDTH)
             or "none",
-            "Changes": self._takeovers(),
+            "Changes": "" if self.is_evaluation else self._takeovers(),
         }
         return {label: printable(fact) for label, fact in facts.items() if fact}
 
@@ -100,7 +130,7 @@ class Outcome:
         """What can be said of the risk."""
         lower, upper = self.risk_interval
         promised = self.plan.facts() if self.plan else {}
-        if math.isnan(lower):
+        if math.isnan(lower) or not self.scores.rows:
             return promised
         caveat = (
             "heuristic upper end" if self._credible_moment is None else "given the second moment"
@@ -110,6 +140,39 @@ class Outcome:
             "Risk": f"{ends} ({100 * (1 - self.delta):g}% anytime interval; {caveat})",
             **promised,
         }
+
+    def lead(self) -> str:
+        """What must be said first: that the usual scores mislead, since the rows were sorted."""
+        if not (self.final and self.sorting and not self.is_shuffled):
+            return ""
+        return (
+            f"The model as saved has {self._headline(self.final.scores.metrics())} on these rows. "
+            f"They are {self.sorting}, so the scores below, from while it learnt, mislead. Give "
+            "them as a file, without --no-shuffle, and they will be shuffled."
+        )
+
+    def spans(self) -> dict[str, str]:
+        """The headline metric over other rows than all, or from another model."""
+        scores, found = self.scores, {}
+        if final := self.final:
+            rows = final.scores.rows
+            which = (
+                f"{rows:,} of this run's rows" if rows < scores.this_run()[0] else "the same rows"
+            )
+            found["As saved"] = f"{self._headline(final.scores.metrics())} on {which}"
+        for label, (rows, metrics) in {
+            "This run": scores.this_run(),
+            "Recent": scores.recent(),
+        }.items():
+            if 0 < rows < scores.rows and (label == "This run" or 2 * rows <= scores.rows):
+                found[label] = (
+                    f"{self._headline(metrics, True)} over the last {counted(rows, 'row')}"
+                )
+        if self.drift:
+            found["Drift"] = (
+                f"the error rose from about row {', '.join(f'{n:,}' for n in self.drift)}"
+            )
+        return found
 
     def cautions(self) -> list[str]:
         """What the user should act on."""
@@ -127,6 +190,23 @@ class Outcome:
                 f"The model did worse than {model.books.scores.baseline_name}: these features "
                 "may not predict the target, or there are too few rows."
             )
+        elif (run := self.scores.this_run())[0] >= 100 and run[1]["loss"][0] > run[1]["loss"][1]:
+            found.append("On this run's rows, the model did worse than the baseline.")
+        if (final := self.final) and final.is_much_worse and not self.lead():
+            found.append(
+                f"As saved, the model has {self._headline(final.scores.metrics())} on rows that "
+                f"got {self._headline(final.progressive.metrics())} while it learnt. So the data "
+                "drifts, or is sorted: the model follows the latest rows, and will do worse on "
+                "others. To judge a forecast, give --time and --delay; if the order means nothing, "
+                "--shuffle."
+            )
+        lost = [
+            f"{count:,} {_LATE[key]}"
+            for key, count in model.held().items()
+            if count and key in _LATE
+        ]
+        if lost:
+            found.append(f"Under --id: {'; '.join(lost)}.")
         found += model.head.cautions()
         space = model.learner.space
         if code := model.learner.target_code():
@@ -152,6 +232,7 @@ class Outcome:
         interval = {"lower": lower, "upper": upper, "delta": self.delta}
         return {
             **model.summary(),
+            **self._more_scores(),
             "missing": {str(name): count for name, count in model.learner.space.missing().items()},
             "target": self.stream.target,
             **model.head.facts(),
@@ -169,6 +250,40 @@ class Outcome:
             "seconds": self.seconds,
         }
 
+    def _more_scores(self) -> dict[str, Any]:
+        scores = self.scores
+        spans = {"this_run": scores.this_run(), "recent": scores.recent()}
+        found: dict[str, Any] = {k: {"rows": n, **side_by_side(m)} for k, (n, m) in spans.items()}
+        found |= {"last_value": scores.last_value(), "drift": self.drift}
+        if self.is_evaluation:
+            del found["this_run"]
+            return found | {"rows": scores.rows, **self.model.books.summary()}
+        final = self.final and side_by_side(self.final.scores.metrics())["metrics"]
+        return found | {"final": final, "shuffled": self.is_shuffled, "sorted": self.sorting}
+
+    def _headline(self, metrics: Metrics, with_baseline: bool = False) -> str:
+        name = next(iter(worth_showing(metrics)))
+        model, baseline = metrics[name]
+        text = f"{METRIC_NAMES[name]} {number(model)}"
+        if "accuracy" in metrics and name != "accuracy" and not with_baseline:
+            text += f" and accuracy {number(metrics['accuracy'][0])}"
+        return text + f" (baseline {number(baseline)})" * with_baseline
+
+    def _order(self) -> str:
+        schema, passes = self.model.schema, self.model.history.passes
+        parts = [
+            f"shuffled, as the rows are {self.sorting}" if self.sorting else "shuffled"
+        ] * self.is_shuffled
+        parts += [f"{passes} passes, of which the first is scored"] * (passes > 1)
+        if schema.delay:
+            late = duration(schema.delay) if schema.time else counted(int(schema.delay), "row")
+            parts.append(f"each target is known {late} later")
+        if schema.id:
+            parts.append(
+                f"labels joined by {schema.id!r}; {counted(self.model.held()['held'], 'row')} held"
+            )
+        return "; ".join(parts)
+
     def _takeovers(self) -> str:
         count, latest = self.model.learner.takeovers()
         events = [f"{_RIVALS[rival]} took over at row {row:,}" for row, rival in latest]
@@ -177,13 +292,13 @@ class Outcome:
 
     def _rows(self) -> str:
         model, totals = self.model, self.model.books.ledger
-        learnt = f"{model.learner.rows:,} learnt"
+        learnt = f"{self.scores.rows:,} scored" if self.is_evaluation else f"{model.rows:,} learnt"
         if self.earlier_rows:
             learnt += f", {model.learner.rows - self.earlier_rows:,} of them now,"
         if self.shards:
             learnt += f" from {counted(self.shards, 'shard')}"
         parts = [f"{learnt} in {self.seconds:.2f} s", f"{totals.skipped.total():,} skipped"]
-        if model.books.unlabelled:
+        if model.books.unlabelled > 0 and not model.schema.id and not model.history.unfinished:
             parts.append(f"{model.books.unlabelled:,} without a target")
         if model.books.codes.rows:
             parts.append(f"{model.books.codes.rows:,} with a code for a target")

@@ -21,7 +21,7 @@ class Output:
     def __init__(
         self, stack: contextlib.ExitStack, path: str, mark: Mapping[str, int] | None = None
     ):
-        self._path = path
+        self.path = path
         self.is_continued = False
         if path != "-" and mark and os.path.isfile(path) and self._mark_at(mark["bytes"]) == mark:
             os.truncate(path, mark["bytes"])
@@ -30,7 +30,7 @@ class Output:
         self._file = sys.stdout
         if path != "-":
             self._file = open(path, mode, encoding="utf-8", errors="replace", newline="")  # noqa: SIM115
-            stack.callback(self._close)
+            stack.callback(self.close)
 
     def write(self, text: str) -> None:
         with self._named():
@@ -40,32 +40,35 @@ class Output:
     def starts_with(self, text: str) -> bool:
         if not self.is_continued:
             return False
-        with open(self._path, encoding="utf-8", errors="replace", newline="") as file:
+        with open(self.path, encoding="utf-8", errors="replace", newline="") as file:
             return file.read(len(text)) == text
 
     def drop_last_line(self) -> None:
         if self.is_continued:
-            size = os.path.getsize(self._path)
+            size = os.path.getsize(self.path)
             tail = self._tail(size)
-            os.truncate(self._path, size - len(tail) + tail.rfind(b"\n", 0, -1) + 1)
+            os.truncate(self.path, size - len(tail) + tail.rfind(b"\n", 0, -1) + 1)
 
     def mark(self) -> dict[str, int] | None:
         """Put what has been written on the disk, and say how to know it again."""
-        if self._path == "-" or not os.path.isfile(self._path):
+        if self.path == "-" or not os.path.isfile(self.path):
             return None
         with self._named():
             os.fsync(self._file.fileno())
-        return self._mark_at(os.path.getsize(self._path))
+        return self.mark_now()
+
+    def mark_now(self) -> dict[str, int]:
+        return self._mark_at(os.path.getsize(self.path))
 
     def _mark_at(self, size: int) -> dict[str, int]:
         return {"bytes": size, "tail_crc32": zlib.crc32(self._tail(size))}
 
     def _tail(self, size: int) -> bytes:
-        with open(self._path, "rb") as file:
+        with open(self.path, "rb") as file:
             file.seek(max(size - _TAIL_BYTES, 0))
             return file.read(min(size, _TAIL_BYTES))
 
-    def _close(self) -> None:
+    def close(self) -> None:
         # Every write was flushed, so a failure here has been reported already.
         with contextlib.suppress(OSError):
             self._file.close()
@@ -75,7 +78,7 @@ class Output:
         try:
             yield
         except OSError as error:
-            error.filename = None if self._path == "-" else self._path
+            error.filename = None if self.path == "-" else self.path
             raise
 
 

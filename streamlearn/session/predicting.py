@@ -8,15 +8,14 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from streamlearn.contracts import Block
-from streamlearn.errors import DataError, UsageError, warn
+from streamlearn.errors import DataError, warn
 from streamlearn.features import records_in
 from streamlearn.model import Model
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers
-from streamlearn.session.csv_text import csv_header, csv_text
-from streamlearn.session.outputs import Output
 from streamlearn.session.paths import check_paths
+from streamlearn.session.predictions import Predictions
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
 from streamlearn.store import ModelFile
@@ -33,18 +32,13 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
     file = ModelFile(path)
     model = file.model(file.settings(installed_registry()))
     model.history.outputs.clear()
-    if clash := set(reading.keep) & set(names := model.head.answer_names()):
-        raise UsageError(f"--keep {clash.pop()} would give the output two columns of that name.")
     with Session(reading, model=model, is_labelled=False, progress=progress) as session:
-        output, checked = Output(session, "-"), None
+        output, checked = Predictions(session, model, "-"), None
         for block in session:
             if checked is not session.stream:
                 check_columns(block, model)
-                output.write("" if checked else csv_header([*reading.keep, *names]))
                 checked = session.stream
-            answers = Answers.of(block, model.predict(block), np.empty(0))
-            kept = {name: block.carried[name] for name in reading.keep}
-            output.write(csv_text({**kept, **model.head.answers(answers.predictions)}))
+            output.write(Answers(block, model.predict(block), np.empty(0)))
     session.ledger.check_usable(None)
 
 

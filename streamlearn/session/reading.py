@@ -13,6 +13,7 @@ from typing import Any
 from streamlearn.contracts import Request, Source, Stream, Task
 from streamlearn.errors import UsageError
 from streamlearn.inputs import History, expand_paths
+from streamlearn.model.late import parse_delay
 from streamlearn.schema import Schema
 
 _log = logging.getLogger("streamlearn")
@@ -35,6 +36,11 @@ class Reading:
     numeric: Sequence[str] = ()
     missing: Sequence[str] | None = None
     keep: Sequence[str] = ()
+    shuffle: bool | None = None
+    passes: int | None = None
+    time: str | None = None
+    delay: Any = None
+    id: str | None = None
     strict: bool = False
     rejects: str | None = None
     # For a shard: a `Request.part`, and whether it starts in the middle of its file.
@@ -42,8 +48,9 @@ class Reading:
     is_partial: bool = False
 
     def __post_init__(self) -> None:
-        if self.rows is not None and not (isinstance(self.rows, Integral) and self.rows > 0):
-            raise UsageError(f"rows is a whole number from 1, not {self.rows!r}.")
+        for name, count in (("rows", self.rows), ("passes", self.passes)):
+            if count is not None and not (isinstance(count, Integral) and count > 0):
+                raise UsageError(f"{name} is a whole number from 1, not {count!r}.")
         for name in ("drop", "categorical", "numeric", "keep"):
             given = getattr(self, name)
             object.__setattr__(self, name, [given] if isinstance(given, str) else list(given))
@@ -86,6 +93,9 @@ class Reading:
         target = self.target or (schema.target if is_alike else None)
         weight = self.weight or schema.weight
         drop = _joined((n for n in schema.drop if n not in (self.target, self.weight)), self.drop)
+        # A dropped time is still read, and an id is read as it was written.
+        time, key = self.time or schema.time, self.id or schema.id
+        drop = _joined((name for name in drop if name != time), filter(None, [key]))
         categorical = _joined(schema.categorical, self.categorical)
         numeric = _joined(schema.numeric, self.numeric)
         roles = [name for name in (target, weight) if name is not None]
@@ -103,9 +113,21 @@ class Reading:
             schema=schema,
             conventions=schema.conventions,
             labelled=is_labelled,
-            carry=self.keep,
+            carry=_joined(self.keep, [key] if key and is_labelled else []),
             part=self.part,
         )
+
+    def lateness(self, schema: Schema) -> tuple[str | None, float | None, str | None]:
+        """The time, the delay and the id to go on with."""
+        time, key = self.time or schema.time, self.id or schema.id
+        delay = schema.delay if self.delay is None else parse_delay(self.delay, bool(time))
+        if key and delay:
+            raise UsageError("Under --id, each label comes when it does, so leave out --delay.")
+        if (schema.time or schema.delay or schema.id) and (time, key) != (schema.time, schema.id):
+            raise UsageError("A model cannot change its --time or its --id. Start a new one.")
+        if self.target and self.target in (time, key):
+            raise UsageError(f"The target {self.target!r} cannot be the --time or the --id too.")
+        return time, delay, key
 
     def spec_after(self, history: History) -> Any:
         """A format's options, such as the lines to skip, are remembered only for the same data."""
@@ -121,6 +143,10 @@ class Reading:
         schema, spec = request.schema, spec if isinstance(spec, str) else None
         schema.weight, schema.drop = request.weight, list(request.drop)
         schema.categorical, schema.numeric = list(request.categorical), list(request.numeric)
+        if schema.time in self.drop:
+            schema.identifiers = list(dict.fromkeys([*schema.identifiers, schema.time]))
+        history.shuffle = history.shuffle if self.shuffle is None else self.shuffle
+        history.passes = int(self.passes or history.passes)
         if not self.is_anonymous:
             schema.target = (first.target or None) if self.data else request.target
             history.data, history.seed = list(self.data), int(request.seed)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import itertools
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
 from streamlearn.contracts import Block, Stream, Task
@@ -20,8 +21,7 @@ from streamlearn.phrases import counted
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import arguments_in, name_in, parameters_of
 from streamlearn.schema import Schema
-from streamlearn.scoring import Answers, Ledger, UnusableError
-from streamlearn.session.interrupts import held
+from streamlearn.scoring import Ledger, UnusableError
 from streamlearn.session.outputs import Rejects
 from streamlearn.session.reading import Reading
 
@@ -61,6 +61,7 @@ class Session(contextlib.ExitStack):
         self.tell: Callable[[str], None] = warn
         self.on_input: Callable[[Resumption], None] = lambda _: None
         self.stop_every: int | None = None
+        self.limit, self.bookmarks = reading.rows or sys.maxsize, self.history.bookmarks
 
         self._keeps_track = keeps_track and not reading.is_anonymous
         self._bookmark: Bookmark | None = None
@@ -85,7 +86,7 @@ class Session(contextlib.ExitStack):
         return model
 
     def __iter__(self) -> Iterator[Block]:
-        self.history.bookmarks.begin_session()
+        self.bookmarks.begin_session()
         for number, stream in enumerate(itertools.chain([self.first], self._streams)):
             self.stream = stream
             if stream.blocks == ():
@@ -97,8 +98,8 @@ class Session(contextlib.ExitStack):
                 self.record(block)
                 if refusal:
                     raise refusal
-                self._show_progress(number)
-            if self.position >= (self.reading.rows or sys.maxsize):
+                self.show_progress(self._share_read(number) if self._progress else None)
+            if self.position >= self.limit:
                 break
         if self.passed and not self.ledger.rows_read:
             counted_from = " --rows counts from the top of the input." * bool(self.reading.rows)
@@ -116,24 +117,29 @@ class Session(contextlib.ExitStack):
         for example in self.ledger.news():
             self.tell(example)
 
-    def learn(
-        self,
-        model: Model,
-        hear: Callable[[Answers], None] = lambda _: None,
-        after_block: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Predict, score and learn every row. A signal waits until the block is accounted for."""
+    @contextlib.contextmanager
+    def again(self) -> Iterator[Iterator[Block]]:
+        """The same files' blocks from the top, on which nothing is kept."""
 
-        def deliver(answers: Answers) -> None:
-            self.record(answers.block)
-            if self.stream.answer:
-                self.stream.answer(answers.block, model.head.answers(answers.predictions))
-            hear(answers)
+        def blocks() -> Generator[Block, None, None]:
+            left = self.reading.rows or sys.maxsize
+            request = dataclasses.replace(self.request, schema=copy.deepcopy(self.schema))
+            for stream in open_inputs(
+                installed_registry(), self.reading.paths, self._spec, request
+            ):
+                for block in stream.blocks:
+                    yield block if len(block) <= left else block[:left]
+                    if (left := left - len(block)) <= 0:
+                        return
 
-        for block in self:
-            with held():
-                model.take(block, deliver)
-            after_block()
+        with contextlib.closing(blocks()) as opened:
+            yield opened
+
+    def show_progress(self, share: float | None) -> None:
+        if self._progress:
+            is_scored = len(self._models) == 1 and self.request.labelled
+            loss = self._models[0].books.own_scores.mean_loss if is_scored else None
+            self._progress(share, self.ledger.rows_read, loss)
 
     def note_position(self) -> None:
         """Put a queue's place in the history. Bookmarks are always up to date."""
@@ -153,6 +159,8 @@ class Session(contextlib.ExitStack):
         """If it is refused, the model is as it was."""
         before = self.schema._export()
         try:
+            schema = self.schema
+            schema.time, schema.delay, schema.id = self.reading.lateness(schema)
             if self.reading.missing is not None:
                 self.schema.missing = list(self.reading.missing)
             first = next(self._streams)
@@ -188,7 +196,7 @@ class Session(contextlib.ExitStack):
         name = first.origin if first is not None and not is_source else self.reading.name
         name += f" (seed {self.request.seed})" * is_source
         is_file = not is_source and os.path.isfile(name)
-        place = self.history.bookmarks.find(name, blocks, is_file, is_source)
+        place = self.bookmarks.find(name, blocks, is_file, is_source)
         place.bookmark.is_partial = self.reading.is_partial
         if place.passed:
             _log.info(f"{name}: carrying on after the {counted(place.passed, 'row')} already read.")
@@ -221,7 +229,7 @@ class Session(contextlib.ExitStack):
 
     def _pieces(self, blocks: Iterator[Block]) -> Iterator[Block]:
         """The blocks, cut at each multiple of `stop_every` and at the last row wanted."""
-        limit, every = self.reading.rows or sys.maxsize, self.stop_every or sys.maxsize
+        limit, every = self.limit, self.stop_every or sys.maxsize
         while self.position < limit and (block := next(blocks, None)) is not None:
             done = 0
             while done < len(block) and self.position < limit:
@@ -229,21 +237,19 @@ class Session(contextlib.ExitStack):
                 yield block if size >= len(block) and not done else block[done : done + size]
                 done += size
 
-    def _show_progress(self, number: int) -> None:
-        if not self._progress:
-            return
+    def _share_read(self, number: int) -> float | None:
         stream, reading = self.stream, self.reading
         shares = [self.position / total for total in (reading.rows, stream.rows) if total]
         if stream.progress:
             shares.append((number + stream.progress()) / max(len(reading.paths), 1))
-        is_scored = len(self._models) == 1 and self.request.labelled
-        loss = self._models[0].books.scores.mean_loss if is_scored else None
-        self._progress(max(shares, default=None), self.ledger.rows_read, loss)
+        return max(shares, default=None)
 
 
 def check_usable(model: Model, ledger: Ledger, target: str) -> None:
     """Raise if the rows that `ledger` counted taught `model` too little."""
     ledger.check_usable(target)
+    if model.held().get("held"):
+        return
     if not model.books.scores.rows:
         raise UnusableError(f"No row has a value for the target {target!r}. See --target.")
     if not model.rows:

@@ -9,15 +9,16 @@ import time
 from dataclasses import replace
 
 from streamlearn.errors import DivergenceError, StreamlearnError, warn
-from streamlearn.inputs.bookmarks import Resumption
-from streamlearn.model import Settings
+from streamlearn.inputs.blocks import Integers
+from streamlearn.model import Model, Settings
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
-from streamlearn.session.csv_text import csv_header, csv_text
 from streamlearn.session.interrupts import held
 from streamlearn.session.options import RunOptions
 from streamlearn.session.outcome import Outcome
-from streamlearn.session.outputs import Output
+from streamlearn.session.predictions import Predictions
+from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.session.teaching import Teaching
 from streamlearn.store import ModelFile, locked, save_model
 from streamlearn.theory.plan import Plan, plan_run
 
@@ -41,9 +42,12 @@ class _Training:
         file, settings = options.resumed() or (None, options.resolve())
         resumed = file.model(settings) if file else None
         self._plan = _resumed_plan(options, file, settings) if file else None
+        reading = options.reading
+        if resumed and options.predictions and not reading.keep:
+            reading = replace(reading, keep=resumed.history.keep)
         # A wrong column is refused before the wait for the compiler.
         self.session = session = Session(
-            options.reading,
+            reading,
             settings.loss.task,
             resumed,
             keeps_track=bool(options.save or file),
@@ -54,17 +58,23 @@ class _Training:
             settings = replace(settings, step=self._plan.step)
         self._model = resumed or session.new_model(settings)
         self._earlier_rows = self._model.rows
-        self._predictions: Output | None = None
+        session.history.keep = list(reading.keep) if options.predictions else session.history.keep
+        path = options.predictions
+        self._predictions = None if path is None else Predictions(session, self._model, path)
         self._residuals = Residuals(self._model.head.has_labels) if options.report else None
         # A run that fails may write over its own earlier model, but over no other.
         self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
-        session.on_input, session.stop_every = self._begin, options.checkpoint_every
+        self._teaching = teaching = Teaching(session, [self._model])
+        teaching.hear, teaching.sample, teaching.may_shuffle = self._hear, Sample(), not self._plan
+        teaching.every, teaching.checkpoint = options.checkpoint_every, self._save
 
     def complete(self) -> tuple[Outcome | None, BaseException | None]:
         session, path, started = self.session, self._options.save, time.perf_counter()
         stop: BaseException | None = None
         try:
-            session.learn(self._model, self._hear, self._checkpoint)
+            self._teaching.run()
+            if self._predictions:
+                self._predictions.finish()
             if session.ledger.rows_read or not session.passed:
                 check_usable(self._model, self._evidence, session.first.target)
         except (KeyboardInterrupt, StreamlearnError, BrokenPipeError) as error:
@@ -87,49 +97,35 @@ class _Training:
         """A few new rows at the end of a file are judged with those before them."""
         return self._model.books.ledger if self.session.passed else self.session.ledger
 
-    def _begin(self, place: Resumption) -> None:
-        if (path := self._options.predictions) is None:
-            return
-        if self._predictions is None:
-            mark = self._model.history.outputs.get("predictions")
-            self._predictions = Output(self.session, path, mark)
-            if not self._predictions.is_continued:
-                self._predictions.write(csv_header(self._model.head.answer_names()))
-        if place.passed and not self._predictions.is_continued:
-            warn(f"The predictions leave out {place.passed:,} rows that were read before.")
-        if place.repeats_last_row and not self.session.ledger.rows_read:
-            self._predictions.drop_last_line()
-
-    def _hear(self, answers: Answers) -> None:
+    def _hear(self, _: Model, answers: Answers, places: Integers | None) -> None:
         if self._plan and len(answers.block):
             self._plan.watch(answers.block)
         if self._residuals:
             self._residuals.add(*answers.scored)
         if self._predictions:
-            self._predictions.write(csv_text(self._model.head.answers(answers.predictions)))
-
-    def _checkpoint(self) -> None:
-        if (every := self._options.checkpoint_every) and self.session.position % every == 0:
-            self._save()
+            self._predictions.write(answers, places)
 
     def _save(self) -> bool:
         model, path = self._model, self._options.save
-        if not (path and model.rows):
+        if not path or model.is_blank:
             return False
         if self._evidence.is_misread:
             warn(f"{path} is not written while over a tenth of the rows have been skipped.")
             return False
         with held():
             self.session.note_position()
-            outputs = {"predictions": self._predictions, "rejects": self.session.rejects.output}
-            model.history.outputs |= {name: out.mark() for name, out in outputs.items() if out}
+            model.history.outputs |= self._predictions.marks() if self._predictions else {}
+            # A pass that is cut short reads its rows again, and so rejects them again.
+            if (rejects := self.session.rejects.output) and not model.history.unfinished:
+                model.history.outputs["rejects"] = rejects.mark()
             model.guarantee = self._plan.export() if self._plan else None
             save_model(path, model)
             self._owns_file = True
         return True
 
     def _outcome(self, seconds: float) -> Outcome | None:
-        if not (self._model.rows and (self._model.books.scores.rows or self.session.passed)):
+        model, teaching = self._model, self._teaching
+        if model.is_blank or not (model.books.scores.rows or self.session.passed or model.held()):
             return None
         if self._plan:
             self._plan.finish(self._model.learner)
@@ -144,6 +140,9 @@ class _Training:
             second_moment=self._options.second_moment,
             plan=self._plan,
             residuals=self._residuals,
+            sample=teaching.sample,
+            sorting=teaching.sorting,
+            is_shuffled=teaching.is_shuffled,
         )
 
 

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from dataclasses import replace
 
 from streamlearn.errors import StreamlearnError, warn
 from streamlearn.inputs.bookmarks import Bookmark
@@ -14,7 +15,9 @@ from streamlearn.model import Model, Settings
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Ledger, Residuals
 from streamlearn.session import Outcome, Progress, Reading, Session
+from streamlearn.session.sample import Sample
 from streamlearn.session.session import check_usable
+from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard, check_shareable, plan_shards
 from streamlearn.sharding.working import Learnt, learn_shard
 
@@ -34,7 +37,11 @@ def learn_from_shards(
     """Shards are merged in their own order, whichever finishes first."""
     check_shareable(reading)
     with Session(reading, settings.loss.task) as session:
-        shards = plan_shards(session, workers)
+        teaching = Teaching(session, [])
+        reading = replace(reading, shuffle=teaching.wants_shuffle())
+        # A piece of a sorted file would hold too few of its labels or groups.
+        whole = [Shard(list(map(os.path.abspath, reading.paths)))]
+        shards = whole if teaching.sorting else plan_shards(session, workers)
         job = Job(
             options=settings.options,
             reading=reading,
@@ -46,10 +53,12 @@ def learn_from_shards(
         models, started = [Model(settings) for _ in shards], time.perf_counter()
         results = _results(job, shards, executor, progress)
         ledger, residuals = Ledger(), Residuals(models[0].head.has_labels)
+        sample = Sample()
         for model, learnt in zip(models, results, strict=True):
             model.restore(learnt.model)
             model.books.ledger.examples = learnt.examples
             ledger += model.books.ledger
+            sample.absorb(learnt.sample)
             residuals += learnt.residuals or Residuals()
             for header, lines in learnt.rejected:
                 session.rejects.write(header, lines)
@@ -68,6 +77,9 @@ def learn_from_shards(
         seconds=time.perf_counter() - started,
         residuals=residuals if wants_residuals else None,
         shards=len(shards),
+        sample=sample,
+        sorting=teaching.sorting,
+        is_shuffled=bool(reading.shuffle),
     )
 
 

@@ -15,6 +15,8 @@ from streamlearn.model import Model, Settings
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session import Session
+from streamlearn.session.sample import Sample
+from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard
 
 
@@ -27,6 +29,7 @@ class Learnt:
     examples: list[str] = field(default_factory=list)
     rejected: list[tuple[str | None, list[str]]] = field(default_factory=list)
     residuals: Residuals | None = None
+    sample: Sample = field(default_factory=Sample)
 
 
 def learn_shard(job: Job, shard: Shard) -> Learnt:
@@ -44,7 +47,7 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
     reading = replace(reading, rejects=None, part=shard.part, is_partial=shard.is_continuation)
     learnt = Learnt(residuals=Residuals(model.head.has_labels) if job.wants_residuals else None)
 
-    def hear(answers: Answers) -> None:
+    def hear(_: Model, answers: Answers, places: object) -> None:
         if learnt.residuals:
             learnt.residuals.add(*answers.scored)
         if job.reading.rejects:
@@ -55,7 +58,9 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
         task = model.settings.loss.task
         with Session(reading, task, model, keeps_track=bool(shard.paths)) as session:
             session.tell = learnt.examples.append
-            session.learn(model, hear)
+            teaching = Teaching(session, [model])
+            teaching.hear, teaching.sample = hear, learnt.sample
+            teaching.run()
     except NoRowsError as error:
         learnt.examples.append(f"{error} It was passed over.")
     learnt.model, learnt.bookmarks = model.export(is_stored=False), list(model.history.bookmarks)

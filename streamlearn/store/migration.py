@@ -42,6 +42,10 @@ def _model_from_1(tree: Tree) -> Tree:
         **{key: reading.get(key) for key in ("format", "source")},
         "data": reading.get("data", []),
         "seed": reading.get("seed", 0),
+        "shuffle": None,
+        "passes": 1,
+        "keep": [],
+        "unfinished": None,
         "bookmarks": [{**mark, "ending": None} for mark in inputs.get("bookmarks", [])],
         "positions": inputs.get("positions", []),
         "outputs": tree.get("outputs", {}),
@@ -52,6 +56,8 @@ def _model_from_1(tree: Tree) -> Tree:
         "books": tree.get("run") and _books_from_1(tree["run"], learner["model"]["rows"]),
         "history": history,
         "guarantee": tree.get("guarantee"),
+        "late": None,
+        "rewind": None,
         "fit": fit and {**fit, "summary": tree["summary"]},
     }
 
@@ -73,6 +79,9 @@ def _schema_from_1(reading: Tree) -> Tree:
         "conventions": others,
         "numeric": [],
         "missing": None,
+        "time": None,
+        "delay": None,
+        "id": None,
         "samples": [],
         "identifiers": [],
     }
@@ -86,6 +95,16 @@ def _books_from_1(run: Tree, learnt: int) -> Tree:
     scores["next_point"] = max(scores["next_point"], scores["rows"] + _CURVE_STEP)
     if median := scores["baselines"].get("median"):
         median |= _sketch_of(median.pop("sample"), median["rows"])
+    if share := scores["baselines"].get("share"):
+        positives, rows = round(share["sum"] * 2.0**64) - 1, share["rows"] - 2
+        scores["baselines"]["share"] = {
+            "counts": np.array([positives, rows - positives], float),
+            "rows": rows,
+        }
+    if scores["rows"]:
+        scores["totals"]["weight"] = np.array([float(scores["rows"])])
+    scores |= {"recent": {"seen": 0, "sums": {}}, "drift": {"levels": []}}
+    scores["since"] = dict.fromkeys(scores["totals"], 0)
     weightless = max(scores["rows"] + run["unscored"] - learnt, 0)
     codes = {"rows": 0, "held": None}
     return {"ledger": run["ledger"], "weightless": weightless, "scores": scores, "codes": codes}

@@ -18,7 +18,13 @@ _COUNTS = [[_NAME, int]]
 _PLUGIN = {"spec": _TEXT, "package": _TEXT, "version": _TEXT}
 _IDS = {"names": list, "ids": _INTEGERS}
 _METRICS = {str: _NUMBER}
-_SUMMARY = {"rows?": int, "skipped?": int, "metrics?": _METRICS, "baseline?": _METRICS}
+_SUMMARY = {
+    "rows?": int,
+    "skipped?": int,
+    "held?": int,
+    "metrics?": _METRICS,
+    "baseline?": _METRICS,
+}
 _KIND = (
     {"name": _NAME, "kind": "text"},
     {"name": _NAME, "kind": "dates", "order": ("dmy", "mdy", None), "dated": bool},
@@ -38,7 +44,10 @@ _FEATURES = {
 _SCORES = {
     **dict.fromkeys(("rows", "next_point"), int),
     **dict.fromkeys(("totals", "curves"), {str: _FLOATS}),  # noqa: RUF024
-    "baselines": {str: {"rows": int, "sum?": float}},
+    "baselines": {str: dict},
+    "since": {str: int},
+    "recent": {"seen": int, "sums": {str: _FLOATS}},
+    "drift": {"levels": [float]},
     "interval": {"is_valid": bool},
 }
 _TREE = {
@@ -60,6 +69,9 @@ _TREE = {
         "identifiers": [(str, int, float, tuple)],
         "numeric": [str],
         "missing": (None, [str]),
+        "time": _TEXT,
+        "delay": (None, float),
+        "id": _TEXT,
         "samples": [[_NAME, [[int, str]]]],
     },
     "effects": {
@@ -74,7 +86,7 @@ _TREE = {
             "ledger": {"rows_read": int, "skipped": _COUNTS, "stray": _COUNTS},
             "weightless": int,
             "scores": _SCORES,
-            "codes": {"rows": int, "held": (None, [_NUMBER, _NUMBER])},
+            "codes": {"rows": int, "held": (None, [float])},
         },
     ),
     "history": {
@@ -85,11 +97,20 @@ _TREE = {
         "bookmarks": [
             {"name": str, "rows": int, "digests": [[int, int]], "ending": (None, [int, int])}
         ],
+        "shuffle": (None, bool),
+        "passes": int,
+        "keep": [str],
+        "unfinished": (
+            None,
+            dict.fromkeys(("position", "done", "seed", "digest", "is_shuffled?"), (int, bool)),
+        ),
         "positions": [[str, {"position": object, "rows": int}]],
         "outputs": {str: (None, {"bytes": int, "tail_crc32": int})},
     },
     "summary": _SUMMARY,
     "guarantee": (None, dict),
+    "late": (None, dict),
+    "rewind": (None, {"rows": int, "held": int, "model": dict}),
     "fit": (
         None,
         {

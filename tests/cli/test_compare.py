@@ -28,7 +28,8 @@ def test_each_candidate_scores_as_it_would_alone_even_on_a_pipe(tmp_path):
         alone = cli_json(
             "run", "d.csv", "--loss", candidate["loss"], "--mirror", candidate["mirror"]
         )
-        assert (candidate["metrics"], found["baseline"]) == (alone["metrics"], alone["baseline"])
+        assert candidate["metrics"] == alone["metrics"]
+        assert found["baseline"]["mae"] == alone["baseline"]["mae"]
         assert candidate["seconds_per_row"] > 0
     resumed = cli_json("run", "d.csv", "--resume", "m.sl")
     assert (resumed["rows"], resumed["weights"]) == (600, alone["weights"])

@@ -38,7 +38,7 @@ def test_calibration_groups_match_sorting_the_rows():
     margins = random.normal(-1, 2, 50_000)
     labels = np.where(random.random(len(margins)) < expit(margins / 2), 1.0, -1.0)
     residuals = Residuals(binary=True)
-    residuals.add(labels, margins)
+    residuals.add(1.0 * (labels < 0), margins)
     rows, chances, positives = residuals.groups(10, expit)
     parts = np.split(np.argsort(margins), np.cumsum(rows)[:-1])
     assert rows == pytest.approx([5000] * 10, rel=0.05)

@@ -17,8 +17,7 @@ from support.logs import HEADER, lines, read, write
 
 def result(*arguments):
     found = cli_json("run", *arguments)
-    del found["seconds"]
-    return found
+    return {k: v for k, v in found.items() if k not in ("seconds", "this_run", "final", "drift")}
 
 
 @pytest.fixture(autouse=True)

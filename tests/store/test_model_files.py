@@ -255,6 +255,8 @@ def test_released_files_open_and_carry_on(path):
     assert list(map(float, last_column)) == pytest.approx(expected["predictions"], rel=1e-9)
     resumed = cli_json("run", data, "--resume", path)
     assert resumed["rows"] == expected["resumed"]["rows"]
+    for key in ("metrics", "baseline"):
+        resumed[key] = {name: resumed[key][name] for name in expected["resumed"][key]}
     assert resumed["baseline"] == pytest.approx(expected["resumed"]["baseline"], rel=3e-3)
     if path.stem in LEARNT_BY_ANOTHER_RULE:
         then = expected["resumed"]["metrics"]

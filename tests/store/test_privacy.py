@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import BatchRegressor, load
-from streamlearn.scoring.baselines import RunningMedian
+from streamlearn.scoring.baselines import RunningQuantile
 from streamlearn.store.container import read_tree, write_tree
 from support import cli, cli_json
 
@@ -88,7 +88,7 @@ def test_the_sketch_predicts_about_as_well_as_the_exact_median(kind):
         "zeros": np.maximum(noise - 1, 0),
     }[kind]
     exact = pd.Series(y).expanding().median().shift().to_numpy()
-    sketched = RunningMedian().predict_then_learn(y)
+    sketched = RunningQuantile().learn(y, None)[:-1]
     assert abs(y - sketched)[20:].mean() == pytest.approx(abs(y - exact)[20:].mean(), rel=0.01)
 
 

@@ -28,6 +28,7 @@ _AGAIN = "Give it again for each candidate."
 @shared.no_average_option
 @shared.max_features_option
 @shared.data_options
+@shared.order_options
 @shared.positive_option
 @shared.json_option
 @shared.report_option

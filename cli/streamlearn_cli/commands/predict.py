@@ -13,7 +13,7 @@ from streamlearn_cli.messages import reporting
 @click.command()
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
-@shared.option("--keep", multiple=True, metavar="COLUMNS", help="Copy these, such as ids, through.")
+@shared.keep_option
 @shared.format_option
 @shared.fault_options
 def predict(**options: Any) -> None:

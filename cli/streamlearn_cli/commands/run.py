@@ -22,9 +22,11 @@ from streamlearn_cli.theory.options import take_theory, theory_options
 @shared.no_average_option
 @shared.max_features_option
 @shared.data_options
+@shared.order_options
 @shared.positive_option
 @shared.json_option
 @option("--predictions", metavar="FILE", help="Write each row's prediction as CSV; - is stdout.")
+@shared.keep_option
 @shared.report_option
 @shared.save_option
 @option("--resume", metavar="FILE", help="Go on from this model, after the rows it has read.")

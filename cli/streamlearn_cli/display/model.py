@@ -10,7 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable, some_of
-from streamlearn_cli.display.screen import METRIC_NAMES, fact_table, metric_table, print_screen
+from streamlearn.session import METRIC_NAMES
+from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
 _LIST_WIDTH = 60
 _NAME_WIDTH = 40
@@ -41,6 +42,7 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
         "Model": ", ".join(settings),
         "Target": ", ".join(filter(None, [found["target"], positive])),
         "Rows": f"{found['rows']:,} learnt{skipped}",
+        "Holds": f"{found['held']:,} rows that wait for their targets" if found.get("held") else "",
         "Read": some_of(inputs, _LIST_WIDTH),
         "In sample": ", ".join(
             f"{METRIC_NAMES.get(k, k)} {number(v)}" for k, v in in_sample.items()

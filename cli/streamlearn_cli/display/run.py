@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import astuple
 from typing import TextIO
 
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable
-from streamlearn.session import Outcome
+from streamlearn.session import METRIC_NAMES, Outcome
 from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Line, draw_curves
-from streamlearn_cli.display.screen import METRIC_NAMES, fact_table, metric_table, print_screen
+from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
 _NAME_WIDTH = 22
 _WEIGHTS_SHOWN = 6
@@ -20,15 +21,26 @@ _CURVE_WIDTH = 30
 
 def print_run(outcome: Outcome, file: TextIO) -> None:
     facts = fact_table({**outcome.facts(), **outcome.remarks()})
-    print_screen([facts, _metrics(outcome), _curve_and_weights(outcome)], outcome.cautions(), file)
+    sections: list[RenderableType] = [
+        Text(printable(lead), "bold") for lead in [outcome.lead()] if lead
+    ]
+    sections += [facts, _metrics(outcome)] if outcome.scores.rows else [facts]
+    sections += [fact_table(spans) for spans in [outcome.spans()] if spans]
+    print_screen([*sections, _curve_and_weights(outcome)], outcome.cautions(), file)
 
 
 def _metrics(outcome: Outcome) -> Table:
-    scores = outcome.model.books.scores
-    table = metric_table(scores.metrics(), scores.baselines)
+    scores = outcome.scores
+    heading = (
+        "scored by the saved model" if outcome.is_evaluation else "scored before it was learnt"
+    )
+    last_value = scores.last_value() if scores.last_value_wins() else None
+    table = metric_table(scores.metrics(), scores.baselines, heading, last_value)
     if outcome.excess_risk is not None:
         note = "final model's expected loss, less the best's"
-        table.add_row("excess risk", number(outcome.excess_risk, 3), "", note)
+        table.add_row(
+            "excess risk", number(outcome.excess_risk, 3), *[""] * (1 + bool(last_value)), note
+        )
     return table
 
 

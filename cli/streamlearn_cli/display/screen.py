@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import TextIO
 
@@ -11,15 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable
-
-METRIC_NAMES = {
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "log_loss": "log loss",
-    "accuracy": "accuracy",
-    "loss": "loss",
-    "mistakes": "error rate",
-}
+from streamlearn.session import METRIC_NAMES, worth_showing
 
 
 def print_screen(
@@ -46,16 +39,21 @@ def fact_table(facts: Mapping[str, str]) -> Table:
     return table
 
 
-def metric_table(metrics: Mapping[str, tuple[float, float]], remarks: Mapping[str, str]) -> Table:
-    """Progressive metrics: the model's, the baseline's, and what that baseline is."""
+def metric_table(
+    metrics: Mapping[str, tuple[float, float]],
+    remarks: Mapping[str, str],
+    heading: str = "scored before it was learnt",
+    last_value: Mapping[str, float] | None = None,
+) -> Table:
+    """The model's metrics, the baselines', and what the first baseline is."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", min_width=10)
-    table.add_column(justify="right")
-    table.add_column(justify="right")
+    for _ in range(3 if last_value else 2):
+        table.add_column(justify="right")
     table.add_column(style="dim")
-    table.add_row("", "model", "baseline", "each row scored before it was learnt", style="dim")
-    for name, (model, baseline) in metrics.items():
-        table.add_row(
-            METRIC_NAMES.get(name, name), number(model), number(baseline), remarks.get(name, "")
-        )
+    more = ["last value"] * bool(last_value)
+    table.add_row("", "model", "baseline", *more, f"each row {heading}", style="dim")
+    for name, pair in worth_showing(metrics).items():
+        values = [*pair, last_value.get(name, math.nan)] if last_value else pair
+        table.add_row(METRIC_NAMES[name], *map(number, values), remarks.get(name, ""))
     return table

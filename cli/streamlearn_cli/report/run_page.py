@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from streamlearn.phrases import counted
-from streamlearn.session import Outcome, Residuals, Scores
-from streamlearn_cli.display.screen import METRIC_NAMES
+from streamlearn.session import METRIC_NAMES, Outcome, Residuals, Scores, worth_showing
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page
@@ -25,56 +24,73 @@ def run_page(outcome: Outcome) -> str:
     assert residuals is not None
     errors = _calibration if residuals.binary else _tails
     sections = [
-        Section("", list(map(Notice, outcome.cautions()))),
+        Section("", list(map(Notice, filter(None, [outcome.lead(), *outcome.cautions()])))),
         Section("How the input was understood", [Facts(outcome.facts())]),
         Section("Accuracy", _metrics(outcome)),
-        Section("Learning curve", _curves(model.books.scores)),
+        Section("Learning curve", _curves(outcome.scores, outcome.drift)),
         Section("Weights", _weights(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
         data_problems(outcome.ledger, model.learner.space.missing(), model.rows),
     ]
     title = f"Predicting {outcome.stream.target}"
-    return render_page(title, sections, f"One pass over {outcome.input_name}")
+    return render_page(
+        title,
+        sections,
+        f"{'Scored on' if outcome.is_evaluation else 'One pass over'} {outcome.input_name}",
+    )
 
 
 def _metrics(outcome: Outcome) -> list[Part]:
     scores = outcome.model.books.scores
     rows = [
-        [METRIC_NAMES[name], model, baseline, scores.baselines[name]]
-        for name, (model, baseline) in scores.metrics().items()
+        [METRIC_NAMES[name], model, baseline, scores.baselines.get(name)]
+        for name, (model, baseline) in worth_showing(scores.metrics()).items()
     ]
-    caption = "Each row was scored before it was learnt. The baseline uses no feature."
+    if scores.last_value_wins():
+        own, last = scores.metrics(), scores.last_value()
+        rows += [[METRIC_NAMES[k], own[k][0], last[k], "latest known target"] for k in last]
+    caption = (
+        "No row was learnt."
+        if outcome.is_evaluation
+        else "Each row was scored before it was learnt."
+    )
+    caption += " The baselines use no feature."
     if outcome.excess_risk is not None:
         rows.append(["excess risk", outcome.excess_risk, None, None])
         caption += " The excess risk is the final model's expected loss, less the best model's."
     parts: list[Part] = [
         Table(["", "model", "baseline", "the baseline is the"], rows, caption=caption)
     ]
-    return [*parts, Facts(remarks)] if (remarks := outcome.remarks()) else parts
+    return [*parts, Facts(remarks)] if (remarks := outcome.spans() | outcome.remarks()) else parts
 
 
-def _curves(scores: Scores) -> list[Part]:
+def _curves(scores: Scores, drift: list[int]) -> list[Part]:
     points = np.array([(p.rows, p.model, p.baseline) for p in scores.curve]).reshape(-1, 3)
     ends = points[::-_POINTS_PER_STRETCH][::-1]
     with np.errstate(over="ignore", invalid="ignore"):
         recent = np.diff(ends[:, 1:] * ends[:, :1], axis=0) / np.diff(ends[:, :1], axis=0)
-    charts: list[Part] = [_curve(scores, points, "Over all rows so far", "")]
+    charts: list[Part] = [_curve(scores, points, "Over all rows so far", "", drift)]
     if len(recent) > 1:
         caption = "Each point covers the rows since the point before it."
         charts.append(
-            _curve(scores, np.hstack([ends[1:, :1], recent]), "Over recent rows", caption)
+            _curve(scores, np.hstack([ends[1:, :1], recent]), "Over recent rows", caption, drift)
         )
     return charts
 
 
-def _curve(scores: Scores, points: np.ndarray, title: str, caption: str) -> Chart:
+def _curve(scores: Scores, points: np.ndarray, title: str, caption: str, drift: list[int]) -> Chart:
     rows, model, baseline = points.T
     errors = points[:, 1:][np.isfinite(points[:, 1:])]
     is_wide = len(errors) > 0 and 0 < errors.min() < errors.max() / 20
+    ends = np.array([errors.min(), errors.max()] if len(errors) else [0.0, 1.0])
+    marks = [
+        Series(f"drift at row {row:,}", np.array([row, row]), ends, style="dashed") for row in drift
+    ]
     return Chart(
         [
             Series("model", rows, model, markers=bool(caption)),
             Series("baseline", rows, baseline, style="dashed", colour=GREY),
+            *marks,
         ],
         x=Axis("rows", log=True),
         y=Axis(f"mean {METRIC_NAMES[scores.headline]}", log=is_wide),

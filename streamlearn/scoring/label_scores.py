@@ -1,0 +1,155 @@
+"""The metrics of a target of labels.
+
+A target is the number of its class. Outputs have a logit for each class that was known when the
+row was predicted; with two, they are the positive label's margin and 0.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from streamlearn.engine import CompiledLoss
+from streamlearn.scoring.baselines import Floats, LastValue, RunningShares, widened
+from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
+
+_LEAST_CHANCE = 1e-15
+# Margins are ranked by their sign, exponent and 9 more bits, so ties are under 0.2% apart.
+_DROPPED_BITS = 43
+_LEAST_MARGIN, _GREATEST_MARGIN = 2.0**-20, 2.0**20
+_FIRST_BIN, _LAST_BIN = (
+    np.array([_LEAST_MARGIN, _GREATEST_MARGIN]).view(np.int64) >> _DROPPED_BITS
+).tolist()
+_BINS = 2 * (_LAST_BIN - _FIRST_BIN) + 1
+
+
+class Counts:
+    """A table of counts, of which only those that are not zero are stored."""
+
+    def __init__(self, rows: int, columns: int):
+        self.table = np.zeros((rows, columns), np.int64)
+        self.earlier: Any = 0
+
+    def add(self, rows: Any, columns: Any, counts: Any = 1) -> None:
+        shape = np.maximum(
+            self.table.shape, [np.max(part, initial=0) + 1 for part in (rows, columns)]
+        )
+        if (shape > self.table.shape).any():
+            self.table = np.pad(self.table, [(0, more) for more in shape - self.table.shape])
+        np.add.at(self.table.reshape(-1), rows * self.table.shape[1] + columns, counts)
+
+    def absorb(self, other: Counts) -> None:
+        self.add(**other.export())
+
+    def export(self) -> dict[str, Any]:
+        rows, columns = self.table.nonzero()
+        return {"rows": rows, "columns": columns, "counts": self.table[rows, columns]}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        if any(np.min(part, initial=0) < 0 or part.dtype.kind != "i" for part in state.values()):
+            raise ValueError("a count is negative or not whole")
+        self.add(**state)
+        self.earlier = self.table.copy()
+
+
+class LabelScores(Scores):
+    baseline_name = "the running class share"
+    baselines = MappingProxyType({"log_loss": "running class share", "accuracy": "commonest label"})
+    _curved = ("log_loss", "mistakes", "loss")
+
+    def __init__(self, loss: CompiledLoss, has_probability: bool):
+        super().__init__(loss)
+        self.headline = "log_loss" if has_probability else "mistakes"
+        self._ranks, self._confusion = Counts(2, _BINS), Counts(2, 2)
+        self._shares, self._last = RunningShares(), LastValue()
+        self._parts = {"share": self._shares, "last": self._last}
+        self._parts |= {"ranks": self._ranks, "confusion": self._confusion}
+
+    @property
+    def confusion(self) -> Any:
+        """The rows of each class, by the class that was predicted."""
+        return self._confusion.table
+
+    def guess(self, targets: Floats, weights: Floats | None) -> list[Floats]:
+        return [self._shares.learn(targets, weights), self._last.learn(targets, weights)]
+
+    def last_value(self) -> dict[str, float]:
+        return {"accuracy": 1 - self._means("last")[0]}
+
+    def last_value_wins(self) -> bool:
+        return self._means("last")[0] < self._means("mistakes")[1]
+
+    def _metrics(self, means: Means, span: str) -> Metrics:
+        log_loss, mistakes, losses = means("log_loss"), means("mistakes"), self._mean_losses(means)
+        found = {
+            "log_loss": (log_loss[0], log_loss[1]),
+            "accuracy": (1 - mistakes[0], 1 - mistakes[1]),
+            "loss": (losses[0], min(losses[1:])),
+        }
+        if len(self.confusion) == 2 and span != "recent":
+            ranks = self._ranks
+            found["auc"] = _auc(ranks.table - (ranks.earlier if span == "run" else 0)), 0.5
+        return found
+
+    def _errors(self, targets: Floats, outputs: Floats, guesses: list[Floats]) -> Errors:
+        classes, (shares, lasts) = targets.astype(int), guesses
+        width = max(outputs.shape[1], shares.shape[1], int(classes.max()) + 1)
+        if width == 2:
+            margins, odds = outputs[:, 0], np.log(shares[:, 0] / shares[:, 1])
+            signs, chances = 1.0 - 2.0 * classes, self._loss.probabilities(margins)
+            of_truth = [
+                np.where(signs > 0, chance, 1 - chance) for chance in (chances, shares[:, 0])
+            ]
+            answers = [1 * (margins <= 0), 1 * (shares[:, 0] <= 0.5)]
+            self._ranks.add(classes, _bin_of(margins))
+        else:
+            rows, signs = np.arange(len(classes)), np.ones(len(classes))
+            logits, shares = widened(outputs, width, -np.inf), widened(shares, width, 0.0)
+            chances = class_chances(self._loss, logits)[rows, classes]
+            # A label's first row gets the chance of something new, by Laplace's rule.
+            novelty, is_new = 1 / (self.rows + rows + 3), np.isinf(logits[rows, classes])
+            of_truth = [np.where(is_new, novelty, p) for p in (chances, shares[rows, classes])]
+            of_truth[1] = np.where(of_truth[1] > 0, of_truth[1], novelty)
+            odds = np.log(of_truth[1] / (1 - of_truth[1]))
+            margins = np.where(is_new, odds, margins_of(logits)[rows, classes])
+            answers = [logits.argmax(axis=1), shares.argmax(axis=1)]
+        self._confusion.add(classes, answers[0])
+        return {
+            "log_loss": [-np.log(np.maximum(chance, _LEAST_CHANCE)) for chance in of_truth],
+            "mistakes": [1.0 * (classes != answer) for answer in answers],
+            "loss": [self._loss(signs, guess) for guess in (margins, odds, np.sign(odds))],
+            "last": [1.0 * (classes != lasts)],
+        }
+
+
+def margins_of(logits: Floats) -> Floats:
+    """How far each class is ahead of all the others together."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True)).clip(1e-300)
+    # Subtracting from the total would lose the others beside a sure class.
+    before = np.cumsum(np.pad(powers, [(0, 0), (1, 0)]), axis=1)[:, :-1]
+    after = np.cumsum(np.pad(powers, [(0, 0), (0, 1)])[:, ::-1], axis=1)[:, -2::-1]
+    margins: Floats = np.log(powers) - np.log(before + after)
+    return margins
+
+
+def class_chances(loss: CompiledLoss, logits: Floats) -> Floats:
+    """They add up to 1. NaN if the loss gives no probabilities."""
+    chances = np.where(np.isinf(logits), 0.0, loss.probabilities(margins_of(logits)))
+    shares: Floats = chances / chances.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _bin_of(margins: Floats) -> Any:
+    sizes = np.nan_to_num(abs(margins)).clip(_LEAST_MARGIN, _GREATEST_MARGIN)
+    steps = (sizes.view(np.int64) >> _DROPPED_BITS) - _FIRST_BIN
+    return _BINS // 2 + np.where(margins > 0, steps, -steps)
+
+
+def _auc(ranks: Any) -> float:
+    positives, negatives = ranks.astype(float)
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else math.nan

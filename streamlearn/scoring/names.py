@@ -1,0 +1,40 @@
+"""What the metrics are called, and which of them say something."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+from streamlearn.scoring.scores import Metrics
+
+# In the order in which they are shown.
+METRIC_NAMES = {
+    "loss": "loss",
+    "deviance": "deviance",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "total_ratio": "total ratio",
+    "coverage": "coverage",
+    "width": "width",
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "accuracy": "accuracy",
+    "mistakes": "error rate",
+}
+
+
+def worth_showing(metrics: Mapping[str, tuple[float, float]]) -> Metrics:
+    """The first is the headline. That is the loss, unless another metric says the same."""
+    value = {name: metrics.get(name, (math.nan,))[0] for name in METRIC_NAMES}
+    alike = {
+        "mae": value["mae"],
+        "rmse": value["rmse"] * value["rmse"] / 2,
+        "deviance": value["deviance"] / 2,
+    }
+    alike["log_loss"] = value["log_loss"]
+    same = [
+        name for name, other in alike.items() if math.isclose(other, value["loss"], rel_tol=0.01)
+    ]
+    names = [name for name in METRIC_NAMES if name in metrics and not (same and name == "loss")]
+    shown = [name for name in names if not math.isnan(value[name])] or names
+    return {name: metrics[name] for name in [*same[:1], *shown]}

@@ -1,0 +1,64 @@
+"""`evaluate`: scores a model on some rows, and changes nothing."""
+
+from __future__ import annotations
+
+import time
+
+from streamlearn.inputs import History
+from streamlearn.model import Model
+from streamlearn.registry import installed_registry
+from streamlearn.scoring import Answers, Books, Residuals, UnusableError
+from streamlearn.session.options import SavingOptions
+from streamlearn.session.outcome import Outcome
+from streamlearn.session.paths import check_paths
+from streamlearn.session.predicting import check_columns
+from streamlearn.session.reading import Reading
+from streamlearn.session.session import Progress, Session
+from streamlearn.session.teaching import Teaching
+from streamlearn.store import ModelFile
+
+
+def evaluate_file(path: str, options: SavingOptions, progress: Progress | None = None) -> Outcome:
+    outputs = {"--rejects": options.reading.rejects, "--report": options.report}
+    check_paths([path, *options.reading.paths], outputs)
+    file = ModelFile(path)
+    return evaluate_model(
+        file.model(file.settings(installed_registry())), options.reading, progress
+    )
+
+
+def evaluate_model(model: Model, reading: Reading, progress: Progress | None = None) -> Outcome:
+    """`model` is spent. The baselines learn from these rows as they come, as they do in a run."""
+    started, earlier = time.perf_counter(), model.history
+    model.freeze()
+    model.books = Books(model.head.new_scores)
+    model.history = History(
+        earlier.data, earlier.format, earlier.source, earlier.seed, shuffle=False
+    )
+    residuals = Residuals(model.head.has_labels)
+    checked: list[object] = []
+
+    def hear(_: Model, answers: Answers, places: object) -> None:
+        if len(answers.block) and not any(session.stream is seen for seen in checked):
+            checked[:] = [session.stream]
+            check_columns(answers.block, model)
+        residuals.add(*answers.scored)
+
+    with Session(reading, model.settings.loss.task, model, progress=progress) as session:
+        teaching = Teaching(session, [model])
+        teaching.hear = hear
+        teaching.run()
+    session.ledger.check_usable(session.first.target)
+    if not model.books.scores.rows:
+        raise UnusableError(
+            f"No row has a value for the target {session.first.target!r}. See --target."
+        )
+    return Outcome(
+        model=model,
+        stream=session.first,
+        input_name=reading.name,
+        examples=session.ledger.examples,
+        seconds=time.perf_counter() - started,
+        residuals=residuals,
+        is_evaluation=True,
+    )

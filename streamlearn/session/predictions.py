@@ -1,0 +1,162 @@
+"""`--predictions`: a line for each input row, in the input's order."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamlearn.errors import UsageError, warn
+from streamlearn.inputs.blocks import Integers
+from streamlearn.inputs.bookmarks import Resumption
+from streamlearn.model import Model
+from streamlearn.scoring import Answers
+from streamlearn.session.csv_text import csv_header, csv_lines
+from streamlearn.session.outputs import Output
+from streamlearn.session.session import Session
+from streamlearn.store import replacing
+
+_LINES_AT_ONCE = 2**14
+
+
+class Predictions:
+    """Nothing is opened until there is a line to write.
+
+    Lines that come out of order wait, each under its place, in a file beside the output. That file
+    is carried on by a resumed run, as the output itself is.
+    """
+
+    def __init__(self, session: Session, model: Model, path: str):
+        self._session, self._model, self._path = session, model, path
+        self._keep = list(session.reading.keep)
+        if clash := set(self._keep) & set(model.head.answer_names()):
+            raise UsageError(
+                f"--keep {clash.pop()} would give the output two columns of that name."
+            )
+        self._names = model.head.answer_names()
+        self._output: Output | None = None
+        self._unsorted: Output | None = None
+        self._place: Resumption | None = None
+        self._is_late = bool(model.history.unfinished)
+        session.on_input = self._begin
+
+    def write(self, answers: Answers, places: Integers | None = None) -> None:
+        if not len(answers.block):
+            return
+        head = self._model.head
+        if places is None:
+            self._open()
+            self._widen()
+        else:
+            self._names = head.answer_names()
+        columns = head.answers(answers.outputs)
+        blank = [None] * len(answers.block)
+        kept = [answers.block.carried[name] for name in self._keep]
+        lines = csv_lines([*kept, *(columns.get(name, blank) for name in self._names)])
+        if places is not None:
+            # A line holds no NUL, but may hold a quoted line end.
+            cells = zip(places.tolist(), lines, strict=True)
+            lines = [f"{at} {len(self._names)} {line}".replace("\n", "\0") for at, line in cells]
+        (self._open() if places is None else self._open_unsorted()).write("\n".join([*lines, ""]))
+
+    def finish(self) -> None:
+        """Put any lines that wait in order."""
+        waiting = self._unsorted or (self._mark("unsorted") and self._open_unsorted())
+        output = self._open()
+        self._widen()
+        if not waiting:
+            return
+        self._unsorted = None
+        with open(waiting.path, "rb") as file, tempfile.TemporaryFile() as index:
+            count = sum(1 for _ in file)
+            starts, at = np.memmap(index, np.int64, "w+", shape=max(count, 1)), file.seek(0)
+            for line in file:
+                starts[min(int(line.partition(b" ")[0]), count - 1)], at = at, at + len(line)
+            for first in range(0, count, _LINES_AT_ONCE):
+                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+                    some = starts[first : first + _LINES_AT_ONCE].tolist()
+                    output.write("".join(self._line(text[n : text.find(b"\n", n)]) for n in some))
+        os.unlink(waiting.path)
+        self._model.history.outputs.pop("unsorted", None)
+
+    def marks(self) -> dict[str, Any]:
+        outputs = {"predictions": self._output, "unsorted": self._unsorted}
+        return {name: output.mark() for name, output in outputs.items() if output}
+
+    def _mark(self, name: str) -> Any:
+        return self._model.history.outputs.get(name)
+
+    def _begin(self, place: Resumption) -> None:
+        if self._output is None and (self._place is None or not self._session.ledger.rows_read):
+            self._place = place
+
+    def _open(self) -> Output:
+        if self._output is None:
+            self._output = output = Output(self._session, self._path, self._mark("predictions"))
+            if not output.is_continued:
+                self._names = self._model.head.answer_names()
+                output.write(csv_header([*self._keep, *self._names]))
+                if (passed := self._session.passed) and self._session.request.labelled:
+                    warn(f"The predictions leave out {passed:,} rows that were read before.")
+            elif self._place and self._place.repeats_last_row:
+                output.drop_last_line()
+        return self._output
+
+    def _open_unsorted(self) -> Output:
+        if self._unsorted is None:
+            path = Path(self._path)
+            if self._path == "-" or (path.exists() and not path.is_file()):
+                folder = self._session.enter_context(tempfile.TemporaryDirectory())
+                path = Path(folder, "predictions")
+            path = path.with_name(f".{path.name}.unsorted")
+            self._unsorted = Output(self._session, str(path), self._mark("unsorted"))
+            if self._is_late and not self._unsorted.is_continued:
+                raise UsageError(
+                    "The run that stopped left no predictions to carry on. Give the same "
+                    "--predictions as it had, or none."
+                )
+        return self._unsorted
+
+    def _line(self, waiting: bytes) -> str:
+        _, width, line = waiting.decode().replace("\0", "\n").split(" ", 2)
+        return _padded(line, int(width), len(self._names)) + "\n"
+
+    def _widen(self) -> None:
+        """A new label has a new column, so a file is written again under the new header."""
+        names, output = self._model.head.answer_names(), self._open()
+        if names == self._names:
+            return
+        if not os.path.isfile(self._path) or self._path == "-":
+            warn("A label came after the header was written, so it has no column of probabilities.")
+            return
+        output.close()
+        with replacing(self._path) as new, open(self._path, "rb") as old:
+            lines = _records(old)
+            next(lines)
+            new.write(csv_header([*self._keep, *names]).encode())
+            for line in lines:
+                new.write(f"{_padded(line[:-1].decode(), len(self._names), len(names))}\n".encode())
+        self._names, self._output = names, Output(self._session, self._path, output.mark_now())
+
+
+def _padded(line: str, answers: int, wanted: int) -> str:
+    """A line that was written before some labels came, and gave them no chance."""
+    if answers == wanted or not (last := line.rpartition(",")[2]):
+        return line + "," * (wanted - answers)
+    # With two labels, only the positive one's probability was written.
+    more = [repr(1 - float(last))] * (answers == 2)
+    return ",".join([line, *more, *["0.0"] * (wanted - answers - len(more))])
+
+
+def _records(file: Any) -> Any:
+    """Lines, joined where a quote is open."""
+    record = b""
+    for line in file:
+        record += line
+        if record.count(b'"') % 2 == 0:
+            yield record
+            record = b""

@@ -1,0 +1,190 @@
+"""Feeds a session's rows to models: in their order, or shuffled, once or several times."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
+from streamlearn.inputs.blocks import Integers
+from streamlearn.model import Model
+from streamlearn.scoring import Answers
+from streamlearn.session.interrupts import held
+from streamlearn.session.order import Order
+from streamlearn.session.sample import Sample
+from streamlearn.session.session import Session, peeked
+from streamlearn.session.shuffling import Spool
+
+_ROWS_AT_ONCE = 2**15
+_log = logging.getLogger("streamlearn")
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """`places` are the rows' own in the input, if they have been held in a spool."""
+
+    block: Block
+    places: Integers | None = None
+    is_scored: bool = True
+
+
+class Teaching:
+    """The attributes from `hear` to `may_shuffle` may be set before `run`."""
+
+    def __init__(self, session: Session, models: Sequence[Model]):
+        self._session, self._models = session, list(models)
+        self.hear: Callable[[Model, Answers, Integers | None], None] = lambda *_: None
+        # It may raise the error, or let the other models go on.
+        self.drop_out: Callable[[Model, Exception], None] | None = None
+        self.checkpoint: Callable[[], object] = lambda: None
+        self.every: int | None = None
+        self.sample: Sample | None = None
+        self.may_shuffle = True
+
+        self.is_shuffled = False
+        self.sorting: str | None = None
+        self._order = Order()
+
+    def run(self) -> None:
+        session = self._session
+        for model in self._models:
+            model.rewind()
+        self.is_shuffled = self.wants_shuffle()
+        if self.is_shuffled or session.history.passes > 1 or session.history.unfinished:
+            self._run_spooled()
+            return
+        session.stop_every = self.every
+        for block in session:
+            self._order.see(block)
+            self._teach(_Lesson(block))
+            if self.every and session.position % self.every == 0:
+                self.checkpoint()
+            if not self._models:
+                return
+        self.sorting = self._order.cause(session.first.target)
+        for model in self._models:
+            with held():
+                if answers := model.learn_what_waits():
+                    self._listen(model, answers, None)
+
+    def wants_shuffle(self) -> bool:
+        """Whether it was asked for, or the files are sorted."""
+        session, history = self._session, self._session.history
+        reading, schema = session.reading, session.schema
+        has_files = bool(reading.paths) and all(map(os.path.isfile, reading.paths))
+        is_timed = bool(schema.time or schema.delay or schema.id)
+        if reading.shuffle or (reading.passes or 1) > 1:
+            flag = "--shuffle" if reading.shuffle else "--passes"
+            if not has_files:
+                raise UsageError(f"{flag} needs files, as a pipe or a source cannot be read again.")
+            if is_timed or not self.may_shuffle:
+                others = "--time, --delay or --id" if is_timed else "--step theory"
+                raise UsageError(
+                    f"{flag} cannot go with {others}, which needs each row once, in order."
+                )
+        if history.unfinished:
+            return bool(history.unfinished["is_shuffled"])
+        if not has_files or is_timed or not self.may_shuffle:
+            history.passes = 1
+            return False
+        if history.shuffle is None and reading.part is None:
+            self.sorting = self._sorting()
+        return bool(history.shuffle or self.sorting)
+
+    def _sorting(self) -> str | None:
+        """Most files show in their first block that they are not sorted, and are read only once."""
+        session, order = self._session, Order()
+        first, rest = peeked(session.first.blocks)
+        if first is not None:
+            session.first = replace(session.first, blocks=rest)
+            order.see(first[: session.reading.rows])
+        if not order.is_possible:
+            return None
+        order = Order()
+        with contextlib.suppress(DataError), session.again() as blocks:
+            for block in blocks:
+                order.see(block)
+                if not order.is_possible:
+                    break
+        return order.cause(session.first.target)
+
+    def _run_spooled(self) -> None:
+        """Until the last pass ends, a saved model has its earlier bookmarks, and its progress."""
+        session, history = self._session, self._session.history
+        earlier = history.unfinished
+        session.bookmarks = copy.deepcopy(history.bookmarks)
+        if earlier:
+            session.limit = earlier["position"]
+        with Spool(session.schema) as spool:
+            for block in session:
+                spool.add(block)
+            state = {"position": session.position, "is_shuffled": self.is_shuffled, "done": 0}
+            state |= {"seed": history.seed, "digest": session.bookmarks.digest()}
+            if earlier and {**earlier, "done": 0} != state:
+                raise DataError(
+                    "The model stopped in the middle of a shuffled or repeated pass. Give it the "
+                    "same files and --seed, so that it can finish, or start a new model."
+                )
+            history.unfinished = state = {**state, "done": earlier["done"] if earlier else 0}
+            for lesson in self._lessons(spool, int(state["done"])):
+                self._teach(lesson)
+                session.show_progress(state["done"] / (spool.rows * history.passes))
+                if self.every and state["done"] % self.every == 0:
+                    self.checkpoint()
+                if not self._models:
+                    return
+        history.bookmarks, history.unfinished = session.bookmarks, None
+        if earlier:
+            _log.info("That finished the rows of the run that stopped. Any later ones are unread.")
+
+    def _lessons(self, spool: Spool, done: int) -> Iterator[_Lesson]:
+        history, every, at = self._session.history, self.every or _ROWS_AT_ONCE, 0
+        for number in range(history.passes):
+            seed = history.seed * 1009 + number
+            for block, places in spool.shuffled(seed) if self.is_shuffled else spool.in_order():
+                first, at = at, at + len(block)
+                while done < at:
+                    size = min(at - done, every - done % every, _ROWS_AT_ONCE)
+                    rows, done = slice(done - first, done - first + size), done + size
+                    yield _Lesson(block[rows], places[rows], is_scored=not number)
+
+    def _teach(self, lesson: _Lesson) -> None:
+        """A signal, or a thread that saves, waits until the rows are accounted for."""
+        session, used = self._session, 0
+
+        def deliver(answers: Answers) -> None:
+            nonlocal used
+            used = max(used, len(answers.block))
+            if lesson.is_scored:
+                self._listen(model, answers, lesson.places)
+
+        with held(), self._models[0].lock:
+            try:
+                for model in list(self._models):
+                    try:
+                        model.take(lesson.block, deliver, lesson.is_scored)
+                    except (DivergenceError, PluginError) as error:
+                        if not self.drop_out:
+                            raise
+                        self._models.remove(model)
+                        self.drop_out(model, error)
+            finally:
+                if session.history.unfinished:
+                    session.history.unfinished["done"] += used
+                else:
+                    session.record(
+                        lesson.block if used == len(lesson.block) else lesson.block[:used]
+                    )
+
+    def _listen(self, model: Model, answers: Answers, places: Integers | None) -> None:
+        stream = self._session.stream
+        if stream.answer and not self.drop_out and len(answers.block):
+            stream.answer(answers.block, model.head.answers(answers.outputs))
+        if self.sample:
+            self.sample.add(answers.revealed or answers)
+        self.hear(model, answers, places)
