@@ -16,7 +16,7 @@ from streamlearn.batch.cells import Floats
 from streamlearn.batch.conventions import Conventions, NotFittedError, sklearn_class
 from streamlearn.batch.dataset import Dataset, Gatherer, TooLargeError
 from streamlearn.batch.solving import solve
-from streamlearn.batch.summary import loss_to_resume, summary_of
+from streamlearn.batch.summary import loss_to_resume, stderr_of, summary_of
 from streamlearn.contracts import Block, Fit, Solver
 from streamlearn.errors import DataError, DataWarning, UsageError
 from streamlearn.features import Level, Missing
@@ -53,6 +53,8 @@ class BatchRegressor(Conventions):
         order, then each `column=level`, then each `column=<missing>`.
     intercept_
         0 without `fit_intercept`.
+    stderr_, intercept_stderr_
+        Their standard errors, in the order of `coef_`. NaN where the solver gave none.
     ignored_
         For each row given to `fit`, whether the solver treated it as an outlier.
     objective_, alpha_, n_iter_, converged_, guarantee_
@@ -134,6 +136,8 @@ class BatchRegressor(Conventions):
         # Format 1 kept a sample of the rows.
         if sample := state.pop("_sample", None):
             state |= {"_has_intercept": sample.fit_intercept, "_schema": Schema()._export()}
+        if "coef_" in state and "stderr_" not in state:
+            state |= {"stderr_": np.full(len(state["coef_"]), np.nan), "intercept_stderr_": np.nan}
         vars(self).update(state)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -150,6 +154,9 @@ class BatchRegressor(Conventions):
         self.coef_ = np.array([term.weight for term in terms])
         self.coef_names_ = [term.key for term in terms]
         self.intercept_ = fit.intercept
+        errors = stderr_of(fit, data)
+        self.stderr_ = np.array([errors.get(term.name, np.nan) for term in terms])
+        self.intercept_stderr_ = np.nan if fit.intercept_stderr is None else fit.intercept_stderr
         self.objective_, self.alpha_, self.guarantee_ = fit.objective, fit.alpha, fit.guarantee
         self.n_iter_, self.converged_ = fit.rounds, fit.converged
         self.n_features_in_ = len(columns)

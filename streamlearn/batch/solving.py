@@ -52,6 +52,11 @@ def _checked(fit: Any, data: Dataset) -> Fit:
         )
     if not (np.isfinite(weights).all() and np.isfinite(fit.intercept)):
         raise DataError("The solver found no finite weights. Rescale the most extreme columns.")
+    stderr = None if fit.stderr is None else np.array(fit.stderr, float)
+    if stderr is not None and (stderr.shape != (width,) or (stderr < 0).any()):
+        raise PluginError(
+            f"The solver's stderr must hold {width:,} numbers, none negative: {stderr!r:.80}."
+        )
     cautions = list(fit.cautions)
     if not fit.converged:
         cautions.append("The solver stopped before it converged, so the fit may be poor.")
@@ -59,6 +64,8 @@ def _checked(fit: Any, data: Dataset) -> Fit:
         fit,
         weights=weights,
         intercept=float(fit.intercept),
+        stderr=stderr,
+        intercept_stderr=None if fit.intercept_stderr is None else float(fit.intercept_stderr),
         objective=None if fit.objective is None else float(fit.objective),
         alpha=None if fit.alpha is None else float(fit.alpha),
         rounds=None if fit.rounds is None else int(fit.rounds),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,13 @@ from streamlearn.registry import installed_registry, specs
 def predictions_of(fit: Fit, data: Dataset) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         return data.X @ fit.weights + fit.intercept
+
+
+def stderr_of(fit: Fit, data: Dataset) -> dict[Hashable, float]:
+    """By each term's name, and NaN if unknown. A reference level's weight is 0 by definition."""
+    errors = np.full(len(fit.weights), np.nan) if fit.stderr is None else fit.stderr
+    terms = data.design.terms(errors)
+    return {term.name: np.nan if fit.stderr is None else term.weight for term in terms}
 
 
 def scores_of(predictions: Floats | float, data: Dataset) -> dict[str, Any]:

@@ -30,6 +30,7 @@ _INTERCEPT = 40.0
 _CENTRES, _SPREADS = np.array([50.0, -200.0, 0.0]), np.array([100.0, 300.0, 200.0])
 _ROWS, _NOISE = 400, 0.5
 _WEIGHT_TOLERANCE, _INTERCEPT_TOLERANCE = 0.01, 2.0
+_REPEATS, _STDERR_FACTOR = 16, 2.5
 _ARRAYS = ("X", "y", "sample_weight")
 
 
@@ -53,7 +54,7 @@ class SolverProbe:
         if not isinstance(fit, Fit):
             raise Refuted(f"solve must return a Fit, not {type(fit).__name__}.")
         rows, columns = problem.X.shape
-        for name, size in ("weights", columns), ("ignored", rows):
+        for name, size in ("weights", columns), ("stderr", columns), ("ignored", rows):
             if (value := getattr(fit, name)) is not None and np.shape(value) != (size,):
                 raise Refuted(f"Fit.{name} has the shape {np.shape(value)}, not ({size},).")
         if not np.isfinite([*fit.weights, fit.intercept]).all():
@@ -113,6 +114,23 @@ def sample_weights(probe: SolverProbe) -> str:
             f"those rows there 4 times instead, it is {heights[1]:.4g}."
         )
     return "A row counts as many times as its weight."
+
+
+def standard_errors(probe: SolverProbe) -> str:
+    problem, random, fits = _problem(noise=0.0), np.random.default_rng(1), []
+    for _ in range(_REPEATS):
+        noise = _NOISE * random.normal(size=_ROWS)
+        fits.append(probe.fit(replace(problem, y=problem.y + noise)))
+        if fits[-1].stderr is None:
+            raise Inapplicable("It gives none.")
+    stated = np.mean([np.asarray(fit.stderr, float) for fit in fits], axis=0)
+    seen = np.std([fit.weights for fit in fits], axis=0, ddof=1)
+    if not ((stated <= _STDERR_FACTOR * seen) & (seen <= _STDERR_FACTOR * stated)).all():
+        raise Refuted(
+            f"Fit.stderr averages {shown(stated)}, but over {_REPEATS} draws of the noise the "
+            f"weights have the standard deviations {shown(seen)}."
+        )
+    return "They match how much the weights vary with the noise."
 
 
 def _awkward_problems() -> Iterator[tuple[str, Problem, bool]]:
@@ -212,6 +230,7 @@ CHECKS: dict[str, Check] = {
     "known fit": known_fit,
     "no intercept": no_intercept,
     "sample weights": sample_weights,
+    "standard errors": standard_errors,
     "awkward problems": awkward_problems,
     "rows unchanged": leaves_rows_alone,
     "repeatable": repeatable,

@@ -68,6 +68,9 @@ class Fit:
         Shape `(d,)`, in the data's own units.
     intercept
         0 unless the problem asks for one.
+    stderr, intercept_stderr
+        The standard errors of `weights`, with the same shape, and of `intercept`. NaN where the
+        rows do not tell.
     objective
         The value of what the solver minimises, at this fit.
     alpha
@@ -86,6 +89,8 @@ class Fit:
 
     weights: NDArray[np.float64]
     intercept: float = 0.0
+    stderr: NDArray[np.float64] | None = None
+    intercept_stderr: float | None = None
     objective: float | None = None
     alpha: float | None = None
     rounds: int | None = None

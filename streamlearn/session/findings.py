@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.batch.cells import Floats, Integers
 from streamlearn.batch.dataset import Dataset
 from streamlearn.batch.design import some_rows
-from streamlearn.batch.summary import predictions_of, scores_of, summary_of
+from streamlearn.batch.distances import robust_distances
+from streamlearn.batch.summary import predictions_of, scores_of, stderr_of, summary_of
 from streamlearn.contracts import Fit, Stream
 from streamlearn.features import Level
 from streamlearn.model import Term
@@ -24,6 +27,8 @@ from streamlearn.session.session import Session
 
 _LIST_WIDTH = 48
 _MANY_IGNORED, _MANY_ROWS = 0.05, 20
+# For a solver with no cutoff, in median errors: 4.685 standard deviations of Gaussian noise.
+_FAR_ERROR = 6.95
 _RIVAL_NAMES = {"lad": "LAD", "least_squares": "least squares"}
 
 # A label, and a number for each fit.
@@ -34,6 +39,16 @@ class Outlier(NamedTuple):
     place: RowPlace
     target: float
     prediction: float
+
+
+class Leverage(NamedTuple):
+    """Some rows. Distances over `limit` are unusual, and residuals over `cutoff`."""
+
+    distances: Floats
+    residuals: Floats
+    is_outlier: NDArray[np.bool_]
+    limit: float
+    cutoff: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +94,24 @@ class Findings:
         name = name_in(self.solver)
         # Only its options tell another quantile or a penalty from the plain LAD beside it.
         return [(self.solver if name in self.rivals else name, self.fit), *others]
+
+    @property
+    def weight_headings(self) -> list[str]:
+        """For the numbers in `weights`."""
+        first, *others = (name for name, _ in self.fits)
+        return [first, *["± std. error"] * (self.fit.stderr is not None), *others]
+
+    def leverage(self, rows: Integers) -> Leverage | None:
+        """None if the features have no distances."""
+        if (measured := robust_distances(self.data, rows)) is None:
+            return None
+        with np.errstate(over="ignore", invalid="ignore"):
+            residuals = np.nan_to_num(self.data.y[rows] - self.predictions[rows])
+        cutoff = 1 / self.fit.alpha if self.fit.alpha else _FAR_ERROR * self.summary["median_error"]
+        # An exact fit leaves rounding errors.
+        cutoff = max(cutoff, 1e-12 * float(np.median(abs(self.data.y[rows]))))
+        is_outlier = np.isin(rows, self.ignored) if len(self.ignored) else abs(residuals) > cutoff
+        return Leverage(measured[0], residuals, is_outlier, measured[1], cutoff)
 
     def residuals(self, fit: Fit) -> Residuals:
         residuals = Residuals()
@@ -132,6 +165,11 @@ class Findings:
     def weights(self, most: int) -> list[Line]:
         """All in the data's order, or if too many the largest effects; then the intercept."""
         columns = [self.data.design.terms(fit.weights) for _, fit in self.fits]
+        intercepts = [fit.intercept for _, fit in self.fits]
+        if self.fit.stderr is not None:
+            columns.insert(1, self.data.design.terms(self.fit.stderr))
+            error = self.fit.intercept_stderr
+            intercepts.insert(1, math.nan if error is None else error)
         rows = list(zip(*columns, strict=True))
         references = {Level(*item) for item in self.data.design.references.items()}
         if len(rows) > most:
@@ -146,7 +184,7 @@ class Findings:
             else (str(terms[0].key), [term.weight for term in terms])
             for terms in rows
         ]
-        return [*lines, ("(intercept)", [fit.intercept for _, fit in self.fits])]
+        return [*lines, ("(intercept)", intercepts)]
 
     def ignored_text(self) -> str:
         """A sentence on how many rows were ignored. Empty for a solver that ignores none."""
@@ -176,6 +214,8 @@ class Findings:
             "missing": {str(name): count for name, count in self.data.missing.items()},
             "target": self.stream.target,
             **self._described(self.fit),
+            "stderr": self._stderr(),
+            "intercept_stderr": _finite(self.fit.intercept_stderr),
             "comparison": {name: self._described(fit) for name, fit in self.rivals.items()},
             "ignored": [
                 {**place._asdict(), "target": target, "prediction": prediction}
@@ -183,6 +223,12 @@ class Findings:
             ],
             "seconds": self.seconds,
         }
+
+    def _stderr(self) -> dict[str, float | None] | None:
+        if self.fit.stderr is None:
+            return None
+        errors = stderr_of(self.fit, self.data)
+        return {str(term.key): _finite(errors[term.name]) for term in self.terms}
 
     def _of_solver(self) -> dict[str, str]:
         fit, facts = self.fit, {}
@@ -212,3 +258,7 @@ class Findings:
             weights = {term.key: term.weight for term in self.data.design.terms(fit.weights)}
             scores["excess_risk"] = excess_risk(lambda y, p: abs(y - p), weights, fit.intercept)
         return scores
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

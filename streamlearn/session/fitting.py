@@ -13,13 +13,13 @@ from streamlearn.batch.summary import loss_to_resume
 from streamlearn.contracts import Fit
 from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
 from streamlearn.registry import installed_registry
-from streamlearn.session.findings import Findings, Line, Outlier
+from streamlearn.session.findings import Findings, Leverage, Line, Outlier
 from streamlearn.session.loading import Loader
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.session import Progress, Session
 from streamlearn.store import model_of_fit, save_model
 
-__all__ = ["Findings", "FitOptions", "Line", "Outlier", "fit_inputs", "save_fit"]
+__all__ = ["Findings", "FitOptions", "Leverage", "Line", "Outlier", "fit_inputs", "save_fit"]
 
 _RIVAL = "lad"
 

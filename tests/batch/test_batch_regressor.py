@@ -105,6 +105,17 @@ def test_frames_may_hold_text_and_gaps(frame):
     assert pickle.loads(pickle.dumps(model)).predict(new) == pytest.approx([235, 205, 205, 135])
 
 
+def test_standard_errors_are_unknown_if_the_solver_or_an_earlier_pickle_has_none():
+    X, y = linear_rows(50)
+    plain = BatchRegressor(Solver(solve=lambda problem: Fit(weights=np.ones(X.shape[1]))))
+    earlier = BatchRegressor().fit(X, y)
+    assert (earlier.stderr_ > 0).all()
+    del earlier.stderr_, earlier.intercept_stderr_
+    for model in (plain.fit(X, y), pickle.loads(pickle.dumps(earlier))):
+        assert model.stderr_.shape == model.coef_.shape
+        assert np.isnan([*model.stderr_, model.intercept_stderr_]).all()
+
+
 def test_the_kinds_of_column_that_pandas_has():
     random = np.random.default_rng(0)
     days, grade, flag = (
@@ -198,6 +209,7 @@ def test_an_array_is_not_copied():
         ({"solver": Solver(solve=lambda problem: [1])}, PluginError, "not a list"),
         ({"solver": Solver(solve=lambda problem: Fit(weights=[1, 2]))}, PluginError, "shape"),
         ({"solver": Solver(solve=lambda problem: Fit(weights=[np.nan]))}, DataError, "finite"),
+        ({"solver": Solver(solve=lambda _: Fit(weights=[1], stderr=[-1]))}, PluginError, "stderr"),
     ],
 )
 def test_a_wrong_call_or_solver_is_named_and_changes_nothing(options, error, message):

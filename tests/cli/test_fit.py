@@ -6,10 +6,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.covariance import MinCovDet
 from sklearn.linear_model import LinearRegression, QuantileRegressor
 
 from streamlearn import BatchRegressor, Block, load
 from streamlearn.batch import dataset
+from streamlearn.batch.distances import robust_distances
 from streamlearn.batch.memory import available_memory
 from support import cli, cli_json, linear_rows
 from support.pages import Page
@@ -63,9 +65,52 @@ def test_it_finds_the_weights_and_the_outliers_where_its_rivals_do_not():
     assert min(found["objective"], found["alpha"], found["rounds"]) > 0
 
 
+def test_standard_errors_are_the_estimators_under_the_weights_names():
+    frame = homes()
+    found = cli_json("fit", written(frame))
+    model = BatchRegressor().fit(frame.drop(columns="price"), frame["price"])
+    assert list(found["stderr"]) == list(found["weights"])
+    assert found["stderr"] == pytest.approx(
+        dict(zip(model.coef_names_, model.stderr_, strict=True))
+    )
+    assert found["intercept_stderr"] == pytest.approx(model.intercept_stderr_)
+    # For 380 sound rows with unit noise, and an area that is uniform over a range of 100.
+    assert found["stderr"]["area"] == pytest.approx(1.25 / (380 * 100**2 / 12) ** 0.5, rel=0.3)
+
+
+def test_a_solver_without_standard_errors_shows_none(tmp_path):
+    arguments = ["fit", written(homes()), "--solver", "lad:radius=0.1"]
+    assert cli_json(*arguments)["stderr"] is None
+    shown = cli(*arguments, "--report", "page.html").stdout + (tmp_path / "page.html").read_text()
+    assert ("Weights" in shown, "std. error" in shown) == (True, False)
+
+
+def test_robust_distances_see_through_a_cluster_as_scikit_learns_do():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 3)) @ [[1, 0.9, 0], [0, 0.3, 0], [0, 0, 100]]
+    X[:100] = random.normal([2, -2, 0], [0.3, 0.3, 50], (100, 3))
+    gatherer = dataset.Gatherer()
+    flagged = np.column_stack([X, np.arange(400) % 9 == 0])
+    gatherer.add(Block(numbers=flagged, names=list("abcd"), target=np.zeros(400)))
+    distances, limit = robust_distances(gatherer.finish(True), np.arange(400))
+    expected = MinCovDet(random_state=0).fit(X).mahalanobis(X) ** 0.5
+    assert distances == pytest.approx(expected, rel=0.12, abs=0.1)
+    assert (distances[:100] > limit).all()
+    assert (distances[100:] > limit).mean() < 0.06
+
+
+def test_the_page_tells_bad_leverage_points_from_good_ones(tmp_path):
+    frame = homes()
+    frame.loc[1, ["area", "price"]] += [500, 1000]
+    frame.loc[2, "price"] += 50
+    cli("fit", written(frame), "--report", "page.html")
+    kinds = {"bad leverage", "good leverage", "outlier in the target", "± std. error"}
+    assert kinds < {*Page((tmp_path / "page.html").read_text()).texts}
+
+
 def test_the_screen_has_the_three_fits_and_every_ignored_line():
     shown = " ".join(cli("fit", written(homes())).stdout.split())
-    assert "Weights truncated LAD least squares" in shown
+    assert "Weights truncated ± std. error LAD least squares" in shown
     assert "town=south (reference) 0 0 0" in shown
     assert "0 skipped Missing age 45" in shown
     assert "perhaps a local minimum" in shown

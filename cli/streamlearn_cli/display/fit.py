@@ -27,12 +27,14 @@ def print_fit(found: Findings, file: TextIO) -> None:
 
 
 def _fits(found: Findings) -> Table:
-    headings = [Text(printable(name)) for name, _ in found.fits]
+    headings = [Text(printable(name)) for name in found.weight_headings]
     table = _grid(len(headings))
+    # The errors of the fits have nothing under the weights' standard errors.
+    gap = [""] * (len(headings) - len(found.fits))
 
-    def add(lines: Sequence[Line]) -> None:
-        for label, values in lines:
-            table.add_row(Text(printable(label)), *map(number, values))
+    def add(lines: Sequence[Line], gap: Sequence[str] = ()) -> None:
+        for label, (first, *others) in lines:
+            table.add_row(Text(printable(label)), number(first), *gap, *map(number, others))
 
     *weights, intercept = found.weights(_WEIGHTS_SHOWN)
     left_out = len(found.terms) - len(weights)
@@ -42,8 +44,8 @@ def _fits(found: Findings) -> Table:
         table.add_row(f"and {left_out:,} more; see --json", style="dim")
     add([intercept])
     table.add_row("")
-    table.add_row("On the fitted rows", *headings, style="bold")
-    add(found.errors())
+    table.add_row("On the fitted rows", headings[0], *gap, *headings[1 + len(gap) :], style="bold")
+    add(found.errors(), gap)
     return table
 
 

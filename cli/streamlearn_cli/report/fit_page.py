@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.session.fitting import Findings, Line
 from streamlearn_cli.report.axes import Axis, Floats
 from streamlearn_cli.report.chart import GREY, Chart, Series
+from streamlearn_cli.report.leverage import leverage_chart
 from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Facts, Notice, Part, Section, Table
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
@@ -29,15 +32,20 @@ def fit_page(found: Findings) -> str:
         Section("Errors on the fitted rows", _errors(found)),
         Section("Weights", _weights(found)),
         data_problems(loader.ledger, data.missing, len(data.y)),
-        Section("Ignored rows", _outliers(found)),
+        Section("Outliers", _outliers(found)),
     ]
     title = f"Predicting {found.stream.target}"
     return render_page(title, sections, f"A batch fit to {found.session.reading.name}")
 
 
-def _side_by_side(found: Findings, title: str, lines: Sequence[Line], caption: str) -> Table:
-    header = [title, *(name for name, _ in found.fits)]
-    return Table(header, [[label, *values] for label, values in lines], caption=caption)
+def _side_by_side(header: Sequence[str], lines: Sequence[Line], caption: str) -> Table:
+    return Table(list(header), [[label, *values] for label, values in lines], caption=caption)
+
+
+def _drawn(found: Findings) -> dict[str, NDArray[np.integer[Any]]]:
+    used = np.delete(np.arange(len(found.data.y)), found.ignored)
+    groups = {"used": used, "ignored": found.ignored}
+    return {name: found.sample(rows, _POINTS_DRAWN) for name, rows in groups.items()}
 
 
 def _errors(found: Findings) -> list[Part]:
@@ -47,15 +55,14 @@ def _errors(found: Findings) -> list[Part]:
         "error shows how well the ordinary rows are fitted."
     )
     tail = tail_chart(tails, "Tails", "A robust fit leaves outliers far off, and other rows close.")
-    return [_scatter(found), tail, _side_by_side(found, "", found.errors(), caption)]
+    header = ["", *(name for name, _ in found.fits)]
+    return [_scatter(found), tail, _side_by_side(header, found.errors(), caption)]
 
 
 def _scatter(found: Findings) -> Chart:
-    used = np.delete(np.arange(len(found.data.y)), found.ignored)
-    groups = {"used": used, "ignored": found.ignored}
-    drawn = {name: found.sample(rows, _POINTS_DRAWN) for name, rows in groups.items()}
+    drawn = _drawn(found)
     every = np.concatenate(list(drawn.values()))
-    ordinary = drawn["used"] if len(used) else every
+    ordinary = drawn["used"] if len(drawn["used"]) else every
     x, y = found.predictions, found.data.y
     across, up = (_within_reach(values[every], values[ordinary]) for values in (x, y))
     parts = np.split(np.array([across, up]), [len(drawn["used"])], axis=1)
@@ -101,7 +108,11 @@ def _weights(found: Findings) -> list[Part]:
         caption += " A level's weight is its difference from the reference level."
     if len(found.terms) > _WEIGHTS_SHOWN:
         caption += f" These have the largest effects of {len(found.terms):,}; --json has all."
-    table = _side_by_side(found, "feature", found.weights(_WEIGHTS_SHOWN), caption)
+    if found.fit.stderr is not None:
+        caption += " A 95% interval is a weight ± 1.96 standard errors."
+    table = _side_by_side(
+        ["feature", *found.weight_headings], found.weights(_WEIGHTS_SHOWN), caption
+    )
     terms = sorted(found.terms, key=lambda term: -abs(term.weight * term.spread))[:_BARS_SHOWN]
     terms = [term for term in terms if term.spread]
     return [effect_bars(terms, "prediction"), table] if terms else [table]
@@ -109,6 +120,8 @@ def _weights(found: Findings) -> list[Part]:
 
 def _outliers(found: Findings) -> list[Part]:
     parts: list[Part] = [text] if (text := found.ignored_text()) else []
+    if leverage := found.leverage(np.concatenate(list(_drawn(found).values()))):
+        parts.append(leverage_chart(leverage))
     if outliers := found.outliers(found.ignored[:_OUTLIERS_SHOWN]):
         rows = [[str(place), target, guess, target - guess] for place, target, guess in outliers]
         caption = "The farthest come first."

@@ -16,6 +16,7 @@ _ROWS_IN_CACHE = 8000
 # From this width, BLAS gains by computing only half of a symmetric product.
 _SYMMETRY_PAYS = 48
 _DEPENDENT_PIVOT = 1e-14
+_ROWS_FOR_MOMENTS = 8000
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
@@ -53,6 +54,20 @@ def gram(columns: Floats, weight: Floats) -> Floats:
             scaled = columns[:, part] * np.sqrt(weight[part])
             total += scaled @ scaled.T
     return total
+
+
+def thinned(rows: int, width: int) -> tuple[Indices, float] | None:
+    """A fixed random sample that is enough for second moments, and how many rows each stands for.
+
+    None if it would save little.
+    """
+    size = max(_ROWS_FOR_MOMENTS, 200 * width)
+    if rows < 4 * size:
+        return None
+    # One from each run of rows, so that no period in the data can hide a level.
+    run = rows // size
+    starts = np.arange(0, rows - run + 1, run)
+    return starts + np.random.default_rng(0).integers(run, size=len(starts)), rows / len(starts)
 
 
 def inverse_of(matrix: Floats) -> tuple[Callable[[Floats], Floats], float]:

@@ -1,16 +1,14 @@
-"""Choosing α from the data. The cutoff `1/α` is a multiple of the residuals' scale."""
+"""`alpha=cv`. The cutoff `1/α` is a multiple of the residuals' scale."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from streamlearn_plugins.solvers.arrays import ranked
-from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, descend
+from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, continued, descend
 from streamlearn_plugins.solvers.design import ScaledDesign
-from streamlearn_plugins.solvers.rows import WeightedRows
 from streamlearn_plugins.solvers.starts import Search
 from streamlearn_plugins.solvers.working_set import is_large
 
@@ -38,26 +36,6 @@ def residual_scale(design: ScaledDesign, search: Search) -> float:
     return min(scales)
 
 
-def by_rule(
-    design: ScaledDesign, search: Search, scale: float, progress: Progress
-) -> tuple[float, Minimum]:
-    """A narrow cutoff resists contamination; a wide one is unbiased under skewed noise.
-
-    So fit with the narrow one, widen it, and keep the result unless the fit moves far.
-    """
-    rows = design.rows
-    alpha = 1 / (_FIRST_MULTIPLE * scale)
-    multiple = 2 * math.sqrt(design.count / (rows.width + math.log(20)))
-    if multiple <= _FIRST_MULTIPLE:
-        return alpha, search.minimise(alpha)
-    narrow = search.minimise(alpha, rough=True)
-    progress("widening the cutoff")
-    wide = _continued(rows, 1 / (multiple * scale), narrow)
-    if ranked(abs((wide.w - narrow.w) @ rows.columns), rows.weight) > scale / 2:
-        return alpha, narrow if narrow.converged else _continued(rows, alpha, narrow)
-    return 1 / (multiple * scale), wide
-
-
 def by_cross_validation(
     search: Search, scale: float, random: np.random.Generator, progress: Progress
 ) -> tuple[float, Minimum]:
@@ -77,7 +55,7 @@ def by_cross_validation(
     progress("fitting all the rows")
     found = search.minimise(1 / (_FIRST_MULTIPLE * scale))
     for multiple in [m for m in _NARROWER if m >= best] + [m for m in _WIDER if m <= best]:
-        found = _continued(rows, 1 / (multiple * scale), found)
+        found = continued(rows, 1 / (multiple * scale), found)
     return 1 / (best * scale), found
 
 
@@ -91,8 +69,3 @@ def _path(search: Search, scale: float) -> dict[float, Minimum]:
             alpha = 1 / (multiple * scale)
             last = fits[multiple] = descend(search.rows, alpha, last.w, rounds, warm=True)
     return fits
-
-
-def _continued(rows: WeightedRows, alpha: float, last: Minimum) -> Minimum:
-    found = descend(rows, alpha, last.w, warm=True)
-    return found._replace(rounds=last.rounds + found.rounds)

@@ -60,12 +60,13 @@ def descend(
     `warm` says that `w` is a minimum of the same rows at another α.
     """
     if is_large(rows):
-        w = approach(rows, w, 2 * working_size(rows), lambda r: _majorant(rows, alpha, r), warm)
-    r = rows.residuals(w)
+        w, r = approach(rows, w, 2 * working_size(rows), lambda r: _majorant(rows, alpha, r), warm)
+    else:
+        r = rows.residuals(w)
     value = objective(rows, alpha, w, r)
     for rounds in range(1, most_rounds + 1):
         found = solve_from(_majorant(rows, alpha, r), w, r)
-        r = rows.residuals(found.w)
+        r = rows.residuals(found.w) if found.residuals is None else found.residuals
         before, value = value, objective(rows, alpha, found.w, r)
         if not value < before:
             return Minimum(w, before, rounds, found.converged)
@@ -73,3 +74,9 @@ def descend(
         if before - value <= _LEAST_FALL * value:
             return Minimum(w, value, rounds, found.converged)
     return Minimum(w, value, most_rounds, False)
+
+
+def continued(rows: WeightedRows, alpha: float, last: Minimum) -> Minimum:
+    """Descend from a minimum at another α, and count on from its rounds."""
+    found = descend(rows, alpha, last.w, warm=True)
+    return found._replace(rounds=last.rounds + found.rounds)

@@ -21,14 +21,15 @@ def truncated(
     """Truncated absolute error. Ignores gross outliers, even at extreme feature values.
 
     Zhang and Zhou's estimator minimises the mean of `ψ(α |r|) / α` plus `ridge/2 |w|²`, where
-    `ψ(x) = -log(1 - x + x²/2)` up to 1 and is flat beyond. This is not convex: the fit is the best
-    of several local minima. Where only the noise is heavy-tailed, `lad` is as good and faster.
+    `ψ(x) = -log(1 - x + x²/2)` up to 1 and is flat beyond. This is not convex: the fit is a local
+    minimum. Where only the noise is heavy-tailed, `lad` is as good and faster.
 
     Parameters
     ----------
     alpha
-        Residuals of `1 / alpha` or more, in the target's units, have no pull. `"auto"` sets it
-        from the residuals' scale, `"cv"` by cross-validation, and `"theory"` minimises the bound.
+        Residuals of `1 / alpha` or more, in the target's units, have no pull. `"auto"` takes it
+        from an S-estimate, and descends from there. `"cv"` sets it by cross-validation, and
+        `"theory"` minimises the bound; these and a number seek the global minimum.
     ridge, radius
         A penalty on the weights' Euclidean norm, and a limit to it. Both are in the data's own
         units, and leave out the intercept.

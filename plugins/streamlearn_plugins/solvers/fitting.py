@@ -11,8 +11,11 @@ import numpy as np
 from streamlearn import DataError, Fit, Problem
 from streamlearn_plugins.solvers import cutoff
 from streamlearn_plugins.solvers.arrays import Floats, mapped
-from streamlearn_plugins.solvers.descent import truncate
+from streamlearn_plugins.solvers.basin import around_exact_rows, fit_in_basin
+from streamlearn_plugins.solvers.descent import Minimum, truncate
 from streamlearn_plugins.solvers.design import ScaledDesign, standardise
+from streamlearn_plugins.solvers.interior import Solution
+from streamlearn_plugins.solvers.sandwich import standard_errors
 from streamlearn_plugins.solvers.starts import Search
 from streamlearn_plugins.solvers.threads import one_thread
 from streamlearn_plugins.solvers.working_set import solve_afresh
@@ -27,8 +30,9 @@ def fit_lad(problem: Problem, quantile: float, ridge: float, radius: float) -> F
     problem.progress("fitting least absolute deviations")
     tilt = 2 * quantile - 1
     design = standardise(problem, ridge, radius, tilt)
-    found = solve_afresh(design.rows, np.random.default_rng(problem.seed))
-    fit, r = _restored(problem, design, found.w, found.converged)
+    fit, r = _restored(
+        problem, design, solve_afresh(design.rows, np.random.default_rng(problem.seed))
+    )
     losses = mapped(lambda r: abs(r) * np.where(r > 0, 1 + tilt, 1 - tilt), r) if tilt else abs(r)
     cautions = list(fit.cautions)
     if (farthest := design.rows.leverage.max()) > _ROUNDING_SHOWS:
@@ -45,29 +49,21 @@ def fit_lad(problem: Problem, quantile: float, ridge: float, radius: float) -> F
 def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: float) -> Fit:
     problem.progress("fitting the starts")
     design = standardise(problem, ridge, radius)
-    random = np.random.default_rng(problem.seed)
-    search = Search(design.rows, random)
+    search = Search(design.rows, np.random.default_rng(problem.seed))
     problem.progress("descending")
     is_chosen = isinstance(alpha, str)
     if not isinstance(alpha, str):
-        found = search.minimise(min(max(alpha * design.y_scale, 1e-200), 1e200))
-    elif scale := cutoff.residual_scale(design, search):
-        if alpha == "auto":
-            level, found = cutoff.by_rule(design, search, scale, problem.progress)
-        elif len(design.rows) < cutoff.FOLDS:
-            raise DataError(
-                f"alpha=cv needs at least {cutoff.FOLDS} different rows, and there are "
-                f"{len(design.rows)}. Use alpha=auto, or give a number."
-            )
-        else:
-            level, found = cutoff.by_cross_validation(search, scale, random, problem.progress)
+        level = min(max(alpha * design.y_scale, 1e-200), 1e200)
+        found = search.minimise(level)
+    elif chosen := (fit_in_basin if alpha == "auto" else _by_cv)(design, search, problem.progress):
+        level, found = chosen
         alpha = level / design.y_scale
     else:
         # Every row is fitted exactly, so there is nothing to truncate and no scale for α.
         plain = fit_lad(problem, 0.5, ridge, radius)
         return replace(plain, ignored=np.zeros(len(problem.y), dtype=bool))
 
-    fit, r = _restored(problem, design, found.w, found.converged)
+    fit, r = _restored(problem, design, Solution(found.w, found.converged), level)
     sizes = np.abs(r, out=r)
     ignored = ~(alpha * sizes < 1)
     if problem.sample_weight is not None:
@@ -96,11 +92,27 @@ def fit_truncated(problem: Problem, alpha: float | str, ridge: float, radius: fl
     )
 
 
+def _by_cv(
+    design: ScaledDesign, search: Search, progress: cutoff.Progress
+) -> tuple[float, Minimum] | None:
+    for w in search.starts:
+        if exact := around_exact_rows(design, w):
+            return exact
+    if not (scale := cutoff.residual_scale(design, search)):
+        return None
+    if len(design.rows) < cutoff.FOLDS:
+        raise DataError(
+            f"alpha=cv needs at least {cutoff.FOLDS} different rows, and there are "
+            f"{len(design.rows)}. Use alpha=auto, or give a number."
+        )
+    return cutoff.by_cross_validation(search, scale, search.random, progress)
+
+
 def _restored(
-    problem: Problem, design: ScaledDesign, w: Floats, converged: bool
+    problem: Problem, design: ScaledDesign, found: Solution, alpha: float = 0.0
 ) -> tuple[Fit, Floats]:
     """The fit in the data's own units, and its residuals."""
-    weights, intercept = design.restore(w)
+    weights, intercept = design.restore(found.w)
     if not (np.isfinite(weights).all() and math.isfinite(intercept)):
         raise DataError("The weights are too large for floating point. Rescale the data.")
     cautions = []
@@ -110,7 +122,14 @@ def _restored(
             f"The columns can fit any {len(rows)} targets exactly, so this fit says little about "
             "new rows. Add rows, drop columns, or set ridge."
         )
-    fit = Fit(weights=weights, intercept=intercept, converged=bool(converged), cautions=cautions)
+    fit = Fit(
+        weights=weights, intercept=intercept, converged=bool(found.converged), cautions=cautions
+    )
+    r = rows.residuals(found.w) if found.residuals is None else found.residuals
+    errors = standard_errors(design, found.w, r, alpha)
+    del r, found
+    if errors is not None:
+        fit = replace(fit, stderr=errors[:-1], intercept_stderr=float(errors[-1]))
     return fit, problem.y - intercept - problem.X @ weights
 
 

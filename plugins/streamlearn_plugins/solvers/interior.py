@@ -29,6 +29,7 @@ _SIGNS = np.array([[1.0], [-1.0]])
 class Solution(NamedTuple):
     w: Floats
     converged: bool
+    residuals: Floats | None = None  # if they were at hand
 
 
 def solve_in_full(rows: WeightedRows, start: Floats) -> Solution:
@@ -47,7 +48,7 @@ def solve_in_full(rows: WeightedRows, start: Floats) -> Solution:
         for attempt, (boost, reach) in enumerate(_TRIES, start=1):
             centring = boost * _first_centring(rows, w)
             iterations = attempt * _MOST_ITERATIONS
-            found, converged = _follow_path(rows, ridge, w, centring, reach, iterations)
+            found, converged, _ = _follow_path(rows, ridge, w, centring, reach, iterations)
             if converged:
                 return found
             w = _better(rows, _through_remote_rows(rows, ridge, w), found)

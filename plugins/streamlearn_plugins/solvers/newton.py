@@ -23,8 +23,8 @@ def approach(
     narrowest: int,
     reweigh: Callable[[Floats], WeightedRows] | None = None,
     warm: bool = False,
-) -> Floats:
-    """Step until the band holds `narrowest` rows.
+) -> tuple[Floats, Floats]:
+    """Step until the band holds `narrowest` rows. Returns the weights and their residuals.
 
     `reweigh(r)` gives the rows for each step. From a `warm` start the band begins narrower.
     """
@@ -42,7 +42,7 @@ def approach(
             break
         if move < edge / 2:
             in_band = max(in_band // 3, narrowest)
-    return w
+    return w, r
 
 
 def _step(rows: WeightedRows, w: Floats, r: Floats, edge: float) -> tuple[Floats, Floats, float]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg
 
-from streamlearn_plugins.solvers.arrays import Floats, Indices, chunks, gram, inverse_of
+from streamlearn_plugins.solvers.arrays import Floats, Indices, chunks, gram, inverse_of, thinned
 
 # Second moments square the condition number, so below this pivot a QR factorisation decides.
 _CLEAR_PIVOT = 1e-7
@@ -18,8 +18,15 @@ def squared_lengths(columns: Floats) -> Floats:
 
 
 def moment_root(columns: Floats, lengths: Floats) -> Floats:
-    """A triangle `R` with `RᵀR = Σ x xᵀ / |x|²`. `lengths` are the squared lengths."""
+    """A triangle `R` with `RᵀR = Σ x xᵀ / |x|²`. `lengths` are the squared lengths.
+
+    Columns that are independent on a sample are so on all rows, and the sample's `R` will do.
+    """
     width, rows = columns.shape
+    if sample := thinned(rows, width):
+        moments = gram(columns.take(sample[0], axis=1), sample[1] / lengths[sample[0]])
+        if inverse_of(moments)[1] > _CLEAR_PIVOT:
+            return np.asarray(linalg.cholesky(moments))
     if rows >= width:
         moments = gram(columns, 1 / lengths)
         if inverse_of(moments)[1] > _CLEAR_PIVOT:

@@ -26,9 +26,13 @@ class Penalty:
     ridge: float
     radius: float
 
+    @property
+    def is_active(self) -> bool:
+        return self.ridge > 0 or self.radius < math.inf
+
     @functools.cached_property
     def metric(self) -> Floats:
-        if self.ridge == 0 and self.radius == math.inf:
+        if not self.is_active:
             return np.zeros((self.lift.shape[1],) * 2)
         return self.lift.T @ self.lift
 

@@ -18,19 +18,23 @@ class Search:
     """Several starts for one set of rows. Many rows are tried out on a sample of them."""
 
     def __init__(self, rows: WeightedRows, random: np.random.Generator) -> None:
-        self.rows, self._random = rows, random
+        self.rows, self.random = rows, random
         size = max(1000, 50 * rows.width)
-        self._trial = rows.sample(size, random) if len(rows) > 2 * size else rows
-        self.starts = _weighted_fits(self._trial)
+        self.trial = rows.sample(size, random) if len(rows) > 2 * size else rows
+        remoteness = _remoteness(self.trial)
+        usual = ranked(remoteness, self.trial.weight)
+        # The trial rows whose features are nearest to the medians: half of them, or more if tied.
+        self.is_central = remoteness <= usual
+        self.starts = _weighted_fits(self.trial, remoteness, usual)
 
     def minimise(self, alpha: float, rough: bool = False) -> Minimum:
         """The least of the local minima that the starts lead to.
 
         If `rough`, a descent over many rows stops after a round: near enough to start another.
         """
-        rows, trial = self.rows, self._trial
+        rows, trial = self.rows, self.trial
         if trial is rows and not rows.is_wide:
-            starts = [*self.starts, *best_random_fits(rows, alpha, self._random)]
+            starts = [*self.starts, *best_random_fits(rows, alpha, self.random)]
             starts = _distinct(rows, starts, 1e-9 * min(1 / alpha, 1))
             found = min((descend(rows, alpha, w) for w in starts), key=lambda m: m.objective)
             swapped = exchange(rows, alpha, found.w)
@@ -44,11 +48,9 @@ class Search:
         return descend(rows, alpha, best, 1 if rough and trial is not rows else MOST_ROUNDS)
 
 
-def _weighted_fits(rows: WeightedRows) -> list[Floats]:
+def _weighted_fits(rows: WeightedRows, remoteness: Floats, usual: float) -> list[Floats]:
     """Least absolute deviations, then with remote rows played down, then without them."""
     plain = solve_in_full(rows, np.zeros(rows.width)).w
-    remoteness = _remoteness(rows)
-    usual = ranked(remoteness, rows.weight)
     central = remoteness <= usual
     if central.all():
         return [plain]

@@ -36,7 +36,9 @@ def solve_afresh(rows: WeightedRows, random: np.random.Generator) -> Solution:
     w = np.zeros(rows.width)
     if is_large(rows):
         size = working_size(rows)
-        w = approach(rows, solve_in_full(rows.sample(size, random), w).w, 2 * size)
+        return solve_from(
+            rows, *approach(rows, solve_in_full(rows.sample(size, random), w).w, 2 * size)
+        )
     return solve_from(rows, w)
 
 
@@ -51,9 +53,11 @@ def solve_from(rows: WeightedRows, w: Floats, r: Floats | None = None) -> Soluti
             break
         for _ in range(_TRIES_PER_SIZE):
             found = solve_in_full(_merged(rows, near, w, r), w)
-            crossed, is_exact = _crossings(rows, near, r, found.w)
+            moved = rows.residuals(found.w)
+            crossed, is_exact = _crossings(rows, near, r, moved)
             if found.converged and is_exact:
-                return found
+                return found._replace(residuals=moved)
+            del moved
             if len(crossed) > size or not found.converged:
                 break
             near[crossed] = True
@@ -81,9 +85,8 @@ def _nearest(rows: WeightedRows, r: Floats, size: int) -> Mask | None:
     return np.asarray(distance <= min(np.partition(distance, last)[last], _FARTHEST))
 
 
-def _crossings(rows: WeightedRows, near: Mask, r: Floats, w: Floats) -> tuple[Indices, bool]:
-    """The merged rows that `w` puts on another side, and whether it is optimal even so."""
-    moved = rows.residuals(w)
+def _crossings(rows: WeightedRows, near: Mask, r: Floats, moved: Floats) -> tuple[Indices, bool]:
+    """The merged rows that have `moved` to another side, and whether the fit is optimal even so."""
     crossed = np.flatnonzero(((moved > 0) != (r > 0)) & ~near)
     crossed = crossed[rows.weight[crossed] > 0]
     # The merged objective is a lower bound, short of the true one by at most twice this.

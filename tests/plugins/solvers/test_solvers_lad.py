@@ -68,7 +68,7 @@ def test_many_weighted_rows(quantile):
 
 def test_the_working_set_recovers_from_a_bad_start(monkeypatch):
     X, y = noisy_plane(4000, 3)
-    monkeypatch.setattr(working_set, "approach", lambda rows, w, narrowest: w + 0.5)
+    monkeypatch.setattr(working_set, "approach", lambda rows, w, narrowest: (w + 0.5, None))
     assert fit(lad(), X, y).objective == pytest.approx(highs_optimum(with_ones(X), y), rel=1e-9)
 
 

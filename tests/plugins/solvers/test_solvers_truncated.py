@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 
 from streamlearn import DataError
 from streamlearn_plugins.solvers import descent, lad, truncated
@@ -96,21 +97,70 @@ def test_a_huge_alpha_is_cautioned():
     assert "smaller alpha" in fit(truncated(1e4), *noisy_plane(40, 2)).cautions[0]
 
 
-def test_the_rule_on_a_median():
+def test_on_few_rows_the_cutoff_is_a_multiple_of_the_least_bisquare_scale():
     y = np.array([0.0, 1, 3, 7, 15, 31, 63])
-    # The sorted residuals from 7 are 0, 4, 6, 7, 8, 24, 56, and (7 + 1) // 2 picks 8.
-    assert fit(truncated(), np.empty((7, 0)), y).alpha == pytest.approx(1 / (8 * 8))
+
+    def scale(centre):
+        def excess(s):
+            u = np.minimum(abs(y - centre) / (1.547645 * s), 1)
+            return np.sum(1 - (1 - u * u) ** 3) - (7 - 1) / 2
+
+        return brentq(excess, 0.1, 100)
+
+    least = min(map(scale, np.linspace(0, 20, 401)))
+    assert 1 / fit(truncated(), np.empty((7, 0)), y).alpha == pytest.approx(4.685 * least, rel=1e-3)
 
 
-def test_the_cutoff_widens_with_clean_rows_but_not_onto_leverage_points():
-    normal_scale = 0.6745
-    clean = fit(truncated(), *noisy_plane(20_000, 3))
-    wide = 2 * math.sqrt(20_000 / (4 + math.log(20)))
-    assert 1 / clean.alpha == pytest.approx(wide * normal_scale, rel=0.05)
-    damaged = fit(truncated(), *noisy_plane(100_000, 3, leverage=0.1))
-    assert 1 / damaged.alpha == pytest.approx(8 * normal_scale, rel=0.2)
-    assert damaged.converged
-    assert error(damaged) < 0.02
+def test_bad_leverage_points_are_told_from_good_ones_though_the_global_minimum_fits_them():
+    random = np.random.default_rng(0)
+    X, y = random.uniform(0, 3, (70, 2)), random.normal(0, 0.6, 70)
+    X[:10], y[:10] = random.normal([10, 25], 0.5, (10, 2)), y[:10] + 10
+    X[10:13] = [[11, 28], [13, 27], [11, 31]]
+    found = fit(truncated(), X, y)
+    assert np.flatnonzero(found.ignored).tolist() == list(range(10))
+    best = fit(truncated(found.alpha), X, y)
+    assert (best.objective < found.objective, best.ignored[:10].any()) == (True, False)
+
+
+@pytest.mark.parametrize("rows", [100, 400, 6000])
+def test_a_tight_cluster_of_a_quarter_of_the_rows_captures_nothing(rows):
+    for seed in range(4):
+        X, y = noisy_plane(rows, 3, seed)
+        bad, random = rows // 4, np.random.default_rng(seed)
+        X[:bad], y[:bad] = random.normal([10, 0, 0], 0.1, (bad, 3)), random.normal(-15, 0.1, bad)
+        assert np.flatnonzero(fit(truncated(), X, y).ignored).tolist() == list(range(bad))
+
+
+def test_subsets_cope_with_many_small_levels():
+    X, y = noisy_plane(200, 2)
+    random, level = np.random.default_rng(1), np.zeros(200, int)
+    X[:45], y[:45] = random.normal([10, 0], 0.5, (45, 2)), random.normal(-15, 0.5, 45)
+    level[-30:] = np.repeat(np.arange(1, 7), 5)
+    y = y + 50 * level
+    y[-30::5] += 40
+    found = fit(truncated(), np.column_stack([X, np.eye(7)[level]]), y)
+    assert np.flatnonzero(found.ignored).tolist() == [*range(45), *range(170, 200, 5)]
+
+
+def test_the_cutoff_widens_over_a_skewed_tail_but_stops_short_of_outliers():
+    X, y = noisy_plane(20_000, 3)
+    skewed = X.sum(axis=1) + np.random.default_rng(0).lognormal(size=len(y))
+    found = fit(truncated(), X, skewed)
+    assert found.ignored.mean() < 0.001
+    assert found.intercept == pytest.approx(fit(lad(), X, skewed).intercept, abs=0.005)
+    for bad, shift in (2000, 12), (1, 30):
+        found = fit(truncated(), X, y + shift * (np.arange(len(y)) < bad))
+        assert np.flatnonzero(found.ignored).tolist() == list(range(bad))
+        assert (found.converged, error(found) < 0.03) == (True, True)
+
+
+def test_sound_rows_with_remote_features_are_kept():
+    ignored = 0
+    for seed in range(20):
+        X, y = noisy_plane(60, 2, seed)
+        X[0, 0], y[0] = X[0, 0] + 60, y[0] + 60
+        ignored += fit(truncated(), X, y).ignored[0]
+    assert ignored <= 1
 
 
 @pytest.mark.parametrize("rows", [120, 3000])
@@ -148,13 +198,22 @@ def test_an_exact_line_with_leverage_points():
     assert np.flatnonzero(found.ignored).tolist() == [30, 31]
 
 
-def test_a_lone_outlier_from_an_exact_line_is_cautioned():
-    x = np.arange(20.0)
-    y = np.where(x == 4, 100, 2 * x)
-    found = fit(truncated(), x[:, None], y)
-    assert found.weights == pytest.approx([2])
-    assert "exactly through 95%" in found.cautions[0]
-    assert np.flatnonzero(fit(truncated(1.0), x[:, None], y).ignored).tolist() == [4]
+@pytest.mark.parametrize("alpha", ["auto", "cv"])
+@pytest.mark.parametrize(("rows", "bad"), [(8, 1), (20, 1), (20, 6), (5000, 1), (5000, 1500)])
+def test_outliers_from_an_exact_line_are_listed(alpha, rows, bad):
+    x, random = np.arange(rows) / 7, np.random.default_rng(0)
+    y, spoilt = 3 * x + 1, np.sort(random.choice(rows, bad, replace=False))
+    y[spoilt] += random.choice([-1, 1], bad) * random.uniform(1, 500, bad)
+    found = fit(truncated(alpha), x[:, None], y)
+    assert (found.intercept, found.weights[0]) == pytest.approx((1, 3))
+    assert (np.flatnonzero(found.ignored).tolist(), found.cautions) == (spoilt.tolist(), [])
+
+
+def test_tied_targets_make_no_outliers_of_the_rest():
+    X, random = noisy_plane(300, 1)[0], np.random.default_rng(0)
+    found = fit(truncated(), X, random.choice([3.0, 4, 5], 300, p=[0.1, 0.2, 0.7]))
+    assert not found.ignored.any()
+    assert "so the others set the cutoff" in found.cautions[0]
 
 
 def test_rare_levels_are_fitted_not_ignored():
