@@ -104,7 +104,7 @@ def _length(pairs: Any) -> int | None:
 def _require_columns(batch: list[_Row], request: Request) -> None:
     known = dict.fromkeys(str(key) for _, x, _, _ in batch for key in x)
     weight = [request.weight] if request.weight and request.labelled else []
-    for column in (*weight, *request.drop, *request.categorical, *request.carry):
+    for column in (*weight, *request.drop, *request.categorical, *request.numeric, *request.carry):
         if column not in known and column not in request.optional:
             raise UsageError.unknown("column", column, known)
 
@@ -130,7 +130,7 @@ def _block_of(batch: list[_Row], request: Request, target: str) -> Block:
         column: str | None = None
         try:
             split_row(features)
-            if request.labelled and not _is_absent(y):
+            if request.labelled and not _is_absent(y, request):
                 column = request.weight or "w"
                 weights[row] = checked_weight(weight)
                 column = target
@@ -158,13 +158,17 @@ def _block_of(batch: list[_Row], request: Request, target: str) -> Block:
 
 def _as_requested(x: dict[Any, Any], request: Request) -> dict[Any, Any]:
     return {
-        key: Category(value) if str(key) in request.categorical and not _is_absent(value) else value
+        key: Category(value)
+        if str(key) in request.categorical and not _is_absent(value, request)
+        else value
         for key, value in x.items()
         if str(key) not in request.drop and str(key) != request.weight
     }
 
 
-def _is_absent(value: Any) -> bool:
+def _is_absent(value: Any, request: Request) -> bool:
+    if isinstance(value, str):
+        return request.schema.gaps.has(value)
     # None, NaN and pandas' NA all print as spellings of "no value".
     return math.isnan(value) if isinstance(value, float) else is_missing(str(value))
 

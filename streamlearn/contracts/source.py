@@ -39,13 +39,13 @@ class Request:
     drop, categorical
         The columns to leave out, and those to read as categories whatever they hold.
     numeric
-        The columns, if the input has them, to read as numbers even where they hold mostly text.
+        The columns to read as numbers even where they hold mostly text.
     optional
-        The names, among `weight`, `drop` and `categorical`, that the input is allowed to lack. It
+        The names, among `weight`, `drop`, `categorical` and `numeric`, that the input may lack. It
         has the `target` too if that comes from an earlier input, and a format may have its own.
     schema
         What earlier inputs showed of the columns. A format of text cells gives its `kinds` to a
-        `Judge`, so that it reads them as every other format does.
+        `Judge`, so that it reads them as every other format does. The host applies its `missing`.
     conventions
         Anything else that earlier inputs showed of how they are written. A source may add to it,
         and consult it where its own input is ambiguous. A model keeps it.

@@ -13,6 +13,7 @@ from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.engine import Rows
 from streamlearn.features.names import UNKNOWN
 from streamlearn.features.space import FeatureSpace
+from streamlearn.features.spellings import shortened
 from streamlearn.features.tables import RawTexts
 from streamlearn.features.values import in_order
 from streamlearn.schema import Category
@@ -60,7 +61,8 @@ class BlockEncoder:
         space = self._space
         if block.records is not None:
             return False
-        if any(map(space.is_numeric, block.categories)):
+        forced = space.reader.schema.numeric
+        if any(name in forced or space.is_numeric(name) for name in block.categories):
             return False
         if any(isinstance(column, RawTexts) for column in block.categories.values()):
             return False
@@ -91,7 +93,7 @@ class BlockEncoder:
         space, names = self._space, self._space.names
         used = {name: _used_codes(column, learnt) for name, column in block.categories.items()}
         new = sum(
-            block.categories[name].levels[code] not in names.levels.get(name, ())
+            shortened(block.categories[name].levels[code]) not in names.levels.get(name, ())
             for name, codes in used.items()
             for code in codes
         )
@@ -134,7 +136,8 @@ class BlockEncoder:
         for code in learnt:
             features[code] = names.of_level(name, column.levels[code], learning=True)
         for code in _used_codes(column, features[column.codes] == UNKNOWN):
-            features[code] = names.of_level(name, column.levels[code], learning=False)
+            level = names.respelt(name, column.levels[code])
+            features[code] = names.of_level(name, level, learning=False)
         return features.take(column.codes)
 
     def _from_matrix(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamlearn.errors import warn
 from streamlearn.features.identifiers import disguise
+from streamlearn.features.spellings import Spellings, shortened
 
 DEFAULT_MAX_FEATURES = 1_000_000
 HASHED_FEATURES = 2**18
@@ -48,6 +49,7 @@ class SparseNames:
         self.flags: dict[Hashable, int] = {}
         # The text columns some of whose levels are known only by their hashes.
         self.disguised: set[Hashable] = set()
+        self._spellings: dict[Hashable, Spellings] = {}
         self.size = first
         self.room = limit
         self.first_hashed = UNKNOWN
@@ -80,8 +82,18 @@ class SparseNames:
         self.room -= 1
         return self.numeric.setdefault(key, self._take(1))
 
+    def respelt(self, key: Hashable, text: str) -> str:
+        """The level that was learnt, if `text` is just another spelling of it; or else `text`."""
+        levels = self.levels.get(key)
+        if not levels or text in levels or self.is_hashing or key in self.disguised:
+            return text
+        return self._spellings.setdefault(key, Spellings()).find(text, levels) or text
+
     def of_level(self, key: Hashable, text: str, learning: bool) -> int:
         if key in self.levels and (feature := self.levels[key].get(text)):
+            return feature
+        whole, text = text, shortened(text)
+        if text is not whole and (feature := self.levels.get(key, {}).get(text)):
             return feature
         if key in self.disguised and (feature := self.levels[key].get(disguise(text))):
             if learning:
@@ -90,7 +102,7 @@ class SparseNames:
         if not (learning and self.room):
             if learning and len(self.levels) < _TEXT_COLUMNS_NOTED:
                 self.levels.setdefault(key, {})
-            return self._hashed(str(Level(key, text)), learning)
+            return self._hashed(str(Level(key, whole)), learning)
         self.room -= 1
         return self.levels.setdefault(key, {}).setdefault(text, self._take(1))
 

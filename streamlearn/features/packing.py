@@ -68,7 +68,15 @@ def new_packer(space: FeatureSpace) -> Packer:
                 pass
         return pack_with_gaps(x, target, weight) if len(x) <= size else None
 
-    return pack
+    def pack_unless_coded(x: Mapping[Any, Any], target: Any, weight: Any) -> bytes | None:
+        try:
+            is_plain = codes.isdisjoint(x.values()) and not (weight and target in codes)
+        except TypeError:
+            return None
+        return pack(x, target, weight) if is_plain else None
+
+    codes = space.reader.schema.gaps.codes
+    return pack_unless_coded if codes else pack
 
 
 def no_packer(x: Mapping[Any, Any], target: Any, weight: Any) -> None:

@@ -12,9 +12,10 @@ import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.errors import warn
-from streamlearn.features.tables import RawTexts, read_texts, renamed
+from streamlearn.features.gaps import with_gaps
+from streamlearn.features.tables import RawTexts, as_written, read_texts, renamed
 from streamlearn.features.values import split_row
-from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text, level_of
+from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text
 
 if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
@@ -29,6 +30,7 @@ class RowReader:
     def __init__(self, schema: Schema, space: FeatureSpace):
         self.schema, self._space = schema, space
         self._warned: set[Hashable] = set()
+        self._gaps = schema.gaps
 
     def split(self, x: Mapping[Any, Any], learning: bool) -> tuple[Values, Texts]:
         """A row's numbers, with NaN for whatever is missing, and its levels."""
@@ -36,32 +38,54 @@ class RowReader:
         if schema.target or schema.weight or schema.drop or schema.identifiers:
             x = self._without_unused(x)
         times: list[Hashable] = []
-        numbers, texts = split_row(x, times)
+        gaps = schema.gaps
+        numbers, texts = split_row(x, times, gaps.has)
+        if gaps.codes:
+            numbers.update({key: math.nan for key, n in numbers.items() if n in gaps.codes})
         if learning and times:
             space.expect_times()
+            for key in times:
+                schema._note_time(key, x[key])
         if texts:
             self._read_texts(numbers, texts, learning)
         for key in numbers.keys() & [*space.names.levels, *schema.categorical]:
             # A frame may hold a file's codes as numbers.
             spelt = repr(numbers[key]).removesuffix(".0")
+            spelt = space.names.respelt(key, spelt)
             is_declared = key in schema.categorical and not space.is_numeric(key)
             if (is_declared and math.isfinite(numbers[key])) or (
                 space.is_text(key) and spelt in space.names.levels[key]
             ):
                 texts[key] = spelt
                 del numbers[key]
+        if not learning:
+            texts = {key: space.names.respelt(key, text) for key, text in texts.items()}
         return numbers, texts
 
     def read_block(self, block: Block) -> Block:
         """Match a table's columns to the model's, and read the text whose kind is settled."""
+        if (gaps := self.schema.gaps) is not self._gaps:
+            self._gaps = gaps
+            self._space.on_change()
+        if not gaps.is_usual:
+            block = replace(with_gaps(as_written(block), gaps), target=block.target)
         if block.numbers is None and not block.categories:
             return block
         block = self._matched(block)
         raw = [name for name, column in block.categories.items() if isinstance(column, RawTexts)]
-        if not raw or self._space.is_young:
-            return block
-        kinds = {name: self._settled_kind(name) for name in raw}
-        return read_texts(block, {n: kind for n, kind in kinds.items() if kind}, self._warn_stray)
+        if raw and not self._space.is_young:
+            kinds = {name: kind for name in raw if (kind := self._settled_kind(name))}
+            block = read_texts(block, kinds, self._warn_stray, gaps)
+        is_asked = isinstance(block.target, np.ndarray) and np.isnan(block.target).all()
+        return self._respelt(block) if is_asked and block.categories else block
+
+    def _respelt(self, block: Block) -> Block:
+        respelt = self._space.names.respelt
+        categories = {
+            name: replace(column, levels=[respelt(name, level) for level in column.levels])
+            for name, column in block.categories.items()
+        }
+        return replace(block, categories=categories)
 
     def _without_unused(self, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
         unused = self._unused()
@@ -109,7 +133,7 @@ class RowReader:
             is_numeric = space.has_numbers(key)
             is_open = young_row is not None and key in schema._samples
             kind = None if is_open else self._settled_kind(key)
-            if type(text) is Category and not is_numeric:
+            if type(text) is Category and not is_numeric and key not in schema.numeric:
                 kind = Text()
             elif kind is None and learning:
                 kind = schema._judge_cell(key, text, young_row, is_numeric, is_typed)
@@ -123,7 +147,7 @@ class RowReader:
                 continue
             if learning and space.is_numeric(key):
                 space.forget_number(key)
-            level = text if text in space.names.levels.get(key, ()) else level_of(text)
+            level = text if text in space.names.levels.get(key, ()) else schema.gaps.level(text)
             if level is None:
                 numbers[key] = math.nan
             else:

@@ -31,7 +31,7 @@ class FeatureSpace:
         self.window = Window()
         self.missing_text: Counter[Hashable] = Counter()
         self.has_times = False
-        self._on_change = on_change
+        self.on_change = on_change
 
     @property
     def is_open(self) -> bool:
@@ -74,7 +74,7 @@ class FeatureSpace:
     def expect_times(self) -> None:
         if not self.has_times:
             self.has_times = True
-            self._on_change()
+            self.on_change()
 
     def forget_number(self, key: Hashable) -> None:
         """The key has turned out to hold text."""
@@ -116,9 +116,9 @@ class FeatureSpace:
             self._watch(numbers if is_young else counts, len(numbers), is_young)
         if learning and self.reader.schema._samples and not self.is_open:
             self.reader.schema._samples.clear()
-            self._on_change()
+            self.on_change()
         if len(self.names.levels) != text_columns:
-            self._on_change()
+            self.on_change()
         return prediction
 
     def missing(self) -> dict[Hashable, int]:
@@ -188,7 +188,7 @@ class FeatureSpace:
             self._promote(self.window.columns(), _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
             self.window = Window()
         if was_young or bool(was_open) != bool(self.window.rows):
-            self._on_change()
+            self.on_change()
 
     def _promote(self, typical: dict[Hashable, float], most_columns: int) -> None:
         keys = in_order(key for key in typical if self.names.known_number(key))
@@ -213,4 +213,4 @@ class FeatureSpace:
 
     def _set_columns(self, keys: list[Hashable]) -> None:
         self.columns = {key: column for column, key in enumerate(keys)}
-        self._on_change()
+        self.on_change()

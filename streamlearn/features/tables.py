@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.errors import DataError
 from streamlearn.features.values import split_row
-from streamlearn.schema import Category, Kind, Text, level_of
+from streamlearn.schema import Category, Gaps, Kind, Text
 
 Floats = NDArray[np.float64]
 
@@ -20,7 +20,18 @@ Floats = NDArray[np.float64]
 _WIDEST_TABLE = 2**26
 
 
-class RawTexts(Categories):
+@dataclass(frozen=True)
+class FrameTexts(Categories):
+    """A frame's text. `written` still has the likes of NA, which some models take for levels."""
+
+    written: Categories | None = None
+
+    def __getitem__(self, rows: slice) -> FrameTexts:
+        written = None if self.written is None else self.written[rows]
+        return replace(self, codes=self.codes[rows], written=written)
+
+
+class RawTexts(FrameTexts):
     """A column of text from Python, which may yet prove to hold numbers or dates."""
 
 
@@ -120,12 +131,28 @@ def split_column(name: Hashable, cells: Sequence[Any], is_category: bool = False
     codes = [levels.setdefault(str(text[name]), len(levels)) if text else -1 for _, text in parts]
     numbers = np.array([number.get(name, np.nan) for number, _ in parts], float)
     is_category = is_category or any(type(cell) is Category for cell in distinct)
-    texts = (Categories if is_category else RawTexts)(np.array(codes, int)[places], list(levels))
+    spelt = [str(cell) if isinstance(cell, str) else "" for cell in distinct]
+    texts = (FrameTexts if is_category else RawTexts)(
+        np.array(codes, int)[places], list(levels), Categories(places, spelt)
+    )
     return SplitColumn(numbers[places], texts)
 
 
+def as_written(block: Block) -> Block:
+    """With the usual spellings of "no value" put back in a frame's text."""
+    categories = {
+        name: type(column)(column.written.codes, column.written.levels)
+        for name, column in block.categories.items()
+        if isinstance(column, FrameTexts) and column.written is not None
+    }
+    return replace(block, categories={**block.categories, **categories})
+
+
 def read_texts(
-    block: Block, kinds: Mapping[Hashable, Kind], on_stray: Callable[[Hashable, str], None]
+    block: Block,
+    kinds: Mapping[Hashable, Kind],
+    on_stray: Callable[[Hashable, str], None],
+    gaps: Gaps | None = None,
 ) -> Block:
     """Read some of a table's `RawTexts`, each distinct cell once, as their `kinds` say."""
     categories, found = dict(block.categories), {}
@@ -133,7 +160,7 @@ def read_texts(
         column = categories[name]
         if isinstance(kind, Text):
             levels: dict[str, int] = {}
-            cleaned = map(level_of, column.levels)
+            cleaned = map((gaps or Gaps()).level, column.levels)
             codes = [-1 if c is None else levels.setdefault(c, len(levels)) for c in cleaned]
             categories[name] = Categories(np.array([*codes, -1])[column.codes], list(levels))
             continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,9 @@ _TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 
 def split_row(
-    x: Mapping[Any, Any], times: list[Hashable] | None = None
+    x: Mapping[Any, Any],
+    times: list[Hashable] | None = None,
+    is_gap: Callable[[str], bool] = is_missing,
 ) -> tuple[dict[Hashable, float], dict[Hashable, str]]:
     """A row's numbers, with NaN for whatever is missing, and its categories.
 
@@ -34,7 +36,7 @@ def split_row(
             numbers[key] = _number(key, value)
             if times is not None and isinstance(value, _TIMES):
                 times.append(key)
-        elif is_missing(value):
+        elif is_gap(value):
             numbers[key] = math.nan
         else:
             texts[key] = value

@@ -62,9 +62,7 @@ class ByteStream:
         with self._explained():
             status = None if path == "-" else os.stat(path)
         if status and stat.S_ISDIR(status.st_mode):
-            raise DataError(
-                f"{path} is a directory. Name its files, as in {os.path.join(path, '*')}"
-            )
+            raise DataError(f"{path} is a directory, where one file is needed.")
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
 
     def share_read(self) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 
 from streamlearn.contracts import Request, Source, Stream
 from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
+from streamlearn.features.gaps import with_gaps
 from streamlearn.inputs.byte_stream import ByteStream
 from streamlearn.registry import Registry
 from streamlearn.schema import Dates, Numbers, Text
@@ -44,7 +45,7 @@ def open_inputs(
         def read(path: str) -> Stream:
             return _open(registry, path, None, replace(request, rows=None))
 
-        yield chosen.open(replace(_with_known_kinds(request), read=read))
+        yield _opened(chosen, replace(request, read=read))
     if paths:
         yield from _open_each(registry, paths, spec, request, before_each)
 
@@ -115,7 +116,7 @@ def _read(source: Source, content: ByteStream, request: Request) -> Stream:
     if content.is_blank():
         raise NoRowsError(f"{content.origin} is empty.")
     request = replace(request, path=content.path, origin=content.origin, chunks=content.chunks())
-    stream = source.open(_with_known_kinds(request))
+    stream = _opened(source, request)
     if stream.rows == 0:
         what = "a header but no rows" if stream.header else "no rows"
         raise NoRowsError(f"{content.origin} has {what}.")
@@ -124,8 +125,20 @@ def _read(source: Source, content: ByteStream, request: Request) -> Stream:
     return replace(stream, progress=content.share_read)
 
 
+def _opened(source: Source, request: Request) -> Stream:
+    """The codes for "no value" are applied here, so that no source need know of them."""
+    stream, gaps = source.open(_with_known_kinds(request)), request.schema.gaps
+    if gaps.is_usual:
+        return stream
+    return replace(stream, blocks=(with_gaps(block, gaps) for block in stream.blocks))
+
+
 def _with_known_kinds(request: Request) -> Request:
     """Left to itself, a source might take a column of codes for numbers, or the reverse."""
+    for name in set(request.numeric).intersection(request.schema.columns_of(Text)):
+        raise UsageError(
+            f"The model has learnt {name!r} as categories. For --numeric, start a new model."
+        )
     taken = {request.target, request.weight, *request.categorical, *request.numeric}
     numeric, text = (
         [name for name in request.schema.columns_of(*kinds) if name not in taken]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import fnmatch
 import glob
 import os
 import re
 import stat
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from streamlearn.errors import DataError, warn
 
@@ -14,8 +16,8 @@ from streamlearn.errors import DataError, warn
 def expand_paths(patterns: Sequence[str], repeats: bool = False) -> list[str]:
     """The files that `patterns` name, for shells that leave them as they are.
 
-    Each pattern's files come in natural order, so `part-2` precedes `part-10`. A file that
-    is named twice, through a link or by two patterns, comes once unless it `repeats`.
+    A folder stands for the files under it. Each pattern's files come in natural order, so
+    `part-2` precedes `part-10`. A file that is named twice comes once unless it `repeats`.
     """
     found: dict[object, str] = {}
     for path in (path for pattern in patterns for path in _matches(pattern)):
@@ -38,12 +40,44 @@ def identity(path: str, dash: int = 0) -> object:
 
 
 def _matches(pattern: str) -> list[str]:
-    if os.path.lexists(pattern) or glob.escape(pattern) == pattern:
+    if os.path.isdir(pattern):
+        found, problem = _files_under(pattern), "the folder holds no file to read"
+    elif os.path.lexists(pattern) or glob.escape(pattern) == pattern:
         return [pattern]
-    found = {path for path in glob.iglob(pattern, recursive=True) if not os.path.isdir(path)}
+    else:
+        found, problem = set(), "no such file, and none matches it as a pattern"
+        for path in glob.iglob(pattern, recursive=True):
+            if not _is_bookkeeping(path, pattern):
+                found |= _files_under(path) if _is_partition(path) else {path}
+        found = {path for path in found if not os.path.isdir(path)}
     if not found:
-        raise DataError(f"{pattern}: no such file, and none matches it as a pattern.")
+        raise DataError(f"{pattern}: {problem}.")
     return sorted(found, key=_natural_order)
+
+
+def _files_under(folder: str) -> set[str]:
+    """As in Spark and pyarrow, a name that starts with a dot or an underscore is not data."""
+    paths = glob.iglob("**", root_dir=folder, recursive=True)
+    kept = (path for path in paths if not any(map(_is_hidden, PurePath(path).parts)))
+    return {full for path in kept if not os.path.isdir(full := os.path.join(folder, path))}
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith("_") and "=" not in name
+
+
+def _is_partition(path: str) -> bool:
+    return "=" in os.path.basename(path) and os.path.isdir(path)
+
+
+def _is_bookkeeping(path: str, pattern: str) -> bool:
+    """Whether a wildcard has matched the likes of `_temporary` or `_SUCCESS`."""
+    *folders, name = PurePath(path).parts
+    asked = [part for part in PurePath(pattern).parts if part.startswith("_")]
+    return any(
+        _is_hidden(part) and not any(fnmatch.fnmatch(part, wanted) for wanted in asked)
+        for part in (folders if "." in name else [*folders, name])
+    )
 
 
 def _natural_order(path: str) -> tuple[list[str | int], str]:

@@ -5,18 +5,20 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import ClassVar, Literal
+from datetime import UTC, date, datetime, time
+from typing import Any, ClassVar, Literal
 
 from streamlearn.schema.numerals import is_no_number
 
 DateOrder = Literal["dmy", "mdy"]
 
+_YEAR, _MONTH = r"(?:1[5-9]|2[01])\d\d", r"(?:0?[1-9]|1[0-2])"
 _DATE = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
     r"|\d{1,2}[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d{1,2},? \d{4}"
+    rf"|{_YEAR}(?:[-/m]\d\d?|[- ][a-z]{{3,9}})|(?:{_MONTH}[-/]|[a-z]{{3,9}}[- ]){_YEAR}"
 )
 _CLOCK = (
     r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)(?P<fraction>[.,]\d+)?)?"
@@ -26,6 +28,8 @@ _CLOCK = (
 _MOMENT = rf"^(?P<date>{_DATE})?(?:(?:^|t|,? +){_CLOCK})?$".replace(r"\d", "[0-9]")
 
 _ANY_ORDER = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d-%Y", "%B-%d-%Y")
+_MONTHS = ("%Y-%m", "%Ym%m", "%Y-%b", "%Y-%B", "%m-%Y", "%b-%Y", "%B-%Y")
+_SEASON = re.compile(r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 _IN_ORDER = {None: (), "dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y")}
 
 
@@ -37,6 +41,14 @@ def is_moment(text: str) -> bool:
     if parts["date"] is None:
         return parts["second"] is not None
     return any(_midnight(parts["date"], order) is not None for order in ("dmy", "mdy"))
+
+
+def are_seasons(texts: Collection[str]) -> bool:
+    """Whether they are like 2009-10 and 2010-11, which are not October and November."""
+    return len(texts) > 1 and all(
+        (years := _SEASON.fullmatch(text)) and (int(years[1]) + 1) % 100 == int(years[2])
+        for text in texts
+    )
 
 
 def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
@@ -56,17 +68,33 @@ def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
 
 @dataclass(frozen=True)
 class Dates:
-    """The kind of a column of dates, or if not `dated` of times of day. The default zone is UTC."""
+    """The kind of a column of dates, or if not `dated` of times of day. The default zone is UTC.
+
+    `offset` is the zone in which the column's first value was written, in seconds east of UTC.
+    """
 
     # It matches lower case, in Python and in a library that reads whole columns.
     pattern: ClassVar[str] = _MOMENT
 
     order: DateOrder | None = None
     dated: bool = True
+    offset: float = 0.0
 
     @classmethod
     def _like(cls, example: str, order: DateOrder | None) -> Dates:
-        return cls(order, dated=re.match(_DATE, example.strip().lower()) is not None)
+        parts = re.match(_MOMENT, example.strip().lower())
+        assert parts is not None
+        return cls(order, dated=bool(parts["date"]), offset=_zone(parts))
+
+    @classmethod
+    def _of_value(cls, value: Any) -> Dates | None:
+        """The kind of one of Python's or NumPy's times; None for a duration."""
+        if isinstance(value, datetime):
+            offset = value.utcoffset()
+            return cls(offset=offset.total_seconds() if offset else 0.0)
+        if isinstance(value, time):
+            return cls(dated=False)
+        return cls() if isinstance(value, date) or type(value).__name__ == "datetime64" else None
 
     def read(self, text: str) -> float | None:
         """The seconds of `text`: NaN if it is missing, None if it is stray text."""
@@ -75,14 +103,13 @@ class Dates:
             return math.nan if is_no_number(text) else None
         if (midnight := self.midnight(parts["date"]) if self.dated else 0.0) is None:
             return None
-        names = ("hour", "minute", "second", "zone_hour", "zone_minute", "fraction")
-        hour, minute, second, zone_hour, zone_minute, fraction = (
+        names = ("hour", "minute", "second", "fraction")
+        hour, minute, second, fraction = (
             float((parts[name] or "0").replace(",", ".")) for name in names
         )
         hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
-        zone = (zone_hour * 3600 + zone_minute * 60) * (-1 if parts["east"] == "-" else 1)
         # The fraction comes last, so that the sum is rounded once, as that of a stored time is.
-        return midnight + hour * 3600 + minute * 60 + second - zone + fraction
+        return midnight + hour * 3600 + minute * 60 + second - _zone(parts) + fraction
 
     def midnight(self, date: str) -> float | None:
         """The seconds at the start of a `date` that `pattern` has matched, if there is that day."""
@@ -93,10 +120,15 @@ class Dates:
         return "is not a date or time"
 
 
+def _zone(parts: re.Match[str]) -> float:
+    seconds = int(parts["zone_hour"] or 0) * 3600 + int(parts["zone_minute"] or 0) * 60
+    return float(-seconds if parts["east"] == "-" else seconds)
+
+
 @functools.lru_cache(maxsize=1 << 16)
 def _midnight(date: str, order: DateOrder | None) -> float | None:
     date = re.sub("[/., ]+", "-", date)
-    for pattern in _ANY_ORDER + _IN_ORDER[order]:
+    for pattern in _ANY_ORDER + _IN_ORDER[order] + _MONTHS:
         try:
             return datetime.strptime(date, pattern).replace(tzinfo=UTC).timestamp()
         except ValueError:

@@ -8,8 +8,9 @@ from collections.abc import Container, Hashable, Mapping, MutableMapping, Sequen
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streamlearn.errors import DataError
-from streamlearn.schema.dates import DateOrder, Dates, is_moment, possible_orders
+from streamlearn.errors import DataError, warn
+from streamlearn.schema.dates import DateOrder, Dates, are_seasons, is_moment, possible_orders
+from streamlearn.schema.gaps import Gaps
 from streamlearn.schema.numerals import (
     BOOLEANS,
     DecimalMark,
@@ -25,6 +26,8 @@ _MOST_CODES = 12
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?[0-9]++(?:[.,][0-9]++)?(?:[eE][-+]?[0-9]++)?|NA)\0)++")
 # Anything but the likes of 1.234, whose mark may group thousands.
 _SURE_MARK = re.compile(r"\0-?(?:0|[0-9]{4,})[.,]|[.,](?![0-9]{3}\0)")
+_PADDED = re.compile(r"\0(0[0-9]+)(?=\0)")
+_LIST = re.compile(r"[\[({]?-?[0-9.][-+0-9.eE]*+(?:([,;| ]) *+-?[0-9.][-+0-9.eE]*+)++[\])}]?")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Judge:
         The columns that are numbers, even where they hold mostly text.
     separator
         That of the input's cells, which is a hint of its decimal mark.
+    gaps
+        The schema's `gaps`, if they may not be the usual ones.
     """
 
     # It needs no more of a column than this.
@@ -77,8 +82,9 @@ class Judge:
         notes: list[str] | None = None,
         numeric: Container[Hashable] = (),
         separator: str = ",",
+        gaps: Gaps | None = None,
     ) -> None:
-        self.notation = notation
+        self.notation, self._gaps = notation, gaps or Gaps()
         self._known, self._numeric, self._separator = known, numeric, separator
         self._origin = origin or "The rows"
         self._notes = [] if notes is None else notes
@@ -87,11 +93,12 @@ class Judge:
     def kinds(self, samples: Mapping[Any, Sequence[str]]) -> dict[Any, Kind]:
         """How each column whose sample holds a value is to be read in this input."""
         found: dict[Any, _Numeric | Kind | None]
+        if not self._gaps.is_usual:
+            samples = {name: self._without_gaps(cells) for name, cells in samples.items()}
         found = {name: self._examine(name, cells) for name, cells in samples.items()}
         for name, kind in found.items():
             if isinstance(kind, Text) and name in self._numeric:
-                values = [cell for cell in samples[name] if _is_bare_value(cell)]
-                found[name] = self._examine(name, values) or self._known.get(name, Numbers())
+                found[name] = self._forced(name, samples[name])
         shown = (kind.shown_mark for kind in found.values() if isinstance(kind, _Numeric))
         self._marks_shown.update(filter(None, shown))
         return {
@@ -111,18 +118,54 @@ class Judge:
                 unit = kind.unit if known.unit is None else known.unit
                 self._known[name] = replace(known, decimal=known.decimal or kind.decimal, unit=unit)
                 return replace(kind, unit=kind.unit or unit)
-            if isinstance(known, Dates) and known.order is None:
-                self._known[name] = kind
+            if isinstance(known, Dates) and isinstance(kind, Dates) and known.order is None:
+                self._known[name] = replace(known, order=kind.order)
         return kind
 
+    def _without_gaps(self, cells: Sequence[str]) -> list[str]:
+        gaps = set(filter(self._gaps.has, set(cells)))
+        return [cell for cell in cells if cell not in gaps]
+
+    def _forced(self, name: Hashable, cells: Sequence[str]) -> _Numeric | Kind:
+        """The kind of a column that must be numeric, though it is mostly text."""
+        known = self._known.get(name)
+        values = list(filter(_is_bare_value, cells))
+        if not values and known is None:
+            values = list(filter(read_numeral, cells))
+        if (kind := self._examine(name, values)) and not isinstance(kind, Text):
+            return kind
+        if not isinstance(known, Numbers | Dates):
+            return Numbers()
+        # One odd cell is a stray. Several with digits, and no value, are another way of writing.
+        odd = [text for text in dict.fromkeys(cells) if re.search("[0-9]", text)]
+        if len(odd) > 1 and all(known.read(text) is None for text in odd):
+            raise DataError(
+                f"{self._origin}: the column {name!r} holds text such as {odd[0][:40]!r}, but it "
+                f"was learnt from {_described(known)}. Write it as it was then, or start a new "
+                "model."
+            )
+        return known
+
     def _examine(self, name: Hashable, cells: Sequence[str]) -> _Numeric | Dates | Text | None:
+        may_be_text = name not in self._numeric
+        if may_be_text and (code := _padded_code(cells)):
+            self._note(f"{name!r} as codes, for its leading zeros")
+            return Text(code)
         if plain := _plainly_numeric(cells):
             return plain
         counts = Counter(cell.strip() for cell in cells)
         counts = Counter({text: count for text, count in counts.items() if not is_no_number(text)})
         if not counts:
-            return None
+            return Text(cells[0]) if cells and may_be_text and not self._gaps.is_usual else None
         numerals = {text: numeral for text in counts if (numeral := read_numeral(text))}
+        if may_be_text and (example := _list_among(counts, numerals)):
+            if self.notation.spec:
+                warn(
+                    f"{self._origin}: the column {name!r} holds several numbers in a cell, as in "
+                    f"{example[:40]!r}, so each cell is one category. Give each number a column, "
+                    "or name this one in --drop or --categorical."
+                )
+            return Text(example)
         unit = _shared_unit(numerals, counts)
         numerals = {text: n for text, n in numerals.items() if n.unit in ("", unit)}
         booleans = {text for text in counts if text.lower() in BOOLEANS}
@@ -132,7 +175,7 @@ class Judge:
             ambiguous = next((text for text, n in numerals.items() if n.ambiguous), None)
             return _Numeric(_shown_mark(numerals), ambiguous, unit, bool(booleans))
         moments = [text for text in counts if is_moment(text)]
-        if _prevail(set(moments), counts):
+        if _prevail(set(moments), counts) and not (may_be_text and are_seasons(counts)):
             return self._moments(name, moments)
         return Text(next((text for text in counts if text not in numerals), ""))
 
@@ -175,7 +218,8 @@ class Judge:
                 f"day or the month. Say which: --format {self.notation.spec}:"
                 "dates=dmy or dates=mdy."
             )
-        kind = Dates._like(moments[-1], orders[0])
+        kind = Dates._like(moments[0], orders[0])
+        kind = replace(kind, dated=Dates._like(moments[-1], None).dated)
         order = {None: "", "dmy": ", day first", "mdy": ", month first"}[kind.order]
         self._note(f"{name!r} as seconds since {'1970' + order if kind.dated else 'midnight'}")
         return kind
@@ -217,6 +261,29 @@ def _described(kind: Numbers | Dates) -> str:
 def _is_bare_value(text: str) -> bool:
     numeral = read_numeral(text)
     return not numeral.unit if numeral else is_moment(text)
+
+
+def _padded_code(cells: Sequence[str]) -> str | None:
+    """A value such as 01234, if it shows that the column's whole numbers are codes."""
+    if not (padded := _PADDED.findall("\0" + "\0".join(map(str.strip, cells)) + "\0")):
+        return None
+    values = [text for text in map(str.strip, cells) if read_numeral(text)]
+    if not all(text.isdecimal() for text in values):
+        return None
+    # A lone 05 among 1, 2 and 30 is a slip.
+    is_usual = 10 * len(padded) >= len(values) or min(map(len, values)) >= min(map(len, padded))
+    return padded[0] if is_usual else None
+
+
+def _list_among(counts: Counter[str], numerals: Container[str]) -> str | None:
+    """A cell such as 3,17,22, if there are enough to show that 3,17 is no decimal either."""
+    lists = [t for t in counts if t not in numerals and _LIST.fullmatch(t) and not is_moment(t)]
+    if len(lists) < 2:
+        return None
+    separators = {match[1] for match in map(_LIST.fullmatch, lists) if match}
+    is_glued = any(t in numerals and not separators.isdisjoint(t) for t in counts)
+    share = sum(counts[text] for text in lists) / counts.total()
+    return lists[0] if share > (0.005 if is_glued else 0.1) else None
 
 
 def _plainly_numeric(cells: Sequence[str]) -> _Numeric | None:

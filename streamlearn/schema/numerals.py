@@ -27,7 +27,8 @@ _PARTS = re.compile(
 
 def _grammar(mark: str, grouping: str) -> re.Pattern[str]:
     # Groups of two before the last are the Indian way: 12,34,567.
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{grouping} '][0-9]{{2,3}})*[{grouping} '][0-9]{{3}}"
+    group = rf"[{grouping} '][0-9]{{3}}"
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{group}|[{grouping}][0-9]{{2}})*{group}"
     return re.compile(rf"(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)?")
 
 

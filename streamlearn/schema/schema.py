@@ -8,6 +8,7 @@ from typing import Any
 
 from streamlearn.errors import DataError, warn
 from streamlearn.schema.dates import Dates
+from streamlearn.schema.gaps import Gaps, gaps_of
 from streamlearn.schema.judge import Judge, Kind, Notation, require_alike
 from streamlearn.schema.numerals import Numbers
 from streamlearn.schema.texts import Text
@@ -53,6 +54,11 @@ class Schema:
     # While a model is young: for each key of its dictionaries, the text in each row so far.
     _samples: dict[Hashable, dict[int, str]] = field(default_factory=dict, repr=False)
 
+    @property
+    def gaps(self) -> Gaps:
+        """What `missing` means."""
+        return gaps_of(None if self.missing is None else tuple(self.missing))
+
     def columns_of(self, *kinds: type) -> list[str]:
         """The features of those kinds that a file could have."""
         found = (name for name, kind in self.kinds.items() if isinstance(kind, kinds))
@@ -65,6 +71,13 @@ class Schema:
                 self.kinds[name] = Numbers(unit=None)
         self.kinds.update(dict.fromkeys(text, Text()))
 
+    def _note_time(self, name: Hashable, value: Any) -> None:
+        """Take in a date or a time that a dictionary or a frame holds."""
+        known = self.kinds.get(name)
+        is_new = known == Numbers(unit=None) or (known is None and len(self.kinds) < _MOST_KEYS)
+        if is_new and (kind := Dates._of_value(value)):
+            self.kinds[name] = kind
+
     def _judge_cells(
         self, name: Hashable, cells: Sequence[str], is_numeric: bool, is_typed: bool
     ) -> Kind | None:
@@ -75,9 +88,10 @@ class Schema:
         """
         if name in self.categorical:
             return Text()
+        is_numeric = is_numeric or name in self.numeric
         if is_typed and not is_numeric and all(cell.isdecimal() for cell in cells):
             return Text()
-        judge = Judge(Notation(), {}, numeric=[name] if is_numeric else ())
+        judge = Judge(Notation(), {}, numeric=[name] if is_numeric else (), gaps=self.gaps)
         try:
             return judge.kinds({name: cells}).get(name)
         except DataError as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
@@ -31,17 +32,20 @@ def is_missing(text: str) -> bool:
     return text == _MISSING_AS_SPELT or text.lower() in _MISSING
 
 
-def level_of(text: str) -> str | None:
+def level_of(text: str, is_gap: Callable[[str], bool] = is_missing) -> str | None:
     """The category that a cell names, if any."""
     # Padding from a fixed-width field, and the no-break spaces of a web page, cannot be seen.
     text = text.replace("\0", "").replace("\xa0", " ")
-    return None if is_missing(text) else unicodedata.normalize("NFC", text.strip())
+    return None if is_gap(text) else unicodedata.normalize("NFC", text.strip())
 
 
-def label_of(text: str) -> str | None:
+def _is_no_label(text: str) -> bool:
+    return is_missing(text) or text.strip() == "?"
+
+
+def label_of(text: str, is_gap: Callable[[str], bool] = _is_no_label) -> str | None:
     """The class that a cell names, if any. 1, +1 and 1.0 are one class."""
-    name = level_of(text)
-    if name is None or name == "?":
+    if (name := level_of(text, is_gap)) is None:
         return None
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole and not name.endswith(",000") else name

@@ -11,6 +11,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, warn
 from streamlearn.features import records_in
 from streamlearn.model import Model
+from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers
@@ -32,14 +33,18 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
     file = ModelFile(path)
     model = file.model(file.settings(installed_registry()))
     model.history.outputs.clear()
+    unfamiliar = Unfamiliar(model)
     with Session(reading, model=model, is_labelled=False, progress=progress) as session:
         output, checked = Predictions(session, model, "-"), None
         for block in session:
             if checked is not session.stream:
                 check_columns(block, model)
                 checked = session.stream
+            unfamiliar.add(block)
             output.write(Answers(block, model.predict(block), np.empty(0)))
     session.ledger.check_usable(None)
+    for caution in unfamiliar.cautions():
+        warn(caution)
 
 
 def check_columns(block: Block, model: Model) -> None:

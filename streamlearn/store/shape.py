@@ -27,7 +27,13 @@ _SUMMARY = {
 }
 _KIND = (
     {"name": _NAME, "kind": "text"},
-    {"name": _NAME, "kind": "dates", "order": ("dmy", "mdy", None), "dated": bool},
+    {
+        "name": _NAME,
+        "kind": "dates",
+        "order": ("dmy", "mdy", None),
+        "dated": bool,
+        "offset?": float,
+    },
     {"name": _NAME, "kind": "numbers", "decimal": ("point", "comma", None), "unit": _TEXT},
 )
 _FEATURES = {

@@ -10,7 +10,7 @@ from streamlearn import Categories, Request, Stream
 from streamlearn.inputs.formats import open_file
 from streamlearn_plugins.sources.csv import csv
 
-OPTIONS = ("separator", "decimal", "header", "skip", "encoding", "dates")
+OPTIONS = ("separator", "decimal", "header", "skip", "encoding", "dates", "quote")
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from typing import NamedTuple
 
 from streamlearn import Categories, Request, is_missing
@@ -80,6 +81,7 @@ def _vw_line(line):
     words = head.split()
     if not sections and (not words or words[0].startswith("#")):
         return None
+    words = head.split("\t", 1)[-1].split()
     if words and (words[-1].startswith("'") or (sections and not head[-1].isspace())):
         words.pop()
     weight, *initial = map(float, words[1:] or ["1"])
@@ -87,7 +89,7 @@ def _vw_line(line):
         raise ValueError
     pairs = []
     for section in sections:
-        written = section.split()
+        written = re.sub(r"(?<!\S)([^\s:]*:)\s+(?=[^\s:]+(?!\S))", r"\1", section).split()
         namespace, colon, scale = (written.pop(0) if section[:1].strip() else "").partition(":")
         if not math.isfinite(scale := float(scale) if colon else 1.0):
             raise ValueError
@@ -96,7 +98,7 @@ def _vw_line(line):
             name, colon, value = word.partition(":")
             name = f"{namespace}^" * bool(namespace) + (name or str(next(nameless)))
             number = _number(value, None) if colon else 1.0
-            pairs.append((f"{name}={value}", scale) if number is None else (name, scale * number))
+            pairs.append((f"{name}={value}", 1.0) if number is None else (name, scale * number))
     sums = {name: value for name, value in _summed(pairs).items() if value != 0}
     return _label(words[0]) if words else None, weight, sums
 

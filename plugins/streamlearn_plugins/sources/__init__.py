@@ -1,6 +1,7 @@
 """The built-in sources. Each family lists its factories in `__all__`."""
 
 from streamlearn_plugins.sources import (
+    arff,
     csv,
     jsonl,
     kafka,
@@ -10,4 +11,4 @@ from streamlearn_plugins.sources import (
     synthetic,
 )
 
-FAMILIES = (parquet, csv, jsonl, kafka, river_sets, sparse_text, synthetic)
+FAMILIES = (parquet, arff, csv, jsonl, kafka, river_sets, sparse_text, synthetic)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator
-
-import numpy as np
 
 from streamlearn import DataError, UsageError
 
@@ -15,12 +15,10 @@ MOST_BYTES_IN_A_LINE = 16 << 20
 
 _LONGEST_MARK = 8
 _HEAD_BYTES = 1 << 16
-_WIDE_ENCODINGS = {
-    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
-    rb"\xff\xfe|\xfe\xff": "utf-16",
-    rb"([\t-~]\0){4}": "utf-16-le",
-    rb"(\0[\t-~]){4}": "utf-16-be",
-}
+_NOT_ASCII = bytes(range(0x80, 0x100))
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# A lone £ or é shows no script, and many of them would be taken for noise.
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]{4,}")
 _OTHER_FORMATS = {
     rb"PK\x03\x04": "a zip archive or an Excel workbook",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -29,19 +27,8 @@ _OTHER_FORMATS = {
     rb"%PDF-": "a PDF document",
     rb"(?i)\s*<(!doctype|html|\?xml)": "HTML or XML",
 }
-_CONTROL_CHARACTER = re.compile(rb"[\0-\x08\x0e-\x19]")
 # Byte-order marks of joined files, the padding of fixed-width exports, and DOS's end of file.
 _INVISIBLE = (codecs.BOM_UTF8, b"\0", b"\x1a")
-_OR_WINDOWS = "streamlearn-windows-1252"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-# Byte by byte, because the first accent may come long after the encoding had to be chosen.
-codecs.register_error(_OR_WINDOWS, _as_windows_1252)
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -101,15 +88,8 @@ def clean_text(
             text = text.removeprefix(b"\n")
         after_return = text.endswith(b"\r")
         if b"\r" in text:
-            text = _with_line_feeds(text)
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         yield text
-
-
-def _with_line_feeds(text: bytes) -> bytes:
-    data = np.frombuffer(text, np.uint8)
-    if text.endswith(b"\r") or ((data[:-1] == ord("\r")) & (data[1:] != ord("\n"))).any():
-        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return text.replace(b"\r", b"")
 
 
 def _as_utf8(
@@ -123,12 +103,27 @@ def _as_utf8(
         if re.match(magic, head):
             advice = "Use --format parquet." if "Parquet" in name else "Unpack or convert it first."
             raise DataError(f"{origin} is {name}, not {spec} text. {advice}")
-    errors = "strict" if encoding else _OR_WINDOWS
-    encoding = encoding or _guess_encoding(head, origin, notes, spec)
+    chunks, errors = itertools.chain([first], chunks), "strict" if encoding else "replace"
+    if encoding is None:
+        is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in head[:4]
+        # All the other encodings read ASCII alike, so the choice waits for the first accent.
+        first = b""
+        for chunk in chunks:
+            first += chunk
+            plain = first.rstrip(_NOT_ASCII)
+            if is_wide or not plain.isascii() or len(first) - len(plain) > _LONGEST_MARK:
+                break
+            yield plain
+            first = first[len(plain) :]
+        else:
+            first += b"\n" * bool(first)
+        encoding = _encoding_of(first, is_wide, origin, spec)
+        notes += [f"encoding {encoding}"] * (encoding != "utf-8")
+        chunks = itertools.chain([first], chunks)
     decoder = codecs.getincrementaldecoder(encoding)(errors)
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
     try:
-        for chunk in itertools.chain([first], chunks):
+        for chunk in chunks:
             if is_utf8 and chunk.isascii() and not decoder.getstate()[0]:
                 yield chunk
             else:
@@ -141,25 +136,28 @@ def _as_utf8(
         ) from None
 
 
-def _guess_encoding(head: bytes, origin: str, notes: list[str], spec: str) -> str:
-    for start, encoding in _WIDE_ENCODINGS.items():
-        if re.match(start, head):
-            notes.append(f"encoding {encoding}")
-            return encoding
-    controls = _CONTROL_CHARACTER.findall(head)
-    nuls = controls.count(b"\0")
-    if len(controls) - nuls > max(len(head) // 50, 1) or nuls > len(head) * 0.9:
-        raise DataError(f"{origin} holds binary data, not {spec} text.")
-    if head.isascii():
-        return "utf-8"
-    escaped = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head)
-    runs = [len(run) for run in re.findall("[\udc80-\udcff]+", escaped)]
-    # Western words have an accent here and there; other scripts fill whole words with such bytes.
-    if sum(run for run in runs if run > 2) * 4 > sum(runs):
+def _encoding_of(text: bytes, is_wide: bool, origin: str, spec: str) -> str:
+    if not is_wide:
+        # The library would take some valid UTF-8, such as a short file with °C, for cp1252.
+        with contextlib.suppress(UnicodeDecodeError):
+            codecs.getincrementaldecoder("utf-8")().decode(text)
+            return "utf-8"
+    from charset_normalizer import from_bytes
+
+    words = (word for word in _WORD.findall(text) if not word.isascii())
+    sample = (
+        text[: min(len(text), _HEAD_BYTES) // 4 * 4] if is_wide else b" ".join(dict.fromkeys(words))
+    )
+    found = from_bytes(
+        sample or b"a",
+        cp_isolation=_WIDE if is_wide else ["cp1252"],
+        threshold=math.inf if is_wide else 0.2,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None:
         raise DataError(
-            f"{origin} is neither UTF-8 nor Western European text. Name its encoding, as in "
-            f"--format {spec}:encoding=cp1251 (Cyrillic), cp932 (Japanese) or gbk (Chinese)."
+            f"{origin} holds binary data, or text that is neither UTF-8 nor Western European. Name "
+            f"its encoding, as in --format {spec}:encoding=cp1251 (Cyrillic), cp932 (Japanese) or "
+            "gbk (Chinese)."
         )
-    if runs:
-        notes.append("not UTF-8, so read as encoding cp1252")
-    return "utf-8"
+    return found.encoding.replace("_", "-")

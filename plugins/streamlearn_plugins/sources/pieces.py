@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import BinaryIO, NamedTuple
@@ -19,6 +20,7 @@ _CHUNK_BYTES = 2 << 20
 # Enough for a format to settle how it reads the file.
 _HEAD_BYTES, _HEAD_LINES, _MOST_HEAD_BYTES = 1 << 17, 2048, 8 << 20
 _NEWLINE = ord("\n")
+_BLANK_LINE = re.compile(rb"\n[,;\t\r]*+\n")
 
 
 class _Cut(NamedTuple):
@@ -99,7 +101,7 @@ def _line_cuts(path: str, count: int, quote: bytes | None) -> tuple[list[_Cut], 
         for wanted in [head, *(at for n in range(1, count) if (at := size * n // count) > head)]:
             while file.tell() < wanted and (text := _lines(file, wanted - file.tell())):
                 line += _line_ends(text)
-                may_span = may_span or (quote is not None and _has_open_quote(text, quote))
+                may_span = may_span or (quote is not None and _needs_reading(text, quote))
             if file.tell() < size:
                 cuts.append(_Cut(file.tell(), line))
     return sorted(set(cuts)), may_span
@@ -121,7 +123,10 @@ def _line_ends(text: bytes) -> int:
     return text.count(b"\n") + lone_returns
 
 
-def _has_open_quote(text: bytes, quote: bytes) -> bool:
+def _needs_reading(text: bytes, quote: bytes) -> bool:
+    """Whether a quote is open at a line's end, or a blank line may end the table."""
+    if _BLANK_LINE.search(b"\n" + text):
+        return True
     if quote not in text:
         return False
     data = np.frombuffer(text, np.uint8)

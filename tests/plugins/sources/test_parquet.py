@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from streamlearn import DataError, StreamlearnError, UsageError
+from streamlearn import DataError, DataWarning, StreamlearnError, UsageError
 from streamlearn_plugins.sources.parquet import footer, stream
 from support import cli
 from support.formats import read_as, read_path
@@ -130,3 +130,20 @@ def test_damaged_files_are_refused(path):
         except StreamlearnError:
             refused += 1
     assert refused > 10
+
+
+def test_a_dropped_column_is_never_decoded(tmp_path):
+    table = pa.table({"odd": pa.array([b"abcde"] * 2, pa.binary(5)), "x": [1, 2], "y": [3, 4]})
+    encoding = {"use_dictionary": False, "column_encoding": {"odd": "BYTE_STREAM_SPLIT"}}
+    pq.write_table(table, path := tmp_path / "a.parquet", **encoding)
+    with pytest.raises(DataError, match=r"polars library cannot read.*--drop 'odd'"):
+        read_path(path)
+    assert read_path(path, drop=["odd"]).rows == [{"x": 1}, {"x": 2}]
+
+
+def test_a_time_that_nanoseconds_cannot_hold_is_missing(tmp_path):
+    times = pa.array([10**6, 253402225200 * 10**6], pa.timestamp("us"))
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"t": times, "y": [1, 2]}), path := tmp_path / "a.parquet", **options)
+    with pytest.warns(DataWarning, match="'t' has times outside"):
+        assert read_path(path).column("t") == [1, None]

@@ -56,12 +56,13 @@ def test_libsvm_agrees_with_scikit_learn():
         ("|n a", None, 1, "", {"n^a": 1}),
         ("1 |a:2", 1, 1, "", {}),
         ("1 'alone", 1, 1, "alone", {}),
-        ("1 |n:2 a:3 c:red|m a | a", 1, 1, "", {"a": 1, "m^a": 1, "n^a": 6, "n^c=red": 2}),
+        ("1 |n:2 a:3 c:red|m a | a", 1, 1, "", {"a": 1, "m^a": 1, "n^a": 6, "n^c=red": 1}),
         ("1 | a:0 b b:2 c:1 c:-1 #", 1, 1, "", {"#": 1, "b": 3}),
         ("1 | a:nan b:NA c: d:inf e:none", 1, 1, "", {**dict.fromkeys("abcd"), "e=none": 1}),
         ("1 | at:10:30 t:1700000001", 1, 1, "", {"at=10:30": 1, "t": 1700000001}),
         ("1 |n :5 :0 :7", 1, 1, "", {"n^0": 5, "n^2": 7}),
-        ("1\t2\t|größe\t東京:2", 1, 2, "", {"größe^東京": 2}),
+        ("1017\t1 2 |größe\t東京:2", 1, 2, "", {"größe^東京": 2}),
+        ("3 | a: 3 b:  red c: d:2", 3, 1, "", {"a": 3, "b=red": 1, "c": None, "d": 2}),
     ],
 )  # fmt: skip
 def test_vw_as_it_is_written(line, target, weight, tag, expected):
@@ -258,7 +259,17 @@ def test_each_line_is_handed_over_before_more_is_read(spec):
         ("1|10:30|2\n", None),
         ("1 | 10:30\n2 | 2024-01-05T11:45\n3 | 2024-01-05T11+01:00\n", None),
         ("1 | 16:9 | red\n", None),
-        ("1 | John Smith\n2 | Ann Lee\n3 | Bo Li\n", None),
+        ("1 | good film\n-1 | dull\n", "vw"),
+        ("1 B/07|u 71 |a 1 2\n2 R/0c|u 24 |a |c 8\n", "vw"),
+        ("1 seen/1| a b\n unseen/2| a b\n", "vw"),
+        ("1 | it\n2 |n it\n3 | :1\n", "vw"),
+        ("-1.5 | 0:4.08 | 1:9.4\n", "vw"),
+        ("1017\t1 |n a\n", "vw"),
+        ("shared | s\n0:1.0:0.5 | a:1\n", "vw"),
+        ("1 | 2.5\n2 | 3\n", None),
+        ("1|a b\n2|c d\n", None),
+        ("1 | John Smith | 4\n2 | Ann Lee | 5\n", None),
+        ("name | town\n1 | New York\n", None),
         ("1  |John Smith |4\n2  |Ann Lee    |5\n3  |Bo Li      |6\n", None),
         ("id | ratio\n1 | 16:9\n2 | 4:3\n", None),
         ("| a | b:1 |\n", None),
@@ -267,7 +278,7 @@ def test_each_line_is_handed_over_before_more_is_read(spec):
         ("1\n2\n", None),
         ("", None),
     ],
-    ids=range(24),
+    ids=range(34),
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
 def test_content_is_recognised_and_tables_are_not(head, expected, encoding):
@@ -298,3 +309,24 @@ def test_names_that_start_alike_are_told_apart_and_put_in_order(size):
         lines.append(line)
         expected.append(sums)
     assert features("vw", "\n".join(lines)) == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "1017\t1 |n a",
+        "2 |n:2 c:red b",
+        "3 | a: 3",
+        "3 |n a: red",
+        "x\t1 2 'u |n a\tb:2",
+        "1 2| a b",
+    ],
+)
+def test_agrees_with_vowpal_wabbit(line):
+    workspace = pytest.importorskip("vowpalwabbit").Workspace(quiet=True, noconstant=True)
+    example, (row,) = workspace.parse(line), read("vw", line)
+    assert (row.target, row.weight) == (
+        example.get_simplelabel_label(),
+        example.get_simplelabel_weight(),
+    )
+    assert sorted(row.features.values()) == sorted(value for _, value in example.iter_features())

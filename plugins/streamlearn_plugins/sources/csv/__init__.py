@@ -14,7 +14,7 @@ from streamlearn.schema import Notation
 from streamlearn_plugins.sources.lines import check_encoding
 from streamlearn_plugins.sources.pieces import in_pieces
 
-from .options import CsvOptions, check_skip, separator_named
+from .options import CsvOptions, check_skip, quote_named, separator_named
 
 __all__ = ["csv"]
 
@@ -26,6 +26,7 @@ def csv(
     skip: int | None = None,
     encoding: str | None = None,
     dates: Literal["dmy", "mdy"] | None = None,
+    quote: str = "double",
 ) -> Source:
     """Comma-separated or otherwise delimited text, plain or compressed.
 
@@ -34,7 +35,7 @@ def csv(
     Parameters
     ----------
     separator
-        `comma`, `semicolon`, `tab`, `pipe`, `space` (any run of spaces), or one character.
+        `comma`, `semicolon`, `tab`, `pipe`, `space` (any run of spaces and tabs), or a character.
     decimal
         The decimal mark. The other of the two may then group thousands.
     header
@@ -45,11 +46,14 @@ def csv(
         Any text encoding that Python knows, such as `cp1251`.
     dates
         Whether 01/02/2024 starts with the day or with the month.
+    quote
+        What encloses a cell: `double` or `single` quotes, or `none` if they are plain text.
     """
     check_skip(skip)
     check_encoding(encoding)
     options = CsvOptions(
         separator=None if separator is None else separator_named(separator),
+        quote=quote_named(quote),
         header=header,
         skip=skip,
         encoding=encoding,
@@ -62,4 +66,5 @@ def csv(
 
         return open_stream(request, options)
 
-    return in_pieces(Source(open=open_file, suffixes=(".csv", ".tsv", ".txt", "*")), quote=b'"')
+    source = Source(open=open_file, suffixes=(".csv", ".tsv", ".txt", "*"))
+    return in_pieces(source, quote=options.quote)

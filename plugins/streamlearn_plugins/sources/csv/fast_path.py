@@ -43,7 +43,7 @@ class FastPath:
         # Text is polars' strength, and a number must not be able to run over a separator.
         if len(plain) <= len(others) or layout.spare_cells or layout.separator in b"+-.":
             return None
-        if b'"' in chunk[: chunk.index(b"\n")]:
+        if layout.dialect.quote == b"'" or b'"' in chunk[: chunk.index(b"\n")]:
             return None
         from .scanner import AS_TEXT, scan
 

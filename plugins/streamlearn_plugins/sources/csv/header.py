@@ -28,6 +28,11 @@ class HeaderLine(NamedTuple):
         return self.cells[0].startswith("# ") and not self.cells[0].startswith("# of ")
 
     @property
+    def is_remark(self) -> bool:
+        """Whether it starts as a comment may. So may a name, such as `#id` or `% sold`."""
+        return self.cells[0].startswith(("#", "%", "//"))
+
+    @property
     def used(self) -> int:
         """The number of cells up to the last that holds anything."""
         return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
@@ -62,10 +67,14 @@ def find_header(
     if options.header is False:
         return None, first.start
     if options.skip is not None:
-        named = options.header or not numeric or _has_names(first, numeric)
+        named = options.header or (
+            _has_names(first, numeric) if numeric else not _recurs(first, full)
+        )
         header = first if named or _is_unlike(first, full[1:]) else None
     elif not numeric:
         header = next((line for line in full if not line.is_comment and _is_filled(line)), first)
+        if options.header is None and _recurs(header, full):
+            first, header = header, None
     else:
         header = _best_header(lines, width, numeric)
         if header is None and (options.header or _is_unlike(first, full[1:])):
@@ -144,6 +153,17 @@ def _is_filled(line: HeaderLine) -> bool:
     if line.cells[-1]:
         return filled > 1 or len(line.cells) <= 2
     return filled > 1 and 2 * filled >= len(line.cells)
+
+
+def _recurs(line: HeaderLine, lines: Sequence[HeaderLine]) -> bool:
+    """Whether `line` is a row of a table of text, as its values come again in their columns."""
+    rows = [row.cells for row in lines if row.start > line.start and row.cells != line.cells]
+    columns = zip(line.cells[:_COLUMNS_EXAMINED], zip(*rows, strict=True), strict=False)
+    # A column of free text or of names says nothing.
+    votes = [
+        cell in cells for cell, cells in columns if cell and len(set(cells)) < 0.8 * len(cells)
+    ]
+    return bool(votes) and 2 * sum(votes) >= len(votes)
 
 
 def _is_unlike(line: HeaderLine, rows: Sequence[HeaderLine]) -> bool:

@@ -11,23 +11,25 @@ from streamlearn import DataError, Stream
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
 from .header import HeaderLine, find_header, name_columns, numeric_columns, shape
-from .options import SEPARATORS, CsvOptions
-from .records import read_record, squeeze_spaces
+from .options import CsvOptions, Dialect
+from .records import squeeze_spaces
+from .sample import SAMPLE_BYTES, SAMPLE_LINES, sample_lines, usual_width, without_remarks
+from .second_table import FirstTable, first_table
+from .separators import guess_separator
 
 TOTALS = re.compile(rb'"?((grand )?totals?|sum):?"? *[^\w ]', re.IGNORECASE)
 
-_SAMPLE_LINES = 300
-_SAMPLE_BYTES = 1 << 18
-_FEWEST_SAMPLE_LINES = 5
-_MOST_SPOILT_LINES = 20
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\n\x80-\xff])"?[,;\t]*\n', re.IGNORECASE)
+_UNIT = re.compile(
+    r"[\[(].+[\])]|[%$€£¥]|°.?|\w{1,3}/\w{1,3}|[kcmµ]?[gmlsWV][23²³]?|lbs?|ft|min|kWh|[hk]?Pa|USD|EUR"
+)
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _NUMERIC_CELL = re.compile(rb"(?:^|[,;\t|]) *-?[0-9.]+ *(?:[,;\t|]|$)|^[-+0-9.e ]+$")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CsvLayout:
-    separator: bytes
+    dialect: Dialect
     names: Sequence[str]
     # How many empty cells end each row, beyond the named ones.
     spare_cells: int
@@ -38,6 +40,11 @@ class CsvLayout:
     # Lines that have the right number of cells but are not data, each with the reason.
     impostors: dict[bytes, str]
     may_end_in_totals: bool
+    first_table: FirstTable | None
+
+    @property
+    def separator(self) -> bytes:
+        return self.dialect.separator
 
     @property
     def width(self) -> int:
@@ -58,23 +65,29 @@ def find_layout(
     if declared := _SEPARATOR_LINE.match(top):
         separator = separator or declared[1]
         top, skipped = top[declared.end() :], skipped + 1
-    separator = separator or _guess_separator(top)
+    separator = separator or guess_separator(top, options.quote)
+    dialect = Dialect(separator, options.quote)
     if separator == b" ":
         top = squeeze_spaces(top)
-    lines = _sample(top, separator)
-    if not lines and b'"' in top.replace(b'""', b""):
-        raise DataError(f"{origin} starts with a quote that is not closed.")
+    lines = sample_lines(top, dialect)
+    if not lines and options.quote in top.replace(2 * options.quote, b""):
+        raise DataError(f"{origin} starts with a quote that is not closed. See quote= in --format.")
     if not lines and options.skip:
         raise DataError(f"{origin} has no rows below line {options.skip}.")
     if not lines:
         return Stream(blocks=(), target="", rows=0)
-    width = _usual_width(lines)
+    top_line = lines[0]
+    lines = first_table(top, without_remarks(lines) if options.skip is None else lines, dialect)
+    width = usual_width(lines)
+    if has_row_names := options.header is not False and _has_row_names(top, lines, width, dialect):
+        at = next(at for at, line in enumerate(lines) if len(line.cells) == width) - 1
+        lines[at] = lines[at]._replace(cells=["", *lines[at].cells])
     if width > MOST_COLUMNS:
         raise DataError(f"{origin} has too many columns; the limit for CSV is {MOST_COLUMNS:,}.")
 
     numeric = numeric_columns(lines, width)
     header, start = find_header(lines, width, numeric, options)
-    if header is None and top[: lines[0].start].count(b'"') % 2:
+    if header is None and top[: top_line.start].count(options.quote) % 2:
         # A spoilt first line is reported like any other, since it may be a row or the header.
         start = 0
     above = top.count(b"\n", 0, header.start if header else start) + skipped
@@ -93,9 +106,9 @@ def find_layout(
         )
 
     notes.append(f"separator {separator.decode()!r}")
-    if header is not lines[0] and start > lines[0].start:
+    if (header.start if header else start) > top_line.start:
         notes.append(f"table starts on line {above + 1}")
-    has_index = header is not None and _has_index(header, rows, named)
+    has_index = header is not None and (has_row_names or _has_index(header, rows, named))
     header_text = top[header.start : header.end - 1] if header else None
     impostors = {}
     if (
@@ -109,7 +122,7 @@ def find_layout(
                 top[rows[0].start : rows[0].end - 1], "the row holds units or names, not values"
             )
     layout = CsvLayout(
-        separator=separator,
+        dialect=dialect,
         names=name_columns(header, named, has_index, notes),
         spare_cells=spare_cells,
         has_index=has_index,
@@ -117,6 +130,7 @@ def find_layout(
         first_line=skipped + top.count(b"\n", 0, start) + 1,
         impostors=impostors,
         may_end_in_totals=not any(TOTALS.match(top, row.start) for row in rows[:-1]),
+        first_table=FirstTable.of(header, rows, dialect),
     )
     return layout, top[start:]
 
@@ -131,8 +145,8 @@ def _top(chunks: Iterator[bytes], skip: int) -> tuple[bytes, int]:
             skipped, top = skipped + top.count(b"\n"), b""
             skip = max(skip, skipped)
         top += chunk
-        *earlier, last = top.rstrip().rsplit(b"\n", _SAMPLE_LINES)
-        if len(earlier) == _SAMPLE_LINES or (earlier and len(top) > _SAMPLE_BYTES):
+        *earlier, last = top.rstrip().rsplit(b"\n", SAMPLE_LINES)
+        if len(earlier) == SAMPLE_LINES or (earlier and len(top) > SAMPLE_BYTES):
             break
         if _NUMERIC_CELL.search(last):
             break
@@ -141,50 +155,34 @@ def _top(chunks: Iterator[bytes], skip: int) -> tuple[bytes, int]:
     return top, skipped
 
 
-def _sample(top: bytes, separator: bytes) -> list[HeaderLine]:
-    lines: list[HeaderLine] = []
-    start = spoilt = 0
-    while start < len(top) and len(lines) < _SAMPLE_LINES and spoilt < _MOST_SPOILT_LINES:
-        if len(lines) >= _FEWEST_SAMPLE_LINES and start - lines[0].start > _SAMPLE_BYTES:
-            break
-        record = read_record(top, start, separator, MOST_COLUMNS)
-        if record.cells is not None and not record.blank:
-            lines.append(
-                HeaderLine([cell.decode().strip() for cell in record.cells], start, record.end)
-            )
-        start = record.end
-        spoilt += record.cells is None
-    return lines
-
-
-def _usual_width(lines: Sequence[HeaderLine]) -> int:
-    widths = Counter(len(line.cells) for line in lines if not line.is_comment)
-    # A table outweighs as many narrow lines of description, but one long line outweighs nothing.
-    return max(widths, key=lambda width: (widths[width] - 1) * min(width, 4), default=1)
-
-
-def _guess_separator(top: bytes) -> bytes:
-    """The separator that gives the most even rows and the most numbers."""
-
-    def merit(separator: bytes) -> float:
-        if separator not in top:
-            return 0
-        lines = _sample(squeeze_spaces(top[:end]) if separator == b" " else top, separator)
-        width = _usual_width(lines)
-        even = [line for line in lines if len(line.cells) == width]
-        if width == 1:
-            return 0
-        shapes = [shape(cell) for line in even[-10:] for cell in line.cells[:50]]
-        return len(even) / len(lines) + shapes.count("number") / len(shapes)
-
-    end = top.find(b"\n", _SAMPLE_BYTES) + 1 or len(top)
-    # Commas also occur within numbers, so they lose a tie; spaces occur anywhere.
-    merits = {
-        s: merit(s) for s in map(SEPARATORS.__getitem__, ("tab", "semicolon", "pipe", "comma"))
-    }
-    if any(merits.values()):
-        return max(merits, key=merits.__getitem__)
-    return b" " if merit(b" ") > 1 else b","
+def _has_row_names(top: bytes, lines: Sequence[HeaderLine], width: int, dialect: Dialect) -> bool:
+    """Whether the header is one name short, as R writes it above rows that have names."""
+    first = next((at for at, line in enumerate(lines) if len(line.cells) == width), 0)
+    header, rows = lines[first - 1], [line for line in lines[first:] if len(line.cells) == width]
+    if not first or len(header.cells) != width - 1 or header.end != rows[0].start:
+        return False
+    labels = [row.cells[0] for row in rows]
+    if header.is_comment or len(set(labels)) < len(labels) or not any(r.cells[-1] for r in rows):
+        return False
+    # If the full line below is a header, this one is a title.
+    below = rows[0].cells
+    if any(shape(below[at]) == "text" for at in numeric_columns(rows, width)):
+        return False
+    if top.startswith(dialect.quote, header.start) and top.startswith(dialect.quote, rows[0].start):
+        return True
+    # A decimal comma also gives each row one cell too many.
+    are_counted = labels == [str(n) for n in range(1, len(labels) + 1)]
+    are_whole = dialect.separator != b"," and all(map(str.isdecimal, labels))
+    are_words = all(shape(label) == "text" for label in labels)
+    is_split = (
+        dialect.separator == b","
+        and any(
+            all(row.cells[at].lstrip("-").isdecimal() for row in rows) for at in range(1, width)
+        )
+        and not any("." in cell for row in rows for cell in row.cells[1:])
+    )
+    has_names = width > 2 and all(shape(cell) == "text" for cell in header.cells[-1:])
+    return has_names and not is_split and (are_counted or are_whole or are_words)
 
 
 def _widths(header: HeaderLine | None, rows: Sequence[HeaderLine], width: int) -> tuple[int, int]:
@@ -217,5 +215,7 @@ def _has_index(header: HeaderLine, rows: Sequence[HeaderLine], named: int) -> bo
 
 def _holds_units(row: HeaderLine, numeric: Sequence[int]) -> bool:
     shapes = [shape(row.cells[column]) for column in numeric if column < len(row.cells)]
-    # One word beside a last cell that has a value is more likely a stray.
-    return "number" not in shapes and shapes.count("text") > (shape(row.cells[-1]) != "missing")
+    # One word beside a last cell that has a value is a stray, unless it looks like a unit.
+    words = [row.cells[column] for column in numeric if column < len(row.cells)]
+    is_sure = shape(row.cells[-1]) == "missing" or all(map(_UNIT.fullmatch, words))
+    return "number" not in shapes and shapes.count("text") > (not is_sure)

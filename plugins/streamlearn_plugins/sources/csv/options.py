@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from streamlearn import UsageError
 from streamlearn.schema import Notation
 
 SEPARATORS = {"comma": b",", "semicolon": b";", "tab": b"\t", "pipe": b"|", "space": b" "}
 
+# DOS's end of file is taken out of all text, so as a quote it is never met.
+QUOTES = {"double": b'"', "single": b"'", "none": b"\x1a"}
+
 MOST_LINES_IN_A_ROW = 10_000
+
+
+class Dialect(NamedTuple):
+    separator: bytes
+    quote: bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +26,7 @@ class CsvOptions:
     """The arguments of `csv`. None leaves the choice to the file."""
 
     separator: bytes | None
+    quote: bytes
     header: bool | None
     skip: int | None
     encoding: str | None
@@ -31,6 +41,14 @@ def separator_named(name: str) -> bytes:
     if len(name) == 1 and name.isascii() and not name.isalnum() and name not in '"\r\n\0':
         return name.encode()
     raise UsageError.unknown("separator", name, SEPARATORS)
+
+
+def quote_named(name: str) -> bytes:
+    if name in QUOTES:
+        return QUOTES[name]
+    if name in ('"', "'", ""):
+        return name.encode() or QUOTES["none"]
+    raise UsageError.unknown("quote", name, QUOTES)
 
 
 def check_skip(skip: int | None) -> None:

@@ -14,7 +14,7 @@ from .rows import CsvRows
 
 def parse(rows: CsvRows, layout: CsvLayout, is_plain: Callable[[str], bool]) -> CellBatch:
     """The columns that are expected to hold plain numbers are parsed as such, which is faster."""
-    separator = layout.separator.decode()
+    separator, quote = map(bytes.decode, layout.dialect)
     # polars gives meanings to some names, such as `*`, so it knows the columns by number.
     keys = [str(n) for n in range(layout.width)]
     # Without a header of ours, polars takes a first cell such as `x^2` for compressed data.
@@ -25,12 +25,13 @@ def parse(rows: CsvRows, layout: CsvLayout, is_plain: Callable[[str], bool]) -> 
         frame = pl.read_csv(
             source,
             separator=separator,
+            quote_char=quote,
             schema=as_text | dict.fromkeys(plain, pl.Float64),
             # R's spelling is common enough to deserve the fast path.
             null_values=dict.fromkeys(plain, "NA") if b"N" in rows.table else None,
         )
     except pl.exceptions.ComputeError:
-        frame = pl.read_csv(source, separator=separator, schema=as_text)
+        frame = pl.read_csv(source, separator=separator, quote_char=quote, schema=as_text)
     return CellBatch(
         columns=dict(zip(layout.names, frame.get_columns(), strict=False)),
         lines=rows.lines,

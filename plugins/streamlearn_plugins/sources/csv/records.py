@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
-_QUOTED = rb'"((?:[^"]++|"")*+)'
-_NEVER_CLOSED = re.compile(rb"[ \t]*+" + _QUOTED + rb"\Z")
+from .options import Dialect
 
 
 class CsvRecord(NamedTuple):
@@ -26,23 +25,24 @@ class CsvRecord(NamedTuple):
         return self.cells is not None and not b"".join(self.cells).strip(b" \t\f`")
 
 
-def read_record(text: bytes, start: int, separator: bytes, most_cells: int) -> CsvRecord:
+def read_record(text: bytes, start: int, dialect: Dialect, most_cells: int) -> CsvRecord:
     """The record at `text[start:]`. A spoilt one ends with its first line.
 
     A record that has run over a line end is spoilt by a cell beyond `most_cells`. No record is
     split further than it takes to see that it has too many cells for any table.
     """
+    separator, quote = dialect
     line_end = text.index(b"\n", start)
-    if text.find(b'"', start, line_end) < 0:
+    if text.find(quote, start, line_end) < 0:
         return CsvRecord(text[start:line_end].split(separator, MOST_COLUMNS), line_end + 1)
     cells: list[bytes] = []
-    pattern = _cell_pattern(separator)
+    pattern, never_closed = _patterns(dialect)
     while match := pattern.match(text, start):
         quoted, bare = match.groups()
         if quoted is not None:
-            cells.append(quoted.replace(b'""', b'"'))
-        elif bare.lstrip().startswith(b'"') and bare.count(b'"') % 2:
-            return CsvRecord(None, line_end + 1, bool(_NEVER_CLOSED.match(text, start)))
+            cells.append(quoted.replace(2 * quote, quote))
+        elif bare.lstrip().startswith(quote) and bare.count(quote) % 2:
+            return CsvRecord(None, line_end + 1, bool(never_closed.match(text, start)))
         else:
             cells.append(bare)
         start = match.end()
@@ -55,17 +55,23 @@ def read_record(text: bytes, start: int, separator: bytes, most_cells: int) -> C
     return CsvRecord(None, line_end + 1)
 
 
-def write_record(cells: list[bytes], separator: bytes) -> bytes:
-    return separator.join(b'"%s"' % cell.replace(b'"', b'""') for cell in cells) + b"\n"
+def write_record(cells: list[bytes], dialect: Dialect) -> bytes:
+    separator, quote = dialect
+    return separator.join(quote + c.replace(quote, 2 * quote) + quote for c in cells) + b"\n"
 
 
 def squeeze_spaces(text: bytes) -> bytes:
-    """Reduce columns aligned with spaces to cells separated by one space."""
-    return re.sub(rb"  +", b" ", text).replace(b"\n ", b"\n").replace(b" \n", b"\n").lstrip(b" ")
+    """Reduce columns aligned with spaces and tabs to cells separated by one space."""
+    text = re.sub(rb"  +", b" ", text.replace(b"\t", b" "))
+    return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").lstrip(b" ")
 
 
 @functools.cache
-def _cell_pattern(separator: bytes) -> re.Pattern[bytes]:
+def _patterns(dialect: Dialect) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+    """A cell, and a quote that the text never closes."""
+    separator, quote = dialect
     padding = b"[%s]*+" % b" \t".replace(separator, b"")
     stop = re.escape(separator) + rb"\n"
-    return re.compile(b'(?:%s%s"%s|([^%s]*+))[%s]' % (padding, _QUOTED, padding, stop, stop))
+    quoted = padding + b'"((?:[^"]++|"")*+)'.replace(b'"', quote)
+    cell = b"(?:%s%s%s|([^%s]*+))[%s]" % (quoted, quote, padding, stop, stop)
+    return re.compile(cell), re.compile(quoted + rb"\Z")

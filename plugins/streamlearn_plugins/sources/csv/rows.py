@@ -30,7 +30,7 @@ from .records import CsvRecord, read_record, squeeze_spaces, write_record
 _TAIL_BYTES = 1 << 16
 _LINES_EXAMINED = 20
 _CELLS_EXAMINED = 50
-_NEWLINE, _QUOTE = b'\n"'
+_NEWLINE = ord("\n")
 
 Offsets = NDArray[np.intp]
 
@@ -53,11 +53,13 @@ class CsvRows:
 def split_rows(
     chunks: Iterable[bytes],
     layout: CsvLayout,
+    on_second_table: Callable[[int], None],
     fast_path: Callable[[bytes, int], tuple[CellBatch, int] | None],
 ) -> Iterator[CsvRows | CellBatch]:
     """The rows in `chunks` of whole lines. A row may run from one chunk into the next.
 
-    `shortcut(chunk, line)` may take the first rows of a chunk, and says how many bytes they fill.
+    `fast_path(chunk, line)` may take the first rows of a chunk, and says how many bytes they fill.
+    The rows end at any second table, whose line is given to `on_second_table`.
     """
     held, line = b"", layout.first_line
     most_lines = max(MOST_CELLS_IN_A_BATCH // layout.width, 1)
@@ -69,10 +71,14 @@ def split_rows(
             yield taken[0]
             line, chunk = line + len(taken[0].lines), chunk[taken[1] :]
         for part in _bounded(chunk, first_lines, most_lines) if chunk else ():
-            rows, lines_taken, held = _split(held + part, line, layout, at_end=False)
+            rows, lines_taken, rest = _split(held + part, line, layout, at_end=False)
             line, first_lines = line + lines_taken, most_lines
             if len(rows.lines):
                 yield rows
+            if rest is None:
+                on_second_table(line)
+                return
+            held = rest
     if held and len((rows := _split(held, line, layout, at_end=True)[0]).lines):
         yield rows
 
@@ -97,8 +103,11 @@ def _bounded(chunk: bytes, first_lines: int, most_lines: int) -> Iterator[bytes]
 
 def _split(
     text: bytes, first_line: int, layout: CsvLayout, at_end: bool
-) -> tuple[CsvRows, int, bytes]:
-    """The rows of `text`, how many lines they took, and the rest, which needs more text."""
+) -> tuple[CsvRows, int, bytes | None]:
+    """The rows of `text`, how many lines they took, and the rest, which needs more text.
+
+    The rest is None if it is another table.
+    """
     data = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(data == _NEWLINE)
     starts = np.concatenate(([0], ends[:-1] + 1))
@@ -110,14 +119,16 @@ def _split(
     is_row = np.ones(len(ends), dtype=bool)
     spoilt: dict[int, str] = {}
     pieces: list[bytes] = []
-    placeholder = write_record([b""] * layout.width, layout.separator)
-    copied, held_from = 0, len(text)
+    placeholder = write_record([b""] * layout.width, layout.dialect)
+    copied, held_from, is_over = 0, len(text), False
     for line in np.flatnonzero(suspect).tolist():
         start = int(starts[line])
         if start < copied:
             continue
-        record = _read(text, start, layout)
-        if not at_end and (record.unfinished or line == totals):
+        record = _read(text, start, layout, at_end)
+        verdict = _ends_table(record, text, layout)
+        is_over, must_wait = bool(verdict), record.unfinished or line == totals or verdict is None
+        if is_over or (must_wait and not at_end):
             is_row, held_from = is_row[:line], start
             break
         pieces.append(text[copied:start])
@@ -135,13 +146,22 @@ def _split(
             )
             pieces.append(placeholder)
         else:
-            pieces.append(write_record(cells + [b""] * layout.spare_cells, layout.separator))
+            pieces.append(write_record(cells + [b""] * layout.spare_cells, layout.dialect))
     pieces.append(text[copied:held_from])
 
     kept = np.flatnonzero(is_row)
     by_row = dict(zip(np.searchsorted(kept, list(spoilt)).tolist(), spoilt.values(), strict=True))
     rows = CsvRows(b"".join(pieces), kept + first_line, by_row, text, starts[kept], ends[kept])
-    return rows, len(is_row), text[held_from:]
+    return rows, len(is_row), None if is_over else text[held_from:]
+
+
+def _ends_table(record: CsvRecord, text: bytes, layout: CsvLayout) -> bool | None:
+    """Whether another table starts at `record`. None if only more text can tell."""
+    if (table := layout.first_table) is None or record.cells is None:
+        return False
+    if record.blank:
+        return table.ends_at(text, record.end)
+    return table.is_reordered([cell.decode().strip() for cell in record.cells])
 
 
 def _suspects(text: bytes, starts: Offsets, ends: Offsets, layout: CsvLayout) -> NDArray[np.bool_]:
@@ -149,8 +169,8 @@ def _suspects(text: bytes, starts: Offsets, ends: Offsets, layout: CsvLayout) ->
     data = np.frombuffer(text, np.uint8)
     is_separator = data == ord(layout.separator)
     suspect = np.zeros(len(ends), dtype=bool)
-    if b'"' in text:
-        is_quote = data == _QUOTE
+    if layout.dialect.quote in text:
+        is_quote = data == ord(layout.dialect.quote)
         suspect |= _count_by_line(is_quote, ends) % 2 == 1
         # An odd quote is closed at the end of its line, so that it casts no doubt on the next.
         is_quote[ends[suspect]] = True
@@ -164,7 +184,7 @@ def _suspects(text: bytes, starts: Offsets, ends: Offsets, layout: CsvLayout) ->
     for back in range(1, layout.spare_cells + 1):
         suspect |= ~is_separator[np.maximum(ends - back, starts)]
     # A blank row starts and ends with filler. Few others do, and Python sorts those out.
-    is_filler = np.isin(np.arange(256), list(layout.separator + b'\n" \t\f`'))
+    is_filler = np.isin(np.arange(256), list(b"".join(layout.dialect) + b"\n \t\f`"))
     edges = starts, np.minimum(starts + 1, ends), ends - 1, np.maximum(ends - 2, starts)
     suspect |= np.all([is_filler[data[edge]] for edge in edges], axis=0)
     for impostor in layout.impostors:
@@ -172,6 +192,12 @@ def _suspects(text: bytes, starts: Offsets, ends: Offsets, layout: CsvLayout) ->
         alike &= data[ends - 1] == impostor[-1]
         for line in np.flatnonzero(alike).tolist():
             suspect[line] |= text.startswith(impostor, starts[line])
+    if layout.header and layout.first_table:
+        header = sorted(layout.header.encode())
+        initials = [ord(name.encode()[:1] or b" ") for name in layout.first_table.names]
+        alike = np.flatnonzero(ends - starts == len(header))
+        for line in alike[np.isin(data[starts[alike]], initials)].tolist():
+            suspect[line] |= sorted(text[starts[line] : ends[line]]) == header
     return suspect
 
 
@@ -185,10 +211,25 @@ def _count_by_line(marked: NDArray[np.bool_], ends: Offsets) -> NDArray[np.int64
     return np.diff(before_end, prepend=0)
 
 
-def _read(text: bytes, start: int, layout: CsvLayout) -> CsvRecord:
+def _read(text: bytes, start: int, layout: CsvLayout, at_end: bool) -> CsvRecord:
+    """The record at `start`. Between tabs, quotes are often plain text that nothing escapes."""
+    record, width = _read_quoted(text, start, layout), layout.width
+    line_end = text.index(b"\n", start) + 1
+    if layout.separator != b"\t" or text.count(b"\t", start, line_end) != width - 1:
+        return record
+    is_row_next = text.count(b"\t", line_end, text.find(b"\n", line_end) + 1) == width - 1
+    runs_on = record.end > line_end or record.unfinished
+    if (record.cells is not None or (record.unfinished and not at_end)) and not (
+        runs_on and is_row_next
+    ):
+        return record
+    return CsvRecord(text[start : line_end - 1].split(b"\t"), line_end)
+
+
+def _read_quoted(text: bytes, start: int, layout: CsvLayout) -> CsvRecord:
     """The record at `start`. It runs over a line end only if that swallows no rows."""
     width = layout.width
-    record = read_record(text, start, layout.separator, most_cells=2 * width)
+    record = read_record(text, start, layout.dialect, most_cells=2 * width)
     line_end = text.index(b"\n", start) + 1
     end = len(text) if record.unfinished else record.end
     if end == line_end:

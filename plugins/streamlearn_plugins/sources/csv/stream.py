@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import re
+import warnings
 
-from streamlearn import Request, Stream, UsageError
+from streamlearn import DataError, DataWarning, Request, Stream, UsageError
 from streamlearn_plugins.sources.lines import whole_lines
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.roles import assign_roles
@@ -26,15 +28,36 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
     if isinstance(found, Stream):
         return found
     layout, top = found
-    roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
+    try:
+        roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
+    except UsageError as error:
+        if layout.header is None or not re.match(r"Unknown column 'column[0-9]+'", str(error)):
+            raise
+        advice = "If the first row is not a header, give --format csv:header=false."
+        raise UsageError(f"{error} {advice}") from None
     maker = BlockMaker(request, roles, options.notation, notes, layout.separator.decode())
     fast_path = FastPath(request.path, layout, maker)
+
+    def on_second_table(line: int) -> None:
+        warnings.warn(
+            f"{origin} has a second table from line {line}, which was not read. To read that one, "
+            f"give --format csv:skip={line - 1}.",
+            DataWarning,
+            stacklevel=2,
+        )
+
+    texts = itertools.chain([top], chunks)
     blocks = (
         maker.block(parse(rows, layout, maker.is_plain) if isinstance(rows, CsvRows) else rows)
-        for rows in split_rows(itertools.chain([top], chunks), layout, fast_path)
+        for rows in split_rows(texts, layout, on_second_table, fast_path)
     )
     # The first block settles the columns' kinds, which may add notes or refuse the file.
-    first = next(blocks, None)
+    try:
+        first = next(blocks, None)
+    except DataError as error:
+        if layout.separator != b"|" or not re.search(rb" \||\| ", top):
+            raise
+        raise DataError(f"{error} For Vowpal Wabbit text, give --format vw.") from None
     if first is None:
         return Stream(blocks=(), target="", rows=0, header=layout.header)
     return Stream(

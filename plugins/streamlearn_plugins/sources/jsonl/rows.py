@@ -16,6 +16,7 @@ from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, OPE
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.keyed_rows import MOST_LATER_COLUMNS, Flat, KeyColumns
 from streamlearn_plugins.sources.tabular.nesting import Tag
+from streamlearn_plugins.sources.tabular.partitions import partition_of
 from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
 
 from .messages import read_message
@@ -88,7 +89,8 @@ class JsonRows:
         request = self._request
         names = {name: None for row in rows for name, value in row.items() if value is not Tag}
         self._opening_names = list(names)
-        self._unseen = [name for name in required_columns(request) if name not in names]
+        known = {*names, *partition_of(request.path)}
+        self._unseen = [name for name in required_columns(request) if name not in known]
         for name in self._unseen:
             # A key may well appear later, unless it looks misspelt or every row should have it.
             is_overdue = name in (request.target, request.weight) and len(rows) > OPENING_ROWS / 2
@@ -100,6 +102,7 @@ class JsonRows:
         roles = assign_roles(request, [*names, *self._unseen], self.notes)
         self.target = roles.target or ""
         always = [name for name in (roles.target, roles.weight, *request.carry) if name is not None]
+        always = [name for name in always if name in names or name not in known]
         maker = BlockMaker(request, roles, self._notation, self.notes)
         return maker, KeyColumns(roles.is_feature, always, request.schema.kinds)
 

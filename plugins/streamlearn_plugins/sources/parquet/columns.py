@@ -59,6 +59,14 @@ def as_floats(column: pl.Series) -> pl.Series | None:
     return None
 
 
+def zone_offset(column: pl.Series) -> float:
+    """How many seconds east of UTC a column's first time is."""
+    if not getattr(column.dtype, "time_zone", None):
+        return 0.0
+    first = column.drop_nulls().head(1).dt
+    return float((first.base_utc_offset() + first.dst_offset()).dt.total_seconds().sum())
+
+
 def as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Binary:
         texts = [None if cell is None else _bytes_as_text(cell) for cell in column]

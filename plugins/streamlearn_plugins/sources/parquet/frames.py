@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import csv
 import io
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from streamlearn import Block, Request
+from streamlearn import Block, DataWarning, Request
 from streamlearn.schema import Dates, Kind, Notation
 from streamlearn_plugins.sources.tabular.batch import CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
@@ -18,7 +19,9 @@ from streamlearn_plugins.sources.tabular.keyed_rows import Flat, KeyColumns
 from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError, Tag, flatten
 from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
 
-from .columns import as_floats, as_json, as_text, is_ragged, leaves, stored_index
+from .columns import as_floats, as_json, as_text, is_ragged, leaves, stored_index, zone_offset
+
+_MOST_TICKS = 2**63 - 1
 
 
 class FrameRows:
@@ -32,7 +35,8 @@ class FrameRows:
         metadata: Mapping[str, str],
     ) -> None:
         self.notes: list[str] = []
-        self._dropped = frozenset(request.drop)
+        self._dropped, self._origin = frozenset(request.drop), request.origin
+        self._overflowing: set[str] = set()
         columns = leaves(opening.get_columns(), self._dropped)
         self.header = _csv_line(columns)
         self._ragged = [n for n, c in columns.items() if is_ragged(c) and n not in self._dropped]
@@ -46,6 +50,7 @@ class FrameRows:
         self.target = roles.target or ""
 
         declared = [n for n, c in columns.items() if c.dtype in (pl.Categorical, pl.Enum)]
+        declared = [name for name in declared if name not in request.numeric]
         request = replace(request, categorical=[*request.categorical, *declared])
         self._maker = BlockMaker(request, roles, notation, self.notes)
         asked = [self.target, roles.weight or "", *required_columns(request)]
@@ -63,11 +68,12 @@ class FrameRows:
                 )
                 self.notes.append(f"{name!r} as seconds{since}")
                 if since:
-                    self._kinds[name] = Dates(dated=column.dtype != pl.Time)
+                    self._kinds[name] = Dates(None, column.dtype != pl.Time, zone_offset(column))
 
     def block(self, frame: pl.DataFrame, offset: int) -> Block:
         """`offset` rows of the file precede `frame`."""
         columns = leaves(frame.get_columns(), self._dropped)
+        columns = {name: self._in_range(name, column) for name, column in columns.items()}
         rows, spoilt = self._ragged_rows(columns)
         cells, extras = self._keyed.gather(rows, self._maker.takes_numbers) if rows else ({}, {})
         for name, column in columns.items():
@@ -89,6 +95,23 @@ class FrameRows:
                 extras=extras,
             )
         )
+
+    def _in_range(self, name: str, column: pl.Series) -> pl.Series:
+        """polars gives the nearest time that nanoseconds can hold for one that they cannot."""
+        if column.dtype != pl.Datetime("ns", getattr(column.dtype, "time_zone", None)):
+            return column
+        is_beyond = ~column.to_physical().is_between(-_MOST_TICKS, _MOST_TICKS, "none")
+        if not is_beyond.any():
+            return column
+        if name not in self._overflowing:
+            self._overflowing.add(name)
+            warnings.warn(
+                f"{self._origin}: the column {name!r} has times outside the years 1677 to 2262, "
+                "which count as missing. To keep them, store it in microseconds.",
+                DataWarning,
+                stacklevel=2,
+            )
+        return column.clone().scatter(is_beyond.arg_true(), None)
 
     def _ragged_rows(self, columns: Mapping[str, pl.Series]) -> tuple[list[Flat], dict[int, str]]:
         rows, spoilt = [], {}

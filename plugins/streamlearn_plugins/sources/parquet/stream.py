@@ -18,6 +18,7 @@ from streamlearn_plugins.sources.tabular.batch import (
     MOST_CELLS_IN_A_BATCH,
     MOST_COLUMNS,
     OPENING_ROWS,
+    tidy_name,
 )
 from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError
 
@@ -28,6 +29,8 @@ _CELLS_IN_A_READ = 1 << 22
 _BYTES_IN_A_READ = 32 << 20
 _BYTES_IN_A_TURN = 64 << 20
 _LONGEST_CAUSE = 200
+_MOST_COLUMNS_TRIED = 200
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
@@ -51,6 +54,8 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
                 raise DataError(f"{origin} has no columns.")
             if width > MOST_COLUMNS:
                 raise DataError(f"{origin} has {width:,} columns; the limit is {MOST_COLUMNS:,}.")
+            table = _without_dropped(table, request)
+        with _explained(origin, table):
             frames = _frames(table, _reads(groups[wanted], first, width))
             offset, frame = next(frames)
             rows = FrameRows(
@@ -62,7 +67,7 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
 
     def blocks() -> Iterator[Block]:
         nonlocal done
-        with cleanup, _explained(origin):
+        with cleanup, _explained(origin, table):
             later = (rows.block(frame, offset) for offset, frame in frames)
             for block in itertools.chain([opening], later):
                 done += len(block)
@@ -91,6 +96,13 @@ def _seekable(path: str | None, chunks: Iterable[bytes], stack: contextlib.ExitS
             if is_other:
                 break
     return copy.name
+
+
+def _without_dropped(table: pl.LazyFrame, request: Request) -> pl.LazyFrame:
+    """A dropped column keeps its place, but is empty, so that it is never decoded."""
+    unread = set(request.drop).difference(request.carry)
+    names = [name for name in table.collect_schema() if tidy_name(name) in unread]
+    return table.with_columns(pl.lit(None).alias(name) for name in names)
 
 
 class _Read(NamedTuple):
@@ -130,7 +142,9 @@ def _frames(table: pl.LazyFrame, reads: Iterable[_Read]) -> Iterator[tuple[int, 
         )
         frame = pl.DataFrame([column for part in parts for column in part.collect()])
         if len(frame) != length:
-            raise pl.exceptions.ComputeError("it has fewer rows than its footer says")
+            raise pl.exceptions.ComputeError(
+                f"it gives {len(frame):,} rows where the row groups hold {length:,}"
+            )
         is_nested = any(dtype.is_nested() for dtype in frame.dtypes)
         # A list may turn into a thousand columns.
         fitting = OPENING_ROWS if is_nested else MOST_CELLS_IN_A_BATCH // (2 * frame.width) + 1
@@ -142,11 +156,25 @@ def _frames(table: pl.LazyFrame, reads: Iterable[_Read]) -> Iterator[tuple[int, 
 
 
 @contextlib.contextmanager
-def _explained(origin: str) -> Iterator[None]:
+def _explained(origin: str, table: pl.LazyFrame | None = None) -> Iterator[None]:
     try:
         yield
     except BeyondLimitError as error:
         raise DataError(f"{origin} {error}.") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except _FAILURES as error:
         cause = str(error).partition("\n")[0][:_LONGEST_CAUSE]
-        raise DataError(f"{origin} is damaged, or not Parquet that can be read: {cause}.") from None
+        cause = cause.removeprefix("parquet: ").removeprefix("File out of specification: ")
+        names = ",".join(_undecodable(table)) if table is not None else ""
+        raise DataError(
+            f"{origin} is Parquet that the polars library cannot read ({cause.rstrip('.')}). "
+            + (f"Leave out the columns at fault with --drop '{names}'. Or, if" if names else "If")
+            + " another tool such as pyarrow opens it, write it again with that."
+        ) from None
+
+
+def _undecodable(table: pl.LazyFrame) -> Iterator[str]:
+    for at, name in enumerate(table.collect_schema().names()[:_MOST_COLUMNS_TRIED]):
+        try:
+            table.select(pl.nth(at)).head(1).collect()
+        except _FAILURES:
+            yield tidy_name(name)

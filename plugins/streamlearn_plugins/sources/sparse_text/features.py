@@ -179,7 +179,7 @@ def _scale(word: str) -> float:
 
 
 def _vw_feature(word: str, is_categorical: bool) -> tuple[int, int, float]:
-    value = word.partition(":")[2]
+    value = word.partition(":")[2].strip()
     number = None if is_categorical and not is_missing(value) else _value(word, value)
     return (CATEGORY, 0, 1.0) if number is None else (NUMBER, 0, number)
 

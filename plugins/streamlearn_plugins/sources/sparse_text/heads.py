@@ -40,7 +40,7 @@ class HeadReader:
     def __init__(self, request: Request, form: Format):
         self._request = request
         self._form = form
-        self._has_warned = False
+        self._warned: set[str] = set()
 
     def read(self, piece: bytes, rows: Records) -> Heads:
         request = self._request
@@ -51,6 +51,8 @@ class HeadReader:
 
         spans = zip(rows["start"].tolist(), rows["head_end"].tolist(), strict=True)
         texts = [piece[start:end] for start, end in spans]
+        if self._form.is_vw and b"\t" in piece:
+            texts = list(map(self._after_tab, texts))
         if wants_numbers:
             with contextlib.suppress(ValueError):
                 numbers = np.fromiter(map(float, texts), float, len(texts))
@@ -69,6 +71,22 @@ class HeadReader:
             },
             {row: head.error for row, head in enumerate(heads) if head.error},
         )
+
+    def _after_tab(self, text: bytes) -> bytes:
+        """Vowpal Wabbit takes what precedes a tab for an identifier, and ignores it."""
+        before, tab, after = text.partition(b"\t")
+        if tab and before.strip() and not after.strip() and self._request.labelled:
+            self._warn_once(
+                "tab",
+                f"has a tab between {quoted(before.decode())} and the bar. As in Vowpal Wabbit, "
+                "what precedes a tab is ignored, so such a line has no label. Use a space.",
+            )
+        return after if tab else text
+
+    def _warn_once(self, subject: str, message: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            warnings.warn(f"{self._request.origin} {message}", DataWarning, stacklevel=2)
 
     def _head(self, text: bytes) -> Head:
         words = text.decode().split()
@@ -107,13 +125,11 @@ class HeadReader:
             if initial is None or len(words) > 2:
                 extra = words[1 if initial is None else 2]
                 raise BadLineError(f"{quoted(extra)} follows the weight ({_TAG_HINT})", WEIGHT)
-            if initial and not self._has_warned:
-                self._has_warned = True
-                warnings.warn(
-                    f"{self._request.origin} has initial predictions, such as {quoted(words[1])} "
-                    "after a weight, and they are ignored. To use them, make them a feature.",
-                    DataWarning,
-                    stacklevel=2,
+            if initial:
+                self._warn_once(
+                    "initial",
+                    f"has initial predictions, such as {quoted(words[1])} after a weight, and they "
+                    "are ignored. To use them, make them a feature.",
                 )
         return weight
 

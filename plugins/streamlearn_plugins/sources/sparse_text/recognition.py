@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 _HEAD_BYTES = 1 << 14
 _LONGEST_LINE = 1 << 11
@@ -12,11 +13,13 @@ _NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?"
 _LIBSVM_LINE = re.compile(
     rf"{_NUMBER}(?:\s+qid:\d+)?(?:\s+\d+:(?:{_NUMBER}|(?i:nan|[+-]?inf)))*+\s*(?:#.*)?"
 )
-_VW_HEAD = re.compile(rf"(?:{_NUMBER}\s+){{0,3}}(?:'\S*\s*|(?<=\s)[^\s,;\"]+)?")
-_PAIR = re.compile(rf"(?<=\s)[^\s:,;\"/]++:{_NUMBER}(?![^\s#])")
+# Labels of any kind, so that those which cannot be learnt are refused as what they are.
+_LABEL = r"(?:[-+.\d][-+.\d:,eE]*+|shared|ccb|slates|ca|action|slot)"
+_VW_HEAD = re.compile(rf"(?:[^\s,;\"]*\t)?(?:{_LABEL}\s+)*+(?:'[^|]*|[^\s,;\"]+|{_LABEL})?")
+_PAIR = re.compile(rf"(?<=\s)[^\s:,;\"/]*+:{_NUMBER}(?![^\s#])")
 # A time of day or a duration, perhaps after a date and before a zone.
 _CLOCK = re.compile(r"(?:[\d.-]+[T_])?[+-]?\d{1,3}:[0-5]\d(?:\.\d+)?|.*\d[+-]\d\d:\d\d")
-_NAMESPACE = re.compile(r"[^|]*\S \|(\w\S*) \S")
+_LONE_VALUE = re.compile(r"(?:[-+$€£]?\d[-+.,:/\dT%]*(?: \d\d:[\d:]+)?|NA)?")
 
 
 def is_libsvm(head: bytes) -> bool:
@@ -34,21 +37,42 @@ def is_vw(head: bytes) -> bool:
     fitting = list(filter(_fits_vw, lines))
     if not lines or not _fits_vw(lines[0]) or 2 * len(fitting) <= len(lines):
         return False
-    if any(_has_pair(line.partition("|")[2]) for line in fitting):
-        return True
-    # Bare words could be cells, unless line after line opens the same namespace.
-    namespaces = {(found := _NAMESPACE.match(line)) and found[1] for line in fitting}
-    return len(fitting) > 2 and len(namespaces) == 1 and None not in namespaces
+    rows = [line.split("|") for line in fitting]
+    # With no space at all beside its first bar, a line is a table's.
+    rows = [row for row in rows if not row[0] or " " in row[0] + row[1] or "\t" in row[0]]
+    if 2 * len(rows) <= len(fitting):
+        return False
+    if any(_has_pair(section) for row in rows for section in row[1:]):
+        return all(len(row) < 3 or all(map(_is_vw_section, row[1:])) for row in rows)
+    # Bare words could be cells, unless namespaces recur, or a table would have a text target.
+    opened = Counter(
+        word
+        for row in rows
+        for word in {s.split()[0] for s in row[1:] if s[:1].strip() and len(s.split()) > 1}
+    )
+    is_spaced = all(section[-1:].isspace() for row in rows for section in row[1:-1])
+    if is_spaced and any(2 * count > len(rows) for count in opened.values()):
+        return all(_is_label(row[0]) for row in rows[:1])
+    pairs = [row for row in rows if len(row) == 2 and _is_label(row[0])]
+    has_words = any(not _LONE_VALUE.fullmatch(row[1].strip()) for row in pairs)
+    is_apart = all(row[0][-1:].isspace() or row[1][:1].isspace() or not row[1] for row in pairs)
+    return len(pairs) == len(rows) and has_words and is_apart
 
 
 def _fits_vw(line: str) -> bool:
     head, *sections = line.split("|")
-    # A table has the same spacing at every bar: here later bars have a space on the left alone.
-    return (
-        bool(sections and _VW_HEAD.fullmatch(head))
-        and all(section[-1:].isspace() for section in sections[:-1])
-        and sum(not section[:1].strip() for section in sections) <= 1
-    )
+    return bool(sections and _VW_HEAD.fullmatch(head))
+
+
+def _is_label(head: str) -> bool:
+    """Whether what precedes the first bar is more than a table's first name."""
+    return not head or bool(re.search(r"\d|^shared|'", head))
+
+
+def _is_vw_section(section: str) -> bool:
+    """In a table with a ratio such as 16:9, the other cells are bare, with spaces all round."""
+    is_cell = section[:1].isspace() and len(section.split()) == 1 and ":" not in section
+    return not is_cell
 
 
 def _has_pair(text: str) -> bool:

@@ -153,11 +153,12 @@ def _read_token(text: Bytes, at: int, mark: int, token: Any) -> int:
         at += count
     colon, value, kind = at, 1.0, NUMBER
     if text[at] == _COLON:
-        value, at = read_number(text, at + 1)
+        first = _start_of_value(text, at + 1) if mark == _BAR else at + 1
+        value, at = read_number(text, first)
         while _is_within_token(text, at, mark):
             value, at = math.nan, at + 1
         if value != value:
-            size, initial = at - colon - 1, text[colon + 1]
+            size, initial = at - first, text[first]
             is_short = size <= _LONGEST_WORD and _STARTS_WORD[initial]
             is_text = mark == _BAR and size > 0 and not (is_short or _STARTS_NUMBER[initial])
             kind = CATEGORY if is_text else UNSURE
@@ -165,6 +166,19 @@ def _read_token(text: Bytes, at: int, mark: int, token: Any) -> int:
     token["kind"] = kind if mark == _BAR or is_index else UNSURE
     token["index"], token["value"] = index, value
     return at
+
+
+@helper
+def _start_of_value(text: Bytes, start: int) -> int:
+    """Vowpal Wabbit lets spaces follow a colon. A word with a colon of its own is no value."""
+    if text[start] > _SPACE:
+        return start
+    at = word = _skip_spaces(text, start)
+    while _is_within_token(text, at, _BAR):
+        if text[at] == _COLON:
+            return start
+        at += 1
+    return word if at > word else start
 
 
 @helper

@@ -21,7 +21,7 @@ Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
 
 WITHIN = "^"
-_WITHIN, _EQUALS, _ZERO = ord(WITHIN), ord("="), ord("0")
+_WITHIN, _EQUALS, _ZERO, _SPACE = ord(WITHIN), ord("="), ord("0"), ord(" ")
 _WORD_BYTES = 8
 # The words in a short name. Most names are short, and are handled with no loop.
 SHORT = 2
@@ -73,7 +73,7 @@ def spell_indices(tokens: Records, first: int, stop: int, entries: RowEntries) -
 
 @helper
 def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: RowEntries) -> int:
-    """Names are `namespace^feature=level`. Values are multiplied by their namespace's scale."""
+    """Names are `namespace^feature=level`. Numbers are multiplied by their namespace's scale."""
     words, scale = entries.words, 1.0
     count = size = opening = closing = nameless = prefix = 0
     # The namespace in a short name, and the bytes that it leaves free.
@@ -111,9 +111,12 @@ def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Ro
                 end = _append_number(words, end, nameless)
                 nameless += 1
             if kind == CATEGORY:
-                end = _copy(words, _append_byte(words, end, _EQUALS), text, colon + 1, token["end"])
+                level = colon + 1
+                while text[level] <= _SPACE:
+                    level += 1
+                end = _copy(words, _append_byte(words, end, _EQUALS), text, level, token["end"])
             size = max((end + _WORD_BYTES - 1) >> 3, size + SHORT)
-        entries.values[count] = scale if kind == CATEGORY else scale * token["value"]
+        entries.values[count] = 1.0 if kind == CATEGORY else scale * token["value"]
         count += 1
         entries.bounds[count] = size
     return count

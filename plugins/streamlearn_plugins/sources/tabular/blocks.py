@@ -22,13 +22,12 @@ from streamlearn.schema import (
     Text,
     is_no_number,
     is_not_finite,
-    label_of,
-    level_of,
 )
 
 from .batch import CellBatch
 from .cells import categories, finish_numbers, plain_numbers
 from .dates import seconds
+from .partitions import partition_of
 from .roles import Roles
 
 _LONGEST_VALUE_QUOTED = 40
@@ -55,7 +54,10 @@ class BlockMaker:
         essential = [None if self._has_labels else roles.target, roles.weight]
         self._essential = [name for name in essential if name is not None]
         numeric = {*request.numeric, *self._essential}
-        self._judge = Judge(notation, self._known, self._origin, notes, numeric, separator)
+        self._gaps, self._partition = request.schema.gaps, partition_of(request.path)
+        self._judge = Judge(
+            notation, self._known, self._origin, notes, numeric, separator, self._gaps
+        )
         self._kinds: dict[str, Kind] = {
             name: Text() for name in request.categorical if name not in self._essential
         }
@@ -72,7 +74,10 @@ class BlockMaker:
         return name in self._plain and name not in self._carry
 
     def block(self, rows: CellBatch) -> Block:
-        cells, count = rows.columns, len(rows.lines)
+        count = len(rows.lines)
+        written = {**self._partition_columns(rows), **rows.columns}
+        cells = {name: self._without_gaps(column) for name, column in written.items()}
+        rows = replace(rows, columns=cells)
         features = list(filter(self.roles.is_feature, cells))
         self._judge_new_columns(rows, [*features, *self._essential])
         names = [name for name in features if not isinstance(self._kinds.get(name), Text)]
@@ -84,7 +89,7 @@ class BlockMaker:
             no_labels = Categories(np.full(count, -1), [])
             target = no_labels if self._has_labels else np.full(count, np.nan)
         elif self._has_labels:
-            target = categories(cells[self.roles.target], label_of)
+            target = categories(cells[self.roles.target], self._gaps.label)
         else:
             target = values[self.roles.target].to_numpy(writable=True)
         weight = None
@@ -113,15 +118,31 @@ class BlockMaker:
             numbers=numbers,
             names=names,
             categories={
-                name: categories(cells[name], level_of) for name in features if name not in values
+                name: categories(cells[name], self._gaps.level)
+                for name in features
+                if name not in values
             },
             weight=weight,
-            carried={name: cells[name].fill_null("").to_list() for name in self._carry},
+            carried={name: written[name].fill_null("").to_list() for name in self._carry},
             faults=sorted([*skips.values(), *faults], key=lambda fault: fault.row),
             origin=self._origin,
             lines=rows.lines,
         )
         return _with_extras(block, rows.extras) if rows.extras else block
+
+    def _partition_columns(self, rows: CellBatch) -> dict[str, pl.Series]:
+        own = rows.parsed[0] if rows.parsed else ()
+        return {
+            name: pl.repeat(value, len(rows.lines), dtype=pl.String, eager=True)
+            for name, value in self._partition.items()
+            if name not in own
+        }
+
+    def _without_gaps(self, cells: pl.Series) -> pl.Series:
+        """Numeric codes are left to the host, which sees them however they were written."""
+        if self._gaps.is_usual or cells.dtype != pl.String:
+            return cells
+        return cells.set(cells.str.strip_chars().is_in(list(self._gaps.spellings)), None)
 
     def _judge_new_columns(self, rows: CellBatch, names: Sequence[str]) -> None:
         samples = {}

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from streamlearn import Request, UsageError
 
+from .partitions import partition_of
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -24,7 +26,8 @@ def required_columns(request: Request) -> list[str]:
     """The names in `request` that the input must have."""
     optional = set(request.optional)
     target, weight = (request.target, request.weight) if request.labelled else (None, None)
-    kept = [name for name in (weight, *request.drop, *request.categorical) if name not in optional]
+    named = (weight, *request.drop, *request.categorical, *request.numeric)
+    kept = [name for name in named if name not in optional]
     return [name for name in (target, *kept, *request.carry) if name is not None]
 
 
@@ -32,11 +35,12 @@ def assign_roles(
     request: Request, names: Sequence[str], notes: list[str], index: Collection[str] = ()
 ) -> Roles:
     """`index` holds the columns that only label the rows; they are unused unless asked for."""
+    names = [*(name for name in partition_of(request.path) if name not in names), *names]
     known = set(names)
     for name in required_columns(request):
         if name not in known:
             raise UsageError.unknown("column", name, names)
-    asked = {request.target, request.weight, *request.drop, *request.categorical}
+    asked = {request.target, request.weight, *request.drop, *request.categorical, *request.numeric}
     unused = {*request.drop}
     for label in index:
         if label not in asked:

@@ -1,0 +1,43 @@
+"""Opening a file: the stages, joined."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from streamlearn import Request, Stream
+from streamlearn_plugins.sources.lines import whole_lines
+from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
+
+from .header import read_header
+from .rows import ArffRows
+
+Lines = tuple[tuple[str, ...], tuple[int, ...]]
+
+
+def open_stream(request: Request, encoding: str | None) -> Stream:
+    assert request.chunks is not None
+    notes: list[str] = []
+    chunks = whole_lines(request.chunks, encoding, request.origin, notes, "arff")
+    header, rest = read_header(chunks, request.origin)
+    groups = _groups(itertools.chain([rest], chunks), header.lines + 1)
+    if (first := next(groups, None)) is None:
+        return Stream(blocks=(), target="", rows=0, header=header.text)
+    is_sparse = first[0][0].lstrip().startswith("{")
+    notes += ["sparse"] * is_sparse
+    rows = ArffRows(request, header.attributes, is_sparse, notes)
+    blocks = itertools.chain([rows.block(*first)], itertools.starmap(rows.block, groups))
+    return Stream(blocks=blocks, target=rows.target, notes=tuple(notes), header=header.text)
+
+
+def _groups(chunks: Iterable[bytes], number: int) -> Iterator[Lines]:
+    """The lines that are rows, with their numbers. The first group settles the columns' kinds."""
+    most = OPENING_ROWS
+    for chunk in chunks:
+        lines = chunk.decode().split("\n")[:-1]
+        rows = [(line, at) for at, line in enumerate(lines, number) if line.lstrip()[:1] not in "%"]
+        number += len(lines)
+        for part in filter(None, (rows[:most], rows[most:])):
+            texts, numbers = zip(*part, strict=True)
+            yield texts, numbers
+            most = 0

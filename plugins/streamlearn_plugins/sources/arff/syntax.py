@@ -1,0 +1,73 @@
+"""ARFF's words: bare, or in either kind of quotes with backslash escapes."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+
+_CELL = re.compile(rf"""\s*+({QUOTED}|(?:[^,'"][^,]*+)?)\s*+(,|\Z)""")
+_ENTRY = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({QUOTED}|[^,'"][^,]*+)\s*+(?:,|\Z)""")
+_WORD = re.compile(rf"{QUOTED}|\S+")
+_BEFORE_COMMENT = re.compile(rf"(?:{QUOTED}|[^%])*+")
+_WEIGHT = re.compile(r",?\s*\{\s*([0-9.]+(?:[eE][-+]?[0-9]+)?)\s*\}\Z")
+_ESCAPES = {"n": " ", "r": " ", "t": "\t"}
+
+
+class BadRowError(ValueError):
+    """The text completes "the row ..."."""
+
+
+class Row(NamedTuple):
+    """`text` has no comment and no weight."""
+
+    text: str
+    weight: float
+
+
+def row_in(line: str) -> Row:
+    if "%" in line and (before := _BEFORE_COMMENT.match(line)):
+        line = before[0]
+    line = line.strip()
+    if line.endswith("}") and (weight := _WEIGHT.search(line, max(line.rfind("{") - 8, 1))):
+        try:
+            return Row(line[: weight.start()].rstrip(), float(weight[1]))
+        except ValueError:
+            raise BadRowError(f"has the weight {weight[1]!r}, which is not a number") from None
+    return Row(line, 1.0)
+
+
+def unquoted(word: str) -> str:
+    """Empty for a bare `?`, which is ARFF's "no value"."""
+    word = word.strip()
+    if len(word) < 2 or word[0] not in "'\"" or word[-1] != word[0]:
+        return "" if word == "?" else word
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), word[1:-1])
+
+
+def cells_in(text: str) -> list[str]:
+    """Values between commas, or if there are no commas between spaces."""
+    cells, at = [], 0
+    while cell := _CELL.match(text, at):
+        cells.append(cell[1])
+        if not cell[2]:
+            break
+        at = cell.end()
+    if not cell and cells:
+        raise BadRowError("has a quote that is not closed")
+    return list(map(unquoted, cells if len(cells) > 1 else _WORD.findall(text)))
+
+
+def entries_in(text: str, width: int) -> dict[int, str]:
+    """The values of a sparse row, `{index value, ...}`, by index."""
+    if not text.endswith("}"):
+        raise BadRowError("has a brace that is not closed")
+    text, entries, at = text[1:-1].strip(), {}, 0
+    while at < len(text):
+        if not (entry := _ENTRY.match(text, at)):
+            raise BadRowError(f"has {text[at : at + 40]!r} where an index and a value belong")
+        if (index := int(entry[1])) >= width:
+            raise BadRowError(f"has the index {index}, but the last attribute is {width - 1}")
+        entries[index], at = unquoted(entry[2]), entry.end()
+    return entries

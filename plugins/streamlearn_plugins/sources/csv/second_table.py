@@ -1,0 +1,94 @@
+"""Finds where another table starts below the first, whose rows are not to be learnt with it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
+
+from .header import HeaderLine, numeric_columns, shape
+from .options import Dialect
+from .records import read_record
+from .sample import usual_width
+
+_MOST_TITLE_LINES = 4
+_CELLS_EXAMINED = 50
+# Fewer rows of another width are the details of an export, above the table itself.
+_FEWEST_ROWS = 5
+
+
+@dataclass(frozen=True)
+class FirstTable:
+    """The `names` in its header, and the `words` in its first rows. Neither starts a new table."""
+
+    dialect: Dialect
+    names: Sequence[str]
+    words: frozenset[str]
+
+    @classmethod
+    def of(
+        cls, header: HeaderLine | None, rows: Sequence[HeaderLine], dialect: Dialect
+    ) -> FirstTable | None:
+        """None if another could not be told: there are no numbers, or blank lines part the rows."""
+        gaps = sum(above.end != below.start for above, below in itertools.pairwise(rows))
+        if 2 * gaps >= max(len(rows) - 1, 1) or not numeric_columns(rows, usual_width(rows)):
+            return None
+        names = header.cells[: header.used] if header else []
+        words = {cell for row in rows for cell in row.cells[:_CELLS_EXAMINED]}
+        return cls(dialect, names, frozenset(words.difference(names, [""])))
+
+    def is_reordered(self, cells: Sequence[str]) -> bool:
+        """Whether `cells` are the header of a file with the same columns in another order."""
+        return cells != self.names and sorted(cells) == sorted(self.names)
+
+    def ends_at(self, text: bytes, start: int) -> bool | None:
+        """Whether the lines after a blank one are titles, names and a row. None if text ends."""
+        above: list[str] = []
+        for _ in range(_MOST_TITLE_LINES + 2):
+            record = None
+            while start < len(text) and (record is None or record.blank):
+                record = read_record(text, start, self.dialect, MOST_COLUMNS)
+                start = record.end
+            if record is None or record.blank:
+                return None
+            if record.cells is None:
+                return False
+            line = HeaderLine([cell.decode().strip() for cell in record.cells], 0, 0)
+            cells = line.cells[: line.used]
+            if len(list(filter(None, cells))) > 1 and _has_a_number(cells):
+                return self._are_new_names(above) and 0 <= len(above) - len(cells) <= 1
+            above = cells
+        return False
+
+    def _are_new_names(self, cells: Sequence[str]) -> bool:
+        return (
+            len(set(cells)) == len(cells) > 1
+            and cells != self.names
+            and self.words.isdisjoint(cells)
+            and all(shape(cell) == "text" for cell in cells[:_CELLS_EXAMINED] if cell)
+        )
+
+
+def first_table(top: bytes, lines: Sequence[HeaderLine], dialect: Dialect) -> list[HeaderLine]:
+    """The `lines` above any second table."""
+    for count, (above, below) in enumerate(itertools.pairwise(lines), 1):
+        if above.end == below.start or count < 3:
+            continue
+        width = usual_width(lines[:count])
+        full = [line for line in lines[:count] if len(line.cells) == width]
+        if len(full) < (3 if width == usual_width(lines) else _FEWEST_ROWS + 1) or width < 2:
+            continue
+        # Export details have no header, and mix numbers with words.
+        columns = numeric_columns(full, width)
+        shapes = [{shape(line.cells[column]) for line in full[1:]} for column in columns]
+        if any("text" not in kinds for kinds in shapes):
+            table = FirstTable.of(full[0], full[1:], dialect)
+            if table and table.ends_at(top, above.end):
+                return list(lines[:count])
+    return list(lines)
+
+
+def _has_a_number(cells: Sequence[str]) -> bool:
+    return any(shape(cell) == "number" for cell in [*cells[:_CELLS_EXAMINED], cells[-1]])

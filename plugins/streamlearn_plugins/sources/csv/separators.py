@@ -1,0 +1,84 @@
+"""Which character parts the cells, judged from the top of the file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .header import HeaderLine, shape
+from .options import SEPARATORS, Dialect
+from .records import squeeze_spaces
+from .sample import SAMPLE_BYTES, sample_lines, usual_width
+
+# Commas also occur within numbers, so they lose a tie; spaces occur anywhere.
+_NAMED = [SEPARATORS[name] for name in ("tab", "semicolon", "pipe", "comma")]
+_ROWS_EXAMINED, _CELLS_EXAMINED = 10, 50
+_UNIT = re.compile(r"\s([^\W\d]\S*|[%$€£¥]|°\w)$")
+
+
+def guess_separator(top: bytes, quote: bytes) -> bytes:
+    """The separator that gives the most even rows and the most numbers."""
+    top = top[: top.find(b"\n", SAMPLE_BYTES) + 1 or len(top)]
+
+    def split_by(separator: bytes) -> list[HeaderLine]:
+        if separator not in top and (separator != b" " or b"\t" not in top):
+            return []
+        text = squeeze_spaces(top) if separator == b" " else top
+        lines = sample_lines(text, Dialect(separator, quote))
+        return [line for line in lines if not line.is_remark] or lines
+
+    tables = {separator: split_by(separator) for separator in _NAMED}
+    best, spaced = max(_NAMED, key=lambda s: _merit(tables[s])), split_by(b" ")
+    if not _merit(tables[best]):
+        return b" " if _merit(spaced) > 1 and not _is_one_column(spaced, " ") else b","
+    if best == b"," and _is_one_column(tables[best], ","):
+        return b";"
+    # Columns that are lined up with spaces may have a tab, or a comma in a name, as well.
+    is_misfit = _evenness(tables[best]) < 1 or _is_crowded(tables[best])
+    is_aligned = is_misfit and _evenness(spaced) == 1 and _merit(spaced) > _merit(tables[best])
+    return b" " if is_aligned else best
+
+
+def _even(lines: Sequence[HeaderLine]) -> list[HeaderLine]:
+    width = usual_width(lines)
+    return [line for line in lines if len(line.cells) == width > 1]
+
+
+def _evenness(lines: Sequence[HeaderLine]) -> float:
+    return len(_even(lines)) / max(len(lines), 1)
+
+
+def _examined(lines: Sequence[HeaderLine]) -> list[str]:
+    return [c for line in _even(lines)[-_ROWS_EXAMINED:] for c in line.cells[:_CELLS_EXAMINED]]
+
+
+def _merit(lines: Sequence[HeaderLine]) -> float:
+    shapes = list(map(shape, _examined(lines)))
+    return _evenness(lines) + shapes.count("number") / max(len(shapes), 1)
+
+
+def _is_crowded(lines: Sequence[HeaderLine]) -> bool:
+    """Whether some cell holds several numbers."""
+    texts = (cell for cell in _examined(lines) if shape(cell) == "text")
+    return any(
+        list(map(shape, text.split()[:_CELLS_EXAMINED])).count("number") > 1 for text in texts
+    )
+
+
+def _is_one_column(lines: Sequence[HeaderLine], separator: str) -> bool:
+    """Whether the `separator` lies within values, such as 5 kg or 1,5 or 12 High Street."""
+    first, rows = lines[0], lines[1:][-_ROWS_EXAMINED:]
+    whole = [separator.join(row.cells) for row in rows]
+    whole = [text for text in whole if shape(text) != "missing"]
+    are_values = bool(whole) and all(shape(text) == "number" for text in whole)
+    # Under a title, the header would follow; R numbers its rows under a header of one name.
+    if len(first.cells) == 1 and rows and first.end == lines[1].start:
+        is_numbered = [row.cells[0] for row in lines[1:3]] == ["1", "2"] and separator == " "
+        has_words = any(shape(cell) == "text" for row in rows for cell in row.cells[1:])
+        is_prose = separator == " " and has_words and any(map(str.isdecimal, lines[1].cells))
+        return are_values or (is_prose and not is_numbered)
+    units = {(unit := _UNIT.search(text)) and unit[1] for text in whole}
+    are_times = all(":" in text for text in whole)
+    return (
+        separator == " " and are_values and (are_times or (len(units) == 1 and None not in units))
+    )

@@ -1,0 +1,46 @@
+"""Applies a schema's own spellings and codes of "no value" to a block, whatever its source."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import Block, Categories
+from streamlearn.schema import Gaps
+
+
+def with_gaps(block: Block, gaps: Gaps) -> Block:
+    """The block, with nothing in place of each feature or target that is one of the `gaps`."""
+    if gaps.is_usual:
+        return block
+
+    def blanked(column: Any) -> Any:
+        if isinstance(column, Categories):
+            kept = [-1 if is_gap(level, gaps) else at for at, level in enumerate(column.levels)]
+            return replace(column, codes=np.array([*kept, -1])[column.codes])
+        if column is None or not gaps.codes:
+            return column
+        return np.where(np.isin(column, list(gaps.codes)), np.nan, column)
+
+    records, sparse = block.records, block.sparse
+    return replace(
+        block,
+        target=blanked(block.target),
+        numbers=blanked(block.numbers),
+        categories={name: blanked(column) for name, column in block.categories.items()},
+        sparse=sparse and replace(sparse, values=blanked(sparse.values)),
+        records=records
+        and [{k: math.nan if is_gap(v, gaps) else v for k, v in x.items()} for x in records],
+    )
+
+
+def is_gap(value: Any, gaps: Gaps) -> bool:
+    return (
+        gaps.has(value)
+        if isinstance(value, str)
+        else isinstance(value, Real) and value in gaps.codes
+    )

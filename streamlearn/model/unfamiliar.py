@@ -1,0 +1,125 @@
+"""Counts what a model is asked about but has not learnt: new levels, and values far out."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import Block, Categories
+from streamlearn.features import records_in
+from streamlearn.features.tables import RawTexts
+from streamlearn.model.learner import Floats, Learner
+from streamlearn.model.model import Model
+from streamlearn.model.ranges import linear_ranges
+from streamlearn.phrases import counted
+
+# A model keeps no least or greatest value, so its range is taken from the spreads.
+_SPREADS = 10
+_MOST_COLUMNS_TOLD = 10
+_LONGEST_EXAMPLE = 40
+
+
+class Unfamiliar:
+    """By column, the rows with a level that `model` has not met, or a number out of its range."""
+
+    def __init__(self, model: Model):
+        self._space = model.learner.space
+        self._ranges = _ranges(model.learner)
+        self.rows = 0
+        self.unseen_levels: Counter[Hashable] = Counter()
+        self.out_of_range: Counter[Hashable] = Counter()
+        self._examples: dict[Hashable, Any] = {}
+
+    def add(self, block: Block) -> None:
+        self.rows += len(block)
+        block = self._space.reader.read_block(block)
+        if block.records is not None or any(
+            isinstance(column, RawTexts) for column in block.categories.values()
+        ):
+            self._add_records(block)
+        elif (sparse := block.sparse) is not None:
+            for at in np.unique(sparse.columns).tolist() if self._ranges else ():
+                if (name := block.names[at] if block.names else at) in self._ranges:
+                    self._add_numbers(name, sparse.values[sparse.columns == at])
+        else:
+            for at, name in enumerate(block.names):
+                assert block.numbers is not None
+                self._add_numbers(name, block.numbers[:, at])
+            for name, column in block.categories.items():
+                self._add_levels(name, column)
+
+    def cautions(self) -> list[str]:
+        found = [
+            f"{name!r} has a level that the model has not met, such as "
+            f"{self._examples[name][:_LONGEST_EXAMPLE]!r}, in {self._share(count)}. An unseen "
+            "level adds nothing to a prediction."
+            for name, count in self.unseen_levels.most_common()
+        ]
+        found += [
+            f"{name!r} is far out of the range that the model learnt from, at values such as "
+            f"{self._examples[name]:.10g}, in {self._share(count)}. Check its unit and its codes."
+            for name, count in self.out_of_range.most_common()
+        ]
+        if (more := len(found) - _MOST_COLUMNS_TOLD) > 1:
+            found[-more:] = [f"{more:,} more columns have unseen levels or values out of range."]
+        return found
+
+    def as_json(self) -> dict[str, dict[str, int]]:
+        counts = {"unseen_levels": self.unseen_levels, "out_of_range": self.out_of_range}
+        return {key: {str(name): n for name, n in rows.items()} for key, rows in counts.items()}
+
+    def _share(self, count: int) -> str:
+        return f"{count:,} of {counted(self.rows, 'row')}"
+
+    def _add_records(self, block: Block) -> None:
+        for x in records_in(block):
+            numbers, texts = self._space.reader.split(x, learning=False)
+            for name, value in numbers.items():
+                low, high = self._ranges.get(name, (-math.inf, math.inf))
+                if math.isfinite(value) and not low <= value <= high:
+                    self._count(self.out_of_range, name, 1, value)
+            for name, text in texts.items():
+                if self._is_unseen(name, text):
+                    self._count(self.unseen_levels, name, 1, text)
+
+    def _add_numbers(self, name: Hashable, values: Floats) -> None:
+        if name in self._ranges:
+            low, high = self._ranges[name]
+            if len(far := values[np.isfinite(values) & ((values < low) | (values > high))]):
+                self._count(self.out_of_range, name, len(far), float(far[0]))
+
+    def _add_levels(self, name: Hashable, column: Categories) -> None:
+        uses = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
+        for level, count in zip(column.levels, uses.tolist(), strict=True):
+            if count and self._is_unseen(name, level):
+                self._count(self.unseen_levels, name, count, level)
+
+    def _is_unseen(self, name: Hashable, text: str) -> bool:
+        # A level that was hashed cannot be told from a new one.
+        names = self._space.names
+        if names.is_hashing or not self._space.is_text(name):
+            return False
+        return not names.of_level(name, names.respelt(name, text), learning=False)
+
+    def _count(self, counts: Counter[Hashable], name: Hashable, rows: int, example: Any) -> None:
+        counts[name] += rows
+        self._examples.setdefault(name, example)
+
+
+def _ranges(learner: Learner) -> dict[Hashable, tuple[float, float]]:
+    """For each centred column. A side on which far values were learnt reaches as its tail does."""
+    if not learner.space.engine.scales_features:
+        return {}
+    terms = learner.terms()
+    columns, first_tail = len(terms.columns), len(terms) - len(terms.tails)
+    reach = np.where(terms.spreads > 0, _SPREADS * terms.spreads, np.inf)[:columns, None]
+    ranges = terms.centres[:columns, None] + reach * [-1, 1]
+    of_tails = linear_ranges(learner.export(), terms)[first_tail:] if len(terms.tails) else ()
+    for tail, (low, high) in zip(terms.tails.tolist(), of_tails, strict=True):
+        known = ranges[tail // 2]
+        known[:] = min(known[0], low), max(known[1], high)
+    return dict(zip(terms.columns, map(tuple, ranges.tolist()), strict=True))
