@@ -19,6 +19,7 @@ _DATE = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
     r"|\d{1,2}[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d{1,2},? \d{4}"
     rf"|{_YEAR}(?:[-/m]\d\d?|[- ][a-z]{{3,9}})|(?:{_MONTH}[-/]|[a-z]{{3,9}}[- ]){_YEAR}"
+    rf"|{_YEAR}[- ]?q[1-4]|q[1-4][- /]{_YEAR}"
 )
 _CLOCK = (
     r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)(?P<fraction>[.,]\d+)?)?"
@@ -128,6 +129,8 @@ def _zone(parts: re.Match[str]) -> float:
 @functools.lru_cache(maxsize=1 << 16)
 def _midnight(date: str, order: DateOrder | None) -> float | None:
     date = re.sub("[/., ]+", "-", date)
+    if quarter := re.search("-?q([1-4])-?", date):
+        date = f"{date.replace(quarter[0], '')}-{3 * int(quarter[1]) - 2}"
     for pattern in _ANY_ORDER + _IN_ORDER[order] + _MONTHS:
         try:
             return datetime.strptime(date, pattern).replace(tzinfo=UTC).timestamp()

@@ -27,7 +27,10 @@ _PLAIN_NUMBERS = re.compile(r"(?:(?:-?[0-9]++(?:[.,][0-9]++)?(?:[eE][-+]?[0-9]++
 # Anything but the likes of 1.234, whose mark may group thousands.
 _SURE_MARK = re.compile(r"\0-?(?:0|[0-9]{4,})[.,]|[.,](?![0-9]{3}\0)")
 _PADDED = re.compile(r"\0(0[0-9]+)(?=\0)")
-_LIST = re.compile(r"[\[({]?-?[0-9.][-+0-9.eE]*+(?:([,;| ]) *+-?[0-9.][-+0-9.eE]*+)++[\])}]?")
+# Brackets that differ, as in (0, 5], make an interval.
+_LIST = re.compile(
+    r"(?!\(.*\]|\[.*\))[\[({]?-?[0-9.][-+0-9.eE]*+(?:([,;| ]) *+-?[0-9.][-+0-9.eE]*+)++[\])}]?"
+)
 
 
 @dataclass(frozen=True)

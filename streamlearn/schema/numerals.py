@@ -16,7 +16,8 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 
 _NO_NUMBER = frozenset({"?", "-", "--", "–", "—", ".", "none", "nil", r"\n", "nat"})
 _NOT_FINITE = re.compile(r"[-+−]?(nan|inf|infinity|∞)", re.IGNORECASE)
-_ORDINALS = ("st", "nd", "rd", "th")
+# Ordinals, and quarters of a year.
+_NOT_UNITS = ("st", "nd", "rd", "th", "Q2", "Q3", "q2", "q3")
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY) )"
 _PARTS = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<prefix>{_CURRENCY})? ?(?P<inner_sign>[-+]?)"
@@ -73,7 +74,7 @@ def read_numeral(text: str) -> Numeral | None:
         text = unicodedata.normalize("NFKC", text).translate(str.maketrans("−–’", "--'"))
     bracketed = text.startswith("(") and text.endswith(")")
     parts = _PARTS.fullmatch(text[1:-1] if bracketed else text)
-    if parts is None or parts["suffix"] in _ORDINALS:
+    if parts is None or parts["suffix"] in _NOT_UNITS:
         return None
     signs = "-" * bracketed + parts["sign"] + parts["inner_sign"] + parts["late_sign"]
     unit = ((parts["prefix"] or "") + (parts["suffix"] or "")).strip()

@@ -159,3 +159,32 @@ def test_the_first_accent_may_come_late(tmp_path, monkeypatch, encoding, word, b
 def test_another_script_is_refused_however_late(tmp_path, word, encoding):
     with pytest.raises(DataError, match="encoding="):
         read(tmp_path, ("t,y\n" + "plain,1\n" * 20_000 + f"{word},2\n").encode(encoding))
+
+
+@pytest.mark.parametrize("form", ["1970 Q{}", "1970Q{}", "1970-Q{}", "Q{} 1970"])
+def test_quarters_are_dates(tmp_path, form):
+    table = read(tmp_path, "".join(f"{form.format(n)},1\n" for n in (1, 2, 3)))
+    assert table.column("column1") == [0, 90 * 86400, 181 * 86400]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s;t;y\n" + "u;v;1,5\n" * 9,
+        "s t y\n" + "u v w\n" * 9,
+        '"s" "t" "y"\n' + "".join(f'"{n}" "u" "v" "w"\n' for n in range(9)),
+    ],
+    ids=["decimal commas", "spaces", "row names"],
+)
+def test_tables_that_are_mostly_words(tmp_path, text):
+    assert read(tmp_path, text, task="binary").rows == [{"s": "u", "t": "v"}] * 9
+
+
+def test_no_header_over_a_level_among_numbers(tmp_path):
+    text = "".join(f"{['5more', 2, 3, 4][n % 4]},{n}\n" for n in range(20))
+    assert read(tmp_path, text).targets == list(range(20))
+
+
+def test_a_word_that_varies_is_no_unit(tmp_path):
+    text = "x kind\n" + "".join(f"{n} {'ab'[n // 20]}\n" for n in range(40))
+    assert read(tmp_path, text, task="binary").column("x") == list(range(40))

@@ -267,7 +267,7 @@ def test_each_line_is_handed_over_before_more_is_read(spec):
         ("1017\t1 |n a\n", "vw"),
         ("shared | s\n0:1.0:0.5 | a:1\n", "vw"),
         ("1 | 2.5\n2 | 3\n", None),
-        ("1|a b\n2|c d\n", None),
+        ("1|New York\n2|New Delhi\n", None),
         ("1 | John Smith | 4\n2 | Ann Lee | 5\n", None),
         ("name | town\n1 | New York\n", None),
         ("1  |John Smith |4\n2  |Ann Lee    |5\n3  |Bo Li      |6\n", None),

@@ -13,6 +13,7 @@ from .options import CsvOptions
 
 _ROWS_EXAMINED = 20
 _COLUMNS_EXAMINED = 200
+_TIMES_A_LEVEL_RECURS = 3
 _MOST_RENAMINGS_LISTED = 3
 
 
@@ -51,7 +52,15 @@ def numeric_columns(lines: Sequence[HeaderLine], width: int) -> list[int]:
     # The last is the usual target, so it is named even where the features are just numbered.
     columns = sorted({*range(min(width, _COLUMNS_EXAMINED)), width - 1})
     shapes = {column: Counter(shape(line.cells[column]) for line in lower) for column in columns}
-    return [column for column, n in shapes.items() if n["number"] >= max(n["text"], 1)]
+    mostly = [column for column, n in shapes.items() if n["number"] >= max(n["text"], 1)]
+    # A word that tops a column and comes again below is a level among numbers, and no name.
+    others = [line.cells for line in full[1:] if line.cells != full[0].cells]
+    return [
+        column
+        for column in mostly
+        if shape(top := full[0].cells[column]) != "text"
+        or sum(cells[column] == top for cells in others) < _TIMES_A_LEVEL_RECURS
+    ]
 
 
 def find_header(
@@ -157,7 +166,10 @@ def _is_filled(line: HeaderLine) -> bool:
 
 def _recurs(line: HeaderLine, lines: Sequence[HeaderLine]) -> bool:
     """Whether `line` is a row of a table of text, as its values come again in their columns."""
-    rows = [row.cells for row in lines if row.start > line.start and row.cells != line.cells]
+    rows = [row.cells for row in lines if row.start > line.start]
+    if rows[:1] != [line.cells]:
+        # Files that were joined repeat their header.
+        rows = [cells for cells in rows if cells != line.cells]
     columns = zip(line.cells[:_COLUMNS_EXAMINED], zip(*rows, strict=True), strict=False)
     # A column of free text or of names says nothing.
     votes = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -79,14 +80,15 @@ def find_layout(
     top_line = lines[0]
     lines = first_table(top, without_remarks(lines) if options.skip is None else lines, dialect)
     width = usual_width(lines)
-    if has_row_names := options.header is not False and _has_row_names(top, lines, width, dialect):
-        at = next(at for at, line in enumerate(lines) if len(line.cells) == width) - 1
-        lines[at] = lines[at]._replace(cells=["", *lines[at].cells])
     if width > MOST_COLUMNS:
         raise DataError(f"{origin} has too many columns; the limit for CSV is {MOST_COLUMNS:,}.")
 
     numeric = numeric_columns(lines, width)
-    header, start = find_header(lines, width, numeric, options)
+    header = None if options.header is False else _above_row_names(top, lines, width, dialect)
+    if has_row_names := header is not None:
+        header, start = header._replace(cells=["", *header.cells]), header.end
+    else:
+        header, start = find_header(lines, width, numeric, options)
     if header is None and top[: top_line.start].count(options.quote) % 2:
         # A spoilt first line is reported like any other, since it may be a row or the header.
         start = 0
@@ -155,34 +157,31 @@ def _top(chunks: Iterator[bytes], skip: int) -> tuple[bytes, int]:
     return top, skipped
 
 
-def _has_row_names(top: bytes, lines: Sequence[HeaderLine], width: int, dialect: Dialect) -> bool:
-    """Whether the header is one name short, as R writes it above rows that have names."""
+def _above_row_names(
+    top: bytes, lines: Sequence[HeaderLine], width: int, dialect: Dialect
+) -> HeaderLine | None:
+    """The header if it is one name short, as R writes it above rows that have names."""
     first = next((at for at, line in enumerate(lines) if len(line.cells) == width), 0)
     header, rows = lines[first - 1], [line for line in lines[first:] if len(line.cells) == width]
     if not first or len(header.cells) != width - 1 or header.end != rows[0].start:
-        return False
+        return None
     labels = [row.cells[0] for row in rows]
     if header.is_comment or len(set(labels)) < len(labels) or not any(r.cells[-1] for r in rows):
-        return False
+        return None
     # If the full line below is a header, this one is a title.
-    below = rows[0].cells
-    if any(shape(below[at]) == "text" for at in numeric_columns(rows, width)):
-        return False
-    if top.startswith(dialect.quote, header.start) and top.startswith(dialect.quote, rows[0].start):
-        return True
+    if any(shape(rows[0].cells[at]) == "text" for at in numeric_columns(rows, width)):
+        return None
+    if all(top.startswith(dialect.quote, line.start) for line in (header, rows[0])):
+        return header
     # A decimal comma also gives each row one cell too many.
-    are_counted = labels == [str(n) for n in range(1, len(labels) + 1)]
-    are_whole = dialect.separator != b"," and all(map(str.isdecimal, labels))
-    are_words = all(shape(label) == "text" for label in labels)
-    is_split = (
-        dialect.separator == b","
-        and any(
-            all(row.cells[at].lstrip("-").isdecimal() for row in rows) for at in range(1, width)
-        )
-        and not any("." in cell for row in rows for cell in row.cells[1:])
-    )
-    has_names = width > 2 and all(shape(cell) == "text" for cell in header.cells[-1:])
-    return has_names and not is_split and (are_counted or are_whole or are_words)
+    if dialect.separator == b",":
+        columns = list(zip(*(row.cells for row in rows), strict=True))
+        has_points = any("." in cell for column in columns[1:] for cell in column)
+        is_whole = [all(cell.lstrip("-").isdecimal() for cell in column) for column in columns]
+        if not has_points and any(map(all, itertools.pairwise(is_whole))):
+            return None
+    are_names = all(map(str.isdecimal, labels)) or all(shape(name) == "text" for name in labels)
+    return header if are_names and width > 2 and shape(header.cells[-1]) == "text" else None
 
 
 def _widths(header: HeaderLine | None, rows: Sequence[HeaderLine], width: int) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from .sample import SAMPLE_BYTES, sample_lines, usual_width
 # Commas also occur within numbers, so they lose a tie; spaces occur anywhere.
 _NAMED = [SEPARATORS[name] for name in ("tab", "semicolon", "pipe", "comma")]
 _ROWS_EXAMINED, _CELLS_EXAMINED = 10, 50
+_FEWEST_ROWS = 5
 _UNIT = re.compile(r"\s([^\W\d]\S*|[%$€£¥]|°\w)$")
 
 
@@ -29,8 +30,14 @@ def guess_separator(top: bytes, quote: bytes) -> bytes:
 
     tables = {separator: split_by(separator) for separator in _NAMED}
     best, spaced = max(_NAMED, key=lambda s: _merit(tables[s])), split_by(b" ")
+    if best == b",":
+        # Decimal commas can give more numbers than the true separator, but not more cells.
+        best = next((s for s in _NAMED if _covers(tables[s], tables[best])), best)
     if not _merit(tables[best]):
-        return b" " if _merit(spaced) > 1 and not _is_one_column(spaced, " ") else b","
+        # Without numbers, it takes a header that fits, or one that is quoted as R's is.
+        words = spaced[top.startswith(quote) :]
+        is_table = _merit(spaced) > 1 or (_evenness(words) == 1 and len(words) > _FEWEST_ROWS)
+        return b" " if is_table and not _is_one_column(spaced, " ") else b","
     if best == b"," and _is_one_column(tables[best], ","):
         return b";"
     # Columns that are lined up with spaces may have a tab, or a comma in a name, as well.
@@ -46,6 +53,10 @@ def _even(lines: Sequence[HeaderLine]) -> list[HeaderLine]:
 
 def _evenness(lines: Sequence[HeaderLine]) -> float:
     return len(_even(lines)) / max(len(lines), 1)
+
+
+def _covers(lines: Sequence[HeaderLine], others: Sequence[HeaderLine]) -> bool:
+    return _evenness(lines) >= _evenness(others) > 0 and usual_width(lines) >= usual_width(others)
 
 
 def _examined(lines: Sequence[HeaderLine]) -> list[str]:
@@ -67,17 +78,17 @@ def _is_crowded(lines: Sequence[HeaderLine]) -> bool:
 
 def _is_one_column(lines: Sequence[HeaderLine], separator: str) -> bool:
     """Whether the `separator` lies within values, such as 5 kg or 1,5 or 12 High Street."""
-    first, rows = lines[0], lines[1:][-_ROWS_EXAMINED:]
+    first, rows = lines[0], lines[1:]
     whole = [separator.join(row.cells) for row in rows]
     whole = [text for text in whole if shape(text) != "missing"]
-    are_values = bool(whole) and all(shape(text) == "number" for text in whole)
+    are_values = bool(whole) and sum(shape(text) == "number" for text in whole) >= 0.9 * len(whole)
     # Under a title, the header would follow; R numbers its rows under a header of one name.
     if len(first.cells) == 1 and rows and first.end == lines[1].start:
         is_numbered = [row.cells[0] for row in lines[1:3]] == ["1", "2"] and separator == " "
         has_words = any(shape(cell) == "text" for row in rows for cell in row.cells[1:])
         is_prose = separator == " " and has_words and any(map(str.isdecimal, lines[1].cells))
         return are_values or (is_prose and not is_numbered)
-    units = {(unit := _UNIT.search(text)) and unit[1] for text in whole}
+    units = {(unit := _UNIT.search(text)) and unit[1] for text in whole if shape(text) == "number"}
     are_times = all(":" in text for text in whole)
     return (
         separator == " " and are_values and (are_times or (len(units) == 1 and None not in units))

@@ -38,8 +38,8 @@ def is_vw(head: bytes) -> bool:
     if not lines or not _fits_vw(lines[0]) or 2 * len(fitting) <= len(lines):
         return False
     rows = [line.split("|") for line in fitting]
-    # With no space at all beside its first bar, a line is a table's.
-    rows = [row for row in rows if not row[0] or " " in row[0] + row[1] or "\t" in row[0]]
+    # A line that starts with one word touching the bar has no label, and is more likely a table's.
+    rows = [row for row in rows if len(row[0].split()) != 1 or _has_space(row[0] + row[1][:1])]
     if 2 * len(rows) <= len(fitting):
         return False
     if any(_has_pair(section) for row in rows for section in row[1:]):
@@ -62,6 +62,10 @@ def is_vw(head: bytes) -> bool:
 def _fits_vw(line: str) -> bool:
     head, *sections = line.split("|")
     return bool(sections and _VW_HEAD.fullmatch(head))
+
+
+def _has_space(text: str) -> bool:
+    return any(map(str.isspace, text))
 
 
 def _is_label(head: str) -> bool:
