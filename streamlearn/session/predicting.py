@@ -42,7 +42,9 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
                 checked = session.stream
             unfamiliar.add(block)
             output.write(Answers(block, model.predict(block), np.empty(0)))
-    session.ledger.check_usable(None)
+    # One row of units above a few others is no sign that the file was misread.
+    if not session.ledger.skipped.total() == 1 < session.ledger.rows_read:
+        session.ledger.check_usable(None)
     for caution in unfamiliar.cautions():
         warn(caution)
 

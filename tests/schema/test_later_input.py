@@ -162,3 +162,10 @@ def test_every_door_records_dates_and_their_zone(door):
         learn_from(model, f"a.{door}")
     model.save("m.sl")
     assert load("m.sl")._model.schema.kinds["t"] == Dates(offset=-5 * 3600)
+
+
+def test_a_row_of_units_gets_no_answer():
+    learn(lambda n: n % 9, lambda n: n % 9)
+    result = predict("kg", 5)
+    assert (result.exit_code, result.stdout.split()[1]) == (0, '""')
+    assert float(result.stdout.split()[2]) == pytest.approx(5, abs=0.1)

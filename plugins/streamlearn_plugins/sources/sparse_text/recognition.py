@@ -43,7 +43,8 @@ def is_vw(head: bytes) -> bool:
     if 2 * len(rows) <= len(fitting):
         return False
     if any(_has_pair(section) for row in rows for section in row[1:]):
-        return all(len(row) < 3 or all(map(_is_vw_section, row[1:])) for row in rows)
+        fits = [len(row) < 3 or all(map(_is_vw_section, row[1:])) for row in rows]
+        return 2 * sum(fits) > len(rows)
     # Bare words could be cells, unless namespaces recur, or a table would have a text target.
     opened = Counter(
         word
