@@ -12,6 +12,7 @@ from streamlearn.adapters import as_source
 from streamlearn.contracts import (
     Block,
     Categories,
+    Deriver,
     Fault,
     Fit,
     Geometry,
@@ -24,6 +25,7 @@ from streamlearn.contracts import (
     Source,
     SparseRows,
     Stream,
+    Table,
     is_missing,
 )
 from streamlearn.errors import (
@@ -49,6 +51,7 @@ __all__ = [
     "Categories",
     "DataError",
     "DataWarning",
+    "Deriver",
     "DivergenceError",
     "Fault",
     "Fit",
@@ -67,6 +70,7 @@ __all__ = [
     "SparseRows",
     "Stream",
     "StreamlearnError",
+    "Table",
     "UsageError",
     "as_source",
     "evaluate",

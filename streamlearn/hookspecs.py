@@ -1,4 +1,4 @@
-"""The four hooks. Each is called once, at discovery, and returns `{name: factory}`.
+"""The five hooks. Each is called once, at discovery, and returns `{name: factory}`.
 
 A factory's keyword arguments are what a spec such as `pinball:0.9` fills in. Their annotations
 say how the text is converted, and the first line of its docstring is shown to users.
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from streamlearn.contracts import Loss, Mirror, Solver, Source
+    from streamlearn.contracts import Deriver, Loss, Mirror, Solver, Source
 
 PROJECT = "streamlearn"
 
@@ -41,4 +41,10 @@ def streamlearn_sources() -> Mapping[str, Callable[..., Source]]:
 @_hookspec
 def streamlearn_solvers() -> Mapping[str, Callable[..., Solver]]:
     """Offer solvers for data that fits in memory."""
+    raise NotImplementedError
+
+
+@_hookspec
+def streamlearn_features() -> Mapping[str, Callable[..., Deriver]]:
+    """Offer derived features."""
     raise NotImplementedError

@@ -19,6 +19,7 @@ DEFAULT_MIRROR = "adaptive"
 DEFAULT_SOURCE = "iid"
 TOP_WEIGHTS = 20
 _NEGATED = {"no_intercept": "fit_intercept", "no_average": "average"}
+_SETTINGS = ("max_features", "positive", "derive", "l1", "l2", "interval", "exposure", "balanced")
 _LISTS = ("drop", "categorical", "numeric", "keep")
 
 
@@ -58,7 +59,7 @@ def take_reading(options: dict[str, Any]) -> Reading:
 def take_settings(options: dict[str, Any], *more: str) -> dict[str, Any]:
     """Remove those that shape the model."""
     flags = {name: not options.pop(flag) for flag, name in _NEGATED.items()}
-    return flags | {name: options.pop(name) for name in ("max_features", "positive", *more)}
+    return flags | {name: options.pop(name) for name in (*_SETTINGS, *more)}
 
 
 def column_names(lists: Iterable[str]) -> list[str]:
@@ -82,6 +83,20 @@ max_features_option = option(
     type=click.IntRange(min=0),
     metavar="N",
     help="Hash new sparse features past this many.",
+)
+derive_option = option(
+    "--derive",
+    multiple=True,
+    metavar="SPEC",
+    help="Add features, such as lag:y,rows=24; or none, for a plain linear model.  [default: auto]",
+)
+model_options = together(
+    derive_option,
+    option("--l1", default=0.0, metavar="X", help="A penalty that makes weights exactly 0."),
+    option("--l2", default=0.0, metavar="X", help="A penalty that shrinks the weights."),
+    option("--interval", type=float, metavar="P", help="Also give bounds that hold with chance P."),
+    option("--exposure", metavar="COLUMN", help="Under a log link, multiply the rate by this."),
+    option("--balanced", is_flag=True, help="Weigh each label by the inverse of its share."),
 )
 keep_option = option(
     "--keep", multiple=True, metavar="COLUMNS", help="Copy these into the predictions."

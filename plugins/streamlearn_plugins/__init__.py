@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from streamlearn import Loss, Mirror, Solver, Source, hookimpl
-from streamlearn_plugins import losses, mirrors, solvers, sources
+from streamlearn import Deriver, Loss, Mirror, Solver, Source, hookimpl
+from streamlearn_plugins import features, losses, mirrors, solvers, sources
 
 
 @hookimpl
@@ -26,3 +26,8 @@ def streamlearn_sources() -> dict[str, Callable[..., Source]]:
 @hookimpl
 def streamlearn_solvers() -> dict[str, Callable[..., Solver]]:
     return {name: getattr(solvers, name) for name in solvers.__all__}
+
+
+@hookimpl
+def streamlearn_features() -> dict[str, Callable[..., Deriver]]:
+    return {name: getattr(features, name) for name in features.__all__}

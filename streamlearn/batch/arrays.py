@@ -55,12 +55,16 @@ def read_block(block: Block, schema: Schema, learning: bool) -> Block:
 def targets_of(y: Any, rows: int) -> Floats:
     if y is None:
         raise DataError("BatchRegressor requires y to be passed, but the target y is None.")
+    return _finite_numbers(_flat(y, rows), "y", rows)
+
+
+def _flat(y: Any, rows: int) -> Any:
     values = as_array(y, "y")
     if values.shape == (rows, 1):
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-        warnings.warn(message, sklearn_class("DataConversionWarning", DataWarning), stacklevel=3)
+        warnings.warn(message, sklearn_class("DataConversionWarning", DataWarning), stacklevel=4)
         values = values.ravel()
-    return _finite_numbers(values, "y", rows)
+    return values
 
 
 def weights_of(sample_weight: Any, rows: int) -> Floats | None:
@@ -128,3 +132,46 @@ def _joined(table: SplitTable) -> Block:
         names=[*names, *more],
         categories={name: column.texts for name, column in others.items() if column.texts.levels},
     )
+
+
+def r_squared(predictions: Floats, y: Any, sample_weight: Any) -> float:
+    targets, weights = targets_of(y, len(predictions)), weights_of(sample_weight, len(predictions))
+    error = np.average((targets - predictions) ** 2, weights=weights)
+    variance = np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)
+    return float(1 - error / variance if variance else error == 0)
+
+
+def labels_of(y: Any, rows: int) -> Any:
+    values = _flat(y, rows)
+    if values.shape != (rows,):
+        raise DataError(f"X has {rows} rows, but y has the shape {values.shape}.")
+    if values.dtype.kind == "f" and (_finite_numbers(values, "y", rows) % 1).any():
+        raise DataError("Unknown label type: continuous. For numbers, use SMDRegressor.")
+    return values
+
+
+def require_alike(columns: Sequence[Hashable], fitted: Sequence[Hashable], owner: str) -> None:
+    if are_text(columns) and are_text(fitted) and columns != fitted:
+        raise DataError(_mismatch(columns, fitted))
+    if len(columns) != len(fitted):
+        raise DataError(
+            f"X has {len(columns)} features, but {owner} is expecting {len(fitted)} features as input."
+        )
+
+
+def are_text(names: Sequence[Hashable]) -> bool:
+    return all(isinstance(name, str) for name in names)
+
+
+def _mismatch(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
+    """In the form that scikit-learn's checks require."""
+    lines = []
+    for kind, names in (
+        ("unseen at fit time", set(given) - set(fitted)),
+        ("seen at fit time, yet now missing", set(fitted) - set(given)),
+    ):
+        if names:
+            lines += [f"Feature names {kind}:", *(f"- {n}" for n in sorted(map(str, names))[:5])]
+    lines = lines or ["Feature names must be in the same order as they were in fit."]
+    lines.insert(0, "The feature names should match those that were passed during fit.")
+    return "".join(f"{line}\n" for line in lines)

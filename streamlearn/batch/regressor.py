@@ -112,14 +112,7 @@ class BatchRegressor(Conventions):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as for any scikit-learn regressor. Outliers rule it, so prefer a robust score."""
-        predictions = self.predict(X)
-        targets = arrays.targets_of(y, len(predictions))
-        weights = arrays.weights_of(sample_weight, len(predictions))
-        error = np.average((targets - predictions) ** 2, weights=weights)
-        variance = np.average(
-            (targets - np.average(targets, weights=weights)) ** 2, weights=weights
-        )
-        return float(1 - error / variance if variance else error == 0)
+        return arrays.r_squared(self.predict(X), y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `streamlearn predict`, `inspect`, `run --resume` and `load`."""
@@ -161,7 +154,7 @@ class BatchRegressor(Conventions):
         self.n_iter_, self.converged_ = fit.rounds, fit.converged
         self.n_features_in_ = len(columns)
         vars(self).pop("feature_names_in_", None)
-        if _are_text(columns):
+        if arrays.are_text(columns):
             self.feature_names_in_ = np.array(columns, object)
         self._design, self._columns = design, columns
         self._summary, self._loss = summary_of(fit, data, self.solver), loss_to_resume(self.solver)
@@ -169,13 +162,7 @@ class BatchRegressor(Conventions):
 
     def _aligned(self, X: Any) -> Block:
         block, columns = arrays.features_of(X)
-        if _are_text(columns) and _are_text(self._columns) and columns != self._columns:
-            raise DataError(_mismatch(columns, self._columns))
-        if len(columns) != self.n_features_in_:
-            raise DataError(
-                f"X has {len(columns)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
+        arrays.require_alike(columns, self._columns, type(self).__name__)
         if columns != self._columns:
             block = renamed(block, dict(zip(columns, self._columns, strict=True)))
         block = arrays.read_block(block, self._new_schema(), learning=False)
@@ -202,21 +189,3 @@ class BatchRegressor(Conventions):
         if state is None or isinstance(state, np.random.RandomState | np.random.Generator):
             return int.from_bytes((state or np.random.default_rng()).bytes(4))
         raise UsageError(f"random_state is a whole number from 0, a generator or None: {state!r}.")
-
-
-def _are_text(names: Sequence[Hashable]) -> bool:
-    return all(isinstance(name, str) for name in names)
-
-
-def _mismatch(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
-    """In the form that scikit-learn's checks require."""
-    lines = []
-    for kind, names in (
-        ("unseen at fit time", set(given) - set(fitted)),
-        ("seen at fit time, yet now missing", set(fitted) - set(given)),
-    ):
-        if names:
-            lines += [f"Feature names {kind}:", *(f"- {n}" for n in sorted(map(str, names))[:5])]
-    lines = lines or ["Feature names must be in the same order as they were in fit."]
-    lines.insert(0, "The feature names should match those that were passed during fit.")
-    return "".join(f"{line}\n" for line in lines)

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 
 from streamlearn.checks.results import CheckOptions, Result
 from streamlearn.checks.suite import run_checks
-from streamlearn.contracts import Loss, Mirror, Solver, Source
+from streamlearn.contracts import Deriver, Loss, Mirror, Solver, Source
 
-__all__ = ["Result", "check_loss", "check_mirror", "check_solver", "check_source"]
+__all__ = ["Result", "check_features", "check_loss", "check_mirror", "check_solver", "check_source"]
 
 
 def check_loss(
@@ -71,6 +71,21 @@ def check_solver(solver: str | Solver) -> list[Result]:
     """Check that a solver recovers a known fit, honours its `Problem`, and can be saved."""
     __tracebackhide__ = True
     return _required("solver", solver, CheckOptions())
+
+
+def check_features(
+    features: str | Deriver, *, sample: str | os.PathLike[str] | None = None
+) -> list[Result]:
+    """Check that a feature plugin looks at no later row, ignores batching, and resumes.
+
+    Parameters
+    ----------
+    sample
+        A file whose first rows it is given. Without one, the columns that it asks for are made up.
+    """
+    __tracebackhide__ = True
+    options = CheckOptions(sample=os.fspath(sample) if sample else None)
+    return _required("features", features, options)
 
 
 def _required(kind: str, plugin: object, options: CheckOptions) -> list[Result]:

@@ -58,7 +58,7 @@ def require_same_after_saving(
     with scratch_file() as path:
         save_model(path, model)
         file = ModelFile(path)
-        objects = {k: v for k, v in plugins.items() if isinstance(v, Loss | Mirror)}
+        objects = {k: v for k, v in plugins.items() if isinstance(v, Loss | Mirror | list)}
         model = file.model(file.settings(registry, **objects))
     found = np.concatenate([early, predictions(model, after)])
     saved = f"saved after row {len(early):,}"

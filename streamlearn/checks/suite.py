@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.checks import loss, mirror, solver, source
+from streamlearn.checks import deriver, loss, mirror, solver, source
 from streamlearn.checks.results import Check, CheckOptions, Result, attempt, described
 from streamlearn.errors import DataWarning, PluginError, SlowPluginWarning, UsageError
 from streamlearn.registry import installed_registry, specs
@@ -21,6 +21,7 @@ _SUITES: dict[str, tuple[Any, Mapping[str, Check]]] = {
     "mirror": (mirror.MirrorProbe, mirror.CHECKS),
     "source": (source.SourceProbe, source.CHECKS),
     "solver": (solver.SolverProbe, solver.CHECKS),
+    "features": (deriver.DeriverProbe, deriver.CHECKS),
 }
 
 __all__ = ["CheckOptions", "Result", "run_checks"]

@@ -296,6 +296,8 @@ def _prefetch(builder: Any, operands: Any, start: Any, index: Any) -> None:
 # wide(column)[j] is the full vector that starts at item j.
 wide = _define(lambda column: ColumnPointer(_WIDE, column.stride), lambda _, __, start: start)
 as_integers = _define(lambda _: ColumnPointer(types.int64), lambda _, __, start: start)
+# record_at(like, address): a record of the same kind, elsewhere.
+record_at = _define(lambda like, _: like, lambda b, _, like, at: b.inttoptr(at, like.type))
 # tail(column, j) is the column from item j on.
 tail = _define(lambda column, _: column, lambda b, of, *at: _element(b, of[0], *at))
 # load_until(column, j, end) is wide(column)[j], with zeros for the items from `end` on, unread.

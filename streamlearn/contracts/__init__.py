@@ -1,6 +1,7 @@
 """What a plugin hands over."""
 
 from streamlearn.contracts.block import Block, Categories, Fault, SparseRows
+from streamlearn.contracts.deriver import Deriver, Table
 from streamlearn.contracts.geometry import Geometry
 from streamlearn.contracts.law import Law
 from streamlearn.contracts.loss import Loss, Task
@@ -12,6 +13,7 @@ from streamlearn.schema.texts import is_missing
 __all__ = [
     "Block",
     "Categories",
+    "Deriver",
     "Fault",
     "Fit",
     "Geometry",
@@ -24,6 +26,7 @@ __all__ = [
     "Source",
     "SparseRows",
     "Stream",
+    "Table",
     "Task",
     "is_missing",
 ]

@@ -25,6 +25,8 @@ Floats = NDArray[np.float64]
 Rival = Literal["fresh", "rescaled", "earlier"]
 
 _STEPS = (1 / 32, 1 / 4, 2, 16)
+# Each row steps many cells of the terms, which only correct the linear model.
+_TERM_STEPS = (1 / 64, 1 / 8, 1 / 2, 2)
 # A map with a unit tries two of them: a large one for few true weights, a small one for many.
 _STEPS_WITH_UNIT = (1 / 128, 1 / 8, 4, 4)
 _FACTORS_WITH_UNIT = (8, 8, 8, 1 / 16)
@@ -74,6 +76,7 @@ def new_auto_loop(loss: Loss, mirror: Mirror) -> Memory:
             # A margin has no units.
             errors = model.parts["errors"]
             errors["seeded"] = errors["typical"] = errors["gradient"] = 1
+    loop.parts["terms"]["steps"] = _TERM_STEPS
     code = loop.parts["code"]
     code["suspect"] = code["value"] = math.nan
     code["spread"], code["lowest"], code["highest"] = _UNBOUNDED, _UNBOUNDED, -_UNBOUNDED

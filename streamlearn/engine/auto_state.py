@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
+from streamlearn.engine.experts import CarryOver, Experts, LaneScores
 from streamlearn.engine.state import Dense, Entries, Loop, Model, Sparse
+from streamlearn.engine.term_state import TermStage
 
 SEED_VALUES = 5
 
@@ -115,36 +117,12 @@ class Outliers(Record):
     allowance: float  # K: how large a lone one may be, if they have proved to matter
 
 
-class CarryOver(Record):
-    share: float  # kappa
-    pull: float  # the summed gradients that ask for a larger share
-    pull_squares: float
-
-
-class Experts(Record):
-    """One prediction for each lane, and its record in the mix."""
-
-    scratch: ClassVar[Names] = ("prediction", "share")
-
-    prediction: Lanes
-    intercept: Lanes  # b
-    last_error: Lanes  # e
-    regret: Lanes  # R
-    regret_squares: Lanes  # V
-    share: Lanes
-
-
-class LaneScores(Record):
-    prediction: Lanes
-    value: Lanes
-    gradient: Lanes
-
-
 class AutoModel(Model):
     """Four lanes, their averages and the mix, with the scalers that feed them."""
 
     scratch: ClassVar[Names] = (
-        *("binary", "log_link", "norm", "radius", "steps"),
+        *("binary", "log_link", "norm", "radius", "steps", "l1", "l2", "curvature"),
+        *("base", "learnt_target", "learnt_importance", "learnt_gradient"),
         *("mixed", "last_error", "prediction", "extension", "scores", "doubt"),
         *("odd_count", "odd_cells", "tail_entries", "has_sparse_gap"),
     )
@@ -154,6 +132,10 @@ class AutoModel(Model):
     norm: float
     radius: float
     steps: Lanes  # eta
+    l1: float
+    l2: float
+    curvature: float  # of a loss of numbers, in step units
+    penalty_offset: float  # what makes up for the mean of the features that a penalty drops
     reach: float
     dense: ScaledDense
     sparse: ScaledSparse
@@ -172,6 +154,10 @@ class AutoModel(Model):
     seeded_columns: int
     values_since_unit: int
     # The current row.
+    base: float
+    learnt_target: float
+    learnt_importance: float
+    learnt_gradient: float
     mixed: float
     last_error: float  # the mix of the experts'
     prediction: float  # p
@@ -232,3 +218,5 @@ class AutoLoop(Loop):
     code: TargetCode
     first_weights: Seed
     mean_weight: float
+    heaviest: float  # the greatest importance of late
+    terms: TermStage

@@ -36,6 +36,7 @@ from streamlearn.engine.state import (
     PLUGIN_FAILED,
     TextbookModel,
 )
+from streamlearn.engine.term_state import GONE
 from streamlearn.errors import UsageError
 
 Floats = NDArray[np.float64]
@@ -43,7 +44,7 @@ Integers = NDArray[np.int64]
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-_ENTRIES = ("run_block", "run_row", "use_columns", "report")
+_ENTRIES = ("run_block", "run_row", "use_columns", "report", "run_classes", "run_classes_on_row")
 _AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial")
 # The journal keeps Python's answers, which for a whole block could fill the memory.
 _SLOW_ROWS_PER_CALL = 64
@@ -105,7 +106,7 @@ class Engine:
         self.run_packed: Callable[[bytes], float] = self._entry("run_row", c_double)
         # ctypes passes bytes as a pointer by itself, and faster than when it is told to.
         self.run_packed.func.argtypes = None  # type: ignore[attr-defined]
-        self._journal = None
+        self._journal: Journal | None = None
         if using.calls_python or self._library.calls_python or self._steps_whole:
             at_once = _SLOW_ROWS_PER_CALL if using.obstacles or self._library.obstacles else None
             entries = self.run_packed, self._run_block
@@ -127,6 +128,11 @@ class Engine:
     def target_status(self) -> int:
         """Of the latest row: 0, `SUSPECTED_CODE` or `PASSED_OVER_AS_CODE`."""
         return self._target_status[0]
+
+    @property
+    def latest_linear(self) -> float:
+        """The latest row's prediction before the terms, if there are any."""
+        return float(self._loop.parts["terms"]["linear"]) if self.scales_features else math.nan
 
     def reserve(self, features: int) -> None:
         """Make room for the sparse features numbered below `features`."""
@@ -159,6 +165,10 @@ class Engine:
     @_locked
     def cut_columns(self, columns: list[int]) -> None:
         """Forget some dense columns. The later ones move up."""
+        if self.scales_features:
+            sources = self._loop.parts["terms"].parts["axes"]["axis"]["source"]
+            moved = sources - np.searchsorted(sorted(columns), sources)
+            sources[:] = np.where(np.isin(sources, columns), GONE, moved)
         for model in self._models:
             model.parts["dense"].remove(columns)
             if self.scales_features:
@@ -199,8 +209,7 @@ class Engine:
 
         `statuses`, if given, receives each row's `target_status`.
         """
-        longest = int(np.diff(rows.starts).max(initial=0)) if len(rows.values) else 0
-        self._make_room(longest, len(rows.values))
+        self.make_room_for(rows)
         assert rows.numbers.shape == (len(targets), self._dense.size)
         assert len(rows.starts) == len(weights) + 1 == len(targets) + 1
         batch = Batch.of(rows, targets, weights, statuses)
@@ -210,10 +219,61 @@ class Engine:
             self.check(batch.predictions[: batch.run(self._run_block)])
         return batch.predictions
 
+    def make_room_for(self, rows: Rows) -> None:
+        longest = int(np.diff(rows.starts).max(initial=0)) if len(rows.values) else 0
+        self._make_room(longest, len(rows.values))
+
+    def class_entries(self, classes: Memory) -> tuple[Callable[..., int], Callable[..., int]]:
+        """For an `EngineGroup`: the functions that run a block, and a packed row."""
+        block = self._entry("run_classes", c_int64, c_void_p, c_int64, *[c_void_p] * 7)
+        row = self._entry("run_classes_on_row", c_int64, *[c_void_p] * 3)
+        return functools.partial(block, classes.address), functools.partial(row, classes.address)
+
+    def join_group(self) -> int:
+        """Give the loop's address. A group cannot take back a row that a plugin has refused."""
+        self._journal = self._python.tape = None
+        return self._loop.address
+
+    def take_refusal(self, predictions: Floats | None) -> BaseException | None:
+        if not self._fault[0]:
+            return None
+        done = np.empty(0) if predictions is None else predictions
+        return self._refusal(self._python.take_failure(), done)
+
+    def penalise(self, l1: float, l2: float, curvature: float) -> None:
+        for name in ("home", "guest", "blank"):
+            model = self._loop.parts[name]
+            model["l1"], model["l2"], model["curvature"] = l1, l2, curvature
+
+    def join_late(self, first: Engine, logit: float) -> None:
+        """Count the rows that `first` has learnt as its own, and start at the intercept `logit`."""
+        for name in ("rows", "mean_weight", "heaviest") if self.scales_features else ("rows",):
+            self._loop[name] = first._loop[name]
+        if self.scales_features:
+            self.term_stage["next_checkpoint"] += self.rows
+            for experts in ("current", "averaged"):
+                self._models[0].parts[experts]["intercept"] = logit
+
+    @property
+    def term_stage(self) -> Memory:
+        """It may be changed between rows, so the journal starts afresh."""
+        if self._journal:
+            self._journal.forget()
+        return self._loop.parts["terms"]
+
+    def rows_with(self, features: Integers) -> Integers:
+        """How many learnt rows held each of some sparse features."""
+        slots = self._loop.parts["slots"]["slot"][features]
+        home, guest = (model.parts["sparse"] for model in self._models)
+        own = home["seen"][features] + home["block_count"][features]
+        theirs = np.where(slots, guest["seen"][slots] + guest["block_count"][slots], 0)
+        counts: Integers = np.maximum(own, theirs)
+        return counts
+
     def check(self, predictions: Floats | None = None) -> None:
         """Raise if the loop has refused a row. A journal raises by itself."""
-        if self._fault[0] and not self._journal:
-            raise self._refusal(None, np.empty(0) if predictions is None else predictions)
+        if not self._journal and (refusal := self.take_refusal(predictions)):
+            raise refusal
 
     @_locked
     def read_out(self) -> tuple[Readout, Readout, Readout, float]:

@@ -45,7 +45,7 @@ class Batch:
     """The arrays of one call to `run_block`, in its order."""
 
     def __init__(self, *arrays: NDArray[Any]):
-        self._arrays = arrays
+        self.arrays = arrays
         self.predictions: Floats = arrays[-1]
 
     @classmethod
@@ -65,25 +65,25 @@ class Batch:
 
     @property
     def size(self) -> int:
-        return sum(array.nbytes for array in self._arrays)
+        return sum(array.nbytes for array in self.arrays)
 
     def run(self, run_block: Callable[..., int]) -> int:
         """Return the number of rows done."""
-        return run_block(len(self), *(array.ctypes.data for array in self._arrays))
+        return run_block(len(self), *(array.ctypes.data for array in self.arrays))
 
     def part(self, start: int, end: int) -> Batch:
-        numbers, starts, features, values, *by_row = self._arrays
+        numbers, starts, features, values, *by_row = self.arrays
         rows, entries = slice(start, end), slice(starts[start], starts[end])
         starts = starts[start : end + 1] - starts[start]
         by_row = [array[rows] for array in by_row]
         return Batch(numbers[rows], starts, features[entries], values[entries], *by_row)
 
     def copy(self) -> Batch:
-        return Batch(*(array.copy() for array in self._arrays))
+        return Batch(*(array.copy() for array in self.arrays))
 
     def first_learnt(self) -> int:
         """The first row with a target and a weight, or the number of rows."""
-        targets, weights = self._arrays[-4:-2]
+        targets, weights = self.arrays[-4:-2]
         return int(np.argmax(np.append(np.isfinite(targets) & (weights > 0), True)))
 
 

@@ -117,6 +117,7 @@ class Loop(Record):
 
     scratch: ClassVar[Names] = (
         "log_link",
+        "base",
         "fault",
         "target_status",
         "refused_target",
@@ -125,6 +126,7 @@ class Loop(Record):
 
     rows: int  # learnt
     log_link: int
+    base: float  # added to the current row's prediction
     fault: int
     target_status: int
     refused_target: float

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Hashable, Mapping
-from dataclasses import replace
+import inspect
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, ClassVar, Self
 
-from streamlearn.contracts import Loss, Mirror, Task
+from streamlearn.contracts import Task
 from streamlearn.engine import check_step
 from streamlearn.errors import UsageError, warn
 from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
 from streamlearn.model import Learner, Model, Settings
+from streamlearn.model.nonlinear.reading import purified
 from streamlearn.registry import installed_registry
 from streamlearn.store import save_model
 from streamlearn.store.atomic import StrPath
@@ -28,37 +29,38 @@ class LinearEstimator:
 
     _task: ClassVar[Task]
 
-    def __init__(
-        self,
-        loss: str | Loss,
-        mirror: str | Mirror,
-        step: str | float,
-        fit_intercept: bool,
-        average: bool,
-        max_features: int,
-    ):
-        self.loss = loss
-        self.mirror = mirror
-        self.step = step
-        self.fit_intercept = fit_intercept
-        self.average = average
-        self.max_features = max_features
+    def _keep(self, arguments: Mapping[str, Any]) -> None:
+        """Store a constructor's arguments under their own names, where `clone` looks for them."""
+        vars(self).update({name: arguments[name] for name in self._parameters()})
         self._settings()
 
-    @property
-    def weights(self) -> dict[Hashable, float]:
-        """The weights in the data's own units, keyed `column` or `column=level`."""
-        return {term.key: term.weight for term in self._learner.terms()}
+    @classmethod
+    def _parameters(cls) -> Mapping[str, inspect.Parameter]:
+        own = next(c for c in cls.__mro__ if c.__module__.startswith("streamlearn."))
+        return inspect.signature(own).parameters
 
     @property
-    def intercept(self) -> float:
-        """The prediction, or the margin, where every feature is zero."""
-        return self._learner.intercept
+    def weights(self) -> dict[Hashable, Any]:
+        """The linear part in the data's own units, keyed `column` or `column=level`.
+
+        With more than two labels, this and the next two are keyed by label first.
+        """
+        return self._each(lambda learner: {t.key: t.weight for t in learner.terms()})  # type: ignore[no-any-return]
+
+    @property
+    def intercept(self) -> Any:
+        """The linear part's prediction, or margin, where every feature is zero."""
+        return self._each(lambda learner: learner.intercept)
+
+    @property
+    def terms(self) -> Any:
+        """The shapes and pairs that are added to the linear part, with the largest effect first."""
+        return self._each(lambda learner: [t.as_json() for t in purified(learner.tables())])
 
     @property
     def missing(self) -> dict[Hashable, int]:
         """For each feature that has had gaps, the number of learnt rows in which it had one."""
-        return self._learner.space.missing()
+        return self._model.missing()
 
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
         """A table of what each feature adds to the prediction, or to the margin."""
@@ -72,34 +74,36 @@ class LinearEstimator:
     def _learner(self) -> Learner:
         return self._model.learner
 
-    def _predictions(self, X: Any) -> Floats:
+    def _each(self, read: Callable[[Learner], Any]) -> Any:
+        parts = self._model.head.parts()
+        return (
+            {label: read(part) for label, part in parts.items()} if parts else read(self._learner)
+        )
+
+    def _outputs(self, X: Any) -> Floats:
         space = self._learner.space
-        block = space.reader.read_block(block_of(X))
+        block = space.reader.read_block(given := block_of(X))
         names = [*block.names, *block.categories]
         if space.columns and block.numbers is not None and not any(map(space.is_numeric, names)):
             known = next(iter(space.columns))
             warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
-        return self._model.predict(block)[:, 0]
+        return self._model.predict(given)
 
     @functools.cached_property
     def _model(self) -> Model:
         return Model(self._settings())
 
     def _settings(self) -> Settings:
-        settings = Settings.resolve(
-            installed_registry(),
-            loss=self.loss,
-            mirror=self.mirror,
-            step=self.step,
-            fit_intercept=self.fit_intercept,
-            average=self.average,
-            max_features=self.max_features,
-        )
+        options = {name: getattr(self, name) for name in self._parameters()}
+        loss = installed_registry().create("loss", options["loss"])
+        if loss.task != self._task:
+            name = repr(options["loss"]) if isinstance(options["loss"], str) else "given"
+            raise UsageError(
+                f"The loss {name} is for a {loss.task} task: use {_ESTIMATOR_FOR[loss.task]}."
+            )
+        settings = Settings.resolve(installed_registry(), **options)
         check_step(settings.mirror, settings.step)
-        if (task := settings.loss.task) != self._task:
-            name = repr(self.loss) if isinstance(self.loss, str) else "given"
-            raise UsageError(f"The loss {name} is for a {task} task: use {_ESTIMATOR_FOR[task]}.")
-        return replace(settings, positive=getattr(self, "positive", None))
+        return settings
 
     def _state(self, is_stored: bool) -> dict[str, Any]:
         attributes = dict(vars(self))
@@ -112,7 +116,10 @@ class LinearEstimator:
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         require_known(state["version"], "This pickle")
-        vars(self).update(state["attributes"])
+        defaults = {name: parameter.default for name, parameter in self._parameters().items()}
+        vars(self).update(
+            defaults | ({"derive": "none"} if state["version"] < 2 else {}) | state["attributes"]
+        )
         if state["learnt"] is not None:
             self._model.restore(migrate_pickle(state["learnt"], state["version"]))
 

@@ -9,28 +9,32 @@ from typing import Any
 import numpy as np
 from river import base
 
-from streamlearn.contracts import Categories, Loss, Mirror
+from streamlearn.batch import arrays
+from streamlearn.contracts import Block, Categories, Loss, Mirror
 from streamlearn.estimators import batches
-from streamlearn.estimators.mutation import MutableEstimator
+from streamlearn.estimators.sklearn_face import SklearnFace
 from streamlearn.features import DEFAULT_MAX_FEATURES
-from streamlearn.model import TwoLabelHead
+from streamlearn.features.values import in_order
+from streamlearn.model import LabelHead
+from streamlearn.scoring.label_scores import class_chances, row_chances, softmax
 
 
-class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
-    """Binary classification by stochastic mirror descent, one row at a time.
+class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
+    """Classification by stochastic mirror descent, one row at a time.
 
-    It takes any two labels and answers in them. For more, wrap it in river's
-    `multiclass.OneVsRestClassifier`.
+    It takes up to 100 labels, which need no declaration, and answers in them.
 
     Parameters
     ----------
     loss
         A spec such as `"logistic"` or `"hinge"`, or a binary `Loss`.
-    mirror, step, fit_intercept, average, max_features
+    mirror, step, fit_intercept, average, max_features, derive, l1, l2
         As for `SMDRegressor`.
     positive
         The label that a positive margin stands for. By default the greater number, or the later
-        text in the alphabet.
+        text in the alphabet. If it is given, all other labels are one class.
+    balanced
+        Whether to weigh each label by the inverse of its share of the rows so far.
 
     Examples
     --------
@@ -44,6 +48,7 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
     """
 
     _task = "binary"
+    positive: Any
 
     def __init__(
         self,
@@ -54,9 +59,16 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
         average: bool = True,
         positive: Any = None,
         max_features: int = DEFAULT_MAX_FEATURES,
+        derive: Any = "auto",
+        l1: float = 0.0,
+        l2: float = 0.0,
+        balanced: bool = False,
     ):
-        self.positive = positive
-        super().__init__(loss, mirror, step, fit_intercept, average, max_features)
+        self._keep(locals())
+
+    @property
+    def _multiclass(self) -> bool:
+        return self.positive is None
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Take one step on the row `x`, with label `y` and sample weight `w`."""
@@ -64,8 +76,8 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
 
     def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> Any:
         """Predict the label of `x`."""
-        head = self._head
-        return head.label_at(head.learner.predict_row(x))
+        model = self._model
+        return model.head.label_at(model.predict_row(x))  # type: ignore[attr-defined]
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The chance of each label.
@@ -73,9 +85,12 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
         A loss that gives no probabilities, such as hinge, gets an uncalibrated score between 0
         and 1 that rises with the margin, so that ranking metrics and ensembles still work.
         """
-        learner = self._model.head.learner
-        margin, probability = learner.predict_row(x), learner.settings.loss.probability
-        return self._by_label(float((probability or uncalibrated_score)(margin)))
+        model = self._model
+        output, probability = model.predict_row(x), model.settings.loss.probability
+        if type(output) is list:
+            chances = row_chances(probability, output)
+            return dict(zip(self._head.classes, chances, strict=False))
+        return self._by_label(float((probability or uncalibrated_score)(output)))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Take one step for each row of `X`, in order. See `SMDRegressor.learn_many`."""
@@ -86,29 +101,71 @@ class SMDClassifier(MutableEstimator, base.MiniBatchClassifier):
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row's label: a series for a frame, and otherwise an array."""
-        margins = self._predictions(X)
-        answers = [self._head.label_at(-1.0), self._head.label_at(1.0)]
-        choices = np.array(answers, None if type(answers[0]) is type(answers[1]) else object)
-        return batches.series_like(X, choices[(margins > 0).astype(int)])
+        return batches.series_like(X, self._labels(self._outputs(X)))
+
+    def _labels(self, logits: Any) -> Any:
+        head = self._head
+        answers = [head.label_at(logits) for logits in np.eye(head.width).tolist()]
+        choices = np.array(answers, None if len(set(map(type, answers))) == 1 else object)
+        numbers = logits.argmax(axis=1) if head.width > 2 else 1 * (logits[:, 0] <= 0)
+        return choices[numbers]
 
     def predict_proba_many(self, X: Any) -> Any:
-        """The chances, with the negative label's column first: a frame, or else an array."""
-        learner = self._learner
-        margins = self._predictions(X)
-        has_probability = learner.settings.loss.probability is not None
-        chances = (
-            learner.loss.probabilities(margins) if has_probability else uncalibrated_score(margins)
+        """The chances: a frame, or else an array. Of two labels the negative one is first."""
+        return batches.frame_like(X, self._chances(self._outputs(X)))
+
+    def predict(self, X: Any) -> Any:
+        """An array with a label for each row, as in scikit-learn."""
+        logits = self._fitted_outputs(X)
+        return self._labels(logits) if len(self.classes_) > 1 else self.classes_.repeat(len(logits))
+
+    def predict_proba(self, X: Any) -> Any:
+        """An array with a column of chances for each of `classes_`."""
+        chances = self._chances(self._fitted_outputs(X))
+        table = np.column_stack([chances[label] for label in self.classes_.tolist()])
+        return table if table.shape[1] > 1 else np.ones_like(table)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, as for any scikit-learn classifier."""
+        answers = self.predict(X)
+        return float(
+            np.average(answers == arrays.labels_of(y, len(answers)), weights=sample_weight)
         )
-        return batches.frame_like(X, self._by_label(chances))
+
+    @property
+    def classes_(self) -> Any:
+        """The labels, in order."""
+        if "_model" not in vars(self) or not (count := len(self._head.labels.seen)):
+            raise AttributeError("There are no classes_ until a label has been learnt.")
+        labels = in_order(self._head.classes if count > 1 else self._head.labels.seen)
+        return np.array(labels, None if len(set(map(type, labels))) == 1 else object)
+
+    def _declare(self, classes: Any) -> None:
+        self._head.targets(Block(target=batches.labels_of(classes, len(classes))))
+
+    def _targets(self, y: Any, weights: Any) -> Categories:
+        labels = batches.labels_of(arrays.labels_of(y, len(weights)), len(weights))
+        return Categories(np.where(weights > 0, labels.codes, -1), labels.levels)
+
+    def _chances(self, logits: Any) -> dict[Any, Any]:
+        loss = self._learner.loss
+        has_probability = self._model.settings.loss.probability is not None
+        if logits.shape[1] == 2:
+            return self._by_label(
+                (loss.probabilities if has_probability else uncalibrated_score)(logits[:, 0])
+            )
+        chances = class_chances(loss, logits) if has_probability else softmax(logits)
+        columns = dict(zip(self._head.classes, chances.T, strict=True))
+        return {label: columns[label] for label in in_order(columns)}
 
     def _by_label(self, chance: Any) -> dict[Any, Any]:
-        negative, positive = self._head.pair
+        positive, negative, *_ = self._head.classes
         if negative is None or positive is None:
             return {positive if negative is None else negative: chance * 0.0 + 1.0}
         return {negative: 1.0 - chance, positive: chance}
 
     @property
-    def _head(self) -> TwoLabelHead:
+    def _head(self) -> LabelHead:
         return self._model.head  # type: ignore[return-value]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from streamlearn.features import Level, Missing
 from streamlearn.model import Model, Tail
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, purified
 
 _ROUNDING = 1e-9
 
@@ -15,11 +16,16 @@ _ROUNDING = 1e-9
 def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     """One line for each feature that counts, largest first.
 
-    They add up to the prediction, or under a log link to its logarithm.
+    They add up to the prediction, or under a log link to its logarithm. With many labels, it is the
+    logit of the likeliest.
     """
     from river.utils import pretty
 
-    learner = model.learner
+    learner, answer = model.learner, model.predict_row(x)
+    if isinstance(answer, list):
+        learner, answer = learner.views()[answer.index(max(answer))], max(answer)
+    exposure = x.get(model.settings.exposure) or 1.0
+    x = model.derive_row(x, math.nan)[0]
     numbers, texts = learner.space.reader.split(x, learning=False)
     lines = [("Intercept", 1.0, learner.intercept)]
     terms = list(learner.terms())
@@ -44,10 +50,12 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
             lines.append((str(term.key), value, term.weight))
         elif not math.isfinite(value) and term.centre:
             lines.append((f"{name} (missing, so its mean)", term.centre, term.weight))
+    row = {**numbers, **texts, LINEAR_NAME: learner.predict_linear(x)}
+    lines += [(f"term: {table.name}", 1.0, table.at(row)) for table in purified(learner.tables())]
+    lines += [(f"log of {model.settings.exposure}", 1.0, math.log(exposure))] * (exposure != 1)
     lines.sort(key=lambda line: -abs(line[1] * line[2]))
 
     contributions = [value * weight for _, value, weight in lines]
-    answer = model.predict_row(x)
     rest = (math.log(answer) if learner.settings.loss.link == "log" else answer) - sum(
         contributions
     )

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.estimators.classifier import SMDClassifier
 from streamlearn.estimators.regressor import SMDRegressor
+from streamlearn.model.settings import derive_specs
 from streamlearn.registry import installed_registry
 from streamlearn.store import ModelFile
 from streamlearn.store.atomic import StrPath
 
 
 def load(
-    path: StrPath, *, loss: str | Loss | None = None, mirror: str | Mirror | None = None
+    path: StrPath,
+    *,
+    loss: str | Loss | None = None,
+    mirror: str | Mirror | None = None,
+    derive: Any = None,
 ) -> SMDRegressor | SMDClassifier:
     """Open a model that `save` or `--save` wrote, to predict or to go on learning.
 
@@ -19,11 +26,16 @@ def load(
 
     Parameters
     ----------
-    loss, mirror
+    loss, mirror, derive
         Needed only if the model was built from such an object, and not from a spec.
     """
     file = ModelFile(path)
-    settings = file.settings(installed_registry(), loss=loss, mirror=mirror)
+    settings = file.settings(
+        installed_registry(),
+        loss=loss,
+        mirror=mirror,
+        **({"derive": derive_specs(derive)} if derive else {}),
+    )
     model = (SMDClassifier if file.task == "binary" else SMDRegressor)(**settings.options)
     model._model = file.model(settings)
     return model

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from river import base
 
+from streamlearn.batch import arrays
 from streamlearn.contracts import Loss, Mirror
+from streamlearn.errors import UsageError
 from streamlearn.estimators import batches
-from streamlearn.estimators.mutation import MutableEstimator
+from streamlearn.estimators.sklearn_face import SklearnFace
 from streamlearn.features import DEFAULT_MAX_FEATURES
 
 
-class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):
+class SMDRegressor(SklearnFace, base.MiniBatchRegressor):
     """Linear regression by stochastic mirror descent, one row at a time.
 
     Features need no scaling. Text is a category, and None, NaN and infinities are missing.
@@ -34,6 +36,15 @@ class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):
         Whether predictions may use the average of the iterates, rather than only the last.
     max_features
         How many sparse features get a weight of their own. Later ones share hashed weights.
+    derive
+        A spec such as `"lag:y,rows=24"`, a `Deriver`, or a list of them, to add to `"auto"`'s
+        shapes, pairs, calendars and words. `"none"` is the plain linear model.
+    l1, l2
+        Penalties, on standardised features and in units of the typical error.
+    exposure
+        Under a log link, the column by which the rate is multiplied.
+    interval
+        The chance with which `predict_one(x, with_interval=True)` should hold the target.
 
     Examples
     --------
@@ -55,16 +66,27 @@ class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):
         fit_intercept: bool = True,
         average: bool = True,
         max_features: int = DEFAULT_MAX_FEATURES,
+        derive: Any = "auto",
+        l1: float = 0.0,
+        l2: float = 0.0,
+        exposure: Hashable | None = None,
+        interval: float | None = None,
     ):
-        super().__init__(loss, mirror, step, fit_intercept, average, max_features)
+        self._keep(locals())
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Take one step on the row `x`, with target `y` and sample weight `w`."""
         self._model.learn_row(x, y, w)
 
-    def predict_one(self, x: Mapping[Any, Any]) -> float:
-        """Predict the target of `x`. Features that were never learnt add nothing."""
-        return self._model.predict_row(x)  # type: ignore[no-any-return]
+    def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> Any:
+        """Predict the target of `x`, or give river's `Interval`. Unknown features add nothing."""
+        if not with_interval:
+            return self._model.predict_row(x)
+        if not self._model.settings.interval:
+            raise UsageError("This model has no interval. Build it with interval=0.8, say.")
+        from river.conf import Interval
+
+        return Interval(*self._outputs([x])[0, 1:3].tolist())
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Take one step for each row of `X`, in order, just as `learn_one` would.
@@ -84,4 +106,12 @@ class SMDRegressor(MutableEstimator, base.MiniBatchRegressor):
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row of `X`: a series for a frame, and otherwise an array."""
-        return batches.series_like(X, self._predictions(X))
+        return batches.series_like(X, self._outputs(X)[:, 0])
+
+    def predict(self, X: Any) -> Any:
+        """An array with a prediction for each row, as in scikit-learn."""
+        return self._fitted_outputs(X)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², as for any scikit-learn regressor."""
+        return arrays.r_squared(self.predict(X), y, sample_weight)

@@ -29,4 +29,9 @@ def merge_learners(learners: Sequence[Learner]) -> Learner:
     for learner in taught:
         learner.end_trial()
     rule = merge_tuning_free if settings.step is None else merge_fixed_step
-    return Learner.assembled(settings, rule(Alignment(taught), settings))
+    alignment = Alignment(taught)
+    state = rule(alignment, settings)
+    merged = Learner.assembled(settings, {**state, "terms": None, "classes": []})
+    if settings.has_terms:
+        merged.adopt_tables([(one.rows / alignment.rows, one.tables()) for one in taught])
+    return merged

@@ -2,15 +2,16 @@
 
 from streamlearn.features import Level, Missing
 from streamlearn.model.head import Columns, Head
+from streamlearn.model.label_head import LabelHead
 from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
 from streamlearn.model.settings import Settings
 from streamlearn.model.terms import Tail, Term, Terms
-from streamlearn.model.two_labels import TwoLabelHead
 
 __all__ = [
     "Columns",
     "Head",
+    "LabelHead",
     "Learner",
     "Level",
     "Missing",
@@ -19,5 +20,4 @@ __all__ = [
     "Tail",
     "Term",
     "Terms",
-    "TwoLabelHead",
 ]

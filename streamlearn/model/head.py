@@ -14,6 +14,9 @@ from streamlearn.model.learner import Floats, Integers, Learner
 from streamlearn.scoring import NumberScores, Scores
 
 Columns = dict[str, Sequence[Any]]
+# It takes other settings than the model's, if it is given any.
+NewLearner = Callable[..., Learner]
+Merge = Callable[[Sequence[Learner]], Learner]
 
 
 class TargetError(DataError):
@@ -28,13 +31,24 @@ class Head:
     """Turns users' targets into the loss's, and the learners' outputs into answers and scores."""
 
     has_labels = False
-    # How many outputs it gives for a row. The first is the prediction, or the margin.
-    width = 1
 
-    def __init__(self, new_learner: Callable[[], Learner]):
+    def __init__(self, new_learner: NewLearner):
         self._new_learner = new_learner
         # The one whose weights are shown.
         self.learner = new_learner()
+
+    @property
+    def width(self) -> int:
+        """How many outputs it gives for a row. The first is the prediction, or the margin."""
+        return 1
+
+    def class_names(self) -> Sequence[Any]:
+        """With labels, that of each class as it was written."""
+        return ()
+
+    def parts(self) -> dict[Any, Learner]:
+        """If there are weights for each of many labels, those."""
+        return {}
 
     @property
     def fit(self) -> Mapping[str, Any] | None:
@@ -59,6 +73,14 @@ class Head:
         if not isinstance(block.target, np.ndarray):
             raise PluginError("The source gave labels, but this loss needs numbers.")
         return block.target
+
+    def objections(self, block: Block) -> dict[int, tuple[str | None, str]]:
+        """For each row that cannot be learnt, the column at fault and the reason."""
+        return {}
+
+    def weighted(self, block: Block, targets: Floats) -> Block:
+        """Count rows that are about to be learnt, and give them their final weights."""
+        return block
 
     def known_targets(self, block: Block) -> Floats:
         """The same, but it learns nothing of them."""
@@ -99,7 +121,10 @@ class Head:
     def cautions(self) -> list[str]:
         return []
 
-    def merge(self, heads: Sequence[Self], merge: Callable[[Sequence[Learner]], Learner]) -> None:
+    def check(self) -> None:
+        """Raise if the rows so far show that it was asked for the wrong thing."""
+
+    def merge(self, heads: Sequence[Self], merge: Merge) -> None:
         """Become what `heads` are together, which spends them."""
         self.learner = merge([head.learner for head in heads])
 

@@ -1,4 +1,4 @@
-"""Which of a user's two labels is +1."""
+"""A user's labels, and the number of each one's class."""
 
 from __future__ import annotations
 
@@ -12,17 +12,21 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import is_missing
-from streamlearn.errors import DataError, UsageError
+from streamlearn.errors import DataError
 
 # Until the second label shows, the one that usually goes with the first stands in for it.
 _PARTNERS = {0: 1, 1: 0, -1: 1, 2: 1, "0": "1", "1": "0", "-1": "1", "2": "1"}
 _PARTNERS |= {"no": "yes", "yes": "no", "false": "true", "true": "false"}
 _TRUTHS = {"false": 0, "true": 1}
+MOST_LABELS = 100
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The labels `seen` so far. The positive one is the one `requested`, or else the greater."""
+    """The labels `seen` so far. Of the first two, the greater is the positive one.
+
+    If one was `requested`, that is, and all the others are one class.
+    """
 
     requested: Any = None
     seen: tuple[Any, ...] = ()
@@ -33,7 +37,12 @@ class Labels:
         requested = next((one.requested for one in each if one.requested is not None), None)
         joint = cls(requested).including_all(label for one in each for label in one.seen)
         for one in each:
-            if one.is_certain and any(one.sign(y) != joint.sign(y) for y in one.seen):
+            is_pair = len(one.classes) == len(joint.classes) == 2
+            if (
+                (is_pair or requested is not None)
+                and one.is_certain
+                and any(one.sign(y) != joint.sign(y) for y in one.seen)
+            ):
                 raise DataError("These models cannot be merged: their positive labels differ.")
         return joint
 
@@ -41,34 +50,33 @@ class Labels:
         return functools.reduce(Labels.including, labels, self)
 
     def including(self, label: Any) -> Labels:
-        """These labels and one more, which is refused if it is missing or a third."""
+        """These labels and one more, which is refused if it is missing or one too many."""
         if isinstance(label, np.generic):
             label = label.item()
-        if any(_rank(label) == _rank(known) for known in self.seen):
+        if _rank(label) in self._ranks or (self._has_rest and self.sign(label) < 0):
             return self
-        seen = (*self.seen, label)
-        listed = ", ".join(map(repr, seen))
-        if len(seen) > 2:
+        if len(self.seen) == MOST_LABELS:
             raise DataError(
-                f"A binary loss takes two labels, but the target has three: {listed}. Correct the "
-                "label, choose another target, or for numbers use a regression loss."
+                f"The target has over {MOST_LABELS} labels, such as {label!r}. "
+                "For numbers, use a regression loss such as --loss abs; or else set one label "
+                "against the rest with --positive."
             )
-        labels = replace(self, seen=seen)
-        if len(seen) == 2 and not any(labels.sign(known) > 0 for known in seen):
-            raise UsageError(f"The positive label {self.requested!r} is not one of {listed}.")
-        return labels
+        return replace(self, seen=(*self.seen, label))
 
     @functools.cached_property
     def is_certain(self) -> bool:
         """Whether no later label can change which one is positive."""
-        if self.requested is not None or len(self.seen) == 2:
+        if self.requested is not None or len(self.seen) >= 2:
             return True
         return bool(self.seen) and isinstance(self.seen[0], bool)
 
     @functools.cached_property
     def pair(self) -> tuple[Any, Any]:
         """The negative and the positive label. One that cannot even be guessed is None."""
-        labels = list(self.seen or [True if self.requested is None else self.requested])
+        if self._has_rest:
+            positive = next((y for y in self.seen if self.sign(y) > 0), self.requested)
+            return f"not {positive}", positive
+        labels = list(self.seen[:2] or [True if self.requested is None else self.requested])
         if len(labels) == 1 and self.requested is not None and self.sign(labels[0]) < 0:
             labels.append(self.requested)
         if len(labels) == 1:
@@ -80,10 +88,32 @@ class Labels:
         negative, positive = sorted(labels, key=_rank if self.requested is None else self.sign)
         return negative, positive
 
+    @functools.cached_property
+    def classes(self) -> tuple[Any, ...]:
+        """The positive label, the negative one, and any later ones."""
+        return *self.pair[::-1], *(self.seen[2:] if self.requested is None else ())
+
+    @functools.cached_property
+    def answers(self) -> tuple[Any, ...]:
+        """What to predict for each class. While only one label is known, it is that."""
+        if (len(self.seen) == 1 and not self.is_certain) or self.pair[0] is None:
+            return (self.seen[0] if self.seen and not self.is_certain else self.pair[1],) * 2
+        return self.classes
+
     def class_of(self, label: Any) -> int:
-        """0 for the positive label, 1 for the negative one, and 2 for one that is new."""
-        is_new = len(self.seen) == 2 and all(_rank(label) != _rank(known) for known in self.seen)
-        return 2 if is_new else int(self.sign(label) < 0)
+        """A label that is new to two or more others gets the next number."""
+        if self.requested is not None or len(self.seen) < 2:
+            return int(self.sign(label) < 0)
+        place = self._ranks.get(_rank(label), len(self.seen))
+        return place if place > 1 else int(self.sign(label) < 0)
+
+    @functools.cached_property
+    def _ranks(self) -> dict[tuple[int, Any], int]:
+        return {_rank(label): place for place, label in enumerate(self.seen)}
+
+    @functools.cached_property
+    def _has_rest(self) -> bool:
+        return self.requested is not None and sum(self.sign(y) < 0 for y in self.seen) > 1
 
     def sign(self, label: Any) -> float:
         positive = self.pair[1] if self.requested is None else self.requested

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import math
+import sys
 import threading
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +15,17 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.engine import Engine, Readout, StoppedError, Takeover
+from streamlearn.engine.group import EngineGroup
+from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import BlockEncoder, FeatureSpace, records_in
 from streamlearn.features.packing import Packer, new_packer, no_packer
 from streamlearn.features.tables import RawTexts
 from streamlearn.model.locks import new_lock
+from streamlearn.model.nonlinear import choosing
+from streamlearn.model.nonlinear.layout import check_and_lay_out
+from streamlearn.model.nonlinear.merging import adopt_terms
+from streamlearn.model.nonlinear.reading import Table, read_tables
 from streamlearn.model.settings import Settings
 from streamlearn.model.snapshot import engine_fields, take_snapshot
 from streamlearn.model.terms import Terms
@@ -33,6 +41,8 @@ _ROWS_PER_CALL = 2**15
 _NONZEROS_PER_CALL = 2**18
 _ROWS_ONE_AT_A_TIME = 32
 _INFINITY = math.inf
+# That of the absolute loss under normal errors, in typical errors. The squared loss has 1.
+_FLAT_CURVATURE = 2 / math.pi
 
 
 class Learner:
@@ -42,13 +52,18 @@ class Learner:
         self, settings: Settings, schema: Schema | None = None, lock: threading.RLock | None = None
     ):
         self.settings, self.lock = settings, lock or new_lock()
-        self._engine = engine = Engine(
-            settings.loss, settings.mirror, settings.step, settings.fit_intercept, settings.average
-        )
+        engine = self._new_engine()
+        self._engines = [engine]
+        self._engine: Any = engine
+        # Two classes need only one engine.
+        self.classes = 2
+        # For a shard: the columns of the terms to take.
+        self.fixed_terms: Sequence[Sequence[Hashable]] | None = None
         self.loss = engine.loss
         self.space = FeatureSpace(engine, schema or Schema(), settings.max_features, self._changed)
         self._encoder = BlockEncoder(self.space)
         self._run_packed = engine.run_packed
+        self._tend()
         self._changed()
 
     @classmethod
@@ -62,11 +77,11 @@ class Learner:
     @property
     def rows(self) -> int:
         """How many rows it has learnt."""
-        return self._engine.rows
+        return self._engines[0].rows
 
     @property
     def intercept(self) -> float:
-        return self._engine.read_out()[-1]
+        return self._engines[0].read_out()[-1]
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         # A subclass of dict might invent values for the keys that it lacks.
@@ -78,6 +93,23 @@ class Learner:
         with self.lock:
             return self.space.run_row(x, 0.0, 0.0)
 
+    def predict_linear(self, x: Mapping[Any, Any]) -> float:
+        """Before the terms and the link."""
+        with self.lock:
+            self.space.run_row(x, 0.0, 0.0)
+            return self._engines[0].latest_linear
+
+    def logits(self, x: Mapping[Any, Any]) -> list[float]:
+        """One for each of three or more classes."""
+        with self.lock:
+            self.predict_row(x)
+            return self._engine.logits  # type: ignore[no-any-return]
+
+    @property
+    def took_target_for_code(self) -> bool:
+        """Of the latest row."""
+        return self._engines[0].target_status == PASSED_OVER_AS_CODE
+
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         if type(y) is not float or not -_INFINITY < y < _INFINITY:
             y = checked_target(y)
@@ -87,10 +119,13 @@ class Learner:
             with self.lock:
                 if type(x) is dict and weight and (row := self._pack_to_learn(x, y, weight)):
                     prediction = self._run_packed(row)
-                    if prediction == prediction:
-                        return
-                    self._engine.check()
-                self.space.run_row(x, y, weight)
+                    if prediction != prediction:
+                        self._engine.check()
+                else:
+                    self.space.run_row(x, y, weight)
+                self._rows_to_go -= 1
+                if self._rows_to_go <= 0:
+                    self._tend()
         except StoppedError as stop:
             raise self._explain(stop) from stop.cause
 
@@ -102,11 +137,48 @@ class Learner:
         If a row is refused, `out` still holds the predictions of the rows before it. `statuses`
         receives each row's `Engine.target_status`.
         """
-        predictions = np.empty(len(block)) if out is None else out
+        shape = (len(block), self.classes) if self.classes > 2 else len(block)
+        predictions = np.empty(shape) if out is None else out
         statuses = np.empty(len(block), np.int64) if statuses is None else statuses
         with self.lock:
             self._run_block(block, predictions, statuses)
         return predictions
+
+    def add_classes(self, count: int, logit: float = 0.0) -> None:
+        """From now on, a target is a class's number. Those after the second start at `logit`."""
+        if count <= self.classes:
+            return
+        if self.classes == 2:
+            self._engine = EngineGroup(self._engines[0])
+            self.space.engine = cast(Engine, self._engine)
+            self._engines, self._run_packed = self._engine.engines, self._engine.run_packed
+        while len(self._engines) < count:
+            engine, names = self._new_engine(), self.space.names
+            engine.reserve(names.size)
+            engine.add_columns([names.flags[key] for key in self.space.columns])
+            engine.join_late(self._engines[0], logit if len(self._engines) > 1 else 0.0)
+            self._engine.add(engine)
+            self.classes = len(self._engines)
+        self._tend()
+        self._changed()
+
+    def views(self) -> list[Learner]:
+        """For each class, a learner that can only be read."""
+        views = [copy.copy(self) for _ in self._engines]
+        for view, engine in zip(views, self._engines, strict=True):
+            view._engine, view._engines, view.classes = engine, [engine], 2
+        return views
+
+    def tables(self) -> list[Table]:
+        """The shapes and pairs, as they were learnt."""
+        if not self._engine.scales_features:
+            return []
+        with self.lock:
+            return read_tables(self._engines[0].term_stage, self.space)
+
+    def adopt_tables(self, parts: Sequence[tuple[float, list[Table]]]) -> None:
+        adopt_terms(self._engine, self.space, parts, self.settings.average)
+        self._tend()
 
     def terms(self) -> Terms:
         """Every feature in use. Under a radius, the tails are outside the ball, and left out."""
@@ -123,15 +195,15 @@ class Learner:
         )
 
     def tails(self) -> Readout:
-        return self._engine.read_out()[2]
+        return self._engines[0].read_out()[2]
 
     def target_code(self) -> tuple[float, int] | None:
         """The latest target that was taken to mean "missing", and how many rows have held it."""
-        return self._engine.target_code()
+        return self._engines[0].target_code()
 
     def takeovers(self) -> tuple[int, list[Takeover]]:
         """How often a rival has taken over, and the latest few times, in order."""
-        return self._engine.takeovers()
+        return self._engines[0].takeovers()
 
     def end_trial(self) -> None:
         """Drop any rival. No prediction changes."""
@@ -141,15 +213,40 @@ class Learner:
     def export(self) -> dict[str, Any]:
         """The logical state, as plain containers and named arrays that share nothing with it."""
         with self.lock:
-            numbers = take_snapshot(self._engine.views(), self._engine.scales_features)
-            return {"features": self.space.export(), **numbers}
+            first, *others = (take_snapshot(e.views(), e.scales_features) for e in self._engines)
+            return {"features": self.space.export(), **first, "classes": others}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Take on what `export` gave. This learner must be new."""
-        engine, features = self._engine, state["features"]
+        features = state["features"]
+        self.add_classes(len(state["classes"]) + 1)
         sizes = len(features["columns"]), features["names"]["ids"]
-        engine.restore(engine_fields(state, engine.export(), *sizes, engine.scales_features))
+        for engine, own in zip(self._engines, [state, *state["classes"]], strict=True):
+            engine.restore(engine_fields(own, engine.export(), *sizes, engine.scales_features))
+            if engine.scales_features:
+                check_and_lay_out(engine.term_stage, sizes[0])
         self.space.restore(features)
+        self._tend()
+
+    def _new_engine(self) -> Engine:
+        own = self.settings
+        engine = Engine(own.loss, own.mirror, own.step, own.fit_intercept, own.average)
+        if own.has_terms:
+            choosing.start(engine, own.average)
+        if own.l1 or own.l2:
+            engine.penalise(own.l1, own.l2, _FLAT_CURVATURE if own.loss.c2 == 0 else 1.0)
+        return engine
+
+    def _tend(self) -> None:
+        """Hold any checkpoint that is due, and note how many rows may pass before the next."""
+        self._rows_to_go = sys.maxsize
+        for engine in self._engines if self._engine.scales_features else ():
+            if (stage := engine.term_stage)["is_on"]:
+                if engine.rows >= stage["next_checkpoint"]:
+                    choosing.checkpoint(engine, self.space, self.fixed_terms, self.classes)
+                self._rows_to_go = min(
+                    self._rows_to_go, int(stage["next_checkpoint"]) - engine.rows
+                )
 
     def _run_block(self, block: Block, predictions: Floats, statuses: Integers) -> None:
         assert isinstance(block.target, np.ndarray)
@@ -166,12 +263,27 @@ class Learner:
         done = 0
         try:
             while done < len(block):
-                rows = slice(done, done + at_once)
-                for part in self._run_some(block[rows], weights[rows], statuses[rows]):
-                    predictions[done : done + len(part)] = part
-                    done += len(part)
+                rows, first = slice(done, min(done + at_once, len(block))), done
+                if rows.stop - done > self._rows_to_go:
+                    learnt = np.flatnonzero(weights[rows])
+                    rows = (
+                        slice(done, done + learnt[self._rows_to_go - 1] + 1)
+                        if len(learnt) >= self._rows_to_go
+                        else rows
+                    )
+                some = block if rows.stop - done == len(block) else block[rows]
+                try:
+                    for part in self._run_some(some, weights[rows], statuses[rows]):
+                        predictions[done : done + len(part)] = part
+                        done += len(part)
+                finally:
+                    self._rows_to_go -= int(np.count_nonzero(weights[first:done]))
+                if self._rows_to_go <= 0:
+                    self._tend()
         except StoppedError as stop:
-            predictions[done : done + len(stop.predictions)] = stop.predictions
+            self._tend()
+            if len(stop.predictions):
+                predictions[done : done + len(stop.predictions)] = stop.predictions
             raise self._explain(stop, block, done + len(stop.predictions)) from stop.cause
 
     def _run_some(self, block: Block, weights: Floats, statuses: Integers) -> Iterator[Floats]:
@@ -195,7 +307,7 @@ class Learner:
         for row, (x, y) in enumerate(zip(records_in(block), block.target.tolist(), strict=True)):
             prediction = self.space.run_row(x, y, weights[row], block.sparse is None)
             statuses[row] = self._engine.target_status
-            yield np.array([prediction])
+            yield np.array([self._engine.logits if self.classes > 2 else prediction])
 
     def _changed(self) -> None:
         """The columns have changed, so the fast paths are made again when next needed."""

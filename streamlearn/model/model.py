@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,19 +15,20 @@ from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
+from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.exact import FitHead
-from streamlearn.model.head import Head, TargetError
+from streamlearn.model.head import Head, NewLearner, TargetError
+from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
+from streamlearn.model.label_head import LabelHead
 from streamlearn.model.late import Delayed, Events, stacked
-from streamlearn.model.learner import Floats, Integers, Learner
+from streamlearn.model.learner import Floats, Integers, Learner, checked_target
 from streamlearn.model.locks import new_lock
+from streamlearn.model.log_heads import LogHead
 from streamlearn.model.privacy import without_rows
-from streamlearn.model.settings import Settings
-from streamlearn.model.two_labels import TwoLabelHead
+from streamlearn.model.settings import AUTO, Settings
 from streamlearn.schema import Schema
 from streamlearn.scoring import Answers, Books, UnusableError
-
-_HEADS: dict[str, type[Head]] = {"regression": Head, "binary": TwoLabelHead}
 
 
 class Model:
@@ -54,11 +56,28 @@ class Model:
 
     def set_head(self, head: Head) -> None:
         self.head = head
-        self.learn_row, self.predict_row = head.row_learner(), head.row_predictor()
+        self._learn_row, self._predict_row = head.row_learner(), head.row_predictor()
+        self.learn_row, self.predict_row = self._learn_row, self._predict_row
+        if self.derivation.is_awake:
+            # A weak reference, so that the model's memory is freed as soon as it is dropped.
+            model = weakref.proxy(self)
+            self.learn_row = lambda x, y, weight: model._derive_and_learn(x, y, weight)
+            self.predict_row = lambda x: model._derive_and_predict(x)
+
+    def stay_linear(self) -> None:
+        """Before any row: derive nothing but what was asked for by name."""
+        if AUTO in self.settings.derive and self.is_blank:
+            self.settings = self.settings.plain()
+            self._start()
 
     def hold_fit(self, fit: Mapping[str, Any]) -> None:
         """Answer with the coefficients of a batch fit, until another row is learnt."""
         self.set_head(FitHead(self.learner, fit))
+
+    def missing(self) -> dict[Hashable, int]:
+        """For each of the input's own columns that has had gaps, the learnt rows with one."""
+        derived = self.derivation.columns
+        return {name: n for name, n in self.learner.space.missing().items() if name not in derived}
 
     def note_kinds(self) -> None:
         """Bring the schema up to date with the columns that were learnt."""
@@ -86,7 +105,13 @@ class Model:
 
     def predict(self, block: Block) -> Floats:
         """The head's outputs."""
-        return self.predict_derived(block)
+        return self.predict_derived(self._derive(replace(block, target=no_targets(len(block))))[0])
+
+    def derive_and_move_on(self, block: Block) -> Block:
+        """For rows that are only predicted, and that the next block follows."""
+        block, table = self._derive(block)
+        self._derived(table)
+        return block
 
     def predict_derived(self, block: Block) -> Floats:
         return self.head.predict_block(replace(block, target=no_targets(len(block))))
@@ -94,8 +119,12 @@ class Model:
     def learn(self, block: Block) -> None:
         """Learn rows without scoring them."""
         with self.lock:
+            for row, (_, reason) in self.head.objections(block).items():
+                raise DataError(f"Row {row} of the batch: {reason}. Nothing was learnt.")
+            block, table = self._derive(block)
             targets = self.head.targets(block)
-            self._run(block, targets, *self._room_for(block))
+            self._run(self.head.weighted(block, targets), targets, *self._room_for(block))
+            self._derived(table)
 
     def take(
         self, block: Block, deliver: Callable[[Answers], None], is_scored: bool = True
@@ -104,17 +133,23 @@ class Model:
         with self.lock:
             if (late := self.late) is not None:
                 if len(block) and (isinstance(late, Joined) or self.schema.delay or len(late)):
+                    block, table = self._derive(
+                        block, late.hidden(block) if isinstance(late, Delayed) else None
+                    )
+                    answers = self._take_late(late, late.events(block), block)
                     self.books.ledger.record(block)
-                    deliver(self._take_late(late, late.events(block), block))
+                    self._derived(table)
+                    deliver(answers)
                     return
                 if isinstance(late, Delayed):
                     late.clock.now = float(
                         late.clock.times(block, self.schema.time).max(initial=late.clock.now)
                     )
+            given, (block, table) = block, self._derive(block)
             try:
-                targets = self._targets(block)
+                block, targets = self._with_targets(block)
             except TargetError as error:
-                self.take(block[: error.row], deliver, is_scored)
+                self.take(given[: error.row], deliver, is_scored)
                 raise
             outputs, statuses = self._room_for(block)
             try:
@@ -122,6 +157,7 @@ class Model:
             finally:
                 done = int(np.flatnonzero(~np.isnan(outputs[:, 0])).max(initial=-1)) + 1
                 block, outputs = block if done == len(block) else block[:done], outputs[:done]
+                self._derived(table and table.head(done))
                 if is_scored:
                     self.books.ledger.record(block)
                     targets = self.books.score(
@@ -144,7 +180,7 @@ class Model:
         with self.lock:
             rewind, self._rewind = self._rewind, None
             if rewind and rewind["rows"] == self.rows:
-                self._start()
+                self._start_learning()
                 self._restore_learnt(rewind["model"])
 
     def merge(self, models: Sequence[Model], merge: Callable[[Sequence[Learner]], Learner]) -> None:
@@ -154,6 +190,7 @@ class Model:
             self.schema._absorb(model.schema)
             self.history.absorb(model.history)
             self.books.absorb(model.books)
+            self.derivation.absorb(model.derivation)
         self.head.merge([model.head for model in models], merge)
         merged = self.head.export()
         # Its learners are to share this model's schema and lock.
@@ -177,6 +214,10 @@ class Model:
             return {
                 "schema": self.schema._export(),
                 **self._export_learnt(is_stored),
+                "derived": {
+                    **self.derivation.export(),
+                    "is_plain": AUTO not in self.settings.derive,
+                },
                 "history": self.history.export(),
                 "guarantee": self.guarantee,
                 "fit": self.head.fit,
@@ -187,11 +228,15 @@ class Model:
 
     def restore(self, tree: Mapping[str, Any]) -> None:
         """Take on what `export` gave. This model must be new."""
+        if tree["derived"]["is_plain"]:
+            self.stay_linear()
         self.schema._restore(tree["schema"])
+        self.derivation.restore(tree["derived"])
+        self.set_head(self.head)
         if rewind := tree["rewind"]:
             # It is restored only to check it.
             self._restore_learnt(rewind["model"])
-            self._start()
+            self._start_learning()
         self._restore_learnt(tree)
         self.history, self.guarantee = History.restored(tree["history"]), tree["guarantee"]
         self._rewind = rewind
@@ -199,7 +244,12 @@ class Model:
             self.hold_fit(tree["fit"])
 
     def _start(self) -> None:
-        self.set_head(_HEADS[self.settings.loss.task](self._learner_maker()))
+        titles = [repr(spec) if isinstance(spec, str) else "given" for spec in self.settings.derive]
+        self.derivation = Derivation(self.settings.derivers, titles)
+        self._start_learning()
+
+    def _start_learning(self) -> None:
+        self.set_head(_head_for(self.settings)(self._learner_maker()))
         self.books = Books(self.head.new_scores)
         self._late = None
 
@@ -218,11 +268,39 @@ class Model:
         if tree["late"] is not None and self.late is not None:
             self.late.restore(tree["late"])
 
-    def _targets(self, block: Block) -> Floats:
+    def _derive(self, block: Block, hidden: Any = None) -> tuple[Block, BlockTable | None]:
+        if not (len(block) and self.derivation.is_awake):
+            return block, None
+        return self.derivation.apply(block, self.learner.space.reader, hidden)
+
+    def _derived(self, table: BlockTable | None) -> None:
+        if table:
+            self.derivation.update(table)
+            if not self.derivation.is_awake:
+                self.set_head(self.head)
+
+    def derive_row(self, x: Any, y: Any) -> tuple[Any, BlockTable | None]:
+        if not hasattr(x, "items"):
+            return x, None
+        block, table = self._derive(Block(records=[x], target=np.array([y], float)))
+        return (block.records or [x])[0], table
+
+    def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        with self.lock:
+            x, table = self.derive_row(x, np.nan if self.head.has_labels else checked_target(y))
+            self._learn_row(x, y, weight)
+            self._derived(table)
+
+    def _derive_and_predict(self, x: Mapping[Any, Any]) -> Any:
+        with self.lock:
+            return self._predict_row(self.derive_row(x, np.nan)[0])
+
+    def _with_targets(self, block: Block) -> tuple[Block, Floats]:
         if not self._is_frozen:
-            return self.head.targets(block, from_source=True)
+            targets = self.head.targets(block, from_source=True)
+            return self.head.weighted(block, targets), targets
         targets, code = self.head.known_targets(block), self.learner.target_code()
-        return np.where(targets == code[0], np.nan, targets) if code else targets
+        return block, np.where(targets == code[0], np.nan, targets) if code else targets
 
     def _room_for(self, block: Block) -> tuple[Floats, Integers]:
         return np.full((len(block), self.head.width), np.nan), np.zeros(len(block), np.int64)
@@ -245,7 +323,8 @@ class Model:
     def _take_late(self, late: Delayed | Joined, events: Events, block: Block) -> Answers:
         """Each target is scored against the answer, and the guesses, that its row got."""
         try:
-            targets = self._targets(events.block)
+            weighted, targets = self._with_targets(events.block)
+            events = replace(events, block=weighted)
             outputs, statuses = self._room_for(events.block)
             self._run(events.block, targets, outputs, statuses, events)
         except (DataError, DivergenceError, PluginError) as error:
@@ -268,7 +347,15 @@ class Model:
         taught = Answers(events.block, revealed, np.where(is_scored, targets, np.nan))
         return Answers(block, answered, no_targets(len(block)), taught)
 
-    def _learner_maker(self) -> Callable[[], Learner]:
+    def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.
         settings, schema, lock = self.settings, self.schema, self.lock
-        return lambda: Learner(settings, schema, lock)
+        return lambda own=settings: Learner(own, schema, lock)
+
+
+def _head_for(settings: Settings) -> type[Head]:
+    if settings.loss.task == "binary":
+        return LabelHead
+    if settings.loss.link == "log":
+        return LogIntervalHead if settings.interval else LogHead
+    return IntervalHead if settings.interval else Head

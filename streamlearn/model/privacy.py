@@ -21,7 +21,10 @@ def without_rows(state: dict[str, Any], settings: Settings) -> dict[str, Any]:
         seed["first"] = np.where(
             np.array(seed["count"])[..., None] < SEED_VALUES, seed["first"], 0.0
         )
-    for part in filter(None, map(state.get, ("twin", "guest"))):
+    for part in filter(
+        None,
+        [*map(state.get, ("twin", "guest")), *state.get("classes", ()), *state.get("sides", ())],
+    ):
         without_rows(part, settings)
     return state
 

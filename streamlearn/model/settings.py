@@ -5,13 +5,17 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from streamlearn.contracts import Loss, Mirror
+from streamlearn.contracts import Deriver, Loss, Mirror
 from streamlearn.errors import UsageError
 from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.registry import Registry
+
+AUTO, NONE = "auto", "none"
+_FOR_TASK = {"binary": ("positive", "balanced"), "regression": ("exposure", "interval")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,14 @@ class Settings:
     average: bool
     max_features: int
     positive: Any = None
+    balanced: bool = False
+    exposure: Hashable | None = None
+    interval: float | None = None
+    l1: float = 0.0
+    l2: float = 0.0
+    # The feature plugins that are in force, and the spec of each or else itself.
+    derivers: tuple[Deriver, ...] = ()
+    derive: tuple[str | Deriver, ...] = ()
     loss_spec: str | None = None
     mirror_spec: str | None = None
 
@@ -41,8 +53,20 @@ class Settings:
             "fit_intercept": self.fit_intercept,
             "average": self.average,
             "max_features": self.max_features,
-            **({"positive": self.positive} if self.loss.task == "binary" else {}),
+            "derive": [*self.derive] if AUTO in self.derive else [NONE, *self.derive],
+            **{name: getattr(self, name) for name in ("l1", "l2", *_FOR_TASK[self.loss.task])},
         }
+
+    @property
+    def has_terms(self) -> bool:
+        """Terms would undo a penalty, and stand in for an intercept."""
+        return AUTO in self.derive and self.fit_intercept and not (self.l1 or self.l2)
+
+    def plain(self) -> Settings:
+        """The same, with only the features that were asked for by name."""
+        kept = [at for at, spec in enumerate(self.derive) if spec != AUTO]
+        derive, derivers = (tuple(part[at] for at in kept) for part in (self.derive, self.derivers))
+        return replace(self, derive=derive, derivers=derivers)  # type: ignore[arg-type]
 
     @classmethod
     def resolve(
@@ -56,13 +80,25 @@ class Settings:
         average: bool = True,
         max_features: int = DEFAULT_MAX_FEATURES,
         positive: Any = None,
+        balanced: bool = False,
+        exposure: Hashable | None = None,
+        interval: float | None = None,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        derive: Any = NONE,
     ) -> Settings:
         if not isinstance(max_features, numbers.Integral) or max_features < 0:
             raise UsageError(f"max_features is a whole number from 0, not {max_features!r}.")
         built: Loss = registry.create("loss", loss)
-        if positive is not None and built.task != "binary":
-            raise UsageError("--positive is for a binary loss, such as --loss logistic.")
-        return cls(
+        specs = derive_specs(derive)
+        settings = cls(
+            balanced=bool(balanced),
+            exposure=exposure,
+            interval=None if interval is None else _number("interval", interval, 1.0),
+            l1=_number("l1", l1) if l1 else 0.0,
+            l2=_number("l2", l2) if l2 else 0.0,
+            derive=specs,
+            derivers=tuple(registry.create("features", spec) for spec in specs),
             loss=built,
             positive=positive,
             mirror=registry.create("mirror", mirror),
@@ -73,6 +109,39 @@ class Settings:
             loss_spec=loss if isinstance(loss, str) else None,
             mirror_spec=mirror if isinstance(mirror, str) else None,
         )
+        settings._check()
+        # The theorems are about linear models.
+        return (
+            settings if settings.step is None and not settings.mirror.radius else settings.plain()
+        )
+
+    def _check(self) -> None:
+        has_labels = self.loss.task == "binary"
+        if not has_labels and (self.positive is not None or self.balanced):
+            flag = "--balanced" if self.balanced else "--positive"
+            raise UsageError(f"{flag} is for a binary loss, such as --loss logistic.")
+        if has_labels and self.interval:
+            raise UsageError("--interval is for a regression loss. Labels have probabilities.")
+        if self.exposure is not None and self.loss.link != "log":
+            raise UsageError("--exposure is for a loss with a log link, such as --loss poisson.")
+        if (self.l1 or self.l2) and self.step is not None:
+            raise UsageError("--l1 and --l2 are in units that only the step 'auto' measures.")
+
+
+def derive_specs(derive: Any) -> tuple[Any, ...]:
+    """What is given adds to `auto`, unless one of them is `none`."""
+    given = (
+        list(derive) if isinstance(derive, list | tuple) else [NONE if derive is None else derive]
+    )
+    named = [spec for spec in given if spec not in (AUTO, NONE)]
+    return (*([] if NONE in given else [AUTO]), *dict.fromkeys(named))
+
+
+def _number(name: str, value: Any, limit: float = math.inf) -> float:
+    if isinstance(value, numbers.Real) and 0 < float(value) < limit:
+        return float(value)
+    wanted = "a number from 0" if limit == math.inf else "a chance, above 0 and below 1"
+    raise UsageError(f"--{name} is {wanted}, not {value!r}.")
 
 
 def parse_step(step: Any) -> float | None:

@@ -35,7 +35,7 @@ _TEXTBOOK: _Sections = (*_ANY_MODEL, ("model", "", "rows dual_bound"))
 _AUTO_MODEL: _Sections = (
     *_ANY_MODEL,
     ("model", "", "age iterations intercept_squares gradient_squares offset offset_pull"),
-    ("model", "", "reach values_since_unit"),
+    ("model", "", "reach values_since_unit penalty_offset"),
     ("columns", "dense.", "centre scale least_scale limit seen flag missing_code"),
     ("columns", "dense.", "seed_lack block_sum block_squares block_gaps"),
     ("columns", "dense.", "last_far_value last_far_row far_run is_lively doubted_at"),
@@ -53,7 +53,7 @@ _AUTO_MODEL: _Sections = (
     ("averaged", "averaged.", _EXPERTS),
 )
 _AUTO_LOOP: _Sections = (
-    ("model", "", "rows mean_weight"),
+    ("model", "", "rows mean_weight heaviest"),
     ("weight_seed", "first_weights.", _SEED),
     ("code", "code.", "suspect sightings gap spread mass lowest highest value rows"),
     ("code_seed", "code.seed.", _SEED),
@@ -71,7 +71,9 @@ def take_snapshot(fields: Fields, is_auto: bool) -> Snapshot:
         return _take_model(fields, _TEXTBOOK, "")
     snapshot = _take_model(fields, _AUTO_MODEL, "home.")
     _take(snapshot, fields, _AUTO_LOOP, "", np.arange(0))
-    snapshot["guest"] = None
+    snapshot["guest"] = snapshot["terms"] = None
+    if fields["terms.is_on"][0]:
+        snapshot["terms"] = {k[6:]: v.copy() for k, v in fields.items() if k.startswith("terms.")}
     if snapshot["trial"]["guest"] != NO_GUEST:
         slots = fields["slots.feature"][: fields["slots.count"][0] + 1].copy()
         snapshot["guest"] = {**_take_model(fields, _AUTO_MODEL, "guest."), "slots": slots}
@@ -91,6 +93,12 @@ def engine_fields(
         return fields
     _give_model(fields, snapshot, _AUTO_MODEL, "home.", columns, ids)
     _give(fields, snapshot, _AUTO_LOOP, "", columns, ids)
+    for name in filter(lambda name: name.startswith("terms."), fresh):
+        like = fresh[name]
+        value = np.zeros_like(like) if snapshot["terms"] is None else snapshot["terms"][name[6:]]
+        if value.shape[1:] != like.shape[1:] or value.dtype != like.dtype:
+            raise ValueError(f"{name} does not fit")
+        fields[name] = value
     trial, guest = snapshot["trial"], snapshot["guest"]
     if trial["guest"] > STANDING_IN or (guest is None) != (trial["guest"] == NO_GUEST):
         raise ValueError("the trial does not fit its rival")

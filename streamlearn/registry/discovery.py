@@ -16,7 +16,7 @@ from typing import Any
 import pluggy
 
 from streamlearn import hookspecs
-from streamlearn.contracts import Loss, Mirror, Solver, Source
+from streamlearn.contracts import Deriver, Loss, Mirror, Solver, Source
 from streamlearn.errors import PluginError, UsageError
 from streamlearn.registry import files, specs
 
@@ -26,6 +26,7 @@ KINDS: dict[str, tuple[str, type]] = {
     "mirror": ("mirrors", Mirror),
     "source": ("sources", Source),
     "solver": ("solvers", Solver),
+    "features": ("features", Deriver),
 }
 
 
@@ -56,7 +57,7 @@ class Failure:
 
 
 class Registry:
-    """The losses, mirror maps, sources and solvers on offer, and the plugins that failed."""
+    """The losses, mirror maps, sources, solvers and features on offer, and what failed to load."""
 
     def __init__(self) -> None:
         self.offers: dict[str, list[Offer]] = {kind: [] for kind in KINDS}

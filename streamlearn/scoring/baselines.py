@@ -143,6 +143,11 @@ class RunningQuantile:
         medians[-1] = self._median
         return medians
 
+    def share_at(self, value: float) -> float:
+        """About how many of the rows had just that value."""
+        at = 2 * self._knots.index(value) if value in self._knots else None
+        return 0.0 if at is None else float(self._ranks[at + 1] - self._ranks[at]) / self._rows
+
     def export(self) -> dict[str, Any]:
         refreshes = {"last_refresh": self._last_refresh, "next_refresh": self._next_refresh}
         sketch = {"knots": np.array(self._knots), "ranks": self._ranks.copy()}

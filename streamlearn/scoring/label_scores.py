@@ -7,7 +7,7 @@ row was predicted; with two, they are the positive label's margin and 0.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -71,7 +71,6 @@ class LabelScores(Scores):
 
     @property
     def confusion(self) -> Any:
-        """The rows of each class, by the class that was predicted."""
         return self._confusion.table
 
     def guess(self, targets: Floats, weights: Floats | None) -> list[Floats]:
@@ -141,6 +140,27 @@ def class_chances(loss: CompiledLoss, logits: Floats) -> Floats:
     chances = np.where(np.isinf(logits), 0.0, loss.probabilities(margins_of(logits)))
     shares: Floats = chances / chances.sum(axis=1, keepdims=True)
     return shares
+
+
+def softmax(logits: Floats) -> Floats:
+    powers: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def row_chances(probability: Callable[[float], float] | None, logits: list[float]) -> list[float]:
+    """`class_chances` for one row, or with no `probability` its `softmax`. NumPy is slower."""
+    top = max(logits)
+    chances = [math.exp(logit - top) for logit in logits]
+    if probability:
+        whole, lead = sum(chances), logits.index(top)
+        others = [whole - chance for chance in chances]
+        others[lead] = max(sum(chances[:lead]) + sum(chances[lead + 1 :]), 1e-300)
+        chances = [
+            probability(logit - top - math.log(rest))
+            for logit, rest in zip(logits, others, strict=True)
+        ]
+    whole = sum(chances)
+    return [chance / whole for chance in chances]
 
 
 def _bin_of(margins: Floats) -> Any:

@@ -24,7 +24,8 @@ class NumberScores(Scores):
 
     def __init__(self, loss: CompiledLoss, definition: Loss, has_interval: bool = False):
         super().__init__(loss)
-        self.quantile, self._has_interval = _quantile_of(definition), has_interval
+        share, self._has_interval = _quantile_of(definition), has_interval
+        self.quantile, self._is_median = None if share == 0.5 else share, share == 0.5
         self._has_log_link = definition.link == "log"
         self._parts = {"median": RunningQuantile(), "mean": RunningMean(), "last": LastValue()}
         if self.quantile:
@@ -40,6 +41,9 @@ class NumberScores(Scores):
 
     def last_value_wins(self) -> bool:
         return self.last_value()["mae"] < self._means("absolute")[1]
+
+    def mostly_zeros(self) -> bool:
+        return self._is_median and 0.5 < self._parts["median"].share_at(0.0) < 1
 
     def _metrics(self, means: Means, span: str) -> Metrics:
         absolute, squared, losses = means("absolute"), means("squared"), self._mean_losses(means)
@@ -82,7 +86,7 @@ class NumberScores(Scores):
 
 
 def _quantile_of(loss: Loss) -> float | None:
-    """The quantile that a loss estimates, if it has one slope on each side and they differ."""
+    """The quantile that a loss estimates, if it has one slope on each side."""
     if loss.link != "identity" or loss.c2 != 0:
         return None
     try:
@@ -93,5 +97,4 @@ def _quantile_of(loss: Loss) -> float | None:
         return None
     if len(below) > 1 or len(above) > 1 or not min(below) < 0 < max(above):
         return None
-    quantile = round(min(below) / (min(below) - max(above)), 12)
-    return None if quantile == 0.5 else quantile
+    return round(min(below) / (min(below) - max(above)), 12)

@@ -100,6 +100,15 @@ class Scores:
         """Whether it beats the other baselines."""
         raise NotImplementedError
 
+    @property
+    def confusion(self) -> Any:
+        """With labels, the rows of each class by the class that was predicted."""
+        return np.zeros((0, 0), int)
+
+    def mostly_zeros(self) -> bool:
+        """Whether the loss estimates a median, and that is 0 only because most targets are."""
+        return False
+
     def this_run(self) -> tuple[int, Metrics]:
         rows = self.rows - self._earlier_rows
         totals = self._run_totals if self._earlier_rows else self._totals

@@ -8,7 +8,7 @@ from streamlearn.session.evaluating import evaluate_file
 from streamlearn.session.inspection import describe_file, merge_files
 from streamlearn.session.interrupts import stopping_on_signals
 from streamlearn.session.options import RunOptions, SavingOptions
-from streamlearn.session.outcome import Outcome
+from streamlearn.session.outcome import Outcome, multiplier
 from streamlearn.session.paths import check_paths, files_in
 from streamlearn.session.predicting import predict_rows
 from streamlearn.session.ranking import Ranking
@@ -37,6 +37,7 @@ __all__ = [
     "evaluate_file",
     "files_in",
     "merge_files",
+    "multiplier",
     "predict_rows",
     "replacing",
     "stopping_on_signals",

@@ -6,6 +6,7 @@ import time
 
 from streamlearn.inputs import History
 from streamlearn.model import Model
+from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Books, Residuals, UnusableError
 from streamlearn.session.options import SavingOptions
@@ -36,6 +37,7 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
         earlier.data, earlier.format, earlier.source, earlier.seed, shuffle=False
     )
     residuals = Residuals(model.head.has_labels)
+    unfamiliar = Unfamiliar(model)
     checked: list[object] = []
 
     def hear(_: Model, answers: Answers, places: object) -> None:
@@ -43,6 +45,7 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
             checked[:] = [session.stream]
             check_columns(answers.block, model)
         residuals.add(*answers.scored)
+        unfamiliar.add(answers.block)
 
     with Session(reading, model.settings.loss.task, model, progress=progress) as session:
         teaching = Teaching(session, [model])
@@ -60,5 +63,5 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
         examples=session.ledger.examples,
         seconds=time.perf_counter() - started,
         residuals=residuals,
-        is_evaluation=True,
+        unfamiliar=unfamiliar,
     )

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamlearn.features import Level, Missing
 from streamlearn.inputs import expand_paths
 from streamlearn.merging import NOT_ONE_PASS, merge_saved
+from streamlearn.model import Terms
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
+from streamlearn.session.outcome import by_label
 from streamlearn.session.paths import check_paths
 from streamlearn.store import ModelFile, save_model
 from streamlearn.store.saving import tree_of
@@ -36,30 +38,54 @@ def merge_files(
 
 
 def _describe(file: ModelFile, top: int | None) -> dict[str, Any]:
-    tree, (table, intercept) = file.tree, file.terms
-    if fit := tree["fit"]:
+    tree, labels, learner = file.tree, file.labels, file.tree["learner"]
+    states = [learner, *learner["classes"]]
+    parts = [
+        _linear(tree["fit"], *own, state, top)
+        for own, state in zip(file.weights(), states, strict=True)
+    ]
+    rows = zip(map(str, labels.classes), learner.get("label_rows", ()), strict=False)
+    has_pair = file.task == "binary" and len(parts) == 1
+    return {
+        "written_by": tree["written_by"],
+        **file.options,
+        "link": tree["settings"]["link"],
+        "target": tree["schema"]["target"],
+        **({"positive": _plain(labels.pair[1])} if has_pair else {}),
+        **({"labels": {label: n for label, n in rows if n}} if file.task == "binary" else {}),
+        "rows": learner["model"]["rows"],
+        **tree["summary"],
+        "inputs": [{"name": m["name"], "rows": m["rows"]} for m in tree["history"]["bookmarks"]],
+        "derived": [str(name) for names in tree["derived"]["columns"] for name in names],
+        **(
+            parts[0]
+            if len(parts) == 1
+            else by_label(dict(zip(labels.classes, parts, strict=False)))
+        ),
+    }
+
+
+def _linear(
+    fit: Any, table: Terms, effects: Mapping[str, Any], state: Mapping[str, Any], top: int | None
+) -> dict[str, Any]:
+    intercept = effects["intercept"]
+    if fit:
         terms = sorted(fit_terms(fit), key=lambda term: -abs(term.weight * term.spread))
         features, terms, intercept = len(terms), terms[:top], fit["intercept"]
         ranges = [[-math.inf, math.inf]] * len(terms)
     else:
         ranking = table.ranking(top)
         features, terms = len(table), table.at(ranking)
-        ranges = linear_ranges(tree["learner"], table)[ranking].tolist()
+        ranges = linear_ranges(state, table)[ranking].tolist()
     for at, term in enumerate(terms):
         if isinstance(term.name, Level | Missing):
             ranges[at] = [0, 1]
     keys = [str(term.key) for term in terms]
     return {
-        "written_by": tree["written_by"],
-        **file.options,
-        "target": tree["schema"]["target"],
-        **({"positive": _plain(file.labels.pair[1])} if file.task == "binary" else {}),
-        "rows": tree["learner"]["model"]["rows"],
-        **tree["summary"],
-        "inputs": [{"name": m["name"], "rows": m["rows"]} for m in tree["history"]["bookmarks"]],
         "features": features,
         "weights": {key: term.weight for key, term in zip(keys, terms, strict=True)},
         "intercept": intercept,
+        "terms": effects["terms"],
         "ranges": dict(zip(keys, ranges, strict=True)),
     }
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from streamlearn.contracts import Stream
 from streamlearn.features.identifiers import is_identifier
 from streamlearn.merging import NOT_ONE_PASS
-from streamlearn.model import Model, Settings, Terms, TwoLabelHead
+from streamlearn.model import LabelHead, Learner, Model, Settings, Term, Terms
+from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.phrases import counted, duration, natural, number, printable, some_of
 from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
 from streamlearn.scoring.books import side_by_side
@@ -54,7 +56,12 @@ class Outcome:
     sample: Sample | None = None
     sorting: str | None = None  # how the rows were sorted, if they were
     is_shuffled: bool = False
-    is_evaluation: bool = False
+    unfamiliar: Unfamiliar | None = None  # of the rows that were evaluated
+    loss_remark: str = ""
+
+    @property
+    def is_evaluation(self) -> bool:
+        return self.unfamiliar is not None
 
     @property
     def ledger(self) -> Ledger:
@@ -81,13 +88,20 @@ class Outcome:
         return self.model.learner.terms()
 
     @functools.cached_property
+    def tables(self) -> list[dict[str, Any]]:
+        """The shapes and pairs, as in `--json`. With many labels, they are the first one's."""
+        return [table.as_json() for table in purified(self.model.learner.tables())]
+
+    @functools.cached_property
     def excess_risk(self) -> float | None:
         if self.stream.excess_risk is None:
             return None
         learner = self.model.learner
         # The source's labels have their own signs, whichever one the user calls positive.
         head = self.model.head
-        sign = head.labels.sign(1) if isinstance(head, TwoLabelHead) else 1.0
+        if head.parts():
+            return None
+        sign = head.labels.sign(1) if isinstance(head, LabelHead) else 1.0
         weights = {term.key: sign * term.weight for term in self.terms}
         return self.stream.excess_risk(learner.loss, weights, sign * learner.intercept)
 
@@ -101,14 +115,29 @@ class Outcome:
         lower, _ = self.scores.interval.ends(self.delta)
         return None if lower > math.sqrt(self.second_moment or 0.0) else self.second_moment
 
+    def largest_weights(self, count: int) -> list[tuple[str, Term]]:
+        """Each under its name, which with many labels starts with the label."""
+        parts = self.model.head.parts()
+        if not parts:
+            return [(str(term.key), term) for term in self.terms.largest(count)]
+        found = [
+            (f"{y}: {t.key}", t) for y, part in parts.items() for t in part.terms().largest(count)
+        ]
+        return sorted(found, key=lambda named: -abs(named[1].weight * named[1].spread))[:count]
+
     def facts(self) -> dict[str, str]:
         """How the input was understood, and what became of its rows."""
         model, space = self.model, self.model.learner.space
-        numeric = [*space.columns, *space.names.numeric]
+        derived, counts = model.derivation.columns, list(space.names.numeric)
+        numeric = [name for name in space.columns if name not in derived] + counts * (not derived)
         first = sorted(map(str, numeric[:_NAMES_SORTED]), key=natural)[:_LIST_WIDTH]
-        text = [f"{name} ({len(levels):,})" for name, levels in space.names.levels.items()]
+        text = [
+            f"{name} ({len(own):,})"
+            for name, own in space.names.levels.items()
+            if name not in derived
+        ]
         remark = model.head.remark()
-        gaps = sorted(space.missing().items(), key=lambda gap: -gap[1])
+        gaps = sorted(model.missing().items(), key=lambda gap: -gap[1])
         by_index = f"{space.names.positions:,} by index" if space.names.positions else ""
         facts = {
             "Input": "; ".join([self.input_name, *self.stream.notes]),
@@ -117,7 +146,10 @@ class Outcome:
                 filter(None, [by_index, some_of(first, _LIST_WIDTH, len(numeric))])
             ),
             "Categories": some_of(text, _LIST_WIDTH),
-            "Model": model_name(model.learner.settings),
+            "Derived": some_of(list(map(str, derived)), _LIST_WIDTH)
+            + f" ({len(counts):,} sparse features)" * bool(derived and counts),
+            "Terms": some_of([term["name"] for term in self.tables[:-1]], _LIST_WIDTH),
+            "Model": model_name(model.settings) + self.loss_remark,
             "Rows": self._rows(),
             "Order": self._order(),
             "Missing": some_of([f"{name} {count:,}" for name, count in gaps], _LIST_WIDTH)
@@ -207,7 +239,12 @@ class Outcome:
         ]
         if lost:
             found.append(f"Under --id: {'; '.join(lost)}.")
-        found += model.head.cautions()
+        if self.scores.mostly_zeros():
+            found.append(
+                "Most targets are 0, and this loss estimates their median, so it will answer about "
+                "0. For their mean, use --loss tweedie, or for counts --loss poisson."
+            )
+        found += model.head.cautions() + (self.unfamiliar.cautions() if self.unfamiliar else [])
         space = model.learner.space
         if code := model.learner.target_code():
             found.append(
@@ -227,14 +264,15 @@ class Outcome:
 
     def as_json(self) -> dict[str, Any]:
         model, (lower, upper) = self.model, self.risk_interval
-        numeric, text = model.learner.space.kinds()
+        (numeric, text), parts = model.learner.space.kinds(), model.head.parts()
         code, (_, takeovers) = model.learner.target_code(), model.learner.takeovers()
         interval = {"lower": lower, "upper": upper, "delta": self.delta}
         return {
             **model.summary(),
             **self._more_scores(),
-            "missing": {str(name): count for name, count in model.learner.space.missing().items()},
+            "missing": {str(name): count for name, count in model.missing().items()},
             "target": self.stream.target,
+            "loss": model.settings.loss_spec,
             **model.head.facts(),
             "notes": list(self.stream.notes),
             "numeric": numeric,
@@ -245,8 +283,12 @@ class Outcome:
             **({"shards": self.shards} if self.shards else {}),
             **({"target_code": {"value": code[0], "rows": code[1]}} if code else {}),
             **({"takeovers": [takeover._asdict() for takeover in takeovers]} if takeovers else {}),
-            "weights": ((str(term.key), term.weight) for term in self.terms),
-            "intercept": model.learner.intercept,
+            "derived": list(map(str, model.derivation.columns)),
+            **(
+                by_label({y: _weights(p, dict) for y, p in parts.items()})
+                if parts
+                else _weights(model.learner, iter)
+            ),
             "seconds": self.seconds,
         }
 
@@ -255,9 +297,9 @@ class Outcome:
         spans = {"this_run": scores.this_run(), "recent": scores.recent()}
         found: dict[str, Any] = {k: {"rows": n, **side_by_side(m)} for k, (n, m) in spans.items()}
         found |= {"last_value": scores.last_value(), "drift": self.drift}
-        if self.is_evaluation:
+        if self.unfamiliar:
             del found["this_run"]
-            return found | {"rows": scores.rows, **self.model.books.summary()}
+            return found | {"rows": scores.rows, **self.unfamiliar.as_json()}
         final = self.final and side_by_side(self.final.scores.metrics())["metrics"]
         return found | {"final": final, "shuffled": self.is_shuffled, "sorted": self.sorting}
 
@@ -309,6 +351,34 @@ class Outcome:
         return "; ".join(parts)
 
 
+def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
+    """The same keys, with each value keyed by label."""
+    return {
+        key: {str(y): part[key] for y, part in parts.items()} for key in next(iter(parts.values()))
+    }
+
+
+def _weights(learner: Learner, gather: Callable[[Any], Any]) -> dict[str, Any]:
+    found = {"weights": gather((str(term.key), term.weight) for term in learner.terms())}
+    if learner.settings.loss.link == "log":
+        found["multipliers"] = gather((str(t.key), multiplier(t.weight)) for t in learner.terms())
+    terms = [table.as_json() for table in purified(learner.tables())]
+    return found | {"intercept": learner.intercept, "terms": terms}
+
+
+def multiplier(weight: float) -> float:
+    """Under a log link, what one more of a feature multiplies the answer by."""
+    return math.exp(weight) if weight < 700 else math.inf
+
+
 def model_name(settings: Settings) -> str:
     step = "auto" if settings.step is None else f"{settings.step:g}"
-    return f"loss {settings.loss_spec}, mirror {settings.mirror_spec}, step {step}"
+    more = [
+        f"{name} {value}"
+        for name in ("l1", "l2", "exposure", "interval")
+        if (value := getattr(settings, name))
+    ]
+    more += ["balanced"] * settings.balanced
+    return ", ".join(
+        [f"loss {settings.loss_spec}, mirror {settings.mirror_spec}, step {step}", *more]
+    )

@@ -40,8 +40,8 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
             if checked is not session.stream:
                 check_columns(block, model)
                 checked = session.stream
-            unfamiliar.add(block)
-            output.write(Answers(block, model.predict(block), np.empty(0)))
+            unfamiliar.add(block := model.derive_and_move_on(block))
+            output.write(Answers(block, model.predict_derived(block), np.empty(0)))
     # One row of units above a few others is no sign that the file was misread.
     if not session.ledger.skipped.total() == 1 < session.ledger.rows_read:
         session.ledger.check_usable(None)
@@ -62,6 +62,7 @@ def check_columns(block: Block, model: Model) -> None:
         return
     present: Sequence[Hashable] = [*block.names, *block.categories]
     learnt = list(dict.fromkeys([*space.columns, *space.names.levels]))
+    learnt = [name for name in learnt if name not in model.derivation.columns]
     absent = [name for name in learnt if name not in present]
     listed = some_of([repr(name) for name in absent], _LIST_WIDTH)
     if absent and absent == learnt and not any(map(space.names.known_number, present)):

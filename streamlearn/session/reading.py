@@ -143,7 +143,7 @@ class Reading:
         schema, spec = request.schema, spec if isinstance(spec, str) else None
         schema.weight, schema.drop = request.weight, list(request.drop)
         schema.categorical, schema.numeric = list(request.categorical), list(request.numeric)
-        if schema.time in self.drop:
+        if schema.time is not None and schema.time in self.drop:
             schema.identifiers = list(dict.fromkeys([*schema.identifiers, schema.time]))
         history.shuffle = history.shuffle if self.shuffle is None else self.shuffle
         history.passes = int(self.passes or history.passes)

@@ -12,8 +12,10 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
-from streamlearn.contracts import Block, Stream, Task
+from streamlearn.contracts import Block, Fault, Stream, Task
+from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, UsageError, warn
+from streamlearn.features import records_in
 from streamlearn.inputs import History, open_inputs
 from streamlearn.inputs.bookmarks import Bookmark, Resumption
 from streamlearn.model import Model, Settings
@@ -92,7 +94,7 @@ class Session(contextlib.ExitStack):
             if stream.blocks == ():
                 continue
             for whole in self._pieces(self._unread()):
-                block, refusal = self.ledger.screen(whole)
+                block, refusal = self.ledger.screen(self._with_objections(whole))
                 self._is_recorded = False
                 yield block
                 self.record(block)
@@ -147,6 +149,18 @@ class Session(contextlib.ExitStack):
             rows = self.ledger.rows_read
             place = {"position": self.first.position(rows), "rows": self._start["rows"] + rows}
             self.history.positions[self._queue] = place
+
+    def _with_objections(self, block: Block) -> Block:
+        """Rows that the source could read, but the model cannot learn, are bad rows too."""
+        found = self._models[0].head.objections(block) if self._models else {}
+        for fault in block.faults:
+            found.pop(fault.row if fault.skipped else -1, None)
+        more = [
+            Fault(row=row, reason=reason, skipped=True, column=column, text=_spelt(block, row))
+            for row, (column, reason) in found.items()
+        ]
+        faults = sorted([*block.faults, *more], key=lambda fault: fault.row)
+        return dataclasses.replace(block, faults=faults) if more else block
 
     def _open(self, paths: list[str]) -> Iterator[Stream]:
         def note_kinds() -> None:
@@ -247,6 +261,7 @@ class Session(contextlib.ExitStack):
 
 def check_usable(model: Model, ledger: Ledger, target: str) -> None:
     """Raise if the rows that `ledger` counted taught `model` too little."""
+    model.head.check()
     ledger.check_usable(target)
     if model.held().get("held"):
         return
@@ -254,6 +269,11 @@ def check_usable(model: Model, ledger: Ledger, target: str) -> None:
         raise UnusableError(f"No row has a value for the target {target!r}. See --target.")
     if not model.rows:
         raise UnusableError("No row was learnt, because every sample weight is 0. See --weight.")
+
+
+def _spelt(block: Block, row: int) -> str:
+    """For `--rejects`, in place of the line, which the source has not kept."""
+    return f"# {located(block, row, dict(next(records_in(block[row : row + 1]))))}"
 
 
 def peeked(items: Iterable[_Item]) -> tuple[_Item | None, Iterator[_Item]]:

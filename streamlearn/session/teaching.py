@@ -54,6 +54,9 @@ class Teaching:
         session = self._session
         for model in self._models:
             model.rewind()
+            if session.first.excess_risk or session.first.law:
+                # What such a source knows of its rows is about linear models.
+                model.stay_linear()
         self.is_shuffled = self.wants_shuffle()
         if self.is_shuffled or session.history.passes > 1 or session.history.unfinished:
             self._run_spooled()
@@ -78,12 +81,16 @@ class Teaching:
         reading, schema = session.reading, session.schema
         has_files = bool(reading.paths) and all(map(os.path.isfile, reading.paths))
         is_timed = bool(schema.time or schema.delay or schema.id)
+        looks_back = any(model.derivation.needs_order for model in self._models)
+        if looks_back and schema.id:
+            raise UsageError("A feature that looks at earlier rows cannot go with --id.")
+        is_timed |= looks_back
         if reading.shuffle or (reading.passes or 1) > 1:
             flag = "--shuffle" if reading.shuffle else "--passes"
             if not has_files:
                 raise UsageError(f"{flag} needs files, as a pipe or a source cannot be read again.")
             if is_timed or not self.may_shuffle:
-                others = "--time, --delay or --id" if is_timed else "--step theory"
+                others = "--time, --delay, --id or a lag" if is_timed else "--step theory"
                 raise UsageError(
                     f"{flag} cannot go with {others}, which needs each row once, in order."
                 )

@@ -8,7 +8,7 @@ import os
 import time
 from dataclasses import replace
 
-from streamlearn.errors import DivergenceError, StreamlearnError, warn
+from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, warn
 from streamlearn.inputs.blocks import Integers
 from streamlearn.model import Model, Settings
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
@@ -80,8 +80,8 @@ class _Training:
         except (KeyboardInterrupt, StreamlearnError, BrokenPipeError) as error:
             stop = error
         outcome = self._outcome(time.perf_counter() - started)
-        if isinstance(stop, UnusableError):
-            return outcome, stop
+        if isinstance(stop, UnusableError | UsageError):
+            return outcome if isinstance(stop, UnusableError) else None, stop
         has_failed = isinstance(stop, StreamlearnError) and not isinstance(stop, DivergenceError)
         is_saved = (self._owns_file or not has_failed) and self._save()
         if isinstance(stop, BrokenPipeError):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import replace
 
-from streamlearn.errors import StreamlearnError, warn
+from streamlearn.errors import StreamlearnError, UsageError, warn
 from streamlearn.inputs.bookmarks import Bookmark
 from streamlearn.merging import merge_models
 from streamlearn.model import Model, Settings
@@ -22,6 +24,7 @@ from streamlearn.sharding.planning import Job, Shard, check_shareable, plan_shar
 from streamlearn.sharding.working import Learnt, learn_shard
 
 _ATTEMPTS = 4
+_FIRST_STRETCH = 20_000
 # Waiting in short spells lets a signal be heard.
 _SPELL_SECONDS = 0.2
 
@@ -37,17 +40,22 @@ def learn_from_shards(
     """Shards are merged in their own order, whichever finishes first."""
     check_shareable(reading)
     with Session(reading, settings.loss.task) as session:
+        settings = settings.plain() if session.first.excess_risk or session.first.law else settings
+        if any(deriver.needs_order for deriver in settings.derivers):
+            raise UsageError("A feature that looks at earlier rows cannot use workers.")
         teaching = Teaching(session, [])
         reading = replace(reading, shuffle=teaching.wants_shuffle())
         # A piece of a sorted file would hold too few of its labels or groups.
         whole = [Shard(list(map(os.path.abspath, reading.paths)))]
         shards = whole if teaching.sorting else plan_shards(session, workers)
+        Model(settings, session.schema)  # An exposure takes its column out of the features.
         job = Job(
             options=settings.options,
             reading=reading,
             schema=session.schema._export(),
             plugin_files=list(installed_registry().files),
             wants_residuals=wants_residuals,
+            terms=_first_terms(session, settings) if len(shards) > 1 else None,
         )
         # Compiled here, the loop is in the cache for all of this machine's workers.
         models, started = [Model(settings) for _ in shards], time.perf_counter()
@@ -81,6 +89,19 @@ def learn_from_shards(
         sorting=teaching.sorting,
         is_shuffled=bool(reading.shuffle),
     )
+
+
+def _first_terms(session: Session, settings: Settings) -> list[list[Hashable]] | None:
+    """Terms are chosen on a first stretch of rows, so that every shard learns the same ones."""
+    if not (settings.has_terms and session.reading.paths):
+        return None
+    model = Model(settings, copy.deepcopy(session.schema))
+    with contextlib.suppress(StreamlearnError), session.again() as blocks:
+        for block in blocks:
+            model.take(Ledger().screen(block[: _FIRST_STRETCH - model.rows])[0], lambda _: None)
+            if model.books.ledger.rows_read >= _FIRST_STRETCH:
+                break
+    return [[scale.name for scale in table.scales] for table in model.learner.tables()[:-1]]
 
 
 def _bookmarks(results: Sequence[Learnt], paths: Sequence[str]) -> list[Bookmark]:

@@ -39,6 +39,7 @@ class Job:
     schema: Mapping[str, Any]
     plugin_files: Sequence[str]
     wants_residuals: bool
+    terms: Sequence[Sequence[Any]] | None = None
     version: str = field(default_factory=lambda: metadata.version("streamlearn"))
 
 

@@ -36,6 +36,7 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
     require_same_version(_this_worker(), metadata.version("streamlearn"), job.version)
     model = Model(_settings(job))
     model.schema._restore(job.schema)
+    model.learner.fixed_terms = job.terms
     for path in shard.paths:
         if not os.access(path, os.R_OK):
             raise DataError(

@@ -19,8 +19,8 @@ _KNOTS, _CURVE_STEP, _FIRST_CURVE_ROW = 32, 10, 200
 
 def migrate_file(tree: Tree, version: int) -> Tree:
     if version < 2:
-        tree["settings"]["link"] = "identity"
-        tree["effects"]["tails"] = np.zeros(0, np.int64)
+        tree["settings"] |= {"link": "identity", "derive": ["none"], "l1": 0.0, "l2": 0.0}
+        tree["effects"] |= {"tails": np.zeros(0, np.int64), "terms": [], "classes": []}
         tree = {name: tree[name] for name in ("written_by", "settings", "effects")} | {
             "summary": tree.get("summary", {}),
             **_model_from_1(tree),
@@ -37,6 +37,7 @@ def _model_from_1(tree: Tree) -> Tree:
     reading, inputs, fit = tree.get("reading", {}), tree.get("inputs", {}), tree.get("fit")
     learner = _learner_from_1(tree["learner"])
     if "labels" in learner:
+        learner["label_rows"] = _label_rows(tree.get("run"))
         learner["labels_are_cells"] = bool(reading.get("data") or reading.get("target"))
     history = {
         **{key: reading.get(key) for key in ("format", "source")},
@@ -56,10 +57,18 @@ def _model_from_1(tree: Tree) -> Tree:
         "books": tree.get("run") and _books_from_1(tree["run"], learner["model"]["rows"]),
         "history": history,
         "guarantee": tree.get("guarantee"),
+        "derived": {"seen": 0, "states": [], "columns": [], "is_plain": True},
         "late": None,
         "rewind": None,
         "fit": fit and {**fit, "summary": tree["summary"]},
     }
+
+
+def _label_rows(run: Tree | None) -> list[int]:
+    """The positive and the negative rows, from the baseline, which had imagined one of each."""
+    share = run["scores"]["baselines"]["share"] if run else {"sum": 2.0**-64, "rows": 2}
+    positives = round(share["sum"] * 2.0**64) - 1
+    return [positives, int(share["rows"]) - 2 - positives]
 
 
 def _schema_from_1(reading: Tree) -> Tree:
@@ -95,12 +104,9 @@ def _books_from_1(run: Tree, learnt: int) -> Tree:
     scores["next_point"] = max(scores["next_point"], scores["rows"] + _CURVE_STEP)
     if median := scores["baselines"].get("median"):
         median |= _sketch_of(median.pop("sample"), median["rows"])
-    if share := scores["baselines"].get("share"):
-        positives, rows = round(share["sum"] * 2.0**64) - 1, share["rows"] - 2
-        scores["baselines"]["share"] = {
-            "counts": np.array([positives, rows - positives], float),
-            "rows": rows,
-        }
+    if "share" in scores["baselines"]:
+        counts = _label_rows(run)
+        scores["baselines"]["share"] = {"counts": np.array(counts, float), "rows": sum(counts)}
     if scores["rows"]:
         scores["totals"]["weight"] = np.array([float(scores["rows"])])
     scores |= {"recent": {"seen": 0, "sums": {}}, "drift": {"levels": []}}
@@ -125,7 +131,7 @@ def _sketch_of(sample: Any, rows: int) -> Tree:
 
 def _learner_from_1(old: Tree) -> Tree:
     state = _tuning_free_from_1(old) if "vote" in old["model"] else dict(old)
-    features = state["features"]
+    features, state["classes"] = state["features"], []
     state["features"] = {**features, "names": {**features["names"], "disguised": []}}
     if state.get("twin") is not None:
         state["twin"] = _learner_from_1(state["twin"])
@@ -158,7 +164,8 @@ def _tuning_free_from_1(old: Tree) -> Tree:
     state["code"], state["code_seed"] = _target_code(state)
     state["trial"] = {"guest": 0, "is_running": 0, "lead": 0.0, "alarm": 0.0, "takeovers": 0}
     state["trial"].update(takeover_rows=np.zeros(5), takeover_guests=np.zeros(5))
-    state["guest"] = None
+    state["guest"] = state["terms"] = None
+    model.update(penalty_offset=0.0, heaviest=1.0)
     del state["shocks"]
     return state
 

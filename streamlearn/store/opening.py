@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -13,9 +12,9 @@ import numpy as np
 
 from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
 from streamlearn.features import SparseNames
-from streamlearn.model import Model, Settings, Terms, TwoLabelHead
+from streamlearn.model import LabelHead, Model, Settings, Terms
 from streamlearn.model.labels import Labels
-from streamlearn.model.settings import parse_step
+from streamlearn.model.settings import AUTO, NONE, derive_specs, parse_step
 from streamlearn.registry import Registry, specs
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import read_tree
@@ -23,6 +22,8 @@ from streamlearn.store.saving import EFFECTS
 from streamlearn.store.shape import require_shape
 
 _PLUGINS = ("loss", "mirror")
+_OPTIONS = ("step", "fit_intercept", "average", "max_features", "derive", "l1", "l2")
+_OPTIONS += ("balanced", "exposure", "interval")  # type: ignore[assignment]
 _NONSENSE = (
     LookupError,
     TypeError,
@@ -48,7 +49,7 @@ class ModelFile:
             # The arguments of `Settings.resolve`. A plugin that was given as an object is None.
             self.options: dict[str, Any] = {
                 **{kind: saved[kind]["spec"] for kind in _PLUGINS},
-                **{key: saved[key] for key in ("step", "fit_intercept", "average", "max_features")},
+                **{key: saved[key] for key in _OPTIONS if key in saved},
             }
 
     @contextlib.contextmanager
@@ -69,8 +70,17 @@ class ModelFile:
         if self.positive is not None or (labels.is_certain and self.task == "binary"):
             positive = self.positive
         plugins = {kind: self._plugin(registry, kind, given.get(kind)) for kind in _PLUGINS}
+        objects = (
+            spec for spec in derive_specs(given.get("derive", ())) if not isinstance(spec, str)
+        )
+        plugins["derive"] = [spec or next(objects, None) for spec in self.options["derive"]]
+        if None in plugins["derive"]:
+            raise UsageError(
+                f"A feature plugin of {self.path} was a Python object, and a file holds no code. "
+                "Give it again: load(path, derive=...)."
+            )
         for key in self.differences(registry, given):
-            raise self.conflict(key, self.options[key], given[key])
+            raise self.conflict(key, self.options.get(key), given[key])
         settings = Settings.resolve(registry, **{**self.options, **plugins}, positive=positive)
         if settings.loss.task != self.task:
             raise UsageError(f"{self.path} needs a loss for a {self.task} task.")
@@ -81,9 +91,19 @@ class ModelFile:
     def differences(self, registry: Registry, options: Mapping[str, Any]) -> Iterator[str]:
         """The `options` that mean something other than the model's own."""
         for key, value in options.items():
-            own = self.options[key]
+            own = self.options.get(key)
             if key == "step":
                 own, value = parse_step(own), parse_step(value)
+            elif key == "derive":
+                # A model that cannot have the defaults drops them by itself.
+                own, value = (
+                    [s for s in derive_specs(v) if isinstance(s, str) and s != AUTO]
+                    for v in (own, value)
+                )
+                if NONE in options[key] and NONE not in self.options[key]:
+                    yield key
+            elif key == "balanced":
+                own, value = bool(own), bool(value)
             elif key in _PLUGINS:
                 if not (isinstance(own, str) and isinstance(value, str)):
                     continue
@@ -101,7 +121,7 @@ class ModelFile:
         model = Model(replace(settings, positive=self.positive))
         with self.checked():
             model.restore(self.tree)
-        if isinstance(model.head, TwoLabelHead) and settings.positive is not None:
+        if isinstance(model.head, LabelHead) and settings.positive is not None:
             model.head.request(settings.positive)
         return model
 
@@ -110,14 +130,17 @@ class ModelFile:
         with self.checked():
             return Labels(self.positive).including_all(self.tree["learner"].get("labels", ()))
 
-    @functools.cached_property
-    def terms(self) -> tuple[Terms, float]:
-        """The online model's weights and intercept, as they were when it was saved."""
-        with self.checked():
-            effects, features = self.tree["effects"], self.tree["learner"]["features"]
-            numbers = (np.array(effects[key]) for key in EFFECTS)
-            names = SparseNames.restored(features["names"])
-            return Terms(features["columns"], names, *numbers), effects["intercept"]
+    def weights(self) -> list[tuple[Terms, Mapping[str, Any]]]:
+        """Those of the online model, or of each of many labels, with their `effects`."""
+        features, first = self.tree["learner"]["features"], self.tree["effects"]
+        names = SparseNames.restored(features["names"])
+        return [
+            (
+                Terms(features["columns"], names, *(np.array(effects[key]) for key in EFFECTS)),
+                effects,
+            )
+            for effects in (first, *first["classes"])
+        ]
 
     def _plugin(self, registry: Registry, kind: str, given: Any) -> Any:
         saved = self.tree["settings"][kind]

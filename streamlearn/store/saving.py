@@ -10,6 +10,7 @@ from typing import Any
 from streamlearn.contracts import Block
 from streamlearn.model import Learner, Model, Settings, Term
 from streamlearn.model.exact import saved_term
+from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
@@ -29,15 +30,23 @@ def save_model(path: StrPath, model: Model) -> None:
 
 def tree_of(model: Model) -> dict[str, Any]:
     with model.lock:
-        terms = model.learner.terms()
-        effects = {name: getattr(terms, name) for name in EFFECTS}
+        first, *others = map(_effects, model.learner.views())
         return {
             "written_by": f"streamlearn {metadata.version('streamlearn')}",
             "settings": _settings(model),
-            "effects": {**effects, "intercept": model.learner.intercept},
+            "effects": {**first, "classes": others},
             "summary": model.summary(),
             **model.export(),
         }
+
+
+def _effects(learner: Learner) -> dict[str, Any]:
+    linear, terms = learner.terms(), [table.as_json() for table in purified(learner.tables())]
+    return {
+        **{name: getattr(linear, name) for name in EFFECTS},
+        "intercept": learner.intercept,
+        "terms": terms,
+    }
 
 
 def model_of_fit(
@@ -46,7 +55,7 @@ def model_of_fit(
     blocks: Iterable[Block],
     summary: Mapping[str, Any],
     schema: Schema | None = None,
-    online: Mapping[str, str] = _ONLINE,
+    online: Mapping[str, Any] = _ONLINE,
 ) -> Model:
     """A model that answers with a batch fit's coefficients, and goes on learning from them.
 
@@ -86,6 +95,7 @@ def _settings(model: Model) -> dict[str, Any]:
         "loss": _plugin("loss", settings.loss_spec),
         "mirror": _plugin("mirror", settings.mirror_spec),
         "positive": model.head.positive,
+        "derive": [spec if isinstance(spec, str) else None for spec in settings.options["derive"]],
     }
 
 

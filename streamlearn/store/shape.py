@@ -56,6 +56,20 @@ _SCORES = {
     "drift": {"levels": [float]},
     "interval": {"is_valid": bool},
 }
+_TERM = {
+    "name": str,
+    "columns": [str],
+    "effect": float,
+    "points": [list],
+    "values": (float, list),
+    "shares": (float, list),
+}
+_EFFECTS = {
+    **dict.fromkeys(("ids", "tails"), _INTEGERS),
+    **dict.fromkeys(("weights", "centres", "spreads"), _FLOATS),
+    "intercept": _NUMBER,
+    "terms": [_TERM],
+}
 _TREE = {
     "written_by": str,
     "settings": {
@@ -65,6 +79,11 @@ _TREE = {
         "link": str,
         "step": ("auto", float),
         "max_features": int,
+        "derive": [_TEXT],
+        "l1": float,
+        "l2": float,
+        "interval?": (None, float),
+        "balanced?": bool,
     },
     "schema": {
         **dict.fromkeys(("target", "weight"), _TEXT),
@@ -80,11 +99,7 @@ _TREE = {
         "id": _TEXT,
         "samples": [[_NAME, [[int, str]]]],
     },
-    "effects": {
-        **dict.fromkeys(("ids", "tails"), _INTEGERS),
-        **dict.fromkeys(("weights", "centres", "spreads"), _FLOATS),
-        "intercept": _NUMBER,
-    },
+    "effects": {**_EFFECTS, "classes": [_EFFECTS]},
     "learner": {"features": _FEATURES, "model": {"rows": int}},
     "books": (
         None,
@@ -116,6 +131,7 @@ _TREE = {
     "summary": _SUMMARY,
     "guarantee": (None, dict),
     "late": (None, dict),
+    "derived": {"seen": int, "states": [dict], "columns": [list], "is_plain": bool},
     "rewind": (None, {"rows": int, "held": int, "model": dict}),
     "fit": (
         None,

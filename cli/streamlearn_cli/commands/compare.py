@@ -24,6 +24,7 @@ _AGAIN = "Give it again for each candidate."
     metavar="NAME",
     help="Rank by mae, rmse, log_loss, error_rate, or the loss that all candidates share.",
 )
+@shared.model_options
 @shared.no_intercept_option
 @shared.no_average_option
 @shared.max_features_option

@@ -9,14 +9,14 @@ import click
 from streamlearn_cli.messages import print_json, reporting
 from streamlearn_cli.options import json_option, option
 
-_KIND = click.Choice(["loss", "mirror", "source", "solver"])
+_KIND = click.Choice(["loss", "mirror", "source", "solver", "features"])
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
 @json_option
 @click.pass_context
 def plugins(context: click.Context, as_json: bool) -> None:
-    """List the losses, mirror maps, sources and solvers; check one, or start a new one."""
+    """List the losses, maps, sources, solvers and features; check one, or start a new one."""
     if context.invoked_subcommand:
         if as_json:
             context.default_map = {context.invoked_subcommand: {"as_json": True}}
@@ -42,7 +42,7 @@ def plugins(context: click.Context, as_json: bool) -> None:
     "samples",
     multiple=True,
     metavar="FILE",
-    help="A file for a file format to read. May be repeated.",
+    help="A file for a format or a feature to read. May be repeated.",
 )
 @option("--targets", metavar="Y,Y,...", help="The values of y, for a loss meant for only some.")
 @option("--allow-slow", is_flag=True, help="Do not fail a plugin that cannot be compiled.")

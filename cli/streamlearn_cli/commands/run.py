@@ -18,6 +18,7 @@ from streamlearn_cli.theory.options import take_theory, theory_options
 @option(
     "--step", default="auto", metavar="auto|theory|NUMBER", help="The last two are textbook SMD."
 )
+@shared.model_options
 @shared.no_intercept_option
 @shared.no_average_option
 @shared.max_features_option

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable, some_of
-from streamlearn.session import METRIC_NAMES
+from streamlearn.session import METRIC_NAMES, multiplier
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
 _LIST_WIDTH = 60
 _NAME_WIDTH = 40
+_TERMS_SHOWN = 10
 
 
 def print_model(path: str, found: Mapping[str, Any]) -> None:
@@ -26,7 +28,13 @@ def print_model(path: str, found: Mapping[str, Any]) -> None:
         sections.append(
             metric_table({key: (metrics[key], baseline.get(key, math.nan)) for key in metrics}, {})
         )
-    print_screen([*sections, _weights(found)])
+    if not isinstance(found["intercept"], dict):
+        print_screen([*sections, _weights(found, "Largest effects"), *_terms(found["terms"])])
+        return
+    for label in found["intercept"]:
+        own = {key: found[key][label] for key in ("weights", "ranges", "features", "intercept")}
+        sections += [_weights({**found, **own}, f"For {label}"), *_terms(found["terms"][label])]
+    print_screen(sections)
 
 
 def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) -> dict[str, str]:
@@ -34,6 +42,10 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
     settings = [f"{key} {found[key] or 'a Python object'}" for key in keys]
     settings += ["no intercept"] * (not found["fit_intercept"])
     settings += ["no average"] * (not found["average"])
+    settings += [
+        f"{key} {found[key]}" for key in ("l1", "l2", "exposure", "interval") if found.get(key)
+    ]
+    labels = [f"{label} {rows:,}" for label, rows in found.get("labels", {}).items()]
     positive = f"positive {found['positive']!r}" if "positive" in found else None
     skipped = f"; {found['skipped']:,} skipped" if "skipped" in found else ""
     inputs = [f"{read['name']} ({read['rows']:,} rows)" for read in reversed(found["inputs"])]
@@ -41,6 +53,8 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
         "File": f"{path}, written by {found['written_by']}",
         "Model": ", ".join(settings),
         "Target": ", ".join(filter(None, [found["target"], positive])),
+        "Labels": some_of(labels, _LIST_WIDTH),
+        "Derived": some_of(found["derived"], _LIST_WIDTH),
         "Rows": f"{found['rows']:,} learnt{skipped}",
         "Holds": f"{found['held']:,} rows that wait for their targets" if found.get("held") else "",
         "Read": some_of(inputs, _LIST_WIDTH),
@@ -50,18 +64,67 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
     }
 
 
-def _weights(found: Mapping[str, Any]) -> Table:
+def _weights(found: Mapping[str, Any], title: str) -> Table:
     weights, ranges = found["weights"], found["ranges"]
     has_ranges = all(math.isfinite(low) for low, _ in ranges.values())
     table = Table.grid(padding=(0, 2))
     table.add_column(max_width=_NAME_WIDTH, overflow="fold")
-    for _ in range(3):
+    for _ in range(4):
         table.add_column(justify="right", no_wrap=True)
-    table.add_row("Largest effects", "weight", *["linear from", "to"] * has_ranges, style="bold")
+    has_log_link = found["link"] == "log"
+    table.add_row(
+        Text(printable(title)),
+        "weight",
+        *["times"] * has_log_link,
+        *["linear from", "to"] * has_ranges,
+        style="bold",
+    )
     for key, weight in weights.items():
         ends = [number(end) for end in ranges[key]] * has_ranges
-        table.add_row(Text(printable(key)), number(weight), *ends)
+        table.add_row(
+            Text(printable(key)),
+            number(weight),
+            *[number(multiplier(weight))] * has_log_link,
+            *ends,
+        )
     if rest := found["features"] - len(weights):
         table.add_row(f"and {rest:,} more; see --top", style="dim")
     table.add_row("(intercept)", number(found["intercept"]))
     return table
+
+
+def _terms(terms: Sequence[Mapping[str, Any]]) -> list[Table]:
+    """A shape is told by a few of its points, and a pair by its greatest and least cells."""
+    if not terms:
+        return []
+    table = Table.grid(padding=(0, 2))
+    table.add_column(max_width=_NAME_WIDTH * 2 // 3, overflow="fold")
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column(overflow="fold")
+    table.add_row("Terms", "effect", "adds, at", style="bold")
+    for term in terms[:-1][:_TERMS_SHOWN]:
+        values, cells = np.array(term["values"]), np.argwhere(np.array(term["shares"]) > 0)
+        if values.ndim == 2 or term["points"][0][-1] is not None:
+            cells = cells[np.argsort(-values[tuple(cells.T)], kind="stable")]
+        picks = np.unique(
+            np.linspace(0, len(cells) - 1, min(len(cells), 6 - 2 * values.ndim)).round()
+        )
+        told = [
+            f"{number(values[tuple(cell)], 3)} at {', '.join(map(_point, term['points'], cell))}"
+            for cell in cells[picks.astype(int)]
+        ]
+        table.add_row(
+            Text(printable(term["name"])),
+            number(term["effect"], 3),
+            Text(printable("; ".join(told))),
+        )
+    if (rest := len(terms) - 1 - _TERMS_SHOWN) > 0:
+        table.add_row(f"and {rest:,} smaller", "", "see --json", style="dim")
+    table.add_row("(constant)", "", number(terms[-1]["values"]))
+    return [table]
+
+
+def _point(points: Sequence[Any], at: int) -> str:
+    if points[at] is None:
+        return "a gap" if at else "any other"
+    return points[at] if isinstance(points[at], str) else number(points[at], 3)

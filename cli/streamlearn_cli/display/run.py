@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable
-from streamlearn.session import METRIC_NAMES, Outcome
+from streamlearn.session import METRIC_NAMES, Outcome, multiplier
 from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Line, draw_curves
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
@@ -48,8 +48,11 @@ def _curve_and_weights(outcome: Outcome) -> Table:
     scores = outcome.model.books.scores
     lines = []
     if scores.rows:
-        rows, model, baseline = zip(*map(astuple, scores.curve), strict=True)
-        curves = [Line(BASELINE_MARK, rows, baseline), Line(MODEL_MARK, rows, model, "bold cyan")]
+        counts, model, baseline = zip(*map(astuple, scores.curve), strict=True)
+        curves = [
+            Line(BASELINE_MARK, counts, baseline),
+            Line(MODEL_MARK, counts, model, "bold cyan"),
+        ]
         lines = draw_curves(curves, _CURVE_WIDTH, _WEIGHTS_SHOWN)
     title = Text.assemble(
         (f"Mean {METRIC_NAMES[scores.headline]}", "bold"),
@@ -58,10 +61,15 @@ def _curve_and_weights(outcome: Outcome) -> Table:
     weights = Table.grid(padding=(0, 2))
     weights.add_column(no_wrap=True, max_width=_NAME_WIDTH)
     weights.add_column(justify="right", no_wrap=True)
-    weights.add_row("Largest effects", "weight", style="bold")
-    for term in outcome.terms.largest(_WEIGHTS_SHOWN):
-        weights.add_row(Text(printable(term.key)), number(term.weight))
-    weights.add_row("(intercept)", number(outcome.model.learner.intercept))
+    # Under a log link, the weights are shown by what they multiply the answer with.
+    has_log_link = outcome.model.settings.loss.link == "log"
+    rows = [(name, term.weight) for name, term in outcome.largest_weights(_WEIGHTS_SHOWN)]
+    rows += [("(intercept)", outcome.model.learner.intercept)] * (not outcome.model.head.parts())
+    weights.add_row("Largest effects", "weight", *["times"] * has_log_link, style="bold")
+    for name, weight in rows:
+        weights.add_row(
+            Text(printable(name)), number(weight), *[number(multiplier(weight))] * has_log_link
+        )
 
     table = Table.grid(padding=(0, 3))
     table.add_row(*([Text("\n").join([title, *lines])] if lines else []), weights)

@@ -134,6 +134,8 @@ def _sample_for(
     registry: Registry, subject: _Subject, samples: Sequence[str], is_alone: bool
 ) -> str | None:
     """Among several plugins, a sample goes to the format that its name suggests."""
+    if subject.kind == "features" and samples and is_alone:
+        return samples[0]
     if subject.kind != "source" or not samples:
         return None
     with contextlib.suppress(StreamlearnError):

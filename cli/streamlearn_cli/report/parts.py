@@ -68,8 +68,28 @@ class Bars:
         return [((min(share, 0.0) - low) * unit, abs(share) * unit) for share in shares]
 
 
+@dataclass(frozen=True)
+class HeatMap:
+    """A grid of values under labels, shaded by size and sign. NaN leaves a cell blank."""
+
+    kind: ClassVar[str] = "heat_map"
+
+    down: Sequence[object]
+    across: Sequence[object]
+    values: Sequence[Sequence[float]]
+    _: KW_ONLY
+    title: str = ""
+    caption: str = ""
+    prints_values: bool = False
+
+    @property
+    def greatest(self) -> float:
+        sizes = (abs(value) for row in self.values for value in row if math.isfinite(value))
+        return max(sizes, default=0.0) or 1.0
+
+
 # Plain text is a paragraph.
-Part = Facts | Table | Notice | Bars | Chart | str
+Part = Facts | Table | Notice | Bars | HeatMap | Chart | str
 
 
 @dataclass(frozen=True)

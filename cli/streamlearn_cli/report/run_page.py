@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from streamlearn.phrases import counted
-from streamlearn.session import METRIC_NAMES, Outcome, Residuals, Scores, worth_showing
+from streamlearn.session import METRIC_NAMES, Outcome, Residuals, Scores, multiplier, worth_showing
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page
-from streamlearn_cli.report.parts import Bars, Facts, Notice, Part, Section, Table
+from streamlearn_cli.report.parts import Bars, Facts, HeatMap, Notice, Part, Section, Table
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
+from streamlearn_cli.report.terms import term_parts
 
 _WEIGHTS_SHOWN = 20
 # Each step of the recent error spans this many of the curve's points: about 1.5 times the rows.
@@ -29,8 +32,10 @@ def run_page(outcome: Outcome) -> str:
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
         Section("Weights", _weights(outcome)),
+        Section("Shapes and pairs", term_parts(outcome.tables, _moved(outcome))),
+        Section("Confusion", _confusion(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
-        data_problems(outcome.ledger, model.learner.space.missing(), model.rows),
+        data_problems(outcome.ledger, model.missing(), model.rows),
     ]
     title = f"Predicting {outcome.stream.target}"
     return render_page(
@@ -99,19 +104,39 @@ def _curve(scores: Scores, points: np.ndarray, title: str, caption: str, drift: 
     )
 
 
+def _moved(outcome: Outcome) -> str:
+    head = outcome.model.head
+    if head.parts():
+        return f"logit of {head.class_names()[0]!r}"
+    is_logarithm = outcome.model.settings.loss.link == "log"
+    return "margin" if head.has_labels else "logarithm" if is_logarithm else "prediction"
+
+
 def _weights(outcome: Outcome) -> list[Part]:
-    terms = outcome.terms.largest(_WEIGHTS_SHOWN)
-    learner, caption = outcome.model.learner, "In the data's own units."
+    named, model = outcome.largest_weights(_WEIGHTS_SHOWN), outcome.model
+    terms, caption = [term._replace(name=name) for name, term in named], "In the data's own units."
     if len(terms) < len(outcome.terms):
         caption += f" The {len(terms)} largest effects, among {len(outcome.terms):,} features."
-    weights = [(str(term.key), term.weight) for term in terms]
-    intercept = "(intercept)", learner.intercept
+    rows: list[list[Any]] = [[term.name, term.weight, term.spread] for term in terms]
+    rows += [["(intercept)", model.learner.intercept, None]] * (not model.head.parts())
     # Only `auto` measures how much each feature varies.
-    if not terms or learner.settings.step is not None:
-        return [Bars([*weights, intercept], caption=caption)]
-    rows = [[*pair, term.spread] for pair, term in zip(weights, terms, strict=True)]
-    table = Table(["feature", "weight", "spread"], [*rows, [*intercept, None]], caption=caption)
-    return [effect_bars(terms, "margin" if outcome.model.head.has_labels else "prediction"), table]
+    if not terms or model.settings.step is not None:
+        return [Bars([(name, weight) for name, weight, _ in rows], caption=caption)]
+    header = ["feature", "weight", "spread"]
+    if model.settings.loss.link == "log":
+        header, rows = [*header, "multiplier"], [[*row, multiplier(row[1])] for row in rows]
+    moved = "label's logit" if model.head.parts() else _moved(outcome)
+    return [effect_bars(terms, moved), Table(header, rows, caption=caption)]
+
+
+def _confusion(outcome: Outcome) -> list[Part]:
+    if not (labels := outcome.model.head.class_names()):
+        return []
+    counts = outcome.scores.confusion
+    labels = [*labels, "(new)"][: len(counts)]
+    counts = np.pad(counts, [(0, 0), (0, max(len(labels) - counts.shape[1], 0))])
+    caption = "Rows by their label, down, and by the label that was predicted, across."
+    return [HeatMap(labels, labels, counts.tolist(), caption=caption, prints_values=True)]
 
 
 def _tails(outcome: Outcome, residuals: Residuals) -> Section:
@@ -149,7 +174,7 @@ def _calibration(outcome: Outcome, residuals: Residuals) -> Section:
         series,
         bands=[Band("95% interval", scores, *_wilson_interval(shares, rows))],
         x=Axis(predicted),
-        y=Axis(f"share with the label {outcome.model.head.facts()['positive']!r}"),
+        y=Axis(f"share with the label {outcome.model.head.class_names()[0]!r}"),
         caption=caption + ("" if has_probability else " This loss gives no probabilities."),
     )
     lines = list(zip(rows.tolist(), scores.tolist(), shares.tolist(), strict=True))

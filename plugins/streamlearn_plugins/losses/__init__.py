@@ -5,6 +5,17 @@ from above.
 """
 
 from streamlearn_plugins.losses.binary import hinge, logistic
+from streamlearn_plugins.losses.positive import gamma, poisson, tweedie
 from streamlearn_plugins.losses.regression import absolute, huber, pinball, squared
 
-__all__ = ["absolute", "hinge", "huber", "logistic", "pinball", "squared"]
+__all__ = [
+    "absolute",
+    "gamma",
+    "hinge",
+    "huber",
+    "logistic",
+    "pinball",
+    "poisson",
+    "squared",
+    "tweedie",
+]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.intrinsics import minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_GUEST, STANDING_IN, AutoLoop, AutoModel
 from streamlearn.engine.loops import auto_model
@@ -10,7 +9,7 @@ from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
 from streamlearn.engine.stages.gaps import count_sparse_gaps
-from streamlearn.engine.stages.importance import weigh_row
+from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
 from streamlearn.engine.stages.normalise import rebase
 from streamlearn.engine.stages.rival import (
     consider_trial,
@@ -20,6 +19,7 @@ from streamlearn.engine.stages.rival import (
     watch_losses,
 )
 from streamlearn.engine.stages.target_code import is_remote_suspect, pass_over, watch_target
+from streamlearn.engine.stages.terms import add_terms, learn_terms
 from streamlearn.engine.state import LOSS_UNDEFINED, PASSED_OVER_AS_CODE, SUSPECTED_CODE
 
 # A squared error must stay in range.
@@ -50,7 +50,12 @@ def _process_row(
         own = guest.find_slots(loop, count, features, learning)
     elif trial.is_running and learning:
         rivals = guest.find_slots(loop, count, features, learning)
-    prediction = auto_model.predict(front, numbers, count, own, values, learning)
+    front.base = loop.base
+    prediction = linear = auto_model.predict(front, numbers, count, own, values, learning)
+    if loop.terms.is_on:
+        prediction = add_terms(loop.terms, linear, loop.base, numbers, count, features, learning)
+    elif front.l1 or front.l2:
+        prediction = auto_model.penalised_prediction(front) + front.extension
     if not learning:
         return prediction
 
@@ -66,10 +71,15 @@ def _process_row(
         loop.target_status = SUSPECTED_CODE if is_remote_suspect(loop.code, target) else 0
 
     importance, usual = weigh_row(loop, weight), front.errors.usual_loss
-    trust = minimum(importance, 1.0)
+    trust = weight_of_evidence(loop, importance)
     loss = auto_model.learn(front, limited, gradient, importance)
+    if loop.terms.is_on:
+        learn_terms(loop.terms, front, linear, numbers, count, features, trust)
+    elif front.l1 or front.l2:
+        auto_model.learn_penalty_offset(front, prediction)
     watch_losses(loop, loss, usual, trust)
     if trial.is_running:
+        rival.base = loop.base
         auto_model.predict(rival, numbers, count, rivals, values, learning)
         gradient = plugin.loss_gradient(limited, rival.prediction)
         if gradient == gradient:
@@ -96,7 +106,7 @@ def _home(loop: AutoLoop) -> AutoModel:
     return loop.home
 
 
-run_block, run_row = entry_points(_process_row, AutoLoop, _home)
+run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, AutoLoop, _home)
 
 
 def use_columns(loop: AutoLoop, count: int) -> None:

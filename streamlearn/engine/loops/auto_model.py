@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.intrinsics import copy_item, maximum, minimum
+from streamlearn.compiler.intrinsics import copy_item, maximum, minimum, sqrt
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_DOUBT, SPARSE_LIMIT, AutoModel, ScaledSparse
 from streamlearn.engine.stages import plugin
@@ -43,6 +43,7 @@ from streamlearn.engine.stages.tails import add_tails_to_prediction
 _GREATEST_GRADIENT = 1e50
 # The usual loss weighs row t by t³, as the averages do, so that the poor first rows fade.
 _RECENCY = 4.0
+_PENALTY_STEP = 0.25
 
 
 @out_of_line
@@ -92,6 +93,31 @@ def learn(model: AutoModel, target: float, gradient: float, importance: float) -
     return float(loss)
 
 
+@out_of_line
+def penalised_prediction(model: AutoModel) -> float:
+    """Of the row just predicted, with the weights as the penalties leave them."""
+    prediction = model.base + _intercept(model)
+    for column in range(model.dense.count):
+        prediction += model.dense.value[column] * column_weight(model, column)
+    for entries, table in ((model.entries, model.sparse), (model.tail_entries, model.tails)):
+        for entry in range(entries.count):
+            prediction += entries.value[entry] * sparse_weight(model, table, entries.feature[entry])
+    return prediction
+
+
+@out_of_line
+def learn_penalty_offset(model: AutoModel, prediction: float) -> None:
+    gradient = plugin.loss_gradient(model.learnt_target, prediction) / model.errors.gradient
+    if model.iterations and model.fit_intercept and abs(gradient) < INFINITY:
+        pull = clip(model.learnt_importance * gradient / sqrt(1.0 + model.intercept_squares), 1.0)
+        model.penalty_offset -= _PENALTY_STEP * step_unit(model) * pull
+
+
+def _intercept(model: AutoModel) -> float:
+    mixed = blend(model, model.current.intercept, model.averaged.intercept)
+    return mixed + _correction(model) + model.penalty_offset
+
+
 def _correction(model: AutoModel) -> float:
     """What is added to the mix, whatever the features."""
     model.last_error = blend(model, model.current.last_error, model.averaged.last_error)
@@ -112,6 +138,8 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
     errors.usual_loss += rate * (minimum(maximum(loss, 0.0), HUGE) - errors.usual_loss)
 
     gradient = clip(gradient / errors.gradient, _GREATEST_GRADIENT)
+    model.learnt_target, model.learnt_importance = learnt, importance
+    model.learnt_gradient = gradient
     pull, square = importance * gradient, importance * gradient * gradient
     update_mix(model, pull / unit)
     if has_units(model) and model.fit_intercept:
@@ -173,7 +201,7 @@ def report(model: AutoModel) -> None:
     """Work out the mixed model in the data's own units."""
     dense, sparse = model.dense, model.sparse
     assign_shares(model)
-    intercept = blend(model, model.current.intercept, model.averaged.intercept) + _correction(model)
+    intercept = _intercept(model)
     for column in range(dense.count):
         weight, is_seeded = column_weight(model, column), dense.scale[column] > 0.0
         if not plugin.has_radius():

@@ -7,6 +7,7 @@ from typing import Any
 
 from streamlearn.compiler.intrinsics import as_integers, tail
 from streamlearn.compiler.layout import Column
+from streamlearn.engine.loops.classes import Classes, class_process
 from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.stages.link import answer_at
 from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead
@@ -22,8 +23,8 @@ def _itself(loop: Any) -> Any:
 
 def entry_points(
     process: Process, record: type[Loop], model_in: Callable[[Any], Model] = _itself
-) -> tuple[Any, Any]:
-    """Make `run_block` and `run_row` for the loop that does `process` on a `record`."""
+) -> tuple[Any, ...]:
+    """Make the entry points of the loop that does `process` on a `record`."""
 
     def run_block(
         loop: Loop,
@@ -71,6 +72,47 @@ def entry_points(
         prediction = process(loop, numbers, count, features, values, packed[2], packed[3])
         return answer_at(prediction, loop.log_link)
 
-    for entry in (run_block, run_row):
+    process_classes = class_process(process)
+
+    def run_classes(
+        loop: Loop,
+        classes: Classes,
+        rows: int,
+        numbers: Column[float],
+        starts: Column[int],
+        features: Column[int],
+        values: Column[float],
+        targets: Column[float],
+        weights: Column[float],
+        logits: Column[float],
+    ) -> int:
+        for row in range(rows):
+            start, cells = starts[row], tail(numbers, row * model_in(loop).dense.count)
+            count, named, sizes = (
+                starts[row + 1] - start,
+                tail(features, start),
+                tail(values, start),
+            )
+            own = tail(logits, row * classes.count)
+            if not process_classes(
+                loop, classes, cells, count, named, sizes, targets[row], weights[row], own
+            ):
+                return row
+        return rows
+
+    def run_classes_on_row(
+        loop: Loop, classes: Classes, packed: Column[float], logits: Column[float]
+    ) -> int:
+        columns, count = as_integers(packed)[0], as_integers(packed)[1]
+        if columns != model_in(loop).dense.count:
+            return 0
+        numbers = tail(packed, 4)
+        features, values = as_integers(tail(numbers, columns)), tail(numbers, columns + count)
+        return process_classes(
+            loop, classes, numbers, count, features, values, packed[2], packed[3], logits
+        )
+
+    entries = run_block, run_row, run_classes, run_classes_on_row
+    for entry in entries:
         entry.__annotations__["loop"] = record
-    return run_block, run_row
+    return entries

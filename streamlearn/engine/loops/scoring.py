@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.auto_state import LaneScores
+from streamlearn.engine.experts import LaneScores
 from streamlearn.engine.stages import plugin
 
 

@@ -44,7 +44,7 @@ def _process_row(
         current, averaged = predict_lanes(model)
         if not learning:
             return float(averaged if model.average else current)
-        gradient = weight * plugin.loss_gradient(target, current)
+        gradient = weight * plugin.loss_gradient(target, model.base + current)
         if not abs(current) < INFINITY or would_diverge(model, gradient, largest_value(model)):
             refuse_row(model, target, current, gradient)
             return NAN
@@ -118,7 +118,7 @@ def count_gaps(
     count_sparse_gaps(model.sparse, count, features, values)
 
 
-run_block, run_row = entry_points(_process_row, TextbookModel)
+run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, TextbookModel)
 
 
 def use_columns(model: TextbookModel, count: int) -> None:

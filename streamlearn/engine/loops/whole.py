@@ -34,7 +34,7 @@ def _process_row(
         _start_newcomers(model)
     current, averaged = predict_lanes(model)
     if learning and not model.fault:
-        gradient = weight * plugin.loss_gradient(target, current)
+        gradient = weight * plugin.loss_gradient(target, model.base + current)
         if abs(current) < INFINITY and abs(gradient) < INFINITY:
             model.rows += 1
             add_iterate(model, 1.0)
@@ -120,7 +120,7 @@ def _move(table: Weights, feature: int, weight: float) -> None:
     table.term[feature] = 1.0
 
 
-run_block, run_row = entry_points(_process_row, TextbookModel)
+run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, TextbookModel)
 
 
 def use_columns(model: TextbookModel, count: int) -> None:

@@ -6,7 +6,8 @@ Where errors persist from row to row, this follows them, and leaves the weights 
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum, minimum, sqrt
-from streamlearn.engine.auto_state import AutoModel, Experts
+from streamlearn.engine.auto_state import AutoModel
+from streamlearn.engine.experts import Experts
 from streamlearn.engine.stages.basics import clip
 from streamlearn.engine.stages.outliers import OUTLIER
 

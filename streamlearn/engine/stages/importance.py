@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.intrinsics import minimum
+from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.auto_state import SEED_VALUES, AutoLoop
 from streamlearn.engine.stages.seeding import feed_seed
 
 # In mean weights.
 _GREATEST_WEIGHT = 1000.0
+# A row of importance k is forgotten after about this many times k rows.
+_HEAVY_ROWS_REMEMBERED = 50.0
 
 
 def weigh_row(loop: AutoLoop, weight: float) -> float:
@@ -22,3 +24,9 @@ def weigh_row(loop: AutoLoop, weight: float) -> float:
         if loop.rows == SEED_VALUES:
             loop.mean_weight = minimum(loop.mean_weight, loop.first_weights.size)
     return float(importance)
+
+
+def weight_of_evidence(loop: AutoLoop, importance: float) -> float:
+    """A row's say in a trial, up to 1. Many light rows must not outvote a heavy one to come."""
+    loop.heaviest = maximum(maximum(loop.heaviest - 1.0 / _HEAVY_ROWS_REMEMBERED, importance), 1.0)
+    return float(importance / loop.heaviest)

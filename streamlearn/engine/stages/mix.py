@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum, total, where
 from streamlearn.compiler.layout import Lanes
-from streamlearn.engine.auto_state import AutoModel, Experts, ScaledSparse
+from streamlearn.engine.auto_state import AutoModel, ScaledSparse
+from streamlearn.engine.experts import Experts
+from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight, lane_weights
 from streamlearn.engine.stages.basics import clip, out_of_line
+from streamlearn.engine.stages.penalty import penalised, sparse_spread
+from streamlearn.engine.term_state import TermStage
 
-_LEAST_SQUARES = 1e-12
-_LEAST_SHARE = 1e-15
+Mixed = AutoModel | TermStage
+
+LEAST_SQUARES = 1e-12
+LEAST_SHARE = 1e-15
 _GREATEST_REGRET = 1e100
 # While the experts agree, their rounding errors must not decide the shares.
 _ROUNDING = 1e-9
 
 
-def assign_shares(model: AutoModel) -> None:
+def assign_shares(model: Mixed) -> None:
     current = _merit(model.current)
     averaged = _merit(model.averaged) * model.average
     whole = 1.0 / total(current + averaged)
@@ -23,11 +29,11 @@ def assign_shares(model: AutoModel) -> None:
     model.averaged.share = averaged * whole
 
 
-def blend(model: AutoModel, current: Lanes, averaged: Lanes) -> float:
+def blend(model: Mixed, current: Lanes, averaged: Lanes) -> float:
     return float(total(model.current.share * current + model.averaged.share * averaged))
 
 
-def update_mix(model: AutoModel, rate: float) -> None:
+def update_mix(model: Mixed, rate: float) -> None:
     """Credit each expert with how much better than the mix it would have done."""
     _add_regret(model, model.current, rate)
     _add_regret(model, model.averaged, rate)
@@ -37,20 +43,27 @@ def update_mix(model: AutoModel, rate: float) -> None:
 def column_weight(model: AutoModel, column: int) -> float:
     primal = model.dense.primal[column]
     averaged = averaged_weight(model, model.dense, primal, model.dense.settled[column])
-    return blend(model, current_weight(model, primal), averaged)
+    weight = blend(model, current_weight(model, primal), averaged)
+    if model.l1 or model.l2:
+        return penalised(model, weight, model.dense.scale[column] if plugin.has_radius() else 1.0)
+    return weight
 
 
 @out_of_line
 def sparse_weight(model: AutoModel, table: ScaledSparse, feature: int) -> float:
     current, averaged = lane_weights(model, table, feature)
-    return blend(model, current, averaged)
+    weight = blend(model, current, averaged)
+    if model.l1 or model.l2:
+        unit = table.scale[feature] if plugin.has_radius() and table.is_mapped else 1.0
+        return penalised(model, weight, unit * sparse_spread(model, table, feature))
+    return weight
 
 
 def _merit(experts: Experts) -> Lanes:
-    return experts.regret / (experts.regret_squares + _LEAST_SQUARES) + _LEAST_SHARE
+    return experts.regret / (experts.regret_squares + LEAST_SQUARES) + LEAST_SHARE
 
 
-def _add_regret(model: AutoModel, experts: Experts, rate: float) -> None:
+def _add_regret(model: Mixed, experts: Experts, rate: float) -> None:
     # Each is judged with its own carry-over, or the fastest would win by chasing the level.
     carried = model.carry_over.share * (model.last_error - experts.last_error)
     regret = clip(rate * (model.mixed - experts.prediction + carried), _GREATEST_REGRET)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import sqrt
-from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages.basics import clip
+from streamlearn.engine.stages.mix import Mixed
 
 # In step units, for each standard error by which the summed gradients are past the first.
 _GAIN = 0.3
@@ -12,7 +12,7 @@ _GAIN = 0.3
 _GREATEST_PULL = 1.0 + 1.0 / _GAIN
 
 
-def learn_offset(model: AutoModel, gradient: float, unit: float) -> None:
+def learn_offset(model: Mixed, gradient: float, unit: float) -> None:
     root = sqrt(1.0 + model.intercept_squares)
     model.offset_pull = clip(model.offset_pull - gradient, _GREATEST_PULL * root)
     pull = model.offset_pull / root

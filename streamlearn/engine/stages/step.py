@@ -17,6 +17,7 @@ from streamlearn.compiler.intrinsics import (
 )
 from streamlearn.compiler.layout import VECTOR_WIDTH, Lanes
 from streamlearn.engine.auto_state import AutoModel
+from streamlearn.engine.experts import LaneScores
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, clip
 from streamlearn.engine.stages.direction import largest_direction
@@ -26,7 +27,7 @@ from streamlearn.engine.stages.tails import find_tail_directions, step_tails
 from streamlearn.engine.state import Row
 
 # However small a lane's step, its intercept moves at least as a running mean's would, twice over.
-_LEAST_INTERCEPT_STEP = 2.0
+LEAST_INTERCEPT_STEP = 2.0
 
 
 def step_lanes(
@@ -44,17 +45,21 @@ def step_lanes(
     # How far a step of length 1 moves the lane's prediction.
     reach = intercept_direction + model.weight_unit * model.factor * dual_unit * response
     reach += unit * find_tail_directions(model, gradient_square)
-    # Polyak's step, at which the loss's tangent reaches zero.
-    cap = maximum(scores.value / (abs(scores.gradient) * reach), 0.0)
-    if plugin.has_link():
-        # The slope is only local.
-        cap = minimum(cap, 1.0 / largest_direction(model))
-    wanted = model.steps * scores.gradient * (-importance / model.errors.gradient)
-    length = clip(where(abs(wanted) < INFINITY, wanted, 0.0), cap)
+    # A link's slope is only local.
+    longest = 1.0 / largest_direction(model) if plugin.has_link() else INFINITY
+    rates = model.steps * (importance / model.errors.gradient)
+    length = capped_length(scores, rates, reach, longest)
 
     model.current.intercept += length * intercept_direction
     step_tails(model, length * unit)
     mirror_step(model, length * dual_unit)
+
+
+def capped_length(scores: LaneScores, rates: Lanes, reach: Lanes, longest: float) -> Lanes:
+    """At most Polyak's step, at which the loss's tangent reaches zero."""
+    cap = minimum(maximum(scores.value / (abs(scores.gradient) * reach), 0.0), longest)
+    wanted = -rates * scores.gradient
+    return clip(where(abs(wanted) < INFINITY, wanted, 0.0), cap)
 
 
 def _dual_unit(model: AutoModel, unit: float) -> float:
@@ -70,7 +75,7 @@ def _intercept_direction(model: AutoModel) -> Lanes:
     many words it must keep up, or their weights would stand in for it.
     """
     root, slowness = 1.0 / sqrt(1.0 + model.intercept_squares), 1.0 / model.steps
-    least = _LEAST_INTERCEPT_STEP * slowness * (root * root)
+    least = LEAST_INTERCEPT_STEP * slowness * (root * root)
     held = slowness * slowness * float(model.entries.count) if model.entries.count else slowness
     return model.fit_intercept * maximum(least, minimum(held, 1.0) * root)
 

@@ -1,0 +1,9 @@
+"""The built-in feature plugins."""
+
+from streamlearn_plugins.features.automatic import auto
+from streamlearn_plugins.features.calendars import calendar
+from streamlearn_plugins.features.crosses import cross
+from streamlearn_plugins.features.lags import lag
+from streamlearn_plugins.features.words import text
+
+__all__ = ["auto", "calendar", "cross", "lag", "text"]

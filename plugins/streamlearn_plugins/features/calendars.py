@@ -1,0 +1,62 @@
+"""The parts of a date that things recur by."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from streamlearn import Categories, Deriver, Table, UsageError
+
+_DAY = 86_400
+_HOURS = [f"{hour:02}" for hour in range(24)]
+_WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+# In seconds: some millions of years, beyond which a number is no date.
+_FARTHEST = 1e14
+
+
+def calendar(column: str) -> Deriver:
+    """The hour, weekday and month of a column of dates, or of seconds since 1970."""
+
+    def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
+        require_column(table, column, "calendar")
+        if column in table.texts():
+            raise UsageError(f"--derive calendar needs dates, and {column!r} holds other text.")
+        return calendar_parts(column, local_seconds(table, column))
+
+    return Deriver(derive=derive)
+
+
+def require_column(table: Table, column: str, plugin: str) -> None:
+    """Only in the first rows, since a later row may lack any column."""
+    if not table.seen and len(table) > 1 and column not in table:
+        raise UsageError(f"--derive {plugin} names {column!r}, but the rows have no such column.")
+
+
+def local_seconds(table: Table, column: Hashable) -> Any:
+    values = table[column]
+    seconds = np.full(len(table), np.nan) if values.dtype == object else values
+    return np.where(abs(seconds) < _FARTHEST, seconds + table.dates().get(column, 0.0), np.nan)
+
+
+def has_time_of_day(seconds: Any) -> Any:
+    return seconds % _DAY > 0
+
+
+def calendar_parts(column: Hashable, seconds: Any, with_hour: Any = True) -> dict[Hashable, Any]:
+    is_known = np.isfinite(seconds)
+    whole = np.floor(np.where(is_known, seconds, 0.0)).astype(np.int64)
+    months = whole.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+    parts = {
+        "hour": (np.where(with_hour, whole % _DAY // 3600, -1), _HOURS),
+        # The first day of 1970 was a Thursday.
+        "weekday": ((whole // _DAY + 3) % 7, _WEEKDAYS),
+        "month": (months % 12, _MONTHS),
+    }
+    return {
+        f"{column}.{part}": Categories(np.where(is_known, codes, -1), levels)
+        for part, (codes, levels) in parts.items()
+        if part != "hour" or np.any(with_hour)
+    }

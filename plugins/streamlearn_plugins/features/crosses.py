@@ -1,0 +1,50 @@
+"""Products of two columns, or of two namespaces."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from streamlearn import Deriver, Table, UsageError
+
+
+def cross(first: str, second: str) -> Deriver:
+    """The product of two numbers, categories or Vowpal Wabbit namespaces."""
+    name = f"{first}*{second}"
+
+    def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
+        left, right = table[first], table[second]
+        if (
+            first in table
+            and second in table
+            and not table.is_sparse
+            and left.dtype != object
+            and right.dtype != object
+        ):
+            return {name: left * right}
+        rows = [(_factors(x, first), _factors(x, second)) for x in table.records()]
+        for side, column in enumerate((first, second)):
+            if (
+                not table.seen
+                and len(table) > 1
+                and column not in table
+                and not any(row[side] for row in rows)
+            ):
+                raise UsageError(
+                    f"--derive cross names {column!r}, which is no column or namespace."
+                )
+        if left.dtype == right.dtype == object:
+            return {name: [a and b and f"{a}*{b}" for a, b in zip(left, right, strict=True)]}
+        return {name: [{f"{a}*{b}": u * v for a, u in us for b, v in vs} for us, vs in rows]}
+
+    return Deriver(derive=derive)
+
+
+def _factors(x: Mapping[Any, Any], name: str) -> list[tuple[str, float]]:
+    """A number, a level, or each feature of a namespace."""
+    found = (
+        [(name, x[name])]
+        if name in x
+        else [(k, v) for k, v in x.items() if str(k).startswith(f"{name}^")]
+    )
+    return [(f"{k}={v}", 1.0) if isinstance(v, str) else (k, v) for k, v in found if v == v]

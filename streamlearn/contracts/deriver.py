@@ -1,0 +1,94 @@
+"""The contract of a feature plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts.signatures import require_arguments
+
+State = dict[str, Any]
+
+
+class Table(Protocol):
+    """Some rows by column, whatever form they came in.
+
+    Attributes
+    ----------
+    seen
+        How many rows came before these.
+    target
+        The target's name, under which `table[name]` gives it, as far as it is known.
+    is_sparse
+        Whether a feature that a row lacks is 0 there, as in sparse text.
+    hidden : (rows,)
+        For each row, how many of those just before it have targets that are not yet known. A row's
+        own target never is.
+    """
+
+    seen: int
+    is_sparse: bool
+    target: str | None
+    hidden: NDArray[np.int64]
+
+    def __len__(self) -> int: ...
+
+    def __contains__(self, name: Hashable) -> bool: ...
+
+    def __getitem__(self, name: Hashable) -> NDArray[Any]:
+        """Floats with NaN for gaps; for text, objects with None. An absent column is all gaps."""
+        ...
+
+    def head(self, rows: int) -> Table:
+        """The first few rows."""
+        ...
+
+    def texts(self) -> list[Hashable]:
+        """The columns of text."""
+        ...
+
+    def dates(self) -> Mapping[Hashable, float]:
+        """The columns of dates, each with the seconds by which its clock is ahead of UTC."""
+        ...
+
+    def records(self) -> Sequence[Mapping[Any, Any]]:
+        """A dictionary for each row, with its sparse features too."""
+        ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deriver:
+    """Adds named columns to the rows. A row's may depend on it and on earlier rows only.
+
+    Parameters
+    ----------
+    derive
+        `derive(table, state)`: the new columns, by name. Each has an item for each row: a number,
+        text, None for a gap, or a dictionary of sparse features, in which None removes one of the
+        row's own. A column of text may also be `Categories`. It must leave `state` as it is.
+    update
+        `update(table, state)`: called once those rows have been used, to change `state`. That is a
+        dictionary of values that JSON can hold. It starts empty, and is saved with the model.
+    needs_order
+        Whether it looks at earlier rows, which must then not be shuffled.
+    probation
+        If it has added nothing to this many rows, it is never called again, and so costs nothing.
+
+    Examples
+    --------
+    >>> logs = Deriver(derive=lambda table, state: {"log area": np.log(table["area"])})
+    """
+
+    derive: Callable[[Table, State], Mapping[Hashable, Any]]
+    update: Callable[[Table, State], None] | None = None
+    needs_order: bool = False
+    probation: int | None = None
+
+    def __post_init__(self) -> None:
+        require_arguments("Deriver.derive", self.derive, "table", "state")
+        if self.update is not None:
+            require_arguments("Deriver.update", self.update, "table", "state")

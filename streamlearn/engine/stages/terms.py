@@ -1,0 +1,274 @@
+"""The second stage: terms that learn what the linear model leaves, and a vote on their use."""
+
+from __future__ import annotations
+
+from streamlearn.compiler.elementary import exp
+from streamlearn.compiler.intrinsics import (
+    in_each_lane,
+    maximum,
+    minimum,
+    sqrt,
+    total,
+    where,
+    wide,
+)
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column
+from streamlearn.engine.auto_state import AutoModel
+from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.error_scale import step_unit
+from streamlearn.engine.stages.link import GREATEST_LOGARITHM
+from streamlearn.engine.stages.mix import assign_shares, blend, update_mix
+from streamlearn.engine.stages.offset import learn_offset
+from streamlearn.engine.stages.step import LEAST_INTERCEPT_STEP, capped_length
+from streamlearn.engine.term_state import (
+    CATEGORY,
+    DISTRUST,
+    GREATEST_VOTE,
+    LEVEL_SLOTS,
+    LINEAR,
+    SKETCH_SIZE,
+    TEST_BINS,
+    Axis,
+    TermStage,
+    Touched,
+)
+
+# Its multiples spread evenly, and fall in step with no period that the rows may have.
+_GOLDEN = 0.6180339887498949
+_FIRST_SQUARES = 0.25
+# No one row decides the vote, or a test.
+_GREATEST_GAIN, _GREATEST_TESTED = 4.0, 10.0
+_PULL_FORGETTING = 1 / 256
+# Of the rows that a stretch tests, those that go to the sketches.
+_SKETCHED_SHARE = 0.5
+# Differences between knots must stay in range.
+_GREATEST_VALUE = 1e150
+
+
+def add_terms(
+    stage: TermStage,
+    linear: float,
+    base: float,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    learning: bool,
+) -> float:
+    """The prediction with the terms, as far as they are trusted. `linear` includes `base`."""
+    stage.linear = linear
+    stage.has_run = stage.trust > 0.0 or (learning and stage.phase < stage.run_share)
+    if not (stage.has_run and stage.terms.count):
+        stage.has_run = 0
+        return linear
+    _predict(stage, linear, linear - base, numbers, count, features)
+    return linear + stage.trust * (stage.mixed + stage.offset - linear)
+
+
+def learn_terms(
+    stage: TermStage,
+    model: AutoModel,
+    linear: float,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    trust: float,
+) -> None:
+    """After `model` has learnt the row, whose target and importance it has limited."""
+    gradient = model.learnt_gradient
+    if stage.has_run and model.iterations:
+        gradient = _step(stage, model, linear, trust)
+    pull = clip(gradient * model.learnt_importance, _GREATEST_TESTED * sqrt(1.0 / trust))
+    stage.usual_pull += _PULL_FORGETTING * (abs(pull) - stage.usual_pull)
+    # Rows are tested in proportion to their gradients, since a few may hold all the evidence.
+    chance = minimum(stage.tested_share * abs(pull) / (stage.usual_pull + TINY), 1.0)
+    if model.iterations and stage.phase < maximum(chance, stage.tested_share):
+        pull = pull * minimum(stage.tested_share, 1.0) / chance if stage.phase < chance else 0.0
+        _test(stage, linear - model.base, numbers, count, features, pull)
+    stage.phase += _GOLDEN - (stage.phase + _GOLDEN >= 1.0)
+
+
+def _value(axis: Axis, linear: float, numbers: Column[float]) -> float:
+    if axis.source >= 0:
+        return numbers[axis.source]
+    return linear if axis.source == LINEAR else NAN
+
+
+def _place_levels(stage: TermStage, count: int, features: Column[int]) -> None:
+    axes, levels = stage.axes, stage.levels
+    if axes.category_count:
+        for position in range(axes.category_count):
+            axes.low[axes.category[position]] = 0
+        for position in range(count):
+            if features[position] < levels.count:
+                role = levels.role[features[position]]
+                # The role 0 is written to the linear prediction's axis, which is placed later.
+                axes.low[role // LEVEL_SLOTS] = role % LEVEL_SLOTS
+
+
+def _touch(touched: Touched, at: int, cell: int, value: float) -> int:
+    """A cell with no share is written over by the next."""
+    touched.cell[at], touched.value[at] = cell, value
+    return at + (value > 0.0)
+
+
+@out_of_line
+def _predict(
+    stage: TermStage,
+    linear: float,
+    own: float,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+) -> None:
+    axes, terms, touched, cells = stage.axes, stage.terms, stage.touched, stage.cells
+    _place_levels(stage, count, features)
+    for position in range(axes.used_count):
+        at = axes.used[position]
+        axis = axes.axis[at]
+        x, knots, low, share = _value(axis, own, numbers), axis.knots, axis.slots - 1, 0.0
+        if abs(x) < INFINITY:
+            passed = where(wide(knots)[0] <= x, 1.0, 0.0)
+            passed += where(wide(knots)[VECTOR_WIDTH] <= x, 1.0, 0.0)
+            passed += where(wide(knots)[2 * VECTOR_WIDTH] <= x, 1.0, 0.0)
+            low = int(maximum(total(passed) - 1.0, 0.0))
+            if low < axis.slots - 2:
+                share = maximum((x - knots[low]) / (knots[low + 1] - knots[low]), 0.0)
+        axes.low[at], axes.share[at] = low, share
+
+    filled = 0
+    for term in range(terms.count):
+        second, stride = terms.second[term], terms.stride[term]
+        cell, right = terms.start[term] + axes.low[second], axes.share[second]
+        down = axes.share[terms.first[term]] if stride else 0.0
+        cell += stride * axes.low[terms.first[term]]
+        filled = _touch(touched, filled, cell, (1.0 - down) * (1.0 - right))
+        filled = _touch(touched, filled, cell + 1, (1.0 - down) * right)
+        filled = _touch(touched, filled, cell + stride, down * (1.0 - right))
+        filled = _touch(touched, filled, cell + stride + 1, down * right)
+    touched.count = filled
+
+    current = settled = in_each_lane(stage, 0.0)
+    for entry in range(filled):
+        current += cells.primal[touched.cell[entry]] * touched.value[entry]
+        settled += cells.settled[touched.cell[entry]] * touched.value[entry]
+    current += linear
+    stage.current.prediction = stage.current.intercept + current
+    stage.averaged.prediction = stage.averaged.intercept + current + settled / stage.iterate_mass
+    assign_shares(stage)
+    stage.mixed = blend(stage, stage.current.prediction, stage.averaged.prediction)
+
+
+@out_of_line
+def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> float:
+    """Vote, and step by the rule of the adaptive map. Return the gradient at the full answer."""
+    target, importance, unit = model.learnt_target, model.learnt_importance, step_unit(model)
+    full, scores = stage.mixed + stage.offset, stage.scores
+    scores.prediction = stage.current.prediction
+    if model.log_link:
+        full = clip(full, GREATEST_LOGARITHM)
+        scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)
+    gradient = plugin.loss_gradient(target, full) / model.errors.gradient
+    if not abs(gradient) < _GREATEST_VALUE:
+        stage.vote, stage.trust = -GREATEST_VOTE, 0.0
+        return 0.0
+    gain = plugin.loss_value(target, linear) - plugin.loss_value(target, full)
+    gain = clip(gain / maximum(unit * model.errors.gradient, TINY), _GREATEST_GAIN)
+    stage.vote = clip(stage.vote + minimum(trust, importance) * gain, GREATEST_VOTE)
+    stage.trust = 1.0 / (1.0 + exp(-stage.vote)) if stage.vote > DISTRUST else 0.0
+
+    square, touched, cells = importance * gradient * gradient, stage.touched, stage.cells
+    update_mix(stage, importance * gradient / unit)
+    stage.intercept_squares += square
+    for entry in range(touched.count):
+        cell, value = touched.cell[entry], touched.value[entry]
+        cells.squares[cell] += square * value * value
+        touched.direction[entry] = cells.squares[cell]
+    for entry in range(touched.count, touched.count + VECTOR_WIDTH):
+        touched.value[entry] = touched.direction[entry] = 0.0
+    response = 0.0
+    for entry in range(0, touched.count, VECTOR_WIDTH):
+        values = wide(touched.value)[entry]
+        directions = values / sqrt(_FIRST_SQUARES + wide(touched.direction)[entry])
+        wide(touched.direction)[entry] = directions
+        response += total(directions * values)
+
+    root = 1.0 / sqrt(1.0 + stage.intercept_squares)
+    own = maximum(LEAST_INTERCEPT_STEP * root * root / stage.steps, root)
+    plugin.score_lanes(target, scores)
+    rates = stage.steps * (importance / model.errors.gradient)
+    length = unit * capped_length(scores, rates, unit * (own + response), INFINITY)
+    owed = length * stage.iterate_mass
+    for entry in range(touched.count):
+        cell, direction = touched.cell[entry], touched.direction[entry]
+        cells.primal[cell] += length * direction
+        cells.settled[cell] -= owed * direction
+    stage.current.intercept += length * own
+    learn_offset(stage, importance * gradient, unit)
+
+    stage.iterations += 1
+    t = float(stage.iterations)
+    mass = minimum(importance, 1.0) * t * (t + 1.0) * (t + 2.0)
+    stage.iterate_mass += mass
+    lag = stage.current.intercept - stage.averaged.intercept
+    stage.averaged.intercept += mass / stage.iterate_mass * lag
+    return float(gradient)
+
+
+@out_of_line
+def _test(
+    stage: TermStage,
+    linear: float,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    gradient: float,
+) -> None:
+    """Add the row to each column's sketch, and to each test of a possible term."""
+    axes, tests, sums = stage.axes, stage.tests, stage.sums
+    _place_levels(stage, count, features)
+    for at in range(axes.count):
+        axis = axes.axis[at]
+        x = _value(axis, linear, numbers)
+        if axis.source == CATEGORY:
+            axes.bin[at] = axes.low[at] % axis.bins
+        elif abs(x) < INFINITY:
+            axes.bin[at] = int(total(where(wide(axis.edges)[0] < x, 1.0, 0.0)))
+            if stage.phase < stage.tested_share * _SKETCHED_SHARE:
+                _sketch(axis, clip(x, _GREATEST_VALUE))
+        else:
+            axes.bin[at] = TEST_BINS
+    square = gradient * gradient
+    fourth, bins = square * square, axes.bin
+    for test in range(tests.count if gradient else 0):
+        cell = tests.start[test] + tests.stride[test] * bins[tests.first[test]]
+        cell += bins[tests.second[test]]
+        sums.plain[cell] += gradient
+        sums.squares[cell] += square
+        sums.fourths[cell] += fourth
+
+
+def _sketch(axis: Axis, x: float) -> None:
+    """Keep up to `SKETCH_SIZE` values with counts. Past that, join the lightest neighbours."""
+    values, counts, size, at = axis.values, axis.counts, axis.sketched, 0
+    for position in range(size):
+        at += values[position] < x
+    if at < size and values[at] == x:
+        counts[at] += 1.0
+        return
+    for position in range(size, at, -1):
+        values[position], counts[position] = values[position - 1], counts[position - 1]
+    values[at], counts[at] = x, 1.0
+    if size < SKETCH_SIZE:
+        axis.sketched = size + 1
+        return
+    least, joint = 1, INFINITY
+    for position in range(1, SKETCH_SIZE - 1):
+        both = counts[position] + counts[position + 1]
+        least = position if both < joint else least
+        joint = minimum(both, joint)
+    values[least] += (values[least + 1] - values[least]) * (counts[least + 1] / joint)
+    counts[least] = joint
+    for position in range(least + 1, SKETCH_SIZE):
+        values[position], counts[position] = values[position + 1], counts[position + 1]
+    values[SKETCH_SIZE] = counts[SKETCH_SIZE] = 0.0

@@ -1,0 +1,137 @@
+"""What the second stage remembers: small tables over one or two columns, added to the linear model.
+
+Compiled code fills the sums and steps the cells. All else changes only at checkpoints, in Python.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, ClassVar
+
+from streamlearn.compiler.layout import Column, Lanes, Names, Record
+from streamlearn.engine.experts import CarryOver, Experts, LaneScores
+
+MOST_KNOTS = 24
+TEST_BINS = 8
+SKETCH_SIZE = 32
+# A category's slot 0 is for a gap, and for any level that has no slot of its own.
+LEVEL_SLOTS = 256
+# An axis's `source` is a dense column, or one of these. The last is a column that has been cut.
+LINEAR, CATEGORY, GONE = -1, -2, -3
+# The terms are not used below this vote, and the vote stays within the second.
+DISTRUST, GREATEST_VOTE = -6.0, 16.0
+
+
+class Axis(Record):
+    """A column that terms may use. A number has a slot for each knot, and a last one for a gap."""
+
+    source: int
+    slots: int
+    bins: int  # in the tests
+    sketched: int
+    knots: Annotated[Column[float], MOST_KNOTS]  # ascending, and then infinite
+    edges: Annotated[Column[float], TEST_BINS]  # likewise
+    values: Annotated[Column[float], SKETCH_SIZE + 1]
+    counts: Annotated[Column[float], SKETCH_SIZE + 1]
+
+
+class Axes(Record):
+    """The current row lies `share` of the way from the slot `low` to the next, and is in `bin`."""
+
+    scratch: ClassVar[Names] = ("low", "share", "bin")
+
+    count: int
+    axis: Column[Axis]
+    used_count: int
+    used: Column[int]  # the numbers that some term has
+    category_count: int
+    category: Column[int]
+    low: Column[int]
+    share: Column[float]
+    bin: Column[int]
+
+
+class Levels(Record):
+    count: int
+    role: Column[int]  # of each sparse feature: axis * LEVEL_SLOTS + slot, or 0
+
+
+class Grids(Record):
+    """Terms or tests. A cell is `start + stride * first's + second's`; a shape has no stride."""
+
+    count: int
+    first: Column[int]
+    second: Column[int]
+    start: Column[int]
+    stride: Column[int]
+
+
+class Cells(Record):
+    interleaved: ClassVar[tuple[Names, ...]] = (("primal", "settled", "squares"),)
+
+    primal: Column[Lanes]
+    settled: Column[Lanes]  # the sum of its iterates is `settled + mass * primal`
+    squares: Column[float]
+
+
+class Sums(Record):
+    """Of the gradient, its square and its fourth power, in each cell of each test."""
+
+    interleaved: ClassVar[tuple[Names, ...]] = (("plain", "squares", "fourths"),)
+
+    plain: Column[float]
+    squares: Column[float]
+    fourths: Column[float]
+
+
+class Touched(Record):
+    """The cells of the current row."""
+
+    count: int
+    cell: Column[int]
+    value: Column[float]
+    direction: Column[float]
+
+
+class TermStage(Record):
+    scratch: ClassVar[Names] = (
+        "touched",
+        "scores",
+        "mixed",
+        "last_error",
+        "steps",
+        "has_run",
+        "linear",
+    )
+
+    is_on: int
+    next_checkpoint: int
+    axes: Axes
+    levels: Levels
+    terms: Grids
+    cells: Cells
+    tests: Grids
+    sums: Sums
+    # A row is tested, or run while the terms are distrusted, if its phase is under these shares.
+    phase: float
+    tested_share: float
+    run_share: float
+    usual_pull: float  # the recent mean size of the gradient
+    vote: float
+    trust: float
+    # The rest is as in `AutoModel`.
+    average: int
+    current: Experts
+    averaged: Experts
+    carry_over: CarryOver
+    iterations: int
+    iterate_mass: float
+    intercept_squares: float
+    offset: float
+    offset_pull: float
+    steps: Lanes
+    touched: Touched
+    scores: LaneScores
+    mixed: float
+    last_error: float
+    has_run: int
+    linear: float

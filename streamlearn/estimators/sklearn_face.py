@@ -1,0 +1,110 @@
+"""scikit-learn's names for what the estimators already do."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.batch import arrays
+from streamlearn.batch.conventions import NotFittedError, sklearn_class
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError, UsageError
+from streamlearn.estimators.batches import Floats
+from streamlearn.estimators.mutation import MutableEstimator
+from streamlearn.features.tables import renamed
+from streamlearn.inputs.blocks import pick
+from streamlearn.session.order import Order
+from streamlearn.session.shuffling import random_keys
+
+
+class SklearnFace(MutableEstimator):
+    """Unlike river's methods, these hold `X` to the columns that they were first given."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, and learn the rows in one pass, shuffled if they are sorted."""
+        self._forget()
+        block, order = self._rows(X, y, sample_weight), Order()
+        order.see(block)
+        if order.cause("y"):
+            block = pick(block, random_keys(np.arange(len(block)), 0).argsort())
+        self._model.learn(block)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Go on learning, a row at a time. `classes` are labels to know from the start."""
+        block = self._rows(X, y, sample_weight)
+        if classes is not None:
+            self._declare(classes)
+        self._model.learn(block)
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in self._parameters()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of them. If what was learnt cannot follow, the model is no longer fitted."""
+        for name in params.keys() - self.get_params():
+            raise UsageError.unknown("parameter", name, self.get_params())
+        try:
+            for name, value in params.items():
+                setattr(self, name, value)
+        except (ValueError, TypeError):
+            self._forget()
+        vars(self).update(params)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self) and self._model.rows > 0
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        has_labels = self._task == "binary"
+        return Tags(
+            estimator_type="classifier" if has_labels else "regressor",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags() if has_labels else None,
+            regressor_tags=None if has_labels else RegressorTags(),
+            input_tags=InputTags(sparse=True, allow_nan=True),
+        )
+
+    def _forget(self) -> None:
+        for name in ("_model", "_columns", "n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+
+    def _declare(self, classes: Any) -> None:
+        raise UsageError("`classes` is for a classifier.")
+
+    def _targets(self, y: Any, weights: Floats) -> Any:
+        return arrays.targets_of(y, len(weights))
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> Block:
+        if y is None:
+            raise DataError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        block, columns = self._aligned(X)
+        weights = arrays.weights_of(sample_weight, len(block))
+        target = self._targets(y, np.ones(len(block)) if weights is None else weights)
+        if "_columns" not in vars(self):
+            self._columns, self.n_features_in_ = columns, len(columns)
+            if arrays.are_text(columns):
+                self.feature_names_in_ = np.array(columns, object)
+        return replace(block, target=target, weight=weights)
+
+    def _aligned(self, X: Any) -> tuple[Block, Sequence[Hashable]]:
+        block, columns = arrays.features_of(X)
+        if (known := vars(self).get("_columns")) is not None and columns != known:
+            arrays.require_alike(columns, known, type(self).__name__)
+            block = renamed(block, dict(zip(columns, known, strict=True)))
+        return block, columns
+
+    def _fitted_outputs(self, X: Any) -> Floats:
+        if not self.__sklearn_is_fitted__():
+            error = sklearn_class("NotFittedError", NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
+        return self._model.predict(self._aligned(X)[0])

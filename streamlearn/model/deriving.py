@@ -1,0 +1,261 @@
+"""Runs a model's feature plugins, and adds their columns to blocks and to dictionaries."""
+
+from __future__ import annotations
+
+import copy
+import datetime as dt
+import functools
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Block, Categories, Deriver
+from streamlearn.errors import PluginError, StreamlearnError
+from streamlearn.features import records_in
+from streamlearn.features.reading import RowReader
+from streamlearn.features.tables import RawTexts
+from streamlearn.schema import Category, Dates
+
+# Enough rows of dictionaries to tell which keys hold text or dates.
+_ROWS_EXAMINED = 32
+
+
+class BlockTable:
+    """A block as a plugin's `Table`."""
+
+    def __init__(self, block: Block, reader: RowReader, seen: int, hidden: Any = None):
+        self._block, self._reader, self.seen = block, reader, seen
+        self.target: str | None = reader.schema.target or "y"
+        self.hidden = np.zeros(len(block), np.int64) if hidden is None else hidden
+        self.is_sparse = block.sparse is not None
+        is_raw = any(isinstance(column, RawTexts) for column in block.categories.values())
+        self._is_table = block.records is None and block.sparse is None and not is_raw
+
+    def __len__(self) -> int:
+        return len(self._block)
+
+    def __contains__(self, name: Hashable) -> bool:
+        block = self._block
+        if name == self.target or name in block.categories or name in block.names:
+            return True
+        return not self._is_table and any(name in x for x in self._given)
+
+    def __getitem__(self, name: Hashable) -> NDArray[Any]:
+        block = self._block
+        if name == self.target and not (name in block.names or name in block.categories):
+            return _objects(block.target) if isinstance(block.target, Categories) else block.target
+        if not self._is_table:
+            cells = [x.get(name) for x in self._read]
+            is_text = any(isinstance(cell, str) for cell in cells)
+            return np.array(
+                [c if isinstance(c, str) else None for c in cells] if is_text else cells,
+                object if is_text else float,
+            )
+        if name in block.categories:
+            return _objects(block.categories[name])
+        if block.numbers is None or name not in block.names:
+            return np.full(len(block), np.nan)
+        return block.numbers[:, list(block.names).index(name)].copy()
+
+    def head(self, rows: int) -> BlockTable:
+        if rows >= len(self):
+            return self
+        return BlockTable(self._block[:rows], self._reader, self.seen, self.hidden[:rows])
+
+    def texts(self) -> list[Hashable]:
+        if self._is_table:
+            return list(self._block.categories)
+        return [
+            name
+            for name, cell in self._first_cells.items()
+            if isinstance(cell, str) and name not in self.dates()
+        ]
+
+    def dates(self) -> Mapping[Hashable, float]:
+        return self._dates
+
+    def records(self) -> Sequence[Mapping[Any, Any]]:
+        return self._read
+
+    @functools.cached_property
+    def _given(self) -> list[Mapping[Any, Any]]:
+        return list(records_in(self._block))
+
+    @functools.cached_property
+    def _read(self) -> list[Mapping[Any, Any]]:
+        if self._block.sparse is not None:
+            return self._given
+        parts = (self._reader.split(x, learning=False) for x in self._given)
+        return [{**numbers, **texts} for numbers, texts in parts]
+
+    @functools.cached_property
+    def _first_cells(self) -> dict[Hashable, Any]:
+        """For each key that has held text or a date, the first such value."""
+        cells: dict[Hashable, Any] = {}
+        block, kinds = self._block[:_ROWS_EXAMINED], (str, dt.date, np.datetime64)
+        for x in records_in(block) if block.sparse is None else ():
+            cells = {
+                k: v for k, v in x.items() if isinstance(v, kinds) and v == v and v != ""
+            } | cells
+        return cells
+
+    @functools.cached_property
+    def _dates(self) -> dict[Hashable, float]:
+        schema, found = self._reader.schema, {}
+        cells = dict.fromkeys(self._block.names) if self._is_table else self._first_cells
+        for name, cell in cells.items():
+            kind = schema.kinds.get(name)
+            if kind is None and type(cell) is str:
+                kind = schema._judge_cells(name, [cell], is_numeric=False, is_typed=False)
+            if isinstance(kind, Dates) and kind.dated:
+                found[name] = kind.offset
+            elif isinstance(cell, dt.date | np.datetime64):
+                ahead = cell.utcoffset() if isinstance(cell, dt.datetime) else None
+                found[name] = ahead.total_seconds() if ahead else 0.0
+        unused = {schema.target, *schema.drop, *schema.identifiers}
+        return {name: ahead for name, ahead in found.items() if name not in unused}
+
+
+class Derivation:
+    """Each plugin sees the rows as they came, and not what another has added."""
+
+    def __init__(self, derivers: Sequence[Deriver], titles: Sequence[str]):
+        self._derivers, self._titles = derivers, titles
+        self._states: list[dict[str, Any]] = [{} for _ in derivers]
+        # For each plugin, the columns that it has added.
+        self._columns: list[list[Hashable]] = [[] for _ in derivers]
+        self._latest: list[list[Hashable]] = [[] for _ in derivers]
+        self._seen = 0
+
+    @property
+    def is_awake(self) -> bool:
+        return any(True for _ in self._awake())
+
+    @property
+    def needs_order(self) -> bool:
+        return any(deriver.needs_order for deriver in self._derivers)
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return [name for names in self._columns for name in names]
+
+    def apply(
+        self, block: Block, reader: RowReader, hidden: Any = None
+    ) -> tuple[Block, BlockTable]:
+        """The block with its new columns, and the table that `update` takes."""
+        table = BlockTable(reader.read_block(block), reader, self._seen, hidden)
+        columns: dict[Hashable, Any] = {}
+        for at, deriver in self._awake():
+            found = self._call(at, deriver.derive, table)
+            if not isinstance(found, Mapping) or any(len(c) != len(block) for c in found.values()):
+                raise PluginError(
+                    f"The feature plugin {self._titles[at]} must give, under each name, "
+                    "an item for each row."
+                )
+            columns |= found
+            self._latest[at] = list(found)
+        return _with_columns(block, columns) if columns else block, table
+
+    def update(self, table: BlockTable) -> None:
+        """After the rows of the latest `apply`, or the first of them, have been used."""
+        for at, deriver in list(self._awake()):
+            if deriver.update:
+                self._call(at, deriver.update, table)
+            self._columns[at] = list(dict.fromkeys([*self._columns[at], *self._latest[at]]))
+        self._seen += len(table)
+
+    def absorb(self, other: Derivation) -> None:
+        """A merged model goes on from the last of its parts that has derived anything."""
+        for at, names in enumerate(other._columns):
+            if names or not self._columns[at]:
+                self._columns[at], self._states[at] = names, other._states[at]
+        self._seen += other._seen
+
+    def export(self) -> dict[str, Any]:
+        return copy.deepcopy({"seen": self._seen, "states": self._states, "columns": self._columns})
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        if not len(state["states"]) == len(state["columns"]) == len(self._derivers):
+            raise ValueError("the feature plugins do not fit their states")
+        self._seen, self._states, self._columns = (
+            state["seen"],
+            copy.deepcopy(state["states"]),
+            list(state["columns"]),
+        )
+
+    def _awake(self) -> Iterator[tuple[int, Deriver]]:
+        for at, deriver in enumerate(self._derivers):
+            if deriver.probation is None or self._columns[at] or self._seen < deriver.probation:
+                yield at, deriver
+
+    def _call(self, at: int, function: Callable[..., Any], table: BlockTable) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return function(table, self._states[at])
+        except StreamlearnError:
+            raise
+        except Exception as error:
+            title = self._titles[at]
+            raise PluginError(
+                f"The feature plugin {title} failed: {type(error).__name__}: {error}"
+            ) from error
+
+
+def _objects(column: Categories) -> NDArray[Any]:
+    return np.array([*column.levels, None], object).take(column.codes)
+
+
+def _as_column(cells: Any) -> NDArray[np.float64] | Categories | list[Mapping[Any, Any]]:
+    if isinstance(cells, Categories):
+        return cells
+    first = (
+        None
+        if getattr(cells, "dtype", np.dtype("O")).kind in "biuf"
+        else next((c for c in cells if c is not None), None)
+    )
+    if isinstance(first, Mapping):
+        return [cell or {} for cell in cells]
+    if not isinstance(first, str):
+        return np.array(cells, float)
+    levels: dict[str, int] = {}
+    codes = [-1 if cell is None else levels.setdefault(str(cell), len(levels)) for cell in cells]
+    return Categories(np.array(codes, int), list(levels))
+
+
+def _with_columns(block: Block, given: Mapping[Hashable, Any]) -> Block:
+    columns = {name: _as_column(cells) for name, cells in given.items()}
+    numbers = {name: c for name, c in columns.items() if isinstance(c, np.ndarray)}
+    categories = {name: c for name, c in columns.items() if isinstance(c, Categories)}
+    if (
+        block.records is None
+        and block.sparse is None
+        and len(numbers) + len(categories) == len(columns)
+    ):
+        kept = [at for at, name in enumerate(block.names) if name not in columns]
+        own = np.empty((len(block), 0)) if block.numbers is None else block.numbers
+        own = own if len(kept) == len(block.names) else own[:, kept]
+        return replace(
+            block,
+            numbers=np.column_stack([own, *numbers.values()]) if numbers else own,
+            names=[*(block.names[at] for at in kept), *numbers],
+            categories={n: c for n, c in block.categories.items() if n not in columns} | categories,
+        )
+    records = [dict(x) for x in records_in(block)]
+    for name, column in columns.items():
+        if isinstance(column, list):
+            for x, more in zip(records, column, strict=True):
+                x |= more
+                for key in [key for key, value in more.items() if value is None]:
+                    del x[key]
+            continue
+        cells = (
+            column.tolist()
+            if isinstance(column, np.ndarray)
+            else [c and Category(c) for c in _objects(column)]
+        )
+        for x, cell in zip(records, cells, strict=True):
+            x[name] = cell
+    return replace(block, records=records, numbers=None, names=(), categories={}, sparse=None)

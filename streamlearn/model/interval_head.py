@@ -1,0 +1,150 @@
+"""The head for a number with an interval around it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.contracts import Block, Loss, Mirror
+from streamlearn.engine.state import PASSED_OVER_AS_CODE
+from streamlearn.model.head import Head, Merge, NewLearner
+from streamlearn.model.late import Events
+from streamlearn.model.learner import Floats, Integers, checked_target, checked_weight
+from streamlearn.model.log_heads import LogHead
+from streamlearn.scoring import NumberScores, Scores
+
+# How fast the logarithm of each side's factor follows its misses, and how far it may go.
+_RATE, _GREATEST_STRETCH = 0.02, 3.0
+
+
+class IntervalHead(Head):
+    """Two more learners find how far below and above the prediction the target may lie.
+
+    Each distance is then stretched by a factor that rises with every miss on its side and falls
+    with every hit, which is adaptive conformal inference (Gibbs and Candès, 2021). The outputs are
+    the prediction, the two ends, and the two distances before stretching.
+    """
+
+    def __init__(self, new_learner: NewLearner):
+        super().__init__(new_learner)
+        settings = self.learner.settings
+        self._miss = (1 - float(settings.interval or 0.0)) / 2
+        self._least = 0.0 if settings.loss.link == "log" else -math.inf
+        plain = {
+            "mirror": Mirror(norm="each"),
+            "step": None,
+            "fit_intercept": True,
+            "l1": 0.0,
+            "l2": 0.0,
+        }
+        side = replace(settings, loss=_quantile_loss(1 - self._miss), **plain)  # type: ignore[arg-type]
+        self._sides = [new_learner(side), new_learner(side)]
+        self._stretches = [0.0, 0.0]
+
+    @property
+    def width(self) -> int:
+        return 5
+
+    def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:
+        learn_point, predict_point = super().row_learner(), super().row_predictor()
+
+        def learn(x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+            with self.learner.lock:
+                error = checked_target(y) - predict_point(x)
+                learn_point(x, y, weight)
+                if (
+                    checked_weight(weight)
+                    and not self.learner.took_target_for_code
+                    and math.isfinite(error)
+                ):
+                    for side, beyond in enumerate((-error, error)):
+                        self._stretch(side, [self._sides[side].predict_row(x)], [beyond])
+                        self._sides[side].learn_row(x, beyond, weight)
+
+        return learn
+
+    def learn_block(
+        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+    ) -> None:
+        super().learn_block(block, out, statuses)
+        is_learnt = (statuses != PASSED_OVER_AS_CODE) & (
+            True if block.weight is None else block.weight > 0
+        )
+        errors = np.where(is_learnt, block.target - _as_given(out, 0, events), np.nan)  # type: ignore[operator]
+        factors = np.empty((2, len(block)))
+        for side, beyond in enumerate((-errors, errors)):
+            self._sides[side].run_block(replace(block, target=beyond), out[:, 3 + side])
+            distances = _as_given(out, 3 + side, events)
+            factors[side] = self._stretch(side, distances.tolist(), beyond.tolist())
+        self._set_ends(out, factors)
+
+    def predict_block(self, block: Block) -> Floats:
+        out = np.empty((len(block), self.width))
+        out[:, :1] = super().predict_block(block)
+        for side, learner in enumerate(self._sides):
+            learner.run_block(block, out[:, 3 + side])
+        self._set_ends(out, list(map(math.exp, self._stretches)))
+        return out
+
+    def answer_names(self) -> list[str]:
+        return ["prediction", "lower", "upper"]
+
+    def new_scores(self) -> Scores:
+        return NumberScores(self.learner.loss, self.learner.settings.loss, has_interval=True)
+
+    def merge(self, heads: Sequence[Self], merge: Merge) -> None:
+        super().merge(heads, merge)
+        self._sides = [merge([head._sides[side] for head in heads]) for side in (0, 1)]
+
+    def export(self) -> dict[str, Any]:
+        sides = {
+            "sides": [side.export() for side in self._sides],
+            "stretches": list(self._stretches),
+        }
+        return {**super().export(), **sides}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        for side, learner in enumerate(self._sides):
+            learner.restore(state["sides"][side])
+            self._stretches[side] = float(state["stretches"][side])
+
+    def _stretch(self, side: int, distances: list[float], beyond: list[float]) -> list[float]:
+        """The factor before each row. A late target is judged by the factor of now."""
+        stretch, factors = self._stretches[side], []
+        for distance, error in zip(distances, beyond, strict=True):
+            factors.append(factor := math.exp(stretch))
+            if error == error:
+                stretch += _RATE * ((error > factor * max(distance, 0.0)) - self._miss)
+                stretch = min(max(stretch, -_GREATEST_STRETCH), _GREATEST_STRETCH)
+        self._stretches[side] = stretch
+        return factors
+
+    def _set_ends(self, out: Floats, factors: Any) -> None:
+        out[:, 1] = np.maximum(out[:, 0] - factors[0] * out[:, 3].clip(0), self._least)
+        out[:, 2] = out[:, 0] + factors[1] * out[:, 4].clip(0)
+
+
+class LogIntervalHead(IntervalHead, LogHead):
+    """Both at once."""
+
+
+def _as_given(out: Floats, column: int, events: Events | None) -> Floats:
+    """For each row that is being learnt, the output from when it was asked."""
+    given = out[:, column].copy()
+    if events is not None:
+        earlier = events.earlier[0][:, column] if events.earlier else given[:0]
+        notes = np.concatenate([earlier, given[events.asked]])
+        given[np.delete(np.arange(len(given)), events.asked)] = notes[events.origins]
+    return given
+
+
+def _quantile_loss(share: float) -> Loss:
+    def gradient(y: float, p: float) -> float:
+        return -share if y > p else 1.0 - share
+
+    return Loss(value=lambda y, p: (p - y) * gradient(y, p), gradient=gradient)

@@ -1,0 +1,303 @@
+"""The head for a target of labels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn.contracts import Block, Categories
+from streamlearn.contracts.block import located
+from streamlearn.errors import DataError, PluginError, UsageError
+from streamlearn.model.head import Head, Merge, NewLearner, TargetError
+from streamlearn.model.labels import MOST_LABELS, Labels, typed
+from streamlearn.model.late import Events
+from streamlearn.model.learner import Floats, Integers, Learner, checked_weight
+from streamlearn.phrases import some_of
+from streamlearn.scoring import LabelScores, Scores
+from streamlearn.scoring.label_scores import class_chances
+
+_LIST_WIDTH = 60
+
+
+class LabelHead(Head):
+    """Its outputs are a logit for each of `Labels.classes`. With two, they are a margin and 0.
+
+    A first label such as 1 may turn out to be the positive one (0/1) or the negative one (1/2).
+    Until the second label shows, a twin learns the opposite guess, and takes over if it was right.
+    From the third on, the learner has an engine for each class.
+    """
+
+    has_labels = True
+
+    def __init__(self, new_learner: NewLearner):
+        super().__init__(new_learner)
+        self.labels = Labels(self.learner.settings.positive)
+        self.twin: Learner | None = None
+        self._counts = [0, 0]  # the rows of each class
+        self._is_balanced = self.learner.settings.balanced
+        # Whether the labels were last given as a file's cells, which have no type.
+        self._are_cells = False
+        self._known: dict[Any, int] = {}
+
+    @property
+    def width(self) -> int:
+        return len(self.labels.classes)
+
+    @property
+    def classes(self) -> Sequence[Any]:
+        """As Python should see them."""
+        classes = self.labels.classes
+        return list(map(typed, classes)) if self._are_cells else classes
+
+    @property
+    def positive(self) -> Any:
+        return self.labels.requested
+
+    def class_names(self) -> Sequence[Any]:
+        return self.labels.classes
+
+    def parts(self) -> dict[Any, Learner]:
+        return dict(zip(self.classes, self.learner.views(), strict=False)) if self.width > 2 else {}
+
+    def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:
+        return self._learn_row
+
+    def row_predictor(self) -> Callable[[Mapping[Any, Any]], Any]:
+        """It gives a margin, or from the third label on a list of logits."""
+        return lambda x: (
+            self.learner.predict_row(x) if self.learner.classes < 3 else self.learner.logits(x)
+        )
+
+    def targets(self, block: Block, from_source: bool = False) -> Floats:
+        if not isinstance(block.target, Categories):
+            raise PluginError("The source gave numbers, but this loss needs labels.")
+        codes, levels, labels = block.target.codes, block.target.levels, self.labels
+        used, first_rows = np.unique(codes, return_index=True)
+        for row in np.sort(first_rows[used >= 0]):
+            try:
+                labels = labels.including(levels[codes[row]])
+            except DataError as error:
+                # Too many labels at once are a wrong target, of which no row is worth learning.
+                is_wrong = len(labels.seen) - len(self.labels.seen) > MOST_LABELS // 2
+                raise TargetError(located(block, row, error), 0 if is_wrong else int(row)) from None
+        if not self.labels.seen:
+            self._are_cells = from_source and block.records is None
+        self._adopt(labels)
+        return self.known_targets(block)
+
+    def known_targets(self, block: Block) -> Floats:
+        assert isinstance(block.target, Categories)
+        codes, levels = block.target.codes, block.target.levels
+        classes = np.full(len(levels) + 1, np.nan)
+        for code in np.flatnonzero(np.bincount(codes[codes >= 0])).tolist():
+            classes[code] = self.labels.class_of(levels[code])
+        return classes.take(codes)
+
+    def weighted(self, block: Block, targets: Floats) -> Block:
+        weights = np.ones(len(block)) if block.weight is None else block.weight.copy()
+        rows = np.flatnonzero(np.isfinite(targets) & (weights > 0))
+        classes, before = targets[rows].astype(int), np.array(self._counts)
+        self._counts = (before + np.bincount(classes, minlength=len(before))).tolist()
+        if not self._is_balanced:
+            return block
+        own = np.zeros(len(rows))
+        for number in np.unique(classes):
+            own[classes == number] = before[number] + np.arange(1, (classes == number).sum() + 1)
+        met = np.count_nonzero(before) + np.cumsum(own == 1)
+        weights[rows] *= _balance(before.sum() + np.arange(1, len(rows) + 1), met, own)
+        return replace(block, weight=weights)
+
+    def learn_block(
+        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+    ) -> None:
+        classes, done = block.target, 0
+        assert isinstance(classes, np.ndarray)
+        out[:, 1], out[:, 2:] = 0.0, -np.inf
+        while done < len(block):
+            if classes[done] >= (known := self.learner.classes):
+                # A label's first row is answered without it.
+                first = replace(block[done : done + 1], target=np.full(1, np.nan))
+                answer = self.predict_block(first)
+                self.learner.add_classes(int(classes[done]) + 1)
+                self.learner.run_block(block[done : done + 1])
+                out[done], done = answer[0], done + 1
+                continue
+            end = done + int(np.append(classes[done:] >= known, True).argmax())
+            rows, done = slice(done, end), end
+            part = block if end - rows.start == len(block) else block[rows]
+            if known > 2:
+                self.learner.run_block(part, out[rows, :known], statuses[rows])
+                continue
+            signs = 1.0 - 2.0 * classes[rows]
+            self.learner.run_block(replace(part, target=signs), out[rows, 0], statuses[rows])
+            if self.twin is not None:
+                self.twin.run_block(replace(part, target=-signs))
+
+    def predict_block(self, block: Block) -> Floats:
+        logits = np.full((len(block), self.width), -np.inf)
+        logits[:, 1], known = 0.0, self.learner.classes
+        self.learner.run_block(block, logits[:, :known] if known > 2 else logits[:, 0])
+        return logits
+
+    def request(self, positive: Any) -> None:
+        """Make `positive` the positive label, if that is still open."""
+        if not self.labels.is_certain:
+            self._adopt(replace(self.labels, requested=positive))
+
+    def label_at(self, output: Any) -> Any:
+        """For what `row_predictor` gives."""
+        number = output.index(max(output)) if type(output) is list else int(output <= 0)
+        label = self.labels.answers[number]
+        return typed(label) if self._are_cells else label
+
+    def answer_names(self) -> list[str]:
+        if not self.learner.settings.loss.probability:
+            return ["prediction"]
+        if self.width > 2:
+            return ["prediction", *(f"probability={label}" for label in self.labels.classes)]
+        return ["prediction", "probability"]
+
+    def new_scores(self) -> Scores:
+        return LabelScores(self.learner.loss, self.learner.settings.loss.probability is not None)
+
+    def facts(self) -> dict[str, Any]:
+        counts = zip(self.labels.classes, self._counts, strict=True)
+        labels = {"labels": {str(label): count for label, count in counts if count}}
+        return labels if self.width > 2 else {"positive": self.labels.pair[1], **labels}
+
+    def remark(self) -> str:
+        counts = sorted(self.facts()["labels"].items(), key=lambda item: -item[1])
+        listed = [f"{label} {count:,}" for label, count in counts]
+        if self.width > 2:
+            # The rarest come last, and are the ones that may be typing errors.
+            shown = listed if len(listed) <= 12 else [*listed[:6], "...", *listed[-6:]]
+            return f"{self.width} labels: {', '.join(shown)}"
+        negative, positive = ("unseen" if y is None else repr(y) for y in self.labels.pair)
+        return f"positive {positive}, negative {negative}; rows: {some_of(listed, _LIST_WIDTH)}"
+
+    def cautions(self) -> list[str]:
+        seen = self.labels.seen
+        return [f"Every row has the label {seen[0]!r}."] if len(seen) == 1 else []
+
+    def check(self) -> None:
+        labels = self.labels
+        if len(labels.seen) > 1 and not any(labels.sign(label) > 0 for label in labels.seen):
+            listed = ", ".join(map(repr, labels.seen))
+            raise UsageError(f"The positive label {labels.requested!r} is not one of {listed}.")
+
+    def merge(self, heads: Sequence[Self], merge: Merge) -> None:
+        """One that has not seen a label learns that it is rare."""
+        labels = Labels.joined([head.labels for head in heads])
+        self._adopt(labels)
+        for head in heads:
+            for label in labels.seen:
+                head._adopt(head.labels.including(label))
+            head.request(labels.requested)
+            for label, count in zip(head.labels.classes, head._counts, strict=True):
+                self._counts[labels.class_of(label) if count else 0] += count
+        self._are_cells = any(head._are_cells for head in heads)
+        if self.width == 2:
+            super().merge(heads, merge)
+            twins = [head.twin for head in heads if head.twin is not None]
+            self.twin = merge(twins) if twins else None
+            return
+        views = []
+        for head in heads:
+            head.learner.add_classes(self.width, -math.log(head.learner.rows + 1))
+            own = head.learner.views()
+            views.append([own[head.labels.class_of(label)] for label in labels.classes])
+        first, *others = (merge(parts).export() for parts in zip(*views, strict=True))
+        self.learner.restore({**first, "classes": others})
+
+    def export(self) -> dict[str, Any]:
+        twin = None if self.twin is None else self.twin.export()
+        labels = {"labels": list(self.labels.seen), "labels_are_cells": self._are_cells}
+        return {**self.learner.export(), **labels, "label_rows": list(self._counts), "twin": twin}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._are_cells = bool(state["labels_are_cells"])
+        self._adopt(self.labels.including_all(state["labels"]))
+        self._counts = [
+            int(count) for count, _ in zip(state["label_rows"], self._counts, strict=True)
+        ]
+        self.learner.restore(state)
+        if self.learner.classes > self.width:
+            raise ValueError("there are more classes than labels")
+        if self.twin is not None:
+            self.twin.restore(state["twin"])
+
+    def _adopt(self, labels: Labels) -> None:
+        """Take on `labels`, which include those seen so far."""
+        if labels == self.labels:
+            return
+        if self.twin is not None:
+            first = self.labels.seen[0]
+            if labels.sign(first) != self.labels.sign(first):
+                self.twin.fixed_terms = self.learner.fixed_terms
+                self.learner, self._counts = self.twin, self._counts[::-1]
+        self.twin = None if labels.is_certain else self._new_learner()
+        self.labels, self._known = labels, {}
+        self._counts = self._counts + [0] * (self.width - len(self._counts))
+
+    def _learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        learner = self.learner
+        with learner.lock:
+            try:
+                number = self._known[y]
+            except (KeyError, TypeError):
+                number = -1
+            if number < 0:
+                self._learn_new_label(x, y, weight)
+                return
+            counts = self._counts
+            if self._is_balanced:
+                met = sum(map(bool, counts)) + (not counts[number])
+                weight = checked_weight(weight) * _balance(sum(counts) + 1, met, counts[number] + 1)
+            learner.learn_row(
+                x, float(number) if learner.classes > 2 else 1.0 - 2.0 * number, weight
+            )
+            if self.twin is not None:
+                self.twin.learn_row(x, 2.0 * number - 1.0, weight)
+            counts[number] += weight > 0
+
+    def _learn_new_label(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        before = self.learner, self.twin, self.labels, list(self._counts), {}  # type: ignore[var-annotated]
+        labels = self.labels.including(y)
+        if checked_weight(weight) == 0:
+            return
+        if (number := labels.class_of(y)) >= self.learner.classes:
+            # A class cannot be taken back, so a bad row is refused first.
+            self.learner.predict_row(x)
+            self.learner.add_classes(number + 1)
+        self._adopt(labels)
+        self._known = {**self._known, y: number} if len(self._known) < 1000 else {y: number}
+        try:
+            self._learn_row(x, y, weight)
+        except ValueError:
+            if self.width == 2:
+                self.learner, self.twin, self.labels, self._counts, self._known = before
+            raise
+        self._are_cells &= not isinstance(y, str)
+
+    def _answer_columns(self, outputs: Floats) -> list[list[Any]]:
+        answers, loss = self.labels.answers, self.learner.loss
+        if outputs.shape[1] > 2:
+            logits = np.nan_to_num(outputs, neginf=-np.inf)
+            return [
+                [answers[n] for n in logits.argmax(axis=1)],
+                *class_chances(loss, logits).T.tolist(),
+            ]
+        labels = [answers[margin <= 0] for margin in outputs[:, 0].tolist()]
+        if not self.labels.is_certain:
+            # It is not yet known which label the probability would be for.
+            return [labels, [None] * len(labels)]
+        return [labels, loss.probabilities(outputs[:, 0]).tolist()]
+
+
+def _balance(rows: Any, classes: Any, own: Any) -> Any:
+    """The inverse of a class's share of the rows so far, scaled to a mean of 1."""
+    return rows / (classes * own)

@@ -1,0 +1,1 @@
+"""Shapes and pairs: choosing them at checkpoints, and reading them out."""

@@ -1,0 +1,260 @@
+"""Checkpoints: at each, knots follow the data, the best tests become terms, and tests are renewed.
+
+Every schedule counts learnt rows, so batching changes nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamlearn.engine import Engine
+from streamlearn.engine.memory import Memory
+from streamlearn.engine.term_state import (
+    CATEGORY,
+    GONE,
+    LEVEL_SLOTS,
+    LINEAR,
+    MOST_KNOTS,
+    TEST_BINS,
+)
+from streamlearn.features import FeatureSpace
+from streamlearn.model.nonlinear import layout
+from streamlearn.model.nonlinear.layout import Floats, Key
+from streamlearn.model.nonlinear.reading import axis_names, effect_of, mixed_values
+
+MOST_TERMS, _NEW_TERMS = 16, 2
+# The columns have settled by the first checkpoint. Each later one comes after half as many rows
+# again, up to a limit that is shorter while the terms pay.
+_FIRST_CHECKPOINT, _GROWTH = 32, 1.5
+_LONGEST_STRETCH, _LONGEST_IDLE_STRETCH = 2**15, 2**17
+# The rows of each stretch that are tested. A test remembers about twice as many.
+_TESTED_ROWS = 1024
+_LEAST_SCORE, _SURE_SCORE = 3.0, 6.0
+_FIRST_VOTE, _LEAST_RUN_SHARE = -2.0, 1 / 32
+_KNOTS_PER_CUBE_ROOT = 1.25
+# How many numbers are taken up at first, at each later checkpoint, and in all.
+_FIRST_NUMBERS, _MORE_NUMBERS, _MOST_NUMBERS = 64, 8, 128
+_MOST_CATEGORIES, _MOST_LEVELS = 64, 20_000
+# Each of many classes has tests of its own, so there fewer columns are paired.
+_MOST_PAIRED, _FEWEST_PAIRED, _MOST_CELLS = 24, 8, 8192
+# A term gives up its place if its effect is under this share of the largest one's.
+_USELESS = 0.1
+
+
+def start(engine: Engine, average: bool) -> None:
+    stage = engine.term_stage
+    stage["is_on"], stage["average"], stage["iterate_mass"] = 1, average, 1.0
+    stage["next_checkpoint"] = engine.rows + _FIRST_CHECKPOINT
+    stage["vote"], stage["run_share"] = _FIRST_VOTE, 1.0
+    stage["trust"] = 1 / (1 + np.exp(-_FIRST_VOTE))
+
+
+def checkpoint(
+    engine: Engine,
+    space: FeatureSpace,
+    fixed: Sequence[Sequence[Hashable]] | None = None,
+    classes: int = 2,
+) -> None:
+    """If the terms are `fixed`, by their columns, no others are taken."""
+    stage = engine.term_stage
+    with np.errstate(over="ignore", invalid="ignore"):
+        tables, rows = layout.tables_in(stage), engine.rows
+        axes, scores = stage.parts["axes"], _scores(stage)
+        if fixed is None:
+            new = _choose(stage, tables, scores)
+        else:
+            places = {name: at for at, name in enumerate(axis_names(stage, space))}
+            keys = (tuple(sorted(places[n] for n in t)) for t in fixed if places.keys() >= set(t))
+            new = [key for key in keys if key not in tables]
+        old_bins = axes["axis"]["bins"].copy()
+        movers = update_levels(engine, stage, space)
+        add_numbers(engine, stage, space)
+        used = {axis for key in (*tables, *new) for axis in key}
+        movers |= _move_knots(axes["axis"], used, rows)
+        tables = {k: layout.moved(table, [*map(movers.get, k)]) for k, table in tables.items()}
+        for key in new:
+            tables[key] = np.zeros((*axes["axis"]["slots"][list(key)], layout.FIELDS))
+        layout.set_tables(stage, tables)
+
+        is_paying = bool(tables) and stage["trust"] > 0
+        stage["run_share"] = 1.0 if is_paying else max(stage["run_share"] / 2, _LEAST_RUN_SHARE)
+        if not tables or scores.max(initial=0) > _SURE_SCORE:
+            stage["run_share"] = 1.0
+        longest = _LONGEST_STRETCH if is_paying else _LONGEST_IDLE_STRETCH
+        stretch = min(int(rows * (_GROWTH - 1)), longest)
+        stage["next_checkpoint"], stage["tested_share"] = rows + stretch, _TESTED_ROWS / stretch
+        kept = 1 - min(stretch / _TESTED_ROWS, 1) / 2
+        axes["axis"]["counts"] *= kept
+        _set_edges(axes["axis"])
+        _renew_tests(
+            stage, scores, old_bins, kept, max(2 * _MOST_PAIRED // classes, _FEWEST_PAIRED)
+        )
+
+
+def new_axis(stage: Memory, source: int) -> int:
+    axes = stage.parts["axes"]
+    axes.reserve(axes.size + 1)
+    axes["count"], axis = axes.size, axes["axis"][-1]
+    axis["source"], axis["bins"], axis["slots"] = source, TEST_BINS + 1, 1
+    if source != CATEGORY:
+        layout.set_knots(axis, np.zeros(1))
+    return axes.size - 1
+
+
+def add_numbers(engine: Engine, stage: Memory, space: FeatureSpace) -> None:
+    """Among very many columns, those with the largest linear effects come first."""
+    sources = stage.parts["axes"]["axis"]["source"]
+    taken = sources[sources >= 0]
+    room = min(max(_FIRST_NUMBERS - len(taken), _MORE_NUMBERS), _MOST_NUMBERS - len(taken))
+    if room > 0 and len(taken) < len(space.columns):
+        left = np.setdiff1d(np.arange(len(space.columns)), taken)
+        if len(left) > room:
+            columns = engine.read_out()[0]
+            left = left[np.argsort(-abs(columns.weights * columns.spreads)[left], kind="stable")]
+        for column in sorted(left[:room].tolist()):
+            new_axis(stage, column)
+
+
+def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[int, Floats]:
+    """Give slots to the levels that have recurred. Return the mover of each axis that has grown."""
+    axes, levels, movers = stage.parts["axes"], stage.parts["levels"], {}
+    if not axes.size:
+        new_axis(stage, LINEAR)
+    for _, ids in sorted(space.names.levels.items(), key=lambda item: repr(item[0])):
+        if not 1 < len(ids) <= _MOST_LEVELS:
+            continue
+        features = np.fromiter(ids.values(), np.int64, len(ids))
+        known = features < levels.size
+        roles = np.zeros(len(ids), np.int64)
+        roles[known] = levels["role"][features[known]]
+        at, counts = int(roles.max()) // LEVEL_SLOTS, engine.rows_with(features)
+        waiting = np.flatnonzero((roles == 0) & (counts > 1)).tolist()
+        is_full = np.count_nonzero(axes["axis"]["source"] == CATEGORY) >= _MOST_CATEGORIES
+        if not waiting or (is_full and not at):
+            continue
+        at, texts = at or new_axis(stage, CATEGORY), list(ids)
+        axis = axes["axis"][at]
+        waiting.sort(key=lambda n: (-counts[n], texts[n]))
+        if len(chosen := features[waiting[: LEVEL_SLOTS - axis["slots"]]]):
+            old, axis["slots"] = int(axis["slots"]), axis["slots"] + len(chosen)
+            levels.reserve(int(chosen.max()) + 1)
+            levels["role"][chosen] = at * LEVEL_SLOTS + np.arange(old, axis["slots"])
+            levels["count"] = levels.size
+            axis["bins"] = min(max(2 ** int(axis["slots"] - 1).bit_length(), 4), 32)
+            # A level starts from what it had as one of the others, but with fresh steps.
+            movers[at] = np.eye(old)[np.append(np.arange(old), np.zeros(len(chosen), int))]
+    return movers
+
+
+def _scores(stage: Memory) -> Floats:
+    """How far each test's cells differ in their gradients, in standard errors."""
+    tests, sums = stage.parts["tests"], stage.parts["sums"]
+    if not (count := tests["count"]):
+        return np.zeros(0)
+    plain, squares, fourths = (sums[name].copy() for name in ("plain", "squares", "fourths"))
+    starts = tests["start"][:count]
+    # The first test is of the linear prediction alone, and so has seen every row.
+    mean_square = 2 * fourths[: TEST_BINS + 1].sum() / (squares[: TEST_BINS + 1].sum() + 1e-300)
+    inverse = 1 / (squares + mean_square + 1e-300)
+    excess = np.add.reduceat((plain * plain - squares) * inverse, starts)
+    variance = np.add.reduceat((squares * squares - fourths) * inverse * inverse, starts)
+    scores: Floats = np.nan_to_num(excess / np.sqrt(1 + 2 * variance.clip(0)))
+    return scores
+
+
+def _choose(stage: Memory, tables: dict[Key, Floats], scores: Floats) -> list[Key]:
+    """Also take out of `tables` any term that gives up its place."""
+    tests, slots = stage.parts["tests"], stage.parts["axes"]["axis"]["slots"]
+    new: list[Key] = []
+    for test in np.argsort(-scores, kind="stable")[: MOST_TERMS + 8].tolist():
+        key = tuple(sorted({int(tests["first"][test]), int(tests["second"][test])}))
+        if scores[test] <= _LEAST_SCORE or len(new) == _NEW_TERMS:
+            break
+        if key in tables or np.prod(np.maximum(slots[list(key)], MOST_KNOTS + 1)) > _MOST_CELLS:
+            continue
+        if len(tables) + len(new) >= MOST_TERMS and not (
+            scores[test] > _SURE_SCORE and _drop(stage, tables)
+        ):
+            break
+        new.append(key)
+    return new
+
+
+def _drop(stage: Memory, tables: dict[Key, Floats]) -> bool:
+    found = {k: effect_of(mixed_values(stage, t), t[..., -1]) for k, t in tables.items()}
+    weakest = min(found, key=lambda key: found[key][1])
+    mean, effect = found[weakest]
+    if stage["trust"] > 0 and effect > _USELESS * max(size for _, size in found.values()):
+        return False
+    del tables[weakest]
+    for experts in ("current", "averaged"):
+        stage.parts[experts]["intercept"] += mean
+    return True
+
+
+def _quantiles(axes: Any, shares: Floats) -> Floats:
+    totals = np.cumsum(axes["counts"], axis=-1)
+    places = (totals[..., None, :] < shares[:, None] * totals[..., None, -1:]).sum(axis=-1)
+    return np.take_along_axis(axes["values"], places, axis=-1)
+
+
+def _move_knots(axes: Any, used: set[int], rows: int) -> dict[int, Floats]:
+    """A number's distinct values are its knots if they are few, and otherwise its quantiles."""
+    count, movers = min(int(_KNOTS_PER_CUBE_ROOT * rows ** (1 / 3)), MOST_KNOTS), {}
+    for at in used:
+        axis = axes[at]
+        if axis["source"] == CATEGORY or not axis["sketched"]:
+            continue
+        knots, old = axis["values"][: axis["sketched"]], layout.knots_of(axis)
+        if len(knots) > min(2 * count, MOST_KNOTS):
+            knots = np.append(_quantiles(axis, np.arange(count - 1) / (count - 1)), knots[-1])
+        if not np.array_equal(knots := np.unique(knots), old):
+            movers[at] = layout.shares_at(old, np.append(knots, np.nan))
+            layout.set_knots(axis, knots)
+    return movers
+
+
+def _set_edges(axes: Any) -> None:
+    """A number is tested by the nearest of a few quantiles, or of its values if they are few."""
+    centres = _quantiles(axes, (2 * np.arange(TEST_BINS) + 1) / (2 * TEST_BINS))
+    own = np.where(
+        np.arange(TEST_BINS) < axes["sketched"][:, None], axes["values"][:, :TEST_BINS], np.inf
+    )
+    centres = np.where(axes["sketched"][:, None] <= TEST_BINS, own, centres)
+    axes["edges"][:, :-1], axes["edges"][:, -1] = (centres[:, 1:] + centres[:, :-1]) / 2, np.inf
+
+
+def _renew_tests(
+    stage: Memory, scores: Floats, old_bins: Any, kept: float, most_paired: int
+) -> None:
+    """Test each number alone, each column with the linear prediction, and the best in pairs."""
+    tests, sums, axes = stage.parts["tests"], stage.parts["sums"], stage.parts["axes"]["axis"]
+    old = {name: tests[name][: tests["count"]].copy() for name in ("first", "second", "start")}
+    best = np.full(len(axes), _LEAST_SCORE)
+    best[old["second"]] = -np.inf
+    is_alone = (old["first"] == 0) | (old["first"] == old["second"])
+    np.maximum.at(best, old["second"][is_alone], scores[is_alone])
+    varies = np.where(axes["source"] == CATEGORY, axes["slots"] > 1, axes["source"] != GONE)
+    columns = np.flatnonzero(varies)[1:]
+    paired = np.sort(columns[np.argsort(-best[columns], kind="stable")[:most_paired]])
+    numbers, pairs = columns[axes["source"][columns] >= 0], np.triu_indices(len(paired), 1)
+    firsts = np.concatenate([[0], numbers, 0 * columns, paired[pairs[0]]])
+    seconds = np.concatenate([[0], numbers, columns, paired[pairs[1]]])
+
+    size = layout.lay_out(tests, firsts, seconds, axes["bins"])
+    starts, earlier = tests["start"][: len(firsts)], np.full((len(axes), len(axes)), -1)
+    is_same = axes["bins"][: len(old_bins)] == old_bins
+    is_same = is_same[old["first"]] & is_same[old["second"]]
+    earlier[old["first"][is_same], old["second"][is_same]] = old["start"][is_same]
+    sums.reserve(size)
+    earlier, places = earlier[firsts, seconds], None
+    if len(firsts) != len(old["start"]) or (earlier != starts).any():
+        sizes = np.diff(starts, append=size)
+        places = np.repeat(earlier - starts, sizes) + np.arange(size)
+        places[np.repeat(earlier < 0, sizes)] = -1
+    for power, name in ((1, "plain"), (2, "squares"), (4, "fourths")):
+        values = sums[name][:size] if places is None else np.append(sums[name], 0.0)[places]
+        sums[name][:size], sums[name][size:] = values * kept**power, 0.0

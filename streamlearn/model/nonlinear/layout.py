@@ -1,0 +1,138 @@
+"""The second stage's memory as tables: reading them, moving them, and laying them out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.compiler.layout import VECTOR_WIDTH
+from streamlearn.engine.memory import Memory
+from streamlearn.engine.state import AUTO_LANES
+from streamlearn.engine.term_state import (
+    CATEGORY,
+    GONE,
+    LEVEL_SLOTS,
+    MOST_KNOTS,
+    SKETCH_SIZE,
+    TEST_BINS,
+)
+
+Floats = NDArray[np.float64]
+# The axes of a shape or of a pair, in ascending order.
+Key = tuple[int, ...]
+# A table has these for each cell: the lanes' weights, their `settled` sums, and the `squares`.
+FIELDS = 2 * AUTO_LANES + 1
+
+
+def keys_in(grids: Memory) -> list[Key]:
+    parts = (grids[name][: grids["count"]].tolist() for name in ("first", "second"))
+    return [(a,) if a == b else (a, b) for a, b in zip(*parts, strict=True)]
+
+
+def tables_in(stage: Memory) -> dict[Key, Floats]:
+    cells, slots = stage.parts["cells"], stage.parts["axes"]["axis"]["slots"].tolist()
+    values = np.column_stack([cells["primal"], cells["settled"], cells["squares"]])
+    tables, start = {}, 0
+    for key in keys_in(stage.parts["terms"]):
+        shape = [slots[axis] for axis in key]
+        tables[key] = values[start : (start := start + shape[0] * (shape[1:] or [1])[0])].reshape(
+            *shape, -1
+        )
+    return tables
+
+
+def set_tables(stage: Memory, tables: Mapping[Key, Floats]) -> None:
+    axes, cells = stage.parts["axes"], stage.parts["cells"]
+    firsts, seconds = ([key[end] for key in tables] for end in (0, -1))
+    size = lay_out(stage.parts["terms"], firsts, seconds, axes["axis"]["slots"])
+    cells.reserve(size)
+    values = np.zeros((cells.size, FIELDS))
+    if tables:
+        np.concatenate([table.reshape(-1, FIELDS) for table in tables.values()], out=values[:size])
+    cells["primal"], cells["settled"] = values[:, :AUTO_LANES], values[:, AUTO_LANES:-1]
+    cells["squares"] = values[:, -1]
+    is_category = axes["axis"]["source"] == CATEGORY
+    used = [axis for axis in sorted({*firsts, *seconds}) if not is_category[axis]]
+    for name, listed in (("used", used), ("category", np.flatnonzero(is_category))):
+        axes[f"{name}_count"], axes[name][: len(listed)] = len(listed), listed
+    stage.parts["touched"].reserve(4 * len(tables) + 2 * VECTOR_WIDTH)
+
+
+def lay_out(grids: Memory, firsts: Any, seconds: Any, sizes: NDArray[np.int64]) -> int:
+    """Return how many cells they have together. `sizes` has that of each axis."""
+    firsts, seconds = np.asarray(firsts, int), np.asarray(seconds, int)
+    grids.reserve(count := len(firsts))
+    is_pair = firsts != seconds
+    cells = sizes[seconds] * np.where(is_pair, sizes[firsts], 1)
+    grids["count"], grids["first"][:count], grids["second"][:count] = count, firsts, seconds
+    grids["stride"][:count], grids["start"][:count] = (
+        sizes[seconds] * is_pair,
+        np.cumsum(cells) - cells,
+    )
+    return int(cells.sum())
+
+
+def knots_of(axis: Any) -> Floats:
+    knots: Floats = axis["knots"][: axis["slots"] - 1].copy()
+    return knots
+
+
+def set_knots(axis: Any, knots: Floats) -> None:
+    axis["knots"][:], axis["knots"][: len(knots)], axis["slots"] = np.inf, knots, len(knots) + 1
+
+
+def shares_at(knots: Floats, values: Floats) -> Floats:
+    """For each value, its share in each knot's slot, and in the last, which is for a gap."""
+    shares, is_gap = np.zeros((len(values), len(knots) + 1)), ~np.isfinite(values)
+    places = np.interp(np.where(is_gap, knots[0], values), knots, np.arange(len(knots)))
+    low, rows = places.astype(int), np.arange(len(values))
+    shares[rows, low + 1], shares[rows, low] = places - low, 1 - (places - low)
+    shares[is_gap] = np.arange(len(knots) + 1) == len(knots)
+    return shares
+
+
+def moved(table: Floats, movers: Sequence[Floats | None]) -> Floats:
+    """Read off along each axis by its matrix of shares, if it has one."""
+    for number, mover in enumerate(movers):
+        if mover is not None:
+            turned = table.swapaxes(0, number)
+            flat = mover @ turned.reshape(len(turned), -1)
+            table = flat.reshape(len(mover), *turned.shape[1:]).swapaxes(0, number)
+    return table
+
+
+def check_and_lay_out(stage: Memory, columns: int) -> None:
+    """After a restore. Raises ValueError, as compiled code trusts these numbers with its memory."""
+    axes, levels, tests = (stage.parts[name] for name in ("axes", "levels", "tests"))
+    axis, roles = axes["axis"], levels["role"]
+    is_category = axis["source"] == CATEGORY
+    axes["count"], levels["count"] = axes.size, levels.size
+    in_range = [
+        (axis["source"] >= GONE) & (axis["source"] < columns),
+        (axis["slots"] >= 2 - is_category)
+        & (axis["slots"] <= np.where(is_category, LEVEL_SLOTS, MOST_KNOTS + 1)),
+        np.where(
+            is_category,
+            (axis["bins"] > 0) & (axis["bins"] <= LEVEL_SLOTS),
+            axis["bins"] == TEST_BINS + 1,
+        ),
+        (axis["sketched"] >= 0) & (axis["sketched"] <= SKETCH_SIZE),
+        is_category | (np.isfinite(axis["knots"]).sum(axis=1) == axis["slots"] - 1),
+        ~(axis["knots"] == -np.inf),
+        (roles == 0)
+        | (
+            is_category[roles // LEVEL_SLOTS]
+            & (roles % LEVEL_SLOTS < axis["slots"][roles // LEVEL_SLOTS])
+        ),
+        roles >= 0,
+    ]
+    grids = [stage.parts["terms"], tests]
+    in_range += [grid[end][: grid["count"]] >= 0 for grid in grids for end in ("first", "second")]
+    if not all(map(np.all, in_range)) or min(grid["count"] for grid in grids) < 0:
+        raise ValueError("the terms do not fit their columns")
+    set_tables(stage, tables_in(stage))
+    ends = (tests[end][: tests["count"]] for end in ("first", "second"))
+    stage.parts["sums"].reserve(lay_out(tests, *ends, axis["bins"]))  # type: ignore[call-arg]

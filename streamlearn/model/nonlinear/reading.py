@@ -1,0 +1,153 @@
+"""The terms by name and in the data's own units, to be shown or merged."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamlearn.engine.memory import Memory
+from streamlearn.engine.stages.mix import LEAST_SHARE, LEAST_SQUARES
+from streamlearn.engine.state import AUTO_LANES
+from streamlearn.engine.term_state import CATEGORY, LEVEL_SLOTS, LINEAR
+from streamlearn.model.nonlinear import layout
+from streamlearn.model.nonlinear.layout import Floats
+
+if TYPE_CHECKING:
+    from streamlearn.features import FeatureSpace
+
+LINEAR_NAME = "<linear>"
+_SWEEPS = 8
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A number's knots and then a gap; or for a category, any other level and then its own."""
+
+    name: Hashable
+    points: Sequence[Any]
+    is_numeric: bool
+
+    def shares(self, values: Sequence[Any]) -> Floats:
+        if self.is_numeric:
+            return layout.shares_at(np.array(self.points[:-1]), np.array(values, float))
+        slots = {level: slot for slot, level in enumerate(self.points)}
+        return np.eye(len(self.points))[[slots.get(value, 0) for value in values]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a term adds to the prediction. `mass` is about how much each cell has been learnt."""
+
+    scales: tuple[Scale, ...]
+    values: Floats
+    mass: Floats
+
+    @property
+    def name(self) -> str:
+        return " x ".join(str(scale.name) for scale in self.scales) or "(constant)"
+
+    @property
+    def effect(self) -> float:
+        return effect_of(self.values, self.mass)[1]
+
+    def at(self, row: Mapping[Hashable, Any]) -> float:
+        movers = [scale.shares([row.get(scale.name)]) for scale in self.scales]
+        return float(layout.moved(self.values, movers).sum())
+
+    def as_json(self) -> dict[str, Any]:
+        """A cell that no row has been in has a `share` of 0."""
+        return {
+            "name": self.name,
+            "columns": [str(scale.name) for scale in self.scales],
+            "effect": self.effect,
+            "points": [list(scale.points) for scale in self.scales],
+            "values": self.values.tolist(),
+            "shares": (self.mass / (self.mass.sum() or 1.0)).tolist(),
+        }
+
+
+def mixed_values(stage: Memory, table: Floats) -> Floats:
+    current, averaged = _shares(stage)
+    primal, settled = table[..., :AUTO_LANES], table[..., AUTO_LANES:-1]
+    values: Floats = primal @ (current + averaged) + settled @ averaged / stage["iterate_mass"]
+    return values
+
+
+def effect_of(values: Floats, mass: Floats) -> tuple[float, float]:
+    """The mean, and how far the values typically are from it."""
+    shares = mass / (mass.sum() or 1.0)
+    mean = float((shares * values).sum())
+    return mean, float(np.hypot.reduce((np.sqrt(shares) * (values - mean)).ravel()))
+
+
+def axis_names(stage: Memory, space: FeatureSpace) -> list[Hashable]:
+    return [scale.name for scale in scales_in(stage, space)]
+
+
+def scales_in(stage: Memory, space: FeatureSpace) -> list[Scale]:
+    roles, columns = stage.parts["levels"]["role"], list(space.columns)
+    features = np.flatnonzero(roles)
+    levels: Any = dict(zip(roles[features].tolist(), space.names.named(features), strict=True))
+    scales = []
+    for at, axis in enumerate(stage.parts["axes"]["axis"]):
+        if (source := axis["source"]) == CATEGORY:
+            own = [levels[at * LEVEL_SLOTS + slot] for slot in range(1, axis["slots"])]
+            scales.append(Scale(own[0].column, [None, *(level.text for level in own)], False))
+        else:
+            name = columns[source] if source >= 0 else LINEAR_NAME if source == LINEAR else None
+            scales.append(Scale(name, [*layout.knots_of(axis).tolist(), None], True))
+    return scales
+
+
+def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
+    """As far as they are trusted, with the constant last. None at all while they are not."""
+    if not (stage["is_on"] and (trust := stage["trust"]) and stage.parts["terms"]["count"]):
+        return []
+    scales, (current, averaged) = scales_in(stage, space), _shares(stage)
+    constant = stage.parts["current"]["intercept"] @ current + stage["offset"]
+    constant += stage.parts["averaged"]["intercept"] @ averaged
+    found = [
+        Table(tuple(scales[at] for at in key), trust * mixed_values(stage, table), table[..., -1])
+        for key, table in layout.tables_in(stage).items()
+    ]
+    return [*found, Table((), np.array(trust * constant), np.ones(()))]
+
+
+def purified(tables: Sequence[Table]) -> list[Table]:
+    """The same sum, in which a shape is its column's whole effect. The largest comes first."""
+    if not tables:
+        return []
+    shapes = {table.scales[0].name: table for table in tables if len(table.scales) == 1}
+    pairs, constant = [], float(tables[-1].values)
+    for table in (table for table in tables if len(table.scales) == 2):
+        values, mass = table.values.copy(), table.mass
+        means = [np.zeros(size) for size in values.shape]
+        for side in (0, 1) * _SWEEPS:
+            mean = (values * mass).sum(axis=1 - side) / mass.sum(axis=1 - side).clip(1e-300)
+            values -= np.expand_dims(mean, 1 - side)
+            means[side] += mean
+        pairs.append(Table(table.scales, values, mass))
+        for side, scale in enumerate(table.scales):
+            blank = Table((scale,), 0 * means[side], mass.sum(axis=1 - side))
+            shape = shapes.get(scale.name, blank)
+            shapes[scale.name] = Table((scale,), shape.values + means[side], shape.mass)
+    centred = []
+    for shape in shapes.values():
+        mean, _ = effect_of(shape.values, shape.mass)
+        centred.append(Table(shape.scales, shape.values - mean, shape.mass))
+        constant += mean
+    ranked = sorted([*centred, *pairs], key=lambda table: -table.effect)
+    return [*ranked, Table((), np.array(constant), np.ones(()))]
+
+
+def _shares(stage: Memory) -> tuple[Floats, Floats]:
+    current, averaged = (
+        experts["regret"] / (experts["regret_squares"] + LEAST_SQUARES) + LEAST_SHARE
+        for experts in (stage.parts["current"], stage.parts["averaged"])
+    )
+    averaged = averaged * stage["average"]
+    whole = current.sum() + averaged.sum()
+    return current / whole, averaged / whole

@@ -1,0 +1,149 @@
+"""The built-in feature plugins, and the contract that they share with anyone's."""
+
+import datetime as dt
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from streamlearn import Deriver, SMDClassifier, SMDRegressor, load
+from streamlearn.checks import check_features
+from streamlearn.inputs import byte_stream
+from support import cli, cli_json
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+
+def saved(frame, name="a.csv"):
+    frame.to_csv(name, index=False)
+    return name
+
+
+def by_every_door(frame, kind=SMDRegressor, derive=(), loss="abs"):
+    one, many = kind(derive=list(derive)), kind(derive=list(derive))
+    X = frame.drop(columns="y")
+    for x, y in zip(X.to_dict("records"), frame["y"], strict=True):
+        one.predict_one(x)
+        one.learn_one(x, y)
+    for rows in np.split(np.arange(len(frame)), [5, 40, 41]):
+        many.learn_many(X.iloc[rows], frame["y"].iloc[rows])
+        many = pickle.loads(pickle.dumps(many))
+    flags = [f"--derive={spec}" for spec in derive]
+    found = cli_json("run", saved(frame), "--loss", loss, "--no-shuffle", *flags, "--save", "m.sl")
+    assert one.weights == many.weights == found["weights"]
+    assert load("m.sl").predict_one(x) == one.predict_one(x)
+    return found
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_date_gets_its_calendar_in_the_time_as_written(as_text):
+    times = pd.date_range(
+        "2024-01-01", periods=1500, freq="h", tz=dt.timezone(dt.timedelta(hours=9))
+    )
+    frame = pd.DataFrame({"at": times.astype(str) if as_text else times})
+    found = by_every_door(frame.assign(y=10.0 * (times.hour == 8) + 5 * (times.weekday == 6)))
+    assert set(found["derived"]) == {"at.weekday", "at.month", "at.hour"}
+    hours = {key: weight for key, weight in found["weights"].items() if key.startswith("at.hour")}
+    assert max(hours, key=hours.get) == "at.hour=08"
+    assert found["final"]["mae"] < 0.1
+    assert cli("predict", "m.sl", "a.csv").stderr == ""
+
+
+def test_free_text_becomes_words_and_a_category_does_not():
+    random, words = np.random.default_rng(0), [f"w{letter}" for letter in "abcdefghijklmnopqrst"]
+    notes = [" ".join(random.choice(words, 6)) for _ in range(1000)]
+    frame = pd.DataFrame(
+        {
+            "note": notes,
+            "mood": random.choice(["agree with most of it", "do not agree at all"], 1000),
+        }
+    )
+    found = by_every_door(
+        frame.assign(y=["spam" if "wa" in n else "ham" for n in notes]),
+        SMDClassifier,
+        loss="logistic",
+    )
+    assert found["derived"] == ["note:words"]
+    assert max(found["weights"], key=found["weights"].get) == "note:wa"
+    assert found["final"]["accuracy"] == 1
+
+
+def test_crosses():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.normal(size=2000), "b": random.normal(size=2000)}).round(3)
+    frame["c"], frame["d"] = random.choice(["p", "q"], 2000), random.choice(["r", "s"], 2000)
+    frame["y"] = (2 * frame["a"] * frame["b"] + 3 * frame["a"] * (frame["c"] == "p")).round(6)
+    found = by_every_door(frame, derive=["none", "cross:a,b", "cross:a,c", "cross:c,d"])
+    weights = found["weights"]
+    assert (weights["a*b"], weights["a*c=p"] - weights["a*c=q"]) == pytest.approx((2, 3), abs=0.05)
+    assert "c*d=p*r" in weights
+    assert cli_json("fit", "a.csv", "--derive", "cross:a,b", "--save", "f.sl")["weights"][
+        "a*b"
+    ] == pytest.approx(2, abs=0.2)
+    assert load("f.sl").predict_one({"a": 1, "b": 50}) == pytest.approx(100, rel=0.1)
+    assert "Unknown" in cli("run", "a.csv", "--derive", "crosss:a,b").stderr
+    assert "'e'" in cli("run", "a.csv", "--derive", "cross:a,e").stderr
+
+
+def test_namespaces_cross():
+    pairs = np.random.default_rng(0).integers(3, size=(1500, 2)).tolist()
+    with open("a.vw", "w") as file:
+        file.writelines(f"{int(u == i)} |user u{u} |item i{i}\n" for u, i in pairs)
+    assert (
+        cli_json("run", "a.vw", "--loss=squared", "--derive=none", "--derive=cross:user,item")[
+            "final"
+        ]["mae"]
+        < 0.05
+    )
+
+
+def panel(rows=900):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"shop": random.choice(list("uvw"), rows), "x": random.normal(size=rows).round(3)}
+    )
+    return frame.assign(y=np.cumsum(random.normal(size=rows)).round(3))
+
+
+@pytest.mark.parametrize("delay", [1, 10])
+def test_lags_are_those_of_pandas_and_honour_the_delay(delay, monkeypatch):
+    monkeypatch.setattr(byte_stream, "CHUNK_BYTES", 3000)
+    frame = panel()
+    earlier = frame["y"].shift(max(3, delay))
+    by_hand = frame.assign(
+        **{"x.lag2.by.shop": frame.groupby("shop")["x"].shift(2), "y.lag3": earlier}
+    )
+    by_hand["y.lag3.mean4"] = earlier.rolling(4, min_periods=1).mean()
+    options = ["--target=y", "--derive=none", "--delay", delay]
+    expected = cli_json("run", saved(by_hand, "b.csv"), *options)
+    options += ["--derive=lag:y,rows=3,mean=4", "--derive=lag:x,rows=2,by=shop"]
+    cli_json("run", saved(frame[:500]), *options, "--save=m.sl")
+    found = cli_json("run", saved(frame), "--resume=m.sl")
+    assert found["weights"] == pytest.approx(expected["weights"], rel=1e-6)
+
+
+def test_lags_by_every_door():
+    by_every_door(panel(300), derive=["lag:y,mean=3,by=shop", "lag:x"])
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["auto", "calendar:at", "text:body,ngrams=2", "cross:a,b", "lag:y,rows=2,mean=3,by=town"],
+)
+def test_the_built_in_ones_keep_the_contract(spec):
+    assert [result.status for result in check_features(spec)][:4] == ["passed"] * 4
+
+
+@pytest.mark.parametrize(
+    ("derive", "check"),
+    [
+        (lambda table, state: {"z": table["x"] - table["x"].mean()}, "looks only back"),
+        (lambda table, state: {"z": table[table.target]}, "looks only back"),
+        (lambda table, state: {"z": np.cumsum(table["x"])}, "batching"),
+        (lambda table, state: state.update(calls=1) or {"z": table["x"]}, "derives"),
+    ],
+)
+def test_the_checks_catch_look_ahead_and_batching(derive, check):
+    with pytest.raises(AssertionError, match=f"{check}: "):
+        check_features(Deriver(derive=derive))
