@@ -21,7 +21,7 @@ MODULES = [
     "streamlearn_plugins.solvers.theory",
 ]
 # Under these, the keys are users' names.
-BY_NAME = {"weights", "missing", "ranges", "arguments"}
+BY_NAME = {"weights", "missing", "ranges", "arguments", "stderr", "labels", "multipliers"}
 SMALL = ["--source", "iid:features=3", "--rows", 200]
 BALL = ["--mirror", "euclidean:radius=1"]
 COMMANDS = [

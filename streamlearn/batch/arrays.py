@@ -155,7 +155,8 @@ def require_alike(columns: Sequence[Hashable], fitted: Sequence[Hashable], owner
         raise DataError(_mismatch(columns, fitted))
     if len(columns) != len(fitted):
         raise DataError(
-            f"X has {len(columns)} features, but {owner} is expecting {len(fitted)} features as input."
+            f"X has {len(columns)} features, but {owner} is expecting {len(fitted)} "
+            "features as input."
         )
 
 

@@ -75,7 +75,7 @@ class DeriverProbe:
                 wanted
             ):
                 return
-        except StreamlearnError:
+        except (StreamlearnError, Refuted):
             pass
         self.rows = _made_up([], wanted)
 

@@ -122,7 +122,7 @@ class AutoModel(Model):
 
     scratch: ClassVar[Names] = (
         *("binary", "log_link", "norm", "radius", "steps", "l1", "l2", "curvature"),
-        *("base", "learnt_target", "learnt_importance", "learnt_gradient"),
+        *("learnt_target", "learnt_importance", "learnt_gradient"),
         *("mixed", "last_error", "prediction", "extension", "scores", "doubt"),
         *("odd_count", "odd_cells", "tail_entries", "has_sparse_gap"),
     )
@@ -154,7 +154,6 @@ class AutoModel(Model):
     seeded_columns: int
     values_since_unit: int
     # The current row.
-    base: float
     learnt_target: float
     learnt_importance: float
     learnt_gradient: float

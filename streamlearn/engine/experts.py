@@ -16,7 +16,7 @@ class CarryOver(Record):
 class Experts(Record):
     """One prediction for each lane, and its record in the mix."""
 
-    scratch: ClassVar[Names] = ("prediction", "share")
+    scratch: ClassVar[Names] = ("prediction", "share", "base")
 
     prediction: Lanes
     intercept: Lanes  # b
@@ -24,6 +24,7 @@ class Experts(Record):
     regret: Lanes  # R
     regret_squares: Lanes  # V
     share: Lanes
+    base: Lanes  # added to the prediction, while one of many classes learns
 
 
 class LaneScores(Record):

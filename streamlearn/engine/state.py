@@ -118,6 +118,8 @@ class Loop(Record):
     scratch: ClassVar[Names] = (
         "log_link",
         "base",
+        "logit",
+        "is_coupled",
         "fault",
         "target_status",
         "refused_target",
@@ -126,7 +128,10 @@ class Loop(Record):
 
     rows: int  # learnt
     log_link: int
-    base: float  # added to the current row's prediction
+    # While it learns as one of many classes: its own linear prediction, and the others' handicap.
+    is_coupled: int
+    logit: float
+    base: float
     fault: int
     target_status: int
     refused_target: float

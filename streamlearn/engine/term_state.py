@@ -134,4 +134,4 @@ class TermStage(Record):
     mixed: float
     last_error: float
     has_run: int
-    linear: float
+    is_class: int  # one of many runs even with no term, as its lanes answer to the others'

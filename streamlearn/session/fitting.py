@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from streamlearn.batch.comparison import Collinearity, least_squares
 from streamlearn.batch.dataset import Dataset, TooLargeError
 from streamlearn.batch.solving import solve
 from streamlearn.batch.summary import loss_to_resume
-from streamlearn.contracts import Fit
+from streamlearn.contracts import Block, Fit
 from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
+from streamlearn.model import Model
+from streamlearn.model.settings import AUTO, NONE
 from streamlearn.registry import installed_registry
 from streamlearn.session.findings import Findings, Leverage, Line, Outlier
 from streamlearn.session.loading import Loader
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.session import Progress, Session
 from streamlearn.store import model_of_fit, save_model
+from streamlearn.store.saving import online_settings
 
 __all__ = ["Findings", "FitOptions", "Leverage", "Line", "Outlier", "fit_inputs", "save_fit"]
 
@@ -28,6 +31,7 @@ _RIVAL = "lad"
 class FitOptions(SavingOptions):
     solver: str
     fit_intercept: bool = True
+    derive: Sequence[str] = ()
 
 
 def fit_inputs(
@@ -49,11 +53,11 @@ def fit_inputs(
         raise StreamlearnError("Interrupted before the fit was done.") from None
 
 
-def save_fit(path: str, found: Findings) -> None:
+def save_fit(path: str, found: Findings, derive: Sequence[str] = ()) -> None:
     data, session = found.data, found.session
     session.schema.identifiers = list(data.design.identifiers)
     intercept = found.fit.intercept if data.fit_intercept else None
-    online = {"loss": loss_to_resume(found.solver)}
+    online = {"loss": loss_to_resume(found.solver), "derive": [NONE, *derive]}
     model = model_of_fit(
         found.terms, intercept, data.blocks(), found.summary, session.schema, online
     )
@@ -65,7 +69,7 @@ def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], N
     started = time.perf_counter()
     with Session(options.reading, keeps_track=bool(options.save), progress=progress) as session:
         loader = Loader(session)
-        loader.read()
+        loader.read(_deriver(options.derive, session))
     say("building the matrix")
     data = loader.gatherer.finish(options.fit_intercept)
     say("fitting")
@@ -82,6 +86,18 @@ def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], N
         collinear=collinearity.columns,
         seconds=time.perf_counter() - started,
     )
+
+
+def _deriver(specs: Sequence[str], session: Session) -> Callable[[Block], Block]:
+    if not set(specs) - {NONE}:
+        return lambda block: block
+    if AUTO in specs:
+        raise UsageError("A batch fit has no shapes or pairs. Name the features, as in cross:A,B.")
+    settings = online_settings(True, derive=[NONE, *specs])
+    for spec, deriver in zip(settings.derive, settings.derivers, strict=True):
+        if deriver.update or deriver.needs_order:
+            raise UsageError(f"--derive {spec} depends on earlier rows, so only `run` can use it.")
+    return Model(settings, session.schema).derive_and_move_on
 
 
 def _rivals(

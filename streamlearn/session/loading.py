@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,12 +49,12 @@ class Loader:
         unused = self.ledger.rows_read - self.gatherer.rows
         return unused - self.ledger.skipped.total() - self.weightless
 
-    def read(self) -> None:
+    def read(self, derive: Callable[[Block], Block]) -> None:
         session, stream, before = self._session, None, 0
         for block in session:
             if stream is not session.stream:
                 stream, before = session.stream, self.ledger.rows_read
-            self._note_places(block, self.gatherer.add(block))
+            self._note_places(block, self.gatherer.add(derive(block)))
             session.record(block)
             self.gatherer.check_size(self._expected_rows(before))
         self.ledger.check_usable(target := session.first.target)

@@ -49,6 +49,12 @@ def _effects(learner: Learner) -> dict[str, Any]:
     }
 
 
+def online_settings(fit_intercept: bool, **options: Any) -> Settings:
+    """Those with which a batch fit goes on learning."""
+    chosen: dict[str, Any] = {**_ONLINE, **options}
+    return Settings.resolve(installed_registry(), fit_intercept=fit_intercept, **chosen)
+
+
 def model_of_fit(
     terms: Sequence[Term],
     intercept: float | None,
@@ -74,9 +80,7 @@ def model_of_fit(
     online
         The specs of the `loss` and the `mirror`, which has no radius, to go on learning with.
     """
-    has_intercept = intercept is not None
-    options: dict[str, Any] = {**_ONLINE, **online}
-    settings = Settings.resolve(installed_registry(), fit_intercept=has_intercept, **options)
+    settings = online_settings(intercept is not None, **online)
     learner, model = Learner(settings), Model(settings, schema)
     for block in blocks:
         learner.run_block(block)

@@ -16,6 +16,7 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": _ONE_STEP,
     "check_sample_weight_equivalence_on_sparse_data": _ONE_STEP,
     "check_do_not_raise_errors_in_init_or_set_params": "a wrong argument is refused at once",
+    "check_estimator_tags_renamed": "river's base classes have a `_more_tags` of their own",
 }
 
 

@@ -63,7 +63,7 @@ def test_a_negative_target_and_a_missing_exposure_are_bad_rows():
     assert "198 learnt" in result.stdout
     with pytest.raises(DataError, match="numbers above 0"):
         SMDRegressor("gamma").learn_one({"x": 1}, 0)
-    assert "No theorem" in cli("bound", "--loss", "poisson", "--rows", 100).stderr
+    assert "no theorem" in cli("bound", "--loss", "poisson", "--rows", 100).stderr
 
 
 def noisy(rows=12_000):

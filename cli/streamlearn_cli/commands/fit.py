@@ -13,6 +13,7 @@ from streamlearn_cli.options import option
 
 @click.command()
 @option("--solver", default="truncated", metavar="SPEC", help="Such as lad or truncated:alpha=cv.")
+@option("--derive", multiple=True, metavar="SPEC", help="Add features, such as cross:A,B.")
 @shared.no_intercept_option
 @shared.data_options
 @shared.json_option
@@ -38,7 +39,7 @@ def fit(**options: Any) -> None:
         # Files come first, so that a closed pipe cannot lose them. The results outlive a full disk.
         try:
             if chosen.save:
-                save_fit(chosen.save, found)
+                save_fit(chosen.save, found, chosen.derive)
         finally:
             show(found, "fit", chosen, as_json)
 

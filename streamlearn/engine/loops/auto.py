@@ -8,6 +8,7 @@ from streamlearn.engine.loops import auto_model
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
+from streamlearn.engine.stages.coupling import couple_lanes, share_mix
 from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
 from streamlearn.engine.stages.normalise import rebase
@@ -50,12 +51,14 @@ def _process_row(
         own = guest.find_slots(loop, count, features, learning)
     elif trial.is_running and learning:
         rivals = guest.find_slots(loop, count, features, learning)
-    front.base = loop.base
     prediction = linear = auto_model.predict(front, numbers, count, own, values, learning)
+    if not (learning and loop.is_coupled):
+        loop.logit = linear
     if loop.terms.is_on:
-        prediction = add_terms(loop.terms, linear, loop.base, numbers, count, features, learning)
+        is_wanted = (learning and loop.terms.phase < loop.terms.run_share) or loop.is_coupled != 0
+        prediction = add_terms(loop.terms, loop.logit, numbers, count, features, is_wanted)
     elif front.l1 or front.l2:
-        prediction = auto_model.penalised_prediction(front) + front.extension
+        prediction = auto_model.penalised_prediction(front) + front.extension + loop.base
     if not learning:
         return prediction
 
@@ -74,12 +77,12 @@ def _process_row(
     trust = weight_of_evidence(loop, importance)
     loss = auto_model.learn(front, limited, gradient, importance)
     if loop.terms.is_on:
-        learn_terms(loop.terms, front, linear, numbers, count, features, trust)
+        learn_terms(loop.terms, front, linear, loop.logit, numbers, count, features, trust)
     elif front.l1 or front.l2:
         auto_model.learn_penalty_offset(front, prediction)
     watch_losses(loop, loss, usual, trust)
     if trial.is_running:
-        rival.base = loop.base
+        rival.current.base, rival.averaged.base = front.current.base, front.averaged.base
         auto_model.predict(rival, numbers, count, rivals, values, learning)
         gradient = plugin.loss_gradient(limited, rival.prediction)
         if gradient == gradient:
@@ -106,7 +109,7 @@ def _home(loop: AutoLoop) -> AutoModel:
     return loop.home
 
 
-run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, AutoLoop, _home)
+run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, AutoLoop, _home, couple_lanes, share_mix)
 
 
 def use_columns(loop: AutoLoop, count: int) -> None:

@@ -96,7 +96,7 @@ def learn(model: AutoModel, target: float, gradient: float, importance: float) -
 @out_of_line
 def penalised_prediction(model: AutoModel) -> float:
     """Of the row just predicted, with the weights as the penalties leave them."""
-    prediction = model.base + _intercept(model)
+    prediction = _intercept(model)
     for column in range(model.dense.count):
         prediction += model.dense.value[column] * column_weight(model, column)
     for entries, table in ((model.entries, model.sparse), (model.tail_entries, model.tails)):

@@ -11,18 +11,32 @@ from typing import Any
 
 from streamlearn.compiler.elementary import exp, log
 from streamlearn.compiler.intrinsics import maximum, record_at
-from streamlearn.compiler.layout import Column, Record
-from streamlearn.engine.stages.basics import INFINITY, TINY, out_of_line
+from streamlearn.compiler.layout import Column, Lanes, Record
+from streamlearn.engine.stages.basics import INFINITY, out_of_line
+
+# The others' share of the total is lost in rounding below this.
+_LEAST_REST = 1e-15
 
 
 class Classes(Record):
     count: int
     loop: Column[int]  # the addresses
-    power: Column[float]
-    after: Column[float]
 
 
-def class_process(process: Callable[..., float]) -> Callable[..., int]:
+def handicap(own: Lanes, top: Lanes, whole: Lanes) -> Lanes:
+    """Less the others' logits together. `whole` is the sum of all `exp(logit - top)`."""
+    return -top - log(maximum(whole - exp(own - top), _LEAST_REST))
+
+
+def nothing(first: Any, classes: Classes) -> None:
+    """For a loop that has no lanes."""
+
+
+def class_process(
+    process: Callable[..., float], before: Callable[..., None], after: Callable[..., None]
+) -> Callable[..., int]:
+    """`before` and `after` are called around the learning of a row."""
+
     @out_of_line
     def process_classes(
         first: Any,
@@ -36,25 +50,26 @@ def class_process(process: Callable[..., float]) -> Callable[..., int]:
         logits: Column[float],
     ) -> int:
         """The target is the number of a class. Return 0 after a fault."""
-        top = -INFINITY
+        top, whole, learning = -INFINITY, 0.0, weight > 0.0 and target >= 0.0
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
+            loop.is_coupled = learning
             logits[at] = process(loop, numbers, count, features, values, 0.0, 0.0)
-            top = maximum(logits[at], top)
-        if not (weight > 0.0 and target >= 0.0):
+            top = maximum(loop.logit, top)
+        if not learning:
             return 1
-        others = 0.0
-        for at in range(classes.count - 1, -1, -1):
-            classes.power[at], classes.after[at] = exp(logits[at] - top), others
-            others += classes.power[at]
-        others = 0.0
+        for at in range(classes.count):
+            whole += exp(record_at(first, classes.loop[at]).logit - top)
+        before(first, classes)
+        fault = 0
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
-            loop.base = -top - log(maximum(others + classes.after[at], TINY))
-            process(loop, numbers, count, features, values, 1.0 if target == at else -1.0, weight)
-            loop.base, others = 0.0, others + classes.power[at]
-            if loop.fault or first.fault:
-                return 0
-        return 1
+            loop.base = handicap(loop.logit, top, whole)
+            if not fault:
+                sign = 1.0 if target == at else -1.0
+                process(loop, numbers, count, features, values, sign, weight)
+            loop.base, loop.is_coupled, fault = 0.0, 0, fault | loop.fault | first.fault
+        after(first, classes)
+        return int(fault == 0)
 
     return process_classes

@@ -43,6 +43,7 @@ def _process_row(
     while True:
         current, averaged = predict_lanes(model)
         if not learning:
+            model.logit = current
             return float(averaged if model.average else current)
         gradient = weight * plugin.loss_gradient(target, model.base + current)
         if not abs(current) < INFINITY or would_diverge(model, gradient, largest_value(model)):

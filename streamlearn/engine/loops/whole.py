@@ -33,6 +33,7 @@ def _process_row(
         _admit_entries(model)
         _start_newcomers(model)
     current, averaged = predict_lanes(model)
+    model.logit = current
     if learning and not model.fault:
         gradient = weight * plugin.loss_gradient(target, model.base + current)
         if abs(current) < INFINITY and abs(gradient) < INFINITY:

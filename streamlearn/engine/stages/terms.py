@@ -49,19 +49,16 @@ _GREATEST_VALUE = 1e150
 def add_terms(
     stage: TermStage,
     linear: float,
-    base: float,
     numbers: Column[float],
     count: int,
     features: Column[int],
-    learning: bool,
+    is_wanted: bool,
 ) -> float:
-    """The prediction with the terms, as far as they are trusted. `linear` includes `base`."""
-    stage.linear = linear
-    stage.has_run = stage.trust > 0.0 or (learning and stage.phase < stage.run_share)
-    if not (stage.has_run and stage.terms.count):
-        stage.has_run = 0
+    """The prediction with the terms, as far as they are trusted. Distrusted ones run only if wanted."""
+    stage.has_run = (stage.trust > 0.0 or is_wanted) and stage.terms.count + stage.is_class > 0
+    if not stage.has_run:
         return linear
-    _predict(stage, linear, linear - base, numbers, count, features)
+    _predict(stage, linear, numbers, count, features)
     return linear + stage.trust * (stage.mixed + stage.offset - linear)
 
 
@@ -69,12 +66,16 @@ def learn_terms(
     stage: TermStage,
     model: AutoModel,
     linear: float,
+    logit: float,
     numbers: Column[float],
     count: int,
     features: Column[int],
     trust: float,
 ) -> None:
-    """After `model` has learnt the row, whose target and importance it has limited."""
+    """After `model` has learnt the row, whose target and importance it has limited.
+
+    `linear` was its prediction, and `logit` the same without other classes' handicap.
+    """
     gradient = model.learnt_gradient
     if stage.has_run and model.iterations:
         gradient = _step(stage, model, linear, trust)
@@ -84,8 +85,14 @@ def learn_terms(
     chance = minimum(stage.tested_share * abs(pull) / (stage.usual_pull + TINY), 1.0)
     if model.iterations and stage.phase < maximum(chance, stage.tested_share):
         pull = pull * minimum(stage.tested_share, 1.0) / chance if stage.phase < chance else 0.0
-        _test(stage, linear - model.base, numbers, count, features, pull)
+        _test(stage, logit, numbers, count, features, pull)
     stage.phase += _GOLDEN - (stage.phase + _GOLDEN >= 1.0)
+
+
+def set_vote(stage: TermStage, vote: float) -> None:
+    vote = clip(vote, GREATEST_VOTE)
+    if vote != stage.vote:
+        stage.vote, stage.trust = vote, 1.0 / (1.0 + exp(-vote)) if vote > DISTRUST else 0.0
 
 
 def _value(axis: Axis, linear: float, numbers: Column[float]) -> float:
@@ -116,7 +123,6 @@ def _touch(touched: Touched, at: int, cell: int, value: float) -> int:
 def _predict(
     stage: TermStage,
     linear: float,
-    own: float,
     numbers: Column[float],
     count: int,
     features: Column[int],
@@ -126,7 +132,7 @@ def _predict(
     for position in range(axes.used_count):
         at = axes.used[position]
         axis = axes.axis[at]
-        x, knots, low, share = _value(axis, own, numbers), axis.knots, axis.slots - 1, 0.0
+        x, knots, low, share = _value(axis, linear, numbers), axis.knots, axis.slots - 1, 0.0
         if abs(x) < INFINITY:
             passed = where(wide(knots)[0] <= x, 1.0, 0.0)
             passed += where(wide(knots)[VECTOR_WIDTH] <= x, 1.0, 0.0)
@@ -153,8 +159,9 @@ def _predict(
         current += cells.primal[touched.cell[entry]] * touched.value[entry]
         settled += cells.settled[touched.cell[entry]] * touched.value[entry]
     current += linear
-    stage.current.prediction = stage.current.intercept + current
-    stage.averaged.prediction = stage.averaged.intercept + current + settled / stage.iterate_mass
+    stage.current.prediction = stage.current.base + stage.current.intercept + current
+    averaged = current + settled / stage.iterate_mass
+    stage.averaged.prediction = stage.averaged.base + stage.averaged.intercept + averaged
     assign_shares(stage)
     stage.mixed = blend(stage, stage.current.prediction, stage.averaged.prediction)
 
@@ -170,12 +177,11 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
         scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)
     gradient = plugin.loss_gradient(target, full) / model.errors.gradient
     if not abs(gradient) < _GREATEST_VALUE:
-        stage.vote, stage.trust = -GREATEST_VOTE, 0.0
+        set_vote(stage, -GREATEST_VOTE)
         return 0.0
     gain = plugin.loss_value(target, linear) - plugin.loss_value(target, full)
     gain = clip(gain / maximum(unit * model.errors.gradient, TINY), _GREATEST_GAIN)
-    stage.vote = clip(stage.vote + minimum(trust, importance) * gain, GREATEST_VOTE)
-    stage.trust = 1.0 / (1.0 + exp(-stage.vote)) if stage.vote > DISTRUST else 0.0
+    set_vote(stage, stage.vote + minimum(trust, importance) * gain)
 
     square, touched, cells = importance * gradient * gradient, stage.touched, stage.cells
     update_mix(stage, importance * gradient / unit)

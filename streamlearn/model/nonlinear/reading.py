@@ -104,7 +104,7 @@ def scales_in(stage: Memory, space: FeatureSpace) -> list[Scale]:
 
 def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
     """As far as they are trusted, with the constant last. None at all while they are not."""
-    if not (stage["is_on"] and (trust := stage["trust"]) and stage.parts["terms"]["count"]):
+    if not ((trust := stage["trust"]) and (stage.parts["terms"]["count"] or stage["is_class"])):
         return []
     scales, (current, averaged) = scales_in(stage, space), _shares(stage)
     constant = stage.parts["current"]["intercept"] @ current + stage["offset"]
@@ -123,6 +123,8 @@ def purified(tables: Sequence[Table]) -> list[Table]:
     shapes = {table.scales[0].name: table for table in tables if len(table.scales) == 1}
     pairs, constant = [], float(tables[-1].values)
     for table in (table for table in tables if len(table.scales) == 2):
+        if table.scales[0].is_numeric < table.scales[1].is_numeric:
+            table = Table(table.scales[::-1], table.values.T, table.mass.T)
         values, mass = table.values.copy(), table.mass
         means = [np.zeros(size) for size in values.shape]
         for side in (0, 1) * _SWEEPS:
