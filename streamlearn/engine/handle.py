@@ -257,8 +257,13 @@ class Engine:
             for experts in ("current", "averaged"):
                 self._models[0].parts[experts]["intercept"] = logit
             # The mix and the vote are shared, so it must not dilute them.
-            for own, theirs in ((self._models[0], first._models[0]), (self.term_stage, first.term_stage)):
-                for experts, name in itertools.product(("current", "averaged"), ("regret", "regret_squares")):
+            for own, theirs in (
+                (self._models[0], first._models[0]),
+                (self.term_stage, first.term_stage),
+            ):
+                for experts, name in itertools.product(
+                    ("current", "averaged"), ("regret", "regret_squares")
+                ):
                     own.parts[experts][name] = theirs.parts[experts][name]
             for name in ("vote", "trust"):
                 self.term_stage[name] = first.term_stage[name]

@@ -100,7 +100,7 @@ class TermStage(Record):
         "last_error",
         "steps",
         "has_run",
-        "linear",
+        "is_class",
     )
 
     is_on: int

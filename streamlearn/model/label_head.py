@@ -12,6 +12,7 @@ import numpy as np
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, PluginError, UsageError
+from streamlearn.features.gaps import is_gap
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.labels import MOST_LABELS, Labels, typed
 from streamlearn.model.late import Events
@@ -265,6 +266,11 @@ class LabelHead(Head):
             counts[number] += weight > 0
 
     def _learn_new_label(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        gaps = self.learner.space.reader.schema.gaps
+        if is_gap(y, gaps):
+            if gaps.is_usual:
+                raise DataError(f"The target must be a label, not {y!r}.")
+            return
         before = self.learner, self.twin, self.labels, list(self._counts), {}  # type: ignore[var-annotated]
         labels = self.labels.including(y)
         if checked_weight(weight) == 0:

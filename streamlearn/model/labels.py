@@ -141,7 +141,9 @@ def _rank(label: Any) -> tuple[int, Any]:
     with contextlib.suppress(TypeError, ValueError):
         if math.isfinite(float(label)):
             return 0, float(label)
-    if label is None or isinstance(label, float) or is_missing(str(label)):
+    # Whether text such as NA is a label is for the schema to say.
+    is_absent = not label.strip() if isinstance(label, str) else is_missing(str(label))
+    if is_absent or isinstance(label, float):
         raise DataError(f"The target must be a label, not {label!r}.")
     text = str(label).strip().casefold()
     return (0, _TRUTHS[text]) if text in _TRUTHS else (1, text)

@@ -121,7 +121,10 @@ class Learner:
                     prediction = self._run_packed(row)
                     if prediction != prediction:
                         self._engine.check()
-                else:
+                elif (
+                    self.settings.loss.task == "binary"
+                    or y not in self.space.reader.schema.gaps.codes
+                ):
                     self.space.run_row(x, y, weight)
                 self._rows_to_go -= 1
                 if self._rows_to_go <= 0:

@@ -13,6 +13,7 @@ import numpy as np
 from streamlearn.contracts import Block
 from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, DivergenceError, PluginError
+from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
 from streamlearn.model.deriving import BlockTable, Derivation
@@ -118,6 +119,7 @@ class Model:
 
     def learn(self, block: Block) -> None:
         """Learn rows without scoring them."""
+        block = with_gaps(block, self.schema.gaps)
         with self.lock:
             for row, (_, reason) in self.head.objections(block).items():
                 raise DataError(f"Row {row} of the batch: {reason}. Nothing was learnt.")

@@ -25,7 +25,7 @@ GENERATORS = [
     "river",
     "river:Phishing",
 ]
-FORMATS = ["csv", "jsonl", "libsvm", "parquet", "vw"]
+FORMATS = ["arff", "csv", "jsonl", "libsvm", "parquet", "vw"]
 SOLVERS = ["lad", "lad:0.9,ridge=1,radius=1", "truncated"]
 
 
@@ -51,6 +51,9 @@ def samples(tmp_path_factory):
         "pairs": "{0[a]} {0[y]}".format,
     }.items():
         (folder / f"rows.{suffix}").write_text("".join(f"{line(r)}\n" for r in rows), "utf-8")
+    header = "@relation r\n@attribute a real\n@attribute town string\n@attribute y real\n@data\n"
+    body = pl.DataFrame(rows).write_csv(include_header=False)
+    (folder / "rows.arff").write_text(header + body, "utf-8")
     return folder
 
 

@@ -169,3 +169,17 @@ def test_a_row_of_units_gets_no_answer():
     result = predict("kg", 5)
     assert (result.exit_code, result.stdout.split()[1]) == (0, '""')
     assert float(result.stdout.split()[2]) == pytest.approx(5, abs=0.1)
+
+
+@pytest.mark.parametrize("loss", ["abs", "logistic"])
+def test_a_coded_target_from_python_is_not_learnt(loss):
+    learn(lambda n: n % 9, lambda n: n % 2, "--missing=-1", "--loss", loss)
+    model = load("m.sl")
+    model.learn_one({"x": 1.0}, -1)
+    model.learn_one({"x": 1.0}, 0)
+    model.learn_many(pd.DataFrame({"x": [1.0, 2.0]}), [-1, 1])
+    assert model._model.rows == 602
+
+
+def test_na_can_be_a_label():
+    assert learn(int, lambda n: ["NA", "EU"][n % 2], "--missing=", "--loss=logistic")["rows"] == 600

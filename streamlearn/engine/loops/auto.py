@@ -109,7 +109,9 @@ def _home(loop: AutoLoop) -> AutoModel:
     return loop.home
 
 
-run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, AutoLoop, _home, couple_lanes, share_mix)
+run_block, run_row, run_classes, run_classes_on_row = entry_points(
+    _process_row, AutoLoop, _home, couple_lanes, share_mix
+)
 
 
 def use_columns(loop: AutoLoop, count: int) -> None:

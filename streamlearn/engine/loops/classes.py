@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn.compiler.elementary import exp, log
-from streamlearn.compiler.intrinsics import maximum, record_at
+from streamlearn.compiler.intrinsics import exp_each, log_each, maximum, record_at
 from streamlearn.compiler.layout import Column, Lanes, Record
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
 
@@ -25,7 +24,7 @@ class Classes(Record):
 
 def handicap(own: Lanes, top: Lanes, whole: Lanes) -> Lanes:
     """Less the others' logits together. `whole` is the sum of all `exp(logit - top)`."""
-    return -top - log(maximum(whole - exp(own - top), _LEAST_REST))
+    return -top - log_each(maximum(whole - exp_each(own - top), _LEAST_REST))
 
 
 def nothing(first: Any, classes: Classes) -> None:
@@ -59,7 +58,7 @@ def class_process(
         if not learning:
             return 1
         for at in range(classes.count):
-            whole += exp(record_at(first, classes.loop[at]).logit - top)
+            whole += exp_each(record_at(first, classes.loop[at]).logit - top)
         before(first, classes)
         fault = 0
         for at in range(classes.count):

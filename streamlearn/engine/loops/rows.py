@@ -22,7 +22,11 @@ def _itself(loop: Any) -> Any:
 
 
 def entry_points(
-    process: Process, record: type[Loop], model_in: Callable[[Any], Model] = _itself, before: Callable[..., None] = nothing, after: Callable[..., None] = nothing
+    process: Process,
+    record: type[Loop],
+    model_in: Callable[[Any], Model] = _itself,
+    before: Callable[..., None] = nothing,
+    after: Callable[..., None] = nothing,
 ) -> tuple[Any, ...]:
     """Make the entry points of the loop that does `process` on a `record`."""
 

@@ -6,8 +6,7 @@ each lane's drift from the others' is free.
 
 from __future__ import annotations
 
-from streamlearn.compiler.elementary import exp
-from streamlearn.compiler.intrinsics import in_each_lane, maximum, record_at
+from streamlearn.compiler.intrinsics import exp_each, in_each_lane, maximum, record_at
 from streamlearn.engine.auto_state import AutoLoop
 from streamlearn.engine.experts import Experts
 from streamlearn.engine.loops.classes import Classes, handicap
@@ -22,7 +21,7 @@ def couple_lanes(first: AutoLoop, classes: Classes) -> None:
         for at in range(classes.count):
             top = maximum(_experts(first, classes, at, group).prediction, top)
         for at in range(classes.count):
-            whole += exp(_experts(first, classes, at, group).prediction - top)
+            whole += exp_each(_experts(first, classes, at, group).prediction - top)
         for at in range(classes.count):
             experts = _experts(first, classes, at, group)
             experts.base = handicap(experts.prediction, top, whole)
