@@ -6,6 +6,9 @@ from typing import ClassVar
 
 from streamlearn.compiler.layout import Lanes, Names, Record
 
+LEAST_SQUARES = 1e-12
+LEAST_SHARE = 1e-15
+
 
 class CarryOver(Record):
     share: float  # kappa
@@ -16,7 +19,7 @@ class CarryOver(Record):
 class Experts(Record):
     """One prediction for each lane, and its record in the mix."""
 
-    scratch: ClassVar[Names] = ("prediction", "share", "base")
+    scratch: ClassVar[Names] = ("prediction", "share")
 
     prediction: Lanes
     intercept: Lanes  # b
@@ -24,7 +27,15 @@ class Experts(Record):
     regret: Lanes  # R
     regret_squares: Lanes  # V
     share: Lanes
-    base: Lanes  # added to the prediction, while one of many classes learns
+
+
+class Coupling(Record):
+    """All 0, unless one of many classes is learning a row."""
+
+    base: float  # the other classes' handicap, which is added to the mix
+    lane_bases: Lanes  # the same for each lane
+    shares_mix: int
+    rate: float  # of the row's regret, which is then credited for all classes at once
 
 
 class LaneScores(Record):

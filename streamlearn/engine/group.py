@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from streamlearn.engine.handle import Engine, Floats, Integers
-from streamlearn.engine.loops.classes import Classes
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.rows import Batch, Rows
+from streamlearn.engine.state import Classes
 
 _FOR_ALL = ("reserve", "declare", "add_columns", "cut_columns", "cut_feature", "end_trial")
 

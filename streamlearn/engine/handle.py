@@ -253,6 +253,7 @@ class Engine:
         for name in ("rows", "mean_weight", "heaviest") if self.scales_features else ("rows",):
             self._loop[name] = first._loop[name]
         if self.scales_features:
+            self._loop.parts["first_weights"].restore(first._loop.parts["first_weights"].export())
             self.term_stage["next_checkpoint"] += self.rows
             for experts in ("current", "averaged"):
                 self._models[0].parts[experts]["intercept"] = logit

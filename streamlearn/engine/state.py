@@ -138,6 +138,13 @@ class Loop(Record):
     refused_prediction: float
 
 
+class Classes(Record):
+    """The loops of many classes."""
+
+    count: int
+    loop: Column[int]  # the addresses
+
+
 class WholeVector(Record):
     """All the features end to end, for a map that steps them together."""
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
-from streamlearn.engine.experts import CarryOver, Experts, LaneScores
+from streamlearn.engine.experts import CarryOver, Coupling, Experts, LaneScores
 
 MOST_KNOTS = 24
 TEST_BINS = 8
@@ -94,13 +94,7 @@ class Touched(Record):
 
 class TermStage(Record):
     scratch: ClassVar[Names] = (
-        "touched",
-        "scores",
-        "mixed",
-        "last_error",
-        "steps",
-        "has_run",
-        "is_class",
+        *("touched", "scores", "coupling", "mixed", "last_error", "steps", "has_run", "is_class"),
     )
 
     is_on: int
@@ -131,6 +125,7 @@ class TermStage(Record):
     steps: Lanes
     touched: Touched
     scores: LaneScores
+    coupling: Coupling
     mixed: float
     last_error: float
     has_run: int

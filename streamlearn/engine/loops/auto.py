@@ -82,7 +82,6 @@ def _process_row(
         auto_model.learn_penalty_offset(front, prediction)
     watch_losses(loop, loss, usual, trust)
     if trial.is_running:
-        rival.current.base, rival.averaged.base = front.current.base, front.averaged.base
         auto_model.predict(rival, numbers, count, rivals, values, learning)
         gradient = plugin.loss_gradient(limited, rival.prediction)
         if gradient == gradient:

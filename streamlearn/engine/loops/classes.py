@@ -10,16 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 from streamlearn.compiler.intrinsics import exp_each, log_each, maximum, record_at
-from streamlearn.compiler.layout import Column, Lanes, Record
+from streamlearn.compiler.layout import Column, Lanes
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
+from streamlearn.engine.state import Classes
 
 # The others' share of the total is lost in rounding below this.
 _LEAST_REST = 1e-15
-
-
-class Classes(Record):
-    count: int
-    loop: Column[int]  # the addresses
 
 
 def handicap(own: Lanes, top: Lanes, whole: Lanes) -> Lanes:
@@ -59,11 +55,13 @@ def class_process(
             return 1
         for at in range(classes.count):
             whole += exp_each(record_at(first, classes.loop[at]).logit - top)
+        for at in range(classes.count):
+            loop = record_at(first, classes.loop[at])
+            loop.base = handicap(loop.logit, top, whole)
         before(first, classes)
         fault = 0
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
-            loop.base = handicap(loop.logit, top, whole)
             if not fault:
                 sign = 1.0 if target == at else -1.0
                 process(loop, numbers, count, features, values, sign, weight)

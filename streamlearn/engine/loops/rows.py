@@ -7,11 +7,11 @@ from typing import Any
 
 from streamlearn.compiler.intrinsics import as_integers, tail
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.loops.classes import Classes, class_process, nothing
+from streamlearn.engine.loops.classes import class_process, nothing
 from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.stages.link import answer_at
 from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead
-from streamlearn.engine.state import Loop, Model
+from streamlearn.engine.state import Classes, Loop, Model
 
 # process(loop, numbers, count, features, values, target, weight) -> prediction
 Process = Callable[[Any, Column[float], int, Column[int], Column[float], float, float], float]

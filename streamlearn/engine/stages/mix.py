@@ -5,7 +5,7 @@ from __future__ import annotations
 from streamlearn.compiler.intrinsics import maximum, total, where
 from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel, ScaledSparse
-from streamlearn.engine.experts import Experts
+from streamlearn.engine.experts import LEAST_SHARE, LEAST_SQUARES, Experts
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight, lane_weights
 from streamlearn.engine.stages.basics import clip, out_of_line
@@ -14,8 +14,6 @@ from streamlearn.engine.term_state import TermStage
 
 Mixed = AutoModel | TermStage
 
-LEAST_SQUARES = 1e-12
-LEAST_SHARE = 1e-15
 _GREATEST_REGRET = 1e100
 # While the experts agree, their rounding errors must not decide the shares.
 _ROUNDING = 1e-9
@@ -35,8 +33,17 @@ def blend(model: Mixed, current: Lanes, averaged: Lanes) -> float:
 
 def update_mix(model: Mixed, rate: float) -> None:
     """Credit each expert with how much better than the mix it would have done."""
-    _add_regret(model, model.current, rate)
-    _add_regret(model, model.averaged, rate)
+    if model.coupling.shares_mix:
+        model.coupling.rate = rate
+        return
+    add_regret(model.current, rate * _lead(model, model.current))
+    add_regret(model.averaged, rate * _lead(model, model.averaged))
+
+
+def add_regret(experts: Experts, regret: Lanes) -> None:
+    regret = where(abs(regret) < _ROUNDING, 0.0, clip(regret, _GREATEST_REGRET))
+    experts.regret = maximum(experts.regret + regret, 0.0)
+    experts.regret_squares += regret * regret
 
 
 @out_of_line
@@ -63,10 +70,7 @@ def _merit(experts: Experts) -> Lanes:
     return experts.regret / (experts.regret_squares + LEAST_SQUARES) + LEAST_SHARE
 
 
-def _add_regret(model: Mixed, experts: Experts, rate: float) -> None:
+def _lead(model: Mixed, experts: Experts) -> Lanes:
     # Each is judged with its own carry-over, or the fastest would win by chasing the level.
     carried = model.carry_over.share * (model.last_error - experts.last_error)
-    regret = clip(rate * (model.mixed - experts.prediction + carried), _GREATEST_REGRET)
-    regret = where(abs(regret) < _ROUNDING, 0.0, regret)
-    experts.regret = maximum(experts.regret + regret, 0.0)
-    experts.regret_squares += regret * regret
+    return model.mixed - experts.prediction + carried

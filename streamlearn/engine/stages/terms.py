@@ -54,7 +54,7 @@ def add_terms(
     features: Column[int],
     is_wanted: bool,
 ) -> float:
-    """The prediction with the terms, as far as they are trusted. Distrusted ones run only if wanted."""
+    """Add the terms, as far as they are trusted. Distrusted ones run only if wanted."""
     stage.has_run = (stage.trust > 0.0 or is_wanted) and stage.terms.count + stage.is_class > 0
     if not stage.has_run:
         return linear
@@ -159,9 +159,9 @@ def _predict(
         current += cells.primal[touched.cell[entry]] * touched.value[entry]
         settled += cells.settled[touched.cell[entry]] * touched.value[entry]
     current += linear
-    stage.current.prediction = stage.current.base + stage.current.intercept + current
+    stage.current.prediction = stage.current.intercept + current
     averaged = current + settled / stage.iterate_mass
-    stage.averaged.prediction = stage.averaged.base + stage.averaged.intercept + averaged
+    stage.averaged.prediction = stage.averaged.intercept + averaged
     assign_shares(stage)
     stage.mixed = blend(stage, stage.current.prediction, stage.averaged.prediction)
 
@@ -170,8 +170,8 @@ def _predict(
 def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> float:
     """Vote, and step by the rule of the adaptive map. Return the gradient at the full answer."""
     target, importance, unit = model.learnt_target, model.learnt_importance, step_unit(model)
-    full, scores = stage.mixed + stage.offset, stage.scores
-    scores.prediction = stage.current.prediction
+    full, scores = stage.mixed + stage.offset + stage.coupling.base, stage.scores
+    scores.prediction = stage.current.prediction + stage.coupling.lane_bases
     if model.log_link:
         full = clip(full, GREATEST_LOGARITHM)
         scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.stages.mix import LEAST_SHARE, LEAST_SQUARES
+from streamlearn.engine.experts import LEAST_SHARE, LEAST_SQUARES
 from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.term_state import CATEGORY, LEVEL_SLOTS, LINEAR
 from streamlearn.model.nonlinear import layout
