@@ -22,6 +22,7 @@ _RIVER_RATES = {
     optim.AdaGrad: (1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0),
     optim.Adam: (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3),
 }
+VW_RATES = [2.0**power for power in range(-8, 5)]
 _VW_LOSSES = {"abs": "quantile", "squared": "squared", "logistic": "logistic"}
 _LEAST_CHANCE = 1e-15
 
@@ -46,13 +47,16 @@ def ours(rows: Rows, y: np.ndarray, loss: str, mirror: str = "adaptive") -> np.n
     return _classifier_margins(SMDClassifier(loss, mirror), rows, rows, y)
 
 
+def river_optimisers() -> list[Any]:
+    return [kind(rate) for kind, rates in _RIVER_RATES.items() for rate in rates]
+
+
 def river_runs(
     rows: Rows, y: np.ndarray, loss: str, tuned: bool, scaled: bool = True
 ) -> Iterator[np.ndarray]:
     """Behind scalers for the features and the target: the default optimiser, or each of 24."""
-    to_predict, to_learn = _encoded(rows, scaled)
-    optimisers = [kind(rate) for kind, rates in _RIVER_RATES.items() for rate in rates]
-    for optimiser in optimisers if tuned else [None]:
+    to_predict, to_learn = scaled_for_river(rows) if scaled else (rows, rows)
+    for optimiser in river_optimisers() if tuned else [None]:
         if loss == "logistic":
             model = linear_model.LogisticRegression(optimiser)
             yield _classifier_margins(model, to_predict, to_learn, y)
@@ -68,14 +72,10 @@ def vw_runs(rows: Rows, y: np.ndarray, loss: str, tuned: bool) -> Iterator[np.nd
     """`--coin`, which needs no rate; or the default update at each of 13 rates, then `--coin`."""
     # Its steps are in the target's units.
     unit = 1.0 if loss == "logistic" else float(np.std(y))
-    rates = [f"--learning_rate={unit * 2.0**power}" for power in range(-8, 5)]
+    rates = [f"--learning_rate={unit * rate}" for rate in VW_RATES]
     with tempfile.TemporaryDirectory() as folder:
         data, output = Path(folder, "rows.vw"), Path(folder, "predictions")
-        index: dict[str, int] = {}
-        with data.open("w") as file:
-            for x, target in zip(map(_one_hot, rows), y, strict=True):
-                cells = (f"{index.setdefault(k, len(index))}:{v:.9g}" for k, v in x.items())
-                file.write(f"{target:.9g} | {' '.join(cells)}\n")
+        write_for_vw(data, rows, y)
         for update in [*rates, "--coin"] if tuned else ["--coin"]:
             options = [
                 f"--loss_function={_VW_LOSSES[loss]}",
@@ -86,14 +86,20 @@ def vw_runs(rows: Rows, y: np.ndarray, loss: str, tuned: bool) -> Iterator[np.nd
             yield np.loadtxt(output)
 
 
+def write_for_vw(path: Path, rows: Rows, y: np.ndarray) -> None:
+    index: dict[str, int] = {}
+    with path.open("w") as file:
+        for x, target in zip(map(_one_hot, rows), y, strict=True):
+            cells = (f"{index.setdefault(k, len(index))}:{v:.9g}" for k, v in x.items())
+            file.write(f"{target:.9g} | {' '.join(cells)}\n")
+
+
 def _one_hot(x: dict[str, Any]) -> dict[str, float]:
     return dict((f"{k}={v}", 1.0) if isinstance(v, str) else (k, v) for k, v in x.items())
 
 
-def _encoded(rows: Rows, scaled: bool) -> tuple[Rows, Rows]:
+def scaled_for_river(rows: Rows) -> tuple[Rows, Rows]:
     """What a pipeline would hand on when predicting and when learning, worked out once."""
-    if not scaled:
-        return rows, rows
     scaler, to_predict, to_learn = preprocessing.StandardScaler(), [], []
     for x in rows:
         numbers = {key: value for key, value in x.items() if not isinstance(value, str)}
