@@ -141,8 +141,6 @@ _overload(operator.neg, 1, Vector, _instruction("fneg"))
 _overload(abs, 1, Vector, _function("fabs"))
 
 sqrt = _define(_widest, _elementwise(_function("sqrt")))
-exp_each = _define(_widest, _elementwise(_function("exp")))
-log_each = _define(_widest, _elementwise(_function("log")))
 # Where either is NaN, these give their second argument.
 minimum = _define(_widest, _elementwise(_choice("<")))
 maximum = _define(_widest, _elementwise(_choice(">")))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
-from streamlearn.engine.experts import CarryOver, Coupling, Experts, LaneScores
+from streamlearn.engine.experts import CarryOver, Experts, LaneScores
 from streamlearn.engine.state import Dense, Entries, Loop, Model, Sparse
 from streamlearn.engine.term_state import TermStage
 
@@ -123,7 +123,7 @@ class AutoModel(Model):
     scratch: ClassVar[Names] = (
         *("binary", "log_link", "norm", "radius", "steps", "l1", "l2", "curvature"),
         *("learnt_target", "learnt_importance", "learnt_gradient"),
-        *("mixed", "last_error", "prediction", "extension", "scores", "doubt", "coupling"),
+        *("mixed", "last_error", "prediction", "extension", "scores", "doubt", "base"),
         *("odd_count", "odd_cells", "tail_entries", "has_sparse_gap"),
     )
 
@@ -163,7 +163,7 @@ class AutoModel(Model):
     doubt: int  # of a column's scale
     extension: float  # what the slopes add beyond the limits
     scores: LaneScores
-    coupling: Coupling
+    base: float  # as in `Loop`
     odd_count: int
     odd_cells: Column[OddCell]
     tail_entries: Entries

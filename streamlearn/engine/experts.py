@@ -29,15 +29,6 @@ class Experts(Record):
     share: Lanes
 
 
-class Coupling(Record):
-    """All 0, unless one of many classes is learning a row."""
-
-    base: float  # the other classes' handicap, which is added to the mix
-    lane_bases: Lanes  # the same for each lane
-    shares_mix: int
-    rate: float  # of the row's regret, which is then credited for all classes at once
-
-
 class LaneScores(Record):
     prediction: Lanes
     value: Lanes

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -233,8 +232,6 @@ class Engine:
     def join_group(self) -> int:
         """Give the loop's address. A group cannot take back a row that a plugin has refused."""
         self._journal = self._python.tape = None
-        if self.scales_features:
-            self.term_stage["is_class"] = 1
         return self._loop.address
 
     def take_refusal(self, predictions: Floats | None) -> BaseException | None:
@@ -257,17 +254,6 @@ class Engine:
             self.term_stage["next_checkpoint"] += self.rows
             for experts in ("current", "averaged"):
                 self._models[0].parts[experts]["intercept"] = logit
-            # The mix and the vote are shared, so it must not dilute them.
-            for own, theirs in (
-                (self._models[0], first._models[0]),
-                (self.term_stage, first.term_stage),
-            ):
-                for experts, name in itertools.product(
-                    ("current", "averaged"), ("regret", "regret_squares")
-                ):
-                    own.parts[experts][name] = theirs.parts[experts][name]
-            for name in ("vote", "trust"):
-                self.term_stage[name] = first.term_stage[name]
 
     @property
     def term_stage(self) -> Memory:

@@ -119,7 +119,7 @@ class Loop(Record):
         "log_link",
         "base",
         "logit",
-        "is_coupled",
+        "full_base",
         "fault",
         "target_status",
         "refused_target",
@@ -128,10 +128,10 @@ class Loop(Record):
 
     rows: int  # learnt
     log_link: int
-    # While it learns as one of many classes: its own linear prediction, and the others' handicap.
-    is_coupled: int
-    logit: float
+    logit: float  # the prediction of the current linear model
+    # While it learns as one of many classes: the others' handicap, without and with their terms.
     base: float
+    full_base: float
     fault: int
     target_status: int
     refused_target: float
@@ -143,6 +143,9 @@ class Classes(Record):
 
     count: int
     loop: Column[int]  # the addresses
+    logit: Column[float]
+    base: Column[float]
+    full_base: Column[float]
 
 
 class WholeVector(Record):

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
-from streamlearn.engine.experts import CarryOver, Coupling, Experts, LaneScores
+from streamlearn.engine.experts import CarryOver, Experts, LaneScores
 
 MOST_KNOTS = 24
 TEST_BINS = 8
@@ -93,9 +93,7 @@ class Touched(Record):
 
 
 class TermStage(Record):
-    scratch: ClassVar[Names] = (
-        *("touched", "scores", "coupling", "mixed", "last_error", "steps", "has_run", "is_class"),
-    )
+    scratch: ClassVar[Names] = ("touched", "scores", "mixed", "last_error", "steps", "has_run")
 
     is_on: int
     next_checkpoint: int
@@ -125,8 +123,6 @@ class TermStage(Record):
     steps: Lanes
     touched: Touched
     scores: LaneScores
-    coupling: Coupling
     mixed: float
     last_error: float
     has_run: int
-    is_class: int  # one of many runs even with no term, as its lanes answer to the others'

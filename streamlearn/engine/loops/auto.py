@@ -8,7 +8,6 @@ from streamlearn.engine.loops import auto_model
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
-from streamlearn.engine.stages.coupling import couple_lanes, share_mix
 from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
 from streamlearn.engine.stages.normalise import rebase
@@ -51,12 +50,14 @@ def _process_row(
         own = guest.find_slots(loop, count, features, learning)
     elif trial.is_running and learning:
         rivals = guest.find_slots(loop, count, features, learning)
-    prediction = linear = auto_model.predict(front, numbers, count, own, values, learning)
-    if not (learning and loop.is_coupled):
-        loop.logit = linear
+    front.base = loop.base
+    prediction = auto_model.predict(front, numbers, count, own, values, learning)
+    loop.logit = prediction - loop.base
     if loop.terms.is_on:
-        is_wanted = (learning and loop.terms.phase < loop.terms.run_share) or loop.is_coupled != 0
-        prediction = add_terms(loop.terms, loop.logit, numbers, count, features, is_wanted)
+        is_wanted = learning and loop.terms.phase < loop.terms.run_share
+        prediction = add_terms(
+            loop.terms, loop.logit, loop.full_base, numbers, count, features, is_wanted
+        )
     elif front.l1 or front.l2:
         prediction = auto_model.penalised_prediction(front) + front.extension + loop.base
     if not learning:
@@ -77,11 +78,12 @@ def _process_row(
     trust = weight_of_evidence(loop, importance)
     loss = auto_model.learn(front, limited, gradient, importance)
     if loop.terms.is_on:
-        learn_terms(loop.terms, front, linear, loop.logit, numbers, count, features, trust)
+        learn_terms(loop.terms, front, loop.logit, loop.full_base, numbers, count, features, trust)
     elif front.l1 or front.l2:
         auto_model.learn_penalty_offset(front, prediction)
     watch_losses(loop, loss, usual, trust)
     if trial.is_running:
+        rival.base = loop.base
         auto_model.predict(rival, numbers, count, rivals, values, learning)
         gradient = plugin.loss_gradient(limited, rival.prediction)
         if gradient == gradient:
@@ -108,9 +110,7 @@ def _home(loop: AutoLoop) -> AutoModel:
     return loop.home
 
 
-run_block, run_row, run_classes, run_classes_on_row = entry_points(
-    _process_row, AutoLoop, _home, couple_lanes, share_mix
-)
+run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, AutoLoop, _home)
 
 
 def use_columns(loop: AutoLoop, count: int) -> None:

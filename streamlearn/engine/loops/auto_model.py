@@ -67,7 +67,7 @@ def predict(
     add_tails_to_prediction(model)
     look_ahead(model)
     model.mixed = blend(model, model.current.prediction, model.averaged.prediction)
-    model.prediction = model.mixed + _correction(model) + model.coupling.base
+    model.prediction = model.mixed + _correction(model)
     if model.log_link:
         model.prediction = clip(model.prediction, GREATEST_LOGARITHM)
     extended = model.prediction + model.extension

@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn.compiler.intrinsics import exp_each, log_each, maximum, record_at
-from streamlearn.compiler.layout import Column, Lanes
+from streamlearn.compiler.elementary import exp, log
+from streamlearn.compiler.intrinsics import maximum, record_at
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
 from streamlearn.engine.state import Classes
 
@@ -18,20 +19,19 @@ from streamlearn.engine.state import Classes
 _LEAST_REST = 1e-15
 
 
-def handicap(own: Lanes, top: Lanes, whole: Lanes) -> Lanes:
-    """Less the others' logits together. `whole` is the sum of all `exp(logit - top)`."""
-    return -top - log_each(maximum(whole - exp_each(own - top), _LEAST_REST))
+@out_of_line
+def _set_handicaps(logits: Column[float], count: int, handicaps: Column[float]) -> None:
+    """For each class, less the others' logits together."""
+    top, whole = -INFINITY, 0.0
+    for at in range(count):
+        top = maximum(logits[at], top)
+    for at in range(count):
+        whole += exp(logits[at] - top)
+    for at in range(count):
+        handicaps[at] = -top - log(maximum(whole - exp(logits[at] - top), _LEAST_REST))
 
 
-def nothing(first: Any, classes: Classes) -> None:
-    """For a loop that has no lanes."""
-
-
-def class_process(
-    process: Callable[..., float], before: Callable[..., None], after: Callable[..., None]
-) -> Callable[..., int]:
-    """`before` and `after` are called around the learning of a row."""
-
+def class_process(process: Callable[..., float]) -> Callable[..., int]:
     @out_of_line
     def process_classes(
         first: Any,
@@ -45,28 +45,21 @@ def class_process(
         logits: Column[float],
     ) -> int:
         """The target is the number of a class. Return 0 after a fault."""
-        top, whole, learning = -INFINITY, 0.0, weight > 0.0 and target >= 0.0
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
-            loop.is_coupled = learning
             logits[at] = process(loop, numbers, count, features, values, 0.0, 0.0)
-            top = maximum(loop.logit, top)
-        if not learning:
+            classes.logit[at] = loop.logit
+        if not (weight > 0.0 and target >= 0.0):
             return 1
-        for at in range(classes.count):
-            whole += exp_each(record_at(first, classes.loop[at]).logit - top)
-        for at in range(classes.count):
-            loop = record_at(first, classes.loop[at])
-            loop.base = handicap(loop.logit, top, whole)
-        before(first, classes)
-        fault = 0
+        _set_handicaps(classes.logit, classes.count, classes.base)
+        _set_handicaps(logits, classes.count, classes.full_base)
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
-            if not fault:
-                sign = 1.0 if target == at else -1.0
-                process(loop, numbers, count, features, values, sign, weight)
-            loop.base, loop.is_coupled, fault = 0.0, 0, fault | loop.fault | first.fault
-        after(first, classes)
-        return int(fault == 0)
+            loop.base, loop.full_base = classes.base[at], classes.full_base[at]
+            process(loop, numbers, count, features, values, 1.0 if target == at else -1.0, weight)
+            loop.base = loop.full_base = 0.0
+            if loop.fault or first.fault:
+                return 0
+        return 1
 
     return process_classes

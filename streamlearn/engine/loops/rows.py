@@ -7,7 +7,7 @@ from typing import Any
 
 from streamlearn.compiler.intrinsics import as_integers, tail
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.loops.classes import class_process, nothing
+from streamlearn.engine.loops.classes import class_process
 from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.stages.link import answer_at
 from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead
@@ -25,8 +25,6 @@ def entry_points(
     process: Process,
     record: type[Loop],
     model_in: Callable[[Any], Model] = _itself,
-    before: Callable[..., None] = nothing,
-    after: Callable[..., None] = nothing,
 ) -> tuple[Any, ...]:
     """Make the entry points of the loop that does `process` on a `record`."""
 
@@ -76,7 +74,7 @@ def entry_points(
         prediction = process(loop, numbers, count, features, values, packed[2], packed[3])
         return answer_at(prediction, loop.log_link)
 
-    process_classes = class_process(process, before, after)
+    process_classes = class_process(process)
 
     def run_classes(
         loop: Loop,

@@ -33,17 +33,8 @@ def blend(model: Mixed, current: Lanes, averaged: Lanes) -> float:
 
 def update_mix(model: Mixed, rate: float) -> None:
     """Credit each expert with how much better than the mix it would have done."""
-    if model.coupling.shares_mix:
-        model.coupling.rate = rate
-        return
-    add_regret(model.current, rate * _lead(model, model.current))
-    add_regret(model.averaged, rate * _lead(model, model.averaged))
-
-
-def add_regret(experts: Experts, regret: Lanes) -> None:
-    regret = where(abs(regret) < _ROUNDING, 0.0, clip(regret, _GREATEST_REGRET))
-    experts.regret = maximum(experts.regret + regret, 0.0)
-    experts.regret_squares += regret * regret
+    _add_regret(model, model.current, rate)
+    _add_regret(model, model.averaged, rate)
 
 
 @out_of_line
@@ -70,7 +61,10 @@ def _merit(experts: Experts) -> Lanes:
     return experts.regret / (experts.regret_squares + LEAST_SQUARES) + LEAST_SHARE
 
 
-def _lead(model: Mixed, experts: Experts) -> Lanes:
+def _add_regret(model: Mixed, experts: Experts, rate: float) -> None:
     # Each is judged with its own carry-over, or the fastest would win by chasing the level.
     carried = model.carry_over.share * (model.last_error - experts.last_error)
-    return model.mixed - experts.prediction + carried
+    regret = clip(rate * (model.mixed - experts.prediction + carried), _GREATEST_REGRET)
+    regret = where(abs(regret) < _ROUNDING, 0.0, regret)
+    experts.regret = maximum(experts.regret + regret, 0.0)
+    experts.regret_squares += regret * regret

@@ -41,8 +41,8 @@ def predict_experts(model: AutoModel) -> None:
         with_sums += (settled[feature] + pending * primal) * per_mass
     current = current_weight(model, with_primal)
     averaged = averaged + model.weight_unit * with_sums if mass > 0.0 else current
-    model.current.prediction = model.current.intercept + current
-    model.averaged.prediction = model.averaged.intercept + averaged
+    model.current.prediction = model.base + model.current.intercept + current
+    model.averaged.prediction = model.base + model.averaged.intercept + averaged
 
 
 def _dense_products(dense: Dense) -> tuple[Lanes, Lanes]:

@@ -34,7 +34,7 @@ def step_lanes(
     model: AutoModel, target: float, importance: float, gradient_square: float, unit: float
 ) -> None:
     scores = model.scores
-    scores.prediction = model.current.prediction + model.coupling.lane_bases
+    scores.prediction = model.current.prediction
     if model.log_link:
         scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)
     plugin.score_lanes(target, scores)

@@ -49,24 +49,25 @@ _GREATEST_VALUE = 1e150
 def add_terms(
     stage: TermStage,
     linear: float,
+    base: float,
     numbers: Column[float],
     count: int,
     features: Column[int],
     is_wanted: bool,
 ) -> float:
     """Add the terms, as far as they are trusted. Distrusted ones run only if wanted."""
-    stage.has_run = (stage.trust > 0.0 or is_wanted) and stage.terms.count + stage.is_class > 0
+    stage.has_run = (stage.trust > 0.0 or is_wanted) and stage.terms.count > 0
     if not stage.has_run:
         return linear
-    _predict(stage, linear, numbers, count, features)
-    return linear + stage.trust * (stage.mixed + stage.offset - linear)
+    _predict(stage, linear, base, numbers, count, features)
+    return linear + stage.trust * (stage.mixed + stage.offset - linear - base)
 
 
 def learn_terms(
     stage: TermStage,
     model: AutoModel,
     linear: float,
-    logit: float,
+    base: float,
     numbers: Column[float],
     count: int,
     features: Column[int],
@@ -74,18 +75,18 @@ def learn_terms(
 ) -> None:
     """After `model` has learnt the row, whose target and importance it has limited.
 
-    `linear` was its prediction, and `logit` the same without other classes' handicap.
+    `linear` was its prediction, without the other classes' handicap, which is `base`.
     """
     gradient = model.learnt_gradient
     if stage.has_run and model.iterations:
-        gradient = _step(stage, model, linear, trust)
+        gradient = _step(stage, model, linear + base, trust)
     pull = clip(gradient * model.learnt_importance, _GREATEST_TESTED * sqrt(1.0 / trust))
     stage.usual_pull += _PULL_FORGETTING * (abs(pull) - stage.usual_pull)
     # Rows are tested in proportion to their gradients, since a few may hold all the evidence.
     chance = minimum(stage.tested_share * abs(pull) / (stage.usual_pull + TINY), 1.0)
     if model.iterations and stage.phase < maximum(chance, stage.tested_share):
         pull = pull * minimum(stage.tested_share, 1.0) / chance if stage.phase < chance else 0.0
-        _test(stage, logit, numbers, count, features, pull)
+        _test(stage, linear, numbers, count, features, pull)
     stage.phase += _GOLDEN - (stage.phase + _GOLDEN >= 1.0)
 
 
@@ -123,6 +124,7 @@ def _touch(touched: Touched, at: int, cell: int, value: float) -> int:
 def _predict(
     stage: TermStage,
     linear: float,
+    base: float,
     numbers: Column[float],
     count: int,
     features: Column[int],
@@ -158,7 +160,7 @@ def _predict(
     for entry in range(filled):
         current += cells.primal[touched.cell[entry]] * touched.value[entry]
         settled += cells.settled[touched.cell[entry]] * touched.value[entry]
-    current += linear
+    current += linear + base
     stage.current.prediction = stage.current.intercept + current
     averaged = current + settled / stage.iterate_mass
     stage.averaged.prediction = stage.averaged.intercept + averaged
@@ -170,8 +172,8 @@ def _predict(
 def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> float:
     """Vote, and step by the rule of the adaptive map. Return the gradient at the full answer."""
     target, importance, unit = model.learnt_target, model.learnt_importance, step_unit(model)
-    full, scores = stage.mixed + stage.offset + stage.coupling.base, stage.scores
-    scores.prediction = stage.current.prediction + stage.coupling.lane_bases
+    full, scores = stage.mixed + stage.offset, stage.scores
+    scores.prediction = stage.current.prediction
     if model.log_link:
         full = clip(full, GREATEST_LOGARITHM)
         scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)

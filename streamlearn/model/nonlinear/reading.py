@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamlearn.engine.memory import Memory
 from streamlearn.engine.experts import LEAST_SHARE, LEAST_SQUARES
+from streamlearn.engine.memory import Memory
 from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.term_state import CATEGORY, LEVEL_SLOTS, LINEAR
 from streamlearn.model.nonlinear import layout
@@ -104,7 +104,7 @@ def scales_in(stage: Memory, space: FeatureSpace) -> list[Scale]:
 
 def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
     """As far as they are trusted, with the constant last. None at all while they are not."""
-    if not ((trust := stage["trust"]) and (stage.parts["terms"]["count"] or stage["is_class"])):
+    if not ((trust := stage["trust"]) and stage.parts["terms"]["count"]):
         return []
     scales, (current, averaged) = scales_in(stage, space), _shares(stage)
     constant = stage.parts["current"]["intercept"] @ current + stage["offset"]
