@@ -82,7 +82,7 @@ def contest(each: DataSet) -> list[Any]:
 
 def speed(columns: int) -> list[Any]:
     random = np.random.default_rng(0)
-    X = random.normal(size=(5000, columns))
+    X = random.normal(size=(20_000, columns))
     y = (X @ random.normal(size=(columns, 10)) + random.gumbel(size=(len(X), 10))).argmax(axis=1)
     rows = [dict(enumerate(x)) for x in X.tolist()]
 

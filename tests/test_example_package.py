@@ -112,7 +112,7 @@ def test_new_packages_install_and_pass_their_own_tests(tmp_path, monkeypatch):
     listing = json.loads(output)
     for name, (plural, _) in zip(names, KINDS.values(), strict=True):
         assert {e["name"]: e["package"] for e in listing[plural]}[name] == f"streamlearn-{name}"
-    assert "13 passed" in report
+    assert "15 passed" in report
 
 
 def test_the_tutorial_quotes_the_package():

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from streamlearn.session import Reading
+    from streamlearn.session import DefaultLosses, Reading
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 DEFAULT_LOSS = "abs"
+LOSS_FOR_LABELS = "logistic"
 DEFAULT_MIRROR = "adaptive"
 DEFAULT_SOURCE = "iid"
 TOP_WEIGHTS = 20
@@ -60,6 +61,12 @@ def take_settings(options: dict[str, Any], *more: str) -> dict[str, Any]:
     """Remove those that shape the model."""
     flags = {name: not options.pop(flag) for flag, name in _NEGATED.items()}
     return flags | {name: options.pop(name) for name in (*_SETTINGS, *more)}
+
+
+def default_losses() -> DefaultLosses | None:
+    from streamlearn.session import DefaultLosses
+
+    return None if "loss" in given_options() else DefaultLosses(DEFAULT_LOSS, LOSS_FOR_LABELS)
 
 
 def column_names(lists: Iterable[str]) -> list[str]:

@@ -31,6 +31,7 @@ class SklearnFace(MutableEstimator):
         if order.cause("y"):
             block = pick(block, random_keys(np.arange(len(block)), 0).argsort())
         self._model.learn(block)
+        self._model.head.check()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

@@ -191,7 +191,9 @@ class SparseNames:
         return names
 
     def _table(self, listed: Mapping[str, Any]) -> dict[Any, int]:
-        if len(ids := listed["ids"]):
+        if (ids := listed["ids"]).ndim != 1:
+            raise ValueError("the ids are no list")
+        if len(ids):
             self._require_ids(ids.min(), ids.max())
         return dict(zip(listed["names"], ids.tolist(), strict=True))
 

@@ -141,7 +141,9 @@ class RowReader:
                 kind = schema._judge_cells(key, [text], is_numeric, is_typed)
             del texts[key]
             if not isinstance(kind, Text):
-                if (value := kind.read(text) if kind else math.nan) is None:
+                value = kind.read(text) if kind else math.nan
+                # Learning this row may yet show that the column is text.
+                if value is None and (learning or not (space.is_open and key in schema._samples)):
                     self._warn_stray(key, text)
                 numbers[key] = math.nan if value is None else value
                 continue

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bz2
 import gzip
 import io
+import itertools
 import lzma
 import os
 import queue
@@ -16,6 +17,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any, cast
 
 from streamlearn.errors import DataError
@@ -50,6 +52,21 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
 }
 
 
+# For each pipe that was looked into, all its chunks from the top.
+_rewound: dict[str, Iterator[bytes]] = {}
+_is_looking_ahead: ContextVar[bool] = ContextVar("is_looking_ahead", default=False)
+
+
+@contextmanager
+def looking_ahead() -> Iterator[None]:
+    """What is read from a pipe meanwhile is read again when the pipe is next opened."""
+    token = _is_looking_ahead.set(True)
+    try:
+        yield
+    finally:
+        _is_looking_ahead.reset(token)
+
+
 class ByteStream:
     """The content of `path`, or of standard input for `-`."""
 
@@ -57,13 +74,16 @@ class ByteStream:
         self.path = path
         self._bytes_read = 0
         self._ahead: list[bytes] = []
-        self._rest = self._read()
+        self._rest: Iterator[bytes] = self._read()
         self.origin = "standard input" if path == "-" else path
         with self._explained():
             status = None if path == "-" else os.stat(path)
         if status and stat.S_ISDIR(status.st_mode):
             raise DataError(f"{path} is a directory, where one file is needed.")
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
+        self._rest = _rewound.pop(path, self._rest)
+        if self.size is None and _is_looking_ahead.get():
+            self._rest, _rewound[path] = _twice(self._rest)
 
     def share_read(self) -> float:
         return min(self._bytes_read / (self.size or 1), 1.0)
@@ -124,6 +144,23 @@ class ByteStream:
         except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             cause = getattr(error, "strerror", None) or f"its compressed data is damaged ({error})"
             raise DataError(f"Cannot read {self.origin}: {cause}.") from None
+
+
+def _twice(chunks: Iterator[bytes]) -> list[Iterator[bytes]]:
+    """Two copies. An error is raised by both, or the second would take it for the end."""
+
+    def caught() -> Iterator[bytes | DataError]:
+        try:
+            yield from chunks
+        except DataError as error:
+            yield error
+
+    def raised(item: bytes | DataError) -> bytes:
+        if isinstance(item, DataError):
+            raise item
+        return item
+
+    return [map(raised, copy) for copy in itertools.tee(caught())]
 
 
 class _Replayed(io.RawIOBase):

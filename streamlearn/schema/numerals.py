@@ -76,6 +76,9 @@ def read_numeral(text: str) -> Numeral | None:
     parts = _PARTS.fullmatch(text[1:-1] if bracketed else text)
     if parts is None or parts["suffix"] in _NOT_UNITS:
         return None
+    # An item of a numbered list, such as 2. Married.
+    if parts["digits"].endswith(".") and (parts["suffix"] or "").isalpha():
+        return None
     signs = "-" * bracketed + parts["sign"] + parts["inner_sign"] + parts["late_sign"]
     unit = ((parts["prefix"] or "") + (parts["suffix"] or "")).strip()
     digits = parts["digits"]

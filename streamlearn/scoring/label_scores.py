@@ -6,6 +6,7 @@ row was predicted; with two, they are the positive label's margin and 0.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
@@ -151,7 +152,7 @@ def row_chances(probability: Callable[[float], float] | None, logits: list[float
     """`class_chances` for one row, or with no `probability` its `softmax`. NumPy is slower."""
     top = max(logits)
     chances = [math.exp(logit - top) for logit in logits]
-    if probability:
+    if probability and not _is_sigmoid(probability):
         whole, lead = sum(chances), logits.index(top)
         others = [whole - chance for chance in chances]
         others[lead] = max(sum(chances[:lead]) + sum(chances[lead + 1 :]), 1e-300)
@@ -161,6 +162,12 @@ def row_chances(probability: Callable[[float], float] | None, logits: list[float
         ]
     whole = sum(chances)
     return [chance / whole for chance in chances]
+
+
+@functools.lru_cache(maxsize=16)
+def _is_sigmoid(probability: Callable[[float], float]) -> bool:
+    """Then the chances are the softmax, which is much quicker to work out."""
+    return all(math.isclose(probability(p), 1 / (1 + math.exp(-p))) for p in (-9.0, -0.7, 2.0))
 
 
 def _bin_of(margins: Floats) -> Any:

@@ -4,6 +4,7 @@ from streamlearn.model import Term
 from streamlearn.scoring import Ledger, Residuals, Scores
 from streamlearn.scoring.names import METRIC_NAMES, worth_showing
 from streamlearn.session.comparing import CompareOptions, compare_candidates
+from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.evaluating import evaluate_file
 from streamlearn.session.inspection import describe_file, merge_files
 from streamlearn.session.interrupts import stopping_on_signals
@@ -20,6 +21,7 @@ from streamlearn.store import replacing
 __all__ = [
     "METRIC_NAMES",
     "CompareOptions",
+    "DefaultLosses",
     "Ledger",
     "Outcome",
     "Progress",

@@ -31,7 +31,8 @@ def compare_candidates(
     """The ranking, whose winner has been saved, and the error to raise once it has been shown."""
     options.check_paths()
     options.theory.check(THEORY in options.step)
-    specs = itertools.product(*map(dict.fromkeys, (options.loss, options.mirror, options.step)))
+    losses = [options.with_loss().settings["loss"]] if options.default_losses else options.loss
+    specs = itertools.product(*map(dict.fromkeys, (losses, options.mirror, options.step)))
     candidates = [Candidate(loss, mirror, step) for loss, mirror, step in specs]
     settings = [options.resolve(loss=c.loss, mirror=c.mirror, step=c.step) for c in candidates]
     metric, task, stop = common_metric(options.metric, settings), settings[0].loss.task, None

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from streamlearn.errors import UsageError, warn
 from streamlearn.model import Settings
 from streamlearn.registry import installed_registry
+from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.paths import check_paths, files_in
 from streamlearn.session.reading import Reading
 from streamlearn.store import ModelFile
@@ -37,6 +38,15 @@ class LearningOptions(SavingOptions):
 
     settings: Mapping[str, Any]
     theory: TheoryOptions = field(default_factory=TheoryOptions)
+    default_losses: DefaultLosses | None = None  # if no loss was named
+    loss_reason: str = ""
+
+    def with_loss(self) -> Self:
+        """For a new model. This may look at the input."""
+        if self.default_losses is None:
+            return self
+        loss, reason = self.default_losses.choose(self.reading, self.settings)
+        return replace(self, settings={**self.settings, "loss": loss}, loss_reason=reason)
 
     def resolve(self, **more: Any) -> Settings:
         options = {**self.settings, **more}

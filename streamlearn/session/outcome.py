@@ -57,7 +57,7 @@ class Outcome:
     sorting: str | None = None  # how the rows were sorted, if they were
     is_shuffled: bool = False
     unfamiliar: Unfamiliar | None = None  # of the rows that were evaluated
-    loss_remark: str = ""
+    loss_reason: str = ""
 
     @property
     def is_evaluation(self) -> bool:
@@ -149,7 +149,8 @@ class Outcome:
             "Derived": some_of(list(map(str, derived)), _LIST_WIDTH)
             + f" ({len(counts):,} sparse features)" * bool(derived and counts),
             "Terms": some_of([term["name"] for term in self.tables[:-1]], _LIST_WIDTH),
-            "Model": model_name(model.settings) + self.loss_remark,
+            "Model": model_name(model.settings),
+            "Loss": self.loss_reason and f"for labels, {self.loss_reason}; --loss overrides",
             "Rows": self._rows(),
             "Order": self._order(),
             "Missing": some_of([f"{name} {count:,}" for name, count in gaps], _LIST_WIDTH)
@@ -242,7 +243,8 @@ class Outcome:
         if self.scores.mostly_zeros():
             found.append(
                 "Most targets are 0, and this loss estimates their median, so it will answer about "
-                "0. For their mean, use --loss tweedie, or for counts --loss poisson."
+                "0. For their mean, use --loss tweedie; for counts, --loss poisson; for labels, "
+                "--loss logistic."
             )
         found += model.head.cautions() + (self.unfamiliar.cautions() if self.unfamiliar else [])
         space = model.learner.space

@@ -38,8 +38,9 @@ def train(
 
 class _Training:
     def __init__(self, options: RunOptions, progress: Progress | None):
-        self._options = options
-        file, settings = options.resumed() or (None, options.resolve())
+        found = options.resumed()
+        self._options = options = options if found else options.with_loss()
+        file, settings = found or (None, options.resolve())
         resumed = file.model(settings) if file else None
         self._plan = _resumed_plan(options, file, settings) if file else None
         reading = options.reading
@@ -143,6 +144,7 @@ class _Training:
             sample=teaching.sample,
             sorting=teaching.sorting,
             is_shuffled=teaching.is_shuffled,
+            loss_reason=self._options.loss_reason,
         )
 
 

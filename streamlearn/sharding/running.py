@@ -27,6 +27,7 @@ _NEEDS_ONE_PASS = {
 def train_shards(options: RunOptions, progress: Progress | None = None) -> Outcome:
     _refuse_what_needs_one_pass(options)
     options.check()
+    options = options.with_loss()
     reading, settings = options.reading, options.resolve()
     try:
         with _executor(options) as (executor, workers):
@@ -38,7 +39,10 @@ def train_shards(options: RunOptions, progress: Progress | None = None) -> Outco
     if options.save:
         save_model(options.save, outcome.model)
     return replace(
-        outcome, delta=options.theory.failure_chance, second_moment=options.second_moment
+        outcome,
+        delta=options.theory.failure_chance,
+        second_moment=options.second_moment,
+        loss_reason=options.loss_reason,
     )
 
 

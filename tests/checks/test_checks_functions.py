@@ -18,6 +18,7 @@ from streamlearn_plugins.losses import absolute, hinge, huber, logistic, squared
 from streamlearn_plugins.mirrors import entropy, euclidean, pnorm, simplex
 from support import LOSSES, MIRRORS, in_new_process
 
+LOG_LINKS = ["poisson", "gamma", "tweedie:1.3"]
 COMPILING = {"compiles", "saves and resumes"}
 
 
@@ -36,7 +37,7 @@ def with_status(results, status):
 
 
 def test_the_specs_cover_every_built_in():
-    for kind, specs in ("loss", [*LOSSES, "absolute"]), ("mirror", MIRRORS):
+    for kind, specs in ("loss", [*LOSSES, *LOG_LINKS, "absolute"]), ("mirror", MIRRORS):
         offers = installed_registry().offers[kind]
         built_in = {offer.name for offer in offers if offer.package == "streamlearn"}
         assert built_in == {spec.partition(":")[0] for spec in specs}
@@ -45,6 +46,11 @@ def test_the_specs_cover_every_built_in():
 @pytest.mark.parametrize("spec", LOSSES)
 def test_built_in_losses_pass(spec):
     assert with_status(check_loss(spec), "skipped") <= {"rho", "probability"}
+
+
+@pytest.mark.parametrize("spec", LOG_LINKS)
+def test_log_links_pass(spec):
+    assert with_status(check_loss(spec), "passed") >= {"gradient", "convexity", *COMPILING}
 
 
 @pytest.mark.parametrize("spec", MIRRORS)

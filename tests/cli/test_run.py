@@ -168,11 +168,11 @@ def test_strict_stops_at_the_first_fault(homes, text):
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("a,y\n" + "1,2\n" * 80 + "1,x\n" * 20, [], "bad target"),
+        ("a,y\n" + "1,2\n" * 80 + "1,x\n" * 20, ["--loss", "abs"], "bad target"),
         ("a,y\n" + "1,2\n" * 80 + "1,2,3\n" * 20, [], "separator"),
         ("a,y\n1,\n2,\n", ["--target", "y"], "No row has a value for the target"),
-        ("a,y\n1,no\n2,yes\n", [], "--loss logistic"),
-        ("a,y\n1,no\n2,yes\n3,maybe\n", ["--loss", "logistic"], "line 4.*'no', 'yes', 'maybe'"),
+        ("a,y\n1,no\n2,yes\n", ["--loss", "abs"], "--loss logistic"),
+        ("a,y\n" + "".join(f"1,n{n}\n" for n in range(200)), [], "line 102.*over 100 labels"),
         ("a,w,y\n1,0,2\n", ["--weight", "w"], "every sample weight is 0"),
         (
             "a,y\n" + "900,2\n" * 99,
@@ -196,7 +196,7 @@ def test_unusable_input_exits_1_with_the_likely_cause(content, options, cause):
         (["--drop", "area\ntwn"], 2, "Did you mean 'town'"),
         (["--loss", "absolut"], 2, "Did you mean 'absolute'"),
         (["--step", "fast"], 2, "positive number"),
-        (["--positive", "b"], 2, "binary loss"),
+        (["--positive", "b", "--loss", "abs"], 2, "binary loss"),
         (["--source", "iid"], 2, "not both"),
         (["--format", "iid"], 2, "reads no files"),
         (["--predictions", "./homes.csv"], 2, "would overwrite the input"),
@@ -213,7 +213,8 @@ def test_a_wrong_call_is_one_clear_line(homes, options, status, message):
     assert Path("homes.csv").read_bytes() == before
 
 
-def test_the_rows_before_a_third_label_keep_their_predictions():
+def test_the_rows_before_one_label_too_many_keep_their_predictions(monkeypatch):
+    monkeypatch.setattr("streamlearn.model.labels.MOST_LABELS", 2)
     Path("data.csv").write_text("a,y\n" + "1,no\n2,yes\n" * 150 + "3,maybe\n")
     assert cli("run", "data.csv", "--loss", "logistic", "--predictions", "out.csv").exit_code == 1
     assert len(read_rows("out.csv")) == 301

@@ -29,7 +29,7 @@ def counts(rate, rows=20_000):
 @pytest.mark.parametrize("rate", [0.2, 30, 1e6])
 def test_counts_of_any_size_are_learnt_as_a_batch_fit_learns_them(rate, mirror):
     X, y = counts(rate)
-    model = SMDRegressor(POISSON, mirror)
+    model = SMDRegressor(POISSON, mirror, derive="none")
     model.learn_many(X, y)
     batch = PoissonRegressor(alpha=0, solver="newton-cholesky").fit(X, y)
     assert abs(np.log(model.predict_many(X) / batch.predict(X))).mean() < 0.04

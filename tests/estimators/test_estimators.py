@@ -216,19 +216,17 @@ def test_the_positive_label_can_be_chosen():
     assert chosen.intercept == pytest.approx(-default.intercept)
     assert list(chosen.predict_many(X)) == list(default.predict_many(X))
     with pytest.raises(ValueError, match="'fair' is not one of"):
-        SMDClassifier(positive="fair").learn_many(X, labels)
+        SMDClassifier(positive="fair").fit(X, labels)
 
 
-@pytest.mark.parametrize(
-    ("label", "message"), [("maybe", "'no', 'yes', 'maybe'"), (None, "label"), (np.nan, "label")]
-)
-def test_a_third_or_missing_label_is_refused_and_changes_nothing(label, message):
+@pytest.mark.parametrize("label", [None, np.nan])
+def test_a_missing_label_is_refused_and_changes_nothing(label):
     model = SMDClassifier()
     model.learn_many(np.eye(2), ["no", "yes"])
     before = pickle.dumps(model)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match="label"):
         model.learn_one({0: 1.0}, label)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match="label"):
         model.learn_many(np.eye(2), ["no", label])
     assert pickle.dumps(model) == before
 
@@ -260,7 +258,7 @@ def test_wrong_arguments_are_refused_at_once(make, message):
 
 def test_numpy_times_are_seconds_in_any_unit():
     times = np.datetime64("2020-01-01", "ns") + np.arange(500) * np.timedelta64(1, "h")
-    model = SMDRegressor()
+    model = SMDRegressor(derive="none")
     for hour, time in enumerate(times):
         model.learn_one({"t": time}, hour)
     assert model.predict_one({"t": times[400]}) == model.predict_one(

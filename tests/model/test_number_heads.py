@@ -37,9 +37,11 @@ def test_a_log_link_nears_the_batch_glm(loss, exposed):
     X, years, y = policies(loss, exposed=exposed)
     glm = TweedieRegressor(power=POWERS[loss], alpha=0, link="log").fit(X, y / years, years)
     best = mean_tweedie_deviance(y, glm.predict(X) * years, power=POWERS[loss])
-    found = cli_json("run", saved(X, years=years, y=y), "--loss", loss, "--exposure", "years")
-    assert found["final"]["total_ratio"] == pytest.approx(1, abs=0.06)
-    assert found["metrics"]["deviance"] == pytest.approx(best, rel=0.01)
+    options = ["--loss", loss, "--exposure", "years", "--save", "m.sl"]
+    found = cli_json("run", saved(X, years=years, y=y), *options)
+    as_saved = cli_json("evaluate", "m.sl", "a.csv")["metrics"]
+    assert as_saved["deviance"] == pytest.approx(best, rel=0.01)
+    assert as_saved["total_ratio"] == pytest.approx(1, abs=0.03)
     assert found["metrics"]["total_ratio"] == pytest.approx(1, abs=0.03)
     assert found["multipliers"]["x0"] == pytest.approx(np.exp(0.5), rel=0.05)
     assert "years" not in found["weights"]

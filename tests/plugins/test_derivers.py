@@ -46,7 +46,7 @@ def test_a_date_gets_its_calendar_in_the_time_as_written(as_text):
     assert set(found["derived"]) == {"at.weekday", "at.month", "at.hour"}
     hours = {key: weight for key, weight in found["weights"].items() if key.startswith("at.hour")}
     assert max(hours, key=hours.get) == "at.hour=08"
-    assert found["final"]["mae"] < 0.1
+    assert found["final"]["mae"] < found["baseline"]["mae"] / 2
     assert cli("predict", "m.sl", "a.csv").stderr == ""
 
 

@@ -49,7 +49,11 @@ def test_the_built_ins_are_listed():
     assert {"csv", "iid", "markov", "river"} <= set(names.pop("sources"))
     names.pop("solvers")
     assert names == {
-        "losses": ["abs", "absolute", "hinge", "huber", "logistic", "pinball", "squared"],
+        "losses": [
+            *("abs", "absolute", "gamma", "hinge", "huber", "logistic", "pinball", "poisson"),
+            *("squared", "tweedie"),
+        ],
+        "features": ["auto", "calendar", "cross", "lag", "text"],
         "mirrors": ["adaptive", "entropy", "euclidean", "pnorm", "simplex"],
         "failed": [],
     }

@@ -52,6 +52,7 @@ def compare(**options: Any) -> None:
             reading=shared.take_reading(options),
             settings=shared.take_settings(options),
             theory=take_theory(options),
+            default_losses=shared.default_losses(),
             **options,
         )
         with stopping_on_signals():

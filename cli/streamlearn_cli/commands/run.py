@@ -13,7 +13,12 @@ from streamlearn_cli.theory.options import take_theory, theory_options
 
 
 @click.command()
-@option("--loss", default=DEFAULT_LOSS, metavar="SPEC", help="Such as pinball:0.9 or logistic.")
+@option(
+    "--loss",
+    default=DEFAULT_LOSS,
+    metavar="SPEC",
+    help="Such as pinball:0.9. A file of labels gets logistic.",
+)
 @option("--mirror", default=DEFAULT_MIRROR, metavar="SPEC", help="Such as entropy or pnorm:1.2.")
 @option(
     "--step", default="auto", metavar="auto|theory|NUMBER", help="The last two are textbook SMD."
@@ -63,6 +68,7 @@ def run(**options: Any) -> None:
             reading=shared.take_reading(options),
             settings=shared.take_settings(options, "loss", "mirror", "step"),
             theory=take_theory(options),
+            default_losses=shared.default_losses(),
             given=given,
             **options,
         )

@@ -69,9 +69,9 @@ def _weights(found: Mapping[str, Any], title: str) -> Table:
     has_ranges = all(math.isfinite(low) for low, _ in ranges.values())
     table = Table.grid(padding=(0, 2))
     table.add_column(max_width=_NAME_WIDTH, overflow="fold")
-    for _ in range(4):
-        table.add_column(justify="right", no_wrap=True)
     has_log_link = found["link"] == "log"
+    for _ in range(1 + has_log_link + 2 * has_ranges):
+        table.add_column(justify="right", no_wrap=True)
     table.add_row(
         Text(printable(title)),
         "weight",

@@ -36,6 +36,7 @@ class JsonRows:
         self.target = request.target or ""
         self._request = request
         self._notation = notation
+        self._late_target = request.target if request.schema.id else None
         self._dropped = frozenset(request.drop) - frozenset(request.carry)
         self._plain_keys: set[str] = set()
         self._settled: tuple[BlockMaker, KeyColumns] | None = None
@@ -83,7 +84,8 @@ class JsonRows:
     def check_names(self) -> None:
         """Refuse a column that was asked for but not in the first block, as no more will come."""
         for name in self._unseen:
-            raise UsageError.unknown("column", name, self._opening_names)
+            if name != self._late_target:
+                raise UsageError.unknown("column", name, self._opening_names)
 
     def _settle(self, rows: Sequence[Flat]) -> tuple[BlockMaker, KeyColumns]:
         request = self._request
@@ -94,6 +96,7 @@ class JsonRows:
         for name in self._unseen:
             # A key may well appear later, unless it looks misspelt or every row should have it.
             is_overdue = name in (request.target, request.weight) and len(rows) > OPENING_ROWS / 2
+            is_overdue &= name != self._late_target
             if is_overdue or _resembles(name, self._opening_names):
                 raise UsageError.unknown("column", name, names)
             self.notes.append(f"no {name!r} in the first rows")

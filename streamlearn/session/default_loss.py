@@ -1,0 +1,81 @@
+"""Chooses the loss when none is named, by a look at the first targets."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import Block, Categories
+from streamlearn.errors import StreamlearnError
+from streamlearn.inputs import History, open_inputs
+from streamlearn.inputs.byte_stream import looking_ahead
+from streamlearn.registry import installed_registry
+from streamlearn.schema import Judge, Notation, Numbers, Schema, Text
+from streamlearn.session.reading import Reading
+
+# A file whose targets are still all 0 or 1 is read this far, for a count or an amount among them.
+_MOST_ROWS = 100_000
+_FLAGS = ({0.0, 1.0}, {-1.0, 1.0})
+
+
+@dataclass(frozen=True)
+class DefaultLosses:
+    for_numbers: str
+    for_labels: str
+
+    def choose(self, reading: Reading, settings: Mapping[str, Any]) -> tuple[str, str]:
+        """A loss, and why it is the one for labels if it is."""
+        if settings["positive"] is not None or settings["balanced"]:
+            return self.for_labels, "as the options ask"
+        if settings["interval"] or not reading.data:
+            return self.for_numbers, ""
+        # Whatever is wrong with the input is said when it is read in earnest.
+        with warnings.catch_warnings(), looking_ahead(), contextlib.suppress(StreamlearnError):
+            warnings.simplefilter("ignore")
+            if what := _labels_in(reading):
+                return self.for_labels, f"as the target holds {what}"
+        return self.for_numbers, ""
+
+
+def _labels_in(reading: Reading) -> str | None:
+    schema, values = Schema(), set[float | None]()
+    schema.missing, schema.id = reading.missing and list(reading.missing), reading.id  # type: ignore[assignment]
+    kind = None
+    for block in _first_blocks(reading, schema):
+        target = block.target
+        assert isinstance(target, Categories)
+        codes = target.codes[target.codes >= 0]
+        cells = [str(target.levels[code]) for code in codes[: Judge.sample_size].tolist()]
+        kind = kind or Judge(Notation(), {}).kinds({0: cells}).get(0)
+        if isinstance(kind, Text):
+            return "text"
+        if kind is None:
+            continue
+        if not isinstance(kind, Numbers) or kind.unit:
+            return None
+        if kind.booleans:
+            return "true and false"
+        used = (kind.read(str(target.levels[code])) for code in np.unique(codes).tolist())
+        for value in (value for value in used if value is not None and value == value):
+            values.add(value)
+            if not any(values <= flags for flags in _FLAGS):
+                return None
+    return f"only {min(values):g} and 1" if values in _FLAGS else None  # type: ignore[type-var]
+
+
+def _first_blocks(reading: Reading, schema: Schema) -> Iterator[Block]:
+    """Of a pipe only one, since its writer may be waiting for an answer."""
+    left = min(reading.rows or _MOST_ROWS, _MOST_ROWS)
+    request = replace(reading.request("binary", schema, History(), True), rows=left)
+    are_files = all(map(os.path.isfile, reading.paths))
+    for stream in open_inputs(installed_registry(), reading.paths, reading.spec, request):
+        for block in stream.blocks:
+            yield block[:left]
+            if (left := left - len(block)) <= 0 or not are_files:
+                return
