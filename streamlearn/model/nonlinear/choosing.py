@@ -64,7 +64,9 @@ def checkpoint(
         tables, rows = layout.tables_in(stage), engine.rows
         axes, scores = stage.parts["axes"], _scores(stage)
         if fixed is None:
-            new = _choose(stage, tables, scores)
+            # With no feature, a shape of the linear prediction could only follow the rows' order.
+            has_features = space.columns or space.names.size > engine.first_feature + 1
+            new = _choose(stage, tables, scores) if has_features else []
         else:
             places = {name: at for at, name in enumerate(axis_names(stage, space))}
             keys = (tuple(sorted(places[n] for n in t)) for t in fixed if places.keys() >= set(t))
