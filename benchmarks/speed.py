@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 import vowpalwabbit
-from river import linear_model, preprocessing
+from river import compose, linear_model, preprocessing
 from sklearn.linear_model import SGDRegressor
 
+from data_sets import DataSet, documents, mixed_sets, parser
 from reporting import print_setting, print_table
-from streamlearn import SMDRegressor
+from streamlearn import SMDClassifier, SMDRegressor
 
-ROUNDS = 7
+ROUNDS = 5
 HEADLINE = ["run", "--loss", "abs", "--mirror", "entropy"]
 STREAMLEARN = str(Path(sys.executable).with_name("streamlearn"))
 
@@ -41,10 +44,10 @@ def cpu_time(action: Callable[[], object]) -> float:
     return used() - before
 
 
-def race(*actions: Callable[[], object]) -> list[float]:
+def race(*actions: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
     """Take turns, so that all meet the same noise, and keep each one's best time."""
     return np.min(
-        [[cpu_time(action) for action in actions] for _ in range(ROUNDS)], axis=0
+        [[cpu_time(action) for action in actions] for _ in range(rounds)], axis=0
     ).tolist()
 
 
@@ -71,56 +74,128 @@ def learn_many(X: Any, y: Any, **options: Any) -> Callable[[], None]:
     return lambda: SMDRegressor(**options).learn_many(X, y)
 
 
-def one_by_one(make: Callable[[], Any], pairs: list[tuple[dict[str, float], float]]) -> None:
-    model = make()
-    for x, y in pairs:
-        model.predict_one(x)
-        model.learn_one(x, y)
+def one_by_one(make: Callable[[], Any], rows: Sequence[Any], y: Sequence[Any]) -> Callable[[], None]:
+    def run() -> None:
+        model = make()
+        predict = model.predict_proba_one if isinstance(y[0], bool) else model.predict_one
+        for x, target in zip(rows, y, strict=True):
+            predict(x)
+            model.learn_one(x, target)
+
+    return run
 
 
-def arrays() -> Iterator[Row]:
-    X, y = dense_rows(200_000, 100)
-    cases = {
-        "auto, adaptive": {},
-        "auto, entropy": {"mirror": "entropy"},
+def frame_by_frame(make: Callable[[], Any], parts: Sequence[Any]) -> Callable[[], None]:
+    def run() -> None:
+        model = make()
+        for X, y in parts:
+            model.predict_many(X)
+            model.learn_many(X, y)
+
+    return run
+
+
+def river_pipeline(X: pd.DataFrame) -> Callable[[], Any]:
+    """Naming the columns, and leaving out the levels that a row lacks, is river's fastest way."""
+    numbers = list(X.select_dtypes("number"))
+    texts = [name for name in X if name not in numbers]
+    # `Select` refuses a row that lacks a key.
+    select = compose.SelectType if X.isna().any(axis=None) else compose.Select
+    if select is compose.SelectType:
+        numbers, texts = [float], [str]
+
+    def make() -> Any:
+        steps = preprocessing.StandardScaler()
+        if texts:
+            one_hot = select(*texts) | preprocessing.OneHotEncoder(drop_zeros=True)
+            steps = (select(*numbers) | steps) + one_hot
+        return steps | linear_model.LinearRegression()
+
+    return make
+
+
+def tables(folder: Path | None) -> Iterator[DataSet]:
+    X, y = dense_rows(30_000, 10)
+    yield DataSet("10 numbers", pd.DataFrame(X).add_prefix("x"), y)
+    yield from (sets := mixed_sets(folder))
+    X = sets[-1].X
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    yield DataSet(f"{sets[-1].name}, 5% gaps", X, sets[-1].y)
+
+
+def dictionaries(folder: Path | None) -> Iterator[Row]:
+    for data in tables(folder):
+        rows, y = data.rows(), data.y.tolist()
+        makers = SMDRegressor, river_pipeline(data.X)
+        times = race(*(one_by_one(make, rows, y) for make in makers))
+        yield result(f"dictionaries: {data.name}", "river's pipeline", *times, len(y))
+
+    rows = [{"x": x, "id": f"row {at}"} for at, x in enumerate(data.y.tolist())]
+    makers = SMDRegressor, river_pipeline(pd.DataFrame(rows))
+    times = race(*(one_by_one(make, rows, y) for make in makers))
+    yield result("dictionaries: a new level in every row", "river's pipeline", *times, len(y))
+
+
+def words(folder: Path | None) -> Iterator[Row]:
+    for path in sorted(folder.glob("rcv1*.vw.gz")) if folder else ():
+        rows, y = documents(path)
+        labels, makers = (y > 0).tolist(), (SMDClassifier, linear_model.LogisticRegression)
+        times = race(*(one_by_one(make, rows, labels) for make in makers), rounds=3 * ROUNDS)
+        yield result(f"dictionaries of words: {path.name}", "river's model alone", *times, len(y))
+
+
+def frames(folder: Path | None) -> Iterator[Row]:
+    for data in tables(folder):
+        # river's `learn_many` takes no gaps, and mixed columns take it very long.
+        X = data.X.dropna().head(10_000)
+        y = pd.Series(data.y[X.index], X.index)
+        parts = [(X[at : at + 32], y[at : at + 32]) for at in range(0, len(X), 32)]
+        few = parts[: len(parts) // 10]
+        times = race(
+            frame_by_frame(SMDRegressor, parts), frame_by_frame(river_pipeline(X), few), rounds=3
+        )
+        name = f"frames of 32 rows: {data.name}"
+        yield result(name, "river's pipeline", *times, len(X), 32 * len(few))
+
+
+def arrays(_: Path | None) -> Iterator[Row]:
+    at_100_columns = {
         "fixed step, Euclidean": {"mirror": "euclidean", "step": 0.001},
+        "fixed step, entropy": {"mirror": "entropy", "step": 0.001},
         "fixed step, entropy with a radius": {"mirror": "entropy:radius=3", "step": 0.001},
+        "auto, entropy": {"mirror": "entropy"},
     }
-    theirs, *ours = race(
-        lambda: SGDRegressor(average=True).partial_fit(X, y),
-        *(learn_many(X, y, **options) for options in cases.values()),
-    )
-    for name, mine in zip(cases, ours, strict=True):
-        yield result(f"`learn_many`, 100 features, {name}", "scikit-learn", mine, theirs, len(y))
+    for rows, columns in (500_000, 20), (200_000, 100), (30_000, 1000):
+        X, y = dense_rows(rows, columns)
+        cases = {"auto, adaptive": {}} | (at_100_columns if columns == 100 else {})
+        theirs, *ours = race(
+            functools.partial(scikit_learn, X, y),
+            *(learn_many(X, y, derive="none", **options) for options in cases.values()),
+        )
+        for name, mine in zip(cases, ours, strict=True):
+            yield result(f"array of {columns:,} columns: {name}", "scikit-learn", mine, theirs, rows)
 
 
-def dictionaries() -> Iterator[Row]:
-    X, y = dense_rows(200_000, 20)
-    names = [f"x{column}" for column in range(X.shape[1])]
-    pairs = [
-        (dict(zip(names, row, strict=True)), target)
-        for row, target in zip(X[:30_000].tolist(), y.tolist(), strict=False)
-    ]
-    mirrors = ("adaptive", "entropy")
-    theirs, batch, *ours = race(
-        lambda: one_by_one(
-            lambda: preprocessing.StandardScaler() | linear_model.LinearRegression(), pairs
-        ),
-        learn_many(X, y),
-        *(
-            functools.partial(one_by_one, functools.partial(SMDRegressor, mirror=mirror), pairs)
-            for mirror in mirrors
-        ),
-    )
-    name = "`learn_many`, 20 features, auto, adaptive"
-    yield result(name, "river, row by row", batch, theirs, len(y), len(pairs))
-    for mirror, mine in zip(mirrors, ours, strict=True):
-        name = f"`predict_one` + `learn_one`, 20 features, auto, {mirror}"
-        yield result(name, "river, row by row", mine, theirs, len(pairs))
+def scikit_learn(X: Any, y: Any) -> None:
+    SGDRegressor(average=True, shuffle=False).partial_fit(X, y)
 
 
-def sparse(folder: Path) -> Iterator[Row]:
-    X, y = sparse_rows(500_000, 50)
+def terms(_: Path | None) -> Iterator[Row]:
+    """In the worst case every column is curved, so that all the terms are taken and trusted."""
+    X, y = dense_rows(500_000, 20)
+    curved = y + np.sin(2 * X).sum(axis=1) + 2 * (X[:, :10] * X[:, 10:]).sum(axis=1)
+    for name, target in ("linear data", y), ("the worst case", curved):
+        mine, plain = race(learn_many(X, target), learn_many(X, target, derive="none"))
+        yield [f"{name}, 20 columns", f"{mine / len(y) * 1e9:,.0f}", f"{mine / plain:.2f}x"]
+
+
+def sparse(_: Path | None) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        yield _sparse(Path(name))
+
+
+def _sparse(folder: Path) -> Row:
+    X, y = sparse_rows(200_000, 50)
     text, cache = folder / "rows.vw", folder / "rows.cache"
     with text.open("w") as file:
         for start, end, target in zip(X.indptr, X.indptr[1:], y, strict=False):
@@ -135,8 +210,7 @@ def sparse(folder: Path) -> Iterator[Row]:
 
     from_cache()
     theirs, mine = race(from_cache, learn_many(X, y))
-    name = "`learn_many`, 50 non-zeros of 2^18, auto, adaptive"
-    yield result(name, "VW on its cache file", mine, theirs, len(y))
+    return result("sparse matrix, 50 of 2^18", "VW on its cache file", mine, theirs, len(y))
 
 
 def command(*arguments: str, **variables: str) -> Callable[[], object]:
@@ -144,10 +218,11 @@ def command(*arguments: str, **variables: str) -> Callable[[], object]:
     return lambda: subprocess.run(arguments, env=environment, check=True, capture_output=True)
 
 
-def start_up(folder: Path) -> Iterator[Row]:
-    headline = command(STREAMLEARN, *HEADLINE, "--rows=1000", STREAMLEARN_CACHE_DIR=str(folder))
-    first = cpu_time(headline)
-    mine, theirs = race(headline, command(sys.executable, "-c", "import river.linear_model"))
+def start_up(_: Path | None) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        headline = command(STREAMLEARN, *HEADLINE, "--rows=1000", STREAMLEARN_CACHE_DIR=cache)
+        first = cpu_time(headline)
+        mine, theirs = race(headline, command(sys.executable, "-c", "import river.linear_model"))
     yield ["the headline command on 1,000 rows", f"{mine:.2f}", f"{mine / theirs:.2f}x"]
     yield ["`import river.linear_model`", f"{theirs:.2f}", "1.00x"]
     yield [
@@ -157,7 +232,7 @@ def start_up(folder: Path) -> Iterator[Row]:
     ]
 
 
-def growth_with_rows() -> Iterator[Row]:
+def growth_with_rows(_: Path | None) -> Iterator[Row]:
     # A child's peak memory starts from its parent's, so a small process stands in between.
     measure = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True, "
@@ -170,13 +245,13 @@ def growth_with_rows() -> Iterator[Row]:
         line = [sys.executable, "-c", measure, *arguments]
         return min(tuple(map(float, subprocess.check_output(line).split())) for _ in range(3))
 
-    overhead, _ = run(1)
+    overhead = run(1)[0]
     for rows in (1_000_000, 10_000_000):
         seconds, kilobytes = run(rows)
         yield [f"{rows:,}", f"{(seconds - overhead) / rows * 1e9:,.0f}", f"{kilobytes / 1024:.0f}"]
 
 
-def growth_with_nonzeros() -> Iterator[Row]:
+def growth_with_nonzeros(_: Path | None) -> Iterator[Row]:
     for mirror, step in [("adaptive", "auto"), ("entropy:radius=9", "auto"), ("euclidean:9", 0.01)]:
         times = []
         for nonzeros, width in [(10, 2**18), (50, 2**18), (250, 2**18), (50, 2**12)]:
@@ -189,15 +264,23 @@ def growth_with_nonzeros() -> Iterator[Row]:
 
 
 def main() -> None:
-    print_setting()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        races = (row for rows in (arrays(), dictionaries(), sparse(folder)) for row in rows)
-        print_table(["ours", "ns per row", "peer", "ns per row", "peer's time over ours"], races)
-        print_table(["start-up", "CPU seconds", "over the import"], start_up(folder / "cache"))
-    print_table(["rows of 20 features", "ns per row", "peak MB"], growth_with_rows())
+    against = ["ours", "ns per row", "peer", "ns per row", "peer's time over ours"]
     sizes = ["10 of 2^18", "50 of 2^18", "250 of 2^18", "50 of 2^12"]
-    print_table(["ns per non-zero", *sizes], growth_with_nonzeros())
+    headers = {
+        **dict.fromkeys([dictionaries, words, frames, arrays, sparse], against),
+        terms: ["default `derive`", "ns per row", "time over `none`"],
+        start_up: ["start-up", "CPU seconds", "over the import"],
+        growth_with_rows: ["rows of 20 features", "ns per row", "peak MB"],
+        growth_with_nonzeros: ["ns per non-zero", *sizes],
+    }
+    names = [part.__name__ for part in headers]
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", nargs="+", choices=names, default=names)
+    given = arguments.parse_args()
+    print_setting()
+    chosen = [part for part in headers if part.__name__ in given.only]
+    for header, parts in itertools.groupby(chosen, headers.get):
+        print_table(header, (row for part in parts for row in part(given.folder)))
 
 
 if __name__ == "__main__":
