@@ -74,7 +74,9 @@ def learn_many(X: Any, y: Any, **options: Any) -> Callable[[], None]:
     return lambda: SMDRegressor(**options).learn_many(X, y)
 
 
-def one_by_one(make: Callable[[], Any], rows: Sequence[Any], y: Sequence[Any]) -> Callable[[], None]:
+def one_by_one(
+    make: Callable[[], Any], rows: Sequence[Any], y: Sequence[Any]
+) -> Callable[[], None]:
     def run() -> None:
         model = make()
         predict = model.predict_proba_one if isinstance(y[0], bool) else model.predict_one
@@ -173,7 +175,9 @@ def arrays(_: Path | None) -> Iterator[Row]:
             *(learn_many(X, y, derive="none", **options) for options in cases.values()),
         )
         for name, mine in zip(cases, ours, strict=True):
-            yield result(f"array of {columns:,} columns: {name}", "scikit-learn", mine, theirs, rows)
+            yield result(
+                f"array of {columns:,} columns: {name}", "scikit-learn", mine, theirs, rows
+            )
 
 
 def scikit_learn(X: Any, y: Any) -> None:

@@ -82,7 +82,9 @@ def load(code: bytes, imports: Mapping[str, int], exported: Collection[str]) -> 
 
 @functools.cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(_machine(), suppress_errors=True)
+    # The older linker places each section by itself, and aborts if two land 2 GB apart.
+    is_newer = sys.platform != "win32"
+    return llvm.create_lljit_compiler(_machine(), use_jit_link=is_newer, suppress_errors=True)
 
 
 def _numba_helpers(code: bytes) -> dict[str, int]:

@@ -18,8 +18,9 @@ from numba.extending import (
     lower_setattr_generic,
 )
 
-from streamlearn.compiler.layout import VECTOR_WIDTH, declared, is_record, layout, size_of
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, declared, is_record, layout, size_of
 from streamlearn.compiler.types import (
+    POINTER,
     ColumnPointer,
     Mask,
     RecordPointer,
@@ -407,6 +408,37 @@ def procedure(symbol: str) -> Intrinsic:
         _call(builder, symbol, ir.VoidType(), *values)
 
     return _define(lambda *_: types.none, emit)
+
+
+def foreign(symbol: str, result: Any) -> Intrinsic:
+    """Calls a function of C. Its `result` is `float`, `int` for a word, "int" for C's, or None."""
+    held = {float: _DOUBLE, int: _I64, "int": _I32, None: ir.VoidType()}[result]
+
+    def emit(builder: Any, _: Any, *values: Any) -> Any:
+        value = _call(builder, symbol, held, *values)
+        return result and (builder.sext(value, _I64) if held == _I32 else value)
+
+    return _define(
+        lambda *_: {float: types.float64, None: types.none}.get(result, types.int64), emit
+    )
+
+
+def _call_at(builder: Any, _: Any, address: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(_DOUBLE, [value.type for value in values])
+    return builder.call(builder.inttoptr(address, signature.as_pointer()), values)
+
+
+def pointer_to(target: Any) -> Intrinsic:
+    """Takes an address for that of a record, or of a column."""
+    return _define(lambda _: type_of(target, 1), lambda b, _, at: b.inttoptr(at, POINTER))
+
+
+# call_at(address, *arguments): calls a function that gives a float.
+call_at = _define(lambda *_: types.float64, _call_at)
+words_at = pointer_to(Column[int])
+byte_at = _define(
+    lambda _: types.int64, lambda b, _, at: b.zext(b.load(b.inttoptr(at, POINTER)), _I64)
+)
 
 
 def lifted(symbol: str, results: int = 1) -> Intrinsic:

@@ -19,6 +19,8 @@ _FOR_ALL = ("reserve", "declare", "add_columns", "cut_columns", "cut_feature", "
 class EngineGroup:
     """A target is the number of a class. Where an engine gives a prediction, see `logits`."""
 
+    row_entry = (0, 0)
+
     def __init__(self, first: Engine):
         self.engines = [first]
         self.logits: Any = np.zeros(0)

@@ -130,6 +130,11 @@ class Engine:
         return self._target_status[0]
 
     @property
+    def row_entry(self) -> tuple[int, int]:
+        """The addresses of `run_packed`'s code and of the loop; zeros if Python must call it."""
+        return (0, 0) if self._journal else (self._library.addresses["run_row"], self._loop.address)
+
+    @property
     def latest_linear(self) -> float:
         """The latest row's prediction before the terms."""
         return float(self._loop["logit"])

@@ -1,90 +1,149 @@
-"""The fast path for a dictionary whose keys and levels are all known."""
+"""The fast path for a dictionary, which gives just what `FeatureSpace.run_row` would."""
 
 from __future__ import annotations
 
-import math
-import operator
-import struct
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import functools
+import threading
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from streamlearn.features.values import in_order
+import numpy as np
+
+from streamlearn.compiler import units
+from streamlearn.engine.dictionary_state import DECLINED, IGNORED, Reader
+from streamlearn.engine.memory import Memory
+from streamlearn.features.names import UNKNOWN
 
 if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
 
-# Each text column is looked for in every row.
-_MOST_TEXT_COLUMNS = 256
-_UNPACKABLE = (KeyError, TypeError, OverflowError, struct.error)
+# run(address, x, target, weight): the prediction, or None if the row needs more care.
+Run = Callable[[int, Any, float, float], float | None]
 
-# pack(x, target, weight): what `Engine.run_packed` takes, or None if the row needs more care.
-Packer = Callable[[Mapping[Any, Any], Any, Any], bytes | None]
+# NumPy's times are left out, as their numbers are in whatever unit they have.
+_NUMBER_TYPES = frozenset([bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")])
+_OUT_OF_DATE = -1
+# The row's header, and the arguments of a call.
+_SPARE_WORDS = 8
 
 
-def new_packer(space: FeatureSpace) -> Packer:
-    """It is good until the columns change, and gives what `FeatureSpace.run_row` would."""
-    # NumPy's times would be packed as they are, in whatever unit they have.
-    if space.has_times or len(space.names.levels) > _MOST_TEXT_COLUMNS:
-        return no_packer
-    engine, columns = space.engine, list(space.columns)
-    texts = in_order(filter(space.is_text, space.names.levels))
-    tables = [space.names.levels[key] for key in texts]
-    count, entries, size = len(columns), len(texts), len(columns) + len(texts)
-    numbers_of, texts_of, ones = _getter(columns), _getter(texts), (1.0,) * entries
-    pack_all, look_up = engine.packer(entries, is_reused=True), dict.__getitem__
-    keys = {*columns, *texts}
-    absent = [space.value_if_absent(key) for key in columns]
+class Packer:
+    """Runs a row through compiled code, if its values cannot change what any key means.
 
-    def pack_with_gaps(x: Mapping[Any, Any], target: Any, weight: Any) -> bytes | None:
-        if not keys.issuperset(x):
+    The target and the weight must be floats. Only a prediction may be run without the `lock`.
+    """
+
+    def __init__(self, space: FeatureSpace, lock: threading.RLock):
+        self._space, self._lock = space, lock
+        self.run: Run = _decline
+        self.address = 0
+        self._reader: Memory | None = None
+        self._room = memoryview(bytearray(8)).cast("q")
+        self._longest = 0
+        self.expire()
+
+    def expire(self) -> None:
+        """The meaning of some key has changed."""
+        self._room[0] = _OUT_OF_DATE
+
+    def try_again(self, x: Any, target: float, weight: float) -> float | None:
+        """After `run` has declined a row, perhaps only for being out of date or short of room."""
+        # Each of the first rows may change the columns, and is not worth preparing for.
+        if type(x) is not dict or len(x) <= self._room[0] or not self._space.has_settled:
             return None
-        numbers = [math.nan if value is None else value for value in map(x.get, columns, absent)]
-        features, gaps = [], []
-        try:
-            for key, table in zip(texts, tables, strict=True):
-                if key in x:
-                    if (text := x[key]) is None or text != text:
-                        gaps.append(key)
-                    else:
-                        features.append(table[text])
-            found = len(features)
-            row = engine.packer(found)(
-                count, found, target, weight, *numbers, *features, *ones[:found]
-            )
-        except (*_UNPACKABLE, ValueError):
+        if self._reader and self._reader["is_busy"]:
             return None
-        if weight:
-            space.missing_text.update(gaps)
-        return row
+        self._prepare(max(len(x) * 3 // 2, self._longest))
+        return self.run(self.address, x, target, weight)
 
-    def pack(x: Mapping[Any, Any], target: Any, weight: Any) -> bytes | None:
-        if len(x) == size:
-            try:
-                if not entries:
-                    return pack_all(count, 0, target, weight, *numbers_of(x))
-                features = map(look_up, tables, texts_of(x))
-                return pack_all(count, entries, target, weight, *numbers_of(x), *features, *ones)
-            except _UNPACKABLE:
-                pass
-        return pack_with_gaps(x, target, weight) if len(x) <= size else None
+    def _prepare(self, room: int) -> None:
+        space, names, reader = self._space, self._space.names, self._reader or Memory(Reader, 1)
+        self._room, self._features = reader.cell("room"), reader.cell("features")
+        self._watches_all = reader.cell("watches_all")
+        self.expire()
+        space.engine.packer(room, is_reused=True)
+        reader.reserve(len(space.columns) + 2 * room + _SPARE_WORDS)
+        roles = {
+            k: DECLINED for k in (names.levels if names.positions else ()) if space.is_numeric(k)
+        }
+        self._objects = {
+            "none": None,
+            "dict_type": dict,
+            "float_type": float,
+            "int_type": int,
+            "str_type": str,
+            "number_types": _NUMBER_TYPES,
+            "roles": roles | space.columns | dict.fromkeys(space.reader.unused(), IGNORED),
+            "counts": names.numeric,
+            "levels": names.levels,
+            "held": [None] * room,
+            "feature_of": self._feature_of,
+            "watch": self._watch,
+            "run_packed": space.engine.run_packed,
+        }
+        for name, item in self._objects.items():
+            reader.parts["objects"][name] = id(item)
+        reader["run_row"], reader["loop"] = space.engine.row_entry
+        reader["columns"], reader["key"], reader["is_arranged"] = len(space.columns), 0, 0
+        reader["absent"][: len(space.columns)] = list(map(space.value_if_absent, space.columns))
+        reader["watches_counts"] = space.engine.scales_features
+        self._watches_all[0], self._features[0] = space.window.rows, names.size
+        codes = space.reader.schema.gaps.codes
+        self._reader, self.address = reader, reader.address
+        self.run = functools.partial(_unless_coded, codes) if codes else _compiled()
+        self._longest = self._room[0] = room
 
-    def pack_unless_coded(x: Mapping[Any, Any], target: Any, weight: Any) -> bytes | None:
-        try:
-            is_plain = codes.isdisjoint(x.values()) and not (weight and target in codes)
-        except TypeError:
-            return None
-        return pack(x, target, weight) if is_plain else None
+    def _feature_of(self, x: Mapping[Any, Any], key: Hashable, weight: float) -> int:
+        with self._lock:
+            space, learning = self._space, weight > 0
+            if space.is_text(key):
+                feature = self._level_feature(key, x[key], learning)
+            elif key in space.reader.schema.categorical or key in space.reader.unused():
+                return DECLINED
+            else:
+                feature = space.names.of_number(key, learning)
+            if self._features[0] != (size := space.names.size):
+                space.engine.reserve(size)
+                self._features[0] = size
+            return feature
 
-    codes = space.reader.schema.gaps.codes
-    return pack_unless_coded if codes else pack
+    def _level_feature(self, key: Hashable, cell: Any, learning: bool) -> int:
+        space, names = self._space, self._space.names
+        level = space.reader.level_in(key, cell) if isinstance(cell, str) else None
+        if level is not None:
+            return names.of_level(key, level if learning else names.respelt(key, level), learning)
+        if learning:
+            space.count_gap(key)
+        return UNKNOWN
+
+    def _watch(self, keys: list[Hashable], features: bytes, values: bytes, size: int) -> None:
+        space = self._space
+        space.window.add_packed(keys, features, values)
+        space.judge_window(size)
+        self._watches_all[0] = space.window.rows
 
 
-def no_packer(x: Mapping[Any, Any], target: Any, weight: Any) -> None:
+@functools.cache
+def _compiled() -> Run:
+    unit = units.Unit(
+        title="the reader of dictionaries",
+        module="streamlearn.engine.loops.dictionary",
+        entries=("run_dictionary",),
+        lanes=1,
+        functions={},
+    )
+    return units.load(unit).builtin("run_dictionary")
+
+
+def _decline(address: int, x: Any, target: float, weight: float) -> None:
     return None
 
 
-def _getter(keys: Sequence[Hashable]) -> Callable[[Any], tuple[Any, ...]]:
-    if len(keys) == 1:
-        key = keys[0]
-        return lambda x: (x[key],)
-    return operator.itemgetter(*keys) if keys else lambda _: ()
+def _unless_coded(
+    codes: frozenset[float], address: int, x: Any, target: float, weight: float
+) -> float | None:
+    try:
+        is_plain = codes.isdisjoint(x.values()) and not (weight and target in codes)
+    except (AttributeError, TypeError):
+        return None
+    return _compiled()(address, x, target, weight) if is_plain else None

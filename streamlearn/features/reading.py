@@ -42,10 +42,8 @@ class RowReader:
         numbers, texts = split_row(x, times, gaps.has)
         if gaps.codes:
             numbers.update({key: math.nan for key, n in numbers.items() if n in gaps.codes})
-        if learning and times:
-            space.expect_times()
-            for key in times:
-                schema._note_time(key, x[key])
+        for key in times if learning else ():
+            schema._note_time(key, x[key])
         if texts:
             self._read_texts(numbers, texts, learning)
         for key in numbers.keys() & [*space.names.levels, *schema.categorical]:
@@ -79,6 +77,17 @@ class RowReader:
         is_asked = isinstance(block.target, np.ndarray) and np.isnan(block.target).all()
         return self._respelt(block) if is_asked and block.categories else block
 
+    def unused(self) -> set[Hashable]:
+        """The keys that are no features."""
+        schema = self.schema
+        return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
+
+    def level_in(self, key: Hashable, text: str) -> str | None:
+        """The level that a text column's cell names, if any."""
+        is_known = text in self._space.names.levels.get(key, ())
+        level = text if is_known else self.schema.gaps.level(text)
+        return None if level is None else str(level)
+
     def _respelt(self, block: Block) -> Block:
         respelt = self._space.names.respelt
         categories = {
@@ -88,14 +97,10 @@ class RowReader:
         return replace(block, categories=categories)
 
     def _without_unused(self, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        unused = self._unused()
+        unused = self.unused()
         if not hasattr(x, "items") or unused.isdisjoint(x):
             return x
         return {key: value for key, value in x.items() if key not in unused}
-
-    def _unused(self) -> set[Hashable]:
-        schema = self.schema
-        return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
 
     def _matched(self, block: Block) -> Block:
         """An array's columns are 0, 1...; a file calls them so in text, or column1, column2..."""
@@ -108,7 +113,7 @@ class RowReader:
                 return renamed(block, dict(enumerate(in_file)))
             spelt = {f"column{at + 1}": at for at in known if isinstance(at, int)}
             block = renamed(block, spelt | {str(at): at for at in spelt.values()})
-        if not (unused := self._unused().intersection(names)):
+        if not (unused := self.unused().intersection(names)):
             return block
         kept = np.array([name not in unused for name in block.names], bool)
         return replace(
@@ -149,11 +154,10 @@ class RowReader:
                 continue
             if learning and space.is_numeric(key):
                 space.forget_number(key)
-            level = text if text in space.names.levels.get(key, ()) else schema.gaps.level(text)
-            if level is None:
+            if (level := self.level_in(key, text)) is None:
                 numbers[key] = math.nan
             else:
-                texts[key] = str(level)
+                texts[key] = level
 
     def _warn_stray(self, key: Hashable, text: str) -> None:
         if key not in self._warned:

@@ -30,7 +30,6 @@ class FeatureSpace:
         self.names = SparseNames(engine.first_feature, max_features)
         self.window = Window()
         self.missing_text: Counter[Hashable] = Counter()
-        self.has_times = False
         self.on_change = on_change
 
     @property
@@ -46,7 +45,12 @@ class FeatureSpace:
     @property
     def is_steady(self) -> bool:
         """Whether a row of known columns can be learnt with no bookkeeping."""
-        return not self.window.rows and not self.is_young and not self.reader.schema._samples
+        return not self.window.rows and self.has_settled
+
+    @property
+    def has_settled(self) -> bool:
+        """Whether a known key keeps its meaning, whatever the next row is."""
+        return not self.is_young and not self.reader.schema._samples
 
     def is_numeric(self, key: Hashable) -> bool:
         return key in self.columns or bool(self.names.known_number(key))
@@ -71,11 +75,6 @@ class FeatureSpace:
         is_flag = getattr(self.reader.schema.kinds.get(key), "is_flag", False)
         return math.nan if self.engine.scales_features and not is_flag else 0.0
 
-    def expect_times(self) -> None:
-        if not self.has_times:
-            self.has_times = True
-            self.on_change()
-
     def forget_number(self, key: Hashable) -> None:
         """The key has turned out to hold text."""
         self.missing_text[key] = self.missing().get(key, 0)
@@ -85,11 +84,13 @@ class FeatureSpace:
         elif self.engine.scales_features and key in self.names.numeric:
             self.engine.cut_feature(self.names.numeric[key], 0.0)
         self.names.numeric.pop(key, None)
+        self.on_change()
 
     def declare_positions(self, width: int) -> None:
         """Expect the columns of a sparse matrix."""
         if not self.columns and (features := self.names.take_positions(width)):
             self.engine.declare(features)
+            self.on_change()
 
     def run_row(
         self, x: Mapping[Any, Any], target: float, weight: float, is_record: bool = True
@@ -114,12 +115,24 @@ class FeatureSpace:
         # A matrix's rows are judged only while the model is young, wherever its blocks end.
         if learning and (is_young or is_record):
             self._watch(numbers if is_young else counts, len(numbers), is_young)
-        if learning and self.reader.schema._samples and not self.is_open:
-            self.reader.schema._samples.clear()
+        if learning and self.reader.schema._samples:
+            if not self.is_open:
+                self.reader.schema._samples.clear()
             self.on_change()
         if len(self.names.levels) != text_columns:
             self.on_change()
         return prediction
+
+    def count_gap(self, key: Hashable) -> None:
+        """Of a key that has no feature to count it."""
+        if key in self.missing_text or len(self.missing_text) < self.names.size:
+            self.missing_text[key] += 1
+
+    def judge_window(self, row_size: int) -> None:
+        """If the window is full, make columns of the keys that have behaved as such."""
+        if self.window.rows == WINDOW_ROWS:
+            window, self.window = self.window, Window()
+            self._promote(window.columns(), _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
 
     def missing(self) -> dict[Hashable, int]:
         """For each name that has had gaps, the number of learnt rows in which it had one."""
@@ -133,12 +146,11 @@ class FeatureSpace:
         return dict(+counts)
 
     def export(self) -> dict[str, Any]:
-        watched = [[key, list(values)] for key, values in self.window.values.items()]
+        watched = [[key, list(self.window.values[key])] for key in in_order(self.window.values)]
         return {
             "columns": list(self.columns),
             "names": self.names.export(),
             "window": {"rows": self.window.rows, "values": watched},
-            "has_times": self.has_times,
             "missing_text": [list(item) for item in self.missing_text.items()],
         }
 
@@ -146,10 +158,10 @@ class FeatureSpace:
         if len(set(state["columns"])) < len(state["columns"]):
             raise ValueError("a column is repeated")
         self.names = SparseNames.restored(state["names"])
+        self.window = Window()
         self.window.rows = state["window"]["rows"]
-        self.window.values = {key: list(values) for key, values in state["window"]["values"]}
+        self.window.values.update({key: list(values) for key, values in state["window"]["values"]})
         self.missing_text = Counter(dict(state["missing_text"]))
-        self.has_times = state["has_times"]
         self._set_columns(state["columns"])
 
     def _entries(
@@ -160,8 +172,8 @@ class FeatureSpace:
             value = counts[key]
             if value - value != 0.0 and not names.known_number(key):
                 # With no number to go by, it may as well be a category.
-                if learning and (key in self.missing_text or len(self.missing_text) < names.size):
-                    self.missing_text[key] += 1
+                if learning:
+                    self.count_gap(key)
             elif feature := names.of_number(key, learning):
                 features.append(feature)
                 values.append(value)
@@ -184,9 +196,7 @@ class FeatureSpace:
         if self.engine.scales_features:
             # A gap under any other name may belong to a category.
             self.window.add({k: v for k, v in numbers.items() if v == v or self.is_numeric(k)})
-        if self.window.rows == WINDOW_ROWS:
-            self._promote(self.window.columns(), _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
-            self.window = Window()
+        self.judge_window(row_size)
         if was_young or bool(was_open) != bool(self.window.rows):
             self.on_change()
 

@@ -122,6 +122,5 @@ class Alignment:
             "columns": list(self.columns),
             "names": self.names.export(),
             "window": {"rows": 0, "values": []},
-            "has_times": any(space.has_times for space in spaces),
             "missing_text": [list(item) for item in missing_text.items()],
         }

@@ -19,7 +19,7 @@ from streamlearn.engine.group import EngineGroup
 from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import BlockEncoder, FeatureSpace, records_in
-from streamlearn.features.packing import Packer, new_packer, no_packer
+from streamlearn.features.packing import Packer
 from streamlearn.features.tables import RawTexts
 from streamlearn.model.locks import new_lock
 from streamlearn.model.nonlinear import choosing
@@ -62,7 +62,7 @@ class Learner:
         self.loss = engine.loss
         self.space = FeatureSpace(engine, schema or Schema(), settings.max_features, self._changed)
         self._encoder = BlockEncoder(self.space)
-        self._run_packed = engine.run_packed
+        self._packer = Packer(self.space, self.lock)
         self._tend()
         self._changed()
 
@@ -84,13 +84,15 @@ class Learner:
         return self._engines[0].read_out()[-1]
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
-        # A subclass of dict might invent values for the keys that it lacks.
-        if type(x) is dict and (row := self._pack_to_predict(x, 0.0, 0.0)):
-            # One call that keeps the GIL and changes nothing needs no lock.
-            prediction = self._run_packed(row)
-            if prediction == prediction:
-                return prediction
+        # One call that keeps the GIL and changes nothing needs no lock.
+        packer = self._packer
+        prediction = packer.run(packer.address, x, 0.0, 0.0)
+        if prediction is not None and prediction == prediction:
+            return prediction
         with self.lock:
+            prediction = packer.try_again(x, 0.0, 0.0)
+            if prediction is not None and prediction == prediction:
+                return prediction
             return self.space.run_row(x, 0.0, 0.0)
 
     def predict_linear(self, x: Mapping[Any, Any]) -> float:
@@ -117,15 +119,10 @@ class Learner:
             weight = checked_weight(weight)
         try:
             with self.lock:
-                if type(x) is dict and weight and (row := self._pack_to_learn(x, y, weight)):
-                    prediction = self._run_packed(row)
-                    if prediction != prediction:
-                        self._engine.check()
-                elif (
-                    self.settings.loss.task == "binary"
-                    or y not in self.space.reader.schema.gaps.codes
-                ):
-                    self.space.run_row(x, y, weight)
+                packer = self._packer
+                prediction = packer.run(packer.address, x, y, weight)
+                if prediction is None or prediction != prediction:
+                    self._finish_row(x, y, weight, prediction)
                 self._rows_to_go -= 1
                 if self._rows_to_go <= 0:
                     self._tend()
@@ -154,7 +151,7 @@ class Learner:
         if self.classes == 2:
             self._engine = EngineGroup(self._engines[0])
             self.space.engine = cast(Engine, self._engine)
-            self._engines, self._run_packed = self._engine.engines, self._engine.run_packed
+            self._engines = self._engine.engines
         while len(self._engines) < count:
             engine, names = self._new_engine(), self.space.names
             engine.reserve(names.size)
@@ -314,15 +311,17 @@ class Learner:
 
     def _changed(self) -> None:
         """The columns have changed, so the fast paths are made again when next needed."""
-        self._pack_to_predict: Packer = self._renew_packers
-        self._pack_to_learn: Packer = self._renew_packers if self.space.is_steady else no_packer
+        self._packer.expire()
         self._encoder.forget_positions()
 
-    def _renew_packers(self, x: Mapping[Any, Any], target: Any, weight: Any) -> bytes | None:
-        with self.lock:
-            self._pack_to_predict = pack = new_packer(self.space)
-            self._pack_to_learn = pack if self.space.is_steady else no_packer
-        return pack(x, target, weight)
+    def _finish_row(
+        self, x: Mapping[Any, Any], y: float, weight: float, given: float | None
+    ) -> None:
+        """The packer has declined the row, or has `given` NaN."""
+        if given is not None or self._packer.try_again(x, y, weight) is not None:
+            self._engine.check()
+        elif self.settings.loss.task == "binary" or y not in self.space.reader.schema.gaps.codes:
+            self.space.run_row(x, y, weight)
 
     def _explain(
         self, stop: StoppedError, block: Block | None = None, row: int = 0

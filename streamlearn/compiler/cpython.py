@@ -1,0 +1,41 @@
+"""CPython's stable C interface, for compiled code that holds the GIL. An object is its address."""
+
+from __future__ import annotations
+
+import ctypes
+
+from streamlearn.compiler.intrinsics import foreign, words_at
+
+_TYPE_WORD = object.__basicsize__ // ctypes.sizeof(ctypes.c_void_p) - 1
+
+keep = foreign("Py_IncRef", None)
+release = foreign("Py_DecRef", None)
+has_error = foreign("PyErr_Occurred", int)
+clear_error = foreign("PyErr_Clear", None)
+type_flags = foreign("PyType_GetFlags", "int")
+TEXT_FLAG = 1 << 28
+
+float_value = foreign("PyFloat_AsDouble", float)
+integer_as_float = foreign("PyLong_AsDouble", float)
+integer_value = foreign("PyLong_AsSsize_t", int)
+utf8 = foreign("PyUnicode_AsUTF8AndSize", int)
+compare = foreign("PyObject_RichCompareBool", "int")
+LESS = 0
+set_contains = foreign("PySet_Contains", "int")
+dict_size = foreign("PyDict_Size", int)
+# These two lend what they find, which is good only until Python code next runs.
+dict_next = foreign("PyDict_Next", "int")
+dict_get = foreign("PyDict_GetItemWithError", int)
+# It takes over the caller's reference to the item.
+list_set = foreign("PyList_SetItem", "int")
+
+# The caller owns what these give. They give 0 after an error.
+new_float = foreign("PyFloat_FromDouble", int)
+new_integer = foreign("PyLong_FromSsize_t", int)
+new_bytes = foreign("PyBytes_FromStringAndSize", int)
+new_list = foreign("PyList_New", int)
+call = foreign("PyObject_Vectorcall", int)
+
+
+def type_of(item: int) -> int:
+    return int(words_at(item)[_TYPE_WORD])
