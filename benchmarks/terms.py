@@ -22,7 +22,8 @@ _LEARNT_SHARE = 0.8
 
 
 def streamlearn(*arguments: object) -> Any:
-    return json.loads(CliRunner().invoke(command_line, [*map(str, arguments), "--json"]).stdout)
+    runner = CliRunner(catch_exceptions=False)
+    return json.loads(runner.invoke(command_line, [*map(str, arguments), "--json"]).stdout)
 
 
 def margins(chances: Any) -> np.ndarray:

@@ -25,7 +25,7 @@ from streamlearn.model.nonlinear import layout
 from streamlearn.model.nonlinear.layout import Floats, Key
 from streamlearn.model.nonlinear.reading import axis_names, effect_of, mixed_values
 
-MOST_TERMS, _NEW_TERMS = 16, 2
+MOST_TERMS, _NEW_TERMS = 16, 3
 # The columns have settled by the first checkpoint. Each later one comes after half as many rows
 # again, up to a limit that is shorter while the terms pay.
 _FIRST_CHECKPOINT, _GROWTH = 32, 1.5
