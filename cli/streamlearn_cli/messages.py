@@ -7,7 +7,6 @@ import io
 import itertools
 import json
 import logging
-import math
 import os
 import sys
 import warnings
@@ -41,30 +40,23 @@ def print_json(
     result: Mapping[str, Any], file: TextIO | None = None, cautions: Iterable[str] = ()
 ) -> None:
     """A value that is an iterator of pairs becomes an object, without ever being held whole."""
+    from streamlearn.phrases import finite
+
     out = file or sys.stdout
     for number, (key, value) in enumerate(result.items()):
         out.write(f"{',' if number else '{'}\n  {json.dumps(key)}: ")
         if not isinstance(value, Iterator):
-            out.write(json.dumps(_finite(value), indent=2).replace("\n", "\n  "))
+            out.write(json.dumps(finite(value), indent=2).replace("\n", "\n  "))
             continue
         opening = "{"
         while batch := dict(itertools.islice(value, _PAIRS_AT_ONCE)):
-            members = json.dumps(_finite(batch), separators=(",\n    ", ": "))[1:-1]
+            members = json.dumps(finite(batch), separators=(",\n    ", ": "))[1:-1]
             out.write(f"{opening}\n    {members}")
             opening = ","
         out.write("{}" if opening == "{" else "\n  }")
     out.write("\n}\n")
     for caution in cautions:
         warn(caution)
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @contextlib.contextmanager

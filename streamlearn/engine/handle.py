@@ -120,6 +120,10 @@ class Engine:
         self._make_room(0)
 
     @property
+    def has_journal(self) -> bool:
+        return self._journal is not None
+
+    @property
     def rows(self) -> int:
         """How many rows it has learnt."""
         return int(self._loop["rows"])

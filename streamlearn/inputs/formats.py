@@ -73,6 +73,14 @@ def open_file(source: Source, path: str, request: Request) -> Stream:
     return _read(source, ByteStream(path), request)
 
 
+def open_bytes(registry: Registry, suffix: str, content: bytes, request: Request) -> Stream:
+    """Read `content` as a file whose name ends in `suffix` would be read."""
+    sources, claims = _formats(registry)
+    if suffix not in claims:
+        raise StreamlearnError(f"No installed source reads {suffix} files.")
+    return _opened(sources[claims[suffix]], replace(request, path="-", chunks=iter([content])))
+
+
 def _open_each(
     registry: Registry,
     paths: Sequence[str],
@@ -152,7 +160,8 @@ def _with_known_kinds(request: Request) -> Request:
     )
 
 
-def _format_of(registry: Registry, content: ByteStream) -> str:
+def _formats(registry: Registry) -> tuple[dict[str, Source], dict[str, str]]:
+    """The formats by name, and the name of the one that claims each suffix."""
     sources: dict[str, Source] = {}
     claims: dict[str, str] = {}
     for offer in registry.offers["source"]:
@@ -162,6 +171,11 @@ def _format_of(registry: Registry, content: ByteStream) -> str:
             for suffix in source.suffixes:
                 sources.setdefault(offer.name, source)
                 claims.setdefault(suffix, offer.name)
+    return sources, claims
+
+
+def _format_of(registry: Registry, content: ByteStream) -> str:
+    sources, claims = _formats(registry)
     suffixes = reversed(PurePath(content.path.lower()).suffixes[-2:])
     suffix = next((suffix for suffix in suffixes if suffix in claims), _ANY_FILE)
     named = claims.get(suffix)

@@ -27,6 +27,8 @@ class History:
     positions: dict[str, dict[str, Any]] = field(default_factory=dict)
     # How to know `predictions` and `rejects` again.
     outputs: dict[str, Any] = field(default_factory=dict)
+    # The id of the latest log of `serve --learn` whose rows it has learnt.
+    served: str | None = None
 
     def absorb(self, other: History) -> None:
         if not (self.data or self.source):

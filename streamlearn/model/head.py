@@ -96,6 +96,10 @@ class Head:
         """The outputs for a block that has no targets."""
         return self.learner.run_block(block)[:, None]
 
+    def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
+        """A value for each of `answer_names`, given what `row_predictor` gave for `x`."""
+        return [predicted]
+
     def answer_names(self) -> list[str]:
         return ["prediction"]
 

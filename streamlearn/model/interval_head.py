@@ -90,6 +90,11 @@ class IntervalHead(Head):
         self._set_ends(out, list(map(math.exp, self._stretches)))
         return out
 
+    def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
+        out = np.array([[predicted, 0.0, 0.0, *(side.predict_row(x) for side in self._sides)]])
+        self._set_ends(out, list(map(math.exp, self._stretches)))
+        return out[0, :3].tolist()  # type: ignore[no-any-return]
+
     def answer_names(self) -> list[str]:
         return ["prediction", "lower", "upper"]
 

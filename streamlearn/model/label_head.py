@@ -144,6 +144,11 @@ class LabelHead(Head):
         self.learner.run_block(block, logits[:, :known] if known > 2 else logits[:, 0])
         return logits
 
+    def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
+        logits = predicted if type(predicted) is list else [predicted, 0.0]
+        outputs = np.array([logits + [-math.inf] * (self.width - len(logits))])
+        return [column[0] for column in self._answer_columns(outputs)]
+
     def request(self, positive: Any) -> None:
         """Make `positive` the positive label, if that is still open."""
         if not self.labels.is_certain:
@@ -152,7 +157,10 @@ class LabelHead(Head):
     def label_at(self, output: Any) -> Any:
         """For what `row_predictor` gives."""
         number = output.index(max(output)) if type(output) is list else int(output <= 0)
-        label = self.labels.answers[number]
+        return self.as_typed(self.labels.answers[number])
+
+    def as_typed(self, label: Any) -> Any:
+        """A file's cell becomes the number or the truth value that it spells."""
         return typed(label) if self._are_cells else label
 
     def answer_names(self) -> list[str]:

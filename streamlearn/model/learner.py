@@ -80,6 +80,11 @@ class Learner:
         return self._engines[0].rows
 
     @property
+    def may_refuse_rows(self) -> bool:
+        """Whether a good row could fail: a fixed step may diverge, and some plugins may raise."""
+        return self.settings.step is not None or self._engines[0].has_journal
+
+    @property
     def intercept(self) -> float:
         return self._engines[0].read_out()[-1]
 

@@ -108,6 +108,12 @@ class Model:
         """The head's outputs."""
         return self.predict_derived(self._derive(replace(block, target=no_targets(len(block))))[0])
 
+    def answer_row(self, x: Mapping[Any, Any]) -> dict[str, Any]:
+        """What `Head.answers` gives for a block, for one dictionary."""
+        x = self.derive_row(x, np.nan)[0] if self.derivation.is_awake else x
+        answers = self.head.answer_row(x, self._predict_row(x))
+        return dict(zip(self.head.answer_names(), answers, strict=False))
+
     def derive_and_move_on(self, block: Block) -> Block:
         """For rows that are only predicted, and that the next block follows."""
         block, table = self._derive(block)

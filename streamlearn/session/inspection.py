@@ -9,7 +9,7 @@ from typing import Any
 from streamlearn.features import Level, Missing
 from streamlearn.inputs import expand_paths
 from streamlearn.merging import NOT_ONE_PASS, merge_saved
-from streamlearn.model import Terms
+from streamlearn.model import Model, Terms
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
 from streamlearn.session.outcome import by_label
@@ -34,7 +34,11 @@ def merge_files(
     model = merge_saved(paths)
     if save:
         save_model(save, model)
-    return _describe(ModelFile("the merged model", tree_of(model)), top), NOT_ONE_PASS
+    return describe_model(model, top), NOT_ONE_PASS
+
+
+def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
+    return _describe(ModelFile("the model", tree_of(model)), top)
 
 
 def _describe(file: ModelFile, top: int | None) -> dict[str, Any]:

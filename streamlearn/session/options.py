@@ -11,6 +11,7 @@ from streamlearn.errors import UsageError, warn
 from streamlearn.model import Settings
 from streamlearn.registry import installed_registry
 from streamlearn.session.default_loss import DefaultLosses
+from streamlearn.session.live import recover
 from streamlearn.session.paths import check_paths, files_in
 from streamlearn.session.reading import Reading
 from streamlearn.store import ModelFile
@@ -88,6 +89,7 @@ class RunOptions(LearningOptions):
         if self.resume == self.save and not os.path.exists(self.resume):
             warn(f"{self.resume} does not exist yet, so this is a new model.")
             return None
+        recover(self.resume)
         file, reading = ModelFile(self.resume), self.reading
         source = file.tree["history"]["source"]
         if not (reading.data or reading.source or source == reading.default_source):

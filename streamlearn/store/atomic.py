@@ -20,8 +20,12 @@ StrPath = str | os.PathLike[str]
 _LOCK_SECONDS = 5
 
 
+class BusyError(StreamlearnError):
+    """Another thread or process holds a model's lock."""
+
+
 @contextlib.contextmanager
-def locked(path: StrPath) -> Iterator[None]:
+def locked(path: StrPath, seconds: float | None = None) -> Iterator[None]:
     """Keep other threads and processes from saving to `path`. A thread may nest these."""
     if _is_device(path):
         yield
@@ -33,11 +37,11 @@ def locked(path: StrPath) -> Iterator[None]:
     try:
         with _blamed_on(path, but=filelock.Timeout):
             target.parent.stat()  # The library would make a folder that is missing.
-            lock.acquire(_LOCK_SECONDS)
+            lock.acquire(_LOCK_SECONDS if seconds is None else seconds)
     except filelock.Timeout:
-        raise StreamlearnError(
-            f"Another run is saving to {path}, and one's rows would be lost. Wait for it to end, "
-            "or save to another file."
+        raise BusyError(
+            f"Another run is saving to {path}, or a server is teaching it, and one's rows would be "
+            "lost. Wait for it to end, or save to another file."
         ) from None
     try:
         # Any draft is now that of a run that was killed.
@@ -71,9 +75,13 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def sync_folder(path: StrPath) -> None:
     # Not every system can open a folder, or sync one.
     with contextlib.suppress(OSError):
-        folder = os.open(target.parent, os.O_RDONLY)
+        folder = os.open(path, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:

@@ -82,6 +82,13 @@ def read_tree(path: StrPath) -> dict[str, Any]:
     return migrate_file(dict(tree), version)
 
 
+def checksum_of(path: StrPath) -> str:
+    """The one that a model file ends with, which tells it from any other."""
+    with open(path, "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES, 0))
+        return file.read().hex()
+
+
 def require_known(version: int, name: object) -> None:
     if version > VERSION:
         raise DataError(

@@ -18,6 +18,7 @@ from streamlearn.model.settings import AUTO, NONE, derive_specs, parse_step
 from streamlearn.registry import Registry, specs
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import read_tree
+from streamlearn.store.row_log import RowLog
 from streamlearn.store.saving import EFFECTS
 from streamlearn.store.shape import require_shape
 
@@ -38,7 +39,7 @@ _NONSENSE = (
 class ModelFile:
     """An opened file. Only `settings` and `model` need its plugins."""
 
-    def __init__(self, path: StrPath, tree: dict[str, Any] | None = None):
+    def __init__(self, path: StrPath, tree: dict[str, Any] | None = None, minds_log: bool = True):
         self.path = path
         with self.checked():
             self.tree = tree or read_tree(path)
@@ -51,6 +52,8 @@ class ModelFile:
                 **{kind: saved[kind]["spec"] for kind in _PLUGINS},
                 **{key: saved[key] for key in _OPTIONS if key in saved},
             }
+        if minds_log and tree is None:
+            RowLog(path).warn_of_rows(self.tree["history"].get("served"))
 
     @contextlib.contextmanager
     def checked(self) -> Iterator[None]:

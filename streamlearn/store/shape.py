@@ -121,6 +121,7 @@ _TREE = {
         "shuffle": (None, bool),
         "passes": int,
         "keep": [str],
+        "served?": _TEXT,
         "unfinished": (
             None,
             dict.fromkeys(("position", "done", "seed", "digest", "is_shuffled?"), (int, bool)),

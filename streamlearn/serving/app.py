@@ -1,0 +1,134 @@
+"""The routes. A request is handled from its last byte to its answer with no other in between."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from streamlearn.errors import StreamlearnError
+from streamlearn.phrases import finite
+from streamlearn.serving.guards import Guards, RefusedError
+from streamlearn.serving.metrics import MEDIA_TYPE, Metrics
+from streamlearn.serving.watching import Watched
+from streamlearn.session.answering import Answering
+from streamlearn.session.live import LiveModel, UnavailableError
+from streamlearn.session.messages import MalformedError
+
+_STATUSES = {MalformedError: 400, UnavailableError: 503}
+_ROUTES = "The routes are POST /predict and /learn, and GET /model, /health and /metrics."
+_encode = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=str).encode
+
+
+class Routes:
+    def __init__(self, served: LiveModel | Watched, guards: Guards):
+        self._served, self._guards, self._metrics = served, guards, Metrics()
+
+    def app(self) -> Starlette:
+        routes = [
+            self._route("POST", "/predict", self._predict),
+            self._route("POST", "/learn", self._learn),
+            self._route("GET", "/model", lambda _: _json(self._answering.describe())),
+            self._route("GET", "/health", self._health, is_private=False),
+            self._route("GET", "/metrics", self._report),
+        ]
+        app = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
+        app.router.redirect_slashes = False
+        return app
+
+    @property
+    def _answering(self) -> Answering:
+        return self._served.current if isinstance(self._served, Watched) else self._served
+
+    def _predict(self, body: bytes) -> Response:
+        answers = self._answering.predict(body)
+        self._metrics.rows_predicted += len(answers) if isinstance(answers, list) else 1
+        return _json(answers)
+
+    def _learn(self, body: bytes) -> Response:
+        if not isinstance(self._served, LiveModel):
+            raise RefusedError(403, "This server is read-only. Start it with --learn.")
+        counts = self._served.learn(body)
+        self._metrics.rows_accepted += counts["accepted"]
+        return _json(counts)
+
+    def _health(self, _: bytes) -> Response:
+        if isinstance(self._served, LiveModel) and self._served.trouble:
+            return _json({"status": "cannot save"}, 503)
+        return _json({"status": "ok"})
+
+    def _report(self, _: bytes) -> Response:
+        served = self._served
+        if isinstance(served, LiveModel):
+            more = {"checkpoints_total": served.checkpoints}
+        else:
+            more = {"reloads_total": served.reloads, "reload_failures_total": served.failures}
+        return Response(self._metrics.text(self._answering.model, more), media_type=MEDIA_TYPE)
+
+    def _route(
+        self, method: str, path: str, handle: Callable[[bytes], Response], is_private: bool = True
+    ) -> Route:
+        endpoint = _Endpoint(path, handle, is_private, self._guards, self._metrics)
+        return Route(path, endpoint, methods=[method])
+
+
+@dataclass(frozen=True)
+class _Endpoint:
+    """It speaks ASGI itself, since Starlette's wrappers take longer than a prediction does."""
+
+    path: str
+    handle: Callable[[bytes], Response]
+    is_private: bool
+    guards: Guards
+    metrics: Metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, headers, body = time.perf_counter(), dict(scope["headers"]), b""
+        try:
+            self.guards.check_sender(headers, self.is_private)
+            if scope["method"] == "POST":
+                self.guards.check_body(headers)
+                body = await _body(receive, self.guards)
+            response = self.handle(body)
+        except RefusedError as error:
+            response = _json({"error": str(error)}, error.status, error.headers)
+        except StreamlearnError as error:
+            response = _json({"error": str(error)}, _STATUSES.get(type(error), 422))
+        self.metrics.requests[self.path, response.status_code] += 1
+        self.metrics.seconds[self.path] += time.perf_counter() - started
+        await response(scope, receive, send)
+
+
+async def _body(receive: Receive, guards: Guards) -> bytes:
+    """A body in chunks states no length, so it is measured as it comes."""
+    parts, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise RefusedError(400, "The client left before the body ended.")
+        parts.append(part := message.get("body", b""))
+        guards.check_size(size := size + len(part))
+        if not message.get("more_body"):
+            return b"".join(parts)
+
+
+async def _no_such_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return _json({"error": f"{error.detail}. {_ROUTES}"}, error.status_code, error.headers)
+
+
+def _json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    try:
+        text = _encode(value)
+    except ValueError:
+        text = _encode(finite(value))
+    return Response(text, status, headers, "application/json")

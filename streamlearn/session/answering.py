@@ -1,0 +1,89 @@
+"""A model in memory that answers requests, as `predict` answers files."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError
+from streamlearn.inputs.blocks import join
+from streamlearn.model import LabelHead, Model
+from streamlearn.model.learner import Floats
+from streamlearn.phrases import some_of
+from streamlearn.registry import installed_registry
+from streamlearn.session.inspection import describe_model
+from streamlearn.session.messages import Row, mentions, parse_rows, read_rows
+from streamlearn.session.plain_rows import PlainRows
+from streamlearn.store import ModelFile
+
+_LIST_WIDTH = 60
+
+
+class Answering:
+    """It changes nothing, so a lag looks back on the saved rows and on those of its own request."""
+
+    def __init__(self, file: ModelFile):
+        self._open(file)
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    def describe(self) -> dict[str, Any]:
+        """What `inspect --json` gives."""
+        return describe_model(self.model)
+
+    def predict(self, body: bytes) -> Row | list[Row]:
+        """An answer for a JSON object, or a list of them for a list."""
+        rows, is_list = parse_rows(body)
+        answers = self._predict(rows, body) if rows else []
+        return answers if is_list else answers[0]
+
+    def _open(self, file: ModelFile) -> None:
+        self._model = file.model(file.settings(installed_registry()))
+        self._forget_columns()
+
+    @functools.cached_property
+    def _plain(self) -> PlainRows:
+        return PlainRows(self._model)
+
+    def _forget_columns(self) -> None:
+        vars(self).pop("_plain", None)
+
+    def _predict(self, rows: list[Row], body: bytes) -> list[Row]:
+        model, plain = self.model, self._plain.read(rows, is_labelled=False)
+        if plain and len(plain) == 1:
+            return self._typed([model.answer_row(self._plain.features(rows[0], plain[0]))])
+        if plain:
+            return self._worded(model.predict(self._plain.block(plain)))
+        blocks = self._checked(read_rows(model, rows, is_labelled=False)[0], rows)
+        return self._worded(model.predict(join(blocks, model.schema)))
+
+    def _checked(self, blocks: list[Block], rows: list[Row]) -> list[Block]:
+        """Rows that lack every column of the model are probably misspelt, or wrapped."""
+        schema, space = self._model.schema, self._model.learner.space
+        unused = {schema.target, schema.weight, *self._model.derivation.columns}
+        learnt = [name for name in (*space.columns, *space.names.levels) if name not in unused]
+        block = space.reader.read_block(blocks[0])
+        is_known = (
+            name in schema.kinds or space.is_numeric(name) or space.is_text(name)
+            for name in (*block.names, *block.categories)
+            # A flag is read as false from any row that lacks it.
+            if not getattr(schema.kinds.get(name), "is_flag", False) or mentions(rows, str(name))
+        )
+        if learnt and block.records is None and not any(is_known):
+            listed = some_of(list(map(repr, learnt)), _LIST_WIDTH)
+            raise DataError(f"No row has any of the model's columns, which are {listed}.")
+        return blocks
+
+    def _worded(self, outputs: Floats) -> list[Row]:
+        columns = self._model.head.answers(outputs)
+        rows = zip(*columns.values(), strict=True)
+        return self._typed([dict(zip(columns, row, strict=True)) for row in rows])
+
+    def _typed(self, answers: list[Row]) -> list[Row]:
+        if isinstance(head := self._model.head, LabelHead):
+            for answer in answers:
+                answer["prediction"] = head.as_typed(answer["prediction"])
+        return answers

@@ -1,0 +1,294 @@
+"""A model in memory that learns from requests, and loses none that it has acknowledged.
+
+At any time, the model is its file and then its log. A request is in the log before it is
+acknowledged, and one that fails halfway is undone by building the model again from those two.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import re
+import time
+import warnings
+from collections.abc import Iterator
+
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
+from streamlearn.inputs.blocks import has_target
+from streamlearn.model import Model
+from streamlearn.model.late import Delayed
+from streamlearn.model.settings import AUTO
+from streamlearn.phrases import counted
+from streamlearn.scoring import Answers
+from streamlearn.session.answering import Answering
+from streamlearn.session.messages import Row, mentions, parse_rows, read_rows, refusal
+from streamlearn.session.plain_rows import Plain
+from streamlearn.store import BusyError, ModelFile, check_writable, locked, save_model
+from streamlearn.store.container import checksum_of
+from streamlearn.store.row_log import RowLog
+
+CHECKPOINT_SECONDS = 30.0
+DEFAULT_TARGET = "y"
+_MOST_QUEUED = 1000
+_RECORD = re.compile(rb'\{"(learn|predict)":(.*)\}\n')
+_log = logging.getLogger("streamlearn")
+
+
+class UnavailableError(StreamlearnError):
+    """The rows may be good, but they cannot be kept safe just now."""
+
+
+class LiveModel(Answering):
+    """Make one with `live_model`. One thread must make all the calls."""
+
+    def __init__(self, path: str, target: str | None, every: int | None):
+        self.checkpoints = 0
+        # Why the latest checkpoint failed, if it did.
+        self.trouble: str | None = None
+        self._path, self._every, self._log = path, every, RowLog(path)
+        self._unsaved, self._due = 0, 0.0
+        self._remember_file()
+        super().__init__(self._file)
+        state = self._log.state(self._model.history.served)
+        if state == "foreign":
+            raise DataError(self._log.foreign_message())
+        if state == "pending":
+            self._replay()
+            _log.info(f"{path}: learnt the {counted(self._unsaved, 'row')} that a server left.")
+            self.checkpoint()
+        self._log.remove()
+        self._prepare(target)
+
+    @property
+    def model(self) -> Model:
+        """With every row learnt that has been acknowledged."""
+        self._require_whole()
+        if self._queue:
+            self._learn_queue()
+        if self._model.schema.delay:
+            self._model.learn_what_waits()
+        return self._model
+
+    def learn(self, body: bytes) -> dict[str, int]:
+        """Take all the rows of a JSON object or list, or raise and take none."""
+        rows, _ = parse_rows(body)
+        before = self._model.held() if self._model.schema.id else {}
+        if rows:
+            self._take(rows, body, is_labelled=True)
+        after = self._model.held() if self._model.schema.id else {}
+        counts = {name: count - before.get(name, 0) for name, count in after.items()}
+        return {"accepted": len(rows), **counts, **({"held": after["held"]} if after else {})}
+
+    def tend(self) -> None:
+        """Call this about once a second. It syncs the log, and saves if that is due."""
+        try:
+            if self._unsaved and time.monotonic() >= self._due:
+                self.checkpoint()
+            self._log.sync()
+            self.trouble = None
+        except (StreamlearnError, OSError) as error:
+            trouble = f"{self._path} cannot be saved, so no more rows are taken: {error}"
+            if trouble != self.trouble:
+                _log.warning(trouble)
+            self.trouble, self._due = trouble, 0.0
+
+    def checkpoint(self) -> None:
+        """Save the model, and remove the log."""
+        if os.path.exists(self._path) and checksum_of(self._path) != self._checksum:
+            raise DataError(
+                f"Another file has taken the place of {self._path}, and is not overwritten. Move "
+                f"it away. The latest rows are in {self._log.path}."
+            )
+        model = self.model
+        model.history.served = self._log.id or model.history.served
+        try:
+            save_model(self._path, model)
+        finally:
+            # Whatever happened after the file was replaced, the log is spent.
+            if os.path.exists(self._path) and checksum_of(self._path) != self._checksum:
+                self._remember_file()
+                self._log.remove()
+        self._unsaved, self.checkpoints = 0, self.checkpoints + 1
+
+    def close(self) -> None:
+        try:
+            if self._unsaved:
+                self.checkpoint()
+        finally:
+            self._log.close()
+
+    def _remember_file(self) -> None:
+        self._file = ModelFile(self._path, minds_log=False)
+        self._checksum = checksum_of(self._path)
+
+    def _open(self, file: ModelFile) -> None:
+        super()._open(file)
+        self._queue: list[Plain] = []
+        self._is_whole, self._may_queue = True, self._takes_any_plain_row()
+
+    def _takes_any_plain_row(self) -> bool:
+        """Such a row can be acknowledged at once, and learnt with the next, which is faster."""
+        model = self._model
+        has_plugins = any(spec != AUTO for spec in model.settings.derive)
+        has_conditions = has_plugins or model.settings.loss.link == "log"
+        return not (has_conditions or model.late is not None or model.learner.may_refuse_rows)
+
+    def _prepare(self, target: str | None) -> None:
+        model, schema = self._model, self._model.schema
+        if model.history.unfinished:
+            raise UsageError(
+                f"{self._path} stopped in the middle of a shuffled or repeated pass. Finish that "
+                "with `run --resume` first."
+            )
+        if model.guarantee:
+            raise UsageError(
+                f"The step of {self._path} comes from a theorem about its source, so it cannot "
+                "learn other rows. Serve it without --learn."
+            )
+        target = target or schema.target or DEFAULT_TARGET
+        if target in (schema.time, schema.id) or any(
+            target in names for names in model.learner.space.kinds()
+        ):
+            raise UsageError(
+                f"{target!r} is a feature of the model, so it cannot be the target. Name the "
+                "column that the model predicts with --target."
+            )
+        if target != schema.target:
+            # The log can be read again only with the target that it was written for.
+            schema.target, schema.drop = target, [name for name in schema.drop if name != target]
+            self._forget_columns()
+            self.checkpoint()
+
+    def _predict(self, rows: list[Row], body: bytes) -> list[Row]:
+        key = self._model.schema.id
+        if key and mentions(rows, key):
+            return self._take(rows, body, is_labelled=False)
+        return super()._predict(rows, body)
+
+    def _take(self, rows: list[Row], body: bytes, is_labelled: bool) -> list[Row]:
+        if self.trouble:
+            raise UnavailableError(self.trouble)
+        self._require_whole()
+        try:
+            answers = self._apply(rows, is_labelled)
+            self._is_whole = False
+            # In JSON that has been parsed, a line end can only be white space.
+            line = body.replace(b"\n", b" ").replace(b"\r", b" ")
+            route = b"learn" if is_labelled else b"predict"
+            self._log.append(b'{"%s":%s}' % (route, line), self._checksum)
+            self._is_whole = True
+        except OSError as error:
+            raise UnavailableError(f"{self._log.path}: {error.strerror}.") from None
+        finally:
+            if not self._is_whole:
+                self._undo()
+        if not self._unsaved:
+            self._due = time.monotonic() + CHECKPOINT_SECONDS
+        self._unsaved += len(rows)
+        if self._every and self._unsaved >= self._every:
+            self._due = 0.0
+            self.tend()
+        return answers
+
+    def _apply(self, rows: list[Row], is_labelled: bool) -> list[Row]:
+        """If this raises after it has changed the model, `_is_whole` is false."""
+        model, plain = self._model, self._plain.read(rows, is_labelled)
+        if plain and self._may_queue:
+            self._queue += plain
+            if len(self._queue) >= _MOST_QUEUED:
+                self._learn_queue()
+            return []
+        if self._queue:
+            self._learn_queue()
+        model.rewind()
+        if plain:
+            blocks, schema = [self._plain.block(plain)], model.schema
+        else:
+            blocks, schema = read_rows(model, rows, is_labelled)
+        self._screen(blocks if plain or model.schema.id else self._checked(blocks, rows))
+        model.schema.kinds = schema.kinds
+        delivered = self._learn(blocks)
+        if not plain:
+            self._forget_columns()
+        self._may_queue = self._takes_any_plain_row()
+        return [] if is_labelled else [a for part in delivered for a in self._worded(part.outputs)]
+
+    def _screen(self, blocks: list[Block]) -> None:
+        model, done = self._model, 0
+        for block in blocks:
+            if not (model.schema.id or (is_labelled := has_target(block)).all()):
+                reason = f"the target {model.schema.target!r} has no value"
+                raise refusal(done + int(is_labelled.argmin()), reason)
+            for row, (_, reason) in model.head.objections(block).items():
+                raise refusal(done + row, reason)
+            if isinstance(late := model.late, Delayed):
+                late.clock.times(block, model.schema.time)
+            done += len(block)
+
+    def _learn(self, blocks: list[Block]) -> list[Answers]:
+        delivered: list[Answers] = []
+        self._is_whole = False
+        for block in blocks:
+            self._model.take(block, delivered.append)
+        self._is_whole = True
+        return delivered
+
+    def _learn_queue(self) -> None:
+        queue, self._queue = self._queue, []
+        self._learn([self._plain.block(queue)])
+
+    def _replay(self) -> None:
+        self._unsaved = 0
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            for number, line in enumerate(self._log.records(), 2):
+                try:
+                    if not (record := _RECORD.fullmatch(line)):
+                        raise DataError("It is damaged.")
+                    rows, _ = parse_rows(record[2])
+                    self._apply(rows, is_labelled=record[1] == b"learn")
+                except StreamlearnError as error:
+                    self._is_whole = False
+                    raise DataError(
+                        f"{self._log.path}, line {number}, cannot be learnt again. {error} Mend "
+                        "that line, or delete it."
+                    ) from None
+                self._unsaved += len(rows)
+
+    def _undo(self) -> None:
+        self._open(self._file)
+        try:
+            self._replay()
+        except BaseException:
+            self._is_whole = False
+            raise
+        # The next failure then has no log to go through.
+        self._due = 0.0
+
+    def _require_whole(self) -> None:
+        if not self._is_whole:
+            self._undo()
+
+
+@contextlib.contextmanager
+def live_model(
+    path: str, target: str | None = None, every: int | None = None
+) -> Iterator[LiveModel]:
+    """Lock the model, and learn what a killed server left. It is saved on the way out."""
+    check_writable(path)
+    with locked(path), contextlib.closing(LiveModel(path, target, every)) as live:
+        yield live
+
+
+def recover(path: str) -> None:
+    """Bring the file up to date with any log that a killed server left."""
+    log = RowLog(path)
+    if os.path.exists(log.path):
+        # If its server is running, whoever opens the file is warned.
+        with contextlib.suppress(BusyError), locked(path, seconds=0):
+            served = ModelFile(path, minds_log=False).tree["history"].get("served")
+            if log.state(served) == "pending":
+                LiveModel(path, None, None).close()
+            elif log.state(served) == "spent":
+                log.remove()

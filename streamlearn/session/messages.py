@@ -1,0 +1,76 @@
+"""From the body of a request to blocks. One bad row refuses them all."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from streamlearn.contracts import Block
+from streamlearn.errors import DataError
+from streamlearn.inputs.formats import open_bytes
+from streamlearn.model import Model
+from streamlearn.registry import installed_registry
+from streamlearn.schema import Schema
+from streamlearn.session.reading import Reading
+
+Row = dict[str, Any]
+
+MOST_ROWS = 100_000
+_ORIGIN = "The request"
+_decode = json.JSONDecoder().decode
+
+
+class MalformedError(DataError):
+    """A body that is neither a JSON object nor a list of them."""
+
+
+def parse_rows(body: bytes) -> tuple[list[Row], bool]:
+    """The rows, and whether they came in a list."""
+    try:
+        found = _decode(body.decode())
+    except RecursionError:
+        raise MalformedError("The body is nested too deeply.") from None
+    except ValueError as error:
+        raise MalformedError(f"The body is not JSON in UTF-8: {error}.") from None
+    if type(found) is dict:
+        return [found], False
+    if type(found) is not list:
+        raise MalformedError("The body must be a JSON object, or a list of them.")
+    if len(found) > MOST_ROWS:
+        raise DataError(f"A list may hold {MOST_ROWS:,} rows, and this has {len(found):,}.")
+    for number, row in enumerate(found, 1):
+        if type(row) is not dict:
+            raise MalformedError(f"Row {number} is not a JSON object.")
+    return found, True
+
+
+def read_rows(model: Model, rows: list[Row], is_labelled: bool) -> tuple[list[Block], Schema]:
+    """The rows as a file of JSON Lines gives them, and the schema that they would leave."""
+    model.note_kinds()
+    schema = replace(model.schema, kinds=dict(model.schema.kinds))
+    reading = Reading(data=[_ORIGIN], keep=[schema.id] if schema.id else [])
+    request = reading.request(model.settings.loss.task, schema, model.history, is_labelled)
+    # Unlike a file, a request may well lack these in every row.
+    blank = dict.fromkeys(filter(None, (request.target, schema.id)))
+    # With one more row, which is cut off again, a single one is not taken for a whole table.
+    lines = [json.dumps(blank | row) for row in (*rows, {schema.target or "y": None})]
+    request = replace(request, origin=_ORIGIN)
+    stream = open_bytes(installed_registry(), ".jsonl", "\n".join([*lines, ""]).encode(), request)
+    blocks, done = [], 0
+    for whole in stream.blocks:
+        if block := whole[: len(rows) - done]:
+            for fault in block.faults:
+                raise refusal(done + fault.row, fault.reason)
+            blocks.append(block)
+            done += len(block)
+    return blocks, schema
+
+
+def mentions(rows: list[Row], name: str) -> bool:
+    """Whether some row has that key, or the outer key of a name such as `order.id`."""
+    return any(name in row or name.partition(".")[0] in row for row in rows)
+
+
+def refusal(row: int, reason: str) -> DataError:
+    return DataError(f"Row {row + 1}: {reason}.")

@@ -1,0 +1,119 @@
+"""The write-ahead log of a served model: the requests that it took since its file was saved.
+
+The log is JSON Lines. Its first line gives it an id, and names the file that it follows by that
+file's checksum. A model is saved with the id of the log that it includes, so a log that outlives
+the save is known to be spent, and no row is learnt twice.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from typing import Literal
+
+from streamlearn.errors import warn
+from streamlearn.store.atomic import StrPath, sync_folder
+from streamlearn.store.container import checksum_of
+
+# `pending` rows are the next for the model, and `foreign` ones were taken for another file.
+State = Literal["absent", "spent", "pending", "foreign"]
+
+_START = b'{"streamlearn_log":'
+_LONGEST_HEADER = 256
+
+
+class RowLog:
+    """The log beside the file `model`. Only the holder of that file's lock may change it."""
+
+    def __init__(self, model: StrPath):
+        self.model, self.path = model, f"{os.path.realpath(model)}.wal"
+        self.id: str | None = None
+        self._descriptor: int | None = None
+        self._size = self._synced = 0
+
+    def state(self, included: str | None) -> State:
+        """`included` is the id of the latest log whose rows the model's file holds."""
+        try:
+            with open(self.path, "rb") as file:
+                line = file.readline(_LONGEST_HEADER)
+        except FileNotFoundError:
+            return "absent"
+        except PermissionError:
+            return "pending"
+        if not line.endswith(b"\n") and _START.startswith(line[: len(_START)]):
+            return "spent"  # Its first write was cut short, so nothing was acknowledged.
+        try:
+            header = json.loads(line)
+            found, follows = header["streamlearn_log"], header["follows"]
+        except (ValueError, LookupError, TypeError):
+            return "foreign"
+        if found == included:
+            return "spent"
+        if follows != checksum_of(self.model):
+            return "foreign"
+        self.id = found
+        return "pending"
+
+    def warn_of_rows(self, included: str | None) -> None:
+        """For whoever opens the model's file, and reads no log."""
+        state = self.state(included)
+        if state == "pending":
+            warn(
+                f"{self.model} lacks the latest rows that a server took, which are in {self.path}. "
+                "If it is running, it will soon save them. If it was killed, `serve --learn` or "
+                "`run --resume` will learn them."
+            )
+        elif state == "foreign":
+            warn(self.foreign_message())
+
+    def foreign_message(self) -> str:
+        return (
+            f"{self.path} does not follow {self.model}, so its rows are not in that model. Put "
+            "back the model that was being served, or move the log away."
+        )
+
+    def records(self) -> Iterator[bytes]:
+        """A last line that was cut short was never acknowledged, and is left out."""
+        if self.id is not None:
+            with open(self.path, "rb") as file:
+                file.readline()
+                yield from (line for line in file if line.endswith(b"\n"))
+
+    def append(self, record: bytes, follows: str) -> None:
+        """Once this returns, the line outlives the process. If it raises, the log is as it was."""
+        line = record + b"\n"
+        if self._descriptor is None:
+            # Rows may be private, so only their owner can read them.
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
+            self._descriptor = os.open(self.path, flags, 0o600)
+            sync_folder(os.path.dirname(self.path))
+        name = self.id or uuid.uuid4().hex
+        if not self._size:
+            line = _START + f'"{name}","follows":"{follows}"}}\n'.encode() + line
+        try:
+            written = 0
+            while written < len(line):
+                written += os.write(self._descriptor, line[written:])
+        except OSError:
+            os.ftruncate(self._descriptor, self._size)
+            raise
+        self.id, self._size = name, self._size + len(line)
+
+    def sync(self) -> None:
+        """Make the lines so far outlive a power cut too."""
+        if self._descriptor is not None and self._synced < self._size:
+            os.fsync(self._descriptor)
+            self._synced = self._size
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+        self.id, self._descriptor, self._size, self._synced = None, None, 0, 0
+
+    def remove(self) -> None:
+        self.close()
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.path)

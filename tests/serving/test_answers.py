@@ -1,0 +1,194 @@
+"""Requests are answered as `predict` answers a file, and learnt as `run --resume` learns one."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from streamlearn import DataError, SMDClassifier, SMDRegressor, StreamlearnError, UsageError
+from streamlearn.session.answering import Answering
+from streamlearn.session.live import live_model
+from streamlearn.session.plain_rows import PlainRows
+from streamlearn.store import ModelFile
+from support import cli_json
+from support.servers import orders, predicted, succeed, write_rows
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+PLAIN = "--drop order,at,note"
+MODELS = {
+    "number": ("amount", PLAIN),
+    "two labels": ("sold", f"{PLAIN} --loss logistic"),
+    "many labels": ("kind", f"{PLAIN} --loss logistic --balanced"),
+    "interval": ("amount", f"{PLAIN} --interval 0.8"),
+    "log link": ("claims", f"{PLAIN} --loss poisson --exposure years --interval 0.9"),
+    "calendar and words": ("amount", "--drop order"),
+    "lags": ("amount", f"{PLAIN} --derive lag:y,rows=2,mean=3 --derive lag:size,by=town"),
+    "weights and codes": ("amount", f"{PLAIN} --weight years --missing 3 --missing Oslo"),
+    "delay": ("amount", "--drop order,note --time at --delay 5h"),
+    "fixed step": ("amount", f"{PLAIN} --step 0.01 --mirror euclidean --categorical floor"),
+}
+
+
+def body(rows):
+    return json.dumps(rows).encode()
+
+
+def trained(name):
+    target, options = MODELS[name]
+    data = write_rows("a.jsonl", orders(300, y=target))
+    succeed("run", data, "--target", "y", "--no-shuffle", *options.split(), "--save", "m.sl")
+    return target
+
+
+def assert_alike(answers, expected):
+    assert len(answers) == len(expected)
+    for answer, row in zip(answers, expected, strict=True):
+        near = {k: pytest.approx(v, 1e-12, 1e-12) for k, v in row.items() if type(v) is float}
+        assert answer == row | near
+
+
+@pytest.fixture(params=["fast path", "reader"])
+def either_path(request, monkeypatch):
+    if request.param == "reader":
+        monkeypatch.setattr(PlainRows, "read", lambda *_, **__: None)
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize("name", MODELS)
+def test_answers_and_lessons_are_those_of_the_commands(name):
+    target = trained(name)
+    new, asked = orders(60, 300, y=target), orders(24, 400, y=target)
+    asked[1]["town"], asked[2]["town"], asked[4]["town"] = "Elsewhere", " Oslo ", "NA"
+    answering = Answering(ModelFile("m.sl"))
+    assert_alike(answering.predict(body(asked)), predicted("m.sl", asked))
+    for row in asked[:7]:
+        assert_alike([answering.predict(body(row))], predicted("m.sl", [row]))
+
+    succeed("run", write_rows("b.jsonl", new), "--resume", "m.sl", "--save", "expected.sl")
+    with live_model("m.sl") as live:
+        for part in (new[0], new[1:30], *new[30:40], new[40:]):
+            live.learn(body(part))
+            if part is new[35]:
+                live.predict(body(asked[0]))
+        assert_alike(live.predict(body(asked)), predicted("expected.sl", asked))
+        described = live.describe()
+    saved, expected = (cli_json("inspect", path) for path in ("m.sl", "expected.sl"))
+    assert described["weights"] == saved["weights"]
+    assert saved["rows"] == expected["rows"] == 360
+    assert saved["metrics"] == pytest.approx(expected["metrics"])
+
+
+def test_ordinary_rows_take_the_fast_path():
+    trained("calendar and words")
+    assert PlainRows(Answering(ModelFile("m.sl")).model).read(orders(50, y="amount"), True)
+
+
+def test_nested_rows_and_numbers_in_text():
+    rows = [
+        {"v": [n % 5, n % 3], "cart": [{"n": n % 4}], "tags": ["a", "bc"[n % 2]], "y": n % 5}
+        | {"mass": f"{n % 9} kg", "share": f"{n % 50}%"}
+        for n in range(200)
+    ]
+    succeed("run", write_rows("a.jsonl", rows), "--target", "y", "--save", "m.sl")
+    with live_model("m.sl") as live:
+        assert_alike(live.predict(body(rows[:5])), predicted("m.sl", rows[:5]))
+        assert live.learn(body(rows[0])) == {"accepted": 1}
+        with pytest.raises(DataError, match="'share'"):
+            live.predict(body({"share": 0.4}))
+
+
+def test_a_batch_fit_answers_with_its_coefficients():
+    rows = orders(200, y="amount")
+    succeed("fit", write_rows("a.jsonl", rows), "--target", "y", *PLAIN.split(), "--save", "m.sl")
+    answering = Answering(ModelFile("m.sl"))
+    assert_alike([answering.predict(body(row)) for row in rows[:30]], predicted("m.sl", rows[:30]))
+
+
+def test_models_from_python():
+    classifier, regressor = SMDClassifier(), SMDRegressor()
+    for n in range(100):
+        classifier.learn_one({"x": n % 10, "y": 1.0}, n % 10 > 4)
+    regressor.learn_many(X := np.random.default_rng(0).normal(size=(100, 2)), X[:, 0])
+    classifier.save("c.sl")
+    regressor.save("r.sl")
+    answer = Answering(ModelFile("r.sl")).predict(b'{"0": 1, "1": 2}')
+    assert answer == {"prediction": regressor.predict_one({0: 1, 1: 2})}
+    with pytest.raises(UsageError, match="'y' is a feature"), live_model("c.sl"):
+        pass
+    with live_model("c.sl", "label") as live:
+        live.learn(b'{"x": 9, "y": 1, "label": true}')
+        classifier.learn_one({"x": 9, "y": 1}, True)
+        chance = classifier.predict_proba_one({"x": 8, "y": 1})[True]
+        answer = live.predict(b'{"x": 8, "y": 1}')
+        assert (answer["prediction"] is True, answer["probability"]) == (
+            True,
+            pytest.approx(chance),
+        )
+
+
+@pytest.mark.usefixtures("either_path")
+def test_late_labels_are_joined_by_id():
+    data = write_rows("a.jsonl", orders(200, y="sold"))
+    options = ["--target", "y", "--loss", "logistic", "--id", "order", "--drop", "at,note"]
+    succeed("run", data, *options, "--save", "m.sl")
+    asked = orders(40, 200)
+    labels = [{"order": row["order"], "y": row["y"]} for row in orders(30, 200, y="sold")]
+    expected = cli_json(
+        "run", write_rows("b.jsonl", asked + labels), "--resume", "m.sl", "--target", "y"
+    )
+    before = predicted("m.sl", asked)
+    with live_model("m.sl") as live:
+        # A target that comes with a question is not learnt.
+        assert_alike([live.predict(body(row | {"y": 1})) for row in asked[:10]], before[:10])
+        assert_alike(live.predict(body(asked[10:30])), before[10:30])
+        assert live.learn(body(asked[30:]))["held"] == 40
+        assert live.learn(body(labels))["held"] == 10
+        assert live.describe()["weights"] == pytest.approx(expected["weights"])
+        counts = live.learn(body([labels[0], {"order": "never seen", "y": 1}]))
+        assert (counts["repeated"], counts["unmatched"], live.model.rows) == (1, 1, 230)
+
+
+@pytest.mark.parametrize(
+    ("name", "bad", "cause"),
+    [
+        ("number", {"size": "wide"}, "Row 3: 'wide' in column 'size' is not a number"),
+        ("number", {"y": None}, "Row 3: the target 'y' has no value"),
+        ("number", {"y": 10**400}, "Row 3: .* is not finite"),
+        ("number", {"y": "much", "other": "3 kg"}, "Row 3: 'much' in column 'y'"),
+        ("log link", {"y": -1}, "Row 3: the target is -1"),
+        ("weights and codes", {"years": -1}, "Row 3: .* is not a weight"),
+        ("delay", {"at": "2020-01-01T00:00:00"}, "'at' goes back"),
+    ],
+)
+def test_one_bad_row_refuses_them_all(name, bad, cause):
+    rows = orders(4, 300, y=trained(name))
+    with live_model("m.sl") as live:
+        live.learn(body(rows[0]))
+        before = str(live.describe()), live.model.schema._export()
+        with pytest.raises(DataError, match=cause):
+            live.learn(body([*rows[1:3], rows[3] | bad]))
+        assert (str(live.describe()), live.model.schema._export()) == before
+
+
+@pytest.mark.parametrize("failure", ["divergence", "labels"])
+def test_a_request_that_fails_halfway_is_undone(failure):
+    target = "amount" if failure == "divergence" else "kind"
+    options = "--loss squared --step 0.01" if failure == "divergence" else "--loss logistic"
+    data, rows = write_rows("a.jsonl", orders(100, y=target)), orders(130, 100, y=target)
+    succeed(
+        "run", data, *PLAIN.split(), *options.split(), "--mirror", "euclidean", "--save", "m.sl"
+    )
+    shutil.copy("m.sl", "expected.sl")
+    if failure == "divergence":
+        spoilt = [*rows[10:20], *[row | {"size": 1e150} for row in rows[20:]]]
+    else:
+        spoilt = [row | {"y": row["order"]} for row in rows[10:]]
+    with live_model("m.sl") as live, live_model("expected.sl") as expected:
+        for part in (rows[:5], rows[5:10]):
+            live.learn(body(part))
+            expected.learn(body(part))
+            with pytest.raises(StreamlearnError, match=r"diverged|over 100 labels"):
+                live.learn(body(spoilt))
+    assert cli_json("inspect", "m.sl") == cli_json("inspect", "expected.sl")
