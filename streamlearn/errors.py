@@ -28,8 +28,9 @@ class UsageError(StreamlearnError):
             message += f" Did you mean {' or '.join(repr(folded[near]) for near in nearest)}?"
         if not names:
             return cls(f"{message} There are none.")
-        listed = ", ".join(names[:_MOST_NAMES_LISTED])
-        if len(names) > _MOST_NAMES_LISTED:
+        is_cut = len(names) > _MOST_NAMES_LISTED + 1
+        listed = ", ".join(names[:_MOST_NAMES_LISTED] if is_cut else names)
+        if is_cut:
             listed += f" and {len(names) - _MOST_NAMES_LISTED} more"
         return cls(f"{message} Choose from: {listed}.")
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+_LONGEST_LAST_NAME = 60
+
 
 def printable(value: object) -> str:
     """Spell out control characters, so that data cannot send the terminal an escape code."""
@@ -27,7 +29,15 @@ def some_of(items: list[str], width: int, total: int | None = None) -> str:
     while len(shown) < len(items) and len(", ".join(items[: len(shown) + 1])) <= width:
         shown = items[: len(shown) + 1]
     rest = (total or len(items)) - len(shown)
+    # A last name is worth more than the count that would stand for it, and is seldom much longer.
+    if rest == 1 and len(items) > len(shown) and len(items[-1]) <= _LONGEST_LAST_NAME:
+        return ", ".join(items)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
+
+
+def how_many(total: int, most: int) -> int:
+    """How many items to show. A single one that is left over takes the place of "and 1 more"."""
+    return total if total <= most + 1 else most
 
 
 def natural(name: str) -> tuple[str, int, str]:

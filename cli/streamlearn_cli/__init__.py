@@ -17,6 +17,16 @@ def main() -> None:
     """Learn linear models from streams of rows, in one pass, with no tuning."""
 
 
+def _complete_file_names(command: click.Command) -> click.Command:
+    """The type checks nothing, as the host does that. It only tells a shell what to offer."""
+    for parameter in command.params:
+        if isinstance(parameter, click.Argument) or (parameter.metavar or "").startswith("FILE"):
+            parameter.type = click.Path(readable=False)
+    for subcommand in getattr(command, "commands", {}).values():
+        _complete_file_names(subcommand)
+    return command
+
+
 for _name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     _module = importlib.import_module(f"{commands.__name__}.{_name}")
-    main.add_command(accept_plugin_files(getattr(_module, _name)))
+    main.add_command(_complete_file_names(accept_plugin_files(getattr(_module, _name))))

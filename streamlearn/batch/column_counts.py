@@ -11,12 +11,13 @@ from streamlearn.batch.cells import Cells, SparseCells
 from streamlearn.features.identifiers import is_identifier
 from streamlearn.features.recurrence import MEASURED_VALUES
 from streamlearn.features.values import in_order
+from streamlearn.phrases import some_of
 
 # A weight that only one row bears on would fit that row exactly, however wrong it is.
 LEAST_ROWS = 2
 # Rows with no level of their own are the reference only if there are this many, and this share.
 _REFERENCE_ROWS, _REFERENCE_SHARE = 10, 0.01
-_NAMES_SHOWN = 5
+_LIST_WIDTH = 80
 
 
 class ColumnCounts:
@@ -113,7 +114,7 @@ class ColumnCounts:
             elif rare := len(self.levels[name]) - self._common_levels[name]:
                 lone.append(f"{rare:,} in {name!r}")
         if lone:
-            where = ", ".join(lone[:_NAMES_SHOWN]) + " and more" * (len(lone) > _NAMES_SHOWN)
+            where = some_of(lone, _LIST_WIDTH)
             found.append(f"Levels that occur in one row only get no weight: {where}.")
         for name in {**self._numbers, **self._texts}:
             numbers, texts = self._numbers[name], self._texts[name]

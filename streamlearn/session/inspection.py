@@ -12,6 +12,7 @@ from streamlearn.merging import NOT_ONE_PASS, merge_saved
 from streamlearn.model import Model, Terms
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
+from streamlearn.phrases import how_many
 from streamlearn.session.outcome import by_label
 from streamlearn.session.paths import check_paths
 from streamlearn.store import ModelFile, save_model
@@ -73,6 +74,7 @@ def _linear(
     fit: Any, table: Terms, effects: Mapping[str, Any], state: Mapping[str, Any], top: int | None
 ) -> dict[str, Any]:
     intercept = effects["intercept"]
+    top = top and how_many(len(fit["terms"] if fit else table), top)
     if fit:
         terms = sorted(fit_terms(fit), key=lambda term: -abs(term.weight * term.spread))
         features, terms, intercept = len(terms), terms[:top], fit["intercept"]

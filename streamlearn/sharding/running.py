@@ -75,7 +75,10 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
     except ImportError:
-        raise UsageError("--scheduler needs Dask: install streamlearn[dask].") from None
+        raise UsageError(
+            "--scheduler needs Dask: pip install distributed. In a clone of streamlearn, "
+            "pip install '.[dask]' does the same."
+        ) from None
     with contextlib.ExitStack() as stack:
         # Dask logs a traceback for each failure that is told here in one line.
         for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado")):

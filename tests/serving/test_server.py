@@ -1,11 +1,15 @@
 """`streamlearn serve` as a real process, on a loopback port that it chose itself."""
 
+import contextlib
 import http.client
 import itertools
 import os
 import re
+import shutil
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -174,3 +178,26 @@ def test_a_port_in_use():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = cli("serve", "m.sl", "--port", taken.getsockname()[1])
     assert (result.exit_code, "See --host and --port" in result.stderr) == (1, True)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="The examples use curl.")
+def test_the_examples_in_the_docs(monkeypatch):
+    """They run as written, but for the port."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("no_proxy", "localhost")
+    page = (Path(__file__).parents[2] / "docs/serve.md").read_text()
+    examples = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
+    assert len(examples) > 5
+    port = None
+    with contextlib.ExitStack() as stack:
+        for command, shown in examples:
+            if command.startswith("streamlearn serve"):
+                arguments = command.removesuffix("--port 8000 &").split()[2:]
+                process = stack.enter_context(server(*arguments))
+                port, found = process.port, process.said
+            else:
+                assert port or "curl" not in command
+                command = command.replace(":8000", f":{port}")
+                found = subprocess.check_output(command, shell=True, text=True)
+            shown = shown.replace(":8000", f":{port}").strip()
+            assert re.fullmatch(re.escape(shown).replace(r"\.\.\.", r"[\d.]+"), found.strip())

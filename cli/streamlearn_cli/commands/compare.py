@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from streamlearn_cli import options as shared
+from streamlearn_cli.help_page import GroupedCommand
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
 from streamlearn_cli.theory.options import take_theory, theory_options
@@ -14,7 +15,7 @@ from streamlearn_cli.theory.options import take_theory, theory_options
 _AGAIN = "Give it again for each candidate."
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @option("--loss", multiple=True, default=[DEFAULT_LOSS], metavar="SPEC", help=_AGAIN)
 @option("--mirror", multiple=True, default=[DEFAULT_MIRROR], metavar="SPEC", help=_AGAIN)
 @option("--step", multiple=True, default=["auto"], metavar="auto|theory|NUMBER", help=_AGAIN)

@@ -7,11 +7,12 @@ from typing import Any
 import click
 
 from streamlearn_cli import options as shared
+from streamlearn_cli.help_page import GroupedCommand
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import option
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @option("--solver", default="truncated", metavar="SPEC", help="Such as lad or truncated:alpha=cv.")
 @option("--derive", multiple=True, metavar="SPEC", help="Add features, such as cross:A,B.")
 @shared.no_intercept_option

@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from streamlearn_cli import options as shared
+from streamlearn_cli.help_page import GroupedCommand
 from streamlearn_cli.messages import reporting
 from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
 from streamlearn_cli.theory.options import take_theory, theory_options
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @option(
     "--loss",
     default=DEFAULT_LOSS,

@@ -11,7 +11,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from streamlearn.phrases import number, printable
+from streamlearn.phrases import how_many, number, printable
 from streamlearn.session.fitting import Findings, Line, Outlier
 from streamlearn_cli.display.screen import fact_table, print_screen
 
@@ -36,7 +36,7 @@ def _fits(found: Findings) -> Table:
         for label, (first, *others) in lines:
             table.add_row(Text(printable(label)), number(first), *gap, *map(number, others))
 
-    *weights, intercept = found.weights(_WEIGHTS_SHOWN)
+    *weights, intercept = found.weights(how_many(len(found.terms), _WEIGHTS_SHOWN))
     left_out = len(found.terms) - len(weights)
     table.add_row("Largest effects" if left_out else "Weights", *headings, style="bold")
     add(weights)

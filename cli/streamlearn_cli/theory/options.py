@@ -33,6 +33,7 @@ _CONSTANTS = {
     "reference_loss": "Realizable: its largest loss.",
 }
 _COUNTS = ("features", "tau")
+THEORY_FLAGS = " ".join(["regime", "delta", "second_moment", *_CONSTANTS]).replace("_", "-")
 
 
 def take_theory(options: dict[str, Any]) -> TheoryOptions:

@@ -463,4 +463,4 @@ def test_wrong_specs(closed_port, arguments, message):
 def test_without_the_package_it_names_the_extra(closed_port, monkeypatch):
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
     result = cli("run", "--source", f"kafka:sales,brokers={closed_port}")
-    assert (result.exit_code, "streamlearn[kafka]" in result.stderr) == (1, True)
+    assert (result.exit_code, "pip install confluent-kafka" in result.stderr) == (1, True)

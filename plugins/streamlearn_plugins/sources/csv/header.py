@@ -118,9 +118,9 @@ def name_columns(
                 problem = f"repeats {wanted!r}" if wanted else "has no name"
                 renamings.append(f"column {position} {problem}, so it is {name!r}")
         names.append(name)
-    notes += renamings[:_MOST_RENAMINGS_LISTED]
-    if len(renamings) > _MOST_RENAMINGS_LISTED:
-        notes.append(f"{len(renamings) - _MOST_RENAMINGS_LISTED} more columns renamed")
+    if (more := len(renamings) - _MOST_RENAMINGS_LISTED) > 1:
+        renamings[-more:] = [f"{more} more columns renamed"]
+    notes += renamings
     return names
 
 

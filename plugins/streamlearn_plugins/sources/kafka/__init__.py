@@ -58,8 +58,8 @@ def kafka(
         )
         if importlib.util.find_spec("confluent_kafka") is None:
             raise StreamlearnError(
-                "The kafka source needs the package confluent-kafka. Install streamlearn with its "
-                "extra, as in: pip install 'streamlearn[kafka]'."
+                "The kafka source needs one more library: pip install confluent-kafka. In a clone "
+                "of streamlearn, pip install '.[kafka]' does the same."
             )
         from .stream import open_stream
 

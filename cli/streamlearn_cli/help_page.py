@@ -1,0 +1,30 @@
+"""`--help` for a command with many options, which it shows under headings."""
+
+from __future__ import annotations
+
+import click
+
+from streamlearn_cli.theory.options import THEORY_FLAGS
+
+# An option that is not named here is an everyday one, and comes first.
+_GROUPS = {
+    "Reading": "source rows seed format weight categorical numeric missing shuffle passes strict",
+    "Late targets": "time delay id",
+    "The model": "mirror step l1 l2 balanced positive no-intercept no-average max-features",
+    "Outputs": "json report predictions keep rejects checkpoint-every",
+    "Shards": "workers scheduler",
+    "Theory (for guarantees only; learning needs none of these)": THEORY_FLAGS,
+}
+_HEADINGS = {f"--{name}": heading for heading, names in _GROUPS.items() for name in names.split()}
+
+
+class GroupedCommand(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Options", *_GROUPS)}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                groups[_HEADINGS.get(parameter.opts[0], "Options")].append(record)
+        for heading, records in groups.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
