@@ -41,14 +41,20 @@ def one_pass(X: pd.DataFrame, y: np.ndarray, loss: str, derive: str) -> float:
 def frozen(data: data_sets.DataSet, loss: str) -> tuple[float, float]:
     """Ours, and LightGBM with its defaults, on the last rows after learning the others."""
     end, y = int(_LEARNT_SHARE * len(data.y)), data.y
-    ours = (SMDClassifier if data.is_binary else SMDRegressor)(loss).partial_fit(data.X[:end], y[:end])
+    ours = (SMDClassifier if data.is_binary else SMDRegressor)(loss).partial_fit(
+        data.X[:end], y[:end]
+    )
     X = data.X.astype(dict.fromkeys(data.X.select_dtypes(exclude="number"), "category"))
     X.columns = [f"c{at}" for at in range(X.shape[1])]
     settings = {"objective": "binary" if data.is_binary else "l1", "verbose": -1, "num_threads": 1}
-    trees = lightgbm.train(settings, lightgbm.Dataset(X[:end], (y > 0 if data.is_binary else y)[:end]))
+    trees = lightgbm.train(
+        settings, lightgbm.Dataset(X[:end], (y > 0 if data.is_binary else y)[:end])
+    )
     later = data.X[end:]
     answers = margins(ours.predict_proba(later)[:, 1]) if data.is_binary else ours.predict(later)
-    return score(loss, y[end:], answers), score(loss, y[end:], trees.predict(X[end:], raw_score=True))
+    return score(loss, y[end:], answers), score(
+        loss, y[end:], trees.predict(X[end:], raw_score=True)
+    )
 
 
 def contest(data: data_sets.DataSet) -> list[Any]:

@@ -180,7 +180,7 @@ class LabelHead(Head):
 
     def remark(self) -> str:
         counts = sorted(self.facts()["labels"].items(), key=lambda item: -item[1])
-        listed = [f"{label} {count:,}" for label, count in counts]
+        listed = [f"{label} ({count:,})" for label, count in counts]
         if self.width > 2:
             # The rarest come last, and are the ones that may be typing errors.
             shown = listed if len(listed) <= 12 else [*listed[:6], "...", *listed[-6:]]

@@ -230,8 +230,9 @@ class Outcome:
                 f"As saved, the model has {self._headline(final.scores.metrics())} on rows that "
                 f"got {self._headline(final.progressive.metrics())} while it learnt. So the data "
                 "drifts, or is sorted: the model follows the latest rows, and will do worse on "
-                "others. To judge a forecast, give --time and --delay; if the order means nothing, "
-                "--shuffle."
+                "others."
+                + " To judge a forecast, give --time and --delay; if the order means nothing, "
+                "--shuffle." * (not model.schema.delay)
             )
         lost = [
             f"{count:,} {_LATE[key]}"

@@ -43,11 +43,19 @@ def test_a_date_gets_its_calendar_in_the_time_as_written(as_text):
     )
     frame = pd.DataFrame({"at": times.astype(str) if as_text else times})
     found = by_every_door(frame.assign(y=10.0 * (times.hour == 8) + 5 * (times.weekday == 6)))
-    assert set(found["derived"]) == {"at.weekday", "at.month", "at.hour"}
+    assert set(found["derived"]) == {"at.weekday", "at.hour"}
     hours = {key: weight for key, weight in found["weights"].items() if key.startswith("at.hour")}
     assert max(hours, key=hours.get) == "at.hour=08"
     assert found["final"]["mae"] < found["baseline"]["mae"] / 2
     assert cli("predict", "m.sl", "a.csv").stderr == ""
+
+
+def test_months_count_once_one_has_come_round_again():
+    days = pd.date_range("2020-03-01", periods=1500)
+    frame = pd.DataFrame({"day": days, "y": 10.0 * (days.month == 8)})
+    assert by_every_door(frame[:360])["derived"] == ["day.weekday"]
+    months = {k: w for k, w in by_every_door(frame)["weights"].items() if "month" in k}
+    assert max(months, key=months.get) == "day.month=Aug"
 
 
 def test_free_text_becomes_words_and_a_category_does_not():

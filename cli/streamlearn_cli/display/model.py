@@ -45,7 +45,7 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
     settings += [
         f"{key} {found[key]}" for key in ("l1", "l2", "exposure", "interval") if found.get(key)
     ]
-    labels = [f"{label} {rows:,}" for label, rows in found.get("labels", {}).items()]
+    labels = [f"{label} ({rows:,})" for label, rows in found.get("labels", {}).items()]
     positive = f"positive {found['positive']!r}" if "positive" in found else None
     skipped = f"; {found['skipped']:,} skipped" if "skipped" in found else ""
     inputs = [f"{read['name']} ({read['rows']:,} rows)" for read in reversed(found["inputs"])]

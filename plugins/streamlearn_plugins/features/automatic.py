@@ -9,7 +9,12 @@ from typing import Any
 import numpy as np
 
 from streamlearn import Deriver, Table
-from streamlearn_plugins.features.calendars import calendar_parts, has_time_of_day, local_seconds
+from streamlearn_plugins.features.calendars import (
+    calendar_parts,
+    has_time_of_day,
+    local_seconds,
+    months_of,
+)
 from streamlearn_plugins.features.words import word_features
 
 _FIRST_ROWS = 32
@@ -24,9 +29,9 @@ def auto() -> Deriver:
     def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
         found: dict[Hashable, Any] = {}
         dates, texts, _ = _judge(table, state)
-        for column, first_with_time in dates:
-            with_hour = table.seen + np.arange(len(table)) >= first_with_time
-            found |= calendar_parts(column, local_seconds(table, column), with_hour)
+        for column, (first_with_time, first_return, _) in dates:
+            rows, seconds = table.seen + np.arange(len(table)), local_seconds(table, column)
+            found |= calendar_parts(column, seconds, rows >= first_with_time, rows >= first_return)
         for column, first in texts:
             cells = enumerate(table[column], table.seen)
             found[f"{column}:words"] = [
@@ -41,7 +46,7 @@ def auto() -> Deriver:
 
 
 def _judge(table: Table, state: dict[str, Any]) -> tuple[list[Any], list[Any], list[Any]]:
-    """Each date column with its first row that has a time of day; each free text with its first.
+    """Each date column with what `_follow` gives, and each free text with its first row.
 
     Last come the undecided columns of text, each with the length and the hash of its cells so far.
     """
@@ -51,18 +56,37 @@ def _judge(table: Table, state: dict[str, Any]) -> tuple[list[Any], list[Any], l
         head = table.head(left)
         for column in head.dates():
             if np.isfinite(local_seconds(head, column)).any():
-                dates.setdefault(column, np.inf)
+                dates.setdefault(column, [np.inf, np.inf, []])
         for column in head.texts():
             for row, cell in enumerate(head[column], table.seen):
                 if column not in texts and isinstance(cell, str):
                     seen = cells.setdefault(column, [])
                     seen.append([len(cell.split()), zlib.crc32(cell.encode(errors="replace"))])
                     texts |= {column: row} if _is_free_text(seen) else {}
-    for column in [column for column, first in dates.items() if first == np.inf]:
-        if len(rows := np.flatnonzero(has_time_of_day(local_seconds(table, column)))):
-            dates[column] = table.seen + int(rows[0])
+    dates = {column: _follow(table, column, *known) for column, known in dates.items()}
     undecided = cells.items() if left > len(table) else ()
     return [*map(list, dates.items())], [*map(list, texts.items())], [*map(list, undecided)]
+
+
+def _follow(
+    table: Table, column: Hashable, first_with_time: float, first_return: float, months: list[int]
+) -> list[Any]:
+    """The first row with a time of day; the first that returns to a month; and the months so far.
+
+    Until a month comes round again it cannot be told from a trend, and each new one would be a
+    level that the model has never met.
+    """
+    seconds, months = local_seconds(table, column), list(months)
+    if first_with_time == np.inf and len(rows := np.flatnonzero(has_time_of_day(seconds))):
+        first_with_time = table.seen + int(rows[0])
+    if first_return == np.inf:
+        own = months_of(seconds)
+        rows = np.flatnonzero(own >= 0)
+        for row in rows[np.diff(own[rows], prepend=months[-1] if months else -1) != 0].tolist():
+            if own[row] in months:
+                return [first_with_time, table.seen + row, []]
+            months.append(int(own[row]))
+    return [first_with_time, first_return, months]
 
 
 def _is_free_text(cells: list[list[int]]) -> bool:

@@ -45,18 +45,28 @@ def has_time_of_day(seconds: Any) -> Any:
     return seconds % _DAY > 0
 
 
-def calendar_parts(column: Hashable, seconds: Any, with_hour: Any = True) -> dict[Hashable, Any]:
-    is_known = np.isfinite(seconds)
-    whole = np.floor(np.where(is_known, seconds, 0.0)).astype(np.int64)
-    months = whole.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+def months_of(seconds: Any) -> Any:
+    """From 0 for January, with -1 for a gap."""
+    months = _whole(seconds).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+    return np.where(np.isfinite(seconds), months % 12, -1)
+
+
+def calendar_parts(
+    column: Hashable, seconds: Any, with_hour: Any = True, with_month: Any = True
+) -> dict[Hashable, Any]:
+    is_known, whole = np.isfinite(seconds), _whole(seconds)
     parts = {
-        "hour": (np.where(with_hour, whole % _DAY // 3600, -1), _HOURS),
+        "hour": (with_hour, whole % _DAY // 3600, _HOURS),
         # The first day of 1970 was a Thursday.
-        "weekday": ((whole // _DAY + 3) % 7, _WEEKDAYS),
-        "month": (months % 12, _MONTHS),
+        "weekday": (True, (whole // _DAY + 3) % 7, _WEEKDAYS),
+        "month": (with_month, months_of(seconds), _MONTHS),
     }
     return {
-        f"{column}.{part}": Categories(np.where(is_known, codes, -1), levels)
-        for part, (codes, levels) in parts.items()
-        if part != "hour" or np.any(with_hour)
+        f"{column}.{part}": Categories(np.where(is_known & is_wanted, codes, -1), levels)
+        for part, (is_wanted, codes, levels) in parts.items()
+        if np.any(is_wanted)
     }
+
+
+def _whole(seconds: Any) -> Any:
+    return np.floor(np.where(np.isfinite(seconds), seconds, 0.0)).astype(np.int64)

@@ -17,8 +17,6 @@ _LEAST_FORGETTING = 0.01
 _MEMORIES_PER_LIFE = 16.0
 _LEAST_TYPICAL_TO_LARGE = 1e-6
 _GREATEST_GRADIENT_RATIO = 1e100
-# Under a log link, the answer while every target has been 0.
-_FIRST_RATE = 1e-3
 
 
 def has_units(model: AutoModel) -> bool:
@@ -34,14 +32,15 @@ def step_unit(model: AutoModel) -> float:
 def seed_target(model: AutoModel, target: float) -> None:
     """Predict the median of the first targets, until enough differ from it to give a scale.
 
-    Under a log link it is their mean, since the median of counts is often 0.
+    Under a log link it is their mean, since the median of counts is often 0. While all are 0, one
+    more row is imagined, with the target 1.
     """
     errors, seed = model.errors, model.errors.seed
     errors.seeded = feed_seed(seed, target, model.fit_intercept)
     errors.seed_mean += (target - errors.seed_mean) / seed.count
     start, low, high = seed.centre, seed.centre - seed.size, seed.centre + seed.size
     if model.log_link:
-        mean = errors.seed_mean if errors.seed_mean > 0.0 else _FIRST_RATE
+        mean = errors.seed_mean if errors.seed_mean > 0.0 else 1.0 / (seed.count + 1)
         start, low, high = log(mean) * model.fit_intercept, 0.5 * mean, mean + seed.size
     model.current.intercept = model.averaged.intercept = in_each_lane(model, start)
     if errors.seeded:

@@ -1,0 +1,79 @@
+"""Writes the made-up files that the guides use into the current folder."""
+
+import json
+
+import numpy as np
+import polars as pl
+
+random = np.random.default_rng(0)
+
+
+def hires():
+    """Hourly bike hires: rush hours on working days, fewer in rain, and busy and slack spells."""
+    hours = np.arange(24 * 210)
+    times = np.datetime64("2024-01-01T00:00:00") + hours * np.timedelta64(1, "h")
+    hour, is_weekend = hours % 24, hours // 24 % 7 >= 5
+    rush = np.exp(-((hour - 8) ** 2) / 2) + np.exp(-((hour - 17) ** 2) / 3)
+    leisure = np.exp(-((hour - 14) ** 2) / 18)
+    rain = (random.random(len(hours)) < 0.15) * random.exponential(2, len(hours))
+    spell = np.exp(np.cumsum(random.normal(0, 0.006, len(hours))))
+    rate = (10 + np.where(is_weekend, 160 * leisure, 300 * rush + 60 * leisure)) * spell
+    columns = {"time": times.astype(str), "rain": rain.round(1)}
+    table = pl.DataFrame({**columns, "hires": random.poisson(rate / (1 + rain / 3))})
+    table[: 24 * 180].write_csv("hires.csv")
+    table[24 * 180 :].write_csv("hires-july.csv")
+
+
+def clicks():
+    """Adverts as they are shown, each followed an hour later by whether it was clicked."""
+    events = []
+    for number in range(6000):
+        advert, price = random.integers(3), round(random.uniform(5, 50), 2)
+        shown = {"id": f"e{number}", "advert": ["boots", "coats", "tents"][advert], "price": price}
+        is_clicked = random.random() < 1 / (1 + np.exp(price / 15 - advert))
+        events += [(number, shown), (number + 360.5, {"id": shown["id"], "click": int(is_clicked)})]
+    lines = [json.dumps(event) + "\n" for _, event in sorted(events, key=lambda timed: timed[0])]
+    for name, part in (("clicks-1.jsonl", lines[:8000]), ("clicks-2.jsonl", lines[8000:])):
+        with open(name, "w") as file:
+            file.writelines(part)
+
+
+def tickets():
+    """Support tickets, with the team that dealt with each."""
+    topics = {
+        "billing": "invoice refund charged card payment twice receipt price",
+        "delivery": "parcel late courier address tracking lost arrived box",
+        "account": "password login email locked reset profile code name",
+    }
+    common = "my the is was please help not it and a order still thanks again today"
+    anything = " ".join([*topics.values(), *[common] * 6]).split()
+    teams = random.choice(list(topics), 3000, p=[0.5, 0.35, 0.15])
+    texts = [
+        " ".join(random.permutation([*random.choice(anything, 9), *own]))
+        for own in (random.choice(topics[team].split(), 2) for team in teams)
+    ]
+    pl.DataFrame({"text": texts, "team": teams}).write_csv("tickets.csv")
+
+
+def policies():
+    """Motor policies: most claim nothing, and young drivers and cities claim more often."""
+    count = 40_000
+    age, years = random.integers(18, 80, count), random.uniform(0.1, 1, count).round(2)
+    area = random.choice(["city", "town", "village"], count)
+    rate = 0.2 * np.exp(-0.02 * (age - 40) + 0.5 * (area == "city") - 0.3 * (area == "village"))
+    cost = random.gamma(2 * random.poisson(rate * years), 600).round()
+    pl.DataFrame({"age": age, "area": area, "years": years, "cost": cost}).write_csv("policies.csv")
+
+
+def homes():
+    """House prices. In three rows the area was typed with a zero too many."""
+    area, town = random.integers(40, 180, 400), random.choice(["Ely", "Rye", "Wem"], 400)
+    price = 2000 * area + 50_000 * (town == "Rye") + random.normal(30_000, 12_000, 400)
+    sold = np.where(random.random(400) < 0.4 + 0.4 * (town == "Rye"), "yes", "no")
+    area[[20, 150, 333]] *= 10
+    columns = {"area": area, "town": town, "price": price.round(-2).astype(int), "sold": sold}
+    pl.DataFrame(columns).write_csv("homes.csv")
+
+
+for write in (hires, clicks, tickets, policies, homes):
+    write()
