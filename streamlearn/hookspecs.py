@@ -22,29 +22,32 @@ _hookspec = pluggy.HookspecMarker(PROJECT)
 
 @_hookspec
 def streamlearn_losses() -> Mapping[str, Callable[..., Loss]]:
-    """Offer losses."""
+    """Offer losses, for `--loss` and `loss=`. Each factory returns a `Loss`."""
     raise NotImplementedError
 
 
 @_hookspec
 def streamlearn_mirrors() -> Mapping[str, Callable[..., Mirror]]:
-    """Offer mirror maps."""
+    """Offer mirror maps, for `--mirror` and `mirror=`. Each factory returns a `Mirror`."""
     raise NotImplementedError
 
 
 @_hookspec
 def streamlearn_sources() -> Mapping[str, Callable[..., Source]]:
-    """Offer sources of rows: file formats, generators and data sets."""
+    """Offer file formats, for `--format`, and other sources of rows, for `--source`.
+
+    Each factory returns a `Source`.
+    """
     raise NotImplementedError
 
 
 @_hookspec
 def streamlearn_solvers() -> Mapping[str, Callable[..., Solver]]:
-    """Offer solvers for data that fits in memory."""
+    """Offer solvers, for `fit --solver` and `BatchRegressor`. Each factory returns a `Solver`."""
     raise NotImplementedError
 
 
 @_hookspec
 def streamlearn_features() -> Mapping[str, Callable[..., Deriver]]:
-    """Offer derived features."""
+    """Offer derived features, for `--derive` and `derive=`. Each factory returns a `Deriver`."""
     raise NotImplementedError

@@ -3,6 +3,7 @@
 import dataclasses
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 import numpy as np
@@ -113,3 +114,10 @@ def test_nothing_public_disappears_or_appears_unnoticed(tmp_path, monkeypatch):
     )
     assert sorted(promised - found) == [], "These were promised, and must keep working."
     assert sorted(found - promised) == [], "Make these private, or add them to surface.txt."
+
+
+def test_the_api_reference_has_every_public_name():
+    pages = "".join(p.read_text() for p in Path(__file__).parents[1].glob("docs/api*.md"))
+    names = {key for name in MODULES[:-1] for key in importlib.import_module(name).__all__}
+    names |= {name for name in vars(hookspecs) if name.startswith("streamlearn_")}
+    assert [name for name in names if not re.search(rf"[.`]{name}[`\n]", pages)] == []

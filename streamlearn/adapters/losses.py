@@ -31,7 +31,8 @@ def as_river_loss(loss: str | Loss) -> Any:
 
     Returns
     -------
-    An `optim.losses.RegressionLoss` or an `optim.losses.BinaryLoss`, according to its task.
+    river.optim.losses.Loss
+        A `RegressionLoss` or a `BinaryLoss`, according to its task.
 
     Examples
     --------

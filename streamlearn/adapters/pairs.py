@@ -50,16 +50,32 @@ def as_pairs(
 
     Parameters
     ----------
-    data
-        Files or patterns, in any installed format.
+    *data
+        Files, folders or patterns, in any installed format.
     source
         A spec such as `"iid:features=5"`, or a `Source`. With files, their format.
     task
-        `"regression"`, the default, makes `y` a float; `"binary"` leaves labels as they are.
+        `"regression"`, the default, makes `y` a float. `"binary"` leaves labels as they are,
+        however many there are.
     positive
         A label. It implies a binary task, and makes `y` True for that label and False for others.
-    target, weight, drop, categorical, numeric, missing, rows, seed
-        As the command line's options of those names.
+    target
+        The column to predict. By default, the last one.
+    weight
+        The column of sample weights.
+    drop
+        Columns to leave out.
+    categorical
+        Columns to read as categories, even if they hold numbers.
+    numeric
+        Columns to read as numbers, even if they hold mostly text.
+    missing
+        The spellings and codes that mean no value, such as `["?", -999]`. They replace the usual
+        ones, such as `NA`. An empty cell always counts.
+    rows
+        Stop after this many rows.
+    seed
+        The seed of a random source.
 
     Examples
     --------
@@ -94,12 +110,50 @@ def learn_from(
     delay: Any = None,
     id: str | None = None,
 ) -> None:
-    """Teach one of our estimators the rows of files or of a source, a block at a time.
+    """Teach an estimator the rows of files or of a source, as `streamlearn run --resume` does.
 
-    The arguments are those of `as_pairs`, and `source` may also be any iterable of pairs. The
-    ones from `shuffle` on are as on the command line. As
-    under `streamlearn run --resume`, the model remembers them, and passes over the rows of a file
-    or a named source that it has learnt before.
+    This is much faster than a loop over `learn_one`. The model remembers these options for later
+    calls. It also remembers how far it has read each file or named source, and passes over those
+    rows next time. Bad rows are skipped, with a `DataWarning`.
+
+    Parameters
+    ----------
+    model
+        The estimator, which is changed in place.
+    *data
+        Files, folders or patterns, in any installed format.
+    source
+        Without files: a spec such as `"iid:features=5"`, a `Source`, or any iterable of `(x, y)`
+        pairs. With files: their format, such as `"csv:separator=tab"`.
+    target
+        The column to predict. By default, the model's own, or else the last column.
+    weight
+        The column of sample weights.
+    drop
+        Columns to leave out.
+    categorical
+        Columns to read as categories, even if they hold numbers.
+    numeric
+        Columns to read as numbers, even if they hold mostly text.
+    missing
+        The spellings and codes that mean no value, such as `["?", -999]`. They replace the usual
+        ones, such as `NA`. An empty cell always counts.
+    rows
+        Stop after this many rows.
+    seed
+        The seed of a random source, and of shuffling.
+    shuffle
+        Whether to learn files in a random order. By default, only if they are sorted.
+    passes
+        How many times to read the files.
+    time
+        The column that says when each row came. Rows must be in its order.
+    delay
+        Learn each row only this much later, so that its score is that of a real forecast:
+        `"24h"`, `"7d"` or a `timedelta`; or without `time`, a number of rows.
+    id
+        The column that joins late labels to their rows. A row with no target is predicted and
+        held, and a later row with its id and a target teaches it.
 
     Examples
     --------
@@ -138,9 +192,24 @@ def evaluate(
     source: str | Source | Iterable[Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Score a model, or a model file, on some rows. It learns nothing from them.
+    """Score a model on some rows. It learns nothing from them, and does not change.
 
-    The `options` are those of `learn_from`, and the result is that of `evaluate --json`.
+    Parameters
+    ----------
+    model
+        An estimator, or the path of a saved model.
+    *data
+        Files, folders or patterns, in any installed format.
+    source
+        A spec, a `Source`, or an iterable of `(x, y)` pairs. With files, their format.
+    **options
+        How to read the rows, as for `learn_from`: `target`, `weight`, `rows` and so on.
+
+    Returns
+    -------
+    dict
+        What `streamlearn evaluate --json` prints. `metrics` holds the model's scores, `baseline`
+        those of a constant prediction, and `rows` and `skipped` the counts.
 
     Examples
     --------

@@ -52,9 +52,9 @@ class BatchRegressor(Conventions):
         The weights, in the data's own units, and what each belongs to: the numeric columns in
         order, then each `column=level`, then each `column=<missing>`.
     intercept_
-        0 without `fit_intercept`.
+        The prediction where every feature is 0. It is 0 without `fit_intercept`.
     stderr_, intercept_stderr_
-        Their standard errors, in the order of `coef_`. NaN where the solver gave none.
+        The standard errors of `coef_` and `intercept_`. NaN where the solver gave none.
     ignored_
         For each row given to `fit`, whether the solver treated it as an outlier.
     objective_, alpha_, n_iter_, converged_, guarantee_
@@ -79,7 +79,10 @@ class BatchRegressor(Conventions):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit afresh. A sample weight says how many times its row counts."""
+        """Forget any earlier fit, and fit the rows of `X` to the targets `y`.
+
+        `sample_weight` says how many times each row counts.
+        """
         solver, seed = installed_registry().create("solver", self.solver), self._seed()
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise UsageError(f"fit_intercept is True or False, not {self.fit_intercept!r}.")
@@ -111,7 +114,7 @@ class BatchRegressor(Conventions):
         return self._design.predict(self._aligned(X), weights, self.intercept_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², as for any scikit-learn regressor. Outliers rule it, so prefer a robust score."""
+        """R², as in scikit-learn. Outliers dominate it, so prefer a robust score."""
         return arrays.r_squared(self.predict(X), y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:

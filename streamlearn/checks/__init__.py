@@ -25,6 +25,8 @@ def check_loss(
 
     Parameters
     ----------
+    loss
+        A spec, or a `Loss`.
     targets
         The values of `y` to try, for a regression loss that is meant for some only, such as counts.
     allow_slow
@@ -46,6 +48,8 @@ def check_mirror(mirror: str | Mirror, *, allow_slow: bool = False) -> list[Resu
 
     Parameters
     ----------
+    mirror
+        A spec, or a `Mirror`.
     allow_slow
         Whether to skip the check `compiles`, rather than fail it, if the map runs in Python.
     """
@@ -60,6 +64,8 @@ def check_source(
 
     Parameters
     ----------
+    source
+        A spec, or a `Source`.
     sample
         For a file format, a file to read.
     """
@@ -80,6 +86,8 @@ def check_features(
 
     Parameters
     ----------
+    features
+        A spec, or a `Deriver`.
     sample
         A file whose first rows it is given. Without one, the columns that it asks for are made up.
     """

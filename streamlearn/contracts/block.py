@@ -88,7 +88,7 @@ class Fault:
 
 @dataclass(frozen=True, kw_only=True)
 class Block:
-    """Some rows. Each is still predicted and then learnt, one at a time.
+    """Some rows, as a source hands them over. Each is still predicted and then learnt in turn.
 
     Features come as `numbers` and `categories`, or as `sparse`, or as `records`.
 

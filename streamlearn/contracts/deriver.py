@@ -15,7 +15,11 @@ State = dict[str, Any]
 
 
 class Table(Protocol):
-    """Some rows by column, whatever form they came in.
+    """The rows that a `Deriver` is given, by column, whatever form they came in.
+
+    `table[name]` is a column as a NumPy array: floats with NaN for gaps, or for text, objects with
+    None. Dates are seconds since 1970, and an absent column is all gaps. `name in table` says
+    whether there is such a column, and `len(table)` counts the rows.
 
     Attributes
     ----------
@@ -26,8 +30,8 @@ class Table(Protocol):
     is_sparse
         Whether a feature that a row lacks is 0 there, as in sparse text.
     hidden : (rows,)
-        For each row, how many of those just before it have targets that are not yet known. A row's
-        own target never is.
+        Under `--delay`: for each row, how many of those just before it have targets that are not
+        yet known. A feature must use none of those targets, nor the row's own.
     """
 
     seen: int
@@ -44,11 +48,11 @@ class Table(Protocol):
         ...
 
     def head(self, rows: int) -> Table:
-        """The first few rows."""
+        """A table of the first `rows` rows."""
         ...
 
     def texts(self) -> list[Hashable]:
-        """The columns of text."""
+        """The names of the columns that hold text."""
         ...
 
     def dates(self) -> Mapping[Hashable, float]:
@@ -62,7 +66,10 @@ class Table(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Deriver:
-    """Adds named columns to the rows. A row's may depend on it and on earlier rows only.
+    """A feature plugin, which adds named columns to the rows before they are predicted.
+
+    A row's new values may depend only on that row and on earlier ones, and must be the same however
+    the rows are cut into tables.
 
     Parameters
     ----------
@@ -76,7 +83,7 @@ class Deriver:
     needs_order
         Whether it looks at earlier rows, which must then not be shuffled.
     probation
-        If it has added nothing to this many rows, it is never called again, and so costs nothing.
+        If it adds nothing to this many first rows, it is never called again, and so costs nothing.
 
     Examples
     --------

@@ -27,14 +27,16 @@ class Loss:
         `gradient(y, p)`: the derivative of `value` in `p`; at a kink, any subgradient.
     task
         For `"regression"`, `p` is in the units of `y`. For `"binary"`, `y` is -1 or +1 and `p`
-        is a margin.
+        is a margin, which is positive for +1. A binary loss serves any number of labels.
     link
         With `"log"`, a regression's `p` is the logarithm of the answer, which is `exp(p)`. That
         suits counts and other targets that are never negative.
     c1, c2
-        Quadratic boundedness: `|gradient(y, p)| <= c1 + c2 (|y| + |p|)` everywhere.
+        Optional constants for which `|gradient(y, p)| <= c1 + c2 (|y| + |p|)` everywhere. The
+        guarantees need them.
     rho
-        Self-boundedness: `gradient(y, p)² <= 2 rho value(y, p)` everywhere.
+        An optional constant for which `gradient(y, p)² <= 2 rho value(y, p)` everywhere. The
+        realizable regime needs it.
     probability
         `probability(p)`: the chance of the positive label at margin `p`, if the loss has one.
 

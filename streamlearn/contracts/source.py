@@ -27,9 +27,11 @@ class Request:
         The task of the loss, which decides whether targets are numbers or labels.
     path
         The file to read, or `-` for standard input. None for a source that reads no files.
-    chunks, origin
-        That file's content, decompressed, in pieces that may end anywhere; from a live pipe, as it
-        arrives. And what to call the file in messages.
+    chunks
+        That file's content, decompressed, in pieces that may end anywhere. From a live pipe, they
+        come as it arrives.
+    origin
+        What to call the file in messages.
     rows
         How many rows are wanted, if the user said. The host stops there by itself.
     seed
@@ -102,12 +104,12 @@ class Stream:
     rows
         How many rows there will be, if that is known. A file with none says 0.
     progress
-        Otherwise `progress()`, if it can tell: the share of the input handed over so far.
+        `progress()`, where `rows` is not known: the share of the input handed over so far.
     excess_risk
         `excess_risk(loss, weights, intercept)`: how far that model's expected loss is above the
         best linear model's, if the source knows its own law. `loss(y, p)` takes arrays.
     law
-        What else it knows of that law, from which guarantees are computed.
+        What it knows of the distribution of its rows, from which guarantees are computed.
     position
         `position(rows)`: where to carry on after the first `rows` rows of this stream, in terms
         that JSON can hold. Only for a source that cannot give the same rows again, such as a
@@ -115,7 +117,8 @@ class Stream:
         before each save, and `rows` never falls before the start of the latest block.
     answer
         `answer(block, columns)`: hears the predictions for each part of a block, in order.
-        `columns` holds lists under `prediction` and perhaps `probability`; None for a skipped row.
+        `columns` holds a list under each column of `--predictions`, such as `prediction`,
+        `probability` or `lower`. A skipped row has None.
     """
 
     blocks: Iterable[Block]

@@ -41,20 +41,26 @@ class LinearEstimator:
 
     @property
     def weights(self) -> dict[Hashable, Any]:
-        """The linear part in the data's own units, keyed `column` or `column=level`.
+        """The linear part's weights in the data's own units, keyed `column` or `column=level`.
 
-        With more than two labels, this and the next two are keyed by label first.
+        With more than two labels, there is such a dictionary under each label. Under a log link,
+        the weights add up to the logarithm of the prediction. See also `terms`.
         """
         return self._each(lambda learner: {t.key: t.weight for t in learner.terms()})  # type: ignore[no-any-return]
 
     @property
     def intercept(self) -> Any:
-        """The linear part's prediction, or margin, where every feature is zero."""
+        """The linear part's value where every feature is 0. With many labels, one for each."""
         return self._each(lambda learner: learner.intercept)
 
     @property
     def terms(self) -> Any:
-        """The shapes and pairs that are added to the linear part, with the largest effect first."""
+        """The shapes and pairs that are added to the linear part, with the largest effect first.
+
+        Each is a dictionary with its `name`, its `columns`, its typical `effect`, and its `values`
+        at a grid of `points`, where `shares` says how many of the rows lie. The last is a constant.
+        With more than two labels, there is such a list under each label.
+        """
         return self._each(lambda learner: [t.as_json() for t in purified(learner.tables())])
 
     @property
@@ -63,11 +69,14 @@ class LinearEstimator:
         return self._model.missing()
 
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
-        """A table of what each feature adds to the prediction, or to the margin."""
+        """A table, as text, of what each feature of `x` adds to the prediction or the margin."""
         return explain(self._model, x, decimals)
 
     def save(self, path: StrPath) -> None:
-        """Write the model, atomically, for `streamlearn.load` or the command line."""
+        """Write the model to `path`, for `load` or the command line.
+
+        A crash leaves the old file or the new one, whole. A file that is no model is not replaced.
+        """
         save_model(path, self._model)
 
     @property

@@ -20,21 +20,35 @@ from streamlearn.scoring.label_scores import class_chances, row_chances, softmax
 
 
 class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
-    """Classification by stochastic mirror descent, one row at a time.
+    """Predicts a label, and learns one row at a time by stochastic mirror descent.
 
-    It takes up to 100 labels, which need no declaration, and answers in them.
+    It takes up to 100 labels, which may be text, numbers or booleans and need no declaration. Rows
+    are read as `SMDRegressor` reads them.
 
     Parameters
     ----------
     loss
-        A spec such as `"logistic"` or `"hinge"`, or a binary `Loss`.
-    mirror, step, fit_intercept, average, max_features, derive, l1, l2
-        As for `SMDRegressor`.
+        A spec or a binary `Loss`. `"logistic"` gives probabilities, and `"hinge"` does not.
+    mirror
+        How gradients move the weights: a spec such as `"adaptive"` or `"entropy"`, or a `Mirror`.
+    step
+        `"auto"` needs no tuning. A number gives the textbook algorithm at that constant step.
+    fit_intercept
+        Whether to learn an intercept.
+    average
+        Whether predictions may use the average of the past weights, and not only the latest.
     positive
-        The label that a positive margin stands for. By default the greater number, or the later
-        text in the alphabet. If it is given, all other labels are one class.
+        The label that the weights speak for. Of two labels, the default is the greater number, or
+        the later text in the alphabet. If it is given, all other labels become one class.
+    max_features
+        How many sparse features get a weight of their own. Later ones share hashed weights.
+    derive
+        Features to add, as for `SMDRegressor`. `"none"` gives a plain linear model.
+    l1, l2
+        Penalties on the weights, as for `SMDRegressor`.
     balanced
-        Whether to weigh each label by the inverse of its share of the rows so far.
+        Whether to weigh each row by the inverse of its label's share of the rows so far. Rare
+        labels are then predicted more often, and the probabilities no longer match their rates.
 
     Examples
     --------
@@ -71,7 +85,7 @@ class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
         return self.positive is None
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Take one step on the row `x`, with label `y` and sample weight `w`."""
+        """Learn the row `x`, whose label is `y`. The sample weight `w` says how much it counts."""
         self._model.learn_row(x, y, w)
 
     def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> Any:
@@ -80,7 +94,7 @@ class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
         return model.head.label_at(model.predict_row(x))  # type: ignore[attr-defined]
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        """The chance of each label.
+        """The chance of each label for the row `x`, as a dictionary.
 
         A loss that gives no probabilities, such as hinge, gets an uncalibrated score between 0
         and 1 that rises with the margin, so that ranking metrics and ensembles still work.
@@ -111,22 +125,25 @@ class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
         return choices[numbers]
 
     def predict_proba_many(self, X: Any) -> Any:
-        """The chances: a frame, or else an array. Of two labels the negative one is first."""
+        """The chance of each label for each row of `X`: a frame for a frame, or else an array.
+
+        There is a column for each label. Of two labels, the negative one comes first.
+        """
         return batches.frame_like(X, self._chances(self._outputs(X)))
 
     def predict(self, X: Any) -> Any:
-        """An array with a label for each row, as in scikit-learn."""
+        """Predict the label of each row of `X` as an array, as scikit-learn does."""
         logits = self._fitted_outputs(X)
         return self._labels(logits) if len(self.classes_) > 1 else self.classes_.repeat(len(logits))
 
     def predict_proba(self, X: Any) -> Any:
-        """An array with a column of chances for each of `classes_`."""
+        """The chances as an array, with a column for each label in `classes_`."""
         chances = self._chances(self._fitted_outputs(X))
         table = np.column_stack([chances[label] for label in self.classes_.tolist()])
         return table if table.shape[1] > 1 else np.ones_like(table)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, as for any scikit-learn classifier."""
+        """The share of the rows of `X` whose label in `y` is predicted, as in scikit-learn."""
         answers = self.predict(X)
         return float(
             np.average(answers == arrays.labels_of(y, len(answers)), weights=sample_weight)
@@ -134,7 +151,7 @@ class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
 
     @property
     def classes_(self) -> Any:
-        """The labels, in order."""
+        """The labels that have been learnt, sorted."""
         if "_model" not in vars(self) or not (count := len(self._head.labels.seen)):
             raise AttributeError("There are no classes_ until a label has been learnt.")
         labels = in_order(self._head.classes if count > 1 else self._head.labels.seen)

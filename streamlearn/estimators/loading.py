@@ -22,12 +22,22 @@ def load(
 ) -> SMDRegressor | SMDClassifier:
     """Open a model that `save` or `--save` wrote, to predict or to go on learning.
 
-    Opening a file runs no code from it.
+    It gives an `SMDRegressor` or an `SMDClassifier`. Opening a file runs no code from it.
 
     Parameters
     ----------
+    path
+        The model's file.
     loss, mirror, derive
-        Needed only if the model was built from such an object, and not from a spec.
+        A file holds no code, so if the model was built from a `Loss`, a `Mirror` or a `Deriver`
+        object, give that object again. A model that was built from specs needs none of these.
+
+    Raises
+    ------
+    DataError
+        If the file is damaged, is not a model, or comes from a newer streamlearn.
+    PluginError
+        If the model needs a plugin that is not installed.
     """
     file = ModelFile(path)
     settings = file.settings(

@@ -17,34 +17,47 @@ from streamlearn.features import DEFAULT_MAX_FEATURES
 
 
 class SMDRegressor(SklearnFace, base.MiniBatchRegressor):
-    """Linear regression by stochastic mirror descent, one row at a time.
+    """Predicts a number, and learns one row at a time by stochastic mirror descent.
 
-    Features need no scaling. Text is a category, and None, NaN and infinities are missing.
+    A row is a dictionary. Its numbers need no scaling, its text is a category, and None, NaN and
+    infinities count as missing. The model is linear, plus whatever curves, interactions, calendar
+    parts and words `derive` finds useful. The defaults need no tuning.
 
     Parameters
     ----------
     loss
-        A spec such as `"abs"`, `"squared"` or `"pinball:0.9"`, or a `Loss`.
+        What to minimise, as a spec or a `Loss`. `"abs"` predicts the median and resists outliers,
+        `"squared"` predicts the mean, and `"pinball:0.9"` a quantile. `"poisson"`, `"gamma"` and
+        `"tweedie"` use a log link, for counts and amounts that are never negative.
     mirror
-        A spec such as `"adaptive"`, `"entropy"` or `"euclidean:radius=2"`, or a `Mirror`.
+        How gradients move the weights, as a spec or a `Mirror`. `"adaptive"` gives each feature a
+        step of its own, and `"entropy"` suits many features of which few matter.
+        `"euclidean:radius=2"` keeps the weights in a ball.
     step
-        `"auto"` needs no tuning, but no theorem covers it. A number is the textbook algorithm at
-        that constant step, on the features as given.
+        `"auto"` needs no tuning, but no theorem covers it. A number gives the textbook algorithm at
+        that constant step, on the features as they are given.
     fit_intercept
-        Whether to learn an intercept. Without one, `"auto"` centres nothing.
+        Whether to learn an intercept. Without one, features are not centred.
     average
-        Whether predictions may use the average of the iterates, rather than only the last.
+        Whether predictions may use the average of the past weights, and not only the latest.
     max_features
-        How many sparse features get a weight of their own. Later ones share hashed weights.
+        How many sparse features, such as levels and words, get a weight of their own. Later ones
+        share hashed weights, so that memory stays bounded. The default is a million.
     derive
-        A spec such as `"lag:y,rows=24"`, a `Deriver`, or a list of them, to add to `"auto"`'s
-        shapes, pairs, calendars and words. `"none"` is the plain linear model.
-    l1, l2
-        Penalties, on standardised features and in units of the typical error.
+        Features to add. `"auto"` learns shapes (a curve in one column) and pairs (an interaction of
+        two), takes calendar parts from dates, and splits free text into words. A spec such as
+        `"lag:y,rows=24"`, a `Deriver`, or a list of them, adds to that. `"none"` turns it off.
+    l1
+        A penalty that makes some weights exactly 0. It applies to standardised features, in units
+        of the typical error, so it has no unit. Under a penalty, no shapes or pairs are learnt.
+    l2
+        A penalty that shrinks all the weights, on the same scale as `l1`.
     exposure
-        Under a log link, the column by which the rate is multiplied.
+        Under a log link, the key that says how much each row was exposed, such as years insured.
+        The model learns a rate, and predicts that rate times the exposure.
     interval
-        The chance with which `predict_one(x, with_interval=True)` should hold the target.
+        A chance such as 0.8. The model then also learns bounds that hold the target that often,
+        which `predict_one(x, with_interval=True)` gives.
 
     Examples
     --------
@@ -75,11 +88,15 @@ class SMDRegressor(SklearnFace, base.MiniBatchRegressor):
         self._keep(locals())
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Take one step on the row `x`, with target `y` and sample weight `w`."""
+        """Learn the row `x`, whose target is `y`. The sample weight `w` says how much it counts."""
         self._model.learn_row(x, y, w)
 
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> Any:
-        """Predict the target of `x`, or give river's `Interval`. Unknown features add nothing."""
+        """Predict the target of the row `x`. Keys that the model does not know add nothing.
+
+        With `with_interval`, the answer is river's `Interval`, which has a `lower` and an `upper`
+        end. The model must have been built with `interval`.
+        """
         if not with_interval:
             return self._model.predict_row(x)
         if not self._model.settings.interval:
@@ -109,9 +126,9 @@ class SMDRegressor(SklearnFace, base.MiniBatchRegressor):
         return batches.series_like(X, self._outputs(X)[:, 0])
 
     def predict(self, X: Any) -> Any:
-        """An array with a prediction for each row, as in scikit-learn."""
+        """Predict each row of `X` as an array, as scikit-learn does."""
         return self._fitted_outputs(X)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², as for any scikit-learn regressor."""
+        """The R² of the predictions for `X` against the targets `y`, as in scikit-learn."""
         return arrays.r_squared(self.predict(X), y, sample_weight)

@@ -24,7 +24,11 @@ class SklearnFace(MutableEstimator):
     """Unlike river's methods, these hold `X` to the columns that they were first given."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start afresh, and learn the rows in one pass, shuffled if they are sorted."""
+        """Forget what was learnt, and learn the rows of `X` with the targets `y` in one pass.
+
+        `X` is a data frame, an array or a SciPy sparse matrix. Rows that are sorted are shuffled
+        first. `sample_weight` says how much each row counts.
+        """
         self._forget()
         block, order = self._rows(X, y, sample_weight), Order()
         order.see(block)
@@ -35,7 +39,10 @@ class SklearnFace(MutableEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Go on learning, a row at a time. `classes` are labels to know from the start."""
+        """Learn more rows in their order, and keep what was learnt. The arguments are as for `fit`.
+
+        For a classifier, `classes` may list labels that have not come yet.
+        """
         block = self._rows(X, y, sample_weight)
         if classes is not None:
             self._declare(classes)
@@ -43,11 +50,14 @@ class SklearnFace(MutableEstimator):
         return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
+        """The constructor's arguments by name, as scikit-learn expects."""
         return {name: getattr(self, name) for name in self._parameters()}
 
     def set_params(self, **params: Any) -> Self:
-        """Change some of them. If what was learnt cannot follow, the model is no longer fitted."""
+        """Change some of the constructor's arguments.
+
+        What was learnt is kept if it suits the new ones, and is otherwise forgotten.
+        """
         for name in params.keys() - self.get_params():
             raise UsageError.unknown("parameter", name, self.get_params())
         try:

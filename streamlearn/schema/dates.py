@@ -69,9 +69,16 @@ def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
 
 @dataclass(frozen=True)
 class Dates:
-    """The kind of a column of dates, or if not `dated` of times of day. The default zone is UTC.
+    """The kind of a column of dates or times. A value without a zone is taken to be in UTC.
 
-    `offset` is the zone in which the column's first value was written, in seconds east of UTC.
+    Parameters
+    ----------
+    order
+        Whether a date such as 01/02/2024 starts with the day (`"dmy"`) or the month (`"mdy"`).
+    dated
+        False for times of day that have no date.
+    offset
+        The zone in which the column's first value was written, in seconds east of UTC.
     """
 
     # It matches lower case, in Python and in a library that reads whole columns.
@@ -113,11 +120,11 @@ class Dates:
         return midnight + hour * 3600 + minute * 60 + second - _zone(parts) + fraction
 
     def midnight(self, date: str) -> float | None:
-        """The seconds at the start of a `date` that `pattern` has matched, if there is that day."""
+        """The seconds at the start of the day `date`, or None if there is no such day."""
         return _midnight(date, self.order)
 
     def complaint(self, text: str, spec: str) -> str:
-        """Why `text` has no value."""
+        """A phrase that says why `text` cannot be read, for a `Fault`."""
         return "is not a date or time"
 
 

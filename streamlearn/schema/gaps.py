@@ -10,9 +10,13 @@ from streamlearn.schema.texts import is_missing, label_of, level_of
 
 
 class Gaps:
-    """The usual spellings, or else just those that are `given`. An empty cell always counts.
+    """Tells which cells mean "no value". An empty cell always does.
 
-    `codes` holds those that are numbers, which match however they are written.
+    Parameters
+    ----------
+    given
+        The spellings from `--missing`, which replace the usual ones such as `NA`. Those that are
+        numbers are kept in `codes`, and match however they are written.
     """
 
     def __init__(self, given: Sequence[str] | None = None) -> None:
@@ -21,16 +25,17 @@ class Gaps:
         self.codes = frozenset(code for code in map(_code, self.spellings) if code is not None)
 
     def has(self, text: str) -> bool:
+        """Whether `text` means that there is no value."""
         if self.is_usual:
             return is_missing(text)
         return text.strip() in self.spellings or (bool(self.codes) and _code(text) in self.codes)
 
     def level(self, text: str) -> str | None:
-        """The category that a cell names, if any."""
+        """The category that the cell `text` names, without padding, or None for a gap."""
         return level_of(text, is_missing if self.is_usual else self.has)
 
     def label(self, text: str) -> str | None:
-        """The class that a cell names, if any."""
+        """The label that the cell `text` names, or None for a gap."""
         return label_of(text) if self.is_usual else label_of(text, self.has)
 
 

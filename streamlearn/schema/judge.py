@@ -35,7 +35,17 @@ _LIST = re.compile(
 
 @dataclass(frozen=True)
 class Notation:
-    """What the user said of an input. `spec` names the format that takes these arguments."""
+    """What the user said of how an input is written.
+
+    Parameters
+    ----------
+    spec
+        The format's name, for messages that suggest an argument for it.
+    decimal
+        The decimal mark, `"point"` or `"comma"`, or None to judge it from the cells.
+    dates
+        The order of a date's parts, `"dmy"` or `"mdy"`, or None to judge it from the cells.
+    """
 
     spec: str = ""
     decimal: DecimalMark | None = None
@@ -56,20 +66,24 @@ class _Numeric:
 
 
 class Judge:
-    """Gives the columns of one input their kinds, and holds them to those that are `known`.
+    """Decides whether each column of one input holds numbers, dates or text.
+
+    It refuses a column whose meaning differs from what the model has learnt, such as another unit.
 
     Parameters
     ----------
+    notation
+        What the user said of the decimal mark and the dates.
     known
         The `kinds` of a `Schema`. New columns are added to it.
     origin
         What to call the input in errors.
     notes
-        Receives a phrase for whatever was not plain.
+        A list to which it adds a phrase on each unusual reading, for `Stream.notes`.
     numeric
         The columns that are numbers, even where they hold mostly text.
     separator
-        That of the input's cells, which is a hint of its decimal mark.
+        The character between the input's cells, which is a hint of its decimal mark.
     gaps
         The schema's `gaps`, if they may not be the usual ones.
     """
@@ -94,7 +108,7 @@ class Judge:
         self._marks_shown: set[DecimalMark] = set()
 
     def kinds(self, samples: Mapping[Any, Sequence[str]]) -> dict[Any, Kind]:
-        """How each column whose sample holds a value is to be read in this input."""
+        """The kind of each column in `samples`, from its first cells. One of only gaps has none."""
         found: dict[Any, _Numeric | Kind | None]
         if not self._gaps.is_usual:
             samples = {name: self._without_gaps(cells) for name, cells in samples.items()}

@@ -42,6 +42,7 @@ def is_currency(unit: str) -> bool:
 
 
 def is_not_finite(text: str) -> bool:
+    """Whether `text` spells an infinity or NaN."""
     return _NOT_FINITE.fullmatch(text.strip()) is not None
 
 
@@ -98,7 +99,7 @@ class Numbers:
     Parameters
     ----------
     decimal
-        None while only integers were seen.
+        The decimal mark, or None while only integers were seen.
     unit
         Such as `kg` or `%`. None if the column's text was never seen.
     booleans
@@ -128,7 +129,7 @@ class Numbers:
         return numeral.comma if numeral.point is None else numeral.point
 
     def complaint(self, text: str, spec: str) -> str:
-        """Why `text` has no value. `spec` names the format that takes a `decimal`."""
+        """A phrase that says why `text` cannot be read. `spec` is the format's name."""
         numeral = read_numeral(text)
         if numeral is None or numeral.unit not in ("", self.unit):
             return "is not a number"

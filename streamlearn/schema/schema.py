@@ -26,8 +26,10 @@ class Schema:
     ----------
     target, weight, drop, categorical, numeric
         The columns that were given those roles.
-    time, delay, id
-        How targets come late: two columns, and the delay in seconds or in rows.
+    time, id
+        The columns that say when a row came, and which row a late label is for.
+    delay
+        How long each target is held back: in seconds, or without a `time` in rows.
     missing
         The spellings and codes that mean no value, or None for the usual ones.
     identifiers
@@ -56,11 +58,11 @@ class Schema:
 
     @property
     def gaps(self) -> Gaps:
-        """What `missing` means."""
+        """The `Gaps` that apply `missing` to cells."""
         return gaps_of(None if self.missing is None else tuple(self.missing))
 
     def columns_of(self, *kinds: type) -> list[str]:
-        """The features of those kinds that a file could have."""
+        """The names of the features that are of one of the `kinds`, such as `Text`."""
         found = (name for name, kind in self.kinds.items() if isinstance(kind, kinds))
         return [n for n in found if isinstance(n, str) and n not in (self.target, self.weight)]
 

@@ -21,7 +21,7 @@ class Category(str):
 
 @dataclass(frozen=True)
 class Text:
-    """The kind of a column of categories."""
+    """The kind of a column of categories. `example` is one of its cells, for messages."""
 
     example: str = field(default="", compare=False)
 
@@ -33,7 +33,7 @@ def is_missing(text: str) -> bool:
 
 
 def level_of(text: str, is_gap: Callable[[str], bool] = is_missing) -> str | None:
-    """The category that a cell names, if any."""
+    """The category that the cell `text` names, without padding, or None if `is_gap(text)`."""
     # Padding from a fixed-width field, and the no-break spaces of a web page, cannot be seen.
     text = text.replace("\0", "").replace("\xa0", " ")
     return None if is_gap(text) else unicodedata.normalize("NFC", text.strip())
@@ -44,7 +44,7 @@ def _is_no_label(text: str) -> bool:
 
 
 def label_of(text: str, is_gap: Callable[[str], bool] = _is_no_label) -> str | None:
-    """The class that a cell names, if any. 1, +1 and 1.0 are one class."""
+    """The label that the cell `text` names, or None for a gap. 1, +1 and 1.0 are one label."""
     if (name := level_of(text, is_gap)) is None:
         return None
     whole = _WHOLE_NUMBER.fullmatch(name)

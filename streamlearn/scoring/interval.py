@@ -68,7 +68,11 @@ class RiskInterval:
     def ends(
         self, delta: float = DEFAULT_DELTA, second_moment: float | None = None
     ) -> tuple[float, float]:
-        """The lower and the upper end. Both are NaN if a loss was negative or undefined."""
+        """The lower and the upper end, which hold with chance `1 - delta`.
+
+        `second_moment` is a known bound on the mean squared loss, which makes the upper end
+        rigorous. Both ends are NaN if a loss was negative or undefined.
+        """
         if not 0 < delta < 1 or not (second_moment is None or second_moment >= 0):
             raise UsageError("delta lies between 0 and 1, and a second moment is not negative.")
         if not self._is_valid:

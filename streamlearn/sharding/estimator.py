@@ -48,8 +48,12 @@ def learn_shards(
         Any `concurrent.futures.Executor`, such as a process pool or Dask's `client.get_executor()`.
     workers
         How many pieces a large file or a `source` is cut into. By default, this machine's cores.
-    source, rows, seed, format, target, weight, drop, categorical, numeric, missing
-        As on the command line.
+    source
+        A spec of a source to read in place of files.
+    format
+        A spec of the files' format, if their names and content do not show it.
+    rows, seed, target, weight, drop, categorical, numeric, missing
+        As for `learn_from`.
     """
     paths = [os.fspath(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)]
     if bool(paths) == bool(source):

@@ -14,7 +14,7 @@ _AT_LEAST |= {"reference_risk": 0, "reference_loss": 0}
 
 @dataclass(frozen=True, kw_only=True)
 class Assumptions:
-    """Constants fixed before any row is seen. None is unknown, and upper bounds will do.
+    """What is known of the rows before any is seen. None means unknown, and upper bounds will do.
 
     `|x|` is a row's size in the map's `norm`, and `|w|` is in the dual of that. An intercept counts
     as a feature that is always 1. `Q` is `|x|` for a loss with `c2 = 0`, and otherwise
@@ -25,9 +25,9 @@ class Assumptions:
     features
         How many there are. Only the entropic maps need it.
     weight_bound
-        On `|w|` of the best model. A map with a radius needs none.
+        A bound on `|w|` of the best model. A map with a radius needs none.
     feature_bound, target_bound
-        On `|x|` and `|y|` of every row.
+        Bounds on `|x|` and `|y|` of every row.
     mu1, mu2
         The means of `Q` and `Q²`.
     sigma

@@ -69,7 +69,9 @@ def guarantee(
     Parameters
     ----------
     loss, mirror
-        Specs or objects.
+        Specs such as `"abs"` and `"euclidean:radius=1"`, or a `Loss` and a `Mirror`.
+    assumptions
+        What is known of the rows.
     rows
         How many will be learnt. It must be fixed in advance.
     regime
@@ -82,7 +84,7 @@ def guarantee(
     Raises
     ------
     UsageError
-        Naming the assumption that fails.
+        If an assumption of the theorem fails. The message names it.
 
     Examples
     --------
