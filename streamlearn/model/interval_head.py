@@ -91,9 +91,9 @@ class IntervalHead(Head):
         return out
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
-        out = np.array([[predicted, 0.0, 0.0, *(side.predict_row(x) for side in self._sides)]])
-        self._set_ends(out, list(map(math.exp, self._stretches)))
-        return out[0, :3].tolist()  # type: ignore[no-any-return]
+        below, above = self._sides[0].predict_row(x), self._sides[1].predict_row(x)
+        factors = list(map(math.exp, self._stretches))
+        return [predicted, *self._ends(predicted, below, above, factors, max)]
 
     def answer_names(self) -> list[str]:
         return ["prediction", "lower", "upper"]
@@ -130,8 +130,12 @@ class IntervalHead(Head):
         return factors
 
     def _set_ends(self, out: Floats, factors: Any) -> None:
-        out[:, 1] = np.maximum(out[:, 0] - factors[0] * out[:, 3].clip(0), self._least)
-        out[:, 2] = out[:, 0] + factors[1] * out[:, 4].clip(0)
+        out[:, 1], out[:, 2] = self._ends(out[:, 0], out[:, 3], out[:, 4], factors, np.maximum)
+
+    def _ends(self, point: Any, below: Any, above: Any, factors: Any, larger: Any) -> tuple[Any, Any]:
+        """For numbers or for arrays, with a `larger` to match."""
+        lower = larger(point - factors[0] * larger(below, 0.0), self._least)
+        return lower, point + factors[1] * larger(above, 0.0)
 
 
 class LogIntervalHead(IntervalHead, LogHead):

@@ -39,6 +39,7 @@ class LabelHead(Head):
         self.labels = Labels(self.learner.settings.positive)
         self.twin: Learner | None = None
         self._counts = [0, 0]  # the rows of each class
+        self._probability = self.learner.settings.loss.probability
         self._is_balanced = self.learner.settings.balanced
         # Whether the labels were last given as a file's cells, which have no type.
         self._are_cells = False
@@ -145,6 +146,9 @@ class LabelHead(Head):
         return logits
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
+        if self.width == 2 and self.labels.is_certain:
+            label, probability = self.labels.answers[predicted <= 0], self._probability
+            return [label, float(probability(predicted))] if probability else [label]
         logits = predicted if type(predicted) is list else [predicted, 0.0]
         outputs = np.array([logits + [-math.inf] * (self.width - len(logits))])
         return [column[0] for column in self._answer_columns(outputs)]

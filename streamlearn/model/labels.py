@@ -120,6 +120,7 @@ class Labels:
         return 1.0 if positive is not None and _rank(label) == _rank(positive) else -1.0
 
 
+@functools.lru_cache(4 * MOST_LABELS, typed=True)
 def typed(label: Any) -> Any:
     """The number or the truth value that a file's cell spells, or else the cell."""
     if not isinstance(label, str):

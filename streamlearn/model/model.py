@@ -110,7 +110,8 @@ class Model:
 
     def answer_row(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         """What `Head.answers` gives for a block, for one dictionary."""
-        x = self.derive_row(x, np.nan)[0] if self.derivation.is_awake else x
+        if self.predict_row is not self._predict_row:
+            x = self.derive_row(x, np.nan)[0]
         answers = self.head.answer_row(x, self._predict_row(x))
         return dict(zip(self.head.answer_names(), answers, strict=False))
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from streamlearn.serving.options import is_loopback
 
+_JSON = b"application/json"
 _HOST = re.compile(rb"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::[0-9]*)?")
 
 
@@ -43,8 +44,8 @@ class Guards:
                 raise RefusedError(401, reason, {"WWW-Authenticate": "Bearer"})
 
     def check_body(self, headers: Mapping[bytes, bytes]) -> None:
-        media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
-        if media_type != b"application/json":
+        given = headers.get(b"content-type", b"")
+        if given != _JSON and given.partition(b";")[0].strip().lower() != _JSON:
             raise RefusedError(415, "Send the header Content-Type: application/json.")
         self.check_size(int(headers.get(b"content-length", 0)))
 

@@ -29,7 +29,8 @@ from streamlearn.store import BusyError, ModelFile, check_writable, locked, save
 from streamlearn.store.container import checksum_of
 from streamlearn.store.row_log import RowLog
 
-CHECKPOINT_SECONDS = 30.0
+# Either of these bounds the log, and so the time that it takes to learn it again.
+CHECKPOINT_SECONDS, CHECKPOINT_ROWS = 30.0, 100_000
 DEFAULT_TARGET = "y"
 _MOST_QUEUED = 1000
 _RECORD = re.compile(rb'\{"(learn|predict)":(.*)\}\n')
@@ -47,7 +48,7 @@ class LiveModel(Answering):
         self.checkpoints = 0
         # Why the latest checkpoint failed, if it did.
         self.trouble: str | None = None
-        self._path, self._every, self._log = path, every, RowLog(path)
+        self._path, self._every, self._log = path, every or CHECKPOINT_ROWS, RowLog(path)
         self._unsaved, self._due = 0, 0.0
         self._remember_file()
         super().__init__(self._file)
@@ -187,7 +188,7 @@ class LiveModel(Answering):
         if not self._unsaved:
             self._due = time.monotonic() + CHECKPOINT_SECONDS
         self._unsaved += len(rows)
-        if self._every and self._unsaved >= self._every:
+        if self._unsaved >= self._every:
             self._due = 0.0
             self.tend()
         return answers
@@ -204,11 +205,11 @@ class LiveModel(Answering):
             self._learn_queue()
         model.rewind()
         if plain:
-            blocks, schema = [self._plain.block(plain)], model.schema
+            blocks, kinds = [self._plain.block(plain)], model.schema.kinds
         else:
-            blocks, schema = read_rows(model, rows, is_labelled)
+            blocks, kinds = read_rows(model, rows, is_labelled)
         self._screen(blocks if plain or model.schema.id else self._checked(blocks, rows))
-        model.schema.kinds = schema.kinds
+        model.schema.kinds = kinds
         delivered = self._learn(blocks)
         if not plain:
             self._forget_columns()

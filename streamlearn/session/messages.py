@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import re
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -11,13 +14,16 @@ from streamlearn.errors import DataError
 from streamlearn.inputs.formats import open_bytes
 from streamlearn.model import Model
 from streamlearn.registry import installed_registry
-from streamlearn.schema import Schema
+from streamlearn.schema import Kind
 from streamlearn.session.reading import Reading
 
 Row = dict[str, Any]
 
 MOST_ROWS = 100_000
+_MOST_KINDS = 1000
+_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _ORIGIN = "The request"
+_TOO_DEEP = "The body is nested too deeply."
 _decode = json.JSONDecoder().decode
 
 
@@ -30,7 +36,7 @@ def parse_rows(body: bytes) -> tuple[list[Row], bool]:
     try:
         found = _decode(body.decode())
     except RecursionError:
-        raise MalformedError("The body is nested too deeply.") from None
+        raise MalformedError(_TOO_DEEP) from None
     except ValueError as error:
         raise MalformedError(f"The body is not JSON in UTF-8: {error}.") from None
     if type(found) is dict:
@@ -45,8 +51,8 @@ def parse_rows(body: bytes) -> tuple[list[Row], bool]:
     return found, True
 
 
-def read_rows(model: Model, rows: list[Row], is_labelled: bool) -> tuple[list[Block], Schema]:
-    """The rows as a file of JSON Lines gives them, and the schema that they would leave."""
+def read_rows(model: Model, rows: list[Row], is_labelled: bool) -> tuple[list[Block], dict[Hashable, Kind]]:
+    """The rows as a file of JSON Lines gives them, and the schema's kinds that they would leave."""
     model.note_kinds()
     schema = replace(model.schema, kinds=dict(model.schema.kinds))
     reading = Reading(data=[_ORIGIN], keep=[schema.id] if schema.id else [])
@@ -54,7 +60,10 @@ def read_rows(model: Model, rows: list[Row], is_labelled: bool) -> tuple[list[Bl
     # Unlike a file, a request may well lack these in every row.
     blank = dict.fromkeys(filter(None, (request.target, schema.id)))
     # With one more row, which is cut off again, a single one is not taken for a whole table.
-    lines = [json.dumps(blank | row) for row in (*rows, {schema.target or "y": None})]
+    try:
+        lines = [json.dumps(blank | row) for row in (*rows, {schema.target or "y": None})]
+    except RecursionError:
+        raise MalformedError(_TOO_DEEP) from None
     request = replace(request, origin=_ORIGIN)
     stream = open_bytes(installed_registry(), ".jsonl", "\n".join([*lines, ""]).encode(), request)
     blocks, done = [], 0
@@ -62,9 +71,22 @@ def read_rows(model: Model, rows: list[Row], is_labelled: bool) -> tuple[list[Bl
         if block := whole[: len(rows) - done]:
             for fault in block.faults:
                 raise refusal(done + fault.row, fault.reason)
-            blocks.append(block)
+            blocks.append(_by_index(block) if model.learner.space.names.positions else block)
             done += len(block)
-    return blocks, schema
+    # Keys may be endless, as words are. A plain number loses nothing if its kind is not kept.
+    room = max(len(model.schema.kinds), _MOST_KINDS)
+    return blocks, dict(itertools.islice(schema.kinds.items(), room))
+
+
+def _by_index(block: Block) -> Block:
+    """A model of libsvm rows or of a sparse matrix knows its features by number."""
+
+    def index(key: Any) -> Any:
+        return int(key) if _INDEX.fullmatch(key) else key
+
+    if block.records is None:
+        return replace(block, names=list(map(index, block.names)))
+    return replace(block, records=[{index(k): v for k, v in x.items()} for x in block.records])
 
 
 def mentions(rows: list[Row], name: str) -> bool:

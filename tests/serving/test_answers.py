@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,6 +98,17 @@ def test_nested_rows_and_numbers_in_text():
         assert live.learn(body(rows[0])) == {"accepted": 1}
         with pytest.raises(DataError, match="'share'"):
             live.predict(body({"share": 0.4}))
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_a_model_of_libsvm_rows_takes_indices_as_keys(count):
+    rows = [{str(n % 300 + 1): 1, str(n % 7 + 400): 0.5} for n in range(900)]
+    lines = [f"{n % 5} " + " ".join(f"{k}:{v}" for k, v in x.items()) for n, x in enumerate(rows)]
+    Path("a.svm").write_text("\n".join(lines))
+    succeed("run", "a.svm", "--save", "m.sl")
+    expected = succeed("predict", "m.sl", "a.svm").stdout.split()[1 : count + 1]
+    answers = Answering(ModelFile("m.sl")).predict(body(rows[:count]))
+    assert_alike(answers, [{"prediction": float(cell)} for cell in expected])
 
 
 def test_a_batch_fit_answers_with_its_coefficients():

@@ -32,7 +32,7 @@ from streamlearn_cli.options import option
     "--checkpoint-every",
     type=click.IntRange(min=1),
     metavar="ROWS",
-    help="Save after so many rows, as well as every 30 seconds.",
+    help="Save after so many rows, or after 30 seconds.  [default: 100000]",
 )
 def serve(**options: Any) -> None:
     """Answer HTTP requests with a saved MODEL, and perhaps go on teaching it.
