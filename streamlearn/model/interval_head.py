@@ -132,7 +132,9 @@ class IntervalHead(Head):
     def _set_ends(self, out: Floats, factors: Any) -> None:
         out[:, 1], out[:, 2] = self._ends(out[:, 0], out[:, 3], out[:, 4], factors, np.maximum)
 
-    def _ends(self, point: Any, below: Any, above: Any, factors: Any, larger: Any) -> tuple[Any, Any]:
+    def _ends(
+        self, point: Any, below: Any, above: Any, factors: Any, larger: Any
+    ) -> tuple[Any, Any]:
         """For numbers or for arrays, with a `larger` to match."""
         lower = larger(point - factors[0] * larger(below, 0.0), self._least)
         return lower, point + factors[1] * larger(above, 0.0)

@@ -51,7 +51,9 @@ def parse_rows(body: bytes) -> tuple[list[Row], bool]:
     return found, True
 
 
-def read_rows(model: Model, rows: list[Row], is_labelled: bool) -> tuple[list[Block], dict[Hashable, Kind]]:
+def read_rows(
+    model: Model, rows: list[Row], is_labelled: bool
+) -> tuple[list[Block], dict[Hashable, Kind]]:
     """The rows as a file of JSON Lines gives them, and the schema's kinds that they would leave."""
     model.note_kinds()
     schema = replace(model.schema, kinds=dict(model.schema.kinds))
@@ -66,12 +68,14 @@ def read_rows(model: Model, rows: list[Row], is_labelled: bool) -> tuple[list[Bl
         raise MalformedError(_TOO_DEEP) from None
     request = replace(request, origin=_ORIGIN)
     stream = open_bytes(installed_registry(), ".jsonl", "\n".join([*lines, ""]).encode(), request)
+    names = model.learner.space.names
+    has_indices = names.positions or type(next(iter(names.numeric), None)) is int
     blocks, done = [], 0
     for whole in stream.blocks:
         if block := whole[: len(rows) - done]:
             for fault in block.faults:
                 raise refusal(done + fault.row, fault.reason)
-            blocks.append(_by_index(block) if model.learner.space.names.positions else block)
+            blocks.append(_by_index(block) if has_indices else block)
             done += len(block)
     # Keys may be endless, as words are. A plain number loses nothing if its kind is not kept.
     room = max(len(model.schema.kinds), _MOST_KINDS)
