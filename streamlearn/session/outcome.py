@@ -146,7 +146,7 @@ class Outcome:
                 filter(None, [by_index, some_of(first, _LIST_WIDTH, len(numeric))])
             ),
             "Categories": some_of(text, _LIST_WIDTH),
-            "Derived": some_of(list(map(str, derived)), _LIST_WIDTH)
+            "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
             + f" ({len(counts):,} sparse features)" * bool(derived and counts),
             "Terms": some_of([term["name"] for term in self.tables[:-1]], _LIST_WIDTH),
             "Model": model_name(model.settings),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from streamlearn_cli.report.chart import Chart, Series
 from streamlearn_cli.report.parts import Bars, HeatMap, Part
 
 _TERMS_DRAWN, _SLOTS_DRAWN = 12, 25
+# Weekdays and months come in their own order, and other levels in the alphabet's.
+_PLACES = {name: at for at, name in enumerate([*calendar.day_abbr, *calendar.month_abbr])}
 
 
 def term_parts(terms: Sequence[Mapping[str, Any]], moved: str) -> list[Part]:
@@ -38,7 +41,8 @@ def _drawn(term: Mapping[str, Any], moved: str) -> Part:
         mass = shares if shares.ndim == 1 else shares.sum(axis=1 - side)
         own = sorted(np.argsort(-mass, kind="stable")[: min(_SLOTS_DRAWN, np.count_nonzero(mass))])
         is_numeric = points[-1] is None
-        slots.append(own if is_numeric else sorted(own, key=lambda at, p=points: p[at] or ""))  # type: ignore[misc]
+        ranks = [(_PLACES.get(point, len(_PLACES)), str(point)) for point in points]
+        slots.append(own if is_numeric else sorted(own, key=ranks.__getitem__))
         labels.append([_label(points[at], is_numeric) for at in slots[-1]])
     if values.ndim == 2:
         cells = np.ix_(*slots)
