@@ -44,9 +44,19 @@ plugins:
             signature_crossrefs: true
 
 nav:
+  - index.md
+  - Guides:
+      - guides/forecast.md
+      - guides/text.md
+      - guides/claims.md
+      - guides/keep-current.md
+      - guides/outliers.md
+      - tutorial.md
   - Reference:
       - cli.md
       - python.md
+      - targets.md
+      - features.md
       - scores.md
       - models.md
       - serve.md
@@ -60,10 +70,9 @@ nav:
       - formats.md
       - sparse-text.md
       - kafka.md
-      - sources.md
   - Plugins:
-      - tutorial.md
       - plugins.md
+      - sources.md
   - API:
       - api.md
       - api-plugins.md

@@ -88,7 +88,7 @@ def test_the_example_is_installed_and_used_as_the_tutorial_says(tmp_path):
     calls = [["plugins", "--json"], ["run", *model], exact, *(command for command, _ in shown)]
     (tmp_path / "copy/tests/test_river.txt").write_text("".join(fenced("pycon")))
     outputs, report = commands_and_tests(python, calls, ["copy/tests"], tmp_path)
-    assert "9 passed" in report
+    assert "10 passed" in report
 
     listing, *fits = map(json.loads, outputs[:3])
     for plural, _ in KINDS.values():

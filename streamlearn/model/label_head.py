@@ -190,7 +190,7 @@ class LabelHead(Head):
             shown = listed if len(listed) <= 12 else [*listed[:6], "...", *listed[-6:]]
             return f"{self.width} labels: {', '.join(shown)}"
         negative, positive = ("unseen" if y is None else repr(y) for y in self.labels.pair)
-        return f"positive {positive}, negative {negative}; rows: {some_of(listed, _LIST_WIDTH)}"
+        return f"positive {positive}, negative {negative}; learnt: {some_of(listed, _LIST_WIDTH)}"
 
     def cautions(self) -> list[str]:
         seen = self.labels.seen

@@ -59,7 +59,7 @@ class Counts:
 
 class LabelScores(Scores):
     baseline_name = "the running class share"
-    baselines = MappingProxyType({"log_loss": "running class share", "accuracy": "commonest label"})
+    baselines = MappingProxyType({"log_loss": "running class share", "accuracy": "likeliest label"})
     _curved = ("log_loss", "mistakes", "loss")
 
     def __init__(self, loss: CompiledLoss, has_probability: bool):

@@ -66,7 +66,7 @@ class Ledger:
             column, _ = self.skipped.most_common(1)[0]
             causes: dict[Hashable, str] = {
                 target: f"Most have a bad target: is {target!r} the right one? Name another with "
-                "--target, or for two labels use `streamlearn run --loss logistic`.",
+                "--target, or for labels use `streamlearn run --loss logistic`.",
                 None: "Most do not fit the header or the format: check --format, the separator "
                 "and the quotes.",
             }

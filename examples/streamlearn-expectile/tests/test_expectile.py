@@ -34,3 +34,11 @@ def test_a_weight_stays_zero_below_the_threshold():
     model = SMDRegressor("abs", "shrink:1", step=1.0, fit_intercept=False, average=False)
     model.learn_one({"strong": 3.0, "weak": 0.5}, 1.0)
     assert model.weights == {"strong": 2.0, "weak": 0.0}
+
+
+def test_useless_features_keep_a_weight_of_zero():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(10_000, 100))
+    model = SMDRegressor("abs", "shrink").fit(X, X[:, 0] + random.normal(size=len(X)))
+    assert model.weights[0] == pytest.approx(1, abs=0.1)
+    assert sum(weight != 0 for weight in model.weights.values()) < 10

@@ -8,7 +8,7 @@ from streamlearn import Loss
 
 
 def logistic() -> Loss:
-    """Log loss, for two labels. Gives probabilities.
+    """Log loss, for labels. Gives probabilities.
 
     >>> logistic().probability(0.0)
     0.5
@@ -30,7 +30,7 @@ def logistic() -> Loss:
 
 
 def hinge() -> Loss:
-    """The support vector machine's loss, for two labels. Gives no probabilities.
+    """The support vector machine's loss, for labels. Gives no probabilities.
 
     >>> hinge().value(-1.0, 0.5)
     1.5

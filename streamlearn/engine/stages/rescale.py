@@ -46,9 +46,12 @@ def add_to_weight(
 def _set_primal(
     model: AutoModel, table: Weights, feature: int, primal: Lanes, is_mapped: int
 ) -> None:
+    size = abs(table.primal[feature]) + abs(primal)
     table.primal[feature] = clip(primal, _GREATEST_PRIMAL)
     if plugin.has_link() and is_mapped:
-        table.dual[feature] = plugin.to_dual(table.primal[feature], model.normaliser.reference)
+        dual = plugin.to_dual(table.primal[feature], model.normaliser.reference)
+        # A link may be flat at 0, and then only the dual knows what the gradients add up to.
+        table.dual[feature] = where(size > 0.0, dual, table.dual[feature])
         if plugin.has_normaliser():
             refresh_term(model, table, feature)
             if has_drifted(model):

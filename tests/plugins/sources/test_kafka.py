@@ -201,14 +201,13 @@ def test_a_bad_message_that_comes_first_and_alone_stops_nothing(cluster, topic):
     assert next(blocks).target.tolist() == [1e6]
 
 
-def test_a_third_label_is_skipped_even_after_a_resume(cluster, topic, tmp_path):
+def test_a_third_label_may_come_after_a_resume(cluster, topic, tmp_path):
     model, source = tmp_path / "m.sl", ["--source", cluster.spec(topic, "until=end")]
     cluster.send(topic, [{"a": n % 2, "y": ["no", "yes"][n % 2]} for n in range(40)])
     cli_json("run", *source, "--loss=logistic", "--save", model)
     cluster.send(topic, [{"y": "yse", "a": 1}, {"y": "YES", "a": 1}], partition=0)
-    result = cli("run", *source, "--resume", model, "--json")
-    assert "offset 10: 'yse' in column 'y' is neither" in result.stderr
-    assert (json.loads(result.stdout)["rows"], json.loads(result.stdout)["skipped"]) == (41, 1)
+    found = cli_json("run", *source, "--resume", model)
+    assert found["labels"] == {"no": 20, "yes": 21, "yse": 1}
 
 
 @pytest.mark.parametrize(

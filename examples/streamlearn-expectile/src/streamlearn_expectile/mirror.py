@@ -6,7 +6,7 @@ import numpy as np
 from streamlearn import Geometry, Mirror
 
 
-def shrink(threshold: float = 0.1) -> Mirror:
+def shrink(threshold: float = 4.0) -> Mirror:
     """Gradient descent in which a weight stays 0 until its gradients add up to `threshold`."""
     if not 0 <= threshold < math.inf:
         raise ValueError(f"threshold must be finite and at least 0, not {threshold}.")

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from streamlearn import Block, Categories, DataError, Fault, Request
+from streamlearn import Block, DataError, Fault, Request
 from streamlearn_plugins.sources.jsonl.rows import JsonRows
 
 from .place import Message
@@ -20,11 +17,8 @@ Decoded = tuple[Block, Sequence[Message]]
 
 
 class Decoder:
-    """`labels` are the two commonest at the start of a binary task. Any other is skipped."""
-
-    def __init__(self, request: Request, topic: str, labels: Sequence[str]):
+    def __init__(self, request: Request, topic: str):
         self.rows = JsonRows(replace(request, origin=topic))
-        self.labels = list(labels)
         self._topic = topic
 
     def blocks(self, messages: Sequence[Message]) -> Iterator[Decoded]:
@@ -33,7 +27,7 @@ class Decoder:
         try:
             for block in self.rows.blocks([m.value for m in messages], range(len(messages))):
                 part = messages[done : done + len(block)]
-                yield self._placed(self._with_two_labels(block, part), part), part
+                yield self._placed(block, part), part
                 done += len(block)
         except DataError as error:
             rest = messages[done:]
@@ -51,28 +45,6 @@ class Decoder:
             row=0, reason=reason, skipped=True, column=self.rows.target, text=_text(message)
         )
         return self._placed(replace(self.rows.block([b""], [0]), faults=[fault]), [message])
-
-    def _with_two_labels(self, block: Block, messages: Sequence[Message]) -> Block:
-        if not isinstance(block.target, Categories):
-            return block
-        codes, levels = block.target.codes, block.target.levels
-        strangers = []
-        for code, _ in Counter(codes[codes >= 0].tolist()).most_common():
-            if levels[code].casefold() not in map(str.casefold, self.labels):
-                if len(self.labels) < 2:
-                    self.labels.append(levels[code])
-                else:
-                    strangers.append(code)
-        if not strangers:
-            return block
-        is_stranger, column = np.isin(codes, strangers), self.rows.target
-        neither = f"in column {column!r} is neither {self.labels[0]!r} nor {self.labels[1]!r}"
-        faults = [fault for fault in block.faults if not is_stranger[fault.row]]
-        for row in np.flatnonzero(is_stranger).tolist():
-            reason, text = f"{levels[codes[row]][:40]!r} {neither}", _text(messages[row])
-            faults.append(Fault(row=row, reason=reason, skipped=True, column=column, text=text))
-        target = Categories(np.where(is_stranger, -1, codes.astype(int)), levels)
-        return replace(block, target=target, faults=sorted(faults, key=lambda fault: fault.row))
 
     def _placed(self, block: Block, messages: Sequence[Message]) -> Block:
         """A message has no line, so each fault says where it is by itself."""

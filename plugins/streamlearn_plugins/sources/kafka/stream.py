@@ -44,7 +44,7 @@ class _Topic:
             catalogue.close()
             raise
         brokers.has_begun = True
-        self._decoder = Decoder(request, options.topic, earlier.get("labels", ()))
+        self._decoder = Decoder(request, options.topic)
         start = dict(self._reader.offsets)
         self._span = Span(0, (), start, start)
         self._answered = 0
@@ -95,7 +95,7 @@ class _Topic:
         if self._predictions:
             self._predictions.require_delivered()
         saved = Saved(self._reader.cluster, self._reader.topic_id, self._span.offsets(rows))
-        understood = {"target": self._decoder.rows.target, "labels": list(self._decoder.labels)}
+        understood = {"target": self._decoder.rows.target}
         return {**saved.into(self._request.position, self._options.topic), **understood}
 
     def _answer(self, block: Block, columns: Mapping[str, Sequence[Any]]) -> None:

@@ -177,7 +177,7 @@ class BlockMaker:
         if name == self.roles.weight:
             raise DataError(f"{self._origin}: the weight {held}. Name another with --weight.")
         raise DataError(
-            f"{self._origin}: the target {held}. If it has two labels, use `streamlearn run --loss "
+            f"{self._origin}: the target {held}. If it holds labels, use `streamlearn run --loss "
             "logistic`; to predict another column, name it with --target."
         )
 
