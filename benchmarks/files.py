@@ -1,15 +1,13 @@
-"""From a file to a model: speed against Vowpal Wabbit and river, peak memory, and live latency.
+"""From a file to a model: speed against Vowpal Wabbit, peak memory, and live latency.
 
-Times are CPU time over all threads, for the whole of `streamlearn run` with its defaults, in a
-process that has already imported and compiled what it needs.
-
-    python benchmarks/files.py [--rows 1000000]
+Times are CPU time over all threads, for the whole of `streamlearn run`, in a process that has
+already imported and compiled what it needs.
 """
 
 from __future__ import annotations
 
-import argparse
 import contextlib
+import functools
 import io
 import itertools
 import json
@@ -18,114 +16,133 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import vowpalwabbit
-from river import linear_model, preprocessing, stream
 
+from data_sets import mixed_sets, parser
 from reporting import print_setting, print_table
 from streamlearn_cli import main
+from timing import measured, race
 
-FEATURES = [f"x{n}" for n in range(20)]
 COMMAND = [sys.executable, "-m", "streamlearn_cli", "run"]
+PLAIN = "--derive=none"
 ROUNDS = 3
-# The slow readers get a share of the rows, since their time per row does not depend on it.
-JSON_SHARE, RIVER_SHARE = 10, 50
 LIVE_LINES = 100
-# A child inherits its parent's peak memory, so a small process stands between the two.
-REPORT_PEAK = (
-    "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
+DISTINCT_IDS = 1_500_000
+
+Row = list[object]
 
 
-def write_files(folder: Path, rows: int) -> None:
+def numbers(rows: int) -> pl.DataFrame:
     random = np.random.default_rng(0)
-    X = random.normal(size=(rows, len(FEATURES)))
-    y = X @ random.normal(size=len(FEATURES)) + random.standard_t(3, rows)
-    table = pl.DataFrame(X.round(6), schema=FEATURES).with_columns(y=y.round(6))
-    table.write_csv(folder / "rows.csv")
-    table.write_parquet(folder / "rows.parquet")
-    table.head(rows // JSON_SHARE).write_ndjson(folder / "rows.jsonl")
-    pairs = (pl.format(name + ":{}", name) for name in FEATURES)
-    lines = table.lazy().select(pl.concat_str("y", pl.lit("|"), *pairs, separator=" "))
-    lines.sink_csv(folder / "rows.vw", include_header=False)
+    X = random.normal(size=(rows, 20))
+    y = X @ random.normal(size=20) + random.standard_t(3, rows)
+    return pl.DataFrame(X.round(6), schema=[f"x{n}" for n in range(20)]).with_columns(y=y.round(6))
 
 
-def ours(path: Path, rows: int) -> None:
+def tables(folder: Path | None) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each real set comes as it is, and ten times over."""
+    for rows in 100_000, 1_000_000:
+        yield "20 numbers", numbers(rows)
+    for data in mixed_sets(folder):
+        table = pl.from_pandas(data.X.assign(target=data.y).convert_dtypes())
+        yield data.name, table
+        yield data.name, pl.concat([table] * 10)
+
+
+def write(table: pl.DataFrame, path: Path) -> Path:
+    """In a file that is called quoted, all text is quoted, as R writes it."""
+    if path.suffix == ".csv":
+        table.write_csv(path, quote_style="non_numeric" if path.stem == "quoted" else "necessary")
+    elif path.suffix == ".vw":
+        *features, target = table.columns
+        cells = (
+            pl.format(name + ":{}", name)
+            if table[name].dtype.is_numeric()
+            else pl.format(name + "={}", pl.col(name).str.replace_all("[ :|]", "_"))
+            for name in features
+        )
+        line = pl.concat_str(target, pl.lit("|"), *cells, separator=" ", ignore_nulls=True)
+        table.lazy().select(line).sink_csv(path, include_header=False, quote_style="never")
+    else:
+        (table.write_parquet if path.suffix == ".parquet" else table.write_ndjson)(path)
+    return path
+
+
+def ours(path: Path, rows: int, *options: str) -> None:
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        main(["run", str(path), "--json"], standalone_mode=False)
+        main(["run", str(path), "--json", "--loss=abs", *options], standalone_mode=False)
     assert json.loads(printed.getvalue())["rows"] == rows
 
 
 def vw(path: Path) -> None:
-    vowpalwabbit.Workspace(arg_list=["--quiet", "--loss_function=quantile", f"-d{path}"]).finish()
+    options = ["--quiet", "--loss_function=quantile", f"-d{path}"]
+    vowpalwabbit.Workspace(arg_list=options).finish()
 
 
-def river(path: Path, rows: int) -> None:
-    model = preprocessing.StandardScaler() | linear_model.LinearRegression()
-    converters = dict.fromkeys([*FEATURES, "y"], float)
-    for x, y in itertools.islice(stream.iter_csv(path, target="y", converters=converters), rows):
-        model.predict_one(x)
-        model.learn_one(x, y)
-
-
-def speed(folder: Path, rows: int) -> Iterator[list[object]]:
-    few, fewer = rows // JSON_SHARE, rows // RIVER_SHARE
-    contenders: dict[str, tuple[Callable[[], None], int]] = {
-        "CSV": (lambda: ours(folder / "rows.csv", rows), rows),
-        "Parquet": (lambda: ours(folder / "rows.parquet", rows), rows),
-        "JSON Lines": (lambda: ours(folder / "rows.jsonl", few), few),
-        "vw": (lambda: vw(folder / "rows.vw"), rows),
-        "river": (lambda: river(folder / "rows.csv", fewer), fewer),
-    }
-    # Taking turns exposes all to the same disturbances, and the best round leaves start-up out.
-    best = dict.fromkeys(contenders, float("inf"))
-    for _, (name, (work, count)) in itertools.product(range(ROUNDS), contenders.items()):
-        started = time.process_time()
-        work()
-        best[name] = min(best[name], (time.process_time() - started) / count * 1e9)
-    for name, target in ("CSV", "2x, 10x"), ("Parquet", ""), ("JSON Lines", ""):
-        ratios = (
-            f"{best[peer] / best[name]:.1f}x ({best[peer]:,.0f} ns)" for peer in ("vw", "river")
+def speed(scratch: Path, folder: Path | None) -> Iterator[Row]:
+    names = "rows.csv", "quoted.csv", "rows.jsonl", "rows.parquet"
+    for name, table in tables(folder):
+        paths, rows = [write(table, scratch / name) for name in names], len(table)
+        theirs, default, *plain = race(
+            functools.partial(vw, write(table, scratch / "rows.vw")),
+            functools.partial(ours, paths[0], rows),
+            *(functools.partial(ours, path, rows, PLAIN) for path in paths),
+            rounds=ROUNDS,
         )
-        yield [name, f"{best[name]:,.0f}", *ratios, target]
+        ratios = [f"{theirs / mine:.2f}x" for mine in plain]
+        yield [
+            name,
+            f"{rows:,}",
+            f"{theirs / rows * 1e9:,.0f}",
+            *ratios,
+            f"{default / plain[0]:.2f}x",
+        ]
 
 
-def peak_megabytes(path: Path) -> int:
-    command = [sys.executable, "-c", REPORT_PEAK, *COMMAND, str(path), "--json"]
-    peak = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return peak // (2**20 if sys.platform == "darwin" else 2**10)
+def delay(scratch: Path, folder: Path | None) -> Iterator[Row]:
+    """A row comes each second."""
+    delays = ["--delay=1"], ["--delay=1000"], ["--time=time", "--delay=1h"]
+    for name, table in tables(folder):
+        if (rows := len(table)) >= 100_000 and rows < 1_000_000:
+            path = write(table.with_row_index("time"), scratch / "timed.csv")
+            runs = (functools.partial(ours, path, rows, *options) for options in ([], *delays))
+            undelayed, *delayed = race(*runs, rounds=ROUNDS)
+            yield [name, f"{rows:,}", *(f"{mine / undelayed:.2f}x" for mine in delayed)]
 
 
-def memory(folder: Path, rows: int) -> Iterator[list[object]]:
-    formats = (
-        ("CSV", "csv", rows),
-        ("Parquet", "parquet", rows),
-        ("JSON Lines", "jsonl", rows // JSON_SHARE),
-    )
-    for name, suffix, count in formats:
-        once, tenfold = folder / f"rows.{suffix}", folder / f"tenfold.{suffix}"
-        if suffix == "parquet":
-            pl.concat([pl.scan_parquet(once)] * 10).sink_parquet(tenfold)
-        else:
-            content = once.read_bytes()
-            body = memoryview(content)[content.index(b"\n") + 1 if suffix == "csv" else 0 :]
-            with tenfold.open("wb") as file:
-                file.writelines([content, *[body] * 9])
-        yield [name, f"{count:,}", peak_megabytes(once), peak_megabytes(tenfold)]
-        tenfold.unlink()
+def growth(scratch: Path, folder: Path | None) -> Iterator[Row]:
+    """Whole processes. The time is less that of the same command on a few rows."""
+
+    def tenfold(name: str, table: pl.DataFrame, suffix: str, *options: str) -> Row:
+        sizes = 100, len(table) // 10, len(table)
+        paths = [write(table.head(rows), scratch / f"{rows}.{suffix}") for rows in sizes]
+        (start, _), *runs = (min(measured(*COMMAND, p, *options) for _ in range(2)) for p in paths)
+        for path in paths:
+            path.unlink()
+        cells = (
+            (f"{rows:,}", f"{(seconds - start) / rows * 1e9:,.0f}", f"{megabytes:.0f}")
+            for rows, (seconds, megabytes) in zip(sizes[1:], runs, strict=True)
+        )
+        return [name, *itertools.chain(*cells)]
+
+    table = pl.concat([numbers(300_000)] * 10)
+    for name, suffix in ("CSV", "csv"), ("JSON Lines", "jsonl"), ("Parquet", "parquet"):
+        yield tenfold(f"{name}, 20 numbers", table, suffix)
+    ids = pl.format("user{}", pl.int_range(DISTINCT_IDS))
+    table = table.head(DISTINCT_IDS).select("x0", id=ids, y="y")
+    yield tenfold("CSV, distinct ids, `--save`", table, "csv", f"--save={scratch / 'ids.sl'}")
 
 
-def latency(folder: Path) -> Iterator[list[object]]:
+def latency(scratch: Path, folder: Path | None) -> Iterator[Row]:
     """From writing the end of a line, which comes in two pieces, to reading its prediction."""
     for name, suffix in ("CSV", "csv"), ("JSON Lines", "jsonl"):
-        with (folder / f"rows.{suffix}").open("rb") as file:
-            lines = list(itertools.islice(file, LIVE_LINES + 2))
+        path = write(numbers(LIVE_LINES + 2), scratch / f"live.{suffix}")
+        lines = path.read_bytes().splitlines(keepends=True)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([*COMMAND, "-", "--predictions", "-"], bufsize=0, **pipes) as child:
             child.stdin.write(lines[0] + lines[1])
@@ -145,19 +162,16 @@ def latency(folder: Path) -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
+    formats = ["CSV", "CSV with quotes", "JSON Lines", "Parquet"]
+    headers = {
+        speed: ["table", "rows", "VW, ns a row", *formats, "CSV: default over `none`"],
+        delay: ["time over no delay", "rows", "1 row", "1,000 rows", "an hour"],
+        growth: ["file", *["rows", "ns a row", "peak MB"] * 2],
+        latency: ["live input", "median ms", "longest ms"],
+    }
+    given = parser(__doc__, headers).parse_args()
     print_setting()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_files(folder, rows)
-        print_table(
-            ["20 numbers a row", "ns a row", "against VW on its text", "against river", "target"],
-            speed(folder, rows),
-        )
-        print_table(
-            ["peak memory (target: under 500 MB)", "rows", "MB", "MB at ten times the rows"],
-            memory(folder, rows),
-        )
-        print_table(["live input (target: 100 ms)", "median ms", "longest ms"], latency(folder))
+    with tempfile.TemporaryDirectory() as scratch:
+        for part, header in headers.items():
+            if part.__name__ in given.only:
+                print_table(header, part(Path(scratch), given.folder))

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from reporting import print_setting, print_table
+from timing import measured
 
 ROWS = 500_000
 DISTINCT_ROWS = 50_000
@@ -28,19 +29,6 @@ VW = [
     "import sys, vowpalwabbit; vowpalwabbit.Workspace("
     "arg_list=['--quiet', '--loss_function=quantile', '--data', sys.argv[1]]).finish()",
 ]
-# A child's peak memory starts from its parent's, so a small process stands in between.
-MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True, "
-    "check=True); used = resource.getrusage(resource.RUSAGE_CHILDREN); "
-    "print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
-)
-
-
-def measured(command: list[str], path: Path) -> tuple[float, float]:
-    """CPU seconds and peak megabytes."""
-    output = subprocess.check_output([sys.executable, "-c", MEASURE, *command, str(path)])
-    seconds, megabytes = map(float, output.split())
-    return seconds, megabytes
 
 
 def indexed_lines(bar: str) -> list[str]:
@@ -89,7 +77,7 @@ def race(folder: Path, cases: dict[str, tuple[str, list[str]]]) -> Iterator[list
     best = np.min(
         [
             [
-                [measured(command, files[suffix]) for files in (one, whole)]
+                [measured(*command, files[suffix]) for files in (one, whole)]
                 for command, suffix, _ in runs
             ]
             for _ in range(ROUNDS)
@@ -100,7 +88,7 @@ def race(folder: Path, cases: dict[str, tuple[str, list[str]]]) -> Iterator[list
     for (name, (suffix, lines)), mine, ((start, _), (_, peak)) in zip(
         cases.items(), ours, best[1:], strict=True
     ):
-        _, tenth = measured(OURS, write(whole[suffix], lines, ROWS // 10))
+        _, tenth = measured(*OURS, write(whole[suffix], lines, ROWS // 10))
         times = [f"{mine:,.0f}", f"{theirs:,.0f}", f"{theirs / mine:.2f}x", f"{start:.1f}"]
         yield [name, *times, f"{tenth:.0f}", f"{peak:.0f}"]
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,31 +22,12 @@ from sklearn.linear_model import SGDRegressor
 from data_sets import DataSet, documents, mixed_sets, parser
 from reporting import print_setting, print_table
 from streamlearn import SMDClassifier, SMDRegressor
+from timing import ROUNDS, cpu_time, measured, race
 
-ROUNDS = 5
 HEADLINE = ["run", "--loss", "abs", "--mirror", "entropy"]
 STREAMLEARN = str(Path(sys.executable).with_name("streamlearn"))
 
 Row = list[object]
-
-
-def cpu_time(action: Callable[[], object]) -> float:
-    """Of all threads and child processes."""
-
-    def used() -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.process_time() + children.ru_utime + children.ru_stime
-
-    before = used()
-    action()
-    return used() - before
-
-
-def race(*actions: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
-    """Take turns, so that all meet the same noise, and keep each one's best time."""
-    return np.min(
-        [[cpu_time(action) for action in actions] for _ in range(rounds)], axis=0
-    ).tolist()
 
 
 def result(ours: str, peer: str, mine: float, theirs: float, rows: int, peer_rows: int = 0) -> Row:
@@ -237,22 +216,14 @@ def start_up(_: Path | None) -> Iterator[Row]:
 
 
 def growth_with_rows(_: Path | None) -> Iterator[Row]:
-    # A child's peak memory starts from its parent's, so a small process stands in between.
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True, "
-        "check=True); used = resource.getrusage(resource.RUSAGE_CHILDREN); "
-        "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
-    )
-
-    def run(rows: int) -> tuple[float, ...]:
+    def run(rows: int) -> tuple[float, float]:
         arguments = [STREAMLEARN, *HEADLINE, "--source=iid:features=20", f"--rows={rows}"]
-        line = [sys.executable, "-c", measure, *arguments]
-        return min(tuple(map(float, subprocess.check_output(line).split())) for _ in range(3))
+        return min(measured(*arguments) for _ in range(2))
 
     overhead = run(1)[0]
     for rows in (1_000_000, 10_000_000):
-        seconds, kilobytes = run(rows)
-        yield [f"{rows:,}", f"{(seconds - overhead) / rows * 1e9:,.0f}", f"{kilobytes / 1024:.0f}"]
+        seconds, megabytes = run(rows)
+        yield [f"{rows:,}", f"{(seconds - overhead) / rows * 1e9:,.0f}", f"{megabytes:.0f}"]
 
 
 def growth_with_nonzeros(_: Path | None) -> Iterator[Row]:
@@ -277,10 +248,7 @@ def main() -> None:
         growth_with_rows: ["rows of 20 features", "ns per row", "peak MB"],
         growth_with_nonzeros: ["ns per non-zero", *sizes],
     }
-    names = [part.__name__ for part in headers]
-    arguments = parser(__doc__)
-    arguments.add_argument("--only", nargs="+", choices=names, default=names)
-    given = arguments.parse_args()
+    given = parser(__doc__, headers).parse_args()
     print_setting()
     chosen = [part for part in headers if part.__name__ in given.only]
     for header, parts in itertools.groupby(chosen, headers.get):
