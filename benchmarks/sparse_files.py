@@ -5,7 +5,6 @@ Each figure is the CPU time of a whole process, less that of the same command on
 
 from __future__ import annotations
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator

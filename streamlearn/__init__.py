@@ -42,6 +42,7 @@ from streamlearn.hookspecs import hookimpl
 if TYPE_CHECKING:
     from streamlearn.adapters.pairs import evaluate
     from streamlearn.batch import BatchRegressor
+    from streamlearn.compiler.kernels import load_kernel
     from streamlearn.estimators import SMDClassifier, SMDRegressor, load
     from streamlearn.sharding.estimator import learn_shards
 
@@ -78,6 +79,7 @@ __all__ = [
     "is_missing",
     "learn_shards",
     "load",
+    "load_kernel",
 ]
 
 
@@ -89,6 +91,7 @@ _LAZY = {
     "evaluate": "streamlearn.adapters.pairs",
     "learn_shards": "streamlearn.sharding.estimator",
     "load": "streamlearn.estimators",
+    "load_kernel": "streamlearn.compiler.kernels",
 }
 
 

@@ -70,6 +70,13 @@ def assemble(bitcode: bytes, sources: list[str], exported: Collection[str]) -> b
     return bytes(machine.emit_object(module))
 
 
+def assemble_one(source: str, symbol: str, exported: str) -> bytes:
+    """The object file of one function, under a new name, from code that is already optimised."""
+    module = llvm.parse_assembly(source, llvm.create_context())
+    module.get_function(symbol).name = exported
+    return bytes(_machine().emit_object(llvm.parse_bitcode(simplify(module, [exported]))))
+
+
 def load(code: bytes, imports: Mapping[str, int], exported: Collection[str]) -> Any:
     """Load an object file. The result maps symbols to addresses, valid while it lives."""
     library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()

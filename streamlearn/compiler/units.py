@@ -136,7 +136,7 @@ def load(unit: Unit, using: Library | None = None, python: Interpreter | None = 
         captured = Captured(functions.values())
     watched = [s for s, role in unit.roles.items() if s in functions and role.has_gaps()]
     conditions = {**unit.conditions, **{f"watch_{s}": s in watched for s in functions}}
-    key = _key(unit.module, captured.digest, conditions)
+    key = cache_key(unit.module, captured.digest, conditions)
     code = cache.read(key) or _compile(unit, functions, captured, conditions, key)
     parts = code, unit.entries + unit.shared, tuple(captured.floats), using
     if CALLBACK.encode() not in code and not (using and using.calls_python):
@@ -156,7 +156,7 @@ _link = functools.lru_cache(maxsize=64)(Library)
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """numba makes millions of objects, and looking them over took a fifth of its time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -169,9 +169,9 @@ def _collector_paused() -> Iterator[None]:
 
 def _obstacles(unit: Unit, captured: Captured) -> Obstacles:
     """A refusal is cached as code is, so that no later run has to import numba to hear it."""
-    if cache.read(_key("plugin", captured.digest)):
+    if cache.read(cache_key("plugin", captured.digest)):
         return {}
-    key = _key("refusals", captured.outline)
+    key = cache_key("refusals", captured.outline)
     if not (stored := cache.read(key)):
         if not (refusals := _translate(unit.functions, captured)[1]):
             return {}
@@ -183,9 +183,9 @@ def _obstacles(unit: Unit, captured: Captured) -> Obstacles:
     }
 
 
-@_collector_paused()
+@collector_paused()
 def _translate(functions: Mapping[str, Any], captured: Captured) -> tuple[str, dict[str, Any]]:
-    key = _key("plugin", captured.digest)
+    key = cache_key("plugin", captured.digest)
     if stored := cache.read(key):
         return stored.decode(), {}
     from streamlearn.compiler import frontend
@@ -196,7 +196,7 @@ def _translate(functions: Mapping[str, Any], captured: Captured) -> tuple[str, d
     return plugin, refusals
 
 
-@_collector_paused()
+@collector_paused()
 def _compile(
     unit: Unit,
     functions: Mapping[str, Any],
@@ -226,7 +226,7 @@ def _is_portable(plugin: str, captured: Captured) -> bool:
 
 def _engine_code(unit: Unit) -> bytes:
     """The engine's half names no plugin, so it is translated once for all of them."""
-    key = _key(unit.module)
+    key = cache_key(unit.module)
     if bitcode := cache.read(key):
         return bitcode
     from streamlearn.compiler import elementary, frontend
@@ -240,7 +240,7 @@ def _engine_code(unit: Unit) -> bytes:
     return bitcode
 
 
-def _key(*facts: object) -> str:
+def cache_key(*facts: object) -> str:
     return hashlib.sha256(repr((_toolchain(), facts)).encode()).hexdigest()[:40]
 
 

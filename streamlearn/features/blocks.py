@@ -111,11 +111,12 @@ class BlockEncoder:
         for at, name in enumerate(in_order(used), len(counts)):
             features[:, at] = self._level_features(name, block.categories[name], used[name])
 
-        known = features != UNKNOWN
-        starts = np.zeros(len(block) + 1, np.int64)
-        if known.size:
-            np.cumsum(known.sum(axis=1), out=starts[1:])
-        return Rows(self._dense(numbers, position), starts, features[known], values[known])
+        dense, (rows, width) = self._dense(numbers, position), features.shape
+        if features.all():
+            return Rows(dense, np.arange(rows + 1) * width, features.ravel(), values.ravel())
+        known = np.flatnonzero(features)
+        starts = np.searchsorted(known, np.arange(rows + 1) * width)
+        return Rows(dense, starts, features.take(known), values.take(known))
 
     def _dense(self, numbers: Floats, position: Mapping[Hashable, int]) -> Any:
         order = [position.get(name, -1) for name in self._space.columns]
@@ -135,7 +136,9 @@ class BlockEncoder:
         features = np.zeros(len(column.levels) + 1, np.int64)
         for code in learnt:
             features[code] = names.of_level(name, column.levels[code], learning=True)
-        for code in _used_codes(column, features[column.codes] == UNKNOWN):
+        if len(learnt) == len(column.levels):
+            return features.take(column.codes)
+        for code in _used_codes(column, features.take(column.codes) == UNKNOWN):
             level = names.respelt(name, column.levels[code])
             features[code] = names.of_level(name, level, learning=False)
         return features.take(column.codes)
@@ -252,5 +255,8 @@ def _by_first_use(positions: Integers, table: Table) -> Integers:
 
 
 def _used_codes(column: Categories, rows: NDArray[np.bool_]) -> list[int]:
-    counts = np.bincount(column.codes[rows].astype(np.intp) + 1, minlength=1)
-    return np.flatnonzero(counts[1:]).tolist()
+    codes = column.codes if rows.all() else column.codes[rows]
+    # The extra item is for the code -1.
+    is_used = np.zeros(len(column.levels) + 1, bool)
+    is_used.put(codes, True)
+    return np.flatnonzero(is_used[:-1]).tolist()

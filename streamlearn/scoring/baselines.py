@@ -5,28 +5,20 @@ Each baseline's `learn` gives its guess before each of some rows, and after the 
 
 from __future__ import annotations
 
-import bisect
 import functools
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.engine.tallies import MOST_KNOTS, new_sketch, running_quantiles, running_sums
+
 Floats = NDArray[np.float64]
 
-_MOST_KNOTS = 32
-# The median is found again whenever the rows have grown by this share.
-_REFRESH_SHARE = 1 / 128
+_COUNTERS = ("rows", "last_refresh", "next_refresh")
 # Exact, and keeps a sum of targets in range.
 _SHRINK = 2.0**-64
-
-
-def running_sums(start: float, values: Floats) -> Floats:
-    """`start`, and the total after each value. Adding in order makes batching irrelevant."""
-    sums = np.concatenate([[start], values])
-    return np.cumsum(sums, out=sums)
 
 
 def widened(table: Floats, width: int, fill: float) -> Floats:
@@ -115,74 +107,36 @@ class RunningQuantile:
     """
 
     def __init__(self, share: float = 0.5):
-        self._share = share
-        self._knots: list[float] = []
-        # For each knot in turn: the rows below it, and the rows up to it.
-        self._ranks = np.zeros(0, np.int64)
-        self._median = 0.0
-        self._rows = 0
-        self._last_refresh, self._next_refresh = 0, 1
+        self._sketch = new_sketch(share)
 
     def learn(self, targets: Floats, weights: Floats | None) -> Floats:
-        medians = np.empty(len(targets) + 1)
-        done = 0
-        while done < len(targets):
-            part = targets[done : done + self._next_refresh - self._rows]
-            medians[done : done + len(part)] = self._median
-            if self._rows == self._last_refresh:
-                self._add_knot(float(part[0]))
-            done, self._rows = done + len(part), self._rows + len(part)
-            part, knots = np.sort(part), np.array(self._knots)
-            self._ranks[::2] += part.searchsorted(knots, "left")
-            self._ranks[1::2] += part.searchsorted(knots, "right")
-            if self._rows == self._next_refresh:
-                middle = self._rows * self._share + np.array([-0.25, 0.25])
-                self._median = sum(np.interp(middle, self._ranks, knots.repeat(2) / 2).tolist())
-                self._last_refresh = self._rows
-                self._next_refresh += max(1, int(self._rows * _REFRESH_SHARE))
-        medians[-1] = self._median
-        return medians
+        return running_quantiles(self._sketch, targets)
 
     def share_at(self, value: float) -> float:
         """About how many of the rows had just that value."""
-        at = 2 * self._knots.index(value) if value in self._knots else None
-        return 0.0 if at is None else float(self._ranks[at + 1] - self._ranks[at]) / self._rows
+        state = self.export()
+        ties = np.diff(state["ranks"])[::2][state["knots"] == value]
+        return float(ties.sum()) / max(int(state["rows"]), 1)
 
     def export(self) -> dict[str, Any]:
-        refreshes = {"last_refresh": self._last_refresh, "next_refresh": self._next_refresh}
-        sketch = {"knots": np.array(self._knots), "ranks": self._ranks.copy()}
-        return {"rows": self._rows, "median": self._median, **refreshes, **sketch}
+        """For each knot in turn, `ranks` has the rows below it and the rows up to it."""
+        sketch, count = self._sketch, int(self._sketch["count"])
+        ranks = np.column_stack([sketch["below"], sketch["up_to"]])[:count].ravel().astype(np.int64)
+        state = {name: int(sketch[name]) for name in _COUNTERS}
+        return state | {
+            "median": float(sketch["value"]),
+            "knots": sketch["knots"][:count].copy(),
+            "ranks": ranks,
+        }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._rows, self._median = int(state["rows"]), float(state["median"])
-        self._last_refresh = int(state["last_refresh"])
-        self._next_refresh = int(state["next_refresh"])
-        self._knots = list(map(float, state["knots"]))
-        self._ranks = np.array(state["ranks"], np.int64).reshape(2 * len(self._knots))
-        if self._next_refresh <= self._rows or not (
-            self._knots or self._last_refresh == self._rows
-        ):
+        """Raises ValueError, as compiled code trusts these numbers with its memory."""
+        sketch, count = self._sketch, len(state["knots"])
+        rows, last_refresh, next_refresh = (int(state[name]) for name in _COUNTERS)
+        is_in_step = 0 <= rows < next_refresh < 2**62 and (count or last_refresh == rows)
+        if count > MOST_KNOTS or not is_in_step:
             raise ValueError("the median is out of date")
-
-    def _add_knot(self, target: float) -> None:
-        knots, ranks = self._knots, self._ranks.tolist()
-        at = bisect.bisect(knots, target)
-        distance = min(
-            (abs(target - knot) for knot in knots[max(at - 1, 0) : at + 1]), default=target
-        )
-        if distance and math.isfinite(distance):
-            target = round(target, 2 - math.ceil(math.log10(abs(distance))))
-        if target in knots:
-            return
-        at = bisect.bisect(knots, target)
-        rank = self._rows if at else 0
-        if 0 < at < len(knots):
-            share = (target / 2 - knots[at - 1] / 2) / (knots[at] / 2 - knots[at - 1] / 2 or 1.0)
-            rank = round(ranks[2 * at - 1] + share * (ranks[2 * at] - ranks[2 * at - 1]))
-        knots.insert(at, target)
-        ranks[2 * at : 2 * at] = rank, rank
-        if len(knots) > _MOST_KNOTS:
-            inner = (n for n in range(1, _MOST_KNOTS) if n != at)
-            least = min(inner, key=lambda n: ranks[2 * n + 2] - ranks[2 * n - 1])
-            del knots[least], ranks[2 * least : 2 * least + 2]
-        self._ranks = np.array(ranks, np.int64)
+        sketch["rows"], sketch["last_refresh"] = rows, last_refresh
+        sketch["next_refresh"], sketch["value"] = next_refresh, float(state["median"])
+        sketch["count"], sketch["knots"][:count] = count, state["knots"]
+        sketch["below"][:count], sketch["up_to"][:count] = np.reshape(state["ranks"], (count, 2)).T

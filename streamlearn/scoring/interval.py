@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamlearn.engine.tallies import running_sums
 from streamlearn.errors import UsageError
-from streamlearn.scoring.baselines import running_sums
 
 DEFAULT_DELTA = 0.05
 
@@ -82,12 +83,19 @@ class RiskInterval:
         rates, price = self._rates, math.log(2 * len(self._rates) / delta)
         bins = np.flatnonzero(self._counts[1:])
         floors = ((bins + _FIRST_BIN) << _DROPPED_BITS).view(np.float64)
-        gains = np.array([np.log1p(rate * floors) @ self._counts[1:][bins] for rate in rates])
+        counts = self._counts[1:][bins]
+
+        def lower_at(level: int) -> float:
+            gain = (np.log1p(rates[level] * floors) * counts).sum()
+            return float((gain - price) / (rates[level] * rows))
+
+        # A concave function over a linear one has a single peak.
+        levels = range(len(rates) - 1)
+        peak = bisect.bisect(levels, False, key=lambda at: lower_at(at) >= lower_at(at + 1))
         squares = self._sums[1] if second_moment is None else rows * second_moment
         with np.errstate(over="ignore"):
             margin = np.min(rates * squares / 2 + price / rates)
-        lower = np.max((gains - price) / (rates * rows))
-        return max(float(lower), 0.0), float(self._sums[0] + margin) / rows
+        return max(lower_at(peak), 0.0), float(self._sums[0] + margin) / rows
 
     def _absorb(self, other: RiskInterval) -> None:
         self._counts += other._counts

@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.engine import CompiledLoss
-from streamlearn.scoring.baselines import Floats, running_sums
+from streamlearn.engine.tallies import running_sums
+from streamlearn.scoring.baselines import Floats
 from streamlearn.scoring.interval import RiskInterval
 from streamlearn.scoring.windows import Drift, RecentRows
 

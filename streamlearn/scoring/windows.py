@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.scoring.baselines import Floats, running_sums
+from streamlearn.engine.tallies import running_sums
+from streamlearn.scoring.baselines import Floats
 
 _CHUNK_ROWS, _RECENT_CHUNKS = 100, 10
 # A chunk's level is its mean loss, with the few largest capped so that no lone row is drift.
@@ -30,17 +31,18 @@ class RecentRows:
 
     def add(self, errors: Mapping[str, list[Floats]], rows: int) -> None:
         filled = self._seen % _CHUNK_ROWS
-        ends = [*range(_CHUNK_ROWS - filled, rows + 1, _CHUNK_ROWS), rows]
-        parts = list(map(slice, [0, *ends], ends))[-_RECENT_CHUNKS - 1 :]
+        # Rows are added in order within each chunk, and the zeros around them change nothing.
+        chunks = min((filled + rows) // _CHUNK_ROWS, _RECENT_CHUNKS) + 1
+        end = (chunks - 1) * _CHUNK_ROWS + (filled + rows) % _CHUNK_ROWS
+        start = max(end - rows, 0)
         for name, columns in errors.items():
-            chunks = list(self.sums.get(name, np.zeros((1, len(columns)))))
-            start, tail = chunks.pop(), parts[0].start
-            stacked = np.stack([column[tail:] for column in columns], axis=1)
-            for part in parts:
-                before = start if part.start == 0 else np.zeros(len(columns))
-                terms = [before, stacked[part.start - tail : part.stop - tail]]
-                chunks.append(np.vstack(terms).cumsum(axis=0)[-1])
-            self.sums[name] = np.array(chunks[-_RECENT_CHUNKS - 1 :])
+            earlier = self.sums.get(name, np.zeros((1, len(columns))))
+            terms = np.zeros((len(columns), chunks * _CHUNK_ROWS))
+            terms[:, start:end] = [column[rows - (end - start) :] for column in columns]
+            if start:
+                terms[:, 0] = earlier[-1]
+            sums = terms.reshape(len(columns), chunks, -1).cumsum(axis=2)[:, :, -1].T
+            self.sums[name] = np.vstack([earlier[:-1], sums])[-_RECENT_CHUNKS - 1 :]
         self._seen += rows
 
     def export(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 Bytes become whole lines, whose first few show the table's shape (`layout`).
 Lines become rows (`rows`, `records`), and rows become columns (`parser`). In a large file, plain
-rows take a `fast_path` through compiled code (`scanner`).
+rows take a `fast_path` through compiled code.
 """
 
 from __future__ import annotations

@@ -63,16 +63,15 @@ def split_rows(
     """
     held, line = b"", layout.first_line
     most_lines = max(MOST_CELLS_IN_A_BATCH // layout.width, 1)
-    first_lines = min(OPENING_ROWS, most_lines)
-    for chunk in chunks:
-        if layout.separator == b" ":
-            chunk = squeeze_spaces(chunk)
-        if not held and (taken := fast_path(chunk, line)):
+    if layout.separator == b" ":
+        chunks = map(squeeze_spaces, chunks)
+    for chunk in _with_opening(iter(chunks), min(OPENING_ROWS, most_lines)):
+        while not held and (taken := fast_path(chunk, line)):
             yield taken[0]
             line, chunk = line + len(taken[0].lines), chunk[taken[1] :]
-        for part in _bounded(chunk, first_lines, most_lines) if chunk else ():
+        for part in _bounded(chunk, most_lines) if chunk else ():
             rows, lines_taken, rest = _split(held + part, line, layout, at_end=False)
-            line, first_lines = line + lines_taken, most_lines
+            line += lines_taken
             if len(rows.lines):
                 yield rows
             if rest is None:
@@ -92,12 +91,19 @@ def start_of_totals(text: bytes, layout: CsvLayout) -> int | None:
     return start if TOTALS.match(text, start) else None
 
 
-def _bounded(chunk: bytes, first_lines: int, most_lines: int) -> Iterator[bytes]:
+def _with_opening(chunks: Iterator[bytes], lines: int) -> Iterator[bytes]:
+    """The same text, with the first `lines` by themselves."""
+    first = next(chunks, b"")
+    *opening, rest = first.split(b"\n", lines)
+    return itertools.chain([b"\n".join([*opening, b""]), rest], chunks)
+
+
+def _bounded(chunk: bytes, most_lines: int) -> Iterator[bytes]:
     """Cut `chunk` so that short lines in a wide table cannot make a huge block."""
     is_end = np.frombuffer(chunk, np.uint8) == _NEWLINE
     cuts = []
-    if np.count_nonzero(is_end) > first_lines:
-        cuts = (np.flatnonzero(is_end)[first_lines - 1 : -1 : most_lines] + 1).tolist()
+    if np.count_nonzero(is_end) > most_lines:
+        cuts = (np.flatnonzero(is_end)[most_lines - 1 : -1 : most_lines] + 1).tolist()
     return (chunk[a:b] for a, b in itertools.pairwise([0, *cuts, len(chunk)]))
 
 

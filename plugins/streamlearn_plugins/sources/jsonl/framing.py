@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from streamlearn import DataError
+from streamlearn import Block, DataError
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE, regrouped
-from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS, OPENING_ROWS
 
 from .recognition import REMARKS
 
 Messages = tuple[list[bytes], list[int]]
+# scan(lines, the first one's number): some first rows, if it can, and how many bytes they take.
+Scan = Callable[[bytes, int], tuple[Block, int] | None]
 
 _HEAD_BYTES = 1 << 16
 # An array, an object that goes on in an indented line, or objects with no line end between them.
@@ -28,8 +30,8 @@ _OPEN, _CLOSE = b"{}"
 _TOO_FAR = -1
 
 
-def split_messages(texts: Iterator[bytes], origin: str) -> Iterator[Messages]:
-    """The messages that each of `texts` completes."""
+def split_messages(texts: Iterator[bytes], origin: str, scan: Scan) -> Iterator[Messages | Block]:
+    """The messages that each of `texts` completes, but for the rows that `scan` takes."""
     head = b""
     for text in texts:
         head += text
@@ -37,16 +39,29 @@ def split_messages(texts: Iterator[bytes], origin: str) -> Iterator[Messages]:
             break
     texts = itertools.chain([head], texts)
     is_spread = _SPREAD.match(head[:_HEAD_BYTES])
-    return _by_braces(texts, origin) if is_spread else _by_lines(regrouped(texts, origin))
+    return _by_braces(texts, origin) if is_spread else _by_lines(regrouped(texts, origin), scan)
 
 
-def _by_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
-    first = 1
+def _by_lines(chunks: Iterable[bytes], scan: Scan) -> Iterator[Messages | Block]:
+    line = 1
     for chunk in chunks:
-        lines = chunk.split(b"\n")[:-1]
-        kept = [at for at, line in enumerate(lines) if not _NO_ROW.match(line)]
-        yield [lines[at] for at in kept], [first + at for at in kept]
-        first += len(lines)
+        while chunk:
+            if taken := scan(chunk, line):
+                yield taken[0]
+                line, chunk = line + len(taken[0]), chunk[taken[1] :]
+                continue
+            # The rows after an odd one may well be plain again.
+            messages: list[bytes] = []
+            numbers: list[int] = []
+            start = 0
+            while start < len(chunk) and len(numbers) < OPENING_ROWS:
+                end = chunk.index(b"\n", start)
+                if not _NO_ROW.match(chunk, start, end):
+                    messages.append(chunk[start:end])
+                    numbers.append(line)
+                line, start = line + 1, end + 1
+            yield messages, numbers
+            chunk = chunk[start:]
 
 
 def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:

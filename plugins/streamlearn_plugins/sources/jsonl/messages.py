@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
@@ -21,7 +22,7 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _NESTED = frozenset({dict, list})
 _NAMES_OF_TYPES = {list: "an array", str: "a string", bool: "true or false", type(None): "null"}
 # A tab or a line end that a writer failed to escape can only mean itself.
-_decode = json.JSONDecoder(strict=False).raw_decode
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str]) -> Flat | str:
@@ -32,7 +33,7 @@ def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str])
         if len(message) > MOST_COLUMNS:
             _check_size(message)
         text = message.decode(errors="replace").strip(_PADDING)
-        row, end = _decode(text)
+        row, end = _DECODER.raw_decode(text)
         if text[end:] not in ("", ","):
             raise json.JSONDecodeError("More follows its end", text, end)
         if type(row) is not dict:
@@ -49,6 +50,15 @@ def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str])
         return f"the row {error}"
     except ValueError:
         return "the row has a number with thousands of digits"
+
+
+def read_plain_values(cells: Iterable[bytes]) -> list[Any] | None:
+    """None unless each is one value of JSON that holds no others."""
+    try:
+        values = [_DECODER.decode(cell.decode()) for cell in cells]
+    except (ValueError, RecursionError):
+        return None
+    return values if _NESTED.isdisjoint(map(type, values)) else None
 
 
 def _check_size(message: bytes) -> None:

@@ -18,7 +18,9 @@ from streamlearn_plugins.sources.tabular.keyed_rows import MOST_LATER_COLUMNS, F
 from streamlearn_plugins.sources.tabular.nesting import Tag
 from streamlearn_plugins.sources.tabular.partitions import partition_of
 from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
+from streamlearn_plugins.sources.tabular.scanning import TableScanner
 
+from .fast_path import scan_flat_rows
 from .messages import read_message
 
 _JSONL = Notation("jsonl")
@@ -40,6 +42,7 @@ class JsonRows:
         self._dropped = frozenset(request.drop) - frozenset(request.carry)
         self._plain_keys: set[str] = set()
         self._settled: tuple[BlockMaker, KeyColumns] | None = None
+        self._scanner = TableScanner("scan_json", request.path)
         self._unseen: list[str] = []
         self._opening_names: list[str] = []
 
@@ -76,6 +79,12 @@ class JsonRows:
         columns, extras = keyed.gather(rows, maker.takes_numbers)
         self._plain_keys.update(keyed.names, self._dropped)
         return maker.block(replace(batch, columns=columns, kinds=keyed.kinds, extras=extras))
+
+    def scan(self, chunk: bytes, first_line: int) -> tuple[Block, int] | None:
+        """The flat rows of known keys that some lines start with, and how many bytes they take."""
+        if not (self._settled and self._scanner.is_worthwhile(chunk)):
+            return None
+        return scan_flat_rows(self._scanner, chunk, first_line, *self._settled, self._opening_names)
 
     @property
     def is_settled(self) -> bool:

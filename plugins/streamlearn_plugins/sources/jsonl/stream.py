@@ -12,7 +12,7 @@ from streamlearn.schema import Notation
 from streamlearn_plugins.sources.lines import clean_text
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
-from .framing import Messages, split_messages
+from .framing import split_messages
 from .rows import JsonRows
 
 _ROWS_INSIDE = re.compile(rb'"(\w{1,40})"\s*:\s*\[\s*[\[{]')
@@ -24,21 +24,25 @@ def open_stream(request: Request, notation: Notation, encoding: str | None) -> S
         raise UsageError("jsonl reads a file. Name one, or - for standard input.")
     origin, rows = request.origin, JsonRows(request, notation)
     texts = clean_text(request.chunks, encoding, origin, rows.notes, "jsonl")
-    groups: Iterator[Messages] = (group for group in split_messages(texts, origin) if group[0])
-    # A live pipe cannot be asked whether more will come.
-    is_file = request.path != "-" and os.path.isfile(request.path or "")
-    ahead = list(itertools.islice(groups, 2 if is_file else 1))
-    if not ahead:
+    groups = (g for g in split_messages(texts, origin, rows.scan) if isinstance(g, Block) or g[0])
+    if (first := next(groups, None)) is None:
         return Stream(blocks=(), target="", rows=0)
-    messages = ahead[0][0]
-    if is_file and len(ahead) == len(messages) == 1 and request.labelled:
+    assert not isinstance(first, Block)
+    messages = first[0]
+    # A live pipe cannot be asked whether more will come.
+    may_end = request.path != "-" and os.path.isfile(request.path or "")
+    may_end &= len(messages) < OPENING_ROWS
+    ahead = [first, *itertools.islice(groups, may_end)]
+    is_whole = may_end and len(ahead) == 1
+    if is_whole and len(messages) == 1 and request.labelled:
         _refuse_a_document(messages[0], origin)
 
     def blocks() -> Iterator[Block]:
         count = 0
         for group in itertools.chain(ahead, groups):
-            count += len(group[0])
-            yield from rows.blocks(*group)
+            for block in [group] if isinstance(group, Block) else rows.blocks(*group):
+                count += len(block)
+                yield block
         if count == 1 and request.labelled:
             _refuse_a_document(messages[0], origin)
         if count == len(messages) <= OPENING_ROWS:
@@ -60,7 +64,7 @@ def open_stream(request: Request, notation: Notation, encoding: str | None) -> S
             f"{origin} does not hold a JSON object for each row "
             f"({next(causes, 'its objects are empty')}). If it is not JSON, give --format."
         )
-    if is_file and len(ahead) == 1 and len(messages) <= OPENING_ROWS:
+    if is_whole:
         rows.check_names()
     return Stream(
         blocks=itertools.chain(opening, rest), target=rows.target, notes=tuple(rows.notes)

@@ -21,7 +21,8 @@ from numba.core import cgutils
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need not count references.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {**OPTIONS, "no_cfunc_wrapper": True}
 
 
 def helper(function: Function) -> Function:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlearn_plugins.sources.scanning.compiling import helper, kernel, prefetch
+from streamlearn_plugins.sources.scanning.hashing import mix
 
 from .spelling import SHORT, Integers, Words
 
@@ -19,8 +20,6 @@ _MOST_WORDS = 1 << 22
 
 _SLOT = 3
 _FEWEST_SLOTS = 1 << 12
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_HALF_WORD = np.uint64(32)
 
 
 class Names(Sequence[Hashable]):
@@ -123,22 +122,14 @@ def _move_slots(old: Integers, size: int, table: NameTable) -> None:
 @helper
 def expect(table: NameTable, words: Words, at: int, end: int) -> Any:
     """Hash a name, and send for its slot."""
-    mixed = _mix(_mix(table.seed, words[at]), words[at + 1])
+    mixed = mix(mix(table.seed, words[at]), words[at + 1])
     at += SHORT
     while at < end:
-        mixed, at = _mix(mixed, words[at]), at + 1
+        mixed, at = mix(mixed, words[at]), at + 1
     slot = (np.int64(mixed) & table.mask) * _SLOT
     prefetch(table.slots, slot)
     prefetch(table.slots, slot + _SLOT - 1)
     return np.int64(mixed)
-
-
-@helper
-def _mix(mixed: Any, word: Any) -> Any:
-    """Every step can be undone, so names that differ in just one word never collide."""
-    mixed = (mixed ^ word) * _ODD
-    mixed = (mixed ^ mixed >> _HALF_WORD) * _ODD
-    return mixed ^ mixed >> _HALF_WORD
 
 
 @helper

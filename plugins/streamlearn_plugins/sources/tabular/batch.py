@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,16 @@ MOST_CELLS_IN_A_BATCH = 1 << 20
 OPENING_ROWS = 1000
 
 
+class CodedCells(NamedTuple):
+    """A column of text, as each row's place among the distinct `texts`."""
+
+    codes: NDArray[np.int32]
+    texts: Sequence[str | None]
+
+    def series(self) -> pl.Series:
+        return pl.Series(self.texts, dtype=pl.String).gather(self.codes)
+
+
 @dataclass(frozen=True, kw_only=True)
 class CellBatch:
     """Some rows.
@@ -26,6 +37,8 @@ class CellBatch:
     ----------
     columns
         Text, or floats where `BlockMaker.takes_numbers` allows.
+    coded
+        Further columns of text.
     kinds
         What those floats stand for, where that is not plain numbers.
     parsed
@@ -41,6 +54,7 @@ class CellBatch:
     """
 
     columns: Mapping[str, pl.Series]
+    coded: Mapping[str, CodedCells] = field(default_factory=dict)
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     parsed: tuple[Sequence[str], NDArray[np.float64]] | None = None
     lines: NDArray[np.intp]

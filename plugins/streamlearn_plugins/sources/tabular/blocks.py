@@ -24,7 +24,7 @@ from streamlearn.schema import (
     is_not_finite,
 )
 
-from .batch import CellBatch
+from .batch import CellBatch, CodedCells
 from .cells import categories, finish_numbers, plain_numbers
 from .dates import seconds
 from .partitions import partition_of
@@ -73,9 +73,15 @@ class BlockMaker:
         """Whether the text of this column has so far been plain numbers."""
         return name in self._plain and name not in self._carry
 
+    def is_stored(self, name: str) -> bool:
+        """Whether this column has come as floats, and may go on doing so."""
+        return self._kinds.get(name) is _STORED_NUMBERS and name not in self._carry
+
     def block(self, rows: CellBatch) -> Block:
         count = len(rows.lines)
+        coded = {name: column for name, column in rows.coded.items() if self._stays_coded(name)}
         written = {**self._partition_columns(rows), **rows.columns}
+        written |= {name: c.series() for name, c in rows.coded.items() if name not in coded}
         cells = {name: self._without_gaps(column) for name, column in written.items()}
         rows = replace(rows, columns=cells)
         features = list(filter(self.roles.is_feature, cells))
@@ -83,13 +89,14 @@ class BlockMaker:
         names = [name for name in features if not isinstance(self._kinds.get(name), Text)]
         values, strays = self._read_numbers(cells, [*names, *self._essential])
         columns = [values[name].alias(str(at)) for at, name in enumerate(names)]
+        texts: dict[str, pl.Series | CodedCells] = {**cells, **coded}
 
         target: NDArray[np.float64] | Categories
         if self.roles.target is None:
             no_labels = Categories(np.full(count, -1), [])
             target = no_labels if self._has_labels else np.full(count, np.nan)
         elif self._has_labels:
-            target = categories(cells[self.roles.target], self._gaps.label)
+            target = categories(texts[self.roles.target], self._gaps.label)
         else:
             target = values[self.roles.target].to_numpy(writable=True)
         weight = None
@@ -118,8 +125,8 @@ class BlockMaker:
             numbers=numbers,
             names=names,
             categories={
-                name: categories(cells[name], self._gaps.level)
-                for name in features
+                name: categories(texts[name], self._gaps.level)
+                for name in filter(self.roles.is_feature, texts)
                 if name not in values
             },
             weight=weight,
@@ -130,8 +137,12 @@ class BlockMaker:
         )
         return _with_extras(block, rows.extras) if rows.extras else block
 
+    def _stays_coded(self, name: str) -> bool:
+        is_text = isinstance(self._kinds.get(name), Text)
+        return is_text and self._gaps.is_usual and name not in self._carry
+
     def _partition_columns(self, rows: CellBatch) -> dict[str, pl.Series]:
-        own = rows.parsed[0] if rows.parsed else ()
+        own = [*rows.coded, *(rows.parsed[0] if rows.parsed else ())]
         return {
             name: pl.repeat(value, len(rows.lines), dtype=pl.String, eager=True)
             for name, value in self._partition.items()

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from streamlearn import Categories
 from streamlearn.schema import Dates, Numbers
 
+from .batch import CodedCells
+
 
 def plain_numbers(column: str, kind: Numbers) -> pl.Expr:
     """The cells that polars can read by itself; null for the others."""
@@ -36,14 +38,13 @@ def finish_numbers(
     return values, {row: texts[code].strip() for row, code in strays}
 
 
-def categories(cells: pl.Series, name_of: Callable[[str], str | None]) -> Categories:
+def categories(cells: pl.Series | CodedCells, name_of: Callable[[str], str | None]) -> Categories:
     """`cells` as codes. Levels belong to one block, so a column of identifiers piles up nothing."""
-    codes, texts = _encoded(cells.fill_null(""))
+    codes, texts = cells if isinstance(cells, CodedCells) else _encoded(cells.fill_null(""))
     levels: dict[str, int] = {}
-    merged = [
-        -1 if name is None else levels.setdefault(name, len(levels)) for name in map(name_of, texts)
-    ]
-    return Categories(np.array(merged, dtype=np.int32)[codes], list(levels))
+    names = (name_of(text or "") for text in texts)
+    merged = [-1 if name is None else levels.setdefault(name, len(levels)) for name in names]
+    return Categories(np.array(merged, dtype=np.int32).take(codes), list(levels))
 
 
 def _encoded(cells: pl.Series) -> tuple[NDArray[np.intp], list[str]]:

@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -61,15 +61,21 @@ class KeyColumns:
             cells.update(zip(order, zip(*map(dict.values, rows), strict=True), strict=True))
         columns = {}
         for name in known:
-            if name not in self._judged:
-                self._judge(name, rows)
+            self._judge(name, (row.get(name) for row in rows))
             absent = itertools.repeat(False if name in self.kinds else None)
             values = cells.get(name) or list(map(dict.get, rows, itertools.repeat(name), absent))
             columns[name] = _series(values, takes_numbers(name))
         return columns, extras
 
-    def _judge(self, name: str, rows: Sequence[Flat]) -> None:
-        first = next((row[name] for row in rows if row.get(name) is not None), None)
+    def column(self, name: str, distinct: Sequence[Any], takes_numbers: bool) -> pl.Series:
+        """The cell for each of a column's `distinct` values, and last for a row that lacks it."""
+        self._judge(name, distinct)
+        return _series([*distinct, False if name in self.kinds else None], takes_numbers)
+
+    def _judge(self, name: str, values: Iterable[Any]) -> None:
+        if name in self._judged:
+            return
+        first = next((value for value in values if value is not None), None)
         if first is not None:
             self._judged.add(name)
         if type(first) is bool and self._is_feature(name):

@@ -1,0 +1,142 @@
+"""The fast way through CSV and JSON Lines: compiled code reads the rows that need no care."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import random
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamlearn import load_kernel
+from streamlearn_plugins.sources.scanning import table_layout as layout
+
+from .batch import MOST_CELLS_IN_A_BATCH, CellBatch, CodedCells
+
+# Less than this is not worth compiling for, and may come from a live pipe, which must not wait.
+WORTHWHILE_BYTES = 1 << 19
+SMALLEST_CHUNK = 1 << 14
+_KERNELS = "streamlearn_plugins.sources.scanning.tables"
+
+
+class Columns(NamedTuple):
+    """The numeric features; the other numbers, such as the target; and those that get codes."""
+
+    features: list[str]
+    essentials: list[str]
+    coded: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[str],
+        is_numeric: Callable[[str], bool],
+        is_feature: Callable[[str], bool],
+    ) -> Columns:
+        numeric = list(filter(is_numeric, names))
+        # In the learner's own order, which spares it a copy.
+        return cls(
+            sorted(filter(is_feature, numeric)),
+            list(itertools.filterfalse(is_feature, numeric)),
+            list(itertools.filterfalse(is_numeric, names)),
+        )
+
+    def slots(self, names: Sequence[str]) -> NDArray[np.int64]:
+        slots = {name: at for at, name in enumerate([*self.features, *self.essentials])}
+        slots |= {name: ~at for at, name in enumerate(self.coded)}
+        return np.array([slots[name] for name in names], np.int64)
+
+
+class ScannedRows(NamedTuple):
+    """Row `i` starts at `starts[i]`. A code is a place among its column's `cells`, or -1."""
+
+    text: bytes
+    columns: Columns
+    starts: NDArray[np.int64]
+    features: NDArray[np.float64]
+    essentials: NDArray[np.float64]
+    codes: NDArray[np.int32]
+    cells: list[list[bytes]]
+
+    def batch(self, first_line: int, coded: Mapping[str, CodedCells]) -> CellBatch:
+        text, starts = self.text, self.starts
+        essentials = zip(self.columns.essentials, self.essentials, strict=True)
+        return CellBatch(
+            columns={name: pl.Series(values, nan_to_null=True) for name, values in essentials},
+            coded=coded,
+            parsed=(self.columns.features, self.features) if self.columns.features else None,
+            lines=np.arange(first_line, first_line + len(starts) - 1),
+            as_written=lambda row: text[starts[row] : starts[row + 1] - 1].decode(),
+        )
+
+
+class TableScanner:
+    """`kernel` is `scan_csv` or `scan_json`. `marks` are CSV's separator and quote."""
+
+    def __init__(self, kernel: str, path: str | None, marks: bytes = b"\0\0"):
+        self._kernel, self._marks = kernel, marks
+        is_file = path not in (None, "-") and os.path.isfile(path or "")
+        self._most_bytes = os.path.getsize(path or "") if is_file else 0
+        # So that no file can be made to collide. The codes do not depend on it.
+        self._seed = random.SystemRandom().getrandbits(63)
+        self._text = np.empty(0, np.uint8)
+
+    def is_worthwhile(self, chunk: bytes) -> bool:
+        self._most_bytes = max(self._most_bytes, len(chunk))
+        return self._most_bytes >= WORTHWHILE_BYTES and len(chunk) >= SMALLEST_CHUNK
+
+    def scan(
+        self,
+        text: bytes,
+        columns: Columns,
+        slots: NDArray[np.int64],
+        keys: Sequence[bytes] = (),
+        absent: Sequence[float] = (),
+    ) -> ScannedRows | None:
+        """The plain rows that `text` starts with, if any.
+
+        `slots` has an item for each column of CSV, or for each of JSON's `keys`, as they are spelt.
+        `absent` has each number's value in an object that lacks it.
+        """
+        if not text.endswith(b"\n") or len(keys) >= layout.MOST_DISTINCT:
+            return None
+        counts, spelt = list(map(len, columns)), b"".join(keys)
+        width, size = sum(counts), len(text)
+        most = min(max(MOST_CELLS_IN_A_BATCH // width, 1), size // 2)
+        facts = np.array(
+            [size, width, *counts[:2], len(keys), most, *self._marks, self._seed, 0, 0]
+        )
+        if len(self._text) < (room := size + len(spelt) + layout.PADDING):
+            self._text = np.zeros(room + room // 4, np.uint8)
+        self._text.data[:size], self._text.data[size : size + len(spelt)] = text, spelt
+        # Only the part that gets written takes memory.
+        entries = np.empty((layout.MOST_DISTINCT, layout.ENTRY), np.int64)
+        bounds = np.cumsum([size, *map(len, keys)])
+        entries[: len(keys), 0], entries[: len(keys), 1] = bounds[:-1], bounds[1:]
+        starts, unsure = np.empty(most + 1, np.int64), np.empty((layout.MOST_DOUBTS, 4), np.int64)
+        features, essentials = np.empty((most, counts[0])), np.empty((counts[1], most))
+        codes, table = np.empty((counts[2], most), np.int32), np.zeros(layout.TABLE_SLOTS, np.int32)
+        rows = load_kernel(_KERNELS, self._kernel)(
+            self._text, facts, slots, np.array(absent, float), starts, features, essentials, codes,
+            table, entries, np.zeros(width + 1, np.int64), unsure,
+        )  # fmt: skip
+        for row, slot, start, end in unsure[: facts[layout.DOUBTS]].tolist():
+            try:
+                value = float(text[start:end])
+            except ValueError:
+                return None
+            if keys and abs(value) == np.inf:
+                return None
+            if slot < counts[0]:
+                features[row, slot] = value
+            else:
+                essentials[slot - counts[0], row] = value
+        cells: list[list[bytes]] = [[] for _ in columns.coded]
+        for start, end, column in entries[len(keys) : facts[layout.DISTINCT], :3].tolist():
+            cells[column].append(text[start:end])
+        found = starts[: rows + 1], features[:rows], essentials[:, :rows], codes[:, :rows]
+        return ScannedRows(text, columns, *found, cells) if rows else None

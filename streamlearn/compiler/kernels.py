@@ -1,0 +1,55 @@
+"""A plugin's own compiled loop, which is loaded from the cache without importing numba."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import importlib
+import importlib.util
+import logging
+from collections.abc import Callable
+from ctypes import c_int64
+from pathlib import Path
+from typing import Any
+
+from streamlearn.compiler import backend, cache, units
+
+
+@functools.cache
+def load_kernel(module: str, name: str) -> Callable[..., int]:
+    """Load a loop that numba compiles, in milliseconds once it is cached.
+
+    Parameters
+    ----------
+    module
+        It is imported only to compile the loop, which is done again when any Python file in its
+        folder changes.
+    name
+        A function in it that takes no argument and gives a `numba.cfunc` of 64-bit integers and
+        pointers. That must give an integer, and neither allocate nor raise.
+
+    Returns
+    -------
+    The loop. It takes an integer for each integer, and a contiguous array for each pointer.
+    """
+    spec = importlib.util.find_spec(module)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"There is no module {module!r}.")
+    sources = b"".join(path.read_bytes() for path in sorted(Path(spec.origin).parent.glob("*.py")))
+    key = units.cache_key(module, name, hashlib.sha256(sources).hexdigest())
+    if not (code := cache.read(key)):
+        logging.getLogger("streamlearn").info(
+            "Compiling a reader. This happens once, and takes a few seconds."
+        )
+        with units.collector_paused():
+            made = getattr(importlib.import_module(module), name)()
+            cache.write(
+                key, code := backend.assemble_one(made.inspect_llvm(), made.native_name, name)
+            )
+    library = units.Library(code, (name,), (), None)
+
+    def call(*arguments: Any) -> int:
+        words = [a if isinstance(a, int) else a.ctypes.data for a in arguments]
+        return library.function(name, c_int64, *[c_int64] * len(words))(*words)  # type: ignore[no-any-return]
+
+    return call

@@ -1,0 +1,66 @@
+"""Running sums and quantiles, in compiled code."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from ctypes import c_int64, c_void_p
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.compiler import units
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Record, layout
+
+Floats = NDArray[np.float64]
+
+MOST_KNOTS = 32
+_ROOM = MOST_KNOTS + VECTOR_WIDTH
+_ARRAYS_TAKEN = {"add_up": 2, "follow_quantile": 3}
+
+
+class QuantileSketch(Record):
+    share: float
+    value: float
+    rows: int
+    last_refresh: int
+    next_refresh: int
+    count: int
+    knots: Annotated[Column[float], _ROOM]  # ascending
+    below: Annotated[Column[float], _ROOM]  # the rows below each
+    up_to: Annotated[Column[float], _ROOM]
+
+
+def new_sketch(share: float) -> NDArray[np.void]:
+    sketch = np.zeros((), layout(QuantileSketch, 1).dtype)
+    sketch["share"], sketch["next_refresh"] = share, 1
+    return sketch
+
+
+def running_sums(start: float, values: Floats) -> Floats:
+    """`start`, and the total after each value. Adding in order makes batching irrelevant."""
+    values, sums = np.ascontiguousarray(values, float), np.empty(len(values) + 1)
+    sums[0] = start
+    _entry("add_up")(len(values), values.ctypes.data, sums.ctypes.data)
+    return sums
+
+
+def running_quantiles(sketch: NDArray[np.void], targets: Floats) -> Floats:
+    """The sketch's quantile before each target, and after the last."""
+    guesses = np.empty(len(targets) + 1)
+    arrays = sketch, np.ascontiguousarray(targets, float), guesses
+    _entry("follow_quantile")(len(targets), *(array.ctypes.data for array in arrays))
+    return guesses
+
+
+@functools.cache
+def _entry(symbol: str) -> Callable[..., Any]:
+    unit = units.Unit(
+        title="the scores",
+        module="streamlearn.engine.loops.tallies",
+        entries=tuple(_ARRAYS_TAKEN),
+        lanes=1,
+        functions={},
+    )
+    return units.load(unit).function(symbol, None, c_int64, *[c_void_p] * _ARRAYS_TAKEN[symbol])
