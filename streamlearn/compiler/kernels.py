@@ -15,7 +15,6 @@ from typing import Any
 from streamlearn.compiler import backend, cache, units
 
 
-@functools.cache
 def load_kernel(module: str, name: str) -> Callable[..., int]:
     """Load a loop that numba compiles, in milliseconds once it is cached.
 
@@ -32,6 +31,17 @@ def load_kernel(module: str, name: str) -> Callable[..., int]:
     -------
     The loop. It takes an integer for each integer, and a contiguous array for each pointer.
     """
+    library = _library(module, name)
+
+    def call(*arguments: Any) -> int:
+        words = [a if isinstance(a, int) else a.ctypes.data for a in arguments]
+        return library.function(name, c_int64, *[c_int64] * len(words))(*words)  # type: ignore[no-any-return]
+
+    return call
+
+
+@functools.cache
+def _library(module: str, name: str) -> units.Library:
     spec = importlib.util.find_spec(module)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f"There is no module {module!r}.")
@@ -46,10 +56,4 @@ def load_kernel(module: str, name: str) -> Callable[..., int]:
             cache.write(
                 key, code := backend.assemble_one(made.inspect_llvm(), made.native_name, name)
             )
-    library = units.Library(code, (name,), (), None)
-
-    def call(*arguments: Any) -> int:
-        words = [a if isinstance(a, int) else a.ctypes.data for a in arguments]
-        return library.function(name, c_int64, *[c_int64] * len(words))(*words)  # type: ignore[no-any-return]
-
-    return call
+    return units.Library(code, (name,), (), None)
