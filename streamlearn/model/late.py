@@ -57,7 +57,7 @@ class Held:
     def restored(cls, state: Mapping[str, Any]) -> Held:
         block = blocks.restored_block(state["block"])
         notes = [np.array(note, float) for note in state["notes"]]
-        if any(len(note) != len(block) for note in notes):
+        if {len(note) for note in notes} != {len(block)}:
             raise ValueError("the held rows do not fit their notes")
         return cls(block, notes)
 

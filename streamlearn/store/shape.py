@@ -5,6 +5,7 @@ The learner's numbers are checked as they are restored.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -60,9 +61,8 @@ _TERM = {
     "name": str,
     "columns": [str],
     "effect": float,
-    "points": [list],
-    "values": (float, list),
-    "shares": (float, list),
+    "points": [[(None, float, str)]],
+    **dict.fromkeys(("values", "shares"), (float, [(float, [float])])),
 }
 _EFFECTS = {
     **dict.fromkeys(("ids", "tails"), _INTEGERS),
@@ -100,7 +100,12 @@ _TREE = {
         "samples": [[_NAME, [[int, str]]]],
     },
     "effects": {**_EFFECTS, "classes": [_EFFECTS]},
-    "learner": {"features": _FEATURES, "model": {"rows": int}},
+    "learner": {
+        "features": _FEATURES,
+        "model": {"rows": int},
+        "labels?": [Hashable],
+        "label_rows?": [int],
+    },
     "books": (
         None,
         {
@@ -132,7 +137,7 @@ _TREE = {
     "summary": _SUMMARY,
     "guarantee": (None, dict),
     "late": (None, dict),
-    "derived": {"seen": int, "states": [dict], "columns": [list], "is_plain": bool},
+    "derived": {"seen": int, "states": [dict], "columns": [[Hashable]], "is_plain": bool},
     "rewind": (None, {"rows": int, "held": int, "model": dict}),
     "fit": (
         None,
@@ -148,6 +153,11 @@ _TREE = {
 def require_shape(tree: Any) -> None:
     if (place := _misfit(tree, _TREE)) is not None:
         raise ValueError(f"{place.lstrip('.') or 'the tree'} has the wrong shape or type")
+    for effects in (tree["effects"], *tree["effects"]["classes"]):
+        for term in effects["terms"]:
+            cells = tuple(map(len, term["points"]))
+            if any(np.array(term[key], float).shape != cells for key in ("values", "shares")):
+                raise ValueError("a term's values do not match its points")
 
 
 def _misfit(value: Any, shape: Any) -> str | None:
