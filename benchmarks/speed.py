@@ -96,7 +96,7 @@ def river_pipeline(X: pd.DataFrame) -> Callable[[], Any]:
 
 
 def tables(folder: Path | None) -> Iterator[DataSet]:
-    X, y = dense_rows(30_000, 10)
+    X, y = dense_rows(200_000, 10)
     yield DataSet("10 numbers", pd.DataFrame(X).add_prefix("x"), y)
     yield from (sets := mixed_sets(folder))
     X = sets[-1].X

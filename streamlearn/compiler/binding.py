@@ -75,7 +75,6 @@ class StagePipeline(compiler.CompilerBase):
             untyped_passes.FixupArgs,
             _BindNames,
             typed_passes.NopythonTypeInference,
-            typed_passes.IRLegalization,
             typed_passes.NativeLowering,
             typed_passes.NoPythonBackend,
         ):

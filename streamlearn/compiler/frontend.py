@@ -6,9 +6,11 @@ only translates: the pieces are linked first, and optimised once.
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import FunctionType
 from typing import Any, get_type_hints
 
@@ -37,10 +39,27 @@ _TWO_VECTORS_AND_A_RATE = [types.int64, *[types.CPointer(types.float64)] * 2, ty
 def translate_entries(entries: Mapping[str, Callable[..., Any]], lanes: int) -> Any:
     """Translate the engine's entry points, whose annotations give their C signatures."""
     translation = _Translation()
-    for symbol, function in entries.items():
-        *arguments, result = (type_of(hint, lanes) for hint in get_type_hints(function).values())
-        translation.export(symbol, function, arguments, result)
+    with global_compiler_lock, _without_repeats():
+        for symbol, function in entries.items():
+            *arguments, result = (type_of(h, lanes) for h in get_type_hints(function).values())
+            translation.export(symbol, function, arguments, result)
     return translation.module
+
+
+@contextlib.contextmanager
+def _without_repeats() -> Iterator[None]:
+    """numba would try every overload anew at each `+`, which took a sixth of its time."""
+    typing = cpu_target.typing_context
+    cpu_target.target_context.refresh()
+    resolve = typing.resolve_function_type
+    remembered = functools.cache(lambda function, arguments: resolve(function, arguments, {}))
+    typing.resolve_function_type = lambda function, arguments, named: (
+        resolve(function, arguments, named) if named else remembered(function, tuple(arguments))
+    )
+    try:
+        yield
+    finally:
+        del typing.resolve_function_type
 
 
 def translate_plugin(

@@ -33,6 +33,7 @@ Intrinsic = Callable[..., Any]
 
 _BIT, _I32, _I64, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 _WIDE = Vector(VECTOR_WIDTH)
+_IN_COLUMN = "an item of a column"
 
 
 def _define(result: Callable[..., Any], emit: Callable[..., Any]) -> Intrinsic:
@@ -188,6 +189,7 @@ def _reduction(combine: Callable[..., Any]) -> Intrinsic:
 
 # One bit for each lane in which a comparison is false; 0 if it holds in all.
 failures = _define(lambda _: types.int64, _failures)
+count_failures = _define(lambda _: types.int64, lambda b, *mask: b.ctpop(_failures(b, *mask)))
 total = _reduction(_instruction("fadd"))
 largest = _reduction(_choice(">"))
 # filled(x): a vector of the full width, from a float or from lanes.
@@ -197,17 +199,27 @@ filled = _define(lambda _: _WIDE, lambda builder, _, x: _broadcast(builder, x, V
 # Records and columns.
 
 
-def _load(builder: Any, address: Any, item: Any) -> Any:
+def _load(builder: Any, address: Any, item: Any, place: str = _IN_COLUMN) -> Any:
     if isinstance(item, RecordPointer):
         return address
     held = getattr(item, "llvm", _DOUBLE if item == types.float64 else _I64)
-    return builder.load(builder.bitcast(address, held.as_pointer()), align=8)
+    value = builder.load(builder.bitcast(address, held.as_pointer()), align=8)
+    _mark(builder, value, place)
+    return value
 
 
-def _store(builder: Any, address: Any, item: Any, value: Any) -> None:
+def _store(builder: Any, address: Any, item: Any, value: Any, place: str = _IN_COLUMN) -> None:
     if item != types.int64:
         value = _broadcast(builder, value, _width(item))
-    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=8)
+    store = builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=8)
+    _mark(builder, store, place)
+
+
+def _mark(builder: Any, access: Any, place: str) -> None:
+    """Tell LLVM that fields of different names never overlap, nor any field with a column."""
+    node = builder.module.add_metadata
+    kind = node([place, node(["streamlearn"]), _I64(0)])
+    access.set_metadata("tbaa", node([kind, kind, _I64(0)]))
 
 
 def _element(builder: Any, column: ColumnPointer, start: Any, index: Any) -> Any:
@@ -237,13 +249,14 @@ class _FieldTyping(AttributeTemplate):
 def _get_field(_: Any, builder: Any, record: RecordPointer, start: Any, name: str) -> Any:
     field, item = _field(record, name)
     address = builder.gep(start, [_I64(field.offset)], inbounds=True)
-    return address if field.stride and field.in_place else _load(builder, address, item)
+    return address if field.stride and field.in_place else _load(builder, address, item, name)
 
 
 @lower_setattr_generic(RecordPointer)
 def _set_field(_: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     field, item = _field(signature.args[0], name)
-    _store(builder, builder.gep(values[0], [_I64(field.offset)], inbounds=True), item, values[1])
+    address = builder.gep(values[0], [_I64(field.offset)], inbounds=True)
+    _store(builder, address, item, values[1], name)
 
 
 @infer_global(operator.getitem)
@@ -283,9 +296,15 @@ def _first_lanes(builder: Any, count: Any) -> Any:
 
 def _load_until(builder: Any, operands: Any, start: Any, index: Any, end: Any) -> Any:
     address = _element(builder, operands[0], start, index)
-    wanted = _first_lanes(builder, builder.sub(end, index))
-    name = f"llvm.masked.load.v{VECTOR_WIDTH}f64.p0"
-    return _call(builder, name, _WIDE.llvm, address, _I32(8), wanted, _WIDE.llvm(None))
+    left, name = builder.sub(end, index), f"llvm.masked.load.v{VECTOR_WIDTH}f64.p0"
+    loaded = cgutils.alloca_once(builder, _WIDE.llvm)
+    with builder.if_else(builder.icmp_signed(">=", left, _I64(VECTOR_WIDTH))) as (whole, last):
+        with whole:
+            builder.store(_load(builder, address, _WIDE), loaded)
+        with last:
+            mask = _I32(8), _first_lanes(builder, left), _WIDE.llvm(None)
+            builder.store(_call(builder, name, _WIDE.llvm, address, *mask), loaded)
+    return builder.load(loaded)
 
 
 def _prefetch(builder: Any, operands: Any, start: Any, index: Any) -> None:

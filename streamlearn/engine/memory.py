@@ -30,8 +30,9 @@ class Memory:
         self._header = (
             next(_aligned_zeros(1, [self._layout.dtype]))[0] if header is None else header
         )
+        self._fields = {name: self._header[name] for name in self._layout.fields}
         self.parts = {
-            name: Memory(field.item, lanes, self._header[name])
+            name: Memory(field.item, lanes, self._fields[name])
             for name, field in self._layout.fields.items()
             if field.stride is None and is_record(field.item)
         }
@@ -47,10 +48,10 @@ class Memory:
     def __getitem__(self, name: str) -> Any:
         if name in self._columns:
             return self._columns[name][: self.size]
-        return self._header[name][0]
+        return self._fields[name][0]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        (self[name] if name in self._columns else self._header[name])[:] = value
+        (self[name] if name in self._columns else self._fields[name])[:] = value
 
     def cell(self, name: str) -> memoryview:
         """An integer field as a sequence of one, which is far quicker to read than a view."""
@@ -127,7 +128,7 @@ class Memory:
                 if self.size and (self[name].dtype.names or self[name].any()):
                     block[name][: self.size] = self[name]
                 # In this order, the pointer never outlives the array.
-                self._header[name] = address + offset
+                self._fields[name][0] = address + offset
                 self._columns[name] = block[name]
         self._capacity = capacity
 

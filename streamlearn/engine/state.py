@@ -77,8 +77,9 @@ Row = Dense | Entries
 
 
 class Upcoming(Record):
-    """The next row's sparse features that have yet to be asked for."""
+    """The next row's numbers, and its sparse features that have yet to be asked for."""
 
+    numbers: Column[float]
     features: Column[int]
     count: int
     instalment: int

@@ -66,7 +66,7 @@ class Grids(Record):
 
 
 class Cells(Record):
-    interleaved: ClassVar[tuple[Names, ...]] = (("primal", "settled", "squares"),)
+    interleaved: ClassVar[tuple[Names, ...]] = (("primal", "settled"),)
 
     primal: Column[Lanes]
     settled: Column[Lanes]  # the sum of its iterates is `settled + mass * primal`

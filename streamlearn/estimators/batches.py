@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ Floats = NDArray[np.float64]
 
 def block_of(X: Any) -> Block:
     """The rows of `X`, with no targets."""
+    if _is_pandas(X) and X.columns.is_unique and _holds_plain_numbers(X):
+        # Wrapping a small frame would take longer than learning it.
+        return Block(target=no_targets(len(X)), numbers=X.to_numpy(float), names=X.columns.tolist())
     if hasattr(X, "tocsr"):
         return tables.sparse_block(X)
     if (frame := as_frame(X)) is not None:
@@ -46,7 +50,7 @@ def targets_of(y: Any, rows: int) -> Floats:
 
 def weights_of(w: Any, rows: int) -> Floats:
     if np.ndim(w) == 0:
-        return np.full(rows, checked_weight(w))
+        return tables.repeated(checked_weight(w), rows)
     values = _one_for_each_row("w", w, rows)
     if is_numeric(values) and ((values >= 0) & np.isfinite(values)).all():
         return values.astype(float, copy=False)
@@ -63,6 +67,8 @@ def labels_of(y: Any, rows: int) -> Categories:
 
 def series_like(X: Any, values: NDArray[Any]) -> Any:
     """A series of the library that `X` comes from, with its index; for an array, an array."""
+    if _is_pandas(X) and is_numeric(values):
+        return sys.modules["pandas"].Series(values, X.index)
     if (frame := as_frame(X)) is None:
         return values
     from river.utils import dataframe
@@ -77,6 +83,15 @@ def frame_like(X: Any, columns: Mapping[Any, Floats]) -> Any:
     from river.utils import dataframe
 
     return dataframe.to_native_frame(columns, like=frame)
+
+
+def _is_pandas(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def _holds_plain_numbers(frame: Any) -> bool:
+    kinds = set(frame.dtypes.tolist())
+    return bool(kinds) and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds)
 
 
 def _from_frame(frame: Any) -> Block:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -59,7 +60,12 @@ def is_numeric(array: NDArray[Any]) -> bool:
 
 
 def no_targets(rows: int) -> Floats:
-    return np.broadcast_to(np.nan, rows)
+    return repeated(np.nan, rows)
+
+
+def repeated(value: float, rows: int) -> Floats:
+    """It takes no memory, and cannot be written to."""
+    return np.ndarray(rows, float, struct.pack("d", value), strides=(0,))
 
 
 def as_array(values: Any, name: str) -> NDArray[Any]:

@@ -255,9 +255,8 @@ class Learner:
 
     def _run_block(self, block: Block, predictions: Floats, statuses: Integers) -> None:
         assert isinstance(block.target, np.ndarray)
-        weights = np.isfinite(block.target).astype(float)
-        if block.weight is not None:
-            weights = np.where(weights, block.weight, 0.0)
+        has_target = np.isfinite(block.target)
+        weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
         at_once = min(_ROWS_PER_CALL, _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1)
         if block.sparse is not None:
             at_once = min(

@@ -28,9 +28,11 @@ def entropy(radius: float | None = None) -> Mirror:
         )
 
     def to_primal(theta: float, ref: float) -> tuple[float, float]:
-        positive = math.exp((theta - ref) * (1.0 / radius))
-        negative = math.exp((-theta - ref) * (1.0 / radius))
-        return positive - negative, positive + negative
+        # The two sides' product is the same for every feature, which saves an exponential each.
+        middle = math.exp(-ref * (1.0 / radius))
+        larger = math.exp((abs(theta) - ref) * (1.0 / radius))
+        smaller = middle * (middle / (larger if larger > 0.0 else 1.0))
+        return math.copysign(larger - smaller, theta), larger + smaller
 
     return Mirror(
         norm=math.inf,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.intrinsics import failures, load_until, where, wide
+from streamlearn.compiler.intrinsics import filled, largest, load_until, maximum, total, where, wide
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import plugin
@@ -10,8 +10,6 @@ from streamlearn.engine.stages.average import add_iterate, averaged_weight, curr
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, out_of_line
 from streamlearn.engine.stages.direction import (
     divide_each_by_its_past,
-    largest_value,
-    scale_direction,
     scale_values,
 )
 from streamlearn.engine.stages.divergence import refuse_row, would_diverge
@@ -37,8 +35,10 @@ def _process_row(
     """Predict a row and then, if it has a target and a weight, learn it."""
     learning = weight > 0.0 and abs(target) < INFINITY
     finish_looking_ahead(model)
-    has_gaps = read_dense(model, numbers)
+    has_gaps, greatest = read_dense(model, numbers)
     has_new = read_sparse(model, count, features, values)
+    for entry in range(model.entries.count):
+        greatest = maximum(greatest, model.entries.size[entry])
 
     while True:
         current, averaged = predict_lanes(model)
@@ -46,7 +46,7 @@ def _process_row(
             model.logit = current
             return float(averaged if model.average else current)
         gradient = weight * plugin.loss_gradient(target, model.base + current)
-        if not abs(current) < INFINITY or would_diverge(model, gradient, largest_value(model)):
+        if not abs(current) < INFINITY or would_diverge(model, gradient, greatest):
             refuse_row(model, target, current, gradient)
             return NAN
         if not has_new:
@@ -60,23 +60,24 @@ def _process_row(
     if plugin.norm_is_per_feature():
         scale_values(model, gradient)
         divide_each_by_its_past(model, 1.0, TINY)
+        mirror_step(model, -model.step, model.dense.direction, model.entries.direction)
     else:
-        scale_direction(model, gradient)
-    mirror_step(model, -model.step)
+        mirror_step(model, -model.step * gradient, model.dense.value, model.entries.value)
     if has_gaps or model.entries.count < count + model.fit_intercept:
         count_gaps(model, numbers, count, features, values)
     return float(averaged if model.average else current)
 
 
-def read_dense(model: TextbookModel, numbers: Column[float]) -> int:
-    """A missing number counts as zero. Say whether there was one."""
-    values, count, gaps = wide(model.dense.value), model.dense.count, 0
+def read_dense(model: TextbookModel, numbers: Column[float]) -> tuple[bool, float]:
+    """A missing number counts as zero. Say whether there was one, and give the largest size."""
+    values, count = wide(model.dense.value), model.dense.count
+    greatest = gaps = filled(0.0)
     for column in range(0, count, VECTOR_WIDTH):
-        value = load_until(numbers, column, count)
-        present = abs(value) < INFINITY
-        values[column] = where(present, value, 0.0)
-        gaps |= failures(present)
-    return gaps
+        given = load_until(numbers, column, count)
+        value = where(abs(given) < INFINITY, given, 0.0)
+        values[column], greatest = value, maximum(greatest, abs(value))
+        gaps += given - value
+    return total(gaps) != 0.0, float(largest(greatest))
 
 
 def read_sparse(

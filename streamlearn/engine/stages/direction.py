@@ -17,7 +17,7 @@ def find_direction(model: AutoModel, gradient_square: float) -> None:
         divide_each_by_its_past(model, gradient_square, _head_start())
         return
     model.gradient_squares += gradient_square * _squared_norm(model)
-    scale_direction(model, 1.0 / sqrt(_head_start() + model.gradient_squares))
+    _scale_direction(model, 1.0 / sqrt(_head_start() + model.gradient_squares))
 
 
 def divide_each_by_its_past(model: Model, gradient_square: float, head_start: float) -> None:
@@ -25,8 +25,9 @@ def divide_each_by_its_past(model: Model, gradient_square: float, head_start: fl
     dense, entries = model.dense, model.entries
     values, past = wide(dense.value), wide(dense.gradient_squares)
     for column in range(0, dense.count, VECTOR_WIDTH):
-        past[column] += gradient_square * values[column] * values[column]
-    _divide_by_root(dense, dense.gradient_squares, head_start)
+        squares = past[column] + gradient_square * values[column] * values[column]
+        past[column] = squares
+        wide(dense.direction)[column] = values[column] * inverse_sqrt(head_start + squares)
 
     # The entries' sums are gathered where their directions will go.
     features, gathered, sparse_past = (
@@ -42,7 +43,7 @@ def divide_each_by_its_past(model: Model, gradient_square: float, head_start: fl
     _divide_by_root(entries, gathered, head_start)
 
 
-def scale_direction(model: Model, factor: float) -> None:
+def _scale_direction(model: Model, factor: float) -> None:
     _scale(model.dense, factor, model.dense.direction)
     _scale(model.entries, factor, model.entries.direction)
 
@@ -52,7 +53,7 @@ def scale_values(model: Model, factor: float) -> None:
     _scale(model.entries, factor, model.entries.value)
 
 
-def largest_value(model: Model) -> float:
+def _largest_value(model: Model) -> float:
     dense, entries = model.dense, model.entries
     return _largest_of(dense.value, dense.count, entries.value, entries.count)
 
@@ -91,7 +92,7 @@ def _head_start() -> float:
 def _squared_norm(model: AutoModel) -> float:
     if plugin.norm_is_euclidean():
         return _sum_of_powers(model, 1.0)
-    greatest = largest_value(model)
+    greatest = _largest_value(model)
     if plugin.norm_is_maximum() or greatest < TINY:
         return greatest * greatest
     return greatest * greatest * float(power(_sum_of_powers(model, 1.0 / greatest), 2 / model.norm))

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import prefetch, tail
-from streamlearn.compiler.layout import VECTOR_WIDTH, Column
+from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.state import Model
 
-_NUMBERS_AHEAD = 128
+_NUMBERS_AHEAD = 256
 # How often the auto loop calls `look_ahead` in a row.
 _INSTALMENTS = 6
 
 
 def expect_row(model: Model, numbers: Column[float], features: Column[int], count: int) -> None:
-    for column in range(0, model.dense.count, VECTOR_WIDTH):
-        prefetch(numbers, column + _NUMBERS_AHEAD)
     upcoming = model.upcoming
+    upcoming.numbers = numbers
     upcoming.features = features
     upcoming.count = count
     upcoming.instalment = count // _INSTALMENTS + 1
+
+
+def expect_number(model: Model, column: int) -> None:
+    prefetch(model.upcoming.numbers, column + _NUMBERS_AHEAD)
 
 
 def look_ahead(model: Model) -> None:

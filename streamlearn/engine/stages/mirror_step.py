@@ -12,21 +12,21 @@ from streamlearn.compiler.intrinsics import (
     where,
     wide,
 )
-from streamlearn.compiler.layout import Lanes
+from streamlearn.compiler.layout import Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import replace_primal
 from streamlearn.engine.stages.normalise import has_drifted, rebase, refresh_term, update_factor
 from streamlearn.engine.state import Dense, Model
 
 
-def mirror_step(model: Model, distance: Lanes) -> None:
-    """theta += distance * direction"""
+def mirror_step(model: Model, distance: Lanes, dense: Column[float], sparse: Column[float]) -> None:
+    """theta += distance * direction, which has a `dense` part and a `sparse` one."""
     normaliser = model.normaliser
     if plugin.has_normaliser():
         distance /= normaliser.shrink
         normaliser.values_stepped += model.dense.count + model.entries.count
-    _move_dense(model.dense, distance, normaliser.reference)
-    _move_sparse(model, distance)
+    _move_dense(model.dense, distance, dense, normaliser.reference)
+    _move_sparse(model, distance, sparse)
     if plugin.has_normaliser():
         # A huge primal must not reach the lazy averages, where it would cancel the rest to noise.
         if has_drifted(model):
@@ -37,10 +37,10 @@ def mirror_step(model: Model, distance: Lanes) -> None:
         update_factor(model)
 
 
-def _move_dense(dense: Dense, distance: Lanes, reference: Lanes) -> None:
+def _move_dense(dense: Dense, distance: Lanes, directions: Column[float], reference: Lanes) -> None:
     """Every column moves, so their averages are settled on the way."""
     primals, duals, terms = wide(dense.primal), wide(dense.dual), wide(dense.term)
-    settled, directions, count = wide(dense.settled), dense.direction, dense.count
+    settled, count = wide(dense.settled), dense.count
     pending, total = filled(dense.pending), filled(0.0)
     for column in range(0, count, features_per_vector(dense)):
         primal = primals[column]
@@ -63,11 +63,10 @@ def _move_dense(dense: Dense, distance: Lanes, reference: Lanes) -> None:
         dense.term_total = lane_totals(dense, total)
 
 
-def _move_sparse(model: Model, distance: Lanes) -> None:
+def _move_sparse(model: Model, distance: Lanes, directions: Column[float]) -> None:
     sparse, entries = model.sparse, model.entries
-    features, directions = entries.feature, entries.direction
     for entry in range(entries.count):
-        feature = features[entry]
+        feature = entries.feature[entry]
         if plugin.has_link():
             sparse.dual[feature] += distance * directions[entry]
             primal = refresh_term(model, sparse, feature)

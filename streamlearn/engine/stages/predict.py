@@ -14,12 +14,13 @@ from streamlearn.compiler.intrinsics import (
 from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages.average import averaged_weight, current_weight
-from streamlearn.engine.state import Dense, Model
+from streamlearn.engine.stages.look_ahead import expect_number
+from streamlearn.engine.state import Model
 
 
 def predict_lanes(model: Model) -> tuple[Lanes, Lanes]:
     """The row's product with the current weights, and with the averaged ones."""
-    dense_primal, dense_settled = _dense_products(model.dense)
+    dense_primal, dense_settled = _dense_products(model)
     sparse_primal, sparse_settled = _sparse_products(model)
     averaged = averaged_weight(model, model.dense, dense_primal, dense_settled)
     averaged += averaged_weight(model, model.sparse, sparse_primal, sparse_settled)
@@ -30,7 +31,7 @@ def predict_experts(model: AutoModel) -> None:
     """The same, with intercepts. A sparse feature's average starts when it was first learnt."""
     sparse, entries, mass = model.sparse, model.entries, model.iterate_mass
     primals, settled, born = sparse.primal, sparse.settled, sparse.born
-    with_primal, with_settled = _dense_products(model.dense)
+    with_primal, with_settled = _dense_products(model)
     averaged = averaged_weight(model, model.dense, with_primal, with_settled)
     pending, with_sums = sparse.pending, in_each_lane(model, 0.0)
     for entry in range(entries.count):
@@ -45,11 +46,13 @@ def predict_experts(model: AutoModel) -> None:
     model.averaged.prediction = model.base + model.averaged.intercept + averaged
 
 
-def _dense_products(dense: Dense) -> tuple[Lanes, Lanes]:
+def _dense_products(model: Model) -> tuple[Lanes, Lanes]:
+    dense = model.dense
     primal, settled, values = wide(dense.primal), wide(dense.settled), dense.value
     # Each sum is kept in two halves that take turns, so that no addition waits for the last.
     with_primal = primal_turn = with_settled = settled_turn = filled(0.0)
     for column in range(0, dense.count, features_per_vector(dense)):
+        expect_number(model, column)
         value = spread(dense, values, column)
         with_primal, primal_turn = primal_turn, with_primal + primal[column] * value
         with_settled, settled_turn = settled_turn, with_settled + settled[column] * value

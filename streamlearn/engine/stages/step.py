@@ -52,7 +52,7 @@ def step_lanes(
 
     model.current.intercept += length * intercept_direction
     step_tails(model, length * unit)
-    mirror_step(model, length * dual_unit)
+    mirror_step(model, length * dual_unit, model.dense.direction, model.entries.direction)
 
 
 def capped_length(scores: LaneScores, rates: Lanes, reach: Lanes, longest: float) -> Lanes:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.elementary import exp
+from streamlearn.compiler.elementary import exp, inverse_sqrt
 from streamlearn.compiler.intrinsics import (
+    count_failures,
+    filled,
     in_each_lane,
     maximum,
     minimum,
+    prefetch,
     sqrt,
     total,
-    where,
     wide,
 )
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column
@@ -136,31 +138,34 @@ def _predict(
         axis = axes.axis[at]
         x, knots, low, share = _value(axis, linear, numbers), axis.knots, axis.slots - 1, 0.0
         if abs(x) < INFINITY:
-            passed = where(wide(knots)[0] <= x, 1.0, 0.0)
-            passed += where(wide(knots)[VECTOR_WIDTH] <= x, 1.0, 0.0)
-            passed += where(wide(knots)[2 * VECTOR_WIDTH] <= x, 1.0, 0.0)
-            low = int(maximum(total(passed) - 1.0, 0.0))
+            low = count_failures(wide(knots)[0] > x) + count_failures(wide(knots)[VECTOR_WIDTH] > x)
+            low += count_failures(wide(knots)[2 * VECTOR_WIDTH] > x) - 1
+            low = low if low > 0 else 0
             if low < axis.slots - 2:
                 share = maximum((x - knots[low]) / (knots[low + 1] - knots[low]), 0.0)
         axes.low[at], axes.share[at] = low, share
 
-    filled = 0
+    used = 0
     for term in range(terms.count):
         second, stride = terms.second[term], terms.stride[term]
         cell, right = terms.start[term] + axes.low[second], axes.share[second]
         down = axes.share[terms.first[term]] if stride else 0.0
         cell += stride * axes.low[terms.first[term]]
-        filled = _touch(touched, filled, cell, (1.0 - down) * (1.0 - right))
-        filled = _touch(touched, filled, cell + 1, (1.0 - down) * right)
-        filled = _touch(touched, filled, cell + stride, down * (1.0 - right))
-        filled = _touch(touched, filled, cell + stride + 1, down * right)
-    touched.count = filled
+        prefetch(cells.squares, cell)
+        prefetch(cells.squares, cell + stride)
+        used = _touch(touched, used, cell, (1.0 - down) * (1.0 - right))
+        used = _touch(touched, used, cell + 1, (1.0 - down) * right)
+        used = _touch(touched, used, cell + stride, down * (1.0 - right))
+        used = _touch(touched, used, cell + stride + 1, down * right)
+    touched.count = used
 
-    current = settled = in_each_lane(stage, 0.0)
-    for entry in range(filled):
-        current += cells.primal[touched.cell[entry]] * touched.value[entry]
-        settled += cells.settled[touched.cell[entry]] * touched.value[entry]
-    current += linear + base
+    # Each sum is kept in two halves that take turns, so that no addition waits for the last.
+    current = current_turn = settled = settled_turn = in_each_lane(stage, 0.0)
+    for entry in range(used):
+        cell, value = touched.cell[entry], touched.value[entry]
+        current, current_turn = current_turn, current + cells.primal[cell] * value
+        settled, settled_turn = settled_turn, settled + cells.settled[cell] * value
+    current, settled = current + current_turn + (linear + base), settled + settled_turn
     stage.current.prediction = stage.current.intercept + current
     averaged = current + settled / stage.iterate_mass
     stage.averaged.prediction = stage.averaged.intercept + averaged
@@ -192,14 +197,14 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
         cell, value = touched.cell[entry], touched.value[entry]
         cells.squares[cell] += square * value * value
         touched.direction[entry] = cells.squares[cell]
-    for entry in range(touched.count, touched.count + VECTOR_WIDTH):
-        touched.value[entry] = touched.direction[entry] = 0.0
-    response = 0.0
+    wide(touched.value)[touched.count] = wide(touched.direction)[touched.count] = 0.0
+    products = filled(0.0)
     for entry in range(0, touched.count, VECTOR_WIDTH):
         values = wide(touched.value)[entry]
-        directions = values / sqrt(_FIRST_SQUARES + wide(touched.direction)[entry])
+        directions = values * inverse_sqrt(_FIRST_SQUARES + wide(touched.direction)[entry])
         wide(touched.direction)[entry] = directions
-        response += total(directions * values)
+        products += directions * values
+    response = total(products)
 
     root = 1.0 / sqrt(1.0 + stage.intercept_squares)
     own = maximum(LEAST_INTERCEPT_STEP * root * root / stage.steps, root)
@@ -241,7 +246,7 @@ def _test(
         if axis.source == CATEGORY:
             axes.bin[at] = axes.low[at] % axis.bins
         elif abs(x) < INFINITY:
-            axes.bin[at] = int(total(where(wide(axis.edges)[0] < x, 1.0, 0.0)))
+            axes.bin[at] = count_failures(wide(axis.edges)[0] >= x)
             if stage.phase < stage.tested_share * _SKETCHED_SHARE:
                 _sketch(axis, clip(x, _GREATEST_VALUE))
         else:

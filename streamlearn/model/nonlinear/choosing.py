@@ -5,6 +5,7 @@ Every schedule counts learnt rows, so batching changes nothing.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -175,7 +176,7 @@ def _choose(stage: Memory, tables: dict[Key, Floats], scores: Floats) -> list[Ke
         key = tuple(sorted({int(tests["first"][test]), int(tests["second"][test])}))
         if scores[test] <= _LEAST_SCORE or len(new) == _NEW_TERMS:
             break
-        if key in tables or np.prod(np.maximum(slots[list(key)], MOST_KNOTS + 1)) > _MOST_CELLS:
+        if key in tables or math.prod(max(slots[at], MOST_KNOTS + 1) for at in key) > _MOST_CELLS:
             continue
         if len(tables) + len(new) >= MOST_TERMS and not (
             scores[test] > _SURE_SCORE and _drop(stage, tables)
@@ -198,24 +199,28 @@ def _drop(stage: Memory, tables: dict[Key, Floats]) -> bool:
 
 
 def _quantiles(axes: Any, shares: Floats) -> Floats:
-    totals = np.cumsum(axes["counts"], axis=-1)
-    places = (totals[..., None, :] < shares[:, None] * totals[..., None, -1:]).sum(axis=-1)
-    return np.take_along_axis(axes["values"], places, axis=-1)
+    totals = axes["counts"].cumsum(axis=1)
+    wanted = shares * totals[:, -1:]
+    places = [own.searchsorted(ranks) for own, ranks in zip(totals, wanted, strict=True)]
+    values: Floats = axes["values"][np.arange(len(axes))[:, None], places]
+    return values
 
 
 def _move_knots(axes: Any, used: set[int], rows: int) -> dict[int, Floats]:
     """A number's distinct values are its knots if they are few, and otherwise its quantiles."""
     count, movers = min(int(_KNOTS_PER_CUBE_ROOT * rows ** (1 / 3)), MOST_KNOTS), {}
+    quantiles = _quantiles(axes, np.arange(count - 1) / (count - 1)) if used else np.zeros(0)
+    sources, sketched, values = axes["source"], axes["sketched"], axes["values"]
     for at in used:
-        axis = axes[at]
-        if axis["source"] == CATEGORY or not axis["sketched"]:
+        if sources[at] == CATEGORY or not sketched[at]:
             continue
-        knots, old = axis["values"][: axis["sketched"]], layout.knots_of(axis)
+        axis, knots = axes[at], values[at, : sketched[at]].tolist()
         if len(knots) > min(2 * count, MOST_KNOTS):
-            knots = np.append(_quantiles(axis, np.arange(count - 1) / (count - 1)), knots[-1])
-        if not np.array_equal(knots := np.unique(knots), old):
-            movers[at] = layout.shares_at(old, np.append(knots, np.nan))
-            layout.set_knots(axis, knots)
+            knots = [*quantiles[at].tolist(), knots[-1]]
+        knots, old = sorted(set(knots)), layout.knots_of(axis)
+        if knots != old.tolist():
+            movers[at] = layout.shares_at(old, np.array([*knots, np.nan]))
+            layout.set_knots(axis, np.array(knots))
     return movers
 
 

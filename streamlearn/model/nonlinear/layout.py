@@ -86,21 +86,19 @@ def set_knots(axis: Any, knots: Floats) -> None:
 
 def shares_at(knots: Floats, values: Floats) -> Floats:
     """For each value, its share in each knot's slot, and in the last, which is for a gap."""
-    shares, is_gap = np.zeros((len(values), len(knots) + 1)), ~np.isfinite(values)
-    places = np.interp(np.where(is_gap, knots[0], values), knots, np.arange(len(knots)))
-    low, rows = places.astype(int), np.arange(len(values))
-    shares[rows, low + 1], shares[rows, low] = places - low, 1 - (places - low)
-    shares[is_gap] = np.arange(len(knots) + 1) == len(knots)
+    slots = np.arange(len(knots) + 1.0)
+    places = np.where(np.isfinite(values), np.interp(values, knots, slots[:-1]), len(knots))
+    shares: Floats = np.maximum(1 - abs(places[:, None] - slots), 0)
     return shares
 
 
 def moved(table: Floats, movers: Sequence[Floats | None]) -> Floats:
     """Read off along each axis by its matrix of shares, if it has one."""
-    for number, mover in enumerate(movers):
+    for axis, mover in enumerate(movers):
         if mover is not None:
-            turned = table.swapaxes(0, number)
-            flat = mover @ turned.reshape(len(turned), -1)
-            table = flat.reshape(len(mover), *turned.shape[1:]).swapaxes(0, number)
+            before, after = table.shape[:axis], table.shape[axis + 1 :]
+            flat = mover @ table.reshape(*before, table.shape[axis], -1)
+            table = flat.reshape(*before, len(mover), *after)
     return table
 
 
