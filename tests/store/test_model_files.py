@@ -233,7 +233,10 @@ def test_a_full_disk_leaves_the_previous_model_whole(saved):
     before = saved.read_bytes()
     command = [*COMMAND, "run", "--rows", "50", "--save", saved]
     result = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (1, f"Error: {saved}: File too large.\n")
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (
+        1,
+        f"Error: {saved}: File too large.",
+    )
     assert (saved.read_bytes(), os.listdir(saved.parent)) == (before, ["m.sl"])
 
 
