@@ -10,7 +10,7 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from streamlearn.phrases import number, printable, some_of
+from streamlearn.phrases import how_many, number, printable, some_of
 from streamlearn.session import METRIC_NAMES, multiplier
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
@@ -102,7 +102,7 @@ def _terms(terms: Sequence[Mapping[str, Any]]) -> list[Table]:
     table.add_column(justify="right", no_wrap=True)
     table.add_column(overflow="fold")
     table.add_row("Terms", "effect", "adds, at", style="bold")
-    for term in terms[:-1][:_TERMS_SHOWN]:
+    for term in terms[: (shown := how_many(len(terms) - 1, _TERMS_SHOWN))]:
         values, cells = np.array(term["values"]), np.argwhere(np.array(term["shares"]) > 0)
         if values.ndim == 2 or term["points"][0][-1] is not None:
             cells = cells[np.argsort(-values[tuple(cells.T)], kind="stable")]
@@ -118,7 +118,7 @@ def _terms(terms: Sequence[Mapping[str, Any]]) -> list[Table]:
             number(term["effect"], 3),
             Text(printable("; ".join(told))),
         )
-    if (rest := len(terms) - 1 - _TERMS_SHOWN) > 0:
+    if rest := len(terms) - 1 - shown:
         table.add_row(f"and {rest:,} smaller", "", "see --json", style="dim")
     table.add_row("(constant)", "", number(terms[-1]["values"]))
     return [table]
