@@ -112,6 +112,8 @@ class Block:
         Finite, non-negative sample weights. By default, 1.
     carried
         For each column that `Request.carry` names, its cells as they were written.
+    zones
+        For a column of dates, the seconds by which each was written ahead of UTC; NaN if unknown.
     faults
         What was wrong with these rows, in row order.
     origin, lines : (rows,)
@@ -126,6 +128,7 @@ class Block:
     records: Sequence[Mapping[Any, Any]] | None = None
     weight: NDArray[np.float64] | None = None
     carried: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    zones: Mapping[Hashable, NDArray[np.float64]] = field(default_factory=dict)
     faults: Sequence[Fault] = ()
     origin: str = ""
     lines: NDArray[np.integer[Any]] | None = None
@@ -146,7 +149,7 @@ class Block:
             shape = (rows, 0) if self.numbers is None else self.numbers.shape
             _require(shape == (rows, width), "numbers have a row for each target, and names")
         by_name: tuple[Sized, ...] = (*self.categories.values(), *self.carried.values())
-        columns = (self.records, self.weight, self.lines, *by_name)
+        columns = (self.records, self.weight, self.lines, *by_name, *self.zones.values())
         _require(all(c is None or len(c) == rows for c in columns), "every part has the same rows")
         for column in self.categories.values():
             _require(all(isinstance(level, str) for level in column.levels), "levels are text")
@@ -165,6 +168,7 @@ class Block:
             records=None if self.records is None else self.records[rows],
             weight=None if self.weight is None else self.weight[rows],
             carried={name: cells[rows] for name, cells in self.carried.items()},
+            zones={name: zones[rows] for name, zones in self.zones.items()},
             faults=[replace(f, row=f.row - first) for f in self.faults if first <= f.row < last],
             lines=None if self.lines is None else self.lines[rows],
         )

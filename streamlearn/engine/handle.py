@@ -254,15 +254,13 @@ class Engine:
             model = self._loop.parts[name]
             model["l1"], model["l2"], model["curvature"] = l1, l2, curvature
 
-    def join_late(self, first: Engine, logit: float) -> None:
-        """Count the rows that `first` has learnt as its own, and start at the intercept `logit`."""
+    def join_late(self, first: Engine) -> None:
+        """Count the rows that `first` has learnt as its own."""
         for name in ("rows", "mean_weight", "heaviest") if self.scales_features else ("rows",):
             self._loop[name] = first._loop[name]
         if self.scales_features:
             self._loop.parts["first_weights"].restore(first._loop.parts["first_weights"].export())
             self.term_stage["next_checkpoint"] += self.rows
-            for experts in ("current", "averaged"):
-                self._models[0].parts[experts]["intercept"] = logit
 
     @property
     def term_stage(self) -> Memory:

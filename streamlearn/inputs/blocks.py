@@ -40,6 +40,7 @@ def pick(block: Block, rows: Integers) -> Block:
         records=None if block.records is None else [block.records[row] for row in listed],
         weight=None if block.weight is None else block.weight[rows],
         carried={name: [cells[row] for row in listed] for name, cells in block.carried.items()},
+        zones={name: zones[rows] for name, zones in block.zones.items()},
         faults=faults,
         lines=None if block.lines is None else block.lines[rows],
     )
@@ -66,6 +67,10 @@ def join(blocks: Sequence[Block], schema: Schema) -> Block:
         target=_joined(targets) if isinstance(targets[0], Categories) else np.concatenate(targets),
         weight=np.concatenate(weights) if any(b.weight is not None for b in blocks) else None,
         carried={name: [cell for b in blocks for cell in b.carried[name]] for name in carried},
+        zones={
+            name: np.concatenate([b.zones.get(name, np.full(len(b), np.nan)) for b in blocks])
+            for name in dict.fromkeys(name for b in blocks for name in b.zones)
+        },
         faults=[
             replace(fault, row=fault.row + first)
             for block, first in zip(blocks, firsts, strict=False)

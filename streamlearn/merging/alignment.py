@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,10 +46,10 @@ class Part:
 class Alignment:
     """The merged model has a slot for each column, then for each sparse id, and one for waste.
 
-    A name that is a column in any part is a column.
+    A name that is a column in any part is a column. Those `left_out` lend only their names.
     """
 
-    def __init__(self, learners: Sequence[Learner]):
+    def __init__(self, learners: Sequence[Learner], left_out: Collection[Learner] = ()):
         self._learners = learners
         keys = dict.fromkeys(key for learner in learners for key in learner.space.columns)
         self.columns: dict[Hashable, int] = {key: at for at, key in enumerate(keys)}
@@ -59,8 +59,9 @@ class Alignment:
         self.flags = np.array([self.names.of_flag(key) for key in keys], np.int64)
         ids = [self.names.take_all(learner.space.names, keys) for learner in learners]
         self.size = len(keys) + self.names.size
-        self.rows = sum(learner.rows for learner in learners)
-        self.parts = list(map(self._part, learners, ids))
+        self.rows = sum(learner.rows for learner in learners if learner not in left_out)
+        pairs = zip(learners, ids, strict=True)
+        self.parts = [self._part(*pair) for pair in pairs if pair[0] not in left_out]
 
     def total(self, of: Callable[[Part], Array], combine: np.ufunc = np.add) -> Array:
         """For each slot, the sum over the parts of a value that they give each feature."""

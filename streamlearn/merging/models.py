@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from streamlearn.merging.alignment import Alignment
 from streamlearn.merging.rules import merge_fixed_step, merge_tuning_free
@@ -21,7 +21,8 @@ def merge_models(models: Sequence[Model]) -> Model:
     return merged
 
 
-def merge_learners(learners: Sequence[Learner]) -> Learner:
+def merge_learners(learners: Sequence[Learner], left_out: Collection[Learner] = ()) -> Learner:
+    """The result has the features of all, and nothing else of those that are `left_out`."""
     settings = learners[0].settings
     taught = [learner for learner in learners if learner.rows]
     if len(taught) < 2:
@@ -29,7 +30,8 @@ def merge_learners(learners: Sequence[Learner]) -> Learner:
     for learner in taught:
         learner.end_trial()
     rule = merge_tuning_free if settings.step is None else merge_fixed_step
-    alignment = Alignment(taught)
+    alignment = Alignment(taught, left_out)
+    taught = [learner for learner in taught if learner not in left_out]
     state = rule(alignment, settings)
     merged = Learner.assembled(settings, {**state, "terms": None, "classes": []})
     if settings.has_terms:

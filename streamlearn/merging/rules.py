@@ -192,6 +192,8 @@ def _pool_history(aligned: Alignment, state: State) -> None:
     if code["rows"]:
         rows = sum(own["code"]["rows"] for own in states if own["code"]["value"] == code["value"])
         state["code"] = code | {"rows": rows}
+    for end, outermost in (("lowest", min), ("highest", max)):
+        state["code"] = state["code"] | {end: outermost(own["code"][end] for own in states)}
 
 
 def _pool_errors(aligned: Alignment, state: State) -> None:

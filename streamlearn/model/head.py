@@ -16,7 +16,8 @@ from streamlearn.scoring import NumberScores, Scores
 Columns = dict[str, Sequence[Any]]
 # It takes other settings than the model's, if it is given any.
 NewLearner = Callable[..., Learner]
-Merge = Callable[[Sequence[Learner]], Learner]
+# It takes learners, and perhaps those of them that are to lend only their features.
+Merge = Callable[..., Learner]
 
 
 class TargetError(DataError):

@@ -200,10 +200,13 @@ class LabelHead(Head):
         labels = self.labels
         if len(labels.seen) > 1 and not any(labels.sign(label) > 0 for label in labels.seen):
             listed = ", ".join(map(repr, labels.seen))
-            raise UsageError(f"The positive label {labels.requested!r} is not one of {listed}.")
+            raise UsageError(
+                f"The positive label {labels.requested!r} is not one of the labels, such as "
+                f"{listed}."
+            )
 
     def merge(self, heads: Sequence[Self], merge: Merge) -> None:
-        """One that has not seen a label learns that it is rare."""
+        """Of many labels, each is averaged over the models that have met it."""
         labels = Labels.joined([head.labels for head in heads])
         self._adopt(labels)
         for head in heads:
@@ -218,13 +221,17 @@ class LabelHead(Head):
             twins = [head.twin for head in heads if head.twin is not None]
             self.twin = merge(twins) if twins else None
             return
-        views = []
         for head in heads:
-            head.learner.add_classes(self.width, -math.log(head.learner.rows + 1))
-            own = head.learner.views()
-            views.append([own[head.labels.class_of(label)] for label in labels.classes])
-        first, *others = (merge(parts).export() for parts in zip(*views, strict=True))
-        self.learner.restore({**first, "classes": others})
+            head.learner.add_classes(self.width)
+        views, merged = [head.learner.views() for head in heads], []
+        for label in labels.classes:
+            numbers = [head.labels.class_of(label) for head in heads]
+            parts = [own[number] for own, number in zip(views, numbers, strict=True)]
+            counts = [head._counts[number] for head, number in zip(heads, numbers, strict=True)]
+            strangers = [part for part, count in zip(parts, counts, strict=True) if not count]
+            merged.append(merge(parts, strangers if any(counts) else ()).export())
+            merged[-1]["model"]["rows"] = sum(head.learner.rows for head in heads)
+        self.learner.restore({**merged[0], "classes": merged[1:]})
 
     def export(self) -> dict[str, Any]:
         twin = None if self.twin is None else self.twin.export()

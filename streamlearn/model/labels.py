@@ -58,8 +58,8 @@ class Labels:
         if len(self.seen) == MOST_LABELS:
             raise DataError(
                 f"The target has over {MOST_LABELS} labels, such as {label!r}. "
-                "For numbers, use a regression loss such as --loss abs; or else set one label "
-                "against the rest with --positive."
+                "Name the right column with --target; for numbers, use a regression loss such as "
+                "--loss abs; or set one label against the rest with --positive."
             )
         return replace(self, seen=(*self.seen, label))
 

@@ -149,8 +149,8 @@ class Learner:
             self._run_block(block, predictions, statuses)
         return predictions
 
-    def add_classes(self, count: int, logit: float = 0.0) -> None:
-        """From now on, a target is a class's number. Those after the second start at `logit`."""
+    def add_classes(self, count: int) -> None:
+        """From now on, a target is a class's number."""
         if count <= self.classes:
             return
         if self.classes == 2:
@@ -161,7 +161,7 @@ class Learner:
             engine, names = self._new_engine(), self.space.names
             engine.reserve(names.size)
             engine.add_columns([names.flags[key] for key in self.space.columns])
-            engine.join_late(self._engines[0], logit if len(self._engines) > 1 else 0.0)
+            engine.join_late(self._engines[0])
             self._engine.add(engine)
             self.classes = len(self._engines)
         self._tend()

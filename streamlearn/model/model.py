@@ -18,7 +18,7 @@ from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
 from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.exact import FitHead
-from streamlearn.model.head import Head, NewLearner, TargetError
+from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
 from streamlearn.model.label_head import LabelHead
@@ -192,7 +192,7 @@ class Model:
                 self._start_learning()
                 self._restore_learnt(rewind["model"])
 
-    def merge(self, models: Sequence[Model], merge: Callable[[Sequence[Learner]], Learner]) -> None:
+    def merge(self, models: Sequence[Model], merge: Merge) -> None:
         """Become what `models` are together. Each row keeps the score that its own model got."""
         for model in models:
             model.note_kinds()

@@ -78,7 +78,8 @@ class Dates:
     dated
         False for times of day that have no date.
     offset
-        The zone in which the column's first value was written, in seconds east of UTC.
+        The zone in which the column's first value was written, in seconds east of UTC. It stands
+        in for that of a later value that is only a number.
     """
 
     # It matches lower case, in Python and in a library that reads whole columns.
@@ -118,6 +119,15 @@ class Dates:
         hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
         # The fraction comes last, so that the sum is rounded once, as that of a stored time is.
         return midnight + hour * 3600 + minute * 60 + second - _zone(parts) + fraction
+
+    @staticmethod
+    def zone(value: Any) -> float:
+        """The seconds by which a date, or its text, is ahead of UTC; NaN if it is no date."""
+        if isinstance(value, str):
+            parts = re.match(_MOMENT, value.strip().lower())
+            return _zone(parts) if parts else math.nan
+        kind = Dates._of_value(value) if value == value else None
+        return kind.offset if kind else math.nan
 
     def midnight(self, date: str) -> float | None:
         """The seconds at the start of the day `date`, or None if there is no such day."""

@@ -20,7 +20,7 @@ from streamlearn.schema import Judge, Notation, Numbers, Schema, Text
 from streamlearn.session.reading import Reading
 
 # A file whose targets are still all 0 or 1 is read this far, for a count or an amount among them.
-_MOST_ROWS = 100_000
+_MOST_ROWS, _BULK = 100_000, 1000
 _FLAGS = ({0.0, 1.0}, {-1.0, 1.0})
 
 
@@ -66,16 +66,18 @@ def _labels_in(reading: Reading) -> str | None:
             values.add(value)
             if not any(values <= flags for flags in _FLAGS):
                 return None
+        if values in _FLAGS and not all(map(os.path.isfile, reading.paths)):
+            break
     return f"only {min(values):g} and 1" if values in _FLAGS else None  # type: ignore[type-var]
 
 
 def _first_blocks(reading: Reading, schema: Schema) -> Iterator[Block]:
-    """Of a pipe only one, since its writer may be waiting for an answer."""
+    """A short block from a pipe is the last, since its writer may be waiting for an answer."""
     left = min(reading.rows or _MOST_ROWS, _MOST_ROWS)
     request = replace(reading.request("binary", schema, History(), True), rows=left)
     are_files = all(map(os.path.isfile, reading.paths))
     for stream in open_inputs(installed_registry(), reading.paths, reading.spec, request):
         for block in stream.blocks:
             yield block[:left]
-            if (left := left - len(block)) <= 0 or not are_files:
+            if (left := left - len(block)) <= 0 or not (are_files or len(block) >= _BULK):
                 return

@@ -261,7 +261,8 @@ class Outcome:
             if is_identifier(len(levels), rows):
                 found.append(
                     f"The column {column!r} has a new value in nearly every row. If it is an "
-                    f"identifier, leave it out with --drop {column}."
+                    f"identifier, leave it out with --drop {column}. If it is free text, give "
+                    f"--derive text:{column}."
                 )
         return found
 

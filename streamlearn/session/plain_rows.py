@@ -32,6 +32,7 @@ class Plain(NamedTuple):
     target: float | str | None
     weight: float
     id: str
+    zones: list[float]
 
 
 class _NotPlainError(Exception):
@@ -82,7 +83,7 @@ class PlainRows:
 
     def block(self, rows: Sequence[Plain]) -> Block:
         """What the reader of JSON Lines would give."""
-        numbers, levels, targets, weights, ids = zip(*rows, strict=True)
+        numbers, levels, targets, weights, ids, zones = zip(*rows, strict=True)
         block = Block(
             target=_categories(targets) if self._has_labels else np.array(targets, float),
             numbers=np.array(numbers, float),
@@ -92,6 +93,7 @@ class PlainRows:
             ),
             weight=np.array(weights) if self._schema.weight else None,
             carried={self._schema.id: list(ids)} if self._schema.id else {},
+            zones=dict(zip(self._dates, np.array(zones).T, strict=True)),
         )
         return with_gaps(block, self._gaps)
 
@@ -109,12 +111,13 @@ class PlainRows:
         if self._dates:
             numbers += [_seconds(get(name), kind) for name, kind in self._dates.items()]
         levels = list(map(self._level, map(get, self._texts)))
+        zones = [Dates.zone(get(name)) for name in self._dates]
         if not is_labelled:
-            return Plain(numbers, levels, None, 1.0, key)
+            return Plain(numbers, levels, None, 1.0, key, zones)
         weight = _finite(get(schema.weight)) if schema.weight else 1.0
         if weight < 0:
             raise _NotPlainError
-        return Plain(numbers, levels, self._target(get(schema.target)), weight, key)
+        return Plain(numbers, levels, self._target(get(schema.target)), weight, key, zones)
 
     def _level(self, cell: Any) -> str | None:
         if type(cell) is str and len(cell) < _LONGEST_LEVEL_CACHED:

@@ -50,6 +50,8 @@ class Sample:
         self._limit = min(self._limit, other._limit) * 2
         self._parts += other._parts
         self._halve()
+        while self._rows > _MOST_ROWS:
+            self._halve()
 
     def final(self, model: Model) -> Final | None:
         if not self._parts:

@@ -82,6 +82,9 @@ class ModelFile:
                 f"A feature plugin of {self.path} was a Python object, and a file holds no code. "
                 "Give it again: load(path, derive=...)."
             )
+        for spec in self.options["derive"]:
+            if spec and spec != NONE:
+                self._require(registry, "features", spec, "")
         for key in self.differences(registry, given):
             raise self.conflict(key, self.options.get(key), given[key])
         settings = Settings.resolve(registry, **{**self.options, **plugins}, positive=positive)
@@ -155,14 +158,18 @@ class ModelFile:
             )
         if spec is None or not (given is None or isinstance(given, str)):
             return given
+        self._require(
+            registry, kind, spec, f", from {saved['package']} {saved['version']}".rstrip()
+        )
+        return spec
+
+    def _require(self, registry: Registry, kind: str, spec: str, origin: str) -> None:
         if not any(offer.name == specs.name_in(spec) for offer in registry.offers[kind]):
             raise PluginError(
-                f"{self.path} needs the {kind} {spec!r}, from {saved['package']} "
-                f"{saved['version']}".rstrip()
-                + ", which is not installed. Install it, or load its file with --plugin; "
-                "`streamlearn plugins` lists any that failed to load."
+                f"{self.path} needs the {kind} {spec!r}{origin}, which is not installed. Install "
+                "it, or load its file with --plugin; `streamlearn plugins` lists any that failed "
+                "to load."
             )
-        return spec
 
 
 def _call(registry: Registry, kind: str, spec: str) -> object:

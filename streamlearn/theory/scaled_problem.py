@@ -147,6 +147,8 @@ class ScaledProblem:
 
 
 def constants_of(loss: Loss) -> tuple[float, float]:
+    if loss.link == "log":
+        raise UsageError("Under a log link the gradient has no bound, so no theorem covers it.")
     if loss.c1 is None or loss.c2 is None:
         raise UsageError("This loss does not declare c1 and c2, so no theorem covers it.")
     if not (min(loss.c1, loss.c2) >= 0 and 0 < loss.c1 + loss.c2 < math.inf):

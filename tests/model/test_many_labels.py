@@ -99,6 +99,12 @@ def test_shards_with_different_labels_merge():
     assert cli_json("run", saved(*animals(100, 0)), "--resume", "m.sl")["rows"] == 6100
 
 
+def test_a_label_that_only_one_shard_met_is_still_predicted():
+    frame, y = animals(8000, late=4000)
+    cli_json("run", saved(frame, y), "--workers", 2, "--save", "m.sl")
+    assert np.mean(load("m.sl").predict_many(frame[y == "fox"]) == "fox") > 0.6
+
+
 def test_late_labels_may_be_many():
     frame, y = animals()
     found = cli_json(

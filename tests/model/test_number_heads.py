@@ -56,6 +56,15 @@ def test_one_wild_row_overflows_nothing(loss):
     assert np.median(found / np.delete(clean, 2000)) == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.parametrize("loss", POWERS)
+def test_a_far_feature_keeps_its_answer_near_the_targets(loss):
+    X, _, y = policies(loss, 3000)
+    model = SMDRegressor(loss).fit(X, y)
+    assert y.max() < model.predict_one({**X.iloc[0], "x0": 90.0}) < 3.1 * y.max()
+    if loss == "gamma":
+        assert model.predict_one({**X.iloc[0], "x0": -90.0}) > y.min() / 3.1
+
+
 def test_a_negative_target_and_a_missing_exposure_are_bad_rows():
     X, years, y = policies("poisson", 200, exposed=True)
     y[5], years[9] = -1, np.nan

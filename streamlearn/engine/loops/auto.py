@@ -10,6 +10,7 @@ from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
 from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
+from streamlearn.engine.stages.link import near_targets
 from streamlearn.engine.stages.normalise import rebase
 from streamlearn.engine.stages.rival import (
     consider_trial,
@@ -60,8 +61,9 @@ def _process_row(
         )
     elif front.l1 or front.l2:
         prediction = auto_model.penalised_prediction(front) + front.extension + loop.base
+    answer = near_targets(prediction, loop.code) if loop.log_link else prediction
     if not learning:
-        return prediction
+        return answer
 
     limited = clip(target, _GREATEST_TARGET)
     gradient = plugin.loss_gradient(limited, front.prediction)
@@ -92,7 +94,7 @@ def _process_row(
         else:  # The loss is undefined at the rival's answer, which is no fault of the row.
             keep_only_front(loop)
     consider_trial(loop, contenders(loop)[0])
-    return prediction
+    return answer
 
 
 def _count_gaps(

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.elementary import exp
+from streamlearn.compiler.elementary import exp, log
+from streamlearn.compiler.intrinsics import maximum, minimum
+from streamlearn.engine.auto_state import TargetCode
 from streamlearn.engine.stages.basics import clip, out_of_line
 
 # The answer's square is then still in range.
 GREATEST_LOGARITHM = 300.0
+# In logarithms: a factor of about 3.
+_BEYOND_TARGETS = 1.1
+
+
+@out_of_line
+def near_targets(logarithm: float, targets: TargetCode) -> float:
+    """One far feature would multiply the answer without end, so it stays near the targets met."""
+    if targets.highest > 0.0:
+        logarithm = minimum(log(targets.highest) + _BEYOND_TARGETS, logarithm)
+        if targets.lowest > 0.0:
+            logarithm = maximum(log(targets.lowest) - _BEYOND_TARGETS, logarithm)
+    return logarithm
 
 
 def answer_at(prediction: float, log_link: int) -> float:

@@ -59,12 +59,12 @@ def as_floats(column: pl.Series) -> pl.Series | None:
     return None
 
 
-def zone_offset(column: pl.Series) -> float:
-    """How many seconds east of UTC a column's first time is."""
+def zones_of(column: pl.Series) -> pl.Series:
+    """How many seconds east of UTC each time is."""
     if not getattr(column.dtype, "time_zone", None):
-        return 0.0
-    first = column.drop_nulls().head(1).dt
-    return float((first.base_utc_offset() + first.dst_offset()).dt.total_seconds().sum())
+        return pl.Series(np.zeros(len(column)))
+    ahead = column.dt.base_utc_offset() + column.dt.dst_offset()
+    return ahead.dt.total_seconds().cast(pl.Float64)
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -19,7 +19,7 @@ from streamlearn_plugins.sources.tabular.keyed_rows import Flat, KeyColumns
 from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError, Tag, flatten
 from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
 
-from .columns import as_floats, as_json, as_text, is_ragged, leaves, stored_index, zone_offset
+from .columns import as_floats, as_json, as_text, is_ragged, leaves, stored_index, zones_of
 
 _MOST_TICKS = 2**63 - 1
 
@@ -68,7 +68,8 @@ class FrameRows:
                 )
                 self.notes.append(f"{name!r} as seconds{since}")
                 if since:
-                    self._kinds[name] = Dates(None, column.dtype != pl.Time, zone_offset(column))
+                    first = zones_of(column.drop_nulls().head(1)).sum()
+                    self._kinds[name] = Dates(None, column.dtype != pl.Time, float(first))
 
     def block(self, frame: pl.DataFrame, offset: int) -> Block:
         """`offset` rows of the file precede `frame`."""
@@ -89,6 +90,7 @@ class FrameRows:
             CellBatch(
                 columns=cells,
                 kinds=self._kinds,
+                zones={name: zones_of(columns[name]) for name in self._kinds},
                 lines=lines,
                 as_written=as_written,
                 spoilt=spoilt,

@@ -41,6 +41,8 @@ class CellBatch:
         Further columns of text.
     kinds
         What those floats stand for, where that is not plain numbers.
+    zones
+        For those that are dates, as in a `Block`.
     parsed
         The names and values of further features, which are known to be numeric.
     lines
@@ -56,6 +58,7 @@ class CellBatch:
     columns: Mapping[str, pl.Series]
     coded: Mapping[str, CodedCells] = field(default_factory=dict)
     kinds: Mapping[str, Kind] = field(default_factory=dict)
+    zones: Mapping[str, pl.Series] = field(default_factory=dict)
     parsed: tuple[Sequence[str], NDArray[np.float64]] | None = None
     lines: NDArray[np.intp]
     as_written: Callable[[int], str]

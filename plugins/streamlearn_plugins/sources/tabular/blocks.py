@@ -26,7 +26,7 @@ from streamlearn.schema import (
 
 from .batch import CellBatch, CodedCells
 from .cells import categories, finish_numbers, plain_numbers
-from .dates import seconds
+from .dates import seconds_and_zones
 from .partitions import partition_of
 from .roles import Roles
 
@@ -87,7 +87,8 @@ class BlockMaker:
         features = list(filter(self.roles.is_feature, cells))
         self._judge_new_columns(rows, [*features, *self._essential])
         names = [name for name in features if not isinstance(self._kinds.get(name), Text)]
-        values, strays = self._read_numbers(cells, [*names, *self._essential])
+        zones = dict(rows.zones)
+        values, strays = self._read_numbers(cells, [*names, *self._essential], zones)
         columns = [values[name].alias(str(at)) for at, name in enumerate(names)]
         texts: dict[str, pl.Series | CodedCells] = {**cells, **coded}
 
@@ -131,6 +132,7 @@ class BlockMaker:
             },
             weight=weight,
             carried={name: written[name].fill_null("").to_list() for name in self._carry},
+            zones={name: column.to_numpy() for name, column in zones.items()},
             faults=sorted([*skips.values(), *faults], key=lambda fault: fault.row),
             origin=self._origin,
             lines=rows.lines,
@@ -193,8 +195,9 @@ class BlockMaker:
         )
 
     def _read_numbers(
-        self, cells: Mapping[str, pl.Series], names: Sequence[str]
+        self, cells: Mapping[str, pl.Series], names: Sequence[str], zones: dict[str, pl.Series]
     ) -> tuple[dict[str, pl.Series], Strays]:
+        """`zones` receives those of the dates."""
         values = {name: cells[name] for name in names}
         kinds = {name: self._kinds.get(name) for name in names if cells[name].dtype == pl.String}
         numeric = {name: kind for name, kind in kinds.items() if isinstance(kind, Numbers)}
@@ -208,7 +211,7 @@ class BlockMaker:
         strays: Strays = {}
         for name, kind in kinds.items():
             if isinstance(kind, Dates):
-                values[name] = seconds(cells[name], kind)
+                values[name], zones[name] = seconds_and_zones(cells[name], kind)
             elif not isinstance(kind, Numbers):
                 values[name] = pl.Series(np.full(len(cells[name]), np.nan))
                 continue

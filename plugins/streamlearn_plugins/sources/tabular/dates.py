@@ -7,8 +7,8 @@ import polars as pl
 from streamlearn.schema import Dates
 
 
-def seconds(cells: pl.Series, kind: Dates) -> pl.Series:
-    """What `kind.read` gives for each cell, or null."""
+def seconds_and_zones(cells: pl.Series, kind: Dates) -> list[pl.Series]:
+    """What `kind.read` gives for each cell, or null; and what `kind.zone` does."""
     parts = cells.str.strip_chars().str.to_lowercase().str.extract_groups(kind.pattern)
     hour, half = _field("hour"), pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
@@ -23,7 +23,7 @@ def seconds(cells: pl.Series, kind: Dates) -> pl.Series:
         )
     else:
         seconds = pl.when(pl.col("date").is_null() & pl.col("hour").is_not_null()).then(seconds)
-    return parts.struct.unnest().select(seconds + _field("fraction")).to_series()
+    return parts.struct.unnest().select(a=seconds + _field("fraction"), b=zone).get_columns()
 
 
 def _field(name: str) -> pl.Expr:
