@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from reporting import print_setting, print_table
-from speed import Row, dense_rows, learn_many, one_by_one, race
+from speed import Row, dense_rows, learn_many, one_by_one
 from streamlearn import Loss, Mirror, SlowPluginWarning, SMDRegressor
 from streamlearn.engine import why_slow
+from timing import race
 
 ROWS, FEATURES = 100_000, 20
 # The slow path, and rows that come as dicts, are timed on fewer rows.
@@ -138,23 +139,21 @@ OTHERS = [
 
 def compare(cases: list[tuple[str, str, Loss | Mirror, tuple[Any, ...]]]) -> Iterator[Row]:
     X, y = dense_rows(ROWS, FEATURES)
-    pairs = [
-        (dict(enumerate(x)), t) for x, t in zip(X[:DICT_ROWS].tolist(), y.tolist(), strict=False)
-    ]
+    given, targets = [dict(enumerate(x)) for x in X[:DICT_ROWS].tolist()], y[:DICT_ROWS].tolist()
     for name, spec, plugin, steps in cases:
         kind, is_slow = "loss" if isinstance(plugin, Loss) else "mirror", bool(why_slow(plugin))
         assert is_slow == name.endswith("in Python")
         for step in steps:
-            theirs, ours = ({kind: given, "step": step} for given in (plugin, spec))
+            theirs, ours = ({kind: one, "step": step} for one in (plugin, spec))
             require_same_model(X[:500], y[:500], theirs, ours)
             rows, dicts = (FEW_ROWS, FEW_ROWS) if is_slow else (ROWS, DICT_ROWS)
             times = race(
                 learn_many(X[:rows], y[:rows], **theirs),
                 learn_many(X, y, **ours),
-                functools.partial(
-                    one_by_one, functools.partial(SMDRegressor, **theirs), pairs[:dicts]
+                one_by_one(
+                    functools.partial(SMDRegressor, **theirs), given[:dicts], targets[:dicts]
                 ),
-                functools.partial(one_by_one, functools.partial(SMDRegressor, **ours), pairs),
+                one_by_one(functools.partial(SMDRegressor, **ours), given, targets),
             )
             each = np.array(times) / (rows, ROWS, dicts, DICT_ROWS) * 1e9
             ratios = (f"{each[at] / each[at + 1]:.2f}x" for at in (0, 2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
 import itertools
 import os
@@ -16,13 +17,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 import vowpalwabbit
-from river import compose, linear_model, preprocessing
+from river import compose, feature_extraction, linear_model, preprocessing
 from sklearn.linear_model import SGDRegressor
 
 from data_sets import DataSet, documents, mixed_sets, parser
 from reporting import print_setting, print_table
 from streamlearn import SMDClassifier, SMDRegressor
-from timing import ROUNDS, cpu_time, measured, race
+from timing import cpu_time, measured, race
 
 HEADLINE = ["run", "--loss", "abs", "--mirror", "entropy"]
 STREAMLEARN = str(Path(sys.executable).with_name("streamlearn"))
@@ -96,7 +97,7 @@ def river_pipeline(X: pd.DataFrame) -> Callable[[], Any]:
 
 
 def tables(folder: Path | None) -> Iterator[DataSet]:
-    X, y = dense_rows(200_000, 10)
+    X, y = dense_rows(300_000, 10)
     yield DataSet("10 numbers", pd.DataFrame(X).add_prefix("x"), y)
     yield from (sets := mixed_sets(folder))
     X = sets[-1].X
@@ -107,22 +108,58 @@ def tables(folder: Path | None) -> Iterator[DataSet]:
 def dictionaries(folder: Path | None) -> Iterator[Row]:
     for data in tables(folder):
         rows, y = data.rows(), data.y.tolist()
-        makers = SMDRegressor, river_pipeline(data.X)
-        times = race(*(one_by_one(make, rows, y) for make in makers))
-        yield result(f"dictionaries: {data.name}", "river's pipeline", *times, len(y))
+        few = min(len(y), 30_000)
+        times = race(
+            one_by_one(SMDRegressor, rows, y),
+            one_by_one(river_pipeline(data.X), rows[:few], y[:few]),
+        )
+        yield result(f"dictionaries: {data.name}", "river's pipeline", *times, len(y), few)
 
-    rows = [{"x": x, "id": f"row {at}"} for at, x in enumerate(data.y.tolist())]
-    makers = SMDRegressor, river_pipeline(pd.DataFrame(rows))
-    times = race(*(one_by_one(make, rows, y) for make in makers))
-    yield result("dictionaries: a new level in every row", "river's pipeline", *times, len(y))
+
+def other_values(_: Path | None) -> Iterator[Row]:
+    random, start = np.random.default_rng(0), dt.datetime(2024, 1, 1)
+    y = random.normal(size=10_000).tolist()
+    spellings = ["".join(word) for word in random.choice(list("etaoinshr"), (1000, 5))]
+    one_hot = functools.partial(preprocessing.OneHotEncoder, drop_zeros=True)
+
+    def calendar(x: dict[str, Any]) -> dict[str, int]:
+        return {"hour": x["other"].hour, "day": x["other"].weekday(), "month": x["other"].month}
+
+    cases = {
+        "a new level in every row": (
+            [f"row {at}" for at in range(len(y))],
+            lambda: compose.Select("other") | one_hot(),
+        ),
+        "a `datetime`": (
+            [start + dt.timedelta(hours=at) for at in range(len(y))],
+            lambda: compose.FuncTransformer(calendar) | one_hot(),
+        ),
+        "free text of 12 words": (
+            [" ".join(random.choice(spellings, 12)) for _ in y],
+            lambda: feature_extraction.BagOfWords(on="other"),
+        ),
+    }
+
+    def pipeline(encoder: Callable[[], Any]) -> Any:
+        scaler = compose.Select("x") | preprocessing.StandardScaler()
+        return (scaler + encoder()) | linear_model.LinearRegression()
+
+    for name, (cells, encoder) in cases.items():
+        rows = [{"x": at % 7 / 2, "other": cell} for at, cell in enumerate(cells)]
+        makers = SMDRegressor, functools.partial(pipeline, encoder)
+        times = race(*(one_by_one(make, rows, y) for make in makers), rounds=3)
+        yield result(f"dictionaries: {name}", "river's pipeline", *times, len(y))
 
 
 def words(folder: Path | None) -> Iterator[Row]:
     for path in sorted(folder.glob("rcv1*.vw.gz")) if folder else ():
         rows, y = documents(path)
-        labels, makers = (y > 0).tolist(), (SMDClassifier, linear_model.LogisticRegression)
-        times = race(*(one_by_one(make, rows, labels) for make in makers), rounds=3 * ROUNDS)
-        yield result(f"dictionaries of words: {path.name}", "river's model alone", *times, len(y))
+        makers = SMDClassifier, linear_model.LogisticRegression
+        for passes, name in (1, "one pass"), (20, "20 passes"):
+            labels = (y > 0).tolist() * passes
+            times = race(*(one_by_one(make, rows * passes, labels) for make in makers))
+            name = f"dictionaries of words: {len(rows):,} documents, {name}"
+            yield result(name, "river's model alone", *times, len(labels))
 
 
 def frames(folder: Path | None) -> Iterator[Row]:
@@ -242,7 +279,7 @@ def main() -> None:
     against = ["ours", "ns per row", "peer", "ns per row", "peer's time over ours"]
     sizes = ["10 of 2^18", "50 of 2^18", "250 of 2^18", "50 of 2^12"]
     headers = {
-        **dict.fromkeys([dictionaries, words, frames, arrays, sparse], against),
+        **dict.fromkeys([dictionaries, other_values, words, frames, arrays, sparse], against),
         terms: ["default `derive`", "ns per row", "time over `none`"],
         start_up: ["start-up", "CPU seconds", "over the import"],
         growth_with_rows: ["rows of 20 features", "ns per row", "peak MB"],

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts.signatures import require_arguments
 
+Row = Mapping[Hashable, Any]
 State = dict[str, Any]
 
 
@@ -84,6 +85,11 @@ class Deriver:
         Whether it looks at earlier rows, which must then not be shuffled.
     probation
         If it adds nothing to this many first rows, it is never called again, and so costs nothing.
+    derive_row
+        `derive_row(cells, dates, state)`: a shortcut for one dictionary after the first 32 rows.
+        `cells` and `dates` are what a table's `records()[0]` and `dates()` would be. It gives the
+        one item of each column that `derive` would, and `update` is not called. Or it gives None,
+        and the row comes as a table.
 
     Examples
     --------
@@ -94,8 +100,11 @@ class Deriver:
     update: Callable[[Table, State], None] | None = None
     needs_order: bool = False
     probation: int | None = None
+    derive_row: Callable[[Row, Mapping[Hashable, float], State], Row | None] | None = None
 
     def __post_init__(self) -> None:
         require_arguments("Deriver.derive", self.derive, "table", "state")
+        if self.derive_row is not None:
+            require_arguments("Deriver.derive_row", self.derive_row, "cells", "dates", "state")
         if self.update is not None:
             require_arguments("Deriver.update", self.update, "table", "state")

@@ -47,14 +47,16 @@ class Packer:
         self._room[0] = _OUT_OF_DATE
 
     def try_again(self, x: Any, target: float, weight: float) -> float | None:
-        """After `run` has declined a row, perhaps only for being out of date or short of room."""
+        """After `run` has declined a row: it may be out of date, or a number be spelt out."""
         # Each of the first rows may change the columns, and is not worth preparing for.
-        if type(x) is not dict or len(x) <= self._room[0] or not self._space.has_settled:
+        if type(x) is not dict or not self._space.has_settled:
             return None
-        if self._reader and self._reader["is_busy"]:
-            return None
-        self._prepare(max(len(x) * 3 // 2, self._longest))
-        return self.run(self.address, x, target, weight)
+        if len(x) > self._room[0] and not (self._reader and self._reader["is_busy"]):
+            self._prepare(max(len(x) * 3 // 2, self._longest))
+            if (prediction := self.run(self.address, x, target, weight)) is not None:
+                return prediction
+        read = self._space.reader.spelt_numbers(x)
+        return self.run(self.address, x | read, target, weight) if read else None
 
     def _prepare(self, room: int) -> None:
         space, names, reader = self._space, self._space.names, self._reader or Memory(Reader, 1)

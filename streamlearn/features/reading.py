@@ -14,7 +14,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import warn
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import RawTexts, as_written, read_texts, renamed
-from streamlearn.features.values import split_row
+from streamlearn.features.values import TIMES, number_in, split_row
 from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text
 
 if TYPE_CHECKING:
@@ -81,6 +81,22 @@ class RowReader:
         """The keys that are no features."""
         schema = self.schema
         return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
+
+    def spelt_numbers(self, x: Mapping[Any, Any]) -> Values:
+        """The numeric columns' dates and text, as far as reading them changes nothing."""
+        read, columns, gaps = {}, self._space.columns, self.schema.gaps
+        for key, cell in x.items():
+            if type(cell) is float or key not in columns:
+                continue
+            if isinstance(cell, str):
+                kind = self._settled_kind(key)
+                number = kind.read(cell) if isinstance(kind, Numbers | Dates) else None
+                number = math.nan if gaps.has(cell) else number
+                if number is not None:
+                    read[key] = number
+            elif isinstance(cell, TIMES) and isinstance(self.schema.kinds.get(key), Dates):
+                read[key] = number_in(key, cell)
+        return read
 
     def level_in(self, key: Hashable, text: str) -> str | None:
         """The level that a text column's cell names, if any."""

@@ -13,7 +13,8 @@ from streamlearn.contracts import is_missing
 from streamlearn.errors import DataError
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-_TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 
 def split_row(
@@ -33,8 +34,8 @@ def split_row(
         if type(value) is float:
             numbers[key] = value
         elif not isinstance(value, str):
-            numbers[key] = _number(key, value)
-            if times is not None and isinstance(value, _TIMES):
+            numbers[key] = number_in(key, value)
+            if times is not None and isinstance(value, TIMES):
                 times.append(key)
         elif is_gap(value):
             numbers[key] = math.nan
@@ -52,7 +53,7 @@ def in_order(keys: Iterable[Any]) -> list[Any]:
         return sorted(keys, key=repr)
 
 
-def _number(key: Hashable, value: Any) -> float:
+def number_in(key: Hashable, value: Any) -> float:
     if type(value) not in (int, bool):
         if value is None or type(value).__name__ in ("NAType", "NaTType"):
             return math.nan
@@ -70,13 +71,13 @@ def _number(key: Hashable, value: Any) -> float:
 
 def _in_seconds(value: Any) -> Any:
     """Times count from 1970, in UTC unless they have a zone. Anything else is left as it is."""
+    if isinstance(value, dt.datetime):
+        return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds()
     if isinstance(value, np.datetime64):
         value = value - np.datetime64(0, "s")
     if isinstance(value, np.timedelta64):
         return value / np.timedelta64(1, "s")
-    if isinstance(value, dt.datetime):
-        value = (value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - _EPOCH
-    elif isinstance(value, dt.date):
+    if isinstance(value, dt.date):
         value = value - _EPOCH.date()
     elif isinstance(value, dt.time):
         value = dt.datetime.combine(_EPOCH, value, dt.UTC) - _EPOCH

@@ -17,10 +17,12 @@ from streamlearn.errors import PluginError, StreamlearnError
 from streamlearn.features import records_in
 from streamlearn.features.reading import RowReader
 from streamlearn.features.tables import RawTexts
-from streamlearn.schema import Category, Dates
+from streamlearn.schema import Category, Dates, Schema
 
 # Enough rows of dictionaries to tell which keys hold text or dates.
 _ROWS_EXAMINED = 32
+_DATES = (dt.date, np.datetime64)
+_TEXTS_AND_DATES = (str, *_DATES)
 
 
 class BlockTable:
@@ -95,28 +97,15 @@ class BlockTable:
     def _first_cells(self) -> dict[Hashable, Any]:
         """For each key that has held text or a date, the first such value."""
         cells: dict[Hashable, Any] = {}
-        block, kinds = self._block[:_ROWS_EXAMINED], (str, dt.date, np.datetime64)
+        block = self._block[:_ROWS_EXAMINED]
         for x in records_in(block) if block.sparse is None else ():
-            cells = {
-                k: v for k, v in x.items() if isinstance(v, kinds) and v == v and v != ""
-            } | cells
+            cells = _texts_and_dates(x) | cells
         return cells
 
     @functools.cached_property
     def _dates(self) -> dict[Hashable, float]:
-        schema, found = self._reader.schema, {}
         cells = dict.fromkeys(self._block.names) if self._is_table else self._first_cells
-        for name, cell in cells.items():
-            kind = schema.kinds.get(name)
-            if kind is None and type(cell) is str:
-                kind = schema._judge_cells(name, [cell], is_numeric=False, is_typed=False)
-            if isinstance(kind, Dates) and kind.dated:
-                found[name] = kind.offset
-            elif isinstance(cell, dt.date | np.datetime64):
-                ahead = cell.utcoffset() if isinstance(cell, dt.datetime) else None
-                found[name] = ahead.total_seconds() if ahead else 0.0
-        unused = {schema.target, *schema.drop, *schema.identifiers}
-        return {name: ahead for name, ahead in found.items() if name not in unused}
+        return _dates_among(cells, self._reader.schema)
 
 
 class Derivation:
@@ -142,6 +131,7 @@ class Derivation:
     def columns(self) -> list[Hashable]:
         return [name for names in self._columns for name in names]
 
+    @np.errstate(all="ignore")
     def apply(
         self, block: Block, reader: RowReader, hidden: Any = None
     ) -> tuple[Block, BlockTable]:
@@ -159,6 +149,33 @@ class Derivation:
             self._latest[at] = list(found)
         return _with_columns(block, columns) if columns else block, table
 
+    def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> dict[Any, Any] | None:
+        """The row with its new cells, if every plugin takes the shortcut. See `count_row`."""
+        awake = list(self._awake())
+        shortcuts = {at: deriver.derive_row for at, deriver in awake if deriver.derive_row}
+        if (
+            not awake
+            or self._seen < _ROWS_EXAMINED
+            or len(shortcuts) < len(awake)
+            or reader.schema.missing is not None
+        ):
+            return None
+        numbers, texts = reader.split(x, learning=False)
+        given = {**numbers, **texts}, _dates_among(_texts_and_dates(x), reader.schema)
+        row = dict(x)
+        for at, shortcut in shortcuts.items():
+            found = self._call(at, shortcut, *given)
+            if found is None or not found.keys() <= set(self._columns[at]):
+                return None
+            for name, cell in found.items():
+                _add_cell(row, name, cell)
+        return row
+
+    def count_row(self) -> None:
+        """After a row from `apply_to_row` has been used."""
+        self._seen += 1
+
+    @np.errstate(all="ignore")
     def update(self, table: BlockTable) -> None:
         """After the rows of the latest `apply`, or the first of them, have been used."""
         for at, deriver in list(self._awake()):
@@ -191,10 +208,9 @@ class Derivation:
             if deriver.probation is None or self._columns[at] or self._seen < deriver.probation:
                 yield at, deriver
 
-    def _call(self, at: int, function: Callable[..., Any], table: BlockTable) -> Any:
+    def _call(self, at: int, function: Callable[..., Any], *given: Any) -> Any:
         try:
-            with np.errstate(all="ignore"):
-                return function(table, self._states[at])
+            return function(*given, self._states[at])
         except StreamlearnError:
             raise
         except Exception as error:
@@ -202,6 +218,36 @@ class Derivation:
             raise PluginError(
                 f"The feature plugin {title} failed: {type(error).__name__}: {error}"
             ) from error
+
+
+def _texts_and_dates(x: Mapping[Any, Any]) -> dict[Hashable, Any]:
+    return {k: v for k, v in x.items() if isinstance(v, _TEXTS_AND_DATES) and v == v and v != ""}
+
+
+def _dates_among(cells: Mapping[Hashable, Any], schema: Schema) -> dict[Hashable, float]:
+    found = {}
+    for name, cell in cells.items():
+        kind = schema.kinds.get(name)
+        if kind is None and type(cell) is str:
+            kind = schema._judge_cells(name, [cell], is_numeric=False, is_typed=False)
+        if isinstance(kind, Dates) and kind.dated:
+            found[name] = kind.offset
+        elif isinstance(cell, _DATES):
+            ahead = cell.utcoffset() if isinstance(cell, dt.datetime) else None
+            found[name] = ahead.total_seconds() if ahead else 0.0
+    unused = {schema.target, *schema.drop, *schema.identifiers}
+    return {name: ahead for name, ahead in found.items() if name not in unused}
+
+
+def _add_cell(x: dict[Any, Any], name: Hashable, cell: Any) -> None:
+    if isinstance(cell, str):
+        x[name] = cell and Category(cell)
+    elif isinstance(cell, Mapping):
+        x |= cell
+        for key in [key for key, value in cell.items() if value is None]:
+            del x[key]
+    else:
+        x[name] = cell
 
 
 def _objects(column: Categories) -> NDArray[Any]:
@@ -245,17 +291,9 @@ def _with_columns(block: Block, given: Mapping[Hashable, Any]) -> Block:
         )
     records = [dict(x) for x in records_in(block)]
     for name, column in columns.items():
-        if isinstance(column, list):
-            for x, more in zip(records, column, strict=True):
-                x |= more
-                for key in [key for key, value in more.items() if value is None]:
-                    del x[key]
-            continue
-        cells = (
-            column.tolist()
-            if isinstance(column, np.ndarray)
-            else [c and Category(c) for c in _objects(column)]
-        )
-        for x, cell in zip(records, cells, strict=True):
-            x[name] = cell
+        cells = _objects(column) if isinstance(column, Categories) else column
+        for x, cell in zip(
+            records, cells if isinstance(cells, list) else cells.tolist(), strict=True
+        ):
+            _add_cell(x, name, cell)
     return replace(block, records=records, numbers=None, names=(), categories={}, sparse=None)

@@ -118,7 +118,7 @@ class Learner:
         return self._engines[0].target_status == PASSED_OVER_AS_CODE
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
-        if type(y) is not float or not -_INFINITY < y < _INFINITY:
+        if type(y) is not float or y - y != 0.0:
             y = checked_target(y)
         if type(weight) is not float or not 0.0 < weight < _INFINITY:
             weight = checked_weight(weight)

@@ -291,6 +291,8 @@ class Model:
     def derive_row(self, x: Any, y: Any) -> tuple[Any, BlockTable | None]:
         if not hasattr(x, "items"):
             return x, None
+        if (row := self.derivation.apply_to_row(x, self.learner.space.reader)) is not None:
+            return row, None
         block, table = self._derive(Block(records=[x], target=np.array([y], float)))
         return (block.records or [x])[0], table
 
@@ -298,7 +300,7 @@ class Model:
         with self.lock:
             x, table = self.derive_row(x, np.nan if self.head.has_labels else checked_target(y))
             self._learn_row(x, y, weight)
-            self._derived(table)
+            self._derived(table) if table else self.derivation.count_row()
 
     def _derive_and_predict(self, x: Mapping[Any, Any]) -> Any:
         with self.lock:

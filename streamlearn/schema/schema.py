@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -16,6 +17,8 @@ from streamlearn.schema.texts import Text
 _KINDS: dict[str, Any] = {"numbers": Numbers, "dates": Dates, "text": Text}
 # A dictionary's keys may be endless. Past this many, each cell is judged by itself.
 _MOST_KEYS = 1000
+# Several words and no digit can be nothing but text, and judging takes longer than learning.
+_PROSE = re.compile(r"(?=\s*(?:\S+\s+){3}\S)\D*")
 
 
 @dataclass
@@ -93,6 +96,8 @@ class Schema:
         is_numeric = is_numeric or name in self.numeric
         if is_typed and not is_numeric and all(cell.isdecimal() for cell in cells):
             return Text()
+        if not is_numeric and self.missing is None and all(map(_PROSE.fullmatch, cells)):
+            return Text(cells[0].strip())
         judge = Judge(Notation(), {}, numeric=[name] if is_numeric else (), gaps=self.gaps)
         try:
             return judge.kinds({name: cells}).get(name)

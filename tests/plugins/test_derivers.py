@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+import random
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 from streamlearn import Deriver, SMDClassifier, SMDRegressor, load
 from streamlearn.checks import check_features
 from streamlearn.inputs import byte_stream
+from streamlearn.model.deriving import Derivation
 from support import cli, cli_json
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -155,3 +157,29 @@ def test_the_built_in_ones_keep_the_contract(spec):
 def test_the_checks_catch_look_ahead_and_batching(derive, check):
     with pytest.raises(AssertionError, match=f"{check}: "):
         check_features(Deriver(derive=derive))
+
+
+@pytest.mark.parametrize("derive", ["auto", ["none", "calendar:when", "text:note,ngrams=2"]])
+def test_the_shortcut_for_one_row_gives_what_a_table_does(derive, monkeypatch):
+    draw, zone = random.Random(0), dt.timezone(dt.timedelta(hours=-5))
+    rows = []
+    for at in range(500):
+        when = dt.datetime(1969, 3, 1, tzinfo=zone) + dt.timedelta(at, 3607.5 * max(at - 99, 0))
+        note = " ".join(draw.choices(["red", "fox", "É", "12", "4567"], k=12))
+        x = {"when": when, "day": str(when.date()), "note": note, "size": draw.random()}
+        odd = draw.choice([None, "NA", 2.5, 1e13])
+        rows.append(x | ({draw.choice(list(x)): odd} if at > 40 and at % 7 == 0 else {}))
+
+    def learnt():
+        model, answers = SMDRegressor(derive=derive), []
+        for at, x in enumerate(rows):
+            answers.append(model.predict_one(x))
+            model.learn_one(x, at % 7 + x["note"].count("fox") if at % 7 else 0)
+        return answers, model._model.export(is_stored=False)
+
+    counted, count_row = [], Derivation.count_row
+    monkeypatch.setattr(Derivation, "count_row", lambda self: counted.append(count_row(self)))
+    short = learnt()
+    monkeypatch.setattr(Derivation, "apply_to_row", lambda *_: None)
+    np.testing.assert_equal(short, learnt())
+    assert len(counted) > 350

@@ -10,10 +10,14 @@ import numpy as np
 
 from streamlearn import Deriver, Table
 from streamlearn_plugins.features.calendars import (
+    Cells,
+    calendar_of,
     calendar_parts,
     has_time_of_day,
     local_seconds,
+    local_seconds_in,
     months_of,
+    time_at,
 )
 from streamlearn_plugins.features.words import word_features
 
@@ -42,7 +46,24 @@ def auto() -> Deriver:
     def update(table: Table, state: dict[str, Any]) -> None:
         state["dates"], state["texts"], state["cells"] = _judge(table, state)
 
-    return Deriver(derive=derive, update=update, probation=_FIRST_ROWS)
+    return Deriver(derive=derive, update=update, probation=_FIRST_ROWS, derive_row=_derive_row)
+
+
+def _derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells | None:
+    found: dict[Hashable, Any] = {}
+    for column, (first_with_time, first_return, months) in state.get("dates", ()):
+        with_hour, with_month = first_with_time < np.inf, first_return < np.inf
+        if (seconds := local_seconds_in(cells, dates, column)) is None:
+            return None
+        # `_follow` must see a row that has a first time of day, or starts another month.
+        if has_time_of_day(seconds) and not with_hour:
+            return None
+        if not with_month and months[-1:] != [time_at(seconds).month - 1]:
+            return None
+        found |= calendar_of(column, seconds, with_hour, with_month)
+    for column, _ in state.get("texts", ()):
+        found[f"{column}:words"] = word_features(column, cells.get(column))
+    return found
 
 
 def _judge(table: Table, state: dict[str, Any]) -> tuple[list[Any], list[Any], list[Any]]:

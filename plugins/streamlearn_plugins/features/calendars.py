@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import datetime as dt
+import math
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
 from streamlearn import Categories, Deriver, Table, UsageError
 
+Cells = Mapping[Hashable, Any]
+
+_EPOCH = dt.datetime(1970, 1, 1)
 _DAY = 86_400
 _HOURS = [f"{hour:02}" for hour in range(24)]
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 # In seconds: some millions of years, beyond which a number is no date.
 _FARTHEST = 1e14
+# Python's own dates reach this far either way.
+_FARTHEST_IN_PYTHON = 6e10
 
 
 def calendar(column: str) -> Deriver:
@@ -26,7 +33,11 @@ def calendar(column: str) -> Deriver:
             raise UsageError(f"--derive calendar needs dates, and {column!r} holds other text.")
         return calendar_parts(column, local_seconds(table, column))
 
-    return Deriver(derive=derive)
+    def derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells | None:
+        seconds = local_seconds_in(cells, dates, column)
+        return None if seconds is None else calendar_of(column, seconds)
+
+    return Deriver(derive=derive, derive_row=derive_row)
 
 
 def require_column(table: Table, column: str, plugin: str) -> None:
@@ -39,6 +50,31 @@ def local_seconds(table: Table, column: Hashable) -> Any:
     values = table[column]
     seconds = np.full(len(table), np.nan) if values.dtype == object else values
     return np.where(abs(seconds) < _FARTHEST, seconds + table.dates().get(column, 0.0), np.nan)
+
+
+def local_seconds_in(cells: Cells, dates: Cells, column: Hashable) -> float | None:
+    """The same for one row, or None unless it holds an ordinary date."""
+    seconds = cells.get(column)
+    if isinstance(seconds, float) and abs(seconds) < _FARTHEST_IN_PYTHON:
+        return seconds + dates.get(column, 0.0)  # type: ignore[no-any-return]
+    return None
+
+
+def time_at(seconds: float) -> dt.datetime:
+    return _EPOCH + dt.timedelta(0, math.floor(seconds))
+
+
+def calendar_of(
+    column: Hashable, seconds: float, with_hour: bool = True, with_month: bool = True
+) -> dict[Hashable, Any]:
+    """One row of `calendar_parts`."""
+    time = time_at(seconds)
+    parts = {
+        "hour": with_hour and _HOURS[time.hour],
+        "weekday": _WEEKDAYS[time.weekday()],
+        "month": with_month and _MONTHS[time.month - 1],
+    }
+    return {f"{column}.{part}": level for part, level in parts.items() if level}
 
 
 def has_time_of_day(seconds: Any) -> Any:

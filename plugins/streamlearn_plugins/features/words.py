@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from streamlearn import Deriver, Table
-from streamlearn_plugins.features.calendars import require_column
+from streamlearn_plugins.features.calendars import Cells, require_column
 
 # Each Chinese or Japanese character counts as a word, as those are written without spaces.
 _WORD = re.compile(
@@ -26,7 +26,10 @@ def text(column: str, ngrams: int = 1) -> Deriver:
         require_column(table, column, "text")
         return {f"{column}:words": [word_features(column, cell, ngrams) for cell in table[column]]}
 
-    return Deriver(derive=derive)
+    def derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells:
+        return {f"{column}:words": word_features(column, cells.get(column), ngrams)}
+
+    return Deriver(derive=derive, derive_row=derive_row)
 
 
 def words_in(cell: Any) -> list[str]:

@@ -121,7 +121,7 @@ def add_numbers(engine: Engine, stage: Memory, space: FeatureSpace) -> None:
             new_axis(stage, column)
 
 
-def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[int, Floats]:
+def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[int, Any]:
     """Give slots to the levels that have recurred. Return the mover of each axis that has grown."""
     axes, levels, movers = stage.parts["axes"], stage.parts["levels"], {}
     if not axes.size:
@@ -148,7 +148,7 @@ def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[in
             levels["count"] = levels.size
             axis["bins"] = min(max(2 ** int(axis["slots"] - 1).bit_length(), 4), 32)
             # A level starts from what it had as one of the others, but with fresh steps.
-            movers[at] = np.eye(old)[np.append(np.arange(old), np.zeros(len(chosen), int))]
+            movers[at] = np.append(np.arange(old), np.zeros(len(chosen), int))
     return movers
 
 

@@ -92,13 +92,15 @@ def shares_at(knots: Floats, values: Floats) -> Floats:
     return shares
 
 
-def moved(table: Floats, movers: Sequence[Floats | None]) -> Floats:
-    """Read off along each axis by its matrix of shares, if it has one."""
+def moved(table: Floats, movers: Sequence[NDArray[Any] | None]) -> Floats:
+    """Read off along each axis by its matrix of shares, or its list of slots, if it has one."""
     for axis, mover in enumerate(movers):
         if mover is not None:
-            before, after = table.shape[:axis], table.shape[axis + 1 :]
-            flat = mover @ table.reshape(*before, table.shape[axis], -1)
-            table = flat.reshape(*before, len(mover), *after)
+            # As many small products. A large one would wake BLAS's threads, which then spin.
+            turned = table.reshape(*table.shape[: len(movers)], -1).swapaxes(axis, -2)
+            flat = turned.take(mover, -2) if mover.ndim == 1 else mover @ turned
+            flat = flat.swapaxes(axis, -2)
+            table = flat.reshape(*flat.shape[:-1], *table.shape[len(movers) :])
     return table
 
 
