@@ -27,7 +27,8 @@ class Table(Protocol):
     seen
         How many rows came before these.
     target
-        The target's name, under which `table[name]` gives it, as far as it is known.
+        The target's name, under which `table[name]` gives it, as far as it is known. It is `y`
+        if the rows came from Python. Only a plugin that `needs_order` may read it.
     is_sparse
         Whether a feature that a row lacks is 0 there, as in sparse text.
     hidden : (rows,)
@@ -56,8 +57,8 @@ class Table(Protocol):
         """The names of the columns that hold text."""
         ...
 
-    def dates(self) -> Mapping[Hashable, float]:
-        """The columns of dates, each with the seconds by which its clock is ahead of UTC."""
+    def dates(self) -> Mapping[Hashable, NDArray[np.float64]]:
+        """The columns of dates, with the seconds by which each was written ahead of UTC."""
         ...
 
     def records(self) -> Sequence[Mapping[Any, Any]]:
@@ -87,7 +88,7 @@ class Deriver:
         If it adds nothing to this many first rows, it is never called again, and so costs nothing.
     derive_row
         `derive_row(cells, dates, state)`: a shortcut for one dictionary after the first 32 rows.
-        `cells` and `dates` are what a table's `records()[0]` and `dates()` would be. It gives the
+        `cells` and `dates` are that row of a table's `records()` and `dates()`. It gives the
         one item of each column that `derive` would, and `update` is not called. Or it gives None,
         and the row comes as a table.
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Values = dict[Hashable, float]
 Texts = dict[Hashable, str]
 
+_INDEX = re.compile(r"0|[1-9][0-9]{0,19}")
 _UNNAMED = re.compile(r"column([0-9]+)")
 
 
@@ -67,6 +68,9 @@ class RowReader:
             self._space.on_change()
         if not gaps.is_usual:
             block = replace(with_gaps(as_written(block), gaps), target=block.target)
+        names = self._space.names
+        if block.origin and (names.positions or type(next(iter(names.numeric), None)) is int):
+            block = _by_index(block)
         if block.numbers is None and not block.categories:
             return block
         block = self._matched(block)
@@ -179,6 +183,17 @@ class RowReader:
         if key not in self._warned:
             self._warned.add(key)
             warn_of_stray(key, text)
+
+
+def _by_index(block: Block) -> Block:
+    """A model of libsvm rows or of a sparse matrix knows its features by number, and not text."""
+
+    def index(key: Any) -> Any:
+        return int(key) if isinstance(key, str) and _INDEX.fullmatch(key) else key
+
+    if block.records is not None:
+        return replace(block, records=[{index(k): v for k, v in x.items()} for x in block.records])
+    return block if block.sparse else replace(block, names=list(map(index, block.names)))
 
 
 def warn_of_stray(key: Hashable, text: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import datetime as dt
 import functools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories, Deriver
-from streamlearn.errors import PluginError, StreamlearnError
+from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
 from streamlearn.features import records_in
 from streamlearn.features.reading import RowReader
 from streamlearn.features.tables import RawTexts
@@ -28,27 +28,46 @@ _TEXTS_AND_DATES = (str, *_DATES)
 class BlockTable:
     """A block as a plugin's `Table`."""
 
-    def __init__(self, block: Block, reader: RowReader, seen: int, hidden: Any = None):
-        self._block, self._reader, self.seen = block, reader, seen
+    def __init__(self, given: Block, reader: RowReader, seen: int, hidden: Any = None):
+        self._unread, self._reader, self.seen = given, reader, seen
+        self._block = block = reader.read_block(given)
         self.target: str | None = reader.schema.target or "y"
         self.hidden = np.zeros(len(block), np.int64) if hidden is None else hidden
         self.is_sparse = block.sparse is not None
         is_raw = any(isinstance(column, RawTexts) for column in block.categories.values())
         self._is_table = block.records is None and block.sparse is None and not is_raw
+        # For the host: whether the plugin at work may read the target; the names that it missed.
+        self.shows_target = True
+        self.unknown: list[Hashable] = []
 
     def __len__(self) -> int:
         return len(self._block)
 
     def __contains__(self, name: Hashable) -> bool:
-        block = self._block
-        if name == self.target or name in block.categories or name in block.names:
-            return True
-        return not self._is_table and any(name in x for x in self._given)
+        return name == self.target or self._key(name) in self.names
+
+    @functools.cached_property
+    def names(self) -> Collection[Hashable]:
+        if self._block.records is None and self._block.sparse is None:
+            return dict.fromkeys([*self._block.names, *self._block.categories])
+        return {name: None for x in self._given for name in x}
+
+    def _key(self, name: Hashable) -> Hashable:
+        """A spec's arguments are text, and an array's columns are numbers."""
+        is_index = isinstance(name, str) and name.isdecimal() and name not in self.names
+        return int(name) if is_index and int(name) in self.names else name  # type: ignore[call-overload]
 
     def __getitem__(self, name: Hashable) -> NDArray[Any]:
-        block = self._block
-        if name == self.target and not (name in block.names or name in block.categories):
+        block, name = self._block, self._key(name)
+        if name == self.target and name not in self.names:
+            if not self.shows_target:
+                raise UsageError(
+                    f"{name!r} is the target, which a row's own features cannot use. For its "
+                    f"earlier values, give --derive lag:{name}; a plugin must set needs_order."
+                )
             return _objects(block.target) if isinstance(block.target, Categories) else block.target
+        if not (self.seen or self.is_sparse or name in self.names):
+            self.unknown.append(name)
         if not self._is_table:
             cells = [x.get(name) for x in self._read]
             is_text = any(isinstance(cell, str) for cell in cells)
@@ -65,7 +84,9 @@ class BlockTable:
     def head(self, rows: int) -> BlockTable:
         if rows >= len(self):
             return self
-        return BlockTable(self._block[:rows], self._reader, self.seen, self.hidden[:rows])
+        head = BlockTable(self._unread[:rows], self._reader, self.seen, self.hidden[:rows])
+        head.shows_target = self.shows_target
+        return head
 
     def texts(self) -> list[Hashable]:
         if self._is_table:
@@ -76,7 +97,7 @@ class BlockTable:
             if isinstance(cell, str) and name not in self.dates()
         ]
 
-    def dates(self) -> Mapping[Hashable, float]:
+    def dates(self) -> Mapping[Hashable, NDArray[np.float64]]:
         return self._dates
 
     def records(self) -> Sequence[Mapping[Any, Any]]:
@@ -103,9 +124,22 @@ class BlockTable:
         return cells
 
     @functools.cached_property
-    def _dates(self) -> dict[Hashable, float]:
+    def _dates(self) -> dict[Hashable, NDArray[np.float64]]:
         cells = dict.fromkeys(self._block.names) if self._is_table else self._first_cells
-        return _dates_among(cells, self._reader.schema)
+        found = {}
+        for name, usual in _dates_among(cells, self._reader.schema).items():
+            zones = self._zones(name)
+            found[name] = np.where(np.isnan(zones), usual, zones)
+        return found
+
+    def _zones(self, name: Hashable) -> NDArray[np.float64]:
+        given = self._unread
+        if name in given.zones:
+            return given.zones[name]
+        if column := given.categories.get(name):
+            return np.array([*map(Dates.zone, column.levels), np.nan]).take(column.codes)
+        cells = [x.get(name) for x in given.records or ()]
+        return np.array(list(map(Dates.zone, cells)) or np.full(len(given), np.nan))
 
 
 class Derivation:
@@ -129,17 +163,19 @@ class Derivation:
 
     @property
     def columns(self) -> list[Hashable]:
-        return [name for names in self._columns for name in names]
+        return list(dict.fromkeys(name for names in self._columns for name in names))
 
     @np.errstate(all="ignore")
     def apply(
         self, block: Block, reader: RowReader, hidden: Any = None
     ) -> tuple[Block, BlockTable]:
         """The block with its new columns, and the table that `update` takes."""
-        table = BlockTable(reader.read_block(block), reader, self._seen, hidden)
+        table = BlockTable(block, reader, self._seen, hidden)
         columns: dict[Hashable, Any] = {}
         for at, deriver in self._awake():
+            table.shows_target = deriver.needs_order
             found = self._call(at, deriver.derive, table)
+            self._check_names(at, table)
             if not isinstance(found, Mapping) or any(len(c) != len(block) for c in found.values()):
                 raise PluginError(
                     f"The feature plugin {self._titles[at]} must give, under each name, "
@@ -161,7 +197,9 @@ class Derivation:
         ):
             return None
         numbers, texts = reader.split(x, learning=False)
-        given = {**numbers, **texts}, _dates_among(_texts_and_dates(x), reader.schema)
+        dates = _dates_among(_texts_and_dates(x), reader.schema)
+        zones = {name: zone for name in dates if (zone := Dates.zone(x[name])) == zone}
+        given = {**numbers, **texts}, dates | zones
         row = dict(x)
         for at, shortcut in shortcuts.items():
             found = self._call(at, shortcut, *given)
@@ -176,12 +214,14 @@ class Derivation:
         self._seen += 1
 
     @np.errstate(all="ignore")
-    def update(self, table: BlockTable) -> None:
+    def update(self, table: BlockTable, is_learnt: bool = True) -> None:
         """After the rows of the latest `apply`, or the first of them, have been used."""
         for at, deriver in list(self._awake()):
             if deriver.update:
+                table.shows_target = True
                 self._call(at, deriver.update, table)
-            self._columns[at] = list(dict.fromkeys([*self._columns[at], *self._latest[at]]))
+            if is_learnt:
+                self._columns[at] = list(dict.fromkeys([*self._columns[at], *self._latest[at]]))
         self._seen += len(table)
 
     def absorb(self, other: Derivation) -> None:
@@ -202,6 +242,15 @@ class Derivation:
             copy.deepcopy(state["states"]),
             list(state["columns"]),
         )
+
+    def _check_names(self, at: int, table: BlockTable) -> None:
+        """One dictionary may lack a key by chance, but a first table has all its columns."""
+        while table.unknown:
+            name, known = str(table.unknown.pop()), [*map(str, table.names), str(table.target)]
+            error = f"--derive {self._titles[at]}: {UsageError.unknown('column', name, known)}"
+            if len(table) > 1:
+                raise UsageError(error)
+            warn(f"{error} Until it comes, it counts as missing.")
 
     def _awake(self) -> Iterator[tuple[int, Deriver]]:
         for at, deriver in enumerate(self._derivers):

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.contracts import Block
+from streamlearn.contracts import Block, Categories
 from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
+from streamlearn.inputs.blocks import numbers_in
 from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.exact import FitHead
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
@@ -105,8 +106,8 @@ class Model:
         self._is_frozen, self._late, self._rewind = True, None, None
 
     def predict(self, block: Block) -> Floats:
-        """The head's outputs."""
-        return self.predict_derived(self._derive(replace(block, target=no_targets(len(block))))[0])
+        """The head's outputs. Any targets serve only for the lags of later rows."""
+        return self.predict_derived(self._derive(block)[0])
 
     def answer_row(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         """What `Head.answers` gives for a block, for one dictionary."""
@@ -117,9 +118,17 @@ class Model:
 
     def derive_and_move_on(self, block: Block) -> Block:
         """For rows that are only predicted, and that the next block follows."""
+        block = self.with_given_targets(block)
         block, table = self._derive(block)
         self._derived(table)
         return block
+
+    def with_given_targets(self, block: Block) -> Block:
+        """Rows to predict may have the target as one more column, from which a lag takes it."""
+        if not (self.derivation.needs_order and (name := self.schema.target)):
+            return block
+        target = block.categories.get(name) or numbers_in(block, name)
+        return block if target is None else replace(block, target=target)
 
     def predict_derived(self, block: Block) -> Floats:
         return self.head.predict_block(replace(block, target=no_targets(len(block))))
@@ -284,7 +293,7 @@ class Model:
 
     def _derived(self, table: BlockTable | None) -> None:
         if table:
-            self.derivation.update(table)
+            self.derivation.update(table, is_learnt=not self._is_frozen)
             if not self.derivation.is_awake:
                 self.set_head(self.head)
 
@@ -293,12 +302,14 @@ class Model:
             return x, None
         if (row := self.derivation.apply_to_row(x, self.learner.space.reader)) is not None:
             return row, None
-        block, table = self._derive(Block(records=[x], target=np.array([y], float)))
+        is_label = self.head.has_labels and y == y
+        target = Categories(np.zeros(1, int), [y]) if is_label else np.array([y], float)
+        block, table = self._derive(Block(records=[x], target=target))
         return (block.records or [x])[0], table
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:
-            x, table = self.derive_row(x, np.nan if self.head.has_labels else checked_target(y))
+            x, table = self.derive_row(x, y if self.head.has_labels else checked_target(y))
             self._learn_row(x, y, weight)
             self._derived(table) if table else self.derivation.count_row()
 

@@ -55,10 +55,12 @@ class Answering:
         model, plain = self.model, self._plain.read(rows, is_labelled=False)
         if plain and len(plain) == 1:
             return self._typed([model.answer_row(self._plain.features(rows[0], plain[0]))])
-        if plain:
+        if plain and not (
+            model.derivation.needs_order and mentions(rows, model.schema.target or "")
+        ):
             return self._worded(model.predict(self._plain.block(plain)))
         blocks = self._checked(read_rows(model, rows, is_labelled=False)[0], rows)
-        return self._worded(model.predict(join(blocks, model.schema)))
+        return self._worded(model.predict(model.with_given_targets(join(blocks, model.schema))))
 
     def _checked(self, blocks: list[Block], rows: list[Row]) -> list[Block]:
         """Rows that lack every column of the model are probably misspelt, or wrapped."""

@@ -61,7 +61,7 @@ def _describe(file: ModelFile, top: int | None) -> dict[str, Any]:
         "rows": learner["model"]["rows"],
         **tree["summary"],
         "inputs": [{"name": m["name"], "rows": m["rows"]} for m in tree["history"]["bookmarks"]],
-        "derived": [str(name) for names in tree["derived"]["columns"] for name in names],
+        "derived": list({str(name): 0 for names in tree["derived"]["columns"] for name in names}),
         **(
             parts[0]
             if len(parts) == 1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import json
-import re
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -21,7 +20,6 @@ Row = dict[str, Any]
 
 MOST_ROWS = 100_000
 _MOST_KINDS = 1000
-_INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _ORIGIN = "The request"
 _TOO_DEEP = "The body is nested too deeply."
 _decode = json.JSONDecoder().decode
@@ -58,6 +56,7 @@ def read_rows(
     model.note_kinds()
     schema = replace(model.schema, kinds=dict(model.schema.kinds))
     reading = Reading(data=[_ORIGIN], keep=[schema.id] if schema.id else [])
+    reading = replace(reading, reads_target=model.derivation.needs_order)
     request = reading.request(model.settings.loss.task, schema, model.history, is_labelled)
     # Unlike a file, a request may well lack these in every row.
     blank = dict.fromkeys(filter(None, (request.target, schema.id)))
@@ -68,29 +67,16 @@ def read_rows(
         raise MalformedError(_TOO_DEEP) from None
     request = replace(request, origin=_ORIGIN)
     stream = open_bytes(installed_registry(), ".jsonl", "\n".join([*lines, ""]).encode(), request)
-    names = model.learner.space.names
-    has_indices = names.positions or type(next(iter(names.numeric), None)) is int
     blocks, done = [], 0
     for whole in stream.blocks:
         if block := whole[: len(rows) - done]:
             for fault in block.faults:
                 raise refusal(done + fault.row, fault.reason)
-            blocks.append(_by_index(block) if has_indices else block)
+            blocks.append(block)
             done += len(block)
     # Keys may be endless, as words are. A plain number loses nothing if its kind is not kept.
     room = max(len(model.schema.kinds), _MOST_KINDS)
     return blocks, dict(itertools.islice(schema.kinds.items(), room))
-
-
-def _by_index(block: Block) -> Block:
-    """A model of libsvm rows or of a sparse matrix knows its features by number."""
-
-    def index(key: Any) -> Any:
-        return int(key) if _INDEX.fullmatch(key) else key
-
-    if block.records is None:
-        return replace(block, names=list(map(index, block.names)))
-    return replace(block, records=[{index(k): v for k, v in x.items()} for x in block.records])
 
 
 def mentions(rows: list[Row], name: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,14 +33,17 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
     file = ModelFile(path)
     model = file.model(file.settings(installed_registry()))
     model.history.outputs.clear()
+    model.freeze()
     unfamiliar = Unfamiliar(model)
+    reading = replace(reading, reads_target=model.derivation.needs_order)
     with Session(reading, model=model, is_labelled=False, progress=progress) as session:
         output, checked = Predictions(session, model, "-"), None
-        for block in session:
+        for given in session:
+            block = model.derive_and_move_on(given)
             if checked is not session.stream:
-                check_columns(block, model)
+                check_columns(given, model, block)
                 checked = session.stream
-            unfamiliar.add(block := model.derive_and_move_on(block))
+            unfamiliar.add(block)
             output.write(Answers(block, model.predict_derived(block), np.empty(0)))
     # One row of units above a few others is no sign that the file was misread.
     if not session.ledger.skipped.total() == 1 < session.ledger.rows_read:
@@ -49,7 +52,7 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
         warn(caution)
 
 
-def check_columns(block: Block, model: Model) -> None:
+def check_columns(block: Block, model: Model, derived: Block | None = None) -> None:
     """A table that lacks the model's columns would be answered silently, and badly."""
     space, target = model.learner.space, model.schema.target
     block = space.reader.read_block(block)
@@ -60,9 +63,10 @@ def check_columns(block: Block, model: Model) -> None:
         if keys and not any(is_known) and not space.names.is_hashing:
             warn(f"{block.origin} starts with none of the model's features, so it gets a constant.")
         return
-    present: Sequence[Hashable] = [*block.names, *block.categories]
+    present = dict.fromkeys([*block.names, *block.categories])
     learnt = list(dict.fromkeys([*space.columns, *space.names.levels]))
-    learnt = [name for name in learnt if name not in model.derivation.columns]
+    added = {key for x in (derived and derived.records) or () for key in x if key not in present}
+    learnt = [name for name in learnt if name not in added and name not in model.derivation.columns]
     absent = [name for name in learnt if name not in present]
     listed = some_of([repr(name) for name in absent], _LIST_WIDTH)
     if absent and absent == learnt and not any(map(space.names.known_number, present)):

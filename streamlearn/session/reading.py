@@ -43,6 +43,8 @@ class Reading:
     id: str | None = None
     strict: bool = False
     rejects: str | None = None
+    # For `predict`: whether the model's target is read, as one more column.
+    reads_target: bool = False
     # For a shard: a `Request.part`, and whether it starts in the middle of its file.
     part: Any = None
     is_partial: bool = False
@@ -99,6 +101,7 @@ class Reading:
         categorical = _joined(schema.categorical, self.categorical)
         numeric = _joined(schema.numeric, self.numeric)
         roles = [name for name in (target, weight) if name is not None]
+        kept = target if self.reads_target else None
         named = {self.target, self.weight, *self.drop, *self.categorical, *self.numeric}
         return Request(
             task=task,
@@ -106,7 +109,7 @@ class Reading:
             seed=history.seed if self.seed is None else self.seed,
             target=target if is_labelled else None,
             weight=weight if is_labelled else None,
-            drop=drop if is_labelled else [*drop, *roles],
+            drop=drop if is_labelled else [*drop, *(n for n in roles if n != kept)],
             categorical=categorical,
             numeric=numeric,
             optional=[n for n in (*roles, *drop, *categorical, *numeric) if n not in named],

@@ -12,6 +12,7 @@ from streamlearn import Deriver, SMDClassifier, SMDRegressor, load
 from streamlearn.checks import check_features
 from streamlearn.inputs import byte_stream
 from streamlearn.model.deriving import Derivation
+from streamlearn_plugins.features.words import words_in
 from support import cli, cli_json
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -156,7 +157,7 @@ def test_the_built_in_ones_keep_the_contract(spec):
 )
 def test_the_checks_catch_look_ahead_and_batching(derive, check):
     with pytest.raises(AssertionError, match=f"{check}: "):
-        check_features(Deriver(derive=derive))
+        check_features(Deriver(derive=derive, needs_order=True))
 
 
 @pytest.mark.parametrize("derive", ["auto", ["none", "calendar:when", "text:note,ngrams=2"]])
@@ -183,3 +184,64 @@ def test_the_shortcut_for_one_row_gives_what_a_table_does(derive, monkeypatch):
     monkeypatch.setattr(Derivation, "apply_to_row", lambda *_: None)
     np.testing.assert_equal(short, learnt())
     assert len(counted) > 350
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_the_calendar_follows_daylight_saving(as_text):
+    times = pd.date_range("2024-03-20", periods=1200, freq="h", tz="Europe/Berlin")
+    frame = pd.DataFrame({"at": times.astype(str) if as_text else times})
+    frame = frame.assign(y=10.0 * (times.hour == 8))
+    weights = by_every_door(frame)["weights"]
+    assert weights["at.hour=08"] - weights["at.hour=07"] == pytest.approx(10, abs=1)
+    frame.to_parquet("a.parquet")
+    assert cli_json("run", "a.parquet")["weights"] == weights
+
+
+@pytest.mark.parametrize("spec", ["cross:x,y", "calendar:y", "text:y", "lag:x,by=y"])
+def test_no_feature_may_use_its_own_rows_target(spec):
+    result = cli("run", saved(pd.DataFrame({"x": range(50), "y": 1.5})), "--derive", spec)
+    assert (result.exit_code, "the target" in result.stderr) == (2, True)
+
+
+def test_a_misspelt_column_is_named_by_every_door():
+    frame = pd.DataFrame({"rain": range(50), "y": 1.5})
+    assert "Did you mean 'rain'" in cli("run", saved(frame), "--derive", "lag:rian").stderr
+    with pytest.warns(UserWarning, match="Did you mean 'rain'"):
+        SMDRegressor(derive="lag:rian").learn_one({"rain": 1}, 1)
+    X = frame.to_numpy()
+    assert "0*1" in SMDRegressor(derive="cross:0,1").fit(X, X[:, 0]).weights
+
+
+def test_predict_lags_the_targets_that_it_is_given_and_otherwise_repeats_the_last():
+    frame = pd.DataFrame({"x": 0, "y": np.cumsum(np.random.default_rng(0).normal(size=700))})
+    cli_json("run", saved(frame[:600]), "--derive=none", "--derive=lag:y,rows=2", "--save=m.sl")
+
+    def answers(rows):
+        return np.array(cli("predict", "m.sl", saved(rows)).stdout.split()[1:], float)
+
+    error = abs(answers(frame[600:]) - frame["y"][600:]).mean()
+    assert error == pytest.approx(cli_json("evaluate", "m.sl", "a.csv")["metrics"]["mae"])
+    assert answers(frame[600:][["x"]]).tolist() == [*answers(frame[600:602])] * 50
+
+
+def test_labels_of_0_and_1_can_be_lagged():
+    flips = np.random.default_rng(0).random(1000) < 0.05
+    frame = pd.DataFrame({"x": 0.0, "y": np.cumsum(flips) % 2})
+    found = cli_json("run", saved(frame), "--derive", "lag:y")
+    model = SMDClassifier(derive="lag:y")
+    for label in frame["y"].tolist():
+        model.learn_one({"x": 0.0}, label)
+    assert model.weights == found["weights"]
+    assert found["metrics"]["accuracy"] > 0.9
+
+
+def test_words_keep_their_marks_and_need_no_spaces():
+    assert words_in("किताब cafe\u0301 😀") == ["किताब", "café", "😀"]
+    (model := SMDRegressor()).learn_one({"note": "这个产品的质量非常好我很喜欢下次还会再来购买"}, 1)
+    assert model._model.derivation.columns == ["note:words"]
+
+
+def test_a_crossed_model_does_not_miss_its_derived_columns():
+    frame = pd.DataFrame({"a": np.arange(200) % 17, "c": ["u", "v"] * 100, "y": 1.5})
+    cli_json("run", saved(frame), "--derive", "cross:a,c", "--save", "m.sl")
+    assert cli("predict", "m.sl", "a.csv").stderr == ""

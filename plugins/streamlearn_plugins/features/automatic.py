@@ -19,7 +19,7 @@ from streamlearn_plugins.features.calendars import (
     months_of,
     time_at,
 )
-from streamlearn_plugins.features.words import word_features
+from streamlearn_plugins.features.words import length_of, word_features
 
 _FIRST_ROWS = 32
 # A column is free text once one cell has this many words; or once this many cells have had a few
@@ -82,7 +82,7 @@ def _judge(table: Table, state: dict[str, Any]) -> tuple[list[Any], list[Any], l
             for row, cell in enumerate(head[column], table.seen):
                 if column not in texts and isinstance(cell, str):
                     seen = cells.setdefault(column, [])
-                    seen.append([len(cell.split()), zlib.crc32(cell.encode(errors="replace"))])
+                    seen.append([length_of(cell), zlib.crc32(cell.encode(errors="replace"))])
                     texts |= {column: row} if _is_free_text(seen) else {}
     dates = {column: _follow(table, column, *known) for column, known in dates.items()}
     undecided = cells.items() if left > len(table) else ()

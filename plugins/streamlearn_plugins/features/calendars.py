@@ -24,26 +24,19 @@ _FARTHEST = 1e14
 _FARTHEST_IN_PYTHON = 6e10
 
 
-def calendar(column: str) -> Deriver:
+def calendar(column: str, month: bool = True) -> Deriver:
     """The hour, weekday and month of a column of dates, or of seconds since 1970."""
 
     def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
-        require_column(table, column, "calendar")
         if column in table.texts():
             raise UsageError(f"--derive calendar needs dates, and {column!r} holds other text.")
-        return calendar_parts(column, local_seconds(table, column))
+        return calendar_parts(column, local_seconds(table, column), with_month=month)
 
     def derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells | None:
         seconds = local_seconds_in(cells, dates, column)
-        return None if seconds is None else calendar_of(column, seconds)
+        return None if seconds is None else calendar_of(column, seconds, with_month=month)
 
     return Deriver(derive=derive, derive_row=derive_row)
-
-
-def require_column(table: Table, column: str, plugin: str) -> None:
-    """Only in the first rows, since a later row may lack any column."""
-    if not table.seen and len(table) > 1 and column not in table:
-        raise UsageError(f"--derive {plugin} names {column!r}, but the rows have no such column.")
 
 
 def local_seconds(table: Table, column: Hashable) -> Any:

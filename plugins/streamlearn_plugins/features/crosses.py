@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
+
 from streamlearn import Deriver, Table, UsageError
 
 
@@ -13,14 +15,9 @@ def cross(first: str, second: str) -> Deriver:
     name = f"{first}*{second}"
 
     def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
-        left, right = table[first], table[second]
-        if (
-            first in table
-            and second in table
-            and not table.is_sparse
-            and left.dtype != object
-            and right.dtype != object
-        ):
+        # A namespace is no column.
+        left, right = (table[n] if n in table else np.zeros(0, object) for n in (first, second))
+        if object not in (left.dtype, right.dtype) and not table.is_sparse:
             return {name: left * right}
         rows = [(_factors(x, first), _factors(x, second)) for x in table.records()]
         for side, column in enumerate((first, second)):
@@ -33,7 +30,7 @@ def cross(first: str, second: str) -> Deriver:
                 raise UsageError(
                     f"--derive cross names {column!r}, which is no column or namespace."
                 )
-        if left.dtype == right.dtype == object:
+        if left.dtype == right.dtype == object and len(left) and len(right):
             return {name: [a and b and f"{a}*{b}" for a, b in zip(left, right, strict=True)]}
         return {name: [{f"{a}*{b}": u * v for a, u in us for b, v in vs} for us, vs in rows]}
 

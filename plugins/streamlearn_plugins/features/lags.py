@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from streamlearn import Deriver, Table, UsageError
-from streamlearn_plugins.features.calendars import require_column
+from streamlearn.schema import Numbers
 
+_LABELS = Numbers("point", booleans=True)
 _MOST_ROWS, _MOST_GROUPS = 100_000, 100_000
 
 
 def lag(column: str, rows: int = 1, mean: int = 0, by: str | None = None) -> Deriver:
     """A column's value `rows` earlier, and if asked the `mean` of that many that end there.
 
-    With `by`, rows are counted within each value of that column. A target that is not yet known
-    gives way to the latest one that is.
+    With `by`, rows are counted within each value of that column. A target that is delayed gives
+    way to the latest one that is known, and one that is absent to its own lag.
     """
     if not (1 <= rows <= _MOST_ROWS and 0 <= mean <= _MOST_ROWS):
         raise ValueError(f"rows must be from 1, and mean from 0, up to {_MOST_ROWS:,}.")
@@ -25,10 +26,9 @@ def lag(column: str, rows: int = 1, mean: int = 0, by: str | None = None) -> Der
 
     def groups(table: Table, state: dict[str, Any]) -> Iterator[tuple[str, Any, Any, Any]]:
         """Each group's key, its rows here, and the numbers and values of those and earlier ones."""
-        for needed in filter(None, (column, by)):
-            require_column(table, needed, "lag")
-        if (values := table[column]).dtype == object:
-            raise UsageError(f"--derive lag needs numbers, and {column!r} holds text.")
+        if by is not None and by == table.target:
+            raise UsageError(f"--derive lag cannot group by {by!r}, which is the target.")
+        values = _numbers(table, column)
         members: dict[str, Any] = {"=": np.arange(len(table))}
         if by:
             members = {}
@@ -36,12 +36,12 @@ def lag(column: str, rows: int = 1, mean: int = 0, by: str | None = None) -> Der
                 members.setdefault(f"={key if key == key else None}", []).append(row)
         for key, here in members.items():
             numbers, past = state.get(key, ([], []))
-            yield (
-                key,
-                here,
-                np.append(numbers, table.seen + np.array(here)),
-                np.append(past, values[here]),
-            )
+            joined = np.append(past, values[here])
+            if column == table.target:
+                for at in np.flatnonzero(np.isnan(joined[max(rows, len(past)) :])):
+                    at += max(rows, len(past))
+                    joined[at] = joined[at - rows]
+            yield key, here, np.append(numbers, table.seen + np.array(here)), joined
 
     def latest_known(table: Table, here: Any, numbers: Any) -> Any:
         hidden = table.hidden[here] if column == table.target else 0
@@ -74,3 +74,16 @@ def lag(column: str, rows: int = 1, mean: int = 0, by: str | None = None) -> Der
             del state[next(iter(state))]
 
     return Deriver(derive=derive, update=update, needs_order=True)
+
+
+def _numbers(table: Table, column: str) -> Any:
+    """Labels count as numbers if they spell them."""
+    values = table[column]
+    if values.dtype != object:
+        return values
+    read = {cell: _LABELS.read("" if cell is None else str(cell)) for cell in set(values)}
+    for cell in (cell for cell, number in read.items() if number is None):
+        raise UsageError(
+            f"--derive lag needs numbers, or true and false, and {column!r} holds {cell!r}."
+        )
+    return np.array([read[cell] for cell in values], float)

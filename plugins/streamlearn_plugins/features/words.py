@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import unicodedata
 from collections.abc import Hashable
 from typing import Any
 
 from streamlearn import Deriver, Table
-from streamlearn_plugins.features.calendars import Cells, require_column
+from streamlearn_plugins.features.calendars import Cells
 
-# Each Chinese or Japanese character counts as a word, as those are written without spaces.
-_WORD = re.compile(
-    r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]{1,30}|\d+|[$£€!?]"
-)
+# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_SIGNS = "$£€!?\u2600-\u27bf\U0001f300-\U0001faff"
 _MOST_CHARACTERS = 100_000
 _DIGITS_KEPT = 2
 
@@ -23,7 +24,6 @@ def text(column: str, ngrams: int = 1) -> Deriver:
         raise ValueError(f"ngrams must lie between 1 and 5, not {ngrams}.")
 
     def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
-        require_column(table, column, "text")
         return {f"{column}:words": [word_features(column, cell, ngrams) for cell in table[column]]}
 
     def derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells:
@@ -32,9 +32,22 @@ def text(column: str, ngrams: int = 1) -> Deriver:
     return Deriver(derive=derive, derive_row=derive_row)
 
 
+@functools.cache
+def _word() -> re.Pattern[str]:
+    # Vowel signs and accents are no letters to `re`. Those of the living scripts come early.
+    marks = "".join(c for c in map(chr, range(0x1E00)) if unicodedata.category(c)[0] == "M")
+    return re.compile(rf"[{_UNSPACED}{_SIGNS}]|(?:[^\W\d_{_UNSPACED}]|[{marks}]){{1,30}}|\d+")
+
+
+def length_of(cell: str) -> int:
+    """In words. Where there are no spaces, a word has about two characters."""
+    return len(cell.split()) + len(re.findall(f"[{_UNSPACED}]", cell)) // 2
+
+
 def words_in(cell: Any) -> list[str]:
     """In lower case. A long number is known by its length, so that no account or phone is kept."""
-    words = _WORD.findall(cell[:_MOST_CHARACTERS].casefold()) if isinstance(cell, str) else []
+    text = unicodedata.normalize("NFC", cell[:_MOST_CHARACTERS]) if isinstance(cell, str) else ""
+    words = _word().findall(text.casefold())
     return ["#" * min(len(w), 12) if len(w) > _DIGITS_KEPT and w.isdigit() else w for w in words]
 
 

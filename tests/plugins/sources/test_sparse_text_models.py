@@ -134,3 +134,12 @@ def test_a_damaged_cache_is_mended_and_an_unwritable_one_is_done_without(tmp_pat
     )
     result = in_new_process(sys.executable, script, STREAMLEARN_CACHE_DIR=tmp_path / "cache")
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_libsvm_model_knows_its_indices_in_json(tmp_path):
+    rows = [f"{n % 5} {n % 5}:1" for n in range(200)]
+    (tmp_path / "a.svm").write_text("\n".join(rows))
+    (tmp_path / "a.jsonl").write_text('{"3": 1}\n')
+    cli("run", tmp_path / "a.svm", "--save", tmp_path / "m.sl")
+    answer = cli("predict", tmp_path / "m.sl", tmp_path / "a.jsonl").stdout.split()[1]
+    assert float(answer) == pytest.approx(3, abs=0.3)
