@@ -97,7 +97,7 @@ def river_pipeline(X: pd.DataFrame) -> Callable[[], Any]:
 
 
 def tables(folder: Path | None) -> Iterator[DataSet]:
-    X, y = dense_rows(300_000, 10)
+    X, y = dense_rows(30_000, 10)
     yield DataSet("10 numbers", pd.DataFrame(X).add_prefix("x"), y)
     yield from (sets := mixed_sets(folder))
     X = sets[-1].X
@@ -106,14 +106,18 @@ def tables(folder: Path | None) -> Iterator[DataSet]:
 
 
 def dictionaries(folder: Path | None) -> Iterator[Row]:
-    for data in tables(folder):
+    """The first table also goes on for ten times the rows, with fresh noise."""
+    for number, data in enumerate(tables(folder)):
         rows, y = data.rows(), data.y.tolist()
-        few = min(len(y), 30_000)
-        times = race(
-            one_by_one(SMDRegressor, rows, y),
-            one_by_one(river_pipeline(data.X), rows[:few], y[:few]),
-        )
-        yield result(f"dictionaries: {data.name}", "river's pipeline", *times, len(y), few)
+        streams = {len(y): one_by_one(SMDRegressor, rows, y)}
+        if not number:
+            signal = np.tile(data.X["x0"] - data.X["x1"], 10)
+            longer = (signal + np.random.default_rng(1).standard_t(3, len(signal))).tolist()
+            streams[len(longer)] = one_by_one(SMDRegressor, rows * 10, longer)
+        theirs, *ours = race(one_by_one(river_pipeline(data.X), rows, y), *streams.values())
+        for count, mine in zip(streams, ours, strict=True):
+            name = f"dictionaries: {data.name}, {count:,} rows"
+            yield result(name, "river's pipeline", mine, theirs, count, len(y))
 
 
 def other_values(_: Path | None) -> Iterator[Row]:
@@ -183,7 +187,7 @@ def arrays(_: Path | None) -> Iterator[Row]:
         "fixed step, entropy with a radius": {"mirror": "entropy:radius=3", "step": 0.001},
         "auto, entropy": {"mirror": "entropy"},
     }
-    for rows, columns in (500_000, 20), (200_000, 100), (30_000, 1000):
+    for rows, columns in (1_000_000, 20), (500_000, 100), (60_000, 1000):
         X, y = dense_rows(rows, columns)
         cases = {"auto, adaptive": {}} | (at_100_columns if columns == 100 else {})
         theirs, *ours = race(
@@ -202,11 +206,13 @@ def scikit_learn(X: Any, y: Any) -> None:
 
 def terms(_: Path | None) -> Iterator[Row]:
     """In the worst case every column is curved, so that all the terms are taken and trusted."""
-    X, y = dense_rows(500_000, 20)
+    X, y = dense_rows(2_000_000, 20)
     curved = y + np.sin(2 * X).sum(axis=1) + 2 * (X[:, :10] * X[:, 10:]).sum(axis=1)
     for name, target in ("linear data", y), ("the worst case", curved):
-        mine, plain = race(learn_many(X, target), learn_many(X, target, derive="none"))
-        yield [f"{name}, 20 columns", f"{mine / len(y) * 1e9:,.0f}", f"{mine / plain:.2f}x"]
+        for rows in len(y) // 10, len(y):
+            runs = (learn_many(X[:rows], target[:rows], derive=d) for d in ("auto", "none"))
+            mine, plain = race(*runs, rounds=3)
+            yield [name, f"{rows:,}", f"{mine / rows * 1e9:,.0f}", f"{mine / plain:.2f}x"]
 
 
 def sparse(_: Path | None) -> Iterator[Row]:
@@ -280,7 +286,7 @@ def main() -> None:
     sizes = ["10 of 2^18", "50 of 2^18", "250 of 2^18", "50 of 2^12"]
     headers = {
         **dict.fromkeys([dictionaries, other_values, words, frames, arrays, sparse], against),
-        terms: ["default `derive`", "ns per row", "time over `none`"],
+        terms: ["20 columns, default `derive`", "rows", "ns per row", "time over `none`"],
         start_up: ["start-up", "CPU seconds", "over the import"],
         growth_with_rows: ["rows of 20 features", "ns per row", "peak MB"],
         growth_with_nonzeros: ["ns per non-zero", *sizes],

@@ -89,7 +89,9 @@ class SMDRegressor(SklearnFace, base.MiniBatchRegressor):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn the row `x`, whose target is `y`. The sample weight `w` says how much it counts."""
-        self._model.learn_row(x, y, w)
+        # Python calls a function that an object holds sooner if it is fetched first.
+        learn = self._model.learn_row
+        learn(x, y, w)
 
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> Any:
         """Predict the target of the row `x`. Keys that the model does not know add nothing.
@@ -98,7 +100,8 @@ class SMDRegressor(SklearnFace, base.MiniBatchRegressor):
         end. The model must have been built with `interval`.
         """
         if not with_interval:
-            return self._model.predict_row(x)
+            predict = self._model.predict_row
+            return predict(x)
         if not self._model.settings.interval:
             raise UsageError("This model has no interval. Build it with interval=0.8, say.")
         from river.conf import Interval

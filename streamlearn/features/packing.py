@@ -30,13 +30,13 @@ _SPARE_WORDS = 8
 class Packer:
     """Runs a row through compiled code, if its values cannot change what any key means.
 
-    The target and the weight must be floats. Only a prediction may be run without the `lock`.
+    `entry` is a `Run` and its address. The target and the weight must be floats.
+    Only a prediction may be run without the `lock`.
     """
 
     def __init__(self, space: FeatureSpace, lock: threading.RLock):
         self._space, self._lock = space, lock
-        self.run: Run = _decline
-        self.address = 0
+        self.entry: tuple[Run, int] = _decline, 0
         self._reader: Memory | None = None
         self._room = memoryview(bytearray(8)).cast("q")
         self._longest = 0
@@ -47,16 +47,20 @@ class Packer:
         self._room[0] = _OUT_OF_DATE
 
     def try_again(self, x: Any, target: float, weight: float) -> float | None:
-        """After `run` has declined a row: it may be out of date, or a number be spelt out."""
+        """After the `entry` has declined a row: it may be out of date, or a number be spelt out."""
         # Each of the first rows may change the columns, and is not worth preparing for.
         if type(x) is not dict or not self._space.has_settled:
             return None
         if len(x) > self._room[0] and not (self._reader and self._reader["is_busy"]):
             self._prepare(max(len(x) * 3 // 2, self._longest))
-            if (prediction := self.run(self.address, x, target, weight)) is not None:
+            if (prediction := self._run(x, target, weight)) is not None:
                 return prediction
         read = self._space.reader.spelt_numbers(x)
-        return self.run(self.address, x | read, target, weight) if read else None
+        return self._run(x | read, target, weight) if read else None
+
+    def _run(self, x: Any, target: float, weight: float) -> float | None:
+        run, address = self.entry
+        return run(address, x, target, weight)
 
     def _prepare(self, room: int) -> None:
         space, names, reader = self._space, self._space.names, self._reader or Memory(Reader, 1)
@@ -91,8 +95,8 @@ class Packer:
         reader["watches_counts"] = space.engine.scales_features
         self._watches_all[0], self._features[0] = space.window.rows, names.size
         codes = space.reader.schema.gaps.codes
-        self._reader, self.address = reader, reader.address
-        self.run = functools.partial(_unless_coded, codes) if codes else _compiled()
+        run = functools.partial(_unless_coded, codes) if codes else _compiled()
+        self._reader, self.entry = reader, (run, reader.address)
         self._longest = self._room[0] = room
 
     def _feature_of(self, x: Mapping[Any, Any], key: Hashable, weight: float) -> int:

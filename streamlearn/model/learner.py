@@ -90,12 +90,12 @@ class Learner:
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         # One call that keeps the GIL and changes nothing needs no lock.
-        packer = self._packer
-        prediction = packer.run(packer.address, x, 0.0, 0.0)
+        run, address = self._packer.entry
+        prediction = run(address, x, 0.0, 0.0)
         if prediction is not None and prediction == prediction:
             return prediction
         with self.lock:
-            prediction = packer.try_again(x, 0.0, 0.0)
+            prediction = self._packer.try_again(x, 0.0, 0.0)
             if prediction is not None and prediction == prediction:
                 return prediction
             return self.space.run_row(x, 0.0, 0.0)
@@ -124,8 +124,8 @@ class Learner:
             weight = checked_weight(weight)
         try:
             with self.lock:
-                packer = self._packer
-                prediction = packer.run(packer.address, x, y, weight)
+                run, address = self._packer.entry
+                prediction = run(address, x, y, weight)
                 if prediction is None or prediction != prediction:
                     self._finish_row(x, y, weight, prediction)
                 self._rows_to_go -= 1

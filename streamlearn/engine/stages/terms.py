@@ -7,6 +7,7 @@ from streamlearn.compiler.intrinsics import (
     count_failures,
     filled,
     in_each_lane,
+    largest,
     maximum,
     minimum,
     prefetch,
@@ -275,11 +276,15 @@ def _sketch(axis: Axis, x: float) -> None:
     if size < SKETCH_SIZE:
         axis.sketched = size + 1
         return
-    least, joint = 1, INFINITY
-    for position in range(1, SKETCH_SIZE - 1):
-        both = counts[position] + counts[position + 1]
-        least = position if both < joint else least
-        joint = minimum(both, joint)
+    # The two ends are never joined.
+    lightest = (
+        wide(counts)[SKETCH_SIZE - VECTOR_WIDTH - 1] + wide(counts)[SKETCH_SIZE - VECTOR_WIDTH]
+    )
+    for position in range(1, SKETCH_SIZE - VECTOR_WIDTH, VECTOR_WIDTH):
+        lightest = minimum(wide(counts)[position] + wide(counts)[position + 1], lightest)
+    least, joint = 1, -largest(-lightest)
+    while least < SKETCH_SIZE - 2 and counts[least] + counts[least + 1] != joint:
+        least += 1
     values[least] += (values[least + 1] - values[least]) * (counts[least + 1] / joint)
     counts[least] = joint
     for position in range(least + 1, SKETCH_SIZE):
