@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 # A text column with this share of new values, over this many rows, identifies rows.
 _SHARE, _LEAST_ROWS = 0.9, 50
-_DISGUISE = "<id "
+_DISGUISED = re.compile("<id ([0-9a-f]{16})>")
 
 
 def is_identifier(levels: int, rows: int) -> bool:
@@ -18,16 +22,27 @@ def is_identifier(levels: int, rows: int) -> bool:
 
 def disguise(level: str) -> str:
     """A name by which the level is known again, and from which it cannot be read."""
-    if level.startswith(_DISGUISE):
-        return level
-    return (
-        f"{_DISGUISE}{hashlib.blake2b(level.encode(errors='replace'), digest_size=8).hexdigest()}>"
-    )
+    return f"<id {_digest(level).hex()}>"
 
 
 def disguise_identifiers(names: dict[str, Any], rows: Mapping[Any, int]) -> None:
     """Change what `SparseNames.export` gave. `rows` has each text column's rows with a level."""
     for levels in names["levels"]:
         if is_identifier(len(levels["names"]), rows[column := levels["column"]]):
-            levels["names"] = list(map(disguise, levels["names"]))
+            # As text, a million of them would take a hundred megabytes.
+            digests = np.fromiter(map(_digest, levels["names"]), "V8", len(levels["names"]))
+            levels["names"] = digests.view(">i8").astype(np.int64)
             names["disguised"] += [column] * (column not in names["disguised"])
+
+
+def names_in(stored: list[Any] | NDArray[np.int64]) -> list[Any]:
+    """Some names as they were stored, which for identifiers is as hashes."""
+    if isinstance(stored, list):
+        return stored
+    return [f"<id {digest:016x}>" for digest in stored.view(np.uint64).tolist()]
+
+
+def _digest(level: str) -> bytes:
+    if disguised := _DISGUISED.fullmatch(level):
+        return bytes.fromhex(disguised[1])
+    return hashlib.blake2b(level.encode(errors="replace"), digest_size=8).digest()

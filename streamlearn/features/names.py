@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.errors import warn
-from streamlearn.features.identifiers import disguise
+from streamlearn.features.identifiers import disguise, names_in
 from streamlearn.features.spellings import Spellings, shortened
 
 DEFAULT_MAX_FEATURES = 1_000_000
@@ -195,7 +195,7 @@ class SparseNames:
             raise ValueError("the ids are no list")
         if len(ids):
             self._require_ids(ids.min(), ids.max())
-        return dict(zip(listed["names"], ids.tolist(), strict=True))
+        return dict(zip(names_in(listed["names"]), ids.tolist(), strict=True))
 
     def _require_ids(self, least: int, greatest: int) -> None:
         if not UNKNOWN < least <= greatest < self.size:

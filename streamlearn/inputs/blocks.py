@@ -88,7 +88,13 @@ def detached(block: Block) -> Block:
         return block
     used, columns = np.unique(block.sparse.columns, return_inverse=True)
     sparse = replace(block.sparse, columns=columns, width=len(used))
-    return replace(block, sparse=sparse, names=[block.names[at] for at in used.tolist()])
+    names = vocabulary_of(block) or block.names
+    return replace(block, sparse=sparse, names=list(map(names.__getitem__, used.tolist())))
+
+
+def vocabulary_of(block: Block) -> list[Hashable] | None:
+    """The list that its source only ever appends to, if the block's names are the start of one."""
+    return getattr(block.names, "growing", None)
 
 
 def has_target(block: Block) -> NDArray[np.bool_]:
@@ -203,9 +209,12 @@ def _joined_tables(blocks: Sequence[Block], firsts: list[int], schema: Schema) -
 
 def _joined_matrices(blocks: Sequence[Block]) -> dict[str, Any]:
     is_named = any(len(block.names) for block in blocks)
+    vocabulary = vocabulary_of(blocks[0])
+    is_shared = vocabulary is not None and all(vocabulary_of(b) is vocabulary for b in blocks)
+    is_named &= not is_shared
     names: dict[Hashable, int] = {}
     sizes, columns, values, width = [], [], [], 0
-    for block in map(detached, blocks):
+    for block in blocks if is_shared else map(detached, blocks):
         matrix = block.sparse
         assert matrix is not None
         own = (block.names or range(matrix.width)) if is_named else ()
@@ -216,4 +225,5 @@ def _joined_matrices(blocks: Sequence[Block]) -> dict[str, Any]:
         width = len(names) if is_named else max(width, matrix.width)
     starts = np.cumsum(np.concatenate([[0], *sizes]))
     matrix = SparseRows(starts, np.concatenate(columns), np.concatenate(values), width)
-    return {"sparse": matrix, "names": list(names)}
+    longest = max((block.names for block in blocks), key=len)
+    return {"sparse": matrix, "names": longest if is_shared else list(names)}

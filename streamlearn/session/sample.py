@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +36,17 @@ class Sample:
         self._parts: list[tuple[Held, Integers]] = []
         self._seen = self._rows = self._size = 0
         self._limit = 2**62
+        # The source keeps its latest names anyway, so until they change they need no copying.
+        self._vocabulary: object = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._detach()
+        return vars(self)
 
     def add(self, answers: Answers) -> None:
+        if (vocabulary := blocks.vocabulary_of(answers.block)) is not self._vocabulary:
+            self._detach()
+            self._vocabulary = vocabulary
         rows = np.flatnonzero(np.isfinite(answers.targets))
         keys = random_keys(self._seen + np.arange(len(rows)), 0)
         self._seen += len(rows)
@@ -71,10 +81,17 @@ class Sample:
     def _keep(self, held: Held, rows: Integers, keys: Integers) -> None:
         if (is_kept := keys < self._limit).any():
             held = held.pick(rows[is_kept])
-            held = Held(blocks.detached(held.block), held.notes)
+            if blocks.vocabulary_of(held.block) is None:
+                held = Held(blocks.detached(held.block), held.notes)
             self._parts.append((held, keys[is_kept]))
             self._rows += len(held.block)
             self._size += blocks.size_of(held.block)
+
+    def _detach(self) -> None:
+        for at, (held, keys) in enumerate(self._parts):
+            if blocks.vocabulary_of(held.block) is not None:
+                self._parts[at] = Held(blocks.detached(held.block), held.notes), keys
+        self._vocabulary = None
 
     def _halve(self) -> None:
         parts, self._parts, self._rows, self._size = self._parts, [], 0, 0

@@ -42,7 +42,7 @@ _FEATURES = {
     "names": {
         **dict.fromkeys(("ids", "room", "first_hashed", "first_position", "positions"), int),
         **dict.fromkeys(("numbers", "flags"), _IDS),
-        "levels": [{"column": _NAME, "names": [str], "ids": _INTEGERS}],
+        "levels": [{"column": _NAME, "names": ([str], _INTEGERS), "ids": _INTEGERS}],
         "disguised": list,
     },
     "window": {"rows": int, "values": [[_NAME, [_NUMBER]]]},
