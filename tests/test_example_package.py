@@ -91,7 +91,7 @@ def test_the_example_is_installed_and_used_as_the_tutorial_says(tmp_path):
     assert "10 passed" in report
 
     listing, *fits = map(json.loads, outputs[:3])
-    for plural, _ in KINDS.values():
+    for plural in ("losses", "mirrors", "sources", "solvers"):
         assert [entry["package"] for entry in listing[plural]].count(EXAMPLE.name) == 1
     # The 0.9 expectile of the uniform noise is both the intercept and the slope on x0.
     noise = optimize.brentq(lambda e: 0.9 * (1 - e) ** 2 - 0.1 * (1 + e) ** 2, -1, 1)

@@ -84,7 +84,7 @@ def test_acknowledged_rows_survive_kill_9_and_are_learnt_once(monkeypatch):
             ]
             eventually(lambda: len(acknowledged) >= goal)  # noqa: B023
             process.kill()
-        assert [each.result() for each in teaching] == [None] * 4
+            assert [each.result() for each in teaching] == [None] * 4
 
     with server("m.sl", "--learn") as process:
         assert "that a server left" in process.said
