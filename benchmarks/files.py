@@ -74,7 +74,8 @@ def write(table: pl.DataFrame, path: Path) -> Path:
 
 
 def ours(path: Path, rows: int, *options: str) -> None:
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(io.StringIO()):
         main(["run", str(path), "--json", "--loss=abs", *options], standalone_mode=False)
     assert json.loads(printed.getvalue())["rows"] == rows
 

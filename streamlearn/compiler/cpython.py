@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 
-from streamlearn.compiler.intrinsics import foreign, words_at
+from streamlearn.compiler.calls import foreign, words_at
 
 _TYPE_WORD = object.__basicsize__ // ctypes.sizeof(ctypes.c_void_p) - 1
 

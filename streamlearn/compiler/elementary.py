@@ -7,13 +7,8 @@ from __future__ import annotations
 
 import math
 
-from streamlearn.compiler.intrinsics import (
-    bits_float,
-    float_bits,
-    lifted,
-    rough_inverse_sqrt,
-    where,
-)
+from streamlearn.compiler.calls import lifted
+from streamlearn.compiler.intrinsics import bits_float, float_bits, rough_inverse_sqrt, where
 from streamlearn.compiler.layout import Lanes
 
 INFINITY, NAN = math.inf, math.nan

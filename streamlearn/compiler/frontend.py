@@ -25,7 +25,7 @@ from numba.core.errors import NumbaError, NumbaWarning, UnsupportedError
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from streamlearn.compiler import intrinsics
+from streamlearn.compiler import calls
 from streamlearn.compiler.binding import PluginPipeline, StagePipeline
 from streamlearn.compiler.fingerprint import Captured, plain_function
 from streamlearn.compiler.refusals import Refusal, refusal_from
@@ -270,4 +270,4 @@ class _Translation:
     def reader_for(self, function: FunctionType, name: str) -> Any:
         """What reads a captured float at run time, so that changing it needs no compiling."""
         slot = self._slots.get((function, name))
-        return None if slot is None else intrinsics.constant(self._table, slot)
+        return None if slot is None else calls.constant(self._table, slot)

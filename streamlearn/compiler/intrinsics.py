@@ -1,4 +1,4 @@
-"""Every LLVM intrinsic that the stages use. All of them work on floats as well as on vectors."""
+"""Arithmetic and memory for the stages, as LLVM intrinsics on floats and on vectors."""
 
 from __future__ import annotations
 
@@ -18,9 +18,8 @@ from numba.extending import (
     lower_setattr_generic,
 )
 
-from streamlearn.compiler.layout import VECTOR_WIDTH, Column, declared, is_record, layout, size_of
+from streamlearn.compiler.layout import VECTOR_WIDTH, declared, is_record, layout, size_of
 from streamlearn.compiler.types import (
-    POINTER,
     ColumnPointer,
     Mask,
     RecordPointer,
@@ -31,12 +30,12 @@ from streamlearn.compiler.types import (
 
 Intrinsic = Callable[..., Any]
 
-_BIT, _I32, _I64, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+BIT, I32, I64, DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 _WIDE = Vector(VECTOR_WIDTH)
 _IN_COLUMN = "an item of a column"
 
 
-def _define(result: Callable[..., Any], emit: Callable[..., Any]) -> Intrinsic:
+def define(result: Callable[..., Any], emit: Callable[..., Any]) -> Intrinsic:
     """An intrinsic of type `result(*types)`, whose code is `emit(builder, types, *values)`."""
 
     def definition(_: Any, *arguments: Any) -> Any:
@@ -54,33 +53,33 @@ def _define(result: Callable[..., Any], emit: Callable[..., Any]) -> Intrinsic:
     return defined
 
 
-def _width(*operands: Any) -> int:
+def width_of(*operands: Any) -> int:
     return max(getattr(operand, "width", 1) for operand in operands)
 
 
-def _widest(*operands: Any) -> Any:
-    return of_width(_width(*operands))
+def widest(*operands: Any) -> Any:
+    return of_width(width_of(*operands))
 
 
 def _shuffle(builder: Any, vector: Any, positions: list[int]) -> Any:
     if len(positions) == 1:
-        return builder.extract_element(vector, _I32(positions[0]))
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(positions))(positions))
+        return builder.extract_element(vector, I32(positions[0]))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(positions))(positions))
 
 
-def _broadcast(builder: Any, value: Any, width: int) -> Any:
+def broadcast(builder: Any, value: Any, width: int) -> Any:
     """Repeat a number, or a narrower vector, up to `width`."""
     if isinstance(value.type, ir.IntType):
-        value = builder.sitofp(value, _DOUBLE)
+        value = builder.sitofp(value, DOUBLE)
     if not isinstance(value.type, ir.VectorType):
         if width == 1:
             return value
-        value = builder.insert_element(ir.VectorType(_DOUBLE, 1)(ir.Undefined), value, _I32(0))
+        value = builder.insert_element(ir.VectorType(DOUBLE, 1)(ir.Undefined), value, I32(0))
     count = value.type.count
     return value if count == width else _shuffle(builder, value, [*range(count)] * (width // count))
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def call_symbol(builder: Any, name: str, result: Any, *values: Any) -> Any:
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
@@ -91,7 +90,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 def _elementwise(emit: Callable[..., Any]) -> Callable[..., Any]:
     def on_equal_widths(builder: Any, operands: Any, *values: Any) -> Any:
-        return emit(builder, *(_broadcast(builder, value, _width(*operands)) for value in values))
+        return emit(builder, *(broadcast(builder, value, width_of(*operands)) for value in values))
 
     return on_equal_widths
 
@@ -103,7 +102,7 @@ def _overload(function: Any, arity: int, result: Any, emit: Callable[..., Any]) 
     class Typing(AbstractTemplate):
         def generic(self, operands: Any, _: Any) -> Any:
             if any(isinstance(operand, Vector) for operand in operands):
-                return result(_width(*operands))(*map(types.unliteral, operands))
+                return result(width_of(*operands))(*map(types.unliteral, operands))
             return None
 
     def generate(_: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -125,7 +124,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 def _function(name: str) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
         suffix = f"v{value.type.count}f64" if isinstance(value.type, ir.VectorType) else "f64"
-        return _call(builder, f"llvm.{name}.{suffix}", value.type, value)
+        return call_symbol(builder, f"llvm.{name}.{suffix}", value.type, value)
 
     return emit
 
@@ -142,37 +141,37 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
 _overload(operator.neg, 1, Vector, _instruction("fneg"))
 _overload(abs, 1, Vector, _function("fabs"))
 
-sqrt = _define(_widest, _elementwise(_function("sqrt")))
+sqrt = define(widest, _elementwise(_function("sqrt")))
 # Where either is NaN, these give their second argument.
-minimum = _define(_widest, _elementwise(_choice("<")))
-maximum = _define(_widest, _elementwise(_choice(">")))
+minimum = define(widest, _elementwise(_choice("<")))
+maximum = define(widest, _elementwise(_choice(">")))
 # where(condition, if_true, if_false)
-where = _define(
-    _widest,
+where = define(
+    widest,
     lambda builder, operands, condition, *values: builder.select(
-        condition, *(_broadcast(builder, value, _width(*operands)) for value in values)
+        condition, *(broadcast(builder, value, width_of(*operands)) for value in values)
     ),
 )
-float_bits = _define(lambda _: types.int64, lambda builder, _, x: builder.bitcast(x, _I64))
-bits_float = _define(lambda _: types.float64, lambda builder, _, x: builder.bitcast(x, _DOUBLE))
+float_bits = define(lambda _: types.int64, lambda builder, _, x: builder.bitcast(x, I64))
+bits_float = define(lambda _: types.float64, lambda builder, _, x: builder.bitcast(x, DOUBLE))
 
 
 def _rough_inverse_sqrt(builder: Any, value: Any) -> Any:
     """Halving a float's bits halves its logarithm. The result is within 3.5%."""
     is_vector = isinstance(value.type, ir.VectorType)
-    integers = ir.VectorType(_I64, value.type.count) if is_vector else _I64
+    integers = ir.VectorType(I64, value.type.count) if is_vector else I64
     halved = builder.lshr(builder.bitcast(value, integers), integers(1))
     return builder.bitcast(builder.sub(integers(0x5FE6EB50C7B537A9), halved), value.type)
 
 
-rough_inverse_sqrt = _define(_widest, _elementwise(_rough_inverse_sqrt))
+rough_inverse_sqrt = define(widest, _elementwise(_rough_inverse_sqrt))
 
 
 # Across lanes.
 
 
 def _failures(builder: Any, operands: Any, mask: Any) -> Any:
-    return builder.zext(builder.not_(builder.bitcast(mask, ir.IntType(_width(*operands)))), _I64)
+    return builder.zext(builder.not_(builder.bitcast(mask, ir.IntType(width_of(*operands)))), I64)
 
 
 def _fold(builder: Any, vector: Any, width: int, combine: Callable[..., Any]) -> Any:
@@ -184,16 +183,16 @@ def _fold(builder: Any, vector: Any, width: int, combine: Callable[..., Any]) ->
 
 
 def _reduction(combine: Callable[..., Any]) -> Intrinsic:
-    return _define(lambda _: types.float64, lambda builder, _, v: _fold(builder, v, 1, combine))
+    return define(lambda _: types.float64, lambda builder, _, v: _fold(builder, v, 1, combine))
 
 
 # One bit for each lane in which a comparison is false; 0 if it holds in all.
-failures = _define(lambda _: types.int64, _failures)
-count_failures = _define(lambda _: types.int64, lambda b, *mask: b.ctpop(_failures(b, *mask)))
+failures = define(lambda _: types.int64, _failures)
+count_failures = define(lambda _: types.int64, lambda b, *mask: b.ctpop(_failures(b, *mask)))
 total = _reduction(_instruction("fadd"))
 largest = _reduction(_choice(">"))
 # filled(x): a vector of the full width, from a float or from lanes.
-filled = _define(lambda _: _WIDE, lambda builder, _, x: _broadcast(builder, x, VECTOR_WIDTH))
+filled = define(lambda _: _WIDE, lambda builder, _, x: broadcast(builder, x, VECTOR_WIDTH))
 
 
 # Records and columns.
@@ -202,7 +201,7 @@ filled = _define(lambda _: _WIDE, lambda builder, _, x: _broadcast(builder, x, V
 def _load(builder: Any, address: Any, item: Any, place: str = _IN_COLUMN) -> Any:
     if isinstance(item, RecordPointer):
         return address
-    held = getattr(item, "llvm", _DOUBLE if item == types.float64 else _I64)
+    held = getattr(item, "llvm", DOUBLE if item == types.float64 else I64)
     value = builder.load(builder.bitcast(address, held.as_pointer()), align=8)
     _mark(builder, value, place)
     return value
@@ -210,7 +209,7 @@ def _load(builder: Any, address: Any, item: Any, place: str = _IN_COLUMN) -> Any
 
 def _store(builder: Any, address: Any, item: Any, value: Any, place: str = _IN_COLUMN) -> None:
     if item != types.int64:
-        value = _broadcast(builder, value, _width(item))
+        value = broadcast(builder, value, width_of(item))
     store = builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=8)
     _mark(builder, store, place)
 
@@ -218,12 +217,12 @@ def _store(builder: Any, address: Any, item: Any, value: Any, place: str = _IN_C
 def _mark(builder: Any, access: Any, place: str) -> None:
     """Tell LLVM that fields of different names never overlap, nor any field with a column."""
     node = builder.module.add_metadata
-    kind = node([place, node(["streamlearn"]), _I64(0)])
-    access.set_metadata("tbaa", node([kind, kind, _I64(0)]))
+    kind = node([place, node(["streamlearn"]), I64(0)])
+    access.set_metadata("tbaa", node([kind, kind, I64(0)]))
 
 
 def _element(builder: Any, column: ColumnPointer, start: Any, index: Any) -> Any:
-    return builder.gep(start, [builder.mul(index, _I64(column.stride))])
+    return builder.gep(start, [builder.mul(index, I64(column.stride))])
 
 
 def _field(record: RecordPointer, name: str) -> tuple[Any, Any]:
@@ -248,14 +247,14 @@ class _FieldTyping(AttributeTemplate):
 @lower_getattr_generic(RecordPointer)
 def _get_field(_: Any, builder: Any, record: RecordPointer, start: Any, name: str) -> Any:
     field, item = _field(record, name)
-    address = builder.gep(start, [_I64(field.offset)], inbounds=True)
+    address = builder.gep(start, [I64(field.offset)], inbounds=True)
     return address if field.stride and field.in_place else _load(builder, address, item, name)
 
 
 @lower_setattr_generic(RecordPointer)
 def _set_field(_: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     field, item = _field(signature.args[0], name)
-    address = builder.gep(values[0], [_I64(field.offset)], inbounds=True)
+    address = builder.gep(values[0], [I64(field.offset)], inbounds=True)
     _store(builder, address, item, values[1], name)
 
 
@@ -288,8 +287,8 @@ def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    counts = ir.VectorType(_I64, VECTOR_WIDTH)
-    limit = builder.insert_element(counts(ir.Undefined), count, _I32(0))
+    counts = ir.VectorType(I64, VECTOR_WIDTH)
+    limit = builder.insert_element(counts(ir.Undefined), count, I32(0))
     limit = _shuffle(builder, limit, [0] * VECTOR_WIDTH)
     return builder.icmp_signed("<", counts([*range(VECTOR_WIDTH)]), limit)
 
@@ -298,31 +297,33 @@ def _load_until(builder: Any, operands: Any, start: Any, index: Any, end: Any) -
     address = _element(builder, operands[0], start, index)
     left, name = builder.sub(end, index), f"llvm.masked.load.v{VECTOR_WIDTH}f64.p0"
     loaded = cgutils.alloca_once(builder, _WIDE.llvm)
-    with builder.if_else(builder.icmp_signed(">=", left, _I64(VECTOR_WIDTH))) as (whole, last):
+    with builder.if_else(builder.icmp_signed(">=", left, I64(VECTOR_WIDTH))) as (whole, last):
         with whole:
             builder.store(_load(builder, address, _WIDE), loaded)
         with last:
-            mask = _I32(8), _first_lanes(builder, left), _WIDE.llvm(None)
-            builder.store(_call(builder, name, _WIDE.llvm, address, *mask), loaded)
+            mask = I32(8), _first_lanes(builder, left), _WIDE.llvm(None)
+            builder.store(call_symbol(builder, name, _WIDE.llvm, address, *mask), loaded)
     return builder.load(loaded)
 
 
 def _prefetch(builder: Any, operands: Any, start: Any, index: Any) -> None:
     address = _element(builder, operands[0], start, index)
-    for_reading, second_level, data = _I32(0), _I32(2), _I32(1)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, second_level, data)
+    for_reading, second_level, data = I32(0), I32(2), I32(1)
+    call_symbol(
+        builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, second_level, data
+    )
 
 
 # wide(column)[j] is the full vector that starts at item j.
-wide = _define(lambda column: ColumnPointer(_WIDE, column.stride), lambda _, __, start: start)
-as_integers = _define(lambda _: ColumnPointer(types.int64), lambda _, __, start: start)
+wide = define(lambda column: ColumnPointer(_WIDE, column.stride), lambda _, __, start: start)
+as_integers = define(lambda _: ColumnPointer(types.int64), lambda _, __, start: start)
 # record_at(like, address): a record of the same kind, elsewhere.
-record_at = _define(lambda like, _: like, lambda b, _, like, at: b.inttoptr(at, like.type))
+record_at = define(lambda like, _: like, lambda b, _, like, at: b.inttoptr(at, like.type))
 # tail(column, j) is the column from item j on.
-tail = _define(lambda column, _: column, lambda b, of, *at: _element(b, of[0], *at))
+tail = define(lambda column, _: column, lambda b, of, *at: _element(b, of[0], *at))
 # load_until(column, j, end) is wide(column)[j], with zeros for the items from `end` on, unread.
-load_until = _define(lambda *_: _WIDE, _load_until)
-prefetch = _define(lambda *_: types.none, _prefetch)
+load_until = define(lambda *_: _WIDE, _load_until)
+prefetch = define(lambda *_: types.none, _prefetch)
 
 
 def _copied(record: Any, lanes: int) -> Iterator[tuple[str, Any]]:
@@ -334,12 +335,12 @@ def _copy_in_place(builder: Any, record: Any, lanes: int, source: Any, target: A
     for name, field in _copied(record, lanes):
         if not field.in_place:
             continue
-        old, new = (builder.gep(start, [_I64(field.offset)]) for start in (source, target))
+        old, new = (builder.gep(start, [I64(field.offset)]) for start in (source, target))
         if is_record(field.item):
             _copy_in_place(builder, field.item, lanes, old, new)
         else:
             size = layout(record, lanes).dtype[name].itemsize
-            cgutils.raw_memcpy(builder, new, old, _I64(size), 1)
+            cgutils.raw_memcpy(builder, new, old, I64(size), 1)
 
 
 def _copy_item(builder: Any, operands: Any, source: Any, at: Any, target: Any, to: Any) -> None:
@@ -352,17 +353,17 @@ def _copy_item(builder: Any, operands: Any, source: Any, at: Any, target: Any, t
             _element(builder, column, _get_field(None, builder, table, start, name), index)
             for start, index in ((source, at), (target, to))
         )
-        cgutils.raw_memcpy(builder, new, old, _I64(size_of(field.item, table.lanes)), 1)
+        cgutils.raw_memcpy(builder, new, old, I64(size_of(field.item, table.lanes)), 1)
 
 
 # These two leave out what is `scratch` or `uncopied`.
 # copy_fields(source, target): all but the columns, of a record and of the records within it.
-copy_fields = _define(
+copy_fields = define(
     lambda *_: types.none,
     lambda builder, of, *records: _copy_in_place(builder, of[0].record, of[0].lanes, *records),
 )
 # copy_item(source, i, target, j): item i of each column of one table, to item j of another's.
-copy_item = _define(lambda *_: types.none, _copy_item)
+copy_item = define(lambda *_: types.none, _copy_item)
 
 
 # A full vector holds all the lanes of as many features of a table as fit.
@@ -375,150 +376,23 @@ def _spread(builder: Any, operands: Any, _: Any, start: Any, index: Any) -> Any:
     return _shuffle(builder, values, [position // lanes for position in range(VECTOR_WIDTH)])
 
 
-features_per_vector = _define(
-    lambda _: types.int64, lambda _, operands, __: _I64(VECTOR_WIDTH // operands[0].lanes)
+features_per_vector = define(
+    lambda _: types.int64, lambda _, operands, __: I64(VECTOR_WIDTH // operands[0].lanes)
 )
 # spread(table, column, j): the floats from j on, each repeated for the lanes of its feature.
-spread = _define(lambda *_: _WIDE, _spread)
+spread = define(lambda *_: _WIDE, _spread)
 # first_features(table, n): true in the lanes of the first n features.
-first_features = _define(
+first_features = define(
     lambda *_: Mask(VECTOR_WIDTH),
-    lambda builder, of, _, count: _first_lanes(builder, builder.mul(count, _I64(of[0].lanes))),
+    lambda builder, of, _, count: _first_lanes(builder, builder.mul(count, I64(of[0].lanes))),
 )
 # lane_totals(table, vector): each lane's sum over the features.
-lane_totals = _define(
+lane_totals = define(
     lambda table, _: of_width(table.lanes),
     lambda builder, of, _, vector: _fold(builder, vector, of[0].lanes, _instruction("fadd")),
 )
 # in_each_lane(table, x)
-in_each_lane = _define(
+in_each_lane = define(
     lambda table, _: of_width(table.lanes),
-    lambda builder, of, _, value: _broadcast(builder, value, of[0].lanes),
+    lambda builder, of, _, value: broadcast(builder, value, of[0].lanes),
 )
-
-
-# What the linker supplies.
-
-
-def constant(symbol: str, index: int = 0) -> Intrinsic:
-    """Reads one float of a table that never changes while compiled code runs."""
-
-    def emit(builder: Any, _: Any) -> Any:
-        table = builder.module.globals.get(symbol)
-        if table is None:
-            table = ir.GlobalVariable(builder.module, _DOUBLE, symbol)
-            table.global_constant = True
-        value = builder.load(builder.gep(table, [_I64(index)]))
-        value.set_metadata("invariant.load", builder.module.add_metadata([]))
-        return value
-
-    return _define(lambda: types.float64, emit)
-
-
-def condition(symbol: str) -> Intrinsic:
-    """Asks a question whose answer is linked in, so that the other branch costs nothing."""
-    return _define(lambda: types.boolean, lambda builder, _: _call(builder, symbol, _BIT))
-
-
-def procedure(symbol: str) -> Intrinsic:
-    """Calls a function of another unit, for its effect."""
-
-    def emit(builder: Any, _: Any, *values: Any) -> None:
-        _call(builder, symbol, ir.VoidType(), *values)
-
-    return _define(lambda *_: types.none, emit)
-
-
-def foreign(symbol: str, result: Any) -> Intrinsic:
-    """Calls a function of C. Its `result` is `float`, `int` for a word, "int" for C's, or None."""
-    held = {float: _DOUBLE, int: _I64, "int": _I32, None: ir.VoidType()}[result]
-
-    def emit(builder: Any, _: Any, *values: Any) -> Any:
-        value = _call(builder, symbol, held, *values)
-        return result and (builder.sext(value, _I64) if held == _I32 else value)
-
-    return _define(
-        lambda *_: {float: types.float64, None: types.none}.get(result, types.int64), emit
-    )
-
-
-def _call_at(builder: Any, _: Any, address: Any, *values: Any) -> Any:
-    signature = ir.FunctionType(_DOUBLE, [value.type for value in values])
-    return builder.call(builder.inttoptr(address, signature.as_pointer()), values)
-
-
-def pointer_to(target: Any) -> Intrinsic:
-    """Takes an address for that of a record, or of a column."""
-    return _define(lambda _: type_of(target, 1), lambda b, _, at: b.inttoptr(at, POINTER))
-
-
-# call_at(address, *arguments): calls a function that gives a float.
-call_at = _define(lambda *_: types.float64, _call_at)
-words_at = pointer_to(Column[int])
-byte_at = _define(
-    lambda _: types.int64, lambda b, _, at: b.zext(b.load(b.inttoptr(at, POINTER)), _I64)
-)
-
-
-def lifted(symbol: str, results: int = 1) -> Intrinsic:
-    """Calls a function of floats on every lane of its arguments."""
-    returned = _DOUBLE if results == 1 else ir.LiteralStructType([_DOUBLE] * results)
-
-    def on_floats(builder: Any, *values: Any) -> list[Any]:
-        value = _call(builder, symbol, returned, *values)
-        return [value] if results == 1 else cgutils.unpack_tuple(builder, value, results)
-
-    def emit(builder: Any, operands: Any, *values: Any) -> Any:
-        values = tuple(v if v.type != _I64 else builder.sitofp(v, _DOUBLE) for v in values)
-        if _width(*operands) == 1:
-            answers = on_floats(builder, *values)
-        else:
-            answers = _on_each_lane(builder, on_floats, values, _widest(*operands), results)
-        return answers[0] if results == 1 else answers
-
-    def result(*operands: Any) -> Any:
-        return _widest(*operands) if results == 1 else types.UniTuple(_widest(*operands), results)
-
-    return _define(result, emit)
-
-
-def _on_each_lane(builder: Any, body: Any, values: Any, vector: Vector, results: int) -> list[Any]:
-    """Emit a loop over the lanes, which LLVM turns into straight vector code once it is inlined."""
-
-    def lane_of(slot: Any) -> Any:
-        return builder.gep(builder.bitcast(slot, _DOUBLE.as_pointer()), [lane], inbounds=True)
-
-    inputs = [
-        cgutils.alloca_once_value(builder, _broadcast(builder, value, vector.width))
-        if isinstance(value.type, ir.VectorType)
-        else value
-        for value in values
-    ]
-    outputs = [cgutils.alloca_once(builder, vector.llvm) for _ in range(results)]
-    before = builder.block
-    loop, after = builder.append_basic_block("lane"), builder.append_basic_block("lanes.done")
-    builder.branch(loop)
-    builder.position_at_end(loop)
-    lane = builder.phi(_I64)
-    arguments = [x if x.type == _DOUBLE else builder.load(lane_of(x)) for x in inputs]
-    for answer, output in zip(body(builder, *arguments), outputs, strict=True):
-        builder.store(answer, lane_of(output))
-    following = builder.add(lane, _I64(1))
-    lane.add_incoming(_I64(0), before)
-    lane.add_incoming(following, loop)
-    repeat = builder.cbranch(builder.icmp_signed("<", following, _I64(vector.width)), loop, after)
-    repeat.set_metadata("llvm.loop", _vectorise_whole(builder.module, vector.width))
-    builder.position_at_end(after)
-    return [builder.load(output) for output in outputs]
-
-
-def _vectorise_whole(module: Any, width: int) -> Any:
-    settings = {"unroll.disable": [], "vectorize.width": [width], "interleave.count": [1]}
-    hints = [
-        module.add_metadata([f"llvm.loop.{name}", *map(_I32, values)])
-        for name, values in settings.items()
-    ]
-    # LLVM identifies a loop by a node that lists itself first.
-    node = ir.values.MDValue(module, hints, name=str(len(module.metadata)))
-    node.operands = (node, *hints)
-    return node

@@ -15,7 +15,7 @@ from typing import Any
 from streamlearn.compiler import backend, cache, units
 
 
-def load_kernel(module: str, name: str) -> Callable[..., int]:
+def load_kernel(module: str, name: str, may_compile: bool = True) -> Callable[..., int] | None:
     """Load a loop that numba compiles, in milliseconds once it is cached.
 
     Parameters
@@ -26,11 +26,15 @@ def load_kernel(module: str, name: str) -> Callable[..., int]:
     name
         A function in it that takes no argument and gives a `numba.cfunc` of 64-bit integers and
         pointers. That must give an integer, and neither allocate nor raise.
+    may_compile
+        Compiling takes seconds. If that is not worth it, a loop that is not cached gives None.
 
     Returns
     -------
     The loop. It takes an integer for each integer, and a contiguous array for each pointer.
     """
+    if not (may_compile or cache.read(_key(module, name))):
+        return None
     library = _library(module, name)
 
     def call(*arguments: Any) -> int:
@@ -41,12 +45,17 @@ def load_kernel(module: str, name: str) -> Callable[..., int]:
 
 
 @functools.cache
-def _library(module: str, name: str) -> units.Library:
+def _key(module: str, name: str) -> str:
     spec = importlib.util.find_spec(module)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f"There is no module {module!r}.")
     sources = b"".join(path.read_bytes() for path in sorted(Path(spec.origin).parent.glob("*.py")))
-    key = units.cache_key(module, name, hashlib.sha256(sources).hexdigest())
+    return units.cache_key(module, name, hashlib.sha256(sources).hexdigest())
+
+
+@functools.cache
+def _library(module: str, name: str) -> units.Library:
+    key = _key(module, name)
     if not (code := cache.read(key)):
         logging.getLogger("streamlearn").info(
             "Compiling a reader. This happens once, and takes a few seconds."

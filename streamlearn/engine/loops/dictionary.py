@@ -7,7 +7,8 @@ of a key holds for as long as the very same object comes in the same place.
 from __future__ import annotations
 
 from streamlearn.compiler import cpython
-from streamlearn.compiler.intrinsics import as_integers, byte_at, call_at, pointer_to, tail
+from streamlearn.compiler.calls import byte_at, call_at, pointer_to
+from streamlearn.compiler.intrinsics import as_integers, tail
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.dictionary_state import COUNT, DECLINED, IGNORED, TEXT, Reader
 from streamlearn.engine.stages.basics import INFINITY, NAN, out_of_line

@@ -1,6 +1,6 @@
 """The loss and the mirror map as the stages see them: symbols, which the linker fills in."""
 
-from streamlearn.compiler.intrinsics import condition, lifted, procedure
+from streamlearn.compiler.calls import condition, lifted, procedure
 
 loss_value = lifted("loss_value")
 loss_gradient = lifted("loss_gradient")

@@ -2,10 +2,12 @@
 
 import json
 import random
+import subprocess
+import sys
 
 import pytest
 
-from streamlearn import Request
+from streamlearn import Request, load_kernel
 from streamlearn.inputs import byte_stream
 from streamlearn.inputs.formats import open_file
 from streamlearn_plugins.sources.jsonl import framing, jsonl
@@ -69,7 +71,7 @@ def assert_same_both_ways(monkeypatch, rng, read_all):
         return scans[-1]
 
     monkeypatch.setattr(scanning.TableScanner, "scan", noted)
-    monkeypatch.setattr(scanning, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(scanning, "WORTH_COMPILING", dict.fromkeys(scanning.WORTH_COMPILING, 0))
     monkeypatch.setattr(scanning, "SMALLEST_CHUNK", 1)
     assert read_all() == usual
     assert sum(len(found.features) for found in scans if found) > 100
@@ -120,3 +122,21 @@ def test_json_agrees_with_the_usual_way(tmp_path, monkeypatch, seed):
         return gather(open_file(jsonl(), str(path), Request(**{"target": "y", **REQUESTS[seed]})))
 
     assert_same_both_ways(monkeypatch, rng, read_all)
+
+
+def test_a_cached_reader_serves_a_small_file_without_numba(tmp_path):
+    assert load_kernel("streamlearn_plugins.sources.scanning.tables", "scan_csv")
+    # More distinct texts than one scan has room for.
+    rows = (f"{at % 7},text {at},{at % 5}\n" for at in range(70_000))
+    (tmp_path / "data.csv").write_text("x,t,y\n" + "".join(rows))
+    code = """
+import sys
+from streamlearn import Request
+from streamlearn.inputs.formats import open_file
+from streamlearn_plugins.sources.csv import csv
+blocks = list(open_file(csv(), "data.csv", Request()).blocks)
+texts = [b.categories["t"].levels[code] for b in blocks for code in b.categories["t"].codes]
+assert texts == [f"text {at}" for at in range(70_000)]
+assert 2**16 in map(len, blocks) and "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

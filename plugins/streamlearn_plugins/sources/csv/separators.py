@@ -29,21 +29,24 @@ def guess_separator(top: bytes, quote: bytes) -> bytes:
         return [line for line in lines if not line.is_remark] or lines
 
     tables = {separator: split_by(separator) for separator in _NAMED}
-    best, spaced = max(_NAMED, key=lambda s: _merit(tables[s])), split_by(b" ")
+    merits = {separator: _merit(lines) for separator, lines in tables.items()}
+    best = max(merits, key=merits.__getitem__)
     if best == b",":
         # Decimal commas can give more numbers than the true separator, but not more cells.
         best = next((s for s in _NAMED if _covers(tables[s], tables[best])), best)
-    if not _merit(tables[best]):
+    if not merits[best]:
         # Without numbers, it takes a header that fits, or one that is quoted as R's is.
+        spaced = split_by(b" ")
         words = spaced[top.startswith(quote) :]
         is_table = _merit(spaced) > 1 or (_evenness(words) == 1 and len(words) > _FEWEST_ROWS)
         return b" " if is_table and not _is_one_column(spaced, " ") else b","
     if best == b"," and _is_one_column(tables[best], ","):
         return b";"
     # Columns that are lined up with spaces may have a tab, or a comma in a name, as well.
-    is_misfit = _evenness(tables[best]) < 1 or _is_crowded(tables[best])
-    is_aligned = is_misfit and _evenness(spaced) == 1 and _merit(spaced) > _merit(tables[best])
-    return b" " if is_aligned else best
+    if _evenness(tables[best]) == 1 and not _is_crowded(tables[best]):
+        return best
+    spaced = split_by(b" ")
+    return b" " if _evenness(spaced) == 1 and _merit(spaced) > merits[best] else best
 
 
 def _even(lines: Sequence[HeaderLine]) -> list[HeaderLine]:
@@ -79,6 +82,8 @@ def _is_crowded(lines: Sequence[HeaderLine]) -> bool:
 def _is_one_column(lines: Sequence[HeaderLine], separator: str) -> bool:
     """Whether the `separator` lies within values, such as 5 kg or 1,5 or 12 High Street."""
     first, rows = lines[0], lines[1:]
+    if separator != " " and len(first.cells) > 1:
+        return False
     whole = [separator.join(row.cells) for row in rows]
     whole = [text for text in whole if shape(text) != "missing"]
     are_values = bool(whole) and sum(shape(text) == "number" for text in whole) >= 0.9 * len(whole)

@@ -17,9 +17,10 @@ from streamlearn_plugins.sources.scanning import table_layout as layout
 
 from .batch import MOST_CELLS_IN_A_BATCH, CellBatch, CodedCells
 
-# Less than this is not worth compiling for, and may come from a live pipe, which must not wait.
-WORTHWHILE_BYTES = 1 << 19
-SMALLEST_CHUNK = 1 << 14
+# A reader is compiled for an input of this size. Once it is cached, it serves any.
+WORTH_COMPILING = {"scan_csv": 16 << 20, "scan_json": 2 << 20}
+# A smaller chunk may come from a live pipe, whose reader must not wait for the compiler.
+SMALLEST_CHUNK = 1 << 15
 _KERNELS = "streamlearn_plugins.sources.scanning.tables"
 
 
@@ -80,14 +81,20 @@ class TableScanner:
     def __init__(self, kernel: str, path: str | None, marks: bytes = b"\0\0"):
         self._kernel, self._marks = kernel, marks
         is_file = path not in (None, "-") and os.path.isfile(path or "")
-        self._most_bytes = os.path.getsize(path or "") if is_file else 0
+        self._bytes_known = os.path.getsize(path or "") if is_file else 0
+        self._bytes_seen = 0
+        self._read_rows: Callable[..., int] | None = None
         # So that no file can be made to collide. The codes do not depend on it.
         self._seed = random.SystemRandom().getrandbits(63)
         self._text = np.empty(0, np.uint8)
 
     def is_worthwhile(self, chunk: bytes) -> bool:
-        self._most_bytes = max(self._most_bytes, len(chunk))
-        return self._most_bytes >= WORTHWHILE_BYTES and len(chunk) >= SMALLEST_CHUNK
+        if len(chunk) < SMALLEST_CHUNK:
+            return False
+        self._bytes_seen += len(chunk)
+        is_large = (self._bytes_known or self._bytes_seen) >= WORTH_COMPILING[self._kernel]
+        self._read_rows = self._read_rows or load_kernel(_KERNELS, self._kernel, is_large)
+        return self._read_rows is not None
 
     def scan(
         self,
@@ -97,12 +104,12 @@ class TableScanner:
         keys: Sequence[bytes] = (),
         absent: Sequence[float] = (),
     ) -> ScannedRows | None:
-        """The plain rows that `text` starts with, if any.
+        """The plain rows that `text` starts with, if any. Ask first whether it `is_worthwhile`.
 
         `slots` has an item for each column of CSV, or for each of JSON's `keys`, as they are spelt.
         `absent` has each number's value in an object that lacks it.
         """
-        if not text.endswith(b"\n") or len(keys) >= layout.MOST_DISTINCT:
+        if not (self._read_rows and text.endswith(b"\n")) or len(keys) >= layout.MOST_DISTINCT:
             return None
         counts, spelt = list(map(len, columns)), b"".join(keys)
         width, size = sum(counts), len(text)
@@ -120,7 +127,7 @@ class TableScanner:
         starts, unsure = np.empty(most + 1, np.int64), np.empty((layout.MOST_DOUBTS, 4), np.int64)
         features, essentials = np.empty((most, counts[0])), np.empty((counts[1], most))
         codes, table = np.empty((counts[2], most), np.int32), np.zeros(layout.TABLE_SLOTS, np.int32)
-        rows = load_kernel(_KERNELS, self._kernel)(
+        rows = self._read_rows(
             self._text, facts, slots, np.array(absent, float), starts, features, essentials, codes,
             table, entries, np.zeros(width + 1, np.int64), unsure,
         )  # fmt: skip
