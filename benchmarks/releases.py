@@ -57,6 +57,8 @@ def time_in_python() -> dict[str, float]:
 def times(checkout: Path, cache: Path, table: Path) -> dict[str, float]:
     folders = [checkout, checkout / "plugins", checkout / "cli", Path(__file__).parent]
     paths = {"PYTHONPATH": os.pathsep.join(map(str, folders)), "STREAMLEARN_CACHE_DIR": str(cache)}
+    # As in an installed package, Python's own compiling is done only once.
+    paths |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache.parent / "bytecode")}
 
     def python(*arguments: object) -> bytes:
         command = [sys.executable, "-P", *map(str, arguments)]

@@ -23,6 +23,7 @@ Run = Callable[[int, Any, float, float], float | None]
 # NumPy's times are left out, as their numbers are in whatever unit they have.
 _NUMBER_TYPES = frozenset([bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")])
 _OUT_OF_DATE = -1
+_FEATURES_AHEAD = 64
 # The row's header, and the arguments of a call.
 _SPARE_WORDS = 8
 
@@ -101,16 +102,16 @@ class Packer:
 
     def _feature_of(self, x: Mapping[Any, Any], key: Hashable, weight: float) -> int:
         with self._lock:
-            space, learning = self._space, weight > 0
-            if space.is_text(key):
+            space, names, learning = self._space, self._space.names, weight > 0
+            if key in names.levels and space.is_text(key):
                 feature = self._level_feature(key, x[key], learning)
-            elif key in space.reader.schema.categorical or key in space.reader.unused():
+            elif space.reader.has_a_role(key):
                 return DECLINED
             else:
-                feature = space.names.of_number(key, learning)
-            if self._features[0] != (size := space.names.size):
-                space.engine.reserve(size)
-                self._features[0] = size
+                feature = names.of_number(key, learning)
+            if self._features[0] < names.size:
+                space.engine.reserve(names.size + _FEATURES_AHEAD)
+                self._features[0] = names.size + _FEATURES_AHEAD
             return feature
 
     def _level_feature(self, key: Hashable, cell: Any, learning: bool) -> int:

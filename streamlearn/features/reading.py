@@ -86,6 +86,12 @@ class RowReader:
         schema = self.schema
         return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
 
+    def has_a_role(self, key: Hashable) -> bool:
+        """Whether the key is `unused`, or was declared to be a category."""
+        schema = self.schema
+        is_listed = key in schema.drop or key in schema.identifiers or key in schema.categorical
+        return is_listed or key in (schema.target, schema.weight)
+
     def spelt_numbers(self, x: Mapping[Any, Any]) -> Values:
         """The numeric columns' dates and text, as far as reading them changes nothing."""
         read, columns, gaps = {}, self._space.columns, self.schema.gaps
