@@ -26,7 +26,7 @@ import vowpalwabbit
 from data_sets import mixed_sets, parser
 from reporting import print_setting, print_table
 from streamlearn_cli import main
-from timing import measured, race
+from timing import measured, race, use_one_core
 
 COMMAND = [sys.executable, "-m", "streamlearn_cli", "run"]
 PLAIN = "--derive=none"
@@ -172,6 +172,7 @@ if __name__ == "__main__":
     }
     given = parser(__doc__, headers).parse_args()
     print_setting()
+    use_one_core()
     with tempfile.TemporaryDirectory() as scratch:
         for part, header in headers.items():
             if part.__name__ in given.only:

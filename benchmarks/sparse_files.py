@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from reporting import print_setting, print_table
-from timing import measured
+from timing import measured, use_one_core
 
 ROWS = 500_000
 DISTINCT_ROWS = 50_000
@@ -94,6 +94,7 @@ def race(folder: Path, cases: dict[str, tuple[str, list[str]]]) -> Iterator[list
 
 def main() -> None:
     print_setting()
+    use_one_core()
     indexed = {
         "VW, indices and values": ("vw", indexed_lines("| ")),
         "libsvm, the same rows": ("svm", indexed_lines("")),

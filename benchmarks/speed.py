@@ -23,7 +23,7 @@ from sklearn.linear_model import SGDRegressor
 from data_sets import DataSet, documents, mixed_sets, parser
 from reporting import print_setting, print_table
 from streamlearn import SMDClassifier, SMDRegressor
-from timing import cpu_time, measured, race
+from timing import cpu_time, measured, race, use_one_core
 
 HEADLINE = ["run", "--loss", "abs", "--mirror", "entropy"]
 STREAMLEARN = str(Path(sys.executable).with_name("streamlearn"))
@@ -293,6 +293,7 @@ def main() -> None:
     }
     given = parser(__doc__, headers).parse_args()
     print_setting()
+    use_one_core()
     chosen = [part for part in headers if part.__name__ in given.only]
     for header, parts in itertools.groupby(chosen, headers.get):
         print_table(header, (row for part in parts for row in part(given.folder)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import resource
 import subprocess
 import sys
@@ -17,6 +18,12 @@ _MEASURE = (
     "check=True); used = resource.getrusage(resource.RUSAGE_CHILDREN); "
     "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
 )
+
+
+def use_one_core() -> None:
+    """On two, Vowpal Wabbit's threads spend up to three times as long, waiting for each other."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
 def cpu_time(action: Callable[[], object]) -> float:

@@ -14,6 +14,7 @@ class Objects(Record):
     none: int
     dict_type: int
     float_type: int
+    numpy_float_type: int
     int_type: int
     str_type: int
     number_types: int  # a set of the other types whose values are plain numbers

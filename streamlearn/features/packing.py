@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
 
 # run(address, x, target, weight): the prediction, or None if the row needs more care.
-Run = Callable[[int, Any, float, float], float | None]
+Run = Callable[[int, Any, Any, Any], float | None]
 
 # NumPy's times are left out, as their numbers are in whatever unit they have.
 _NUMBER_TYPES = frozenset([bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")])
@@ -31,8 +31,7 @@ _SPARE_WORDS = 8
 class Packer:
     """Runs a row through compiled code, if its values cannot change what any key means.
 
-    `entry` is a `Run` and its address. The target and the weight must be floats.
-    Only a prediction may be run without the `lock`.
+    `entry` is a `Run` and its address. Only a prediction may be run without the `lock`.
     """
 
     def __init__(self, space: FeatureSpace, lock: threading.RLock):
@@ -77,6 +76,7 @@ class Packer:
             "none": None,
             "dict_type": dict,
             "float_type": float,
+            "numpy_float_type": np.float64,
             "int_type": int,
             "str_type": str,
             "number_types": _NUMBER_TYPES,
@@ -151,6 +151,6 @@ def _unless_coded(
 ) -> float | None:
     try:
         is_plain = codes.isdisjoint(x.values()) and not (weight and target in codes)
-    except (AttributeError, TypeError):
+    except (AttributeError, TypeError, ValueError):
         return None
     return _compiled()(address, x, target, weight) if is_plain else None

@@ -40,7 +40,6 @@ _ROWS_PER_CALL = 2**15
 # Small enough for the arrays made along the way to stay in the processor's cache.
 _NONZEROS_PER_CALL = 2**18
 _ROWS_ONE_AT_A_TIME = 32
-_INFINITY = math.inf
 # That of the absolute loss under normal errors, in typical errors. The squared loss has 1.
 _FLAT_CURVATURE = 2 / math.pi
 
@@ -118,10 +117,6 @@ class Learner:
         return self._engines[0].target_status == PASSED_OVER_AS_CODE
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
-        if type(y) is not float or y - y != 0.0:
-            y = checked_target(y)
-        if type(weight) is not float or not 0.0 < weight < _INFINITY:
-            weight = checked_weight(weight)
         try:
             with self.lock:
                 run, address = self._packer.entry
@@ -318,10 +313,9 @@ class Learner:
         self._packer.expire()
         self._encoder.forget_positions()
 
-    def _finish_row(
-        self, x: Mapping[Any, Any], y: float, weight: float, given: float | None
-    ) -> None:
+    def _finish_row(self, x: Mapping[Any, Any], y: Any, weight: Any, given: float | None) -> None:
         """The packer has declined the row, or has `given` NaN."""
+        y, weight = checked_target(y), checked_weight(weight)
         if given is not None or self._packer.try_again(x, y, weight) is not None:
             self._engine.check()
         elif self.settings.loss.task == "binary" or y not in self.space.reader.schema.gaps.codes:

@@ -11,7 +11,7 @@ from streamlearn.errors import DataError, warn
 from streamlearn.schema.dates import Dates
 from streamlearn.schema.gaps import Gaps, gaps_of
 from streamlearn.schema.judge import Judge, Kind, Notation, require_alike
-from streamlearn.schema.numerals import Numbers
+from streamlearn.schema.numerals import BOOLEANS, Numbers
 from streamlearn.schema.texts import Text
 
 _KINDS: dict[str, Any] = {"numbers": Numbers, "dates": Dates, "text": Text}
@@ -111,7 +111,12 @@ class Schema:
         """Judge a learnt dictionary's text, with that of earlier rows while the model is young."""
         cells = [text]
         if young_row is not None and (name in self._samples or not is_numeric):
-            self._samples.setdefault(name, {})[young_row] = text
+            earlier = self._samples.setdefault(name, {})
+            # A word that comes again cannot turn a column of text into numbers.
+            is_repeat = text.isalpha() and text in earlier.values() and text.lower() not in BOOLEANS
+            earlier[young_row] = text
+            if is_repeat and isinstance(known := self.kinds.get(name), Text):
+                return known
             cells, is_numeric = list(self._samples[name].values()), False
         kind = self._judge_cells(name, cells, is_numeric, is_typed)
         if kind and (name in self.kinds or len(self.kinds) < _MOST_KEYS):

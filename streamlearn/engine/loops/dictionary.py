@@ -21,13 +21,14 @@ _HINTED_BYTES = 7
 def run_dictionary(_: int, arguments: Column[int], count: int) -> int:
     """`(reader's address, x, target, weight)` gives the prediction, or None if x needs care."""
     reader, x = _reader_at(cpython.integer_value(arguments[0])), arguments[1]
-    objects, weight, answer = reader.objects, cpython.float_value(arguments[3]), 0
+    objects, answer = reader.objects, 0
+    target, weight = _number(reader, arguments[2]), _number(reader, arguments[3])
     # A subclass of dict might invent values for the keys that it lacks.
     is_plain = cpython.type_of(x) == objects.dict_type and cpython.dict_size(x) <= reader.room
-    if is_plain and not reader.is_busy:
+    if is_plain and abs(target) < INFINITY and 0.0 <= weight < INFINITY and not reader.is_busy:
         reader.is_busy = 1
         if _read(reader, x) and _arrange(reader) and _name(reader, x, arguments[3]):
-            answer = _run(reader, cpython.float_value(arguments[2]), weight)
+            answer = _run(reader, target, weight)
         else:
             reader.is_arranged = 0
         reader.is_busy = 0
@@ -99,19 +100,10 @@ def _take(reader: Reader, at: int, value: int) -> bool:
             if found:
                 reader.feature[at] = cpython.integer_value(found)
             return found != 0 or not cpython.has_error()
-    number = NAN
-    if kind == objects.float_type:
-        number = cpython.float_value(value)
-    elif value != objects.none:
-        if kind == objects.int_type:
-            number = cpython.integer_as_float(value)
-        elif cpython.set_contains(objects.number_types, kind) > 0:
-            number = cpython.float_value(value)
-        else:
-            return False
-        if number == -1.0 and cpython.has_error():
-            cpython.clear_error()
-            return False
+    number = _number(reader, value)
+    may_be_gap = kind == objects.float_type or objects.numpy_float_type == kind
+    if number != number and not (may_be_gap or value == objects.none):
+        return False
     if role == TEXT:
         return number != number
     if role == COUNT:
@@ -119,6 +111,22 @@ def _take(reader: Reader, at: int, value: int) -> bool:
         return reader.feature[at] != 0 or abs(number) < INFINITY
     reader.packed[_HEADER + role] = number
     return True
+
+
+def _number(reader: Reader, value: int) -> float:
+    """NaN for anything but a plain number."""
+    objects, kind = reader.objects, cpython.type_of(value)
+    if kind == objects.float_type:
+        return float(cpython.float_value(value))
+    number = NAN
+    if kind == objects.int_type:
+        number = cpython.integer_as_float(value)
+    elif cpython.set_contains(objects.number_types, kind) != 0:
+        number = -1.0 if cpython.has_error() else cpython.float_value(value)
+    if number == -1.0 and cpython.has_error():
+        cpython.clear_error()
+        return NAN
+    return number
 
 
 def _arrange(reader: Reader) -> bool:
