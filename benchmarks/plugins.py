@@ -171,7 +171,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", SlowPluginWarning)
     print_setting()
     header = ["plugin", "built in", "step", "ns a row", "built in, ns", "arrays", "dicts"]
-    print(f"Time against the built-in, at {FEATURES} features. The target is 1.2x.\n")
+    print(f"Time against the built-in, at {FEATURES} features.\n")
     print_table(header, compare(COMPILED))
     print("For information: plugins that keep a journal, or run in Python.\n")
     print_table(header, compare(OTHERS))
