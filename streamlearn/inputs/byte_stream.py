@@ -53,7 +53,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
 
 
 # For each pipe that was looked into, all its chunks from the top.
-_rewound: dict[str, Iterator[bytes]] = {}
+_rewound: dict[object, Iterator[bytes]] = {}
 _is_looking_ahead: ContextVar[bool] = ContextVar("is_looking_ahead", default=False)
 
 
@@ -81,9 +81,10 @@ class ByteStream:
         if status and stat.S_ISDIR(status.st_mode):
             raise DataError(f"{path} is a directory, where one file is needed.")
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else None
-        self._rest = _rewound.pop(path, self._rest)
+        pipe = sys.stdin if path == "-" else (path, status and status.st_ino)
+        self._rest = _rewound.pop(pipe, self._rest)
         if self.size is None and _is_looking_ahead.get():
-            self._rest, _rewound[path] = _twice(self._rest)
+            self._rest, _rewound[pipe] = _twice(self._rest)
 
     def share_read(self) -> float:
         return min(self._bytes_read / (self.size or 1), 1.0)

@@ -13,6 +13,8 @@ from streamlearn.model import Settings
 from streamlearn.model.warm_start import State, hold_weights, set_scale
 
 _TELLING_ROWS = 30
+# A tail that typically lies farther out holds a code, and says nothing of the column's slope.
+_NEAR_REACHES = 10.0
 _ERROR_SIZES = ("typical", "large", "gradient", "mass", "large_mass", "usual_loss", "losses")
 
 
@@ -44,7 +46,7 @@ def merge_tuning_free(aligned: Alignment, settings: Settings) -> State:
     scales = aligned.total(lambda part: _shares(part, seen) * part.field("scale"))
     state["sparse"].update(scale=scales[first:], seen=seen[first:].astype(np.int64))
     state["sparse"]["was_clipped"] = aligned.total(_was_clipped, np.maximum)[first:]
-    _pool_tails(aligned, state)
+    _pool_tails(aligned, state, settings.mirror.radius is not None)
     _pool_errors(aligned, state)
     _pool_history(aligned, state)
 
@@ -162,7 +164,7 @@ def _pool_columns(aligned: Alignment, state: State) -> None:
     set_scale(columns, known, centres[known], scales[known], seen[known])
 
 
-def _pool_tails(aligned: Alignment, state: State) -> None:
+def _pool_tails(aligned: Alignment, state: State, has_radius: bool) -> None:
     """The merged edges lie elsewhere, so a tail keeps its effect at its parts' typical values."""
     tails = state["tails"]
     edges = tail_edges(state["columns"]["centre"], state["columns"]["scale"])
@@ -173,7 +175,16 @@ def _pool_tails(aligned: Alignment, state: State) -> None:
         shift = sign * (part.tails.centres - edges[merged])
         length = own["scale"][at] + shift
         rows = np.maximum(own["seen"][at] + own["block_count"][at], 1) * (length > 0)
-        effects[merged] += rows * (slopes * own["scale"][at] + part.weights[at // 2] * shift)
+        # Between its edge and a wider one, a tail with rows nearby knows the slope better.
+        reach = abs(edges[merged] - part.centres[at // 2])
+        is_near = (shift < 0) & (not has_radius) & (own["scale"][at] < _NEAR_REACHES * reach)
+        inner = part.weights[at // 2]
+        between = np.where(is_near, slopes, inner)
+        effects[merged] += rows * (slopes * own["scale"][at] + between * shift)
+        sides = np.bincount(at // 2, is_near)[at // 2].clip(min=1)
+        change = (inner - between) * shift / (reach * sides).clip(min=1e-300)
+        np.add.at(part.weights, at // 2, change)
+        part.intercept -= float(change @ part.centres[at // 2])
         lengths[merged] += rows * length
         tails["seen"][merged] += rows
         for name in ("gradient_squares", "was_clipped"):

@@ -160,3 +160,12 @@ def test_a_scaler_in_front_does_little_harm():
         return total
 
     assert error(preprocessing.StandardScaler() | SMDRegressor()) < 1.3 * error(SMDRegressor())
+
+
+@pytest.mark.parametrize("trend", [0, 30])
+def test_a_row_number_beside_many_categories_gets_its_true_slope(trend):
+    random, rows = np.random.default_rng(0), np.arange(30_000.0)
+    X = pd.DataFrame({f"c{n}": random.choice(list("uvw"), len(rows)) for n in range(6)})
+    mean = (X["c0"] == "u") + trend * rows / len(rows)
+    model = taught(X.assign(row=rows), mean + random.normal(size=len(rows)))
+    assert saved_error(model, X.assign(row=rows), mean) < 0.2

@@ -138,3 +138,13 @@ def test_a_merged_model_clips_far_values_if_its_parts_did():
     far = np.array([[1e6]])
     expected = np.mean([predictions(part, far) for part in parts])
     assert predictions(merge_learners(parts), far)[0] == pytest.approx(expected, rel=0.3)
+
+
+def test_a_steep_slope_is_not_stretched_to_another_parts_wider_edge():
+    random, models = np.random.default_rng(0), []
+    for wet_share in (0.01, 0.01, 0.2):
+        rain = (random.random(8000) < wet_share) * random.exponential(1, 8000)
+        models.append(taught(rain[:, None], -5 * np.tanh(5 * rain) + random.normal(0, 0.1, 8000)))
+    X = np.linspace(0.1, 3, 30)[:, None]
+    lowest = min(predictions(model, X).min() for model in models)
+    assert predictions(merge_learners(models), X).min() > 1.2 * lowest

@@ -228,7 +228,8 @@ class Auto:
             self.block_left = min(max(len(self.weights) // 8, 1), 256)
             for j, column in enumerate(self.dense):
                 if column.block:
-                    ratio, shift = column.refresh()
+                    ratio, shift, forgetting = column.refresh()
+                    self.G[j] /= forgetting
                     self._carry(j, ratio)
                     shift /= 1 if self.map.radius else column.scale
                     self.b += self.current()[:, j] * shift
