@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import json
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -91,6 +91,16 @@ class DeriverProbe:
             rows += self.plain(found)
         return rows
 
+    def shortcuts(self) -> Iterator[tuple[int, dict[Any, Any]]]:
+        """Each row that `derive_row` takes, with its number."""
+        derivation = Derivation([self.deriver], ["under trial"])
+        for row, x in enumerate(records_in(self.rows)):
+            if (found := derivation.apply_to_row(x, self._reader)) is None:
+                derivation.update(derivation.apply(self.rows[row : row + 1], self._reader)[1])
+            else:
+                derivation.count_row()
+                yield row, self.plain(Block(records=[found], target=np.zeros(1)))[0]
+
     @staticmethod
     def plain(block: Block) -> list[dict[Any, Any]]:
         return [{k: v for k, v in x.items() if v is not None and v == v} for x in records_in(block)]
@@ -141,6 +151,12 @@ def ignores_batching(probe: DeriverProbe) -> str:
                     f"{key!r} of row {row + 1} is {pair[0].get(key)!r} in one batch, and "
                     f"{pair[1].get(key)!r} in batches of {size}. Keep earlier rows in the state."
                 )
+    for row, x in probe.shortcuts() if probe.deriver.derive_row else ():
+        if (key := _difference(expected[row], x)) is not None:
+            raise Refuted(
+                f"{key!r} of row {row + 1} is {expected[row].get(key)!r} from derive, and "
+                f"{x.get(key)!r} from derive_row."
+            )
     return "Batches of any size give the same features."
 
 

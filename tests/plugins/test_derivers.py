@@ -245,3 +245,12 @@ def test_a_crossed_model_does_not_miss_its_derived_columns():
     frame = pd.DataFrame({"a": np.arange(200) % 17, "c": ["u", "v"] * 100, "y": 1.5})
     cli_json("run", saved(frame), "--derive", "cross:a,c", "--save", "m.sl")
     assert cli("predict", "m.sl", "a.csv").stderr == ""
+
+
+def test_the_checks_catch_a_shortcut_that_disagrees():
+    deriver = Deriver(
+        derive=lambda table, state: {"z": 2 * table["x"]},
+        derive_row=lambda cells, dates, state: {"z": 3 * cells["x"]},
+    )
+    with pytest.raises(AssertionError, match="from derive_row"):
+        check_features(deriver)

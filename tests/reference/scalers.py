@@ -34,7 +34,7 @@ class DenseScaler:
             self.scale = max(self.seed.size * np.sqrt(deviations / self.seen), self.floor)
 
     def refresh(self):
-        """Return the ratio by which to carry the weight, how far the centre moved, and G's divisor."""
+        """Return the ratio that carries the weight, how far the centre moved, and G's divisor."""
         block, self.block, old = np.array(self.block), [], self.scale
         mean = block.mean() if self.seed.centred else 0.0
         self.seen += len(block)

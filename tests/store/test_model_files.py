@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 
@@ -259,7 +260,8 @@ def test_released_files_open_and_carry_on(path):
     resumed = cli_json("run", data, "--resume", path)
     assert resumed["rows"] == expected["resumed"]["rows"]
     for key in ("metrics", "baseline"):
-        resumed[key] = {name: resumed[key][name] for name in expected["resumed"][key]}
+        then = {name: n for name, n in expected["resumed"][key].items() if n is not None}
+        expected["resumed"][key], resumed[key] = then, {name: resumed[key][name] for name in then}
     assert resumed["baseline"] == pytest.approx(expected["resumed"]["baseline"], rel=3e-3)
     if path.stem in LEARNT_BY_ANOTHER_RULE:
         then = expected["resumed"]["metrics"]
@@ -267,12 +269,16 @@ def test_released_files_open_and_carry_on(path):
         assert resumed["metrics"] == pytest.approx(then, rel=0.05)
     else:
         for key in ("weights", "metrics"):
-            assert resumed[key] == pytest.approx(expected["resumed"][key], rel=1e-6)
+            found, then = (
+                pd.json_normalize(r[key]).iloc[0] for r in (resumed, expected["resumed"])
+            )
+            assert found.to_dict() == pytest.approx(then.to_dict(), rel=1e-6)
 
 
-def test_a_released_pickle_opens():
-    model = pickle.loads((RELEASED / "v1.pickle").read_bytes())
-    expected = json.loads((RELEASED / "v1-auto.json").read_text())["weights"]
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_released_pickle_opens(version):
+    model = pickle.loads((RELEASED / f"{version}.pickle").read_bytes())
+    expected = json.loads((RELEASED / f"{version}-auto.json").read_text())["weights"]
     assert model.weights == pytest.approx(expected, rel=1e-9)
 
 

@@ -24,9 +24,8 @@ _WIDEST_CHECK = 18
 def print_checked(entry: Entry, in_full: bool) -> None:
     """Unless it is `in_full`, checks that passed are only counted."""
     origin = f"{entry['package']} {entry['version']}".rstrip()
-    title = Text.assemble(
-        (printable(entry["spec"]), "bold"), printable(f", a {entry['kind']} from {origin}")
-    )
+    kind = "features" if entry["kind"] == "features" else f"a {entry['kind']}"
+    title = Text.assemble((printable(entry["spec"]), "bold"), printable(f", {kind} from {origin}"))
     # Checks that were skipped for one reason share a line.
     rows: dict[tuple[str, str], list[str]] = {}
     for check in entry["checks"]:
