@@ -86,8 +86,9 @@ def learn_terms(
     pull = clip(gradient * model.learnt_importance, _GREATEST_TESTED * sqrt(1.0 / trust))
     stage.usual_pull += _PULL_FORGETTING * (abs(pull) - stage.usual_pull)
     # Rows are tested in proportion to their gradients, since a few may hold all the evidence.
-    chance = minimum(stage.tested_share * abs(pull) / (stage.usual_pull + TINY), 1.0)
-    if model.iterations and stage.phase < maximum(chance, stage.tested_share):
+    usual = stage.usual_pull + TINY
+    if model.iterations and stage.phase * usual < stage.tested_share * maximum(abs(pull), usual):
+        chance = minimum(stage.tested_share * abs(pull) / usual, 1.0)
         pull = pull * minimum(stage.tested_share, 1.0) / chance if stage.phase < chance else 0.0
         _test(stage, linear, numbers, count, features, pull)
     stage.phase += _GOLDEN - (stage.phase + _GOLDEN >= 1.0)

@@ -28,12 +28,12 @@ from streamlearn.model.nonlinear.reading import axis_names, effect_of, mixed_val
 
 MOST_TERMS, _NEW_TERMS = 16, 3
 # The columns have settled by the first checkpoint. Each later one comes after half as many rows
-# again, up to a limit that is shorter while the terms pay.
-_FIRST_CHECKPOINT, _GROWTH = 32, 1.5
+# again, or as many while the terms are distrusted, up to a limit that is shorter while they pay.
+_FIRST_CHECKPOINT, _GROWTH, _IDLE_GROWTH = 32, 1.5, 2.0
 _LONGEST_STRETCH, _LONGEST_IDLE_STRETCH = 2**15, 2**17
 # The rows of each stretch that are tested. A test remembers about twice as many.
 _TESTED_ROWS = 1024
-_LEAST_SCORE, _SURE_SCORE = 3.0, 6.0
+_LEAST_SCORE, _SURE_SCORE = 3.0, 4.5
 _FIRST_VOTE, _LEAST_RUN_SHARE = -2.0, 1 / 32
 _KNOTS_PER_CUBE_ROOT = 1.25
 # How many numbers are taken up at first, at each later checkpoint, and in all.
@@ -87,7 +87,8 @@ def checkpoint(
         if not tables or scores.max(initial=0) > _SURE_SCORE:
             stage["run_share"] = 1.0
         longest = _LONGEST_STRETCH if is_paying else _LONGEST_IDLE_STRETCH
-        stretch = min(int(rows * (_GROWTH - 1)), longest)
+        growth = _GROWTH if stage["trust"] > 0 else _IDLE_GROWTH
+        stretch = min(int(rows * (growth - 1)), longest)
         stage["next_checkpoint"], stage["tested_share"] = rows + stretch, _TESTED_ROWS / stretch
         kept = 1 - min(stretch / _TESTED_ROWS, 1) / 2
         axes["axis"]["counts"] *= kept
@@ -172,9 +173,11 @@ def _choose(stage: Memory, tables: dict[Key, Floats], scores: Floats) -> list[Ke
     """Also take out of `tables` any term that gives up its place."""
     tests, slots = stage.parts["tests"], stage.parts["axes"]["axis"]["slots"]
     new: list[Key] = []
+    # Chance must not keep adding terms to those that have not paid.
+    least = _LEAST_SCORE if stage["trust"] > 0 else _SURE_SCORE
     for test in np.argsort(-scores, kind="stable")[: MOST_TERMS + 8].tolist():
         key = tuple(sorted({int(tests["first"][test]), int(tests["second"][test])}))
-        if scores[test] <= _LEAST_SCORE or len(new) == _NEW_TERMS:
+        if scores[test] <= least or len(new) == _NEW_TERMS:
             break
         if key in tables or math.prod(max(slots[at], MOST_KNOTS + 1) for at in key) > _MOST_CELLS:
             continue
