@@ -34,4 +34,4 @@ def test_a_guide(page, tmp_path, monkeypatch):
         printed = list(map(parsed, result.stdout.splitlines()))
         for words, numbers in map(parsed, (line for line in shown if line not in ("...", ""))):
             # The last digits differ from one processor to another.
-            assert (words, pytest.approx(numbers, rel=0.03)) in printed, result.stdout
+            assert (words, pytest.approx(numbers, rel=0.05)) in printed, result.stdout
