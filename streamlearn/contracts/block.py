@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -172,6 +172,13 @@ class Block:
             faults=[replace(f, row=f.row - first) for f in self.faults if first <= f.row < last],
             lines=None if self.lines is None else self.lines[rows],
         )
+
+
+def categories_of(cells: Iterable[str | None]) -> Categories:
+    """Levels come in the order of their first cells. None is an empty cell."""
+    levels: dict[str, int] = {}
+    codes = [-1 if cell is None else levels.setdefault(cell, len(levels)) for cell in cells]
+    return Categories(np.array(codes, int), list(levels))
 
 
 def place_of(block: Block, row: int) -> str:

@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories, Deriver
+from streamlearn.contracts.block import categories_of
 from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
 from streamlearn.features import records_in
 from streamlearn.features.reading import RowReader
 from streamlearn.features.tables import RawTexts
 from streamlearn.schema import Category, Dates, Schema
+from streamlearn.schema.schema import DEFAULT_TARGET
 
 # Enough rows of dictionaries to tell which keys hold text or dates.
 _ROWS_EXAMINED = 32
@@ -31,7 +33,7 @@ class BlockTable:
     def __init__(self, given: Block, reader: RowReader, seen: int, hidden: Any = None):
         self._unread, self._reader, self.seen = given, reader, seen
         self._block = block = reader.read_block(given)
-        self.target: str | None = reader.schema.target or "y"
+        self.target: str | None = reader.schema.target or DEFAULT_TARGET
         self.hidden = np.zeros(len(block), np.int64) if hidden is None else hidden
         self.is_sparse = block.sparse is not None
         is_raw = any(isinstance(column, RawTexts) for column in block.categories.values())
@@ -315,9 +317,7 @@ def _as_column(cells: Any) -> NDArray[np.float64] | Categories | list[Mapping[An
         return [cell or {} for cell in cells]
     if not isinstance(first, str):
         return np.array(cells, float)
-    levels: dict[str, int] = {}
-    codes = [-1 if cell is None else levels.setdefault(str(cell), len(levels)) for cell in cells]
-    return Categories(np.array(codes, int), list(levels))
+    return categories_of(None if cell is None else str(cell) for cell in cells)
 
 
 def _with_columns(block: Block, given: Mapping[Hashable, Any]) -> Block:

@@ -14,6 +14,8 @@ from streamlearn.schema.judge import Judge, Kind, Notation, require_alike
 from streamlearn.schema.numerals import BOOLEANS, Numbers
 from streamlearn.schema.texts import Text
 
+# What the target is called for a model that learnt from arrays or dictionaries.
+DEFAULT_TARGET = "y"
 _KINDS: dict[str, Any] = {"numbers": Numbers, "dates": Dates, "text": Text}
 # A dictionary's keys may be endless. Past this many, each cell is judged by itself.
 _MOST_KEYS = 1000

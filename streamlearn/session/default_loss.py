@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -20,7 +19,9 @@ from streamlearn.schema import Judge, Notation, Numbers, Schema, Text
 from streamlearn.session.reading import Reading
 
 # A file whose targets are still all 0 or 1 is read this far, for a count or an amount among them.
-_MOST_ROWS, _BULK = 100_000, 1000
+_MOST_ROWS = 100_000
+# A block of fewer rows than this is short.
+_BULK = 1000
 _FLAGS = ({0.0, 1.0}, {-1.0, 1.0})
 
 
@@ -51,8 +52,9 @@ def _labels_in(reading: Reading) -> str | None:
         target = block.target
         assert isinstance(target, Categories)
         codes = target.codes[target.codes >= 0]
-        cells = [str(target.levels[code]) for code in codes[: Judge.sample_size].tolist()]
-        kind = kind or Judge(Notation(), {}).kinds({0: cells}).get(0)
+        if not kind:
+            cells = [str(target.levels[code]) for code in codes[: Judge.sample_size].tolist()]
+            kind = Judge(Notation(), {}).kinds({0: cells}).get(0)
         if isinstance(kind, Text):
             return "text"
         if kind is None:
@@ -66,7 +68,7 @@ def _labels_in(reading: Reading) -> str | None:
             values.add(value)
             if not any(values <= flags for flags in _FLAGS):
                 return None
-        if values in _FLAGS and not all(map(os.path.isfile, reading.paths)):
+        if values in _FLAGS and not reading.has_files:
             break
     return f"only {min(values):g} and 1" if values in _FLAGS else None  # type: ignore[type-var]
 
@@ -75,9 +77,8 @@ def _first_blocks(reading: Reading, schema: Schema) -> Iterator[Block]:
     """A short block from a pipe is the last, since its writer may be waiting for an answer."""
     left = min(reading.rows or _MOST_ROWS, _MOST_ROWS)
     request = replace(reading.request("binary", schema, History(), True), rows=left)
-    are_files = all(map(os.path.isfile, reading.paths))
     for stream in open_inputs(installed_registry(), reading.paths, reading.spec, request):
         for block in stream.blocks:
             yield block[:left]
-            if (left := left - len(block)) <= 0 or not (are_files or len(block) >= _BULK):
+            if (left := left - len(block)) <= 0 or not (reading.has_files or len(block) >= _BULK):
                 return

@@ -21,17 +21,18 @@ from streamlearn.model import Model
 from streamlearn.model.late import Delayed
 from streamlearn.model.settings import AUTO
 from streamlearn.phrases import counted
+from streamlearn.schema.schema import DEFAULT_TARGET
 from streamlearn.scoring import Answers
 from streamlearn.session.answering import Answering
 from streamlearn.session.messages import Row, mentions, parse_rows, read_rows, refusal
 from streamlearn.session.plain_rows import Plain
+from streamlearn.session.reading import feature_as_target
 from streamlearn.store import BusyError, ModelFile, check_writable, locked, save_model
 from streamlearn.store.container import checksum_of
 from streamlearn.store.row_log import RowLog
 
 # Either of these bounds the log, and so the time that it takes to learn it again.
 CHECKPOINT_SECONDS, CHECKPOINT_ROWS = 30.0, 100_000
-DEFAULT_TARGET = "y"
 _MOST_QUEUED = 1000
 _RECORD = re.compile(rb'\{"(learn|predict)":(.*)\}\n')
 _log = logging.getLogger("streamlearn")
@@ -152,10 +153,7 @@ class LiveModel(Answering):
         if target in (schema.time, schema.id) or any(
             target in names for names in model.learner.space.kinds()
         ):
-            raise UsageError(
-                f"{target!r} is a feature of the model, so it cannot be the target. Name the "
-                "column that the model predicts with --target."
-            )
+            raise feature_as_target(target)
         if target != schema.target:
             # The log can be read again only with the target that it was written for.
             schema.target, schema.drop = target, [name for name in schema.drop if name != target]
@@ -289,7 +287,8 @@ def recover(path: str) -> None:
         # If its server is running, whoever opens the file is warned.
         with contextlib.suppress(BusyError), locked(path, seconds=0):
             served = ModelFile(path, minds_log=False).tree["history"].get("served")
-            if log.state(served) == "pending":
+            state = log.state(served)
+            if state == "pending":
                 LiveModel(path, None, None).close()
-            elif log.state(served) == "spent":
+            elif state == "spent":
                 log.remove()

@@ -14,6 +14,7 @@ from streamlearn.inputs.formats import open_bytes
 from streamlearn.model import Model
 from streamlearn.registry import installed_registry
 from streamlearn.schema import Kind
+from streamlearn.schema.schema import DEFAULT_TARGET
 from streamlearn.session.reading import Reading
 
 Row = dict[str, Any]
@@ -62,7 +63,9 @@ def read_rows(
     blank = dict.fromkeys(filter(None, (request.target, schema.id)))
     # With one more row, which is cut off again, a single one is not taken for a whole table.
     try:
-        lines = [json.dumps(blank | row) for row in (*rows, {schema.target or "y": None})]
+        lines = [
+            json.dumps(blank | row) for row in (*rows, {schema.target or DEFAULT_TARGET: None})
+        ]
     except RecursionError:
         raise MalformedError(_TOO_DEEP) from None
     request = replace(request, origin=_ORIGIN)

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamlearn.contracts import Block, Categories
+from streamlearn.contracts import Block
+from streamlearn.contracts.block import categories_of
 from streamlearn.features.gaps import with_gaps
 from streamlearn.model import Model
 from streamlearn.schema import Dates, Numbers, Text
@@ -85,11 +86,11 @@ class PlainRows:
         """What the reader of JSON Lines would give."""
         numbers, levels, targets, weights, ids, zones = zip(*rows, strict=True)
         block = Block(
-            target=_categories(targets) if self._has_labels else np.array(targets, float),
+            target=categories_of(targets) if self._has_labels else np.array(targets, float),
             numbers=np.array(numbers, float),
             names=self._names,
             categories=dict(
-                zip(self._texts, map(_categories, zip(*levels, strict=True)), strict=True)
+                zip(self._texts, map(categories_of, zip(*levels, strict=True)), strict=True)
             ),
             weight=np.array(weights) if self._schema.weight else None,
             carried={self._schema.id: list(ids)} if self._schema.id else {},
@@ -157,9 +158,3 @@ def _seconds(cell: Any, kind: Dates) -> float:
     if type(cell) is not str or not _ISO_DATE.match(cell) or (seconds := kind.read(cell)) is None:
         raise _NotPlainError
     return seconds
-
-
-def _categories(cells: Sequence[Any]) -> Categories:
-    levels: dict[str, int] = {}
-    codes = [-1 if cell is None else levels.setdefault(cell, len(levels)) for cell in cells]
-    return Categories(np.array(codes), list(levels))

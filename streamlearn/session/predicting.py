@@ -66,7 +66,8 @@ def check_columns(block: Block, model: Model, derived: Block | None = None) -> N
     present = dict.fromkeys([*block.names, *block.categories])
     learnt = list(dict.fromkeys([*space.columns, *space.names.levels]))
     added = {key for x in (derived and derived.records) or () for key in x if key not in present}
-    learnt = [name for name in learnt if name not in added and name not in model.derivation.columns]
+    added.update(model.derivation.columns)
+    learnt = [name for name in learnt if name not in added]
     absent = [name for name in learnt if name not in present]
     listed = some_of([repr(name) for name in absent], _LIST_WIDTH)
     if absent and absent == learnt and not any(map(space.names.known_number, present)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -17,6 +18,13 @@ from streamlearn.model.late import parse_delay
 from streamlearn.schema import Schema
 
 _log = logging.getLogger("streamlearn")
+
+
+def feature_as_target(name: str | None) -> UsageError:
+    return UsageError(
+        f"{name!r} is a feature of the model, so it cannot be the target. Name the column that "
+        "the model predicts with --target."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +73,11 @@ class Reading:
     @functools.cached_property
     def paths(self) -> list[str]:
         return expand_paths(self.data)
+
+    @functools.cached_property
+    def has_files(self) -> bool:
+        """Whether there is data, and all of it can be read twice."""
+        return bool(self.paths) and all(map(os.path.isfile, self.paths))
 
     @property
     def name(self) -> str:

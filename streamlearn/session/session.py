@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from streamlearn.contracts import Block, Fault, Stream, Task
 from streamlearn.contracts.block import located
-from streamlearn.errors import DataError, UsageError, warn
+from streamlearn.errors import DataError, warn
 from streamlearn.features import records_in
 from streamlearn.inputs import History, open_inputs
 from streamlearn.inputs.bookmarks import Bookmark, Resumption
@@ -25,7 +25,7 @@ from streamlearn.registry.specs import arguments_in, name_in, parameters_of
 from streamlearn.schema import Schema
 from streamlearn.scoring import Ledger, UnusableError
 from streamlearn.session.outputs import Rejects
-from streamlearn.session.reading import Reading
+from streamlearn.session.reading import Reading, feature_as_target
 
 # progress(the share done if it is known, the rows read, the mean loss if there is one)
 Progress = Callable[[float | None, int, float | None], None]
@@ -180,10 +180,7 @@ class Session(contextlib.ExitStack):
             first = next(self._streams)
             is_taught = self._models and self.request.labelled and not self.reading.is_anonymous
             if is_taught and any(first.target in c for c in self._models[0].learner.space.kinds()):
-                raise UsageError(
-                    f"{first.target!r} is a feature of the model, so it cannot be the target. Name "
-                    "the column that the model predicts with --target."
-                )
+                raise feature_as_target(first.target)
         except BaseException:
             self.schema._restore(before)
             raise

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -79,7 +78,7 @@ class Teaching:
         """Whether it was asked for, or the files are sorted."""
         session, history = self._session, self._session.history
         reading, schema = session.reading, session.schema
-        has_files = bool(reading.paths) and all(map(os.path.isfile, reading.paths))
+        has_files = reading.has_files
         is_timed = bool(schema.time or schema.delay or schema.id)
         looks_back = any(model.derivation.needs_order for model in self._models)
         if looks_back and schema.id:

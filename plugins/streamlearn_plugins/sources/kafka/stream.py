@@ -95,8 +95,8 @@ class _Topic:
         if self._predictions:
             self._predictions.require_delivered()
         saved = Saved(self._reader.cluster, self._reader.topic_id, self._span.offsets(rows))
-        understood = {"target": self._decoder.rows.target}
-        return {**saved.into(self._request.position, self._options.topic), **understood}
+        position = saved.into(self._request.position, self._options.topic)
+        return {**position, "target": self._decoder.rows.target}
 
     def _answer(self, block: Block, columns: Mapping[str, Sequence[Any]]) -> None:
         assert self._predictions is not None

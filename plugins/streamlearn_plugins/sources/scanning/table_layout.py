@@ -3,7 +3,6 @@
 # The places in the array of facts. The readers count up the last two.
 SIZE, WIDTH, FEATURES, ESSENTIALS, KEYS, MOST_ROWS = range(6)
 SEPARATOR, QUOTE, SEED, DISTINCT, DOUBTS = range(6, 11)
-FACTS = DOUBTS + 1
 
 MOST_DISTINCT = 1 << 16
 TABLE_SLOTS = 2 * MOST_DISTINCT
