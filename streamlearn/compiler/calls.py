@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from llvmlite import ir
@@ -82,6 +83,15 @@ words_at = pointer_to(Column[int])
 byte_at = define(
     lambda _: types.int64, lambda b, _, at: b.zext(b.load(b.inttoptr(at, POINTER)), I64)
 )
+
+
+def _big_endian_at(builder: Any, _: Any, address: Any) -> Any:
+    word = builder.load(builder.inttoptr(address, I64.as_pointer()))
+    return builder.bswap(word) if sys.byteorder == "little" else word
+
+
+# big_endian_at(address): an aligned word, with its first byte highest.
+big_endian_at = define(lambda _: types.int64, _big_endian_at)
 
 
 def lifted(symbol: str, results: int = 1) -> Intrinsic:

@@ -23,11 +23,13 @@ compare = foreign("PyObject_RichCompareBool", "int")
 LESS = 0
 set_contains = foreign("PySet_Contains", "int")
 dict_size = foreign("PyDict_Size", int)
-# These two lend what they find, which is good only until Python code next runs.
+# These three lend what they find, which is good only until Python code next runs.
+list_get = foreign("PyList_GetItem", int)
 dict_next = foreign("PyDict_Next", "int")
 dict_get = foreign("PyDict_GetItemWithError", int)
 # It takes over the caller's reference to the item.
 list_set = foreign("PyList_SetItem", "int")
+list_append = foreign("PyList_Append", "int")
 
 # The caller owns what these give. They give 0 after an error.
 new_float = foreign("PyFloat_FromDouble", int)

@@ -126,9 +126,8 @@ class Captured:
             self._note(code.co_exceptiontable)
             self._places.append((code.co_filename, code.co_firstlineno, code.co_linetable))
             self._add(tuple(c for c in code.co_consts if not isinstance(c, CodeType)))
-            for instruction in dis.get_instructions(code):
-                if instruction.opname == "LOAD_GLOBAL":
-                    self._add(function.__globals__.get(instruction.argval))
+            for name in _globals_read(code):
+                self._add(function.__globals__.get(name))
         self._add((function.__defaults__, *(function.__kwdefaults__ or {}).items()))
         cells = function.__closure__ or ()
         for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
@@ -140,6 +139,11 @@ class Captured:
                 self.floats.append(cell.cell_contents)
             else:
                 self._add(cell.cell_contents)
+
+
+@functools.lru_cache(maxsize=1024)
+def _globals_read(code: CodeType) -> tuple[str, ...]:
+    return tuple(i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL")
 
 
 def _package(module: str | None) -> str:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.layout import Column, Record
+from typing import ClassVar
+
+from streamlearn.compiler.layout import Column, Names, Record
 
 # A key's role is its dense column, or one of these.
 COUNT, TEXT, IGNORED, DECLINED = -1, -2, -3, -4
+# Keys are judged to be columns or counts by this many rows at a time.
+WINDOW_ROWS = 32
 
 
 class Objects(Record):
@@ -22,32 +26,73 @@ class Objects(Record):
     counts: int  # from key to feature
     levels: int  # from key to a dictionary from text to feature
     held: int  # a list, which owns the references to `key`
-    # feature_of(x, key, weight): the feature, 0 for none, or less to decline the row.
-    feature_of: int
-    # watch(keys, features, values, size): hears of a learnt row's counts.
-    watch: int
+    # level_feature(x, key, weight): the feature, 0 for none, or less to decline the row.
+    level_feature: int
+    # count_features(keys, weight): a list of features, or None to decline the row.
+    count_features: int
+    # These two take the size of the latest row, when `Watched` has no room, and when it is full.
+    make_room: int
+    judge_window: int
     run_packed: int  # called only if there is no `run_row`
+
+
+class Memo(Record):
+    """The features of counts whose keys are short texts. Each new one displaces another."""
+
+    interleaved: ClassVar[tuple[Names, ...]] = (("start", "end", "feature", "era"),)
+
+    mask: int
+    latest: int  # an entry of any earlier era is void
+    start: Column[int]  # the text's first eight bytes
+    end: Column[int]  # its next seven, and its length
+    feature: Column[int]
+    era: Column[int]
+
+
+class Watched(Record):
+    """The counts in the latest of a window's `rows`."""
+
+    rows: int
+    room: int  # a power of two, which `entries` stays under
+    entries: int
+    place: Column[int]  # of each entry's key in `keys`
+    value: Column[float]
+    keys: int  # the address of a list
+    # For each of those. Its extremes leave out the gaps.
+    distinct: int
+    feature: Column[int]
+    count: Column[int]
+    low: Column[float]
+    high: Column[float]
+    table: Column[int]  # from a feature's hash to 1 more than its place
 
 
 class Reader(Record):
     objects: Objects
+    memo: Memo
     run_row: int
     loop: int
     room: int  # the most keys that a row may have; negative if all this is out of date
     features: int  # those from this one on may have no memory yet
     watches_counts: int
-    watches_all: int
+    watched: int  # the address of a `Watched`
     is_busy: int  # Python code that it calls may let another thread in
     columns: int
     absent: Column[float]  # each column's value in a row that lacks it
     # For each of the latest row's keys, in the row's order.
     size: int
-    key: Column[int]
+    key: Column[int]  # 0 until its role is known
+    unmet: Column[int]
     role: Column[int]
     table: Column[int]
     feature: Column[int]
     value: Column[float]
-    hint: Column[int]  # of its place in the order of keys
+    text: Column[int]  # the address of its UTF-8, or 0
+    length: Column[int]
+    place: Column[int]  # in the memo, where it would have this start and end
+    start: Column[int]
+    end: Column[int]
+    hint: Column[float]  # of its place in the order of keys
     # The places of its counts and then of its texts, each in the order of their keys.
     is_arranged: int
     counts: int
@@ -55,5 +100,8 @@ class Reader(Record):
     ignored: int
     order: Column[int]
     spare: Column[int]
+    named: Column[int]  # what Python gave for the counts that had no feature ready
+    listed_hints: Column[float]
+    ties: Column[int]
     packed: Column[float]  # as `Engine.packer` lays a row out
     words: Column[int]  # what calls to Python take and give by address

@@ -92,7 +92,7 @@ class Engine:
             unit = loop_unit(mirror, "textbook", _ENTRIES, 1)
         self._dense, self._sparse = (self._models[0].parts[name] for name in ("dense", "sparse"))
         self._target_status = self._loop.cell("target_status")
-        self._fault = self._loop.cell("fault")
+        self._rows, self._fault = self._loop.cell("rows"), self._loop.cell("fault")
         self._python = Interpreter(functools.partial(self._fault.__setitem__, 0, PLUGIN_FAILED))
         using = self.loss.library
         if using.calls_python:
@@ -126,7 +126,7 @@ class Engine:
     @property
     def rows(self) -> int:
         """How many rows it has learnt."""
-        return int(self._loop["rows"])
+        return self._rows[0]
 
     @property
     def target_status(self) -> int:

@@ -60,7 +60,8 @@ class Memory:
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
         if size > self._capacity:
-            room = _LEAP_TO if _LEAP_FROM < size < _LEAP_TO else 2 * size
+            room = _LEAP_TO if _LEAP_FROM < size < _LEAP_TO else max(size, 4 * self._capacity)
+            room = min(room, max(2 * size, _LEAP_TO))
             self._reallocate(room // VECTOR_WIDTH * VECTOR_WIDTH + VECTOR_WIDTH)
         self.size = max(self.size, size)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -101,10 +101,10 @@ class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
         """
         model = self._model
         output, probability = model.predict_row(x), model.settings.loss.probability
+        classes = model.head.classes  # type: ignore[attr-defined]
         if type(output) is list:
-            chances = row_chances(probability, output)
-            return dict(zip(self._head.classes, chances, strict=False))
-        return self._by_label(float((probability or uncalibrated_score)(output)))
+            return dict(zip(classes, row_chances(probability, output), strict=False))
+        return _by_label(classes, float((probability or uncalibrated_score)(output)))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Take one step for each row of `X`, in order. See `SMDRegressor.learn_many`."""
@@ -168,22 +168,22 @@ class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
         loss = self._learner.loss
         has_probability = self._model.settings.loss.probability is not None
         if logits.shape[1] == 2:
-            return self._by_label(
-                (loss.probabilities if has_probability else uncalibrated_score)(logits[:, 0])
-            )
+            chance = (loss.probabilities if has_probability else uncalibrated_score)(logits[:, 0])
+            return _by_label(self._head.classes, chance)
         chances = class_chances(loss, logits) if has_probability else softmax(logits)
         columns = dict(zip(self._head.classes, chances.T, strict=True))
         return {label: columns[label] for label in in_order(columns)}
 
-    def _by_label(self, chance: Any) -> dict[Any, Any]:
-        positive, negative, *_ = self._head.classes
-        if negative is None or positive is None:
-            return {positive if negative is None else negative: chance * 0.0 + 1.0}
-        return {negative: 1.0 - chance, positive: chance}
-
     @property
     def _head(self) -> LabelHead:
         return self._model.head  # type: ignore[return-value]
+
+
+def _by_label(classes: Sequence[Any], chance: Any) -> dict[Any, Any]:
+    positive, negative = classes[0], classes[1]
+    if negative is None or positive is None:
+        return {positive if negative is None else negative: chance * 0.0 + 1.0}
+    return {negative: 1.0 - chance, positive: chance}
 
 
 def uncalibrated_score(margin: Any) -> Any:

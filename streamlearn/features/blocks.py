@@ -56,6 +56,10 @@ class BlockEncoder:
     def forget_positions(self) -> None:
         self._by_position = np.zeros(0, np.int32)
 
+    def can_start_with(self, block: Block) -> bool:
+        """Whether it is a table whose columns can be a blank model's, and its rows go at once."""
+        return self._space.is_blank and block.sparse is None and self.can_encode(block, False)
+
     def can_encode(self, block: Block, learning: bool) -> bool:
         """False if some row might change what a name means; such rows go one at a time."""
         space = self._space
@@ -219,7 +223,7 @@ class BlockEncoder:
         keys = list(itertools.compress(keys, is_new))
         if len(keys) > names.room:
             return names.is_hashing
-        features = names.of_numbers(keys)
+        features = names.of_new_numbers(keys)
         table[positions[np.array(is_new, bool)]] = np.arange(features.start, features.stop)
         return True
 

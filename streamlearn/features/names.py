@@ -106,8 +106,19 @@ class SparseNames:
         self.room -= 1
         return self.levels.setdefault(key, {}).setdefault(text, self._take(1))
 
-    def of_numbers(self, keys: list[Any]) -> range:
-        """Number many new keys at once. There must be room."""
+    def of_numbers(self, keys: list[Any], learning: bool) -> list[int]:
+        """`of_number` for each of some distinct keys."""
+        numeric = self.numeric
+        if self.positions or self.is_hashing or len(keys) > self.room:
+            return [self.of_number(key, learning) for key in keys]
+        if numeric.keys().isdisjoint(keys):
+            return list(self.of_new_numbers(keys)) if learning else [UNKNOWN] * len(keys)
+        if learning:
+            self.of_new_numbers([key for key in keys if key not in numeric])
+        return [numeric.get(key, UNKNOWN) for key in keys]
+
+    def of_new_numbers(self, keys: list[Any]) -> range:
+        """There must be room."""
         features = range(self._take(len(keys)), self.size)
         self.numeric.update(zip(keys, features, strict=True))
         self.room -= len(keys)

@@ -23,9 +23,10 @@ Run = Callable[[int, Any, Any, Any], float | None]
 # NumPy's times are left out, as their numbers are in whatever unit they have.
 _NUMBER_TYPES = frozenset([bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")])
 _OUT_OF_DATE = -1
-_FEATURES_AHEAD = 64
-# The row's header, and the arguments of a call.
-_SPARE_WORDS = 8
+_FEATURES_PER_SPARE = 16
+_MOST_MEMO_PLACES = 2**16
+# The row's header, the arguments of a call, and padding for whole vectors.
+_SPARE_WORDS = 24
 
 
 class Packer:
@@ -65,7 +66,6 @@ class Packer:
     def _prepare(self, room: int) -> None:
         space, names, reader = self._space, self._space.names, self._reader or Memory(Reader, 1)
         self._room, self._features = reader.cell("room"), reader.cell("features")
-        self._watches_all = reader.cell("watches_all")
         self.expire()
         space.engine.packer(room, is_reused=True)
         reader.reserve(len(space.columns) + 2 * room + _SPARE_WORDS)
@@ -84,50 +84,58 @@ class Packer:
             "counts": names.numeric,
             "levels": names.levels,
             "held": [None] * room,
-            "feature_of": self._feature_of,
-            "watch": self._watch,
+            "level_feature": self._level_feature,
+            "count_features": self._count_features,
+            "make_room": space.window.make_room,
+            "judge_window": space.judge_window,
             "run_packed": space.engine.run_packed,
         }
         for name, item in self._objects.items():
             reader.parts["objects"][name] = id(item)
+        # Long rows are documents, which have a large vocabulary.
+        memo, places = reader.parts["memo"], min(4 ** room.bit_length(), _MOST_MEMO_PLACES)
+        memo.reserve(places)
+        memo["mask"], memo["latest"] = places - 1, memo["latest"] + 1
+        self._with_roles = space.reader.unused().union(space.reader.schema.categorical)
         reader["run_row"], reader["loop"] = space.engine.row_entry
         reader["columns"], reader["key"], reader["is_arranged"] = len(space.columns), 0, 0
         reader["absent"][: len(space.columns)] = list(map(space.value_if_absent, space.columns))
         reader["watches_counts"] = space.engine.scales_features
-        self._watches_all[0], self._features[0] = space.window.rows, names.size
+        reader["watched"], self._features[0] = space.window.watched.address, names.size
         codes = space.reader.schema.gaps.codes
         run = functools.partial(_unless_coded, codes) if codes else _compiled()
         self._reader, self.entry = reader, (run, reader.address)
         self._longest = self._room[0] = room
 
-    def _feature_of(self, x: Mapping[Any, Any], key: Hashable, weight: float) -> int:
+    def _count_features(self, keys: list[Hashable], weight: float) -> list[int] | None:
+        if self._with_roles and not self._with_roles.isdisjoint(keys):
+            return None
         with self._lock:
-            space, names, learning = self._space, self._space.names, weight > 0
-            if key in names.levels and space.is_text(key):
-                feature = self._level_feature(key, x[key], learning)
-            elif space.reader.has_a_role(key):
+            features = self._space.names.of_numbers(keys, weight > 0)
+            self._reserve()
+            return features
+
+    def _level_feature(self, x: Mapping[Any, Any], key: Hashable, weight: float) -> int:
+        with self._lock:
+            space, names, learning, cell = self._space, self._space.names, weight > 0, x[key]
+            if not space.is_text(key):
                 return DECLINED
-            else:
-                feature = names.of_number(key, learning)
-            if self._features[0] < names.size:
-                space.engine.reserve(names.size + _FEATURES_AHEAD)
-                self._features[0] = names.size + _FEATURES_AHEAD
+            level = space.reader.level_in(key, cell) if isinstance(cell, str) else None
+            if level is None:
+                if learning:
+                    space.count_gap(key)
+                return UNKNOWN
+            feature = names.of_level(
+                key, level if learning else names.respelt(key, level), learning
+            )
+            self._reserve()
             return feature
 
-    def _level_feature(self, key: Hashable, cell: Any, learning: bool) -> int:
-        space, names = self._space, self._space.names
-        level = space.reader.level_in(key, cell) if isinstance(cell, str) else None
-        if level is not None:
-            return names.of_level(key, level if learning else names.respelt(key, level), learning)
-        if learning:
-            space.count_gap(key)
-        return UNKNOWN
-
-    def _watch(self, keys: list[Hashable], features: bytes, values: bytes, size: int) -> None:
-        space = self._space
-        space.window.add_packed(keys, features, values)
-        space.judge_window(size)
-        self._watches_all[0] = space.window.rows
+    def _reserve(self) -> None:
+        if self._features[0] < (size := self._space.names.size):
+            size += max(size // _FEATURES_PER_SPARE, _FEATURES_PER_SPARE)
+            self._space.engine.reserve(size)
+            self._features[0] = size
 
 
 @functools.cache

@@ -57,7 +57,7 @@ class RowReader:
             ):
                 texts[key] = spelt
                 del numbers[key]
-        if not learning:
+        if texts and not learning:
             texts = {key: space.names.respelt(key, text) for key, text in texts.items()}
         return numbers, texts
 
@@ -86,12 +86,6 @@ class RowReader:
         schema = self.schema
         return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
 
-    def has_a_role(self, key: Hashable) -> bool:
-        """Whether the key is `unused`, or was declared to be a category."""
-        schema = self.schema
-        is_listed = key in schema.drop or key in schema.identifiers or key in schema.categorical
-        return is_listed or key in (schema.target, schema.weight)
-
     def spelt_numbers(self, x: Mapping[Any, Any]) -> Values:
         """The numeric columns' dates and text, as far as reading them changes nothing."""
         read, columns, gaps = {}, self._space.columns, self.schema.gaps
@@ -104,9 +98,14 @@ class RowReader:
                 number = math.nan if gaps.has(cell) else number
                 if number is not None:
                     read[key] = number
-            elif isinstance(cell, TIMES) and isinstance(self.schema.kinds.get(key), Dates):
+            elif isinstance(cell, TIMES) and self.holds_dates(key):
                 read[key] = number_in(key, cell)
         return read
+
+    def holds_dates(self, key: Hashable) -> bool:
+        """Whether it is a settled column of dates, to which seconds mean the same as a date."""
+        is_settled = key in self._space.columns and not self.schema._samples
+        return is_settled and isinstance(self.schema.kinds.get(key), Dates)
 
     def level_in(self, key: Hashable, text: str) -> str | None:
         """The level that a text column's cell names, if any."""

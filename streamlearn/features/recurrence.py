@@ -7,13 +7,14 @@ window of rows then corrects either guess.
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 
-WINDOW_ROWS = 32
+from streamlearn.engine.dictionary_state import WINDOW_ROWS, Watched
+from streamlearn.engine.memory import Memory
+
 # Words and one-hot flags repeat a few small values; measurements do not.
 MEASURED_VALUES = 5
 # More keys than this, or more rare ones, are a vocabulary, whose weights vary as measurements do.
@@ -23,29 +24,47 @@ _COINCIDENCE = 1e-7
 
 
 class Window:
-    """The values that some keys took over the last few learnt rows."""
+    """The values that some keys took over the last few learnt rows.
+
+    The compiled reader of dictionaries adds its rows to `watched`, where they wait until needed.
+    """
 
     def __init__(self) -> None:
-        self.rows = 0
+        self.watched = Memory(Watched, 1)
+        self._rows, self._entries = self.watched.cell("rows"), self.watched.cell("entries")
         self._values: dict[Hashable, list[float]] = {}
-        self._packed: list[tuple[list[Hashable], bytes, bytes]] = []
+        self._keys: list[Hashable] = []
+        self.watched["keys"] = id(self._keys)
+
+    @property
+    def rows(self) -> int:
+        return self._rows[0]
 
     @property
     def values(self) -> dict[Hashable, list[float]]:
-        packed, self._packed = self._packed, []
-        for keys, _, numbers in packed:
-            self._note(zip(keys, memoryview(numbers).cast("d"), strict=True))
+        if entries := self._entries[0]:
+            keys = map(self._keys.__getitem__, self.watched["place"][:entries].tolist())
+            self._note(zip(keys, self.watched["value"][:entries].tolist(), strict=True))
+            self._clear_watched()
         return self._values
+
+    def restart(
+        self, rows: int = 0, values: Iterable[tuple[Hashable, Iterable[float]]] = ()
+    ) -> None:
+        self._clear_watched()
+        self._rows[0], self._values = rows, {key: list(numbers) for key, numbers in values}
 
     def add(self, numbers: Mapping[Hashable, float]) -> None:
         """Count a row. An empty window stays so until there is a key to watch."""
-        self.rows += bool(self.values or numbers)
+        self._rows[0] += bool(self.values or numbers)
         self._note(numbers.items())
 
-    def add_packed(self, keys: list[Hashable], features: bytes, numbers: bytes) -> None:
-        """The same, with the keys' features and their numbers as the engine took them."""
-        self._packed.append((keys, features, numbers))
-        self.rows += 1
+    def make_room(self, row_size: int) -> None:
+        """In `watched`, for a window of rows that are about so long."""
+        room = 1 << (self._entries[0] + row_size * WINDOW_ROWS).bit_length()
+        self._values = self.values
+        self.watched.reserve(room)
+        self.watched["room"] = room
 
     def looks_measured(self, key: Hashable) -> bool:
         return len(self._distinct(key)) >= MEASURED_VALUES
@@ -71,33 +90,25 @@ class Window:
             else:
                 values[key] = [number]
 
+    def _clear_watched(self) -> None:
+        if self._keys:
+            self.watched["table"] = self.watched["distinct"] = self._entries[0] = 0
+            self._keys.clear()
+
     def _sift_vocabulary(self) -> bool:
-        """If packed rows hold very many keys, keep only the few that `_is_column` might pass."""
-        if self._values or not self._packed:
+        """If `watched` holds very many keys, keep only the few that `_is_column` might pass."""
+        if self._values or len(self._keys) <= _MOST_OPTIONAL_KEYS:
             return False
-        keys, *parts = zip(*self._packed, strict=True)
-        features = np.frombuffer(b"".join(parts[0]), np.int64)
-        # Sorting is quicker than finding the order that sorts, so each feature carries its place.
-        marked = np.sort(features << 32 | np.arange(len(features)))
-        ordered = marked >> 32
-        starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-        if len(starts) - 1 <= _MOST_OPTIONAL_KEYS:
-            return False
-        counts, places = starts[1:] - starts[:-1], marked & 0xFFFFFFFF
-        common = np.flatnonzero(counts >= MEASURED_VALUES)
-        starts, counts = starts[common], counts[common]
-        numbers = np.append(np.frombuffer(b"".join(parts[1]))[places], 0.0)
-        numbers[np.isinf(numbers)] = np.nan
-        spans = np.column_stack([starts, starts + counts]).ravel()
-        low, high = np.fmin.reduceat(numbers, spans)[::2], np.fmax.reduceat(numbers, spans)[::2]
+        watched, entries = self.watched, self._entries[0]
+        (common,) = (watched["count"][: len(self._keys)] >= MEASURED_VALUES).nonzero()
+        counts, low, high = (watched[name][common] for name in ("count", "low", "high"))
         # Only just wider than `_is_column` allows if all the values differ.
         widest = np.minimum(abs(low), abs(high)) * _COINCIDENCE ** (1 / counts)
         kept = (low < high) & ((counts == self.rows) | (high / 2 - low / 2 <= widest / 2))
-        self._packed = []
-        if kept.any():
-            names = list(itertools.chain.from_iterable(keys))
-            for start, count in zip(starts[kept], counts[kept], strict=True):
-                self._values[names[places[start]]] = numbers[start : start + count].tolist()
+        for place in common[kept].tolist():
+            is_own = watched["place"][:entries] == place
+            self._values[self._keys[place]] = watched["value"][:entries][is_own].tolist()
+        self._clear_watched()
         return True
 
     def _is_column(self, key: Hashable) -> bool:

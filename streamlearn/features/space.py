@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamlearn.engine import Engine
+from streamlearn.engine.dictionary_state import WINDOW_ROWS
+from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.features.names import SparseNames
 from streamlearn.features.reading import RowReader
-from streamlearn.features.recurrence import WINDOW_ROWS, Window
+from streamlearn.features.recurrence import Window
 from streamlearn.features.values import in_order
 from streamlearn.schema import Schema
 
@@ -41,6 +46,11 @@ class FeatureSpace:
     def is_young(self) -> bool:
         """True in the first rows, while a column may still turn out to be a count."""
         return self.is_open if self.engine.scales_features else not self.engine.rows
+
+    @property
+    def is_blank(self) -> bool:
+        has_names = self.columns or self.names.size > self.engine.first_feature
+        return not (self.engine.rows or has_names or self.reader.schema._samples)
 
     @property
     def is_steady(self) -> bool:
@@ -92,6 +102,16 @@ class FeatureSpace:
             self.engine.declare(features)
             self.on_change()
 
+    def start_with_table(self, names: Sequence[Hashable]) -> None:
+        """Make columns of a first table's numbers, as its first row would."""
+        self._add_columns(in_order(names))
+
+    def watch_table(self, names: Sequence[Hashable], rows: NDArray[np.float64]) -> None:
+        """After that table's `rows` were learnt. No full window of it could change a column."""
+        if self.is_young:
+            for row in rows.tolist():
+                self._watch(dict(zip(names, row, strict=True)), len(names), was_young=True)
+
     def run_row(
         self, x: Mapping[Any, Any], target: float, weight: float, is_record: bool = True
     ) -> float:
@@ -113,7 +133,7 @@ class FeatureSpace:
         if math.isnan(prediction):
             engine.check()
         # A matrix's rows are judged only while the model is young, wherever its blocks end.
-        if learning and (is_young or is_record):
+        if learning and (engine.target_status != PASSED_OVER_AS_CODE if is_young else is_record):
             self._watch(numbers if is_young else counts, len(numbers), is_young)
         if learning and self.reader.schema._samples:
             if not self.is_open:
@@ -131,8 +151,10 @@ class FeatureSpace:
     def judge_window(self, row_size: int) -> None:
         """If the window is full, make columns of the keys that have behaved as such."""
         if self.window.rows == WINDOW_ROWS:
-            window, self.window = self.window, Window()
-            self._promote(window.columns(), _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
+            typical = self.window.columns()
+            self.window.restart()
+            if typical:
+                self._promote(typical, _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
 
     def missing(self) -> dict[Hashable, int]:
         """For each name that has had gaps, the number of learnt rows in which it had one."""
@@ -158,9 +180,7 @@ class FeatureSpace:
         if len(set(state["columns"])) < len(state["columns"]):
             raise ValueError("a column is repeated")
         self.names = SparseNames.restored(state["names"])
-        self.window = Window()
-        self.window.rows = state["window"]["rows"]
-        self.window.values.update({key: list(values) for key, values in state["window"]["values"]})
+        self.window.restart(state["window"]["rows"], state["window"]["values"])
         self.missing_text = Counter(dict(state["missing_text"]))
         self._set_columns(state["columns"])
 
@@ -168,15 +188,17 @@ class FeatureSpace:
         self, counts: dict[Hashable, float], texts: dict[Hashable, str], learning: bool
     ) -> tuple[list[int], list[float]]:
         names, features, values = self.names, [], []
-        for key in in_order(counts):
-            value = counts[key]
-            if value - value != 0.0 and not names.known_number(key):
-                # With no number to go by, it may as well be a category.
-                if learning:
-                    self.count_gap(key)
-            elif feature := names.of_number(key, learning):
+        keys, gaps = in_order(counts), {}
+        if not math.isfinite(sum(counts.values())):
+            # With no number to go by, a key may as well be a category.
+            gaps = {k: 0 for k in keys if not (math.isfinite(counts[k]) or names.known_number(k))}
+            keys = [key for key in keys if key not in gaps]
+        for key, feature in zip(keys, names.of_numbers(keys, learning), strict=True):
+            if feature:
                 features.append(feature)
-                values.append(value)
+                values.append(counts[key])
+        for key in gaps if learning else ():
+            self.count_gap(key)
         for key in in_order(texts):
             if feature := names.of_level(key, texts[key], learning):
                 features.append(feature)
@@ -191,13 +213,12 @@ class FeatureSpace:
             self._cut_columns([key for key in absent if not self.window.looks_measured(key)])
 
     def _watch(self, numbers: dict[Hashable, float], row_size: int, was_young: bool) -> None:
-        was_open = self.window.rows
         # Without scaling, a column and a count are the same thing.
         if self.engine.scales_features:
             # A gap under any other name may belong to a category.
             self.window.add({k: v for k, v in numbers.items() if v == v or self.is_numeric(k)})
         self.judge_window(row_size)
-        if was_young or bool(was_open) != bool(self.window.rows):
+        if was_young:
             self.on_change()
 
     def _promote(self, typical: dict[Hashable, float], most_columns: int) -> None:

@@ -5,8 +5,12 @@ from __future__ import annotations
 import copy
 import datetime as dt
 import functools
+import itertools
+import math
+import operator
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -25,6 +29,7 @@ from streamlearn.schema.schema import DEFAULT_TARGET
 _ROWS_EXAMINED = 32
 _DATES = (dt.date, np.datetime64)
 _TEXTS_AND_DATES = (str, *_DATES)
+_UNCHANGING = (float, int, NoneType, np.generic, *_TEXTS_AND_DATES)
 
 
 class BlockTable:
@@ -154,6 +159,8 @@ class Derivation:
         self._columns: list[list[Hashable]] = [[] for _ in derivers]
         self._latest: list[list[Hashable]] = [[] for _ in derivers]
         self._seen = 0
+        # What `apply_to_row` last took and gave, and when.
+        self._last_row: tuple[int, list[Any], list[Any], dict[Any, Any] | None] = 0, [], [], None
 
     @property
     def is_awake(self) -> bool:
@@ -189,26 +196,15 @@ class Derivation:
 
     def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> dict[Any, Any] | None:
         """The row with its new cells, if every plugin takes the shortcut. See `count_row`."""
-        awake = list(self._awake())
-        shortcuts = {at: deriver.derive_row for at, deriver in awake if deriver.derive_row}
-        if (
-            not awake
-            or self._seen < _ROWS_EXAMINED
-            or len(shortcuts) < len(awake)
-            or reader.schema.missing is not None
-        ):
+        if self._seen < _ROWS_EXAMINED or reader.schema.missing is not None:
             return None
-        numbers, texts = reader.split(x, learning=False)
-        dates = _dates_among(_texts_and_dates(x), reader.schema)
-        zones = {name: zone for name in dates if (zone := Dates.zone(x[name])) == zone}
-        given = {**numbers, **texts}, dates | zones
-        row = dict(x)
-        for at, shortcut in shortcuts.items():
-            found = self._call(at, shortcut, *given)
-            if found is None or not found.keys() <= set(self._columns[at]):
-                return None
-            for name, cell in found.items():
-                _add_cell(row, name, cell)
+        # A row is usually predicted and then learnt, with the very same values.
+        keys, cells, (seen, old_keys, old_cells, row) = list(x), list(x.values()), self._last_row
+        if seen == self._seen and keys == old_keys and all(map(operator.is_, cells, old_cells)):
+            return row
+        row = self._with_cells(x, reader)
+        if all(map(isinstance, cells, itertools.repeat(_UNCHANGING))):
+            self._last_row = self._seen, keys, cells, row
         return row
 
     def count_row(self) -> None:
@@ -245,6 +241,27 @@ class Derivation:
             list(state["columns"]),
         )
 
+    def _with_cells(self, x: Mapping[Any, Any], reader: RowReader) -> dict[Any, Any] | None:
+        shortcuts = [(at, deriver.derive_row) for at, deriver in self._awake()]
+        if not (shortcuts and all(shortcut for _, shortcut in shortcuts)):
+            return None
+        numbers, texts = reader.split(x, learning=False)
+        cells, row = {**numbers, **texts}, dict(x)
+        dates = _dates_among(_texts_and_dates({key: x[key] for key in numbers}), reader.schema)
+        for name in dates:
+            if not math.isnan(zone := Dates.zone(x[name])):
+                dates[name] = zone
+            if reader.holds_dates(name):
+                # It need not be read again.
+                row[name] = numbers[name]
+        for at, shortcut in shortcuts:
+            found = self._call(at, shortcut, cells, dates)  # type: ignore[arg-type]
+            if found is None or not all(map(self._columns[at].__contains__, found)):
+                return None
+            for name, cell in found.items():
+                _add_cell(row, name, cell)
+        return row
+
     def _check_names(self, at: int, table: BlockTable) -> None:
         """One dictionary may lack a key by chance, but a first table has all its columns."""
         while table.unknown:
@@ -272,7 +289,8 @@ class Derivation:
 
 
 def _texts_and_dates(x: Mapping[Any, Any]) -> dict[Hashable, Any]:
-    return {k: v for k, v in x.items() if isinstance(v, _TEXTS_AND_DATES) and v == v and v != ""}
+    others = (item for item in x.items() if type(item[1]) is not float)
+    return {k: v for k, v in others if isinstance(v, _TEXTS_AND_DATES) and v == v and v != ""}
 
 
 def _dates_among(cells: Mapping[Hashable, Any], schema: Schema) -> dict[Hashable, float]:
@@ -286,17 +304,19 @@ def _dates_among(cells: Mapping[Hashable, Any], schema: Schema) -> dict[Hashable
         elif isinstance(cell, _DATES):
             ahead = cell.utcoffset() if isinstance(cell, dt.datetime) else None
             found[name] = ahead.total_seconds() if ahead else 0.0
-    unused = {schema.target, *schema.drop, *schema.identifiers}
-    return {name: ahead for name, ahead in found.items() if name not in unused}
+    for name in (schema.target, *schema.drop, *schema.identifiers):
+        found.pop(name, None)
+    return found
 
 
 def _add_cell(x: dict[Any, Any], name: Hashable, cell: Any) -> None:
     if isinstance(cell, str):
         x[name] = cell and Category(cell)
-    elif isinstance(cell, Mapping):
+    elif isinstance(cell, dict | Mapping):
         x |= cell
-        for key in [key for key, value in cell.items() if value is None]:
-            del x[key]
+        for key, value in cell.items():
+            if value is None:
+                del x[key]
     else:
         x[name] = cell
 

@@ -139,7 +139,7 @@ class Learner:
         """
         shape = (len(block), self.classes) if self.classes > 2 else len(block)
         predictions = np.empty(shape) if out is None else out
-        statuses = np.empty(len(block), np.int64) if statuses is None else statuses
+        statuses = np.zeros(len(block), np.int64) if statuses is None else statuses
         with self.lock:
             self._run_block(block, predictions, statuses)
         return predictions
@@ -289,7 +289,10 @@ class Learner:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
         learnt, rows, text_columns = weights > 0, None, len(self.space.names.levels)
         block = self.space.reader.read_block(block)
-        if self._encoder.can_encode(block, bool(learnt.any())):
+        is_first = learnt[0] and self._encoder.can_start_with(block)
+        if is_first:
+            self.space.start_with_table(block.names)
+        if is_first or self._encoder.can_encode(block, bool(learnt.any())):
             rows = self._encoder.encode(block, learnt)
         elif block.records is None:
             block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
@@ -301,7 +304,13 @@ class Learner:
         if rows is not None:
             if len(self.space.names.levels) != text_columns:
                 self._changed()
-            yield self._engine.run(rows, block.target, weights, statuses)
+            try:
+                predictions = self._engine.run(rows, block.target, weights, statuses)
+            finally:
+                if is_first and block.numbers is not None:
+                    taught = np.flatnonzero(learnt & (statuses != PASSED_OVER_AS_CODE))
+                    self.space.watch_table(block.names, block.numbers[taught[: self.rows]])
+            yield predictions
             return
         for row, (x, y) in enumerate(zip(records_in(block), block.target.tolist(), strict=True)):
             prediction = self.space.run_row(x, y, weights[row], block.sparse is None)

@@ -36,7 +36,7 @@ _IN_ORDER = {None: (), "dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-
 
 def is_moment(text: str) -> bool:
     """Whether `text` is a date or a time. A bare 10:30 is not: it may be a score or a slot."""
-    parts = re.match(_MOMENT, text.strip().lower())
+    parts = _parts_of(text)
     if parts is None:
         return False
     if parts["date"] is None:
@@ -54,7 +54,7 @@ def are_seasons(texts: Collection[str]) -> bool:
 
 def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
     """The orders of day and month that read the most `moments`: `[None]` if there is no choice."""
-    matches = (re.match(_MOMENT, text.strip().lower()) for text in moments)
+    matches = map(_parts_of, moments)
     dates = {match["date"] for match in matches if match and match["date"]}
     dates = {date for date in dates if _midnight(date, None) is None}
     if not dates:
@@ -91,7 +91,7 @@ class Dates:
 
     @classmethod
     def _like(cls, example: str, order: DateOrder | None) -> Dates:
-        parts = re.match(_MOMENT, example.strip().lower())
+        parts = _parts_of(example)
         assert parts is not None
         return cls(order, dated=bool(parts["date"]), offset=_zone(parts))
 
@@ -107,15 +107,13 @@ class Dates:
 
     def read(self, text: str) -> float | None:
         """The seconds of `text`: NaN if it is missing, None if it is stray text."""
-        parts = re.match(_MOMENT, text.strip().lower())
+        parts = _parts_of(text)
         if parts is None or bool(parts["date"]) != self.dated or not any(parts.groups()):
             return math.nan if is_no_number(text) else None
         if (midnight := self.midnight(parts["date"]) if self.dated else 0.0) is None:
             return None
-        names = ("hour", "minute", "second", "fraction")
-        hour, minute, second, fraction = (
-            float((parts[name] or "0").replace(",", ".")) for name in names
-        )
+        hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
+        fraction = float(parts["fraction"].replace(",", ".")) if parts["fraction"] else 0.0
         hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
         # The fraction comes last, so that the sum is rounded once, as that of a stored time is.
         return midnight + hour * 3600 + minute * 60 + second - _zone(parts) + fraction
@@ -123,8 +121,10 @@ class Dates:
     @staticmethod
     def zone(value: Any) -> float:
         """The seconds by which a date, or its text, is ahead of UTC; NaN if it is no date."""
+        if type(value) is datetime and value.tzinfo is None:
+            return 0.0
         if isinstance(value, str):
-            parts = re.match(_MOMENT, value.strip().lower())
+            parts = _parts_of(value)
             return _zone(parts) if parts else math.nan
         kind = Dates._of_value(value) if value == value else None
         return kind.offset if kind else math.nan
@@ -136,6 +136,12 @@ class Dates:
     def complaint(self, text: str, spec: str) -> str:
         """A phrase that says why `text` cannot be read, for a `Fault`."""
         return "is not a date or time"
+
+
+# A cell's zone is asked for just after its seconds.
+@functools.lru_cache(maxsize=16)
+def _parts_of(text: str) -> re.Match[str] | None:
+    return re.match(_MOMENT, text.strip().lower())
 
 
 def _zone(parts: re.Match[str]) -> float:

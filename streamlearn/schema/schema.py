@@ -19,8 +19,9 @@ DEFAULT_TARGET = "y"
 _KINDS: dict[str, Any] = {"numbers": Numbers, "dates": Dates, "text": Text}
 # A dictionary's keys may be endless. Past this many, each cell is judged by itself.
 _MOST_KEYS = 1000
-# Several words and no digit can be nothing but text, and judging takes longer than learning.
-_PROSE = re.compile(r"(?=\s*(?:\S+\s+){3}\S)\D*")
+# Several words and no digit can be nothing but text, nor can more words than any date has. Judging
+# takes longer than learning.
+_PROSE = re.compile(r"(?s)\s*+(?:\S++\s++){11}\S.*|(?=\s*(?:\S+\s+){3}\S)\D*")
 
 
 @dataclass

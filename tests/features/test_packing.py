@@ -65,6 +65,10 @@ STREAMS = {
     "words": words(str),
     "words with one start": words("a long prefix:{}".format),
     "words of any script": words(lambda n: "aé\0字😀\ud800"[n % 6] + str(n)),
+    "words that differ late": words(lambda n: "é" * (n % 9) + str(n // 27) + "\0" * (n // 9 % 3)),
+    "long documents": lambda draw, at: {
+        f"word {n}": draw.random() for n in draw.sample(range(3000), 20 + at % 45 // 40 * 500)
+    },
     "integers": words(lambda n: n * (-1) ** (n % 2)),
     "huge integers": words(lambda n: n << 60),
     "pairs": words(lambda n: (n % 3, str(n))),
@@ -83,6 +87,16 @@ def test_it_gives_the_careful_model(stream, options):
         fast.learn_one(x, y)
         careful.learn_one(Careful(x), y)
     np.testing.assert_equal(fast._learner.export(), careful._learner.export())
+
+
+def test_rows_of_either_path_share_one_window():
+    mixed, careful, draw = SMDRegressor(), SMDRegressor(), random.Random(0)
+    for at in range(450):
+        x, y = STREAMS["words"](draw, at), draw.gauss(0, 1)
+        mixed.learn_one(x if at % 50 else Careful(x), y)
+        careful.learn_one(Careful(x), y)
+    assert "-3" in mixed._learner.space.columns
+    np.testing.assert_equal(mixed._learner.export(), careful._learner.export())
 
 
 def test_many_labels_give_the_careful_model():
@@ -166,7 +180,7 @@ def test_a_key_that_raises_or_empties_its_row_does_no_harm(model):
     key.action = lambda: 1 / 0
     with pytest.raises(ZeroDivisionError):
         model.predict_one(x)
-    expected, key.action = model.predict_one({"size": 2.5}), x.clear
+    expected, key.action = model.predict_one({"size": 2.5, "kind": "a"}), x.clear
     assert model.predict_one(x) == expected
 
 

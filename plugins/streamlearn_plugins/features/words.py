@@ -16,6 +16,8 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _SIGNS = "$£€!?\u2600-\u27bf\U0001f300-\U0001faff"
 _MOST_CHARACTERS = 100_000
 _DIGITS_KEPT = 2
+# What `_word` comes to in ASCII, where this is several times as fast.
+_PLAIN_WORD = re.compile(r"[a-z]{1,30}|[0-9]+|[$!?]")
 
 
 def text(column: str, ngrams: int = 1) -> Deriver:
@@ -47,16 +49,17 @@ def length_of(cell: str) -> int:
 def words_in(cell: Any) -> list[str]:
     """In lower case. A long number is known by its length, so that no account or phone is kept."""
     text = unicodedata.normalize("NFC", cell[:_MOST_CHARACTERS]) if isinstance(cell, str) else ""
-    words = _word().findall(text.casefold())
-    return ["#" * min(len(w), 12) if len(w) > _DIGITS_KEPT and w.isdigit() else w for w in words]
+    words = (_PLAIN_WORD if text.isascii() else _word()).findall(text.casefold())
+    return ["#" * min(len(w), 12) if w.isdigit() and len(w) > _DIGITS_KEPT else w for w in words]
 
 
 def word_features(column: Hashable, cell: Any, ngrams: int = 1) -> dict[Hashable, Any]:
     words = words_in(cell)
-    runs = [
-        " ".join(words[at : at + n])
-        for n in range(2, ngrams + 1)
-        for at in range(len(words) - n + 1)
-    ]
-    features: dict[Hashable, Any] = {f"{column}:{word}": 1.0 for word in (*words, *runs)}
-    return {column: None, **features}
+    runs = list(words)
+    for length in range(2, ngrams + 1):
+        runs += (" ".join(words[at : at + length]) for at in range(len(words) - length + 1))
+    prefix = f"{column}:"
+    features: dict[Hashable, Any] = {column: None}
+    for run in runs:
+        features[prefix + run] = 1.0
+    return features

@@ -7,15 +7,23 @@ of a key holds for as long as the very same object comes in the same place.
 from __future__ import annotations
 
 from streamlearn.compiler import cpython
-from streamlearn.compiler.calls import byte_at, call_at, pointer_to
+from streamlearn.compiler.calls import call_at, pointer_to
 from streamlearn.compiler.intrinsics import as_integers, tail
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.dictionary_state import COUNT, DECLINED, IGNORED, TEXT, Reader
+from streamlearn.engine.dictionary_state import (
+    COUNT,
+    IGNORED,
+    TEXT,
+    WINDOW_ROWS,
+    Reader,
+    Watched,
+)
+from streamlearn.engine.loops import keys
+from streamlearn.engine.loops.watching import add_count
 from streamlearn.engine.stages.basics import INFINITY, NAN, out_of_line
 
-_reader_at = pointer_to(Reader)
+_reader_at, _watched_at = pointer_to(Reader), pointer_to(Watched)
 _HEADER, _WORD = 4, 8
-_HINTED_BYTES = 7
 
 
 def run_dictionary(_: int, arguments: Column[int], count: int) -> int:
@@ -40,48 +48,66 @@ def run_dictionary(_: int, arguments: Column[int], count: int) -> int:
 
 def _read(reader: Reader, x: int) -> bool:
     """Take in each value, and change nothing of the model."""
-    words, room, at = reader.words, reader.room, 0
+    words, room, at, waiting = reader.words, reader.room, 0, 0
     words[0] = 0
     while cpython.dict_next(x, words, tail(words, 1), tail(words, 2)):
-        key, value = words[1], words[2]
+        key, value, is_read = words[1], words[2], True
         if at == room:
             return False
-        role = reader.role[at] if key == reader.key[at] else DECLINED
-        if role >= 0 and cpython.type_of(value) == reader.objects.float_type:
-            reader.packed[_HEADER + role] = cpython.float_value(value)
-            at += 1
-            continue
-        # A key's own hash or comparison might take the value out of the dictionary.
-        cpython.keep(value)
-        is_read = (key == reader.key[at] or _meet(reader, at, key)) and _take(reader, at, value)
-        cpython.release(value)
+        is_met = key == reader.key[at]
+        if cpython.type_of(value) != reader.objects.float_type:
+            # A key's own hash or comparison might take the value out of the dictionary.
+            cpython.keep(value)
+            if not is_met:
+                _hold(reader, at, key)
+            is_read = (is_met or _meet(reader, at)) and _take(reader, at, value)
+            cpython.release(value)
+        elif is_met:
+            is_read = _take_number(reader, at, cpython.float_value(value))
+        else:
+            # These are met later, when their entries in the memo have come from memory.
+            reader.value[at], reader.spare[waiting] = cpython.float_value(value), at
+            waiting += 1
+            _hold(reader, at, key)
         if not is_read:
             return False
         at += 1
     if at != reader.size:
         reader.size, reader.is_arranged = at, 0
+    for position in range(waiting):
+        at = reader.spare[position]
+        if not (_meet(reader, at) and _take_number(reader, at, reader.value[at])):
+            return False
     return True
 
 
-def _meet(reader: Reader, at: int, key: int) -> bool:
-    """Find the role of a key that was not in this place before."""
-    reader.is_arranged = reader.key[at] = 0
+@out_of_line
+def _hold(reader: Reader, at: int, key: int) -> None:
+    """A key that was not in this place before."""
+    reader.is_arranged, reader.key[at], reader.unmet[at] = 0, 0, key
     cpython.keep(key)
     cpython.list_set(reader.objects.held, at, key)
-    reader.role[at], reader.feature[at] = COUNT, 0
+    keys.spell(reader, at, key)
+
+
+def _meet(reader: Reader, at: int) -> bool:
+    reader.role[at], reader.feature[at] = COUNT, keys.recall(reader, at)
+    if not (reader.feature[at] or _look_up(reader, at, reader.unmet[at])):
+        return False
+    reader.key[at] = reader.unmet[at]
+    return True
+
+
+@out_of_line
+def _look_up(reader: Reader, at: int, key: int) -> bool:
     role = cpython.dict_get(reader.objects.roles, key)
     if role:
         reader.role[at] = cpython.integer_value(role)
-    elif cpython.has_error() or not _meet_sparse(reader, at, key):
-        return False
-    reader.key[at] = key
-    return True
-
-
-def _meet_sparse(reader: Reader, at: int, key: int) -> bool:
-    feature = cpython.dict_get(reader.objects.counts, key)
+        return True
+    feature = 0 if cpython.has_error() else cpython.dict_get(reader.objects.counts, key)
     if feature:
         reader.feature[at] = cpython.integer_value(feature)
+        keys.note(reader, at)
         return True
     reader.table[at] = 0 if cpython.has_error() else cpython.dict_get(reader.objects.levels, key)
     if reader.table[at]:
@@ -93,24 +119,27 @@ def _take(reader: Reader, at: int, value: int) -> bool:
     objects, role, kind = reader.objects, reader.role[at], cpython.type_of(value)
     if role <= IGNORED:
         return role == IGNORED
-    if role == TEXT:
-        reader.feature[at], reader.value[at] = 0, 1.0
-        if kind == objects.str_type or cpython.type_flags(kind) & cpython.TEXT_FLAG:
-            found = cpython.dict_get(reader.table[at], value)
-            if found:
-                reader.feature[at] = cpython.integer_value(found)
-            return found != 0 or not cpython.has_error()
+    if role == TEXT and (kind == objects.str_type or cpython.type_flags(kind) & cpython.TEXT_FLAG):
+        found = cpython.dict_get(reader.table[at], value)
+        reader.feature[at], reader.value[at] = cpython.integer_value(found) if found else 0, 1.0
+        return found != 0 or not cpython.has_error()
     number = _number(reader, value)
-    may_be_gap = kind == objects.float_type or objects.numpy_float_type == kind
-    if number != number and not (may_be_gap or value == objects.none):
-        return False
-    if role == TEXT:
-        return number != number
+    is_number = number == number or objects.numpy_float_type == kind or value == objects.none
+    return is_number and _take_number(reader, at, number)
+
+
+def _take_number(reader: Reader, at: int, number: float) -> bool:
+    role = reader.role[at]
+    if role >= 0:
+        reader.packed[_HEADER + role] = number
+        return True
     if role == COUNT:
         reader.value[at] = number
         return reader.feature[at] != 0 or abs(number) < INFINITY
-    reader.packed[_HEADER + role] = number
-    return True
+    if role == TEXT:
+        reader.feature[at] = 0
+        return number != number
+    return role == IGNORED
 
 
 def _number(reader: Reader, value: int) -> float:
@@ -136,8 +165,8 @@ def _arrange(reader: Reader) -> bool:
         texts = tail(reader.order, reader.counts)
         reader.texts = _list_places(reader, TEXT, texts)
         reader.ignored = _list_places(reader, IGNORED, reader.spare)
-        is_sorted = _sort(reader, reader.order, reader.counts)
-        reader.is_arranged = is_sorted and _sort(reader, texts, reader.texts)
+        is_sorted = keys.sort_by_key(reader, reader.order, reader.counts)
+        reader.is_arranged = is_sorted and keys.sort_by_key(reader, texts, reader.texts)
     return reader.is_arranged != 0
 
 
@@ -161,76 +190,22 @@ def _list_places(reader: Reader, role: int, places: Column[int]) -> int:
     return count
 
 
-@out_of_line
-def _sort(reader: Reader, places: Column[int], count: int) -> bool:
-    """A merge sort by key, which asks Python only where the hints tie."""
-    if count < 2:
-        return True
-    _find_hints(reader, places, count)
-    source, target, hints, width = places, reader.spare, reader.hint, 1
-    while width < count:
-        for start in range(0, count, 2 * width):
-            middle = start + width if start + width < count else count
-            end = middle + width if middle + width < count else count
-            left, right = start, middle
-            while left < middle and right < end:
-                first, second = source[left], source[right]
-                turns = int(hints[second] < hints[first])
-                if hints[second] == hints[first]:
-                    turns = cpython.compare(reader.key[second], reader.key[first], cpython.LESS)
-                    if turns < 0:
-                        cpython.clear_error()
-                        return False
-                target[left + right - middle] = first + turns * (second - first)
-                left, right = left + 1 - turns, right + turns
-            rest = left if left < middle else right
-            for at in range(left + right - middle, end):
-                target[at] = source[rest]
-                rest += 1
-        source, target, width = target, source, 2 * width
-    for at in range(count):
-        places[at] = source[at]
-    return True
-
-
-def _find_hints(reader: Reader, places: Column[int], count: int) -> None:
-    """An integer's value, or the first bytes of a text. Keys of other or mixed types all tie."""
-    objects, kind = reader.objects, cpython.type_of(reader.key[places[0]])
-    are_alike = kind == objects.str_type or kind == objects.int_type
-    for at in range(count):
-        key, hint = reader.key[places[at]], 0
-        are_alike = are_alike and cpython.type_of(key) == kind
-        if are_alike and kind == objects.int_type:
-            hint = cpython.integer_value(key)
-        elif are_alike:
-            text = cpython.utf8(key, reader.words)
-            hint = _first_bytes(text, reader.words[0]) if text else -1
-        if hint == -1 and cpython.has_error():
-            cpython.clear_error()
-            are_alike = False
-        reader.hint[places[at]] = hint
-    for at in range(0 if are_alike else count):
-        reader.hint[places[at]] = 0
-
-
-def _first_bytes(text: int, size: int) -> int:
-    """A short text is padded with the zero that ends it."""
-    hint = 0
-    for at in range(_HINTED_BYTES):
-        hint = hint << 8 | byte_at(text + (at if at < size else size))
-    return hint
-
-
 def _name(reader: Reader, x: int, weight: int) -> bool:
     """List the sparse features after the numbers. Python names those that are not known."""
     features, words = as_integers(tail(reader.packed, _HEADER + reader.columns)), reader.words
     kept, count = reader.spare, 0
+    # Naming may make room for more features.
+    ready, taken = reader.features, 0
+    if reader.counts and not _name_counts(reader, weight):
+        return False
     for position in range(reader.counts + reader.texts):
         at = reader.order[position]
         feature = reader.feature[at]
-        if not 0 < feature < reader.features:
+        if position < reader.counts and not 0 < feature < ready:
+            feature, taken = reader.named[taken], taken + 1
+        elif not 0 < feature < reader.features:
             words[0], words[1], words[2] = x, reader.key[at], weight
-            found = cpython.call(reader.objects.feature_of, words, 3, 0)
+            found = cpython.call(reader.objects.level_feature, words, 3, 0)
             feature = cpython.integer_value(found) if found else -1
             cpython.release(found)
             if feature < 0:
@@ -244,6 +219,36 @@ def _name(reader: Reader, x: int, weight: int) -> bool:
     return True
 
 
+@out_of_line
+def _name_counts(reader: Reader, weight: int) -> bool:
+    """Fill `named` in one call, since a document may have many new words."""
+    unknown, count, ready = reader.named, 0, reader.features
+    for position in range(reader.counts):
+        at = reader.order[position]
+        if not reader.feature[at]:
+            # It may have been named since its key came to this place.
+            found = cpython.dict_get(reader.objects.counts, reader.key[at])
+            if not found and cpython.has_error():
+                return False
+            reader.feature[at] = cpython.integer_value(found) if found else 0
+        unknown[count] = at
+        count += not 0 < reader.feature[at] < ready
+    if not count:
+        return True
+    listed = cpython.new_list(count)
+    for at in range(count if listed else 0):
+        cpython.keep(reader.key[unknown[at]])
+        cpython.list_set(listed, at, reader.key[unknown[at]])
+    reader.words[0], reader.words[1] = listed, weight
+    cpython.keep(weight)
+    found = _call_with_new(reader.objects.count_features, reader.words, 2)
+    is_named = found != 0 and found != reader.objects.none
+    for at in range(count if is_named else 0):
+        reader.named[at] = cpython.integer_value(cpython.list_get(found, at))
+    cpython.release(found)
+    return is_named
+
+
 def _run(reader: Reader, target: float, weight: float) -> int:
     packed, answer = reader.packed, 0
     as_integers(packed)[0] = reader.columns
@@ -254,27 +259,37 @@ def _run(reader: Reader, target: float, weight: float) -> int:
         size = _HEADER + reader.columns + 2 * as_integers(packed)[1]
         reader.words[0] = cpython.new_bytes(packed, _WORD * size)
         answer = _call_with_new(reader.objects.run_packed, reader.words, 1)
-    if answer and weight > 0.0 and (reader.watches_all or reader.watches_counts * reader.counts):
+    is_watched = _watched_at(reader.watched).rows or reader.watches_counts * reader.counts
+    if answer and weight > 0.0 and is_watched:
         prediction = cpython.float_value(answer)
-        if prediction == prediction and not _report_counts(reader):
+        if prediction == prediction and not _watch(reader):
             cpython.release(answer)
             return 0
     return answer
 
 
 @out_of_line
-def _report_counts(reader: Reader) -> bool:
+def _watch(reader: Reader) -> bool:
     """In a learnt row every count has a feature."""
-    words, counts, entries = reader.words, reader.counts, as_integers(reader.packed)[1]
-    keys, features = cpython.new_list(counts), tail(reader.packed, _HEADER + reader.columns)
-    for position in range(counts if keys else 0):
-        key = reader.key[reader.order[position]]
-        cpython.keep(key)
-        cpython.list_set(keys, position, key)
-    words[0], words[1] = keys, cpython.new_bytes(features, _WORD * counts)
-    words[2] = cpython.new_bytes(tail(features, entries), _WORD * counts)
-    words[3] = cpython.new_integer(reader.size - reader.ignored - (entries - counts))
-    answer = _call_with_new(reader.objects.watch, words, 4)
+    watched, counts = _watched_at(reader.watched), reader.counts
+    features, entries = tail(reader.packed, _HEADER + reader.columns), as_integers(reader.packed)[1]
+    if watched.entries + counts >= watched.room and not _tell(
+        reader, reader.objects.make_room, counts
+    ):
+        return False
+    for entry in range(counts):
+        key, value = reader.key[reader.order[entry]], features[entries + entry]
+        if not add_count(watched, key, as_integers(features)[entry], value):
+            return False
+    watched.rows += 1
+    size = reader.size - reader.ignored - (entries - counts)
+    return watched.rows != WINDOW_ROWS or _tell(reader, reader.objects.judge_window, size)
+
+
+@out_of_line
+def _tell(reader: Reader, function: int, number: int) -> bool:
+    reader.words[0] = cpython.new_integer(number)
+    answer = _call_with_new(function, reader.words, 1)
     cpython.release(answer)
     return answer != 0
 

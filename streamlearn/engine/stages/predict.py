@@ -49,15 +49,22 @@ def predict_experts(model: AutoModel) -> None:
 def _dense_products(model: Model) -> tuple[Lanes, Lanes]:
     dense = model.dense
     primal, settled, values = wide(dense.primal), wide(dense.settled), dense.value
-    # Each sum is kept in two halves that take turns, so that no addition waits for the last.
-    with_primal = primal_turn = with_settled = settled_turn = filled(0.0)
-    for column in range(0, dense.count, features_per_vector(dense)):
+    # Each sum is kept in two halves, so that no addition waits for the last.
+    with_primal = more_primal = with_settled = more_settled = filled(0.0)
+    column, step = 0, features_per_vector(dense)
+    while column + step < dense.count:
         expect_number(model, column)
-        value = spread(dense, values, column)
-        with_primal, primal_turn = primal_turn, with_primal + primal[column] * value
-        with_settled, settled_turn = settled_turn, with_settled + settled[column] * value
-    with_primal += primal_turn
-    with_settled += settled_turn
+        value, following = spread(dense, values, column), spread(dense, values, column + step)
+        with_primal += primal[column] * value
+        with_settled += settled[column] * value
+        more_primal += primal[column + step] * following
+        more_settled += settled[column + step] * following
+        column += 2 * step
+    if column < dense.count:
+        with_primal += primal[column] * spread(dense, values, column)
+        with_settled += settled[column] * spread(dense, values, column)
+    with_primal += more_primal
+    with_settled += more_settled
     return lane_totals(dense, with_primal), lane_totals(dense, with_settled)
 
 
