@@ -83,15 +83,20 @@ def new_auto_loop(loss: Loss, mirror: Mirror) -> Memory:
     return loop
 
 
-def read_out_auto(loop: Memory) -> tuple[Readout, Readout, Readout, float]:
-    """What `report` left in the model that answers: columns, sparse features, tails, intercept."""
-    is_guest = loop.parts["trial"]["guest"] == STANDING_IN
-    model = loop.parts["guest" if is_guest else "home"]
+def front_of(loop: Memory) -> Memory:
+    """The model that answers."""
+    return loop.parts["guest" if loop.parts["trial"]["guest"] == STANDING_IN else "home"]
+
+
+def read_out_auto(loop: Memory) -> tuple[Readout, Readout, Readout]:
+    """What `report` left in the model that answers: columns, sparse features and tails."""
+    model = front_of(loop)
+    is_guest = model is not loop.parts["home"]
     dense, sparse, tails = (model.parts[name] for name in ("dense", "sparse", "tails"))
 
     def of_sparse(table: Memory, at: NDArray[np.int64], ids: NDArray[np.int64]) -> Readout:
-        frequency = (table["seen"][at] + table["block_count"][at]) / max(model["age"], 1)
-        spreads = table["scale"][at] * np.sqrt(frequency)
+        spreads = np.sqrt((table["seen"][at] + table["block_count"][at]) / max(model["age"], 1))
+        spreads *= table["scale"][at]
         return Readout(ids, table["reported"][at], np.zeros(len(at)), spreads)
 
     scales = dense["scale"].copy()
@@ -102,7 +107,7 @@ def read_out_auto(loop: Memory) -> tuple[Readout, Readout, Readout, float]:
     learnt = np.flatnonzero(tails["scale"])
     far = of_sparse(tails, learnt, learnt)
     far.centres[:] = tail_edges(centres, scales)[learnt]
-    return columns, of_sparse(sparse, in_use, ids), far, float(model["reported_intercept"])
+    return columns, of_sparse(sparse, in_use, ids), far
 
 
 def tail_edges(centres: Floats, scales: Floats) -> Floats:

@@ -19,6 +19,7 @@ from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.auto_memory import (
     Readout,
     Takeover,
+    front_of,
     new_auto_loop,
     read_out_auto,
     takeovers_in,
@@ -284,8 +285,15 @@ class Engine:
             raise refusal
 
     @_locked
-    def read_out(self) -> tuple[Readout, Readout, Readout, float]:
-        """The dense columns, the sparse features in use, the tails learnt, and the intercept."""
+    def intercept(self) -> float:
+        self._report()
+        return float(
+            (front_of(self._loop) if self.scales_features else self._loop)["reported_intercept"]
+        )
+
+    @_locked
+    def read_out(self) -> tuple[Readout, Readout, Readout]:
+        """The dense columns, the sparse features in use, and the tails learnt."""
         self._report()
         if self.scales_features:
             return read_out_auto(self._loop)
@@ -299,7 +307,6 @@ class Engine:
             unscaled(self._dense, np.arange(self._dense.size)),
             unscaled(self._sparse, in_use[in_use != INTERCEPT_FEATURE]),
             unscaled(self._sparse, in_use[:0]),
-            float(self._loop["reported_intercept"]),
         )
 
     def missing(self) -> tuple[Integers, Integers]:

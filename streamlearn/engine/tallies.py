@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_int64, c_void_p
 from typing import Annotated, Any
 
@@ -17,7 +17,7 @@ Floats = NDArray[np.float64]
 
 MOST_KNOTS = 32
 _ROOM = MOST_KNOTS + VECTOR_WIDTH
-_ARRAYS_TAKEN = {"add_up": 2, "follow_quantile": 3}
+_ARRAYS_TAKEN = {"add_up": 2, "add_up_four": 6, "follow_quantile": 3}
 
 
 class QuantileSketch(Record):
@@ -44,6 +44,19 @@ def running_sums(start: float, values: Floats) -> Floats:
     sums[0] = start
     _entry("add_up")(len(values), values.ctypes.data, sums.ctypes.data)
     return sums
+
+
+def totals_after(rows: NDArray[np.int64], starts: Floats, columns: Sequence[Floats]) -> Floats:
+    """For each column, its `running_sums` at just those `rows`, which ascend."""
+    arrays = [np.ascontiguousarray(column, float) for column in columns]
+    addresses = [array.ctypes.data for array in arrays]
+    addresses += addresses[:1] * (-len(arrays) % 4)
+    totals, rows = np.zeros((len(addresses), len(rows) + 1)), np.ascontiguousarray(rows, np.int64)
+    totals[: len(starts), 0] = starts
+    for at in range(0, len(addresses), 4):
+        outputs = rows.ctypes.data, totals[at].ctypes.data
+        _entry("add_up_four")(len(rows), *outputs, *addresses[at : at + 4])
+    return totals[: len(starts), 1:]
 
 
 def running_quantiles(sketch: NDArray[np.void], targets: Floats) -> Floats:

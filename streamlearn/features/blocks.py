@@ -95,7 +95,7 @@ class BlockEncoder:
 
     def _from_table(self, block: Block, learnt: NDArray[np.bool_]) -> Rows | None:
         space, names = self._space, self._space.names
-        used = {name: _used_codes(column, learnt) for name, column in block.categories.items()}
+        used = {name: self._to_learn(name, each, learnt) for name, each in block.categories.items()}
         new = sum(
             shortened(block.categories[name].levels[code]) not in names.levels.get(name, ())
             for name, codes in used.items()
@@ -107,7 +107,7 @@ class BlockEncoder:
         numbers = np.empty((len(block), 0)) if block.numbers is None else block.numbers
         position = {name: at for at, name in enumerate(block.names)}
         counts = in_order(name for name in block.names if name not in space.columns)
-        features = np.zeros((len(block), len(counts) + len(used)), np.int64)
+        features = np.empty((len(block), len(counts) + len(used)), np.int64)
         values = np.ones(features.shape)
         for at, name in enumerate(counts):
             features[:, at] = names.of_number(name, learning=False)
@@ -121,6 +121,13 @@ class BlockEncoder:
         known = np.flatnonzero(features)
         starts = np.searchsorted(known, np.arange(rows + 1) * width)
         return Rows(dense, starts, features.take(known), values.take(known))
+
+    def _to_learn(self, name: Hashable, column: Categories, learnt: NDArray[np.bool_]) -> list[int]:
+        """The codes of the `learnt` rows; or of all, if that would name nothing new either."""
+        known = self._space.names.levels.get(name, ())
+        if len(column.levels) <= len(learnt) and all(map(known.__contains__, column.levels)):
+            return list(range(len(column.levels)))
+        return _used_codes(column, learnt)
 
     def _dense(self, numbers: Floats, position: Mapping[Hashable, int]) -> Any:
         order = [position.get(name, -1) for name in self._space.columns]
@@ -262,5 +269,5 @@ def _used_codes(column: Categories, rows: NDArray[np.bool_]) -> list[int]:
     codes = column.codes if rows.all() else column.codes[rows]
     # The extra item is for the code -1.
     is_used = np.zeros(len(column.levels) + 1, bool)
-    is_used.put(codes, True)
+    is_used[codes.astype(np.intp, copy=False)] = True
     return np.flatnonzero(is_used[:-1]).tolist()

@@ -133,8 +133,9 @@ class Head:
         """Become what `heads` are together, which spends them."""
         self.learner = merge([head.learner for head in heads])
 
-    def export(self) -> dict[str, Any]:
-        return self.learner.export()
+    def export(self, borrows: bool = False) -> dict[str, Any]:
+        """As `Learner.export`."""
+        return self.learner.export(borrows)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.learner.restore(state)

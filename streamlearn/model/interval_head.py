@@ -105,12 +105,12 @@ class IntervalHead(Head):
         super().merge(heads, merge)
         self._sides = [merge([head._sides[side] for head in heads]) for side in (0, 1)]
 
-    def export(self) -> dict[str, Any]:
+    def export(self, borrows: bool = False) -> dict[str, Any]:
         sides = {
-            "sides": [side.export() for side in self._sides],
+            "sides": [side.export(borrows) for side in self._sides],
             "stretches": list(self._stretches),
         }
-        return {**super().export(), **sides}
+        return {**super().export(borrows), **sides}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)

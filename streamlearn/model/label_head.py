@@ -233,10 +233,10 @@ class LabelHead(Head):
             merged[-1]["model"]["rows"] = sum(head.learner.rows for head in heads)
         self.learner.restore({**merged[0], "classes": merged[1:]})
 
-    def export(self) -> dict[str, Any]:
-        twin = None if self.twin is None else self.twin.export()
+    def export(self, borrows: bool = False) -> dict[str, Any]:
+        twin = None if self.twin is None else self.twin.export(borrows)
         labels = {"labels": list(self.labels.seen), "labels_are_cells": self._are_cells}
-        return {**self.learner.export(), **labels, "label_rows": list(self._counts), "twin": twin}
+        return {**super().export(borrows), **labels, "label_rows": list(self._counts), "twin": twin}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._are_cells = bool(state["labels_are_cells"])

@@ -85,7 +85,7 @@ class Learner:
 
     @property
     def intercept(self) -> float:
-        return self._engines[0].read_out()[-1]
+        return self._engines[0].intercept()
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         # One call that keeps the GIL and changes nothing needs no lock.
@@ -182,7 +182,7 @@ class Learner:
 
     def terms(self) -> Terms:
         """Every feature in use. Under a radius, the tails are outside the ball, and left out."""
-        dense, sparse, tails, _ = self._engine.read_out()
+        dense, sparse, tails = self._engine.read_out()
         parts = (dense, sparse) if self.settings.mirror.radius else (dense, sparse, tails)
         return Terms(
             list(self.space.columns),
@@ -210,10 +210,14 @@ class Learner:
         with self.lock:
             self._engine.end_trial()
 
-    def export(self) -> dict[str, Any]:
-        """The logical state, as plain containers and named arrays that share nothing with it."""
+    def export(self, borrows: bool = False) -> dict[str, Any]:
+        """The logical state, as plain containers and named arrays.
+
+        They share nothing with it, unless it `borrows`, and are then good only under the lock.
+        """
         with self.lock:
-            first, *others = (take_snapshot(e.views(), e.scales_features) for e in self._engines)
+            scales = self._engine.scales_features
+            first, *others = (take_snapshot(e.views(), scales, borrows) for e in self._engines)
             return {"features": self.space.export(), **first, "classes": others}
 
     def restore(self, state: Mapping[str, Any]) -> None:
@@ -294,8 +298,13 @@ class Learner:
             self.space.start_with_table(block.names)
         if is_first or self._encoder.can_encode(block, bool(learnt.any())):
             rows = self._encoder.encode(block, learnt)
+            # The names run out within the block, so take the rows before that, in ever fewer.
+            while rows is None and len(block) > _ROWS_ONE_AT_A_TIME:
+                block, learnt = block[: len(block) // 2], learnt[: len(block) // 2]
+                rows = self._encoder.encode(block, learnt)
         elif block.records is None:
             block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
+        weights, statuses = weights[: len(block)], statuses[: len(block)]
         assert isinstance(block.target, np.ndarray)
         for name, column in block.categories.items():
             is_level = not isinstance(column, RawTexts)

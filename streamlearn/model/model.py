@@ -222,8 +222,8 @@ class Model:
             return dict(fit["summary"])
         return {"rows": self.rows, **self.books.summary(), **self.held()}
 
-    def export(self, is_stored: bool = True) -> dict[str, Any]:
-        """All but the settings, as plain containers.
+    def export(self, is_stored: bool = True, borrows: bool = False) -> dict[str, Any]:
+        """All but the settings, as plain containers. For `borrows`, see `Learner.export`.
 
         If it `is_stored`, it gives away no row but those that wait for their targets.
         """
@@ -231,7 +231,7 @@ class Model:
             self.note_kinds()
             return {
                 "schema": self.schema._export(),
-                **self._export_learnt(is_stored),
+                **self._export_learnt(is_stored, borrows),
                 "derived": {
                     **self.derivation.export(),
                     "is_plain": AUTO not in self.settings.derive,
@@ -271,8 +271,8 @@ class Model:
         self.books = Books(self.head.new_scores)
         self._late = None
 
-    def _export_learnt(self, is_stored: bool) -> dict[str, Any]:
-        state = self.head.export()
+    def _export_learnt(self, is_stored: bool, borrows: bool = False) -> dict[str, Any]:
+        state = self.head.export(borrows)
         return {
             "learner": without_rows(state, self.settings) if is_stored else state,
             "books": self.books.export(),

@@ -33,7 +33,7 @@ def _rows_with_a_level(state: dict[str, Any], settings: Settings) -> dict[Any, i
     names, sparse = state["features"]["names"], state["sparse"]
     if settings.step is None:
         rows = np.zeros(names["ids"], np.int64)
-        rows[sparse["id"]] = sparse["seen"] + sparse["block_count"]
+        rows[sparse["id"]] = sparse["seen"][:] + sparse["block_count"][:]
         return {levels["column"]: int(rows[levels["ids"]].sum()) for levels in names["levels"]}
     # The textbook loop does not count a level's rows.
     gaps, total = dict(state["features"]["missing_text"]), state["model"]["rows"]

@@ -7,6 +7,7 @@ and a migration. Whatever follows from the rest is left out.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -65,18 +66,37 @@ ROWS_PER_COLUMN = {"columns": 1, "column_seeds": 1, "tails": 2}
 _SEEDING_INVERSE = 1e300
 
 
-def take_snapshot(fields: Fields, is_auto: bool) -> Snapshot:
-    """A copy of `fields`, as sections of named values."""
+@dataclass(frozen=True)
+class Borrowed:
+    """The rows `ids` of a field, uncopied. They are good until the next row is learnt."""
+
+    field: NDArray[Any]
+    ids: NDArray[np.intp]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.field.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.ids), *self.field.shape[1:]
+
+    def __getitem__(self, rows: slice) -> NDArray[Any]:
+        return self.field[self.ids[rows]]
+
+
+def take_snapshot(fields: Fields, is_auto: bool, borrows: bool = False) -> Snapshot:
+    """A copy of `fields`, as sections of named values. It may borrow the sparse features' own."""
     if not is_auto:
-        return _take_model(fields, _TEXTBOOK, "")
-    snapshot = _take_model(fields, _AUTO_MODEL, "home.")
+        return _take_model(fields, _TEXTBOOK, "", borrows)
+    snapshot = _take_model(fields, _AUTO_MODEL, "home.", borrows)
     _take(snapshot, fields, _AUTO_LOOP, "", np.arange(0))
     snapshot["guest"] = snapshot["terms"] = None
     if fields["terms.is_on"][0]:
         snapshot["terms"] = {k[6:]: v.copy() for k, v in fields.items() if k.startswith("terms.")}
     if snapshot["trial"]["guest"] != NO_GUEST:
         slots = fields["slots.feature"][: fields["slots.count"][0] + 1].copy()
-        snapshot["guest"] = {**_take_model(fields, _AUTO_MODEL, "guest."), "slots": slots}
+        snapshot["guest"] = {**_take_model(fields, _AUTO_MODEL, "guest.", borrows), "slots": slots}
     return snapshot
 
 
@@ -113,27 +133,33 @@ def engine_fields(
     return fields
 
 
-def _take_model(fields: Fields, sections: _Sections, prefix: str) -> Snapshot:
-    in_use = fields[f"{prefix}sparse.order"][: fields[f"{prefix}sparse.count"][0]].copy()
+def _take_model(fields: Fields, sections: _Sections, prefix: str, borrows: bool) -> Snapshot:
+    in_use = fields[f"{prefix}sparse.order"][: fields[f"{prefix}sparse.count"][0]]
     # Most of a hashed table, or of a wide matrix, may never have been touched.
     is_touched = (fields[f"{prefix}sparse.missing"] != 0) | (fields[f"{prefix}sparse.seen"] != 0)
     is_touched[in_use] = True
     snapshot: Snapshot = {}
     ids = np.flatnonzero(is_touched)
     _take(snapshot, fields, sections, prefix, ids)
+    if not borrows:
+        in_use = in_use.copy()
+        snapshot["sparse"] = {name: _copied(rows) for name, rows in snapshot["sparse"].items()}
     snapshot["sparse"]["id"], snapshot["all_sparse"]["in_use"] = ids, in_use
     return snapshot
+
+
+def _copied(rows: Borrowed) -> NDArray[Any]:
+    # Zeros that are never written take no memory.
+    return rows[:] if rows.field.any() else np.zeros(rows.shape, rows.dtype)
 
 
 def _take(
     snapshot: Snapshot, fields: Fields, sections: _Sections, prefix: str, ids: NDArray[np.intp]
 ) -> None:
     for section, name, field in _places(sections, prefix):
-        value = fields[field]
+        value: Any = fields[field]
         if section == "sparse":
-            # Zeros that are never written take no memory.
-            is_used = value.any()
-            value = value[ids] if is_used else np.zeros((len(ids), *value.shape[1:]), value.dtype)
+            value = Borrowed(value, ids)
         elif section in ROWS_PER_COLUMN:
             value = value.copy()
         else:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamlearn.engine.tallies import running_sums
+from streamlearn.engine.tallies import totals_after
 from streamlearn.errors import UsageError
 
 DEFAULT_DELTA = 0.05
@@ -63,8 +63,8 @@ class RiskInterval:
         bins = (values.view(np.int64) >> _DROPPED_BITS).clip(_FIRST_BIN - 1, _LAST_BIN)
         np.add.at(self._counts, bins - (_FIRST_BIN - 1), 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            parts = zip(self._sums, (values, np.square(values)), strict=True)
-            self._sums[:] = [running_sums(total, part)[-1] for total, part in parts]
+            parts = values, np.square(values)
+            self._sums[:] = totals_after(np.array([len(values)]), self._sums, parts)[:, 0]
 
     def ends(
         self, delta: float = DEFAULT_DELTA, second_moment: float | None = None

@@ -5,13 +5,12 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import astuple, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamlearn.engine import CompiledLoss
-from streamlearn.engine.tallies import running_sums
+from streamlearn.engine.tallies import totals_after
 from streamlearn.scoring.baselines import Floats
 from streamlearn.scoring.interval import RiskInterval
 from streamlearn.scoring.windows import Drift, RecentRows
@@ -28,8 +27,7 @@ _CURVE_GROWTH = 1.05
 _CURVE_STEP = 10
 
 
-@dataclass(frozen=True)
-class CurvePoint:
+class CurvePoint(NamedTuple):
     """A mean error over the first `rows` rows."""
 
     rows: int
@@ -147,7 +145,7 @@ class Scores:
         marks = self._marks(other.rows)
         for name in self._curved if other.rows else ():
             # Between its points, a total is taken to grow evenly.
-            theirs = np.array([(0, 0, 0), *map(astuple, other.curve_of(name))], float).T
+            theirs = np.array([(0, 0, 0), *other.curve_of(name)], float).T
             ours = self.curve_of(name)[-1] if self.rows else CurvePoint(0, 0.0, 0.0)
             for rows in marks:
                 more = [np.interp(rows - self.rows, theirs[0], theirs[0] * e) for e in theirs[1:]]
@@ -172,7 +170,7 @@ class Scores:
             "rows": self.rows,
             "totals": dict(self._totals),
             "since": dict(self._since),
-            "curves": {k: np.array([*map(astuple, points)]) for k, points in self._points.items()},
+            "curves": {k: np.array(points) for k, points in self._points.items()},
             "next_point": self._next_point,
             "baselines": {name: part.export() for name, part in self._parts.items()},
             "interval": self.interval._export(),
@@ -208,24 +206,26 @@ class Scores:
 
     def _tally(self, errors: Errors, rows: int) -> None:
         marks = np.array(self._marks(rows), int)
-        weights = np.ones(len(marks))
-        for name, columns in sorted(errors.items(), key=lambda item: item[0] != "weight"):
-            since = self._since.setdefault(name, self.rows)
-            starts = self._totals.get(name, np.zeros(len(columns)))
-            sums = list(map(running_sums, starts, columns))
-            self._totals[name] = np.array([column[-1] for column in sums])
+        weights, names = np.ones(len(marks)), sorted(errors, key=lambda name: name != "weight")
+        starts = [self._totals.get(name, np.zeros(len(errors[name]))) for name in names]
+        listed = [column for name in names for column in errors[name]]
+        totals = totals_after(np.append(marks - self.rows, rows), np.concatenate(starts), listed)
+        for name in names:
+            since, columns = self._since.setdefault(name, self.rows), errors[name]
+            sums, totals = totals[: len(columns)], totals[len(columns) :]
+            self._totals[name] = sums[:, -1].copy()
             if self._earlier_rows:
                 more = np.array([column.sum() for column in columns])
                 self._run_totals[name] = self._run_totals.get(name, 0.0) + more
             if not len(marks) or name not in (*self._curved, "weight"):
                 continue
-            means = np.array([column[marks - self.rows] for column in sums]) / (marks - since)
+            means = sums[:, :-1] / (marks - since)
             if name == "weight":
                 weights = np.where(means[0] > 0, means[0], 1.0)
                 continue
             means /= weights if name == "loss" else 1.0
             points = zip(marks.tolist(), means[0].tolist(), means[1:].min(0).tolist(), strict=True)
-            self._points.setdefault(name, []).extend(CurvePoint(*point) for point in points)
+            self._points.setdefault(name, []).extend(map(CurvePoint._make, points))
 
     def _marks(self, more_rows: int) -> list[int]:
         """The rows, among that many more, at which the curves get a point."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -10,7 +11,7 @@ import math
 import os
 import struct
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -25,30 +26,37 @@ _MAGIC = b"\x89streamlearn\r\n\x1a\n"
 # After the magic: the version, and the sizes of the array index and of the tree.
 _PREAMBLE = struct.Struct("<QQQ")
 _CHECKSUM_BYTES = 32
+_ROWS_AT_ONCE = 2**15
 _TYPES = {"float64": np.dtype("<f8"), "int64": np.dtype("<i8")}
 
 
-def write_tree(path: StrPath, tree: Mapping[str, Any]) -> None:
+@contextlib.contextmanager
+def new_model_file(path: StrPath) -> Iterator[BinaryIO]:
+    """It takes the place of `path` once it is whole."""
+    with locked(path), replacing(path) as file:
+        require_model_or_nothing(path)
+        yield file
+
+
+def write_tree(file: BinaryIO, tree: Mapping[str, Any]) -> None:
     arrays: Arrays = []
     text = _dumps(to_json(tree, arrays))
-    arrays = [np.ascontiguousarray(array, _TYPES[_type_of(array)]) for array in arrays]
+    arrays = [array if array.shape else np.atleast_1d(array) for array in arrays]  # type: ignore[arg-type]
     # Bits, since -0.0 is not 0.0.
-    is_stored = [bool(array.view(np.int64).any()) for array in arrays]
+    is_stored = [any(part.view(np.int64).any() for part in _parts(array)) for array in arrays]
     index = _dumps(
         [
             {"type": _type_of(array), "shape": array.shape, "zeros": not stored}
             for array, stored in zip(arrays, is_stored, strict=True)
         ]
     )
-    pieces: list[Any] = [_MAGIC, _PREAMBLE.pack(VERSION, len(index), len(text)), index, text]
-    pieces += [array.data for array in itertools.compress(arrays, is_stored)]
+    head = _MAGIC, _PREAMBLE.pack(VERSION, len(index), len(text)), index, text
+    body = (part.data for array in itertools.compress(arrays, is_stored) for part in _parts(array))
     checksum = hashlib.sha256()
-    with locked(path), replacing(path) as file:
-        require_model_or_nothing(path)
-        for piece in pieces:
-            checksum.update(piece)
-            file.write(piece)
-        file.write(checksum.digest())
+    for piece in itertools.chain(head, body):
+        checksum.update(piece)
+        file.write(piece)
+    file.write(checksum.digest())
 
 
 def require_model_or_nothing(path: StrPath) -> None:
@@ -106,6 +114,12 @@ def _arrays(index: list[dict[str, Any]], data: memoryview) -> Iterator[Any]:
             size = math.prod(shape) * dtype.itemsize
             yield np.frombuffer(data[:size], dtype).reshape(shape)
             data = data[size:]
+
+
+def _parts(array: Any) -> Iterator[Any]:
+    """A few rows at a time, so that a large model is never in memory twice."""
+    for at in range(0, array.shape[0], _ROWS_AT_ONCE):
+        yield np.ascontiguousarray(array[at : at + _ROWS_AT_ONCE], _TYPES[_type_of(array)])
 
 
 def _type_of(array: Any) -> str:

@@ -15,20 +15,21 @@ from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
 from streamlearn.schema import Schema
-from streamlearn.store.atomic import StrPath, locked
-from streamlearn.store.container import write_tree
+from streamlearn.store.atomic import StrPath
+from streamlearn.store.container import new_model_file, write_tree
 
 EFFECTS = ("ids", "tails", "weights", "centres", "spreads")
 _ONLINE = MappingProxyType({"loss": "abs", "mirror": "adaptive"})
 
 
 def save_model(path: StrPath, model: Model) -> None:
-    # The lock comes first, so that a later copy is never replaced by an earlier one.
-    with locked(path):
-        write_tree(path, tree_of(model))
+    # The file's lock comes first, so that a later copy is never replaced by an earlier one. The
+    # model's is let go before the wait for the disk.
+    with new_model_file(path) as file, model.lock:
+        write_tree(file, tree_of(model, borrows=True))
 
 
-def tree_of(model: Model) -> dict[str, Any]:
+def tree_of(model: Model, borrows: bool = False) -> dict[str, Any]:
     with model.lock:
         first, *others = map(_effects, model.learner.views())
         return {
@@ -36,7 +37,7 @@ def tree_of(model: Model) -> dict[str, Any]:
             "settings": _settings(model),
             "effects": {**first, "classes": others},
             "summary": model.summary(),
-            **model.export(),
+            **model.export(borrows=borrows),
         }
 
 

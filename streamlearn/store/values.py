@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.errors import DataError
+from streamlearn.model.snapshot import Borrowed
 
-Arrays = list[NDArray[Any]]
+Arrays = list[NDArray[Any] | Borrowed]
 
 _PLAIN = {str, int, bool, type(None)}
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -31,7 +32,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 def to_json(value: Any, arrays: Arrays) -> Any:
     """Each array is appended to `arrays`, and replaced by its position there."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | Borrowed):
         arrays.append(value)
         return {"$array": len(arrays) - 1}
     if isinstance(value, np.generic):

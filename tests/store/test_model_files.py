@@ -56,7 +56,8 @@ def teach(model, rows):
 def rewrite(path, change):
     tree = container.read_tree(path)
     change(tree)
-    container.write_tree(path, tree)
+    with container.new_model_file(path) as file:
+        container.write_tree(file, tree)
 
 
 @pytest.fixture

@@ -124,7 +124,8 @@ def test_a_field_of_the_wrong_shape_never_gives_a_traceback(options):
         for key in paths[at][:-1]:
             part = part[key]
         part[paths[at][-1]] = wrong[random.integers(len(wrong))]
-        write_tree("bad.sl", forged)
+        with open("bad.sl", "wb") as file:
+            write_tree(file, forged)
         for command in (["inspect"], ["predict", "bad.sl"], ["run", data, "--resume"]):
             result = cli(*command, data if command[0] == "predict" else "bad.sl")
             assert result.exit_code == 0 or result.stderr.splitlines()[-1].startswith("Error: ")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
 from typing import TextIO
 
 from rich.console import RenderableType
@@ -48,7 +47,7 @@ def _curve_and_weights(outcome: Outcome) -> Table:
     scores = outcome.model.books.scores
     lines = []
     if scores.rows:
-        counts, model, baseline = zip(*map(astuple, scores.curve), strict=True)
+        counts, model, baseline = zip(*scores.curve, strict=True)
         curves = [
             Line(BASELINE_MARK, counts, baseline),
             Line(MODEL_MARK, counts, model, "bold cyan"),

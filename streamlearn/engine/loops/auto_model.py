@@ -10,7 +10,7 @@ from streamlearn.engine.stages.average import add_auto_iterate, average_lanes, l
 from streamlearn.engine.stages.basics import HUGE, INFINITY, clip, out_of_line
 from streamlearn.engine.stages.carry_over import learn_carry_over, remember_errors
 from streamlearn.engine.stages.dense_scaler import update_dense_scaler
-from streamlearn.engine.stages.direction import find_direction
+from streamlearn.engine.stages.direction import find_direction, gather_pasts
 from streamlearn.engine.stages.error_scale import (
     has_units,
     seed_target,
@@ -62,6 +62,8 @@ def predict(
     assign_shares(model)
     scale_dense(model, numbers, learning)
     scale_sparse(model, count, features, values, learning)
+    if learning:
+        gather_pasts(model)
     look_ahead(model)
     predict_experts(model)
     add_tails_to_prediction(model)

@@ -23,6 +23,28 @@ def add_up(count: int, values: Column[float], sums: Column[float]) -> None:
         sums[at + 1] = total
 
 
+def add_up_four(
+    count: int,
+    rows: Column[int],
+    totals: Column[float],
+    first: Column[float],
+    second: Column[float],
+    third: Column[float],
+    fourth: Column[float],
+) -> None:
+    """Each addition waits for the last, so four sums take no longer than one.
+
+    For each sum, `totals` has its start, and room for its value after each of `count` `rows`.
+    """
+    width, row = count + 1, 0
+    a, b, c, d = totals[0], totals[width], totals[2 * width], totals[3 * width]
+    for at in range(1, width):
+        while row < rows[at - 1]:
+            a, b, c, d = a + first[row], b + second[row], c + third[row], d + fourth[row]
+            row += 1
+        totals[at], totals[width + at], totals[2 * width + at], totals[3 * width + at] = a, b, c, d
+
+
 def follow_quantile(
     count: int, sketch: QuantileSketch, targets: Column[float], guesses: Column[float]
 ) -> None:

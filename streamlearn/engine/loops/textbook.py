@@ -10,6 +10,7 @@ from streamlearn.engine.stages.average import add_iterate, averaged_weight, curr
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, out_of_line
 from streamlearn.engine.stages.direction import (
     divide_each_by_its_past,
+    gather_pasts,
     scale_values,
 )
 from streamlearn.engine.stages.divergence import refuse_row, would_diverge
@@ -58,6 +59,7 @@ def _process_row(
     model.rows += 1
     add_iterate(model, 1.0)
     if plugin.norm_is_per_feature():
+        gather_pasts(model)
         scale_values(model, gradient)
         divide_each_by_its_past(model, 1.0, TINY)
         mirror_step(model, -model.step, model.dense.direction, model.entries.direction)

@@ -20,27 +20,26 @@ def find_direction(model: AutoModel, gradient_square: float) -> None:
     _scale_direction(model, 1.0 / sqrt(_head_start() + model.gradient_squares))
 
 
-def divide_each_by_its_past(model: Model, gradient_square: float, head_start: float) -> None:
-    """AdaGrad's direction."""
-    dense, entries = model.dense, model.entries
-    values, past = wide(dense.value), wide(dense.gradient_squares)
-    for column in range(0, dense.count, VECTOR_WIDTH):
-        squares = past[column] + gradient_square * values[column] * values[column]
-        past[column] = squares
-        wide(dense.direction)[column] = values[column] * inverse_sqrt(head_start + squares)
+def gather_pasts(model: Model) -> None:
+    """Copy the entries' sums to where their directions will go, long before they are needed.
 
-    # The entries' sums are gathered where their directions will go.
-    features, gathered, sparse_past = (
-        entries.feature,
-        entries.direction,
-        model.sparse.gradient_squares,
-    )
+    A vector cannot be read while the stores of its items are still in flight.
+    """
+    entries, past = model.entries, model.sparse.gradient_squares
+    if plugin.norm_is_per_feature():
+        for entry in range(entries.count):
+            entries.direction[entry] = past[entries.feature[entry]]
+        wide(entries.direction)[entries.count] = 1.0
+
+
+def divide_each_by_its_past(model: Model, gradient_square: float, head_start: float) -> None:
+    """AdaGrad's direction. It follows `gather_pasts`."""
+    entries, past = model.entries, model.sparse.gradient_squares
+    _divide_by_root(model.dense, model.dense.gradient_squares, gradient_square, head_start)
+    _divide_by_root(entries, entries.direction, gradient_square, head_start)
     for entry in range(entries.count):
-        feature, value = features[entry], entries.value[entry]
-        gathered[entry] = sparse_past[feature] + gradient_square * value * value
-        sparse_past[feature] = gathered[entry]
-    wide(gathered)[entries.count] = 1.0
-    _divide_by_root(entries, gathered, head_start)
+        value = entries.value[entry]
+        past[entries.feature[entry]] += gradient_square * value * value
 
 
 def _scale_direction(model: Model, factor: float) -> None:
@@ -63,10 +62,13 @@ def largest_direction(model: Model) -> float:
     return _largest_of(dense.direction, dense.count, entries.direction, entries.count)
 
 
-def _divide_by_root(row: Row, squares: Column[float], head_start: float) -> None:
+def _divide_by_root(row: Row, past: Column[float], square: float, head_start: float) -> None:
     values, directions = wide(row.value), wide(row.direction)
     for at in range(0, row.count, VECTOR_WIDTH):
-        directions[at] = values[at] * inverse_sqrt(head_start + wide(squares)[at])
+        value = values[at]
+        squares = wide(past)[at] + square * value * value
+        wide(past)[at] = squares
+        directions[at] = value * inverse_sqrt(head_start + squares)
 
 
 def _scale(row: Row, factor: float, into: Column[float]) -> None:

@@ -60,14 +60,19 @@ def track_error_scale(errors: Errors, error: float, gradient: float, trust: floa
     errors.mass += trust
     least = 1.0 / errors.mass
     rate = trust * maximum(least, minimum(_MEMORIES_PER_LIFE * least, _LEAST_FORGETTING))
-    ratio = growth = 1.0
-    # Under a loss with one slope, the rest of the row then need not wait for a root.
-    if abs(gradient) != errors.gradient:
-        # `gradient` is a root mean square, kept by ratios so that no raw value is ever squared.
-        ratio = minimum(abs(gradient) / errors.gradient, _GREATEST_GRADIENT_RATIO)
-        growth = sqrt(1.0 + rate * (ratio * ratio - 1.0))
+    if abs(gradient) == errors.gradient:
+        # As with any loss of one slope. The rest of the row then need not wait for a root.
+        _track_typical(errors, error, rate, 1.0, 1.0)
+        return
+    # `gradient` is a root mean square, kept by ratios so that no raw value is ever squared.
+    ratio = minimum(abs(gradient) / errors.gradient, _GREATEST_GRADIENT_RATIO)
+    growth = sqrt(1.0 + rate * (ratio * ratio - 1.0))
+    _track_typical(errors, error, rate, ratio, growth)
+    errors.gradient = maximum(minimum(errors.gradient * growth, HUGE), TINY)
+
+
+def _track_typical(errors: Errors, error: float, rate: float, ratio: float, growth: float) -> None:
     # A loss whose gradient ignores how far out a target lies keeps its step when many are far out.
     felt = minimum(error, _FELT * errors.typical * maximum(ratio, 1.0))
     typical = (errors.typical + rate * (felt * ratio - errors.typical)) / growth
-    errors.typical = maximum(maximum(typical, _LEAST_TYPICAL_TO_LARGE * errors.large), TINY)
-    errors.gradient = maximum(minimum(errors.gradient * growth, HUGE), TINY)
+    errors.typical = maximum(typical, maximum(_LEAST_TYPICAL_TO_LARGE * errors.large, TINY))

@@ -71,7 +71,7 @@ def assert_same_both_ways(monkeypatch, rng, read_all):
         return scans[-1]
 
     monkeypatch.setattr(scanning.TableScanner, "scan", noted)
-    monkeypatch.setattr(scanning, "WORTH_COMPILING", dict.fromkeys(scanning.WORTH_COMPILING, 0))
+    monkeypatch.setattr(scanning, "WORTH_COMPILING", 0)
     monkeypatch.setattr(scanning, "SMALLEST_CHUNK", 1)
     assert read_all() == usual
     assert sum(len(found.features) for found in scans if found) > 100

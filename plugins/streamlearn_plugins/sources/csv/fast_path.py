@@ -49,10 +49,9 @@ class FastPath:
         return cell.decode() or None
 
     def _has_impostor(self, chunk: bytes, starts: np.ndarray) -> bool:
-        lengths = np.diff(starts) - 1
-        firsts = np.frombuffer(chunk, np.uint8)[starts[:-1]]
-        return any(
-            chunk.startswith(impostor, start)
-            for impostor in self._layout.impostors
-            for start in starts[:-1][(lengths == len(impostor)) & (firsts == impostor[0])].tolist()
-        )
+        sizes, data = np.diff(starts), np.frombuffer(chunk, np.uint8)
+        for impostor in self._layout.impostors:
+            alike = starts[np.flatnonzero(sizes == len(impostor) + 1)]
+            if any(chunk.startswith(impostor, at) for at in alike[data[alike] == impostor[0]]):
+                return True
+        return False

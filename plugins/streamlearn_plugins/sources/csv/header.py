@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -11,6 +12,8 @@ from streamlearn_plugins.sources.tabular.batch import tidy_name
 
 from .options import CsvOptions
 
+REMARK_MARKS = ("#", "%", "//")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _ROWS_EXAMINED = 20
 _COLUMNS_EXAMINED = 200
 _TIMES_A_LEVEL_RECURS = 3
@@ -31,15 +34,20 @@ class HeaderLine(NamedTuple):
     @property
     def is_remark(self) -> bool:
         """Whether it starts as a comment may. So may a name, such as `#id` or `% sold`."""
-        return self.cells[0].startswith(("#", "%", "//"))
+        return self.cells[0].startswith(REMARK_MARKS)
 
     @property
     def used(self) -> int:
         """The number of cells up to the last that holds anything."""
-        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
+        count = len(self.cells)
+        while count and not self.cells[count - 1]:
+            count -= 1
+        return count
 
 
 def shape(cell: str) -> Literal["missing", "number", "text"]:
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return "number"
     if is_no_number(cell):
         return "missing"
     return "number" if is_value(cell) else "text"

@@ -24,6 +24,7 @@ _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\n\x80-\xff])"?[,;\t]*\n', re.IGNORE
 _UNIT = re.compile(
     r"[\[(].+[\])]|[%$€£¥]|°.?|\w{1,3}/\w{1,3}|[kcmµ]?[gmlsWV][23²³]?|lbs?|ft|min|kWh|[hk]?Pa|USD|EUR"
 )
+_CONTENT = re.compile(rb"\S")
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _NUMERIC_CELL = re.compile(rb"(?:^|[,;\t|]) *-?[0-9.]+ *(?:[,;\t|]|$)|^[-+0-9.e ]+$")
 
@@ -94,7 +95,7 @@ def find_layout(
         start = 0
     above = top.count(b"\n", 0, header.start if header else start) + skipped
     rows = [line for line in lines if line.start >= start]
-    if not top[start:].strip():
+    if not _CONTENT.search(top, start):
         return Stream(blocks=(), target="", rows=0, header=top.decode().strip())
     named, spare_cells = _widths(header, rows, width)
     if (

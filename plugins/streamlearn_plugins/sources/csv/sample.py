@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
-from .header import HeaderLine
+from .header import REMARK_MARKS, HeaderLine
 from .options import Dialect
 from .records import read_record
 
@@ -26,7 +26,7 @@ def sample_lines(top: bytes, dialect: Dialect) -> list[HeaderLine]:
             break
         record = read_record(top, start, dialect, MOST_COLUMNS)
         if record.cells is not None and not record.blank:
-            cells = [cell.decode().strip() for cell in record.cells]
+            cells = list(map(str.strip, map(bytes.decode, record.cells)))
             lines.append(HeaderLine(cells, start, record.end))
             remarks += len(lines) == remarks + 1 and lines[-1].is_remark
         start = record.end
@@ -35,8 +35,8 @@ def sample_lines(top: bytes, dialect: Dialect) -> list[HeaderLine]:
 
 
 def usual_width(lines: Sequence[HeaderLine]) -> int:
-    rows = [line for line in lines if not line.is_remark]
-    widths = Counter(len(line.cells) for line in rows or lines if not line.is_comment)
+    rows = [cells for cells, _, _ in lines if not cells[0].startswith(REMARK_MARKS)]
+    widths = Counter(map(len, rows or [line.cells for line in lines if not line.is_comment]))
     # A table outweighs as many narrow lines of description, but one long line outweighs nothing.
     return max(widths, key=lambda width: (widths[width] - 1) * min(width, 4), default=1)
 

@@ -10,14 +10,17 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numpy.typing import NDArray
 
 from .compiling import helper
+from .vectors import numeral_bytes
 
 Bytes = NDArray[np.uint8]
 
 _POINT, _PLUS, _MINUS, _ZERO, _E = b".+-0e"
 _LOWER_CASE = 0x20
+_POINT_AS_DIGIT, _SEVEN = np.uint64(_POINT ^ _ZERO), np.uint64(7)
 DIGITS_IN_A_WORD = 19
 _EXACT_INTEGERS = np.uint64(2**53)
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_DIVISORS = np.concatenate([_EXACT_POWERS[:8], -_EXACT_POWERS[:8]])
 # Within these powers of ten, no result is subnormal or infinite.
 _GREATEST_POWER = 280
 _TEN, _HALF_WORD, _LOW_HALF = np.uint64(10), np.uint64(32), np.uint64(2**32 - 1)
@@ -42,6 +45,24 @@ _POWER_UNITS = np.array([unit for _, unit in _POWERS])
 @helper
 def read_number(text: Bytes, at: int) -> tuple[float, int]:
     """The number that starts here, or NaN if it is not sure to be Python's, and where it ends."""
+    # Most numbers are short. Their ends are found first, so that the next need not wait for them.
+    end, is_minus = at + numeral_bytes(text, at), text[at] == _MINUS
+    size = end - at - is_minus
+    if 0 < size <= 8 and text[end] | _LOWER_CASE != _E:
+        word = _digits_at(text, at + is_minus) << np.uint64(64 - 8 * size)
+        point = _non_digits(word) >> np.uint64(7)
+        has_point, in_point = np.uint64(point != 0), point * np.uint64(0xFF)
+        before = point - has_point
+        strays = point & before | word & in_point ^ point * _POINT_AS_DIGIT
+        if strays == 0 and size > np.int64(has_point):
+            digits = _value_of(word & ~(before | in_point) | (word & before) << np.uint64(8))
+            places = leading_zeros(point) >> np.uint64(3) & _SEVEN
+            return float(np.int64(digits)) / _DIVISORS[places + np.uint64(8 * is_minus)], end
+    return _any_number(text, at)
+
+
+@helper
+def _any_number(text: Bytes, at: int) -> tuple[float, int]:
     sign, start = _read_sign(text, at)
     digits, at = _read_digits(text, start, np.uint64(0))
     count, power = at - start, 0
@@ -104,17 +125,33 @@ def read_many_digits(text: Bytes, at: int, number: Any) -> tuple[Any, int]:
     """As `_read_digits`, eight bytes at a time."""
     count = 8
     while count == 8:
-        # The compiler makes one load of these.
-        word = np.uint64(0)
-        for offset in range(8):
-            word |= np.uint64(text[at + offset]) << np.uint64(8 * offset)
-        word ^= _ZEROS
-        count = int(np.int64(trailing_zeros((word + _PAST_NINE | word) & _TOP_BITS))) >> 3
+        word = _digits_at(text, at)
+        count = int(np.int64(trailing_zeros(_non_digits(word)))) >> 3
         if count == 0:
             break
-        word <<= np.uint64(64 - 8 * count)
-        word = (word * _TEN + (word >> np.uint64(8))) & _PAIRS
-        word = (word * np.uint64(100) + (word >> np.uint64(16))) & _FOURS
-        word = (word * np.uint64(10_000) + (word >> _HALF_WORD)) & _LOW_HALF
-        number, at = number * _SMALL_POWERS[np.uint64(count)] + word, at + count
+        more = _value_of(word << np.uint64(64 - 8 * count))
+        number, at = number * _SMALL_POWERS[np.uint64(count)] + more, at + count
     return number, at
+
+
+@helper
+def _digits_at(text: Bytes, at: int) -> Any:
+    """Eight bytes, the first lowest, with each digit as its value."""
+    # The compiler makes one load of these.
+    word = np.uint64(0)
+    for offset in range(8):
+        word |= np.uint64(text[at + offset]) << np.uint64(8 * offset)
+    return word ^ _ZEROS
+
+
+@helper
+def _non_digits(word: Any) -> Any:
+    """The top bit of each such byte. It is sure up to the first that is not ASCII."""
+    return (word + _PAST_NINE | word) & _TOP_BITS
+
+
+@helper
+def _value_of(word: Any) -> Any:
+    word = (word * _TEN + (word >> np.uint64(8))) & _PAIRS
+    word = (word * np.uint64(100) + (word >> np.uint64(16))) & _FOURS
+    return (word * np.uint64(10_000) + (word >> _HALF_WORD)) & _LOW_HALF

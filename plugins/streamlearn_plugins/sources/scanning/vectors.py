@@ -12,7 +12,7 @@ from numba.core import cgutils
 
 BYTES_SEARCHED = 16
 KEYS_COUNTED = 64
-_SPACE = ord(" ")
+_SPACE, _MINUS, _NINE = b" -9"
 
 
 def _load(builder: Any, array: Any, at: Any, kind: Any) -> Any:
@@ -44,11 +44,29 @@ def _bytes_before(_: Any, text: Any, at: Any, one: Any, other: Any) -> Any:
         for byte in values[2:]:
             matches = builder.icmp_unsigned("==", data, _repeated(builder, byte, kind))
             found = builder.or_(found, matches)
-        bits = builder.bitcast(found, ir.IntType(BYTES_SEARCHED))
-        count = builder.cttz if sys.byteorder == "little" else builder.ctlz
-        return builder.zext(count(bits, cgutils.false_bit), ir.IntType(64))
+        return _first_of(builder, found)
 
     return types.int64(text, types.int64, types.uint8, types.uint8), generate
+
+
+def _numeral_bytes(_: Any, text: Any, at: Any) -> Any:
+    """How many bytes running are digits or among `-./`. At most `BYTES_SEARCHED`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.VectorType(cgutils.int8_t, BYTES_SEARCHED)
+        data = builder.sub(
+            _load(builder, values[0], values[1], kind), kind([_MINUS] * BYTES_SEARCHED)
+        )
+        others = builder.icmp_unsigned(">", data, kind([_NINE - _MINUS] * BYTES_SEARCHED))
+        return _first_of(builder, others)
+
+    return types.int64(text, types.int64), generate
+
+
+def _first_of(builder: Any, found: Any) -> Any:
+    bits = builder.bitcast(found, ir.IntType(BYTES_SEARCHED))
+    count = builder.cttz if sys.byteorder == "little" else builder.ctlz
+    return builder.zext(count(bits, cgutils.false_bit), ir.IntType(64))
 
 
 def _count_below(_: Any, keys: Any, at: Any, limit: Any) -> Any:
@@ -65,4 +83,5 @@ def _count_below(_: Any, keys: Any, at: Any, limit: Any) -> Any:
 
 word_at: Callable[[Any, int], Any] = extending.intrinsic(_word_at)
 bytes_before: Callable[[Any, int, int, int], int] = extending.intrinsic(_bytes_before)
+numeral_bytes: Callable[[Any, int], int] = extending.intrinsic(_numeral_bytes)
 count_below: Callable[[Any, int, Any], int] = extending.intrinsic(_count_below)

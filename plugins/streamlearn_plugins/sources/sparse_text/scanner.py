@@ -42,7 +42,7 @@ _ROW = np.dtype(
 
 _LINE_FEED, _SPACE, _BAR, _HASH, _COLON = b"\n |#:"
 # Text is read many bytes at a time, and so past its end.
-_PADDING = BYTES_SEARCHED
+_PADDING = 2 * BYTES_SEARCHED
 # A block does not fit the cache, so what lies this far ahead is sent for.
 TOKENS_AHEAD, BYTES_AHEAD = 64, 1024
 _QID = tuple(b"qid:")

@@ -44,7 +44,9 @@ def categories(cells: pl.Series | CodedCells, name_of: Callable[[str], str | Non
     levels: dict[str, int] = {}
     names = (name_of(text or "") for text in texts)
     merged = [-1 if name is None else levels.setdefault(name, len(levels)) for name in names]
-    return Categories(np.array(merged, dtype=np.int32).take(codes), list(levels))
+    if len(levels) < len(merged):
+        codes = np.array(merged, dtype=np.int32).take(codes)
+    return Categories(codes, list(levels))
 
 
 def _encoded(cells: pl.Series) -> tuple[NDArray[np.intp], list[str]]:

@@ -18,7 +18,7 @@ from streamlearn_plugins.sources.scanning import table_layout as layout
 from .batch import MOST_CELLS_IN_A_BATCH, CellBatch, CodedCells
 
 # A reader is compiled for an input of this size. Once it is cached, it serves any.
-WORTH_COMPILING = {"scan_csv": 16 << 20, "scan_json": 2 << 20}
+WORTH_COMPILING = 2 << 20
 # A smaller chunk may come from a live pipe, whose reader must not wait for the compiler.
 SMALLEST_CHUNK = 1 << 15
 _KERNELS = "streamlearn_plugins.sources.scanning.tables"
@@ -92,7 +92,7 @@ class TableScanner:
         if len(chunk) < SMALLEST_CHUNK:
             return False
         self._bytes_seen += len(chunk)
-        is_large = (self._bytes_known or self._bytes_seen) >= WORTH_COMPILING[self._kernel]
+        is_large = (self._bytes_known or self._bytes_seen) >= WORTH_COMPILING
         self._read_rows = self._read_rows or load_kernel(_KERNELS, self._kernel, is_large)
         return self._read_rows is not None
 
