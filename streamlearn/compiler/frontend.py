@@ -114,10 +114,10 @@ class _Collector(JITCodeLibrary):
 
     def __init__(self, name: str):
         super().__init__(cpu_target.target_context.codegen(), name)
-        self.module = llvm.parse_assembly(str(self.create_ir_module(name)))
+        self.modules = [llvm.parse_assembly(str(self.create_ir_module(name)))]
 
     def add_ir_module(self, ir_module: Any) -> None:
-        self.module.link_in(llvm.parse_assembly(cgutils.normalize_ir_text(str(ir_module))))
+        self.modules.append(llvm.parse_assembly(cgutils.normalize_ir_text(str(ir_module))))
 
     def add_linking_library(self, library: Any) -> None:
         if library is not self and library not in self._linking_libraries:
@@ -125,9 +125,15 @@ class _Collector(JITCodeLibrary):
 
     def linked(self) -> Any:
         """The module, with the parts of numba's own library that it calls."""
+        # In pairs, since each link goes over all that is already in the module.
+        modules = self.modules
+        while len(modules) > 1:
+            for first, second in zip(modules[::2], modules[1::2], strict=False):
+                first.link_in(second)
+            del modules[1::2]
         for library in self._linking_libraries:
-            self.module.link_in(library._get_module_for_linking(), preserve=True)
-        return self.module
+            modules[0].link_in(library._get_module_for_linking(), preserve=True)
+        return modules[0]
 
 
 class _Translation:
@@ -217,7 +223,7 @@ class _Translation:
             finally:
                 self._unfinished.remove(function)
             if not flags.forceinline:
-                defined = self._library.module.get_function(compiled.fndesc.mangled_name)
+                defined = self._library.modules[-1].get_function(compiled.fndesc.mangled_name)
                 defined.add_function_attribute("noinline")
             self._compiled[key] = compiled
         return self._compiled[key]
