@@ -54,12 +54,18 @@ def _key(module: str, name: str) -> str:
 
 
 @functools.cache
+def _announce(module: str) -> None:
+    """Once for all of a module's loops."""
+    logging.getLogger("streamlearn").info(
+        "Compiling a reader. This happens once, and takes a few seconds."
+    )
+
+
+@functools.cache
 def _library(module: str, name: str) -> units.Library:
     key = _key(module, name)
     if not (code := cache.read(key)):
-        logging.getLogger("streamlearn").info(
-            "Compiling a reader. This happens once, and takes a few seconds."
-        )
+        _announce(module)
         with units.collector_paused():
             made = getattr(importlib.import_module(module), name)()
             cache.write(

@@ -39,6 +39,8 @@ class Memory:
         self.size = 0
         self._capacity = 0
         self._columns: dict[str, NDArray[Any]] = {}
+        # The memory of each group of columns, under the name of its first.
+        self._blocks: dict[str, NDArray[np.void]] = {}
         self._reallocate(VECTOR_WIDTH)
 
     @property
@@ -60,8 +62,8 @@ class Memory:
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
         if size > self._capacity:
-            room = _LEAP_TO if _LEAP_FROM < size < _LEAP_TO else max(size, 4 * self._capacity)
-            room = min(room, max(2 * size, _LEAP_TO))
+            room = max(size, 2 * self._capacity)
+            room = _LEAP_TO if room > _LEAP_FROM and size < _LEAP_TO else room
             self._reallocate(room // VECTOR_WIDTH * VECTOR_WIDTH + VECTOR_WIDTH)
         self.size = max(self.size, size)
 
@@ -124,10 +126,13 @@ class Memory:
         groups = self._layout.groups
         batches = [groups] if capacity <= _SMALL else [[group] for group in groups]
         for block, address in (made for b in batches if b for made in _aligned_zeros(capacity, b)):
-            for name, (_, offset, *_) in (block.dtype.fields or {}).items():
-                # Pages that are never written cost no memory.
-                if self.size and (self[name].dtype.names or self[name].any()):
-                    block[name][: self.size] = self[name]
+            fields: Any = block.dtype.fields
+            old = self._blocks.get(first := next(iter(fields)), block)[: self.size].view(np.int64)
+            # Pages that are never written cost no memory.
+            if self.size and old.any():
+                block[: self.size].view(np.int64)[:] = old
+            self._blocks[first] = block
+            for name, (_, offset, *_) in fields.items():
                 # In this order, the pointer never outlives the array.
                 self._fields[name][0] = address + offset
                 self._columns[name] = block[name]

@@ -82,7 +82,12 @@ class Terms:
     def ranking(self, count: int | None) -> NDArray[np.intp]:
         """The positions of the largest effects: weight times spread, which has no units."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.argsort(-abs(self.weights * self.spreads), kind="stable")[:count]
+            keys = -abs(self.weights * self.spreads)
+        among = np.arange(len(keys))
+        if count is not None and count < len(keys):
+            # Millions may be ranked, and a few shown.
+            among = among[~(keys > np.partition(keys, count)[count])]
+        return among[np.argsort(keys[among], kind="stable")[:count]]
 
     def largest(self, count: int) -> list[Term]:
         return self.at(self.ranking(count))

@@ -186,6 +186,24 @@ def test_the_shortcut_for_one_row_gives_what_a_table_does(derive, monkeypatch):
     assert len(counted) > 350
 
 
+def test_a_row_that_changes_after_its_prediction_is_derived_again():
+    start, models = dt.datetime(2024, 1, 1, tzinfo=dt.UTC), (SMDRegressor(), SMDRegressor())
+    for at in range(300):
+        x = {"when": start + dt.timedelta(hours=at)}
+        models[0].predict_one(x)
+        # The same moment, and so an equal value, but another hour of the day.
+        x["when"] = x["when"].astimezone(dt.timezone(dt.timedelta(hours=at % 3)))
+        for model in models:
+            model.learn_one(x, x["when"].hour)
+    assert models[0].weights == models[1].weights
+
+
+def test_plain_text_has_the_words_that_it_has_beside_an_accent():
+    draw, letters = random.Random(0), [*map(chr, range(128)), "ab" * 20, "123"]
+    for text in ("".join(draw.choices(letters, k=30)) for _ in range(500)):
+        assert [*words_in(text), "é"] == words_in(f"{text} é")
+
+
 @pytest.mark.parametrize("as_text", [False, True])
 def test_the_calendar_follows_daylight_saving(as_text):
     times = pd.date_range("2024-03-20", periods=1200, freq="h", tz="Europe/Berlin")

@@ -62,6 +62,23 @@ def test_agrees_with_the_usual_way(tmp_path, monkeypatch, seed):
     assert_same_both_ways(monkeypatch, rng, lambda: read(tmp_path, text, **REQUESTS[seed]))
 
 
+def test_short_numerals_are_read_as_python_reads_them(monkeypatch):
+    rng = random.Random(0)
+    cells = ["".join(rng.choices("0123456789" * 2 + "..-/", k=at % 11)) for at in range(5000)]
+    scanner = scanning.TableScanner("scan_csv", None, b',"')
+    monkeypatch.setattr(scanning, "WORTH_COMPILING", 0)
+    assert scanner.is_worthwhile(bytes(scanning.SMALLEST_CHUNK))
+    columns = scanning.Columns(["x", "y"], [], [])
+    for cell in filter(None, cells):
+        found = scanner.scan(f"{cell},1\n".encode(), columns, columns.slots("xy"))
+        try:
+            expected = float(cell)
+        except ValueError:
+            assert found is None, cell
+        else:
+            assert found.features[0, 0].hex() == expected.hex()
+
+
 def assert_same_both_ways(monkeypatch, rng, read_all):
     monkeypatch.setattr(byte_stream, "CHUNK_BYTES", rng.randrange(3000, 5000))
     usual, scans, scan = read_all(), [], scanning.TableScanner.scan

@@ -116,24 +116,12 @@ def test_the_command_weighs_skips_and_predicts(tmp_path):
     assert "line 41: the label 'oops' is not a number" in cli(*arguments, "--strict").stderr
 
 
-def test_a_damaged_cache_is_mended_and_an_unwritable_one_is_done_without(tmp_path):
-    (script := tmp_path / "kernels.py").write_text(
-        "import os, pathlib\n"
-        "from streamlearn_plugins.sources.scanning import compiling\n"
-        "def double(number): return 2 * number\n"
-        "def files(): return list(pathlib.Path(__file__).parent.glob('cache/**/*.nb?'))\n"
-        "assert compiling.kernel(double)(1) == 2\n"
-        "assert len(files()) == 2\n"
-        "for path in files():\n"
-        "    path.write_bytes(path.read_bytes()[:40])\n"
-        "    assert compiling.kernel(double)(2) == 4\n"
-        "    assert path.stat().st_size > 40\n"
-        "os.environ['STREAMLEARN_CACHE_DIR'] = __file__\n"
-        "compiling._cache_folder.cache_clear()\n"
-        "assert compiling.kernel(double)(3) == 6\n"
-    )
-    result = in_new_process(sys.executable, script, STREAMLEARN_CACHE_DIR=tmp_path / "cache")
-    assert (result.returncode, result.stderr) == (0, "")
+def test_a_later_run_does_without_numba(tmp_path):
+    (path := tmp_path / "rows.vw").write_text("1 | a b:2\n3 | b c\n" * 20)
+    script = "import sys; from streamlearn_cli import main; main(standalone_mode=False); "
+    script += "print('numba' in sys.modules)"
+    _, later = (in_new_process(sys.executable, "-c", script, "run", path) for _ in range(2))
+    assert later.stdout.split()[-1] == "False"
 
 
 def test_a_libsvm_model_knows_its_indices_in_json(tmp_path):

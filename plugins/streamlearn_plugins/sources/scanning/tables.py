@@ -10,11 +10,9 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba import types
 
-from .compiling import OPTIONS, helper
+from .compiling import helper, kernel
 from .hashing import mix
 from .numerals import Bytes, read_number
 from .table_layout import (
@@ -84,9 +82,8 @@ def _compiled(read_row: Callable[[_Scan, int, int], int]) -> Any:
         starts[row] = at
         return row
 
-    items = ["u1", "i8", "i8", "f8", "i8", "f8", "f8", "i4", "i4", "i8", "i8", "i8"]
-    signature = types.int64(*(types.CPointer(numba.from_dtype(np.dtype(i))) for i in items))
-    return numba.cfunc(signature, **OPTIONS)(read_rows)
+    items = "u1", "i8", "i8", "f8", "i8", "f8", "f8", "i4", "i4", "i8", "i8", "i8"
+    return kernel(read_rows, *items)
 
 
 @helper

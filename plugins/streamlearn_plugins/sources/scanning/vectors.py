@@ -10,8 +10,9 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from .sparse_layout import KEYS_COUNTED
+
 BYTES_SEARCHED = 16
-KEYS_COUNTED = 64
 _SPACE, _MINUS, _NINE = b" -9"
 
 

@@ -12,10 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn import DataWarning, Fault, Request, is_missing
-from streamlearn_plugins.sources.scanning.numerals import Bytes
-
-from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted
-from .scanner import (
+from streamlearn_plugins.sources.scanning.sparse_layout import (
     CATEGORY,
     DROPPED,
     MOST_BYTES_IN_A_NAME,
@@ -24,10 +21,11 @@ from .scanner import (
     NAMESPACE,
     NUMBER,
     UNSURE,
-    Records,
-    Scan,
+    WITHIN,
 )
-from .spelling import WITHIN
+
+from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted
+from .scanner import Bytes, Records, Scan
 
 Mask = NDArray[np.bool_]
 

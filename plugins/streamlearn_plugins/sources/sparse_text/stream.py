@@ -9,13 +9,13 @@ import numpy as np
 
 from streamlearn import Block, Categories, Fault, Request, Stream
 from streamlearn_plugins.sources.lines import check_encoding, whole_lines
+from streamlearn_plugins.sources.scanning.sparse_layout import DROPPED
 
 from .features import FeatureReader
 from .formats import LABEL, Format
 from .heads import HeadReader
 from .matrix import matrix_of
-from .scanner import DROPPED, Scan, Scanner
-from .spelling import indices_in, names_in
+from .scanner import Scan, Scanner
 from .vocabulary import Vocabulary
 
 
@@ -38,8 +38,7 @@ class _Reader:
         self._origin = request.origin
         self._heads = HeadReader(request, form)
         self._features = FeatureReader(request, form)
-        self._decode = names_in if form.is_vw else indices_in
-        self._vocabulary = Vocabulary(self._decode)
+        self._vocabulary = Vocabulary(self._form.is_vw)
 
     def blocks(self, pieces: Iterable[bytes]) -> Iterator[Block]:
         line, scanner = 1, Scanner(self._form.is_vw)
@@ -71,7 +70,7 @@ class _Reader:
             heads.target[list(errors)] = np.nan
 
         if self._vocabulary.is_full:
-            self._vocabulary = Vocabulary(self._decode)
+            self._vocabulary = Vocabulary(self._form.is_vw)
         matrix = matrix_of(found, self._vocabulary, self._form.is_vw)
         return Block(
             target=heads.target,

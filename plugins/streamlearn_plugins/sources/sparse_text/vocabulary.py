@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.scanning.compiling import helper, kernel, prefetch
-from streamlearn_plugins.sources.scanning.hashing import mix
+from streamlearn_plugins.sources.scanning.sparse_layout import SHORT, SLOT, WORD_BYTES
 
-from .spelling import SHORT, Integers, Words
+from .scanner import kernel
+
+Words = NDArray[np.uint64]
+Integers = NDArray[np.int64]
 
 # Past either, the reader starts a new vocabulary. That changes the time taken and nothing else.
 _MOST_NAMES = 1 << 20
 _MOST_WORDS = 1 << 22
 
-_SLOT = 3
 _FEWEST_SLOTS = 1 << 12
 
 
@@ -44,31 +46,16 @@ class Names(Sequence[Hashable]):
         return list, (self[:],)
 
 
-class NameTable(NamedTuple):
-    """An exact hash table of `total[0]` names, which are stored as a row's `RowEntries` are.
-
-    A slot is three items: a name's hash, its second word, and 1 more than its number, negated if
-    the name is long. No two short names agree in the first two, so those need no comparing.
-    """
-
-    slots: Integers
-    mask: int
-    seed: np.uint64
-    total: Integers
-    bounds: Integers
-    words: Words
-
-
 class Vocabulary:
-    """`decode(words, bounds)` gives the names that some words spell."""
+    """Owns the memory of a `NameTable`. Its names are text, or else indices."""
 
-    def __init__(self, decode: Callable[[Words, Integers], Sequence[Hashable]]):
-        self._decode = decode
+    def __init__(self, is_text: bool):
+        self._decode = _names_in if is_text else _indices_in
         self._names: list[Hashable] = []
         # So that no file can be made to collide. The numbers given do not depend on it.
-        seed = np.uint64(random.SystemRandom().getrandbits(64))
-        slots, total, bounds = (np.zeros(size, np.int64) for size in (0, 1, 1))
-        self._table = NameTable(slots, 0, seed, total, bounds, np.empty(0, np.uint64))
+        self._seed = random.SystemRandom().getrandbits(63)
+        self._slots, self._total, self._bounds = (np.zeros(size, np.int64) for size in (0, 1, 1))
+        self._words: Words = np.empty(0, np.uint64)
 
     @property
     def names(self) -> Names:
@@ -77,27 +64,23 @@ class Vocabulary:
     @property
     def is_full(self) -> bool:
         count = len(self._names)
-        return count > _MOST_NAMES or self._table.bounds[count] > _MOST_WORDS
+        return count > _MOST_NAMES or self._bounds[count] > _MOST_WORDS
 
-    def with_room(self, names: int, words: int) -> NameTable:
-        """The table, ready for so many more. Call `catch_up` after using it."""
-        table, count = self._table, len(self._names)
-        table = table._replace(
-            bounds=_with_room(table.bounds, count + names + 1),
-            words=_with_room(table.words, table.bounds[count] + words),
-        )
-        if (needed := (count + names) * 3 // 2) >= len(table.slots) // _SLOT:
+    def with_room(self, names: int, words: int) -> tuple[Any, ...]:
+        """The table's fields, ready for so many more. Call `catch_up` after using them."""
+        count, old = len(self._names), self._slots
+        self._bounds = _with_room(self._bounds, count + names + 1)
+        self._words = _with_room(self._words, self._bounds[count] + words)
+        if (needed := (count + names) * 3 // 2) >= len(old) // SLOT:
             size = max(1 << needed.bit_length(), _FEWEST_SLOTS)
-            slots = np.zeros(size * _SLOT, np.int64)
-            old, table = table.slots, table._replace(slots=slots, mask=size - 1)
-            _move_slots(old, len(old), table)
-        self._table = table
-        return table
+            self._slots = np.zeros(size * SLOT, np.int64)
+            kernel("rehash_names")(old, len(old), self._slots, size - 1)
+        mask = len(self._slots) // SLOT - 1
+        return self._slots, mask, self._seed, self._total, self._bounds, self._words
 
     def catch_up(self) -> None:
-        table = self._table
-        new = table.bounds[len(self._names) : table.total[0] + 1]
-        self._names += self._decode(table.words, new)
+        new = self._bounds[len(self._names) : self._total[0] + 1]
+        self._names += self._decode(self._words, new)
 
 
 def _with_room(array: Any, size: int) -> Any:
@@ -108,56 +91,13 @@ def _with_room(array: Any, size: int) -> Any:
     return larger
 
 
-@kernel
-def _move_slots(old: Integers, size: int, table: NameTable) -> None:
-    for at in range(0, size, _SLOT):
-        if old[at + 2]:
-            slot = old[at] & table.mask
-            while table.slots[slot * _SLOT + 2]:
-                slot = (slot + 1) & table.mask
-            for item in range(_SLOT):
-                table.slots[slot * _SLOT + item] = old[at + item]
+def _indices_in(words: Words, bounds: Integers) -> list[int]:
+    indices: list[int] = words[bounds[0] : bounds[-1] : SHORT].tolist()
+    return indices
 
 
-@helper
-def expect(table: NameTable, words: Words, at: int, end: int) -> Any:
-    """Hash a name, and send for its slot."""
-    mixed = mix(mix(table.seed, words[at]), words[at + 1])
-    at += SHORT
-    while at < end:
-        mixed, at = mix(mixed, words[at]), at + 1
-    slot = (np.int64(mixed) & table.mask) * _SLOT
-    prefetch(table.slots, slot)
-    prefetch(table.slots, slot + _SLOT - 1)
-    return np.int64(mixed)
-
-
-@helper
-def number_of(table: NameTable, hashed: int, words: Words, start: int, end: int) -> Any:
-    """A name's number. A new name takes the next."""
-    slots, bounds, second = table.slots, table.bounds, np.int64(words[start + 1])
-    sign, slot = 1 if end - start == SHORT else -1, hashed & table.mask
-    while slots[slot * _SLOT + 2]:
-        at = slot * _SLOT
-        number = sign * slots[at + 2] - 1
-        is_alike = slots[at] == hashed and slots[at + 1] == second and number >= 0
-        if is_alike and (sign > 0 or _is_same(words, start, end, table, number)):
-            return number
-        slot = (slot + 1) & table.mask
-    number, at = table.total[0], slot * _SLOT
-    table.total[0] = number + 1
-    slots[at], slots[at + 1], slots[at + 2] = hashed, second, sign * (number + 1)
-    for word in range(end - start):
-        table.words[bounds[number] + word] = words[start + word]
-    bounds[number + 1] = bounds[number] + end - start
-    return number
-
-
-@helper
-def _is_same(words: Words, at: int, end: int, table: NameTable, number: int) -> bool:
-    other = table.bounds[number]
-    if table.bounds[number + 1] - other != end - at:
-        return False
-    while at < end and words[at] == table.words[other]:
-        at, other = at + 1, other + 1
-    return at == end
+def _names_in(words: Words, bounds: Integers) -> list[str]:
+    data = words[bounds[0] : bounds[-1]].astype(">u8").view(np.uint8)
+    data = np.insert(data, (bounds[1:] - bounds[0]) * WORD_BYTES, ord("\n"))
+    # A name has no NUL of its own.
+    return bytes(data[data != 0].data).decode().split("\n")[:-1]

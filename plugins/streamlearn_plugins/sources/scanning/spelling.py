@@ -11,21 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.scanning.compiling import helper, prefetch
-from streamlearn_plugins.sources.scanning.numerals import Bytes
-from streamlearn_plugins.sources.scanning.vectors import word_at
-
-from .scanner import BYTES_AHEAD, CATEGORY, DROPPED, NAMESPACE, NUMBER, TOKENS_AHEAD, Records, Scan
+from .compiling import helper, prefetch, record_at
+from .numerals import Bytes
+from .sparse_layout import CATEGORY, DROPPED, NAMESPACE, NUMBER, SHORT, WITHIN, WORD_BYTES
+from .tokens import BYTES_AHEAD, TOKENS_AHEAD, Records
+from .vectors import word_at
 
 Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
 
-WITHIN = "^"
 _WITHIN, _EQUALS, _ZERO, _SPACE = ord(WITHIN), ord("="), ord("0"), ord(" ")
-_WORD_BYTES = 8
-# The words in a short name. Most names are short, and are handled with no loop.
-SHORT = 2
-_SHORT_BYTES = SHORT * _WORD_BYTES
+_SHORT_BYTES = SHORT * WORD_BYTES
 # For each number of bytes, the words that keep so many of a short name.
 _KEEPING = np.array(
     [divmod(2**128 - 2 ** (128 - 8 * count), 2**64) for count in range(_SHORT_BYTES + 1)], np.uint64
@@ -41,30 +37,11 @@ class RowEntries(NamedTuple):
     hashes: Integers
 
 
-def room_for_entries(size: int, found: Scan) -> RowEntries:
-    """`words` could hold all the names that were `found`."""
-    # Besides its bytes, a name may need a number and padding.
-    words = np.empty(found.name_bytes // _WORD_BYTES + SHORT * (len(found.tokens) + 1), np.uint64)
-    return RowEntries(np.zeros(size + 1, np.int64), words, np.empty(size), np.empty(size, np.int64))
-
-
-def indices_in(words: Words, bounds: Integers) -> list[int]:
-    indices: list[int] = words[bounds[0] : bounds[-1] : SHORT].tolist()
-    return indices
-
-
-def names_in(words: Words, bounds: Integers) -> list[str]:
-    data = words[bounds[0] : bounds[-1]].astype(">u8").view(np.uint8)
-    data = np.insert(data, (bounds[1:] - bounds[0]) * _WORD_BYTES, ord("\n"))
-    # A name has no NUL of its own.
-    return bytes(data[data != 0].data).decode().split("\n")[:-1]
-
-
 @helper
 def spell_indices(tokens: Records, first: int, stop: int, entries: RowEntries) -> int:
     count = 0
     for at in range(first, stop):
-        token = tokens[np.uint64(at)]
+        token = record_at(tokens, at)
         entries.words[SHORT * count], entries.words[SHORT * count + 1] = token["index"], 0
         entries.values[count], entries.bounds[count + 1] = token["value"], SHORT * (count + 1)
         count += token["kind"] != DROPPED
@@ -79,7 +56,7 @@ def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Ro
     # The namespace in a short name, and the bytes that it leaves free.
     high = low = free_high = free_low = np.uint64(0)
     for at in range(first, stop):
-        token = tokens[np.uint64(at)]
+        token = record_at(tokens, at)
         kind, start, colon = token["kind"], token["start"], token["colon"]
         prefetch(tokens, at + TOKENS_AHEAD)
         prefetch(text, start + BYTES_AHEAD)
@@ -87,7 +64,7 @@ def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Ro
             # Reading from before the feature puts it in place. The namespace is there to be read.
             kept = _KEEPING[np.uint64(prefix + colon - start)]
             words[size] = high | word_at(text, start - prefix) & free_high & kept[0]
-            words[size + 1] = low | word_at(text, start - prefix + _WORD_BYTES) & free_low & kept[1]
+            words[size + 1] = low | word_at(text, start - prefix + WORD_BYTES) & free_low & kept[1]
             size += SHORT
         elif kind == DROPPED:
             nameless += start == colon
@@ -99,7 +76,7 @@ def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Ro
                 if prefix >= _SHORT_BYTES:
                     continue
             words[size] = words[size + 1] = 0
-            end = size * _WORD_BYTES
+            end = size * WORD_BYTES
             if closing > opening:
                 end = _append_byte(words, _copy(words, end, text, opening, closing), _WITHIN)
             if kind == NAMESPACE:
@@ -115,7 +92,7 @@ def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Ro
                 while text[level] <= _SPACE:
                     level += 1
                 end = _copy(words, _append_byte(words, end, _EQUALS), text, level, token["end"])
-            size = max((end + _WORD_BYTES - 1) >> 3, size + SHORT)
+            size = max((end + WORD_BYTES - 1) >> 3, size + SHORT)
         entries.values[count] = 1.0 if kind == CATEGORY else scale * token["value"]
         count += 1
         entries.bounds[count] = size
@@ -125,7 +102,7 @@ def spell_names(text: Bytes, tokens: Records, first: int, stop: int, entries: Ro
 @helper
 def _append(words: Words, size: int, word: Any, count: int) -> int:
     """Add the first `count` bytes of `word` to the `size` bytes so far."""
-    unwanted, used = np.uint64(64 - 8 * count), np.uint64(size % _WORD_BYTES * 8)
+    unwanted, used = np.uint64(64 - 8 * count), np.uint64(size % WORD_BYTES * 8)
     word = word >> unwanted << unwanted
     words[size >> 3] |= word >> used
     # In two steps, because a shift by 64 is undefined.
@@ -141,8 +118,8 @@ def _append_byte(words: Words, size: int, byte: int) -> int:
 @helper
 def _copy(words: Words, size: int, text: Bytes, at: int, end: int) -> int:
     while at < end:
-        size = _append(words, size, word_at(text, at), min(end - at, _WORD_BYTES))
-        at += _WORD_BYTES
+        size = _append(words, size, word_at(text, at), min(end - at, WORD_BYTES))
+        at += WORD_BYTES
     return size
 
 

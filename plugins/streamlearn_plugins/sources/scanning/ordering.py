@@ -12,10 +12,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.scanning.compiling import helper
-from streamlearn_plugins.sources.scanning.vectors import KEYS_COUNTED, count_below
-
-from .spelling import SHORT, Integers, RowEntries
+from .compiling import helper
+from .sparse_layout import KEYS_COUNTED, SHORT
+from .spelling import Integers, RowEntries
+from .vectors import count_below
 
 Keys = NDArray[np.uint32]
 
@@ -34,12 +34,6 @@ class Order(NamedTuple):
     old_entries: Integers
     keys: Keys
     old_keys: Keys
-
-
-def room_to_order(size: int) -> Order:
-    numbers: Any = np.zeros((4, size + 1), np.int64)
-    keys: Any = np.empty((2, size + KEYS_COUNTED), np.uint32)
-    return Order(*numbers, *keys)
 
 
 @helper
