@@ -143,14 +143,14 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
     model.learnt_target, model.learnt_importance = learnt, importance
     model.learnt_gradient = gradient
     pull, square = importance * gradient, importance * gradient * gradient
+    find_direction(model, square)
+    look_ahead(model)
     update_mix(model, pull / unit)
     if has_units(model) and model.fit_intercept:
         learn_carry_over(model, pull / unit)
         # A lone outlier says nothing of the next row.
         if learnt == target or model.outliers.run > 1:
             remember_errors(model, target, trust)
-    look_ahead(model)
-    find_direction(model, square)
     look_ahead(model)
     if plugin.has_unit():
         follow_unit(model, unit)
