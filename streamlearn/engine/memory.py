@@ -69,10 +69,10 @@ class Memory:
 
     def remove(self, features: list[int]) -> None:
         """Close up the columns over `features`."""
-        for column in self._columns.values():
-            kept = np.delete(column[: self.size], features, axis=0)
-            column[: len(kept)] = kept
-            column[len(kept) : self.size] = 0
+        kept = np.delete(np.arange(self.size), features)
+        for block in self._blocks.values():
+            words = block.view(np.int64).reshape(len(block), -1)
+            words[: len(kept)], words[len(kept) : self.size] = words[kept], 0
         self.size -= len(features)
 
     def export(self) -> dict[str, NDArray[Any]]:
