@@ -20,7 +20,7 @@ integer_as_float = foreign("PyLong_AsDouble", float)
 integer_value = foreign("PyLong_AsSsize_t", int)
 utf8 = foreign("PyUnicode_AsUTF8AndSize", int)
 compare = foreign("PyObject_RichCompareBool", "int")
-LESS = 0
+LESS, EQUAL = 0, 2
 set_contains = foreign("PySet_Contains", "int")
 dict_size = foreign("PyDict_Size", int)
 # These three lend what they find, which is good only until Python code next runs.

@@ -30,9 +30,8 @@ class Objects(Record):
     level_feature: int
     # count_features(keys, weight): a list of features, or None to decline the row.
     count_features: int
-    # These two take the size of the latest row, when `Watched` has no room, and when it is full.
-    make_room: int
-    judge_window: int
+    make_room: int  # takes the row's number of counts, when `Watched` has no room for them
+    judge_window: int  # takes the row's size, when it ends a window
     run_packed: int  # called only if there is no `run_row`
 
 

@@ -56,6 +56,13 @@ class SparseNames:
         # The columns of a sparse matrix have consecutive features, and need no table.
         self.first_position = UNKNOWN
         self.positions = 0
+        # How many keys have had a number after a level.
+        self._mixed = 0
+
+    @property
+    def outline(self) -> tuple[int, int]:
+        """It changes whenever a key starts to hold text, or one of text holds a number."""
+        return len(self.levels), self._mixed
 
     @property
     def is_hashing(self) -> bool:
@@ -79,8 +86,7 @@ class SparseNames:
             return feature
         if not (learning and self.room):
             return self._hashed(repr(key.item() if isinstance(key, np.generic) else key), learning)
-        self.room -= 1
-        return self.numeric.setdefault(key, self._take(1))
+        return self.of_new_numbers([key])[0]
 
     def respelt(self, key: Hashable, text: str) -> str:
         """The level that was learnt, if `text` is just another spelling of it; or else `text`."""
@@ -122,6 +128,7 @@ class SparseNames:
         features = range(self._take(len(keys)), self.size)
         self.numeric.update(zip(keys, features, strict=True))
         self.room -= len(keys)
+        self._mixed += bool(self.levels) and not self.levels.keys().isdisjoint(keys)
         return features
 
     def of_flag(self, key: Hashable) -> int:

@@ -21,6 +21,7 @@ MEASURED_VALUES = 5
 _MOST_OPTIONAL_KEYS, _MOST_RARE_SHARE = 100, 0.25
 # About the chance that one word's weights lie as close together. There are very many words.
 _COINCIDENCE = 1e-7
+_LEAST_SHARE_USED = 1 / 64
 
 
 class Window:
@@ -92,7 +93,11 @@ class Window:
 
     def _clear_watched(self) -> None:
         if self._keys:
-            self.watched["table"] = self.watched["distinct"] = self._entries[0] = 0
+            watched, room = self.watched, self.watched["room"]
+            # One very long row must not leave a large table to be cleared for good.
+            if self.rows == WINDOW_ROWS and self._entries[0] < _LEAST_SHARE_USED * room:
+                watched["room"] = 0
+            watched["table"][:room] = watched["distinct"] = self._entries[0] = 0
             self._keys.clear()
 
     def _sift_vocabulary(self) -> bool:

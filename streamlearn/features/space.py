@@ -116,7 +116,7 @@ class FeatureSpace:
         self, x: Mapping[Any, Any], target: float, weight: float, is_record: bool = True
     ) -> float:
         """Predict a row, and learn it if `weight` is positive. It is a record, or from a matrix."""
-        learning, engine, text_columns = weight > 0, self.engine, len(self.names.levels)
+        learning, engine, outline = weight > 0, self.engine, self.names.outline
         numbers, texts = self.reader.split(x, learning)
         # Without scaling, a column is only a faster home for a number, which a matrix can't use.
         is_young = learning and self.is_young and (engine.scales_features or is_record)
@@ -132,14 +132,15 @@ class FeatureSpace:
         prediction = engine.run_packed(pack(*sizes, target, weight, *dense, *features, *values))
         if math.isnan(prediction):
             engine.check()
-        # A matrix's rows are judged only while the model is young, wherever its blocks end.
+        # A matrix's rows are judged only while the model is young, wherever its blocks end. The
+        # first window holds just the rows that were learnt, and so ends when its youth does.
         if learning and (engine.target_status != PASSED_OVER_AS_CODE if is_young else is_record):
             self._watch(numbers if is_young else counts, len(numbers), is_young)
         if learning and self.reader.schema._samples:
             if not self.is_open:
                 self.reader.schema._samples.clear()
             self.on_change()
-        if len(self.names.levels) != text_columns:
+        if self.names.outline != outline:
             self.on_change()
         return prediction
 

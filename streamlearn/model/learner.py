@@ -291,7 +291,7 @@ class Learner:
 
     def _run_some(self, block: Block, weights: Floats, statuses: Integers) -> Iterator[Floats]:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
-        learnt, rows, text_columns = weights > 0, None, len(self.space.names.levels)
+        learnt, rows, outline = weights > 0, None, self.space.names.outline
         block = self.space.reader.read_block(block)
         is_first = learnt[0] and self._encoder.can_start_with(block)
         if is_first:
@@ -311,7 +311,7 @@ class Learner:
             if is_level and (gaps := int(np.count_nonzero(learnt & (column.codes < 0)))):
                 self.space.missing_text[name] += gaps
         if rows is not None:
-            if len(self.space.names.levels) != text_columns:
+            if self.space.names.outline != outline:
                 self._changed()
             try:
                 predictions = self._engine.run(rows, block.target, weights, statuses)

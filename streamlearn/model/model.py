@@ -298,8 +298,10 @@ class Model:
                 self.set_head(self.head)
 
     def derive_row(self, x: Any, y: Any) -> tuple[Any, BlockTable | None]:
-        if not hasattr(x, "items"):
-            return x, None
+        if type(x) is not dict:
+            if not hasattr(x, "items"):
+                return x, None
+            x = dict(x.items())
         if (row := self.derivation.apply_to_row(x, self.learner.space.reader)) is not None:
             return row, None
         is_label = self.head.has_labels and y == y

@@ -97,7 +97,9 @@ class Dates:
 
     @classmethod
     def _of_value(cls, value: Any) -> Dates | None:
-        """The kind of one of Python's or NumPy's times; None for a duration."""
+        """The kind of one of Python's or NumPy's times; None for a duration, or for NaT."""
+        if value != value:
+            return None
         if isinstance(value, datetime):
             offset = value.utcoffset()
             return cls(offset=offset.total_seconds() if offset else 0.0)
@@ -126,7 +128,7 @@ class Dates:
         if isinstance(value, str):
             parts = _parts_of(value)
             return _zone(parts) if parts else math.nan
-        kind = Dates._of_value(value) if value == value else None
+        kind = Dates._of_value(value)
         return kind.offset if kind else math.nan
 
     def midnight(self, date: str) -> float | None:

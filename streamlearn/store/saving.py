@@ -24,7 +24,7 @@ _ONLINE = MappingProxyType({"loss": "abs", "mirror": "adaptive"})
 
 def save_model(path: StrPath, model: Model) -> None:
     # The file's lock comes first, so that a later copy is never replaced by an earlier one. The
-    # model's is let go before the wait for the disk.
+    # model's is held while it is written, which spares a copy, but not while the file is synced.
     with new_model_file(path) as file, model.lock:
         write_tree(file, tree_of(model, borrows=True))
 

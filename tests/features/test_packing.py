@@ -99,6 +99,35 @@ def test_rows_of_either_path_share_one_window():
     np.testing.assert_equal(mixed._learner.export(), careful._learner.export())
 
 
+def same_by_both_paths(rows, **options):
+    fast, careful = SMDRegressor(**options), SMDRegressor(**options)
+    for at, x in enumerate(rows):
+        fast.learn_one(x, at % 5)
+        careful.learn_one(Careful(x), at % 5)
+    np.testing.assert_equal(fast._learner.export(), careful._learner.export())
+    return fast
+
+
+@pytest.mark.parametrize("others", [{}, {"word": 1.0}], ids=["no window", "an open window"])
+def test_a_text_column_that_once_holds_a_number_has_the_same_gaps(others):
+    cells = [*"ab" * 25, 3.0, *[None] * 40]
+    same_by_both_paths({"k": cell, **(others if at > 40 else {})} for at, cell in enumerate(cells))
+
+
+@pytest.mark.filterwarnings("ignore:The limit on feature")
+def test_names_that_share_a_hashed_feature_are_watched_apart():
+    rows = [{f"w{at}": 1.0} for at in range(40)] + [{"w19": 1.0}, {"w3502": 2.0}] * 5
+    names = same_by_both_paths(rows, max_features=3)._learner.space.names
+    assert names.of_number("w19", False) == names.of_number("w3502", False)
+
+
+def test_a_very_long_row_leaves_no_large_table_in_use(model):
+    model.learn_one(dict.fromkeys(map(str, range(20_000)), 1.0), 1.0)
+    for at in range(100):
+        model.learn_one({"size": at % 7, f"word {at % 9}": 1.0}, 1.0)
+    assert model._learner.space.window.watched["room"] <= 128
+
+
 def test_many_labels_give_the_careful_model():
     fast, careful, draw = SMDClassifier(), SMDClassifier(), random.Random(0)
     for at in range(300):

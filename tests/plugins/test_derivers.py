@@ -198,6 +198,18 @@ def test_a_row_that_changes_after_its_prediction_is_derived_again():
     assert models[0].weights == models[1].weights
 
 
+def test_dated_rows_may_be_series_and_may_start_with_a_gap():
+    when = pd.Series(pd.date_range("2024-01-01", periods=100, freq="h")).shift(1)
+    X, y = pd.DataFrame({"when": when, "kind": ["a", "b"] * 50}), np.arange(100.0) % 24
+    one, many = SMDRegressor(), SMDRegressor()
+    for (_, x), target in zip(X.iterrows(), y, strict=True):
+        one.predict_one(x)
+        one.learn_one(x, target)
+    many.learn_many(X, y)
+    assert one.weights == many.weights
+    assert "when.hour=05" in one.weights
+
+
 def test_plain_text_has_the_words_that_it_has_beside_an_accent():
     draw, letters = random.Random(0), [*map(chr, range(128)), "ab" * 20, "123"]
     for text in ("".join(draw.choices(letters, k=30)) for _ in range(500)):

@@ -278,8 +278,9 @@ def _watch(reader: Reader) -> bool:
     ):
         return False
     for entry in range(counts):
-        key, value = reader.key[reader.order[entry]], features[entries + entry]
-        if not add_count(watched, key, as_integers(features)[entry], value):
+        at = reader.order[entry]
+        feature, is_own = as_integers(features)[entry], reader.feature[at] != 0
+        if not add_count(watched, reader.key[at], feature, is_own, reader.value[at]):
             return False
     watched.rows += 1
     size = reader.size - reader.ignored - (entries - counts)

@@ -12,7 +12,7 @@ from streamlearn.engine.stages.basics import INFINITY, out_of_line
 _WORD = 8
 _NOWHERE = -1
 _POSITIVE = 2**63 - 1
-_ODD = 0x2545F4914F6CDD1D
+ODD = 0x2545F4914F6CDD1D
 # A float holds this many of a word's bits exactly.
 _HINT_BITS = 53
 # Ranking by counting is quadratic, but has no branches and uses vectors.
@@ -30,7 +30,7 @@ def spell(reader: Reader, at: int, key: int) -> None:
     reader.text[at], reader.place[at] = text, _NOWHERE
     if text and length < 2 * _WORD:
         start, end = _word_of(text, length, 0), _word_of(text, length, 1) | length
-        mixed = (start ^ start >> 32 ^ end * _ODD) * _ODD
+        mixed = (start ^ start >> 32 ^ end * ODD) * ODD
         place = (mixed >> 40 ^ mixed >> 24) & reader.memo.mask
         reader.start[at], reader.end[at], reader.place[at] = start, end, place
         prefetch(reader.memo.start, place)

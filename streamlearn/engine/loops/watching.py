@@ -5,15 +5,26 @@ from __future__ import annotations
 from streamlearn.compiler import cpython
 from streamlearn.compiler.intrinsics import maximum, minimum, where
 from streamlearn.engine.dictionary_state import Watched
+from streamlearn.engine.loops.keys import ODD
 from streamlearn.engine.stages.basics import INFINITY, NAN
 
-_ODD = 0x2545F4914F6CDD1D
 
+def add_count(watched: Watched, key: int, feature: int, is_own: bool, value: float) -> bool:
+    """There must be room. False after an error in Python.
 
-def add_count(watched: Watched, key: int, feature: int, value: float) -> bool:
-    """There must be room. False after an error in Python."""
-    slot = feature * _ODD >> 32 & watched.room - 1
-    while watched.table[slot] and watched.feature[watched.table[slot] - 1] != feature:
+    Unless the feature is known to be the key's own, it may be a hashed one that others share.
+    """
+    slot = feature * ODD >> 32 & watched.room - 1
+    while watched.table[slot]:
+        place = watched.table[slot] - 1
+        if watched.feature[place] == feature:
+            is_same = 1
+            if not is_own:
+                is_same = cpython.compare(cpython.list_get(watched.keys, place), key, cpython.EQUAL)
+            if is_same < 0:
+                return False
+            if is_same:
+                break
         slot = slot + 1 & watched.room - 1
     place = watched.table[slot] - 1
     if place < 0:

@@ -36,10 +36,13 @@ def divide_each_by_its_past(model: Model, gradient_square: float, head_start: fl
     """AdaGrad's direction. It follows `gather_pasts`."""
     entries, past = model.entries, model.sparse.gradient_squares
     _divide_by_root(model.dense, model.dense.gradient_squares, gradient_square, head_start)
-    _divide_by_root(entries, entries.direction, gradient_square, head_start)
     for entry in range(entries.count):
-        value = entries.value[entry]
-        past[entries.feature[entry]] += gradient_square * value * value
+        feature, value = entries.feature[entry], entries.value[entry]
+        # Two hashed names in a row may share a feature.
+        if past[feature] != entries.direction[entry]:
+            entries.direction[entry] = past[feature]
+        past[feature] += gradient_square * value * value
+    _divide_by_root(entries, entries.direction, gradient_square, head_start)
 
 
 def _scale_direction(model: Model, factor: float) -> None:

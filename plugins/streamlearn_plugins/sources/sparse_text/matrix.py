@@ -7,7 +7,7 @@ import numpy as np
 from streamlearn import SparseRows
 from streamlearn_plugins.sources.scanning.sparse_layout import KEYS_COUNTED, SHORT, WORD_BYTES
 
-from .scanner import Scan, kernel
+from .scanner import Scan, compiled
 from .vocabulary import Vocabulary
 
 
@@ -26,6 +26,6 @@ def matrix_of(found: Scan, vocabulary: Vocabulary, is_vw: bool) -> SparseRows:
     starts = np.zeros(len(found.rows) + 1, np.int64)
     columns, values = np.empty(count, np.int32), np.empty(count)
     scanned = found.text, found.rows, len(found.rows), found.tokens, is_vw
-    kernel("fill_matrix")(*scanned, *entries, *order, *table, starts, columns, values)
+    compiled("fill_matrix")(*scanned, *entries, *order, *table, starts, columns, values)
     vocabulary.catch_up()
     return SparseRows(starts, columns[: starts[-1]], values[: starts[-1]], len(vocabulary.names))

@@ -50,13 +50,13 @@ class Scanner:
         text, rows, tokens = self._text, self._rows, self._tokens
         text[: len(lines)] = np.frombuffer(lines, np.uint8)
         totals = np.empty(5, np.int64)
-        row_count = kernel("scan_tokens")(text, len(lines), self._is_vw, rows, tokens, totals)
+        row_count = compiled("scan_tokens")(text, len(lines), self._is_vw, rows, tokens, totals)
         token_count, size, line_count, name_bytes, is_plain = totals.tolist()
         found = rows[:row_count], tokens[:token_count], size, line_count, name_bytes
         return Scan(text, *found, bool(is_plain))
 
 
-def kernel(name: str) -> Callable[..., int]:
+def compiled(name: str) -> Callable[..., int]:
     loaded = load_kernel("streamlearn_plugins.sources.scanning.sparse_rows", name)
     assert loaded
     return loaded

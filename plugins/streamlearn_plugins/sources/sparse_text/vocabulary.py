@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.scanning.sparse_layout import SHORT, SLOT, WORD_BYTES
 
-from .scanner import kernel
+from .scanner import compiled
 
 Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
@@ -74,7 +74,7 @@ class Vocabulary:
         if (needed := (count + names) * 3 // 2) >= len(old) // SLOT:
             size = max(1 << needed.bit_length(), _FEWEST_SLOTS)
             self._slots = np.zeros(size * SLOT, np.int64)
-            kernel("rehash_names")(old, len(old), self._slots, size - 1)
+            compiled("rehash_names")(old, len(old), self._slots, size - 1)
         mask = len(self._slots) // SLOT - 1
         return self._slots, mask, self._seed, self._total, self._bounds, self._words
 
