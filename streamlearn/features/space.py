@@ -107,10 +107,9 @@ class FeatureSpace:
         self._add_columns(in_order(names))
 
     def watch_table(self, names: Sequence[Hashable], rows: NDArray[np.float64]) -> None:
-        """After that table's `rows` were learnt. No full window of it could change a column."""
-        if self.is_young:
-            for row in rows.tolist():
-                self._watch(dict(zip(names, row, strict=True)), len(names), was_young=True)
+        """After those `rows` of that table were learnt."""
+        for row in rows.tolist():
+            self._watch(dict(zip(names, row, strict=True)), len(names), was_young=True)
 
     def run_row(
         self, x: Mapping[Any, Any], target: float, weight: float, is_record: bool = True

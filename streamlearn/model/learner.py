@@ -316,7 +316,8 @@ class Learner:
             try:
                 predictions = self._engine.run(rows, block.target, weights, statuses)
             finally:
-                if is_first and block.numbers is not None:
+                # No full window of one table could change a column, so only a part needs noting.
+                if is_first and block.numbers is not None and self.space.is_young:
                     taught = np.flatnonzero(learnt & (statuses != PASSED_OVER_AS_CODE))
                     self.space.watch_table(block.names, block.numbers[taught[: self.rows]])
             yield predictions

@@ -11,7 +11,7 @@ from streamlearn.compiler.intrinsics import (
     spread,
     wide,
 )
-from streamlearn.compiler.layout import Lanes
+from streamlearn.compiler.layout import VECTOR_WIDTH, Lanes
 from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages.average import averaged_weight, current_weight
 from streamlearn.engine.stages.look_ahead import expect_number
@@ -54,6 +54,8 @@ def _dense_products(model: Model) -> tuple[Lanes, Lanes]:
     column, step = 0, features_per_vector(dense)
     while column + step < dense.count:
         expect_number(model, column)
+        if step == VECTOR_WIDTH:  # Each vector is then a whole cache line of numbers.
+            expect_number(model, column + step)
         value, following = spread(dense, values, column), spread(dense, values, column + step)
         with_primal += primal[column] * value
         with_settled += settled[column] * value
