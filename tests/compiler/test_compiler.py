@@ -161,6 +161,7 @@ def test_a_map_that_cannot_be_vectorised_runs_quietly(capfd):
 
 def test_new_arguments_need_no_compiling(caplog):
     SMDRegressor("pinball:0.3", "entropy:radius=2", 0.1).predict_one({})
+    caplog.clear()
     with caplog.at_level(logging.INFO, "streamlearn"):
         model = SMDRegressor("pinball:0.123", "entropy:radius=0.456", 100.0, average=False)
         model.learn_one({}, 5.0)
