@@ -23,7 +23,7 @@ Run = Callable[[int, Any, Any, Any], float | None]
 # NumPy's times are left out, as their numbers are in whatever unit they have.
 _NUMBER_TYPES = frozenset([bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")])
 _OUT_OF_DATE = -1
-_FEATURES_PER_SPARE = 16
+_FEATURES_AHEAD = 64
 _MOST_MEMO_PLACES = 2**16
 # The row's header, the arguments of a call, and padding for whole vectors.
 _SPARE_WORDS = 24
@@ -133,9 +133,8 @@ class Packer:
 
     def _reserve(self) -> None:
         if self._features[0] < (size := self._space.names.size):
-            size += max(size // _FEATURES_PER_SPARE, _FEATURES_PER_SPARE)
-            self._space.engine.reserve(size)
-            self._features[0] = size
+            self._space.engine.reserve(size + _FEATURES_AHEAD)
+            self._features[0] = size + _FEATURES_AHEAD
 
 
 @functools.cache
