@@ -56,7 +56,7 @@ class SparseNames:
         # The columns of a sparse matrix have consecutive features, and need no table.
         self.first_position = UNKNOWN
         self.positions = 0
-        # How many keys have had a number after a level.
+        # How often keys that have levels were given numbers too.
         self._mixed = 0
 
     @property

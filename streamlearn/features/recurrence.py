@@ -43,10 +43,7 @@ class Window:
 
     @property
     def values(self) -> dict[Hashable, list[float]]:
-        if entries := self._entries[0]:
-            keys = map(self._keys.__getitem__, self.watched["place"][:entries].tolist())
-            self._note(zip(keys, self.watched["value"][:entries].tolist(), strict=True))
-            self._clear_watched()
+        self._take_watched()
         return self._values
 
     def restart(
@@ -63,7 +60,7 @@ class Window:
     def make_room(self, row_size: int) -> None:
         """In `watched`, for a window of rows that are about so long."""
         room = 1 << (self._entries[0] + row_size * WINDOW_ROWS).bit_length()
-        self._values = self.values
+        self._take_watched()
         self.watched.reserve(room)
         self.watched["room"] = room
 
@@ -90,6 +87,12 @@ class Window:
                 values[key].append(number)
             else:
                 values[key] = [number]
+
+    def _take_watched(self) -> None:
+        if entries := self._entries[0]:
+            keys = map(self._keys.__getitem__, self.watched["place"][:entries].tolist())
+            self._note(zip(keys, self.watched["value"][:entries].tolist(), strict=True))
+            self._clear_watched()
 
     def _clear_watched(self) -> None:
         if self._keys:

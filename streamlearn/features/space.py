@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -102,12 +102,12 @@ class FeatureSpace:
             self.engine.declare(features)
             self.on_change()
 
-    def start_with_table(self, names: Sequence[Hashable]) -> None:
-        """Make columns of a first table's numbers, as its first row would."""
-        self._add_columns(in_order(names))
+    def start_with(self, keys: Iterable[Hashable]) -> None:
+        """Make columns of the numbers in the first row, or in the first table."""
+        self._add_columns(in_order(key for key in keys if key not in self.columns))
 
     def watch_table(self, names: Sequence[Hashable], rows: NDArray[np.float64]) -> None:
-        """After those `rows` of that table were learnt."""
+        """After those `rows` of a first table were learnt."""
         for row in rows.tolist():
             self._watch(dict(zip(names, row, strict=True)), len(names), was_young=True)
 
@@ -207,7 +207,7 @@ class FeatureSpace:
 
     def _correct_first_guess(self, numbers: dict[Hashable, float]) -> None:
         if self.engine.rows == 0:
-            self._add_columns(in_order(key for key in numbers if key not in self.columns))
+            self.start_with(numbers)
         else:
             absent = [key for key in self.columns if key not in numbers]
             self._cut_columns([key for key in absent if not self.window.looks_measured(key)])

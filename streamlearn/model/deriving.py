@@ -302,8 +302,7 @@ def _dates_among(cells: Mapping[Hashable, Any], schema: Schema) -> dict[Hashable
         if isinstance(kind, Dates) and kind.dated:
             found[name] = kind.offset
         elif isinstance(cell, _DATES):
-            ahead = cell.utcoffset() if isinstance(cell, dt.datetime) else None
-            found[name] = ahead.total_seconds() if ahead else 0.0
+            found[name] = Dates.zone(cell)
     for name in (schema.target, *schema.drop, *schema.identifiers):
         found.pop(name, None)
     return found
@@ -312,7 +311,7 @@ def _dates_among(cells: Mapping[Hashable, Any], schema: Schema) -> dict[Hashable
 def _add_cell(x: dict[Any, Any], name: Hashable, cell: Any) -> None:
     if isinstance(cell, str):
         x[name] = cell and Category(cell)
-    elif isinstance(cell, dict | Mapping):
+    elif isinstance(cell, Mapping):
         x |= cell
         for key, value in cell.items():
             if value is None:

@@ -295,7 +295,7 @@ class Learner:
         block = self.space.reader.read_block(block)
         is_first = learnt[0] and self._encoder.can_start_with(block)
         if is_first:
-            self.space.start_with_table(block.names)
+            self.space.start_with(block.names)
         if is_first or self._encoder.can_encode(block, bool(learnt.any())):
             rows = self._encoder.encode(block, learnt)
             # The names run out within the block, so take the rows before that, in ever fewer.

@@ -24,6 +24,8 @@ from streamlearn.schema.texts import Text
 
 _MOST_CODES = 12
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?[0-9]++(?:[.,][0-9]++)?(?:[eE][-+]?[0-9]++)?|NA)\0)++")
+# `read_numeral` takes all of these, but is far slower.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 # Anything but the likes of 1.234, whose mark may group thousands.
 _SURE_MARK = re.compile(r"\0-?(?:0|[0-9]{4,})[.,]|[.,](?![0-9]{3}\0)")
 _PADDED = re.compile(r"\0(0[0-9]+)(?=\0)")
@@ -248,7 +250,8 @@ class Judge:
 
 def is_value(text: str) -> bool:
     """Whether `text` could be a number, a truth value or a date."""
-    return bool(read_numeral(text)) or text.strip().lower() in BOOLEANS or is_moment(text)
+    is_number = _PLAIN_NUMBER.fullmatch(text) or read_numeral(text)
+    return bool(is_number) or text.strip().lower() in BOOLEANS or is_moment(text)
 
 
 def require_alike(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.compiler.elementary import log
-from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum, sqrt, where
+from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum, sqrt
 from streamlearn.engine.auto_state import SEED_VALUES, AutoModel, Errors
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, TINY, out_of_line
@@ -52,11 +52,10 @@ def seed_target(model: AutoModel, target: float) -> None:
 
 def track_error_scale(errors: Errors, error: float, gradient: float, trust: float) -> None:
     """Take in the size of a row's error, and the loss's gradient there."""
-    # About half the rows count here, at random, so a branch would be guessed wrong.
-    counted = where(error >= errors.typical, trust, 0.0)
-    errors.large_mass += counted
-    forgetting = maximum(1.0 / errors.large_mass, _LEAST_FORGETTING)
-    errors.large += counted * forgetting * (error - errors.large)
+    if error >= errors.typical:
+        errors.large_mass += trust
+        forgetting = maximum(1.0 / errors.large_mass, _LEAST_FORGETTING)
+        errors.large += trust * forgetting * (error - errors.large)
     errors.mass += trust
     least = 1.0 / errors.mass
     rate = trust * maximum(least, minimum(_MEMORIES_PER_LIFE * least, _LEAST_FORGETTING))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -12,8 +11,6 @@ from streamlearn_plugins.sources.tabular.batch import tidy_name
 
 from .options import CsvOptions
 
-REMARK_MARKS = ("#", "%", "//")
-_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _ROWS_EXAMINED = 20
 _COLUMNS_EXAMINED = 200
 _TIMES_A_LEVEL_RECURS = 3
@@ -34,7 +31,7 @@ class HeaderLine(NamedTuple):
     @property
     def is_remark(self) -> bool:
         """Whether it starts as a comment may. So may a name, such as `#id` or `% sold`."""
-        return self.cells[0].startswith(REMARK_MARKS)
+        return self.cells[0].startswith(("#", "%", "//"))
 
     @property
     def used(self) -> int:
@@ -46,8 +43,6 @@ class HeaderLine(NamedTuple):
 
 
 def shape(cell: str) -> Literal["missing", "number", "text"]:
-    if _PLAIN_NUMBER.fullmatch(cell):
-        return "number"
     if is_no_number(cell):
         return "missing"
     return "number" if is_value(cell) else "text"

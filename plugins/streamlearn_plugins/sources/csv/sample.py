@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
-from .header import REMARK_MARKS, HeaderLine
+from .header import HeaderLine
 from .options import Dialect
 from .records import read_record
 
@@ -35,7 +35,7 @@ def sample_lines(top: bytes, dialect: Dialect) -> list[HeaderLine]:
 
 
 def usual_width(lines: Sequence[HeaderLine]) -> int:
-    rows = [cells for cells, _, _ in lines if not cells[0].startswith(REMARK_MARKS)]
+    rows = [line.cells for line in lines if not line.is_remark]
     widths = Counter(map(len, rows or [line.cells for line in lines if not line.is_comment]))
     # A table outweighs as many narrow lines of description, but one long line outweighs nothing.
     return max(widths, key=lambda width: (widths[width] - 1) * min(width, 4), default=1)

@@ -8,8 +8,7 @@ import numpy as np
 
 from .compiling import helper, prefetch
 from .hashing import mix
-from .sparse_layout import SHORT, SLOT
-from .spelling import Integers, Words
+from .sparse_layout import SHORT, SLOT, Integers, Words
 
 
 class NameTable(NamedTuple):

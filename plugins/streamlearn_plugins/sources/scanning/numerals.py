@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
-from numpy.typing import NDArray
 
 from .compiling import helper
+from .table_layout import Bytes
 from .vectors import numeral_bytes
-
-Bytes = NDArray[np.uint8]
 
 _POINT, _PLUS, _MINUS, _ZERO, _E = b".+-0e"
 _LOWER_CASE = 0x20

@@ -13,8 +13,8 @@ from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
 from .compiling import helper
-from .sparse_layout import KEYS_COUNTED, SHORT
-from .spelling import Integers, RowEntries
+from .sparse_layout import KEYS_COUNTED, SHORT, Integers
+from .spelling import RowEntries
 from .vectors import count_below
 
 Keys = NDArray[np.uint32]

@@ -1,6 +1,13 @@
 """What the readers of sparse text agree on with their callers, which do not import numba."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
+
+Records = NDArray[Any]
+Words = NDArray[np.uint64]
+Integers = NDArray[np.int64]
 
 MOST_FEATURES_IN_A_LINE = 1_000_000
 # Each name counts with its namespace, so this can be far more than the length of the line.

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from .compiling import helper, kernel, record_at
 from .name_table import NameTable, expect, move_slots, number_of
-from .numerals import Bytes
 from .ordering import Order, put_in_order
-from .sparse_layout import ROW, TOKEN
-from .spelling import Integers, RowEntries, spell_indices, spell_names
-from .tokens import Records, read_tokens
+from .sparse_layout import ROW, TOKEN, Integers, Records
+from .spelling import RowEntries, spell_indices, spell_names
+from .table_layout import Bytes
+from .tokens import read_tokens
 
 
 def scan_tokens() -> Any:

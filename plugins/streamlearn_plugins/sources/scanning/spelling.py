@@ -12,13 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiling import helper, prefetch, record_at
-from .numerals import Bytes
-from .sparse_layout import CATEGORY, DROPPED, NAMESPACE, NUMBER, SHORT, WITHIN, WORD_BYTES
-from .tokens import BYTES_AHEAD, TOKENS_AHEAD, Records
+from .sparse_layout import (
+    CATEGORY,
+    DROPPED,
+    NAMESPACE,
+    NUMBER,
+    SHORT,
+    WITHIN,
+    WORD_BYTES,
+    Integers,
+    Records,
+    Words,
+)
+from .table_layout import Bytes
+from .tokens import BYTES_AHEAD, TOKENS_AHEAD
 from .vectors import word_at
-
-Words = NDArray[np.uint64]
-Integers = NDArray[np.int64]
 
 _WITHIN, _EQUALS, _ZERO, _SPACE = ord(WITHIN), ord("="), ord("0"), ord(" ")
 _SHORT_BYTES = SHORT * WORD_BYTES

@@ -1,5 +1,10 @@
 """What the readers in `tables` agree on with their caller, which does not import numba."""
 
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+
 # The places in the array of facts. The readers count up the last two.
 SIZE, WIDTH, FEATURES, ESSENTIALS, KEYS, MOST_ROWS = range(6)
 SEPARATOR, QUOTE, SEED, DISTINCT, DOUBTS = range(6, 11)

@@ -14,7 +14,7 @@ import numpy as np
 
 from .compiling import helper, kernel
 from .hashing import mix
-from .numerals import Bytes, read_number
+from .numerals import read_number
 from .table_layout import (
     DISTINCT,
     DOUBTS,
@@ -31,6 +31,7 @@ from .table_layout import (
     SIZE,
     TABLE_SLOTS,
     WIDTH,
+    Bytes,
 )
 from .vectors import BYTES_SEARCHED, bytes_before, word_at
 

@@ -6,10 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .compiling import helper, prefetch, record_at
-from .numerals import DIGITS_IN_A_WORD, Bytes, read_many_digits, read_number
+from .numerals import DIGITS_IN_A_WORD, read_many_digits, read_number
 from .sparse_layout import (
     CATEGORY,
     MOST_BYTES_IN_A_NAME,
@@ -19,10 +18,10 @@ from .sparse_layout import (
     NUMBER,
     ROWS_IN_A_BLOCK,
     UNSURE,
+    Records,
 )
+from .table_layout import Bytes
 from .vectors import BYTES_SEARCHED, bytes_before
-
-Records = NDArray[Any]
 
 _NAME_BYTES_IN_A_BLOCK = 8 << 20
 _LINE_FEED, _SPACE, _BAR, _HASH, _COLON = b"\n |#:"

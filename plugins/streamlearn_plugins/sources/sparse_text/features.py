@@ -22,10 +22,12 @@ from streamlearn_plugins.sources.scanning.sparse_layout import (
     NUMBER,
     UNSURE,
     WITHIN,
+    Records,
 )
+from streamlearn_plugins.sources.scanning.table_layout import Bytes
 
 from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted
-from .scanner import Bytes, Records, Scan
+from .scanner import Scan
 
 Mask = NDArray[np.bool_]
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn import Categories, DataWarning, Request, is_missing
+from streamlearn_plugins.sources.scanning.sparse_layout import Records
 
 from .formats import LABEL, WEIGHT, BadLineError, Format, number_in, quoted
-from .scanner import Records
 
 _TAG_HINT = "a tag starts with ' or touches the bar"
 

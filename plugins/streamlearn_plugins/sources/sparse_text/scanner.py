@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn import load_kernel
-from streamlearn_plugins.sources.scanning.sparse_layout import ROW, ROWS_IN_A_BLOCK, TOKEN
-from streamlearn_plugins.sources.scanning.table_layout import PADDING
-
-Bytes = NDArray[np.uint8]
-Records = NDArray[Any]
+from streamlearn_plugins.sources.scanning.sparse_layout import ROW, ROWS_IN_A_BLOCK, TOKEN, Records
+from streamlearn_plugins.sources.scanning.table_layout import PADDING, Bytes
 
 
 class Scan(NamedTuple):

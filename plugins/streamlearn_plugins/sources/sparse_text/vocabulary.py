@@ -8,14 +8,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.scanning.sparse_layout import SHORT, SLOT, WORD_BYTES
+from streamlearn_plugins.sources.scanning.sparse_layout import (
+    SHORT,
+    SLOT,
+    WORD_BYTES,
+    Integers,
+    Words,
+)
 
 from .scanner import compiled
-
-Words = NDArray[np.uint64]
-Integers = NDArray[np.int64]
 
 # Past either, the reader starts a new vocabulary. That changes the time taken and nothing else.
 _MOST_NAMES = 1 << 20
