@@ -50,17 +50,17 @@ def simplify(module: Any, exported: Collection[str]) -> bytes:
     return bytes(module.as_bitcode())
 
 
-def assemble(bitcode: bytes, sources: list[str], exported: Collection[str]) -> bytes:
+def assemble(sources: list[str], exported: Collection[str]) -> bytes:
     """Link, optimise and assemble an object file."""
-    context = llvm.create_context()
-    module = llvm.parse_bitcode(bitcode, context)
+    context, machine = llvm.create_context(), _machine()
+    module = llvm.parse_assembly("", context)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     for source in sources:
         part = llvm.parse_assembly(source, context)
         part.triple, part.data_layout = module.triple, module.data_layout
         module.link_in(part)
     _hide_all_but(module, exported)
     module.verify()
-    machine = _machine()
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = True
     tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False

@@ -5,9 +5,9 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
-from numba.core import compiler, typed_passes, untyped_passes
+from numba.core import compiler, untyped_passes
 from numba.core import ir as numba_ir
-from numba.core.compiler_machinery import PassManager, register_pass
+from numba.core.compiler_machinery import register_pass
 from numba.core.errors import UnsupportedError
 
 from streamlearn.compiler import repairs, substitutes
@@ -33,7 +33,7 @@ class _BindNames(repairs.Rewrite):
             value = getattr(modules[source.value.name], source.attr, None)
         else:
             return
-        is_authors = translation.is_plugin and state.func_id.modname != substitutes.__name__
+        is_authors = state.func_id.modname != substitutes.__name__
         if is_authors and (substitute := substitutes.substitute_for(value)):
             value = substitute
             assign.value = numba_ir.Global(substitute.__name__, substitute, place)
@@ -61,23 +61,5 @@ class PluginPipeline(compiler.CompilerBase):
         passes.add_pass_after(repairs.FoldKeywords, untyped_passes.IRProcessing)
         passes.add_pass_after(repairs.MendNumbers, untyped_passes.InlineClosureLikes)
         passes.add_pass_after(_BindNames, repairs.MendNumbers)
-        passes.finalize()
-        return [passes]
-
-
-class StagePipeline(compiler.CompilerBase):
-    """Stages are plain enough to do without most of numba's passes, which saves seconds."""
-
-    def define_pipelines(self) -> list[Any]:
-        passes = PassManager("stage")
-        for step in (
-            untyped_passes.TranslateByteCode,
-            untyped_passes.FixupArgs,
-            _BindNames,
-            typed_passes.NopythonTypeInference,
-            typed_passes.NativeLowering,
-            typed_passes.NoPythonBackend,
-        ):
-            passes.add_pass(step)
         passes.finalize()
         return [passes]

@@ -1,4 +1,4 @@
-"""From plain Python functions to LLVM code, by way of numba.
+"""From a plugin's Python functions to LLVM code, by way of numba.
 
 numba would optimise and assemble every function by itself, and again within each caller. Here it
 only translates: the pieces are linked first, and optimised once.
@@ -6,13 +6,11 @@ only translates: the pieces are linked first, and optimised once.
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import inspect
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from types import FunctionType
-from typing import Any, get_type_hints
+from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
@@ -25,41 +23,13 @@ from numba.core.errors import NumbaError, NumbaWarning, UnsupportedError
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from streamlearn.compiler import calls
-from streamlearn.compiler.binding import PluginPipeline, StagePipeline
+from streamlearn.compiler.binding import PluginPipeline
 from streamlearn.compiler.fingerprint import Captured, plain_function
 from streamlearn.compiler.refusals import Refusal, refusal_from
 from streamlearn.compiler.roles import shape_of
-from streamlearn.compiler.types import type_of
 
 _RESULTS = (types.none, types.float64, types.UniTuple(types.float64, 2))
 _TWO_VECTORS_AND_A_RATE = [types.int64, *[types.CPointer(types.float64)] * 2, types.float64]
-
-
-def translate_entries(entries: Mapping[str, Callable[..., Any]], lanes: int) -> Any:
-    """Translate the engine's entry points, whose annotations give their C signatures."""
-    translation = _Translation()
-    with global_compiler_lock, _without_repeats():
-        for symbol, function in entries.items():
-            *arguments, result = (type_of(h, lanes) for h in get_type_hints(function).values())
-            translation.export(symbol, function, arguments, result)
-    return translation.module
-
-
-@contextlib.contextmanager
-def _without_repeats() -> Iterator[None]:
-    """numba would try every overload anew at each `+`, which took a sixth of its time."""
-    typing = cpu_target.typing_context
-    cpu_target.target_context.refresh()
-    resolve = typing.resolve_function_type
-    remembered = functools.cache(lambda function, arguments: resolve(function, arguments, {}))
-    typing.resolve_function_type = lambda function, arguments, named: (
-        resolve(function, arguments, named) if named else remembered(function, tuple(arguments))
-    )
-    try:
-        yield
-    finally:
-        del typing.resolve_function_type
 
 
 def translate_plugin(
@@ -125,29 +95,25 @@ class _Collector(JITCodeLibrary):
 
     def linked(self) -> Any:
         """The module, with the parts of numba's own library that it calls."""
-        # In pairs, since each link goes over all that is already in the module.
-        modules = self.modules
-        while len(modules) > 1:
-            for first, second in zip(modules[::2], modules[1::2], strict=False):
-                first.link_in(second)
-            del modules[1::2]
+        whole, *parts = self.modules
+        for part in parts:
+            whole.link_in(part)
         for library in self._linking_libraries:
-            modules[0].link_in(library._get_module_for_linking(), preserve=True)
-        return modules[0]
+            whole.link_in(library._get_module_for_linking(), preserve=True)
+        return whole
 
 
 class _Translation:
     """One module in the making. Every function that an exported one calls is inlined."""
 
-    def __init__(self, captured: Captured | None = None, table: str = ""):
+    def __init__(self, captured: Captured, table: str):
         self._library = _Collector("streamlearn")
-        self._slots = captured.slots if captured else {}
+        self._slots = captured.slots
         self._table = table
         self._callables: dict[FunctionType, Any] = {}
         self._compiled: dict[tuple[Any, ...], Any] = {}
         self._unfinished: set[FunctionType] = set()
         self.failures: list[tuple[FunctionType, Exception]] = []
-        self.is_plugin = captured is not None
         self.widens_tuples = False
 
     @property
@@ -182,18 +148,15 @@ class _Translation:
         def finish(value: Any) -> None:
             builder.ret(value) if numbers else builder.ret_void()
 
-        if self.is_plugin:
-            watch = ir.Function(module, ir.FunctionType(ir.IntType(1), []), f"watch_{symbol}")
-            failed = status.is_error
-            for number in numbers:
-                difference = builder.fsub(number, number)
-                is_odd = builder.fcmp_unordered("uno", difference, difference)
-                failed = builder.select(
-                    failed, failed, builder.and_(builder.call(watch, []), is_odd)
-                )
-            with cgutils.if_unlikely(builder, failed):
-                in_python = ir.Function(module, signature, f"python_{symbol}")
-                finish(builder.call(in_python, wrapper.args))
+        watch = ir.Function(module, ir.FunctionType(ir.IntType(1), []), f"watch_{symbol}")
+        failed = status.is_error
+        for number in numbers:
+            difference = builder.fsub(number, number)
+            is_odd = builder.fcmp_unordered("uno", difference, difference)
+            failed = builder.select(failed, failed, builder.and_(builder.call(watch, []), is_odd))
+        with cgutils.if_unlikely(builder, failed):
+            in_python = ir.Function(module, signature, f"python_{symbol}")
+            finish(builder.call(in_python, wrapper.args))
         finish(value)
         self._library.add_ir_module(module)
 
@@ -202,13 +165,11 @@ class _Translation:
         if key not in self._compiled:
             flags = compiler.Flags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-            flags.nrt = flags.boundscheck = self.is_plugin
+            flags.nrt = flags.boundscheck = flags.forceinline = True
             flags.error_model = "numpy"
             flags.fastmath = FastMathOptions({"contract"})
-            flags.forceinline = not getattr(function, "out_of_line", False)
             contexts = cpu_target.typing_context, cpu_target.target_context
-            kind = PluginPipeline if self.is_plugin else StagePipeline
-            pipeline = kind(*contexts, self._library, arguments, result, flags, {})
+            pipeline = PluginPipeline(*contexts, self._library, arguments, result, flags, {})
             pipeline.state.translation, pipeline.state.original = self, function
             if function in self._unfinished:
                 endless = UnsupportedError(f"`{function.__name__}` calls itself")
@@ -216,16 +177,12 @@ class _Translation:
                 raise endless
             self._unfinished.add(function)
             try:
-                compiled = pipeline.compile_extra(_unwrapped(function))
+                self._compiled[key] = pipeline.compile_extra(_unwrapped(function))
             except Exception as error:
                 self.failures.append((function, error))
                 raise
             finally:
                 self._unfinished.remove(function)
-            if not flags.forceinline:
-                defined = self._library.modules[-1].get_function(compiled.fndesc.mangled_name)
-                defined.add_function_attribute("noinline")
-            self._compiled[key] = compiled
         return self._compiled[key]
 
     def callable_for(self, function: FunctionType) -> Any:
@@ -276,4 +233,19 @@ class _Translation:
     def reader_for(self, function: FunctionType, name: str) -> Any:
         """What reads a captured float at run time, so that changing it needs no compiling."""
         slot = self._slots.get((function, name))
-        return None if slot is None else calls.constant(self._table, slot)
+        return None if slot is None else _constant(self._table, slot)
+
+
+def _constant(symbol: str, index: int) -> Any:
+    """Reads one float of a table that never changes while compiled code runs."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        table = builder.module.globals.get(symbol)
+        if table is None:
+            table = ir.GlobalVariable(builder.module, ir.DoubleType(), symbol)
+            table.global_constant = True
+        value = builder.load(builder.gep(table, [ir.IntType(64)(index)]))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    return intrinsic(lambda _: (types.float64(), generate))

@@ -186,8 +186,8 @@ def _obstacles(unit: Unit, captured: Captured) -> Obstacles:
 @collector_paused()
 def _translate(functions: Mapping[str, Any], captured: Captured) -> tuple[str, dict[str, Any]]:
     key = cache_key("plugin", captured.digest)
-    if stored := cache.read(key):
-        return stored.decode(), {}
+    if (stored := cache.read(key)) or not functions:
+        return (stored or b"").decode(), {}
     from streamlearn.compiler import frontend
 
     plugin, refusals = frontend.translate_plugin(functions, captured, _ARGUMENT_TABLE)
@@ -214,8 +214,9 @@ def _compile(
         for symbol, holds in conditions.items()
     )
     names = {s: f"python_{s}" if s in functions else s for s in unit.functions}
-    sources = [plugin, answers, stubs(unit.functions, names)]
-    code = backend.assemble(_engine_code(unit), sources, unit.entries + unit.shared)
+    engine = _engine_code(unit.module, unit.entries, unit.lanes, unit.vectorise)
+    sources = [engine, plugin, answers, stubs(unit.functions, names)]
+    code = backend.assemble(sources, unit.entries + unit.shared)
     cache.write(key, code, _is_portable(plugin, captured))
     return code
 
@@ -224,20 +225,15 @@ def _is_portable(plugin: str, captured: Captured) -> bool:
     return captured.is_portable and _NOT_PORTABLE not in plugin
 
 
-def _engine_code(unit: Unit) -> bytes:
-    """The engine's half names no plugin, so it is translated once for all of them."""
-    key = cache_key(unit.module)
-    if bitcode := cache.read(key):
-        return bitcode
-    from streamlearn.compiler import elementary, frontend
+@functools.cache
+def _engine_code(module: str, symbols: tuple[str, ...], lanes: int, vectorise: bool) -> str:
+    """The engine's half names no plugin, so one translation serves them all."""
+    from streamlearn.compiler import elementary, translator
 
-    module = importlib.import_module(unit.module)
-    entries = {name: getattr(module, name) for name in unit.entries}
-    if unit.vectorise:
+    entries = {name: getattr(importlib.import_module(module), name) for name in symbols}
+    if vectorise:
         entries.update({f"vector_{name}": getattr(elementary, name) for name in _VECTORISED})
-    bitcode = backend.simplify(frontend.translate_entries(entries, unit.lanes), entries)
-    cache.write(key, bitcode)
-    return bitcode
+    return translator.translate(entries, lanes)
 
 
 def cache_key(*facts: object) -> str:

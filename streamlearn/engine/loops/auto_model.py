@@ -39,6 +39,7 @@ from streamlearn.engine.stages.scale_features import (
 from streamlearn.engine.stages.sparse_scaler import update_sparse_scaler
 from streamlearn.engine.stages.step import step_lanes
 from streamlearn.engine.stages.tails import add_tails_to_prediction
+from streamlearn.engine.state import Entries
 
 _GREATEST_GRADIENT = 1e50
 # The usual loss weighs row t by t³, as the averages do, so that the poor first rows fade.
@@ -101,10 +102,14 @@ def penalised_prediction(model: AutoModel) -> float:
     prediction = _intercept(model)
     for column in range(model.dense.count):
         prediction += model.dense.value[column] * column_weight(model, column)
-    for entries, table in ((model.entries, model.sparse), (model.tail_entries, model.tails)):
-        for entry in range(entries.count):
-            prediction += entries.value[entry] * sparse_weight(model, table, entries.feature[entry])
-    return prediction
+    prediction = _add_weighted(model, model.sparse, model.entries, prediction)
+    return _add_weighted(model, model.tails, model.tail_entries, prediction)
+
+
+def _add_weighted(model: AutoModel, table: ScaledSparse, entries: Entries, start: float) -> float:
+    for entry in range(entries.count):
+        start += entries.value[entry] * sparse_weight(model, table, entries.feature[entry])
+    return start
 
 
 @out_of_line

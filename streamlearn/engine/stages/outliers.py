@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum, minimum, sqrt
 from streamlearn.engine.auto_state import AutoModel
-from streamlearn.engine.stages.basics import out_of_line
 
 # In large errors: an outlier lies beyond the first; a lone one is clipped at the second, times t^¼.
 OUTLIER = 5.0
@@ -24,7 +23,6 @@ def is_in_long_run(model: AutoModel) -> bool:
     return model.outliers.run > _CHANCE_RUN
 
 
-@out_of_line
 def limit_outlier(model: AutoModel, error: float, importance: float) -> tuple[float, float]:
     """Count an outlier. Return the error to learn from, and the row's importance."""
     outliers, large, t = model.outliers, model.errors.large, float(model.iterations)
