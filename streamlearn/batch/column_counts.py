@@ -8,8 +8,8 @@ from collections.abc import Hashable
 import numpy as np
 
 from streamlearn.batch.cells import Cells, SparseCells
+from streamlearn.engine.dictionary_state import MEASURED_VALUES
 from streamlearn.features.identifiers import is_identifier
-from streamlearn.features.recurrence import MEASURED_VALUES
 from streamlearn.features.values import in_order
 from streamlearn.phrases import some_of
 

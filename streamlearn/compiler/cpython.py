@@ -30,6 +30,7 @@ dict_get = foreign("PyDict_GetItemWithError", int)
 # It takes over the caller's reference to the item.
 list_set = foreign("PyList_SetItem", "int")
 list_append = foreign("PyList_Append", "int")
+list_set_slice = foreign("PyList_SetSlice", "int")
 
 # The caller owns what these give. They give 0 after an error.
 new_float = foreign("PyFloat_FromDouble", int)

@@ -10,6 +10,12 @@ from streamlearn.compiler.layout import Column, Names, Record
 COUNT, TEXT, IGNORED, DECLINED = -1, -2, -3, -4
 # Keys are judged to be columns or counts by this many rows at a time.
 WINDOW_ROWS = 32
+# Words and one-hot flags repeat a few small values; measurements do not.
+MEASURED_VALUES = 5
+# More keys than this are a vocabulary, whose weights vary as measurements do.
+MOST_OPTIONAL_KEYS = 100
+# About the chance that one word's weights lie as close together. There are very many words.
+COINCIDENCE = 1e-7
 
 
 class Objects(Record):
@@ -28,7 +34,7 @@ class Objects(Record):
     held: int  # a list, which owns the references to `key`
     # level_feature(x, key, weight): the feature, 0 for none, or less to decline the row.
     level_feature: int
-    # count_features(keys, weight): a list of features, or None to decline the row.
+    # count_features(keys, weight): a list of features.
     count_features: int
     make_room: int  # takes the row's number of counts, when `Watched` has no room for them
     judge_window: int  # takes the row's size, when it ends a window
@@ -36,7 +42,7 @@ class Objects(Record):
 
 
 class Memo(Record):
-    """The features of counts whose keys are short texts. Each new one displaces another."""
+    """The features of counts whose keys are short texts. A new one displaces the older of two."""
 
     interleaved: ClassVar[tuple[Names, ...]] = (("start", "end", "feature", "era"),)
 
@@ -51,7 +57,10 @@ class Memo(Record):
 class Watched(Record):
     """The counts in the latest of a window's `rows`."""
 
+    interleaved: ClassVar[tuple[Names, ...]] = (("feature", "count", "low", "high"),)
+
     rows: int
+    earlier: int  # the address of a dictionary, which has the keys of the other rows
     room: int  # a power of two, which `entries` stays under
     entries: int
     place: Column[int]  # of each entry's key in `keys`
@@ -63,7 +72,11 @@ class Watched(Record):
     count: Column[int]
     low: Column[float]
     high: Column[float]
+    slot: Column[int]
     table: Column[int]  # from a feature's hash to 1 more than its place
+    # Once the window is full, the places of the keys that may be columns among a vocabulary.
+    suspects: int
+    suspect: Column[int]
 
 
 class Reader(Record):
@@ -73,6 +86,7 @@ class Reader(Record):
     loop: int
     room: int  # the most keys that a row may have; negative if all this is out of date
     features: int  # those from this one on may have no memory yet
+    knows_all: int  # whether no key has a feature but by `counts`, as a hashed one does
     watches_counts: int
     watched: int  # the address of a `Watched`
     is_busy: int  # Python code that it calls may let another thread in
@@ -101,6 +115,7 @@ class Reader(Record):
     spare: Column[int]
     named: Column[int]  # what Python gave for the counts that had no feature ready
     listed_hints: Column[float]
+    ranks: Column[float]
     ties: Column[int]
     packed: Column[float]  # as `Engine.packer` lays a row out
     words: Column[int]  # what calls to Python take and give by address

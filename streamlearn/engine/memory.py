@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+import ctypes
+import functools
+import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.compiler.layout import CACHE_LINE, VECTOR_WIDTH, declared, is_record, layout
+from streamlearn.compiler.layout import (
+    CACHE_LINE,
+    VECTOR_WIDTH,
+    declared,
+    is_record,
+    layout,
+    offset_of,
+)
 
 # Processors fetch cache lines in aligned pairs.
 _ALIGNMENT = 2 * CACHE_LINE
+_WORD = 8
+# With room for a multiple of this many items, each group of columns is aligned as the first is.
+_ROOM_STEP = _ALIGNMENT // _WORD
 # Moving a large table needs its memory twice, and room that is never written needs none.
 _LEAP_FROM, _LEAP_TO = 2**19, 2**20 + 2**18
-# A small table's columns are allocated together, which is quicker; a large one's move one by one.
-_SMALL = 1024
+# Below this, moving a table costs more than its spare room does.
+_SMALL = 4096
 
 
 class Memory:
@@ -24,54 +36,48 @@ class Memory:
     A column's view has one item for each of the `size` features that have room.
     """
 
-    def __init__(self, record: Any, lanes: int, header: NDArray[np.void] | None = None):
-        self._layout = layout(record, lanes)
-        self._scratch = declared(record, "scratch")
-        self._header = (
-            next(_aligned_zeros(1, [self._layout.dtype]))[0] if header is None else header
-        )
-        self._fields = {name: self._header[name] for name in self._layout.fields}
+    def __init__(self, record: Any, lanes: int, header: NDArray[np.uint8] | None = None):
+        self._plan = plan = _plan_for(record, lanes)
+        self._header = _aligned_zeros(plan.dtype.itemsize)[0] if header is None else header
         self.parts = {
-            name: Memory(field.item, lanes, self._fields[name])
-            for name, field in self._layout.fields.items()
-            if field.stride is None and is_record(field.item)
+            name: Memory(part, lanes, self._header[start:end])
+            for name, part, start, end in plan.parts
         }
-        self.size = 0
-        self._capacity = 0
-        self._columns: dict[str, NDArray[Any]] = {}
-        # The memory of each group of columns, under the name of its first.
-        self._blocks: dict[str, NDArray[np.void]] = {}
-        self._reallocate(VECTOR_WIDTH)
+        self.size = self._capacity = 0
+        # The groups of columns, one after another.
+        self._items = self._header[:0]
+        # Each is made when it is first asked for, as most never are.
+        self._views: dict[str, NDArray[Any]] = {}
+        if plan.columns:
+            self._reallocate(_ROOM_STEP)
 
     @property
     def address(self) -> int:
         return int(self._header.ctypes.data)
 
     def __getitem__(self, name: str) -> Any:
-        if name in self._columns:
-            return self._columns[name][: self.size]
-        return self._fields[name][0]
+        view = self._view(name)
+        return view[: self.size] if name in self._plan.columns else view[0]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        (self[name] if name in self._columns else self._fields[name])[:] = value
+        self._view(name)[: self.size if name in self._plan.columns else 1] = value
 
     def cell(self, name: str) -> memoryview:
         """An integer field as a sequence of one, which is far quicker to read than a view."""
-        return self._header.view(np.uint8)[self._layout.fields[name].offset :][:8].data.cast("q")
+        return self._view(name).view(np.uint8).data.cast("q")
 
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
-        if size > self._capacity:
-            room = max(size, 2 * self._capacity)
+        if size + VECTOR_WIDTH > self._capacity and self._plan.columns:
+            room = max(size, self._capacity * (4 if size < _SMALL else 2))
             room = _LEAP_TO if room > _LEAP_FROM and size < _LEAP_TO else room
-            self._reallocate(room // VECTOR_WIDTH * VECTOR_WIDTH + VECTOR_WIDTH)
+            self._reallocate((room + VECTOR_WIDTH) // _ROOM_STEP * _ROOM_STEP + _ROOM_STEP)
         self.size = max(self.size, size)
 
     def remove(self, features: list[int]) -> None:
         """Close up the columns over `features`."""
         kept = np.delete(np.arange(self.size), features)
-        for block in self._blocks.values():
-            words = block.view(np.int64).reshape(len(block), -1)
+        for words in self._groups():
             words[: len(kept)], words[len(kept) : self.size] = words[kept], 0
         self.size -= len(features)
 
@@ -95,58 +101,105 @@ class Memory:
 
     def _clear_columns(self) -> None:
         """Whole-vector passes also read the padding after the last item."""
-        for column in self._columns.values():
-            column[: self.size + VECTOR_WIDTH] = 0
-        for name in self.parts.keys() - self._scratch:
+        for words in self._groups():
+            words[: self.size + VECTOR_WIDTH] = 0
+        for name in self.parts.keys() & self._plan.lasting:
             self.parts[name]._clear_columns()
 
     def _reserve_for(self, state: dict[str, NDArray[Any]], prefix: str) -> None:
-        sizes = [len(state[prefix + name]) for name in self._columns if prefix + name in state]
-        self.reserve(max(sizes, default=0))
+        names = (prefix + name for name in self._plan.columns)
+        self.reserve(max((len(state[name]) for name in names if name in state), default=0))
         for name, part in self.parts.items():
             part._reserve_for(state, f"{prefix}{name}.")
 
     def views(self) -> dict[str, NDArray[Any]]:
         """What `export` copies."""
         views = {}
-        for name in self._layout.fields:
-            if name in self._scratch:
-                continue
+        for name in self._plan.lasting:
             if name in self.parts:
                 inner = self.parts[name].views()
             else:
-                view = self[name] if name in self._columns else self._header[name]
+                view = self[name] if name in self._plan.columns else self._view(name)
                 if not view.dtype.names:
                     views[name] = view
                 inner = {field: view[field] for field in view.dtype.names or ()}
             views.update({f"{name}.{field}": view for field, view in inner.items()})
         return views
 
+    def _view(self, name: str) -> NDArray[Any]:
+        # Should another thread move the columns meanwhile, this dictionary is dropped with them.
+        views = self._views
+        if (view := views.get(name)) is None:
+            if name in self._plan.columns:
+                group, start = self._plan.columns[name]
+                records = np.ndarray(self._capacity, group, self._items, start * self._capacity)
+            else:
+                records = self._header.view(self._plan.dtype)
+            view = views[name] = records[name]
+        return view
+
+    def _groups(self) -> list[NDArray[np.int64]]:
+        """For each group of columns, a row of words for each item."""
+        return [
+            np.ndarray(
+                (self._capacity, size // _WORD), np.int64, self._items, start * self._capacity
+            )
+            for start, size in self._plan.groups
+        ]
+
     def _reallocate(self, capacity: int) -> None:
-        groups = self._layout.groups
-        batches = [groups] if capacity <= _SMALL else [[group] for group in groups]
-        for block, address in (made for b in batches if b for made in _aligned_zeros(capacity, b)):
-            fields: Any = block.dtype.fields
-            old = self._blocks.get(first := next(iter(fields)), block)[: self.size].view(np.int64)
+        plan = self._plan
+        items, address = _aligned_zeros(capacity * plan.item_size)
+        for start, size in plan.groups if self.size else ():
+            old = self._items[start * self._capacity :][: size * self.size]
             # Pages that are never written cost no memory.
-            if self.size and old.any():
-                block[: self.size].view(np.int64)[:] = old
-            self._blocks[first] = block
-            for name, (_, offset, *_) in fields.items():
-                # In this order, the pointer never outlives the array.
-                self._fields[name][0] = address + offset
-                self._columns[name] = block[name]
-        self._capacity = capacity
+            if self.size < _SMALL or old.view(np.int64).any():
+                items[start * capacity :][: len(old)] = old
+        # In this order, no pointer outlives its array.
+        self._header.view(np.int64)[plan.pointers] = plan.places @ (capacity, 1) + address
+        self._items, self._capacity, self._views = items, capacity, {}
 
 
-def _aligned_zeros(
-    count: int, dtypes: list[np.dtype[np.void]]
-) -> Iterator[tuple[NDArray[np.void], int]]:
-    """An array of each type, and its address, from one allocation."""
-    sizes = [count * dtype.itemsize for dtype in dtypes]
-    raw = np.zeros(sum(sizes) + _ALIGNMENT * len(sizes), np.uint8)
-    address, start = raw.ctypes.data, 0
-    for dtype, size in zip(dtypes, sizes, strict=True):
-        start += -(address + start) % _ALIGNMENT
-        yield np.ndarray(count, dtype, raw, start), address + start
-        start += size
+class _Plan(NamedTuple):
+    """A record's layout, as `Memory` needs it. A group starts at its `start` times the capacity."""
+
+    dtype: np.dtype[np.void]
+    lasting: list[str]
+    parts: list[tuple[str, Any, int, int]]  # name, record, first byte, end
+    item_size: int  # of all the groups together
+    groups: list[tuple[int, int]]  # start, size of an item
+    columns: dict[str, tuple[np.dtype[np.void], int]]  # its group's type and start
+    # For each column: the word that points to it; its group's start, and its offset in an item.
+    pointers: NDArray[np.int64]
+    places: NDArray[np.int64]
+
+
+@functools.cache
+def _plan_for(record: Any, lanes: int) -> _Plan:
+    laid = layout(record, lanes)
+    sizes = [group.itemsize for group in laid.groups]
+    *starts, item_size = itertools.accumulate(sizes, initial=0)
+    groups = zip(laid.groups, starts, strict=True)
+    columns = {name: (group, start) for group, start in groups for name in group.names or ()}
+    return _Plan(
+        laid.dtype,
+        [name for name in laid.fields if name not in declared(record, "scratch")],
+        [
+            (name, field.item, field.offset, field.offset + laid.dtype[name].itemsize)
+            for name, field in laid.fields.items()
+            if field.stride is None and is_record(field.item)
+        ],
+        item_size,
+        list(zip(starts, sizes, strict=True)),
+        columns,
+        np.array([laid.fields[name].offset // _WORD for name in columns]),
+        np.array([(start, offset_of(group, name)) for name, (group, start) in columns.items()]),
+    )
+
+
+def _aligned_zeros(size: int) -> tuple[NDArray[np.uint8], int]:
+    """So many bytes, and their address."""
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
+    start = -address % _ALIGNMENT
+    return raw[start : start + size], address + start

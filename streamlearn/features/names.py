@@ -60,9 +60,9 @@ class SparseNames:
         self._mixed = 0
 
     @property
-    def outline(self) -> tuple[int, int]:
-        """It changes whenever a key starts to hold text, or one of text holds a number."""
-        return len(self.levels), self._mixed
+    def outline(self) -> tuple[int, int, int]:
+        """It changes when a key starts to hold text, one of text a number, or hashing begins."""
+        return len(self.levels), self._mixed, self.first_hashed
 
     @property
     def is_hashing(self) -> bool:

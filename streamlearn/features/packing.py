@@ -26,7 +26,7 @@ _OUT_OF_DATE = -1
 _FEATURES_AHEAD = 64
 _MOST_MEMO_PLACES = 2**16
 # The row's header, the arguments of a call, and padding for whole vectors.
-_SPARE_WORDS = 24
+_SPARE_WORDS = 32
 
 
 class Packer:
@@ -69,9 +69,10 @@ class Packer:
         self.expire()
         space.engine.packer(room, is_reused=True)
         reader.reserve(len(space.columns) + 2 * room + _SPARE_WORDS)
-        roles = {
-            k: DECLINED for k in (names.levels if names.positions else ()) if space.is_numeric(k)
-        }
+        # Numbers under these keys may be levels.
+        doubtful = [key for key in names.levels if names.positions and space.is_numeric(key)]
+        doubtful += [key for key in space.reader.schema.categorical if key not in names.levels]
+        roles = dict.fromkeys(doubtful, DECLINED)
         self._objects = {
             "none": None,
             "dict_type": dict,
@@ -96,20 +97,18 @@ class Packer:
         memo, places = reader.parts["memo"], min(4 ** room.bit_length(), _MOST_MEMO_PLACES)
         memo.reserve(places)
         memo["mask"], memo["latest"] = places - 1, memo["latest"] + 1
-        self._with_roles = space.reader.unused().union(space.reader.schema.categorical)
         reader["run_row"], reader["loop"] = space.engine.row_entry
         reader["columns"], reader["key"], reader["is_arranged"] = len(space.columns), 0, 0
         reader["absent"][: len(space.columns)] = list(map(space.value_if_absent, space.columns))
         reader["watches_counts"] = space.engine.scales_features
+        reader["knows_all"] = not (names.positions or names.is_hashing)
         reader["watched"], self._features[0] = space.window.watched.address, names.size
         codes = space.reader.schema.gaps.codes
         run = functools.partial(_unless_coded, codes) if codes else _compiled()
         self._reader, self.entry = reader, (run, reader.address)
         self._longest = self._room[0] = room
 
-    def _count_features(self, keys: list[Hashable], weight: float) -> list[int] | None:
-        if self._with_roles and not self._with_roles.isdisjoint(keys):
-            return None
+    def _count_features(self, keys: list[Hashable], weight: float) -> list[int]:
         with self._lock:
             features = self._space.names.of_numbers(keys, weight > 0)
             self._reserve()
@@ -132,7 +131,10 @@ class Packer:
             return feature
 
     def _reserve(self) -> None:
-        if self._features[0] < (size := self._space.names.size):
+        names = self._space.names
+        if self._features[0] < (size := names.size):
+            if names.is_hashing:
+                self.expire()
             self._space.engine.reserve(size + _FEATURES_AHEAD)
             self._features[0] = size + _FEATURES_AHEAD
 

@@ -10,18 +10,17 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Mapping
 
-import numpy as np
-
-from streamlearn.engine.dictionary_state import WINDOW_ROWS, Watched
+from streamlearn.engine.dictionary_state import (
+    COINCIDENCE,
+    MEASURED_VALUES,
+    MOST_OPTIONAL_KEYS,
+    WINDOW_ROWS,
+    Watched,
+)
 from streamlearn.engine.memory import Memory
 
-# Words and one-hot flags repeat a few small values; measurements do not.
-MEASURED_VALUES = 5
-# More keys than this, or more rare ones, are a vocabulary, whose weights vary as measurements do.
-_MOST_OPTIONAL_KEYS, _MOST_RARE_SHARE = 100, 0.25
-# About the chance that one word's weights lie as close together. There are very many words.
-_COINCIDENCE = 1e-7
-_LEAST_SHARE_USED = 1 / 64
+# Even a few keys are a vocabulary if more of them than this are rare.
+_MOST_RARE_SHARE = 0.25
 
 
 class Window:
@@ -35,7 +34,7 @@ class Window:
         self._rows, self._entries = self.watched.cell("rows"), self.watched.cell("entries")
         self._values: dict[Hashable, list[float]] = {}
         self._keys: list[Hashable] = []
-        self.watched["keys"] = id(self._keys)
+        self.watched["keys"], self.watched["earlier"] = id(self._keys), id(self._values)
 
     @property
     def rows(self) -> int:
@@ -50,7 +49,9 @@ class Window:
         self, rows: int = 0, values: Iterable[tuple[Hashable, Iterable[float]]] = ()
     ) -> None:
         self._clear_watched()
-        self._rows[0], self._values = rows, {key: list(numbers) for key, numbers in values}
+        self._rows[0] = rows
+        self._values.clear()
+        self._values |= {key: list(numbers) for key, numbers in values}
 
     def add(self, numbers: Mapping[Hashable, float]) -> None:
         """Count a row. An empty window stays so until there is a key to watch."""
@@ -72,7 +73,7 @@ class Window:
         found, is_vocabulary = {}, self._sift_vocabulary()
         common = [key for key, values in self.values.items() if len(values) >= MEASURED_VALUES]
         keys = len(self.values)
-        are_fields = keys <= _MOST_OPTIONAL_KEYS and keys - len(common) <= _MOST_RARE_SHARE * keys
+        are_fields = keys <= MOST_OPTIONAL_KEYS and keys - len(common) <= _MOST_RARE_SHARE * keys
         are_fields &= not is_vocabulary
         for key in common:
             if self._is_column(key) or (are_fields and self.looks_measured(key)):
@@ -96,24 +97,17 @@ class Window:
 
     def _clear_watched(self) -> None:
         if self._keys:
-            watched, room = self.watched, self.watched["room"]
-            # One very long row must not leave a large table to be cleared for good.
-            if self.rows == WINDOW_ROWS and self._entries[0] < _LEAST_SHARE_USED * room:
-                watched["room"] = 0
-            watched["table"][:room] = watched["distinct"] = self._entries[0] = 0
+            watched = self.watched
+            watched["table"][watched["slot"][: len(self._keys)]] = 0
+            watched["distinct"] = self._entries[0] = 0
             self._keys.clear()
 
     def _sift_vocabulary(self) -> bool:
         """If `watched` holds very many keys, keep only the few that `_is_column` might pass."""
-        if self._values or len(self._keys) <= _MOST_OPTIONAL_KEYS:
+        if self._values or len(self._keys) <= MOST_OPTIONAL_KEYS:
             return False
         watched, entries = self.watched, self._entries[0]
-        (common,) = (watched["count"][: len(self._keys)] >= MEASURED_VALUES).nonzero()
-        counts, low, high = (watched[name][common] for name in ("count", "low", "high"))
-        # Only just wider than `_is_column` allows if all the values differ.
-        widest = np.minimum(abs(low), abs(high)) * _COINCIDENCE ** (1 / counts)
-        kept = (low < high) & ((counts == self.rows) | (high / 2 - low / 2 <= widest / 2))
-        for place in common[kept].tolist():
+        for place in watched["suspect"][: watched["suspects"]].tolist():
             is_own = watched["place"][:entries] == place
             self._values[self._keys[place]] = watched["value"][:entries][is_own].tolist()
         self._clear_watched()
@@ -128,7 +122,7 @@ class Window:
         if len(distinct) < 2:
             return False
         tries = max(len(distinct), MEASURED_VALUES) - 1
-        greatest_span = min(map(abs, distinct)) * _COINCIDENCE ** (1 / tries)
+        greatest_span = min(map(abs, distinct)) * COINCIDENCE ** (1 / tries)
         return bool(max(distinct) - min(distinct) < greatest_span)
 
     def _distinct(self, key: Hashable) -> set[float]:

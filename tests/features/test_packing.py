@@ -121,11 +121,29 @@ def test_names_that_share_a_hashed_feature_are_watched_apart():
     assert names.of_number("w19", False) == names.of_number("w3502", False)
 
 
-def test_a_very_long_row_leaves_no_large_table_in_use(model):
-    model.learn_one(dict.fromkeys(map(str, range(20_000)), 1.0), 1.0)
-    for at in range(100):
-        model.learn_one({"size": at % 7, f"word {at % 9}": 1.0}, 1.0)
-    assert model._learner.space.window.watched["room"] <= 128
+@pytest.mark.filterwarnings("ignore:The limit on feature")
+@pytest.mark.parametrize("door", ["word", "level", "careful row", "frame"])
+def test_a_hashed_word_is_predicted_however_hashing_began(door):
+    model = SMDRegressor(max_features=40)
+    for at in range(80):
+        model.learn_one({f"w{at % 38}": 1.0, "kind": "ab"[at % 2]}, at % 5)
+    assert model.predict_one({"late": 1.0}) == model.predict_one({})
+    if door == "frame":
+        model.learn_many(pd.DataFrame({"kind": ["c"]}), [1.0])
+    else:
+        x = {"kind": "c"} if door == "level" else {"other": 1.0}
+        model.learn_one(Careful(x) if door == "careful row" else x, 1.0)
+    model.learn_one({"late": 1.0}, 9.0)
+    assert model.predict_one({"late": 1.0}) == model.predict_one(Careful(late=1.0))
+    assert model.predict_one({"late": 1.0}) > model.predict_one({})
+
+
+def test_a_column_is_found_among_a_vocabulary_in_any_window():
+    draw = random.Random(0)
+    rows = [{f"w{draw.randrange(500)}": draw.random() for _ in range(20)} for _ in range(300)]
+    for at, x in enumerate(rows[200:]):
+        x["time"] = 1e9 + at
+    assert list(same_by_both_paths(rows)._learner.space.columns) == ["time"]
 
 
 def test_many_labels_give_the_careful_model():

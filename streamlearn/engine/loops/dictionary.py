@@ -19,7 +19,7 @@ from streamlearn.engine.dictionary_state import (
     Watched,
 )
 from streamlearn.engine.loops import keys
-from streamlearn.engine.loops.watching import add_count
+from streamlearn.engine.loops.watching import add_count, needs_judging
 from streamlearn.engine.stages.basics import INFINITY, NAN, out_of_line
 
 _reader_at, _watched_at = pointer_to(Reader), pointer_to(Watched)
@@ -35,7 +35,7 @@ def run_dictionary(_: int, arguments: Column[int], count: int) -> int:
     is_plain = cpython.type_of(x) == objects.dict_type and cpython.dict_size(x) <= reader.room
     if is_plain and abs(target) < INFINITY and 0.0 <= weight < INFINITY and not reader.is_busy:
         reader.is_busy = 1
-        if _read(reader, x) and _arrange(reader) and _name(reader, x, arguments[3]):
+        if _read(reader, x) and _arrange(reader) and _name(reader, x, arguments[3], weight > 0.0):
             answer = _run(reader, target, weight)
         else:
             reader.is_arranged = 0
@@ -190,13 +190,13 @@ def _list_places(reader: Reader, role: int, places: Column[int]) -> int:
     return count
 
 
-def _name(reader: Reader, x: int, weight: int) -> bool:
+def _name(reader: Reader, x: int, weight: int, learning: bool) -> bool:
     """List the sparse features after the numbers. Python names those that are not known."""
     features, words = as_integers(tail(reader.packed, _HEADER + reader.columns)), reader.words
     kept, count = reader.spare, 0
     # Naming may make room for more features.
     ready, taken = reader.features, 0
-    if reader.counts and not _name_counts(reader, weight):
+    if reader.counts and not _name_counts(reader, weight, learning):
         return False
     for position in range(reader.counts + reader.texts):
         at = reader.order[position]
@@ -220,9 +220,9 @@ def _name(reader: Reader, x: int, weight: int) -> bool:
 
 
 @out_of_line
-def _name_counts(reader: Reader, weight: int) -> bool:
+def _name_counts(reader: Reader, weight: int, learning: bool) -> bool:
     """Fill `named` in one call, since a document may have many new words."""
-    unknown, count, ready = reader.named, 0, reader.features
+    unknown, count, ready, unready = reader.named, 0, reader.features, 0
     for position in range(reader.counts):
         at = reader.order[position]
         if not reader.feature[at]:
@@ -233,7 +233,10 @@ def _name_counts(reader: Reader, weight: int) -> bool:
             reader.feature[at] = cpython.integer_value(found) if found else 0
         unknown[count] = at
         count += not 0 < reader.feature[at] < ready
-    if not count:
+        unready += reader.feature[at] >= ready
+    if not count or (reader.knows_all and not (learning or unready)):
+        for at in range(count):
+            reader.named[at] = 0
         return True
     listed = cpython.new_list(count)
     for at in range(count if listed else 0):
@@ -242,11 +245,10 @@ def _name_counts(reader: Reader, weight: int) -> bool:
     reader.words[0], reader.words[1] = listed, weight
     cpython.keep(weight)
     found = _call_with_new(reader.objects.count_features, reader.words, 2)
-    is_named = found != 0 and found != reader.objects.none
-    for at in range(count if is_named else 0):
+    for at in range(count if found else 0):
         reader.named[at] = cpython.integer_value(cpython.list_get(found, at))
     cpython.release(found)
-    return is_named
+    return found != 0
 
 
 def _run(reader: Reader, target: float, weight: float) -> int:
@@ -284,7 +286,9 @@ def _watch(reader: Reader) -> bool:
             return False
     watched.rows += 1
     size = reader.size - reader.ignored - (entries - counts)
-    return watched.rows != WINDOW_ROWS or _tell(reader, reader.objects.judge_window, size)
+    if watched.rows == WINDOW_ROWS and needs_judging(watched):
+        return _tell(reader, reader.objects.judge_window, size)
+    return not cpython.has_error()
 
 
 @out_of_line

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from streamlearn.compiler import cpython
 from streamlearn.compiler.calls import big_endian_at, byte_at
-from streamlearn.compiler.intrinsics import count_failures, prefetch, tail, wide
+from streamlearn.compiler.intrinsics import copy_item, filled, prefetch, tail, where, wide
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column
-from streamlearn.engine.dictionary_state import Reader
-from streamlearn.engine.stages.basics import INFINITY, out_of_line
+from streamlearn.engine.dictionary_state import Memo, Reader
+from streamlearn.engine.stages.basics import out_of_line
 
 _WORD = 8
 _NOWHERE = -1
@@ -31,7 +31,7 @@ def spell(reader: Reader, at: int, key: int) -> None:
     if text and length < 2 * _WORD:
         start, end = _word_of(text, length, 0), _word_of(text, length, 1) | length
         mixed = (start ^ start >> 32 ^ end * ODD) * ODD
-        place = (mixed >> 40 ^ mixed >> 24) & reader.memo.mask
+        place = (mixed >> 40 ^ mixed >> 24) & reader.memo.mask & -2
         reader.start[at], reader.end[at], reader.place[at] = start, end, place
         prefetch(reader.memo.start, place)
 
@@ -39,15 +39,21 @@ def spell(reader: Reader, at: int, key: int) -> None:
 def recall(reader: Reader, at: int) -> int:
     """The feature that was noted for a key, or 0."""
     memo, place = reader.memo, reader.place[at]
-    if place == _NOWHERE or memo.era[place] != memo.latest:
+    if place == _NOWHERE:
         return 0
-    is_same = memo.start[place] == reader.start[at] and memo.end[place] == reader.end[at]
-    return memo.feature[place] if is_same else 0
+    start, end = reader.start[at], reader.end[at]
+    return _feature_if(memo, place, start, end) or _feature_if(memo, place + 1, start, end)
+
+
+def _feature_if(memo: Memo, place: int, start: int, end: int) -> int:
+    differences = memo.start[place] ^ start | memo.end[place] ^ end | memo.era[place] ^ memo.latest
+    return memo.feature[place] * (differences == 0)
 
 
 def note(reader: Reader, at: int) -> None:
     memo, place = reader.memo, reader.place[at]
     if place != _NOWHERE:
+        copy_item(memo, place, memo, place + 1)
         memo.start[place], memo.end[place] = reader.start[at], reader.end[at]
         memo.feature[place], memo.era[place] = reader.feature[at], memo.latest
 
@@ -72,19 +78,29 @@ def sort_by_key(reader: Reader, places: Column[int], count: int) -> bool:
     hints, ties, unsorted = reader.listed_hints, reader.ties, reader.spare
     for at in range(count):
         hints[at], ties[at], unsorted[at] = reader.hint[places[at]], 0, places[at]
-    wide(hints)[count] = wide(hints)[count + VECTOR_WIDTH] = INFINITY
+    _rank(hints, count, reader.ranks)
     for at in range(count):
-        hint, rank, others = hints[at], 0, 0
-        while others < count:
-            rank += count_failures(wide(hints)[others] >= hint)
-            rank += count_failures(wide(hints)[others + VECTOR_WIDTH] >= hint)
-            others += 2 * VECTOR_WIDTH
+        rank = int(reader.ranks[at])
         places[rank + ties[rank]] = unsorted[at]
         ties[rank] += 1
     for at in range(count):
         if ties[at] > 1 and not _merge_sort(reader, tail(places, at), ties[at]):
             return False
     return True
+
+
+def _rank(hints: Column[float], count: int, ranks: Column[float]) -> None:
+    """For each, how many are less. Four vectors go at once, so that no sum waits for the last."""
+    for at in range(0, count, 4 * VECTOR_WIDTH):
+        some, own = wide(tail(hints, at)), wide(tail(ranks, at))
+        a = b = c = d = filled(0.0)
+        for other in range(count):
+            hint = hints[other]
+            a = where(hint < some[0], a + 1.0, a)
+            b = where(hint < some[VECTOR_WIDTH], b + 1.0, b)
+            c = where(hint < some[2 * VECTOR_WIDTH], c + 1.0, c)
+            d = where(hint < some[3 * VECTOR_WIDTH], d + 1.0, d)
+        own[0], own[VECTOR_WIDTH], own[2 * VECTOR_WIDTH], own[3 * VECTOR_WIDTH] = a, b, c, d
 
 
 @out_of_line
