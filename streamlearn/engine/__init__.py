@@ -1,6 +1,6 @@
 """The compiled loops. They know features by number, and name no loss or mirror map."""
 
-from streamlearn.engine.auto_memory import Readout, Takeover
+from streamlearn.engine.auto_memory import Takeover
 from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.handle import Engine, check_step
 from streamlearn.engine.rows import Rows, StoppedError
@@ -9,7 +9,6 @@ from streamlearn.engine.slow_path import why_slow
 __all__ = [
     "CompiledLoss",
     "Engine",
-    "Readout",
     "Rows",
     "StoppedError",
     "Takeover",

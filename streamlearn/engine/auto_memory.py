@@ -18,7 +18,7 @@ from streamlearn.engine.auto_state import (
     TAIL_START,
     AutoLoop,
 )
-from streamlearn.engine.memory import Memory
+from streamlearn.engine.memory import Memory, zeros
 from streamlearn.engine.state import AUTO_LANES
 
 Floats = NDArray[np.float64]
@@ -38,16 +38,24 @@ _WINNERS: dict[float, Rival] = {FRESH: "fresh", RESCALED: "rescaled", STANDING_I
 
 @dataclass(frozen=True)
 class Readout:
-    """One table's share of the model, in the data's own units.
+    """The model in the data's own units: its columns, the sparse features `ids`, and `tails`.
 
     `spreads` are the features' typical sizes. `centres` are what a missing value counts as, or
     where a tail starts.
     """
 
-    features: NDArray[np.int64]
+    ids: NDArray[np.int32]
+    tails: NDArray[np.int64]
     weights: Floats
     centres: Floats
     spreads: Floats
+
+    @classmethod
+    def blank(cls, columns: int, ids: NDArray[np.int64], tails: NDArray[np.int64]) -> Readout:
+        """There may be millions of `ids`, whose centres stay zeros and so take no memory."""
+        count = columns + len(ids) + len(tails)
+        centres = zeros(count * np.float64().itemsize).view(np.float64)
+        return cls(ids.astype(np.int32), tails, np.zeros(count), centres, np.zeros(count))
 
 
 class Takeover(NamedTuple):
@@ -88,26 +96,18 @@ def front_of(loop: Memory) -> Memory:
     return loop.parts["guest" if loop.parts["trial"]["guest"] == STANDING_IN else "home"]
 
 
-def read_out_auto(loop: Memory) -> tuple[Readout, Readout, Readout]:
-    """What `report` left in the model that answers: columns, sparse features and tails."""
+def auto_readout(loop: Memory) -> Readout:
+    """Of the model that answers, but for the weights and spreads, which `report` gives."""
     model = front_of(loop)
-    is_guest = model is not loop.parts["home"]
-    dense, sparse, tails = (model.parts[name] for name in ("dense", "sparse", "tails"))
-
-    def of_sparse(table: Memory, at: NDArray[np.int64], ids: NDArray[np.int64]) -> Readout:
-        spreads = np.sqrt((table["seen"][at] + table["block_count"][at]) / max(model["age"], 1))
-        spreads *= table["scale"][at]
-        return Readout(ids, table["reported"][at], np.zeros(len(at)), spreads)
-
-    scales = dense["scale"].copy()
+    dense, sparse = model.parts["dense"], model.parts["sparse"]
+    in_use, scales = sparse["order"][: sparse["count"]], dense["scale"]
+    ids = in_use if model is loop.parts["home"] else loop.parts["slots"]["feature"][in_use]
+    tails = np.flatnonzero(model.parts["tails"]["scale"])
+    found = Readout.blank(columns := dense["count"], ids, tails)
     centres = np.where(scales > 0, dense["centre"], dense["seed"]["centre"])
-    columns = Readout(np.arange(dense.size), dense["reported"].copy(), centres, scales)
-    in_use = sparse["order"][: sparse["count"]].copy()
-    ids = loop.parts["slots"]["feature"][in_use] if is_guest else in_use
-    learnt = np.flatnonzero(tails["scale"])
-    far = of_sparse(tails, learnt, learnt)
-    far.centres[:] = tail_edges(centres, scales)[learnt]
-    return columns, of_sparse(sparse, in_use, ids), far
+    found.centres[:columns] = centres
+    found.centres[columns + len(ids) :] = tail_edges(centres, scales)[tails]
+    return found
 
 
 def tail_edges(centres: Floats, scales: Floats) -> Floats:

@@ -19,9 +19,8 @@ from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.auto_memory import (
     Readout,
     Takeover,
-    front_of,
+    auto_readout,
     new_auto_loop,
-    read_out_auto,
     takeovers_in,
 )
 from streamlearn.engine.compiled_loss import CompiledLoss
@@ -45,7 +44,15 @@ Integers = NDArray[np.int64]
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-_ENTRIES = ("run_block", "run_row", "use_columns", "report", "run_classes", "run_classes_on_row")
+_ENTRIES = (
+    "run_block",
+    "run_row",
+    "run_classes",
+    "run_classes_on_row",
+    "use_columns",
+    "intercept",
+    "report",
+)
 _AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial")
 # The journal keeps Python's answers, which for a whole block could fill the memory.
 _SLOW_ROWS_PER_CALL = 64
@@ -102,7 +109,6 @@ class Engine:
         warn_if_slow(unit, self._library.obstacles)
         self._run_block = self._entry("run_block", c_int64, c_int64, *[c_void_p] * 8)
         self._take_columns = self._entry("use_columns", None, c_int64)
-        self._report = self._entry("report", None)
         # Takes what `packer` makes. NaN means other columns, or a fault that `check` raises.
         self.run_packed: Callable[[bytes], float] = self._entry("run_row", c_double)
         # ctypes passes bytes as a pointer by itself, and faster than when it is told to.
@@ -270,7 +276,7 @@ class Engine:
             self._journal.forget()
         return self._loop.parts["terms"]
 
-    def rows_with(self, features: Integers) -> Integers:
+    def rows_with(self, features: NDArray[np.integer[Any]]) -> Integers:
         """How many learnt rows held each of some sparse features."""
         slots = self._loop.parts["slots"]["slot"][features]
         home, guest = (model.parts["sparse"] for model in self._models)
@@ -286,28 +292,20 @@ class Engine:
 
     @_locked
     def intercept(self) -> float:
-        self._report()
-        return float(
-            (front_of(self._loop) if self.scales_features else self._loop)["reported_intercept"]
-        )
+        return float(self._entry("intercept", c_double)())
 
     @_locked
-    def read_out(self) -> tuple[Readout, Readout, Readout]:
-        """The dense columns, the sparse features in use, and the tails learnt."""
-        self._report()
+    def read_out(self) -> Readout:
         if self.scales_features:
-            return read_out_auto(self._loop)
-
-        def unscaled(table: Memory, features: Integers) -> Readout:
-            weights = table["reported"][features]
-            return Readout(features, weights, np.zeros(len(features)), np.ones(len(features)))
-
-        in_use = self._sparse["order"][: self._sparse["count"]]
-        return (
-            unscaled(self._dense, np.arange(self._dense.size)),
-            unscaled(self._sparse, in_use[in_use != INTERCEPT_FEATURE]),
-            unscaled(self._sparse, in_use[:0]),
-        )
+            found = auto_readout(self._loop)
+        else:
+            in_use = self._sparse["order"][: self._sparse["count"]]
+            found = Readout.blank(
+                self._dense["count"], in_use[in_use != INTERCEPT_FEATURE], in_use[:0]
+            )
+        report = self._entry("report", None, c_void_p, c_void_p)
+        report(found.weights.ctypes.data, found.spreads.ctypes.data)
+        return found
 
     def missing(self) -> tuple[Integers, Integers]:
         """For each dense column and each sparse feature, the learnt rows that lacked its value."""

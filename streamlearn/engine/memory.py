@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import itertools
+import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +30,7 @@ _ROOM_STEP = _ALIGNMENT // _WORD
 _LEAP_FROM, _LEAP_TO = 2**19, 2**20 + 2**18
 # Below this, moving a table costs more than its spare room does.
 _SMALL = 4096
+_OWN_PAGES_FROM = 4 << 20
 
 
 class Memory:
@@ -197,9 +200,23 @@ def _plan_for(record: Any, lanes: int) -> _Plan:
     )
 
 
+def zeros(size: int, is_read_at_random: bool = False) -> NDArray[np.uint8]:
+    """Very many bytes get pages of their own, which take memory only from use until release."""
+    if size < _OWN_PAGES_FROM:
+        return np.zeros(size, np.uint8)
+    try:
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"There is no room for a table of {size >> 20:,} MB.") from error
+    if is_read_at_random:
+        with contextlib.suppress(AttributeError, OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
+
+
 def _aligned_zeros(size: int) -> tuple[NDArray[np.uint8], int]:
     """So many bytes, and their address."""
-    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    raw = zeros(size + _ALIGNMENT, is_read_at_random=True)
     address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
     start = -address % _ALIGNMENT
     return raw[start : start + size], address + start

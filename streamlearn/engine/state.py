@@ -24,7 +24,6 @@ PASSED_OVER_AS_CODE = 2
 class Weights(Record):
     """A table of features. A lane's weight is `weight_unit * factor * primal`."""
 
-    scratch: ClassVar[Names] = ("reported",)
     uncopied: ClassVar[Names] = ("count", "order", "missing")
 
     count: int  # features in use
@@ -38,7 +37,6 @@ class Weights(Record):
     pending: Lanes
     gradient_squares: Column[float]  # G_j
     missing: Column[int]  # learnt rows in which its value was missing
-    reported: Column[float]
 
 
 class Dense(Weights):
@@ -98,7 +96,7 @@ class Normaliser(Record):
 class Model(Record):
     """A linear model under a mirror map."""
 
-    scratch: ClassVar[Names] = ("entries", "upcoming", "reported_intercept")
+    scratch: ClassVar[Names] = ("entries", "upcoming")
 
     fit_intercept: int
     average: int
@@ -110,7 +108,6 @@ class Model(Record):
     sparse: Sparse
     entries: Entries
     upcoming: Upcoming
-    reported_intercept: float
 
 
 class Loop(Record):

@@ -95,14 +95,19 @@ class BlockEncoder:
 
     def _from_table(self, block: Block, learnt: NDArray[np.bool_]) -> Rows | None:
         space, names = self._space, self._space.names
-        used = {name: self._to_learn(name, each, learnt) for name, each in block.categories.items()}
-        new = sum(
-            shortened(block.categories[name].levels[code]) not in names.levels.get(name, ())
-            for name, codes in used.items()
-            for code in codes
-        )
-        if new > names.room and not names.is_hashing:
-            return None
+        known = {name: self._known(name, column) for name, column in block.categories.items()}
+        used = {
+            name: _unknown_codes(column, known[name], learnt)
+            for name, column in block.categories.items()
+        }
+        if sum(map(len, used.values())) > names.room and not names.is_hashing:
+            new = sum(
+                shortened(block.categories[name].levels[code]) not in names.levels.get(name, ())
+                for name, codes in used.items()
+                for code in codes
+            )
+            if new > names.room:
+                return None
 
         numbers = np.empty((len(block), 0)) if block.numbers is None else block.numbers
         position = {name: at for at, name in enumerate(block.names)}
@@ -113,21 +118,27 @@ class BlockEncoder:
             features[:, at] = names.of_number(name, learning=False)
             values[:, at] = numbers[:, position[name]]
         for at, name in enumerate(in_order(used), len(counts)):
-            features[:, at] = self._level_features(name, block.categories[name], used[name])
+            column = block.categories[name]
+            self._name_levels(name, column, known[name], used[name])
+            features[:, at] = known[name].take(column.codes)
 
         dense, (rows, width) = self._dense(numbers, position), features.shape
         if features.all():
             return Rows(dense, np.arange(rows + 1) * width, features.ravel(), values.ravel())
-        known = np.flatnonzero(features)
-        starts = np.searchsorted(known, np.arange(rows + 1) * width)
-        return Rows(dense, starts, features.take(known), values.take(known))
+        kept = np.flatnonzero(features)
+        starts = np.searchsorted(kept, np.arange(rows + 1) * width)
+        return Rows(dense, starts, features.take(kept), values.take(kept))
 
-    def _to_learn(self, name: Hashable, column: Categories, learnt: NDArray[np.bool_]) -> list[int]:
-        """The codes of the `learnt` rows; or of all, if that would name nothing new either."""
-        known = self._space.names.levels.get(name, ())
-        if len(column.levels) <= len(learnt) and all(map(known.__contains__, column.levels)):
-            return list(range(len(column.levels)))
-        return _used_codes(column, learnt)
+    def _known(self, name: Hashable, column: Categories) -> Integers:
+        """Each level's feature, if it is quickly found. The extra item is for the code -1."""
+        features, levels = np.zeros(len(column.levels) + 1, np.int64), column.levels
+        if (own := self._space.names.levels.get(name)) is not None:
+            # A few rows may have been cut from a block of very many levels.
+            codes = _used_codes(column.codes, len(levels)) if len(levels) > len(column) else None
+            texts = levels if codes is None else map(levels.__getitem__, codes.tolist())
+            found = np.fromiter(map(own.quick.get, texts, itertools.repeat(UNKNOWN)), np.int64)
+            features[slice(-1) if codes is None else codes] = found
+        return features
 
     def _dense(self, numbers: Floats, position: Mapping[Hashable, int]) -> Any:
         order = [position.get(name, -1) for name in self._space.columns]
@@ -141,18 +152,14 @@ class BlockEncoder:
                 dense[:, at] = self._space.value_if_absent(name)
         return dense
 
-    def _level_features(self, name: Hashable, column: Categories, learnt: list[int]) -> Integers:
-        names = self._space.names
-        # The extra item is for the code -1.
-        features = np.zeros(len(column.levels) + 1, np.int64)
-        for code in learnt:
-            features[code] = names.of_level(name, column.levels[code], learning=True)
-        if len(learnt) == len(column.levels):
-            return features.take(column.codes)
-        for code in _used_codes(column, features.take(column.codes) == UNKNOWN):
-            level = names.respelt(name, column.levels[code])
-            features[code] = names.of_level(name, level, learning=False)
-        return features.take(column.codes)
+    def _name_levels(
+        self, name: Hashable, column: Categories, features: Integers, learnt: list[int]
+    ) -> None:
+        """Fill in what `_known` gave."""
+        names, levels = self._space.names, column.levels
+        features[learnt] = [names.of_level(name, levels[code], True) for code in learnt]
+        for code in _unknown_codes(column, features, slice(None)):
+            features[code] = names.of_level(name, names.respelt(name, levels[code]), False)
 
     def _from_matrix(
         self, matrix: SparseRows, labels: Sequence[Hashable], learnt: NDArray[np.bool_]
@@ -265,9 +272,17 @@ def _by_first_use(positions: Integers, table: Table) -> Integers:
     return distinct
 
 
-def _used_codes(column: Categories, rows: NDArray[np.bool_]) -> list[int]:
-    codes = column.codes if rows.all() else column.codes[rows]
+def _used_codes(codes: NDArray[Any], levels: int) -> Integers:
     # The extra item is for the code -1.
-    is_used = np.zeros(len(column.levels) + 1, bool)
+    is_used = np.zeros(levels + 1, bool)
     is_used[codes.astype(np.intp, copy=False)] = True
-    return np.flatnonzero(is_used[:-1]).tolist()
+    return np.flatnonzero(is_used[:-1])
+
+
+def _unknown_codes(column: Categories, features: Integers, rows: Any) -> list[int]:
+    """Those of some rows that have none of the `features`."""
+    if features[:-1].all():
+        return []
+    codes = _used_codes(column.codes[rows], len(column.levels))
+    unknown: list[int] = codes[features[codes] == UNKNOWN].tolist()
+    return unknown

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,14 +25,29 @@ def disguise(level: str) -> str:
     return f"<id {_digest(level).hex()}>"
 
 
+class Digests:
+    """The hashes of some levels, as an array whose parts are made as they are written."""
+
+    dtype = np.dtype(np.int64)
+
+    def __init__(self, levels: Sequence[str]):
+        self._levels, self.shape = levels, (len(levels),)
+
+    def __getitem__(self, rows: slice) -> NDArray[np.int64]:
+        texts = map(self._levels.__getitem__, range(*self.shape)[rows])
+        return np.fromiter(map(_digest, texts), "V8").view(">i8").astype(self.dtype)
+
+
 def disguise_identifiers(names: dict[str, Any], rows: Mapping[Any, int]) -> None:
     """Change what `SparseNames.export` gave. `rows` has each text column's rows with a level."""
     for levels in names["levels"]:
         if is_identifier(len(levels["names"]), rows[column := levels["column"]]):
             # As text, a million of them would take a hundred megabytes.
-            digests = np.fromiter(map(_digest, levels["names"]), "V8", len(levels["names"]))
-            levels["names"] = digests.view(">i8").astype(np.int64)
+            digests, is_copy = Digests(levels["names"]), isinstance(levels["names"], list)
+            levels["names"] = digests[:] if is_copy else digests
             names["disguised"] += [column] * (column not in names["disguised"])
+        else:
+            levels["names"] = list(levels["names"])
 
 
 def names_in(stored: list[Any] | NDArray[np.int64]) -> list[Any]:

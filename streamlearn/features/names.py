@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import zlib
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from streamlearn.errors import warn
 from streamlearn.features.identifiers import disguise, names_in
+from streamlearn.features.levels import Levels
 from streamlearn.features.spellings import Spellings, shortened
 
 DEFAULT_MAX_FEATURES = 1_000_000
@@ -45,7 +47,7 @@ class SparseNames:
 
     def __init__(self, first: int, limit: int):
         self.numeric: dict[Hashable, int] = {}
-        self.levels: dict[Hashable, dict[str, int]] = {}
+        self.levels: dict[Hashable, Levels] = {}
         self.flags: dict[Hashable, int] = {}
         # The text columns some of whose levels are known only by their hashes.
         self.disguised: set[Hashable] = set()
@@ -96,21 +98,21 @@ class SparseNames:
         return self._spellings.setdefault(key, Spellings()).find(text, levels) or text
 
     def of_level(self, key: Hashable, text: str, learning: bool) -> int:
-        if key in self.levels and (feature := self.levels[key].get(text)):
-            return feature
-        whole, text = text, shortened(text)
-        if text is not whole and (feature := self.levels.get(key, {}).get(text)):
-            return feature
-        if key in self.disguised and (feature := self.levels[key].get(disguise(text))):
-            if learning:
-                self.levels[key][text] = self.levels[key].pop(disguise(text))
-            return feature
-        if not (learning and self.room):
-            if learning and len(self.levels) < _TEXT_COLUMNS_NOTED:
-                self.levels.setdefault(key, {})
-            return self._hashed(str(Level(key, whole)), learning)
+        whole, text, levels = text, shortened(text), self.levels.get(key)
+        if levels is not None:
+            if feature := levels.feature_of(text):
+                return feature
+            if key in self.disguised and (feature := levels.feature_of(disguise(text))):
+                if learning:
+                    levels.rename(feature, text)
+                return feature
+        elif learning and (self.room or len(self.levels) < _TEXT_COLUMNS_NOTED):
+            levels = self.levels[key] = Levels()
+        if levels is None or not (learning and self.room):
+            return self._hashed(f"{key}={whole}", learning)
         self.room -= 1
-        return self.levels.setdefault(key, {}).setdefault(text, self._take(1))
+        levels.add(text, feature := self._take(1))
+        return feature
 
     def of_numbers(self, keys: list[Any], learning: bool) -> list[int]:
         """`of_number` for each of some distinct keys."""
@@ -159,8 +161,8 @@ class SparseNames:
             ids[feature] = self.of_flag(key)
         self.disguised |= other.disguised
         for key, levels in other.levels.items():
-            self.levels.setdefault(key, {})
-            ids[list(levels.values())] = [self.of_level(key, text, True) for text in levels]
+            self.levels.setdefault(key, Levels())
+            ids[levels.features()] = [self.of_level(key, text, True) for text in levels]
         if other.is_hashing:
             self.first_hashed = self.first_hashed or self._take(HASHED_FEATURES)
             ids[other.first_hashed :][:HASHED_FEATURES] = self.first_hashed + np.arange(
@@ -168,24 +170,37 @@ class SparseNames:
             )
         return ids
 
-    def named(self, features: Iterable[int]) -> Iterator[Hashable]:
+    def named(self, features: NDArray[np.integer[Any]]) -> Iterator[Hashable]:
         """The names, made one at a time, as there may be millions."""
-        tables: list[Mapping[Any, int]] = [self.numeric, self.flags, *self.levels.values()]
+        tables: list[Sequence[Any]] = [list(self.numeric), list(self.flags), *self.levels.values()]
         makers: list[Callable[[Any], Hashable]] = [lambda key: key, Missing]
         makers += [functools.partial(Level, column) for column in self.levels]
-        keys, table_of = np.empty(self.size, object), np.full(self.size, -1, np.int32)
-        for number, table in enumerate(tables):
-            ids = np.fromiter(table.values(), np.int64, len(table))
-            keys[ids], table_of[ids] = np.fromiter(table, object, len(table)), number
-        for at in features:
-            yield self._implicit_name(at) if table_of[at] < 0 else makers[table_of[at]](keys[at])
+        ids: list[Any] = [_ids(self.numeric), _ids(self.flags)]
+        ids += map(Levels.features, self.levels.values())
+        # Each feature's place, were the tables laid end to end.
+        places, starts = np.full(self.size, -1, np.int32), [0]
+        for own in ids:
+            places[own] = np.arange(starts[-1], starts[-1] + len(own), dtype=np.int32)
+            starts.append(starts[-1] + len(own))
+        for feature, place in zip(map(int, features), map(int, places[features]), strict=True):
+            if place < 0:
+                yield self._implicit_name(feature)
+            else:
+                table = bisect.bisect_right(starts, place) - 1
+                yield makers[table](tables[table][place - starts[table]])
 
-    def export(self) -> dict[str, Any]:
+    def export(self, borrows: bool = False) -> dict[str, Any]:
+        """If it `borrows`, a column's names are its very `Levels`."""
+        levels: list[dict[str, Any]] = [
+            {"column": key, "names": own, "ids": own.features()} for key, own in self.levels.items()
+        ]
+        for own in () if borrows else levels:
+            own["names"], own["ids"] = list(own["names"]), own["ids"].astype(np.int64)
         return {
             "ids": self.size,
             "room": self.room,
             "numbers": _listed(self.numeric),
-            "levels": [{"column": key, **_listed(ids)} for key, ids in self.levels.items()],
+            "levels": levels,
             "disguised": [key for key in self.levels if key in self.disguised],
             "flags": _listed(self.flags),
             "first_hashed": self.first_hashed,
@@ -197,8 +212,10 @@ class SparseNames:
     def restored(cls, state: Mapping[str, Any]) -> SparseNames:
         """Raises ValueError, as compiled code trusts the ids with its memory."""
         names = cls(state["ids"], state["room"])
-        names.numeric, names.flags = names._table(state["numbers"]), names._table(state["flags"])
-        names.levels = {levels["column"]: names._table(levels) for levels in state["levels"]}
+        names.numeric, names.flags = (
+            dict(zip(*names._read(state[part]), strict=True)) for part in ("numbers", "flags")
+        )
+        names.levels = {own["column"]: Levels(*names._read(own)) for own in state["levels"]}
         names.disguised = names.levels.keys() & state["disguised"]
         names.first_hashed = state["first_hashed"]
         names.first_position, names.positions = state["first_position"], state["positions"]
@@ -208,12 +225,12 @@ class SparseNames:
             names._require_ids(names.first_position, names.first_position + names.positions - 1)
         return names
 
-    def _table(self, listed: Mapping[str, Any]) -> dict[Any, int]:
+    def _read(self, listed: Mapping[str, Any]) -> tuple[list[Any], list[int]]:
         if (ids := listed["ids"]).ndim != 1:
             raise ValueError("the ids are no list")
         if len(ids):
             self._require_ids(ids.min(), ids.max())
-        return dict(zip(names_in(listed["names"]), ids.tolist(), strict=True))
+        return names_in(listed["names"]), ids.tolist()
 
     def _require_ids(self, least: int, greatest: int) -> None:
         if not UNKNOWN < least <= greatest < self.size:
@@ -242,4 +259,8 @@ class SparseNames:
 
 
 def _listed(ids: Mapping[Any, int]) -> dict[str, Any]:
-    return {"names": list(ids), "ids": np.fromiter(ids.values(), np.int64, len(ids))}
+    return {"names": list(ids), "ids": _ids(ids)}
+
+
+def _ids(table: Mapping[Any, int]) -> NDArray[np.int64]:
+    return np.fromiter(table.values(), np.int64, len(table))

@@ -83,7 +83,7 @@ class Packer:
             "number_types": _NUMBER_TYPES,
             "roles": roles | space.columns | dict.fromkeys(space.reader.unused(), IGNORED),
             "counts": names.numeric,
-            "levels": names.levels,
+            "levels": {key: levels.quick for key, levels in names.levels.items()},
             "held": [None] * room,
             "level_feature": self._level_feature,
             "count_features": self._count_features,

@@ -161,17 +161,17 @@ class FeatureSpace:
         dense, sparse = self.engine.missing()
         counts = self.missing_text.copy()
         counts.update(dict(zip(self.columns, dense.tolist(), strict=True)))
-        if features := sparse.nonzero()[0].tolist():
+        if len(features := sparse.nonzero()[0]):
             counts.update(
                 dict(zip(self.names.named(features), sparse[features].tolist(), strict=True))
             )
         return dict(+counts)
 
-    def export(self) -> dict[str, Any]:
+    def export(self, borrows: bool = False) -> dict[str, Any]:
         watched = [[key, list(self.window.values[key])] for key in in_order(self.window.values)]
         return {
             "columns": list(self.columns),
-            "names": self.names.export(),
+            "names": self.names.export(borrows),
             "window": {"rows": self.window.rows, "values": watched},
             "missing_text": [list(item) for item in self.missing_text.items()],
         }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
+from collections.abc import Sequence
 
 _LONGEST_LEVEL, _START_KEPT = 100, 40
 
@@ -24,9 +24,9 @@ class Spellings:
         self._by_fold: dict[str, str | None] = {}
         self._levels_seen = 0
 
-    def find(self, text: str, levels: dict[str, int]) -> str | None:
-        """`levels` is the same dictionary at each call, and only grows."""
-        for level in itertools.islice(reversed(levels), len(levels) - self._levels_seen):
+    def find(self, text: str, levels: Sequence[str]) -> str | None:
+        """`levels` is the same object at each call, and only grows."""
+        for level in map(levels.__getitem__, range(self._levels_seen, len(levels))):
             if (fold := _folded(level)) != level:
                 self._by_fold[fold] = None if fold in self._by_fold else level
         self._levels_seen = len(levels)

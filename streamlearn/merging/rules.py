@@ -106,7 +106,7 @@ def _credit_levels(
     """
     column_of = np.full(aligned.size + 1, -1)
     for number, levels in enumerate(aligned.names.levels.values()):
-        column_of[len(aligned.columns) + np.fromiter(levels.values(), int)] = number
+        column_of[len(aligned.columns) + levels.features()] = number
     is_level = column_of[:-1] >= 0
     holders = aligned.total(lambda part: 1.0 * (_rows_held(part) > 0))
     # A rare level is absent from most parts by chance, and tells nothing.
@@ -170,9 +170,9 @@ def _pool_tails(aligned: Alignment, state: State, has_radius: bool) -> None:
     edges = tail_edges(state["columns"]["centre"], state["columns"]["scale"])
     effects, lengths = np.zeros((2, len(edges)))
     for part in aligned.parts:
-        own, at, slopes = part.state["tails"], part.tails.features, part.tails.weights
+        own, (at, slopes, starts) = part.state["tails"], part.tails
         merged, sign = 2 * part.columns[at // 2] + at % 2, 2 * (at % 2) - 1
-        shift = sign * (part.tails.centres - edges[merged])
+        shift = sign * (starts - edges[merged])
         length = own["scale"][at] + shift
         rows = np.maximum(own["seen"][at] + own["block_count"][at], 1) * (length > 0)
         # Between its edge and a wider one, a tail with rows nearby knows the slope better.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
-from streamlearn.engine import Engine, Readout, StoppedError, Takeover
+from streamlearn.engine import Engine, StoppedError, Takeover
 from streamlearn.engine.group import EngineGroup
 from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
@@ -182,20 +182,17 @@ class Learner:
 
     def terms(self) -> Terms:
         """Every feature in use. Under a radius, the tails are outside the ball, and left out."""
-        dense, sparse, tails = self._engine.read_out()
-        parts = (dense, sparse) if self.settings.mirror.radius else (dense, sparse, tails)
-        return Terms(
-            list(self.space.columns),
-            self.space.names,
-            sparse.features,
-            tails.features[:0] if self.settings.mirror.radius else tails.features,
-            np.concatenate([part.weights for part in parts]),
-            np.concatenate([part.centres for part in parts]),
-            np.concatenate([part.spreads for part in parts]),
-        )
+        found = self._engine.read_out()
+        tails = found.tails[:0] if self.settings.mirror.radius else found.tails
+        count = len(found.weights) - len(found.tails) + len(tails)
+        numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
+        return Terms(list(self.space.columns), self.space.names, found.ids, tails, *numbers)
 
-    def tails(self) -> Readout:
-        return self._engines[0].read_out()[2]
+    def tails(self) -> tuple[Integers, Floats, Floats]:
+        """Those that were learnt, their slopes, and where they start."""
+        found = self._engines[0].read_out()
+        first = len(found.weights) - len(found.tails)
+        return found.tails, found.weights[first:], found.centres[first:]
 
     def target_code(self) -> tuple[float, int] | None:
         """The latest target that was taken to mean "missing", and how many rows have held it."""
@@ -218,7 +215,7 @@ class Learner:
         with self.lock:
             scales = self._engine.scales_features
             first, *others = (take_snapshot(e.views(), scales, borrows) for e in self._engines)
-            return {"features": self.space.export(), **first, "classes": others}
+            return {"features": self.space.export(borrows), **first, "classes": others}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Take on what `export` gave. This learner must be new."""

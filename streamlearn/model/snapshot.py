@@ -71,7 +71,7 @@ class Borrowed:
     """The rows `ids` of a field, uncopied. They are good until the next row is learnt."""
 
     field: NDArray[Any]
-    ids: NDArray[np.intp]
+    ids: NDArray[np.integer[Any]]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -82,7 +82,8 @@ class Borrowed:
         return len(self.ids), *self.field.shape[1:]
 
     def __getitem__(self, rows: slice) -> NDArray[Any]:
-        return self.field[self.ids[rows]]
+        taken: NDArray[Any] = self.field[self.ids[rows]]
+        return taken
 
 
 def take_snapshot(fields: Fields, is_auto: bool, borrows: bool = False) -> Snapshot:
@@ -139,7 +140,7 @@ def _take_model(fields: Fields, sections: _Sections, prefix: str, borrows: bool)
     is_touched = (fields[f"{prefix}sparse.missing"] != 0) | (fields[f"{prefix}sparse.seen"] != 0)
     is_touched[in_use] = True
     snapshot: Snapshot = {}
-    ids = np.flatnonzero(is_touched)
+    ids: Any = np.flatnonzero(is_touched).astype(np.int32 if borrows else np.int64)
     _take(snapshot, fields, sections, prefix, ids)
     if not borrows:
         in_use = in_use.copy()
@@ -154,7 +155,11 @@ def _copied(rows: Borrowed) -> NDArray[Any]:
 
 
 def _take(
-    snapshot: Snapshot, fields: Fields, sections: _Sections, prefix: str, ids: NDArray[np.intp]
+    snapshot: Snapshot,
+    fields: Fields,
+    sections: _Sections,
+    prefix: str,
+    ids: NDArray[np.integer[Any]],
 ) -> None:
     for section, name, field in _places(sections, prefix):
         value: Any = fields[field]

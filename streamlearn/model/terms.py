@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from streamlearn.features import Level, Missing, SparseNames
 
+_RANKED_AT_ONCE = 2**16
+
 
 class Tail(NamedTuple):
     """The feature that is `x - edge` where a column's value x lies beyond `edge`.
@@ -56,7 +58,7 @@ class Terms:
 
     columns: Sequence[Hashable]
     names: SparseNames
-    ids: NDArray[np.int64]
+    ids: NDArray[np.int32]
     tails: NDArray[np.int64]
     weights: NDArray[np.float64]
     centres: NDArray[np.float64]
@@ -66,7 +68,7 @@ class Terms:
         return len(self.weights)
 
     def __iter__(self) -> Iterator[Term]:
-        names = itertools.chain(self.columns, self.names.named(map(int, self.ids)), self._tails())
+        names = itertools.chain(self.columns, self.names.named(self.ids), self._tails())
         numbers = (map(float, part) for part in (self.weights, self.centres, self.spreads))
         return map(Term, names, *numbers)
 
@@ -74,20 +76,24 @@ class Terms:
         first, end = len(self.columns), len(self) - len(self.tails)
         named = dict(enumerate(self.columns)) | dict(enumerate(self._tails(), end))
         ids = self.ids[positions[(positions >= first) & (positions < end)] - first]
-        sparse = self.names.named(ids.tolist())
+        sparse = self.names.named(ids)
         names = [named[at] if at in named else next(sparse) for at in positions.tolist()]
         numbers = (part[positions].tolist() for part in (self.weights, self.centres, self.spreads))
         return list(map(Term, names, *numbers))
 
     def ranking(self, count: int | None) -> NDArray[np.intp]:
         """The positions of the largest effects: weight times spread, which has no units."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            keys = -abs(self.weights * self.spreads)
-        among = np.arange(len(keys))
-        if count is not None and count < len(keys):
-            # Millions may be ranked, and a few shown.
-            among = among[~(keys > np.partition(keys, count)[count])]
-        return among[np.argsort(keys[among], kind="stable")[:count]]
+        # Millions may be ranked, and a few shown, so it goes a part at a time.
+        best, step = np.arange(0), len(self) + 1 if count is None else _RANKED_AT_ONCE + count
+        for start in range(0, len(self), step):
+            among = np.append(best, np.arange(start, min(start + step, len(self))))
+            with np.errstate(over="ignore", invalid="ignore"):
+                keys = -abs(self.weights[among] * self.spreads[among])
+            if count is not None and count < len(keys):
+                is_kept = ~(keys > np.partition(keys, count)[count])
+                among, keys = among[is_kept], keys[is_kept]
+            best = among[np.argsort(keys, kind="stable")[:count]]
+        return best
 
     def largest(self, count: int) -> list[Term]:
         return self.at(self.ranking(count))

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from streamlearn.schema.numerals import read_numeral
-from streamlearn.schema.texts import is_missing, label_of, level_of
+from streamlearn.schema.texts import is_missing, label_of, level_of, not_plain
 
 
 class Gaps:
@@ -33,6 +33,13 @@ class Gaps:
     def level(self, text: str) -> str | None:
         """The category that the cell `text` names, without padding, or None for a gap."""
         return level_of(text, is_missing if self.is_usual else self.has)
+
+    def levels(self, texts: list[str]) -> list[str | None]:
+        """The `level` of each of many cells, several times as fast."""
+        levels: list[str | None] = list(texts)
+        for at in not_plain(texts) if self.is_usual else range(len(texts)):
+            levels[at] = self.level(texts[at])
+        return levels
 
     def label(self, text: str) -> str | None:
         """The label that the cell `text` names, or None for a gap."""

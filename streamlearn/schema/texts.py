@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 # In lower case this is a common level, as in small, big or none.
 _MISSING_AS_SPELT = "None"
+_DOUBTFUL = _MISSING | {_MISSING_AS_SPELT.lower()}
 _WHOLE_NUMBER = re.compile(r"\+?(-?[0-9]+)(?:[.,]0*)?")
 
 
@@ -37,6 +39,14 @@ def level_of(text: str, is_gap: Callable[[str], bool] = is_missing) -> str | Non
     # Padding from a fixed-width field, and the no-break spaces of a web page, cannot be seen.
     text = text.replace("\0", "").replace("\xa0", " ")
     return None if is_gap(text) else unicodedata.normalize("NFC", text.strip())
+
+
+def not_plain(texts: list[str]) -> Iterable[int]:
+    """The positions of the texts that `level_of` might change. It is quick if there are none."""
+    joined = "".join(texts)
+    if not joined.isascii() or "\0" in joined or list(map(str.strip, texts)) != texts:
+        return range(len(texts))
+    return itertools.compress(itertools.count(), map(_DOUBTFUL.__contains__, map(str.lower, texts)))
 
 
 def _is_no_label(text: str) -> bool:

@@ -7,6 +7,8 @@ from importlib import metadata
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from streamlearn.contracts import Block
 from streamlearn.model import Learner, Model, Settings, Term
 from streamlearn.model.exact import saved_term
@@ -31,20 +33,24 @@ def save_model(path: StrPath, model: Model) -> None:
 
 def tree_of(model: Model, borrows: bool = False) -> dict[str, Any]:
     with model.lock:
-        first, *others = map(_effects, model.learner.views())
+        # First, as it needs memory for a while, and the effects keep theirs.
+        state = model.export(borrows=borrows)
+        first, *others = (_effects(view, borrows) for view in model.learner.views())
         return {
             "written_by": f"streamlearn {metadata.version('streamlearn')}",
             "settings": _settings(model),
             "effects": {**first, "classes": others},
             "summary": model.summary(),
-            **model.export(borrows=borrows),
+            **state,
         }
 
 
-def _effects(learner: Learner) -> dict[str, Any]:
+def _effects(learner: Learner, borrows: bool) -> dict[str, Any]:
     linear, terms = learner.terms(), [table.as_json() for table in purified(learner.tables())]
     return {
         **{name: getattr(linear, name) for name in EFFECTS},
+        # A file's integers are widened as they are written.
+        "ids": linear.ids if borrows else linear.ids.astype(np.int64),
         "intercept": learner.intercept,
         "terms": terms,
     }

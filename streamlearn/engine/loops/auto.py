@@ -137,5 +137,9 @@ def end_trial(loop: AutoLoop) -> None:
     keep_only_front(loop)
 
 
-def report(loop: AutoLoop) -> None:
-    auto_model.report(contenders(loop)[0])
+def intercept(loop: AutoLoop) -> float:
+    return auto_model.intercept(contenders(loop)[0])
+
+
+def report(loop: AutoLoop, weights: Column[float], spreads: Column[float]) -> None:
+    auto_model.report(contenders(loop)[0], weights, spreads)

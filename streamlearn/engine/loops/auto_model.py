@@ -28,6 +28,7 @@ from streamlearn.engine.stages.mix import (
 )
 from streamlearn.engine.stages.offset import learn_offset
 from streamlearn.engine.stages.outliers import OUTLIER, greatest_counted_error, limit_outlier
+from streamlearn.engine.stages.penalty import sparse_spread
 from streamlearn.engine.stages.predict import predict_experts
 from streamlearn.engine.stages.rescale import follow_unit
 from streamlearn.engine.stages.scale_features import (
@@ -204,24 +205,39 @@ def cut_feature(model: AutoModel, feature: int, typical: float, blank: ScaledSpa
     sparse.count = kept
 
 
-def report(model: AutoModel) -> None:
-    """Work out the mixed model in the data's own units."""
-    dense, sparse = model.dense, model.sparse
+def intercept(model: AutoModel) -> float:
+    """Of the mixed model, in the data's own units."""
     assign_shares(model)
-    intercept = _intercept(model)
+    dense, found = model.dense, _intercept(model)
     for column in range(dense.count):
-        weight, is_seeded = column_weight(model, column), dense.scale[column] > 0.0
-        if not plugin.has_radius():
-            weight *= dense.inverse_scale[column] if is_seeded else 0.0
-        dense.reported[column] = weight
-        intercept -= weight * (dense.centre[column] if is_seeded else dense.seed[column].centre)
-    for tail in range(2 * dense.count):
-        _report_sparse(model, model.tails, tail)
+        centre = dense.centre[column] if dense.scale[column] > 0.0 else dense.seed[column].centre
+        found -= _slope(model, column) * centre
+    return found
+
+
+def report(model: AutoModel, weights: Column[float], spreads: Column[float]) -> None:
+    """The same model's columns, then its sparse features in use, and then the tails learnt."""
+    assign_shares(model)
+    dense, sparse, at = model.dense, model.sparse, model.dense.count
+    for column in range(dense.count):
+        weights[column], spreads[column] = _slope(model, column), dense.scale[column]
     for position in range(sparse.count):
-        _report_sparse(model, sparse, sparse.order[position])
-    model.reported_intercept = intercept
+        weights[at], spreads[at] = _effect(model, sparse, sparse.order[position])
+        at += 1
+    for tail in range(2 * dense.count):
+        if model.tails.scale[tail]:
+            weights[at], spreads[at] = _effect(model, model.tails, tail)
+            at += 1
 
 
-def _report_sparse(model: AutoModel, table: ScaledSparse, feature: int) -> None:
+def _slope(model: AutoModel, column: int) -> float:
+    weight, dense = column_weight(model, column), model.dense
+    if plugin.has_radius():
+        return weight
+    return weight * (dense.inverse_scale[column] if dense.scale[column] > 0.0 else 0.0)
+
+
+def _effect(model: AutoModel, table: ScaledSparse, feature: int) -> tuple[float, float]:
     unit = 1.0 if is_confined(table) else table.scale[feature]
-    table.reported[feature] = sparse_weight(model, table, feature) / unit if unit else 0.0
+    weight = sparse_weight(model, table, feature) / unit if unit else 0.0
+    return weight, sparse_spread(model, table, feature) * table.scale[feature]

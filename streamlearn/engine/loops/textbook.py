@@ -134,15 +134,24 @@ def use_columns(model: TextbookModel, count: int) -> None:
         rebase(model)
 
 
-def report(model: TextbookModel) -> None:
-    _report_table(model, model.dense)
-    _report_table(model, model.sparse)
-    model.reported_intercept = model.sparse.reported[INTERCEPT_FEATURE]
+def intercept(model: TextbookModel) -> float:
+    is_used = model.sparse.seen[INTERCEPT_FEATURE]
+    return _weight(model, model.sparse, INTERCEPT_FEATURE) if is_used else 0.0
 
 
-def _report_table(model: TextbookModel, table: Weights) -> None:
-    for position in range(table.count):
-        feature = table.order[position]
-        primal = table.primal[feature]
-        averaged = averaged_weight(model, table, primal, table.settled[feature])
-        table.reported[feature] = averaged if model.average else current_weight(model, primal)
+def report(model: TextbookModel, weights: Column[float], spreads: Column[float]) -> None:
+    """The columns, and then the sparse features in use. No spread is known."""
+    at = model.dense.count
+    for column in range(at):
+        weights[column], spreads[column] = _weight(model, model.dense, column), 1.0
+    for position in range(model.sparse.count):
+        feature = model.sparse.order[position]
+        if feature != INTERCEPT_FEATURE:
+            weights[at], spreads[at] = _weight(model, model.sparse, feature), 1.0
+            at += 1
+
+
+def _weight(model: TextbookModel, table: Weights, feature: int) -> float:
+    primal = table.primal[feature]
+    averaged = averaged_weight(model, table, primal, table.settled[feature])
+    return float(averaged if model.average else current_weight(model, primal))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.loops.rows import entry_points
-from streamlearn.engine.loops.textbook import count_gaps, read_dense, read_sparse, report
+from streamlearn.engine.loops.textbook import count_gaps, intercept, read_dense, read_sparse, report
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import add_iterate
 from streamlearn.engine.stages.basics import INFINITY, NAN, out_of_line
@@ -12,7 +12,7 @@ from streamlearn.engine.stages.divergence import GREATEST_WEIGHT, refuse_row
 from streamlearn.engine.stages.predict import predict_lanes
 from streamlearn.engine.state import DIVERGED, INTERCEPT_FEATURE, TextbookModel, Weights
 
-__all__ = ["report", "run_block", "run_row", "use_columns"]
+__all__ = ["intercept", "report", "run_block", "run_row", "use_columns"]
 
 
 @out_of_line

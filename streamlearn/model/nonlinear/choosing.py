@@ -116,8 +116,8 @@ def add_numbers(engine: Engine, stage: Memory, space: FeatureSpace) -> None:
     if room > 0 and len(taken) < len(space.columns):
         left = np.setdiff1d(np.arange(len(space.columns)), taken)
         if len(left) > room:
-            columns = engine.read_out()[0]
-            left = left[np.argsort(-abs(columns.weights * columns.spreads)[left], kind="stable")]
+            found = engine.read_out()
+            left = left[np.argsort(-abs(found.weights[left] * found.spreads[left]), kind="stable")]
         for column in sorted(left[:room].tolist()):
             new_axis(stage, column)
 
@@ -130,11 +130,13 @@ def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[in
     for _, ids in sorted(space.names.levels.items(), key=lambda item: repr(item[0])):
         if not 1 < len(ids) <= _MOST_LEVELS:
             continue
-        features = np.fromiter(ids.values(), np.int64, len(ids))
+        features = ids.features()
         known = features < levels.size
         roles = np.zeros(len(ids), np.int64)
         roles[known] = levels["role"][features[known]]
         at, counts = int(roles.max()) // LEVEL_SLOTS, engine.rows_with(features)
+        if axes["axis"]["slots"][at] == LEVEL_SLOTS:
+            continue
         waiting = np.flatnonzero((roles == 0) & (counts > 1)).tolist()
         is_full = np.count_nonzero(axes["axis"]["source"] == CATEGORY) >= _MOST_CATEGORIES
         if not waiting or (is_full and not at):

@@ -38,15 +38,21 @@ class FastPath:
         if found is None or (columns.coded and self._has_impostor(chunk, found.starts)):
             return None
         coded = {
-            name: CodedCells(codes, list(map(self._unquoted, cells)))
+            name: CodedCells(codes, self._unquoted(cells))
             for name, codes, cells in zip(columns.coded, found.codes, found.cells, strict=True)
         }
         return found.batch(first_line, coded), int(found.starts[-1])
 
-    def _unquoted(self, cell: bytes) -> str | None:
-        if cell.startswith(quote := self._layout.dialect.quote):
-            return cell[1:-1].replace(2 * quote, quote).decode()
-        return cell.decode() or None
+    def _unquoted(self, cells: list[bytes]) -> list[str | None]:
+        """All at once. They are distinct, hold no line break, and have no stray quote."""
+        quote, text = self._layout.dialect.quote, b"\n".join([b"", *cells, b""])
+        if quote in text:
+            text = text.replace(b"\n" + quote, b"\n").replace(quote + b"\n", b"\n")
+            text = text.replace(2 * quote, quote)
+        texts: list[str | None] = [*text.decode().split("\n")[1:-1]]
+        if b"" in cells:
+            texts[cells.index(b"")] = None
+        return texts
 
     def _has_impostor(self, chunk: bytes, starts: np.ndarray) -> bool:
         sizes, data = np.diff(starts), np.frombuffer(chunk, np.uint8)

@@ -9,7 +9,8 @@ Bytes = NDArray[np.uint8]
 SIZE, WIDTH, FEATURES, ESSENTIALS, KEYS, MOST_ROWS = range(6)
 SEPARATOR, QUOTE, SEED, DISTINCT, DOUBTS = range(6, 11)
 
-MOST_DISTINCT = 1 << 16
+# A batch ends at either, as Python makes several objects of each distinct text.
+MOST_DISTINCT, MOST_DISTINCT_IN_A_COLUMN = 1 << 16, 1 << 14
 TABLE_SLOTS = 2 * MOST_DISTINCT
 MOST_DOUBTS = 1 << 16
 # Where a text starts and ends, its column, its code there, and its hash.

@@ -23,6 +23,7 @@ from .table_layout import (
     FEATURES,
     KEYS,
     MOST_DISTINCT,
+    MOST_DISTINCT_IN_A_COLUMN,
     MOST_DOUBTS,
     MOST_ROWS,
     QUOTE,
@@ -267,7 +268,7 @@ def _code_of(scan: _Scan, column: int, start: int, end: int) -> int:
             if start + same == at:
                 return entries[entry + 3]  # type: ignore[no-any-return]
         place = (place + 1) & (TABLE_SLOTS - 1)
-    if scan.facts[DISTINCT] == MOST_DISTINCT:
+    if scan.facts[DISTINCT] == MOST_DISTINCT or scan.levels[column] == MOST_DISTINCT_IN_A_COLUMN:
         return _STOP
     entry, code = scan.facts[DISTINCT] * ENTRY, scan.levels[column]
     entries[entry], entries[entry + 1], entries[entry + 2] = start, end, column

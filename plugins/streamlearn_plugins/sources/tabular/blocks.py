@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -97,7 +98,7 @@ class BlockMaker:
             no_labels = Categories(np.full(count, -1), [])
             target = no_labels if self._has_labels else np.full(count, np.nan)
         elif self._has_labels:
-            target = categories(texts[self.roles.target], self._gaps.label)
+            target = categories(texts[self.roles.target], functools.partial(map, self._gaps.label))
         else:
             target = values[self.roles.target].to_numpy(writable=True)
         weight = None
@@ -126,7 +127,7 @@ class BlockMaker:
             numbers=numbers,
             names=names,
             categories={
-                name: categories(texts[name], self._gaps.level)
+                name: categories(texts[name], self._gaps.levels)
                 for name in filter(self.roles.is_feature, texts)
                 if name not in values
             },

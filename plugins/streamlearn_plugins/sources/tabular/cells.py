@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -38,15 +39,18 @@ def finish_numbers(
     return values, {row: texts[code].strip() for row, code in strays}
 
 
-def categories(cells: pl.Series | CodedCells, name_of: Callable[[str], str | None]) -> Categories:
+def categories(
+    cells: pl.Series | CodedCells, names_of: Callable[[list[str]], Iterable[str | None]]
+) -> Categories:
     """`cells` as codes. Levels belong to one block, so a column of identifiers piles up nothing."""
     codes, texts = cells if isinstance(cells, CodedCells) else _encoded(cells.fill_null(""))
-    levels: dict[str, int] = {}
-    names = (name_of(text or "") for text in texts)
-    merged = [-1 if name is None else levels.setdefault(name, len(levels)) for name in names]
-    if len(levels) < len(merged):
-        codes = np.array(merged, dtype=np.int32).take(codes)
-    return Categories(codes, list(levels))
+    names = list(names_of([text or "" for text in texts]))
+    places = dict.fromkeys(names)
+    places.pop(None, None)
+    if len(levels := list(places)) < len(names):
+        merged = map(dict(zip(levels, itertools.count())).get, names, itertools.repeat(-1))
+        codes = np.fromiter(merged, np.int32, len(names)).take(codes)
+    return Categories(codes, levels)
 
 
 def _encoded(cells: pl.Series) -> tuple[NDArray[np.intp], list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import os
 import random
@@ -22,6 +23,8 @@ WORTH_COMPILING = 2 << 20
 # A smaller chunk may come from a live pipe, whose reader must not wait for the compiler.
 SMALLEST_CHUNK = 1 << 15
 _KERNELS = "streamlearn_plugins.sources.scanning.tables"
+# The arrays of a batch are made before its rows are counted.
+_MOST_ROWS = 1 << 16
 
 
 class Columns(NamedTuple):
@@ -88,6 +91,12 @@ class TableScanner:
         self._seed = random.SystemRandom().getrandbits(63)
         self._text = np.empty(0, np.uint8)
 
+    @functools.cached_property
+    def _scratch(self) -> list[NDArray[np.int64]]:
+        """Every scan uses the same, so only the part that some scan has written takes memory."""
+        shapes = (layout.MOST_DISTINCT, layout.ENTRY), (layout.MOST_DOUBTS, 4)
+        return [np.empty(shape, np.int64) for shape in shapes]
+
     def is_worthwhile(self, chunk: bytes) -> bool:
         if len(chunk) < SMALLEST_CHUNK:
             return False
@@ -109,22 +118,23 @@ class TableScanner:
         `slots` has an item for each column of CSV, or for each of JSON's `keys`, as they are spelt.
         `absent` has each number's value in an object that lacks it.
         """
-        if not (self._read_rows and text.endswith(b"\n")) or len(keys) >= layout.MOST_DISTINCT:
+        if (
+            not (self._read_rows and text.endswith(b"\n"))
+            or len(keys) >= layout.MOST_DISTINCT_IN_A_COLUMN
+        ):
             return None
         counts, spelt = list(map(len, columns)), b"".join(keys)
         width, size = sum(counts), len(text)
-        most = min(max(MOST_CELLS_IN_A_BATCH // width, 1), size // 2)
+        most = min(max(MOST_CELLS_IN_A_BATCH // width, 1), size // 2, _MOST_ROWS)
         facts = np.array(
             [size, width, *counts[:2], len(keys), most, *self._marks, self._seed, 0, 0]
         )
         if len(self._text) < (room := size + len(spelt) + layout.PADDING):
             self._text = np.zeros(room + room // 4, np.uint8)
         self._text.data[:size], self._text.data[size : size + len(spelt)] = text, spelt
-        # Only the part that gets written takes memory.
-        entries = np.empty((layout.MOST_DISTINCT, layout.ENTRY), np.int64)
+        (entries, unsure), starts = self._scratch, np.empty(most + 1, np.int64)
         bounds = np.cumsum([size, *map(len, keys)])
         entries[: len(keys), 0], entries[: len(keys), 1] = bounds[:-1], bounds[1:]
-        starts, unsure = np.empty(most + 1, np.int64), np.empty((layout.MOST_DOUBTS, 4), np.int64)
         features, essentials = np.empty((most, counts[0])), np.empty((counts[1], most))
         codes, table = np.empty((counts[2], most), np.int32), np.zeros(layout.TABLE_SLOTS, np.int32)
         rows = self._read_rows(
@@ -143,7 +153,10 @@ class TableScanner:
             else:
                 essentials[slot - counts[0], row] = value
         cells: list[list[bytes]] = [[] for _ in columns.coded]
-        for start, end, column in entries[len(keys) : facts[layout.DISTINCT], :3].tolist():
+        # A list for each entry would keep Python's collector busy.
+        for start, end, column in zip(
+            *entries[len(keys) : facts[layout.DISTINCT], :3].T.tolist(), strict=True
+        ):
             cells[column].append(text[start:end])
         found = starts[: rows + 1], features[:rows], essentials[:, :rows], codes[:, :rows]
         return ScannedRows(text, columns, *found, cells) if rows else None

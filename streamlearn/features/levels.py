@@ -1,0 +1,120 @@
+"""The levels of one text column, of which there may be millions."""
+
+from __future__ import annotations
+
+import itertools
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A level takes 130 bytes in a dictionary, and about 16 besides its text when packed.
+_MOST_UNPACKED = 2**15
+_JOINED = 2**12
+
+
+class Levels(Sequence[str]):
+    """The texts in the order that they came, each with its feature.
+
+    Past the first many, a text is packed until it is met again, as an identifier never is.
+    """
+
+    def __init__(self, texts: Sequence[str] = (), features: Sequence[int] = ()):
+        # All but the packed texts that have not recurred. Compiled code looks only here.
+        self.quick = dict(zip(texts, features, strict=True))
+        self._unpacked, self._features = list(self.quick), array("i", self.quick.values())
+        self._packed = _PackedTexts()
+        self._renamed: dict[int, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def __contains__(self, text: Any) -> bool:
+        return self.feature_of(text) != 0
+
+    def __getitem__(self, at: Any) -> Any:
+        feature, beyond = self._features[at], at - len(self._unpacked)
+        if feature in self._renamed:
+            return self._renamed[feature]
+        return self._unpacked[at] if beyond < 0 else self._packed[beyond]
+
+    def __iter__(self) -> Iterator[str]:
+        texts = itertools.chain(self._unpacked, self._packed)
+        return map(self._renamed.get, self._features, texts) if self._renamed else texts
+
+    def features(self) -> NDArray[np.int32]:
+        return np.array(self._features, np.int32)
+
+    def feature_of(self, text: str) -> int:
+        """0 if it has none."""
+        feature = self.quick.get(text, 0)
+        if not feature and self._packed.slots and (at := self._packed.find(text)) >= 0:
+            feature = self.quick[text] = self._features[len(self._unpacked) + at]
+        return feature
+
+    def add(self, text: str, feature: int) -> None:
+        """It must be new."""
+        if len(self._features) < _MOST_UNPACKED:
+            self.quick[text] = feature
+            self._unpacked.append(text)
+        else:
+            self._packed.add(text)
+        self._features.append(feature)
+
+    def rename(self, feature: int, text: str) -> None:
+        """It is still found by its earlier text too."""
+        self.quick[text], self._renamed[feature] = feature, text
+
+
+class _PackedTexts:
+    """Distinct texts, joined into long ones, with a hash table of 1 more than their places."""
+
+    def __init__(self) -> None:
+        # Each with the bounds of its parts.
+        self._joined: list[tuple[str, array[int]]] = []
+        self._latest: list[str] = []
+        self.slots = array("i")
+
+    def __iter__(self) -> Iterator[str]:
+        for joined, bounds in self._joined:
+            yield from (joined[start:end] for start, end in itertools.pairwise(bounds))
+        yield from self._latest
+
+    def __getitem__(self, at: int) -> str:
+        number, at = divmod(at, _JOINED)
+        if number == len(self._joined):
+            return self._latest[at]
+        joined, bounds = self._joined[number]
+        return joined[bounds[at] : bounds[at + 1]]
+
+    def find(self, text: str) -> int:
+        """Its place, or -1."""
+        slots, mask = self.slots, len(self.slots) - 1
+        slot = hash(text) & mask
+        while slots[slot] and self[slots[slot] - 1] != text:
+            slot = slot + 1 & mask
+        return slots[slot] - 1
+
+    def add(self, text: str) -> None:
+        if len(latest := self._latest) == _JOINED:
+            bounds = array("i", itertools.accumulate(map(len, latest), initial=0))
+            self._joined.append(("".join(latest), bounds))
+            self._latest = latest = []
+        count = _JOINED * len(self._joined) + len(latest) + 1
+        if 2 * count > len(self.slots):
+            slots = array("i", [0]) * max(4 * len(self.slots), 2 * _JOINED)
+            for entry, earlier in enumerate(self, 1):
+                _enter(slots, earlier, entry)
+            self.slots = slots
+        latest.append(text)
+        _enter(self.slots, text, count)
+
+
+def _enter(slots: array[int], text: str, entry: int) -> None:
+    mask = len(slots) - 1
+    slot = hash(text) & mask
+    while slots[slot]:
+        slot = slot + 1 & mask
+    slots[slot] = entry
