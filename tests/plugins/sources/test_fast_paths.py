@@ -154,6 +154,6 @@ from streamlearn_plugins.sources.csv import csv
 blocks = list(open_file(csv(), "data.csv", Request()).blocks)
 texts = [b.categories["t"].levels[code] for b in blocks for code in b.categories["t"].codes]
 assert texts == [f"text {at}" for at in range(70_000)]
-assert 2**16 in map(len, blocks) and "numba" not in sys.modules
+assert 2**14 in map(len, blocks) and "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -98,12 +98,11 @@ class TableScanner:
         return [np.empty(shape, np.int64) for shape in shapes]
 
     def is_worthwhile(self, chunk: bytes) -> bool:
-        if len(chunk) < SMALLEST_CHUNK:
-            return False
-        self._bytes_seen += len(chunk)
-        is_large = (self._bytes_known or self._bytes_seen) >= WORTH_COMPILING
-        self._read_rows = self._read_rows or load_kernel(_KERNELS, self._kernel, is_large)
-        return self._read_rows is not None
+        if self._read_rows is None and len(chunk) >= SMALLEST_CHUNK:
+            self._bytes_seen += len(chunk)
+            is_large = (self._bytes_known or self._bytes_seen) >= WORTH_COMPILING
+            self._read_rows = load_kernel(_KERNELS, self._kernel, is_large)
+        return bool(chunk and self._read_rows)
 
     def scan(
         self,
