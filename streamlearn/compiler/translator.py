@@ -66,7 +66,9 @@ class _Module:
         if (key := (function, *kinds)) not in self._out_of_line:
             symbol = self.code.get_unique_name(f"{function.__module__}.{function.__name__}")
             self._out_of_line[key] = self.define(symbol, function, kinds)
-            self._out_of_line[key].attributes.add("noinline")
+            # Callers are then laid out for the paths that do not call it.
+            for attribute in ("noinline", "cold"):
+                self._out_of_line[key].attributes.add(attribute)
         value = builder.call(self._out_of_line[key], list(map(values.bare, arguments)))
         return values.described(self._result_of(function), value)
 

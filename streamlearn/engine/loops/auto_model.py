@@ -48,7 +48,6 @@ _RECENCY = 4.0
 _PENALTY_STEP = 0.25
 
 
-@out_of_line
 def predict(
     model: AutoModel,
     numbers: Column[float],
@@ -78,7 +77,6 @@ def predict(
     return extended if abs(extended) < INFINITY else model.prediction
 
 
-@out_of_line
 def learn(model: AutoModel, target: float, gradient: float, importance: float) -> float:
     """Learn the row just predicted, given the loss's gradient there. Return the loss."""
     loss, residual = plugin.loss_value(target, model.prediction), 0.0
@@ -149,7 +147,7 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
     model.learnt_target, model.learnt_importance = learnt, importance
     model.learnt_gradient = gradient
     pull, square = importance * gradient, importance * gradient * gradient
-    find_direction(model, square)
+    product = find_direction(model, square)
     look_ahead(model)
     update_mix(model, pull / unit)
     if has_units(model) and model.fit_intercept:
@@ -162,7 +160,7 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
         follow_unit(model, unit)
     if model.iterations == 1:
         add_auto_iterate(model, 1.0)
-    step_lanes(model, learnt, importance, square, unit)
+    step_lanes(model, learnt, importance, square, unit, product)
     look_ahead(model)
     learn_offset(model, pull * model.fit_intercept, unit)
     average_lanes(model, trust)

@@ -11,13 +11,15 @@ from streamlearn.engine.stages.basics import TINY
 from streamlearn.engine.state import Model, Row
 
 
-def find_direction(model: AutoModel, gradient_square: float) -> None:
+def find_direction(model: AutoModel, gradient_square: float) -> float:
+    """Return its product with the row."""
     model.intercept_squares += gradient_square
     if plugin.norm_is_per_feature():
-        divide_each_by_its_past(model, gradient_square, _head_start())
-        return
+        return divide_each_by_its_past(model, gradient_square, _head_start())
     model.gradient_squares += gradient_square * _squared_norm(model)
-    _scale_direction(model, 1.0 / sqrt(_head_start() + model.gradient_squares))
+    factor = 1.0 / sqrt(_head_start() + model.gradient_squares)
+    products = _scale(model.dense, factor, model.dense.direction)
+    return float(total(products + _scale(model.entries, factor, model.entries.direction)))
 
 
 def gather_pasts(model: Model) -> None:
@@ -32,22 +34,18 @@ def gather_pasts(model: Model) -> None:
         wide(entries.direction)[entries.count] = 1.0
 
 
-def divide_each_by_its_past(model: Model, gradient_square: float, head_start: float) -> None:
-    """AdaGrad's direction. It follows `gather_pasts`."""
-    entries, past = model.entries, model.sparse.gradient_squares
-    _divide_by_root(model.dense, model.dense.gradient_squares, gradient_square, head_start)
+def divide_each_by_its_past(model: Model, gradient_square: float, head_start: float) -> float:
+    """AdaGrad's direction, after `gather_pasts`. Return its product with the row."""
+    dense, entries, past = model.dense, model.entries, model.sparse.gradient_squares
+    products = _divide_by_root(dense, dense.gradient_squares, gradient_square, head_start)
     for entry in range(entries.count):
         feature, value = entries.feature[entry], entries.value[entry]
         # Two hashed names in a row may share a feature.
         if past[feature] != entries.direction[entry]:
             entries.direction[entry] = past[feature]
         past[feature] += gradient_square * value * value
-    _divide_by_root(entries, entries.direction, gradient_square, head_start)
-
-
-def _scale_direction(model: Model, factor: float) -> None:
-    _scale(model.dense, factor, model.dense.direction)
-    _scale(model.entries, factor, model.entries.direction)
+    products += _divide_by_root(entries, entries.direction, gradient_square, head_start)
+    return float(total(products))
 
 
 def scale_values(model: Model, factor: float) -> None:
@@ -65,19 +63,24 @@ def largest_direction(model: Model) -> float:
     return _largest_of(dense.direction, dense.count, entries.direction, entries.count)
 
 
-def _divide_by_root(row: Row, past: Column[float], square: float, head_start: float) -> None:
-    values, directions = wide(row.value), wide(row.direction)
+def _divide_by_root(row: Row, past: Column[float], square: float, head_start: float) -> Lanes:
+    values, directions, products = wide(row.value), wide(row.direction), filled(0.0)
     for at in range(0, row.count, VECTOR_WIDTH):
         value = values[at]
         squares = wide(past)[at] + square * value * value
         wide(past)[at] = squares
-        directions[at] = value * inverse_sqrt(head_start + squares)
+        directions[at] = direction = value * inverse_sqrt(head_start + squares)
+        products += value * direction
+    return products
 
 
-def _scale(row: Row, factor: float, into: Column[float]) -> None:
-    values = wide(row.value)
+def _scale(row: Row, factor: float, into: Column[float]) -> Lanes:
+    products = filled(0.0)
     for at in range(0, row.count, VECTOR_WIDTH):
-        wide(into)[at] = factor * values[at]
+        value = wide(row.value)[at]
+        wide(into)[at] = scaled = factor * value
+        products += value * scaled
+    return products
 
 
 def _largest_of(first: Column[float], count: int, second: Column[float], more: int) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.compiler.elementary import log
-from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum, sqrt
+from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum, sqrt, where
 from streamlearn.engine.auto_state import SEED_VALUES, AutoModel, Errors
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import HUGE, TINY, out_of_line
@@ -52,10 +52,13 @@ def seed_target(model: AutoModel, target: float) -> None:
 
 def track_error_scale(errors: Errors, error: float, gradient: float, trust: float) -> None:
     """Take in the size of a row's error, and the loss's gradient there."""
-    if error >= errors.typical:
-        errors.large_mass += trust
-        forgetting = maximum(1.0 / errors.large_mass, _LEAST_FORGETTING)
-        errors.large += trust * forgetting * (error - errors.large)
+    # With no branch, which the processor would guess wrongly half the time.
+    is_large = error >= errors.typical
+    errors.large_mass += where(is_large, trust, 0.0)
+    forgetting = maximum(1.0 / errors.large_mass, _LEAST_FORGETTING)
+    errors.large = where(
+        is_large, errors.large + trust * forgetting * (error - errors.large), errors.large
+    )
     errors.mass += trust
     least = 1.0 / errors.mass
     rate = trust * maximum(least, minimum(_MEMORIES_PER_LIFE * least, _LEAST_FORGETTING))

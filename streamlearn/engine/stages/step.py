@@ -5,17 +5,15 @@ from __future__ import annotations
 from streamlearn.compiler.intrinsics import (
     features_per_vector,
     filled,
-    in_each_lane,
     lane_totals,
     maximum,
     minimum,
     spread,
     sqrt,
-    total,
     where,
     wide,
 )
-from streamlearn.compiler.layout import VECTOR_WIDTH, Lanes
+from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.experts import LaneScores
 from streamlearn.engine.stages import plugin
@@ -24,15 +22,20 @@ from streamlearn.engine.stages.direction import largest_direction
 from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 from streamlearn.engine.stages.mirror_step import mirror_step
 from streamlearn.engine.stages.tails import find_tail_directions, step_tails
-from streamlearn.engine.state import Row
 
 # However small a lane's step, its intercept moves at least as a running mean's would, twice over.
 LEAST_INTERCEPT_STEP = 2.0
 
 
 def step_lanes(
-    model: AutoModel, target: float, importance: float, gradient_square: float, unit: float
+    model: AutoModel,
+    target: float,
+    importance: float,
+    gradient_square: float,
+    unit: float,
+    product: float,
 ) -> None:
+    """`product` is that of the row and its direction."""
     scores = model.scores
     scores.prediction = model.current.prediction
     if model.log_link:
@@ -41,7 +44,7 @@ def step_lanes(
 
     dual_unit = _dual_unit(model, unit)
     intercept_direction = unit * _intercept_direction(model)
-    response = _linked_response(model) if plugin.has_link() else _plain_response(model)
+    response = _linked_response(model) if plugin.has_link() else product
     # How far a step of length 1 moves the lane's prediction.
     reach = intercept_direction + model.weight_unit * model.factor * dual_unit * response
     reach += unit * find_tail_directions(model, gradient_square)
@@ -80,20 +83,8 @@ def _intercept_direction(model: AutoModel) -> Lanes:
     return model.fit_intercept * maximum(least, minimum(held, 1.0) * root)
 
 
-def _plain_response(model: AutoModel) -> Lanes:
-    """How far a unit step in the dual moves the product with the row, when the two are one."""
-    return in_each_lane(model, total(_products(model.dense) + _products(model.entries)))
-
-
-def _products(row: Row) -> Lanes:
-    products = filled(0.0)
-    for at in range(0, row.count, VECTOR_WIDTH):
-        products += wide(row.value)[at] * wide(row.direction)[at]
-    return products
-
-
 def _linked_response(model: AutoModel) -> Lanes:
-    """The same through a link, whose slope differs by feature and lane."""
+    """How far a unit step in the dual moves the product with the row. Each slope is its own."""
     dense, sparse, entries = model.dense, model.sparse, model.entries
     reference = model.normaliser.reference * model.normaliser.shrink
     products = filled(0.0)
