@@ -2,7 +2,7 @@
 
 Stages use a small part of Python: numbers, records and columns, `if`, `while`, `for` over a range,
 and calls by position. Plugins may use far more and go through numba, which would take
-ten times as long over the stages.
+seconds longer over the stages.
 """
 
 from __future__ import annotations

@@ -296,6 +296,7 @@ class Engine:
 
     @_locked
     def read_out(self) -> Readout:
+        """No row may be learnt meanwhile, or compiled code would write past the arrays."""
         if self.scales_features:
             found = auto_readout(self._loop)
         else:

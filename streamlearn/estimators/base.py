@@ -70,7 +70,8 @@ class LinearEstimator:
 
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
         """A table, as text, of what each feature of `x` adds to the prediction or the margin."""
-        return explain(self._model, x, decimals)
+        with self._model.lock:
+            return explain(self._model, x, decimals)
 
     def save(self, path: StrPath) -> None:
         """Write the model to `path`, for `load` or the command line.
@@ -84,10 +85,10 @@ class LinearEstimator:
         return self._model.learner
 
     def _each(self, read: Callable[[Learner], Any]) -> Any:
-        parts = self._model.head.parts()
-        return (
-            {label: read(part) for label, part in parts.items()} if parts else read(self._learner)
-        )
+        with self._model.lock:
+            if parts := self._model.head.parts():
+                return {label: read(part) for label, part in parts.items()}
+            return read(self._learner)
 
     def _outputs(self, X: Any) -> Floats:
         space = self._learner.space

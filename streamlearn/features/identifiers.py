@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.features.levels import Levels
+
 # A text column with this share of new values, over this many rows, identifies rows.
 _SHARE, _LEAST_ROWS = 0.9, 50
 _DISGUISED = re.compile("<id ([0-9a-f]{16})>")
@@ -43,8 +45,8 @@ def disguise_identifiers(names: dict[str, Any], rows: Mapping[Any, int]) -> None
     for levels in names["levels"]:
         if is_identifier(len(levels["names"]), rows[column := levels["column"]]):
             # As text, a million of them would take a hundred megabytes.
-            digests, is_copy = Digests(levels["names"]), isinstance(levels["names"], list)
-            levels["names"] = digests[:] if is_copy else digests
+            digests, is_borrowed = Digests(levels["names"]), isinstance(levels["names"], Levels)
+            levels["names"] = digests if is_borrowed else digests[:]
             names["disguised"] += [column] * (column not in names["disguised"])
         else:
             levels["names"] = list(levels["names"])

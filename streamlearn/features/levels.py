@@ -35,6 +35,7 @@ class Levels(Sequence[str]):
         return self.feature_of(text) != 0
 
     def __getitem__(self, at: Any) -> Any:
+        """By one position, counted from the start."""
         feature, beyond = self._features[at], at - len(self._unpacked)
         if feature in self._renamed:
             return self._renamed[feature]
@@ -45,7 +46,8 @@ class Levels(Sequence[str]):
         return map(self._renamed.get, self._features, texts) if self._renamed else texts
 
     def features(self) -> NDArray[np.int32]:
-        return np.array(self._features, np.int32)
+        # In one step, since an array cannot grow while another thread holds its buffer.
+        return np.frombuffer(self._features.tobytes(), np.int32)
 
     def feature_of(self, text: str) -> int:
         """0 if it has none."""

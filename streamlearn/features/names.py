@@ -100,7 +100,8 @@ class SparseNames:
     def of_level(self, key: Hashable, text: str, learning: bool) -> int:
         whole, text, levels = text, shortened(text), self.levels.get(key)
         if levels is not None:
-            if feature := levels.feature_of(text):
+            # Format 1 kept long levels whole.
+            if feature := levels.quick.get(whole) or levels.feature_of(text):
                 return feature
             if key in self.disguised and (feature := levels.feature_of(disguise(text))):
                 if learning:
@@ -190,12 +191,13 @@ class SparseNames:
                 yield makers[table](tables[table][place - starts[table]])
 
     def export(self, borrows: bool = False) -> dict[str, Any]:
-        """If it `borrows`, a column's names are its very `Levels`."""
+        """If it `borrows`, a column's names are its very `Levels`, and its ids have 32 bits."""
         levels: list[dict[str, Any]] = [
             {"column": key, "names": own, "ids": own.features()} for key, own in self.levels.items()
         ]
-        for own in () if borrows else levels:
-            own["names"], own["ids"] = list(own["names"]), own["ids"].astype(np.int64)
+        if not borrows:
+            for own in levels:
+                own["names"], own["ids"] = list(own["names"]), own["ids"].astype(np.int64)
         return {
             "ids": self.size,
             "room": self.room,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamlearn.compiler import units
+from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.dictionary_state import DECLINED, IGNORED, Reader
 from streamlearn.engine.memory import Memory
 from streamlearn.features.names import UNKNOWN
@@ -25,8 +26,8 @@ _NUMBER_TYPES = frozenset([bool, *(np.dtype(code).type for code in "?bhilqBHILQe
 _OUT_OF_DATE = -1
 _FEATURES_AHEAD = 64
 _MOST_MEMO_PLACES = 2**16
-# The row's header, the arguments of a call, and padding for whole vectors.
-_SPARE_WORDS = 32
+# Keys are ranked four vectors at a time. That also covers a row's header and a call's arguments.
+_SPARE_WORDS = 4 * VECTOR_WIDTH
 
 
 class Packer:

@@ -103,7 +103,10 @@ class Window:
             self._keys.clear()
 
     def _sift_vocabulary(self) -> bool:
-        """If `watched` holds very many keys, keep only the few that `_is_column` might pass."""
+        """If `watched` holds very many keys, keep only the few that `_is_column` might pass.
+
+        It holds any only if compiled code has just filled the window, and listed those.
+        """
         if self._values or len(self._keys) <= MOST_OPTIONAL_KEYS:
             return False
         watched, entries = self.watched, self._entries[0]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.engine import Engine, StoppedError, Takeover
+from streamlearn.engine.auto_memory import Readout
 from streamlearn.engine.group import EngineGroup
 from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
@@ -182,7 +183,7 @@ class Learner:
 
     def terms(self) -> Terms:
         """Every feature in use. Under a radius, the tails are outside the ball, and left out."""
-        found = self._engine.read_out()
+        found = self._read_out()
         tails = found.tails[:0] if self.settings.mirror.radius else found.tails
         count = len(found.weights) - len(found.tails) + len(tails)
         numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
@@ -190,7 +191,7 @@ class Learner:
 
     def tails(self) -> tuple[Integers, Floats, Floats]:
         """Those that were learnt, their slopes, and where they start."""
-        found = self._engines[0].read_out()
+        found = self._read_out()
         first = len(found.weights) - len(found.tails)
         return found.tails, found.weights[first:], found.centres[first:]
 
@@ -228,6 +229,10 @@ class Learner:
                 check_and_lay_out(engine.term_stage, sizes[0])
         self.space.restore(features)
         self._tend()
+
+    def _read_out(self) -> Readout:
+        with self.lock:
+            return self._engines[0].read_out()
 
     def _new_engine(self) -> Engine:
         own = self.settings

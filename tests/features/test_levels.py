@@ -1,6 +1,8 @@
 """A column's levels behave alike whether they are packed or not."""
 
 import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 
 import streamlearn
 from streamlearn import SMDRegressor
-from streamlearn.features import levels
+from streamlearn.features import SparseNames, levels
 from streamlearn.schema import Gaps
 
 
@@ -79,3 +81,31 @@ CELLS = st.sampled_from(["", "NA", "None", "none", "nan", "a", " a", "a\0", "a\x
 def test_many_cells_name_the_levels_that_each_does(texts, missing):
     gaps = Gaps(missing)
     assert gaps.levels(texts) == list(map(gaps.level, texts))
+
+
+def test_a_long_level_that_format_1_kept_whole_is_still_found():
+    state, text = SparseNames(1, 10).export(), "long " * 30
+    state |= {"ids": 2, "levels": [{"column": "c", "names": [text], "ids": np.array([1])}]}
+    names = SparseNames.restored(state)
+    assert [names.of_level("c", text, learning) for learning in (False, True)] == [1, 1]
+
+
+def test_the_weights_can_be_read_while_another_thread_names_features():
+    model, interval = SMDRegressor(), sys.getswitchinterval()
+    model.learn_one({"id": "first"}, 0.0)
+
+    def learn():
+        for at in range(3000):
+            model.learn_one({"id": f"user {at}", **{f"w{at} {n}": 1.0 for n in range(5)}}, at % 3)
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            learnt = pool.submit(learn)
+            while not learnt.done():
+                assert np.isfinite(model._learner.terms().weights).all()
+                assert model._learner.space.names.levels["id"].features().all()
+            learnt.result()
+    finally:
+        sys.setswitchinterval(interval)
+    assert sum(str(key).startswith("id=") for key in model.weights) == 3001
