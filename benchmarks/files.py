@@ -44,6 +44,14 @@ def numbers(rows: int) -> pl.DataFrame:
     return pl.DataFrame(X.round(6), schema=[f"x{n}" for n in range(20)]).with_columns(y=y.round(6))
 
 
+def many_levels(rows: int) -> pl.DataFrame:
+    """Like a log of clicks: text columns of 5 to 300,000 levels, with Zipf's frequencies."""
+    random, sizes = np.random.default_rng(0), [5, 30, 300, 3000, 30_000, 300_000] * 2
+    codes = pl.DataFrame((np.array(sizes) ** random.random((rows, len(sizes)))).astype(int))
+    texts = codes.select(pl.format("k{}", name).alias(name) for name in codes.columns)
+    return texts.hstack(numbers(rows).select("x0", "x1", "x2", "y"))
+
+
 def tables(folder: Path | None) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each real set comes as it is, and ten times over."""
     for rows in 100_000, 1_000_000:
@@ -87,7 +95,7 @@ def vw(path: Path) -> None:
 
 def speed(scratch: Path, folder: Path | None) -> Iterator[Row]:
     names = "rows.csv", "quoted.csv", "rows.jsonl", "rows.parquet"
-    for name, table in tables(folder):
+    for name, table in [*tables(folder), ("many levels", many_levels(300_000))]:
         paths, rows = [write(table, scratch / name) for name in names], len(table)
         theirs, default, *plain = race(
             functools.partial(vw, write(table, scratch / "rows.vw")),

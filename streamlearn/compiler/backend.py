@@ -37,19 +37,6 @@ def _machine() -> Any:
     return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
 
 
-def simplify(module: Any, exported: Collection[str]) -> bytes:
-    """Inline and tidy a module that still lacks its plugin, and return its bitcode."""
-    _hide_all_but(module, exported)
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.add_always_inliner_pass()
-    passes.add_global_dead_code_eliminate_pass()
-    passes.add_sroa_pass()
-    passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options(0)))
-    return bytes(module.as_bitcode())
-
-
 def assemble(sources: list[str], exported: Collection[str]) -> bytes:
     """Link, optimise and assemble an object file."""
     context, machine = llvm.create_context(), _machine()
@@ -74,7 +61,14 @@ def assemble_one(source: str, symbol: str, exported: str) -> bytes:
     """The object file of one function, under a new name, from code that is already optimised."""
     module = llvm.parse_assembly(source, llvm.create_context())
     module.get_function(symbol).name = exported
-    return bytes(_machine().emit_object(llvm.parse_bitcode(simplify(module, [exported]))))
+    _hide_all_but(module, [exported])
+    machine, passes = _machine(), llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
+    return bytes(machine.emit_object(module))
 
 
 def load(code: bytes, imports: Mapping[str, int], exported: Collection[str]) -> Any:

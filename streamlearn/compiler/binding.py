@@ -1,4 +1,4 @@
-"""numba's pipelines, with a pass that points a function's names at what compiled code can use."""
+"""numba's pipeline, with a pass that points a function's names at what compiled code can use."""
 
 from __future__ import annotations
 

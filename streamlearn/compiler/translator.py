@@ -1,8 +1,7 @@
 """From the source of the engine's stages to LLVM code.
 
 Stages use a small part of Python: numbers, records and columns, `if`, `while`, `for` over a range,
-and calls by position. Plugins may use far more and go through numba, which would take
-seconds longer over the stages.
+and calls by position. Plugins may use far more, and go through numba, which is seconds slower.
 """
 
 from __future__ import annotations
