@@ -19,7 +19,7 @@ from streamlearn.model import LabelHead
 from streamlearn.scoring.label_scores import class_chances, row_chances, softmax
 
 
-class SMDClassifier(SklearnFace, base.MiniBatchClassifier):
+class SMDClassifier(SklearnFace, base.Classifier):
     """Predicts a label, and learns one row at a time by stochastic mirror descent.
 
     It takes up to 100 labels, which may be text, numbers or booleans and need no declaration. Rows

@@ -16,7 +16,7 @@ from streamlearn.estimators.sklearn_face import SklearnFace
 from streamlearn.features import DEFAULT_MAX_FEATURES
 
 
-class SMDRegressor(SklearnFace, base.MiniBatchRegressor):
+class SMDRegressor(SklearnFace, base.Regressor):
     """Predicts a number, and learns one row at a time by stochastic mirror descent.
 
     A row is a dictionary. Its numbers need no scaling, its text is a category, and None, NaN and

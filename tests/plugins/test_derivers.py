@@ -45,7 +45,7 @@ def test_a_date_gets_its_calendar_in_the_time_as_written(as_text):
         "2024-01-01", periods=1500, freq="h", tz=dt.timezone(dt.timedelta(hours=9))
     )
     frame = pd.DataFrame({"at": times.astype(str) if as_text else times})
-    found = by_every_door(frame.assign(y=10.0 * (times.hour == 8) + 5 * (times.weekday == 6)))
+    found = by_every_door(frame.assign(y=10.0 * (times.hour == 8) + 5 * (times.day_of_week == 6)))
     assert set(found["derived"]) == {"at.weekday", "at.hour"}
     hours = {key: weight for key, weight in found["weights"].items() if key.startswith("at.hour")}
     assert max(hours, key=hours.get) == "at.hour=08"
