@@ -57,8 +57,8 @@ def duration(seconds: float) -> str:
 
 def finite(value: Any) -> Any:
     """With None for each NaN or infinity, which JSON cannot hold."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return list(map(finite, value)) if isinstance(value, list | tuple) else value

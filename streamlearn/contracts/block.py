@@ -152,7 +152,8 @@ class Block:
         columns = (self.records, self.weight, self.lines, *by_name, *self.zones.values())
         _require(all(c is None or len(c) == rows for c in columns), "every part has the same rows")
         for column in self.categories.values():
-            _require(all(isinstance(level, str) for level in column.levels), "levels are text")
+            kinds = set(map(type, column.levels))
+            _require(all(issubclass(kind, str) for kind in kinds), "levels are text")
 
     def __len__(self) -> int:
         return len(self.target)

@@ -157,7 +157,7 @@ class BlockEncoder:
     ) -> None:
         """Fill in what `_known` gave."""
         names, levels = self._space.names, column.levels
-        features[learnt] = [names.of_level(name, levels[code], True) for code in learnt]
+        features[learnt] = names.learn_levels(name, list(map(levels.__getitem__, learnt)))
         for code in _unknown_codes(column, features, slice(None)):
             features[code] = names.of_level(name, names.respelt(name, levels[code]), False)
 

@@ -65,6 +65,22 @@ class Levels(Sequence[str]):
             self._packed.add(text)
         self._features.append(feature)
 
+    def features_of(self, texts: list[str]) -> NDArray[np.int64]:
+        """`feature_of` for each."""
+        features = np.fromiter(map(self.quick.get, texts, itertools.repeat(0)), np.int64)
+        if self._packed.slots:
+            for at in np.flatnonzero((features == 0) & self._packed.may_hold(texts)).tolist():
+                features[at] = self.feature_of(texts[at])
+        return features
+
+    def extend(self, texts: list[str], first: int) -> None:
+        """`add` each, with the features from `first` on."""
+        unpacked = texts[: max(_MOST_UNPACKED - len(self), 0)]
+        self.quick.update(zip(unpacked, itertools.count(first)))
+        self._unpacked += unpacked
+        self._packed.extend(texts[len(unpacked) :])
+        self._features.extend(range(first, first + len(texts)))
+
     def rename(self, feature: int, text: str) -> None:
         """It is still found by its earlier text too."""
         self.quick[text], self._renamed[feature] = feature, text
@@ -85,9 +101,9 @@ class _PackedTexts:
         yield from self._latest
 
     def __getitem__(self, at: int) -> str:
+        if (beyond := at - _JOINED * len(self._joined)) >= 0:
+            return self._latest[beyond]
         number, at = divmod(at, _JOINED)
-        if number == len(self._joined):
-            return self._latest[at]
         joined, bounds = self._joined[number]
         return joined[bounds[at] : bounds[at + 1]]
 
@@ -99,19 +115,34 @@ class _PackedTexts:
             slot = slot + 1 & mask
         return slots[slot] - 1
 
+    def may_hold(self, texts: list[str]) -> Any:
+        """For each, a bool that is false for most of those that it lacks."""
+        return np.frombuffer(self.slots, np.int32)[_homes(self.slots, texts)] > 0
+
     def add(self, text: str) -> None:
-        if len(latest := self._latest) == _JOINED:
-            bounds = array("i", itertools.accumulate(map(len, latest), initial=0))
-            self._joined.append(("".join(latest), bounds))
-            self._latest = latest = []
-        count = _JOINED * len(self._joined) + len(latest) + 1
-        if 2 * count > len(self.slots):
-            slots = array("i", [0]) * max(4 * len(self.slots), 2 * _JOINED)
-            for entry, earlier in enumerate(self, 1):
-                _enter(slots, earlier, entry)
+        count = self._make_room(1)
+        self._latest.append(text)
+        _enter(self.slots, text, count + 1)
+
+    def extend(self, texts: list[str]) -> None:
+        for start in range(0, len(texts), _JOINED):
+            count = self._make_room(len(part := texts[start : start + _JOINED]))
+            self._latest += part
+            _enter_all(self.slots, part, count + 1)
+
+    def _make_room(self, more: int) -> int:
+        """For at most `_JOINED` more. Return how many it holds."""
+        if len(self._latest) >= _JOINED:
+            part, self._latest = self._latest[:_JOINED], self._latest[_JOINED:]
+            bounds = array("i", itertools.accumulate(map(len, part), initial=0))
+            self._joined.append(("".join(part), bounds))
+        count = _JOINED * len(self._joined) + len(self._latest)
+        if 2 * (count + more) > len(self.slots):
+            slots, earlier = array("i", [0]) * max(4 * len(self.slots), 2 * _JOINED), iter(self)
+            for first in range(1, count + 1, _JOINED):
+                _enter_all(slots, list(itertools.islice(earlier, _JOINED)), first)
             self.slots = slots
-        latest.append(text)
-        _enter(self.slots, text, count)
+        return count
 
 
 def _enter(slots: array[int], text: str, entry: int) -> None:
@@ -120,3 +151,16 @@ def _enter(slots: array[int], text: str, entry: int) -> None:
     while slots[slot]:
         slot = slot + 1 & mask
     slots[slot] = entry
+
+
+def _enter_all(slots: array[int], texts: list[str], first: int) -> None:
+    """Most find their slot free, and take it together."""
+    table, homes = np.frombuffer(slots, np.int32), _homes(slots, texts)
+    entries, is_free = np.arange(first, first + len(texts)), table[homes] == 0
+    table[homes[is_free]] = entries[is_free]
+    for at in np.flatnonzero(table[homes] != entries).tolist():
+        _enter(slots, texts[at], first + at)
+
+
+def _homes(slots: array[int], texts: list[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(hash, texts), np.int64, len(texts)) & len(slots) - 1

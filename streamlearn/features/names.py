@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
+import itertools
 import zlib
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,13 +15,15 @@ from numpy.typing import NDArray
 from streamlearn.errors import warn
 from streamlearn.features.identifiers import disguise, names_in
 from streamlearn.features.levels import Levels
-from streamlearn.features.spellings import Spellings, shortened
+from streamlearn.features.spellings import LONGEST_LEVEL, Spellings, shortened
 
 DEFAULT_MAX_FEATURES = 1_000_000
 HASHED_FEATURES = 2**18
 UNKNOWN = 0
 # A column whose every level is hashed is still known to be text, unless there are very many.
 _TEXT_COLUMNS_NOTED = 1000
+# Fewer levels are named sooner one by one.
+_FEWEST_AT_ONCE = 16
 
 
 class Level(NamedTuple):
@@ -115,6 +118,19 @@ class SparseNames:
         levels.add(text, feature := self._take(1))
         return feature
 
+    def learn_levels(self, key: Hashable, texts: list[str]) -> Sequence[int] | NDArray[np.int64]:
+        """`of_level` for each, while learning."""
+        are_plain = key not in self.disguised and max(map(len, texts), default=0) <= LONGEST_LEVEL
+        if not (are_plain and _FEWEST_AT_ONCE <= len(set(texts)) == len(texts) <= self.room):
+            return [self.of_level(key, text, True) for text in texts]
+        levels = self.levels.setdefault(key, Levels())
+        features = levels.features_of(texts)
+        new = list(itertools.compress(texts, (features == UNKNOWN).tolist()))
+        self.room -= len(new)
+        levels.extend(new, first := self._take(len(new)))
+        features[features == UNKNOWN] = np.arange(first, self.size)
+        return features
+
     def of_numbers(self, keys: list[Any], learning: bool) -> list[int]:
         """`of_number` for each of some distinct keys."""
         numeric = self.numeric
@@ -163,7 +179,7 @@ class SparseNames:
         self.disguised |= other.disguised
         for key, levels in other.levels.items():
             self.levels.setdefault(key, Levels())
-            ids[levels.features()] = [self.of_level(key, text, True) for text in levels]
+            ids[levels.features()] = self.learn_levels(key, list(levels))
         if other.is_hashing:
             self.first_hashed = self.first_hashed or self._take(HASHED_FEATURES)
             ids[other.first_hashed :][:HASHED_FEATURES] = self.first_hashed + np.arange(
@@ -171,11 +187,15 @@ class SparseNames:
             )
         return ids
 
-    def named(self, features: NDArray[np.integer[Any]]) -> Iterator[Hashable]:
-        """The names, made one at a time, as there may be millions."""
+    def named(self, features: NDArray[np.integer[Any]], as_keys: bool = False) -> Iterator[Any]:
+        """The names, or the keys that users see, made one at a time, as there may be millions."""
         tables: list[Sequence[Any]] = [list(self.numeric), list(self.flags), *self.levels.values()]
-        makers: list[Callable[[Any], Hashable]] = [lambda key: key, Missing]
-        makers += [functools.partial(Level, column) for column in self.levels]
+        makers: list[Callable[[Any], Hashable]] = [lambda key: key]
+        if as_keys:
+            makers += [lambda key: str(Missing(key))]
+            makers += [str(Level(column, "")).__add__ for column in self.levels]
+        else:
+            makers += [Missing, *(functools.partial(Level, column) for column in self.levels)]
         ids: list[Any] = [_ids(self.numeric), _ids(self.flags)]
         ids += map(Levels.features, self.levels.values())
         # Each feature's place, were the tables laid end to end.
@@ -183,7 +203,7 @@ class SparseNames:
         for own in ids:
             places[own] = np.arange(starts[-1], starts[-1] + len(own), dtype=np.int32)
             starts.append(starts[-1] + len(own))
-        for feature, place in zip(map(int, features), map(int, places[features]), strict=True):
+        for feature, place in zip(features.data, places[features].data, strict=True):
             if place < 0:
                 yield self._implicit_name(feature)
             else:

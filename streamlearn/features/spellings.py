@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 
-_LONGEST_LEVEL, _START_KEPT = 100, 40
+LONGEST_LEVEL, _START_KEPT = 100, 40
 
 
 def shortened(level: str) -> str:
     """A long text is kept as its start and a hash, so that each level takes bounded memory."""
-    if len(level) <= _LONGEST_LEVEL:
+    if len(level) <= LONGEST_LEVEL:
         return level
     digest = hashlib.blake2b(level.encode(errors="replace"), digest_size=8).hexdigest()
     return f"{level[:_START_KEPT]}...{digest}"

@@ -172,7 +172,7 @@ def _picked(column: Categories, rows: Integers) -> Categories:
     if is_used[:-1].all():
         return replace(column, codes=codes)
     places = np.append(np.cumsum(is_used[:-1]) - 1, -1)
-    levels = [column.levels[code] for code in np.flatnonzero(is_used[:-1]).tolist()]
+    levels = list(map(column.levels.__getitem__, np.flatnonzero(is_used[:-1]).tolist()))
     return replace(column, codes=places[codes], levels=levels)
 
 

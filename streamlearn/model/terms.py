@@ -46,7 +46,7 @@ class Term(NamedTuple):
     @property
     def key(self) -> Hashable:
         """The name as users see it: `column`, `column=level` or `column above 12.5`."""
-        return str(self.name) if isinstance(self.name, Level | Missing | Tail) else self.name
+        return str(self.name) if isinstance(self.name, (Level, Missing, Tail)) else self.name
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,12 @@ class Terms:
         names = itertools.chain(self.columns, self.names.named(self.ids), self._tails())
         numbers = (map(float, part) for part in (self.weights, self.centres, self.spreads))
         return map(Term, names, *numbers)
+
+    def by_key(self) -> Iterator[tuple[Hashable, float]]:
+        """Each term's `key` and weight, several times as fast."""
+        sparse, tails = self.names.named(self.ids, as_keys=True), map(str, self._tails())
+        keys = itertools.chain(self.columns, sparse, tails)
+        return zip(keys, map(float, self.weights), strict=True)
 
     def at(self, positions: NDArray[np.intp]) -> list[Term]:
         first, end = len(self.columns), len(self) - len(self.tails)

@@ -102,7 +102,7 @@ class Outcome:
         if head.parts():
             return None
         sign = head.labels.sign(1) if isinstance(head, LabelHead) else 1.0
-        weights = {term.key: sign * term.weight for term in self.terms}
+        weights = {key: sign * weight for key, weight in self.terms.by_key()}
         return self.stream.excess_risk(learner.loss, weights, sign * learner.intercept)
 
     @functools.cached_property
@@ -363,9 +363,10 @@ def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _weights(learner: Learner, gather: Callable[[Any], Any]) -> dict[str, Any]:
-    found = {"weights": gather((str(term.key), term.weight) for term in learner.terms())}
+    linear = learner.terms()
+    found = {"weights": gather((str(key), weight) for key, weight in linear.by_key())}
     if learner.settings.loss.link == "log":
-        found["multipliers"] = gather((str(t.key), multiplier(t.weight)) for t in learner.terms())
+        found["multipliers"] = gather((str(key), multiplier(w)) for key, w in linear.by_key())
     terms = [table.as_json() for table in purified(learner.tables())]
     return found | {"intercept": learner.intercept, "terms": terms}
 

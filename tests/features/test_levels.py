@@ -39,6 +39,23 @@ def test_they_are_those_of_a_dictionary(pack_early):
     assert 3 < len(found.quick) < len(expected)
 
 
+@pytest.mark.parametrize("limit", [10**6, 700], ids=["with room", "until the names run out"])
+@pytest.mark.filterwarnings("ignore:The limit on feature names")
+def test_many_levels_get_the_features_that_each_would(pack_early, limit):
+    pack_early()
+    random, together, singly = np.random.default_rng(0), *(SparseNames(1, limit) for _ in "ab")
+    for turn in range(120):
+        drawn = random.choice(1500, random.integers(60), replace=turn % 5 == 0)
+        texts = [f"level {n}" * (1 if n % 200 else 20) for n in drawn]
+        expected = [singly.of_level(turn % 2, text, True) for text in texts]
+        assert list(together.learn_levels(turn % 2, texts)) == expected
+    features = np.arange(1, singly.size)[:2000]
+    names = list(singly.named(features))
+    assert list(together.named(features)) == names
+    assert list(together.named(features, as_keys=True)) == list(map(str, names))
+    assert (together.size, together.room) == (singly.size, singly.room)
+
+
 def visits(kinds):
     random = np.random.default_rng(0)
     users = random.integers(kinds, size=400)

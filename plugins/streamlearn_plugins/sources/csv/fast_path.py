@@ -43,15 +43,16 @@ class FastPath:
         }
         return found.batch(first_line, coded), int(found.starts[-1])
 
-    def _unquoted(self, cells: list[bytes]) -> list[str | None]:
-        """All at once. They are distinct, hold no line break, and have no stray quote."""
-        quote, text = self._layout.dialect.quote, b"\n".join([b"", *cells, b""])
+    def _unquoted(self, cells: bytes) -> list[str | None]:
+        """All at once. They are distinct, one to a line, and have no stray quote."""
+        quote, text = self._layout.dialect.quote, b"\n" + cells
+        empty = text.find(b"\n\n")
         if quote in text:
             text = text.replace(b"\n" + quote, b"\n").replace(quote + b"\n", b"\n")
             text = text.replace(2 * quote, quote)
         texts: list[str | None] = [*text.decode().split("\n")[1:-1]]
-        if b"" in cells:
-            texts[cells.index(b"")] = None
+        if empty >= 0:
+            texts[cells.count(b"\n", 0, empty)] = None
         return texts
 
     def _has_impostor(self, chunk: bytes, starts: np.ndarray) -> bool:

@@ -7,8 +7,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from streamlearn import Block
 from streamlearn_plugins.sources.tabular.batch import CodedCells, tidy_name
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
@@ -51,8 +49,8 @@ def scan_flat_rows(
             continue
         cells = keyed.column(name, values, maker.takes_numbers(name))
         codes[codes < 0] = len(values)
-        if cells.dtype == pl.String:
-            coded[name] = CodedCells(codes, cells.to_list())
+        if isinstance(cells, list):
+            coded[name] = CodedCells(codes, cells)
         else:
             numbers[name] = cells.gather(codes)
     batch = found.batch(first_line, coded)

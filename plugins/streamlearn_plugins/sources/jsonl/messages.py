@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
@@ -52,13 +52,14 @@ def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str])
         return "the row has a number with thousands of digits"
 
 
-def read_plain_values(cells: Iterable[bytes]) -> list[Any] | None:
-    """None unless each is one value of JSON that holds no others."""
+def read_plain_values(lines: bytes) -> list[Any] | None:
+    """None unless each is one value of JSON that holds no others. Only strings may hold commas."""
     try:
-        values = [_DECODER.decode(cell.decode()) for cell in cells]
+        values = _DECODER.decode("[" + lines[:-1].decode().replace("\n", ",") + "]")
     except (ValueError, RecursionError):
         return None
-    return values if _NESTED.isdisjoint(map(type, values)) else None
+    is_plain = len(values) == lines.count(b"\n") and _NESTED.isdisjoint(map(type, values))
+    return values if is_plain else None
 
 
 def _check_size(message: bytes) -> None:

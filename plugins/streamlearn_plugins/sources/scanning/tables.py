@@ -66,7 +66,9 @@ def scan_json() -> Any:
 
 
 def _compiled(read_row: Callable[[_Scan, int, int], int]) -> Any:
-    def read_rows(text, facts, slots, absent, starts, x, y, codes, table, entries, levels, unsure):  # type: ignore[no-untyped-def]
+    def read_rows(  # type: ignore[no-untyped-def]
+        text, facts, slots, absent, starts, x, y, codes, table, entries, levels, unsure, lines, ends
+    ):
         scan = _Scan(
             text, facts, slots, absent, starts, x, y, codes, table, entries, levels, unsure
         )
@@ -82,10 +84,28 @@ def _compiled(read_row: Callable[[_Scan, int, int], int]) -> Any:
                 break
             at, row = end, row + 1
         starts[row] = at
+        _list_texts(scan, lines, ends)
         return row
 
-    items = "u1", "i8", "i8", "f8", "i8", "f8", "f8", "i4", "i4", "i8", "i8", "i8"
+    items = "u1", "i8", "i8", "f8", "i8", "f8", "f8", "i4", "i4", "i8", "i8", "i8", "u1", "i8"
     return kernel(read_rows, *items)
+
+
+@helper
+def _list_texts(scan: _Scan, lines: Bytes, ends: Any) -> None:
+    """Copy out the distinct texts, one to a line, column by column. `ends` start as zeros."""
+    entries, first, last = scan.entries, scan.facts[KEYS] * ENTRY, scan.facts[DISTINCT] * ENTRY
+    for entry in range(first, last, ENTRY):
+        ends[entries[entry + 2]] += entries[entry + 1] - entries[entry] + 1
+    at = 0
+    for column in range(scan.facts[WIDTH]):
+        ends[column], at = at, at + ends[column]
+    for entry in range(first, last, ENTRY):
+        start, at = entries[entry], ends[entries[entry + 2]]
+        size = entries[entry + 1] - start
+        for byte in range(size):
+            lines[at + byte] = scan.text[start + byte]
+        lines[at + size], ends[entries[entry + 2]] = _LINE_FEED, at + size + 1
 
 
 @helper

@@ -45,11 +45,14 @@ def categories(
     """`cells` as codes. Levels belong to one block, so a column of identifiers piles up nothing."""
     codes, texts = cells if isinstance(cells, CodedCells) else _encoded(cells.fill_null(""))
     names = list(names_of([text or "" for text in texts]))
-    places = dict.fromkeys(names)
-    places.pop(None, None)
-    if len(levels := list(places)) < len(names):
-        merged = map(dict(zip(levels, itertools.count())).get, names, itertools.repeat(-1))
-        codes = np.fromiter(merged, np.int32, len(names)).take(codes)
+    levels = list(filter(None, names))
+    if len(set(levels)) < len(levels):
+        levels = list(dict.fromkeys(levels))
+        places = {None: -1} | dict(zip(levels, itertools.count()))
+        codes = np.fromiter(map(places.__getitem__, names), np.int32, len(names)).take(codes)
+    elif len(levels) < len(names):
+        is_level = np.fromiter(map(bool, names), bool, len(names))
+        codes = np.where(is_level, is_level.cumsum(dtype=np.int32) - 1, -1).take(codes)
     return Categories(codes, levels)
 
 

@@ -22,6 +22,8 @@ _KEYS_PER_VALUE = 10
 
 Flat = dict[str, Any]
 Extras = dict[int, dict[str, float | str]]
+# Floats, or texts.
+Cells = pl.Series | list[str | None]
 
 _NUMERIC = {float, int, bool, type(None)}
 
@@ -64,13 +66,14 @@ class KeyColumns:
             self._judge(name, (row.get(name) for row in rows))
             absent = itertools.repeat(False if name in self.kinds else None)
             values = cells.get(name) or list(map(dict.get, rows, itertools.repeat(name), absent))
-            columns[name] = _series(values, takes_numbers(name))
+            found = _cells(values, takes_numbers(name))
+            columns[name] = pl.Series(found, dtype=pl.String) if isinstance(found, list) else found
         return columns, extras
 
-    def column(self, name: str, distinct: Sequence[Any], takes_numbers: bool) -> pl.Series:
+    def column(self, name: str, distinct: Sequence[Any], takes_numbers: bool) -> Cells:
         """The cell for each of a column's `distinct` values, and last for a row that lacks it."""
         self._judge(name, distinct)
-        return _series([*distinct, False if name in self.kinds else None], takes_numbers)
+        return _cells([*distinct, False if name in self.kinds else None], takes_numbers)
 
     def _judge(self, name: str, values: Iterable[Any]) -> None:
         if name in self._judged:
@@ -105,14 +108,16 @@ class KeyColumns:
         return others
 
 
-def _series(values: Sequence[Any], takes_numbers: bool) -> pl.Series:
+def _cells(values: Sequence[Any], takes_numbers: bool) -> Cells:
     types = set(map(type, values))
     if takes_numbers and types <= _NUMERIC:
         with contextlib.suppress(OverflowError):
             if not types <= {float, type(None)}:
                 values = [None if value is None else float(value) for value in values]
             return pl.Series(values, dtype=pl.Float64)
-    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+    if types <= {str, type(None)} and all(map(str.isascii, filter(None, values))):
+        return list(values)
+    return [None if value is None else _text(value) for value in values]
 
 
 def _text(value: Any) -> str:

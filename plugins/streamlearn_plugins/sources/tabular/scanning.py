@@ -56,7 +56,7 @@ class Columns(NamedTuple):
 
 
 class ScannedRows(NamedTuple):
-    """Row `i` starts at `starts[i]`. A code is a place among its column's `cells`, or -1."""
+    """Row `i` starts at `starts[i]`. A code is the number of a line in its `cells`, or -1."""
 
     text: bytes
     columns: Columns
@@ -64,7 +64,7 @@ class ScannedRows(NamedTuple):
     features: NDArray[np.float64]
     essentials: NDArray[np.float64]
     codes: NDArray[np.int32]
-    cells: list[list[bytes]]
+    cells: list[bytes]
 
     def batch(self, first_line: int, coded: Mapping[str, CodedCells]) -> CellBatch:
         text, starts = self.text, self.starts
@@ -136,9 +136,10 @@ class TableScanner:
         entries[: len(keys), 0], entries[: len(keys), 1] = bounds[:-1], bounds[1:]
         features, essentials = np.empty((most, counts[0])), np.empty((counts[1], most))
         codes, table = np.empty((counts[2], most), np.int32), np.zeros(layout.TABLE_SLOTS, np.int32)
+        lines, ends = np.empty(size, np.uint8), np.zeros(width, np.int64)
         rows = self._read_rows(
             self._text, facts, slots, np.array(absent, float), starts, features, essentials, codes,
-            table, entries, np.zeros(width + 1, np.int64), unsure,
+            table, entries, np.zeros(width + 1, np.int64), unsure, lines, ends,
         )  # fmt: skip
         for row, slot, start, end in unsure[: facts[layout.DOUBTS]].tolist():
             try:
@@ -151,11 +152,6 @@ class TableScanner:
                 features[row, slot] = value
             else:
                 essentials[slot - counts[0], row] = value
-        cells: list[list[bytes]] = [[] for _ in columns.coded]
-        # A list for each entry would keep Python's collector busy.
-        for start, end, column in zip(
-            *entries[len(keys) : facts[layout.DISTINCT], :3].T.tolist(), strict=True
-        ):
-            cells[column].append(text[start:end])
+        cells = [part.tobytes() for part in np.split(lines, ends[: counts[2]])[:-1]]
         found = starts[: rows + 1], features[:rows], essentials[:, :rows], codes[:, :rows]
         return ScannedRows(text, columns, *found, cells) if rows else None
