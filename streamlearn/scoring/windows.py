@@ -68,7 +68,7 @@ class Drift:
         losses = np.concatenate([self._unfinished, losses])
         whole = len(losses) // _CHUNK_ROWS * _CHUNK_ROWS
         chunks, self._unfinished = losses[:whole].reshape(-1, _CHUNK_ROWS), losses[whole:].copy()
-        chunks = np.sort(chunks, axis=1)
+        chunks.sort(axis=1)
         capped = np.minimum(chunks, chunks[:, -_CAPPED - 1, None]).mean(axis=1)
         levels = np.log(np.nan_to_num(capped).clip(1e-300)).tolist()
         self._latest = (self._latest + levels)[-_RECENT_CHUNKS:]

@@ -112,8 +112,10 @@ class Outcome:
     @functools.cached_property
     def _credible_moment(self) -> float | None:
         """A second moment is at least the square of the mean, which is at least the lower end."""
+        if self.second_moment is None:
+            return None
         lower, _ = self.scores.interval.ends(self.delta)
-        return None if lower > math.sqrt(self.second_moment or 0.0) else self.second_moment
+        return None if lower > math.sqrt(self.second_moment) else self.second_moment
 
     def largest_weights(self, count: int) -> list[tuple[str, Term]]:
         """Each under its name, which with many labels starts with the label."""
