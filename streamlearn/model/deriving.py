@@ -125,8 +125,7 @@ class BlockTable:
     def _first_cells(self) -> dict[Hashable, Any]:
         """For each key that has held text or a date, the first such value."""
         cells: dict[Hashable, Any] = {}
-        block = self._block[:_ROWS_EXAMINED]
-        for x in records_in(block) if block.sparse is None else ():
+        for x in itertools.islice(records_in(self._block), 0 if self.is_sparse else _ROWS_EXAMINED):
             cells = _texts_and_dates(x) | cells
         return cells
 
