@@ -99,7 +99,7 @@ def test_a_common_negative_value_is_no_code():
 
 def test_resuming_between_a_codes_first_rows_changes_nothing(tmp_path):
     path = written(tmp_path / "a.csv", -9999, [300, 2000, 2100])
-    whole, frame = cli_json("run", path), pd.read_csv(path, float_precision="round_trip")
+    whole, frame = cli_json("run", path), pd.read_csv(path, dtype=str, keep_default_na=False)
     frame[:1000].to_csv(tmp_path / "first.csv", index=False)
     frame[1000:].to_csv(tmp_path / "rest.csv", index=False)
     cli("run", tmp_path / "first.csv", "--save", tmp_path / "m.sl")
