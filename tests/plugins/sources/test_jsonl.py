@@ -8,6 +8,7 @@ import pytest
 
 from streamlearn import DataError, Request, StreamlearnError, UsageError
 from streamlearn.inputs import byte_stream
+from streamlearn_plugins.sources.jsonl.messages import read_plain_values
 from streamlearn_plugins.sources.jsonl.rows import JsonRows
 from support.formats import json_lines, read_as
 
@@ -61,6 +62,19 @@ def test_values_of_every_type(read):
     ]
     odd = read('{"a": NaN, "b": 1%s, "\\ud800": "\\udfff!", "y": 1}' % ("0" * 400))
     assert odd.rows == [{"a": None, "b": None, "?": "?!"}]
+
+
+def test_a_key_is_tidied_even_if_a_tag_is_spelt_like_it(read):
+    rows = read([{"tags": ["p  q"], "y": 1}, {"tags=p  q": 0.5, "y": 2}]).rows
+    assert (rows[0]["tags=p  q"], rows[1]["tags=p q"]) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    "cells", [b"\n", b"1\n\n2\n", b"[1\n2]\n", b'\r"a\nb"\n', b"1]\n[2\n", b'{"a":1\n"b":2}\n']
+)
+def test_broken_values_do_not_mend_each_other(cells):
+    assert read_plain_values(cells) is None
+    assert read_plain_values(b'"a,b"\n1\nnull\n') == ["a,b", 1, None]
 
 
 def test_keys_come_and_go(read):
