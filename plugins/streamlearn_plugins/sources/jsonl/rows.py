@@ -64,7 +64,8 @@ class JsonRows:
         """One row for each message. `numbers` are what faults call them: lines, or offsets."""
         if messages and not self._plain_keys:
             # The others are likely to have the same keys, which then need no tidying.
-            if isinstance(first := read_message(messages[0], self._dropped, set()), dict):
+            first = read_message(messages[0], self._dropped, set())
+            if isinstance(first, dict):
                 self._plain_keys = {k for k in first.keys() - self._dropped if first[k] is not Tag}
         read = [read_message(message, self._dropped, self._plain_keys) for message in messages]
         spoilt = {at: row for at, row in enumerate(read) if isinstance(row, str)}
