@@ -119,16 +119,22 @@ class Learner:
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         try:
-            with self.lock:
-                run, address = self._packer.entry
-                prediction = run(address, x, y, weight)
-                if prediction is None or prediction != prediction:
-                    self._finish_row(x, y, weight, prediction)
-                self._rows_to_go -= 1
-                if self._rows_to_go <= 0:
-                    self._tend()
+            # `with` would add a tenth to a short row. Ctrl-C may come just after this, or in it.
+            self.lock.acquire()
+            run, address = self._packer.entry
+            prediction = run(address, x, y, weight)
+            if prediction is None or prediction != prediction:
+                self._finish_row(x, y, weight, prediction)
+            self._rows_to_go -= 1
+            if self._rows_to_go <= 0:
+                self._tend()
         except StoppedError as stop:
             raise self._explain(stop) from stop.cause
+        finally:
+            try:  # noqa: SIM105
+                self.lock.release()
+            except RuntimeError:
+                pass
 
     def run_block(
         self, block: Block, out: Floats | None = None, statuses: Integers | None = None

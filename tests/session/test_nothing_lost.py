@@ -8,11 +8,12 @@ import signal
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from streamlearn import SMDRegressor, UsageError, load
+from streamlearn import DataError, SMDRegressor, UsageError, load
 from streamlearn.store import atomic, locked
 from support import COMMAND, cli, cli_json
 from support.logs import HEADER, lines, read, write
@@ -158,3 +159,30 @@ def test_misread_rows_never_replace_a_good_model(more):
     rows = [row if number % 2 == 0 else "1,2\n" for number, row in enumerate(lines(400, 1))]
     result = cli("run", write("b.csv", rows), "--save", "m.sl", "--checkpoint-every", 50, *more)
     assert (result.exit_code, Path("m.sl").read_bytes()) == (1, Path("good.sl").read_bytes())
+
+
+def test_ctrl_c_ends_a_wait_for_the_model_and_leaves_it_free():
+    model, is_held, is_over = SMDRegressor(), threading.Event(), threading.Event()
+    model.learn_one({"a": 1.0}, 1.0)
+
+    def hold():
+        with model._model.lock:
+            is_held.set()
+            is_over.wait(10)
+
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(hold)
+            is_held.wait()
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.1)
+                model.learn_one({"a": 2.0}, 2.0)
+        finally:
+            is_over.set()
+            signal.signal(signal.SIGALRM, usual)
+        with pytest.raises(DataError):
+            model.learn_one({"a": 2.0}, None)
+        assert pool.submit(model._model.lock.acquire, timeout=10).result()
+        pool.submit(model._model.lock.release).result()
+    assert model._learner.rows == 1
