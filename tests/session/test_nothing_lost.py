@@ -162,7 +162,7 @@ def test_misread_rows_never_replace_a_good_model(more):
 
 
 def test_ctrl_c_ends_a_wait_for_the_model_and_leaves_it_free():
-    model, is_held, is_over = SMDRegressor(), threading.Event(), threading.Event()
+    model, is_held, is_over = SMDRegressor(derive="none"), threading.Event(), threading.Event()
     model.learn_one({"a": 1.0}, 1.0)
 
     def hold():
@@ -175,8 +175,8 @@ def test_ctrl_c_ends_a_wait_for_the_model_and_leaves_it_free():
         try:
             pool.submit(hold)
             is_held.wait()
+            signal.setitimer(signal.ITIMER_REAL, 0.5)
             with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, 0.1)
                 model.learn_one({"a": 2.0}, 2.0)
         finally:
             is_over.set()
