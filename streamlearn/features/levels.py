@@ -133,9 +133,10 @@ class _PackedTexts:
     def _make_room(self, more: int) -> int:
         """For at most `_JOINED` more. Return how many it holds."""
         if len(self._latest) >= _JOINED:
-            part, self._latest = self._latest[:_JOINED], self._latest[_JOINED:]
+            part, rest = self._latest[:_JOINED], self._latest[_JOINED:]
             bounds = array("i", itertools.accumulate(map(len, part), initial=0))
-            self._joined.append(("".join(part), bounds))
+            # In one step, so that Ctrl-C loses no text.
+            self._joined, self._latest = [*self._joined, ("".join(part), bounds)], rest
         count = _JOINED * len(self._joined) + len(self._latest)
         if 2 * (count + more) > len(self.slots):
             slots, earlier = array("i", [0]) * max(4 * len(self.slots), 2 * _JOINED), iter(self)

@@ -125,7 +125,8 @@ class BlockTable:
     def _first_cells(self) -> dict[Hashable, Any]:
         """For each key that has held text or a date, the first such value."""
         cells: dict[Hashable, Any] = {}
-        for x in itertools.islice(records_in(self._block), 0 if self.is_sparse else _ROWS_EXAMINED):
+        records = () if self.is_sparse else records_in(self._block)
+        for x in itertools.islice(records, _ROWS_EXAMINED):
             cells = _texts_and_dates(x) | cells
         return cells
 

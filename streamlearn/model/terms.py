@@ -46,7 +46,7 @@ class Term(NamedTuple):
     @property
     def key(self) -> Hashable:
         """The name as users see it: `column`, `column=level` or `column above 12.5`."""
-        return str(self.name) if isinstance(self.name, (Level, Missing, Tail)) else self.name
+        return str(self.name) if isinstance(self.name, Level | Missing | Tail) else self.name
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ def guess_separator(top: bytes, quote: bytes) -> bytes:
     best = max(merits, key=merits.__getitem__)
     if best == b",":
         # Decimal commas can give more numbers than the true separator, but not more cells.
-        best = next((s for s in _NAMED[:-1] if _covers(tables[s], tables[best])), best)
+        others = (s for s in _NAMED if s != best and tables[s])
+        best = next((s for s in others if _covers(tables[s], tables[best])), best)
     if not merits[best]:
         # Without numbers, it takes a header that fits, or one that is quoted as R's is.
         spaced = split_by(b" ")
@@ -59,8 +60,7 @@ def _evenness(lines: Sequence[HeaderLine]) -> float:
 
 
 def _covers(lines: Sequence[HeaderLine], others: Sequence[HeaderLine]) -> bool:
-    are_as_even = bool(lines) and _evenness(lines) >= _evenness(others) > 0
-    return are_as_even and usual_width(lines) >= usual_width(others)
+    return _evenness(lines) >= _evenness(others) > 0 and usual_width(lines) >= usual_width(others)
 
 
 def _examined(lines: Sequence[HeaderLine]) -> list[str]:
