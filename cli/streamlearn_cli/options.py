@@ -130,6 +130,9 @@ fault_options = together(
     option("--strict", is_flag=True, help="Stop at the first bad row or stray text."),
     option("--rejects", metavar="FILE", help="Keep the skipped rows here."),
 )
+missing_option = option(
+    "--missing", multiple=True, metavar="TEXT", help="What means no value, in place of NA etc."
+)
 data_options = together(
     click.argument("data", nargs=-1),
     option(
@@ -145,7 +148,5 @@ data_options = together(
     option("--drop", multiple=True, metavar="COLUMNS", help="Leave these out."),
     option("--categorical", multiple=True, metavar="COLUMNS", help="Read these as categories."),
     option("--numeric", multiple=True, metavar="COLUMNS", help="Read these as numbers."),
-    option(
-        "--missing", multiple=True, metavar="TEXT", help="What means no value, in place of NA etc."
-    ),
+    missing_option,
 )

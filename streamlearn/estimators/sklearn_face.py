@@ -14,7 +14,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.batches import Floats
 from streamlearn.estimators.mutation import MutableEstimator
-from streamlearn.features.tables import renamed
+from streamlearn.features.tables import as_frame, renamed
 from streamlearn.inputs.blocks import pick
 from streamlearn.session.order import Order
 from streamlearn.session.shuffling import random_keys
@@ -27,12 +27,15 @@ class SklearnFace(MutableEstimator):
         """Forget what was learnt, and learn the rows of `X` with the targets `y` in one pass.
 
         `X` is a data frame, an array or a SciPy sparse matrix. Rows that are sorted are shuffled
-        first. `sample_weight` says how much each row counts.
+        first, and a column that only numbers them is then left out. `sample_weight` says how much
+        each row counts.
         """
         self._forget()
         block, order = self._rows(X, y, sample_weight), Order()
         order.see(block)
-        if order.cause("y"):
+        # A frame's dates have become seconds, which may well rise by one.
+        if sorting := order.sorting("y", _columns_of_times(X)):
+            self._model.schema.identifiers += sorting.counters
             block = pick(block, random_keys(np.arange(len(block)), 0).argsort())
         self._model.learn(block)
         self._model.head.check()
@@ -119,3 +122,8 @@ class SklearnFace(MutableEstimator):
             error = sklearn_class("NotFittedError", NotFittedError)
             raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
         return self._model.predict(self._aligned(X)[0])
+
+
+def _columns_of_times(X: Any) -> list[Hashable]:
+    frame = None if hasattr(X, "tocsr") else as_frame(X)
+    return [] if frame is None else [n for n, kind in frame.schema.items() if not kind.is_numeric()]

@@ -128,7 +128,8 @@ def _read(source: Source, content: ByteStream, request: Request) -> Stream:
     if stream.rows == 0:
         what = "a header but no rows" if stream.header else "no rows"
         raise NoRowsError(f"{content.origin} has {what}.")
-    if stream.progress or content.size is None:
+    # One part of a file is not read through `content`.
+    if stream.progress or content.size is None or request.part is not None:
         return stream
     return replace(stream, progress=content.share_read)
 

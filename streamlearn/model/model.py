@@ -376,6 +376,19 @@ class Model:
         settings, schema, lock = self.settings, self.schema, self.lock
         return lambda own=settings: Learner(own, schema, lock)
 
+    def frozen_copy(self) -> Model:
+        """Copy the model as `predict` would load it now, without the rows that wait."""
+        with self.lock:
+            late, self._late = self._late, None
+            try:
+                tree = self.export(is_stored=False)
+            finally:
+                self._late = late
+        copy = Model(self.settings)
+        copy.restore(tree | {"rewind": None})
+        copy.freeze()
+        return copy
+
 
 def _head_for(settings: Settings) -> type[Head]:
     if settings.loss.task == "binary":

@@ -88,11 +88,16 @@ class Terms:
         return list(map(Term, names, *numbers))
 
     def ranking(self, count: int | None) -> NDArray[np.intp]:
-        """The positions of the largest effects: weight times spread, which has no units."""
+        """Find the positions of the largest effects: weight times spread, which has no units.
+
+        A tail that no row reaches has no spread, and is listed only if all terms are.
+        """
         # Millions may be ranked, and a few shown, so it goes a part at a time.
         best, step = np.arange(0), len(self) + 1 if count is None else _RANKED_AT_ONCE + count
         for start in range(0, len(self), step):
             among = np.append(best, np.arange(start, min(start + step, len(self))))
+            if count is not None:
+                among = among[(among < len(self) - len(self.tails)) | (self.spreads[among] > 0)]
             with np.errstate(over="ignore", invalid="ignore"):
                 keys = -abs(self.weights[among] * self.spreads[among])
             if count is not None and count < len(keys):

@@ -39,8 +39,8 @@ class Schema:
     missing
         The spellings and codes that mean no value, or None for the usual ones.
     identifiers
-        The columns that are read, but are no features: identifiers that a batch fit left out, or
-        a dropped time.
+        The columns that are read, but are no features: identifiers that a batch fit left out, the
+        row numbers of a sorted file, or a dropped time.
     kinds
         Whether each column holds `Numbers`, `Dates` or `Text`, and how it writes them.
     conventions
@@ -132,6 +132,7 @@ class Schema:
         self.drop = list(dict.fromkeys([*self.drop, *other.drop]))
         self.categorical = list(dict.fromkeys([*self.categorical, *other.categorical]))
         self.numeric = list(dict.fromkeys([*self.numeric, *other.numeric]))
+        self.identifiers = list(dict.fromkeys([*self.identifiers, *other.identifiers]))
         self.missing = other.missing if self.missing is None else self.missing
         for name, kind in other.kinds.items():
             known = self.kinds.setdefault(name, kind)

@@ -16,6 +16,7 @@ import numpy as np
 
 from streamlearn.engine import CompiledLoss
 from streamlearn.scoring.baselines import Floats, LastValue, RunningShares, widened
+from streamlearn.scoring.drift import Drift
 from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
 
 _LEAST_CHANCE = 1e-15
@@ -65,6 +66,7 @@ class LabelScores(Scores):
     def __init__(self, loss: CompiledLoss, has_probability: bool):
         super().__init__(loss)
         self.headline = "log_loss" if has_probability else "mistakes"
+        self.drift = Drift(has_wild_rows=False)
         self._ranks, self._confusion = Counts(2, _BINS), Counts(2, 2)
         self._shares, self._last = RunningShares(), LastValue()
         self._parts = {"share": self._shares, "last": self._last}

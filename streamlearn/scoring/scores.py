@@ -12,8 +12,9 @@ import numpy as np
 from streamlearn.engine import CompiledLoss
 from streamlearn.engine.tallies import totals_after
 from streamlearn.scoring.baselines import Floats
+from streamlearn.scoring.drift import Drift
 from streamlearn.scoring.interval import RiskInterval
-from streamlearn.scoring.windows import Drift, RecentRows
+from streamlearn.scoring.windows import RecentRows
 
 # For each error of each row: the model's, and then the baselines'.
 Errors = dict[str, list[Floats]]
@@ -215,8 +216,8 @@ class Scores:
             sums, totals = totals[: len(columns)], totals[len(columns) :]
             self._totals[name] = sums[:, -1].copy()
             if self._earlier_rows:
-                more = np.array([column.sum() for column in columns])
-                self._run_totals[name] = self._run_totals.get(name, 0.0) + more
+                so_far = self._run_totals.get(name, np.zeros(len(columns)))
+                self._run_totals[name] = totals_after(np.array([rows]), so_far, columns)[:, 0]
             if not len(marks) or name not in (*self._curved, "weight"):
                 continue
             means = sums[:, :-1] / (marks - since)

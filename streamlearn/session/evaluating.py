@@ -15,6 +15,7 @@ from streamlearn.session.paths import check_paths
 from streamlearn.session.predicting import check_columns
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
+from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.store import ModelFile
 
@@ -37,7 +38,7 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
         earlier.data, earlier.format, earlier.source, earlier.seed, shuffle=False
     )
     residuals = Residuals(model.head.has_labels)
-    unfamiliar = Unfamiliar(model)
+    unfamiliar, extremes = Unfamiliar(model), Extremes()
     checked: list[object] = []
 
     def hear(_: Model, answers: Answers, places: object) -> None:
@@ -49,7 +50,7 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
 
     with Session(reading, model.settings.loss.task, model, progress=progress) as session:
         teaching = Teaching(session, [model])
-        teaching.hear = hear
+        teaching.hear, teaching.extremes = hear, extremes
         teaching.run()
     session.ledger.check_usable(session.first.target)
     if not model.books.scores.rows:
@@ -64,4 +65,5 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
         seconds=time.perf_counter() - started,
         residuals=residuals,
         unfamiliar=unfamiliar,
+        suspect=extremes.suspect(),
     )

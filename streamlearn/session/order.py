@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Collection, Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,15 @@ from streamlearn.contracts import Block, Categories
 _LEAST_ROWS = 40
 # Levels that last for fewer rows than this, on average, name rows rather than groups.
 _LEAST_RUN, _ROWS_TO_TELL = 2, 1000
+# A counter may skip a number at this share of its rows, where some were taken out.
+_MOST_SKIPS = 0.1
+
+
+class Sorting(NamedTuple):
+    """How rows are sorted, in words, and the columns that only count them."""
+
+    cause: str
+    counters: list[Hashable]
 
 
 class _Runs:
@@ -47,8 +56,8 @@ class _Directions:
                 has_fallen |= bool((values[1:] < values[:-1]).any())
                 self._columns[name] = values[-1], has_risen, has_fallen
 
-    def any_in_order(self) -> bool:
-        return any(has_risen != has_fallen for _, has_risen, has_fallen in self._columns.values())
+    def in_order(self) -> list[Hashable]:
+        return [name for name, (_, rose, fell) in self._columns.items() if rose != fell]
 
     def may_be_in_order(self) -> bool:
         return not any(
@@ -56,10 +65,32 @@ class _Directions:
         )
 
 
+class _Counter:
+    """Whether a column has held only whole numbers, nearly always one more than the last."""
+
+    def __init__(self) -> None:
+        self._last, self._steps, self._skips, self._rises = np.nan, 0, 0, True
+
+    def see(self, values: Any) -> None:
+        if not self._rises:
+            return
+        values = np.append(self._last, values)
+        if len(values := values[np.isfinite(values)]):
+            steps = np.diff(values)
+            self._rises = bool((steps > 0).all() and (values == values.round()).all())
+            self._last, self._steps = values[-1], self._steps + len(steps)
+            self._skips += int((steps > 1).sum())
+
+    @property
+    def holds(self) -> bool:
+        return self._rises and self._skips < _MOST_SKIPS * self._steps
+
+
 class Order:
     """Looks at blocks until it is sure that they are not sorted, which is usually at once."""
 
     def __init__(self) -> None:
+        self._counters: dict[Hashable, _Counter] = {}
         self._rows = 0
         self._labels: _Runs | None = None
         self._groups: dict[Hashable, _Runs] = {}
@@ -88,13 +119,28 @@ class Order:
         if self.is_possible and block.numbers is not None:
             for name, values in zip(block.names, block.numbers.T, strict=True):
                 self._numbers.see(name, values)
+                self._counters.setdefault(name, _Counter()).see(values)
 
-    def cause(self, target: str) -> str | None:
-        """How the rows are sorted. A date or a number that is in order would make it a trend."""
-        if not self.is_possible or self._rows < _LEAST_ROWS or self._numbers.any_in_order():
+    def sorting(self, target: str, quantities: Collection[Hashable] = ()) -> Sorting | None:
+        """Tell how the rows are sorted. A date or a number in order would make it a trend.
+
+        A column that only counts the rows does not, unless it is one of the `quantities`.
+        """
+        if not self.is_possible or self._rows < _LEAST_ROWS:
             return None
+        counters = self._numbers.in_order()
+        if any(name in quantities or not self._counters[name].holds for name in counters):
+            return None
+        # The target may be a running total by day; or there may be nothing else to learn from.
+        has_other_columns = bool(self._groups) or len(self._counters) > len(counters)
+        if counters and (self._target.in_order() or not has_other_columns):
+            return None
+        cause = self._cause(target)
+        return Sorting(cause, counters) if cause else None
+
+    def _cause(self, target: str) -> str | None:
         labels = self._labels
-        if (labels.holds and len(labels.levels) > 1) if labels else self._target.any_in_order():
+        if (labels.holds and len(labels.levels) > 1) if labels else self._target.in_order():
             return f"sorted by {target!r}"
         for name, runs in self._groups.items():
             if runs.holds and 3 <= len(runs.levels) <= self._rows / _LEAST_RUN:

@@ -20,7 +20,9 @@ from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
 from streamlearn.scoring.books import side_by_side
 from streamlearn.scoring.names import METRIC_NAMES, worth_showing
 from streamlearn.scoring.scores import Metrics
-from streamlearn.session.sample import Final, Sample
+from streamlearn.session.final import Final
+from streamlearn.session.order import Sorting
+from streamlearn.session.suspects import Suspect
 from streamlearn.theory.plan import Plan
 
 _LIST_WIDTH = 48
@@ -49,13 +51,15 @@ class Outcome:
     seconds: float = 0.0
     earlier_rows: int = 0
     residuals: Residuals | None = None
-    delta: float = DEFAULT_DELTA
+    delta: float | None = None  # if one was asked for
     second_moment: float | None = None
     plan: Plan | None = None
     shards: int | None = None
-    sample: Sample | None = None
-    sorting: str | None = None  # how the rows were sorted, if they were
+    score_final: Callable[[], Final | None] | None = None
+    suspect: Suspect | None = None
+    sorting: Sorting | None = None
     is_shuffled: bool = False
+    needs_order: bool = False  # whether an option forbids shuffling
     unfamiliar: Unfamiliar | None = None  # of the rows that were evaluated
     loss_reason: str = ""
 
@@ -76,7 +80,7 @@ class Outcome:
 
     @functools.cached_property
     def final(self) -> Final | None:
-        return self.sample.final(self.model) if self.sample else None
+        return self.score_final() if self.score_final else None
 
     @functools.cached_property
     def drift(self) -> list[int]:
@@ -107,14 +111,18 @@ class Outcome:
 
     @functools.cached_property
     def risk_interval(self) -> tuple[float, float]:
-        return self.scores.interval.ends(self.delta, self._credible_moment)
+        return self.scores.interval.ends(self._delta, self._credible_moment)
+
+    @property
+    def _delta(self) -> float:
+        return DEFAULT_DELTA if self.delta is None else self.delta
 
     @functools.cached_property
     def _credible_moment(self) -> float | None:
         """A second moment is at least the square of the mean, which is at least the lower end."""
         if self.second_moment is None:
             return None
-        lower, _ = self.scores.interval.ends(self.delta)
+        lower, _ = self.scores.interval.ends(self._delta)
         return None if lower > math.sqrt(self.second_moment) else self.second_moment
 
     def largest_weights(self, count: int) -> list[tuple[str, Term]]:
@@ -155,6 +163,7 @@ class Outcome:
             "Loss": self.loss_reason and f"for labels, {self.loss_reason}; --loss overrides",
             "Rows": self._rows(),
             "Order": self._order(),
+            "Left out": self._left_out(),
             "Missing": some_of([f"{name} {count:,}" for name, count in gaps], _LIST_WIDTH)
             or "none",
             "Changes": "" if self.is_evaluation else self._takeovers(),
@@ -162,7 +171,10 @@ class Outcome:
         return {label: printable(fact) for label, fact in facts.items() if fact}
 
     def remarks(self) -> dict[str, str]:
-        """What can be said of the risk."""
+        """Say what is known of the risk, if the user or the source has brought up the theory."""
+        is_asked = self.delta is not None or self.second_moment is not None
+        if not (is_asked or self.plan or self.stream.law):
+            return {}
         lower, upper = self.risk_interval
         promised = self.plan.facts() if self.plan else {}
         if math.isnan(lower) or not self.scores.rows:
@@ -172,37 +184,36 @@ class Outcome:
         )
         ends = f"{number(lower)} to {number(upper)}"
         return {
-            "Risk": f"{ends} ({100 * (1 - self.delta):g}% anytime interval; {caveat})",
+            "Risk": f"{ends} ({100 * (1 - self._delta):g}% anytime interval; {caveat})",
             **promised,
         }
 
     def lead(self) -> str:
-        """What must be said first: that the usual scores mislead, since the rows were sorted."""
-        if not (self.final and self.sorting and not self.is_shuffled):
-            return ""
-        return (
-            f"The model as saved has {self._headline(self.final.scores.metrics())} on these rows. "
-            f"They are {self.sorting}, so the scores below, from while it learnt, mislead. Give "
-            "them as a file, without --no-shuffle, and they will be shuffled."
-        )
+        """Say first what a saved model earns, if the one-pass scores would mislead about it."""
+        final = self.final
+        saved = ""
+        if final:
+            saved = (
+                f"The model as saved has {self._as_saved(final)} on new rows, going by a copy "
+                f"{self._frozen_when(final)}."
+            )
+        if self.sorting and not self.is_shuffled:
+            return f"{saved} {self._sorted_lead(self.sorting)}".lstrip()
+        if final and final.differs:
+            return f"{saved} {self._differing_lead(final)}"
+        return ""
 
     def spans(self) -> dict[str, str]:
         """The headline metric over other rows than all, or from another model."""
         scores, found = self.scores, {}
-        if final := self.final:
-            rows = final.scores.rows
-            which = (
-                f"{rows:,} of this run's rows" if rows < scores.this_run()[0] else "the same rows"
-            )
-            found["As saved"] = f"{self._headline(final.scores.metrics())} on {which}"
+        if self.final:
+            found["As saved"] = f"{self._as_saved(self.final)}, {self._frozen_when(self.final)}"
         for label, (rows, metrics) in {
             "This run": scores.this_run(),
             "Recent": scores.recent(),
         }.items():
             if 0 < rows < scores.rows and (label == "This run" or 2 * rows <= scores.rows):
-                found[label] = (
-                    f"{self._headline(metrics, True)} over the last {counted(rows, 'row')}"
-                )
+                found[label] = f"{self._headline(metrics)} over the last {counted(rows, 'row')}"
         if self.drift:
             found["Drift"] = (
                 f"the error rose from about row {', '.join(f'{n:,}' for n in self.drift)}"
@@ -227,15 +238,6 @@ class Outcome:
             )
         elif (run := self.scores.this_run())[0] >= 100 and run[1]["loss"][0] > run[1]["loss"][1]:
             found.append("On this run's rows, the model did worse than the baseline.")
-        if (final := self.final) and final.is_much_worse and not self.lead():
-            found.append(
-                f"As saved, the model has {self._headline(final.scores.metrics())} on rows that "
-                f"got {self._headline(final.progressive.metrics())} while it learnt. So the data "
-                "drifts, or is sorted: the model follows the latest rows, and will do worse on "
-                "others."
-                + " To judge a forecast, give --time and --delay; if the order means nothing, "
-                "--shuffle." * (not model.schema.delay)
-            )
         lost = [
             f"{count:,} {_LATE[key]}"
             for key, count in model.held().items()
@@ -251,11 +253,8 @@ class Outcome:
             )
         found += model.head.cautions() + (self.unfamiliar.cautions() if self.unfamiliar else [])
         space = model.learner.space
-        if code := model.learner.target_code():
-            found.append(
-                f"In {self.stream.target!r}, {code[0]:.12g} recurs far from every other value, so "
-                f"it was taken to mean missing. Its {code[1]:,} rows were passed over."
-            )
+        if self.suspect:
+            found.append(self._suspect_caution(self.suspect))
         if not self.terms:
             found.append("There are no features, so the model is a constant.")
         rows = min(model.learner.rows, model.learner.settings.max_features)
@@ -271,8 +270,8 @@ class Outcome:
     def as_json(self) -> dict[str, Any]:
         model, (lower, upper) = self.model, self.risk_interval
         (numeric, text), parts = model.learner.space.kinds(), model.head.parts()
-        code, (_, takeovers) = model.learner.target_code(), model.learner.takeovers()
-        interval = {"lower": lower, "upper": upper, "delta": self.delta}
+        _, takeovers = model.learner.takeovers()
+        interval = {"lower": lower, "upper": upper, "delta": self._delta}
         return {
             **model.summary(),
             **self._more_scores(),
@@ -287,7 +286,7 @@ class Outcome:
             **({} if self.excess_risk is None else {"excess_risk": self.excess_risk}),
             **({"guarantee": self.plan.as_json()} if self.plan else {}),
             **({"shards": self.shards} if self.shards else {}),
-            **({"target_code": {"value": code[0], "rows": code[1]}} if code else {}),
+            **({"suspicious_target": self.suspect._asdict()} if self.suspect else {}),
             **({"takeovers": [takeover._asdict() for takeover in takeovers]} if takeovers else {}),
             "derived": list(map(str, model.derivation.columns)),
             **(
@@ -307,20 +306,69 @@ class Outcome:
             del found["this_run"]
             return found | {"rows": scores.rows, **self.unfamiliar.as_json()}
         final = self.final and side_by_side(self.final.scores.metrics())["metrics"]
-        return found | {"final": final, "shuffled": self.is_shuffled, "sorted": self.sorting}
+        return found | {
+            "final": final,
+            "final_rows": self.final and _final_rows(self.final),
+            "final_baseline": self.final and side_by_side(self.final.scores.metrics())["baseline"],
+            "shuffled": self.is_shuffled,
+            "sorted": self.sorting and self.sorting.cause,
+        }
 
-    def _headline(self, metrics: Metrics, with_baseline: bool = False) -> str:
+    def _headline(self, metrics: Metrics) -> str:
         name = next(iter(worth_showing(metrics)))
         model, baseline = metrics[name]
-        text = f"{METRIC_NAMES[name]} {number(model)}"
-        if "accuracy" in metrics and name != "accuracy" and not with_baseline:
+        return f"{METRIC_NAMES[name]} {number(model)} (baseline {number(baseline)})"
+
+    def _as_saved(self, final: Final) -> str:
+        metrics = final.scores.metrics()
+        text = self._headline(metrics)
+        if "accuracy" in metrics and next(iter(worth_showing(metrics))) != "accuracy":
             text += f" and accuracy {number(metrics['accuracy'][0])}"
-        return text + f" (baseline {number(baseline)})" * with_baseline
+        return text
+
+    def _frozen_when(self, final: Final) -> str:
+        rows = f"{final.later:,} later rows"
+        if final.scores.rows < final.later:
+            rows = f"{final.scores.rows:,} of {rows}"
+        when = f"after row {final.after:,}"
+        if self.shards and self.shards > 1:
+            when = f"after {final.after:,} of the shards' rows"
+        elif self.model.history.passes > 1:
+            when += " of the first pass"
+        return f"frozen {when} and scored on {rows}"
+
+    def _sorted_lead(self, sorting: Sorting) -> str:
+        text = f"The rows are {sorting.cause}, so the scores below, from while it learnt, mislead."
+        if self.needs_order:
+            return text
+        return f"{text} Give them as a file, without --no-shuffle, and they will be shuffled."
+
+    def _differing_lead(self, final: Final) -> str:
+        metrics = final.one_pass.metrics()
+        shown = worth_showing(final.scores.metrics())
+        name = next(name for name in [*shown, "loss"] if name in metrics)
+        text = f"In one pass, the same rows got {METRIC_NAMES[name]} {number(metrics[name][0])}"
+        if self.shards and self.shards > 1:
+            text += ", each from its own shard's model"
+        elif final.is_worse:
+            text += ", from a model that went on learning"
+        return f"{text}. The table below has the one-pass scores."
+
+    def _suspect_caution(self, suspect: Suspect) -> str:
+        if self.is_evaluation:
+            done, way_out = "scored", "give"
+        else:
+            done, way_out = "learnt", "start again with"
+        return (
+            f"In {self.stream.target!r}, {suspect.spelling} comes in {suspect.rows:,} rows and "
+            f"lies far from every other value. Those rows were {done} as they are. If it means "
+            f"that the target is missing, {way_out} --missing {suspect.spelling}."
+        )
 
     def _order(self) -> str:
         schema, passes = self.model.schema, self.model.history.passes
         parts = [
-            f"shuffled, as the rows are {self.sorting}" if self.sorting else "shuffled"
+            f"shuffled, as the rows are {self.sorting.cause}" if self.sorting else "shuffled"
         ] * self.is_shuffled
         parts += [f"{passes} passes, of which the first is scored"] * (passes > 1)
         if schema.delay:
@@ -331,6 +379,12 @@ class Outcome:
                 f"labels joined by {schema.id!r}; {counted(self.model.held()['held'], 'row')} held"
             )
         return "; ".join(parts)
+
+    def _left_out(self) -> str:
+        if not (self.is_shuffled and self.sorting and self.sorting.counters):
+            return ""
+        names = some_of(list(map(str, self.sorting.counters)), _LIST_WIDTH)
+        return f"{names}, since a count of sorted rows gives their order away"
 
     def _takeovers(self) -> str:
         count, latest = self.model.learner.takeovers()
@@ -348,13 +402,15 @@ class Outcome:
         parts = [f"{learnt} in {self.seconds:.2f} s", f"{totals.skipped.total():,} skipped"]
         if model.books.unlabelled > 0 and not model.schema.id and not model.history.unfinished:
             parts.append(f"{model.books.unlabelled:,} without a target")
-        if model.books.codes.rows:
-            parts.append(f"{model.books.codes.rows:,} with a code for a target")
         if model.books.weightless:
             parts.append(f"{model.books.weightless:,} with weight 0")
         if totals.stray:
             parts.append(f"{counted(totals.stray.total(), 'cell')} of stray text")
         return "; ".join(parts)
+
+
+def _final_rows(final: Final) -> dict[str, int]:
+    return {"frozen_after": final.after, "later": final.later, "scored": final.scores.rows}
 
 
 def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import functools
 import itertools
 import logging
 import os
@@ -70,6 +71,8 @@ class Session(contextlib.ExitStack):
         self._keeps_track = keeps_track and not reading.is_anonymous
         self._bookmark: Bookmark | None = None
         self._is_recorded = True
+        # The input being read, the rows before it, and those read but not yet handed over.
+        self._number, self._rows_before, self._rows_waiting = 0, 0, 0
         self._spec = reading.spec_after(self.history)
         self._queue = _queue_name(self._spec) if self._keeps_track and not reading.data else ""
         self._start = self.history.positions.get(self._queue, {"position": None, "rows": 0})
@@ -95,7 +98,7 @@ class Session(contextlib.ExitStack):
         np.empty(8 << 20, np.uint8)
         self.bookmarks.begin_session()
         for number, stream in enumerate(itertools.chain([self.first], self._streams)):
-            self.stream = stream
+            self.stream, self._number, self._rows_before = stream, number, self.position
             if stream.blocks == ():
                 continue
             for whole in self._pieces(self._unread()):
@@ -105,7 +108,7 @@ class Session(contextlib.ExitStack):
                 self.record(block)
                 if refusal:
                     raise refusal
-                self.show_progress(self._share_read(number) if self._progress else None)
+                self.show_progress(self.share_read() if self._progress else None)
             if self.position >= self.limit:
                 break
         if self.passed and not self.ledger.rows_read:
@@ -141,6 +144,33 @@ class Session(contextlib.ExitStack):
 
         with contextlib.closing(blocks()) as opened:
             yield opened
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether the input tells how long it is. `--rows` is only a limit."""
+        return bool(self.stream.rows or self.stream.progress) and (
+            len(self.reading.paths) < 2 or self._sizes is not None
+        )
+
+    def share_read(self, in_hand: int = 0) -> float | None:
+        """Estimate how much of this run's rows is read, with so many `in_hand` yet to be recorded.
+
+        Rows that an earlier run learnt are no part of it. None if the length is unknown.
+        """
+        stream, position = self.stream, self.position + in_hand
+        totals: list[float] = [self.reading.rows] if self.reading.rows else []
+        read = position + self._rows_waiting
+        if stream.rows:
+            share = self._share_of_files((read - self._rows_before) / stream.rows)
+        else:
+            share = self._share_of_files(stream.progress()) if stream.progress else None
+        if share:
+            # A queue's progress counts from where this run started.
+            start = self.passed if self._queue and stream.position else 0
+            totals.append(start + round((read - start) / share))
+        if not totals:
+            return None
+        return min((position - self.passed) / max(min(totals) - self.passed, 1), 1.0)
 
     def show_progress(self, share: float | None) -> None:
         if self._progress:
@@ -250,15 +280,25 @@ class Session(contextlib.ExitStack):
             done = 0
             while done < len(block) and self.position < limit:
                 size = min(limit - self.position, every - self.position % every)
+                self._rows_waiting = max(len(block) - done - size, 0)
                 yield block if size >= len(block) and not done else block[done : done + size]
                 done += size
 
-    def _share_read(self, number: int) -> float | None:
-        stream, reading = self.stream, self.reading
-        shares = [self.position / total for total in (reading.rows, stream.rows) if total]
-        if stream.progress:
-            shares.append((number + stream.progress()) / max(len(reading.paths), 1))
-        return max(shares, default=None)
+    def _share_of_files(self, share_of_latest: float) -> float | None:
+        """Weigh the inputs by their sizes. None if one of several is a pipe."""
+        if len(self.reading.paths) < 2:
+            return share_of_latest
+        if self._sizes is None:
+            return None
+        done = sum(self._sizes[: self._number]) + share_of_latest * self._sizes[self._number]
+        return done / sum(self._sizes)
+
+    @functools.cached_property
+    def _sizes(self) -> list[int] | None:
+        with contextlib.suppress(OSError):
+            if self.reading.has_files:
+                return [os.path.getsize(path) + 1 for path in self.reading.paths]
+        return None
 
 
 def check_usable(model: Model, ledger: Ledger, target: str) -> None:

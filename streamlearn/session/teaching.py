@@ -5,19 +5,21 @@ from __future__ import annotations
 import contextlib
 import copy
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
 from streamlearn.inputs.blocks import Integers
 from streamlearn.model import Model
+from streamlearn.schema import Dates
 from streamlearn.scoring import Answers
+from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
-from streamlearn.session.order import Order
-from streamlearn.session.sample import Sample
+from streamlearn.session.order import Order, Sorting
 from streamlearn.session.session import Session, peeked
 from streamlearn.session.shuffling import Spool
+from streamlearn.session.suspects import Extremes
 
 _ROWS_AT_ONCE = 2**15
 _log = logging.getLogger("streamlearn")
@@ -25,9 +27,13 @@ _log = logging.getLogger("streamlearn")
 
 @dataclass(frozen=True)
 class _Lesson:
-    """`places` are the rows' own in the input, if they have been held in a spool."""
+    """Some rows to learn, with which a `share` of the run's scored rows is done, if that is known.
+
+    `places` are the rows' own in the input, if they have been held in a spool.
+    """
 
     block: Block
+    share: float | None
     places: Integers | None = None
     is_scored: bool = True
 
@@ -42,11 +48,15 @@ class Teaching:
         self.drop_out: Callable[[Model, Exception], None] | None = None
         self.checkpoint: Callable[[], object] = lambda: None
         self.every: int | None = None
-        self.sample: Sample | None = None
+        self.holdout: Holdout | None = None
+        self.extremes: Extremes | None = None
+        # A shard is told whether to shuffle, and which columns to leave out.
+        self.is_shard = False
         self.may_shuffle = True
 
-        self.is_shuffled = False
-        self.sorting: str | None = None
+        self.is_shuffled = self.needs_order = False
+        self.sorting: Sorting | None = None
+        self._known_columns: set[Hashable] = set()
         self._order = Order()
 
     def run(self) -> None:
@@ -63,19 +73,23 @@ class Teaching:
         session.stop_every = self.every
         for block in session:
             self._order.see(block)
-            self._teach(_Lesson(block))
+            share = session.share_read(len(block)) if self.holdout and session.is_sized else None
+            self._teach(_Lesson(block, share))
             if self.every and session.position % self.every == 0:
                 self.checkpoint()
             if not self._models:
                 return
-        self.sorting = self._order.cause(session.first.target)
+        self.sorting = self._sorting_in(self._order)
         for model in self._models:
             with held():
                 if answers := model.learn_what_waits():
                     self._listen(model, answers, None)
 
     def wants_shuffle(self) -> bool:
-        """Whether it was asked for, or the files are sorted."""
+        """Decide whether to shuffle, as was asked or as the files are sorted.
+
+        The row numbers of sorted files would give the target away, so the schema leaves them out.
+        """
         session, history = self._session, self._session.history
         reading, schema = session.reading, session.schema
         has_files = reading.has_files
@@ -84,6 +98,8 @@ class Teaching:
         if looks_back and schema.id:
             raise UsageError("A feature that looks at earlier rows cannot go with --id.")
         is_timed |= looks_back
+        self.needs_order = is_timed or not self.may_shuffle
+        self._known_columns = {c for model in self._models for c in model.learner.space.columns}
         if reading.shuffle or (reading.passes or 1) > 1:
             flag = "--shuffle" if reading.shuffle else "--passes"
             if not has_files:
@@ -95,14 +111,16 @@ class Teaching:
                 )
         if history.unfinished:
             return bool(history.unfinished["is_shuffled"])
-        if not has_files or is_timed or not self.may_shuffle:
+        if not has_files or self.needs_order:
             history.passes = 1
             return False
-        if history.shuffle is None and reading.part is None:
-            self.sorting = self._sorting()
+        sorting = None if history.shuffle is False or self.is_shard else self._sorting()
+        if sorting and (sorting.counters or not history.shuffle):
+            self.sorting = sorting
+            schema.identifiers = list(dict.fromkeys([*schema.identifiers, *sorting.counters]))
         return bool(history.shuffle or self.sorting)
 
-    def _sorting(self) -> str | None:
+    def _sorting(self) -> Sorting | None:
         """Most files show in their first block that they are not sorted, and are read only once."""
         session, order = self._session, Order()
         first, rest = peeked(session.first.blocks)
@@ -117,7 +135,13 @@ class Teaching:
                 order.see(block)
                 if not order.is_possible:
                     break
-        return order.cause(session.first.target)
+        return self._sorting_in(order)
+
+    def _sorting_in(self, order: Order) -> Sorting | None:
+        """Tell how rows are sorted. A time, or a feature of a resumed model, is no row number."""
+        schema = self._session.schema
+        quantities = {schema.time, *schema.columns_of(Dates), *self._known_columns}
+        return order.sorting(self._session.first.target, quantities)
 
     def _run_spooled(self) -> None:
         """Until the last pass ends, a saved model has its earlier bookmarks, and its progress."""
@@ -150,6 +174,7 @@ class Teaching:
 
     def _lessons(self, spool: Spool, done: int) -> Iterator[_Lesson]:
         history, every, at = self._session.history, self.every or _ROWS_AT_ONCE, 0
+        start = done
         for number in range(history.passes):
             seed = history.seed * 1009 + number
             for block, places in spool.shuffled(seed) if self.is_shuffled else spool.in_order():
@@ -157,7 +182,8 @@ class Teaching:
                 while done < at:
                     size = min(at - done, every - done % every, _ROWS_AT_ONCE)
                     rows, done = slice(done - first, done - first + size), done + size
-                    yield _Lesson(block[rows], places[rows], is_scored=not number)
+                    share = None if number else (done - start) / (spool.rows - start)
+                    yield _Lesson(block[rows], share, places[rows], is_scored=not number)
 
     def _teach(self, lesson: _Lesson) -> None:
         """A signal, or a thread that saves, waits until the rows are accounted for."""
@@ -165,15 +191,18 @@ class Teaching:
 
         def deliver(answers: Answers) -> None:
             nonlocal used
-            used = max(used, len(answers.block))
+            used = max(used, rows.start + len(answers.block))
             if lesson.is_scored:
-                self._listen(model, answers, lesson.places)
+                self._listen(model, answers, None if lesson.places is None else lesson.places[rows])
 
         with held(), self._models[0].lock:
             try:
                 for model in list(self._models):
                     try:
-                        model.take(lesson.block, deliver, lesson.is_scored)
+                        for rows in self._pieces(lesson):
+                            is_whole = rows == slice(0, len(lesson.block))
+                            piece = lesson.block if is_whole else lesson.block[rows]
+                            model.take(piece, deliver, lesson.is_scored)
                     except (DivergenceError, PluginError) as error:
                         if not self.drop_out:
                             raise
@@ -187,10 +216,18 @@ class Teaching:
                         lesson.block if used == len(lesson.block) else lesson.block[:used]
                     )
 
+    def _pieces(self, lesson: _Lesson) -> Iterator[slice]:
+        if self.holdout and lesson.is_scored:
+            return self.holdout.pieces(lesson.block, lesson.share)
+        return iter([slice(0, len(lesson.block))])
+
     def _listen(self, model: Model, answers: Answers, places: Integers | None) -> None:
         stream = self._session.stream
         if stream.answer and not self.drop_out and len(answers.block):
             stream.answer(answers.block, model.head.answers(answers.outputs))
-        if self.sample:
-            self.sample.add(answers.revealed or answers)
+        scored = answers.revealed or answers
+        if self.holdout:
+            self.holdout.hear(scored)
+        if self.extremes:
+            self.extremes.add(scored.block)
         self.hear(model, answers, places)

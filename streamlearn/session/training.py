@@ -12,12 +12,13 @@ from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, wa
 from streamlearn.inputs.blocks import Integers
 from streamlearn.model import Model, Settings
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
+from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
 from streamlearn.session.options import RunOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.predictions import Predictions
-from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.store import ModelFile, locked, save_model
 from streamlearn.theory.plan import Plan, plan_run
@@ -66,7 +67,9 @@ class _Training:
         # A run that fails may write over its own earlier model, but over no other.
         self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
         self._teaching = teaching = Teaching(session, [self._model])
-        teaching.hear, teaching.sample, teaching.may_shuffle = self._hear, Sample(), not self._plan
+        teaching.hear, teaching.may_shuffle = self._hear, not self._plan
+        teaching.holdout = self._holdout = Holdout(self._model)
+        teaching.extremes = self._extremes = Extremes()
         teaching.every, teaching.checkpoint = options.checkpoint_every, self._save
 
     def complete(self) -> tuple[Outcome | None, BaseException | None]:
@@ -137,13 +140,15 @@ class _Training:
             examples=self.session.ledger.examples,
             seconds=seconds,
             earlier_rows=self._earlier_rows,
-            delta=self._options.theory.failure_chance,
+            delta=self._options.theory.delta,
             second_moment=self._options.second_moment,
             plan=self._plan,
             residuals=self._residuals,
-            sample=teaching.sample,
+            score_final=self._holdout.final,
+            suspect=self._extremes.suspect(),
             sorting=teaching.sorting,
             is_shuffled=teaching.is_shuffled,
+            needs_order=teaching.needs_order,
             loss_reason=self._options.loss_reason,
         )
 

@@ -17,8 +17,10 @@ from streamlearn.model import Model, Settings
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Ledger, Residuals
 from streamlearn.session import Outcome, Progress, Reading, Session
-from streamlearn.session.sample import Sample
+from streamlearn.session.final import Evidence
+from streamlearn.session.holdout import Trial, final_of
 from streamlearn.session.session import check_usable
+from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard, check_shareable, plan_shards
 from streamlearn.sharding.working import Learnt, learn_shard
@@ -61,12 +63,12 @@ def learn_from_shards(
         models, started = [Model(settings) for _ in shards], time.perf_counter()
         results = _results(job, shards, executor, progress)
         ledger, residuals = Ledger(), Residuals(models[0].head.has_labels)
-        sample = Sample()
+        extremes = Extremes()
         for model, learnt in zip(models, results, strict=True):
             model.restore(learnt.model)
             model.books.ledger.examples = learnt.examples
             ledger += model.books.ledger
-            sample.absorb(learnt.sample)
+            extremes.absorb(learnt.extremes)
             residuals += learnt.residuals or Residuals()
             for header, lines in learnt.rejected:
                 session.rejects.write(header, lines)
@@ -77,6 +79,7 @@ def learn_from_shards(
     for example in ledger.examples:
         warn(example)
     check_usable(merged, ledger, session.first.target)
+    final = final_of(merged, [_held_out(learnt, settings) for learnt in results])
     return Outcome(
         model=merged,
         stream=session.first,
@@ -85,10 +88,20 @@ def learn_from_shards(
         seconds=time.perf_counter() - started,
         residuals=residuals if wants_residuals else None,
         shards=len(shards),
-        sample=sample,
+        score_final=lambda: final,
+        suspect=extremes.suspect(),
         sorting=teaching.sorting,
         is_shuffled=bool(reading.shuffle),
     )
+
+
+def _held_out(learnt: Learnt, settings: Settings) -> Trial | Evidence | None:
+    if learnt.trial is None:
+        return learnt.evidence
+    mark, state, sample = learnt.trial
+    frozen = Model(settings)
+    frozen.restore(state)
+    return Trial(mark, frozen, sample)
 
 
 def _first_terms(session: Session, settings: Settings) -> list[list[Hashable]] | None:

@@ -40,7 +40,7 @@ def train_shards(options: RunOptions, progress: Progress | None = None) -> Outco
         save_model(options.save, outcome.model)
     return replace(
         outcome,
-        delta=options.theory.failure_chance,
+        delta=options.theory.delta,
         second_moment=options.second_moment,
         loss_reason=options.loss_reason,
     )

@@ -15,7 +15,10 @@ from streamlearn.model import Model, Settings
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session import Session
+from streamlearn.session.final import Evidence
+from streamlearn.session.holdout import Holdout, Trial
 from streamlearn.session.sample import Sample
+from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard
 
@@ -29,7 +32,10 @@ class Learnt:
     examples: list[str] = field(default_factory=list)
     rejected: list[tuple[str | None, list[str]]] = field(default_factory=list)
     residuals: Residuals | None = None
-    sample: Sample = field(default_factory=Sample)
+    # For `final`: an exported `Trial`, or the answers of a model that was too large to copy.
+    trial: tuple[int, dict[str, Any], Sample] | None = None
+    evidence: Evidence | None = None
+    extremes: Extremes = field(default_factory=Extremes)
 
 
 def learn_shard(job: Job, shard: Shard) -> Learnt:
@@ -55,16 +61,22 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
             lines = [fault.text for fault in answers.block.faults if fault.skipped]
             learnt.rejected.append((session.stream.header, lines))
 
+    holdout = Holdout(model)
     try:
         task = model.settings.loss.task
         with Session(reading, task, model, keeps_track=bool(shard.paths)) as session:
             session.tell = learnt.examples.append
             teaching = Teaching(session, [model])
-            teaching.hear, teaching.sample = hear, learnt.sample
+            teaching.hear, teaching.is_shard = hear, True
+            teaching.holdout, teaching.extremes = holdout, learnt.extremes
             teaching.run()
     except NoRowsError as error:
         learnt.examples.append(f"{error} It was passed over.")
     learnt.model, learnt.bookmarks = model.export(is_stored=False), list(model.history.bookmarks)
+    if isinstance(result := holdout.result(), Trial):
+        learnt.trial = result.mark, result.copy.export(is_stored=False), result.sample
+    else:
+        learnt.evidence = result
     return learnt
 
 

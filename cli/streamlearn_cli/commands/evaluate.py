@@ -15,6 +15,7 @@ from streamlearn_cli.messages import reporting
 @click.argument("data", nargs=-1, required=True)
 @shared.option("--target", metavar="COLUMN", help="What to score against.  [default: the model's]")
 @shared.option("--weight", metavar="COLUMN", help="The column of sample weights.")
+@shared.missing_option
 @shared.format_option
 @shared.json_option
 @shared.report_option

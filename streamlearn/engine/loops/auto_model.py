@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import copy_item, maximum, minimum, sqrt
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.auto_state import NO_DOUBT, SPARSE_LIMIT, AutoModel, ScaledSparse
+from streamlearn.engine.auto_state import (
+    NO_DOUBT,
+    SPARSE_LIMIT,
+    TAIL_START,
+    AutoModel,
+    ScaledSparse,
+)
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import add_auto_iterate, average_lanes, lane_weights
 from streamlearn.engine.stages.basics import HUGE, INFINITY, clip, out_of_line
@@ -225,7 +231,18 @@ def report(model: AutoModel, weights: Column[float], spreads: Column[float]) -> 
     for tail in range(2 * dense.count):
         if model.tails.scale[tail]:
             weights[at], spreads[at] = _effect(model, model.tails, tail)
+            if not _is_reached(model, tail):
+                spreads[at] = 0.0
             at += 1
+
+
+def _is_reached(model: AutoModel, tail: int) -> bool:
+    """Tell whether rows lie in a tail as it now stands, and not only as a young scale had it."""
+    dense, column = model.dense, tail // 2
+    latest = (dense.last_far_value[column] - dense.centre[column]) * dense.inverse_scale[column]
+    is_own = (latest > 0.0) == (tail % 2 == 1)
+    rows = model.tails.seen[tail] + model.tails.block_count[tail]
+    return abs(latest) > TAIL_START - 1.0 and (is_own or rows >= 32)
 
 
 def _slope(model: AutoModel, column: int) -> float:

@@ -1,0 +1,163 @@
+"""Decides when a run freezes a copy of its model, and gathers the later rows to score it on."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streamlearn.contracts import Block
+from streamlearn.inputs import blocks
+from streamlearn.model import Model
+from streamlearn.scoring import Answers
+from streamlearn.session.final import LEAST_ROWS, Evidence, Final, Frozen, ask_copies
+from streamlearn.session.sample import MOST_ROWS, Sample
+
+# A copy is frozen after one of these numbers of rows, times a power of ten. So neither the blocks
+# nor a small error in the estimated length moves it. No step of the first series is over a fifth.
+_FINE = (10, 12, 14, 16, 18, 20, 24, 28, 32, 36, 40, 45, 50, 60, 70, 80, 90)
+_COARSE = (10, 14, 20, 28, 40, 60, 80)
+_FIRST_MARK = 50
+# The copy has learnt at most this share of the run.
+_GREATEST_SHARE = 0.85
+# A copy of more weights than this would add too much to a run's memory and time.
+MOST_WEIGHTS_COPIED = 2**15
+
+
+@dataclass
+class Trial:
+    """A `copy` that was frozen after `mark` of the run's rows, and a `sample` of the later ones."""
+
+    mark: int
+    copy: Model
+    sample: Sample = field(default_factory=Sample)
+
+
+@dataclass
+class _Rehearsal:
+    """Stands for a `Trial` of a large model, which answered some rows before it learnt any."""
+
+    mark: int
+    frozen: Frozen
+    heard: Sample = field(default_factory=Sample)
+
+
+class Holdout:
+    """Watches one model learn. Rows are counted only if they have a target."""
+
+    def __init__(self, model: Model):
+        self._model = model
+        self._rows = self._latest_mark = 0
+        self._trials: list[Trial | _Rehearsal] = []
+        # Whether the latest rehearsal had too few rows at hand, and is to be held again.
+        self._is_short = False
+
+    def pieces(self, block: Block, share: float | None) -> Iterator[slice]:
+        """Cut `block` where a copy is due. The model must take each piece before the next is cut.
+
+        `share` is how much of the run will have been read with this block, if that is known.
+        """
+        rows, first, done = np.flatnonzero(blocks.has_target(block)), self._rows, 0
+        self._rows += len(rows)
+        for mark in self._marks_due(first, share):
+            if (cut := int(rows[mark - first])) > done:
+                yield slice(done, cut)
+            done = cut
+            self._freeze(mark, block[cut:])
+        yield slice(done, len(block))
+
+    def hear(self, answers: Answers) -> None:
+        """Take the rows that the model has just scored."""
+        for trial in self._trials:
+            if isinstance(trial, Trial):
+                trial.sample.add(answers)
+            elif (wanted := len(trial.frozen.targets) - trial.heard.seen) > 0:
+                rows = np.flatnonzero(np.isfinite(answers.targets))[:wanted]
+                trial.heard.add(_without_features(answers, rows))
+
+    def result(self) -> Trial | Evidence | None:
+        """Give the copy that stands for the run, or the answers of a model too large to copy."""
+        chosen = self._chosen()
+        if not isinstance(chosen, _Rehearsal):
+            return chosen
+        # A run that stopped may not have come to all the rows.
+        rows = chosen.heard.seen
+        frozen = chosen.frozen.pick(np.arange(rows))
+        return Evidence(frozen, chosen.heard.answers(self._model.schema), rows)
+
+    def final(self) -> Final | None:
+        """Score the model as it was frozen. None if the run had too few rows."""
+        return final_of(self._model, [self.result()])
+
+    def _chosen(self) -> Trial | _Rehearsal | None:
+        usable = [trial for trial in self._trials if _later_rows(trial) >= LEAST_ROWS]
+        timely = [trial for trial in usable if trial.mark <= _GREATEST_SHARE * self._rows]
+        return timely[-1] if timely else next(iter(usable), None)
+
+    def _marks_due(self, first: int, share: float | None) -> list[int]:
+        """List the marks among the latest block's rows, which follow the `first` ones."""
+        if first == self._rows:
+            return []
+        if self._is_short:
+            return [first]
+        if not share:
+            # The run may end at any row. One of the last two marks then leaves enough rows.
+            return [mark for mark in _marks(_COARSE, self._rows - 1)[-2:] if mark >= first]
+        total = self._rows / min(share, 1.0)
+        marks = _marks(_FINE, min(_GREATEST_SHARE * total, total - LEAST_ROWS))
+        if not marks or not self._latest_mark < marks[-1] < self._rows:
+            return []
+        if marks[-1] >= first:
+            return marks[-1:]
+        # The estimate of the length has changed, and the mark has been missed.
+        return [first] if self._latest_mark < marks[-1] / 2 else []
+
+    def _freeze(self, mark: int, rest: Block) -> None:
+        model, was_short = self._model, self._is_short
+        self._latest_mark, self._is_short = mark, False
+        if not model.rows:
+            return
+        del self._trials[:-1]
+        space = model.learner.space
+        # Rows whose targets come late are not at hand to be answered in advance.
+        has_late_targets = model.schema.delay or model.schema.id or model.held().get("held")
+        weights = (space.names.size + len(space.columns)) * max(model.learner.classes - 1, 1)
+        if weights <= MOST_WEIGHTS_COPIED or has_late_targets:
+            self._trials.append(Trial(mark, model.frozen_copy()))
+            return
+        rows = np.flatnonzero(blocks.has_target(rest))[:MOST_ROWS]
+        self._is_short = len(rows) < MOST_ROWS // 10 and not was_short
+        if len(rows) >= LEAST_ROWS:
+            rest = rest[: rows[-1] + 1]
+            frozen = Frozen.of(model, rest, model.predict(rest)).pick(rows)
+            self._trials.append(_Rehearsal(mark, frozen))
+
+
+def final_of(model: Model, results: Sequence[Trial | Evidence | None]) -> Final | None:
+    """Score the results of the shards of `model`, merging their copies if all have one."""
+    trials = [result for result in results if isinstance(result, Trial)]
+    parts = [result for result in results if isinstance(result, Evidence)]
+    if parts or not trials:
+        return Final.of(model, parts + [ask_copies([t.copy], t.sample) for t in trials])
+    sample = trials[0].sample
+    for trial in trials[1:]:
+        sample.absorb(trial.sample)
+    return Final.of(model, [ask_copies([trial.copy for trial in trials], sample)])
+
+
+def _marks(series: tuple[int, ...], most: float) -> list[int]:
+    marks = (step * 10**power for power in itertools.count() for step in series)
+    return [m for m in itertools.takewhile(lambda m: m <= most, marks) if m >= _FIRST_MARK]
+
+
+def _later_rows(trial: Trial | _Rehearsal) -> int:
+    return len(trial.sample if isinstance(trial, Trial) else trial.heard)
+
+
+def _without_features(answers: Answers, rows: blocks.Integers) -> Answers:
+    block, targets = Block(target=answers.targets[rows]), answers.targets[rows]
+    if answers.block.weight is not None:
+        block = replace(block, weight=answers.block.weight[rows])
+    return Answers(block, answers.outputs[rows], targets)
