@@ -30,6 +30,7 @@ COMMANDS = [
     ["run", *SMALL, "--loss", "logistic", "--save", "binary.sl"],
     ["run", "--source", "markov:features=3", "--rows", 200, *BALL, "--step", "theory"],
     ["run", "d.csv", "--workers", 2],
+    ["run", "coded.csv"],
     ["inspect", "m.sl"],
     ["inspect", "binary.sl"],
     ["merge", "m.sl", "m.sl"],
@@ -99,6 +100,8 @@ def surface():
     X, y = linear_rows(60, 2)
     y[7] = 1e6
     np.savetxt("d.csv", np.column_stack([X, y]), delimiter=",")
+    y[:5] = -9999
+    np.savetxt("coded.csv", np.column_stack([X, y]), delimiter=",")
     found = {*python_names(), *flags("command streamlearn", main)}
     for command in COMMANDS:
         name = "check" if "check" in command else command[0]

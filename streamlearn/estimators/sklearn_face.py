@@ -36,7 +36,9 @@ class SklearnFace(MutableEstimator):
         # A frame's dates have become seconds, which may well rise by one.
         if sorting := order.sorting("y", _columns_of_times(X)):
             self._model.schema.identifiers += sorting.counters
-            block = pick(block, random_keys(np.arange(len(block)), 0).argsort())
+            block = pick(
+                _without(block, sorting.counters), random_keys(np.arange(len(block)), 0).argsort()
+            )
         self._model.learn(block)
         self._model.head.check()
         return self
@@ -122,6 +124,13 @@ class SklearnFace(MutableEstimator):
             error = sklearn_class("NotFittedError", NotFittedError)
             raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
         return self._model.predict(self._aligned(X)[0])
+
+
+def _without(block: Block, columns: Sequence[Hashable]) -> Block:
+    if block.numbers is None or not columns:
+        return block
+    kept = [at for at, name in enumerate(block.names) if name not in columns]
+    return replace(block, numbers=block.numbers[:, kept], names=[block.names[at] for at in kept])
 
 
 def _columns_of_times(X: Any) -> list[Hashable]:

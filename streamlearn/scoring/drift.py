@@ -17,11 +17,13 @@ _CAPPED = 3
 _MOST_LEVELS = 1024
 # A change has this many levels on each side, and is of at least this size and significance.
 _LEAST_LEVELS, _LEAST_CHANGE, _STANDARD_ERRORS = 5, math.log(1.25), 6.0
-_UNCAPPED_ERRORS = 3.5
+_UNCAPPED_ERRORS = 4.0
 # Large losses are common if capping takes this share off most chunks' means.
 _CAPPED_SHARE = 0.1
-# A rise that is over by the end must have lasted for this many levels.
-_LEAST_EPISODE = 10
+# A wild row multiplies its chunk's mean by this, and a run has only a few.
+_WILD, _MOST_WILD = 3.0, 3
+# A rise comes after this many levels, and if it is over by the end, it has lasted for as many.
+_LEAST_STRETCH = 10
 
 
 class Drift:
@@ -62,9 +64,11 @@ class Drift:
         for (start, at), (_, end) in itertools.pairwise(itertools.pairwise(bounds)):
             is_lasting = end == len(levels) or levels[end:].mean() > levels[at:end].mean()
             if (
-                (is_lasting or end - at >= _LEAST_EPISODE)
+                at >= _LEAST_STRETCH
+                and (is_lasting or end - at >= _LEAST_STRETCH)
                 and levels[at:end].mean() - levels[start:at].mean() >= _LEAST_CHANGE
                 and self._shows_uncapped(levels[start:end], means[start:end], at - start)
+                and not _dips(levels[start:at], levels[at:end])
                 and not _recurs(levels, start, at, end)
             ):
                 found.append(self._starts[at] + 1)
@@ -89,10 +93,13 @@ class Drift:
             if np.median(noise / means.clip(1e-300)) > _CAPPED_SHARE:
                 rising = np.log(means.clip(1e-300))
                 noise = np.diff(rising) / math.sqrt(2)
-            elif self._has_wild_rows:
-                noise = noise.clip(None, np.sort(noise)[-2 - len(means) // 100])
+            elif self._has_wild_rows and self._count_wild() <= _MOST_WILD + len(self._means) // 100:
+                noise[means > _WILD * rising] = 0.0
             error = noise.std() * math.sqrt(1 / at + 1 / (len(means) - at))
             return bool(rising[at:].mean() - rising[:at].mean() > _UNCAPPED_ERRORS * error)
+
+    def _count_wild(self) -> int:
+        return int((np.array(self._means) > _WILD * np.exp(self._levels)).sum())
 
     def _append(self, level: float, mean: float, row: int) -> None:
         if self._chunks_in_last < self._chunks_in_level:
@@ -135,12 +142,21 @@ def _changes(levels: Floats, start: int, end: int) -> list[int]:
     return sorted([at, *inner]) if inner or is_large.any() else []
 
 
+def _moving_means(levels: Floats, width: int) -> Floats:
+    return np.convolve(levels, np.full(width, 1 / width), "valid")
+
+
+def _dips(before: Floats, after: Floats) -> bool:
+    """Tell whether the loss goes halfway back for a while, as it does in a cycle."""
+    lowest = _moving_means(after, (min(len(before), len(after)) + 1) // 2).min()
+    return bool(lowest < before.mean() + (after.mean() - before.mean()) / 2)
+
+
 def _recurs(levels: Floats, start: int, at: int, end: int) -> bool:
     """Tell whether the loss is as high for long in another stretch, as it is in a cycle."""
     low, high = levels[start:at].mean(), levels[at:end].mean()
     width = (end - at + 1) // 2
-    smooth = np.convolve(levels, np.full(width, 1 / width), "valid")
-    is_high = smooth >= (low + high) / 2
+    is_high = _moving_means(levels, width) >= (low + high) / 2
     # Only what follows a low stretch counts, which leaves out the first rows' learning.
     is_low = levels <= low
     first_low, last_low = int(is_low.argmax()), at - 1 - int(is_low[:at][::-1].argmax())

@@ -130,7 +130,8 @@ class Holdout:
         rows = np.flatnonzero(blocks.has_target(rest))[:MOST_ROWS]
         self._is_short = len(rows) < MOST_ROWS // 10 and not was_short
         if len(rows) >= LEAST_ROWS:
-            rest = rest[: rows[-1] + 1]
+            # Unlike a slice, this drops the other rows' levels. A lag needs every row between.
+            rest = blocks.pick(rest, np.arange(rows[-1] + 1))
             frozen = Frozen.of(model, rest, model.predict(rest)).pick(rows)
             self._trials.append(_Rehearsal(mark, frozen))
 

@@ -17,7 +17,8 @@ from support.logs import HEADER, lines, read, write
 
 def result(*arguments):
     found = cli_json("run", *arguments)
-    return {k: v for k, v in found.items() if k not in ("seconds", "this_run", "final", "drift")}
+    of_this_run = ("seconds", "this_run", "final", "final_rows", "final_baseline", "drift")
+    return {k: v for k, v in found.items() if k not in of_this_run}
 
 
 @pytest.fixture(autouse=True)

@@ -242,6 +242,7 @@ def _is_reached(model: AutoModel, tail: int) -> bool:
     latest = (dense.last_far_value[column] - dense.centre[column]) * dense.inverse_scale[column]
     is_own = (latest > 0.0) == (tail % 2 == 1)
     rows = model.tails.seen[tail] + model.tails.block_count[tail]
+    # The scale may since have grown a little. The other side has only its count to go by.
     return abs(latest) > TAIL_START - 1.0 and (is_own or rows >= 32)
 
 
