@@ -360,8 +360,8 @@ class Outcome:
         else:
             done, way_out = "learnt", "start again with"
         return (
-            f"In {self.stream.target!r}, {suspect.spelling} comes in {suspect.rows:,} rows and "
-            f"lies far from every other value. Those rows were {done} as they are. If it means "
+            f"In {self.stream.target!r}, {suspect.spelling} recurs in {suspect.rows:,} rows, "
+            f"far from every other value. Those rows were {done} as they are. If it means "
             f"that the target is missing, {way_out} --missing {suspect.spelling}."
         )
 

@@ -72,7 +72,7 @@ def test_the_summary_names_it_and_missing_is_the_way_out():
     assert cli_json("evaluate", "m.sl", *files)["suspicious_target"] == named
     for command, done in (["run"], "learnt"), (["evaluate", "m.sl"], "scored"):
         text = " ".join(cli(*command, *files).stdout.split())
-        assert "-9999 comes in 40 rows" in text
+        assert "-9999 recurs in 40 rows" in text
         assert f"{done} as they are" in text
         assert "--missing -9999." in text
         found = cli_json(*command, *files, "--missing", "-9999")
