@@ -111,6 +111,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     int: _integer,
     float: lambda builder, value: convert(builder, value, DOUBLE),
     math.ceil: lambda builder, value: _integer(builder, llvm_function("ceil")(builder, value)),
+    math.cos: llvm_function("cos"),
+    math.sin: llvm_function("sin"),
     math.log10: llvm_function("log10"),
     math.pow: llvm_function("pow"),
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,10 @@ from streamlearn.engine.auto_state import (
     TAIL_START,
     AutoLoop,
 )
+from streamlearn.engine.level_state import FIRST_LATER, HORIZONS, PERIODS, RATES
 from streamlearn.engine.memory import Memory, zeros
 from streamlearn.engine.state import AUTO_LANES
+from streamlearn.engine.time_state import NO_COLUMN, TimeStage
 
 Floats = NDArray[np.float64]
 Rival = Literal["fresh", "rescaled", "earlier"]
@@ -30,8 +32,6 @@ _TERM_STEPS = (1 / 64, 1 / 8, 1 / 2, 2)
 # A map with a unit tries two of them: a large one for few true weights, a small one for many.
 _STEPS_WITH_UNIT = (1 / 128, 1 / 8, 4, 4)
 _FACTORS_WITH_UNIT = (8, 8, 8, 1 / 16)
-# Farther than any two targets are apart.
-_UNBOUNDED = 1e301
 # While the guest stands in, the rival is the earlier model.
 _WINNERS: dict[float, Rival] = {FRESH: "fresh", RESCALED: "rescaled", STANDING_IN: "earlier"}
 
@@ -85,10 +85,35 @@ def new_auto_loop(loss: Loss, mirror: Mirror) -> Memory:
             errors = model.parts["errors"]
             errors["seeded"] = errors["typical"] = errors["gradient"] = 1
     loop.parts["terms"]["steps"] = _TERM_STEPS
-    code = loop.parts["code"]
-    code["suspect"] = code["value"] = math.nan
-    code["spread"], code["lowest"], code["highest"] = _UNBOUNDED, _UNBOUNDED, -_UNBOUNDED
+    loop["lowest_target"], loop["highest_target"] = math.inf, -math.inf
+    _start_level(loop.parts["level"])
+    _start_time_stage(loop.parts["time"])
     return loop
+
+
+def blank_time_stage() -> dict[str, NDArray[Any]]:
+    """Give the state of a time stage that has no clock, and has learnt nothing."""
+    stage = Memory(TimeStage, AUTO_LANES)
+    _start_time_stage(stage)
+    return stage.export()
+
+
+def step_unit_of(loop: Memory) -> float:
+    model = front_of(loop)
+    return 1.0 if model["binary"] or model["log_link"] else float(model.parts["errors"]["typical"])
+
+
+def _start_time_stage(stage: Memory) -> None:
+    stage["sources"], stage["origins"], stage["seasons_at"] = NO_COLUMN, math.nan, math.nan
+
+
+def _start_level(level: Memory) -> None:
+    level["rates"][: len(RATES)], level["latest"] = RATES, math.nan
+    level.parts["horizons"].reserve(HORIZONS)
+    horizons = level.parts["horizons"]["horizon"]
+    horizons["period"][FIRST_LATER:] = PERIODS
+    for name in ("size", "curvature", "squares"):
+        horizons["fit"][name] = level.parts["structure_fit"][name] = 1.0
 
 
 def front_of(loop: Memory) -> Memory:

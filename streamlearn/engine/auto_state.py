@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
-from streamlearn.engine.experts import CarryOver, Experts, LaneScores
+from streamlearn.engine.experts import LaneScores, Mixed
+from streamlearn.engine.level_state import Level
 from streamlearn.engine.state import Dense, Entries, Loop, Model, Sparse
 from streamlearn.engine.term_state import TermStage
+from streamlearn.engine.time_state import HeldRow, Ordered, TimeStage
 
 SEED_VALUES = 5
 
@@ -117,13 +119,13 @@ class Outliers(Record):
     allowance: float  # K: how large a lone one may be, if they have proved to matter
 
 
-class AutoModel(Model):
-    """Four lanes, their averages and the mix, with the scalers that feed them."""
+class AutoModel(Model, Mixed):
+    """Four lanes, their averages and the mixes, with the scalers that feed them."""
 
     scratch: ClassVar[Names] = (
         *("binary", "log_link", "norm", "radius", "steps", "l1", "l2", "curvature"),
-        *("learnt_target", "learnt_importance", "learnt_gradient"),
-        *("mixed", "last_error", "prediction", "extension", "scores", "doubt", "base"),
+        *("learnt_target", "learnt_importance", "averaged_gradient", "steady_gradient"),
+        *("prediction", "steady_prediction", "extension", "scores", "doubt", "base"),
         *("odd_count", "odd_cells", "tail_entries", "has_sparse_gap"),
     )
 
@@ -142,24 +144,18 @@ class AutoModel(Model):
     tails: ScaledSparse
     errors: Errors
     outliers: Outliers
-    carry_over: CarryOver
-    current: Experts
-    averaged: Experts
     age: int  # rows learnt
-    iterations: int  # t
-    intercept_squares: float  # G_0
     gradient_squares: float  # G
-    offset: float
-    offset_pull: float
+    recent_error: float  # of the steady prediction; a rival is judged with it
     seeded_columns: int
     values_since_unit: int
     # The current row.
     learnt_target: float
     learnt_importance: float
-    learnt_gradient: float
-    mixed: float
-    last_error: float  # the mix of the experts'
-    prediction: float  # p
+    averaged_gradient: float
+    steady_gradient: float
+    prediction: float  # p, of the tracking mix
+    steady_prediction: float
     doubt: int  # of a column's scale
     extension: float  # what the slopes add beyond the limits
     scores: LaneScores
@@ -170,19 +166,13 @@ class AutoModel(Model):
     has_sparse_gap: int
 
 
-class TargetCode(Record):
-    """The one target value that may mean "missing", and where the other targets lie."""
+class Rarity(Record):
+    """Counts rows for a class that came late, and has met only those since."""
 
-    suspect: float
-    sightings: int
-    gap: float  # to the nearest other target
-    seed: Seed
-    spread: float
-    mass: float
-    lowest: float
-    highest: float
-    value: float  # the latest suspect that was passed over
-    rows: int  # that have held it
+    older_before: int  # rows of the older classes
+    older_since: int
+    own: int
+    logit: float  # what is added to the steady answer
 
 
 class Trial(Record):
@@ -207,7 +197,10 @@ class Slots(Record):
 class AutoLoop(Loop):
     """The `home` model answers, unless the `guest` has won a trial. `blank` never learns."""
 
-    scratch: ClassVar[Names] = ("blank", "row_slots")
+    scratch: ClassVar[Names] = (
+        *("blank", "row_slots", "held", "is_repeating"),
+        *("linear", "lead", "typical", "level_part"),
+    )
 
     home: AutoModel
     guest: AutoModel
@@ -215,8 +208,20 @@ class AutoLoop(Loop):
     slots: Slots
     row_slots: Column[int]
     trial: Trial
-    code: TargetCode
+    lowest_target: float
+    highest_target: float
+    rarity: Rarity
     first_weights: Seed
     mean_weight: float
     heaviest: float  # the greatest importance of late
     terms: TermStage
+    ordered: Ordered
+    held: HeldRow
+    time: TimeStage
+    level: Level
+    is_repeating: int  # whether the rows have been learnt before, and so are no new evidence
+    # The current row.
+    linear: float  # the steady linear prediction
+    lead: float
+    typical: float
+    level_part: float

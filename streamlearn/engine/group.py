@@ -51,10 +51,10 @@ class EngineGroup:
         self.logits = self._row_logits[:]
         return 0.0 if is_done else np.nan
 
-    def run(self, rows: Rows, targets: Floats, weights: Floats, statuses: Integers) -> Floats:
+    def run(self, rows: Rows, targets: Floats, weights: Floats, tickets: Integers) -> Floats:
         for engine in self.engines:
             engine.make_room_for(rows)
-        arrays = Batch.of(rows, targets, weights, None).arrays[:6]
+        arrays = Batch.of(rows, targets, weights, tickets).arrays[:-1]
         logits = np.empty((len(targets), len(self.engines)))
         addresses = (array.ctypes.data for array in (*arrays, logits))
         self.check(logits[: self._run_block(len(targets), *addresses)])

@@ -26,6 +26,8 @@ from streamlearn.engine.auto_memory import (
 from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.memory import Memory
+from streamlearn.engine.new_class import start_class
+from streamlearn.engine.ordered_columns import renumber_columns, watch_columns
 from streamlearn.engine.plugin_units import loop_unit
 from streamlearn.engine.rows import Batch, Rows, StoppedError, row_format
 from streamlearn.engine.slow_path import warn_if_slow
@@ -37,7 +39,8 @@ from streamlearn.engine.state import (
     TextbookModel,
 )
 from streamlearn.engine.term_state import GONE
-from streamlearn.errors import UsageError
+from streamlearn.engine.time_state import FEATURES
+from streamlearn.errors import PluginError, UsageError
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -53,7 +56,7 @@ _ENTRIES = (
     "intercept",
     "report",
 )
-_AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial")
+_AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial", "typical", "season_features")
 # The journal keeps Python's answers, which for a whole block could fill the memory.
 _SLOW_ROWS_PER_CALL = 64
 
@@ -95,11 +98,11 @@ class Engine:
         self._loop, self._models = _new_loop(loss, mirror, step, fit_intercept, average)
         if step is None:
             unit = loop_unit(mirror, "auto", _AUTO_ENTRIES, AUTO_LANES)
+            self._loop.parts["level"]["skew"] = _skew_of(loss, self.loss)
             self._slots_used = self._loop.parts["slots"].cell("count")
         else:
             unit = loop_unit(mirror, "textbook", _ENTRIES, 1)
         self._dense, self._sparse = (self._models[0].parts[name] for name in ("dense", "sparse"))
-        self._target_status = self._loop.cell("target_status")
         self._rows, self._fault = self._loop.cell("rows"), self._loop.cell("fault")
         self._python = Interpreter(functools.partial(self._fault.__setitem__, 0, PLUGIN_FAILED))
         using = self.loss.library
@@ -136,11 +139,6 @@ class Engine:
         return self._rows[0]
 
     @property
-    def target_status(self) -> int:
-        """Of the latest row: 0, `SUSPECTED_CODE` or `PASSED_OVER_AS_CODE`."""
-        return self._target_status[0]
-
-    @property
     def row_entry(self) -> tuple[int, int]:
         """The addresses of `run_packed`'s code and of the loop; zeros if Python must call it."""
         return (0, 0) if self._journal else (self._library.addresses["run_row"], self._loop.address)
@@ -148,7 +146,7 @@ class Engine:
     @property
     def latest_linear(self) -> float:
         """The latest row's prediction before the terms."""
-        return float(self._loop["logit"])
+        return float(self._loop["linear" if self.scales_features else "logit"])
 
     def reserve(self, features: int) -> None:
         """Make room for the sparse features numbered below `features`."""
@@ -175,6 +173,7 @@ class Engine:
         self._reserve_columns(first + len(flags))
         if self.scales_features:
             self._dense["flag"][first:] = flags
+            watch_columns(self._loop, range(first, first + len(flags)))
         self._make_room(0)
         self._use_columns()
 
@@ -185,6 +184,7 @@ class Engine:
             sources = self._loop.parts["terms"].parts["axes"]["axis"]["source"]
             moved = sources - np.searchsorted(sorted(columns), sources)
             sources[:] = np.where(np.isin(sources, columns), GONE, moved)
+            renumber_columns(self._loop, columns)
         for model in self._models:
             model.parts["dense"].remove(columns)
             if self.scales_features:
@@ -208,7 +208,7 @@ class Engine:
         return bool(self._dense["missing"][column] < self.rows)
 
     def packer(self, entries: int = 0, is_reused: bool = False) -> Callable[..., bytes]:
-        """Packs `(columns, entries, target, weight, *numbers, *features, *values)`, for one row.
+        """Packs `(columns, entries, target, weight, ticket, *numbers, *features, *values)`.
 
         If it `is_reused` for many, a rival needs room for every feature from now on.
         """
@@ -219,16 +219,16 @@ class Engine:
         return row_format(self._dense.size, entries).pack
 
     def run(
-        self, rows: Rows, targets: Floats, weights: Floats, statuses: Integers | None = None
+        self, rows: Rows, targets: Floats, weights: Floats, tickets: Integers | None = None
     ) -> Floats:
         """Predict each row, and then learn it if it has a finite target and a positive weight.
 
-        `statuses`, if given, receives each row's `target_status`.
+        `tickets` say which level each row gets, as `state.py` explains.
         """
         self.make_room_for(rows)
         assert rows.numbers.shape == (len(targets), self._dense.size)
         assert len(rows.starts) == len(weights) + 1 == len(targets) + 1
-        batch = Batch.of(rows, targets, weights, statuses)
+        batch = Batch.of(rows, targets, weights, tickets)
         if self._journal:
             self._journal.run(batch)
         else:
@@ -241,7 +241,7 @@ class Engine:
 
     def class_entries(self, classes: Memory) -> tuple[Callable[..., int], Callable[..., int]]:
         """For an `EngineGroup`: the functions that run a block, and a packed row."""
-        block = self._entry("run_classes", c_int64, c_void_p, c_int64, *[c_void_p] * 7)
+        block = self._entry("run_classes", c_int64, c_void_p, c_int64, *[c_void_p] * 8)
         row = self._entry("run_classes_on_row", c_int64, *[c_void_p] * 3)
         return functools.partial(block, classes.address), functools.partial(row, classes.address)
 
@@ -261,20 +261,39 @@ class Engine:
             model = self._loop.parts[name]
             model["l1"], model["l2"], model["curvature"] = l1, l2, curvature
 
-    def join_late(self, first: Engine) -> None:
-        """Count the rows that `first` has learnt as its own."""
-        for name in ("rows", "mean_weight", "heaviest") if self.scales_features else ("rows",):
-            self._loop[name] = first._loop[name]
+    def join_late(self, others: Sequence[Engine]) -> None:
+        """Start as one more class beside `others`, and count their rows as its own."""
+        self._loop["rows"] = others[0].rows
+        self._loop["is_in_stream"] = others[0]._loop["is_in_stream"]
         if self.scales_features:
-            self._loop.parts["first_weights"].restore(first._loop.parts["first_weights"].export())
-            self.term_stage["next_checkpoint"] += self.rows
+            start_class(self._loop, [other._loop for other in others])
+
+    @property
+    def state(self) -> Memory:
+        """Give the loop's memory, which must only be read."""
+        return self._loop
+
+    @property
+    def loop(self) -> Memory:
+        """Give the loop's memory. It may be changed between rows, so the journal starts afresh."""
+        if self._journal:
+            self._journal.forget()
+        return self._loop
 
     @property
     def term_stage(self) -> Memory:
-        """It may be changed between rows, so the journal starts afresh."""
-        if self._journal:
-            self._journal.forget()
-        return self._loop.parts["terms"]
+        return self.loop.parts["terms"]
+
+    def typical(self, refreshes: bool = False) -> float:
+        """Give the steady answer of a typical row. It may first sum the features afresh."""
+        return float(self._entry("typical", c_double, c_int64)(refreshes))
+
+    def season_features(self, times: Floats) -> Floats:
+        """Give the time stage's features of some times. Those of the first vector are 0."""
+        times, rows = np.ascontiguousarray(times, float), np.zeros((len(times), FEATURES))
+        write = self._entry("season_features", None, c_int64, c_void_p, c_void_p)
+        write(len(times), times.ctypes.data, rows.ctypes.data)
+        return rows
 
     def rows_with(self, features: NDArray[np.integer[Any]]) -> Integers:
         """How many learnt rows held each of some sparse features."""
@@ -312,11 +331,6 @@ class Engine:
         """For each dense column and each sparse feature, the learnt rows that lacked its value."""
         return self._dense["missing"], self._sparse["missing"]
 
-    def target_code(self) -> tuple[float, int] | None:
-        """The latest target that was taken to mean "missing", and how many rows have held it."""
-        code = self._loop.parts.get("code")
-        return (float(code["value"]), int(code["rows"])) if code and code["rows"] else None
-
     def takeovers(self) -> tuple[int, list[Takeover]]:
         """How often a rival has taken over, and the latest few times, in order."""
         return takeovers_in(self._loop) if self.scales_features else (0, [])
@@ -339,6 +353,8 @@ class Engine:
         self._make_room(0)
 
     def _reserve_columns(self, columns: int) -> None:
+        if self.scales_features:
+            self._loop.parts["held"].reserve(columns)
         for model in self._models:
             model.parts["dense"].reserve(columns)
             if self.scales_features:
@@ -398,6 +414,17 @@ class Engine:
     def _entry(self, symbol: str, result: Any, *arguments: Any) -> Callable[..., Any]:
         function = self._library.function(symbol, result, c_void_p, *arguments)
         return functools.partial(function, c_void_p(self._loop.address))
+
+
+def _skew_of(loss: Loss, compiled: CompiledLoss) -> float:
+    """Give how much more a loss of numbers fears answering low than high, from -1 to 1."""
+    if loss.task == "binary" or loss.link == "log":
+        return 0.0
+    try:
+        low, high = compiled(2.0, [1.0, 3.0]).tolist()
+    except PluginError:
+        return 0.0
+    return (low - high) / (low + high) if 0 < low + high < math.inf else 0.0
 
 
 def _new_loop(

@@ -110,8 +110,10 @@ class Memory:
             self.parts[name]._clear_columns()
 
     def _reserve_for(self, state: dict[str, NDArray[Any]], prefix: str) -> None:
-        names = (prefix + name for name in self._plan.columns)
-        self.reserve(max((len(state[name]) for name in names if name in state), default=0))
+        # A column of records is saved field by field.
+        own = {name: name.removeprefix(prefix) for name in state if name.startswith(prefix)}
+        columns = (name for name, rest in own.items() if rest.split(".")[0] in self._plan.columns)
+        self.reserve(max((len(state[name]) for name in columns), default=0))
         for name, part in self.parts.items():
             part._reserve_for(state, f"{prefix}{name}.")
 
@@ -125,7 +127,7 @@ class Memory:
                 view = self[name] if name in self._plan.columns else self._view(name)
                 if not view.dtype.names:
                     views[name] = view
-                inner = {field: view[field] for field in view.dtype.names or ()}
+                inner = _leaves(view)
             views.update({f"{name}.{field}": view for field, view in inner.items()})
         return views
 
@@ -161,6 +163,15 @@ class Memory:
         # In this order, no pointer outlives its array.
         self._header.view(np.int64)[plan.pointers] = plan.places @ (capacity, 1) + address
         self._items, self._capacity, self._views = items, capacity, {}
+
+
+def _leaves(records: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Give a view of each field that is no record itself, by its dotted name."""
+    leaves = {}
+    for name in records.dtype.names or ():
+        inner = {f"{name}.{field}": view for field, view in _leaves(records[name]).items()}
+        leaves.update(inner or {name: records[name]})
+    return leaves
 
 
 class _Plan(NamedTuple):

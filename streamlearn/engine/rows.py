@@ -50,13 +50,13 @@ class Batch:
 
     @classmethod
     def of(
-        cls, rows: Rows, targets: Floats, weights: Floats, statuses: NDArray[np.int64] | None
+        cls, rows: Rows, targets: Floats, weights: Floats, tickets: NDArray[np.int64] | None
     ) -> Batch:
         return cls(
             np.ascontiguousarray(rows.numbers, np.float64),
             *(np.ascontiguousarray(a, np.int64) for a in (rows.starts, rows.features)),
             *(np.ascontiguousarray(a, np.float64) for a in (rows.values, targets, weights)),
-            np.empty(len(targets), np.int64) if statuses is None else statuses,
+            np.zeros(len(targets), np.int64) if tickets is None else np.ascontiguousarray(tickets),
             np.empty(len(targets)),
         )
 
@@ -89,8 +89,8 @@ class Batch:
 
 @functools.lru_cache(maxsize=1024)
 def row_format(columns: int, entries: int) -> struct.Struct:
-    """Packs `(columns, entries, target, weight, *numbers, *features, *values)`."""
-    return struct.Struct(f"2q{columns + 2}d{entries}q{entries}d")
+    """Packs `(columns, entries, target, weight, ticket, *numbers, *features, *values)`."""
+    return struct.Struct(f"2q2dq{columns}d{entries}q{entries}d")
 
 
 def is_learnt(packed: bytes) -> bool:

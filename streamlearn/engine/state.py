@@ -16,9 +16,13 @@ LOSS_UNDEFINED = 2
 # This one can come in the middle of a row, which the journal then takes back.
 PLUGIN_FAILED = 3
 
-# What became of a row's target, if it was not ordinary. See `stages/target_code.py`.
-SUSPECTED_CODE = 1
-PASSED_OVER_AS_CODE = 2
+# A row's ticket says which level it gets if it has no time. A `PROMPT` row is the stream's next,
+# unless the model has only been loaded. One that is asked `ASIDE` is not. Adding `WIDTH` to either
+# asks how much wider the row's interval is, in place of its answer. From `FIRST_LATE` on, a ticket
+# numbers a row whose target will come later, under the negative of that number.
+PROMPT, ASIDE, WIDTH, FIRST_LATE = 0, 1, 2, 4
+# A packed row starts with its columns, its entries, its target, its weight and its ticket.
+HEADER = 5
 
 
 class Weights(Record):
@@ -116,10 +120,15 @@ class Loop(Record):
     scratch: ClassVar[Names] = (
         "log_link",
         "base",
+        "structure_base",
+        "answer_base",
         "logit",
-        "full_base",
+        "structure",
+        "is_new_class",
+        "is_older_class",
+        "ticket",
+        "is_in_stream",
         "fault",
-        "target_status",
         "refused_target",
         "refused_prediction",
     )
@@ -127,11 +136,17 @@ class Loop(Record):
     rows: int  # learnt
     log_link: int
     logit: float  # the prediction of the current linear model
-    # While it learns as one of many classes: the others' handicap, without and with their terms.
+    structure: float  # the prediction without the level
+    # While it learns as one of many classes: the others' handicap by their logits, their structures
+    # and their answers; and whether the row's class was established before this one came.
     base: float
-    full_base: float
+    structure_base: float
+    answer_base: float
+    is_older_class: int
+    is_new_class: int
+    ticket: int
+    is_in_stream: int  # whether it has learnt since it was made or loaded
     fault: int
-    target_status: int
     refused_target: float
     refused_prediction: float
 
@@ -142,8 +157,10 @@ class Classes(Record):
     count: int
     loop: Column[int]  # the addresses
     logit: Column[float]
+    structure: Column[float]
     base: Column[float]
-    full_base: Column[float]
+    structure_base: Column[float]
+    answer_base: Column[float]
 
 
 class WholeVector(Record):

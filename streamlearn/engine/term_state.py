@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
-from streamlearn.engine.experts import CarryOver, Experts, LaneScores
+from streamlearn.engine.experts import LaneScores, Mixed
 
 MOST_KNOTS = 24
 TEST_BINS = 8
@@ -92,8 +92,8 @@ class Touched(Record):
     direction: Column[float]
 
 
-class TermStage(Record):
-    scratch: ClassVar[Names] = ("touched", "scores", "mixed", "last_error", "steps", "has_run")
+class TermStage(Mixed):
+    scratch: ClassVar[Names] = ("touched", "scores", "steps", "has_run")
 
     is_on: int
     next_checkpoint: int
@@ -108,21 +108,10 @@ class TermStage(Record):
     tested_share: float
     run_share: float
     usual_pull: float  # the recent mean size of the gradient
+    mean_gradient: float
     vote: float
     trust: float
-    # The rest is as in `AutoModel`.
-    average: int
-    current: Experts
-    averaged: Experts
-    carry_over: CarryOver
-    iterations: int
-    iterate_mass: float
-    intercept_squares: float
-    offset: float
-    offset_pull: float
     steps: Lanes
     touched: Touched
     scores: LaneScores
-    mixed: float
-    last_error: float
     has_run: int

@@ -106,7 +106,8 @@ class SMDRegressor(SklearnFace, base.Regressor):
             raise UsageError("This model has no interval. Build it with interval=0.8, say.")
         from river.conf import Interval
 
-        return Interval(*self._outputs([x])[0, 1:3].tolist())
+        answer = self._model.answer_row(x)
+        return Interval(answer["lower"], answer["upper"])
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Take one step for each row of `X`, in order, just as `learn_one` would.

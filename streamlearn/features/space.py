@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamlearn.engine import Engine
 from streamlearn.engine.dictionary_state import WINDOW_ROWS
-from streamlearn.engine.state import PASSED_OVER_AS_CODE
+from streamlearn.engine.state import PROMPT
 from streamlearn.features.names import SparseNames
 from streamlearn.features.reading import RowReader
 from streamlearn.features.recurrence import Window
@@ -112,7 +112,12 @@ class FeatureSpace:
             self._watch(dict(zip(names, row, strict=True)), len(names), was_young=True)
 
     def run_row(
-        self, x: Mapping[Any, Any], target: float, weight: float, is_record: bool = True
+        self,
+        x: Mapping[Any, Any],
+        target: float,
+        weight: float,
+        is_record: bool = True,
+        ticket: int = PROMPT,
     ) -> float:
         """Predict a row, and learn it if `weight` is positive. It is a record, or from a matrix."""
         learning, engine, outline = weight > 0, self.engine, self.names.outline
@@ -128,12 +133,13 @@ class FeatureSpace:
         absent = self.value_if_absent if is_record else lambda _: 0.0
         dense = [numbers[key] if key in numbers else absent(key) for key in self.columns]
         pack, sizes = engine.packer(len(values)), (len(dense), len(values))
-        prediction = engine.run_packed(pack(*sizes, target, weight, *dense, *features, *values))
+        prediction = engine.run_packed(
+            pack(*sizes, target, weight, ticket, *dense, *features, *values)
+        )
         if math.isnan(prediction):
             engine.check()
-        # A matrix's rows are judged only while the model is young, wherever its blocks end. The
-        # first window holds just the rows that were learnt, and so ends when its youth does.
-        if learning and (engine.target_status != PASSED_OVER_AS_CODE if is_young else is_record):
+        # A matrix's rows are judged only while the model is young, wherever its blocks end.
+        if learning and (is_young or is_record):
             self._watch(numbers if is_young else counts, len(numbers), is_young)
         if learning and self.reader.schema._samples:
             if not self.is_open:

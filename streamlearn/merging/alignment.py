@@ -25,14 +25,14 @@ class Part:
     def __init__(self, learner: Learner, share: float, slot_of_id: Array, columns: Array):
         self.state, self.share, self.rows = learner.export(), share, learner.rows
         self.columns = columns
-        ids, terms = self.state["sparse"]["id"], learner.terms()
+        ids, terms = self.state["sparse"]["id"], learner.steady_terms()
         self.in_use = slot_of_id[self.state["all_sparse"]["in_use"]]
         self.slots = np.concatenate([columns, slot_of_id[ids]])
         by_id = np.zeros(len(slot_of_id))
         by_id[terms.ids] = terms.weights[len(columns) :][: len(terms.ids)]
         self.weights = np.concatenate([terms.weights[: len(columns)], by_id[ids]])
         self.centres = np.concatenate([terms.centres[: len(columns)], np.zeros(len(ids))])
-        self.intercept, self.tails = learner.intercept, learner.tails()
+        self.intercept, self.tails = learner.steady_intercept(), learner.tails()
 
     def field(self, name: str) -> Array:
         return np.concatenate([self.state["columns"][name], self.state["sparse"][name]])

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from streamlearn.merging.alignment import Alignment
 from streamlearn.merging.rules import merge_fixed_step, merge_tuning_free
 from streamlearn.model import Learner, Model
+from streamlearn.model.snapshot import STAGES
 
 NOT_ONE_PASS = (
     "A merged model is not one sequential pass: the order of rows across its parts is lost, and no "
@@ -33,7 +34,9 @@ def merge_learners(learners: Sequence[Learner], left_out: Collection[Learner] = 
     alignment = Alignment(taught, left_out)
     taught = [learner for learner in taught if learner not in left_out]
     state = rule(alignment, settings)
-    merged = Learner.assembled(settings, {**state, "terms": None, "classes": []})
+    merged = Learner.assembled(settings, {**state, **dict.fromkeys(STAGES), "classes": []})
     if settings.has_terms:
-        merged.adopt_tables([(one.rows / alignment.rows, one.tables()) for one in taught])
+        merged.adopt_tables([(one.rows / alignment.rows, one.steady_tables()) for one in taught])
+    if settings.step is None:
+        merged.adopt_timing(taught)
     return merged

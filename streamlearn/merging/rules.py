@@ -198,13 +198,10 @@ def _pool_history(aligned: Alignment, state: State) -> None:
     """The counts add up. The rows at which rivals took over mean nothing in the merged model."""
     states = [part.state for part in aligned.parts]
     state["model"]["age"] = sum(own["model"]["age"] for own in states)
-    state["trial"] = {name: 0 * value for name, value in state["trial"].items()}
-    code = max((own["code"] for own in states), key=lambda code: code["rows"])
-    if code["rows"]:
-        rows = sum(own["code"]["rows"] for own in states if own["code"]["value"] == code["value"])
-        state["code"] = code | {"rows": rows}
-    for end, outermost in (("lowest", min), ("highest", max)):
-        state["code"] = state["code"] | {end: outermost(own["code"][end] for own in states)}
+    for part in ("trial", "rarity"):
+        state[part] = {name: 0 * value for name, value in state[part].items()}
+    for end, outermost in (("lowest_target", min), ("highest_target", max)):
+        state["model"][end] = outermost(own["model"][end] for own in states)
 
 
 def _pool_errors(aligned: Alignment, state: State) -> None:

@@ -159,6 +159,8 @@ class Derivation:
         self._columns: list[list[Hashable]] = [[] for _ in derivers]
         self._latest: list[list[Hashable]] = [[] for _ in derivers]
         self._seen = 0
+        # The columns that come from earlier rows. Learners hold this very set.
+        self.lags: set[Hashable] = set()
         # What `apply_to_row` last took and gave, and when.
         self._last_row: tuple[int, list[Any], list[Any], dict[Any, Any] | None] = 0, [], [], None
 
@@ -192,6 +194,8 @@ class Derivation:
                 )
             columns |= found
             self._latest[at] = list(found)
+            if deriver.needs_order:
+                self.lags.update(found)
         return _with_columns(block, columns) if columns else block, table
 
     def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> dict[Any, Any] | None:
@@ -240,6 +244,8 @@ class Derivation:
             copy.deepcopy(state["states"]),
             list(state["columns"]),
         )
+        for deriver, columns in zip(self._derivers, self._columns, strict=True):
+            self.lags.update(columns if deriver.needs_order else ())
 
     def _with_cells(self, x: Mapping[Any, Any], reader: RowReader) -> dict[Any, Any] | None:
         shortcuts = [(at, deriver.derive_row) for at, deriver in self._awake()]

@@ -13,7 +13,7 @@ from streamlearn.features import Level, Missing, records_in
 from streamlearn.features.reading import RowReader
 from streamlearn.features.tables import RawTexts
 from streamlearn.model.head import Head
-from streamlearn.model.learner import Floats, Learner
+from streamlearn.model.learner import Floats, Integers, Learner
 from streamlearn.model.terms import Term
 
 
@@ -32,8 +32,10 @@ class FitHead(Head):
     def row_predictor(self) -> Callable[[Mapping[Any, Any]], float]:
         return lambda x: (self._fixed if self.fit else self.learner).predict_row(x)
 
-    def predict_block(self, block: Block) -> Floats:
-        return (self._fixed if self.fit else self.learner).run_block(block)[:, None]
+    def predict_block(self, block: Block, tickets: Integers) -> Floats:
+        if self.fit:
+            return self._fixed.run_block(block)[:, None]
+        return super().predict_block(block, tickets)
 
 
 def saved_term(term: Term) -> dict[str, Any]:

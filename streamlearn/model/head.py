@@ -47,6 +47,10 @@ class Head:
         """With labels, that of each class as it was written."""
         return ()
 
+    def learners(self) -> list[Learner]:
+        """List all that learn."""
+        return [self.learner]
+
     def parts(self) -> dict[Any, Learner]:
         """If there are weights for each of many labels, those."""
         return {}
@@ -88,14 +92,14 @@ class Head:
         return self.targets(block)
 
     def learn_block(
-        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+        self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
         """As `Learner.run_block`, for a block that holds what `targets` gave."""
-        self.learner.run_block(block, out[:, 0], statuses)
+        self.learner.run_block(block, out[:, 0], tickets)
 
-    def predict_block(self, block: Block) -> Floats:
+    def predict_block(self, block: Block, tickets: Integers) -> Floats:
         """The outputs for a block that has no targets."""
-        return self.learner.run_block(block)[:, None]
+        return self.learner.run_block(block, None, tickets)[:, None]
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
         """A value for each of `answer_names`, given what `row_predictor` gave for `x`."""

@@ -10,10 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.contracts import Block, Loss, Mirror
-from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.model.head import Head, Merge, NewLearner
 from streamlearn.model.late import Events
-from streamlearn.model.learner import Floats, Integers, checked_target, checked_weight
+from streamlearn.model.learner import Floats, Integers, Learner, checked_target, checked_weight
 from streamlearn.model.log_heads import LogHead
 from streamlearn.scoring import NumberScores, Scores
 
@@ -49,6 +48,9 @@ class IntervalHead(Head):
     def width(self) -> int:
         return 5
 
+    def learners(self) -> list[Learner]:
+        return [self.learner, *self._sides]
+
     def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:
         learn_point, predict_point = super().row_learner(), super().row_predictor()
 
@@ -56,11 +58,7 @@ class IntervalHead(Head):
             with self.learner.lock:
                 error = checked_target(y) - predict_point(x)
                 learn_point(x, y, weight)
-                if (
-                    checked_weight(weight)
-                    and not self.learner.took_target_for_code
-                    and math.isfinite(error)
-                ):
+                if checked_weight(weight) and math.isfinite(error):
                     for side, beyond in enumerate((-error, error)):
                         self._stretch(side, [self._sides[side].predict_row(x)], [beyond])
                         self._sides[side].learn_row(x, beyond, weight)
@@ -68,31 +66,31 @@ class IntervalHead(Head):
         return learn
 
     def learn_block(
-        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+        self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
-        super().learn_block(block, out, statuses)
-        is_learnt = (statuses != PASSED_OVER_AS_CODE) & (
-            True if block.weight is None else block.weight > 0
-        )
+        super().learn_block(block, out, tickets)
+        is_learnt = True if block.weight is None else block.weight > 0
         errors = np.where(is_learnt, block.target - _as_given(out, 0, events), np.nan)  # type: ignore[operator]
         factors = np.empty((2, len(block)))
         for side, beyond in enumerate((-errors, errors)):
-            self._sides[side].run_block(replace(block, target=beyond), out[:, 3 + side])
+            self._sides[side].run_block(replace(block, target=beyond), out[:, 3 + side], tickets)
             distances = _as_given(out, 3 + side, events)
             factors[side] = self._stretch(side, distances.tolist(), beyond.tolist())
         self._set_ends(out, factors)
 
-    def predict_block(self, block: Block) -> Floats:
+    def predict_block(self, block: Block, tickets: Integers) -> Floats:
         out = np.empty((len(block), self.width))
-        out[:, :1] = super().predict_block(block)
+        out[:, :1] = super().predict_block(block, tickets)
         for side, learner in enumerate(self._sides):
-            learner.run_block(block, out[:, 3 + side])
-        self._set_ends(out, list(map(math.exp, self._stretches)))
+            learner.run_block(block, out[:, 3 + side], tickets)
+        widths = self.learner.widths(block, tickets)
+        self._set_ends(out, [widths * math.exp(stretch) for stretch in self._stretches])
         return out
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
         below, above = self._sides[0].predict_row(x), self._sides[1].predict_row(x)
-        factors = list(map(math.exp, self._stretches))
+        width = self.learner.width_of(x)
+        factors = [width * math.exp(stretch) for stretch in self._stretches]
         return [predicted, *self._ends(predicted, below, above, factors, max)]
 
     def answer_names(self) -> list[str]:

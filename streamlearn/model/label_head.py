@@ -62,6 +62,9 @@ class LabelHead(Head):
     def class_names(self) -> Sequence[Any]:
         return self.labels.classes
 
+    def learners(self) -> list[Learner]:
+        return [self.learner] if self.twin is None else [self.learner, self.twin]
+
     def parts(self) -> dict[Any, Learner]:
         return dict(zip(self.classes, self.learner.views(), strict=False)) if self.width > 2 else {}
 
@@ -114,7 +117,7 @@ class LabelHead(Head):
         return replace(block, weight=weights)
 
     def learn_block(
-        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+        self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
         classes, done = block.target, 0
         assert isinstance(classes, np.ndarray)
@@ -123,26 +126,26 @@ class LabelHead(Head):
             if classes[done] >= (known := self.learner.classes):
                 # A label's first row is answered without it.
                 first = replace(block[done : done + 1], target=np.full(1, np.nan))
-                answer = self.predict_block(first)
+                answer = self.predict_block(first, tickets[done : done + 1])
                 self.learner.add_classes(int(classes[done]) + 1)
-                self.learner.run_block(block[done : done + 1])
+                self.learner.run_block(block[done : done + 1], None, tickets[done : done + 1])
                 out[done], done = answer[0], done + 1
                 continue
             end = done + int(np.append(classes[done:] >= known, True).argmax())
             rows, done = slice(done, end), end
             part = block if end - rows.start == len(block) else block[rows]
             if known > 2:
-                self.learner.run_block(part, out[rows, :known], statuses[rows])
+                self.learner.run_block(part, out[rows, :known], tickets[rows])
                 continue
             signs = 1.0 - 2.0 * classes[rows]
-            self.learner.run_block(replace(part, target=signs), out[rows, 0], statuses[rows])
+            self.learner.run_block(replace(part, target=signs), out[rows, 0], tickets[rows])
             if self.twin is not None:
-                self.twin.run_block(replace(part, target=-signs))
+                self.twin.run_block(replace(part, target=-signs), None, tickets[rows])
 
-    def predict_block(self, block: Block) -> Floats:
+    def predict_block(self, block: Block, tickets: Integers) -> Floats:
         logits = np.full((len(block), self.width), -np.inf)
         logits[:, 1], known = 0.0, self.learner.classes
-        self.learner.run_block(block, logits[:, :known] if known > 2 else logits[:, 0])
+        self.learner.run_block(block, logits[:, :known] if known > 2 else logits[:, 0], tickets)
         return logits
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:

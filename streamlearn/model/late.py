@@ -42,7 +42,7 @@ def parse_delay(delay: object, has_time: bool) -> float:
 
 @dataclass(frozen=True)
 class Held:
-    """Rows that wait, with `notes` on each: the head's outputs, and then the baselines' guesses."""
+    """Rows that wait, with `notes` on each: its outputs, its ticket and the baselines' guesses."""
 
     block: Block
     notes: list[Floats]
@@ -75,6 +75,15 @@ class Events:
     rows: Integers
     origins: Integers
     earlier: list[Floats]
+
+    def tickets(self, first: int) -> Integers:
+        """Number the asked events from `first`, and give each other the negative of its row's."""
+        asked = first + np.arange(len(self.asked))
+        known = np.append(self.earlier[1] if self.earlier else [], asked).astype(np.int64)
+        tickets = np.zeros(len(self.block), np.int64)
+        tickets[self.asked] = asked
+        tickets[tickets == 0] = -known[self.origins]
+        return tickets
 
 
 def stacked(parts: Sequence[Sequence[Floats]]) -> list[Floats]:

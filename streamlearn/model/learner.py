@@ -6,7 +6,8 @@ import copy
 import math
 import sys
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -17,11 +18,13 @@ from streamlearn.contracts.block import place_of
 from streamlearn.engine import Engine, StoppedError, Takeover
 from streamlearn.engine.auto_memory import Readout
 from streamlearn.engine.group import EngineGroup
-from streamlearn.engine.state import PASSED_OVER_AS_CODE
+from streamlearn.engine.ordered_columns import watch_columns
+from streamlearn.engine.state import PROMPT, WIDTH
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import BlockEncoder, FeatureSpace, records_in
 from streamlearn.features.packing import Packer
 from streamlearn.features.tables import RawTexts
+from streamlearn.model import timing
 from streamlearn.model.locks import new_lock
 from streamlearn.model.nonlinear import choosing
 from streamlearn.model.nonlinear.layout import check_and_lay_out
@@ -30,6 +33,10 @@ from streamlearn.model.nonlinear.reading import Table, read_tables
 from streamlearn.model.settings import Settings
 from streamlearn.model.snapshot import engine_fields, take_snapshot
 from streamlearn.model.terms import Terms
+from streamlearn.model.timing.checking import check_timing
+from streamlearn.model.timing.columns import Roles, roles_of
+from streamlearn.model.timing.merging import Part, adopt_timing
+from streamlearn.model.timing.reading import Adjustment, adjustment_of, describe_ranges, held_values
 from streamlearn.schema import Schema
 
 Floats = NDArray[np.float64]
@@ -49,8 +56,14 @@ class Learner:
     """Predicts each row and then learns it. A row gives the same model however it comes."""
 
     def __init__(
-        self, settings: Settings, schema: Schema | None = None, lock: threading.RLock | None = None
+        self,
+        settings: Settings,
+        schema: Schema | None = None,
+        lock: threading.RLock | None = None,
+        lags: Collection[Hashable] = (),
     ):
+        # The columns that hold earlier values. The model adds to them as they are derived.
+        self.lags = lags
         self.settings, self.lock = settings, lock or new_lock()
         engine = self._new_engine()
         self._engines = [engine]
@@ -86,7 +99,10 @@ class Learner:
 
     @property
     def intercept(self) -> float:
-        return self._engines[0].intercept()
+        """Give the structure's value where every feature is 0, at the latest time learnt."""
+        with self.lock:
+            adjustment = self.adjustment()
+            return adjustment.scale * self.steady_intercept() + adjustment.constant
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         # One call that keeps the GIL and changes nothing needs no lock.
@@ -112,11 +128,6 @@ class Learner:
             self.predict_row(x)
             return self._engine.logits  # type: ignore[no-any-return]
 
-    @property
-    def took_target_for_code(self) -> bool:
-        """Of the latest row."""
-        return self._engines[0].target_status == PASSED_OVER_AS_CODE
-
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         try:
             # `with` would add a tenth to a short row. Ctrl-C may come just after this, or in it.
@@ -137,19 +148,41 @@ class Learner:
                 pass
 
     def run_block(
-        self, block: Block, out: Floats | None = None, statuses: Integers | None = None
+        self, block: Block, out: Floats | None = None, tickets: Integers | None = None
     ) -> Floats:
         """Predict each row, and then learn it if it has a target and a positive weight.
 
-        If a row is refused, `out` still holds the predictions of the rows before it. `statuses`
-        receives each row's `Engine.target_status`.
+        If a row is refused, `out` still holds the predictions of the rows before it. `tickets`
+        say which level each row gets, as `engine/state.py` explains.
         """
         shape = (len(block), self.classes) if self.classes > 2 else len(block)
         predictions = np.empty(shape) if out is None else out
-        statuses = np.zeros(len(block), np.int64) if statuses is None else statuses
+        tickets = np.full(len(block), PROMPT) if tickets is None else tickets
         with self.lock:
-            self._run_block(block, predictions, statuses)
+            self._run_block(block, predictions, tickets)
         return predictions
+
+    def widths(self, block: Block, tickets: Integers) -> Floats:
+        """Give how many times as far off as the stream's next row each row tends to be."""
+        return (
+            self.run_block(block, None, tickets + WIDTH) if self._is_awake else np.ones(len(block))
+        )
+
+    def width_of(self, x: Mapping[Any, Any]) -> float:
+        """Give the same for the row that `predict_row` answers."""
+        with self.lock:
+            return self.space.run_row(x, 0.0, 0.0, ticket=PROMPT + WIDTH) if self._is_awake else 1.0
+
+    @property
+    def is_in_stream(self) -> bool:
+        """Say whether a row with no time is answered as the stream's next."""
+        return bool(self._engines[0].state["is_in_stream"])
+
+    def set_flag(self, name: str, value: bool) -> None:
+        """Set one of the loops' flags that is not saved: `is_in_stream` or `is_repeating`."""
+        for engine in self._engines if self._engine.scales_features else ():
+            if engine.state[name] != value:
+                engine.loop[name] = value
 
     def add_classes(self, count: int) -> None:
         """From now on, a target is a class's number."""
@@ -163,7 +196,7 @@ class Learner:
             engine, names = self._new_engine(), self.space.names
             engine.reserve(names.size)
             engine.add_columns([names.flags[key] for key in self.space.columns])
-            engine.join_late(self._engines[0])
+            engine.join_late(self._engines)
             self._engine.add(engine)
             self.classes = len(self._engines)
         self._tend()
@@ -177,33 +210,66 @@ class Learner:
         return views
 
     def tables(self) -> list[Table]:
-        """The shapes and pairs, as they were learnt."""
+        """Give the shapes and pairs, as they count in an answer."""
+        with self.lock:
+            scale = self.adjustment().scale
+            return [replace(table, values=scale * table.values) for table in self.steady_tables()]
+
+    def steady_tables(self) -> list[Table]:
+        """Give them as they were learnt, before the time stage."""
         if not self._engine.scales_features:
             return []
         with self.lock:
-            return read_tables(self._engines[0].term_stage, self.space)
+            return read_tables(self._engines[0].state.parts["terms"], self.space)
+
+    def adopt_timing(self, parts: Sequence[Learner]) -> None:
+        """Take on the clock, the time stage and the level of the learners that were merged."""
+        own = [Part(part._engines[0].state, list(part.space.columns)) for part in parts]
+        adopt_timing(self._engine, self.space.columns, own)
+        self._tend()
 
     def adopt_tables(self, parts: Sequence[tuple[float, list[Table]]]) -> None:
         adopt_terms(self._engine, self.space, parts, self.settings.average)
         self._tend()
 
     def terms(self) -> Terms:
-        """Every feature in use. Under a radius, the tails are outside the ball, and left out."""
+        """Give every feature in use, with its weight in an answer. That of a time is its trend."""
+        with self.lock:
+            terms, adjustment = self.steady_terms(), self.adjustment()
+            terms.weights[:] *= adjustment.scale
+            for column, slope in adjustment.slopes.items():
+                terms.weights[column] += slope
+            if adjustment.slopes:
+                describe_ranges(self._engines[0], terms.centres, terms.spreads)
+            return terms
+
+    def steady_terms(self) -> Terms:
+        """Give them before the time stage. Under a radius, the tails are left out."""
         found = self._read_out()
         tails = found.tails[:0] if self.settings.mirror.radius else found.tails
         count = len(found.weights) - len(found.tails) + len(tails)
+        found.weights[list(self._held())] = 0.0
         numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
         return Terms(list(self.space.columns), self.space.names, found.ids, tails, *numbers)
+
+    def steady_intercept(self) -> float:
+        """Give the intercept that goes with `steady_terms`. A held column is part of it."""
+        with self.lock:
+            return self._engines[0].intercept() + self._held_effect(is_centred=False)
+
+    def adjustment(self) -> Adjustment:
+        """Give what the time stage makes of the steady answer."""
+        engine = self._engines[0]
+        if not (engine.scales_features and engine.state.parts["time"]["is_running"]):
+            return Adjustment()
+        with self.lock:
+            return adjustment_of(engine, engine.typical() + self._held_effect(is_centred=True))
 
     def tails(self) -> tuple[Integers, Floats, Floats]:
         """Those that were learnt, their slopes, and where they start."""
         found = self._read_out()
         first = len(found.weights) - len(found.tails)
         return found.tails, found.weights[first:], found.centres[first:]
-
-    def target_code(self) -> tuple[float, int] | None:
-        """The latest target that was taken to mean "missing", and how many rows have held it."""
-        return self._engines[0].target_code()
 
     def takeovers(self) -> tuple[int, list[Takeover]]:
         """How often a rival has taken over, and the latest few times, in order."""
@@ -233,8 +299,26 @@ class Learner:
             engine.restore(engine_fields(own, engine.export(), *sizes, engine.scales_features))
             if engine.scales_features:
                 check_and_lay_out(engine.term_stage, sizes[0])
+                if own["ordered"] is None:
+                    watch_columns(engine.loop, range(sizes[0]))
+                check_timing(engine.loop, sizes[0])
         self.space.restore(features)
         self._tend()
+
+    @property
+    def _is_awake(self) -> bool:
+        engine = self._engines[0]
+        return engine.scales_features and bool(engine.state.parts["level"]["is_awake"])
+
+    def _held(self) -> dict[int, float]:
+        return held_values(self._engines[0]) if self._engine.scales_features else {}
+
+    def _held_effect(self, is_centred: bool) -> float:
+        if not (held := self._held()):
+            return 0.0
+        found, columns = self._read_out(), list(held)
+        values = np.array([*held.values()]) - is_centred * found.centres[columns]
+        return float(found.weights[columns] @ values)
 
     def _read_out(self) -> Readout:
         with self.lock:
@@ -253,6 +337,9 @@ class Learner:
         """Hold any checkpoint that is due, and note how many rows may pass before the next."""
         self._rows_to_go = sys.maxsize
         for engine in self._engines if self._engine.scales_features else ():
+            if self.settings.fit_intercept:
+                due = timing.tend(engine, self._roles)
+                self._rows_to_go = min(self._rows_to_go, due - engine.rows)
             if (stage := engine.term_stage)["is_on"]:
                 if engine.rows >= stage["next_checkpoint"]:
                     choosing.checkpoint(engine, self.space, self.fixed_terms, self.classes)
@@ -260,7 +347,7 @@ class Learner:
                     self._rows_to_go, int(stage["next_checkpoint"]) - engine.rows
                 )
 
-    def _run_block(self, block: Block, predictions: Floats, statuses: Integers) -> None:
+    def _run_block(self, block: Block, predictions: Floats, tickets: Integers) -> None:
         assert isinstance(block.target, np.ndarray)
         has_target = np.isfinite(block.target)
         weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
@@ -284,7 +371,7 @@ class Learner:
                     )
                 some = block if rows.stop - done == len(block) else block[rows]
                 try:
-                    for part in self._run_some(some, weights[rows], statuses[rows]):
+                    for part in self._run_some(some, weights[rows], tickets[rows]):
                         predictions[done : done + len(part)] = part
                         done += len(part)
                 finally:
@@ -297,7 +384,7 @@ class Learner:
                 predictions[done : done + len(stop.predictions)] = stop.predictions
             raise self._explain(stop, block, done + len(stop.predictions)) from stop.cause
 
-    def _run_some(self, block: Block, weights: Floats, statuses: Integers) -> Iterator[Floats]:
+    def _run_some(self, block: Block, weights: Floats, tickets: Integers) -> Iterator[Floats]:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
         learnt, rows, outline = weights > 0, None, self.space.names.outline
         block = self.space.reader.read_block(block)
@@ -312,7 +399,7 @@ class Learner:
                 rows = self._encoder.encode(block, learnt)
         elif block.records is None:
             block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
-        weights, statuses = weights[: len(block)], statuses[: len(block)]
+        weights, tickets = weights[: len(block)], tickets[: len(block)]
         assert isinstance(block.target, np.ndarray)
         for name, column in block.categories.items():
             is_level = not isinstance(column, RawTexts)
@@ -322,23 +409,27 @@ class Learner:
             if self.space.names.outline != outline:
                 self._changed()
             try:
-                predictions = self._engine.run(rows, block.target, weights, statuses)
+                predictions = self._engine.run(rows, block.target, weights, tickets)
             finally:
                 # No full window of one table could change a column, so only a part needs noting.
                 if is_first and block.numbers is not None and self.space.is_young:
-                    taught = np.flatnonzero(learnt & (statuses != PASSED_OVER_AS_CODE))
+                    taught = np.flatnonzero(learnt)
                     self.space.watch_table(block.names, block.numbers[taught[: self.rows]])
             yield predictions
             return
         for row, (x, y) in enumerate(zip(records_in(block), block.target.tolist(), strict=True)):
-            prediction = self.space.run_row(x, y, weights[row], block.sparse is None)
-            statuses[row] = self._engine.target_status
+            prediction = self.space.run_row(x, y, weights[row], block.sparse is None, tickets[row])
             yield np.array([self._engine.logits if self.classes > 2 else prediction])
 
     def _changed(self) -> None:
         """The columns have changed, so the fast paths are made again when next needed."""
         self._packer.expire()
         self._encoder.forget_positions()
+        if self.settings.step is None and self.settings.fit_intercept and not self.rows:
+            timing.start(self._engines[0], self._roles())
+
+    def _roles(self) -> Roles:
+        return roles_of(self.space, self.lags, self.settings.has_terms)
 
     def _finish_row(self, x: Mapping[Any, Any], y: Any, weight: Any, given: float | None) -> None:
         """The packer has declined the row, or has `given` NaN."""

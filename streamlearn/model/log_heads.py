@@ -58,22 +58,22 @@ class LogHead(Head):
         return {row: reason for row, reason in found.items() if reason}
 
     def learn_block(
-        self, block: Block, out: Floats, statuses: Integers, events: Events | None = None
+        self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
         if self._column is None:
-            super().learn_block(block, out, statuses)
+            super().learn_block(block, out, tickets)
             return
         exposures, weights = self._scales(block), 1.0 if block.weight is None else block.weight
         rates = self.targets(block) / np.where(exposures > 0, exposures, 1.0)
         try:
             super().learn_block(
-                replace(block, target=rates, weight=weights * exposures), out, statuses
+                replace(block, target=rates, weight=weights * exposures), out, tickets
             )
         finally:
             out[:, 0] *= exposures
 
-    def predict_block(self, block: Block) -> Floats:
-        return super().predict_block(block) * self._scales(block)[:, None]
+    def predict_block(self, block: Block, tickets: Integers) -> Floats:
+        return super().predict_block(block, tickets) * self._scales(block)[:, None]
 
     def _objection(self, target: float, exposure: float) -> tuple[str | None, str] | None:
         if target < 0 or (target == 0 and not self._takes_zero):

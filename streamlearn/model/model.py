@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block, Categories
-from streamlearn.engine.state import PASSED_OVER_AS_CODE
+from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
 from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import no_targets
@@ -45,6 +45,7 @@ class Model:
         self._late: Delayed | Joined | None = None
         # The model as it was before `learn_what_waits`, and the `rows` that it had after.
         self._rewind: dict[str, Any] | None = None
+        self._is_live = False
         self._start()
 
     @property
@@ -105,6 +106,11 @@ class Model:
         """From now on `take` only predicts and scores, starting from no rows."""
         self._is_frozen, self._late, self._rewind = True, None, None
 
+    def go_live(self) -> None:
+        """From now on, answer every row that has no time as the stream's next."""
+        self._is_live = True
+        self._set_flag("is_in_stream", True)
+
     def predict(self, block: Block) -> Floats:
         """The head's outputs. Any targets serve only for the lags of later rows."""
         return self.predict_derived(self._derive(block)[0])
@@ -131,7 +137,8 @@ class Model:
         return block if target is None else replace(block, target=target)
 
     def predict_derived(self, block: Block) -> Floats:
-        return self.head.predict_block(replace(block, target=no_targets(len(block))))
+        tickets = np.full(len(block), PROMPT if self._is_live else ASIDE)
+        return self.head.predict_block(replace(block, target=no_targets(len(block))), tickets)
 
     def learn(self, block: Block) -> None:
         """Learn rows without scoring them."""
@@ -141,14 +148,18 @@ class Model:
                 raise DataError(f"Row {row} of the batch: {reason}. Nothing was learnt.")
             block, table = self._derive(block)
             targets = self.head.targets(block)
-            self._run(self.head.weighted(block, targets), targets, *self._room_for(block))
+            self._run(self.head.weighted(block, targets), targets, self._room_for(block))
             self._derived(table)
 
     def take(
         self, block: Block, deliver: Callable[[Answers], None], is_scored: bool = True
     ) -> None:
-        """Predict, score and learn a source's block. Rows before an error are still delivered."""
+        """Predict, score and learn a source's block. Rows before an error are still delivered.
+
+        Rows that are not scored have been learnt before, and so are no new evidence.
+        """
         with self.lock:
+            self._set_flag("is_in_stream", not self._is_frozen)
             if (late := self.late) is not None:
                 if len(block) and (isinstance(late, Joined) or self.schema.delay or len(late)):
                     block, table = self._derive(
@@ -169,18 +180,18 @@ class Model:
             except TargetError as error:
                 self.take(given[: error.row], deliver, is_scored)
                 raise
-            outputs, statuses = self._room_for(block)
+            outputs = self._room_for(block)
             try:
-                self._run(block, targets, outputs, statuses)
+                self._set_flag("is_repeating", not is_scored)
+                self._run(block, targets, outputs)
             finally:
+                self._set_flag("is_repeating", False)
                 done = int(np.flatnonzero(~np.isnan(outputs[:, 0])).max(initial=-1)) + 1
                 block, outputs = block if done == len(block) else block[:done], outputs[:done]
                 self._derived(table and table.head(done))
                 if is_scored:
                     self.books.ledger.record(block)
-                    targets = self.books.score(
-                        targets[:done], outputs, block.weight, statuses[:done]
-                    )
+                    self.books.score(targets[:done], outputs, block.weight)
                 deliver(Answers(block, outputs, targets[:done]))
 
     def learn_what_waits(self) -> Answers | None:
@@ -236,6 +247,7 @@ class Model:
                     **self.derivation.export(),
                     "is_plain": AUTO not in self.settings.derive,
                 },
+                **({} if is_stored else {"is_in_stream": self.learner.is_in_stream}),
                 "history": self.history.export(),
                 "guarantee": self.guarantee,
                 "fit": self.head.fit,
@@ -258,6 +270,7 @@ class Model:
         self._restore_learnt(tree)
         self.history, self.guarantee = History.restored(tree["history"]), tree["guarantee"]
         self._rewind = rewind
+        self._set_flag("is_in_stream", tree.get("is_in_stream", False))
         if tree["fit"] is not None:
             self.hold_fit(tree["fit"])
 
@@ -270,17 +283,21 @@ class Model:
         self.set_head(_head_for(self.settings)(self._learner_maker()))
         self.books = Books(self.head.new_scores)
         self._late = None
+        # How many rows have been answered before their targets came.
+        self._questions = 0
 
     def _export_learnt(self, is_stored: bool, borrows: bool = False) -> dict[str, Any]:
         state = self.head.export(borrows)
         return {
             "learner": without_rows(state, self.settings) if is_stored else state,
             "books": self.books.export(),
+            "questions": self._questions,
             "late": None if self._late is None else self._late.export(),
         }
 
     def _restore_learnt(self, tree: Mapping[str, Any]) -> None:
         self.head.restore(tree["learner"])
+        self._questions = tree["questions"]
         if tree["books"] is not None:
             self.books.restore(tree["books"])
         if tree["late"] is not None and self.late is not None:
@@ -323,58 +340,62 @@ class Model:
         if not self._is_frozen:
             targets = self.head.targets(block, from_source=True)
             return self.head.weighted(block, targets), targets
-        targets, code = self.head.known_targets(block), self.learner.target_code()
-        return block, np.where(targets == code[0], np.nan, targets) if code else targets
+        return block, self.head.known_targets(block)
 
-    def _room_for(self, block: Block) -> tuple[Floats, Integers]:
-        return np.full((len(block), self.head.width), np.nan), np.zeros(len(block), np.int64)
+    def _set_flag(self, name: str, value: bool) -> None:
+        for learner in self.head.learners():
+            learner.set_flag(name, value)
+
+    def _room_for(self, block: Block) -> Floats:
+        return np.full((len(block), self.head.width), np.nan)
 
     def _run(
         self,
         block: Block,
         targets: Floats,
         outputs: Floats,
-        statuses: Integers,
+        tickets: Integers | None = None,
         events: Events | None = None,
     ) -> None:
         started = time.perf_counter()
         if self._is_frozen:
             outputs[:] = self.predict_derived(block)
         else:
-            self.head.learn_block(replace(block, target=targets), outputs, statuses, events)
+            tickets = np.full(len(block), PROMPT) if tickets is None else tickets
+            self.head.learn_block(replace(block, target=targets), outputs, tickets, events)
         self.seconds_learning += time.perf_counter() - started
 
     def _take_late(self, late: Delayed | Joined, events: Events, block: Block) -> Answers:
         """Each target is scored against the answer, and the guesses, that its row got."""
+        tickets = events.tickets(FIRST_LATE + self._questions)
+        self._questions += len(events.asked)
         try:
             weighted, targets = self._with_targets(events.block)
-            events = replace(events, block=weighted)
-            outputs, statuses = self._room_for(events.block)
-            self._run(events.block, targets, outputs, statuses, events)
+            events, outputs = replace(events, block=weighted), self._room_for(events.block)
+            self._run(events.block, targets, outputs, tickets, events)
         except (DataError, DivergenceError, PluginError) as error:
             raise UnusableError(
                 f"{error} Nothing more is saved, as some rows were in flight."
             ) from error
-        books, weights, is_code = self.books, events.block.weight, statuses == PASSED_OVER_AS_CODE
-        is_scored = np.isfinite(targets) & ~is_code
+        scores, is_scored, weights = self.books.scores, np.isfinite(targets), events.block.weight
         weights = None if weights is None else weights[is_scored]
-        guesses = books.own_scores.guess(targets[is_scored], weights)
+        guesses = scores.guess(targets[is_scored], weights)
         known = np.cumsum(is_scored)[events.asked]
-        notes = stacked([events.earlier, [outputs[events.asked], *(g[known] for g in guesses)]])
+        asked = [outputs[events.asked], tickets[events.asked].astype(float)]
+        notes = stacked([events.earlier, [*asked, *(guess[known] for guess in guesses)]])
         origins = events.origins[np.delete(is_scored, events.asked)]
-        given, *guessed = (note[origins] for note in notes)
-        books.own_scores.add(targets[is_scored], given, weights, guessed)
-        books.codes.rows += int(is_code.sum())
+        given, _, *guessed = (note[origins] for note in notes)
+        scores.add(targets[is_scored], given, weights, guessed)
         late.keep(notes)
-        answered, revealed = self._room_for(block)[0], np.zeros((len(targets), given.shape[1]))
+        answered, revealed = self._room_for(block), np.zeros((len(targets), given.shape[1]))
         answered[events.rows], revealed[is_scored] = outputs[events.asked], given
-        taught = Answers(events.block, revealed, np.where(is_scored, targets, np.nan))
+        taught = Answers(events.block, revealed, targets)
         return Answers(block, answered, no_targets(len(block)), taught)
 
     def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.
-        settings, schema, lock = self.settings, self.schema, self.lock
-        return lambda own=settings: Learner(own, schema, lock)
+        settings, schema, lock, lags = self.settings, self.schema, self.lock, self.derivation.lags
+        return lambda own=settings: Learner(own, schema, lock, lags)
 
     def frozen_copy(self) -> Model:
         """Copy the model as `predict` would load it now, without the rows that wait."""

@@ -12,7 +12,7 @@ from streamlearn.features.identifiers import disguise_identifiers
 from streamlearn.model.settings import Settings
 
 _FEATURES_AT_ONCE = 2**16
-_SEEDS = ("column_seeds", "target_seed", "weight_seed", "code_seed")
+_SEEDS = ("column_seeds", "target_seed", "weight_seed")
 
 
 def without_rows(state: dict[str, Any], settings: Settings) -> dict[str, Any]:

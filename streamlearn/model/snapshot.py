@@ -23,7 +23,7 @@ _Sections = tuple[tuple[str, str, str], ...]
 _SEED = "count first centre deviations largest size"
 _WEIGHTS = "primal dual term settled gradient_squares missing"
 _SPARSE_SCALER = "scale born was_clipped block_count block_sum block_least block_lack"
-_EXPERTS = "intercept last_error regret regret_squares"
+_EXPERTS = "intercept regret regret_squares"
 _ANY_MODEL: _Sections = (
     ("model", "", "factor weight_unit iterate_mass"),
     ("normaliser", "normaliser.", "reference shrink least_total greatest_total values_stepped"),
@@ -36,6 +36,7 @@ _TEXTBOOK: _Sections = (*_ANY_MODEL, ("model", "", "rows dual_bound"))
 _AUTO_MODEL: _Sections = (
     *_ANY_MODEL,
     ("model", "", "age iterations intercept_squares gradient_squares offset offset_pull"),
+    ("model", "", "is_ordered averaged_offset recent_error"),
     ("model", "", "reach values_since_unit penalty_offset"),
     ("columns", "dense.", "centre scale least_scale limit seen flag missing_code"),
     ("columns", "dense.", "seed_lack block_sum block_squares block_gaps"),
@@ -49,17 +50,18 @@ _AUTO_MODEL: _Sections = (
     ("errors", "errors.", "usual_loss losses"),
     ("target_seed", "errors.seed.", _SEED),
     ("outliers", "outliers.", "run runs lone_mass allowance"),
-    ("carry_over", "carry_over.", "share pull pull_squares"),
     ("current", "current.", _EXPERTS),
     ("averaged", "averaged.", _EXPERTS),
+    ("steady", "steady.", "regret regret_squares"),
 )
 _AUTO_LOOP: _Sections = (
-    ("model", "", "rows mean_weight heaviest"),
+    ("model", "", "rows mean_weight heaviest lowest_target highest_target"),
     ("weight_seed", "first_weights.", _SEED),
-    ("code", "code.", "suspect sightings gap spread mass lowest highest value rows"),
-    ("code_seed", "code.seed.", _SEED),
+    ("rarity", "rarity.", "older_before older_since own logit"),
     ("trial", "trial.", "guest is_running lead alarm takeovers takeover_rows takeover_guests"),
 )
+# These are saved field by field, under their dotted names.
+STAGES = ("terms", "ordered", "time", "level")
 # The sections with a row for each feature, other than `sparse`: how many for each column.
 ROWS_PER_COLUMN = {"columns": 1, "column_seeds": 1, "tails": 2}
 # While a column is seeding, this makes every value but its centre look far out.
@@ -92,9 +94,11 @@ def take_snapshot(fields: Fields, is_auto: bool, borrows: bool = False) -> Snaps
         return _take_model(fields, _TEXTBOOK, "", borrows)
     snapshot = _take_model(fields, _AUTO_MODEL, "home.", borrows)
     _take(snapshot, fields, _AUTO_LOOP, "", np.arange(0))
-    snapshot["guest"] = snapshot["terms"] = None
-    if fields["terms.is_on"][0]:
-        snapshot["terms"] = {k[6:]: v.copy() for k, v in fields.items() if k.startswith("terms.")}
+    snapshot["guest"] = None
+    for stage in STAGES:
+        snapshot[stage] = {name: value.copy() for name, value in _within(fields, stage).items()}
+    if not fields["terms.is_on"][0]:
+        snapshot["terms"] = None
     if snapshot["trial"]["guest"] != NO_GUEST:
         slots = fields["slots.feature"][: fields["slots.count"][0] + 1].copy()
         snapshot["guest"] = {**_take_model(fields, _AUTO_MODEL, "guest.", borrows), "slots": slots}
@@ -114,12 +118,15 @@ def engine_fields(
         return fields
     _give_model(fields, snapshot, _AUTO_MODEL, "home.", columns, ids)
     _give(fields, snapshot, _AUTO_LOOP, "", columns, ids)
-    for name in filter(lambda name: name.startswith("terms."), fresh):
-        like = fresh[name]
-        value = np.zeros_like(like) if snapshot["terms"] is None else snapshot["terms"][name[6:]]
-        if value.shape[1:] != like.shape[1:] or value.dtype != like.dtype:
-            raise ValueError(f"{name} does not fit")
-        fields[name] = value
+    for stage in STAGES:
+        if snapshot[stage] is None:
+            continue
+        for name, like in _within(fresh, stage).items():
+            value = fields[f"{stage}.{name}"] = snapshot[stage][name]
+            if value.shape[1:] != like.shape[1:] or value.dtype != like.dtype:
+                raise ValueError(f"{stage}.{name} does not fit")
+    if snapshot["terms"] is None:
+        fields["terms.is_on"] = np.array([0])
     trial, guest = snapshot["trial"], snapshot["guest"]
     if trial["guest"] > STANDING_IN or (guest is None) != (trial["guest"] == NO_GUEST):
         raise ValueError("the trial does not fit its rival")
@@ -132,6 +139,11 @@ def engine_fields(
     fields["slots.slot"] = np.zeros(ids, np.int64)
     fields["slots.slot"][slots] = np.arange(len(slots))
     return fields
+
+
+def _within(fields: Fields, stage: str) -> Fields:
+    prefix = f"{stage}."
+    return {name.removeprefix(prefix): v for name, v in fields.items() if name.startswith(prefix)}
 
 
 def _take_model(fields: Fields, sections: _Sections, prefix: str, borrows: bool) -> Snapshot:

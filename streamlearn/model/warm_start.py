@@ -49,7 +49,7 @@ def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
     for values in (*state["tails"].values(), state["sparse"]["was_clipped"]):
         values[:] = 0
     hold_weights(state, learner.settings.mirror, dense, sparse, intercept)
-    return Learner.assembled(learner.settings, state)
+    return Learner.assembled(learner.settings, state | dict.fromkeys(("ordered", "time", "level")))
 
 
 def set_scale(columns: State, at: Any, centre: Any, scale: Any, seen: Any) -> None:
@@ -69,7 +69,7 @@ def hold_weights(
     steps = float(max(model["iterations"], 1))
     mass = steps * (steps + 1) * (steps + 2) * (steps + 3) / 4
     model.update(iterations=int(steps), iterate_mass=mass, offset=0.0, offset_pull=0.0)
-    state["carry_over"].update(share=0.0, pull=0.0)
+    model.update(is_ordered=0, averaged_offset=0.0, recent_error=0.0)
     lanes = np.ones_like(model["factor"])
     scales = np.concatenate([columns["scale"], state["sparse"]["scale"]])
     scaled = np.concatenate([dense, sparse]) * (1.0 if mirror.radius else scales)
@@ -88,7 +88,7 @@ def hold_weights(
     centred = intercept + dense[dense != 0] @ columns["centre"][dense != 0]
     for experts, regret in ((state["current"], 0.0), (state["averaged"], _HEAD_START)):
         experts.update(intercept=centred * lanes, regret=regret * lanes, regret_squares=lanes)
-        experts["last_error"] = 0 * lanes
+    state["steady"].update(regret=_HEAD_START * lanes, regret_squares=lanes)
 
 
 def _iterate_at(mirror: Mirror, weights: Floats, factors: Floats) -> dict[str, Floats]:

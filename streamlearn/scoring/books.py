@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
-from streamlearn.engine.state import PASSED_OVER_AS_CODE
 from streamlearn.scoring.baselines import Floats
-from streamlearn.scoring.codes import CodedRows
 from streamlearn.scoring.ledger import Ledger
 from streamlearn.scoring.scores import Metrics, Scores
 
@@ -51,48 +48,26 @@ class Books:
     """The scores and the counts of the rows that came through sessions."""
 
     def __init__(self, new_scores: Callable[[], Scores]):
-        self.own_scores, self.codes, self.ledger = new_scores(), CodedRows(), Ledger()
-        self.weightless = 0
-
-    @property
-    def scores(self) -> Scores:
-        """Of every row with a target, except those that hold a code."""
-        if self.codes.held is None:
-            return self.own_scores
-        scores, (target, weight, *outputs) = self.own_scores.copy(), self.codes.held
-        weights = None if weight == 1 else np.array([weight])
-        scores.add(np.array([target]), np.array([outputs]), weights)
-        return scores
+        self.scores, self.ledger, self.weightless = new_scores(), Ledger(), 0
 
     @property
     def unlabelled(self) -> int:
-        ledger = self.ledger
-        return ledger.rows_read - ledger.skipped.total() - self.scores.rows - self.codes.rows
+        return self.ledger.rows_read - self.ledger.skipped.total() - self.scores.rows
 
-    def score(
-        self, targets: Floats, outputs: Floats, weights: Floats | None, statuses: NDArray[np.int64]
-    ) -> Floats:
-        """Score rows that were learnt as they came. Return the targets that were not codes."""
+    def score(self, targets: Floats, outputs: Floats, weights: Floats | None) -> None:
+        """Score rows that were learnt as they came."""
+        if not (has_target := np.isfinite(targets)).all():
+            targets, outputs = targets[has_target], outputs[has_target]
+            weights = None if weights is None else weights[has_target]
         if weights is not None:
-            self.weightless += int((weights[np.isfinite(targets)] == 0).sum())
-        parts = [targets, outputs, weights]
-        if statuses.any():
-            table = np.column_stack(
-                [targets, np.ones(len(targets)) if weights is None else weights, outputs]
-            )
-            self.codes.sift(table, statuses)
-            parts = [table[:, 0], table[:, 2:], None if weights is None else table[:, 1]]
-        if not (has_target := np.isfinite(parts[0])).all():  # type: ignore[arg-type]
-            parts = [None if part is None else part[has_target] for part in parts]
-        self.own_scores.add(*parts)  # type: ignore[arg-type]
-        return np.where(statuses == PASSED_OVER_AS_CODE, np.nan, targets)
+            self.weightless += int((weights == 0).sum())
+        self.scores.add(targets, outputs, weights)
 
     def absorb(self, other: Books) -> None:
         """Add the books of a model that has been merged into this one."""
         self.ledger += other.ledger
         self.weightless += other.weightless
-        self.codes.rows += other.codes.rows
-        self.own_scores.absorb(other.scores)
+        self.scores.absorb(other.scores)
 
     def summary(self) -> dict[str, Any]:
         """Under the keys of `--json`. Empty if nothing was scored."""
@@ -102,13 +77,15 @@ class Books:
 
     def export(self) -> dict[str, Any]:
         counts = {"ledger": self.ledger.export(), "weightless": self.weightless}
-        return {**counts, "scores": self.own_scores.export(), "codes": self.codes.export()}
+        return {**counts, "scores": self.scores.export()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.weightless = state["weightless"]
         self.ledger.restore(state["ledger"])
-        self.own_scores.restore(state["scores"])
-        self.codes.restore(state["codes"])
+        self.scores.restore(state["scores"])
+        if row := state.get("unscored"):
+            target, weight, *outputs = row
+            self.scores.add(np.array([target]), np.array([outputs]), np.array([weight]))
 
 
 def side_by_side(metrics: Metrics) -> dict[str, Any]:

@@ -127,6 +127,7 @@ class LiveModel(Answering):
 
     def _open(self, file: ModelFile) -> None:
         super()._open(file)
+        self._model.go_live()
         self._queue: list[Plain] = []
         self._is_whole, self._may_queue = True, self._takes_any_plain_row()
 

@@ -175,7 +175,7 @@ class Session(contextlib.ExitStack):
     def show_progress(self, share: float | None) -> None:
         if self._progress:
             is_scored = len(self._models) == 1 and self.request.labelled
-            loss = self._models[0].books.own_scores.mean_loss if is_scored else None
+            loss = self._models[0].books.scores.mean_loss if is_scored else None
             self._progress(share, self.ledger.rows_read, loss)
 
     def note_position(self) -> None:

@@ -20,7 +20,7 @@ from streamlearn.store.atomic import StrPath, locked, replacing
 from streamlearn.store.migration import migrate_file
 from streamlearn.store.values import Arrays, from_json, to_json
 
-VERSION = 2
+VERSION = 3
 
 _MAGIC = b"\x89streamlearn\r\n\x1a\n"
 # After the magic: the version, and the sizes of the array index and of the tree.

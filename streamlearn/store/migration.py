@@ -10,7 +10,7 @@ import numpy as np
 
 Tree = dict[str, Any]
 
-# Like every number here, these belong to the two formats, and must not follow later changes.
+# Like every number here, these belong to those formats, and must not follow later changes.
 _TAIL_START = 7.0
 _OFFSET_GAIN = 0.3
 _HUGE = 1e301
@@ -25,12 +25,64 @@ def migrate_file(tree: Tree, version: int) -> Tree:
             "summary": tree.get("summary", {}),
             **_model_from_1(tree),
         }
-    return tree
+    return _model_from_2(tree) if version < 3 else tree
 
 
 def migrate_pickle(state: Tree, version: int) -> Tree:
     """Of what an estimator's pickle has learnt."""
-    return _model_from_1({"learner": state}) if version < 2 else state
+    state = _model_from_1({"learner": state}) if version < 2 else state
+    return _model_from_2(state) if version < 3 else state
+
+
+def _model_from_2(tree: Tree) -> Tree:
+    """It also takes the model from before the waiting rows, which has only some of the sections."""
+    tree = tree | {"learner": _learner_from_2(tree["learner"]), "questions": 0}
+    if books := tree["books"]:
+        # A row that might have held a code for "missing" was waiting to be scored.
+        books["unscored"] = books.pop("codes")["held"]
+    if tree["late"] and (held := tree["late"]["held"]):
+        held["notes"].insert(1, np.zeros(len(held["notes"][0])))
+    if rewind := tree.get("rewind"):
+        rewind["model"] = _model_from_2(rewind["model"])
+    return tree
+
+
+def _learner_from_2(old: Tree) -> Tree:
+    """The level and the time stage start at rest, and so the mix answers as it did."""
+    state = dict(old)
+    for name in ("classes", "sides"):
+        if name in state:
+            state[name] = [_learner_from_2(part) for part in state[name]]
+    if state.get("twin"):
+        state["twin"] = _learner_from_2(state["twin"])
+    if "trial" not in state:
+        return state
+    state, code = _lanes_from_2(state), state["code"]
+    del state["code"], state["code_seed"]
+    state["model"].update(lowest_target=code["lowest"], highest_target=code["highest"])
+    state["rarity"] = {"older_before": 0, "older_since": 0, "own": 0, "logit": 0.0}
+    state["guest"] = state["guest"] and _lanes_from_2(state["guest"])
+    if terms := state["terms"]:
+        state["terms"] = terms | {
+            "is_ordered": np.zeros(1, np.int64),
+            "mean_gradient": np.zeros(1),
+            "averaged_offset": terms["offset"],
+            "steady.regret": terms["averaged.regret"],
+            "steady.regret_squares": terms["averaged.regret_squares"],
+        }
+    return state | dict.fromkeys(("ordered", "time", "level"))
+
+
+def _lanes_from_2(old: Tree) -> Tree:
+    """Each lane's share of its last error becomes part of its intercept."""
+    state, model = dict(old), old["model"]
+    share = state.pop("carry_over")["share"]
+    for name in ("current", "averaged"):
+        experts = state[name] = dict(old[name])
+        experts["intercept"] = experts["intercept"] + share * experts.pop("last_error")
+    state["steady"] = {name: old["averaged"][name] for name in ("regret", "regret_squares")}
+    added = {"is_ordered": 0, "averaged_offset": model["offset"], "recent_error": 0.0}
+    return state | {"model": model | added}
 
 
 def _model_from_1(tree: Tree) -> Tree:

@@ -112,7 +112,6 @@ _TREE = {
             "ledger": {"rows_read": int, "skipped": _COUNTS, "stray": _COUNTS},
             "weightless": int,
             "scores": _SCORES,
-            "codes": {"rows": int, "held": (None, [float])},
         },
     ),
     "history": {
@@ -136,6 +135,7 @@ _TREE = {
     },
     "summary": _SUMMARY,
     "guarantee": (None, dict),
+    "questions": int,
     "late": (None, dict),
     "derived": {"seen": int, "states": [dict], "columns": [[Hashable]], "is_plain": bool},
     "rewind": (None, {"rows": int, "held": int, "model": dict}),

@@ -16,12 +16,12 @@ from streamlearn_plugins.features.calendars import (
     has_time_of_day,
     local_seconds,
     local_seconds_in,
-    months_of,
-    time_at,
 )
 from streamlearn_plugins.features.words import length_of, word_features
 
 _FIRST_ROWS = 32
+# Dates are shuffled if the first rows leap this often both ways, by more than this many seconds.
+_LEAST_LEAPS, _MONTH = 4, 31 * 86_400
 # A column is free text once one cell has this many words; or once this many cells have had a few
 # words on average, and have nearly all differed.
 _LONG_TEXT, _CELLS_JUDGED, _FEW_WORDS, _DIFFERENT_SHARE = 10, 16, 4, 0.9
@@ -33,9 +33,11 @@ def auto() -> Deriver:
     def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
         found: dict[Hashable, Any] = {}
         dates, texts, _ = _judge(table, state)
-        for column, (first_with_time, first_return, _) in dates:
+        for column, (first_with_time, first_with_month, _) in dates:
             rows, seconds = table.seen + np.arange(len(table)), local_seconds(table, column)
-            found |= calendar_parts(column, seconds, rows >= first_with_time, rows >= first_return)
+            found |= calendar_parts(
+                column, seconds, rows >= first_with_time, rows >= first_with_month
+            )
         for column, first in texts:
             cells = enumerate(table[column], table.seen)
             found[f"{column}:words"] = [
@@ -51,14 +53,12 @@ def auto() -> Deriver:
 
 def _derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells | None:
     found: dict[Hashable, Any] = {}
-    for column, (first_with_time, first_return, months) in state.get("dates", ()):
-        with_hour, with_month = first_with_time < np.inf, first_return < np.inf
+    for column, (first_with_time, first_with_month, _) in state.get("dates", ()):
+        with_hour, with_month = first_with_time < np.inf, first_with_month < np.inf
         if (seconds := local_seconds_in(cells, dates, column)) is None:
             return None
-        # `_follow` must see a row that has a first time of day, or starts another month.
+        # `_follow` must see a row that has a first time of day.
         if has_time_of_day(seconds) and not with_hour:
-            return None
-        if not with_month and months[-1:] != [time_at(seconds).month - 1]:
             return None
         found |= calendar_of(column, seconds, with_hour, with_month)
     for column, _ in state.get("texts", ()):
@@ -90,24 +90,23 @@ def _judge(table: Table, state: dict[str, Any]) -> tuple[list[Any], list[Any], l
 
 
 def _follow(
-    table: Table, column: Hashable, first_with_time: float, first_return: float, months: list[int]
+    table: Table, column: Hashable, first_with_time: float, first_with_month: float, past: list[Any]
 ) -> list[Any]:
-    """The first row with a time of day; the first that returns to a month; and the months so far.
+    """Give the first row that has an hour, the first that has a month, and the first rows' dates.
 
-    Until a month comes round again it cannot be told from a trend, and each new one would be a
-    level that the model has never met.
+    Dates that are in order get a yearly season from the model, so only shuffled ones get a month.
     """
-    seconds, months = local_seconds(table, column), list(months)
+    seconds = local_seconds(table, column)
     if first_with_time == np.inf and len(rows := np.flatnonzero(has_time_of_day(seconds))):
         first_with_time = table.seen + int(rows[0])
-    if first_return == np.inf:
-        own = months_of(seconds)
-        rows = np.flatnonzero(own >= 0)
-        for row in rows[np.diff(own[rows], prepend=months[-1] if months else -1) != 0].tolist():
-            if own[row] in months:
-                return [first_with_time, table.seen + row, []]
-            months.append(int(own[row]))
-    return [first_with_time, first_return, months]
+    if table.seen >= _FIRST_ROWS:
+        return [first_with_time, first_with_month, []]
+    past = [*past, *seconds[: _FIRST_ROWS - table.seen].tolist()]
+    if table.seen + len(table) < _FIRST_ROWS:
+        return [first_with_time, first_with_month, past]
+    moves = np.diff(past)
+    is_shuffled = min((moves > _MONTH).sum(), (moves < -_MONTH).sum()) >= _LEAST_LEAPS
+    return [first_with_time, _FIRST_ROWS if is_shuffled else first_with_month, []]
 
 
 def _is_free_text(cells: list[list[int]]) -> bool:

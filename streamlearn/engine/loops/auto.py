@@ -1,17 +1,23 @@
-"""The tuning-free loop: a model, at times a rival, and what they share."""
+"""The tuning-free loop: a steady model, at times a rival, and the stages that follow them."""
 
 from __future__ import annotations
 
+from streamlearn.compiler.elementary import log
+from streamlearn.compiler.intrinsics import maximum, minimum, tail
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.auto_state import NO_GUEST, STANDING_IN, AutoLoop, AutoModel
-from streamlearn.engine.loops import auto_model
+from streamlearn.engine.auto_state import NO_GUEST, RESCALED, STANDING_IN, AutoLoop, AutoModel
+from streamlearn.engine.loops import auto_model, timing
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
 from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
+from streamlearn.engine.stages.level import widening
 from streamlearn.engine.stages.link import near_targets
+from streamlearn.engine.stages.mix import assign_shares
 from streamlearn.engine.stages.normalise import rebase
+from streamlearn.engine.stages.ordered import hold_columns, watch_columns
+from streamlearn.engine.stages.rarity import count_class
 from streamlearn.engine.stages.rival import (
     consider_trial,
     contenders,
@@ -19,9 +25,11 @@ from streamlearn.engine.stages.rival import (
     keep_only_front,
     watch_losses,
 )
-from streamlearn.engine.stages.target_code import is_remote_suspect, pass_over, watch_target
-from streamlearn.engine.stages.terms import add_terms, learn_terms
-from streamlearn.engine.state import LOSS_UNDEFINED, PASSED_OVER_AS_CODE, SUSPECTED_CODE
+from streamlearn.engine.stages.seasons import write_seasons
+from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
+from streamlearn.engine.stages.typical import sum_typical, typical_answer
+from streamlearn.engine.state import FIRST_LATE, LOSS_UNDEFINED, WIDTH
+from streamlearn.engine.time_state import FEATURES
 
 # A squared error must stay in range.
 _GREATEST_TARGET = 1e150
@@ -30,7 +38,7 @@ _GREATEST_TARGET = 1e150
 @out_of_line
 def _process_row(
     loop: AutoLoop,
-    numbers: Column[float],
+    given: Column[float],
     count: int,
     features: Column[int],
     values: Column[float],
@@ -39,12 +47,10 @@ def _process_row(
 ) -> float:
     """Predict a row and then, if it has a target and a weight, learn it."""
     learning, trial = weight > 0.0 and abs(target) < INFINITY, loop.trial
-    loop.target_status = 0
-    if is_remote_suspect(loop.code, target):
-        if learning:
-            pass_over(loop.code)
-        learning, loop.target_status = False, PASSED_OVER_AS_CODE
-
+    numbers = given
+    if loop.ordered.held_count:
+        numbers = loop.held.numbers
+        hold_columns(loop.ordered, given, loop.home.dense.count, numbers)
     front, rival = contenders(loop)
     own = rivals = features
     if trial.guest == STANDING_IN:
@@ -52,18 +58,34 @@ def _process_row(
     elif trial.is_running and learning:
         rivals = guest.find_slots(loop, count, features, learning)
     front.base = loop.base
-    prediction = auto_model.predict(front, numbers, count, own, values, learning)
-    loop.logit = prediction - loop.base
+    linear = auto_model.predict(front, numbers, count, own, values, learning) - loop.base
+    loop.lead = front.prediction - front.steady_prediction
+    loop.logit = linear + loop.lead
+    steady = linear
     if loop.terms.is_on:
         is_wanted = learning and loop.terms.phase < loop.terms.run_share
-        prediction = add_terms(
-            loop.terms, loop.logit, loop.full_base, numbers, count, features, is_wanted
+        steady = add_terms(
+            loop.terms, linear, loop.structure_base, numbers, count, features, is_wanted
+        )
+        # The terms track what the steady linear answer leaves, so the two leads must not add up.
+        loop.lead = (1.0 - loop.terms.trust * loop.terms.has_run) * loop.lead + terms_lead(
+            loop.terms
         )
     elif front.l1 or front.l2:
-        prediction = auto_model.penalised_prediction(front) + front.extension + loop.base
-    answer = near_targets(prediction, loop.code) if loop.log_link else prediction
+        steady = auto_model.penalised_prediction(front) + front.extension
+    loop.linear, penalised = linear, steady
+    steady += loop.rarity.logit
+    loop.is_new_class = loop.rarity.older_before != 0
+    loop.lead -= loop.rarity.logit
+    loop.structure = timing.add_time(loop, front, given, steady) if loop.time.is_running else steady
+    has_level, loop.level_part = timing.is_level_learning(loop), 0.0
+    answer = loop.structure
+    if has_level:
+        answer += timing.find_level(loop, front, given, count, features, learning)
+    if loop.log_link:
+        answer = near_targets(answer, loop.lowest_target, loop.highest_target)
     if not learning:
-        return answer
+        return _width(loop) if WIDTH <= loop.ticket < FIRST_LATE else answer
 
     limited = clip(target, _GREATEST_TARGET)
     gradient = plugin.loss_gradient(limited, front.prediction)
@@ -72,29 +94,65 @@ def _process_row(
         loop.refused_target, loop.refused_prediction = limited, front.prediction
         return NAN
     _count_gaps(loop.home, front, count, features, values)
-    if not front.binary:
-        watch_target(loop.code, target)
-        loop.target_status = SUSPECTED_CODE if is_remote_suspect(loop.code, target) else 0
+    if loop.log_link:
+        loop.lowest_target = minimum(loop.lowest_target, limited)
+        loop.highest_target = maximum(loop.highest_target, limited)
+    if loop.rarity.older_before and not loop.is_repeating:
+        count_class(loop.rarity, loop.rows, target > 0.0, loop.is_older_class)
 
     importance, usual = weigh_row(loop, weight), front.errors.usual_loss
-    trust = weight_of_evidence(loop, importance)
+    trust = 0.0 if loop.is_repeating else weight_of_evidence(loop, importance)
+    front.is_repeating = loop.terms.is_repeating = loop.is_repeating
+    front_loss = _loss_on_trial(loop, front, limited) if trial.is_running else 0.0
     loss = auto_model.learn(front, limited, gradient, importance)
     if loop.terms.is_on:
-        learn_terms(loop.terms, front, loop.logit, loop.full_base, numbers, count, features, trust)
+        learn_terms(loop.terms, front, linear, loop.structure_base, numbers, count, features, trust)
     elif front.l1 or front.l2:
-        auto_model.learn_penalty_offset(front, prediction)
+        auto_model.learn_penalty_offset(front, penalised + loop.base)
+    loop.is_in_stream = 1
+    if loop.is_repeating:
+        return answer
+
+    watch_columns(loop.ordered, given)
+    if front.iterations:
+        if has_level:
+            timing.learn_level(loop, front, given, count, features, limited, importance)
+            timing.learn_structure(loop, front, steady)
+        if front.fit_intercept:
+            timing.watch_errors(loop, front)
+    timing.note_time(loop, given)
+
     watch_losses(loop, loss, usual, trust)
+    takeovers = trial.takeovers
     if trial.is_running:
         rival.base = loop.base
         auto_model.predict(rival, numbers, count, rivals, values, learning)
         gradient = plugin.loss_gradient(limited, rival.prediction)
         if gradient == gradient:
-            rival_loss = auto_model.learn(rival, limited, gradient, importance)
-            judge_trial(loop, loss, rival_loss, usual, trust)
+            rival_loss = _loss_on_trial(loop, rival, limited)
+            auto_model.learn(rival, limited, gradient, importance)
+            judge_trial(loop, front_loss, rival_loss, usual, trust)
         else:  # The loss is undefined at the rival's answer, which is no fault of the row.
             keep_only_front(loop)
+    if trial.takeovers != takeovers:
+        timing.start_afresh(loop)
     consider_trial(loop, contenders(loop)[0])
+    is_ordered = loop.level.is_awake & front.average
+    loop.home.is_ordered = loop.guest.is_ordered = loop.terms.is_ordered = is_ordered
     return answer
+
+
+def _loss_on_trial(loop: AutoLoop, model: AutoModel, target: float) -> float:
+    """Score the row just predicted. A young model must gain nothing by being nearer the level."""
+    if loop.trial.guest == RESCALED or not model.is_ordered:
+        return float(plugin.loss_value(target, model.prediction))
+    return float(plugin.loss_value(target, model.steady_prediction + model.recent_error))
+
+
+def _width(loop: AutoLoop) -> float:
+    """Give the row's widening, in a form that the link turns back into it."""
+    factor = widening(loop.level) if loop.level.is_awake else 1.0
+    return log(factor) if loop.log_link else factor
 
 
 def _count_gaps(
@@ -137,8 +195,23 @@ def end_trial(loop: AutoLoop) -> None:
     keep_only_front(loop)
 
 
+def typical(loop: AutoLoop, refreshes: int) -> float:
+    """Give the steady answer of a typical row, but for the held columns."""
+    front = contenders(loop)[0]
+    assign_shares(front)
+    assign_shares(loop.terms)
+    if refreshes:
+        sum_typical(loop.time.typical, front, loop.terms)
+    return typical_answer(loop.time.typical, front, loop.terms)
+
+
+def season_features(loop: AutoLoop, count: int, times: Column[float], rows: Column[float]) -> None:
+    for at in range(count):
+        write_seasons(times[at] + loop.time.zone, tail(rows, at * FEATURES))
+
+
 def intercept(loop: AutoLoop) -> float:
-    return auto_model.intercept(contenders(loop)[0])
+    return auto_model.intercept(contenders(loop)[0]) + loop.rarity.logit
 
 
 def report(loop: AutoLoop, weights: Column[float], spreads: Column[float]) -> None:

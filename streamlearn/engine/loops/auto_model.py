@@ -1,4 +1,4 @@
-"""One row through one tuning-free model: four lanes, their averages, and a mix of all."""
+"""One row through one tuning-free model: four lanes, their averages, and two mixes of them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from streamlearn.engine.auto_state import (
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import add_auto_iterate, average_lanes, lane_weights
 from streamlearn.engine.stages.basics import HUGE, INFINITY, clip, out_of_line
-from streamlearn.engine.stages.carry_over import learn_carry_over, remember_errors
 from streamlearn.engine.stages.dense_scaler import update_dense_scaler
 from streamlearn.engine.stages.direction import find_direction, gather_pasts
 from streamlearn.engine.stages.error_scale import (
@@ -27,10 +26,13 @@ from streamlearn.engine.stages.link import GREATEST_LOGARITHM, answer_at
 from streamlearn.engine.stages.look_ahead import look_ahead
 from streamlearn.engine.stages.mix import (
     assign_shares,
-    blend,
     column_weight,
+    mix_predictions,
     sparse_weight,
-    update_mix,
+    steady_answer,
+    steady_blend,
+    steady_offset,
+    update_mixes,
 )
 from streamlearn.engine.stages.offset import learn_offset
 from streamlearn.engine.stages.outliers import OUTLIER, greatest_counted_error, limit_outlier
@@ -52,6 +54,7 @@ _GREATEST_GRADIENT = 1e50
 # The usual loss weighs row t by t³, as the averages do, so that the poor first rows fade.
 _RECENCY = 4.0
 _PENALTY_STEP = 0.25
+_RECENT_RATE = 1 / 16
 
 
 def predict(
@@ -62,7 +65,7 @@ def predict(
     values: Column[float],
     learning: bool,
 ) -> float:
-    """Return the prediction, with its `extension`. Learning uses `model.prediction`, without."""
+    """Return the steady prediction, with the `extension` that learning leaves out."""
     model.entries.count = model.tail_entries.count = model.odd_count = model.has_sparse_gap = 0
     model.extension = 0.0
     look_ahead(model)
@@ -75,12 +78,14 @@ def predict(
     predict_experts(model)
     add_tails_to_prediction(model)
     look_ahead(model)
-    model.mixed = blend(model, model.current.prediction, model.averaged.prediction)
-    model.prediction = model.mixed + _correction(model)
+    mix_predictions(model)
+    model.prediction = model.tracking_mix + model.offset
+    model.steady_prediction = steady_answer(model)
     if model.log_link:
         model.prediction = clip(model.prediction, GREATEST_LOGARITHM)
-    extended = model.prediction + model.extension
-    return extended if abs(extended) < INFINITY else model.prediction
+        model.steady_prediction = clip(model.steady_prediction, GREATEST_LOGARITHM)
+    extended = model.steady_prediction + model.extension
+    return extended if abs(extended) < INFINITY else model.steady_prediction
 
 
 def learn(model: AutoModel, target: float, gradient: float, importance: float) -> float:
@@ -90,7 +95,7 @@ def learn(model: AutoModel, target: float, gradient: float, importance: float) -
     if model.errors.seeded:
         _step(model, target, loss, gradient, importance)
         if has_units(model):
-            residual = (target - model.mixed - model.offset) * minimum(importance, 1.0)
+            residual = (target - model.prediction) * minimum(importance, 1.0)
     else:
         seed_target(model, target)
     if model.tail_entries.count:
@@ -126,14 +131,8 @@ def learn_penalty_offset(model: AutoModel, prediction: float) -> None:
 
 
 def _intercept(model: AutoModel) -> float:
-    mixed = blend(model, model.current.intercept, model.averaged.intercept)
-    return mixed + _correction(model) + model.penalty_offset
-
-
-def _correction(model: AutoModel) -> float:
-    """What is added to the mix, whatever the features."""
-    model.last_error = blend(model, model.current.last_error, model.averaged.last_error)
-    return model.offset + model.carry_over.share * model.last_error
+    mixed = steady_blend(model, model.current.intercept, model.averaged.intercept)
+    return mixed + steady_offset(model) + model.penalty_offset
 
 
 def _step(model: AutoModel, target: float, loss: float, gradient: float, importance: float) -> None:
@@ -151,16 +150,18 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
 
     gradient = clip(gradient / errors.gradient, _GREATEST_GRADIENT)
     model.learnt_target, model.learnt_importance = learnt, importance
-    model.learnt_gradient = gradient
+    averaged = model.averaged_mix + model.averaged_offset
+    averaged = clip(averaged, GREATEST_LOGARITHM) if model.log_link else averaged
+    averaged = plugin.loss_gradient(learnt, averaged) / errors.gradient
+    model.averaged_gradient = clip(averaged, _GREATEST_GRADIENT) if averaged == averaged else 0.0
+    model.steady_gradient = model.averaged_gradient if model.is_ordered else gradient
     pull, square = importance * gradient, importance * gradient * gradient
     product = find_direction(model, square)
     look_ahead(model)
-    update_mix(model, pull / unit)
-    if has_units(model) and model.fit_intercept:
-        learn_carry_over(model, pull / unit)
-        # A lone outlier says nothing of the next row.
-        if learnt == target or model.outliers.run > 1:
-            remember_errors(model, target, trust)
+    update_mixes(model, pull / unit, importance * model.averaged_gradient / unit)
+    if has_units(model):
+        error = learnt - model.steady_prediction
+        model.recent_error += trust * _RECENT_RATE * (error - model.recent_error)
     look_ahead(model)
     if plugin.has_unit():
         follow_unit(model, unit)

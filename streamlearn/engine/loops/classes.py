@@ -42,22 +42,32 @@ def class_process(process: Callable[..., float]) -> Callable[..., int]:
         values: Column[float],
         target: float,
         weight: float,
+        ticket: int,
         logits: Column[float],
     ) -> int:
         """The target is the number of a class. Return 0 after a fault."""
+        is_learnt = weight > 0.0 and 0.0 <= target < classes.count
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
+            loop.ticket = ticket
+            loop.is_in_stream |= is_learnt
             logits[at] = process(loop, numbers, count, features, values, 0.0, 0.0)
-            classes.logit[at] = loop.logit
-        if not (weight > 0.0 and target >= 0.0):
+            classes.logit[at], classes.structure[at] = loop.logit, loop.structure
+        if not is_learnt:
             return 1
+        is_established = not record_at(first, classes.loop[int(target)]).is_new_class
         _set_handicaps(classes.logit, classes.count, classes.base)
-        _set_handicaps(logits, classes.count, classes.full_base)
+        _set_handicaps(classes.structure, classes.count, classes.structure_base)
+        _set_handicaps(logits, classes.count, classes.answer_base)
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
-            loop.base, loop.full_base = classes.base[at], classes.full_base[at]
+            loop.base, loop.structure_base = classes.base[at], classes.structure_base[at]
+            loop.answer_base, loop.is_older_class = (
+                classes.answer_base[at],
+                target < at and is_established,
+            )
             process(loop, numbers, count, features, values, 1.0 if target == at else -1.0, weight)
-            loop.base = loop.full_base = 0.0
+            loop.base = loop.structure_base = loop.answer_base = 0.0
             if loop.fault or first.fault:
                 return 0
         return 1

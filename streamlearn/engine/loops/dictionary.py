@@ -21,9 +21,10 @@ from streamlearn.engine.dictionary_state import (
 from streamlearn.engine.loops import keys
 from streamlearn.engine.loops.watching import add_count, needs_judging
 from streamlearn.engine.stages.basics import INFINITY, NAN, out_of_line
+from streamlearn.engine.state import HEADER
 
 _reader_at, _watched_at = pointer_to(Reader), pointer_to(Watched)
-_HEADER, _WORD = 4, 8
+_WORD = 8
 
 
 def run_dictionary(_: int, arguments: Column[int], count: int) -> int:
@@ -131,7 +132,7 @@ def _take(reader: Reader, at: int, value: int) -> bool:
 def _take_number(reader: Reader, at: int, number: float) -> bool:
     role = reader.role[at]
     if role >= 0:
-        reader.packed[_HEADER + role] = number
+        reader.packed[HEADER + role] = number
         return True
     if role == COUNT:
         reader.value[at] = number
@@ -179,7 +180,7 @@ def _fill_absent(reader: Reader) -> None:
             is_present[reader.role[at]] = 1
     for column in range(reader.columns):
         if not is_present[column]:
-            reader.packed[_HEADER + column] = reader.absent[column]
+            reader.packed[HEADER + column] = reader.absent[column]
 
 
 def _list_places(reader: Reader, role: int, places: Column[int]) -> int:
@@ -192,7 +193,7 @@ def _list_places(reader: Reader, role: int, places: Column[int]) -> int:
 
 def _name(reader: Reader, x: int, weight: int, learning: bool) -> bool:
     """List the sparse features after the numbers. Python names those that are not known."""
-    features, words = as_integers(tail(reader.packed, _HEADER + reader.columns)), reader.words
+    features, words = as_integers(tail(reader.packed, HEADER + reader.columns)), reader.words
     kept, count = reader.spare, 0
     # Naming may make room for more features.
     ready, taken = reader.features, 0
@@ -212,7 +213,7 @@ def _name(reader: Reader, x: int, weight: int, learning: bool) -> bool:
                 return False
         features[count], kept[count] = feature, at
         count += feature != 0
-    values = tail(reader.packed, _HEADER + reader.columns + count)
+    values = tail(reader.packed, HEADER + reader.columns + count)
     for entry in range(count):
         values[entry] = reader.value[kept[entry]]
     as_integers(reader.packed)[1] = count
@@ -258,7 +259,7 @@ def _run(reader: Reader, target: float, weight: float) -> int:
     if reader.run_row:
         answer = cpython.new_float(call_at(reader.run_row, reader.loop, packed))
     else:
-        size = _HEADER + reader.columns + 2 * as_integers(packed)[1]
+        size = HEADER + reader.columns + 2 * as_integers(packed)[1]
         reader.words[0] = cpython.new_bytes(packed, _WORD * size)
         answer = _call_with_new(reader.objects.run_packed, reader.words, 1)
     is_watched = _watched_at(reader.watched).rows or reader.watches_counts * reader.counts
@@ -274,7 +275,7 @@ def _run(reader: Reader, target: float, weight: float) -> int:
 def _watch(reader: Reader) -> bool:
     """In a learnt row every count has a feature."""
     watched, counts = _watched_at(reader.watched), reader.counts
-    features, entries = tail(reader.packed, _HEADER + reader.columns), as_integers(reader.packed)[1]
+    features, entries = tail(reader.packed, HEADER + reader.columns), as_integers(reader.packed)[1]
     if watched.entries + counts >= watched.room and not _tell(
         reader, reader.objects.make_room, counts
     ):

@@ -11,7 +11,7 @@ from streamlearn.engine.loops.classes import class_process
 from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.stages.link import answer_at
 from streamlearn.engine.stages.look_ahead import expect_row, finish_looking_ahead
-from streamlearn.engine.state import Classes, Loop, Model
+from streamlearn.engine.state import HEADER, Classes, Loop, Model
 
 # process(loop, numbers, count, features, values, target, weight) -> prediction
 Process = Callable[[Any, Column[float], int, Column[int], Column[float], float, float], float]
@@ -37,7 +37,7 @@ def entry_points(
         values: Column[float],
         targets: Column[float],
         weights: Column[float],
-        statuses: Column[int],
+        tickets: Column[int],
         predictions: Column[float],
     ) -> int:
         """Return the number of rows done, which is less than `rows` only after a fault."""
@@ -47,6 +47,7 @@ def entry_points(
             if row + 1 < rows:
                 following = tail(numbers, (row + 1) * model.dense.count)
                 expect_row(model, following, tail(features, end), starts[row + 2] - end)
+            loop.ticket = tickets[row]
             prediction = process(
                 loop,
                 tail(numbers, row * model.dense.count),
@@ -57,7 +58,6 @@ def entry_points(
                 weights[row],
             )
             predictions[row] = answer_at(prediction, loop.log_link)
-            statuses[row] = loop.target_status
             finish_looking_ahead(model)
             if loop.fault:
                 return row
@@ -69,8 +69,9 @@ def entry_points(
         # Another thread may have changed the columns since the row was packed.
         if columns != model_in(loop).dense.count:
             return NAN
-        numbers = tail(packed, 4)
+        numbers = tail(packed, HEADER)
         features, values = as_integers(tail(numbers, columns)), tail(numbers, columns + count)
+        loop.ticket = as_integers(packed)[4]
         prediction = process(loop, numbers, count, features, values, packed[2], packed[3])
         return answer_at(prediction, loop.log_link)
 
@@ -86,6 +87,7 @@ def entry_points(
         values: Column[float],
         targets: Column[float],
         weights: Column[float],
+        tickets: Column[int],
         logits: Column[float],
     ) -> int:
         for row in range(rows):
@@ -97,7 +99,16 @@ def entry_points(
             )
             own = tail(logits, row * classes.count)
             if not process_classes(
-                loop, classes, cells, count, named, sizes, targets[row], weights[row], own
+                loop,
+                classes,
+                cells,
+                count,
+                named,
+                sizes,
+                targets[row],
+                weights[row],
+                tickets[row],
+                own,
             ):
                 return row
         return rows
@@ -108,10 +119,11 @@ def entry_points(
         columns, count = as_integers(packed)[0], as_integers(packed)[1]
         if columns != model_in(loop).dense.count:
             return 0
-        numbers = tail(packed, 4)
+        numbers = tail(packed, HEADER)
         features, values = as_integers(tail(numbers, columns)), tail(numbers, columns + count)
+        target, weight, ticket = packed[2], packed[3], as_integers(packed)[4]
         return process_classes(
-            loop, classes, numbers, count, features, values, packed[2], packed[3], logits
+            loop, classes, numbers, count, features, values, target, weight, ticket, logits
         )
 
     entries = run_block, run_row, run_classes, run_classes_on_row

@@ -5,6 +5,7 @@ from __future__ import annotations
 from streamlearn.compiler.intrinsics import maximum
 from streamlearn.compiler.layout import Lanes
 from streamlearn.engine.auto_state import AutoModel, ScaledSparse
+from streamlearn.engine.experts import Mixed
 from streamlearn.engine.state import Model, Weights
 
 
@@ -22,11 +23,21 @@ def add_auto_iterate(model: AutoModel, mass: float) -> None:
 
 def average_lanes(model: AutoModel, trust: float) -> None:
     """Add iterate t with mass t (t + 1) (t + 2), so that poor early ones soon count for nothing."""
-    t = float(model.iterations)
-    mass = trust * t * (t + 1.0) * (t + 2.0)
+    mass = iterate_mass(model, trust)
     add_auto_iterate(model, mass)
-    averaged = model.averaged
-    averaged.intercept += mass / model.iterate_mass * (model.current.intercept - averaged.intercept)
+    average_intercepts(model, mass)
+
+
+def iterate_mass(model: Mixed, trust: float) -> float:
+    t = float(model.iterations)
+    return trust * t * (t + 1.0) * (t + 2.0)
+
+
+def average_intercepts(model: Mixed, mass: float) -> None:
+    """Add the intercepts and the offset to their averages. The mass must have been counted."""
+    averaged, share = model.averaged, mass / model.iterate_mass
+    averaged.intercept += share * (model.current.intercept - averaged.intercept)
+    model.averaged_offset += share * (model.offset - model.averaged_offset)
 
 
 def replace_primal(table: Weights, feature: int, primal: Lanes) -> None:

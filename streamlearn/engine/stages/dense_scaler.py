@@ -20,8 +20,8 @@ from streamlearn.engine.auto_state import (
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight
 from streamlearn.engine.stages.basics import HUGE, NAN, TINY, clip, out_of_line
-from streamlearn.engine.stages.lack import least_lack, make_up_lack
-from streamlearn.engine.stages.rescale import rescale
+from streamlearn.engine.stages.lack import least_lack
+from streamlearn.engine.stages.rescale import add_to_weight, rescale
 from streamlearn.engine.stages.scale_features import (
     in_map_units,
     is_missing,
@@ -42,8 +42,6 @@ DOUBT_RUN = 32
 _CONSTANT_VARIANCE, _COLLAPSED_VARIANCE, _LIVELY_VARIANCE = 1e-12, 1e-4, 0.05
 # In rows: long enough for another rival's trial to end between two doubts that count as new.
 _DOUBT_MEMORY = 1000
-# A steady drift then has steps about five times as long, more than all else that can stand in.
-_DRIFT_FORGETTING = 10.0
 
 
 def update_dense_scaler(model: AutoModel, residual: float) -> None:
@@ -115,7 +113,7 @@ def _seed_column(model: AutoModel, column: int, raw: float, residual: float) -> 
     if is_seeded:
         _end_seeding(model, column)
         if lack != 0.0:
-            make_up_lack(model, dense, column, clip(lack * dense.scale[column], HUGE), 0.0, 1)
+            add_to_weight(model, dense, column, clip(lack * dense.scale[column], HUGE), 0.0, 1)
             residual -= lack * deviation
     return residual
 
@@ -160,7 +158,6 @@ def _end_block(model: AutoModel) -> None:
             _refresh(model, column, float(count), mean, variance)
             if count >= DOUBT_RUN:
                 _watch_for_collapse(model, column, variance)
-                _follow_drift(dense, column, count / dense.seen[column], mean, variance)
         _empty_block(dense, column)
 
 
@@ -182,17 +179,6 @@ def _refresh(model: AutoModel, column: int, count: float, mean: float, variance:
     primal, moved = dense.primal[column], in_map_units(shift / scale, scale)
     model.current.intercept += moved * current_weight(model, primal)
     model.averaged.intercept += moved * averaged_weight(model, dense, primal, dense.settled[column])
-
-
-def _follow_drift(
-    dense: ScaledDense, column: int, share: float, mean: float, variance: float
-) -> None:
-    """A column that keeps moving away, as a time or a row number does, gets longer steps.
-
-    Otherwise the intercept and the levels make up for a false slope, which is never unlearnt.
-    """
-    drift = maximum(mean * mean - variance, 0.0)
-    dense.gradient_squares[column] /= 1.0 + _DRIFT_FORGETTING * share * drift
 
 
 def _watch_for_collapse(model: AutoModel, column: int, variance: float) -> None:

@@ -7,11 +7,9 @@ added to the weight.
 
 from __future__ import annotations
 
-from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum
+from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages.basics import clip, out_of_line
-from streamlearn.engine.stages.rescale import add_to_weight
-from streamlearn.engine.state import Weights
 
 # Fewer rows could all be far off by chance.
 LEAST_TELLING_BLOCK = 4
@@ -27,12 +25,3 @@ def least_lack(model: AutoModel, known: float, rows: int, residual: float, value
     lack = clip((residual - clip(residual, model.errors.large)) / value, _GREATEST_LACK)
     known = known if rows else lack
     return float(maximum(minimum(known, lack), 0.0) + minimum(maximum(known, lack), 0.0))
-
-
-@out_of_line
-def make_up_lack(
-    model: AutoModel, table: Weights, feature: int, lack: float, born: float, is_mapped: int
-) -> None:
-    add_to_weight(model, table, feature, lack, born, is_mapped)
-    # The error is explained now, and must not also be carried over.
-    model.current.last_error = model.averaged.last_error = in_each_lane(model, 0.0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from streamlearn.compiler.elementary import exp, log
 from streamlearn.compiler.intrinsics import maximum, minimum
-from streamlearn.engine.auto_state import TargetCode
 from streamlearn.engine.stages.basics import clip, out_of_line
 
 # The answer's square is then still in range.
@@ -14,12 +13,12 @@ _BEYOND_TARGETS = 1.1
 
 
 @out_of_line
-def near_targets(logarithm: float, targets: TargetCode) -> float:
+def near_targets(logarithm: float, lowest: float, highest: float) -> float:
     """One far feature would multiply the answer without end, so it stays near the targets met."""
-    if targets.highest > 0.0:
-        logarithm = minimum(log(targets.highest) + _BEYOND_TARGETS, logarithm)
-        if targets.lowest > 0.0:
-            logarithm = maximum(log(targets.lowest) - _BEYOND_TARGETS, logarithm)
+    if highest > 0.0:
+        logarithm = minimum(log(highest) + _BEYOND_TARGETS, logarithm)
+        if lowest > 0.0:
+            logarithm = maximum(log(lowest) - _BEYOND_TARGETS, logarithm)
     return logarithm
 
 

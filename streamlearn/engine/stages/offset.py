@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import sqrt
+from streamlearn.engine.experts import Mixed
 from streamlearn.engine.stages.basics import clip
-from streamlearn.engine.stages.mix import Mixed
 
 # In step units, for each standard error by which the summed gradients are past the first.
 _GAIN = 0.3

@@ -25,6 +25,7 @@ def rescale(model: AutoModel, table: Weights, feature: int, ratio: float, is_map
     _set_primal(model, table, feature, table.primal[feature] * ratio, is_mapped)
 
 
+@out_of_line
 def add_to_weight(
     model: AutoModel, table: Weights, feature: int, amount: float, born: float, is_mapped: int
 ) -> None:

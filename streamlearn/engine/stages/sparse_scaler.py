@@ -5,9 +5,9 @@ from __future__ import annotations
 from streamlearn.compiler.intrinsics import minimum, where
 from streamlearn.engine.auto_state import SPARSE_LIMIT, AutoModel, ScaledSparse
 from streamlearn.engine.stages.basics import out_of_line
-from streamlearn.engine.stages.lack import LEAST_TELLING_BLOCK, least_lack, make_up_lack
+from streamlearn.engine.stages.lack import LEAST_TELLING_BLOCK, least_lack
 from streamlearn.engine.stages.outliers import is_in_long_run
-from streamlearn.engine.stages.rescale import rescale
+from streamlearn.engine.stages.rescale import add_to_weight, rescale
 from streamlearn.engine.stages.scale_features import is_confined, set_scale
 from streamlearn.engine.state import Entries
 
@@ -43,7 +43,7 @@ def update_sparse_scaler(
         if count >= seen[feature] or count == _LONGEST_BLOCK:
             if lacks[feature] != 0.0 and count >= LEAST_TELLING_BLOCK:
                 born = table.born[feature]
-                make_up_lack(model, table, feature, lacks[feature], born, table.is_mapped)
+                add_to_weight(model, table, feature, lacks[feature], born, table.is_mapped)
                 residual -= lacks[feature] * entries.value[entry]
             _end_block(model, table, feature)
     return residual

@@ -18,10 +18,16 @@ from streamlearn.compiler.intrinsics import (
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages.average import average_intercepts, iterate_mass
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
 from streamlearn.engine.stages.error_scale import step_unit
 from streamlearn.engine.stages.link import GREATEST_LOGARITHM
-from streamlearn.engine.stages.mix import assign_shares, blend, update_mix
+from streamlearn.engine.stages.mix import (
+    assign_shares,
+    mix_predictions,
+    steady_answer,
+    update_mixes,
+)
 from streamlearn.engine.stages.offset import learn_offset
 from streamlearn.engine.stages.step import LEAST_INTERCEPT_STEP, capped_length
 from streamlearn.engine.term_state import (
@@ -42,7 +48,7 @@ _GOLDEN = 0.6180339887498949
 _FIRST_SQUARES = 0.25
 # No one row decides the vote, or a test.
 _GREATEST_GAIN, _GREATEST_TESTED = 4.0, 10.0
-_PULL_FORGETTING = 1 / 256
+_PULL_FORGETTING, _SPELL_RATE = 1 / 256, 1 / 16
 # Of the rows that a stretch tests, those that go to the sketches.
 _SKETCHED_SHARE = 0.5
 # Differences between knots must stay in range.
@@ -63,7 +69,14 @@ def add_terms(
     if not stage.has_run:
         return linear
     _predict(stage, linear, base, numbers, count, features)
-    return linear + stage.trust * (stage.mixed + stage.offset - linear - base)
+    return linear + stage.trust * (steady_answer(stage) - linear - base)
+
+
+def terms_lead(stage: TermStage) -> float:
+    """Give what the current iterates would add to the row just predicted."""
+    if not stage.has_run:
+        return 0.0
+    return stage.trust * (stage.tracking_mix + stage.offset - steady_answer(stage))
 
 
 def learn_terms(
@@ -76,13 +89,33 @@ def learn_terms(
     features: Column[int],
     trust: float,
 ) -> None:
-    """After `model` has learnt the row, whose target and importance it has limited.
+    """Learn the row whose target and importance `model` has limited.
 
-    `linear` was its prediction, without the other classes' handicap, which is `base`.
+    `linear` was its prediction, without the other classes' handicap, which is `base`. A row whose
+    `trust` is 0 has no say in the vote or the tests.
     """
-    gradient = model.learnt_gradient
+    gradient = model.steady_gradient
     if stage.has_run and model.iterations:
         gradient = _step(stage, model, linear + base, trust)
+    if trust > 0.0:
+        _gather_evidence(stage, model, linear, numbers, count, features, gradient, trust)
+    stage.phase += _GOLDEN - (stage.phase + _GOLDEN >= 1.0)
+
+
+def _gather_evidence(
+    stage: TermStage,
+    model: AutoModel,
+    linear: float,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    gradient: float,
+    trust: float,
+) -> None:
+    if stage.is_ordered:
+        # A spell of errors on one side would pass for an effect of every column that moves slowly.
+        stage.mean_gradient += _SPELL_RATE * (gradient - stage.mean_gradient)
+        gradient -= stage.mean_gradient
     pull = clip(gradient * model.learnt_importance, _GREATEST_TESTED * sqrt(1.0 / trust))
     stage.usual_pull += _PULL_FORGETTING * (abs(pull) - stage.usual_pull)
     # Rows are tested in proportion to their gradients, since a few may hold all the evidence.
@@ -91,7 +124,6 @@ def learn_terms(
         chance = minimum(stage.tested_share * abs(pull) / usual, 1.0)
         pull = pull * minimum(stage.tested_share, 1.0) / chance if stage.phase < chance else 0.0
         _test(stage, linear, numbers, count, features, pull)
-    stage.phase += _GOLDEN - (stage.phase + _GOLDEN >= 1.0)
 
 
 def set_vote(stage: TermStage, vote: float) -> None:
@@ -172,20 +204,24 @@ def _predict(
     averaged = current + settled / stage.iterate_mass
     stage.averaged.prediction = stage.averaged.intercept + averaged
     assign_shares(stage)
-    stage.mixed = blend(stage, stage.current.prediction, stage.averaged.prediction)
+    mix_predictions(stage)
 
 
 @out_of_line
 def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> float:
-    """Vote, and step by the rule of the adaptive map. Return the gradient at the full answer."""
+    """Vote, and step by the rule of the adaptive map. Return the steady answer's gradient."""
     target, importance, unit = model.learnt_target, model.learnt_importance, step_unit(model)
-    full, scores = stage.mixed + stage.offset, stage.scores
+    full, steady = stage.tracking_mix + stage.offset, steady_answer(stage)
+    scores = stage.scores
     scores.prediction = stage.current.prediction
     if model.log_link:
-        full = clip(full, GREATEST_LOGARITHM)
+        full, steady = clip(full, GREATEST_LOGARITHM), clip(steady, GREATEST_LOGARITHM)
         scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)
     gradient = plugin.loss_gradient(target, full) / model.errors.gradient
-    if not abs(gradient) < _GREATEST_VALUE:
+    steady_gradient = gradient
+    if stage.is_ordered:
+        steady_gradient = plugin.loss_gradient(target, steady) / model.errors.gradient
+    if not abs(gradient) + abs(steady_gradient) < _GREATEST_VALUE:
         set_vote(stage, -GREATEST_VOTE)
         return 0.0
     gain = plugin.loss_value(target, linear) - plugin.loss_value(target, full)
@@ -193,7 +229,7 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
     set_vote(stage, stage.vote + minimum(trust, importance) * gain)
 
     square, touched, cells = importance * gradient * gradient, stage.touched, stage.cells
-    update_mix(stage, importance * gradient / unit)
+    update_mixes(stage, importance * gradient / unit, importance * steady_gradient / unit)
     stage.intercept_squares += square
     for entry in range(touched.count):
         cell, value = touched.cell[entry], touched.value[entry]
@@ -222,12 +258,10 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
     learn_offset(stage, importance * gradient, unit)
 
     stage.iterations += 1
-    t = float(stage.iterations)
-    mass = minimum(importance, 1.0) * t * (t + 1.0) * (t + 2.0)
+    mass = iterate_mass(stage, minimum(importance, 1.0))
     stage.iterate_mass += mass
-    lag = stage.current.intercept - stage.averaged.intercept
-    stage.averaged.intercept += mass / stage.iterate_mass * lag
-    return float(gradient)
+    average_intercepts(stage, mass)
+    return float(steady_gradient)
 
 
 @out_of_line

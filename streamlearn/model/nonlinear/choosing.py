@@ -250,6 +250,8 @@ def _renew_tests(
     is_alone = (old["first"] == 0) | (old["first"] == old["second"])
     np.maximum.at(best, old["second"][is_alone], scores[is_alone])
     varies = np.where(axes["source"] == CATEGORY, axes["slots"] > 1, axes["source"] != GONE)
+    # A date that is held still could only repeat the term of its partner.
+    varies &= (axes["source"] < 0) | (axes["sketched"] != 1)
     columns = np.flatnonzero(varies)[1:]
     paired = np.sort(columns[np.argsort(-best[columns], kind="stable")[:most_paired]])
     numbers, pairs = columns[axes["source"][columns] >= 0], np.triu_indices(len(paired), 1)

@@ -58,5 +58,6 @@ def adopt_terms(
     stage["iterations"], stage["iterate_mass"] = engine.rows, steps**4 / 4
     stage["vote"], stage["trust"], stage["intercept_squares"] = GREATEST_VOTE, 1.0, steps
     stage.parts["current"]["intercept"] = stage.parts["averaged"]["intercept"] = constant
-    stage.parts["averaged"]["regret"], stage.parts["averaged"]["regret_squares"] = 1e-3, 1.0
+    for standing in (stage.parts["averaged"], stage.parts["steady"]):
+        standing["regret"], standing["regret_squares"] = 1e-3, 1.0
     stage.parts["current"]["regret_squares"] = 1.0

@@ -107,7 +107,10 @@ def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
     if not ((trust := stage["trust"]) and stage.parts["terms"]["count"]):
         return []
     scales, (current, averaged) = scales_in(stage, space), _shares(stage)
-    constant = stage.parts["current"]["intercept"] @ current + stage["offset"]
+    constant = (
+        stage.parts["current"]["intercept"] @ current
+        + stage["averaged_offset" if stage["is_ordered"] else "offset"]
+    )
     constant += stage.parts["averaged"]["intercept"] @ averaged
     found = [
         Table(tuple(scales[at] for at in key), trust * mixed_values(stage, table), table[..., -1])
@@ -146,10 +149,13 @@ def purified(tables: Sequence[Table]) -> list[Table]:
 
 
 def _shares(stage: Memory) -> tuple[Floats, Floats]:
-    current, averaged = (
-        experts["regret"] / (experts["regret_squares"] + LEAST_SQUARES) + LEAST_SHARE
-        for experts in (stage.parts["current"], stage.parts["averaged"])
+    """Give the shares of the current and of the averaged iterates in the steady mix."""
+    current, averaged, steady = (
+        standing["regret"] / (standing["regret_squares"] + LEAST_SQUARES) + LEAST_SHARE
+        for standing in (stage.parts[name] for name in ("current", "averaged", "steady"))
     )
     averaged = averaged * stage["average"]
+    if stage["is_ordered"]:
+        current, averaged = 0 * current, steady
     whole = current.sum() + averaged.sum()
     return current / whole, averaged / whole

@@ -1,0 +1,48 @@
+"""Starts the tuning-free loop of one more class from those of the others."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamlearn.engine.auto_memory import front_of
+from streamlearn.engine.memory import Memory
+from streamlearn.engine.ordered_columns import copy_columns
+
+_SCALER = ("centre", "scale", "inverse_scale", "least_scale", "limit", "seen", "seed", "is_lively")
+
+
+def start_class(loop: Memory, others: Sequence[Memory]) -> None:
+    """Give `loop` no weights, but the columns' scales, so that it sees how its rows differ."""
+    first, model = others[0], loop.parts["home"]
+    known = front_of(first)
+    for name in ("mean_weight", "heaviest", "is_repeating"):
+        loop[name] = first[name]
+    loop.parts["first_weights"].restore(first.parts["first_weights"].export())
+    loop.parts["terms"]["next_checkpoint"] += first["rows"]
+    copy_columns(first, loop)
+    for name in _SCALER:
+        model.parts["dense"][name] = known.parts["dense"][name]
+    model["seeded_columns"] = known["seeded_columns"]
+    if len(others) == 1:
+        _share_experience(known, model)
+    elif model["fit_intercept"]:
+        logits = [front_of(other).parts["averaged"]["intercept"].mean() for other in others]
+        rare = np.logaddexp.reduce(logits) - math.log(first["rows"] + 1)
+        model.parts["current"]["intercept"] = model.parts["averaged"]["intercept"] = rare
+        loop.parts["rarity"]["older_before"] = first["rows"]
+
+
+def _share_experience(known: Memory, model: Memory) -> None:
+    """Make the second of two classes as settled as the first. Its logit has been 0 all along."""
+    for name in ("age", "iterations", "iterate_mass", "intercept_squares", "gradient_squares"):
+        model[name] = known[name]
+    model["weight_unit"] = known["weight_unit"]
+    model.parts["dense"]["gradient_squares"] = known.parts["dense"]["gradient_squares"]
+    for standing in ("current", "averaged", "steady"):
+        for name in ("regret", "regret_squares"):
+            model.parts[standing][name] = known.parts[standing][name]
+    for name in ("usual_loss", "losses"):
+        model.parts["errors"][name] = known.parts["errors"][name]

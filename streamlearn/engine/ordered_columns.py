@@ -1,0 +1,51 @@
+"""Keeps the list of the columns that may be in order, as columns come and go."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamlearn.engine.memory import Memory
+from streamlearn.engine.time_state import CLOCK, NO_COLUMN
+
+
+def watch_columns(loop: Memory, columns: Sequence[int]) -> None:
+    """Start to watch some dense columns."""
+    ordered = loop.parts["ordered"]
+    first = ordered.size
+    ordered.reserve(first + len(columns))
+    ordered["column"][first:] = columns
+    for name in ("first", "last", "low", "high"):
+        ordered[name][first:] = math.nan
+    count_columns(loop)
+
+
+def count_columns(loop: Memory) -> None:
+    """Bring the counts up to date with the list."""
+    ordered = loop.parts["ordered"]
+    ordered["count"], ordered["held_count"] = ordered.size, np.count_nonzero(ordered["is_held"])
+
+
+def renumber_columns(loop: Memory, cut: Sequence[int]) -> None:
+    """Forget the columns that are `cut`. The later ones move up."""
+    ordered, stage = loop.parts["ordered"], loop.parts["time"]
+    ordered.remove(np.flatnonzero(np.isin(ordered["column"], cut)).tolist())
+    ordered["column"] -= np.searchsorted(sorted(cut), ordered["column"])
+    count_columns(loop)
+    sources = stage["sources"]
+    if sources[CLOCK] in cut:
+        stage["has_time"] = stage["is_running"] = 0
+    moved = sources - np.searchsorted(sorted(cut), sources)
+    stage["sources"] = np.where(np.isin(sources, cut), NO_COLUMN, moved)
+
+
+def copy_columns(source: Memory, target: Memory) -> None:
+    """Make `target` watch and hold the columns that `source` does, and read the same clock."""
+    ordered = target.parts["ordered"]
+    ordered.remove(list(range(ordered.size)))
+    ordered.restore(source.parts["ordered"].export())
+    count_columns(target)
+    for name in ("sources", "has_time", "zone"):
+        target.parts["time"][name] = source.parts["time"][name]

@@ -1,0 +1,40 @@
+"""Watches which columns are in order, and holds those that are still for the linear model.
+
+A column that only ever moves on lets a linear model chase the level with a slope, which later rows
+then follow without bound. So the time stage takes it, and judges its slope against slow noise.
+"""
+
+from __future__ import annotations
+
+from streamlearn.compiler.intrinsics import load_until, maximum, minimum, wide
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column
+from streamlearn.engine.stages.basics import INFINITY
+from streamlearn.engine.time_state import Ordered
+
+# As a share of the way from the column's first value.
+_LEAP = 0.25
+
+
+def hold_columns(ordered: Ordered, numbers: Column[float], count: int, into: Column[float]) -> None:
+    """Copy a row's numbers, with each held column inside its limits. A NaN limit is none."""
+    for column in range(0, count, VECTOR_WIDTH):
+        wide(into)[column] = load_until(numbers, column, count)
+    for at in range(ordered.count):
+        value = numbers[ordered.column[at]]
+        if ordered.is_held[at] and abs(value) < INFINITY:
+            into[ordered.column[at]] = maximum(ordered.low[at], minimum(ordered.high[at], value))
+
+
+def watch_columns(ordered: Ordered, numbers: Column[float]) -> None:
+    for at in range(ordered.count):
+        value, last = numbers[ordered.column[at]], ordered.last[at]
+        if value == last or not abs(value) < INFINITY:
+            continue
+        if last != last:
+            ordered.first[at] = value
+            if ordered.is_held[at]:
+                ordered.low[at] = ordered.high[at] = value
+        ordered.rises[at] += value > last
+        ordered.falls[at] += value < last
+        ordered.leaps[at] += abs(value - last) > _LEAP * abs(value - ordered.first[at])
+        ordered.last[at] = value

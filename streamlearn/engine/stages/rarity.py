@@ -1,0 +1,29 @@
+"""Keeps a class that came late as rare as it is.
+
+Its loop has met only the rows since its first one. If the older classes have been scarce among
+those, it has learnt odds that are too high for the stream as a whole, by the ratio of their rows.
+"""
+
+from __future__ import annotations
+
+from streamlearn.compiler.elementary import log
+from streamlearn.compiler.intrinsics import maximum
+from streamlearn.engine.auto_state import Rarity
+from streamlearn.engine.stages.basics import out_of_line
+
+# The averaged iterates remember about this share of the rows, since row t weighs t³.
+_MEMORY = 0.25
+# Its first rows raise its odds little, since it starts as rare as one row.
+_FREE_ROWS = 4.0
+_CAUGHT_UP = 0.9
+
+
+@out_of_line
+def count_class(rarity: Rarity, rows: int, is_own: bool, is_older: int) -> None:
+    rarity.own += is_own
+    rarity.older_since += is_older
+    earlier, met = rarity.older_before / rows, rarity.older_since + 1.0
+    share = met / (met + _MEMORY * rarity.older_before * earlier * earlier * earlier)
+    rarity.logit = log(maximum(share, _FREE_ROWS / maximum(rarity.own, _FREE_ROWS)))
+    if share > _CAUGHT_UP:
+        rarity.older_before, rarity.logit = 0, 0.0

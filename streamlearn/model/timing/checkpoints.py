@@ -1,0 +1,147 @@
+"""Checkpoints: at each, the clock is chosen, and the time stage and the level are solved.
+
+Every schedule counts learnt rows, so batching changes nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from streamlearn.compiler.layout import VECTOR_WIDTH
+from streamlearn.engine import Engine
+from streamlearn.engine.auto_memory import blank_time_stage, front_of, step_unit_of
+from streamlearn.engine.level_state import KEYS, OPEN_QUESTIONS, YOUTH
+from streamlearn.engine.memory import Memory
+from streamlearn.engine.time_state import BLOCKS, FEATURES, MATRICES, TARGET, matrix_size
+from streamlearn.model.timing import columns, level
+from streamlearn.model.timing.columns import Roles
+from streamlearn.model.timing.regression import FIRST_PRIOR, slow_part, solve_stage
+
+_FIRST_CHECKPOINT = 32
+# The next comes after this share of the rows so far, and after at most so many.
+_AWAKE_GROWTH, _LONGEST_AWAKE = 0.1, 2**13
+_RESTING_GROWTH, _LONGEST_RESTING = 0.5, 2**15
+# The time stage is solved again once its rows have grown by this factor.
+_SOLVING_GROWTH = 1.2
+# The share of the proposal that would have done best is multiplied by this, and kept within 1.
+_BENEFIT_OF_DOUBT = 1.25
+
+
+def start(engine: Engine, roles: Roles) -> None:
+    """Hold the dates from the first row on, before the linear model can learn them."""
+    if roles.zones or engine.loop.parts["time"]["has_time"]:
+        columns.assign_columns(engine.loop, columns.hold_ordered(engine.loop, roles), roles)
+
+
+def tend(engine: Engine, find_roles: Callable[[], Roles]) -> int:
+    """Hold a checkpoint if one is due. Give the count of rows at which the next one is."""
+    stage = engine.loop.parts["time"]
+    if not stage["next_checkpoint"]:
+        stage["next_checkpoint"] = engine.rows + _FIRST_CHECKPOINT
+    if engine.rows >= stage["next_checkpoint"]:
+        with np.errstate(all="ignore"):
+            _checkpoint(engine, find_roles())
+    return int(stage["next_checkpoint"])
+
+
+def update_stage(engine: Engine) -> None:
+    """Solve the stage, and trust it as far as its proposals have been right."""
+    stage, model = engine.loop.parts["time"], front_of(engine.loop)
+    before = _added_now(stage)
+    # The level can mend a baseline only for rows that have a time.
+    gates = [stage.parts[name] for name in ("whole", "shape")[: 1 + stage["has_time"]]]
+    shares = [gate["products"] / gate["squares"] for gate in gates if gate["squares"] > 0]
+    stage["trust"] = np.nan_to_num(_BENEFIT_OF_DOUBT * max(shares, default=0.0)).clip(0, 1)
+    kept = (stage["solved_rows"] / max(stage["rows"], 1)) ** 2
+    for gate in gates:
+        gate["products"] *= kept
+        gate["squares"] *= kept
+    ordered = engine.loop.parts["ordered"]
+    held = ordered["column"][ordered["is_held"] > 0]
+    solve_stage(stage, held, not (model["binary"] or model["log_link"]))
+    stage["baseline"] = math.nan
+    level.shift_structure(engine.loop.parts["level"], _added_now(stage) - before)
+
+
+def set_awake(loop: Memory, is_awake: bool) -> None:
+    """Wake the level or let it rest. While it is awake, only averaged iterates are steady."""
+    loop.parts["level"]["is_awake"] = is_awake
+    for mixed in ("home", "guest", "terms"):
+        loop.parts[mixed]["is_ordered"] = is_awake and loop.parts["home"]["average"]
+
+
+def _checkpoint(engine: Engine, roles: Roles) -> None:
+    loop, rows = engine.loop, engine.rows
+    stage, own_level = loop.parts["time"], loop.parts["level"]
+    held = columns.hold_ordered(loop, roles)
+    if columns.clock_has_changed(stage, held, roles):
+        _clear(loop)
+    if held or roles.lags:
+        columns.assign_columns(loop, held, roles)
+    is_due = stage["rows"] >= _SOLVING_GROWTH * stage["solved_rows"] or not stage["is_solved"]
+    if stage["is_running"] and is_due:
+        update_stage(engine)
+
+    may_rest = level.may_rest(own_level)
+    is_awake = bool(roles.lags or stage["trust"] > 0 or (own_level["is_awake"] and not may_rest))
+    set_awake(loop, is_awake)
+    if is_awake and (held or roles.lags):
+        _run_stage(engine)
+    else:
+        stage["is_running"] = 0
+
+    # The lead may be stale if targets come late, and may repeat what the time stage adds.
+    lead_share = 0.0 if roles.is_late else 1.0 - stage["trust"]
+    if is_awake or (rows < YOUTH and not may_rest):
+        stretch = min(int(rows * _AWAKE_GROWTH), _LONGEST_AWAKE)
+        _make_room(own_level, roles)
+        level.solve_level(own_level, lead_share)
+        level.forget(own_level, rows / (rows + stretch), step_unit_of(loop))
+    else:
+        stretch = min(int(rows * _RESTING_GROWTH), _LONGEST_RESTING)
+        if rows >= YOUTH:
+            level.set_priors(own_level, lead_share)
+    level.forget_evidence(own_level, rows / (rows + stretch))
+    own_level["is_out_of_order"] = not roles.learns_in_order
+    stage["next_checkpoint"] = rows + stretch
+
+
+def _make_room(own_level: Memory, roles: Roles) -> None:
+    own_level.parts["keys"].reserve(KEYS)
+    own_level.parts["keys"]["count"] = KEYS
+    if roles.is_late:
+        own_level.parts["questions"].reserve(OPEN_QUESTIONS)
+        own_level.parts["questions"]["count"] = OPEN_QUESTIONS
+
+
+def _clear(loop: Memory) -> None:
+    """Forget all that the time stage has learnt, and the level's clock."""
+    stage, own_level = loop.parts["time"], loop.parts["level"]
+    for name in ("means", "matrices"):
+        stage.parts[name].remove(list(range(stage.parts[name].size)))
+    stage.rewind(blank_time_stage())
+    stage["seasons_at"] = own_level["latest"] = math.nan
+    own_level["step"] = own_level["near"] = own_level["times"] = 0
+
+
+def _run_stage(engine: Engine) -> None:
+    stage = engine.loop.parts["time"]
+    if stage["is_running"]:
+        return
+    typical = engine.typical(refreshes=True)
+    if not stage["size"]:
+        stage["size"] = size = FEATURES if stage["has_time"] else VECTOR_WIDTH
+        stage.parts["means"].reserve(BLOCKS * size)
+        stage.parts["matrices"].reserve(MATRICES * matrix_size(size))
+        stage["origins"][TARGET], stage["priors"] = typical, FIRST_PRIOR
+    stage["is_running"], stage["baseline"], stage.parts["typical"]["answer"] = 1, math.nan, typical
+
+
+def _added_now(stage: Memory) -> float:
+    """Give what the stage adds to a typical row at the latest time."""
+    if not (stage["is_solved"] and stage["masses"][0]):
+        return 0.0
+    return float(stage["trust"] * (slow_part(stage) - stage.parts["typical"]["answer"]))
