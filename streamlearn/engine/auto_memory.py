@@ -20,6 +20,7 @@ from streamlearn.engine.auto_state import (
 )
 from streamlearn.engine.level_state import FIRST_LATER, HORIZONS, PERIODS, RATES
 from streamlearn.engine.memory import Memory, zeros
+from streamlearn.engine.stages.basics import HUGE
 from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.time_state import NO_COLUMN, TimeStage
 
@@ -85,7 +86,7 @@ def new_auto_loop(loss: Loss, mirror: Mirror) -> Memory:
             errors = model.parts["errors"]
             errors["seeded"] = errors["typical"] = errors["gradient"] = 1
     loop.parts["terms"]["steps"] = _TERM_STEPS
-    loop["lowest_target"], loop["highest_target"] = math.inf, -math.inf
+    loop["lowest_target"], loop["highest_target"] = HUGE, -HUGE
     _start_level(loop.parts["level"])
     _start_time_stage(loop.parts["time"])
     return loop

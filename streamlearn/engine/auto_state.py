@@ -199,7 +199,7 @@ class AutoLoop(Loop):
 
     scratch: ClassVar[Names] = (
         *("blank", "row_slots", "held", "is_repeating"),
-        *("linear", "lead", "typical", "level_part"),
+        *("linear", "steady", "lead", "typical", "level_part"),
     )
 
     home: AutoModel
@@ -222,6 +222,7 @@ class AutoLoop(Loop):
     is_repeating: int  # whether the rows have been learnt before, and so are no new evidence
     # The current row.
     linear: float  # the steady linear prediction
-    lead: float
-    typical: float
+    steady: float  # the same with the terms
+    lead: float  # what the current iterates would add
+    typical: float  # the steady answer of a typical row
     level_part: float

@@ -56,7 +56,7 @@ _ENTRIES = (
     "intercept",
     "report",
 )
-_AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial", "typical", "season_features")
+_AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial", "typical", "slope", "season_features")
 # The journal keeps Python's answers, which for a whole block could fill the memory.
 _SLOW_ROWS_PER_CALL = 64
 
@@ -287,6 +287,10 @@ class Engine:
     def typical(self, refreshes: bool = False) -> float:
         """Give the steady answer of a typical row. It may first sum the features afresh."""
         return float(self._entry("typical", c_double, c_int64)(refreshes))
+
+    def slope(self, column: int) -> float:
+        """Give the steady weight of a dense column, in the data's own units."""
+        return float(self._entry("slope", c_double, c_int64)(column))
 
     def season_features(self, times: Floats) -> Floats:
         """Give the time stage's features of some times. Those of the first vector are 0."""

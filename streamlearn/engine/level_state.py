@@ -17,9 +17,10 @@ RATES = (1.0, 1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024)
 # for the key.
 INPUTS = 2 * VECTOR_WIDTH
 LEAD, KEY_ERROR, CONSTANT, KEY_STRUCTURE = 6, 7, 14, 15
-# The horizons: a row at the latest time learnt; the stream's next row; and then one for each
-# period. The periods count distinct times, and are primes, so as to fall in step with no season.
-SAME_TIME, NEXT_ROW, FIRST_LATER = range(3)
+# The horizons: a row at the latest time learnt; the stream's next row; the same while targets come
+# late; and then one for each period. The periods count distinct times, and are primes, so as to
+# fall in step with no season.
+SAME_TIME, NEXT_ROW, LATE_ROW, FIRST_LATER = range(4)
 PERIODS = (2, 7, 29, 113, 449, 1789, 7159)
 HORIZONS = FIRST_LATER + len(PERIODS)
 # The level learns from so many first rows even at rest, so as to be ready if it wakes.
@@ -57,8 +58,6 @@ class Question(Record):
     """A row that has been answered, and whose target is yet to come."""
 
     ticket: int
-    horizon: int
-    distance: float
     structure: float
     inputs: Annotated[Column[float], INPUTS]
 
@@ -106,7 +105,15 @@ class Lesson(Record):
 
 
 class Level(Record):
-    scratch: ClassVar[Names] = ("rates", "skew", "inputs", "old_inputs", "distance", "lesson")
+    scratch: ClassVar[Names] = (
+        "rates",
+        "skew",
+        "inputs",
+        "old_inputs",
+        "distance",
+        "is_answered_late",
+        "lesson",
+    )
 
     rates: Annotated[Column[float], VECTOR_WIDTH]
     skew: float  # of the loss; a quantile lies that way by less when the errors are smaller
@@ -134,4 +141,5 @@ class Level(Record):
     inputs: Annotated[Column[float], INPUTS]
     old_inputs: Annotated[Column[float], INPUTS]
     lesson: Lesson
+    is_answered_late: int
     distance: float

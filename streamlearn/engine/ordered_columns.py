@@ -25,7 +25,13 @@ def watch_columns(loop: Memory, columns: Sequence[int]) -> None:
 def count_columns(loop: Memory) -> None:
     """Bring the counts up to date with the list."""
     ordered = loop.parts["ordered"]
-    ordered["count"], ordered["held_count"] = ordered.size, np.count_nonzero(ordered["is_held"])
+    ordered["count"], ordered["held_count"] = ordered.size, np.count_nonzero(ordered["hold"])
+
+
+def held_columns(loop: Memory) -> list[int]:
+    ordered = loop.parts["ordered"]
+    held: list[int] = ordered["column"][ordered["hold"] > 0].tolist()
+    return held
 
 
 def renumber_columns(loop: Memory, cut: Sequence[int]) -> None:

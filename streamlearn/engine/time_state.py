@@ -27,13 +27,13 @@ MATRICES = 8
 # The most stretches in the history of a clock that is a plain number.
 STRETCHES = 64
 NO_COLUMN = -1
+# How a column reaches the linear model and the terms: as it is; as one constant, if it is a time;
+# or within the range learnt so far, if it is a plain number that is in order.
+FREE, STILL, IN_RANGE = range(3)
 
 
 class Ordered(Record):
-    """The columns that may be in order. Each has an item in every list.
-
-    One that `is_held` reaches the linear model and the terms only between `low` and `high`.
-    """
+    """The columns that may be in order. One that has a `hold` is kept from `low` to `high`."""
 
     scratch: ClassVar[Names] = ("held_count",)
 
@@ -45,7 +45,7 @@ class Ordered(Record):
     rises: Column[float]
     falls: Column[float]
     leaps: Column[float]  # moves that were long beside the way from the first value
-    is_held: Column[int]
+    hold: Column[int]
     low: Column[float]
     high: Column[float]
 
@@ -94,6 +94,7 @@ class TimeStage(Record):
         "seasons_at",
         "is_usable",
         "proposal",
+        "is_behind",
         "extension",
     )
 
@@ -142,6 +143,7 @@ class TimeStage(Record):
     contrast: Annotated[Column[float], FEATURES]
     seasons_at: float
     is_usable: int
+    is_behind: int  # whether a clock that is a plain number has been past the row
     proposal: float
     extension: float  # what the slopes add beyond their ranges
 

@@ -36,7 +36,7 @@ from streamlearn.model.terms import Terms
 from streamlearn.model.timing.checking import check_timing
 from streamlearn.model.timing.columns import Roles, roles_of
 from streamlearn.model.timing.merging import Part, adopt_timing
-from streamlearn.model.timing.reading import Adjustment, adjustment_of, describe_ranges, held_values
+from streamlearn.model.timing.reading import Adjustment, adjustment_of, held_times
 from streamlearn.schema import Schema
 
 Floats = NDArray[np.float64]
@@ -239,8 +239,6 @@ class Learner:
             terms.weights[:] *= adjustment.scale
             for column, slope in adjustment.slopes.items():
                 terms.weights[column] += slope
-            if adjustment.slopes:
-                describe_ranges(self._engines[0], terms.centres, terms.spreads)
             return terms
 
     def steady_terms(self) -> Terms:
@@ -248,22 +246,21 @@ class Learner:
         found = self._read_out()
         tails = found.tails[:0] if self.settings.mirror.radius else found.tails
         count = len(found.weights) - len(found.tails) + len(tails)
-        found.weights[list(self._held())] = 0.0
+        found.weights[list(held_times(self._engines[0]))] = 0.0
         numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
         return Terms(list(self.space.columns), self.space.names, found.ids, tails, *numbers)
 
     def steady_intercept(self) -> float:
-        """Give the intercept that goes with `steady_terms`. A held column is part of it."""
+        """Give the intercept that goes with `steady_terms`. A held time is part of it."""
         with self.lock:
-            return self._engines[0].intercept() + self._held_effect(is_centred=False)
+            engine = self._engines[0]
+            times = held_times(engine).items()
+            return engine.intercept() + sum(engine.slope(column) * time for column, time in times)
 
     def adjustment(self) -> Adjustment:
         """Give what the time stage makes of the steady answer."""
-        engine = self._engines[0]
-        if not (engine.scales_features and engine.state.parts["time"]["is_running"]):
-            return Adjustment()
         with self.lock:
-            return adjustment_of(engine, engine.typical() + self._held_effect(is_centred=True))
+            return adjustment_of(self._engines[0])
 
     def tails(self) -> tuple[Integers, Floats, Floats]:
         """Those that were learnt, their slopes, and where they start."""
@@ -309,16 +306,6 @@ class Learner:
     def _is_awake(self) -> bool:
         engine = self._engines[0]
         return engine.scales_features and bool(engine.state.parts["level"]["is_awake"])
-
-    def _held(self) -> dict[int, float]:
-        return held_values(self._engines[0]) if self._engine.scales_features else {}
-
-    def _held_effect(self, is_centred: bool) -> float:
-        if not (held := self._held()):
-            return 0.0
-        found, columns = self._read_out(), list(held)
-        values = np.array([*held.values()]) - is_centred * found.centres[columns]
-        return float(found.weights[columns] @ values)
 
     def _read_out(self) -> Readout:
         with self.lock:

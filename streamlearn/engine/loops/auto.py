@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.elementary import log
 from streamlearn.compiler.intrinsics import maximum, minimum, tail
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_GUEST, RESCALED, STANDING_IN, AutoLoop, AutoModel
@@ -12,11 +11,9 @@ from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
 from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
-from streamlearn.engine.stages.level import widening
-from streamlearn.engine.stages.link import near_targets
 from streamlearn.engine.stages.mix import assign_shares
 from streamlearn.engine.stages.normalise import rebase
-from streamlearn.engine.stages.ordered import hold_columns, watch_columns
+from streamlearn.engine.stages.ordered import hold_columns
 from streamlearn.engine.stages.rarity import count_class
 from streamlearn.engine.stages.rival import (
     consider_trial,
@@ -58,34 +55,11 @@ def _process_row(
     elif trial.is_running and learning:
         rivals = guest.find_slots(loop, count, features, learning)
     front.base = loop.base
-    linear = auto_model.predict(front, numbers, count, own, values, learning) - loop.base
-    loop.lead = front.prediction - front.steady_prediction
-    loop.logit = linear + loop.lead
-    steady = linear
-    if loop.terms.is_on:
-        is_wanted = learning and loop.terms.phase < loop.terms.run_share
-        steady = add_terms(
-            loop.terms, linear, loop.structure_base, numbers, count, features, is_wanted
-        )
-        # The terms track what the steady linear answer leaves, so the two leads must not add up.
-        loop.lead = (1.0 - loop.terms.trust * loop.terms.has_run) * loop.lead + terms_lead(
-            loop.terms
-        )
-    elif front.l1 or front.l2:
-        steady = auto_model.penalised_prediction(front) + front.extension
-    loop.linear, penalised = linear, steady
-    steady += loop.rarity.logit
-    loop.is_new_class = loop.rarity.older_before != 0
-    loop.lead -= loop.rarity.logit
-    loop.structure = timing.add_time(loop, front, given, steady) if loop.time.is_running else steady
-    has_level, loop.level_part = timing.is_level_learning(loop), 0.0
-    answer = loop.structure
-    if has_level:
-        answer += timing.find_level(loop, front, given, count, features, learning)
-    if loop.log_link:
-        answer = near_targets(answer, loop.lowest_target, loop.highest_target)
+    loop.linear = auto_model.predict(front, numbers, count, own, values, learning) - loop.base
+    _find_steady(loop, front, numbers, count, features, learning)
+    answer = timing.answer_row(loop, front, given, count, features, learning)
     if not learning:
-        return _width(loop) if WIDTH <= loop.ticket < FIRST_LATE else answer
+        return timing.width(loop) if WIDTH <= loop.ticket < FIRST_LATE else answer
 
     limited = clip(target, _GREATEST_TARGET)
     gradient = plugin.loss_gradient(limited, front.prediction)
@@ -97,8 +71,6 @@ def _process_row(
     if loop.log_link:
         loop.lowest_target = minimum(loop.lowest_target, limited)
         loop.highest_target = maximum(loop.highest_target, limited)
-    if loop.rarity.older_before and not loop.is_repeating:
-        count_class(loop.rarity, loop.rows, target > 0.0, loop.is_older_class)
 
     importance, usual = weigh_row(loop, weight), front.errors.usual_loss
     trust = 0.0 if loop.is_repeating else weight_of_evidence(loop, importance)
@@ -106,26 +78,20 @@ def _process_row(
     front_loss = _loss_on_trial(loop, front, limited) if trial.is_running else 0.0
     loss = auto_model.learn(front, limited, gradient, importance)
     if loop.terms.is_on:
-        learn_terms(loop.terms, front, linear, loop.structure_base, numbers, count, features, trust)
+        base = loop.structure_base
+        learn_terms(loop.terms, front, loop.linear, base, numbers, count, features, trust)
     elif front.l1 or front.l2:
-        auto_model.learn_penalty_offset(front, penalised + loop.base)
+        auto_model.learn_penalty_offset(front, loop.steady - loop.rarity.logit + loop.base)
     loop.is_in_stream = 1
     if loop.is_repeating:
         return answer
 
-    watch_columns(loop.ordered, given)
-    if front.iterations:
-        if has_level:
-            timing.learn_level(loop, front, given, count, features, limited, importance)
-            timing.learn_structure(loop, front, steady)
-        if front.fit_intercept:
-            timing.watch_errors(loop, front)
-    timing.note_time(loop, given)
-
+    if loop.rarity.older_before:
+        count_class(loop.rarity, loop.rows, target > 0.0, loop.is_older_class)
+    timing.learn_row(loop, front, given, count, features, limited, importance)
     watch_losses(loop, loss, usual, trust)
-    takeovers = trial.takeovers
     if trial.is_running:
-        rival.base = loop.base
+        rival.base, takeovers = loop.base, trial.takeovers
         auto_model.predict(rival, numbers, count, rivals, values, learning)
         gradient = plugin.loss_gradient(limited, rival.prediction)
         if gradient == gradient:
@@ -134,12 +100,34 @@ def _process_row(
             judge_trial(loop, front_loss, rival_loss, usual, trust)
         else:  # The loss is undefined at the rival's answer, which is no fault of the row.
             keep_only_front(loop)
-    if trial.takeovers != takeovers:
-        timing.start_afresh(loop)
+        if trial.takeovers != takeovers:
+            timing.start_afresh(loop)
     consider_trial(loop, contenders(loop)[0])
     is_ordered = loop.level.is_awake & front.average
     loop.home.is_ordered = loop.guest.is_ordered = loop.terms.is_ordered = is_ordered
     return answer
+
+
+def _find_steady(
+    loop: AutoLoop,
+    model: AutoModel,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    learning: bool,
+) -> None:
+    """Set the steady answer from the linear one, and the current iterates' lead over it."""
+    terms, steady, lead = loop.terms, loop.linear, model.prediction - model.steady_prediction
+    loop.logit = loop.linear + lead
+    if terms.is_on:
+        is_wanted = learning and terms.phase < terms.run_share
+        steady = add_terms(terms, steady, loop.structure_base, numbers, count, features, is_wanted)
+        # The terms track what the steady linear answer leaves, so the two leads must not add up.
+        lead = (1.0 - terms.trust * terms.has_run) * lead + terms_lead(terms)
+    elif model.l1 or model.l2:
+        steady = auto_model.penalised_prediction(model) + model.extension
+    loop.steady, loop.lead = steady + loop.rarity.logit, lead - loop.rarity.logit
+    loop.is_new_class = loop.rarity.older_before != 0
 
 
 def _loss_on_trial(loop: AutoLoop, model: AutoModel, target: float) -> float:
@@ -147,12 +135,6 @@ def _loss_on_trial(loop: AutoLoop, model: AutoModel, target: float) -> float:
     if loop.trial.guest == RESCALED or not model.is_ordered:
         return float(plugin.loss_value(target, model.prediction))
     return float(plugin.loss_value(target, model.steady_prediction + model.recent_error))
-
-
-def _width(loop: AutoLoop) -> float:
-    """Give the row's widening, in a form that the link turns back into it."""
-    factor = widening(loop.level) if loop.level.is_awake else 1.0
-    return log(factor) if loop.log_link else factor
 
 
 def _count_gaps(
@@ -203,6 +185,10 @@ def typical(loop: AutoLoop, refreshes: int) -> float:
     if refreshes:
         sum_typical(loop.time.typical, front, loop.terms)
     return typical_answer(loop.time.typical, front, loop.terms)
+
+
+def slope(loop: AutoLoop, column: int) -> float:
+    return auto_model.slope(contenders(loop)[0], column)
 
 
 def season_features(loop: AutoLoop, count: int, times: Column[float], rows: Column[float]) -> None:

@@ -247,6 +247,12 @@ def _is_reached(model: AutoModel, tail: int) -> bool:
     return abs(latest) > TAIL_START - 1.0 and (is_own or rows >= 32)
 
 
+def slope(model: AutoModel, column: int) -> float:
+    """Give a column's weight in the data's own units."""
+    assign_shares(model)
+    return _slope(model, column)
+
+
 def _slope(model: AutoModel, column: int) -> float:
     weight, dense = column_weight(model, column), model.dense
     if plugin.has_radius():

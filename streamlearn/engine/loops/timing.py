@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from streamlearn.compiler.elementary import log
 from streamlearn.compiler.intrinsics import minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import AutoLoop, AutoModel
@@ -20,8 +21,11 @@ from streamlearn.engine.stages.level import (
     shift_structure,
     slack,
     watch_gradient,
+    widening,
 )
+from streamlearn.engine.stages.link import near_targets
 from streamlearn.engine.stages.mix import column_weight
+from streamlearn.engine.stages.ordered import watch_columns
 from streamlearn.engine.stages.outliers import OUTLIER
 from streamlearn.engine.stages.time_stage import break_series, learn_time, propose
 from streamlearn.engine.stages.typical import sum_typical, typical_answer
@@ -32,23 +36,7 @@ from streamlearn.engine.time_state import CLOCK
 _ROWS_BETWEEN_TESTS = 8
 
 
-def time_of(loop: AutoLoop, numbers: Column[float]) -> float:
-    return numbers[int(loop.time.sources[CLOCK])] if loop.time.has_time else NAN
-
-
-def is_level_learning(loop: AutoLoop) -> bool:
-    return loop.level.is_awake != 0 or loop.rows < YOUTH
-
-
-@out_of_line
-def add_time(loop: AutoLoop, model: AutoModel, numbers: Column[float], steady: float) -> float:
-    """Give the structure: the steady answer, and what the time stage adds to it."""
-    loop.typical = typical_answer(loop.time.typical, model, loop.terms) + _held_effect(loop, model)
-    return steady + propose(loop.time, numbers, steady, loop.typical)
-
-
-@out_of_line
-def find_level(
+def answer_row(
     loop: AutoLoop,
     model: AutoModel,
     numbers: Column[float],
@@ -56,12 +44,85 @@ def find_level(
     features: Column[int],
     is_learnt: bool,
 ) -> float:
-    """Give the level of the row whose structure and leads the loop holds."""
-    level, ticket = loop.level, loop.ticket
-    is_next = is_learnt or loop.is_in_stream != 0
-    if 0 <= ticket < FIRST_LATE and ticket & ASIDE:
-        is_next = False
-    level.distance = distance_to(level, time_of(loop, numbers), is_next)
+    """Add the time stage and the level to the steady answer."""
+    loop.structure, loop.level_part = loop.steady, 0.0
+    if loop.time.is_running:
+        _add_time(loop, model, numbers)
+    if loop.ticket:
+        horizons.note_ticket(loop.level.questions, loop.ticket, is_learnt)
+    answer = loop.structure
+    if _is_level_learning(loop, loop.rows):
+        answer += _find_level(loop, model, numbers, count, features, is_learnt)
+    if loop.log_link:
+        return near_targets(answer, loop.lowest_target, loop.highest_target)
+    return answer
+
+
+def width(loop: AutoLoop) -> float:
+    """Give the widening of the row just answered, in the form that the link turns back into it."""
+    factor = widening(loop.level) if loop.level.is_awake else 1.0
+    return log(factor) if loop.log_link else factor
+
+
+def learn_row(
+    loop: AutoLoop,
+    model: AutoModel,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    target: float,
+    importance: float,
+) -> None:
+    """Teach both stages the row that `model` has just learnt."""
+    time = _time_of(loop, numbers)
+    watch_columns(loop.ordered, numbers)
+    if model.iterations and model.fit_intercept:
+        if _is_level_learning(loop, loop.rows - 1):
+            _learn_level(loop, model, time, count, features, target, importance)
+            _learn_structure(loop, model)
+        _watch_errors(loop, model)
+    if abs(time) < INFINITY:
+        loop.level.latest = time
+
+
+def start_afresh(loop: AutoLoop) -> None:
+    """Tell both stages that another model has taken over, so that the past is no guide."""
+    forget_means(loop.level)
+    break_series(loop.time)
+    loop.time.baseline = NAN
+
+
+def _time_of(loop: AutoLoop, numbers: Column[float]) -> float:
+    return numbers[int(loop.time.sources[CLOCK])] if loop.time.has_time else NAN
+
+
+def _is_level_learning(loop: AutoLoop, rows_before: int) -> bool:
+    return loop.level.is_awake != 0 or rows_before < YOUTH
+
+
+@out_of_line
+def _add_time(loop: AutoLoop, model: AutoModel, numbers: Column[float]) -> None:
+    loop.typical = typical_answer(loop.time.typical, model, loop.terms) + _held_effect(loop, model)
+    loop.structure += propose(loop.time, numbers, loop.steady, loop.typical)
+
+
+@out_of_line
+def _find_level(
+    loop: AutoLoop,
+    model: AutoModel,
+    numbers: Column[float],
+    count: int,
+    features: Column[int],
+    is_learnt: bool,
+) -> float:
+    """Give the level of the row whose structure and lead the loop holds."""
+    level, ticket, time = loop.level, loop.ticket, _time_of(loop, numbers)
+    is_aside = 0 <= ticket < FIRST_LATE and ticket & ASIDE != 0
+    is_aside = is_aside or (loop.time.is_running != 0 and loop.time.is_behind != 0)
+    is_next = (is_learnt or loop.is_in_stream != 0) and not is_aside
+    level.distance = distance_to(level, time, is_next)
+    will_wait = ticket >= FIRST_LATE or (is_next and not is_learnt and time != time)
+    level.is_answered_late = will_wait and level.questions.wait > 0.0
     structure = loop.structure
     if loop.time.is_running and not loop.time.has_time:
         # With no time the row may lie far ahead, and the level must not undo the trend up to it.
@@ -77,12 +138,11 @@ def find_level(
     return found if abs(found) < INFINITY else 0.0
 
 
-def watch_errors(loop: AutoLoop, model: AutoModel) -> None:
-    """Wake the level if the steady answer's errors have come to persist."""
-    level, usual = loop.level, model.intercept_squares / model.iterations
-    watch_gradient(
-        level.watch, level.rates, -model.learnt_importance * model.averaged_gradient, usual
-    )
+def _watch_errors(loop: AutoLoop, model: AutoModel) -> None:
+    """Wake the level if the errors of the averaged iterates have come to persist."""
+    level, say = loop.level, 1.0 / loop.heaviest
+    pull = -say * model.learnt_importance * model.averaged_gradient
+    watch_gradient(level.watch, level.rates, pull, say * model.intercept_squares / model.iterations)
     is_due = not level.is_awake and loop.rows % _ROWS_BETWEEN_TESTS == 0
     if is_due and errors_persist(level.watch, level.rates):
         level.is_awake = 1
@@ -91,18 +151,17 @@ def watch_errors(loop: AutoLoop, model: AutoModel) -> None:
 
 
 @out_of_line
-def learn_level(
+def _learn_level(
     loop: AutoLoop,
     model: AutoModel,
-    numbers: Column[float],
+    time: float,
     count: int,
     features: Column[int],
     target: float,
     importance: float,
 ) -> None:
-    """Teach the level the row that `model` has just learnt."""
     level, lesson, structure = loop.level, loop.level.lesson, loop.structure
-    time, was_far, miss = time_of(loop, numbers), level.far_run, 0.0
+    was_far, miss = level.far_run, 0.0
     if has_units(model):
         miss = target - structure - loop.level_part
     # What the model takes for an outlier may be an excursion that the level has followed.
@@ -112,16 +171,15 @@ def learn_level(
     is_outlier = is_far and model.outliers.run > 0
     level.far_run = (was_far + 1) * is_outlier
 
-    if loop.ticket < 0:
+    is_telling = not (was_far or is_outlier)
+    if loop.ticket < 0 and is_telling:
         horizons.teach_question(level, model, -loop.ticket, loop.answer_base)
-    else:
-        if not (was_far or is_outlier):
+    # Rows that are learnt as their targets happen to come may be in any order, sorted ones too.
+    if not (level.is_out_of_order and level.questions.wait > 0.0):
+        if is_telling:
             horizons.teach_prompt(level, model, structure + loop.answer_base)
-        if abs(time - level.latest) < INFINITY:
-            horizons.note_distance(level, level.distance)
-    if abs(time) < INFINITY:
-        horizons.follow_clock(level, model, time)
-        if not level.is_out_of_order:
+        if abs(time) < INFINITY:
+            horizons.follow_clock(level, model, time)
             horizons.teach_later(level, model, structure, loop.structure_base, loop.rows)
 
     # A lone outlier says nothing of the next row. One that lasts is kept out of the means.
@@ -133,19 +191,13 @@ def learn_level(
         fit = level.structure_fit
         curvature, error = working_error(model, fit, lesson.target, structure + loop.structure_base)
     horizons.update_means(level, structure, curvature, error)
-    update_keys(
-        level,
-        count,
-        features,
-        loop.rows,
-        structure,
-        level.errors[0] / (level.mass[0] + slack(level, model)),
-    )
+    last_error = level.errors[0] / (level.mass[0] + slack(level, model))
+    update_keys(level, count, features, loop.rows, structure, last_error)
 
 
 @out_of_line
-def learn_structure(loop: AutoLoop, model: AutoModel, steady: float) -> None:
-    """Score the structure on the row that `model` has just learnt, and teach the time stage."""
+def _learn_structure(loop: AutoLoop, model: AutoModel) -> None:
+    """Score the structure, and teach the time stage."""
     stage, fit, structure = loop.time, loop.level.structure_fit, loop.structure
     target, importance = model.learnt_target, model.learnt_importance
     curvature, error = working_error(model, fit, target, structure + loop.structure_base)
@@ -154,29 +206,16 @@ def learn_structure(loop: AutoLoop, model: AutoModel, steady: float) -> None:
         # A far value would outweigh all the other rows.
         if stage.is_usable and not model.tail_entries.count:
             weight = importance * curvature / (fit.curvature + TINY)
-            learn_time(stage, steady, structure + error * step_unit(model), weight)
+            learn_time(stage, loop.steady, structure + error * step_unit(model), weight)
         _follow_typical(loop, model)
 
 
-def note_time(loop: AutoLoop, numbers: Column[float]) -> None:
-    time = time_of(loop, numbers)
-    if abs(time) < INFINITY:
-        loop.level.latest = time
-
-
-def start_afresh(loop: AutoLoop) -> None:
-    """Tell both stages that another model has taken over, so that the past is no guide."""
-    forget_means(loop.level)
-    break_series(loop.time)
-    loop.time.baseline = NAN
-
-
 def _held_effect(loop: AutoLoop, model: AutoModel) -> float:
-    """Give what the held columns add to this row. They act as more intercepts."""
+    """Give what the held columns add to this row. The stage has a slope for each."""
     ordered, effect = loop.ordered, 0.0
     for at in range(ordered.count):
         value = model.dense.value[ordered.column[at]]
-        if ordered.is_held[at] and value != 0.0:
+        if ordered.hold[at] and value != 0.0:
             effect += value * column_weight(model, ordered.column[at])
     return effect
 

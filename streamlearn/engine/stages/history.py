@@ -5,10 +5,13 @@ Such a number may be a feature by which the rows were sorted, and then later row
 
 from __future__ import annotations
 
-from streamlearn.engine.stages.basics import TINY
-from streamlearn.engine.time_state import CLOCK, STRETCHES, History, TimeStage
+from streamlearn.engine.stages.basics import NAN, TINY
+from streamlearn.engine.time_state import STRETCHES, History
 
 _FIRST_LENGTH = 8
+# Before the first stretch, the line runs through it and this one. No line is followed for more
+# than so many times its own length.
+_LEVER, _REACH = 3, 3.0
 
 
 def add_to_history(history: History, clock: float, baseline: float, weight: float) -> None:
@@ -25,23 +28,22 @@ def add_to_history(history: History, clock: float, baseline: float, weight: floa
     history.baseline[at] += weight * baseline
 
 
-def is_in_history(stage: TimeStage, clock: float) -> bool:
-    """Say whether the clock has been past this value, and far enough to draw a line through it."""
-    return stage.history.count > 2 and stage.lowest[CLOCK] < clock < stage.highest[CLOCK]
-
-
 def baseline_at(history: History, clock: float) -> float:
-    """Interpolate between the stretches on either side, or extend the line of the nearest two."""
-    at, last = 0, history.count - 1
+    """Interpolate between the stretches on either side. Give NaN far outside them."""
     # The last stretch may hold a single row.
-    last -= 2 * history.filled < _FIRST_LENGTH << history.doublings
-    direction = _mean_clock(history, last) - _mean_clock(history, 0)
-    while at + 1 < last and (clock - _mean_clock(history, at + 1)) * direction > 0.0:
-        at += 1
-    start, end = _mean_clock(history, at), _mean_clock(history, at + 1)
+    last = history.count - 1 - (2 * history.filled < _FIRST_LENGTH << history.doublings)
+    if last < _LEVER:
+        return NAN
+    direction, before = _mean_clock(history, last) - _mean_clock(history, 0), 0
+    while before + 1 < last and (clock - _mean_clock(history, before + 1)) * direction > 0.0:
+        before += 1
+    is_earlier = (clock - _mean_clock(history, 0)) * direction < 0.0
+    after = _LEVER if is_earlier else before + 1
+    start, end = _mean_clock(history, before), _mean_clock(history, after)
     share = (clock - start) / (end - start) if end != start else 0.5
-    before = history.baseline[at] / history.mass[at]
-    return before + share * (history.baseline[at + 1] / history.mass[at + 1] - before)
+    first = history.baseline[before] / history.mass[before]
+    line = first + share * (history.baseline[after] / history.mass[after] - first)
+    return line if abs(share - 0.5) < _REACH else NAN
 
 
 def _mean_clock(history: History, at: int) -> float:

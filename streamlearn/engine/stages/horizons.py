@@ -13,7 +13,7 @@ from streamlearn.engine.level_state import (
     FIRST_LATER,
     HORIZONS,
     INPUTS,
-    NEXT_ROW,
+    LATE_ROW,
     Horizon,
     Lesson,
     Level,
@@ -49,12 +49,9 @@ _SCATTER = 2654435761
 def keep_question(level: Level, ticket: int, structure: float) -> None:
     """Note how a row was answered, for when its target comes."""
     questions = level.questions
-    questions.latest = ticket
     if questions.count and ticket % _thinning(questions) == 0:
         question = questions.question[ticket % questions.count]
         question.ticket, question.structure = ticket, structure
-        question.distance = level.distance
-        question.horizon = int(minimum(nearest_horizon(level), NEXT_ROW))
         wide(question.inputs)[0] = wide(level.inputs)[0]
         wide(question.inputs)[VECTOR_WIDTH] = wide(level.inputs)[VECTOR_WIDTH]
 
@@ -63,14 +60,18 @@ def keep_question(level: Level, ticket: int, structure: float) -> None:
 def teach_question(level: Level, model: AutoModel, ticket: int, base: float) -> None:
     """Teach a late target at the horizon, and from the inputs, with which its row was answered."""
     questions = level.questions
-    if not (questions.count and FIRST_LATE <= ticket <= questions.latest):
-        return
-    questions.wait = maximum(questions.wait * _WAIT_FORGETTING, questions.latest - ticket)
-    question = questions.question[ticket % questions.count]
-    if question.ticket == ticket:
-        horizon = level.horizons.horizon[question.horizon & 1]
+    if questions.count and questions.question[ticket % questions.count].ticket == ticket:
+        question = questions.question[ticket % questions.count]
+        horizon = level.horizons.horizon[LATE_ROW]
         _teach(horizon, model, level.lesson, question.inputs, question.structure + base, 1.0)
-        note_distance(level, question.distance)
+
+
+def note_ticket(questions: Questions, ticket: int, is_learnt: bool) -> None:
+    """Follow how many rows are answered between a row and its target."""
+    if ticket >= FIRST_LATE:
+        questions.latest = ticket
+    elif is_learnt and -questions.latest <= ticket <= -FIRST_LATE:
+        questions.wait = maximum(questions.wait * _WAIT_FORGETTING, questions.latest + ticket)
 
 
 def teach_prompt(level: Level, model: AutoModel, structure: float) -> None:
@@ -98,6 +99,7 @@ def follow_clock(level: Level, model: AutoModel, time: float) -> None:
     if not 0.0 < gap < INFINITY:
         return
     level.times += 1
+    _follow_near(level, gap)
     if level.step == 0.0:
         level.step = gap
     gap = minimum(gap, _LONGEST_GAP * level.step)
@@ -110,19 +112,19 @@ def follow_clock(level: Level, model: AutoModel, time: float) -> None:
             horizon.drifts[newer] = level.drift
 
 
-def note_distance(level: Level, distance: float) -> None:
-    if distance > level.near:
-        level.near = minimum(distance, _NEAR_RISE * level.near) if level.near else distance
-    elif distance > 0.0:
-        level.near = maximum(distance, _NEAR_FALL * level.near)
-
-
 def update_means(level: Level, structure: float, curvature: float, error: float) -> None:
     trust = minimum(level.lesson.importance, 1.0)
     keep, weight = 1.0 - trust * wide(level.rates)[0], trust * curvature
     wide(level.mass)[0] = keep * wide(level.mass)[0] + weight
     wide(level.errors)[0] = keep * wide(level.errors)[0] + weight * error
     wide(level.structures)[0] = keep * wide(level.structures)[0] + weight * structure
+
+
+def _follow_near(level: Level, gap: float) -> None:
+    if gap > level.near:
+        level.near = minimum(gap, _NEAR_RISE * level.near) if level.near else gap
+    else:
+        level.near = maximum(gap, _NEAR_FALL * level.near)
 
 
 def _thinning(questions: Questions) -> int:

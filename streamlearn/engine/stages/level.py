@@ -13,6 +13,7 @@ from streamlearn.engine.level_state import (
     CONSTANT,
     FIRST_LATER,
     HORIZONS,
+    LATE_ROW,
     LEAD,
     NEXT_ROW,
     SAME_TIME,
@@ -28,6 +29,8 @@ from streamlearn.engine.stages.working import dispersion
 _WAKING_SCORE = 4.0
 # A running mean of independent pulls has half its rate as its variance. This is six deviations.
 _SPELL_VARIANCES = 18.0
+# In typical pulls, all together. A few large errors are no spell.
+_LEAST_SPELL = 30.0
 _GREATEST_PULL = 5.0
 # Under a link, a running mean is shrunk as if it held this much more information, of no error.
 _PRIOR_INFORMATION = 0.1
@@ -44,23 +47,23 @@ OUT_OF_REACH = -1.0
 
 def watch_gradient(watch: Watch, rates: Column[float], pull: float, usual: float) -> None:
     """Add a row to the tests. `pull` is minus the gradient, whose mean square is `usual`."""
-    pull, means = clip(pull, _GREATEST_PULL), wide(watch.means)[0]
+    # Clipping the pull itself would bias it, where rare large ones balance many small ones.
+    means = wide(watch.means)[0]
     wide(watch.sums)[0] += pull * means
     # Between two rare events the pulls are small and alike, which must not pass for evidence.
     wide(watch.squares)[0] += 0.5 * (pull * pull + usual) * means * means
-    wide(watch.means)[0] = means + wide(rates)[0] * (pull - means)
+    wide(watch.means)[0] = means + wide(rates)[0] * (clip(pull, _GREATEST_PULL) - means)
 
 
 def errors_persist(watch: Watch, rates: Column[float]) -> bool:
-    """Say whether any test passes. Only the last error may foretell its opposite."""
+    """Say whether any test passes."""
     sums, least = wide(watch.sums)[0], _WAKING_SCORE * _WAKING_SCORE
     if largest(sums * abs(sums) - least * wide(watch.squares)[0]) > 0.0:
         return True
-    if watch.sums[0] * watch.sums[0] > least * watch.squares[0]:
-        return True
     # A spell at the very end is too short to show in the sums.
-    means = wide(watch.means)[0]
-    return bool(largest(means * means - _SPELL_VARIANCES * wide(rates)[0]) > 0.0)
+    means, rate = wide(watch.means)[0], wide(rates)[0]
+    limit = _SPELL_VARIANCES * rate + (_LEAST_SPELL * rate) * (_LEAST_SPELL * rate)
+    return bool(largest(means * means - limit) > 0.0)
 
 
 def slack(level: Level, model: AutoModel) -> float:
@@ -106,7 +109,9 @@ def distance_to(level: Level, time: float, is_next: bool) -> float:
 
 
 def nearest_horizon(level: Level) -> int:
-    """Give the current row's horizon, or `FIRST_LATER` if it lies beyond the first two."""
+    """Give the current row's horizon, or `FIRST_LATER` if it lies beyond the first ones."""
+    if level.is_answered_late:
+        return LATE_ROW
     if level.distance == 0.0:
         return SAME_TIME
     is_near = level.distance <= NEAR_MARGIN * level.near or level.near == 0.0
@@ -150,6 +155,8 @@ def widening(level: Level) -> float:
         size = (1.0 - share) * horizons[below].fit.size + share * horizons[above].fit.size
     same, following = horizons[SAME_TIME].fit, horizons[NEXT_ROW].fit
     usual = (same if same.rows > following.rows else following).size
+    if level.questions.wait > 0.0:
+        usual = horizons[LATE_ROW].fit.size
     return float(maximum(size / usual, 1.0))
 
 

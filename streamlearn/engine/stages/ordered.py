@@ -1,7 +1,7 @@
-"""Watches which columns are in order, and holds those that are still for the linear model.
+"""Watches which columns are in order, and keeps the linear model from extrapolating along those.
 
 A column that only ever moves on lets a linear model chase the level with a slope, which later rows
-then follow without bound. So the time stage takes it, and judges its slope against slow noise.
+then follow without bound. So the time stage judges that slope, against slow noise.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from streamlearn.compiler.intrinsics import load_until, maximum, minimum, wide
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.stages.basics import INFINITY
-from streamlearn.engine.time_state import Ordered
+from streamlearn.engine.time_state import IN_RANGE, STILL, Ordered
 
 # As a share of the way from the column's first value.
 _LEAP = 0.25
@@ -21,7 +21,7 @@ def hold_columns(ordered: Ordered, numbers: Column[float], count: int, into: Col
         wide(into)[column] = load_until(numbers, column, count)
     for at in range(ordered.count):
         value = numbers[ordered.column[at]]
-        if ordered.is_held[at] and abs(value) < INFINITY:
+        if ordered.hold[at] and abs(value) < INFINITY:
             into[ordered.column[at]] = maximum(ordered.low[at], minimum(ordered.high[at], value))
 
 
@@ -32,8 +32,11 @@ def watch_columns(ordered: Ordered, numbers: Column[float]) -> None:
             continue
         if last != last:
             ordered.first[at] = value
-            if ordered.is_held[at]:
+            if ordered.hold[at] == STILL:
                 ordered.low[at] = ordered.high[at] = value
+        if ordered.hold[at] == IN_RANGE:
+            ordered.low[at] = minimum(value, ordered.low[at])
+            ordered.high[at] = maximum(value, ordered.high[at])
         ordered.rises[at] += value > last
         ordered.falls[at] += value < last
         ordered.leaps[at] += abs(value - last) > _LEAP * abs(value - ordered.first[at])

@@ -17,8 +17,8 @@ from streamlearn.compiler.intrinsics import (
     wide,
 )
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column
-from streamlearn.engine.stages.basics import TINY, clip, out_of_line
-from streamlearn.engine.stages.history import add_to_history, baseline_at, is_in_history
+from streamlearn.engine.stages.basics import NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.history import add_to_history, baseline_at
 from streamlearn.engine.stages.seasons import write_seasons
 from streamlearn.engine.time_state import (
     BLOCKS,
@@ -50,12 +50,15 @@ def propose(stage: TimeStage, numbers: Column[float], steady: float, typical: fl
     """Give what the stage adds to the steady answer, which is 0 if it lacks a column."""
     features, stage.proposal, stage.extension = stage.features, 0.0, 0.0
     stage.is_usable = _read_features(stage, numbers, steady - typical)
-    if not stage.is_usable:
+    stage.is_behind = 0
+    if not (stage.is_usable and stage.is_solved):
         return 0.0
-    if not stage.has_time and is_in_history(stage, features[CLOCK]):
-        return baseline_at(stage.history, features[CLOCK]) - typical
-    if not stage.is_solved:
-        return 0.0
+    if not stage.has_time and stage.sources[CLOCK] != NO_COLUMN:
+        # The clock counts from its first value.
+        stage.is_behind = (features[CLOCK] - stage.tick_last) * stage.tick_last < 0.0
+        baseline = baseline_at(stage.history, features[CLOCK]) if stage.is_behind else NAN
+        if baseline == baseline and stage.lowest[CLOCK] <= features[CLOCK] <= stage.highest[CLOCK]:
+            return baseline - typical
     own, products = wide(features)[0], filled(0.0)
     inside = maximum(wide(stage.lowest)[0], minimum(wide(stage.highest)[0], own))
     inside = where(wide(stage.is_ordered)[0] > 0.0, inside, own)

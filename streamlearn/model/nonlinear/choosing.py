@@ -10,9 +10,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.engine import Engine
 from streamlearn.engine.memory import Memory
+from streamlearn.engine.ordered_columns import held_columns
 from streamlearn.engine.term_state import (
     CATEGORY,
     GONE,
@@ -67,6 +69,7 @@ def checkpoint(
         if fixed is None:
             # With no feature, a shape of the linear prediction could only follow the rows' order.
             has_features = space.columns or space.names.size > engine.first_feature + 1
+            scores = np.where(_are_futile(engine, space), 0.0, scores)
             new = _choose(stage, tables, scores) if has_features else []
         else:
             places = {name: at for at, name in enumerate(axis_names(stage, space))}
@@ -153,6 +156,22 @@ def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[in
             # A level starts from what it had as one of the others, but with fresh steps.
             movers[at] = np.append(np.arange(old), np.zeros(len(chosen), int))
     return movers
+
+
+def _are_futile(engine: Engine, space: FeatureSpace) -> NDArray[np.bool_]:
+    """Say which tests could only chase the level, or hide the seasons in another guise.
+
+    They are those of a held column, and of the linear prediction if the clock is all that it has.
+    """
+    stage, held = engine.state.parts["terms"], held_columns(engine.state)
+    is_futile = np.isin(stage.parts["axes"]["axis"]["source"], held)
+    if len(held) == len(space.columns) > 0 and not space.names.numeric and len(is_futile):
+        clocks = tuple(f"{name}." for name in space.columns)
+        is_futile[0] = all(str(name).startswith(clocks) for name in space.names.levels)
+    tests = stage.parts["tests"]
+    first, second = (tests[end][: tests["count"]] for end in ("first", "second"))
+    futile: NDArray[np.bool_] = is_futile[first] | is_futile[second]
+    return futile
 
 
 def _scores(stage: Memory) -> Floats:
@@ -250,8 +269,6 @@ def _renew_tests(
     is_alone = (old["first"] == 0) | (old["first"] == old["second"])
     np.maximum.at(best, old["second"][is_alone], scores[is_alone])
     varies = np.where(axes["source"] == CATEGORY, axes["slots"] > 1, axes["source"] != GONE)
-    # A date that is held still could only repeat the term of its partner.
-    varies &= (axes["source"] < 0) | (axes["sketched"] != 1)
     columns = np.flatnonzero(varies)[1:]
     paired = np.sort(columns[np.argsort(-best[columns], kind="stable")[:most_paired]])
     numbers, pairs = columns[axes["source"][columns] >= 0], np.triu_indices(len(paired), 1)

@@ -15,6 +15,7 @@ from streamlearn.engine import Engine
 from streamlearn.engine.auto_memory import blank_time_stage, front_of, step_unit_of
 from streamlearn.engine.level_state import KEYS, OPEN_QUESTIONS, YOUTH
 from streamlearn.engine.memory import Memory
+from streamlearn.engine.ordered_columns import held_columns
 from streamlearn.engine.time_state import BLOCKS, FEATURES, MATRICES, TARGET, matrix_size
 from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
@@ -59,8 +60,7 @@ def update_stage(engine: Engine) -> None:
     for gate in gates:
         gate["products"] *= kept
         gate["squares"] *= kept
-    ordered = engine.loop.parts["ordered"]
-    held = ordered["column"][ordered["is_held"] > 0]
+    held = held_columns(engine.loop)
     solve_stage(stage, held, not (model["binary"] or model["log_link"]))
     stage["baseline"] = math.nan
     level.shift_structure(engine.loop.parts["level"], _added_now(stage) - before)
@@ -82,19 +82,22 @@ def _checkpoint(engine: Engine, roles: Roles) -> None:
     if held or roles.lags:
         columns.assign_columns(loop, held, roles)
     is_due = stage["rows"] >= _SOLVING_GROWTH * stage["solved_rows"] or not stage["is_solved"]
-    if stage["is_running"] and is_due:
+    if stage["is_running"] and is_due and (rows >= YOUTH or stage["has_time"] or roles.lags):
         update_stage(engine)
 
     may_rest = level.may_rest(own_level)
-    is_awake = bool(roles.lags or stage["trust"] > 0 or (own_level["is_awake"] and not may_rest))
+    is_needed = roles.lags or stage["trust"] > 0 or columns.has_telling_slope(engine)
+    is_awake = bool(is_needed or (own_level["is_awake"] and not may_rest))
     set_awake(loop, is_awake)
     if is_awake and (held or roles.lags):
         _run_stage(engine)
     else:
         stage["is_running"] = 0
 
-    # The lead may be stale if targets come late, and may repeat what the time stage adds.
-    lead_share = 0.0 if roles.is_late else 1.0 - stage["trust"]
+    own_level["is_out_of_order"] = not roles.learns_in_order
+    # The lead may repeat what the time stage adds, or follow the order in which targets come.
+    is_disordered = own_level["is_out_of_order"] and own_level.parts["questions"]["wait"] > 0
+    lead_share = 0.0 if is_disordered else 1.0 - stage["trust"]
     if is_awake or (rows < YOUTH and not may_rest):
         stretch = min(int(rows * _AWAKE_GROWTH), _LONGEST_AWAKE)
         _make_room(own_level, roles)
@@ -105,7 +108,6 @@ def _checkpoint(engine: Engine, roles: Roles) -> None:
         if rows >= YOUTH:
             level.set_priors(own_level, lead_share)
     level.forget_evidence(own_level, rows / (rows + stretch))
-    own_level["is_out_of_order"] = not roles.learns_in_order
     stage["next_checkpoint"] = rows + stretch
 
 

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamlearn.compiler.layout import VECTOR_WIDTH
+from streamlearn.engine import Engine
+from streamlearn.engine.auto_memory import front_of, step_unit_of
+from streamlearn.engine.level_state import YOUTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import count_columns
-from streamlearn.engine.time_state import CLOCK, NO_COLUMN
+from streamlearn.engine.time_state import CLOCK, FREE, IN_RANGE, NO_COLUMN, STILL
 from streamlearn.features import FeatureSpace
 from streamlearn.schema import Dates
 
@@ -20,6 +23,8 @@ _LEAST_MOVES = 30
 # Dates are out of order if, of at least so many moves, over this share were leaps.
 _MOVES_TO_TELL, _MOST_LEAPS = 16, 0.5
 _MOST_WATCHED = 16
+# In the standard errors that a slope would have on independent rows.
+_TELLING_SLOPE = 8.0
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,18 @@ def hold_ordered(loop: Memory, roles: Roles) -> list[int]:
     is_shuffled = (moves >= _MOVES_TO_TELL) & (ordered["leaps"] > _MOST_LEAPS * moves)
     is_shuffled &= columns != roles.declared
     may_be_ordered = (rises * falls == 0) & ~np.isin(columns, roles.lags) & roles.takes_numbers
-    is_held = np.where(is_time, ~is_shuffled, may_be_ordered & (moves >= _LEAST_MOVES))
-
-    # The linear model keeps a column over the range in which it has learnt it.
-    is_new = is_held & (ordered["is_held"] == 0)
-    ordered["low"][is_new] = np.minimum(ordered["first"], ordered["last"])[is_new]
-    ordered["high"][is_new] = np.maximum(ordered["first"], ordered["last"])[is_new]
-    ordered["is_held"] = is_held
-    held = columns[is_held].tolist()
+    is_in_order = may_be_ordered & (moves >= _LEAST_MOVES)
+    holds = np.where(is_time, STILL * ~is_shuffled, IN_RANGE * is_in_order)
+    low, high, first, last = (ordered[name] for name in ("low", "high", "first", "last"))
+    is_new = (holds == STILL) & (ordered["hold"] != STILL)
+    low[is_new] = high[is_new] = last[is_new]
+    # Until the time stage can judge its slope, a plain number is as free as any.
+    is_plain = (holds == IN_RANGE) & ~((ordered["hold"] == IN_RANGE) & np.isfinite(low))
+    reach = 0.0 if loop["rows"] >= YOUTH else math.inf
+    low[is_plain] = np.minimum(first, last)[is_plain] - reach
+    high[is_plain] = np.maximum(first, last)[is_plain] + reach
+    ordered["hold"] = holds
+    held = columns[holds != FREE].tolist()
     if loop["rows"]:
         # Dates are judged by their latest moves, since a log may be jittered only at first sight.
         for name in ("rises", "falls", "leaps"):
@@ -90,7 +99,7 @@ def clock_has_changed(stage: Memory, held: list[int], roles: Roles) -> bool:
 
 def assign_columns(loop: Memory, held: list[int], roles: Roles) -> None:
     """Give the stage its clock, and as many of the lags and other plain columns as have room."""
-    stage, ordered = loop.parts["time"], loop.parts["ordered"]
+    stage = loop.parts["time"]
     clock, sources = held[0] if held else NO_COLUMN, stage["sources"]
     stage["has_time"], stage["zone"] = clock in roles.zones, roles.zones.get(clock, 0.0)
     wanted = [*roles.lags, *held[1:]]
@@ -102,7 +111,27 @@ def assign_columns(loop: Memory, held: list[int], roles: Roles) -> None:
     places = (at for at in range(CLOCK + 1, VECTOR_WIDTH) if is_unused[at])
     for column, at in zip((c for c in wanted if c not in others), places, strict=False):
         sources[at], stage["origins"][at] = column, math.nan
-    latest = dict(zip(ordered["column"].tolist(), ordered["last"].tolist(), strict=True))
-    centres = loop.parts["home"].parts["dense"]["centre"]
+    if not stage["size"]:
+        # A time counts from when the stage starts, so that its range is what the stage has learnt.
+        stage["origins"][CLOCK] = math.nan
     for at in np.flatnonzero((sources != NO_COLUMN) & np.isnan(stage["origins"])).tolist():
-        stage["origins"][at] = latest.get(sources[at], centres[int(sources[at])])
+        stage["origins"][at] = _origin(loop, int(sources[at]))
+
+
+def has_telling_slope(engine: Engine) -> bool:
+    """Say whether a plain number that is in order has a weight that is worth extending."""
+    loop, ordered = engine.state, engine.state.parts["ordered"]
+    columns = ordered["column"][ordered["hold"] == IN_RANGE]
+    if not len(columns):
+        return False
+    model = front_of(loop)
+    scales, root = model.parts["dense"]["scale"], math.sqrt(model["intercept_squares"])
+    effect = max(abs(engine.slope(column)) * scales[column] for column in columns.tolist())
+    return bool(root * effect > _TELLING_SLOPE * step_unit_of(loop))
+
+
+def _origin(loop: Memory, column: int) -> float:
+    ordered = loop.parts["ordered"]
+    for at in np.flatnonzero((ordered["column"] == column) & (ordered["hold"] != FREE)):
+        return float(ordered["last" if ordered["hold"][at] == STILL else "first"][at])
+    return float(front_of(loop).parts["dense"]["centre"][column])

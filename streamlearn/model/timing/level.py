@@ -11,6 +11,7 @@ from streamlearn.engine.level_state import (
     FIRST_LATER,
     HORIZONS,
     INPUTS,
+    LATE_ROW,
     LEAD,
     NEXT_ROW,
     RATES,
@@ -26,8 +27,9 @@ _RESTING_SCORE = 2.0
 _SPREAD, _LATER_SPREAD = 0.4, 0.2
 # At the first two horizons, the priors of the inputs that have not paid shrink in so many rounds.
 _ROUNDS = 3
-# A later horizon's prior is centred on this share of the one before it.
-_CARRY = 0.8
+# A later horizon's prior is centred on this share of the one before it, and that of late rows
+# on the second share of the next row's.
+_CARRY, _LATE_CARRY = 0.8, 0.5
 # An old copy has no lead and no key. Its slower structures are left out too: with them a horizon
 # learns to undo the structure's early faults, and goes on doing so when those are gone.
 _LATER_INPUTS = np.array([*range(len(RATES)), VECTOR_WIDTH, VECTOR_WIDTH + 1, CONSTANT])
@@ -38,7 +40,7 @@ def set_priors(level: Memory, lead_share: float) -> None:
     """Give the level the coefficients of no rows, with which it is ready to wake."""
     horizons = level.parts["horizons"]["horizon"]
     horizons["gram"] = horizons["moments"] = horizons["coefficients"] = 0.0
-    horizons["coefficients"][:FIRST_LATER, LEAD] = lead_share
+    horizons["coefficients"][:LATE_ROW, LEAD] = lead_share
 
 
 def solve_level(level: Memory, lead_share: float) -> None:
@@ -50,9 +52,12 @@ def solve_level(level: Memory, lead_share: float) -> None:
     prior[LEAD] = lead_share
     for at in (NEXT_ROW, SAME_TIME):
         prior = coefficients[at] = _ridge(grams[at], moments[at], prior, _SPREAD**-2, _ROUNDS)
+    # Errors that overlap tell no more than one: those of a wait's rows, and below of a period's.
+    if wait := level.parts["questions"]["wait"]:
+        prior, ridge = _LATE_CARRY * coefficients[NEXT_ROW], (1 + wait) * _SPREAD**-2
+        coefficients[LATE_ROW] = _ridge(grams[LATE_ROW], moments[LATE_ROW], prior, ridge, 1)
     prior = coefficients[NEXT_ROW, _LATER_INPUTS]
     for at in range(FIRST_LATER, HORIZONS):
-        # The errors overlap, so a period's rows tell no more than one.
         ridge = horizons["period"][at] * _LATER_SPREAD**-2
         prior = _ridge(
             grams[at][_LATER_PAIRS], moments[at, _LATER_INPUTS], _CARRY * prior, ridge, 1
@@ -88,8 +93,7 @@ def shift_structure(level: Memory, change: float) -> None:
 def may_rest(level: Memory) -> bool:
     """Say whether no test finds that the errors persist."""
     sums, squares = level.parts["watch"]["sums"], level.parts["watch"]["squares"]
-    least = _RESTING_SCORE * np.sqrt(squares)
-    return bool((sums <= least).all() and -sums[0] <= least[0])
+    return bool((sums <= _RESTING_SCORE * np.sqrt(squares)).all())
 
 
 def forget_evidence(level: Memory, kept: float) -> None:

@@ -12,7 +12,7 @@ from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine import Engine
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import count_columns
-from streamlearn.engine.time_state import CLOCK, NO_COLUMN
+from streamlearn.engine.time_state import CLOCK, IN_RANGE, NO_COLUMN
 from streamlearn.model.timing.checkpoints import set_awake, update_stage
 from streamlearn.model.timing.regression import add_contrast, pooled_means, slow_part
 
@@ -30,6 +30,12 @@ class Part(NamedTuple):
     @property
     def stage_columns(self) -> list[Hashable]:
         return [None if at == NO_COLUMN else self.columns[int(at)] for at in self.stage["sources"]]
+
+    def first(self, name: Hashable) -> float:
+        """Give the first value of a column that it has watched, or NaN."""
+        ordered = self.loop.parts["ordered"]
+        names = (self.columns[column] for column in ordered["column"].tolist())
+        return float(dict(zip(names, ordered["first"], strict=True)).get(name, math.nan))
 
     @property
     def end(self) -> float:
@@ -51,6 +57,10 @@ def adopt_timing(engine: Engine, columns: dict[Hashable, int], parts: Sequence[P
     ordered["column"] = renumbered[ordered["column"]]
     stage["sources"] = renumbered[stage["sources"].astype(int)]
     count_columns(loop)
+    for at in np.flatnonzero(ordered["hold"] == IN_RANGE).tolist():
+        name = list(columns)[ordered["column"][at]]
+        ends = [ordered["low"][at], ordered["high"][at], *(part.first(name) for part in parts)]
+        ordered["low"][at], ordered["high"][at] = np.nanmin(ends), np.nanmax(ends)
     # The keys and the open questions are numbered as only that part knew them.
     level.parts["keys"]["key"] = 0
     level.parts["questions"]["question"] = 0

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine import Engine
-from streamlearn.engine.time_state import CLOCK, NO_COLUMN, STEADY
-from streamlearn.model.timing.regression import Floats
+from streamlearn.engine.auto_memory import front_of
+from streamlearn.engine.ordered_columns import held_columns
+from streamlearn.engine.time_state import CLOCK, NO_COLUMN, STEADY, STILL
 
 
 @dataclass(frozen=True)
@@ -26,40 +27,36 @@ class Adjustment:
     slopes: dict[int, float] = field(default_factory=dict)
 
 
-def held_values(engine: Engine) -> dict[int, float]:
-    """Give the value at which the steady model now sees each column that is held."""
+def held_times(engine: Engine) -> dict[int, float]:
+    """Give the constant that the steady model sees in place of each column of times."""
+    if not engine.scales_features:
+        return {}
     ordered = engine.state.parts["ordered"]
-    values = np.clip(ordered["last"], ordered["low"], ordered["high"])
-    is_held = (ordered["is_held"] > 0) & np.isfinite(values)
-    return dict(zip(ordered["column"][is_held].tolist(), values[is_held].tolist(), strict=True))
+    is_still = (ordered["hold"] == STILL) & np.isfinite(ordered["low"])
+    return dict(zip(*(ordered[name][is_still].tolist() for name in ("column", "low")), strict=True))
 
 
-def describe_ranges(engine: Engine, centres: Floats, spreads: Floats) -> None:
-    """Give each ordered column of the stage the centre and the spread of all its values."""
-    stage = engine.state.parts["time"]
-    for at in np.flatnonzero(stage["is_ordered"] * (stage["sources"] != NO_COLUMN)):
-        column, lowest, highest = (
-            int(stage["sources"][at]),
-            stage["lowest"][at],
-            stage["highest"][at],
-        )
-        centres[column] = stage["origins"][at] + (lowest + highest) / 2
-        spreads[column] = (highest - lowest) / math.sqrt(12)
-
-
-def adjustment_of(engine: Engine, typical: float) -> Adjustment:
-    """Read the stage. `typical` is the steady answer of a typical row."""
-    stage = engine.state.parts["time"]
-    if not (stage["is_running"] and stage["is_solved"]):
+def adjustment_of(engine: Engine) -> Adjustment:
+    """Read what the time stage makes of the steady answer."""
+    stage = engine.state.parts.get("time")
+    if not (stage and stage["is_running"] and stage["is_solved"]):
         return Adjustment()
     trust, weights = float(stage["trust"]), stage["weights"]
-    constant = stage["intercept"] - weights[STEADY] * typical
+    constant = stage["intercept"] - weights[STEADY] * engine.typical()
     constant += weights[VECTOR_WIDTH:] @ stage["recent"][VECTOR_WIDTH:]
-    slopes = {}
+    slopes: defaultdict[int, float] = defaultdict(float)
+    # The stage takes the held columns out of the steady answer, and has its own slopes.
+    times, centres = held_times(engine), front_of(engine.state).parts["dense"]["centre"]
+    for column in held_columns(engine.state):
+        if slope := weights[STEADY] * engine.slope(column):
+            constant -= slope * (times.get(column, 0.0) - centres[column])
+            slopes[column] -= 0.0 if column in times else trust * slope
     for at in range(CLOCK, VECTOR_WIDTH):
         if at == CLOCK and stage["has_time"]:
             constant += weights[at] * stage["tick_last"]
         elif stage["sources"][at] != NO_COLUMN and weights[at]:
-            slopes[int(stage["sources"][at])] = float(trust * weights[at])
+            slopes[int(stage["sources"][at])] += float(trust * weights[at])
             constant -= weights[at] * stage["origins"][at]
-    return Adjustment(float(1 + trust * (weights[STEADY] - 1)), float(trust * constant), slopes)
+    return Adjustment(
+        float(1 + trust * (weights[STEADY] - 1)), float(trust * constant), dict(slopes)
+    )

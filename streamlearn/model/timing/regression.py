@@ -42,8 +42,9 @@ FIRST_PRIOR, _LEAST_PRIOR, _GREATEST_PRIOR = 0.1, 1e-8, 1e3
 _STEADY_VARIANCE = 0.25
 # A scale's noise is shrunk towards the growth of those below it, as if by so many contrasts.
 _PRIOR_CONTRASTS, _GREATEST_GROWTH = 4.0, 16.0
-# Beyond its range a slope goes on at half its size if it is this many standard errors from 0.
-_SURE_SLOPE = 3.0
+# Beyond its range a slope goes on at half its size if it is this many standard errors from 0, and
+# the second over the rows, since a short series says little of its slow noise.
+_SURE_SLOPE, _YOUNG_DOUBT = 4.5, 300.0
 _HALF_YEAR = 182 * DAY
 _FORGETTING = 0.5
 # Fewer could not tell the noise between ticks.
@@ -60,7 +61,7 @@ class _Evidence(NamedTuple):
     counts: Floats
 
 
-def solve_stage(stage: Memory, ordered: Integers, has_units: bool) -> None:
+def solve_stage(stage: Memory, ordered: list[int], has_units: bool) -> None:
     """Set the weights from the rows so far, and then forget a little.
 
     The `ordered` columns are those whose slopes must earn their way beyond the range.
@@ -197,7 +198,7 @@ def _update_noises(noises: Floats, squares: Floats, free: Floats, unit: float) -
 
 
 def _adopt(
-    stage: Memory, evidence: _Evidence, found: Floats, variances: Floats, ordered: Integers
+    stage: Memory, evidence: _Evidence, found: Floats, variances: Floats, ordered: list[int]
 ) -> None:
     size, features = stage["size"], evidence.features[1:]
     weights, doubts = np.zeros((2, size))
@@ -205,7 +206,8 @@ def _adopt(
     stage["weights"][:size], recent = weights, stage["recent"][:size]
     stage["intercept"] = stage["origins"][TARGET] + recent[TARGET] - weights @ recent
     own, is_ordered = weights[:VECTOR_WIDTH], np.isin(stage["sources"], ordered)
-    support = 1 / (1 + (_SURE_SLOPE**2 * doubts[:VECTOR_WIDTH] / (own**2 + 1e-300)) ** 2)
+    sure = _SURE_SLOPE + _YOUNG_DOUBT / stage["rows"]
+    support = 1 / (1 + (sure**2 * doubts[:VECTOR_WIDTH] / (own**2 + 1e-300)) ** 4)
     stage["far_weights"] = own * support
     stage["is_ordered"] = is_ordered
 
