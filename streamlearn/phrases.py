@@ -55,6 +55,14 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.2f} s"
 
 
+def roughly(seconds: float) -> str:
+    """Write a length of time to three digits, in the largest unit that it fills."""
+    for unit, size in {"years": 31_556_952, "d": 86_400, "h": 3600, "min": 60}.items():
+        if seconds >= size:
+            return f"{number(seconds / size, 3)} {unit}"
+    return f"{seconds:.3g} s"
+
+
 def finite(value: Any) -> Any:
     """With None for each NaN or infinity, which JSON cannot hold."""
     if isinstance(value, float):

@@ -56,7 +56,7 @@ _ENTRIES = (
     "intercept",
     "report",
 )
-_AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial", "typical", "season_features")
+_AUTO_ENTRIES = (*_ENTRIES, "cut_feature", "end_trial", "typical", "season_features", "level_at")
 # The journal keeps Python's answers, which for a whole block could fill the memory.
 _SLOW_ROWS_PER_CALL = 64
 
@@ -294,6 +294,10 @@ class Engine:
         write = self._entry("season_features", None, c_int64, c_void_p, c_void_p)
         write(len(times), times.ctypes.data, rows.ctypes.data)
         return rows
+
+    def level_at(self, distance: float) -> float:
+        """Give the level so many seconds ahead, with the lead of the row last asked for."""
+        return float(self._entry("level_at", c_double, c_double)(distance))
 
     def rows_with(self, features: NDArray[np.integer[Any]]) -> Integers:
         """How many learnt rows held each of some sparse features."""

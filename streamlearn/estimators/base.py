@@ -15,6 +15,7 @@ from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
 from streamlearn.model import Learner, Model, Settings
 from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.timing.parts import describe_time
 from streamlearn.registry import installed_registry
 from streamlearn.store import save_model
 from streamlearn.store.atomic import StrPath
@@ -62,6 +63,15 @@ class LinearEstimator:
         With more than two labels, there is such a list under each label.
         """
         return self._each(lambda learner: [t.as_json() for t in purified(learner.tables())])
+
+    @property
+    def time_parts(self) -> Any:
+        """The `trend`, the `seasons` and the `level`, as under `time` in `inspect --json`.
+
+        It is None if the rows have no clock and their errors are independent. With more than two
+        labels, there is one under each label.
+        """
+        return self._each(lambda learner: describe_time(self._model, learner))
 
     @property
     def missing(self) -> dict[Hashable, int]:

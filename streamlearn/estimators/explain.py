@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from streamlearn.features import Level, Missing
-from streamlearn.model import Model, Tail
-from streamlearn.model.nonlinear.reading import LINEAR_NAME, purified
+from streamlearn.model import Learner, Model, Tail, Terms
+from streamlearn.model.nonlinear.reading import LINEAR_NAME
+from streamlearn.model.timing.row_parts import Line, RowParts
 
 _ROUNDING = 1e-9
 
 
 def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
-    """One line for each feature that counts, largest first.
+    """Give one line for each feature, term and part of time that counts, largest first.
 
     They add up to the prediction, or under a log link to its logarithm. With many labels, it is the
     logit of the likeliest.
@@ -24,19 +25,56 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     learner, answer = model.learner, model.predict_row(x)
     if isinstance(answer, list):
         learner, answer = learner.views()[answer.index(max(answer))], max(answer)
-    exposure = x.get(model.settings.exposure) or 1.0
-    x = model.derive_row(x, math.nan)[0]
-    numbers, texts = learner.space.reader.split(x, learning=False)
-    lines = [("Intercept", 1.0, learner.intercept)]
-    terms = list(learner.terms())
+    if learner.settings.loss.link == "log":
+        answer = math.log(answer)
+    lines = _lines(model, learner, x)
+    if (exposure := x.get(model.settings.exposure) or 1.0) != 1:
+        lines.append(Line.weighted(f"log of {model.settings.exposure}", 1.0, math.log(exposure)))
+    lines.sort(key=lambda line: -abs(line.contribution))
+
+    rest = answer - sum(line.contribution for line in lines)
+    if abs(rest) > _ROUNDING * sum(abs(line.contribution) for line in lines):
+        lines.append(Line.weighted("(clipped or hashed values)", 1.0, rest))
+    columns = [
+        [cell if isinstance(cell, str) else f"{cell:,.{decimals}f}" for cell in column]
+        for column in zip(*lines, strict=True)
+    ]
+    return pretty.print_table(["Name", "Value", "Weight", "Contribution"], columns)
+
+
+def _lines(model: Model, learner: Learner, x: Mapping[Any, Any]) -> list[Line]:
+    derived = model.derive_row(x, math.nan)[0]
+    numbers, texts = learner.space.reader.split(derived, learning=False)
+    linear = learner.predict_linear(derived)
+    parts = RowParts(model, learner, x, numbers)
+    row = {**numbers, **parts.held, **texts, LINEAR_NAME: linear}
+    return [
+        Line.weighted("Intercept", 1.0, parts.intercept),
+        *_weight_lines(parts.terms, learner, numbers, texts, parts.columns),
+        *(Line.weighted(f"term: {table.name}", 1.0, table.at(row)) for table in parts.tables),
+        *parts.lines,
+    ]
+
+
+def _weight_lines(
+    terms: Terms,
+    learner: Learner,
+    numbers: Mapping[Hashable, float],
+    texts: Mapping[Hashable, str],
+    left_out: Sequence[Hashable],
+) -> list[Line]:
+    named = list(terms)
     beyond = {
         tail: tail.value_at(value)
-        for tail, *_ in terms
+        for tail, *_ in named
         if isinstance(tail, Tail) and math.isfinite(value := numbers.get(tail.column, math.nan))
     }
-    numbers = numbers | {tail.column: tail.edge for tail, value in beyond.items() if value}
-    for term in terms:
+    numbers = {**numbers, **{tail.column: tail.edge for tail, value in beyond.items() if value}}
+    lines = []
+    for term in named:
         name = term.name
+        if (name.column if isinstance(name, Tail | Level) else name) in left_out:
+            continue
         if isinstance(name, Tail):
             value = beyond.get(name, 0.0)
         elif isinstance(name, Level):
@@ -47,23 +85,7 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
         else:
             value = numbers.get(name, math.nan)
         if math.isfinite(value) and (value or name in numbers):
-            lines.append((str(term.key), value, term.weight))
+            lines.append(Line.weighted(str(term.key), value, term.weight))
         elif not math.isfinite(value) and term.centre:
-            lines.append((f"{name} (missing, so its mean)", term.centre, term.weight))
-    row = {**numbers, **texts, LINEAR_NAME: learner.predict_linear(x)}
-    lines += [(f"term: {table.name}", 1.0, table.at(row)) for table in purified(learner.tables())]
-    lines += [(f"log of {model.settings.exposure}", 1.0, math.log(exposure))] * (exposure != 1)
-    lines.sort(key=lambda line: -abs(line[1] * line[2]))
-
-    contributions = [value * weight for _, value, weight in lines]
-    rest = (math.log(answer) if learner.settings.loss.link == "log" else answer) - sum(
-        contributions
-    )
-    if abs(rest) > _ROUNDING * sum(map(abs, contributions)):
-        lines.append(("(clipped or hashed values)", 1.0, rest))
-        contributions.append(rest)
-    names, values, weights = zip(*lines, strict=True)
-    columns = [
-        [f"{n:,.{decimals}f}" for n in column] for column in (values, weights, contributions)
-    ]
-    return pretty.print_table(["Name", "Value", "Weight", "Contribution"], [list(names), *columns])
+            lines.append(Line.weighted(f"{name} (missing, so its mean)", term.centre, term.weight))
+    return lines

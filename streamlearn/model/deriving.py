@@ -198,6 +198,18 @@ class Derivation:
                 self.lags.update(found)
         return _with_columns(block, columns) if columns else block, table
 
+    @np.errstate(all="ignore")
+    def parts_of(self, column: Hashable, block: Block, reader: RowReader) -> dict[Hashable, Any]:
+        """Derive only the learnt columns that are named `column.something`. Nothing changes."""
+        table, parts = BlockTable(block, reader, self._seen), {}
+        table.shows_target = False
+        for at, deriver in enumerate(self._derivers):
+            names = [name for name in self._columns[at] if str(name).startswith(f"{column}.")]
+            if names and not deriver.needs_order:
+                found = self._call(at, deriver.derive, table)
+                parts |= {name: _as_column(found[name]) for name in names if name in found}
+        return {name: cells for name, cells in parts.items() if not isinstance(cells, list)}
+
     def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> dict[Any, Any] | None:
         """The row with its new cells, if every plugin takes the shortcut. See `count_row`."""
         if self._seen < _ROWS_EXAMINED or reader.schema.missing is not None:

@@ -93,6 +93,11 @@ class Learner:
         return self._engines[0].rows
 
     @property
+    def engine(self) -> Engine:
+        """Give the engine whose weights are shown, which must only be read."""
+        return self._engines[0]
+
+    @property
     def may_refuse_rows(self) -> bool:
         """Whether a good row could fail: a fixed step may diverge, and some plugins may raise."""
         return self.settings.step is not None or self._engines[0].has_journal
@@ -263,7 +268,11 @@ class Learner:
         if not (engine.scales_features and engine.state.parts["time"]["is_running"]):
             return Adjustment()
         with self.lock:
-            return adjustment_of(engine, engine.typical() + self._held_effect(is_centred=True))
+            return adjustment_of(engine, self.typical())
+
+    def typical(self) -> float:
+        """Give the steady answer of a typical row."""
+        return self._engines[0].typical() + self._held_effect(is_centred=True)
 
     def tails(self) -> tuple[Integers, Floats, Floats]:
         """Those that were learnt, their slopes, and where they start."""

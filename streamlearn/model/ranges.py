@@ -34,4 +34,18 @@ def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
         extent(model["tails"])[terms.tails, None] * is_high,
     ]
     ranges: Floats = terms.centres[:, None] + np.concatenate(extents) * [-1, 1]
+    for column, ends in _held_ranges(state).items():
+        ranges[column] = sorted(ends)
     return ranges
+
+
+def _held_ranges(state: Mapping[str, Any]) -> dict[int, tuple[float, float]]:
+    """Give the range that each column in order was learnt over. Beyond it, its slope changes."""
+    if not (ordered := state.get("ordered")):
+        return {}
+    fields = (ordered[name].tolist() for name in ("column", "is_held", "first", "last"))
+    return {
+        column: (first, last)
+        for column, is_held, first, last in zip(*fields, strict=True)
+        if is_held and np.isfinite(last - first)
+    }

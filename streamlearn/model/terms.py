@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -87,6 +87,21 @@ class Terms:
         numbers = (part[positions].tolist() for part in (self.weights, self.centres, self.spreads))
         return list(map(Term, names, *numbers))
 
+    def positions_of(self, columns: Collection[Hashable]) -> NDArray[np.intp]:
+        """Find the weights of some columns and of their levels. A name may be given as text."""
+        if not (names := set(map(str, columns))):
+            return np.arange(0)
+        dense = [at for at, name in enumerate(self.columns) if str(name) in names]
+        levels = [own for name, own in self.names.levels.items() if str(name) in names]
+        ids = [feature for own in levels for feature in own.features().tolist()]
+        sparse = len(self.columns) + np.flatnonzero(np.isin(self.ids, ids))
+        return np.concatenate([np.array(dense, np.intp), sparse])
+
+    def ranking_without(self, count: int | None, left_out: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Rank all but the terms at some positions."""
+        ranked = self.ranking(None if count is None else count + len(left_out))
+        return ranked[~np.isin(ranked, left_out)][:count]
+
     def ranking(self, count: int | None) -> NDArray[np.intp]:
         """Find the positions of the largest effects: weight times spread, which has no units.
 
@@ -106,8 +121,9 @@ class Terms:
             best = among[np.argsort(keys, kind="stable")[:count]]
         return best
 
-    def largest(self, count: int) -> list[Term]:
-        return self.at(self.ranking(count))
+    def largest(self, count: int, but: Collection[Hashable] = ()) -> list[Term]:
+        """Give the largest effects, `but` for those of some columns."""
+        return self.at(self.ranking_without(count, self.positions_of(but)))
 
     def _tails(self) -> Iterator[Tail]:
         edges = self.centres[len(self) - len(self.tails) :].tolist()

@@ -15,6 +15,7 @@ from streamlearn.session.predicting import predict_rows
 from streamlearn.session.ranking import Ranking
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
+from streamlearn.session.time_phrases import time_facts, time_scale
 from streamlearn.session.training import train
 from streamlearn.store import replacing
 
@@ -43,6 +44,8 @@ __all__ = [
     "predict_rows",
     "replacing",
     "stopping_on_signals",
+    "time_facts",
+    "time_scale",
     "train",
     "worth_showing",
 ]

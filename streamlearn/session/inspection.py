@@ -12,22 +12,27 @@ from streamlearn.merging import NOT_ONE_PASS, merge_saved
 from streamlearn.model import Model, Terms
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
+from streamlearn.model.timing.parts import unweighted_clock
 from streamlearn.phrases import how_many
 from streamlearn.session.outcome import by_label
 from streamlearn.session.paths import check_paths
+from streamlearn.session.time_phrases import other_terms
 from streamlearn.store import ModelFile, save_model
 from streamlearn.store.saving import tree_of
 
 
-def describe_file(path: str, top: int | None) -> dict[str, Any]:
-    """The result of `--json`, with the `top` weights in order of effect."""
+def describe_file(path: str, top: int | None, folds: bool = False) -> dict[str, Any]:
+    """Give the result of `--json`, with the `top` weights in order of effect.
+
+    If it `folds`, it leaves out the weights and terms that `time` stands for.
+    """
     file = ModelFile(path)
     with file.checked():
-        return _describe(file, top)
+        return _describe(file, top, folds)
 
 
 def merge_files(
-    patterns: Sequence[str], save: str | None, top: int | None
+    patterns: Sequence[str], save: str | None, top: int | None, folds: bool = False
 ) -> tuple[dict[str, Any], str]:
     """The merged model's description, and a caution."""
     paths = expand_paths(patterns, repeats=True)
@@ -35,23 +40,23 @@ def merge_files(
     model = merge_saved(paths)
     if save:
         save_model(save, model)
-    return describe_model(model, top), NOT_ONE_PASS
+    return describe_model(model, top, folds), NOT_ONE_PASS
 
 
-def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
-    return _describe(ModelFile("the model", tree_of(model)), top)
+def describe_model(model: Model, top: int | None = None, folds: bool = False) -> dict[str, Any]:
+    return _describe(ModelFile("the model", tree_of(model)), top, folds)
 
 
-def _describe(file: ModelFile, top: int | None) -> dict[str, Any]:
+def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
     tree, labels, learner = file.tree, file.labels, file.tree["learner"]
     states = [learner, *learner["classes"]]
     parts = [
-        _linear(tree["fit"], *own, state, top)
+        _linear(tree["fit"], *own, state, top, folds)
         for own, state in zip(file.weights(), states, strict=True)
     ]
     rows = zip(map(str, labels.classes), learner.get("label_rows", ()), strict=False)
     has_pair = file.task == "binary" and len(parts) == 1
-    return {
+    found = {
         "written_by": tree["written_by"],
         **file.options,
         "link": tree["settings"]["link"],
@@ -68,20 +73,33 @@ def _describe(file: ModelFile, top: int | None) -> dict[str, Any]:
             else by_label(dict(zip(labels.classes, parts, strict=False)))
         ),
     }
+    if not any(part["time"] for part in parts):
+        del found["time"]
+    return found
 
 
 def _linear(
-    fit: Any, table: Terms, effects: Mapping[str, Any], state: Mapping[str, Any], top: int | None
+    fit: Any,
+    table: Terms,
+    effects: Mapping[str, Any],
+    state: Mapping[str, Any],
+    top: int | None,
+    folds: bool,
 ) -> dict[str, Any]:
-    intercept = effects["intercept"]
-    top = top and how_many(len(fit["terms"] if fit else table), top)
+    intercept, tables, time = effects["intercept"], effects["terms"], effects.get("time")
+    left_out = table.positions_of(unweighted_clock(table, time))
+    if time and folds:
+        left_out = table.positions_of(time["columns"])
+        intercept, tables = time["intercept"], other_terms(tables, time)
+    features = len(fit["terms"]) if fit else len(table) - len(left_out)
+    top = top and how_many(features, top)
     if fit:
         terms = sorted(fit_terms(fit), key=lambda term: -abs(term.weight * term.spread))
-        features, terms, intercept = len(terms), terms[:top], fit["intercept"]
+        terms, intercept = terms[:top], fit["intercept"]
         ranges = [[-math.inf, math.inf]] * len(terms)
     else:
-        ranking = table.ranking(top)
-        features, terms = len(table), table.at(ranking)
+        ranking = table.ranking_without(top, left_out)
+        terms = table.at(ranking)
         ranges = linear_ranges(state, table)[ranking].tolist()
     for at, term in enumerate(terms):
         if isinstance(term.name, Level | Missing):
@@ -91,7 +109,8 @@ def _linear(
         "features": features,
         "weights": {key: term.weight for key, term in zip(keys, terms, strict=True)},
         "intercept": intercept,
-        "terms": effects["terms"],
+        "terms": tables,
+        "time": time,
         "ranges": dict(zip(keys, ranges, strict=True)),
     }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from streamlearn.features.identifiers import is_identifier
 from streamlearn.merging import NOT_ONE_PASS
 from streamlearn.model import LabelHead, Learner, Model, Settings, Term, Terms
 from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.timing.parts import describe_time, unweighted_clock
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.phrases import counted, duration, natural, number, printable, some_of
 from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
@@ -23,6 +24,7 @@ from streamlearn.scoring.scores import Metrics
 from streamlearn.session.final import Final
 from streamlearn.session.order import Sorting
 from streamlearn.session.suspects import Suspect
+from streamlearn.session.time_phrases import other_terms, time_line, time_scale
 from streamlearn.theory.plan import Plan
 
 _LIST_WIDTH = 48
@@ -92,9 +94,26 @@ class Outcome:
         return self.model.learner.terms()
 
     @functools.cached_property
-    def tables(self) -> list[dict[str, Any]]:
-        """The shapes and pairs, as in `--json`. With many labels, they are the first one's."""
-        return [table.as_json() for table in purified(self.model.learner.tables())]
+    def tables(self) -> list[Mapping[str, Any]]:
+        """List the shapes and pairs that are in no season. With many labels, the first one's."""
+        tables = [table.as_json() for table in purified(self.model.learner.tables())]
+        return other_terms(tables, self.time)
+
+    @functools.cached_property
+    def times(self) -> dict[Any, dict[str, Any] | None]:
+        """Give the `time` of `--json` for each of many labels, or else under None."""
+        parts = self.model.head.parts() or {None: self.model.learner}
+        return {label: describe_time(self.model, part) for label, part in parts.items()}
+
+    @property
+    def time(self) -> dict[str, Any] | None:
+        """Give the trend, the seasons and the level. With many labels, the first one's."""
+        return next(iter(self.times.values()))
+
+    @property
+    def intercept(self) -> float:
+        """Give the intercept that goes with `largest_weights` and `time`."""
+        return float(self.time["intercept"]) if self.time else self.model.learner.intercept
 
     @functools.cached_property
     def excess_risk(self) -> float | None:
@@ -126,12 +145,15 @@ class Outcome:
         return None if lower > math.sqrt(self.second_moment) else self.second_moment
 
     def largest_weights(self, count: int) -> list[tuple[str, Term]]:
-        """Each under its name, which with many labels starts with the label."""
+        """Name the largest that are not part of `times`. With many labels, the label is first."""
         parts = self.model.head.parts()
+        folded = {y: time["columns"] if time else () for y, time in self.times.items()}
         if not parts:
-            return [(str(term.key), term) for term in self.terms.largest(count)]
+            return [(str(term.key), term) for term in self.terms.largest(count, folded[None])]
         found = [
-            (f"{y}: {t.key}", t) for y, part in parts.items() for t in part.terms().largest(count)
+            (f"{y}: {t.key}", t)
+            for y, part in parts.items()
+            for t in part.terms().largest(count, folded[y])
         ]
         return sorted(found, key=lambda named: -abs(named[1].weight * named[1].spread))[:count]
 
@@ -159,6 +181,7 @@ class Outcome:
             "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
             + f" ({len(counts):,} sparse features)" * bool(derived and counts),
             "Terms": some_of([term["name"] for term in self.tables[:-1]], _LIST_WIDTH),
+            "Time": self._time(),
             "Model": model_name(model.settings),
             "Loss": self.loss_reason and f"for labels, {self.loss_reason}; --loss overrides",
             "Rows": self._rows(),
@@ -290,12 +313,29 @@ class Outcome:
             **({"takeovers": [takeover._asdict() for takeover in takeovers]} if takeovers else {}),
             "derived": list(map(str, model.derivation.columns)),
             **(
-                by_label({y: _weights(p, dict) for y, p in parts.items()})
+                by_label({y: _weights(p, dict, self.times[y]) for y, p in parts.items()})
                 if parts
-                else _weights(model.learner, iter)
+                else _weights(model.learner, iter, self.time)
             ),
+            **self._time_json(),
             "seconds": self.seconds,
         }
+
+    def _time_json(self) -> dict[str, Any]:
+        if not any(self.times.values()):
+            return {}
+        if self.model.head.parts():
+            return {"time": {str(label): time for label, time in self.times.items()}}
+        return {"time": self.time}
+
+    def _time(self) -> str:
+        head, found = self.model.head, [(y, time) for y, time in self.times.items() if time]
+        if not found:
+            return ""
+        label, time = found[0]
+        if head.parts():
+            return time_line(time, f"on the logit of {label!r}")
+        return time_line(time, time_scale(self.model.settings.loss.link, head.has_labels))
 
     def _more_scores(self) -> dict[str, Any]:
         scores = self.scores
@@ -420,11 +460,18 @@ def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _weights(learner: Learner, gather: Callable[[Any], Any]) -> dict[str, Any]:
+def _weights(
+    learner: Learner, gather: Callable[[Any], Any], time: Mapping[str, Any] | None
+) -> dict[str, Any]:
     linear = learner.terms()
-    found = {"weights": gather((str(key), weight) for key, weight in linear.by_key())}
+    clock = unweighted_clock(linear, time)
+
+    def weights() -> Iterator[tuple[str, float]]:
+        return ((name, w) for key, w in linear.by_key() if (name := str(key)) not in clock)
+
+    found = {"weights": gather(weights())}
     if learner.settings.loss.link == "log":
-        found["multipliers"] = gather((str(key), multiplier(w)) for key, w in linear.by_key())
+        found["multipliers"] = gather((name, multiplier(w)) for name, w in weights())
     terms = [table.as_json() for table in purified(learner.tables())]
     return found | {"intercept": learner.intercept, "terms": terms}
 

@@ -13,6 +13,7 @@ from streamlearn.contracts import Block
 from streamlearn.model import Learner, Model, Settings, Term
 from streamlearn.model.exact import saved_term
 from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.timing.parts import describe_time
 from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
@@ -35,7 +36,7 @@ def tree_of(model: Model, borrows: bool = False) -> dict[str, Any]:
     with model.lock:
         # First, as it needs memory for a while, and the effects keep theirs.
         state = model.export(borrows=borrows)
-        first, *others = (_effects(view, borrows) for view in model.learner.views())
+        first, *others = (_effects(model, view, borrows) for view in model.learner.views())
         return {
             "written_by": f"streamlearn {metadata.version('streamlearn')}",
             "settings": _settings(model),
@@ -45,7 +46,7 @@ def tree_of(model: Model, borrows: bool = False) -> dict[str, Any]:
         }
 
 
-def _effects(learner: Learner, borrows: bool) -> dict[str, Any]:
+def _effects(model: Model, learner: Learner, borrows: bool) -> dict[str, Any]:
     linear, terms = learner.terms(), [table.as_json() for table in purified(learner.tables())]
     return {
         **{name: getattr(linear, name) for name in EFFECTS},
@@ -53,6 +54,7 @@ def _effects(learner: Learner, borrows: bool) -> dict[str, Any]:
         "ids": linear.ids if borrows else linear.ids.astype(np.int64),
         "intercept": learner.intercept,
         "terms": terms,
+        "time": describe_time(model, learner, linear),
     }
 
 

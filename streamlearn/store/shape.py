@@ -64,11 +64,30 @@ _TERM = {
     "points": [[(None, float, str)]],
     **dict.fromkeys(("values", "shares"), (float, [(float, [float])])),
 }
+_POINT = (str, float)
+_SEASON = (None, {"size": float, "points": [str], "values": [float]})
+_TREND = {
+    "per": ("day", "unit"),
+    **dict.fromkeys(("slope", "slope_ahead"), float),
+    **{key: [_POINT] for key in ("points", "points_ahead")},
+    **{key: [float] for key in ("values", "values_ahead")},
+}
+_TIME = {
+    "clock": _TEXT,
+    **dict.fromkeys(("first", "latest"), (None, *_POINT)),
+    "trend": (None, _TREND),
+    "seasons": {str: _SEASON},
+    "level": (None, {"now": float, "seconds_ahead": [float], "values": [float]}),
+    "columns": [str],
+    "term_names": [str],
+    "intercept": _NUMBER,
+}
 _EFFECTS = {
     **dict.fromkeys(("ids", "tails"), _INTEGERS),
     **dict.fromkeys(("weights", "centres", "spreads"), _FLOATS),
     "intercept": _NUMBER,
     "terms": [_TERM],
+    "time?": (None, _TIME),
 }
 _TREE = {
     "written_by": str,
@@ -158,6 +177,17 @@ def require_shape(tree: Any) -> None:
             cells = tuple(map(len, term["points"]))
             if any(np.array(term[key], float).shape != cells for key in ("values", "shares")):
                 raise ValueError("a term's values do not match its points")
+        if time := effects.get("time"):
+            _require_curves(time)
+
+
+def _require_curves(time: dict[str, Any]) -> None:
+    curves = filter(None, [time["trend"], *time["seasons"].values()])
+    is_whole = all(0 < len(curve["points"]) == len(curve["values"]) for curve in curves)
+    if level := time["level"]:
+        is_whole &= len(level["seconds_ahead"]) == len(level["values"])
+    if not is_whole or (time["clock"] is not None and None in (time["first"], time["latest"])):
+        raise ValueError("the values over time do not match their points")
 
 
 def _misfit(value: Any, shape: Any) -> str | None:

@@ -23,7 +23,7 @@ def inspect(model: str, top: int, as_json: bool) -> None:
     with reporting():
         from streamlearn.session import describe_file
 
-        description = describe_file(model, None if as_json else top or None)
+        description = describe_file(model, None if as_json else top or None, folds=not as_json)
         if as_json:
             print_json(description)
         else:

@@ -22,7 +22,8 @@ def merge(models: tuple[str, ...], save: str | None, as_json: bool) -> None:
         from streamlearn.session import merge_files
         from streamlearn_cli.display.model import print_model
 
-        description, caution = merge_files(models, save, None if as_json else shared.TOP_WEIGHTS)
+        top = None if as_json else shared.TOP_WEIGHTS
+        description, caution = merge_files(models, save, top, folds=not as_json)
         if as_json:
             print_json(description)
         else:

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import how_many, number, printable, some_of
-from streamlearn.session import METRIC_NAMES, multiplier
+from streamlearn.session import METRIC_NAMES, multiplier, time_facts, time_scale
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
 _LIST_WIDTH = 60
@@ -29,12 +29,18 @@ def print_model(path: str, found: Mapping[str, Any]) -> None:
             metric_table({key: (metrics[key], baseline.get(key, math.nan)) for key in metrics}, {})
         )
     if not isinstance(found["intercept"], dict):
+        sections += _time(found.get("time"), time_scale(found["link"], "labels" in found))
         print_screen([*sections, _weights(found, "Largest effects"), *_terms(found["terms"])])
         return
     for label in found["intercept"]:
         own = {key: found[key][label] for key in ("weights", "ranges", "features", "intercept")}
         sections += [_weights({**found, **own}, f"For {label}"), *_terms(found["terms"][label])]
+        sections += _time(found.get("time", {}).get(label), f"on the logit of {label}")
     print_screen(sections)
+
+
+def _time(time: Mapping[str, Any] | None, scale: str) -> list[Table]:
+    return [fact_table(time_facts(time, scale))] if time else []
 
 
 def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) -> dict[str, str]:

@@ -63,7 +63,7 @@ def _curve_and_weights(outcome: Outcome) -> Table:
     # Under a log link, the weights are shown by what they multiply the answer with.
     has_log_link = outcome.model.settings.loss.link == "log"
     rows = [(name, term.weight) for name, term in outcome.largest_weights(_WEIGHTS_SHOWN)]
-    rows += [("(intercept)", outcome.model.learner.intercept)] * (not outcome.model.head.parts())
+    rows += [("(intercept)", outcome.intercept)] * (not outcome.model.head.parts())
     weights.add_row("Largest effects", "weight", *["times"] * has_log_link, style="bold")
     for name, weight in rows:
         weights.add_row(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -19,19 +20,23 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 @dataclass(frozen=True)
 class Axis:
-    """An axis. Without `low` and `high` it spans the data; with them, it cuts the data off."""
+    """An axis. Without `low` and `high` it spans the data; with them, it cuts the data off.
+
+    `marks` are values with their labels, which take the place of round numbers.
+    """
 
     label: str = ""
     log: bool = False
     low: float | None = None
     high: float | None = None
+    marks: Sequence[tuple[float, str]] = ()
 
 
 class Scale:
     """An axis fitted to its values."""
 
     def __init__(self, axis: Axis, values: ArrayLike):
-        self._log = axis.log
+        self._log, self._marks = axis.log, axis.marks
         known = self._stretched(values)
         known = known[~np.isnan(known)]
         low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
@@ -52,6 +57,9 @@ class Scale:
 
     def ticks(self, most: int = 6) -> list[tuple[float, str]]:
         """Each tick's place and label. By default, as many as fit across a phone."""
+        if self._marks:
+            marks = [(float(self.place(value)), label) for value, label in self._marks]
+            return [(place, label) for place, label in marks if 0 <= place <= 100]
         values = (_log_ticks if self._log else _linear_ticks)(self._low, self._high, most)
         places = self.place([float(value) for value in values]).tolist()
         return list(zip(places, _labels(values), strict=True))

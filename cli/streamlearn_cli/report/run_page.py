@@ -14,6 +14,7 @@ from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Bars, Facts, HeatMap, Notice, Part, Section, Table
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
 from streamlearn_cli.report.terms import term_parts
+from streamlearn_cli.report.timing import time_parts
 
 _WEIGHTS_SHOWN = 20
 # Each step of the recent error spans this many of the curve's points: about 1.5 times the rows.
@@ -31,6 +32,7 @@ def run_page(outcome: Outcome) -> str:
         Section("How the input was understood", [Facts(outcome.facts())]),
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
+        Section("Trend, seasons and level", time_parts(outcome.time, _moved(outcome))),
         Section("Weights", _weights(outcome)),
         Section("Shapes and pairs", term_parts(outcome.tables, _moved(outcome))),
         Section("Confusion", _confusion(outcome)),
@@ -115,10 +117,14 @@ def _moved(outcome: Outcome) -> str:
 def _weights(outcome: Outcome) -> list[Part]:
     named, model = outcome.largest_weights(_WEIGHTS_SHOWN), outcome.model
     terms, caption = [term._replace(name=name) for name, term in named], "In the data's own units."
-    if len(terms) < len(outcome.terms):
-        caption += f" The {len(terms)} largest effects, among {len(outcome.terms):,} features."
+    folded = outcome.time["columns"] if outcome.time else []
+    features = len(outcome.terms) - len(outcome.terms.positions_of(folded))
+    if len(terms) < features:
+        caption += f" The {len(terms)} largest effects, among {features:,} features."
+    if folded:
+        caption += f" The trend and the seasons stand for {', '.join(folded)}."
     rows: list[list[Any]] = [[term.name, term.weight, term.spread] for term in terms]
-    rows += [["(intercept)", model.learner.intercept, None]] * (not model.head.parts())
+    rows += [["(intercept)", outcome.intercept, None]] * (not model.head.parts())
     # Only `auto` measures how much each feature varies.
     if not terms or model.settings.step is not None:
         return [Bars([(name, weight) for name, weight, _ in rows], caption=caption)]

@@ -9,10 +9,11 @@ from streamlearn.engine.auto_state import NO_GUEST, RESCALED, STANDING_IN, AutoL
 from streamlearn.engine.loops import auto_model, timing
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
-from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
+from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.error_scale import step_unit
 from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
-from streamlearn.engine.stages.level import widening
+from streamlearn.engine.stages.level import current_level, followed_excess, gather_inputs, widening
 from streamlearn.engine.stages.link import near_targets
 from streamlearn.engine.stages.mix import assign_shares
 from streamlearn.engine.stages.normalise import rebase
@@ -208,6 +209,14 @@ def typical(loop: AutoLoop, refreshes: int) -> float:
 def season_features(loop: AutoLoop, count: int, times: Column[float], rows: Column[float]) -> None:
     for at in range(count):
         write_seasons(times[at] + loop.time.zone, tail(rows, at * FEATURES))
+
+
+def level_at(loop: AutoLoop, distance: float) -> float:
+    """Give the level of a row with no key, and with the structure of the last row learnt."""
+    level, front = loop.level, contenders(loop)[0]
+    level.distance = distance
+    gather_inputs(level, front, level.structures[0] / (level.mass[0] + TINY), loop.lead)
+    return current_level(level, step_unit(front)) + followed_excess(level)
 
 
 def intercept(loop: AutoLoop) -> float:

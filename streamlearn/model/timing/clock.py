@@ -1,0 +1,56 @@
+"""A model's clock: which column it is, how far it has run, and how its values are written."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from streamlearn.engine.time_state import CLOCK, NO_COLUMN
+from streamlearn.model.learner import Learner
+from streamlearn.schema import Dates
+
+# A column of plain numbers that is given as the time holds dates if they lie from 1973 to 5138.
+_LEAST_DATE, _GREATEST_DATE = 1e8, 1e11
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The dense `column` along which the rows came, from its `first` value to its `latest`."""
+
+    name: Hashable
+    column: int
+    first: float
+    latest: float
+    has_time: bool  # whether the model takes it for seconds, and so looks for seasons
+    is_date: bool
+    zone: float
+
+    def written(self, value: float) -> str | float:
+        """Give a value as an ISO time in the column's zone, or a plain number as it is."""
+        if not self.is_date:
+            return value
+        try:
+            zone = dt.timezone(dt.timedelta(seconds=self.zone))
+            time = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=round(value + self.zone))
+        except (OverflowError, ValueError):
+            return value
+        return time.replace(tzinfo=zone if self.zone else None).isoformat()
+
+
+def clock_of(learner: Learner) -> Clock | None:
+    """Find the clock, if there is one and it has had a value."""
+    if not learner.engine.scales_features:
+        return None
+    stage, ordered = (learner.engine.state.parts[name] for name in ("time", "ordered"))
+    column, watched = int(stage["sources"][CLOCK]), ordered["column"].tolist()
+    if column == NO_COLUMN or column not in watched:
+        return None
+    first, latest = (float(ordered[end][watched.index(column)]) for end in ("first", "last"))
+    if not math.isfinite(latest - first):
+        return None
+    name, has_time = list(learner.space.columns)[column], bool(stage["has_time"])
+    is_written_as_date = isinstance(learner.space.reader.schema.kinds.get(name), Dates)
+    is_date = has_time and (is_written_as_date or _LEAST_DATE < latest < _GREATEST_DATE)
+    return Clock(name, column, first, latest, has_time, is_date, float(stage["zone"]))

@@ -1,0 +1,119 @@
+"""The parts of an answer that depend on time: the trend, the seasons and the level."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamlearn.engine.auto_memory import step_unit_of
+from streamlearn.engine.level_state import PERIODS
+from streamlearn.model.learner import Learner
+from streamlearn.model.model import Model
+from streamlearn.model.nonlinear.reading import Table, purified
+from streamlearn.model.terms import Terms
+from streamlearn.model.timing.calendar import Calendar, is_over
+from streamlearn.model.timing.clock import Clock, clock_of
+from streamlearn.model.timing.seasons import LEAST_SIZE, SEASONS, Seasons
+from streamlearn.model.timing.trend import Trend, trust_of
+
+_DISTANCES = 40
+
+
+class TimeParts:
+    """One learner's parts along its clock. They stand for `tables` and the weights of `columns`.
+
+    A row that the stage's regression does not answer is read with `is_staged` off.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        learner: Learner,
+        clock: Clock,
+        terms: Terms,
+        tables: Sequence[Table],
+        is_staged: bool = True,
+    ):
+        stage = learner.engine.state.parts["time"]
+        self.trend = Trend(stage, clock)
+        self.seasons: Seasons | None = None
+        self.columns: list[Hashable] = [clock.name]
+        self.tables: list[Table] = []
+        # What the intercept gains when the parts stand for those columns.
+        self.constant = float(terms.weights[clock.column]) * self.trend.zero
+        if clock.has_time:
+            trust = trust_of(stage) if is_staged else 0.0
+            calendar = Calendar(model, clock)
+            self.seasons = Seasons(learner.engine, clock, calendar, terms, tables, trust)
+            for group in self.seasons.groups:
+                self.columns += group
+                self.tables += [table for table in tables if is_over(table, group)]
+            self.constant += self.seasons.constant
+
+
+def describe_time(
+    model: Model, learner: Learner, terms: Terms | None = None
+) -> dict[str, Any] | None:
+    """Give the `time` of `--json`, or None if there is no clock and the level rests.
+
+    `terms` are the learner's, if they are at hand.
+    """
+    if model.head.fit or not learner.engine.scales_features:
+        return None
+    with model.lock, np.errstate(all="ignore"):
+        clock = clock_of(learner)
+        level = _level(learner, clock)
+        if clock is None and level is None:
+            return None
+        found = {
+            **dict.fromkeys(("clock", "first", "latest", "trend")),
+            "seasons": dict.fromkeys(SEASONS),
+            "level": level,
+            "columns": [],
+            "term_names": [],
+            "intercept": learner.intercept,
+        }
+        if clock is None:
+            return found
+        terms = learner.terms() if terms is None else terms
+        parts = TimeParts(model, learner, clock, terms, purified(learner.tables()))
+        return found | {
+            "clock": str(clock.name),
+            "first": clock.written(clock.first),
+            "latest": clock.written(clock.latest),
+            "trend": parts.trend.as_json(LEAST_SIZE * step_unit_of(learner.engine.state)),
+            "seasons": parts.seasons.as_json() if parts.seasons else found["seasons"],
+            "columns": list(map(str, parts.columns)),
+            "term_names": [table.name for table in parts.tables],
+            "intercept": learner.intercept + parts.constant,
+        }
+
+
+def unweighted_clock(terms: Terms, time: Mapping[str, Any] | None) -> list[str]:
+    """Name the clock if it has no weight, since its effect is then the trend alone."""
+    if not time or time["clock"] is None:
+        return []
+    return [] if terms.weights[terms.positions_of([time["clock"]])].any() else [time["clock"]]
+
+
+def _level(learner: Learner, clock: Clock | None) -> dict[str, Any] | None:
+    """Describe the level of a row like the last: if it comes next, and by the seconds ahead."""
+    engine = learner.engine
+    level = engine.state.parts["level"]
+    if not level["is_awake"]:
+        return None
+    near, step = float(level["near"]), float(level["step"])
+    distances = []
+    if clock and clock.has_time and near > 0 and step > 0:
+        nearest = min(near, step)
+        farthest = min(PERIODS[-1] * step, abs(clock.latest - clock.first))
+        distances = np.geomspace(nearest, max(farthest, 2 * nearest), _DISTANCES).tolist()
+    # The level reads the lead of the row last asked for, so ask for one that is always the same.
+    learner.space.run_row({}, 0.0, 0.0)
+    return {
+        "now": engine.level_at(near or 1.0),
+        "seconds_ahead": distances,
+        "values": list(map(engine.level_at, distances)),
+    }
