@@ -31,7 +31,9 @@ COMMANDS = [
     ["run", "--source", "markov:features=3", "--rows", 200, *BALL, "--step", "theory"],
     ["run", "d.csv", "--workers", 2],
     ["run", "coded.csv"],
+    ["run", "dated.csv", "--save", "dated.sl"],
     ["inspect", "m.sl"],
+    ["inspect", "dated.sl"],
     ["inspect", "binary.sl"],
     ["merge", "m.sl", "m.sl"],
     ["compare", *SMALL],
@@ -96,12 +98,22 @@ def keys(path, value):
             yield from keys(f"{path}.{key}", item)
 
 
+def write_series(path):
+    """Write a series with a trend and all three seasons."""
+    days = np.arange(4000) / 4
+    y = days / 100 + sum(np.sin(2 * np.pi * days / period) for period in (1, 7, 365.25))
+    y += np.random.default_rng(0).normal(0, 0.1, len(y))
+    times = np.datetime64("2020-01-01T00:00:00") + (days * 86_400).astype(int)
+    Path(path).write_text("t,y\n" + "".join(f"{t},{v}\n" for t, v in zip(times, y, strict=True)))
+
+
 def surface():
     X, y = linear_rows(60, 2)
     y[7] = 1e6
     np.savetxt("d.csv", np.column_stack([X, y]), delimiter=",")
     y[:5] = -9999
     np.savetxt("coded.csv", np.column_stack([X, y]), delimiter=",")
+    write_series("dated.csv")
     found = {*python_names(), *flags("command streamlearn", main)}
     for command in COMMANDS:
         name = "check" if "check" in command else command[0]

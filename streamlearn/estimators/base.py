@@ -15,7 +15,7 @@ from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
 from streamlearn.model import Learner, Model, Settings
 from streamlearn.model.nonlinear.reading import purified
-from streamlearn.model.timing.parts import describe_time
+from streamlearn.model.timing.parts import describe_time, weights_by_key
 from streamlearn.registry import installed_registry
 from streamlearn.store import save_model
 from streamlearn.store.atomic import StrPath
@@ -47,7 +47,7 @@ class LinearEstimator:
         With more than two labels, there is such a dictionary under each label. Under a log link,
         the weights add up to the logarithm of the prediction. See also `terms`.
         """
-        return self._each(lambda learner: dict(learner.terms().by_key()))  # type: ignore[no-any-return]
+        return self._each(lambda learner: dict(weights_by_key(learner, learner.terms())))  # type: ignore[no-any-return]
 
     @property
     def intercept(self) -> Any:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from streamlearn.features import Level, Missing
-from streamlearn.model import Learner, Model, Tail, Terms
+from streamlearn.model import Learner, Model, Tail
 from streamlearn.model.nonlinear.reading import LINEAR_NAME
 from streamlearn.model.timing.row_parts import Line, RowParts
 
@@ -50,20 +50,19 @@ def _lines(model: Model, learner: Learner, x: Mapping[Any, Any]) -> list[Line]:
     row = {**numbers, **parts.held, **texts, LINEAR_NAME: linear}
     return [
         Line.weighted("Intercept", 1.0, parts.intercept),
-        *_weight_lines(parts.terms, learner, numbers, texts, parts.columns),
+        *_weight_lines(parts, learner, numbers, texts),
         *(Line.weighted(f"term: {table.name}", 1.0, table.at(row)) for table in parts.tables),
         *parts.lines,
     ]
 
 
 def _weight_lines(
-    terms: Terms,
+    parts: RowParts,
     learner: Learner,
     numbers: Mapping[Hashable, float],
     texts: Mapping[Hashable, str],
-    left_out: Sequence[Hashable],
 ) -> list[Line]:
-    named = list(terms)
+    named = list(parts.terms)
     beyond = {
         tail: tail.value_at(value)
         for tail, *_ in named
@@ -73,7 +72,7 @@ def _weight_lines(
     lines = []
     for term in named:
         name = term.name
-        if (name.column if isinstance(name, Tail | Level) else name) in left_out:
+        if (name.column if isinstance(name, Tail | Level) else name) in parts.columns:
             continue
         if isinstance(name, Tail):
             value = beyond.get(name, 0.0)
@@ -85,7 +84,8 @@ def _weight_lines(
         else:
             value = numbers.get(name, math.nan)
         if math.isfinite(value) and (value or name in numbers):
-            lines.append(Line.weighted(str(term.key), value, term.weight))
+            shown = parts.dates.get(name, value)
+            lines.append(Line(str(term.key), shown, term.weight, value * term.weight))
         elif not math.isfinite(value) and term.centre:
             lines.append(Line.weighted(f"{name} (missing, so its mean)", term.centre, term.weight))
     return lines

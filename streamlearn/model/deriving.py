@@ -201,8 +201,9 @@ class Derivation:
     @np.errstate(all="ignore")
     def parts_of(self, column: Hashable, block: Block, reader: RowReader) -> dict[Hashable, Any]:
         """Derive only the learnt columns that are named `column.something`. Nothing changes."""
-        table, parts = BlockTable(block, reader, self._seen), {}
+        table = BlockTable(block, reader, self._seen)
         table.shows_target = False
+        parts: dict[Hashable, Any] = {}
         for at, deriver in enumerate(self._derivers):
             names = [name for name in self._columns[at] if str(name).startswith(f"{column}.")]
             if names and not deriver.needs_order:

@@ -12,7 +12,6 @@ from streamlearn.merging import NOT_ONE_PASS, merge_saved
 from streamlearn.model import Model, Terms
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
-from streamlearn.model.timing.parts import unweighted_clock
 from streamlearn.phrases import how_many
 from streamlearn.session.outcome import by_label
 from streamlearn.session.paths import check_paths
@@ -87,7 +86,8 @@ def _linear(
     folds: bool,
 ) -> dict[str, Any]:
     intercept, tables, time = effects["intercept"], effects["terms"], effects.get("time")
-    left_out = table.positions_of(unweighted_clock(table, time))
+    clock = table.positions_of([time["clock"]] if time and time["clock"] else [])
+    left_out = clock[table.weights[clock] == 0]
     if time and folds:
         left_out = table.positions_of(time["columns"])
         intercept, tables = time["intercept"], other_terms(tables, time)

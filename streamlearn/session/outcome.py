@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from streamlearn.features.identifiers import is_identifier
 from streamlearn.merging import NOT_ONE_PASS
 from streamlearn.model import LabelHead, Learner, Model, Settings, Term, Terms
 from streamlearn.model.nonlinear.reading import purified
-from streamlearn.model.timing.parts import describe_time, unweighted_clock
+from streamlearn.model.timing.parts import describe_time, weights_by_key
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.phrases import counted, duration, natural, number, printable, some_of
 from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
@@ -313,9 +313,9 @@ class Outcome:
             **({"takeovers": [takeover._asdict() for takeover in takeovers]} if takeovers else {}),
             "derived": list(map(str, model.derivation.columns)),
             **(
-                by_label({y: _weights(p, dict, self.times[y]) for y, p in parts.items()})
+                by_label({y: _weights(p, dict) for y, p in parts.items()})
                 if parts
-                else _weights(model.learner, iter, self.time)
+                else _weights(model.learner, iter)
             ),
             **self._time_json(),
             "seconds": self.seconds,
@@ -460,18 +460,11 @@ def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _weights(
-    learner: Learner, gather: Callable[[Any], Any], time: Mapping[str, Any] | None
-) -> dict[str, Any]:
-    linear = learner.terms()
-    clock = unweighted_clock(linear, time)
-
-    def weights() -> Iterator[tuple[str, float]]:
-        return ((name, w) for key, w in linear.by_key() if (name := str(key)) not in clock)
-
-    found = {"weights": gather(weights())}
+def _weights(learner: Learner, gather: Callable[[Any], Any]) -> dict[str, Any]:
+    by_key = functools.partial(weights_by_key, learner, learner.terms())
+    found = {"weights": gather((str(key), weight) for key, weight in by_key())}
     if learner.settings.loss.link == "log":
-        found["multipliers"] = gather((name, multiplier(w)) for name, w in weights())
+        found["multipliers"] = gather((str(key), multiplier(w)) for key, w in by_key())
     terms = [table.as_json() for table in purified(learner.tables())]
     return found | {"intercept": learner.intercept, "terms": terms}
 

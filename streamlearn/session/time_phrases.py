@@ -6,6 +6,8 @@ import datetime as dt
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from streamlearn.engine.time_state import DAY, YEAR_DAYS
 from streamlearn.phrases import number, roughly
 
@@ -59,9 +61,20 @@ def time_facts(time: Time, scale: str = "") -> dict[str, str]:
 
 
 def other_terms(terms: Sequence[Mapping[str, Any]], time: Time | None) -> list[Mapping[str, Any]]:
-    """Leave out the shapes and pairs that are part of a season."""
-    folded = time["term_names"] if time else ()
-    return [term for term in terms if term["name"] not in folded]
+    """Leave out the terms that `time` stands for, and write the clock's points as dates."""
+    if not time:
+        return list(terms)
+    return [_with_dates(term, time) for term in terms if term["name"] not in time["term_names"]]
+
+
+def _with_dates(term: Mapping[str, Any], time: Time) -> Mapping[str, Any]:
+    if time["clock"] not in term["columns"] or not isinstance(time["latest"], str):
+        return term
+    zone = dt.datetime.fromisoformat(time["latest"]).utcoffset() or dt.timedelta()
+    points, side = list(term["points"]), term["columns"].index(time["clock"])
+    dates = np.array([at + zone.total_seconds() for at in points[side][:-1]]).astype("M8[s]")
+    points[side] = [*np.datetime_as_string(dates, "auto").tolist(), None]
+    return {**term, "points": points}
 
 
 def _signed(value: float) -> str:

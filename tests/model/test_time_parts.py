@@ -102,12 +102,13 @@ def cli(*arguments):
 def test_an_hourly_series_gives_back_its_trend_and_seasons(case):
     time = trained(case)[0].time_parts
     day, week = time["seasons"]["daily"], time["seasons"]["weekly"]
-    assert time["trend"]["slope"] == pytest.approx(0.2, rel=0.1)
+    assert time["trend"]["slope_ahead"] == pytest.approx(0.2, rel=0.1)
     assert day["points"] == [f"{hour:02}:00" for hour in range(24)]
     # The time stage knows nothing of summer time.
     assert day["values"] == pytest.approx(day_shape(range(24)), abs=2 if case == "zone" else 0.5)
     assert np.reshape(week["values"], (7, 24)).mean(axis=1) == pytest.approx(WEEK, abs=0.4)
     assert time["seasons"]["yearly"] is None
+    assert "t" not in trained(case)[0].weights
     assert time["first"] == "2023-01-02T00:00:00" + ("+01:00" if case == "zone" else "")
 
 
@@ -134,11 +135,12 @@ def test_the_parts_add_up_to_the_answer(case, is_loaded, tmp_path):
     model, X = trained(case)
     if is_loaded:
         model.save(tmp_path / "m.slm")
-        assert (loaded := streamlearn.load(tmp_path / "m.slm")).time_parts == model.time_parts
+        loaded = streamlearn.load(tmp_path / "m.slm")
+        assert loaded.time_parts == model.time_parts
         model = loaded
     last, step = X.iloc[-1].to_dict(), X["t"].iloc[-1] - X["t"].iloc[-2]
     rows = [last | {"t": last["t"] + steps * step} for steps in (0, 1, 7, 500, -100)]
-    rows += [X.iloc[at].to_dict() for at in (3, len(X) // 2)]
+    rows += [X.iloc[at].to_dict() for at in (28, 50, len(X) // 2)]
     rows.append({key: value for key, value in last.items() if key != "t"})
     if case == "counter":
         rows += [x | {"u": 2 * x["t"]} for x in rows[:5]]
@@ -176,6 +178,13 @@ def test_the_level_follows_a_late_jump_and_then_fades():
     assert abs(level["values"][-1]) < 1.5
     following = X.iloc[-1].to_dict() | {"t": X["t"].iloc[-1] + pd.Timedelta(hours=1)}
     assert contributions(model, following)["Level"] == pytest.approx(level["now"], abs=1)
+
+
+def test_a_second_column_of_dates_is_shown_as_a_date():
+    (X, y), model = hourly(500), SMDRegressor()
+    X["due"] = X["t"] + pd.Timedelta(days=3)
+    model.learn_many(X, y)
+    assert "2023-01-25T19:00:00" in model.debug_one(X.iloc[-1].to_dict())
 
 
 def test_a_description_does_not_depend_on_earlier_questions():

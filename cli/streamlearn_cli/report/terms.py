@@ -66,4 +66,4 @@ def _drawn(term: Mapping[str, Any], moved: str) -> Part:
 def _label(point: Any, is_numeric: bool) -> str:
     if point is None:
         return "(missing)" if is_numeric else "(other)"
-    return number(point, 3) if is_numeric else str(point)
+    return point if isinstance(point, str) else number(point, 3)

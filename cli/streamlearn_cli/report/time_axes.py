@@ -46,8 +46,8 @@ def season_axis(name: str, points: Sequence[str]) -> tuple[list[float], Axis]:
     if name == "weekly":
         places = [_WEEKDAYS.index(point[:3]) + _share_of_day(point[4:]) for point in points]
         return places, Axis("weekday", marks=list(enumerate(_WEEKDAYS)))
-    places = [_MONTHS.index(point[:3]) + (int(point[4:]) - 1) / 31 for point in points]
-    return places, Axis("month", marks=list(enumerate(_MONTHS))[::2])
+    marks = [(_day_of_year(f"{month} 01"), month) for month in _MONTHS[::2]]
+    return list(map(_day_of_year, points)), Axis("month", marks=marks)
 
 
 def distance_axis(nearest: float, farthest: float) -> Axis:
@@ -64,6 +64,10 @@ def _seconds(time: dt.datetime) -> float:
 
 def _share_of_day(text: str) -> float:
     return (int(text[:2]) + int(text[3:]) / 60) / 24 if text else 0.0
+
+
+def _day_of_year(text: str) -> float:
+    return dt.date(2001, _MONTHS.index(text[:3]) + 1, int(text[4:])).timetuple().tm_yday
 
 
 def _round_times(first: dt.datetime, last: dt.datetime) -> list[tuple[dt.datetime, str]]:

@@ -63,5 +63,5 @@ def _level(level: Mapping[str, Any], y: Axis) -> Chart:
         x=time_axes.distance_axis(seconds[0], seconds[-1]),
         y=y,
         title="Level",
-        caption="What the latest errors add to a row like the last, by how far ahead it is.",
+        caption="What the latest errors add to a row like the last one.",
     )

@@ -29,14 +29,17 @@ class Clock:
 
     def written(self, value: float) -> str | float:
         """Give a value as an ISO time in the column's zone, or a plain number as it is."""
-        if not self.is_date:
-            return value
-        try:
-            zone = dt.timezone(dt.timedelta(seconds=self.zone))
-            time = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=round(value + self.zone))
-        except (OverflowError, ValueError):
-            return value
-        return time.replace(tzinfo=zone if self.zone else None).isoformat()
+        return as_date(value, self.zone) if self.is_date else value
+
+
+def as_date(seconds: float, zone: float) -> str | float:
+    """Write seconds since 1970 as an ISO time in a zone. Beyond any date, they stay a number."""
+    try:
+        offset = dt.timezone(dt.timedelta(seconds=zone))
+        time = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=round(seconds + zone))
+    except (OverflowError, ValueError):
+        return seconds
+    return time.replace(tzinfo=offset if zone else None).isoformat()
 
 
 def clock_of(learner: Learner) -> Clock | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from streamlearn.model.nonlinear.reading import Table, purified
 from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import Calendar, is_over
 from streamlearn.model.timing.clock import Clock, clock_of
+from streamlearn.model.timing.reading import held_values
 from streamlearn.model.timing.seasons import LEAST_SIZE, SEASONS, Seasons
 from streamlearn.model.timing.trend import Trend, trust_of
 
@@ -40,9 +41,12 @@ class TimeParts:
         self.trend = Trend(stage, clock)
         self.seasons: Seasons | None = None
         self.columns: list[Hashable] = [clock.name]
-        self.tables: list[Table] = []
+        self.tables = [table for table in tables if is_over(table, [clock.name])]
+        self._clock, self._shapes = clock, list(self.tables)
+        self._held = held_values(learner.engine).get(clock.column, clock.latest)
         # What the intercept gains when the parts stand for those columns.
         self.constant = float(terms.weights[clock.column]) * self.trend.zero
+        self.constant += sum(table.at({clock.name: self._held}) for table in self._shapes)
         if clock.has_time:
             trust = trust_of(stage) if is_staged else 0.0
             calendar = Calendar(model, clock)
@@ -51,6 +55,11 @@ class TimeParts:
                 self.columns += group
                 self.tables += [table for table in tables if is_over(table, group)]
             self.constant += self.seasons.constant
+
+    def shape_at(self, held: float) -> float:
+        """Give what a shape of the clock adds at a held value, over the latest."""
+        row, latest = {self._clock.name: held}, {self._clock.name: self._held}
+        return sum(table.at(row) - table.at(latest) for table in self._shapes)
 
 
 def describe_time(
@@ -67,7 +76,7 @@ def describe_time(
         level = _level(learner, clock)
         if clock is None and level is None:
             return None
-        found = {
+        found: dict[str, Any] = {
             **dict.fromkeys(("clock", "first", "latest", "trend")),
             "seasons": dict.fromkeys(SEASONS),
             "level": level,
@@ -91,11 +100,12 @@ def describe_time(
         }
 
 
-def unweighted_clock(terms: Terms, time: Mapping[str, Any] | None) -> list[str]:
-    """Name the clock if it has no weight, since its effect is then the trend alone."""
-    if not time or time["clock"] is None:
-        return []
-    return [] if terms.weights[terms.positions_of([time["clock"]])].any() else [time["clock"]]
+def weights_by_key(learner: Learner, terms: Terms) -> Iterator[tuple[Hashable, float]]:
+    """List the learner's `terms`, but for a clock with no weight, whose effect is the trend."""
+    clock = clock_of(learner)
+    if clock is None or terms.weights[clock.column]:
+        return terms.by_key()
+    return (item for at, item in enumerate(terms.by_key()) if at != clock.column)
 
 
 def _level(learner: Learner, clock: Clock | None) -> dict[str, Any] | None:

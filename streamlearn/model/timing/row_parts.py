@@ -11,7 +11,7 @@ from streamlearn.engine.time_state import CLOCK, NO_COLUMN
 from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
 from streamlearn.model.nonlinear.reading import purified
-from streamlearn.model.timing.clock import Clock, clock_of
+from streamlearn.model.timing.clock import Clock, as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
 from streamlearn.model.timing.reading import held_values
 from streamlearn.model.timing.trend import Trend, bend, trust_of
@@ -51,6 +51,8 @@ class RowParts:
         self.lines: list[Line] = []
         self.columns: list[Hashable] = []
         self.held: dict[Hashable, float] = {}
+        # If there is a clock, the row's dates as they are shown.
+        self.dates: dict[Hashable, str | float] = {}
         self._learner, self._names = learner, list(learner.space.columns)
         if model.head.fit or not learner.engine.scales_features:
             self._read_weights(is_staged=True)
@@ -68,6 +70,9 @@ class RowParts:
         )
         self._is_staged = self._is_usable and not self._is_on_curve
         self._read_weights(self._is_staged)
+        for name, kind in model.schema.kinds.items() if clock else ():
+            if isinstance(kind, Dates) and kind.dated and name in numbers:
+                self.dates[name] = as_date(numbers[name], kind.offset)
         self._add_level(answer, clock)
         moves = self._read_held(numbers)
         if clock and math.isfinite(time):
@@ -126,6 +131,9 @@ class RowParts:
         parts = TimeParts(model, self._learner, clock, self.terms, self.tables, self._is_staged)
         self.columns += parts.columns
         self.intercept += parts.constant
+        folded = [table.name for table in parts.tables]
+        self.tables = [table for table in self.tables if table.name not in folded]
+        move += parts.shape_at(self.held.get(clock.name, time))
         if self._is_on_curve:
             self.intercept += parts.trend.latest_baseline() - self._learner.typical()
             move += parts.trend.on_curve(time)
@@ -135,8 +143,6 @@ class RowParts:
         when = written if isinstance(written, str) else f"{written:,.15g}"
         self.lines.append(Line(f"Trend along {clock.name}", when, "", move))
         if parts.seasons:
-            folded = [table.name for table in parts.tables]
-            self.tables = [table for table in self.tables if table.name not in folded]
             zone = Dates.zone(cell)
             seasons = parts.seasons.at(time, clock.zone if math.isnan(zone) else zone)
             for name, added in seasons.items():
