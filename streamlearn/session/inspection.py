@@ -86,8 +86,8 @@ def _linear(
     folds: bool,
 ) -> dict[str, Any]:
     intercept, tables, time = effects["intercept"], effects["terms"], effects.get("time")
-    clock = table.positions_of([time["clock"]] if time and time["clock"] else [])
-    left_out = clock[table.weights[clock] == 0]
+    dates = [time["clock"]] if time and isinstance(time["latest"], str) else []
+    left_out = table.positions_of(dates)
     if time and folds:
         left_out = table.positions_of(time["columns"])
         intercept, tables = time["intercept"], other_terms(tables, time)

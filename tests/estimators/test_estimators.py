@@ -264,7 +264,7 @@ def test_numpy_times_are_seconds_in_any_unit():
     assert model.predict_one({"t": times[400]}) == model.predict_one(
         {"t": pd.Timestamp(times[400])}
     )
-    assert model.weights["t"] == pytest.approx(1 / 3600, rel=0.01)
+    assert model.time_parts["trend"]["slope_ahead"] == pytest.approx(24, rel=0.01)
 
 
 @pytest.mark.parametrize(

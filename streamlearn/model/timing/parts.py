@@ -101,9 +101,9 @@ def describe_time(
 
 
 def weights_by_key(learner: Learner, terms: Terms) -> Iterator[tuple[Hashable, float]]:
-    """List the learner's `terms`, but for a clock with no weight, whose effect is the trend."""
+    """List the learner's `terms`, but for a clock of dates, whose effect is the trend."""
     clock = clock_of(learner)
-    if clock is None or terms.weights[clock.column]:
+    if clock is None or not isinstance(clock.written(clock.latest), str):
         return terms.by_key()
     return (item for at, item in enumerate(terms.by_key()) if at != clock.column)
 
