@@ -64,7 +64,6 @@ class ScaledDense(Dense):
     last_far_value: Column[float]
     last_far_row: Column[int]
     far_run: Column[int]
-    is_lively: Column[int]
     doubted_at: Column[int]  # the model's age when this scale last seemed to have changed
 
 

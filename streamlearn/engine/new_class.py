@@ -11,7 +11,7 @@ from streamlearn.engine.auto_memory import front_of
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import copy_columns
 
-_SCALER = ("centre", "scale", "inverse_scale", "least_scale", "limit", "seen", "seed", "is_lively")
+_SCALER = ("centre", "scale", "inverse_scale", "least_scale", "limit", "seen", "seed")
 
 
 def start_class(loop: Memory, others: Sequence[Memory]) -> None:

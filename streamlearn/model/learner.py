@@ -93,6 +93,11 @@ class Learner:
         return self._engines[0].rows
 
     @property
+    def engine(self) -> Engine:
+        """Give the engine whose weights are shown, which must only be read."""
+        return self._engines[0]
+
+    @property
     def may_refuse_rows(self) -> bool:
         """Whether a good row could fail: a fixed step may diverge, and some plugins may raise."""
         return self.settings.step is not None or self._engines[0].has_journal

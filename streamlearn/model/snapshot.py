@@ -40,7 +40,7 @@ _AUTO_MODEL: _Sections = (
     ("model", "", "reach values_since_unit penalty_offset"),
     ("columns", "dense.", "centre scale least_scale limit seen flag missing_code"),
     ("columns", "dense.", "seed_lack block_sum block_squares block_gaps"),
-    ("columns", "dense.", "last_far_value last_far_row far_run is_lively doubted_at"),
+    ("columns", "dense.", "last_far_value last_far_row far_run doubted_at"),
     ("column_seeds", "dense.seed.", _SEED),
     ("all_columns", "dense.", "block_rows block_length"),
     ("sparse", "sparse.", _SPARSE_SCALER),

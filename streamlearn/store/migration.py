@@ -200,7 +200,7 @@ def _tuning_free_from_1(old: Tree) -> Tree:
     model["reach"] = 100.0 if model.pop("vote") >= 0 else 10.0
     columns["missing_code"] = columns.pop("sentinel")
     columns["limit"] = np.minimum(columns["limit"], _TAIL_START)
-    columns |= _zeros(count, floats="seed_lack", integers="far_run is_lively doubted_at")
+    columns |= _zeros(count, floats="seed_lack", integers="far_run doubted_at")
     sparse |= _zeros(len(sparse["id"]), floats="born block_lack", integers="was_clipped")
     state["tails"] = {
         **_zeros(2 * count, "gradient_squares scale born block_sum block_least block_lack", ""),

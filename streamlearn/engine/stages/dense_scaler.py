@@ -36,10 +36,6 @@ _LONGEST_BLOCK = 256
 _FLAG_TIES = 3
 # A scale is doubted after this many far values running, each unlike the last; a code repeats.
 DOUBT_RUN = 32
-# Or if a block of as many values has collapsed: its variance, in squared scales, is between the
-# first two, where a constant's is below. Timestamps are like that from the start, so an earlier
-# block must have had the third.
-_CONSTANT_VARIANCE, _COLLAPSED_VARIANCE, _LIVELY_VARIANCE = 1e-12, 1e-4, 0.05
 # In rows: long enough for another rival's trial to end between two doubts that count as new.
 _DOUBT_MEMORY = 1000
 
@@ -66,7 +62,7 @@ def begin_seeding(dense: ScaledDense, column: int) -> None:
     dense.centre[column] = NAN
     dense.scale[column] = dense.limit[column] = 0.0
     dense.inverse_scale[column] = HUGE
-    dense.far_run[column] = dense.is_lively[column] = 0
+    dense.far_run[column] = 0
     _empty_block(dense, column)
 
 
@@ -156,8 +152,6 @@ def _end_block(model: AutoModel) -> None:
             mean = dense.block_sum[column] / count * model.fit_intercept
             variance = maximum(dense.block_squares[column] / count - mean * mean, 0.0)
             _refresh(model, column, float(count), mean, variance)
-            if count >= DOUBT_RUN:
-                _watch_for_collapse(model, column, variance)
         _empty_block(dense, column)
 
 
@@ -179,15 +173,6 @@ def _refresh(model: AutoModel, column: int, count: float, mean: float, variance:
     primal, moved = dense.primal[column], in_map_units(shift / scale, scale)
     model.current.intercept += moved * current_weight(model, primal)
     model.averaged.intercept += moved * averaged_weight(model, dense, primal, dense.settled[column])
-
-
-def _watch_for_collapse(model: AutoModel, column: int, variance: float) -> None:
-    dense = model.dense
-    if variance > _LIVELY_VARIANCE:
-        dense.is_lively[column] = 1
-    elif dense.is_lively[column] and _CONSTANT_VARIANCE < variance < _COLLAPSED_VARIANCE:
-        dense.is_lively[column] = 0
-        _doubt(model, column)
 
 
 def _doubt(model: AutoModel, column: int) -> None:

@@ -16,10 +16,10 @@ from streamlearn.engine.time_state import CLOCK, NO_COLUMN, STEADY, STILL
 
 @dataclass(frozen=True)
 class Adjustment:
-    """The structure is `scale * steady + constant + slopes · x`, plus the trend and the seasons.
+    """The structure is `scale * steady + constant + slopes · x`, plus the seasons.
 
-    `slopes` are by dense column, for the lags and the plain numbers that are in order. The trend
-    of a time is 0 at the latest one learnt, and its seasons are 0 on average over recent rows.
+    `slopes` are by dense column, for the lags and the columns that are in order. The seasons are 0
+    on average over recent rows.
     """
 
     scale: float = 1.0
@@ -52,9 +52,7 @@ def adjustment_of(engine: Engine) -> Adjustment:
             constant -= slope * (times.get(column, 0.0) - centres[column])
             slopes[column] -= 0.0 if column in times else trust * slope
     for at in range(CLOCK, VECTOR_WIDTH):
-        if at == CLOCK and stage["has_time"]:
-            constant += weights[at] * stage["tick_last"]
-        elif stage["sources"][at] != NO_COLUMN and weights[at]:
+        if stage["sources"][at] != NO_COLUMN and weights[at]:
             slopes[int(stage["sources"][at])] += float(trust * weights[at])
             constant -= weights[at] * stage["origins"][at]
     return Adjustment(
