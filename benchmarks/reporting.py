@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -19,6 +19,22 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
     print()
+
+
+def print_ratios(header: Sequence[str], ratios: Mapping[str, Sequence[float]]) -> None:
+    """Print a row of ratios for each name, and then each column's geometric mean and worst."""
+    columns = list(zip(*ratios.values(), strict=True))
+    rows = [[name, *values] for name, values in ratios.items()]
+    rows.append(["**geometric mean**", *map(geometric_mean, columns)])
+    rows.append(["**worst**", *map(max, columns)])
+    print_table(header, rows)
+
+
+def against_limit(ratio: float, limit: float) -> str:
+    """Format a ratio, and mark it if it exceeds its limit."""
+    if ratio <= limit:
+        return f"{ratio:.3f}"
+    return f"**{ratio:.3f}** (miss)"
 
 
 def print_setting() -> None:

@@ -10,20 +10,18 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
-from click.testing import CliRunner
 
 import data_sets
+from command_line import invoke
 from contenders import score
 from reporting import geometric_mean, print_setting, print_table
 from streamlearn import SMDClassifier, SMDRegressor
-from streamlearn_cli import main as command_line
 
 _LEARNT_SHARE = 0.8
 
 
 def streamlearn(*arguments: object) -> Any:
-    runner = CliRunner(catch_exceptions=False)
-    return json.loads(runner.invoke(command_line, [*map(str, arguments), "--json"]).stdout)
+    return json.loads(invoke(*arguments, "--json"))
 
 
 def margins(chances: Any) -> np.ndarray:
