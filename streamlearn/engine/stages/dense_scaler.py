@@ -17,6 +17,7 @@ from streamlearn.engine.auto_state import (
     AutoModel,
     ScaledDense,
 )
+from streamlearn.engine.level_state import YOUTH
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight
 from streamlearn.engine.stages.basics import HUGE, NAN, TINY, clip, out_of_line
@@ -36,6 +37,8 @@ _LONGEST_BLOCK = 256
 _FLAG_TIES = 3
 # A scale is doubted after this many far values running, each unlike the last; a code repeats.
 DOUBT_RUN = 32
+# In squared scales: a block that lies so far out, and varies so little, is like a row number's.
+_LEAVING_SQUARE, _LEAVING_VARIANCE = 2.0, 0.1
 # In rows: long enough for another rival's trial to end between two doubts that count as new.
 _DOUBT_MEMORY = 1000
 
@@ -165,10 +168,13 @@ def _refresh(model: AutoModel, column: int, count: float, mean: float, variance:
     growth = sqrt((1.0 - share) * (1.0 + share * mean * mean) + share * variance)
     _set_scale(dense, column, maximum(old_scale * growth, dense.least_scale[column]))
     scale = dense.scale[column]
-    # A slope that was learnt on a narrow range is not trusted over one that grows fast.
+    # A slope that was learnt on a narrow range is not trusted over one that grows fast. If the
+    # column never comes back, the intercept would hide a false slope, which would then only grow.
+    is_leaving = mean * mean > _LEAVING_SQUARE and variance < _LEAVING_VARIANCE
+    trusted = 1.0 if is_leaving and dense.seen[column] > YOUTH else 1.0 + share
     # A flag's lack holds for the whole of its range, though.
     known_range = dense.seed[column].size if dense.seed_lack[column] != 0.0 else 0.0
-    trusted = maximum(1.0 + share, known_range / old_scale)
+    trusted = maximum(trusted, known_range / old_scale)
     rescale(model, dense, column, minimum(scale / old_scale, trusted), 1)
     primal, moved = dense.primal[column], in_map_units(shift / scale, scale)
     model.current.intercept += moved * current_weight(model, primal)
