@@ -42,7 +42,7 @@ class Seed(Record):
 
 
 class ScaledDense(Dense):
-    scratch: ClassVar[Names] = ("scaled",)
+    scratch: ClassVar[Names] = ("scaled", "held_at")
     uncopied: ClassVar[Names] = ("flag",)
 
     centre: Column[float]  # mu
@@ -65,6 +65,7 @@ class ScaledDense(Dense):
     last_far_row: Column[int]
     far_run: Column[int]
     doubted_at: Column[int]  # the model's age when this scale last seemed to have changed
+    held_at: Column[int]  # and at the latest row in which the column was held as being in order
 
 
 class ScaledSparse(Sparse):

@@ -15,7 +15,7 @@ from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
 from streamlearn.engine.stages.level import current_level, followed_excess, gather_inputs
 from streamlearn.engine.stages.mix import assign_shares
 from streamlearn.engine.stages.normalise import rebase
-from streamlearn.engine.stages.ordered import hold_columns
+from streamlearn.engine.stages.ordered import hold_columns, mark_held
 from streamlearn.engine.stages.rarity import count_class
 from streamlearn.engine.stages.rival import (
     consider_trial,
@@ -78,6 +78,7 @@ def _process_row(
     trust = 0.0 if loop.is_repeating else weight_of_evidence(loop, importance)
     front.is_repeating = loop.terms.is_repeating = loop.is_repeating
     front_loss = _loss_on_trial(loop, front, limited) if trial.is_running else 0.0
+    mark_held(loop.ordered, front)
     loss = auto_model.learn(front, limited, gradient, importance)
     if loop.terms.is_on:
         base = loop.structure_base
@@ -98,6 +99,7 @@ def _process_row(
         gradient = plugin.loss_gradient(limited, rival.prediction)
         if gradient == gradient:
             rival_loss = _loss_on_trial(loop, rival, limited)
+            mark_held(loop.ordered, rival)
             auto_model.learn(rival, limited, gradient, importance)
             judge_trial(loop, front_loss, rival_loss, usual, trust)
         else:  # The loss is undefined at the rival's answer, which is no fault of the row.

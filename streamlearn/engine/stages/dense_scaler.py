@@ -37,8 +37,6 @@ _LONGEST_BLOCK = 256
 _FLAG_TIES = 3
 # A scale is doubted after this many far values running, each unlike the last; a code repeats.
 DOUBT_RUN = 32
-# In squared scales: a block that lies so far out, and varies so little, is like a row number's.
-_LEAVING_SQUARE, _LEAVING_VARIANCE = 2.0, 0.1
 # In rows: long enough for another rival's trial to end between two doubts that count as new.
 _DOUBT_MEMORY = 1000
 
@@ -169,9 +167,9 @@ def _refresh(model: AutoModel, column: int, count: float, mean: float, variance:
     _set_scale(dense, column, maximum(old_scale * growth, dense.least_scale[column]))
     scale = dense.scale[column]
     # A slope that was learnt on a narrow range is not trusted over one that grows fast. If the
-    # column never comes back, the intercept would hide a false slope, which would then only grow.
-    is_leaving = mean * mean > _LEAVING_SQUARE and variance < _LEAVING_VARIANCE
-    trusted = 1.0 if is_leaving and dense.seen[column] > YOUTH else 1.0 + share
+    # column is in order, the intercept would hide a false slope, which would then only grow.
+    is_held = dense.held_at[column] == model.age and model.age > YOUTH
+    trusted = 1.0 if is_held else 1.0 + share
     # A flag's lack holds for the whole of its range, though.
     known_range = dense.seed[column].size if dense.seed_lack[column] != 0.0 else 0.0
     trusted = maximum(trusted, known_range / old_scale)

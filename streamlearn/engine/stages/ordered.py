@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import load_until, maximum, minimum, wide
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column
+from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages.basics import INFINITY
 from streamlearn.engine.time_state import IN_RANGE, STILL, Ordered
 
@@ -23,6 +24,13 @@ def hold_columns(ordered: Ordered, numbers: Column[float], count: int, into: Col
         value = numbers[ordered.column[at]]
         if ordered.hold[at] and abs(value) < INFINITY:
             into[ordered.column[at]] = maximum(ordered.low[at], minimum(ordered.high[at], value))
+
+
+def mark_held(ordered: Ordered, model: AutoModel) -> None:
+    """Tell a model, which is about to learn a row, which of its columns are held."""
+    for at in range(ordered.count):
+        if ordered.hold[at] == IN_RANGE:
+            model.dense.held_at[ordered.column[at]] = model.age + 1
 
 
 def watch_columns(ordered: Ordered, numbers: Column[float]) -> None:

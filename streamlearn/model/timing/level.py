@@ -48,8 +48,7 @@ def solve_level(level: Memory, lead_share: float) -> None:
     horizons = level.parts["horizons"]["horizon"]
     grams, moments = horizons["gram"].reshape(-1, INPUTS, INPUTS), horizons["moments"]
     coefficients, fits = horizons["coefficients"], horizons["fit"]
-    prior = np.zeros(INPUTS)
-    prior[LEAD] = lead_share
+    prior = _first_prior(grams[NEXT_ROW], moments[NEXT_ROW], lead_share)
     for at in (NEXT_ROW, SAME_TIME):
         prior = coefficients[at] = _ridge(grams[at], moments[at], prior, _SPREAD**-2, _ROUNDS)
     # Errors that overlap tell no more than one: those of a wait's rows, and below of a period's.
@@ -100,6 +99,14 @@ def forget_evidence(level: Memory, kept: float) -> None:
     watch = level.parts["watch"]
     watch["sums"] *= kept
     watch["squares"] *= kept * kept
+
+
+def _first_prior(gram: Floats, moments: Floats, lead_share: float) -> Floats:
+    """Expect the last target again as far as the last error persists, and otherwise the lead."""
+    persistence = np.clip(moments[0] / gram[0, 0], 0, 1) ** 2 if gram[0, 0] > 0 else 0.0
+    prior = np.zeros(INPUTS)
+    prior[[0, VECTOR_WIDTH]], prior[LEAD] = persistence, lead_share * (1 - persistence)
+    return prior
 
 
 def _ridge(gram: Floats, moments: Floats, prior: Floats, ridge: float, rounds: int) -> Floats:
