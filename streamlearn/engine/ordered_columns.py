@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.time_state import CLOCK, NO_COLUMN
@@ -32,6 +34,11 @@ def held_columns(loop: Memory) -> list[int]:
     ordered = loop.parts["ordered"]
     held: list[int] = ordered["column"][ordered["hold"] > 0].tolist()
     return held
+
+
+def is_among(columns: NDArray[Any], chosen: Collection[int]) -> NDArray[np.bool_]:
+    """Mark the `chosen` columns. On so few, this is far quicker than `np.isin`."""
+    return np.array([column in chosen for column in columns.tolist()], bool)
 
 
 def renumber_columns(loop: Memory, cut: Sequence[int]) -> None:

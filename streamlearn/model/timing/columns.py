@@ -13,7 +13,7 @@ from streamlearn.engine import Engine
 from streamlearn.engine.auto_memory import front_of, step_unit_of
 from streamlearn.engine.level_state import YOUTH
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.ordered_columns import count_columns
+from streamlearn.engine.ordered_columns import count_columns, is_among
 from streamlearn.engine.time_state import CLOCK, FREE, IN_RANGE, NO_COLUMN, STILL
 from streamlearn.features import FeatureSpace
 from streamlearn.schema import Dates
@@ -63,10 +63,10 @@ def hold_ordered(loop: Memory, roles: Roles) -> list[int]:
     if not ordered.size:
         return []
     columns, rises, falls = ordered["column"], ordered["rises"], ordered["falls"]
-    moves, is_time = rises + falls, np.isin(columns, list(roles.zones))
+    moves, is_time = rises + falls, is_among(columns, roles.zones)
     is_shuffled = (moves >= _MOVES_TO_TELL) & (ordered["leaps"] > _MOST_LEAPS * moves)
     is_shuffled &= columns != roles.declared
-    may_be_ordered = (rises * falls == 0) & ~np.isin(columns, roles.lags) & roles.takes_numbers
+    may_be_ordered = (rises * falls == 0) & ~is_among(columns, roles.lags) & roles.takes_numbers
     is_in_order = may_be_ordered & (moves >= _LEAST_MOVES)
     holds = np.where(is_time, STILL * ~is_shuffled, IN_RANGE * is_in_order)
     low, high, first, last = (ordered[name] for name in ("low", "high", "first", "last"))
@@ -81,11 +81,13 @@ def hold_ordered(loop: Memory, roles: Roles) -> list[int]:
     held = columns[holds != FREE].tolist()
     if loop["rows"]:
         # Dates are judged by their latest moves, since a log may be jittered only at first sight.
+        is_old = is_time & (moves >= 4 * _MOVES_TO_TELL)
         for name in ("rises", "falls", "leaps"):
-            ordered[name][is_time & (moves >= 4 * _MOVES_TO_TELL)] /= 2
+            ordered[name][is_old] /= 2
         merit = np.where(is_time, np.inf, np.where(may_be_ordered, moves, -1.0))
-        ranks = np.argsort(np.argsort(-merit, kind="stable"))
-        ordered.remove(np.flatnonzero((merit < 0) | (ranks >= _MOST_WATCHED)).tolist())
+        if len(merit) > _MOST_WATCHED or merit.min() < 0:
+            ranks = np.argsort(np.argsort(-merit, kind="stable"))
+            ordered.remove(np.flatnonzero((merit < 0) | (ranks >= _MOST_WATCHED)).tolist())
     count_columns(loop)
     times = [column for column in roles.zones if column in held]
     return times + [column for column in held if column not in roles.zones]
@@ -105,7 +107,7 @@ def assign_columns(loop: Memory, held: list[int], roles: Roles) -> None:
     wanted = [*roles.lags, *held[1:]]
     sources[CLOCK] = clock
     others = sources[CLOCK + 1 :]
-    others[~np.isin(others, wanted)] = NO_COLUMN
+    others[~is_among(others, wanted)] = NO_COLUMN
     # A place that has been used is in the matrices for good.
     is_unused = (sources == NO_COLUMN) & (stage["lowest"] == stage["highest"])
     places = (at for at in range(CLOCK + 1, VECTOR_WIDTH) if is_unused[at])

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.memory import Memory
+from streamlearn.engine.ordered_columns import is_among
 from streamlearn.engine.time_state import (
     CLOCK,
     DAILY,
@@ -205,7 +206,7 @@ def _adopt(
     weights[features], doubts[features] = found, variances
     stage["weights"][:size], recent = weights, stage["recent"][:size]
     stage["intercept"] = stage["origins"][TARGET] + recent[TARGET] - weights @ recent
-    own, is_ordered = weights[:VECTOR_WIDTH], np.isin(stage["sources"], ordered)
+    own, is_ordered = weights[:VECTOR_WIDTH], is_among(stage["sources"], ordered)
     sure = _SURE_SLOPE + _YOUNG_DOUBT / stage["rows"]
     support = 1 / (1 + (sure**2 * doubts[:VECTOR_WIDTH] / (own**2 + 1e-300)) ** 4)
     stage["far_weights"] = own * support
