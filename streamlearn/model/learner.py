@@ -421,7 +421,7 @@ class Learner:
             timing.start(self._engines[0], self._roles())
 
     def _roles(self) -> Roles:
-        return roles_of(self.space, self.lags, self.settings.has_terms)
+        return roles_of(self.space, self.lags, not self.settings.mirror.radius)
 
     def _finish_row(self, x: Mapping[Any, Any], y: Any, weight: Any, given: float | None) -> None:
         """The packer has declined the row, or has `given` NaN."""

@@ -206,7 +206,8 @@ def _learn_structure(loop: AutoLoop, model: AutoModel) -> None:
         # A far value would outweigh all the other rows.
         if stage.is_usable and not model.tail_entries.count:
             weight = importance * curvature / (fit.curvature + TINY)
-            learn_time(stage, loop.steady, structure + error * step_unit(model), weight)
+            working_target = structure + error * step_unit(model)
+            learn_time(stage, loop.steady, working_target, weight, loop.terms.is_on)
         _follow_typical(loop, model)
 
 

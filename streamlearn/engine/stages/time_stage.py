@@ -71,8 +71,10 @@ def propose(stage: TimeStage, numbers: Column[float], steady: float, typical: fl
 
 
 @out_of_line
-def learn_time(stage: TimeStage, steady: float, working_target: float, weight: float) -> None:
-    """Add the row that `propose` has just answered."""
+def learn_time(
+    stage: TimeStage, steady: float, working_target: float, weight: float, may_curve: int
+) -> None:
+    """Add the row that `propose` has just answered. Only a model with shapes `may_curve`."""
     features = stage.features
     if _is_wild(stage):
         return
@@ -86,7 +88,7 @@ def learn_time(stage: TimeStage, steady: float, working_target: float, weight: f
     features[TARGET] = clip(working_target - stage.origins[TARGET], _GREATEST_VALUE)
     _follow_recent(stage, error - proposal, weight)
     clock, has_clock = features[CLOCK], stage.sources[CLOCK] != NO_COLUMN
-    if has_clock and not stage.has_time:
+    if may_curve and has_clock and not stage.has_time:
         add_to_history(stage.history, clock, working_target - features[STEADY], weight)
     has_moved = clock != stage.tick_last or not has_clock
     is_long = abs(clock - stage.tick_start) >= _TICK_SECONDS or stage.tick_rows >= _TICK_ROWS
