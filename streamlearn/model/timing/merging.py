@@ -75,9 +75,26 @@ def adopt_timing(engine: Engine, columns: dict[Hashable, int], parts: Sequence[P
     stage.parts["typical"]["answer"] = engine.typical(refreshes=True)
     structures = level["structures"].copy()
     update_stage(engine)
+    _catch_up(engine, parts)
     # Each error was of a structure that knew its own rows, and stays as it was.
     level["errors"] = errors
     level["structures"] = structures + (_baseline(stage) - before) * level["mass"]
+
+
+def _catch_up(engine: Engine, parts: Sequence[Part]) -> None:
+    """Move the steady intercept along the trend, from where the parts ended to the last end.
+
+    It is the mean of theirs, but the trend is added only to rows that lie beyond the last part.
+    """
+    loop, stage = engine.loop, engine.loop.parts["time"]
+    if not (stage["has_time"] and stage["is_solved"]):
+        return
+    clock = parts[-1].stage_columns[CLOCK]
+    timed = [p for p in parts if p.stage_columns[CLOCK] == clock and math.isfinite(p.end)]
+    lag = sum(part.loop["rows"] * (parts[-1].end - part.end) for part in timed) / engine.rows
+    for iterate in ("current", "averaged"):
+        loop.parts["home"].parts[iterate]["intercept"] += stage["far_weights"][CLOCK] * lag
+    stage.parts["typical"]["answer"] = engine.typical(refreshes=True)
 
 
 def _baseline(stage: Memory) -> float:
