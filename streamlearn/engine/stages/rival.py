@@ -53,7 +53,12 @@ def judge_trial(loop: AutoLoop, loss: float, rival_loss: float, usual: float, tr
         usual = minimum(usual, rival.errors.usual_loss)
     gain = (loss - rival_loss) / (loss + rival_loss + usual + TINY)
     trial.lead += trust * (gain - _MARGIN)
-    if trial.lead > (_LONG_LEAD + sqrt(front.age) if rival.age < front.age else _SHORT_LEAD):
+    needed = _SHORT_LEAD
+    if rival.age < front.age:
+        # Late targets may come in batches that are sorted, so a lead within one proves nothing.
+        batch = loop.level.questions.wait if loop.level.is_out_of_order else 0.0
+        needed = _LONG_LEAD + sqrt(front.age) + batch
+    if trial.lead > needed:
         _take_over(loop)
     elif not trial.lead > -_GIVE_UP:
         trial.is_running, trial.lead = 0, 0.0
