@@ -89,14 +89,16 @@ def _checkpoint(engine: Engine, roles: Roles) -> None:
     is_needed = roles.lags or stage["trust"] > 0 or columns.has_telling_slope(engine)
     is_awake = bool(is_needed or (own_level["is_awake"] and not may_rest))
     set_awake(loop, is_awake)
-    if is_awake and (held or roles.lags):
+    own_level["is_out_of_order"] = not roles.learns_in_order
+    is_disordered = own_level["is_out_of_order"] and own_level.parts["questions"]["wait"] > 0
+    # How soon a label comes often depends on the label, which the stage would take for seasons.
+    may_be_sorted = is_disordered and front_of(loop)["binary"]
+    if is_awake and (held or roles.lags) and not may_be_sorted:
         _run_stage(engine)
     else:
         stage["is_running"] = 0
 
-    own_level["is_out_of_order"] = not roles.learns_in_order
     # The lead may repeat what the time stage adds, or follow the order in which targets come.
-    is_disordered = own_level["is_out_of_order"] and own_level.parts["questions"]["wait"] > 0
     lead_share = 0.0 if is_disordered else 1.0 - stage["trust"]
     if is_awake or (rows < YOUTH and not may_rest):
         stretch = min(int(rows * _AWAKE_GROWTH), _LONGEST_AWAKE)
