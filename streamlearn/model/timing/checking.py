@@ -18,6 +18,17 @@ from streamlearn.engine.time_state import (
     matrix_size,
 )
 
+# A NaN in any of these would reach every answer.
+_ANSWERING = (
+    "trust",
+    "intercept",
+    "weights",
+    "far_weights",
+    "recent",
+    "recent_rows",
+    "recent_mass",
+)
+
 
 def check_timing(loop: Memory, columns: int) -> None:
     """Raise ValueError unless they fit a model with so many dense `columns`."""
@@ -36,6 +47,7 @@ def check_timing(loop: Memory, columns: int) -> None:
         level["times"] >= 0 and questions["count"] == questions.size,
         level.parts["keys"]["count"] == level.parts["keys"].size in (0, KEYS),
         0 <= questions["wait"] < 2**53,
+        not stage["is_running"] or all(np.isfinite(stage[name]).all() for name in _ANSWERING),
     ]
     if not all(holds):
         raise ValueError("the time stage or the level does not fit its columns")
