@@ -109,6 +109,9 @@ class TermStage(Mixed):
     run_share: float
     usual_pull: float  # the recent mean size of the gradient
     mean_gradient: float
+    # How far the linear prediction of a typical row has moved while the time stage ran. Its axis
+    # leaves this out, or a shape over it would take in the trend and the seasons.
+    linear_drift: float
     vote: float
     trust: float
     steps: Lanes

@@ -62,6 +62,7 @@ class Typical(Record):
     sparse: Lanes
     terms: Lanes
     rows_to_go: int  # until they are summed afresh
+    linear: float
     answer: float  # the steady answer of a typical row, as of the last row
 
 
@@ -131,6 +132,7 @@ class TimeStage(Record):
     is_solved: int
     solved_rows: int
     trust: float
+    earned_trust: float  # by the gates alone
     intercept: float
     baseline: float  # the structure's intercept as of the last row, or NaN
     weights: Annotated[Column[float], FEATURES]

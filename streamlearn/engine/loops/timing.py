@@ -28,7 +28,7 @@ from streamlearn.engine.stages.mix import column_weight
 from streamlearn.engine.stages.ordered import watch_columns
 from streamlearn.engine.stages.outliers import OUTLIER
 from streamlearn.engine.stages.time_stage import break_series, learn_time, propose
-from streamlearn.engine.stages.typical import sum_typical, typical_answer
+from streamlearn.engine.stages.typical import sum_typical, typical_answer, typical_linear
 from streamlearn.engine.stages.working import track_fit, working_error
 from streamlearn.engine.state import ASIDE, FIRST_LATE
 from streamlearn.engine.time_state import CLOCK
@@ -226,8 +226,10 @@ def _follow_typical(loop: AutoLoop, model: AutoModel) -> None:
     typical.rows_to_go -= 1
     if typical.rows_to_go < 0:
         sum_typical(typical, model, loop.terms)
+    linear = typical_linear(typical, model) + _held_effect(loop, model)
     trust = stage.trust * stage.is_solved
     baseline = (1.0 - trust) * loop.typical + trust * stage.intercept
     if stage.baseline == stage.baseline:
         shift_structure(loop.level, baseline - stage.baseline)
-    stage.baseline, typical.answer = baseline, loop.typical
+        loop.terms.linear_drift += linear - typical.linear
+    stage.baseline, typical.answer, typical.linear = baseline, loop.typical, linear

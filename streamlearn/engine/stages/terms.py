@@ -170,7 +170,12 @@ def _predict(
     for position in range(axes.used_count):
         at = axes.used[position]
         axis = axes.axis[at]
-        x, knots, low, share = _value(axis, linear, numbers), axis.knots, axis.slots - 1, 0.0
+        x, knots, low, share = (
+            _value(axis, linear - stage.linear_drift, numbers),
+            axis.knots,
+            axis.slots - 1,
+            0.0,
+        )
         if abs(x) < INFINITY:
             low = count_failures(wide(knots)[0] > x) + count_failures(wide(knots)[VECTOR_WIDTH] > x)
             low += count_failures(wide(knots)[2 * VECTOR_WIDTH] > x) - 1
@@ -278,7 +283,7 @@ def _test(
     _place_levels(stage, count, features)
     for at in range(axes.count):
         axis = axes.axis[at]
-        x = _value(axis, linear, numbers)
+        x = _value(axis, linear - stage.linear_drift, numbers)
         if axis.source == CATEGORY:
             axes.bin[at] = axes.low[at] % axis.bins
         elif abs(x) < INFINITY:

@@ -106,6 +106,7 @@ def break_series(stage: TimeStage) -> None:
         stage.masses[block] = 0.0
     stage.tick_rows = stage.typical.rows_to_go = 0
     stage.recent_rows = stage.recent_mass = 0.0
+    stage.trust = stage.earned_trust
 
 
 def _read_features(stage: TimeStage, numbers: Column[float], centred: float) -> bool:

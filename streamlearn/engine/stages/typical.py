@@ -19,11 +19,15 @@ from streamlearn.engine.time_state import Typical
 _FEATURES_PER_ROW = 8
 
 
-def typical_answer(typical: Typical, model: AutoModel, terms: TermStage) -> float:
-    """Give it under the current weights and shares. A centred column adds nothing."""
+def typical_linear(typical: Typical, model: AutoModel) -> float:
+    """Give its linear part under the current weights and shares. A centred column adds nothing."""
     current, averaged = model.current.intercept, model.averaged.intercept
     answer = steady_blend(model, current + typical.sparse, averaged + typical.sparse)
-    answer += steady_offset(model) + model.penalty_offset
+    return answer + steady_offset(model) + model.penalty_offset
+
+
+def typical_answer(typical: Typical, model: AutoModel, terms: TermStage) -> float:
+    answer = typical_linear(typical, model)
     if terms.trust > 0.0 and terms.terms.count:
         current, averaged = terms.current.intercept, terms.averaged.intercept
         added = steady_blend(terms, current + typical.terms, averaged + typical.terms)

@@ -98,7 +98,8 @@ def scales_in(stage: Memory, space: FeatureSpace) -> list[Scale]:
             scales.append(Scale(own[0].column, [None, *(level.text for level in own)], False))
         else:
             name = columns[source] if source >= 0 else LINEAR_NAME if source == LINEAR else None
-            scales.append(Scale(name, [*layout.knots_of(axis).tolist(), None], True))
+            knots = layout.knots_of(axis) + (stage["linear_drift"] if source == LINEAR else 0.0)
+            scales.append(Scale(name, [*knots.tolist(), None], True))
     return scales
 
 

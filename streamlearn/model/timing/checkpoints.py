@@ -16,7 +16,16 @@ from streamlearn.engine.auto_memory import blank_time_stage, front_of, step_unit
 from streamlearn.engine.level_state import KEYS, OPEN_QUESTIONS, YOUTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import held_columns
-from streamlearn.engine.time_state import BLOCKS, FEATURES, MATRICES, TARGET, matrix_size
+from streamlearn.engine.time_state import (
+    BLOCKS,
+    CLOCK,
+    FEATURES,
+    MATRICES,
+    NO_COLUMN,
+    STEADY,
+    TARGET,
+    matrix_size,
+)
 from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
 from streamlearn.model.timing.regression import FIRST_PRIOR, slow_part, solve_stage
@@ -55,13 +64,14 @@ def update_stage(engine: Engine) -> None:
     # The level can mend a baseline only for rows that have a time.
     gates = [stage.parts[name] for name in ("whole", "shape")[: 1 + stage["has_time"]]]
     shares = [gate["products"] / gate["squares"] for gate in gates if gate["squares"] > 0]
-    stage["trust"] = np.nan_to_num(_BENEFIT_OF_DOUBT * max(shares, default=0.0)).clip(0, 1)
+    stage["earned_trust"] = np.nan_to_num(_BENEFIT_OF_DOUBT * max(shares, default=0.0)).clip(0, 1)
     kept = (stage["solved_rows"] / max(stage["rows"], 1)) ** 2
     for gate in gates:
         gate["products"] *= kept
         gate["squares"] *= kept
     held = held_columns(engine.loop)
     solve_stage(stage, held, not (model["binary"] or model["log_link"]))
+    stage["trust"] = max(stage["earned_trust"], _false_share(stage))
     stage["baseline"] = math.nan
     level.shift_structure(engine.loop.parts["level"], _added_now(stage) - before)
 
@@ -142,6 +152,18 @@ def _run_stage(engine: Engine) -> None:
         stage.parts["matrices"].reserve(MATRICES * matrix_size(size))
         stage["origins"][TARGET], stage["priors"] = typical, FIRST_PRIOR
     stage["is_running"], stage["baseline"], stage.parts["typical"]["answer"] = 1, math.nan, typical
+
+
+def _false_share(stage: Memory) -> float:
+    """Give the share of the steady answer's swings along dates that the stage has found false.
+
+    A calendar that only follows the level predicts the next row well, so the gates favour it.
+    """
+    has_others = (stage["sources"][CLOCK + 1 :] != NO_COLUMN).any()
+    if has_others or not (stage["is_solved"] and stage["has_time"]):
+        return 0.0
+    settled = min(2 * stage["recent_rows"] / stage["rows"], 1.0)
+    return float(np.clip(1 - stage["weights"][STEADY], 0, 1) * settled**2)
 
 
 def _added_now(stage: Memory) -> float:
