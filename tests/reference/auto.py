@@ -1,7 +1,8 @@
-"""The tuning-free loop, with every weight and average kept in full.
+"""The tuning-free loop while the level rests, with every weight and average kept in full.
 
-It leaves out what only long or damaged streams call on: rivals, the target's code, levels that are
-always far off, and outliers that keep coming. `test_streams.py` tests those by their effect.
+It leaves out what only ordered, long or damaged streams call on: the level, the time stage, rivals,
+features that are always far off, and outliers that keep coming. `test_streams.py` tests those by
+their effect.
 """
 
 import numpy as np
@@ -25,10 +26,9 @@ class Auto:
         self.tail_w, self.tail_sums = np.zeros((2, 4, 2 * columns))
         self.tail_G = np.zeros(2 * columns)
         self.b, self.b_avg = np.zeros((2, 4))
-        self.R, self.V, self.last_errors = np.zeros((3, 8))
+        self.R, self.V = np.zeros((2, 8))
         self.beta = self.sigma = self.gamma = 1.0
         self.A = self.G0 = self.G_all = self.offset = self.offset_pull = 0.0
-        self.kappa = self.pull = self.pull_squares = 0.0
         self.t = self.stepped = self.run = 0
         self.block_left, self.weights = 1, []
         self.target_seed, self.seeded = Seed(fit_intercept), self.binary
@@ -58,7 +58,7 @@ class Auto:
         each = np.concatenate([self.b, self.b_avg]) + w @ z + tail_w @ tail_z
         shares = self.experts * (self.R / (self.V + 1e-12) + 1e-15)
         shares /= shares.sum()
-        p = shares @ (each + self.kappa * self.last_errors) + self.offset
+        p = shares @ each + self.offset
 
         self.weights.append(weight)
         if self.seeded:
@@ -128,20 +128,14 @@ class Auto:
         return y, omega
 
     def _learn(self, z, tail_z, target, each, shares, values):
-        corrected = each + self.kappa * self.last_errors
-        p, y, omega = shares @ corrected + self.offset, target, self._importance()
+        p, y, omega = shares @ each + self.offset, target, self._importance()
         self.t += 1
         if not self.binary:
             y, omega = self._track_errors(p, target, omega)
         g = self.gradient(y, p) / self.gamma
-        rho = omega * g * (shares @ corrected - corrected) / self.sigma
+        rho = omega * g * (shares @ each - each) / self.sigma
         rho[abs(rho) < 1e-9] = 0
         self.R, self.V = np.maximum(self.R + rho, 0), self.V + rho**2
-        if self.fit_intercept and not self.binary:
-            self._learn_carry_over(omega * g / self.sigma * (shares @ self.last_errors))
-            if y == target or self.run > 1:
-                near = shares @ each + _clip(target - shares @ each, 5 * self.B)
-                self.last_errors += min(omega, 1) * (near - each - self.last_errors)
         self._step(z, tail_z, y, omega, omega * g**2, each[:4], values)
 
         root = np.sqrt(1 + self.G0)
@@ -153,12 +147,6 @@ class Auto:
         mass = min(omega, 1) * self.t * (self.t + 1) * (self.t + 2)
         self._add_iterate(mass)
         self.b_avg += mass / self.A * (self.b - self.b_avg)
-
-    def _learn_carry_over(self, gradient):
-        self.pull_squares += gradient**2
-        root = np.sqrt(10 + self.pull_squares)
-        self.pull = np.clip(self.pull - gradient, 0, 3 * root)
-        self.kappa = max(self.pull / root - 2, 0)
 
     def _step(self, z, tail_z, y, omega, h, lanes, values):
         start = 1e-300 if self.map.radius else 1
@@ -228,8 +216,7 @@ class Auto:
             self.block_left = min(max(len(self.weights) // 8, 1), 256)
             for j, column in enumerate(self.dense):
                 if column.block:
-                    ratio, shift, forgetting = column.refresh()
-                    self.G[j] /= forgetting
+                    ratio, shift = column.refresh()
                     self._carry(j, ratio)
                     shift /= 1 if self.map.radius else column.scale
                     self.b += self.current()[:, j] * shift

@@ -34,7 +34,7 @@ class DenseScaler:
             self.scale = max(self.seed.size * np.sqrt(deviations / self.seen), self.floor)
 
     def refresh(self):
-        """Return the ratio that carries the weight, how far the centre moved, and G's divisor."""
+        """Return the ratio that carries the weight, and how far the centre moved."""
         block, self.block, old = np.array(self.block), [], self.scale
         mean = block.mean() if self.seed.centred else 0.0
         self.seen += len(block)
@@ -43,8 +43,7 @@ class DenseScaler:
         self.centre += shift
         variance = (1 - share) * (1 + share * mean**2) + share * np.mean((block - mean) ** 2)
         self.scale = max(old * np.sqrt(variance), self.floor)
-        drift = max(mean**2 - np.mean((block - mean) ** 2), 0) * (len(block) >= 32)
-        return min(self.scale / old, 1 + share), shift, 1 + 10 * share * drift
+        return min(self.scale / old, 1 + share), shift
 
 
 class SparseScaler:
