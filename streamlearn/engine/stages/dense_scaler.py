@@ -17,6 +17,7 @@ from streamlearn.engine.auto_state import (
     AutoModel,
     ScaledDense,
 )
+from streamlearn.engine.level_state import YOUTH
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight
 from streamlearn.engine.stages.basics import HUGE, NAN, TINY, clip, out_of_line
@@ -165,10 +166,13 @@ def _refresh(model: AutoModel, column: int, count: float, mean: float, variance:
     growth = sqrt((1.0 - share) * (1.0 + share * mean * mean) + share * variance)
     _set_scale(dense, column, maximum(old_scale * growth, dense.least_scale[column]))
     scale = dense.scale[column]
-    # A slope that was learnt on a narrow range is not trusted over one that grows fast.
+    # A slope that was learnt on a narrow range is not trusted over one that grows fast. If the
+    # column is in order, the intercept would hide a false slope, which would then only grow.
+    is_held = dense.held_at[column] == model.age and model.age > YOUTH
+    trusted = 1.0 if is_held else 1.0 + share
     # A flag's lack holds for the whole of its range, though.
     known_range = dense.seed[column].size if dense.seed_lack[column] != 0.0 else 0.0
-    trusted = maximum(1.0 + share, known_range / old_scale)
+    trusted = maximum(trusted, known_range / old_scale)
     rescale(model, dense, column, minimum(scale / old_scale, trusted), 1)
     primal, moved = dense.primal[column], in_map_units(shift / scale, scale)
     model.current.intercept += moved * current_weight(model, primal)
