@@ -303,6 +303,8 @@ class Learner:
                 check_and_lay_out(engine.term_stage, sizes[0])
                 if own["ordered"] is None:
                     watch_columns(engine.loop, range(sizes[0]))
+                    # A checkpoint before any new row would change what the model answers.
+                    engine.loop.parts["time"]["next_checkpoint"] = 0
                 check_timing(engine.loop, sizes[0])
         self.space.restore(features)
         self._tend()

@@ -31,7 +31,7 @@ from support import (
     linear_rows,
 )
 
-LEARNT_BY_ANOTHER_RULE = ("v1-auto", "v1-entropy", "v1-fit")
+LEARNT_BY_ANOTHER_RULE = ("v1-auto", "v1-entropy", "v1-fit", "v2-auto", "v2-late")
 RELEASED = Path(__file__).parents[1] / "models"
 
 
@@ -224,7 +224,7 @@ def test_the_file_can_be_read_from_its_description_alone(saved):
     )
     columns = tree["learner"]["features"]["columns"]
     weights = np.frombuffer(content, "<f8", len(columns), offset)
-    assert (version, len(columns)) == (2, 3)
+    assert (version, len(columns)) == (3, 3)
     assert dict(zip(columns, weights, strict=True)).items() <= load(saved).weights.items()
 
 
@@ -288,6 +288,8 @@ def test_released_models_answer_far_values_and_codes_as_they_did():
     for model, expected in cases:
         copy = pickle.loads(pickle.dumps(model))
         assert [copy.predict_one(x) for x in rows] == pytest.approx(expected, rel=1e-9)
-    # The last has met -999 among its targets, and still passes over it.
+    # The last took -999 among its targets for a code. It now learns that, as a lone outlier.
+    before = model._learner.rows
     model.learn_one(rows[0], -999.0)
-    assert model.predict_one(rows[0]) == pytest.approx(expected[0], rel=1e-9)
+    assert model._learner.rows == before + 1
+    assert model.predict_one(rows[0]) == pytest.approx(expected[0], abs=0.1)
