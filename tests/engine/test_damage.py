@@ -55,11 +55,22 @@ def errors(rows, **options):
 @pytest.mark.parametrize("column", [FEATURE, TARGET])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_later_error_is_as_on_clean_data(damage, column, options):
+    if column == TARGET and "%" in damage and options.get("loss") == "squared":
+        pytest.skip("A target that keeps coming is part of the mean, as the next test shows.")
     rows, (hit, change) = table(), DAMAGE[damage]
     clean, sound = errors(rows, **options), np.ones(ROWS, bool)
     rows[hit, column], sound[hit] = change(rows[hit, column]), False
     damaged = errors(rows, **options)
     assert damaged[LATER][sound[LATER]].mean() < 1.1 * clean[LATER][sound[LATER]].mean()
+
+
+@pytest.mark.parametrize("damage", ["1% sentinels", "20% sentinels"])
+def test_squared_loss_counts_a_far_target_that_keeps_coming(damage):
+    rows, (hit, change) = table(), DAMAGE[damage]
+    rows[hit, TARGET] = change(rows[hit, TARGET])
+    y = rows[:, TARGET]
+    predictions = progressive(rows[:, :TARGET], y, loss="squared")
+    assert 50 - predictions[LATER].mean() == pytest.approx(50 - y[LATER].mean(), rel=0.15)
 
 
 @pytest.mark.parametrize("options", [{}, {"mirror": "entropy"}, {"loss": "squared"}], ids=str)
@@ -150,7 +161,12 @@ any_row = st.tuples(
     st.one_of(st.just(1.0), st.floats(0, allow_infinity=False)),
 )
 # NaN marks "none yet" in these, and they never reach a prediction.
-MAY_BE_NAN = ("missing_code", "last_far_value", "dense.centre", "code.suspect", "code.value")
+MAY_BE_NAN = (
+    *("missing_code", "last_far_value", "dense.centre", "level.latest"),
+    *("ordered.first", "ordered.last", "time.origins", "time.baseline", "time.seasons_at"),
+)
+# These are limits, which are infinite or NaN where there is none.
+MAY_BE_OPEN = ("ordered.low", "ordered.high")
 
 
 @pytest.mark.parametrize("step", ["auto", 0.1])
@@ -171,7 +187,8 @@ def test_any_floats_leave_the_state_finite(mirror, step, loss, phases, fit_inter
             assert step != "auto"
         assert step != "auto" or np.isfinite(model.predict_row(x))
     for name, values in model._engine.export().items():
-        assert np.isfinite(values).all() or name.endswith(MAY_BE_NAN), name
+        values = values[~np.isnan(values)] if name.endswith(MAY_BE_NAN) else values
+        assert np.isfinite(values).all() or name in MAY_BE_OPEN, name
 
 
 @pytest.mark.parametrize("mirror", ["adaptive", "euclidean", "entropy", "pnorm"])

@@ -68,24 +68,24 @@ def written(path, code, rows):
 
 @pytest.mark.parametrize("loss", ["abs", "squared"])
 @pytest.mark.parametrize("code", [-200, -9999, 2**31 - 1])
-def test_a_code_in_the_target_is_named_counted_and_not_scored(code, loss, tmp_path):
+def test_a_code_in_the_target_is_learnt_and_named_until_it_is_declared(code, loss, tmp_path):
     rows = [*range(300, 3000, 100), *range(1010, 1050)]
-    coded = cli_json("run", written(tmp_path / "a.csv", code, rows), "--loss", loss)
+    path = written(tmp_path / "a.csv", code, rows)
+    coded = cli_json("run", path, "--loss", loss)
+    assert coded["rows"] == 3000
+    assert coded["suspicious_target"] == {"value": code, "rows": len(rows)}
+    declared = cli_json("run", path, "--loss", loss, f"--missing={code}")
     blank = cli_json("run", written(tmp_path / "b.csv", np.nan, rows), "--loss", loss)
-    assert coded["target_code"] == {"value": code, "rows": len(rows)}
-    assert coded["baseline"] == pytest.approx(blank["baseline"])
-    assert coded["metrics"] == pytest.approx(blank["metrics"], rel=0.1)
-    words = " ".join(cli("run", tmp_path / "a.csv").stdout.split())
-    assert f"{code} recurs" in words
-    assert f"{len(rows)} with a code for a target" in words
-    assert "without a target" not in words
-    assert "weight 0" not in words
+    assert declared["rows"] == 3000 - len(rows)
+    for key in ("metrics", "baseline", "weights"):
+        assert declared[key] == pytest.approx(blank[key])
+    assert "suspicious_target" not in declared
 
 
 @pytest.mark.parametrize(("value", "rows"), [(9999, range(300, 3000, 100)), (-9999, [300])])
 def test_a_large_price_or_a_lone_loss_is_a_value_and_is_scored(value, rows, tmp_path):
     result = cli_json("run", written(tmp_path / "a.csv", value, list(rows)))
-    assert "target_code" not in result
+    assert "suspicious_target" not in result
     assert result["rows"] == 3000
     assert result["metrics"]["mae"] > 0.99 * len(rows) * (abs(value) - 25) / 3000
 
@@ -104,5 +104,5 @@ def test_resuming_between_a_codes_first_rows_changes_nothing(tmp_path):
     frame[1000:].to_csv(tmp_path / "rest.csv", index=False)
     cli("run", tmp_path / "first.csv", "--save", tmp_path / "m.sl")
     resumed = cli_json("run", tmp_path / "rest.csv", "--resume", tmp_path / "m.sl")
-    for key in ("rows", "metrics", "weights", "target_code"):
+    for key in ("rows", "metrics", "weights"):
         assert resumed[key] == whole[key]

@@ -15,10 +15,10 @@ MAPS = ["adaptive", "entropy", "pnorm", "entropy:radius=50"]
 
 
 def eventful(rows=4000):
-    """A column's unit changes at row 1,000, and the target is stuck from 2,000 to 2,600."""
+    """A column's origin moves at row 1,000, and the target is stuck from 2,000 to 2,600."""
     X, y = linear_rows(rows, features=3)
     kind = np.random.default_rng(1).integers(0, 30, rows)
-    X[1000:, 0] *= 1e-3
+    X[1000:, 0] += 30
     X[7::50, 1] = np.nan
     y += 200 + kind % 3
     y[2000:2600] = 0
@@ -59,7 +59,7 @@ def test_batching_and_saving_change_no_bit_in_any_phase_of_a_trial(mirror, tmp_p
     frame, y = eventful()
     whole, pieces, phases = SMDRegressor(mirror=mirror), SMDRegressor(mirror=mirror), set()
     whole.learn_many(frame, y)
-    cuts = [0, 105, *range(1100, 1300, 10), 2050, 2400, 2606, 2700, len(y)]
+    cuts = [0, 105, *range(1100, 1300, 10), 2050, 2150, 2400, 2606, 2700, len(y)]
     for start, end in itertools.pairwise(cuts):
         if end - start < 100:
             for x, target in zip(frame[start:end].to_dict("records"), y[start:end], strict=True):
@@ -80,9 +80,9 @@ def test_weights_and_merging_use_the_model_that_answers(rows):
     frame, y = eventful()
     model = SMDRegressor()
     model.learn_many(frame[:rows], y[:rows])
-    x, weights = {"a": 5e-4, "b": -1.0, "c": 0.3, "kind": "k4"}, model.weights
+    x, weights = {"a": 30.5, "b": -1.0, "c": 0.3, "kind": "k4"}, model.weights
     expected = model.intercept + weights["kind=k4"] + sum(weights[k] * x[k] for k in "abc")
-    assert model.predict_one(x) == pytest.approx(expected)
+    assert model.predict_many([x])[0] == pytest.approx(expected)
     merged = merge_learners([copy.deepcopy(model)._learner for _ in range(2)])
     assert merged.predict_row(x) == pytest.approx(expected)
 

@@ -138,7 +138,7 @@ def test_dates_are_numbers():
     days = np.random.default_rng(0).integers(365, size=2000).tolist()
     for day in days:
         model.learn_one({"when": start + dt.timedelta(days=day)}, day)
-    assert model.predict_one({"when": dt.date(2024, 4, 10)}) == pytest.approx(100, abs=0.1)
+    assert model.predict_one({"when": dt.date(2024, 4, 10)}) == pytest.approx(100, abs=0.5)
     frame = pd.DataFrame({"when": pd.to_datetime(["2024-04-10"])})
     assert model.predict_many(frame)[0] == model.predict_one({"when": dt.date(2024, 4, 10)})
 

@@ -22,6 +22,8 @@ def weights(model):
 
 
 def predictions(model, X):
+    """Predict without the level, as a saved model does."""
+    model.set_flag("is_in_stream", False)
     return np.array([model.predict_row(x) for x in as_dicts(X)])
 
 

@@ -45,10 +45,12 @@ def test_every_door_gives_one_model(options, monkeypatch):
     assert cli_json("inspect", "m.sl")["weights"] == found["weights"]
     assert found["labels"] == pd.Series(y).value_counts().to_dict()
     x = frame.iloc[0].to_dict()
-    assert one.predict_proba_one(x) == pytest.approx(
+    assert one.predict_proba_one(x) == many.predict_proba_one(x)
+    # Neither a batch nor a model that was only loaded gives these rows a level.
+    assert load("m.sl").predict_proba_one(x) == pytest.approx(
         many.predict_proba_many(frame).iloc[0].to_dict()
     )
-    assert one.predict_one(x) == many.predict_many(frame)[0]
+    assert load("m.sl").predict_one(x) == many.predict_many(frame)[0]
     assert found["metrics"]["accuracy"] > 0.7
 
 
@@ -82,8 +84,9 @@ def test_a_late_label_gets_its_column(monkeypatch):
     assert found["metrics"]["accuracy"] == pytest.approx(np.mean(answers["prediction"] == y))
     with open("r.html") as page:
         assert f">{confusion_matrix(y, answers['prediction'])[1, 1]:,}</td>" in page.read()
-    assert cli_json("evaluate", "m.sl", "a.csv")["metrics"]["accuracy"] == pytest.approx(
-        found["final"]["accuracy"], abs=0.1
+    later = saved(frame[1500:], y[1500:], "b.csv")
+    assert cli_json("evaluate", "m.sl", later)["metrics"]["accuracy"] == pytest.approx(
+        found["final"]["accuracy"], abs=0.03
     )
     assert "For fox" in cli("inspect", "m.sl").stdout
 

@@ -49,8 +49,12 @@ def saved(frame, name="a.csv"):
     ],
 )
 @pytest.mark.parametrize("loss", ["abs", "logistic"])
-def test_the_scores_are_rivers(options, moment, delay, loss):
+def test_the_scores_are_rivers_while_the_level_rests(options, moment, delay, loss):
+    """An awake level is taught by how late the rows are, which river does not tell a model."""
     frame, model, metric, positive = hires(), SMDRegressor(), metrics.MAE(), None
+    frame["y"] = (np.random.default_rng(1).normal(size=len(frame)) + frame["warmth"]).round(3)
+    # The column of `--time` is a clock and no plain number, so it serves neither as a feature.
+    options = [*options, "--drop=t"]
     if loss == "logistic":
         frame["y"], positive = 1 * (frame["y"] > frame["y"].median()), 1
         model, metric, options = (
@@ -59,8 +63,12 @@ def test_the_scores_are_rivers(options, moment, delay, loss):
             [*options, "--positive=1"],
         )
     found = cli_json("run", saved(frame), "--loss", loss, *options)
-    pairs = as_pairs("a.csv", positive=positive)
-    river_evaluate.progressive_val_score(pairs, model, metric, moment=moment, delay=delay)
+    pairs, times = (
+        as_pairs(saved(frame.drop(columns="t"), "b.csv"), positive=positive),
+        iter(frame["t"]),
+    )
+    clock = moment and (lambda _: next(times))
+    river_evaluate.progressive_val_score(pairs, model, metric, moment=clock, delay=delay)
     assert found["metrics"]["mae" if loss == "abs" else "log_loss"] == pytest.approx(metric.get())
     assert (found["rows"], found["weights"]) == (len(frame), model.weights)
     ranked = cli_json("compare", "a.csv", "--loss", loss, *options)

@@ -79,10 +79,11 @@ def test_the_order_depends_on_the_seed_and_not_on_the_memory(name, monkeypatch):
     assert (found["metrics"], found["weights"]) == (expected["metrics"], expected["weights"])
 
 
-def test_passes_in_order_are_the_rows_again():
+def test_passes_in_order_are_the_rows_again_as_no_new_evidence():
     frame, model = shops(500), SMDRegressor()
     for _ in range(3):
         model.learn_many(frame[["x", "shop"]], frame["y"])
+        model._learner.set_flag("is_repeating", True)
     found = cli_json("run", saved(frame), "--passes", 3)
     assert found["weights"] == model.weights
     assert found["metrics"] == cli_json("run", "a.csv")["metrics"]
