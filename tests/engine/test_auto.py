@@ -1,6 +1,7 @@
 """The compiled tuning-free loop against its NumPy version, and what its options mean."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from reference.auto import Auto
@@ -67,6 +68,19 @@ def test_a_radius_bounds_the_weights_in_the_datas_own_units(mirror, norm):
     model = SMDRegressor(mirror=mirror)
     model.learn_many(X * 30, y * 100)
     assert 0.45 < np.linalg.norm(list(model.weights.values()), norm) <= 0.5 + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("mirror", "norm", "radius"), [("euclidean:0.8", 2, 0.8), ("simplex", 1, 1)]
+)
+def test_a_radius_bounds_the_weights_on_a_dated_series(mirror, norm, radius):
+    X, y = linear_rows(6000)
+    y += np.cumsum(np.random.default_rng(0).normal(0, 0.05, len(y)))
+    frame = pd.DataFrame(X).assign(time=pd.date_range("2024", periods=len(y), freq="h"))
+    model = SMDRegressor(mirror=mirror)
+    model.learn_many(frame, y)
+    weights = [model.weights[column] for column in range(5)]
+    assert 0.9 * radius < np.linalg.norm(weights, norm) <= radius + 1e-9
 
 
 def test_simplex_blends_forecasts():

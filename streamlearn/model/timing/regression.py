@@ -40,7 +40,8 @@ Integers = NDArray[np.int64]
 _WEEK, _YEAR, _DAY, _DAY_BY_WEEKDAY = range(VECTOR_WIDTH, VECTOR_WIDTH + 4)
 # As shares of the target's variance.
 FIRST_PRIOR, _LEAST_PRIOR, _GREATEST_PRIOR = 0.1, 1e-8, 1e3
-_STEADY_VARIANCE = 0.25
+# The prior variance of the steady answer's factor, and the same if that must stay at 1.
+_STEADY_VARIANCE, _PINNED_VARIANCE = 0.25, 1e-30
 # A scale's noise is shrunk towards the growth of those below it, as if by so many contrasts.
 _PRIOR_CONTRASTS, _GREATEST_GROWTH = 4.0, 16.0
 # Beyond its range a slope goes on at half its size if it is this many standard errors from 0, and
@@ -62,17 +63,18 @@ class _Evidence(NamedTuple):
     counts: Floats
 
 
-def solve_stage(stage: Memory, ordered: list[int], has_units: bool) -> None:
+def solve_stage(stage: Memory, ordered: list[int], has_units: bool, has_radius: bool) -> None:
     """Set the weights from the rows so far, and then forget a little.
 
-    The `ordered` columns are those whose slopes must earn their way beyond the range.
+    The `ordered` columns are those whose slopes must earn their way beyond the range. Under a
+    radius the steady answer is not scaled, since that would take its weights out of the ball.
     """
     if stage["counts"][1:].sum() < _LEAST_TICKS or not stage["masses"].any():
         return
     with np.errstate(all="ignore"), one_thread():
         evidence = _gather(stage)
         try:
-            solution = _solve(stage, evidence, has_units)
+            solution = _solve(stage, evidence, has_units, has_radius)
         except np.linalg.LinAlgError:
             solution = None
     stage["is_solved"] = solution is not None
@@ -135,7 +137,9 @@ def _gather(stage: Memory) -> _Evidence:
     return _Evidence(features, matrices, counts[: last + 1])
 
 
-def _solve(stage: Memory, evidence: _Evidence, has_units: bool) -> tuple[Floats, Floats] | None:
+def _solve(
+    stage: Memory, evidence: _Evidence, has_units: bool, has_radius: bool
+) -> tuple[Floats, Floats] | None:
     """Give the weights and their variances. Take a step for the noises and the priors too."""
     features, matrices, counts = evidence.features[1:], evidence.matrices, evidence.counts
     spreads = np.einsum("jii->i", matrices) / max(counts.sum(), 1.0)
@@ -154,7 +158,7 @@ def _solve(stage: Memory, evidence: _Evidence, has_units: bool) -> tuple[Floats,
     noises[:] = np.maximum.accumulate(noises if noises[0] else np.full(len(noises), unit))
     for _ in range(1 if stage["solved_rows"] else _FIRST_ROUNDS):
         priors = stage["priors"][groups] * shares * repeats
-        priors[0] = _STEADY_VARIANCE
+        priors[0] = _PINNED_VARIANCE if has_radius else _STEADY_VARIANCE
         # Contrasts between neighbours are quiet, but also the most misled by a wrong model.
         precisions = 1 / noises
         precisions[1] = precisions[min(2, len(noises) - 1)]
