@@ -25,6 +25,13 @@ def raw_rows(loss, rows=400):
     return X, sparse, y, random.uniform(0.5, 2, rows)
 
 
+def dated_rows():
+    """Hourly rows, whose level wanders."""
+    X, y = linear_rows(6000)
+    y += np.cumsum(np.random.default_rng(0).normal(0, 0.05, len(y)))
+    return pd.DataFrame(X).assign(time=pd.date_range("2024", periods=len(y), freq="h")), y
+
+
 def assert_agrees(loss, mirror, **options):
     X, sparse, y, weights = raw_rows(loss)
     reference = Auto(X.shape[1], loss, mirror, **options)
@@ -74,13 +81,19 @@ def test_a_radius_bounds_the_weights_in_the_datas_own_units(mirror, norm):
     ("mirror", "norm", "radius"), [("euclidean:0.8", 2, 0.8), ("simplex", 1, 1)]
 )
 def test_a_radius_bounds_the_weights_on_a_dated_series(mirror, norm, radius):
-    X, y = linear_rows(6000)
-    y += np.cumsum(np.random.default_rng(0).normal(0, 0.05, len(y)))
-    frame = pd.DataFrame(X).assign(time=pd.date_range("2024", periods=len(y), freq="h"))
+    frame, y = dated_rows()
     model = SMDRegressor(mirror=mirror)
     model.learn_many(frame, y)
     weights = [model.weights[column] for column in range(5)]
     assert 0.9 * radius < np.linalg.norm(weights, norm) <= radius + 1e-9
+
+
+def test_a_penalty_shrinks_the_weights_on_a_dated_series():
+    free, penalised = (SMDRegressor("squared", derive="none", l2=l2) for l2 in (0.0, 1.0))
+    for model in (free, penalised):
+        model.learn_many(*dated_rows())
+    for column in range(5):
+        assert penalised.weights[column] == pytest.approx(free.weights[column] / 2, rel=0.05)
 
 
 def test_simplex_blends_forecasts():

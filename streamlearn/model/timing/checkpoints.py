@@ -61,7 +61,8 @@ def update_stage(engine: Engine) -> None:
         gate["products"] *= kept
         gate["squares"] *= kept
     held = held_columns(engine.loop)
-    solve_stage(stage, held, not (model["binary"] or model["log_link"]), bool(model["radius"]))
+    is_bound = bool(model["radius"] or model["l1"] or model["l2"])
+    solve_stage(stage, held, not (model["binary"] or model["log_link"]), is_bound)
     stage["baseline"] = math.nan
     level.shift_structure(engine.loop.parts["level"], _added_now(stage) - before)
 

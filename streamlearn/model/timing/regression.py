@@ -63,18 +63,18 @@ class _Evidence(NamedTuple):
     counts: Floats
 
 
-def solve_stage(stage: Memory, ordered: list[int], has_units: bool, has_radius: bool) -> None:
+def solve_stage(stage: Memory, ordered: list[int], has_units: bool, is_bound: bool) -> None:
     """Set the weights from the rows so far, and then forget a little.
 
-    The `ordered` columns are those whose slopes must earn their way beyond the range. Under a
-    radius the steady answer is not scaled, since that would take its weights out of the ball.
+    The `ordered` columns are those whose slopes must earn their way beyond the range. If the model
+    `is_bound` by a radius or a penalty, the steady answer is not scaled, as that would undo it.
     """
     if stage["counts"][1:].sum() < _LEAST_TICKS or not stage["masses"].any():
         return
     with np.errstate(all="ignore"), one_thread():
         evidence = _gather(stage)
         try:
-            solution = _solve(stage, evidence, has_units, has_radius)
+            solution = _solve(stage, evidence, has_units, is_bound)
         except np.linalg.LinAlgError:
             solution = None
     stage["is_solved"] = solution is not None
@@ -138,7 +138,7 @@ def _gather(stage: Memory) -> _Evidence:
 
 
 def _solve(
-    stage: Memory, evidence: _Evidence, has_units: bool, has_radius: bool
+    stage: Memory, evidence: _Evidence, has_units: bool, is_bound: bool
 ) -> tuple[Floats, Floats] | None:
     """Give the weights and their variances. Take a step for the noises and the priors too."""
     features, matrices, counts = evidence.features[1:], evidence.matrices, evidence.counts
@@ -158,7 +158,7 @@ def _solve(
     noises[:] = np.maximum.accumulate(noises if noises[0] else np.full(len(noises), unit))
     for _ in range(1 if stage["solved_rows"] else _FIRST_ROUNDS):
         priors = stage["priors"][groups] * shares * repeats
-        priors[0] = _PINNED_VARIANCE if has_radius else _STEADY_VARIANCE
+        priors[0] = _PINNED_VARIANCE if is_bound else _STEADY_VARIANCE
         # Contrasts between neighbours are quiet, but also the most misled by a wrong model.
         precisions = 1 / noises
         precisions[1] = precisions[min(2, len(noises) - 1)]
