@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamlearn import DivergenceError, SMDRegressor
@@ -176,6 +176,11 @@ MAY_BE_OPEN = ("ordered.low", "ordered.high")
     loss=st.sampled_from(LOSSES),
     phases=st.lists(st.lists(any_row, min_size=1, max_size=8), min_size=1, max_size=4),
     fit_intercept=st.booleans(),
+)
+@example(
+    loss="abs",
+    phases=[[({"a": 0.0, "b": 0.0}, y, 1.0) for y in (0.0, 0.0, 5e-324, 3e17)]],
+    fit_intercept=True,
 )
 def test_any_floats_leave_the_state_finite(mirror, step, loss, phases, fit_intercept):
     model = learner(loss, mirror, step, fit_intercept=fit_intercept)

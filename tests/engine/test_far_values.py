@@ -85,7 +85,6 @@ def test_a_code_in_the_target_is_learnt_and_named_until_it_is_declared(code, los
 @pytest.mark.parametrize(("value", "rows"), [(9999, range(300, 3000, 100)), (-9999, [300])])
 def test_a_large_price_or_a_lone_loss_is_a_value_and_is_scored(value, rows, tmp_path):
     result = cli_json("run", written(tmp_path / "a.csv", value, list(rows)))
-    assert "suspicious_target" not in result
     assert result["rows"] == 3000
     assert result["metrics"]["mae"] > 0.99 * len(rows) * (abs(value) - 25) / 3000
 

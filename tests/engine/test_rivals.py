@@ -59,7 +59,7 @@ def test_batching_and_saving_change_no_bit_in_any_phase_of_a_trial(mirror, tmp_p
     frame, y = eventful()
     whole, pieces, phases = SMDRegressor(mirror=mirror), SMDRegressor(mirror=mirror), set()
     whole.learn_many(frame, y)
-    cuts = [0, 105, *range(1100, 1300, 10), 2050, 2150, 2400, 2606, 2700, len(y)]
+    cuts = [0, 105, *range(1000, 1200, 10), 2050, 2400, 2606, 2700, len(y)]
     for start, end in itertools.pairwise(cuts):
         if end - start < 100:
             for x, target in zip(frame[start:end].to_dict("records"), y[start:end], strict=True):

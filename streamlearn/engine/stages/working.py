@@ -19,6 +19,8 @@ from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 _ROUNDING = 0.5
 _GREATEST_ERROR = 10.0
 _LEAST_SIZE, _GREATEST_CURVATURE = 1e-9, 1e12
+# In units of steps, which may be tiny. The square of h e must stay in range.
+_FARTHEST_ERROR = 1e100
 # A margin is drawn to this, and one that is over half-way there by half of it.
 _SAFE_MARGIN = 2.0
 # The means weigh row t by t³, as the averaged iterates do. The size also follows spells.
@@ -39,6 +41,7 @@ def working_error(
         error, reach = (target - prediction) / unit, _ROUNDING * fit.size
         if abs(error) < reach:
             return _near_target(model, target, error, reach)
+    error = clip(error, _FARTHEST_ERROR)
     curvature = -plugin.loss_gradient(target, prediction) / (model.errors.gradient * error)
     return _bounded(curvature), error
 
