@@ -172,6 +172,7 @@ class Rarity(Record):
     older_before: int  # rows of the older classes
     older_since: int
     own: int
+    first_intercept: float  # which gave it the odds of one row
     logit: float  # what is added to the steady answer
 
 

@@ -33,6 +33,7 @@ def start_class(loop: Memory, others: Sequence[Memory]) -> None:
         rare = np.logaddexp.reduce(logits) - math.log(first["rows"] + 1)
         model.parts["current"]["intercept"] = model.parts["averaged"]["intercept"] = rare
         loop.parts["rarity"]["older_before"] = first["rows"]
+        loop.parts["rarity"]["first_intercept"] = rare
 
 
 def _share_experience(known: Memory, model: Memory) -> None:

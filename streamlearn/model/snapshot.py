@@ -57,7 +57,7 @@ _AUTO_MODEL: _Sections = (
 _AUTO_LOOP: _Sections = (
     ("model", "", "rows mean_weight heaviest lowest_target highest_target"),
     ("weight_seed", "first_weights.", _SEED),
-    ("rarity", "rarity.", "older_before older_since own logit"),
+    ("rarity", "rarity.", "older_before older_since own first_intercept logit"),
     ("trial", "trial.", "guest is_running lead alarm takeovers takeover_rows takeover_guests"),
 )
 # These are saved field by field, under their dotted names.

@@ -60,7 +60,8 @@ def _learner_from_2(old: Tree) -> Tree:
     state, code = _lanes_from_2(state), state["code"]
     del state["code"], state["code_seed"]
     state["model"].update(lowest_target=code["lowest"], highest_target=code["highest"])
-    state["rarity"] = {"older_before": 0, "older_since": 0, "own": 0, "logit": 0.0}
+    state["rarity"] = dict.fromkeys(("older_before", "older_since", "own"), 0)
+    state["rarity"] |= {"first_intercept": 0.0, "logit": 0.0}
     state["guest"] = state["guest"] and _lanes_from_2(state["guest"])
     if terms := state["terms"]:
         state["terms"] = terms | {

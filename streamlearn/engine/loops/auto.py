@@ -90,7 +90,7 @@ def _process_row(
         return answer
 
     if loop.rarity.older_before:
-        count_class(loop.rarity, loop.rows, target > 0.0, loop.is_older_class)
+        count_class(loop.rarity, front, loop.rows, target > 0.0, loop.is_older_class)
     timing.learn_row(loop, front, given, count, features, limited, importance)
     watch_losses(loop, loss, usual, trust)
     if trial.is_running:

@@ -7,9 +7,10 @@ those, it has learnt odds that are too high for the stream as a whole, by the ra
 from __future__ import annotations
 
 from streamlearn.compiler.elementary import log
-from streamlearn.compiler.intrinsics import maximum
-from streamlearn.engine.auto_state import Rarity
+from streamlearn.compiler.intrinsics import maximum, minimum
+from streamlearn.engine.auto_state import AutoModel, Rarity
 from streamlearn.engine.stages.basics import out_of_line
+from streamlearn.engine.stages.mix import steady_blend, steady_offset
 
 # The averaged iterates remember about this share of the rows, since row t weighs t³.
 _MEMORY = 0.25
@@ -19,11 +20,17 @@ _CAUGHT_UP = 0.9
 
 
 @out_of_line
-def count_class(rarity: Rarity, rows: int, is_own: bool, is_older: int) -> None:
+def count_class(rarity: Rarity, model: AutoModel, rows: int, is_own: bool, is_older: int) -> None:
     rarity.own += is_own
     rarity.older_since += is_older
     earlier, met = rarity.older_before / rows, rarity.older_since + 1.0
     share = met / (met + _MEMORY * rarity.older_before * earlier * earlier * earlier)
     rarity.logit = log(maximum(share, _FREE_ROWS / maximum(rarity.own, _FREE_ROWS)))
+    # Whatever its features may add, a typical row has no better odds than the class's rows give.
+    intercept = steady_blend(model, model.current.intercept, model.averaged.intercept)
+    ceiling = rarity.first_intercept + log(maximum(rarity.own / _MEMORY, 1.0))
+    rarity.logit = minimum(
+        rarity.logit, maximum(ceiling - intercept - steady_offset(model), log(share))
+    )
     if share > _CAUGHT_UP:
         rarity.older_before, rarity.logit = 0, 0.0

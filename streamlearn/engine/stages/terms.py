@@ -170,12 +170,8 @@ def _predict(
     for position in range(axes.used_count):
         at = axes.used[position]
         axis = axes.axis[at]
-        x, knots, low, share = (
-            _value(axis, linear - stage.linear_drift, numbers),
-            axis.knots,
-            axis.slots - 1,
-            0.0,
-        )
+        x = _value(axis, linear - stage.linear_drift, numbers)
+        knots, low, share = axis.knots, axis.slots - 1, 0.0
         if abs(x) < INFINITY:
             low = count_failures(wide(knots)[0] > x) + count_failures(wide(knots)[VECTOR_WIDTH] > x)
             low += count_failures(wide(knots)[2 * VECTOR_WIDTH] > x) - 1
