@@ -93,3 +93,14 @@ def test_ten_passes_over_few_rows_do_no_worse_than_one():
             succeed("run", data, *LOGISTIC, "--shuffle", "--passes", passes, "--save", "m.sl")
             found.append(log_loss(command_answers("m.sl", X[150:])["probability"], y[150:]))
     assert np.mean(losses[10]) < 1.01 * np.mean(losses[1])
+
+
+@pytest.mark.parametrize("batch", [20, 200, 1000])
+def test_a_new_label_that_no_feature_tells_apart_stays_near_its_share(batch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(6000, 4))
+    labels = (1.5 * X[:, :3] + random.gumbel(size=(6000, 3))).argmax(axis=1)
+    labels[3000 : 3000 + batch] = 3
+    model = taught(SMDClassifier(), pd.DataFrame(X[: 3000 + batch]), labels[: 3000 + batch])
+    chances = model.predict_proba_many(pd.DataFrame(X[4000:]))
+    assert chances[3].mean() < 0.1 + 2 * batch / (3000 + batch)

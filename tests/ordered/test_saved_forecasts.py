@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 from scipy.stats import norm
 
 from streamlearn import SMDClassifier, SMDRegressor
-from support.ordered_rows import daily_wave, dated, log_loss, mae, taught
+from support.ordered_rows import daily_wave, dated, log_loss, mae, persistent, taught
 
 MIRRORS = ["adaptive", "entropy", "euclidean:radius=20"]
 NUMBERS = [{"mirror": mirror} for mirror in MIRRORS] + [{"loss": "squared"}]
@@ -59,8 +59,27 @@ def test_a_short_cycle_or_a_new_level_goes_on(kind, options):
 
 
 @pytest.mark.parametrize("options", NUMBERS, ids=str)
-def test_a_yearly_cycle_goes_on_in_a_linear_model(options):
-    assert later_error(yearly_cycle, options | {"derive": "none"}) < 0.8
+@pytest.mark.parametrize("derive", ["auto", "none"])
+def test_a_yearly_cycle_goes_on(derive, options):
+    assert later_error(yearly_cycle, options | {"derive": derive}) < 0.8
+
+
+def test_a_calendar_that_only_followed_the_level_is_not_saved():
+    X, random = dated(20_000, "5min")
+    y = persistent(random, len(X), kept=0.998)
+    answers = taught(SMDRegressor(), X[["t"]][:16_000], y[:16_000]).predict_many(X[["t"]][18_000:])
+    assert answers.std() < 0.3 * y.std()
+
+
+@pytest.mark.parametrize("options", [{}, {"derive": "none"}, {"l2": 1e-4}], ids=str)
+@pytest.mark.parametrize("rise", [0, 3])
+def test_a_row_number_beside_categories_gets_no_false_slope(rise, options):
+    random, rows = np.random.default_rng(5), np.arange(40_000.0)
+    X = pd.DataFrame({n: random.choice(list("uvw"), len(rows)) for n in "abcdef"}).assign(row=rows)
+    truth = rise * rows / 20_000
+    y = truth + random.normal(size=len(rows))
+    model = taught(SMDRegressor(**options), X[:20_000], y[:20_000])
+    assert mae(model.predict_many(X), truth) < 0.2
 
 
 @pytest.mark.parametrize("options", NUMBERS, ids=str)

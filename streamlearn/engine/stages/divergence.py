@@ -21,7 +21,7 @@ def refuse_row(model: TextbookModel, target: float, prediction: float, gradient:
 def would_diverge(model: TextbookModel, gradient: float, largest_value: float) -> bool:
     """A running bound on the dual state clears most rows without a look at the features."""
     largest_move = abs(gradient) * largest_value
-    if not largest_move < GREATEST_WEIGHT:
+    if not (largest_move < GREATEST_WEIGHT and abs(gradient) < GREATEST_WEIGHT):
         return True
     if plugin.norm_is_per_feature():
         largest_move = 1.0

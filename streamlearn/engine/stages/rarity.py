@@ -28,9 +28,7 @@ def count_class(rarity: Rarity, model: AutoModel, rows: int, is_own: bool, is_ol
     rarity.logit = log(maximum(share, _FREE_ROWS / maximum(rarity.own, _FREE_ROWS)))
     # Whatever its features may add, a typical row has no better odds than the class's rows give.
     intercept = steady_blend(model, model.current.intercept, model.averaged.intercept)
-    ceiling = rarity.first_intercept + log(maximum(rarity.own / _MEMORY, 1.0))
-    rarity.logit = minimum(
-        rarity.logit, maximum(ceiling - intercept - steady_offset(model), log(share))
-    )
+    ceiling = rarity.first_intercept + log(maximum(rarity.own, 1.0))
+    rarity.logit = minimum(rarity.logit, ceiling - intercept - steady_offset(model))
     if share > _CAUGHT_UP:
         rarity.older_before, rarity.logit = 0, 0.0
