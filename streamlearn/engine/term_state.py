@@ -93,7 +93,7 @@ class Touched(Record):
 
 
 class TermStage(Mixed):
-    scratch: ClassVar[Names] = ("touched", "scores", "steps", "has_run")
+    scratch: ClassVar[Names] = ("touched", "scores", "steps", "has_run", "time_trust")
 
     is_on: int
     next_checkpoint: int
@@ -112,6 +112,10 @@ class TermStage(Mixed):
     # How far the linear prediction of a typical row has moved while the time stage ran. Its axis
     # leaves this out, or a shape over it would take in the trend and the seasons.
     linear_drift: float
+    # The running mean errors without the terms and with them, and the time stage's trust.
+    linear_error: float
+    full_error: float
+    time_trust: float
     vote: float
     trust: float
     steps: Lanes

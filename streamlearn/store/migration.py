@@ -67,7 +67,7 @@ def _learner_from_2(old: Tree) -> Tree:
         state["terms"] = terms | {
             "is_ordered": np.zeros(1, np.int64),
             "mean_gradient": np.zeros(1),
-            "linear_drift": np.zeros(1),
+            **{name: np.zeros(1) for name in ("linear_drift", "linear_error", "full_error")},
             "averaged_offset": terms["offset"],
             "steady.regret": terms["averaged.regret"],
             "steady.regret_squares": terms["averaged.regret_squares"],

@@ -25,7 +25,7 @@ def year_shape(days):
     return 10 * np.cos(np.asarray(days) * math.tau / 365.25)
 
 
-def hourly(rows=4000, zone=None):
+def hourly(rows=6000, zone=None):
     rng, t = np.random.default_rng(0), pd.date_range("2023-01-02", periods=rows, freq="h", tz=zone)
     x = rng.normal(size=rows)
     y = 50 + 0.2 * np.arange(rows) / 24 + day_shape(t.hour) + WEEK[t.day_of_week] + 2 * x
@@ -213,7 +213,7 @@ def test_the_commands_show_each_season_once_and_in_dates(case, tmp_path):
     assert found["time"] == json.loads(cli(*run, "--json"))["time"]
     assert name not in (found["weights"]["a"] if case == "three labels" else found["weights"])
     assert f"by {name};" in summary
-    assert "from 2023-01-02 to 2023-06-17T15:00:00" in text
+    assert "from 2023-01-02 to 2023-09-08T23:00:00" in text
     assert "t.hour=" not in text + summary
     assert ("logarithms" in text) == (case == "counts")
     html = page.read_text()

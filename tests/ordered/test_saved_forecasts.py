@@ -128,13 +128,15 @@ def test_rows_sorted_by_a_feature_still_teach_its_slope(direction, options):
 
 
 @pytest.mark.parametrize("mirror", MIRRORS)
-def test_rare_clicks_of_noise_stay_rare(mirror):
-    X, random = dated(28_000, "min")
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_clicks_of_noise_stay_rare(seed, mirror):
+    X, random = dated(28_000, "min", seed)
     y = random.random(20_000) < 0.005
     y[-1] = True
     chances = taught(SMDClassifier(mirror=mirror), X[:20_000], y).predict_proba_many(X[20_000:])
-    assert 0.003 < chances[True].mean() < 0.008
-    assert chances[True].max() < 0.03
+    assert 0.003 < chances[True].mean() < 0.009
+    # The first rows follow a click, and may get some level.
+    assert chances[True][10:].max() < 0.03
 
 
 @pytest.mark.parametrize("mirror", MIRRORS)

@@ -81,7 +81,7 @@ def _process_row(
     mark_held(loop.ordered, front)
     loss = auto_model.learn(front, limited, gradient, importance)
     if loop.terms.is_on:
-        base = loop.structure_base
+        base, loop.terms.time_trust = loop.structure_base, loop.time.earned_trust
         learn_terms(loop.terms, front, loop.linear, base, numbers, count, features, trust)
     elif front.l1 or front.l2:
         auto_model.learn_penalty_offset(front, loop.steady - loop.rarity.logit + loop.base)

@@ -20,7 +20,7 @@ from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import average_intercepts, iterate_mass
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
-from streamlearn.engine.stages.error_scale import step_unit
+from streamlearn.engine.stages.error_scale import has_units, step_unit
 from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 from streamlearn.engine.stages.mix import (
     assign_shares,
@@ -49,6 +49,7 @@ _FIRST_SQUARES = 0.25
 # No one row decides the vote, or a test.
 _GREATEST_GAIN, _GREATEST_TESTED = 4.0, 10.0
 _PULL_FORGETTING, _SPELL_RATE = 1 / 256, 1 / 16
+_ERROR_RATE = 1 / 8
 # Of the rows that a stretch tests, those that go to the sketches.
 _SKETCHED_SHARE = 0.5
 # Differences between knots must stay in range.
@@ -208,6 +209,18 @@ def _predict(
     mix_predictions(stage)
 
 
+def _gain(stage: TermStage, model: AutoModel, linear: float, full: float) -> float:
+    """Give the loss that the terms saved. Chasing a trend that the time stage has is no gain."""
+    target = model.learnt_target
+    if stage.time_trust > 0.0 and has_units(model):
+        linear_error, full_error = stage.linear_error, stage.full_error
+        stage.linear_error += _ERROR_RATE * (target - linear - linear_error)
+        stage.full_error += _ERROR_RATE * (target - full - full_error)
+        linear += stage.time_trust * linear_error
+        full += stage.time_trust * full_error
+    return float(plugin.loss_value(target, linear) - plugin.loss_value(target, full))
+
+
 @out_of_line
 def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> float:
     """Vote, and step by the rule of the adaptive map. Return the steady answer's gradient."""
@@ -225,7 +238,7 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
     if not abs(gradient) + abs(steady_gradient) < _GREATEST_VALUE:
         set_vote(stage, -GREATEST_VOTE)
         return 0.0
-    gain = plugin.loss_value(target, linear) - plugin.loss_value(target, full)
+    gain = _gain(stage, model, linear, full)
     gain = clip(gain / maximum(unit * model.errors.gradient, TINY), _GREATEST_GAIN)
     set_vote(stage, stage.vote + minimum(trust, importance) * gain)
 

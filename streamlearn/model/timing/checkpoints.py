@@ -16,6 +16,7 @@ from streamlearn.engine.auto_memory import blank_time_stage, front_of, step_unit
 from streamlearn.engine.level_state import KEYS, OPEN_QUESTIONS, YOUTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import held_columns
+from streamlearn.engine.stages.basics import TINY
 from streamlearn.engine.time_state import (
     BLOCKS,
     CLOCK,
@@ -71,7 +72,7 @@ def update_stage(engine: Engine) -> None:
         gate["squares"] *= kept
     held = held_columns(engine.loop)
     is_bound = bool(model["radius"] or model["l1"] or model["l2"])
-    solve_stage(stage, held, not (model["binary"] or model["log_link"]), is_bound)
+    solve_stage(stage, held, _link_noise(engine.loop), is_bound)
     stage["trust"] = max(stage["earned_trust"], _false_share(stage))
     stage["baseline"] = math.nan
     level.shift_structure(engine.loop.parts["level"], _added_now(stage) - before)
@@ -153,6 +154,14 @@ def _run_stage(engine: Engine) -> None:
         stage.parts["matrices"].reserve(MATRICES * matrix_size(size))
         stage["origins"][TARGET], stage["priors"] = typical, FIRST_PRIOR
     stage["is_running"], stage["baseline"], stage.parts["typical"]["answer"] = 1, math.nan, typical
+
+
+def _link_noise(loop: Memory) -> float:
+    """Give a row's variance under a link. Its working error understates that for a rare event."""
+    model, fit = front_of(loop), loop.parts["level"].parts["structure_fit"]
+    if not (model["binary"] or model["log_link"]):
+        return 0.0
+    return float((fit["squares"] + TINY) / (fit["curvature"] ** 2 + TINY))
 
 
 def _false_share(stage: Memory) -> float:

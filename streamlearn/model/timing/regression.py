@@ -63,18 +63,19 @@ class _Evidence(NamedTuple):
     counts: Floats
 
 
-def solve_stage(stage: Memory, ordered: list[int], has_units: bool, is_bound: bool) -> None:
+def solve_stage(stage: Memory, ordered: list[int], link_noise: float, is_bound: bool) -> None:
     """Set the weights from the rows so far, and then forget a little.
 
     The `ordered` columns are those whose slopes must earn their way beyond the range. If the model
     `is_bound` by a radius or a penalty, the steady answer is not scaled, as that would undo it.
+    Under a link, no scale is quieter than `link_noise`, which is otherwise 0.
     """
     if stage["counts"][1:].sum() < _LEAST_TICKS or not stage["masses"].any():
         return
     with np.errstate(all="ignore"), one_thread():
         evidence = _gather(stage)
         try:
-            solution = _solve(stage, evidence, has_units, is_bound)
+            solution = _solve(stage, evidence, link_noise, is_bound)
         except np.linalg.LinAlgError:
             solution = None
     stage["is_solved"] = solution is not None
@@ -138,12 +139,12 @@ def _gather(stage: Memory) -> _Evidence:
 
 
 def _solve(
-    stage: Memory, evidence: _Evidence, has_units: bool, is_bound: bool
+    stage: Memory, evidence: _Evidence, link_noise: float, is_bound: bool
 ) -> tuple[Floats, Floats] | None:
     """Give the weights and their variances. Take a step for the noises and the priors too."""
     features, matrices, counts = evidence.features[1:], evidence.matrices, evidence.counts
     spreads = np.einsum("jii->i", matrices) / max(counts.sum(), 1.0)
-    unit = spreads[TARGET] if has_units else 1.0
+    unit = 1.0 if link_noise else spreads[TARGET]
     if not 0 < unit < math.inf:
         return None
     all_groups, all_shares = _groups_and_shares()
@@ -160,7 +161,7 @@ def _solve(
         priors = stage["priors"][groups] * shares * repeats
         priors[0] = _PINNED_VARIANCE if is_bound else _STEADY_VARIANCE
         # Contrasts between neighbours are quiet, but also the most misled by a wrong model.
-        precisions = 1 / noises
+        precisions = 1 / np.maximum(noises, link_noise)
         precisions[1] = precisions[min(2, len(noises) - 1)]
         joint = np.tensordot(precisions, matrices, 1)
         roots = np.sqrt(priors)
