@@ -153,7 +153,7 @@ def test_the_parts_add_up_to_the_answer(case, is_loaded, tmp_path):
 
 def test_a_row_gets_the_parts_that_the_model_describes():
     model, X = trained("hourly")
-    time, when = model.time_parts, pd.Timestamp("2023-07-01 06:00")
+    time, when = model.time_parts, pd.Timestamp("2023-09-30 06:00")
     found = contributions(model, {"t": when, "x": 0.0})
     days = (when - X["t"].iloc[-1]) / pd.Timedelta(days=1)
     assert found["Trend along t"] == pytest.approx(days * time["trend"]["slope_ahead"])
@@ -163,7 +163,7 @@ def test_a_row_gets_the_parts_that_the_model_describes():
         value = season["values"][season["points"].index(point)]
         assert found[f"{name.capitalize()} season"] == pytest.approx(value)
     assert not any("t.hour=" in name or "t.weekday=" in name for name in found)
-    assert "2023-07-01T06:00:00" in model.debug_one({"t": when, "x": 0.0})
+    assert "2023-09-30T06:00:00" in model.debug_one({"t": when, "x": 0.0})
 
 
 def test_the_level_follows_a_late_jump_and_then_fades():

@@ -10,7 +10,6 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn.engine import Engine
 from streamlearn.engine.memory import Memory
@@ -45,6 +44,7 @@ _MOST_CATEGORIES, _MOST_LEVELS = 64, 20_000
 _MOST_PAIRED, _FEWEST_PAIRED, _MOST_CELLS = 24, 8, 8192
 # A term gives up its place if its effect is under this share of the largest one's.
 _USELESS = 0.1
+_CREDIT_BESIDE_SEASONS = 0.3
 
 
 def start(engine: Engine, average: bool) -> None:
@@ -69,7 +69,7 @@ def checkpoint(
         if fixed is None:
             # With no feature, a shape of the linear prediction could only follow the rows' order.
             has_features = space.columns or space.names.size > engine.first_feature + 1
-            scores = np.where(_are_futile(engine, space), 0.0, scores)
+            scores = scores * _credit(engine, space)
             new = _choose(stage, tables, scores) if has_features else []
         else:
             places = {name: at for at, name in enumerate(axis_names(stage, space))}
@@ -158,20 +158,25 @@ def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[in
     return movers
 
 
-def _are_futile(engine: Engine, space: FeatureSpace) -> NDArray[np.bool_]:
-    """Say which tests could only chase the level, or hide the seasons in another guise.
+def _credit(engine: Engine, space: FeatureSpace) -> Floats:
+    """Give the share of each test's score that counts.
 
-    They are those of a held column, and of the linear prediction if the clock is all that it has.
+    A term over a held column could only chase the level. One over the linear prediction may be the
+    seasons in another guise, and must be if the clock is all that the model has.
     """
-    stage, held = engine.state.parts["terms"], held_columns(engine.state)
-    is_futile = np.isin(stage.parts["axes"]["axis"]["source"], held)
-    if len(held) == len(space.columns) > 0 and not space.names.numeric and len(is_futile):
+    stage, time = engine.state.parts["terms"], engine.state.parts["time"]
+    held = held_columns(engine.state)
+    credit = 1.0 - np.isin(stage.parts["axes"]["axis"]["source"], held)
+    if time["is_running"] and time["has_time"]:
+        credit[:1] = _CREDIT_BESIDE_SEASONS
+    if len(held) == len(space.columns) > 0 and not space.names.numeric:
         clocks = tuple(f"{name}." for name in space.columns)
-        is_futile[0] = all(str(name).startswith(clocks) for name in space.names.levels)
+        if all(str(name).startswith(clocks) for name in space.names.levels):
+            credit[:1] = 0.0
     tests = stage.parts["tests"]
     first, second = (tests[end][: tests["count"]] for end in ("first", "second"))
-    futile: NDArray[np.bool_] = is_futile[first] | is_futile[second]
-    return futile
+    least: Floats = np.minimum(credit[first], credit[second])
+    return least
 
 
 def _scores(stage: Memory) -> Floats:
