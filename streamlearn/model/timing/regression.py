@@ -46,7 +46,7 @@ _STEADY_VARIANCE, _PINNED_VARIANCE = 0.25, 1e-30
 _PRIOR_CONTRASTS, _GREATEST_GROWTH = 4.0, 16.0
 # Beyond its range a slope goes on at half its size if it is this many standard errors from 0, and
 # the second over the rows, since a short series says little of its slow noise.
-_SURE_SLOPE, _YOUNG_DOUBT = 6.0, 300.0
+_SURE_SLOPE, _YOUNG_DOUBT = 4.5, 300.0
 _HALF_YEAR = 182 * DAY
 _FORGETTING = 0.5
 # Fewer could not tell the noise between ticks.
