@@ -117,6 +117,8 @@ class Level(Record):
 
     rates: Annotated[Column[float], VECTOR_WIDTH]
     skew: float  # of the loss; a quantile lies that way by less when the errors are smaller
+    offset: float  # under a skewed loss, what makes the answers to the next rows cover
+    offset_pull: float
     is_awake: int
     watch: Watch
     # Decaying sums of the rows' weights, and of the weighted errors and structures.

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from streamlearn import SMDRegressor, load
 from streamlearn.session.answering import Answering
@@ -103,3 +104,13 @@ def test_intervals_widen_with_distance_and_hold_their_share(loss):
     deviations = np.sqrt((1 - KEPT ** (2 * np.add(ahead, 1))) / (1 - KEPT**2))
     assert np.mean(widths, axis=0) == pytest.approx(2 * 1.2816 * deviations, rel=0.2)
     assert np.mean(hits, axis=0) == pytest.approx(0.8, abs=0.08)
+
+
+@pytest.mark.parametrize("quantile", [0.1, 0.9])
+def test_a_quantile_of_the_next_row_covers_when_shocks_are_skewed(quantile):
+    random, model, covered = np.random.default_rng(0), SMDRegressor(f"pinball:{quantile}"), []
+    shocks = random.exponential(size=8000) * np.exp(np.sin(np.arange(8000) / 300))
+    for y in lfilter([1.0], [1.0, -0.95], shocks).tolist():
+        covered.append(y <= model.predict_one({}))
+        model.learn_one({}, y)
+    assert np.mean(covered[1000:]) == pytest.approx(quantile, abs=0.012)

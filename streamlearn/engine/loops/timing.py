@@ -178,6 +178,8 @@ def _learn_level(
     if not (level.is_out_of_order and level.questions.wait > 0.0):
         if is_telling:
             horizons.teach_prompt(level, model, structure + loop.answer_base)
+        if level.skew != 0.0:
+            horizons.learn_level_offset(level, model, structure + loop.level_part)
         if abs(time) < INFINITY:
             horizons.follow_clock(level, model, time)
             horizons.teach_later(level, model, structure, loop.structure_base, loop.rows)

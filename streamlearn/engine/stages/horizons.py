@@ -19,6 +19,7 @@ from streamlearn.engine.level_state import (
     Level,
     Questions,
 )
+from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, clip, out_of_line
 from streamlearn.engine.stages.error_scale import step_unit
 from streamlearn.engine.stages.level import (
@@ -27,6 +28,7 @@ from streamlearn.engine.stages.level import (
     nearest_horizon,
     read_means,
 )
+from streamlearn.engine.stages.offset import next_offset
 from streamlearn.engine.stages.working import dispersion, track_fit, working_error
 from streamlearn.engine.state import FIRST_LATE
 
@@ -78,6 +80,16 @@ def teach_prompt(level: Level, model: AutoModel, structure: float) -> None:
     at = nearest_horizon(level)
     if at < FIRST_LATER:
         _teach(level.horizons.horizon[at], model, level.lesson, level.inputs, structure, 1.0)
+
+
+def learn_level_offset(level: Level, model: AutoModel, answer: float) -> None:
+    """Cancel the bias that least squares leaves in a quantile."""
+    lesson, at = level.lesson, nearest_horizon(level)
+    gradient = plugin.loss_gradient(lesson.target, answer) / model.errors.gradient
+    if level.is_awake and at < LATE_ROW and abs(gradient) < _GREATEST_INPUT:
+        unit = level.horizons.horizon[at].fit.size * step_unit(model)
+        pull = lesson.importance * gradient
+        level.offset_pull, level.offset = next_offset(model, level.offset_pull, pull, unit)
 
 
 def teach_later(level: Level, model: AutoModel, structure: float, base: float, row: int) -> None:

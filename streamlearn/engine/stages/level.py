@@ -124,7 +124,7 @@ def current_level(level: Level, unit: float) -> float:
         return 0.0
     horizons, at = level.horizons.horizon, nearest_horizon(level)
     if at < FIRST_LATER:
-        return level_by(horizons[at], level.inputs)
+        return level_by(horizons[at], level.inputs) + level.offset * (at != LATE_ROW)
     below, above, share = _horizons_around(level)
     nearer = _limited_level(level, horizons[below], unit)
     return nearer + share * (_limited_level(level, horizons[above], unit) - nearer)

@@ -13,7 +13,12 @@ _GREATEST_PULL = 1.0 + 1.0 / _GAIN
 
 
 def learn_offset(model: Mixed, gradient: float, unit: float) -> None:
+    model.offset_pull, model.offset = next_offset(model, model.offset_pull, gradient, unit)
+
+
+def next_offset(model: Mixed, pull: float, gradient: float, unit: float) -> tuple[float, float]:
+    """Add a gradient to the summed `pull`. Give the new sum, and the offset that it calls for."""
     root = sqrt(1.0 + model.intercept_squares)
-    model.offset_pull = clip(model.offset_pull - gradient, _GREATEST_PULL * root)
-    pull = model.offset_pull / root
-    model.offset = _GAIN * unit * (pull - clip(pull, 1.0))
+    pull = clip(pull - gradient, _GREATEST_PULL * root)
+    score = pull / root
+    return pull, _GAIN * unit * (score - clip(score, 1.0))
