@@ -90,7 +90,7 @@ class Memory:
 
     def restore(self, state: dict[str, NDArray[Any]]) -> None:
         """Take on the state that `export` gave."""
-        self._reserve_for(state, "")
+        self._reserve_for(state)
         self._fill(state)
 
     def rewind(self, state: dict[str, NDArray[Any]]) -> None:
@@ -109,13 +109,19 @@ class Memory:
         for name in self.parts.keys() & self._plan.lasting:
             self.parts[name]._clear_columns()
 
-    def _reserve_for(self, state: dict[str, NDArray[Any]], prefix: str) -> None:
-        # A column of records is saved field by field.
-        own = {name: name.removeprefix(prefix) for name in state if name.startswith(prefix)}
-        columns = (name for name, rest in own.items() if rest.split(".")[0] in self._plan.columns)
-        self.reserve(max((len(state[name]) for name in columns), default=0))
+    def _reserve_for(self, state: dict[str, NDArray[Any]]) -> None:
+        inner: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in self.parts}
+        size = 0
+        for name, values in state.items():
+            # A column of records is saved field by field.
+            first, _, rest = name.partition(".")
+            if first in self._plan.columns:
+                size = max(size, len(values))
+            elif first in inner:
+                inner[first][rest] = values
+        self.reserve(size)
         for name, part in self.parts.items():
-            part._reserve_for(state, f"{prefix}{name}.")
+            part._reserve_for(inner[name])
 
     def views(self) -> dict[str, NDArray[Any]]:
         """What `export` copies."""

@@ -43,6 +43,8 @@ _GAPS_REMEMBERED = 1000.0
 # Open questions are thinned until a wait spans this share of their places.
 _ROOM_FOR_A_WAIT = 0.25
 _WAIT_FORGETTING = 0.9999
+# In a horizon's mean errors.
+_OFFSET_UNIT = 3.0
 # Multiplying by it scatters the row numbers (Knuth).
 _SCATTER = 2654435761
 
@@ -87,7 +89,7 @@ def learn_level_offset(level: Level, model: AutoModel, answer: float) -> None:
     lesson, at = level.lesson, nearest_horizon(level)
     gradient = plugin.loss_gradient(lesson.target, answer) / model.errors.gradient
     if level.is_awake and at < LATE_ROW and abs(gradient) < _GREATEST_INPUT:
-        unit = level.horizons.horizon[at].fit.size * step_unit(model)
+        unit = _OFFSET_UNIT * level.horizons.horizon[at].fit.size * step_unit(model)
         pull = lesson.importance * gradient
         level.offset_pull, level.offset = next_offset(model, level.offset_pull, pull, unit)
 
