@@ -67,7 +67,6 @@ _AUTO_ENTRIES = (
 )
 # The journal keeps Python's answers, which for a whole block could fill the memory.
 _SLOW_ROWS_PER_CALL = 64
-_FEW_SLOTS = 1024
 
 
 def check_step(mirror: Mirror, step: float | None) -> None:
@@ -391,10 +390,8 @@ class Engine:
             guests = self._models[1].parts["sparse"]
             slots = self._slots_used[0] + max(entries, all_entries) + extra
             if guests.size < slots and guests.size <= self._sparse.size:
-                # Pages that are never written cost nothing, and each small step would copy.
-                wanted = slots if slots < _FEW_SLOTS else self._sparse.size + 1
                 with self._lock:
-                    guests.reserve(min(wanted, self._sparse.size + 1))
+                    guests.reserve(min(slots, self._sparse.size + 1))
 
     def _make_room_for_features(self) -> None:
         if self._steps_whole:
