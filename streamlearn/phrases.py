@@ -7,6 +7,9 @@ from typing import Any
 
 _LONGEST_LAST_NAME = 60
 
+DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
 
 def printable(value: object) -> str:
     """Spell out control characters, so that data cannot send the terminal an escape code."""

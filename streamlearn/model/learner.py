@@ -104,7 +104,7 @@ class Learner:
 
     @property
     def intercept(self) -> float:
-        """Give the structure's value where every feature is 0, at the latest time learnt."""
+        """Give the answer where every feature is 0, the clock too, without seasons or level."""
         with self.lock:
             adjustment = self.adjustment()
             return adjustment.scale * self.steady_intercept() + adjustment.constant
@@ -174,7 +174,7 @@ class Learner:
         )
 
     def width_of(self, x: Mapping[Any, Any]) -> float:
-        """Give the same for the row that `predict_row` answers."""
+        """Give how many times as far off as the stream's next row the row `x` tends to be."""
         with self.lock:
             return self.space.run_row(x, 0.0, 0.0, ticket=PROMPT + WIDTH) if self._is_awake else 1.0
 
@@ -221,7 +221,7 @@ class Learner:
             return [replace(table, values=scale * table.values) for table in self.steady_tables()]
 
     def steady_tables(self) -> list[Table]:
-        """Give them as they were learnt, before the time stage."""
+        """Give the shapes and pairs as they were learnt, before the time stage scales them."""
         if not self._engine.scales_features:
             return []
         with self.lock:
@@ -238,7 +238,7 @@ class Learner:
         self._tend()
 
     def terms(self) -> Terms:
-        """Give every feature in use, with its weight in an answer. That of a time is its trend."""
+        """Give every feature in use, with its weight in an answer. A time's is its trend."""
         with self.lock:
             terms, adjustment = self.steady_terms(), self.adjustment()
             terms.weights[:] *= adjustment.scale
@@ -247,7 +247,7 @@ class Learner:
             return terms
 
     def steady_terms(self) -> Terms:
-        """Give them before the time stage. Under a radius, the tails are left out."""
+        """Give the weights before the time stage changes them. A radius leaves out the tails."""
         found = self._read_out()
         tails = found.tails[:0] if self.settings.mirror.radius else found.tails
         count = len(found.weights) - len(found.tails) + len(tails)

@@ -461,10 +461,10 @@ def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _weights(learner: Learner, gather: Callable[[Any], Any]) -> dict[str, Any]:
-    by_key = learner.terms().by_key
-    found = {"weights": gather((str(key), weight) for key, weight in by_key())}
+    linear = learner.terms()
+    found = {"weights": gather((str(key), weight) for key, weight in linear.by_key())}
     if learner.settings.loss.link == "log":
-        found["multipliers"] = gather((str(key), multiplier(w)) for key, w in by_key())
+        found["multipliers"] = gather((str(key), multiplier(w)) for key, w in linear.by_key())
     terms = [table.as_json() for table in purified(learner.tables())]
     return found | {"intercept": learner.intercept, "terms": terms}
 

@@ -35,7 +35,7 @@ def migrate_pickle(state: Tree, version: int) -> Tree:
 
 
 def _model_from_2(tree: Tree) -> Tree:
-    """It also takes the model from before the waiting rows, which has only some of the sections."""
+    """Bring a model from format 2 to 3. One from before the waiting rows has fewer sections."""
     tree = tree | {"learner": _learner_from_2(tree["learner"]), "questions": 0}
     if books := tree["books"]:
         # A row that might have held a code for "missing" was waiting to be scored.
@@ -48,7 +48,7 @@ def _model_from_2(tree: Tree) -> Tree:
 
 
 def _learner_from_2(old: Tree) -> Tree:
-    """The level and the time stage start at rest, and so the mix answers as it did."""
+    """Bring a learner to format 3. Its level and time stage rest, so it answers as it did."""
     state = dict(old)
     for name in ("classes", "sides"):
         if name in state:
@@ -76,7 +76,7 @@ def _learner_from_2(old: Tree) -> Tree:
 
 
 def _lanes_from_2(old: Tree) -> Tree:
-    """Each lane's share of its last error becomes part of its intercept."""
+    """Fold each lane's share of its last error into its intercept."""
     state, model = dict(old), old["model"]
     share = state.pop("carry_over")["share"]
     for name in ("current", "averaged"):

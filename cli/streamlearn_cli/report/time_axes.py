@@ -6,12 +6,11 @@ import datetime as dt
 import math
 from collections.abc import Sequence
 
+from streamlearn.phrases import DAY_NAMES, MONTH_NAMES
 from streamlearn_cli.report.axes import Axis
 
 _HOUR, _DAY = 3600, 86_400
 _MOST_MARKS = 5
-_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _STEPS_IN_SECONDS = (1, 5, 15, 60, 300, 900, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR)
 _STEPS_IN_DAYS = (1, 2, 4, 7, 14, 21)
 _STEPS_IN_MONTHS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 6000, 24_000)
@@ -44,9 +43,9 @@ def season_axis(name: str, points: Sequence[str]) -> tuple[list[float], Axis]:
         marks = [(hour / 24, f"{hour:02}:00") for hour in range(0, 25, 6)]
         return list(map(_share_of_day, points)), Axis("time of day", marks=marks)
     if name == "weekly":
-        places = [_WEEKDAYS.index(point[:3]) + _share_of_day(point[4:]) for point in points]
-        return places, Axis("weekday", marks=list(enumerate(_WEEKDAYS)))
-    marks = [(_day_of_year(f"{month} 01"), month) for month in _MONTHS[::2]]
+        places = [DAY_NAMES.index(point[:3]) + _share_of_day(point[4:]) for point in points]
+        return places, Axis("weekday", marks=list(enumerate(DAY_NAMES)))
+    marks = [(_day_of_year(f"{month} 01"), month) for month in MONTH_NAMES[::2]]
     return list(map(_day_of_year, points)), Axis("month", marks=marks)
 
 
@@ -67,7 +66,7 @@ def _share_of_day(text: str) -> float:
 
 
 def _day_of_year(text: str) -> float:
-    return dt.date(2001, _MONTHS.index(text[:3]) + 1, int(text[4:])).timetuple().tm_yday
+    return dt.date(2001, MONTH_NAMES.index(text[:3]) + 1, int(text[4:])).timetuple().tm_yday
 
 
 def _round_times(first: dt.datetime, last: dt.datetime) -> list[tuple[dt.datetime, str]]:

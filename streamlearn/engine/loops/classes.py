@@ -62,10 +62,8 @@ def class_process(process: Callable[..., float]) -> Callable[..., int]:
         for at in range(classes.count):
             loop = record_at(first, classes.loop[at])
             loop.base, loop.structure_base = classes.base[at], classes.structure_base[at]
-            loop.answer_base, loop.is_older_class = (
-                classes.answer_base[at],
-                target < at and is_established,
-            )
+            loop.answer_base = classes.answer_base[at]
+            loop.is_older_class = target < at and is_established
             process(loop, numbers, count, features, values, 1.0 if target == at else -1.0, weight)
             loop.base = loop.structure_base = loop.answer_base = 0.0
             if loop.fault or first.fault:

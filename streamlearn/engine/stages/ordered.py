@@ -34,6 +34,7 @@ def mark_held(ordered: Ordered, model: AutoModel) -> None:
 
 
 def watch_columns(ordered: Ordered, numbers: Column[float]) -> None:
+    """Count how each watched column has moved since the last row, and widen its learnt range."""
     for at in range(ordered.count):
         value, last = numbers[ordered.column[at]], ordered.last[at]
         if value == last or not abs(value) < INFINITY:

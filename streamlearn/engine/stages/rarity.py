@@ -21,6 +21,7 @@ _CAUGHT_UP = 0.9
 
 @out_of_line
 def count_class(rarity: Rarity, model: AutoModel, rows: int, is_own: bool, is_older: int) -> None:
+    """Count a row for a class that came late, and set how far its logit is lowered."""
     rarity.own += is_own
     rarity.older_since += is_older
     earlier, met = rarity.older_before / rows, rarity.older_since + 1.0

@@ -74,7 +74,7 @@ def propose(stage: TimeStage, numbers: Column[float], steady: float, typical: fl
 def learn_time(
     stage: TimeStage, steady: float, working_target: float, weight: float, may_curve: int
 ) -> None:
-    """Add the row that `propose` has just answered. Only a model with shapes `may_curve`."""
+    """Learn the row that `propose` has just answered. If it `may_curve`, add to the history too."""
     features = stage.features
     if _is_wild(stage):
         return

@@ -20,13 +20,14 @@ _FEATURES_PER_ROW = 8
 
 
 def typical_linear(typical: Typical, model: AutoModel) -> float:
-    """Give its linear part under the current weights and shares. A centred column adds nothing."""
+    """Give the linear prediction of a typical row, to which a centred column adds nothing."""
     current, averaged = model.current.intercept, model.averaged.intercept
     answer = steady_blend(model, current + typical.sparse, averaged + typical.sparse)
     return answer + steady_offset(model) + model.penalty_offset
 
 
 def typical_answer(typical: Typical, model: AutoModel, terms: TermStage) -> float:
+    """Give the steady answer of a typical row: its linear prediction, plus the terms."""
     answer = typical_linear(typical, model)
     if terms.trust > 0.0 and terms.terms.count:
         current, averaged = terms.current.intercept, terms.averaged.intercept

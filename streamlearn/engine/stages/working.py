@@ -30,7 +30,7 @@ _RECENCY, _SIZE_MEMORIES, _SIZE_RATE = 4.0, 16.0, 0.01
 def working_error(
     model: AutoModel, fit: Fit, target: float, prediction: float
 ) -> tuple[float, float]:
-    """Give h and e, in the units of the model's gradients and steps."""
+    """Give a row's curvature and working error, in the units of the gradients and the steps."""
     unit = step_unit(model)
     if model.binary:
         error = target * maximum(_SAFE_MARGIN - target * prediction, 0.5 * _SAFE_MARGIN)
@@ -47,7 +47,7 @@ def working_error(
 
 
 def track_fit(fit: Fit, curvature: float, error: float, trust: float) -> float:
-    """Take in a row. Give the rate at which the size has moved."""
+    """Add a row to the running means of `fit`. Give the rate at which its size has moved."""
     fit.rows += trust
     rate = trust * _RECENCY / (fit.rows + _RECENCY)
     pull = curvature * error

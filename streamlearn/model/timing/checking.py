@@ -31,7 +31,7 @@ _ANSWERING = (
 
 
 def check_timing(loop: Memory, columns: int) -> None:
-    """Raise ValueError unless they fit a model with so many dense `columns`."""
+    """Raise ValueError unless the time stage and the level fit so many dense `columns`."""
     stage, level, watched = loop.parts["time"], loop.parts["level"], loop.parts["ordered"]["column"]
     size, sources, questions = stage["size"], stage["sources"], level.parts["questions"]
     horizons, history = level.parts["horizons"]["horizon"], stage.parts["history"]

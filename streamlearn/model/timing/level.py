@@ -55,8 +55,10 @@ def solve_level(level: Memory, lead_share: float) -> None:
     if wait := level.parts["questions"]["wait"]:
         prior, ridge = _LATE_CARRY * coefficients[NEXT_ROW], (1 + wait) * _SPREAD**-2
         coefficients[LATE_ROW] = _ridge(grams[LATE_ROW], moments[LATE_ROW], prior, ridge, 1)
+    if not level["step"]:  # With no times, no row lies further ahead than the next.
+        return
     prior = coefficients[NEXT_ROW, _LATER_INPUTS]
-    for at in range(FIRST_LATER, HORIZONS if level["step"] else 0):
+    for at in range(FIRST_LATER, HORIZONS):
         ridge = horizons["period"][at] * _LATER_SPREAD**-2
         prior = _ridge(
             grams[at][_LATER_PAIRS], moments[at, _LATER_INPUTS], _CARRY * prior, ridge, 1

@@ -14,7 +14,7 @@ from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import count_columns
 from streamlearn.engine.time_state import CLOCK, IN_RANGE, NO_COLUMN
 from streamlearn.model.timing.checkpoints import set_awake, update_stage
-from streamlearn.model.timing.regression import add_contrast, pooled_means, slow_part
+from streamlearn.model.timing.regression import add_contrast, latest_baseline, pooled_means
 
 
 class Part(NamedTuple):
@@ -69,7 +69,7 @@ def adopt_timing(engine: Engine, columns: dict[Hashable, int], parts: Sequence[P
     if not stage["is_running"]:
         return
 
-    before, errors = _baseline(stage), level["errors"].copy()
+    before, errors = latest_baseline(stage), level["errors"].copy()
     alike = (part for part in parts if part.stage_columns == last.stage_columns)
     _pool(stage, [part for part in alike if part.stage["masses"].any()])
     stage.parts["typical"]["answer"] = engine.typical(refreshes=True)
@@ -78,7 +78,7 @@ def adopt_timing(engine: Engine, columns: dict[Hashable, int], parts: Sequence[P
     _catch_up(engine, parts)
     # Each error was of a structure that knew its own rows, and stays as it was.
     level["errors"] = errors
-    level["structures"] = structures + (_baseline(stage) - before) * level["mass"]
+    level["structures"] = structures + (latest_baseline(stage) - before) * level["mass"]
 
 
 def _catch_up(engine: Engine, parts: Sequence[Part]) -> None:
@@ -95,11 +95,6 @@ def _catch_up(engine: Engine, parts: Sequence[Part]) -> None:
     for iterate in ("current", "averaged"):
         loop.parts["home"].parts[iterate]["intercept"] += stage["far_weights"][CLOCK] * lag
     stage.parts["typical"]["answer"] = engine.typical(refreshes=True)
-
-
-def _baseline(stage: Memory) -> float:
-    trust = stage["trust"] * stage["is_solved"]
-    return float((1 - trust) * stage.parts["typical"]["answer"] + trust * slow_part(stage))
 
 
 def _pool(stage: Memory, parts: list[Part]) -> None:

@@ -16,8 +16,9 @@ from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import Calendar, is_over
 from streamlearn.model.timing.clock import Clock, clock_of
 from streamlearn.model.timing.reading import held_times
+from streamlearn.model.timing.regression import trust_of
 from streamlearn.model.timing.seasons import LEAST_SIZE, SEASONS, Seasons
-from streamlearn.model.timing.trend import Trend, trust_of
+from streamlearn.model.timing.trend import Trend
 
 _DISTANCES = 40
 

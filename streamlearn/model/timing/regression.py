@@ -114,6 +114,17 @@ def slow_part(stage: Memory) -> float:
     return float(stage["intercept"] + stage["weights"][:size] @ row)
 
 
+def trust_of(stage: Memory) -> float:
+    """Give the share of the stage's regression that counts in an answer."""
+    return float(stage["trust"]) if stage["is_running"] and stage["is_solved"] else 0.0
+
+
+def latest_baseline(stage: Memory) -> float:
+    """Give the answer of a typical row at the latest value of the clock, without the level."""
+    trust, typical = trust_of(stage), float(stage.parts["typical"]["answer"])
+    return typical + trust * (slow_part(stage) - typical) if trust else typical
+
+
 def _gather(stage: Memory) -> _Evidence:
     """Unpack the matrices, and add the contrasts between the blocks that are still open."""
     size, masses = stage["size"], stage["masses"]

@@ -15,7 +15,8 @@ from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.timing.clock import Clock, as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
 from streamlearn.model.timing.reading import held_times
-from streamlearn.model.timing.trend import Trend, bend, trust_of
+from streamlearn.model.timing.regression import latest_baseline, trust_of
+from streamlearn.model.timing.trend import Trend, bend
 from streamlearn.phrases import roughly
 from streamlearn.schema import Dates
 
@@ -138,7 +139,7 @@ class RowParts:
         self.tables = [table for table in self.tables if table.name not in folded]
         if self._is_on_curve:
             self.intercept += move + parts.trend.slope * (time - parts.trend.zero)
-            self.intercept += parts.trend.latest_baseline() - self._learner.engine.typical()
+            self.intercept += latest_baseline(self._stage) - self._learner.engine.typical()
         trend = parts.trend.on_curve(time) if self._is_on_curve else parts.trend.on_line(time)
         trend += parts.shape_at(self.held.get(clock.name, time))
         written = clock.written(time)

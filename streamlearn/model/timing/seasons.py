@@ -16,10 +16,9 @@ from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import DAYS_IN_YEAR, FIRST_DAY, Calendar, effect_of
 from streamlearn.model.timing.clock import Clock
 from streamlearn.model.timing.regression import Floats
+from streamlearn.phrases import DAY_NAMES, MONTH_NAMES
 
 SEASONS = ("daily", "weekly", "yearly")
-_DAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _QUARTER_HOUR, _HOUR = 900.0, 3600.0
 # Rows that are this many days apart or more cannot follow a day, or a week.
 _TOO_SLOW = {"daily": 0.75, "weekly": 3.5, "yearly": 183.0}
@@ -103,11 +102,11 @@ class Seasons:
         dates = (dt.date(1970, 1, 1) + dt.timedelta(FIRST_DAY + n) for n in range(DAYS_IN_YEAR))
         points = {
             "daily": hours,
-            "weekly": [f"{day} {hour}" for day in _DAY_NAMES for hour in hours],
-            "yearly": [f"{_MONTH_NAMES[date.month - 1]} {date.day:02}" for date in dates],
+            "weekly": [f"{day} {hour}" for day in DAY_NAMES for hour in hours],
+            "yearly": [f"{MONTH_NAMES[date.month - 1]} {date.day:02}" for date in dates],
         }
         if len(hours) == 1:
-            points["weekly"] = list(_DAY_NAMES)
+            points["weekly"] = list(DAY_NAMES)
         found: dict[str, Any] = dict.fromkeys(SEASONS)
         for name, shape in self._shapes.items():
             values = shape.ravel()

@@ -11,15 +11,10 @@ from streamlearn.engine.memory import Memory
 from streamlearn.engine.stages.history import baseline_at
 from streamlearn.engine.time_state import CLOCK, DAY, STRETCHES
 from streamlearn.model.timing.clock import Clock
-from streamlearn.model.timing.regression import slow_part
+from streamlearn.model.timing.regression import latest_baseline, trust_of
 
 # The trend is continued for this share of the span that was learnt.
 _AHEAD = 0.25
-
-
-def trust_of(stage: Memory) -> float:
-    """Give the share of the stage's regression that counts in an answer."""
-    return float(stage["trust"]) if stage["is_running"] and stage["is_solved"] else 0.0
 
 
 def bend(stage: Memory, at: int, value: float) -> float:
@@ -39,8 +34,8 @@ class Trend:
         self._origin = float(stage["origins"][CLOCK])
         # The engine's own functions read the history by attribute.
         fields = ("count", "doublings", "filled", "mass", "clock", "baseline")
-        history = SimpleNamespace(**{name: stage.parts["history"][name] for name in fields})
-        self._history: Any = history
+        history = stage.parts["history"]
+        self._history: Any = SimpleNamespace(**{name: history[name] for name in fields})
 
     def is_on_curve(self, value: float) -> bool:
         """Say whether the history answers for this value, in place of the regression."""
@@ -50,11 +45,6 @@ class Trend:
         last, lowest, highest = stage["tick_last"], stage["lowest"][CLOCK], stage["highest"][CLOCK]
         is_behind = (own - last) * last < 0 and lowest <= own <= highest
         return bool(is_behind and np.isfinite(baseline_at(self._history, own)))
-
-    def latest_baseline(self) -> float:
-        """Give the structure of a typical row at the latest value, which the curve starts from."""
-        trust, typical = trust_of(self._stage), float(self._stage.parts["typical"]["answer"])
-        return typical + trust * (slow_part(self._stage) - typical) if trust else typical
 
     def on_line(self, value: float) -> float:
         """Give the regression's trend at a value of the clock."""
@@ -68,7 +58,9 @@ class Trend:
 
     def on_curve(self, value: float) -> float:
         """Give the history's trend at a value of the clock."""
-        return float(baseline_at(self._history, value - self._origin)) - self.latest_baseline()
+        return float(baseline_at(self._history, value - self._origin)) - latest_baseline(
+            self._stage
+        )
 
     @property
     def zero(self) -> float:
