@@ -10,6 +10,8 @@ from streamlearn.engine.level_state import KEY_ERROR, KEY_STRUCTURE, KEYS, Level
 
 # A row with more sparse values is a text or a bag of tags, and has no key.
 _MOST_ENTRIES = 16
+# The `rows` of a key that has come once. It may be an identifier, so its target is not kept.
+_ONCE = 2.0
 
 
 def read_key(level: Level, count: int, features: Column[int], structure: float) -> None:
@@ -17,7 +19,8 @@ def read_key(level: Level, count: int, features: Column[int], structure: float) 
     keys, most = level.keys.key, 0.0
     for entry in range(count if count <= _MOST_ENTRIES and level.keys.count else 0):
         key = keys[features[entry] % KEYS]
-        if key.feature == features[entry] and key.returns > most * key.rows:
+        has_recurred = key.feature == features[entry] and key.rows > _ONCE
+        if has_recurred and key.returns > most * key.rows:
             most = key.returns / key.rows
             level.inputs[KEY_ERROR] = key.error
             level.inputs[KEY_STRUCTURE] = key.structure - structure
@@ -34,4 +37,6 @@ def update_keys(
             key.feature, key.returns, key.rows = features[entry], 0.0, 1.0
         key.returns += key.last_row != row - 1
         key.rows += 1.0
-        key.last_row, key.structure, key.error = row, structure, error
+        key.last_row, key.structure, key.error = row, 0.0, 0.0
+        if key.rows > _ONCE:
+            key.structure, key.error = structure, error
