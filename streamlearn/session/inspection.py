@@ -86,10 +86,8 @@ def _linear(
     folds: bool,
 ) -> dict[str, Any]:
     intercept, tables, time = effects["intercept"], effects["terms"], effects.get("time")
-    dates = [time["clock"]] if time and isinstance(time["latest"], str) else []
-    left_out = table.positions_of(dates)
+    left_out = table.positions_of(time["columns"] if time and folds else ())
     if time and folds:
-        left_out = table.positions_of(time["columns"])
         intercept, tables = time["intercept"], other_terms(tables, time)
     features = len(fit["terms"]) if fit else len(table) - len(left_out)
     top = top and how_many(features, top)

@@ -211,7 +211,7 @@ def test_the_commands_show_each_season_once_and_in_dates(case, tmp_path):
     summary = cli(*run, "--save", saved, "--report", page)
     found, text = json.loads(cli("inspect", saved, "--json")), cli("inspect", saved, "--top", 0)
     assert found["time"] == json.loads(cli(*run, "--json"))["time"]
-    assert name not in (found["weights"]["a"] if case == "three labels" else found["weights"])
+    assert name in (found["weights"]["a"] if case == "three labels" else found["weights"])
     assert f"by {name};" in summary
     assert "from 2023-01-02 to 2023-09-08T23:00:00" in text
     assert "t.hour=" not in text + summary

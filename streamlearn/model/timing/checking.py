@@ -21,6 +21,7 @@ from streamlearn.engine.time_state import (
 # A NaN in any of these would reach every answer.
 _ANSWERING = (
     "trust",
+    "earned_trust",
     "intercept",
     "weights",
     "far_weights",
