@@ -13,7 +13,15 @@ from streamlearn.engine.memory import Memory
 from streamlearn.engine.rows import Batch, Rows
 from streamlearn.engine.state import Classes
 
-_FOR_ALL = ("reserve", "declare", "add_columns", "cut_columns", "cut_feature", "end_trial")
+_FOR_ALL = (
+    "reserve",
+    "declare",
+    "add_columns",
+    "cut_columns",
+    "cut_feature",
+    "end_trial",
+    "forget",
+)
 
 
 class EngineGroup:
@@ -42,6 +50,9 @@ class EngineGroup:
             [e.join_group() for e in self.engines],
         )
         self._row_logits = (ctypes.c_double * count)()
+
+    def pinned_features(self) -> Integers:
+        return np.unique(np.concatenate([engine.pinned_features() for engine in self.engines]))
 
     def packer(self, entries: int = 0, is_reused: bool = False) -> Callable[..., bytes]:
         return [engine.packer(entries, is_reused) for engine in self.engines][0]  # noqa: RUF015

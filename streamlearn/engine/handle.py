@@ -24,6 +24,7 @@ from streamlearn.engine.auto_memory import (
     takeovers_in,
 )
 from streamlearn.engine.compiled_loss import CompiledLoss
+from streamlearn.engine.forgetting import forget_in, pinned_in
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.new_class import start_class
@@ -204,6 +205,20 @@ class Engine:
         """Stop using a sparse feature, whose values have been about `typical`."""
         self._make_room(1)
         self._entry("cut_feature", None, c_int64, c_double)(feature, typical)
+        self._use_columns()
+
+    def pinned_features(self) -> Integers:
+        """List the sparse features that cannot be forgotten, in ascending order."""
+        return np.unique(pinned_in(self._loop))
+
+    @_locked
+    def forget(self, features: NDArray[np.integer[Any]]) -> None:
+        """Make some sparse features as if they had never been seen. None may be pinned."""
+        is_forgotten = np.zeros(self._sparse.size, bool)
+        is_forgotten[features[features < self._sparse.size]] = True
+        if is_forgotten[self.pinned_features()].any():
+            raise ValueError("a pinned feature cannot be forgotten")
+        forget_in(self._loop, is_forgotten)
         self._use_columns()
 
     @_locked

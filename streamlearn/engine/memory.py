@@ -84,6 +84,12 @@ class Memory:
             words[: len(kept)], words[len(kept) : self.size] = words[kept], 0
         self.size -= len(features)
 
+    def clear(self, features: NDArray[np.int64]) -> None:
+        """Set some features to zeros in every column."""
+        for words in self._groups():
+            # Pages that are never written cost no memory.
+            words[features[words[features].any(axis=1)]] = 0
+
     def export(self) -> dict[str, NDArray[Any]]:
         """Copy out all lasting state, keyed by dotted field names."""
         return {name: view.copy() for name, view in self.views().items()}
