@@ -24,7 +24,8 @@ def show(found: Any, kind: str, options: SavingOptions, as_json: bool) -> None:
         is_taken = "-" in (options.reading.rejects, getattr(options, "predictions", None))
         file = sys.stderr if is_taken else sys.stdout
         if as_json:
-            print_json(found.as_json(), file, found.cautions())
+            summary = importlib.import_module(f"streamlearn.summaries.{kind}")
+            print_json(summary.as_json(found), file, summary.cautions(found))
         else:
             screens = importlib.import_module(f"streamlearn_cli.display.{kind}")
             getattr(screens, f"print_{kind}")(found, file)

@@ -21,6 +21,7 @@ from streamlearn.scoring import Answers, Ledger
 from streamlearn.session import Reading, Session
 from streamlearn.session.evaluating import evaluate_model
 from streamlearn.session.teaching import Teaching
+from streamlearn.summaries.run import as_json
 
 if TYPE_CHECKING:
     from streamlearn.estimators import SMDClassifier, SMDRegressor
@@ -222,7 +223,7 @@ def evaluate(
     from streamlearn.estimators import load
 
     spare = load(model) if isinstance(model, str | os.PathLike) else copy.deepcopy(model)
-    found = evaluate_model(spare._model, _reading(data, source, **options)).as_json()
+    found = as_json(evaluate_model(spare._model, _reading(data, source, **options)))
     return found | {"weights": dict(found["weights"])}
 
 

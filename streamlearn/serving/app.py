@@ -17,12 +17,12 @@ from starlette.types import Receive, Scope, Send
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.phrases import finite
+from streamlearn.serving.answering import Answering
 from streamlearn.serving.guards import Guards, RefusedError
+from streamlearn.serving.live import LiveModel, UnavailableError
+from streamlearn.serving.messages import MalformedError
 from streamlearn.serving.metrics import MEDIA_TYPE, Metrics
 from streamlearn.serving.watching import Watched
-from streamlearn.session.answering import Answering
-from streamlearn.session.live import LiveModel, UnavailableError
-from streamlearn.session.messages import MalformedError
 
 _STATUSES = {MalformedError: 400, UnavailableError: 503}
 _ROUTES = "The routes are POST /predict and /learn, and GET /model, /health and /metrics."

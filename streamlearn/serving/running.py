@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING
 
 from streamlearn.errors import DataWarning, StreamlearnError, UsageError
 from streamlearn.serving.guards import Guards
+from streamlearn.serving.live import LiveModel, live_model
 from streamlearn.serving.options import ServeOptions
 from streamlearn.serving.watching import Watched
-from streamlearn.session.live import LiveModel, live_model
 
 if TYPE_CHECKING:
     import uvicorn
+
+__all__ = ["ServeOptions", "serve_model"]
 
 _WATCH_SECONDS, _SYNC_SECONDS = 0.2, 1.0
 # A client that has stopped sending must not keep the server from its last save.

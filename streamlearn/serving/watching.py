@@ -8,7 +8,7 @@ from typing import Any
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.phrases import counted
-from streamlearn.session.answering import Answering
+from streamlearn.serving.answering import Answering
 from streamlearn.store import ModelFile
 
 _log = logging.getLogger("streamlearn")

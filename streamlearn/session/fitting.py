@@ -15,16 +15,16 @@ from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
 from streamlearn.model import Model
 from streamlearn.model.settings import AUTO, NONE
 from streamlearn.registry import installed_registry
-from streamlearn.session.findings import Findings, Leverage, Line, Outlier
+from streamlearn.session.findings import Findings, Leverage, Outlier
 from streamlearn.session.loading import Loader
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.session import Progress, Session
 from streamlearn.store import model_of_fit, save_model
 from streamlearn.store.saving import online_settings
 
-__all__ = ["Findings", "FitOptions", "Leverage", "Line", "Outlier", "fit_inputs", "save_fit"]
+__all__ = ["Findings", "FitOptions", "Leverage", "Outlier", "fit_inputs", "save_fit"]
 
-_RIVAL = "lad"
+_LAD = "lad"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,14 +75,17 @@ def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], N
     say("fitting")
     solver, seed = installed_registry().create("solver", options.solver), session.request.seed
     fit = solve(solver, data, seed, lambda stage: say(f"fitting: {stage}"))
-    rivals, collinearity = _rivals(fit, data, options.solver, seed, say), Collinearity(data)
+    others, collinearity = (
+        _fits_to_compare(fit, data, options.solver, seed, say),
+        Collinearity(data),
+    )
     return Findings(
         session=session,
         loader=loader,
         data=data,
         solver=options.solver,
         fit=fit,
-        rivals={name: collinearity.nearest(rival, to=fit) for name, rival in rivals.items()},
+        compared={name: collinearity.nearest(other, to=fit) for name, other in others.items()},
         collinear=collinearity.columns,
         seconds=time.perf_counter() - started,
     )
@@ -100,15 +103,15 @@ def _deriver(specs: Sequence[str], session: Session) -> Callable[[Block], Block]
     return Model(settings, session.schema).derive_and_move_on
 
 
-def _rivals(
+def _fits_to_compare(
     fit: Fit, data: Dataset, spec: str, seed: int, say: Callable[[str], None]
 ) -> dict[str, Fit]:
-    rivals = {}
+    others = {}
     say("fitting LAD, to compare")
     try:
-        solver = installed_registry().create("solver", _RIVAL)
-        rivals[_RIVAL] = fit if spec == _RIVAL else solve(solver, data, seed)
+        solver = installed_registry().create("solver", _LAD)
+        others[_LAD] = fit if spec == _LAD else solve(solver, data, seed)
     except StreamlearnError as error:
         warn(f"There is no LAD fit to compare with. {error}")
     say("fitting least squares, to compare")
-    return {**rivals, "least_squares": least_squares(data)}
+    return {**others, "least_squares": least_squares(data)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,7 +11,6 @@ from streamlearn.errors import UsageError, warn
 from streamlearn.model import Settings
 from streamlearn.registry import installed_registry
 from streamlearn.session.default_loss import DefaultLosses
-from streamlearn.session.live import recover
 from streamlearn.session.paths import check_paths, files_in
 from streamlearn.session.reading import Reading
 from streamlearn.store import ModelFile
@@ -82,7 +81,8 @@ class RunOptions(LearningOptions):
         self.theory.check(self.uses_theory)
         self.check_paths(self.predictions, self.resume)
 
-    def resumed(self) -> tuple[ModelFile, Settings] | None:
+    def resumed(self, recover: Callable[[str], None]) -> tuple[ModelFile, Settings] | None:
+        """Open the model to resume, once `recover` has brought its file up to date."""
         if self.resume is None:
             return None
         # A run that was killed before its first checkpoint is resumed by the same command.

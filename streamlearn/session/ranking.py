@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,7 +84,7 @@ class Ranking:
         self.failed = [c for c in candidates if c.error is not None]
         self.metric, self.stream, self.ledger, self.input_name = metric, stream, ledger, input_name
         keys = ("loss", "mirror", "step")
-        self._varied = [k for k in keys if len({getattr(c, k) for c in candidates}) > 1] or keys
+        self.varied = [k for k in keys if len({getattr(c, k) for c in candidates}) > 1] or keys
 
     @property
     def winner(self) -> Outcome:
@@ -95,54 +95,3 @@ class Ranking:
     @property
     def baseline(self) -> ErrorCurve:
         return self.finished[0].curve(self.metric)
-
-    @property
-    def metric_name(self) -> str:
-        names = {"mae": "MAE", "rmse": "RMSE", "loss": f"{self.finished[0].loss} loss"}
-        return names.get(self.metric, self.metric.replace("_", " "))
-
-    def name(self, candidate: Candidate) -> str:
-        """What sets it apart from the others."""
-        parts = {**vars(candidate), "step": f"step {candidate.step}"}
-        return ", ".join(parts[key] for key in self._varied)
-
-    def facts(self) -> dict[str, str]:
-        winner = self.finished[0]
-        facts = self.winner.facts()
-        return {
-            **{label: fact for label, fact in facts.items() if label != "Model"},
-            "Rows": f"{self.ledger.rows_read:,} read; {self.ledger.skipped.total():,} skipped",
-            "Best": f"--loss {winner.loss} --mirror {winner.mirror} --step {winner.step}",
-        }
-
-    def cautions(self) -> list[str]:
-        found = [f"{self.name(c)} dropped out. {c.error}" for c in self.failed]
-        if not self.finished[0].score(self.metric) <= self.baseline.baseline[-1]:
-            found.append("No candidate did better than the baseline, which uses no features.")
-        return found
-
-    def as_json(self) -> dict[str, Any]:
-        summary = self.winner.model.summary()
-        return {
-            "rows": summary["rows"],
-            "skipped": summary["skipped"],
-            "target": self.stream.target,
-            "metric": self.metric,
-            "baseline": {**summary["baseline"], self.metric: float(self.baseline.baseline[-1])},
-            "candidates": [self._entry(c) for c in (*self.finished, *self.failed)],
-        }
-
-    def _entry(self, candidate: Candidate) -> dict[str, Any]:
-        entry = {key: getattr(candidate, key) for key in ("loss", "mirror", "step", "error")}
-        if candidate.model is None or candidate.error:
-            return {**entry, "rank": None, "metrics": None, "seconds_per_row": None}
-        return {
-            **entry,
-            "rank": self.finished.index(candidate) + 1,
-            "metrics": {
-                **candidate.model.summary()["metrics"],
-                self.metric: candidate.score(self.metric),
-            },
-            "seconds_per_row": candidate.seconds_per_row,
-            **({"guarantee": candidate.plan.as_json()} if candidate.plan else {}),
-        }

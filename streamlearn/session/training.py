@@ -6,6 +6,7 @@ import contextlib
 import logging
 import os
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, warn
@@ -27,19 +28,24 @@ _log = logging.getLogger("streamlearn")
 
 
 def train(
-    options: RunOptions, progress: Progress | None = None
+    options: RunOptions, recover: Callable[[str], None], progress: Progress | None = None
 ) -> tuple[Outcome | None, BaseException | None]:
-    """What there is to show, and the error to raise once it has been shown."""
+    """Give what there is to show, and the error to raise once it has been shown.
+
+    `recover` learns into a model file the rows that a killed server left beside it.
+    """
     options.check()
     with locked(options.save) if options.save else contextlib.nullcontext():
-        training = _Training(options, progress)
+        training = _Training(options, recover, progress)
         with training.session:
             return training.complete()
 
 
 class _Training:
-    def __init__(self, options: RunOptions, progress: Progress | None):
-        found = options.resumed()
+    def __init__(
+        self, options: RunOptions, recover: Callable[[str], None], progress: Progress | None
+    ):
+        found = options.resumed(recover)
         self._options = options = options if found else options.with_loss()
         file, settings = found or (None, options.resolve())
         resumed = file.model(settings) if file else None

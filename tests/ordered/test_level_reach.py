@@ -9,8 +9,8 @@ import pytest
 from scipy.signal import lfilter
 
 from streamlearn import SMDRegressor, load
-from streamlearn.session.answering import Answering
-from streamlearn.session.live import live_model
+from streamlearn.serving.answering import Answering
+from streamlearn.serving.live import live_model
 from streamlearn.store import ModelFile
 from support.ordered_rows import as_csv, command_answers, dated, persistent, taught
 from support.servers import succeed

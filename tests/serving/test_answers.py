@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from streamlearn import DataError, SMDClassifier, SMDRegressor, StreamlearnError, UsageError
-from streamlearn.session.answering import Answering
-from streamlearn.session.live import live_model
-from streamlearn.session.plain_rows import PlainRows
+from streamlearn.serving.answering import Answering
+from streamlearn.serving.live import live_model
+from streamlearn.serving.plain_rows import PlainRows
 from streamlearn.store import ModelFile
 from support import cli_json
 from support.servers import orders, predicted, succeed, write_rows

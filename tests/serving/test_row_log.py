@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from streamlearn import DataError, DataWarning, load
-from streamlearn.session.live import UnavailableError, live_model
+from streamlearn.serving.live import UnavailableError, live_model
 from support import cli, cli_json
 from support.servers import orders, succeed, write_rows
 

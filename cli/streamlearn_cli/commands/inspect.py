@@ -21,7 +21,7 @@ from streamlearn_cli.messages import print_json, reporting
 def inspect(model: str, top: int, as_json: bool) -> None:
     """Show a saved MODEL: its settings, rows, metrics and weights."""
     with reporting():
-        from streamlearn.session import describe_file
+        from streamlearn.summaries import describe_file
 
         description = describe_file(model, None if as_json else top or None, folds=not as_json)
         if as_json:

@@ -20,10 +20,12 @@ def merge(models: tuple[str, ...], save: str | None, as_json: bool) -> None:
     """
     with reporting():
         from streamlearn.session import merge_files
+        from streamlearn.summaries import describe_model
         from streamlearn_cli.display.model import print_model
 
         top = None if as_json else shared.TOP_WEIGHTS
-        description, caution = merge_files(models, save, top, folds=not as_json)
+        model, caution = merge_files(models, save)
+        description = describe_model(model, top, folds=not as_json)
         if as_json:
             print_json(description)
         else:

@@ -60,6 +60,7 @@ def run(**options: Any) -> None:
     DATA, rows come from --source. `streamlearn plugins` lists what a SPEC can name.
     """
     with reporting():
+        from streamlearn.serving.live import recover
         from streamlearn.session import Outcome, RunOptions, stopping_on_signals, train
         from streamlearn_cli.display.progress import progress_bar
         from streamlearn_cli.results import show
@@ -81,7 +82,7 @@ def run(**options: Any) -> None:
 
                     ending = train_shards(chosen, progress), None
                 else:
-                    ending = train(chosen, progress)
+                    ending = train(chosen, recover, progress)
             outcome, error = ending
             if outcome:
                 show(outcome, "run", chosen, as_json)

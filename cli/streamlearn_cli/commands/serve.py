@@ -42,6 +42,6 @@ def serve(**options: Any) -> None:
     opened again whenever it changes.
     """
     with reporting():
-        from streamlearn.serving import ServeOptions, serve_model
+        from streamlearn.serving.running import ServeOptions, serve_model
 
         serve_model(ServeOptions(**options))

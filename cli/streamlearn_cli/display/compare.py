@@ -10,6 +10,7 @@ from rich.text import Text
 
 from streamlearn.phrases import duration, number, printable
 from streamlearn.session import Ranking
+from streamlearn.summaries import compare
 from streamlearn_cli.display.curve import BASELINE_MARK, Line, draw_curves
 from streamlearn_cli.display.screen import fact_table, print_screen
 
@@ -18,7 +19,7 @@ _CURVE_WIDTH, _CURVE_HEIGHT = 60, 10
 
 
 def print_compare(ranking: Ranking, file: TextIO) -> None:
-    sections: list[RenderableType] = [fact_table(ranking.facts()), _table(ranking)]
+    sections: list[RenderableType] = [fact_table(compare.facts(ranking)), _table(ranking)]
     baseline = ranking.baseline
     lines = [Line(BASELINE_MARK, baseline.rows, baseline.baseline)]
     # The better a candidate, the later it is drawn, and so the less it is hidden.
@@ -27,11 +28,11 @@ def print_compare(ranking: Ranking, file: TextIO) -> None:
         lines.append(Line(str(rank + 1), curve.rows, curve.model, _COLOURS[rank]))
     if drawn := draw_curves(lines, _CURVE_WIDTH, _CURVE_HEIGHT):
         title = Text.assemble(
-            (f"{printable(ranking.metric_name)} so far", "bold"),
+            (f"{printable(compare.metric_name(ranking))} so far", "bold"),
             (f"  by rank; {BASELINE_MARK} baseline", "dim"),
         )
         sections.append(Text("\n").join([title, *drawn]))
-    print_screen(sections, ranking.cautions(), file)
+    print_screen(sections, compare.cautions(ranking), file)
 
 
 def _table(ranking: Ranking) -> Table:
@@ -40,11 +41,14 @@ def _table(ranking: Ranking) -> Table:
     table.add_column(overflow="fold")
     for _ in range(3):
         table.add_column(justify="right", no_wrap=True)
-    metric = Text(printable(ranking.metric_name))
+    metric = Text(printable(compare.metric_name(ranking)))
     table.add_row("", "candidate", metric, "of baseline", "time a row", style="bold")
     baseline = float(ranking.baseline.baseline[-1])
     for rank, candidate in enumerate(ranking.finished, 1):
-        score, name = candidate.score(ranking.metric), Text(printable(ranking.name(candidate)))
+        score, name = (
+            candidate.score(ranking.metric),
+            Text(printable(compare.name(ranking, candidate))),
+        )
         share = number(score / baseline, 3) if baseline else ""
         table.add_row(str(rank), name, number(score), share, duration(candidate.seconds_per_row))
     table.add_row("", "baseline, with no features", number(baseline), style="dim")

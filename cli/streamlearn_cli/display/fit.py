@@ -12,7 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import how_many, number, printable
-from streamlearn.session.fitting import Findings, Line, Outlier
+from streamlearn.session.fitting import Findings, Outlier
+from streamlearn.summaries import fit as summary
 from streamlearn_cli.display.screen import fact_table, print_screen
 
 _NAME_WIDTH = 36
@@ -22,21 +23,21 @@ _LINES_LISTED = 200
 
 
 def print_fit(found: Findings, file: TextIO) -> None:
-    sections = [fact_table(found.facts()), _fits(found), *_outliers(found)]
-    print_screen(sections, found.cautions(), file)
+    sections = [fact_table(summary.facts(found)), _fits(found), *_outliers(found)]
+    print_screen(sections, summary.cautions(found), file)
 
 
 def _fits(found: Findings) -> Table:
-    headings = [Text(printable(name)) for name in found.weight_headings]
+    headings = [Text(printable(name)) for name in summary.weight_headings(found)]
     table = _grid(len(headings))
     # The errors of the fits have nothing under the weights' standard errors.
-    gap = [""] * (len(headings) - len(found.fits))
+    gap = [""] * (len(headings) - len(summary.fits(found)))
 
-    def add(lines: Sequence[Line], gap: Sequence[str] = ()) -> None:
+    def add(lines: Sequence[summary.Line], gap: Sequence[str] = ()) -> None:
         for label, (first, *others) in lines:
             table.add_row(Text(printable(label)), number(first), *gap, *map(number, others))
 
-    *weights, intercept = found.weights(how_many(len(found.terms), _WEIGHTS_SHOWN))
+    *weights, intercept = summary.weights(found, how_many(len(found.terms), _WEIGHTS_SHOWN))
     left_out = len(found.terms) - len(weights)
     table.add_row("Largest effects" if left_out else "Weights", *headings, style="bold")
     add(weights)
@@ -45,21 +46,21 @@ def _fits(found: Findings) -> Table:
     add([intercept])
     table.add_row("")
     table.add_row("On the fitted rows", headings[0], *gap, *headings[1 + len(gap) :], style="bold")
-    add(found.errors(), gap)
+    add(summary.errors(found), gap)
     return table
 
 
 def _outliers(found: Findings) -> Iterator[RenderableType]:
     count = len(found.ignored)
     if not count:
-        yield from map(Text, filter(None, [found.ignored_text()]))
+        yield from map(Text, filter(None, [summary.ignored_text(found)]))
         return
     table = _grid(2, name_width=None)
     title = "Farthest" if count > _OUTLIERS_SHOWN else "Ignored"
     table.add_row(title, "target", "predicted", style="bold")
     for place, *values in found.outliers(found.ignored[:_OUTLIERS_SHOWN]):
         table.add_row(Text(printable(place)), *map(number, values))
-    yield Group(Text(found.ignored_text()), table)
+    yield Group(Text(summary.ignored_text(found)), table)
     if count > _LINES_LISTED:
         yield Text(f"--json lists all {count:,}.", style="dim")
     elif count > _OUTLIERS_SHOWN:

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import how_many, number, printable, some_of
-from streamlearn.session import METRIC_NAMES, multiplier, time_facts, time_scale
+from streamlearn.summaries import METRIC_NAMES, multiplier, time_facts, time_scale
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
 _LIST_WIDTH = 60

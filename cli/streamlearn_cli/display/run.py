@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable
-from streamlearn.session import METRIC_NAMES, Outcome, multiplier
+from streamlearn.session import Outcome
+from streamlearn.summaries import METRIC_NAMES, Weights, multiplier, run
 from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Line, draw_curves
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
@@ -19,13 +20,14 @@ _CURVE_WIDTH = 30
 
 
 def print_run(outcome: Outcome, file: TextIO) -> None:
-    facts = fact_table({**outcome.facts(), **outcome.remarks()})
+    shown = Weights(outcome.model)
+    facts = fact_table({**run.facts(outcome, shown), **run.remarks(outcome)})
     sections: list[RenderableType] = [
-        Text(printable(lead), "bold") for lead in [outcome.lead()] if lead
+        Text(printable(lead), "bold") for lead in [run.lead(outcome)] if lead
     ]
     sections += [facts, _metrics(outcome)] if outcome.scores.rows else [facts]
-    sections += [fact_table(spans) for spans in [outcome.spans()] if spans]
-    print_screen([*sections, _curve_and_weights(outcome)], outcome.cautions(), file)
+    sections += [fact_table(spans) for spans in [run.spans(outcome)] if spans]
+    print_screen([*sections, _curve_and_weights(outcome, shown)], run.cautions(outcome), file)
 
 
 def _metrics(outcome: Outcome) -> Table:
@@ -43,7 +45,7 @@ def _metrics(outcome: Outcome) -> Table:
     return table
 
 
-def _curve_and_weights(outcome: Outcome) -> Table:
+def _curve_and_weights(outcome: Outcome, shown: Weights) -> Table:
     scores = outcome.model.books.scores
     lines = []
     if scores.rows:
@@ -62,8 +64,8 @@ def _curve_and_weights(outcome: Outcome) -> Table:
     weights.add_column(justify="right", no_wrap=True)
     # Under a log link, the weights are shown by what they multiply the answer with.
     has_log_link = outcome.model.settings.loss.link == "log"
-    rows = [(name, term.weight) for name, term in outcome.largest_weights(_WEIGHTS_SHOWN)]
-    rows += [("(intercept)", outcome.intercept)] * (not outcome.model.head.parts())
+    rows = [(name, term.weight) for name, term in shown.largest_weights(_WEIGHTS_SHOWN)]
+    rows += [("(intercept)", shown.intercept)] * (not outcome.model.head.parts())
     weights.add_row("Largest effects", "weight", *["times"] * has_log_link, style="bold")
     for name, weight in rows:
         weights.add_row(

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable
-from streamlearn.session import METRIC_NAMES, worth_showing
+from streamlearn.summaries import METRIC_NAMES, worth_showing
 
 
 def print_screen(

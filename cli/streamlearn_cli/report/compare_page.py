@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.session import Ranking
+from streamlearn.summaries import compare
 from streamlearn_cli.display.curve import first_row_shown
 from streamlearn_cli.report import GREY, Axis, Chart, Facts, Notice, Part, Section, Series, Table
 from streamlearn_cli.report.page import render_page
@@ -16,13 +17,15 @@ def compare_page(ranking: Ranking) -> str:
     for rank, candidate in enumerate(ranking.finished, 1):
         score = candidate.score(ranking.metric)
         share = score / baseline if baseline else None
-        rows.append([rank, ranking.name(candidate), score, share, 1e6 * candidate.seconds_per_row])
+        rows.append(
+            [rank, compare.name(ranking, candidate), score, share, 1e6 * candidate.seconds_per_row]
+        )
     table = Table(
-        ["rank", "candidate", ranking.metric_name, "of baseline", "µs a row"],
+        ["rank", "candidate", compare.metric_name(ranking), "of baseline", "µs a row"],
         [*rows, [None, "baseline, with no features", baseline, None, None]],
         caption="Each row was scored before it was learnt. Times leave out reading the input.",
     )
-    top: list[Part] = [Facts(ranking.facts()), *map(Notice, ranking.cautions())]
+    top: list[Part] = [Facts(compare.facts(ranking)), *map(Notice, compare.cautions(ranking))]
     sections = [
         Section("", top),
         Section("Ranking", [table]),
@@ -35,10 +38,14 @@ def _curves(ranking: Ranking) -> Chart:
     rows, _, baseline = ranking.baseline
     shown = rows >= min(first_row_shown(int(rows[-1])), rows[-1] / 2)
     series = [
-        Series(ranking.name(candidate), rows[shown], candidate.curve(ranking.metric).model[shown])
+        Series(
+            compare.name(ranking, candidate),
+            rows[shown],
+            candidate.curve(ranking.metric).model[shown],
+        )
         for candidate in ranking.finished[:_MOST_CURVES]
     ]
     series.append(Series("baseline", rows[shown], baseline[shown], style="dashed", colour=GREY))
     return Chart(
-        series, x=Axis("rows", log=True), y=Axis(f"{ranking.metric_name} so far", log=True)
+        series, x=Axis("rows", log=True), y=Axis(f"{compare.metric_name(ranking)} so far", log=True)
     )

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.session.fitting import Findings, Line
+from streamlearn.session.fitting import Findings
+from streamlearn.summaries import fit as summary
 from streamlearn_cli.report.axes import Axis, Floats
 from streamlearn_cli.report.chart import GREY, Chart, Series
 from streamlearn_cli.report.leverage import leverage_chart
@@ -27,8 +28,8 @@ _SURROUNDINGS = 1.0
 def fit_page(found: Findings) -> str:
     loader, data = found.loader, found.data
     sections = [
-        Section("", list(map(Notice, found.cautions()))),
-        Section("The input and the fit", [Facts(found.facts())]),
+        Section("", list(map(Notice, summary.cautions(found)))),
+        Section("The input and the fit", [Facts(summary.facts(found))]),
         Section("Errors on the fitted rows", _errors(found)),
         Section("Weights", _weights(found)),
         data_problems(loader.ledger, data.missing, len(data.y)),
@@ -38,7 +39,7 @@ def fit_page(found: Findings) -> str:
     return render_page(title, sections, f"A batch fit to {found.session.reading.name}")
 
 
-def _side_by_side(header: Sequence[str], lines: Sequence[Line], caption: str) -> Table:
+def _side_by_side(header: Sequence[str], lines: Sequence[summary.Line], caption: str) -> Table:
     return Table(list(header), [[label, *values] for label, values in lines], caption=caption)
 
 
@@ -49,14 +50,14 @@ def _drawn(found: Findings) -> dict[str, NDArray[np.integer[Any]]]:
 
 
 def _errors(found: Findings) -> list[Part]:
-    tails = {name: (found.residuals(fit), 0) for name, fit in found.fits}
+    tails = {name: (found.residuals(fit), 0) for name, fit in summary.fits(found)}
     caption = (
         "Outliers count here, so LAD is made to win on MAE and least squares on RMSE. The median "
         "error shows how well the ordinary rows are fitted."
     )
     tail = tail_chart(tails, "Tails", "A robust fit leaves outliers far off, and other rows close.")
-    header = ["", *(name for name, _ in found.fits)]
-    return [_scatter(found), tail, _side_by_side(header, found.errors(), caption)]
+    header = ["", *(name for name, _ in summary.fits(found))]
+    return [_scatter(found), tail, _side_by_side(header, summary.errors(found), caption)]
 
 
 def _scatter(found: Findings) -> Chart:
@@ -111,7 +112,9 @@ def _weights(found: Findings) -> list[Part]:
     if found.fit.stderr is not None:
         caption += " A 95% interval is a weight ± 1.96 standard errors."
     table = _side_by_side(
-        ["feature", *found.weight_headings], found.weights(_WEIGHTS_SHOWN), caption
+        ["feature", *summary.weight_headings(found)],
+        summary.weights(found, _WEIGHTS_SHOWN),
+        caption,
     )
     terms = sorted(found.terms, key=lambda term: -abs(term.weight * term.spread))[:_BARS_SHOWN]
     terms = [term for term in terms if term.spread]
@@ -119,7 +122,7 @@ def _weights(found: Findings) -> list[Part]:
 
 
 def _outliers(found: Findings) -> list[Part]:
-    parts: list[Part] = [text] if (text := found.ignored_text()) else []
+    parts: list[Part] = [text] if (text := summary.ignored_text(found)) else []
     if leverage := found.leverage(np.concatenate(list(_drawn(found).values()))):
         parts.append(leverage_chart(leverage))
     if outliers := found.outliers(found.ignored[:_OUTLIERS_SHOWN]):

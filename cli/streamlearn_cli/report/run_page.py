@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from streamlearn.phrases import counted
-from streamlearn.session import METRIC_NAMES, Outcome, Residuals, Scores, multiplier, worth_showing
+from streamlearn.session import Outcome, Residuals, Scores
+from streamlearn.summaries import METRIC_NAMES, Weights, multiplier, run, worth_showing
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page
@@ -26,15 +27,16 @@ _MOST_GROUPS, _LEAST_GROUP = 10, 20
 def run_page(outcome: Outcome) -> str:
     model, residuals = outcome.model, outcome.residuals
     assert residuals is not None
+    shown = Weights(model)
     errors = _calibration if residuals.binary else _tails
     sections = [
-        Section("", list(map(Notice, filter(None, [outcome.lead(), *outcome.cautions()])))),
-        Section("How the input was understood", [Facts(outcome.facts())]),
+        Section("", list(map(Notice, filter(None, [run.lead(outcome), *run.cautions(outcome)])))),
+        Section("How the input was understood", [Facts(run.facts(outcome, shown))]),
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
-        Section("Trend, seasons and level", time_parts(outcome.time, _moved(outcome))),
-        Section("Weights", _weights(outcome)),
-        Section("Shapes and pairs", term_parts(outcome.tables, _moved(outcome))),
+        Section("Trend, seasons and level", time_parts(shown.time, _moved(outcome))),
+        Section("Weights", _weights(outcome, shown)),
+        Section("Shapes and pairs", term_parts(shown.tables, _moved(outcome))),
         Section("Confusion", _confusion(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
         data_problems(outcome.ledger, model.missing(), model.rows),
@@ -68,7 +70,11 @@ def _metrics(outcome: Outcome) -> list[Part]:
     parts: list[Part] = [
         Table(["", "model", "baseline", "the baseline is the"], rows, caption=caption)
     ]
-    return [*parts, Facts(remarks)] if (remarks := outcome.spans() | outcome.remarks()) else parts
+    return (
+        [*parts, Facts(remarks)]
+        if (remarks := run.spans(outcome) | run.remarks(outcome))
+        else parts
+    )
 
 
 def _curves(scores: Scores, drift: list[int]) -> list[Part]:
@@ -114,17 +120,17 @@ def _moved(outcome: Outcome) -> str:
     return "margin" if head.has_labels else "logarithm" if is_logarithm else "prediction"
 
 
-def _weights(outcome: Outcome) -> list[Part]:
-    named, model = outcome.largest_weights(_WEIGHTS_SHOWN), outcome.model
+def _weights(outcome: Outcome, shown: Weights) -> list[Part]:
+    named, model = shown.largest_weights(_WEIGHTS_SHOWN), outcome.model
     terms, caption = [term._replace(name=name) for name, term in named], "In the data's own units."
-    folded = outcome.time["columns"] if outcome.time else []
-    features = len(outcome.terms) - len(outcome.terms.positions_of(folded))
+    folded = shown.time["columns"] if shown.time else []
+    features = len(shown.terms) - len(shown.terms.positions_of(folded))
     if len(terms) < features:
         caption += f" The {len(terms)} largest effects, among {features:,} features."
     if folded:
         caption += f" The trend and the seasons stand for {', '.join(folded)}."
     rows: list[list[Any]] = [[term.name, term.weight, term.spread] for term in terms]
-    rows += [["(intercept)", outcome.intercept, None]] * (not model.head.parts())
+    rows += [["(intercept)", shown.intercept, None]] * (not model.head.parts())
     # Only `auto` measures how much each feature varies.
     if not terms or model.settings.step is not None:
         return [Bars([(name, weight) for name, weight, _ in rows], caption=caption)]

@@ -6,7 +6,7 @@ import datetime as dt
 from collections.abc import Mapping
 from typing import Any
 
-from streamlearn.session import time_facts
+from streamlearn.summaries import time_facts
 from streamlearn_cli.report import time_axes
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import Chart, Series

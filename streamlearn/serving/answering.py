@@ -12,10 +12,10 @@ from streamlearn.model import LabelHead, Model
 from streamlearn.model.learner import Floats
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
-from streamlearn.session.inspection import describe_model
-from streamlearn.session.messages import Row, mentions, parse_rows, read_rows
-from streamlearn.session.plain_rows import PlainRows
+from streamlearn.serving.messages import Row, mentions, parse_rows, read_rows
+from streamlearn.serving.plain_rows import PlainRows
 from streamlearn.store import ModelFile
+from streamlearn.summaries.inspection import describe_model
 
 _LIST_WIDTH = 60
 

@@ -23,9 +23,9 @@ from streamlearn.model.settings import AUTO
 from streamlearn.phrases import counted
 from streamlearn.schema.schema import DEFAULT_TARGET
 from streamlearn.scoring import Answers
-from streamlearn.session.answering import Answering
-from streamlearn.session.messages import Row, mentions, parse_rows, read_rows, refusal
-from streamlearn.session.plain_rows import Plain
+from streamlearn.serving.answering import Answering
+from streamlearn.serving.messages import Row, mentions, parse_rows, read_rows, refusal
+from streamlearn.serving.plain_rows import Plain
 from streamlearn.session.reading import feature_as_target
 from streamlearn.store import BusyError, ModelFile, check_writable, locked, save_model
 from streamlearn.store.container import checksum_of

@@ -1,23 +1,20 @@
-"""`inspect` and `merge`. To describe a model needs no plugin, and compiles nothing."""
+"""Describes a saved model, which needs no plugin, and compiles nothing."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from streamlearn.features import Level, Missing
-from streamlearn.inputs import expand_paths
-from streamlearn.merging import NOT_ONE_PASS, merge_saved
 from streamlearn.model import Model, Terms
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
 from streamlearn.phrases import how_many
-from streamlearn.session.outcome import by_label
-from streamlearn.session.paths import check_paths
-from streamlearn.session.time_phrases import other_terms
-from streamlearn.store import ModelFile, save_model
+from streamlearn.store import ModelFile
 from streamlearn.store.saving import tree_of
+from streamlearn.summaries.time_phrases import other_terms
+from streamlearn.summaries.weights import by_label
 
 
 def describe_file(path: str, top: int | None, folds: bool = False) -> dict[str, Any]:
@@ -28,18 +25,6 @@ def describe_file(path: str, top: int | None, folds: bool = False) -> dict[str, 
     file = ModelFile(path)
     with file.checked():
         return _describe(file, top, folds)
-
-
-def merge_files(
-    patterns: Sequence[str], save: str | None, top: int | None, folds: bool = False
-) -> tuple[dict[str, Any], str]:
-    """The merged model's description, and a caution."""
-    paths = expand_paths(patterns, repeats=True)
-    check_paths(paths, {"--save": save})
-    model = merge_saved(paths)
-    if save:
-        save_model(save, model)
-    return describe_model(model, top, folds), NOT_ONE_PASS
 
 
 def describe_model(model: Model, top: int | None = None, folds: bool = False) -> dict[str, Any]:

@@ -1,0 +1,17 @@
+"""The wording of results: what each command says of what it found, as text and as JSON."""
+
+from streamlearn.summaries.inspection import describe_file, describe_model
+from streamlearn.summaries.metric_names import METRIC_NAMES, worth_showing
+from streamlearn.summaries.time_phrases import time_facts, time_scale
+from streamlearn.summaries.weights import Weights, multiplier
+
+__all__ = [
+    "METRIC_NAMES",
+    "Weights",
+    "describe_file",
+    "describe_model",
+    "multiplier",
+    "time_facts",
+    "time_scale",
+    "worth_showing",
+]

@@ -1,0 +1,121 @@
+"""How a run understood its input, and what became of the rows."""
+
+from __future__ import annotations
+
+from streamlearn.model import Model, Settings
+from streamlearn.phrases import counted, duration, natural, printable, some_of
+from streamlearn.session import Outcome
+from streamlearn.summaries.time_phrases import time_line, time_scale
+from streamlearn.summaries.weights import Weights
+
+_LIST_WIDTH = 48
+_NAMES_SORTED = 10_000
+_WINNERS = {
+    "fresh": "a fresh model",
+    "rescaled": "a model with new column scales",
+    "earlier": "the earlier model",
+}
+
+
+def facts(outcome: Outcome, weights: Weights) -> dict[str, str]:
+    """Say how the input was understood, and what became of its rows."""
+    model, space = outcome.model, outcome.model.learner.space
+    derived, counts = model.derivation.columns, list(space.names.numeric)
+    numeric = [name for name in space.columns if name not in derived] + counts * (not derived)
+    first = sorted(map(str, numeric[:_NAMES_SORTED]), key=natural)[:_LIST_WIDTH]
+    text = [
+        f"{name} ({len(own):,})" for name, own in space.names.levels.items() if name not in derived
+    ]
+    remark = model.head.remark()
+    gaps = sorted(model.missing().items(), key=lambda gap: -gap[1])
+    by_index = f"{space.names.positions:,} by index" if space.names.positions else ""
+    facts = {
+        "Input": "; ".join([outcome.input_name, *outcome.stream.notes]),
+        "Target": outcome.stream.target + f" ({remark})" * bool(remark),
+        "Numbers": ", ".join(filter(None, [by_index, some_of(first, _LIST_WIDTH, len(numeric))])),
+        "Categories": some_of(text, _LIST_WIDTH),
+        "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
+        + f" ({len(counts):,} sparse features)" * bool(derived and counts),
+        "Terms": some_of([term["name"] for term in weights.tables[:-1]], _LIST_WIDTH),
+        "Time": _time(outcome.model, weights),
+        "Model": _model_name(model.settings),
+        "Loss": outcome.loss_reason and f"for labels, {outcome.loss_reason}; --loss overrides",
+        "Rows": _rows(outcome),
+        "Order": _order(outcome),
+        "Left out": _left_out(outcome),
+        "Missing": some_of([f"{name} {count:,}" for name, count in gaps], _LIST_WIDTH) or "none",
+        "Changes": "" if outcome.is_evaluation else _takeovers(outcome),
+    }
+    return {label: printable(fact) for label, fact in facts.items() if fact}
+
+
+def _time(model: Model, weights: Weights) -> str:
+    head, found = model.head, [(y, time) for y, time in weights.times.items() if time]
+    if not found:
+        return ""
+    label, time = found[0]
+    if head.parts():
+        return time_line(time, f"on the logit of {label!r}")
+    return time_line(time, time_scale(model.settings.loss.link, head.has_labels))
+
+
+def _order(outcome: Outcome) -> str:
+    schema, passes = outcome.model.schema, outcome.model.history.passes
+    parts = [
+        f"shuffled, as the rows are {outcome.sorting.cause}" if outcome.sorting else "shuffled"
+    ] * outcome.is_shuffled
+    parts += [f"{passes} passes, of which the first is scored"] * (passes > 1)
+    if schema.delay:
+        late = duration(schema.delay) if schema.time else counted(int(schema.delay), "row")
+        parts.append(f"each target is known {late} later")
+    if schema.id:
+        parts.append(
+            f"labels joined by {schema.id!r}; {counted(outcome.model.held()['held'], 'row')} held"
+        )
+    return "; ".join(parts)
+
+
+def _left_out(outcome: Outcome) -> str:
+    if not (outcome.is_shuffled and outcome.sorting and outcome.sorting.counters):
+        return ""
+    names = some_of(list(map(str, outcome.sorting.counters)), _LIST_WIDTH)
+    return f"{names}, since a count of sorted rows gives their order away"
+
+
+def _takeovers(outcome: Outcome) -> str:
+    count, latest = outcome.model.learner.takeovers()
+    events = [f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest]
+    earlier = [f"{count - len(latest):,} earlier"] * (count > len(latest))
+    return "; ".join(earlier + events)
+
+
+def _rows(outcome: Outcome) -> str:
+    model, totals = outcome.model, outcome.model.books.ledger
+    learnt = (
+        f"{outcome.scores.rows:,} scored" if outcome.is_evaluation else f"{model.rows:,} learnt"
+    )
+    if outcome.earlier_rows:
+        learnt += f", {model.learner.rows - outcome.earlier_rows:,} of them now,"
+    if outcome.shards:
+        learnt += f" from {counted(outcome.shards, 'shard')}"
+    parts = [f"{learnt} in {outcome.seconds:.2f} s", f"{totals.skipped.total():,} skipped"]
+    if model.books.unlabelled > 0 and not model.schema.id and not model.history.unfinished:
+        parts.append(f"{model.books.unlabelled:,} without a target")
+    if model.books.weightless:
+        parts.append(f"{model.books.weightless:,} with weight 0")
+    if totals.stray:
+        parts.append(f"{counted(totals.stray.total(), 'cell')} of stray text")
+    return "; ".join(parts)
+
+
+def _model_name(settings: Settings) -> str:
+    step = "auto" if settings.step is None else f"{settings.step:g}"
+    more = [
+        f"{name} {value}"
+        for name in ("l1", "l2", "exposure", "interval")
+        if (value := getattr(settings, name))
+    ]
+    more += ["balanced"] * settings.balanced
+    return ", ".join(
+        [f"loss {settings.loss_spec}, mirror {settings.mirror_spec}, step {step}", *more]
+    )
