@@ -8,13 +8,11 @@ import importlib
 import itertools
 import os
 import sys
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import llvmlite.binding as llvm
 
-_STDERR = 2
 _library_numbers = itertools.count()
 
 
@@ -52,8 +50,7 @@ def assemble(sources: list[str], exported: Collection[str]) -> bytes:
     tuning.loop_vectorization = True
     tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, tuning)
-    with _without_remarks():
-        builder.getModulePassManager().run(module, builder)
+    builder.getModulePassManager().run(module, builder)
     return bytes(machine.emit_object(module))
 
 
@@ -104,25 +101,3 @@ def _hide_all_but(module: Any, exported: Collection[str]) -> None:
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name not in exported:
             value.linkage = "internal"
-
-
-@contextlib.contextmanager
-def _without_remarks() -> Iterator[None]:
-    """LLVM prints a remark on each plugin that it cannot vectorise, which still runs correctly."""
-    with contextlib.ExitStack() as stack:
-        try:
-            original = os.dup(_STDERR)
-            stack.callback(os.close, original)
-            captured = stack.enter_context(tempfile.TemporaryFile())
-        except OSError:
-            yield
-            return
-        if sys.stderr:
-            sys.stderr.flush()
-        os.dup2(captured.fileno(), _STDERR)
-        try:
-            yield
-        finally:
-            os.dup2(original, _STDERR)
-            captured.seek(0)
-            os.write(_STDERR, b"".join(line for line in captured if b"<unknown>:0:0" not in line))

@@ -122,7 +122,8 @@ def _on_each_lane(builder: Any, body: Any, values: Any, results: int) -> list[An
 
 
 def _vectorise_whole(module: Any, width: int) -> Any:
-    settings = {"unroll.disable": [], "vectorize.width": [width], "interleave.count": [1]}
+    # A forced width would make LLVM print a remark on each plugin that it cannot vectorise.
+    settings = {"unroll.disable": [], "interleave.count": [max(width // 4, 1)]}
     hints = [
         module.add_metadata([f"llvm.loop.{name}", *map(I32, values)])
         for name, values in settings.items()

@@ -12,8 +12,8 @@ from streamlearn.model import LabelHead, Model
 from streamlearn.model.learner import Floats
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
+from streamlearn.serving.mappings import Mappings
 from streamlearn.serving.messages import Row, mentions, parse_rows, read_rows
-from streamlearn.serving.plain_rows import PlainRows
 from streamlearn.store import ModelFile
 from streamlearn.summaries.inspection import describe_model
 
@@ -45,20 +45,18 @@ class Answering:
         self._forget_columns()
 
     @functools.cached_property
-    def _plain(self) -> PlainRows:
-        return PlainRows(self._model)
+    def _mappings(self) -> Mappings:
+        return Mappings(self._model)
 
     def _forget_columns(self) -> None:
-        vars(self).pop("_plain", None)
+        vars(self).pop("_mappings", None)
 
     def _predict(self, rows: list[Row], body: bytes) -> list[Row]:
-        model, plain = self.model, self._plain.read(rows, is_labelled=False)
-        if plain and len(plain) == 1:
-            return self._typed([model.answer_row(self._plain.features(rows[0], plain[0]))])
-        if plain and not (
-            model.derivation.needs_order and mentions(rows, model.schema.target or "")
-        ):
-            return self._worded(model.predict(self._plain.block(plain)))
+        model = self.model
+        # A lag looks back on the earlier rows of a list.
+        are_apart = len(rows) == 1 or not model.derivation.needs_order
+        if are_apart and self._mappings.admits(rows, is_labelled=False):
+            return self._typed([model.answer_row(self._mappings.features(row)) for row in rows])
         blocks = self._checked(read_rows(model, rows, is_labelled=False)[0], rows)
         return self._worded(model.predict(model.with_given_targets(join(blocks, model.schema))))
 

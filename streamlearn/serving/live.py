@@ -25,7 +25,6 @@ from streamlearn.schema.schema import DEFAULT_TARGET
 from streamlearn.scoring import Answers
 from streamlearn.serving.answering import Answering
 from streamlearn.serving.messages import Row, mentions, parse_rows, read_rows, refusal
-from streamlearn.serving.plain_rows import Plain
 from streamlearn.session.reading import feature_as_target
 from streamlearn.store import BusyError, ModelFile, check_writable, locked, save_model
 from streamlearn.store.container import checksum_of
@@ -128,11 +127,11 @@ class LiveModel(Answering):
     def _open(self, file: ModelFile) -> None:
         super()._open(file)
         self._model.go_live()
-        self._queue: list[Plain] = []
-        self._is_whole, self._may_queue = True, self._takes_any_plain_row()
+        self._queue: list[Row] = []
+        self._is_whole, self._may_queue = True, self._takes_any_mapping()
 
-    def _takes_any_plain_row(self) -> bool:
-        """Such a row can be acknowledged at once, and learnt with the next, which is faster."""
+    def _takes_any_mapping(self) -> bool:
+        """Say whether admitted rows can be acknowledged at once, and learnt later together."""
         model = self._model
         has_plugins = any(spec != AUTO for spec in model.settings.derive)
         has_conditions = has_plugins or model.settings.loss.link == "log"
@@ -194,25 +193,28 @@ class LiveModel(Answering):
 
     def _apply(self, rows: list[Row], is_labelled: bool) -> list[Row]:
         """If this raises after it has changed the model, `_is_whole` is false."""
-        model, plain = self._model, self._plain.read(rows, is_labelled)
-        if plain and self._may_queue:
-            self._queue += plain
+        model = self._model
+        # Times and lags are kept as the source reads them.
+        needs_order = model.schema.time or model.derivation.needs_order
+        are_mappings = not needs_order and self._mappings.admits(rows, is_labelled)
+        if are_mappings and self._may_queue:
+            self._queue += rows
             if len(self._queue) >= _MOST_QUEUED:
                 self._learn_queue()
             return []
         if self._queue:
             self._learn_queue()
         model.rewind()
-        if plain:
-            blocks, kinds = [self._plain.block(plain)], model.schema.kinds
+        if are_mappings:
+            blocks, kinds = [self._mappings.block(rows, is_labelled)], model.schema.kinds
         else:
             blocks, kinds = read_rows(model, rows, is_labelled)
-        self._screen(blocks if plain or model.schema.id else self._checked(blocks, rows))
+        self._screen(blocks if are_mappings or model.schema.id else self._checked(blocks, rows))
         model.schema.kinds = kinds
         delivered = self._learn(blocks)
-        if not plain:
+        if not are_mappings:
             self._forget_columns()
-        self._may_queue = self._takes_any_plain_row()
+        self._may_queue = self._takes_any_mapping()
         return [] if is_labelled else [a for part in delivered for a in self._worded(part.outputs)]
 
     def _screen(self, blocks: list[Block]) -> None:
@@ -237,7 +239,7 @@ class LiveModel(Answering):
 
     def _learn_queue(self) -> None:
         queue, self._queue = self._queue, []
-        self._learn([self._plain.block(queue)])
+        self._learn([self._mappings.block(queue, is_labelled=True)])
 
     def _replay(self) -> None:
         self._unsaved = 0

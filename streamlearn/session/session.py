@@ -13,8 +13,6 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
-import numpy as np
-
 from streamlearn.contracts import Block, Fault, Stream, Task
 from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, warn
@@ -93,9 +91,6 @@ class Session(contextlib.ExitStack):
         return model
 
     def __iter__(self) -> Iterator[Block]:
-        # Once it has freed so much at once, glibc keeps a block's memory for the next. Otherwise
-        # it returns it to the system, and a narrow file takes a fifth longer.
-        np.empty(8 << 20, np.uint8)
         self.bookmarks.begin_session()
         for number, stream in enumerate(itertools.chain([self.first], self._streams)):
             self.stream, self._number, self._rows_before = stream, number, self.position

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from streamlearn import DataError, SMDClassifier, SMDRegressor, StreamlearnError, UsageError
+from streamlearn.phrases import finite
 from streamlearn.serving.answering import Answering
 from streamlearn.serving.live import live_model
-from streamlearn.serving.plain_rows import PlainRows
+from streamlearn.serving.mappings import Mappings
 from streamlearn.store import ModelFile
 from support import cli_json
 from support.servers import orders, predicted, succeed, write_rows
@@ -58,10 +59,10 @@ def assert_alike(answers, expected):
         assert answer == row | near
 
 
-@pytest.fixture(params=["fast path", "reader"])
+@pytest.fixture(params=["mappings", "source"])
 def either_path(request, monkeypatch):
-    if request.param == "reader":
-        monkeypatch.setattr(PlainRows, "read", lambda *_, **__: None)
+    if request.param == "source":
+        monkeypatch.setattr(Mappings, "admits", lambda *_, **__: False)
 
 
 @pytest.mark.usefixtures("either_path")
@@ -94,9 +95,46 @@ def test_answers_and_lessons_are_those_of_the_commands(name):
     assert saved["metrics"] == pytest.approx(expected["metrics"])
 
 
-def test_ordinary_rows_take_the_fast_path():
+def test_ordinary_rows_go_as_mappings():
     trained("calendar and words")
-    assert PlainRows(Answering(ModelFile("m.sl")).model).read(orders(50, y="amount"), True)
+    assert Mappings(Answering(ModelFile("m.sl")).model).admits(orders(50, y="amount"), True)
+
+
+ODD_CELLS = [
+    *(None, True, False, 0, 3, -1, 3.0, 2.5, 1e300, 10**30, 10**400, float("nan"), float("inf")),
+    *("", " ", "NA", "null", "3", "03", "3.0", "true", "Oslo", " Oslo ", "OSLO", "new", "a\nb"),
+    *("\ud800", "x" * 500, "low", " low", "2024-02-01", "2024-02-01T07:00:00+02:00", "2024-13-45"),
+    *("1 Feb 2024", "07:00", [], [1, 2], {"a": 1}),
+]
+
+
+@pytest.mark.parametrize("name", [*MODELS, "id"])
+def test_odd_rows_that_go_as_mappings_mean_what_they_do_to_the_source(name, monkeypatch):
+    monkeypatch.setitem(MODELS, "id", ("sold", "--loss logistic --id order --drop at,note"))
+    rows, random = orders(120, 300, y=trained(name)), np.random.default_rng(0)
+    for row in rows:
+        row[str(random.choice(list(row)))] = ODD_CELLS[random.integers(len(ODD_CELLS))]
+    shutil.copy("m.sl", "source.sl")
+
+    def reply(route, row):
+        try:
+            return finite(route(body(row)))
+        except StreamlearnError as error:
+            return {"error": str(error).replace(" (The request, line 1)", "")}
+
+    def replies(path):
+        with live_model(path) as live:
+            found = []
+            for row in rows:
+                found += [reply(live.predict, row | {"y": None}), reply(live.learn, row)]
+            return [*found, live.describe()["weights"]]
+
+    mappings = Mappings(Answering(ModelFile("m.sl")).model)
+    rows = [row for row in rows if mappings.admits([row], is_labelled=False)]
+    assert len(rows) > 30
+    found = replies("m.sl")
+    monkeypatch.setattr(Mappings, "admits", lambda *_, **__: False)
+    assert_alike(found, replies("source.sl"))
 
 
 def test_nested_rows_and_numbers_in_text():
