@@ -7,9 +7,7 @@ model for the later rows.
 
 import csv
 import functools
-import io
 import itertools
-import json
 import random
 from collections import Counter, OrderedDict
 from collections.abc import Mapping
@@ -17,57 +15,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
-import scipy.sparse
 
 from recorded.cases import LEARNT, features
+from recorded.forms import (
+    answer_in,
+    answer_of,
+    answers_in,
+    array,
+    by_label,
+    json_text,
+    polars_frame,
+    sparse_matrix,
+    write,
+)
 from streamlearn import SMDClassifier, SMDRegressor, load
 from streamlearn.adapters import learn_from
 from support.servers import server, succeed
 
 WATCHED = [40, 70, 130, 260, 390, 520, 650, 780, 910, 1040, 1130, 1180]
-
-
-def write(rows, name):
-    """Write rows in the format that the name's suffix gives."""
-    path = Path(name)
-    if path.suffix == ".csv":
-        with path.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, list(rows[0]))
-            writer.writeheader()
-            writer.writerows(rows)
-    elif path.suffix == ".parquet":
-        polars_frame(rows).write_parquet(path)
-    else:
-        line = {".jsonl": json_text, ".vw": vw_line, ".libsvm": libsvm_line}[path.suffix]
-        path.write_text("".join(line(row) + "\n" for row in rows), encoding="utf-8")
-    return name
-
-
-def json_text(rows):
-    return json.dumps(rows, default=str)
-
-
-def vw_line(row):
-    cells = [(*name.rpartition("^"), value) for name, value in features(row).items()]
-    words = [f"|{space} {name}:{value}" for space, _, name, value in cells]
-    return " ".join([str(row.get("y", "")), *words])
-
-
-def libsvm_line(row):
-    return " ".join([str(row.get("y", "NA")), *(f"{k}:{v}" for k, v in features(row).items())])
-
-
-def polars_frame(rows):
-    return pl.DataFrame(rows, infer_schema_length=None)
-
-
-def array(rows):
-    return np.array([list(x.values()) for x in rows], float)
-
-
-def sparse_matrix(rows):
-    return scipy.sparse.csr_array([[x.get(at, 0.0) for at in range(200)] for x in rows])
 
 
 class ReadOnly(Mapping):
@@ -90,28 +55,6 @@ def shuffled(x):
     return dict(random.Random(repr(x)).sample(list(x.items()), len(x)))
 
 
-def answer_in(columns):
-    """Take the answer from a line of predictions, or from the server's reply."""
-    names = sorted(name for name in columns if name.startswith("probability"))
-    names = names or [name for name in ("prediction", "lower", "upper") if name in columns]
-    return [float(columns[name]) for name in names]
-
-
-def answer_of(model, x):
-    if isinstance(model, SMDClassifier):
-        return by_label(model.predict_proba_one(x))
-    if model.interval:
-        bounds = model.predict_one(x, with_interval=True)
-        return [model.predict_one(x), bounds.lower, bounds.upper]
-    return [model.predict_one(x)]
-
-
-def by_label(chances):
-    """Order the chances as `answer_in` does. Of two labels, only the greater's is given."""
-    ordered = [float(chances[label]) for label in sorted(chances)]
-    return ordered[1:] if len(ordered) == 2 else ordered
-
-
 def new_model(case):
     return (SMDClassifier if case.label else SMDRegressor)(**case.model)
 
@@ -128,8 +71,7 @@ def run(case, data, *more):
 
 
 def predict(case, suffix):
-    text = succeed("predict", "m.sl", write(case.later, f"later.{suffix}")).stdout
-    return [answer_in(line) for line in csv.DictReader(io.StringIO(text))]
+    return answers_in(succeed("predict", "m.sl", write(case.later, f"later.{suffix}")).stdout)
 
 
 def watched(case):
