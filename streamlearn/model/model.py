@@ -397,18 +397,14 @@ class Model:
         settings, schema, lock, lags = self.settings, self.schema, self.lock, self.derivation.lags
         return lambda own=settings: Learner(own, schema, lock, lags)
 
-    def frozen_copy(self) -> Model:
-        """Copy the model as `predict` would load it now, without the rows that wait."""
+    def export_frozen(self) -> dict[str, Any]:
+        """Export the model as `predict` would load it now, without the rows that wait."""
         with self.lock:
             late, self._late = self._late, None
             try:
-                tree = self.export(is_stored=False)
+                return self.export(is_stored=False) | {"rewind": None}
             finally:
                 self._late = late
-        copy = Model(self.settings)
-        copy.restore(tree | {"rewind": None})
-        copy.freeze()
-        return copy
 
 
 def _head_for(settings: Settings) -> type[Head]:

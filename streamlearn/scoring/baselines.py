@@ -72,12 +72,11 @@ class RunningShares:
 
     def learn(self, classes: Floats, weights: Floats | None) -> Floats:
         width = max(len(self._counts), int(classes.max(initial=0)) + 1)
-        counts = np.zeros((width, len(classes) + 1))
-        counts[: len(self._counts), 0] = self._counts
-        counts[classes.astype(int), np.arange(1, len(classes) + 1)] = (
-            1 if weights is None else weights
+        starts = widened(self._counts[None], width, 0.0)[0]
+        amounts = 1.0 if weights is None else weights
+        counts = np.array(
+            [running_sums(n, (classes == at) * amounts) for at, n in enumerate(starts)]
         )
-        np.cumsum(counts, axis=1, out=counts)
         # Rows are added in order, so that the number of classes changes no rounding.
         totals, rows = functools.reduce(np.add, counts), self._rows + np.arange(len(classes) + 1)
         self._counts, self._rows = counts[:, -1].copy(), int(rows[-1])

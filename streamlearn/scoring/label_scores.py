@@ -19,7 +19,8 @@ from streamlearn.scoring.baselines import Floats, LastValue, RunningShares, wide
 from streamlearn.scoring.drift import Drift
 from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
 
-_LEAST_CHANCE = 1e-15
+_LEAST_CHANCE, _LEAST_SUM = 1e-15, 1e-300
+_LEAST_LOGARITHM = math.log(_LEAST_SUM)
 # Margins are ranked by their sign, exponent and 9 more bits, so ties are under 0.2% apart.
 _DROPPED_BITS = 43
 _LEAST_MARGIN, _GREATEST_MARGIN = 2.0**-20, 2.0**20
@@ -102,22 +103,21 @@ class LabelScores(Scores):
         width = max(outputs.shape[1], shares.shape[1], int(classes.max()) + 1)
         if width == 2:
             margins, odds = outputs[:, 0], np.log(shares[:, 0] / shares[:, 1])
-            signs, chances = 1.0 - 2.0 * classes, self._loss.probabilities(margins)
-            of_truth = [
-                np.where(signs > 0, chance, 1 - chance) for chance in (chances, shares[:, 0])
-            ]
+            signs, chances = 1.0 - 2.0 * targets, self._loss.probabilities(margins)
+            of_truth = [targets + signs * chance for chance in (chances, shares[:, 0])]
             answers = [1 * (margins <= 0), 1 * (shares[:, 0] <= 0.5)]
             self._ranks.add(classes, _bin_of(margins))
         else:
             rows, signs = np.arange(len(classes)), np.ones(len(classes))
             logits, shares = widened(outputs, width, -np.inf), widened(shares, width, 0.0)
-            chances = class_chances(self._loss, logits)[rows, classes]
+            each = margins_of(logits)
+            chances = class_chances(self._loss, logits, each)[rows, classes]
             # A label's first row gets the chance of something new, by Laplace's rule.
             novelty, is_new = 1 / (self.rows + rows + 3), np.isinf(logits[rows, classes])
             of_truth = [np.where(is_new, novelty, p) for p in (chances, shares[rows, classes])]
             of_truth[1] = np.where(of_truth[1] > 0, of_truth[1], novelty)
             odds = np.log(of_truth[1] / (1 - of_truth[1]))
-            margins = np.where(is_new, odds, margins_of(logits)[rows, classes])
+            margins = np.where(is_new, odds, each[rows, classes])
             answers = [logits.argmax(axis=1), shares.argmax(axis=1)]
         self._confusion.add(classes, answers[0])
         return {
@@ -129,20 +129,24 @@ class LabelScores(Scores):
 
 
 def margins_of(logits: Floats) -> Floats:
-    """How far each class is ahead of all the others together."""
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True)).clip(1e-300)
-    # Subtracting from the total would lose the others beside a sure class.
-    before = np.cumsum(np.pad(powers, [(0, 0), (1, 0)]), axis=1)[:, :-1]
-    after = np.cumsum(np.pad(powers, [(0, 0), (0, 1)])[:, ::-1], axis=1)[:, -2::-1]
-    margins: Floats = np.log(powers) - np.log(before + after)
-    return margins
+    """Give how far each class is ahead of all the others together."""
+    # NumPy is slow along a short last axis.
+    behind = logits.T.copy()
+    behind -= behind.max(axis=0)
+    is_top = behind == 0
+    powers = np.exp(behind) * ~is_top
+    # The top class is kept out of the sum, which would otherwise lose the others beside it.
+    others = functools.reduce(np.add, powers) + (is_top.sum(axis=0) - is_top) - powers
+    margins: Floats = np.maximum(behind, _LEAST_LOGARITHM) - np.log(np.maximum(others, _LEAST_SUM))
+    return margins.T
 
 
-def class_chances(loss: CompiledLoss, logits: Floats) -> Floats:
-    """They add up to 1. NaN if the loss gives no probabilities."""
-    chances = np.where(np.isinf(logits), 0.0, loss.probabilities(margins_of(logits)))
-    shares: Floats = chances / chances.sum(axis=1, keepdims=True)
-    return shares
+def class_chances(loss: CompiledLoss, logits: Floats, margins: Floats | None = None) -> Floats:
+    """Give chances that add up to 1, or NaN if the loss has none. The `margins` may be at hand."""
+    margins = margins_of(logits) if margins is None else margins
+    chances = np.where(np.isinf(logits.T), 0.0, loss.probabilities(margins.T))
+    shares: Floats = chances / functools.reduce(np.add, chances)
+    return shares.T
 
 
 def softmax(logits: Floats) -> Floats:
@@ -173,9 +177,9 @@ def _is_sigmoid(probability: Callable[[float], float]) -> bool:
 
 
 def _bin_of(margins: Floats) -> Any:
-    sizes = np.nan_to_num(abs(margins)).clip(_LEAST_MARGIN, _GREATEST_MARGIN)
+    sizes = np.fmin(np.fmax(abs(margins), _LEAST_MARGIN), _GREATEST_MARGIN)
     steps = (sizes.view(np.int64) >> _DROPPED_BITS) - _FIRST_BIN
-    return _BINS // 2 + np.where(margins > 0, steps, -steps)
+    return _BINS // 2 + steps * (2 * (margins > 0) - 1)
 
 
 def _auc(ranks: Any) -> float:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
-from streamlearn.model import Model
+from streamlearn.model import Model, Settings
 from streamlearn.scoring import Answers
 from streamlearn.session.final import LEAST_ROWS, Evidence, Final, Frozen, ask_copies
 from streamlearn.session.sample import MOST_ROWS, Sample
@@ -27,21 +28,30 @@ MOST_WEIGHTS_COPIED = 2**15
 
 
 @dataclass
-class Trial:
-    """A `copy` that was frozen after `mark` of the run's rows, and a `sample` of the later ones."""
+class Copy:
+    """A model's `state` after `mark` of the run's rows, and a `sample` of the later ones.
+
+    Only the copy that is scored in the end is made into a model again, which takes far longer.
+    """
 
     mark: int
-    copy: Model
+    state: dict[str, Any]
     sample: Sample = field(default_factory=Sample)
+
+    def restored(self, settings: Settings) -> Model:
+        model = Model(settings)
+        model.restore(self.state)
+        model.freeze()
+        return model
 
 
 @dataclass
 class _Rehearsal:
-    """Stands for a `Trial` of a large model, which answered some rows before it learnt any."""
+    """Stands for a `Copy` of a large model, which answered some rows before it learnt any."""
 
     mark: int
     frozen: Frozen
-    heard: Sample = field(default_factory=Sample)
+    sample: Sample = field(default_factory=Sample)
 
 
 class Holdout:
@@ -50,7 +60,7 @@ class Holdout:
     def __init__(self, model: Model):
         self._model = model
         self._rows = self._latest_mark = 0
-        self._trials: list[Trial | _Rehearsal] = []
+        self._copies: list[Copy | _Rehearsal] = []
         # Whether the latest rehearsal had too few rows at hand, and is to be held again.
         self._is_short = False
 
@@ -70,30 +80,30 @@ class Holdout:
 
     def hear(self, answers: Answers) -> None:
         """Take the rows that the model has just scored."""
-        for trial in self._trials:
-            if isinstance(trial, Trial):
-                trial.sample.add(answers)
-            elif (wanted := len(trial.frozen.targets) - trial.heard.seen) > 0:
+        for copy in self._copies:
+            if isinstance(copy, Copy):
+                copy.sample.add(answers)
+            elif (wanted := len(copy.frozen.targets) - copy.sample.seen) > 0:
                 rows = np.flatnonzero(np.isfinite(answers.targets))[:wanted]
-                trial.heard.add(_without_features(answers, rows))
+                copy.sample.add(_without_features(answers, rows))
 
-    def result(self) -> Trial | Evidence | None:
+    def result(self) -> Copy | Evidence | None:
         """Give the copy that stands for the run, or the answers of a model too large to copy."""
         chosen = self._chosen()
         if not isinstance(chosen, _Rehearsal):
             return chosen
         # A run that stopped may not have come to all the rows.
-        rows = chosen.heard.seen
+        rows = chosen.sample.seen
         frozen = chosen.frozen.pick(np.arange(rows))
-        return Evidence(frozen, chosen.heard.answers(self._model.schema), rows)
+        return Evidence(frozen, chosen.sample.answers(self._model.schema), rows)
 
     def final(self) -> Final | None:
         """Score the model as it was frozen. None if the run had too few rows."""
         return final_of(self._model, [self.result()])
 
-    def _chosen(self) -> Trial | _Rehearsal | None:
-        usable = [trial for trial in self._trials if _later_rows(trial) >= LEAST_ROWS]
-        timely = [trial for trial in usable if trial.mark <= _GREATEST_SHARE * self._rows]
+    def _chosen(self) -> Copy | _Rehearsal | None:
+        usable = [copy for copy in self._copies if len(copy.sample) >= LEAST_ROWS]
+        timely = [copy for copy in usable if copy.mark <= _GREATEST_SHARE * self._rows]
         return timely[-1] if timely else next(iter(usable), None)
 
     def _marks_due(self, first: int, share: float | None) -> list[int]:
@@ -119,13 +129,13 @@ class Holdout:
         self._latest_mark, self._is_short = mark, False
         if not model.rows:
             return
-        del self._trials[:-1]
+        del self._copies[:-1]
         space = model.learner.space
         # Rows whose targets come late are not at hand to be answered in advance.
         has_late_targets = model.schema.delay or model.schema.id or model.held().get("held")
         weights = (space.names.size + len(space.columns)) * max(model.learner.classes - 1, 1)
         if weights <= MOST_WEIGHTS_COPIED or has_late_targets:
-            self._trials.append(Trial(mark, model.frozen_copy()))
+            self._copies.append(Copy(mark, model.export_frozen()))
             return
         rows = np.flatnonzero(blocks.has_target(rest))[:MOST_ROWS]
         self._is_short = len(rows) < MOST_ROWS // 10 and not was_short
@@ -133,28 +143,25 @@ class Holdout:
             # Unlike a slice, this drops the other rows' levels. A lag needs every row between.
             rest = blocks.pick(rest, np.arange(rows[-1] + 1))
             frozen = Frozen.of(model, rest, model.predict(rest)).pick(rows)
-            self._trials.append(_Rehearsal(mark, frozen))
+            self._copies.append(_Rehearsal(mark, frozen))
 
 
-def final_of(model: Model, results: Sequence[Trial | Evidence | None]) -> Final | None:
+def final_of(model: Model, results: Sequence[Copy | Evidence | None]) -> Final | None:
     """Score the results of the shards of `model`, merging their copies if all have one."""
-    trials = [result for result in results if isinstance(result, Trial)]
+    copies = [result for result in results if isinstance(result, Copy)]
     parts = [result for result in results if isinstance(result, Evidence)]
-    if parts or not trials:
-        return Final.of(model, parts + [ask_copies([t.copy], t.sample) for t in trials])
-    sample = trials[0].sample
-    for trial in trials[1:]:
-        sample.absorb(trial.sample)
-    return Final.of(model, [ask_copies([trial.copy for trial in trials], sample)])
+    models = [copy.restored(model.settings) for copy in copies]
+    if parts or not copies:
+        parts += [ask_copies([own], copy.sample) for own, copy in zip(models, copies, strict=True)]
+        return Final.of(model, parts)
+    for copy in copies[1:]:
+        copies[0].sample.absorb(copy.sample)
+    return Final.of(model, [ask_copies(models, copies[0].sample)])
 
 
 def _marks(series: tuple[int, ...], most: float) -> list[int]:
     marks = (step * 10**power for power in itertools.count() for step in series)
     return [m for m in itertools.takewhile(lambda m: m <= most, marks) if m >= _FIRST_MARK]
-
-
-def _later_rows(trial: Trial | _Rehearsal) -> int:
-    return len(trial.sample if isinstance(trial, Trial) else trial.heard)
 
 
 def _without_features(answers: Answers, rows: blocks.Integers) -> Answers:

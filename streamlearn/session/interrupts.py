@@ -58,6 +58,9 @@ def held() -> Iterator[None]:
             yield
         return
     listener = _listeners[-1] if _listeners and _is_main() else _Listener(SystemExit)
+    if listener in _listeners:
+        # Once imported, polars hears Ctrl-C first, and would break off its own calls.
+        signal.signal(signal.SIGINT, listener)
     listener.holds += 1
     try:
         yield

@@ -16,7 +16,6 @@ from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers
 from streamlearn.session.paths import check_paths
-from streamlearn.session.predictions import Predictions
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
 from streamlearn.store import ModelFile
@@ -27,7 +26,9 @@ _UNNAMED = re.compile(r"column\d+")
 
 
 def predict_rows(path: str, reading: Reading, progress: Progress | None = None) -> None:
-    """To standard output, as CSV."""
+    """Write the answers to standard output, as CSV."""
+    from streamlearn.session.predictions import Predictions
+
     outputs = {"predictions on standard output": "-", "--rejects": reading.rejects}
     check_paths([path, *reading.paths], outputs)
     file = ModelFile(path)

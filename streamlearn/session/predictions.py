@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import tempfile
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from streamlearn.errors import UsageError, warn
 from streamlearn.inputs.blocks import Integers
 from streamlearn.inputs.bookmarks import Resumption
 from streamlearn.model import Model
 from streamlearn.scoring import Answers
-from streamlearn.session.csv_text import csv_header, csv_lines
+from streamlearn.session.csv_text import csv_frame, csv_header, csv_text
 from streamlearn.session.outputs import Output
 from streamlearn.session.session import Session
+from streamlearn.session.unsorted import padded, sorted_texts, unsorted_text
 from streamlearn.store import replacing
-
-_LINES_AT_ONCE = 2**14
 
 
 class Predictions:
@@ -56,12 +52,11 @@ class Predictions:
         columns = head.answers(answers.outputs)
         blank = [None] * len(answers.block)
         kept = [answers.block.carried[name] for name in self._keep]
-        lines = csv_lines([*kept, *(columns.get(name, blank) for name in self._names)])
-        if places is not None:
-            # A line holds no NUL, but may hold a quoted line end.
-            cells = zip(places.tolist(), lines, strict=True)
-            lines = [f"{at} {len(self._names)} {line}".replace("\n", "\0") for at, line in cells]
-        (self._open() if places is None else self._open_unsorted()).write("\n".join([*lines, ""]))
+        frame = csv_frame([*kept, *(columns.get(name, blank) for name in self._names)])
+        if places is None:
+            self._open().write(csv_text(frame))
+        else:
+            self._open_unsorted().write(unsorted_text(frame, places, len(self._names)))
 
     def finish(self) -> None:
         """Put any lines that wait in order."""
@@ -71,15 +66,8 @@ class Predictions:
         if not waiting:
             return
         self._unsorted = None
-        with open(waiting.path, "rb") as file, tempfile.TemporaryFile() as index:
-            count = sum(1 for _ in file)
-            starts, at = np.memmap(index, np.int64, "w+", shape=max(count, 1)), file.seek(0)
-            for line in file:
-                starts[min(int(line.partition(b" ")[0]), count - 1)], at = at, at + len(line)
-            for first in range(0, count, _LINES_AT_ONCE):
-                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-                    some = starts[first : first + _LINES_AT_ONCE].tolist()
-                    output.write("".join(self._line(text[n : text.find(b"\n", n)]) for n in some))
+        for text in sorted_texts(waiting.path, len(self._names)):
+            output.write(text)
         os.unlink(waiting.path)
         self._model.history.outputs.pop("unsorted", None)
 
@@ -121,10 +109,6 @@ class Predictions:
                 )
         return self._unsorted
 
-    def _line(self, waiting: bytes) -> str:
-        _, width, line = waiting.decode().replace("\0", "\n").split(" ", 2)
-        return _padded(line, int(width), len(self._names)) + "\n"
-
     def _widen(self) -> None:
         """A new label has a new column, so a file is written again under the new header."""
         names, output = self._model.head.answer_names(), self._open()
@@ -139,17 +123,8 @@ class Predictions:
             next(lines)
             new.write(csv_header([*self._keep, *names]).encode())
             for line in lines:
-                new.write(f"{_padded(line[:-1].decode(), len(self._names), len(names))}\n".encode())
+                new.write(f"{padded(line[:-1].decode(), len(self._names), len(names))}\n".encode())
         self._names, self._output = names, Output(self._session, self._path, output.mark_now())
-
-
-def _padded(line: str, answers: int, wanted: int) -> str:
-    """A line that was written before some labels came, and gave them no chance."""
-    if answers == wanted or not (last := line.rpartition(",")[2]):
-        return line + "," * (wanted - answers)
-    # With two labels, only the positive one's probability was written.
-    more = [repr(1 - float(last))] * (answers == 2)
-    return ",".join([line, *more, *["0.0"] * (wanted - answers - len(more))])
 
 
 def _records(file: Any) -> Any:

@@ -17,7 +17,6 @@ from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
 from streamlearn.session.options import RunOptions
 from streamlearn.session.outcome import Outcome
-from streamlearn.session.predictions import Predictions
 from streamlearn.session.session import Progress, Session, check_usable
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
@@ -67,8 +66,12 @@ class _Training:
         self._model = resumed or session.new_model(settings)
         self._earlier_rows = self._model.rows
         session.history.keep = list(reading.keep) if options.predictions else session.history.keep
-        path = options.predictions
-        self._predictions = None if path is None else Predictions(session, self._model, path)
+        self._predictions = None
+        if options.predictions is not None:
+            # It imports polars, which not every input needs.
+            from streamlearn.session.predictions import Predictions
+
+            self._predictions = Predictions(session, self._model, options.predictions)
         self._residuals = Residuals(self._model.head.has_labels) if options.report else None
         # A run that fails may write over its own earlier model, but over no other.
         self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")

@@ -17,8 +17,7 @@ from streamlearn.model import Model, Settings
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Ledger, Residuals
 from streamlearn.session import Outcome, Progress, Reading, Session
-from streamlearn.session.final import Evidence
-from streamlearn.session.holdout import Trial, final_of
+from streamlearn.session.holdout import final_of
 from streamlearn.session.session import check_usable
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
@@ -79,7 +78,7 @@ def learn_from_shards(
     for example in ledger.examples:
         warn(example)
     check_usable(merged, ledger, session.first.target)
-    final = final_of(merged, [_held_out(learnt, settings) for learnt in results])
+    final = final_of(merged, [learnt.held_out for learnt in results])
     return Outcome(
         model=merged,
         stream=session.first,
@@ -93,15 +92,6 @@ def learn_from_shards(
         sorting=teaching.sorting,
         is_shuffled=bool(reading.shuffle),
     )
-
-
-def _held_out(learnt: Learnt, settings: Settings) -> Trial | Evidence | None:
-    if learnt.trial is None:
-        return learnt.evidence
-    mark, state, sample = learnt.trial
-    frozen = Model(settings)
-    frozen.restore(state)
-    return Trial(mark, frozen, sample)
 
 
 def _first_terms(session: Session, settings: Settings) -> list[list[Hashable]] | None:

@@ -16,8 +16,7 @@ from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session import Session
 from streamlearn.session.final import Evidence
-from streamlearn.session.holdout import Holdout, Trial
-from streamlearn.session.sample import Sample
+from streamlearn.session.holdout import Copy, Holdout
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard
@@ -32,9 +31,8 @@ class Learnt:
     examples: list[str] = field(default_factory=list)
     rejected: list[tuple[str | None, list[str]]] = field(default_factory=list)
     residuals: Residuals | None = None
-    # For `final`: an exported `Trial`, or the answers of a model that was too large to copy.
-    trial: tuple[int, dict[str, Any], Sample] | None = None
-    evidence: Evidence | None = None
+    # For `final`: a copy, or the answers of a model that was too large to copy.
+    held_out: Copy | Evidence | None = None
     extremes: Extremes = field(default_factory=Extremes)
 
 
@@ -73,10 +71,7 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
     except NoRowsError as error:
         learnt.examples.append(f"{error} It was passed over.")
     learnt.model, learnt.bookmarks = model.export(is_stored=False), list(model.history.bookmarks)
-    if isinstance(result := holdout.result(), Trial):
-        learnt.trial = result.mark, result.copy.export(is_stored=False), result.sample
-    else:
-        learnt.evidence = result
+    learnt.held_out = holdout.result()
     return learnt
 
 

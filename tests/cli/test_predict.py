@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -113,3 +114,15 @@ def test_input_that_cannot_be_matched_is_pointed_out():
     cli("run", "-", "--target", "column1", "--save", "m.sl", input="1,2,3\n4,5,6\n7,8,0\n")
     assert "cannot be matched" in cli("predict", "m.sl", "-", input="2,3\n5,6\n").stderr
     assert "none of the model" in cli("predict", "m.sl", "-", input="1 |f a:2 b:3\n").stderr
+
+
+@pytest.mark.parametrize("order", ["--shuffle", "--no-shuffle"])
+def test_awkward_ids_keep_their_rows_in_any_order_of_learning(order):
+    ids = ["a-1", "two\nlines", "Tromsø, N", 'say "x"', "", "-7", "+cmd", "\ud800"]
+    rows = [{"id": ids[n % 8], "x": n % 7, "y": n % 5} for n in range(80)]
+    Path("a.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    cli_json("run", "a.jsonl", "--target=y", "--keep=id", "--predictions=p.csv", order)
+    with open("p.csv", encoding="utf-8", newline="") as file:
+        found = [row["id"] for row in csv.DictReader(file)]
+    assert found[:7] == [*ids[:6], "'+cmd"]
+    assert found == found[:8] * 10
