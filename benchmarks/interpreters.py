@@ -37,8 +37,10 @@ def interpreter(python: Path | str) -> Iterator[Call]:
 
     The function must come from a module that can be imported, and not from the running script.
     """
-    # An inherited path could put this checkout ahead of the release that is installed there.
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = dict(os.environ)
+    if python != sys.executable:
+        # An inherited path could put this checkout ahead of the release that is installed there.
+        environment.pop("PYTHONPATH", None)
     with subprocess.Popen(
         [python, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
     ) as process:
@@ -49,7 +51,7 @@ def interpreter(python: Path | str) -> Iterator[Call]:
             try:
                 return pickle.load(process.stdout)
             except EOFError:
-                raise SystemExit(f"{python} stopped in {function.__name__}.") from None
+                raise SystemExit(f"{python} stopped with an error.") from None
 
         yield call
 

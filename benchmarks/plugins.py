@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from reporting import print_setting, print_table
-from speed import Row, dense_rows, learn_many, one_by_one
+from speed import Row, dense_rows, learn_many
 from streamlearn import Loss, Mirror, SlowPluginWarning, SMDRegressor
 from streamlearn.engine import why_slow
+from timers import one_by_one
 from timing import race
 
 ROWS, FEATURES = 100_000, 20

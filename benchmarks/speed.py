@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import functools
 import itertools
 import os
@@ -17,12 +16,14 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 import vowpalwabbit
-from river import compose, feature_extraction, linear_model, preprocessing
+from river import linear_model
 from sklearn.linear_model import SGDRegressor
 
+import peers
 from data_sets import DataSet, documents, mixed_sets, parser
 from reporting import print_setting, print_table
 from streamlearn import SMDClassifier, SMDRegressor
+from timers import one_by_one
 from timing import cpu_time, measured, race, use_one_core
 
 HEADLINE = ["run", "--loss", "abs", "--mirror", "entropy"]
@@ -54,19 +55,6 @@ def learn_many(X: Any, y: Any, **options: Any) -> Callable[[], None]:
     return lambda: SMDRegressor(**options).learn_many(X, y)
 
 
-def one_by_one(
-    make: Callable[[], Any], rows: Sequence[Any], y: Sequence[Any]
-) -> Callable[[], None]:
-    def run() -> None:
-        model = make()
-        predict = model.predict_proba_one if isinstance(y[0], bool) else model.predict_one
-        for x, target in zip(rows, y, strict=True):
-            predict(x)
-            model.learn_one(x, target)
-
-    return run
-
-
 def frame_by_frame(make: Callable[[], Any], parts: Sequence[Any]) -> Callable[[], None]:
     def run() -> None:
         model = make()
@@ -78,22 +66,9 @@ def frame_by_frame(make: Callable[[], Any], parts: Sequence[Any]) -> Callable[[]
 
 
 def river_pipeline(X: pd.DataFrame) -> Callable[[], Any]:
-    """Naming the columns, and leaving out the levels that a row lacks, is river's fastest way."""
     numbers = list(X.select_dtypes("number"))
-    texts = [name for name in X if name not in numbers]
-    # `Select` refuses a row that lacks a key.
-    select = compose.SelectType if X.isna().any(axis=None) else compose.Select
-    if select is compose.SelectType:
-        numbers, texts = [float], [str]
-
-    def make() -> Any:
-        steps = preprocessing.StandardScaler()
-        if texts:
-            one_hot = select(*texts) | preprocessing.OneHotEncoder(drop_zeros=True)
-            steps = (select(*numbers) | steps) + one_hot
-        return steps | linear_model.LinearRegression()
-
-    return make
+    levels = [name for name in X if name not in numbers]
+    return functools.partial(peers.river_pipeline, numbers, levels, X.isna().any(axis=None))
 
 
 def tables(folder: Path | None) -> Iterator[DataSet]:
@@ -118,41 +93,6 @@ def dictionaries(folder: Path | None) -> Iterator[Row]:
         for count, mine in zip(streams, ours, strict=True):
             name = f"dictionaries: {data.name}, {count:,} rows"
             yield result(name, "river's pipeline", mine, theirs, count, len(y))
-
-
-def other_values(_: Path | None) -> Iterator[Row]:
-    random, start = np.random.default_rng(0), dt.datetime(2024, 1, 1)
-    y = random.normal(size=10_000).tolist()
-    spellings = ["".join(word) for word in random.choice(list("etaoinshr"), (1000, 5))]
-    one_hot = functools.partial(preprocessing.OneHotEncoder, drop_zeros=True)
-
-    def calendar(x: dict[str, Any]) -> dict[str, int]:
-        return {"hour": x["other"].hour, "day": x["other"].weekday(), "month": x["other"].month}
-
-    cases = {
-        "a new level in every row": (
-            [f"row {at}" for at in range(len(y))],
-            lambda: compose.Select("other") | one_hot(),
-        ),
-        "a `datetime`": (
-            [start + dt.timedelta(hours=at) for at in range(len(y))],
-            lambda: compose.FuncTransformer(calendar) | one_hot(),
-        ),
-        "free text of 12 words": (
-            [" ".join(random.choice(spellings, 12)) for _ in y],
-            lambda: feature_extraction.BagOfWords(on="other"),
-        ),
-    }
-
-    def pipeline(encoder: Callable[[], Any]) -> Any:
-        scaler = compose.Select("x") | preprocessing.StandardScaler()
-        return (scaler + encoder()) | linear_model.LinearRegression()
-
-    for name, (cells, encoder) in cases.items():
-        rows = [{"x": at % 7 / 2, "other": cell} for at, cell in enumerate(cells)]
-        makers = SMDRegressor, functools.partial(pipeline, encoder)
-        times = race(*(one_by_one(make, rows, y) for make in makers), rounds=3)
-        yield result(f"dictionaries: {name}", "river's pipeline", *times, len(y))
 
 
 def words(folder: Path | None) -> Iterator[Row]:
@@ -285,7 +225,7 @@ def main() -> None:
     against = ["ours", "ns per row", "peer", "ns per row", "peer's time over ours"]
     sizes = ["10 of 2^18", "50 of 2^18", "250 of 2^18", "50 of 2^12"]
     headers = {
-        **dict.fromkeys([dictionaries, other_values, words, frames, arrays, sparse], against),
+        **dict.fromkeys([dictionaries, words, frames, arrays, sparse], against),
         terms: ["20 columns, default `derive`", "rows", "ns per row", "time over `none`"],
         start_up: ["start-up", "CPU seconds", "over the import"],
         growth_with_rows: ["rows of 20 features", "ns per row", "peak MB"],
