@@ -26,6 +26,7 @@ from streamlearn.contracts import (
     SparseRows,
     Stream,
     Table,
+    Texts,
     is_missing,
 )
 from streamlearn.errors import (
@@ -72,6 +73,7 @@ __all__ = [
     "Stream",
     "StreamlearnError",
     "Table",
+    "Texts",
     "UsageError",
     "as_source",
     "evaluate",

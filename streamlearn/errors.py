@@ -6,8 +6,19 @@ import difflib
 import sys
 import warnings
 from collections.abc import Iterable
+from typing import NamedTuple
 
 _MOST_NAMES_LISTED = 12
+
+
+class Place(NamedTuple):
+    """A line of a plugin's source, for an error to name."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}"
 
 
 class StreamlearnError(ValueError):

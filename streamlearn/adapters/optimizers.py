@@ -15,7 +15,7 @@ from river import optim
 from streamlearn.adapters.holder import PluginHolder
 from streamlearn.contracts import Mirror, links
 from streamlearn.errors import DataError, DivergenceError, UsageError
-from streamlearn.features.values import in_order
+from streamlearn.schema.values import in_order
 
 
 def as_river_optimizer(

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from streamlearn.adapters.sources import as_source
 from streamlearn.contracts import Block, Categories, Source, Task
 from streamlearn.errors import UsageError, warn
-from streamlearn.features import records_in
 from streamlearn.model.labels import Labels
 from streamlearn.scoring import Answers, Ledger
 from streamlearn.session import Reading, Session
@@ -260,7 +259,7 @@ class _Pairs:
 
 def _features(block: Block, usable: NDArray[np.bool_]) -> Iterator[dict[Any, Any]]:
     no_categories = dict.fromkeys(block.categories)
-    for record, is_usable in zip(records_in(block), usable.tolist(), strict=True):
+    for record, is_usable in zip(block.to_records(), usable.tolist(), strict=True):
         if is_usable:
             yield {
                 name: None if isinstance(value, float) and not math.isfinite(value) else value

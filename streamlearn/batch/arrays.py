@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from streamlearn.batch.cells import Floats
 from streamlearn.batch.conventions import sklearn_class
 from streamlearn.contracts import Block
+from streamlearn.contracts.parts import RawLevels, RawTexts
+from streamlearn.contracts.records import split_column
 from streamlearn.errors import DataError, DataWarning
 from streamlearn.features import tables
 from streamlearn.features.reading import warn_of_stray
-from streamlearn.features.tables import SplitTable, as_array, is_numeric, split_column
+from streamlearn.features.tables import as_array, is_numeric
+from streamlearn.inputs.blocks import Floats
 from streamlearn.schema import Judge, Numbers, Schema, Text
 
 
@@ -29,27 +31,27 @@ def features_of(X: Any) -> tuple[Block, Sequence[Hashable]]:
         return tables.sparse_block(X), range(X.shape[1])
     if (frame := tables.as_frame(X)) is not None:
         _check_shape(frame)
-        return _joined(_split(frame)), frame.columns
+        return _read(tables.frame_block, frame), frame.columns
     array = as_array(X, "X")
     _check_shape(array)
-    block = tables.dense_block(array) if is_numeric(array) else _joined(_split(array))
+    block = tables.dense_block(array) if is_numeric(array) else _read(tables.mixed_block, array)
     return block, range(array.shape[1])
 
 
 def read_block(block: Block, schema: Schema, learning: bool) -> Block:
     """Read the columns of text as `schema` says. If `learning`, it judges them first."""
-    raw = {name: c for name, c in block.categories.items() if isinstance(c, tables.RawTexts)}
+    raw = {name: c for name, c in block.categories.items() if isinstance(c, RawTexts)}
     kinds = {}
     for name, column in raw.items():
         kind = schema.kinds.get(name)
         if learning or kind == Numbers(unit=None):
-            cells = [
-                column.levels[code] for code in column.codes[column.codes >= 0][: Judge.sample_size]
-            ]
+            held = np.flatnonzero(column.cleaned(schema.gaps).codes >= 0)[: Judge.sample_size]
+            cells = [column.levels[code] for code in column.codes[held]]
             kind = schema._judge_cells(name, cells, not learning, is_typed=bool(block.names))
         kinds[name] = kind or Text()
     schema.kinds |= kinds
-    return tables.read_texts(block, kinds, warn_of_stray)
+    levels = {name: Text() for name, c in block.categories.items() if isinstance(c, RawLevels)}
+    return tables.read_texts(block, levels | kinds, warn_of_stray, schema.gaps)
 
 
 def targets_of(y: Any, rows: int) -> Floats:
@@ -109,29 +111,13 @@ def _check_shape(X: Any) -> None:
             )
 
 
-def _split(table: Any) -> SplitTable:
-    """A frame, or an array that is not all numbers."""
+def _read(block_of: Callable[[Any], Block], table: Any) -> Block:
     try:
-        if not isinstance(table, np.ndarray):
-            return tables.split_frame(table)
-        others: Any = {at: split_column(at, list(cells)) for at, cells in enumerate(table.T)}
+        return block_of(table)
     except DataError as error:
         raise CellError(
             f"{error} Each cell of the argument must be a string, a number, a date or None."
         ) from None
-    return SplitTable(np.empty((len(table), 0)), [], others)
-
-
-def _joined(table: SplitTable) -> Block:
-    """A name may have both numbers and text. `ColumnCounts` decides between them."""
-    numbers, names, others = table
-    more = {name: c.numbers for name, c in others.items() if c.has_numbers or not c.texts.levels}
-    return Block(
-        target=tables.no_targets(len(numbers)),
-        numbers=np.column_stack([numbers, *more.values()]) if more else numbers,
-        names=[*names, *more],
-        categories={name: column.texts for name, column in others.items() if column.texts.levels},
-    )
 
 
 def r_squared(predictions: Floats, y: Any, sample_weight: Any) -> float:

@@ -4,20 +4,32 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
-from streamlearn.batch.cells import Cells, SparseCells
+from streamlearn.contracts import Block, SparseRows
+from streamlearn.contracts.parts import RawLevels
 from streamlearn.engine.dictionary_state import MEASURED_VALUES
 from streamlearn.features.identifiers import is_identifier
-from streamlearn.features.values import in_order
 from streamlearn.phrases import some_of
+from streamlearn.schema import Gaps
+from streamlearn.schema.values import in_order
 
 # A weight that only one row bears on would fit that row exactly, however wrong it is.
 LEAST_ROWS = 2
 # Rows with no level of their own are the reference only if there are this many, and this share.
 _REFERENCE_ROWS, _REFERENCE_SHARE = 10, 0.01
 _LIST_WIDTH = 80
+
+
+def listed(block: Block) -> Block:
+    """Keep only a block's features, and take any text from Python for levels."""
+    categories = {
+        name: (c.cleaned(Gaps()) if isinstance(c, RawLevels) else c).distinct()
+        for name, c in block.categories.items()
+    }
+    return replace(block, categories=categories, carried={}, faults=(), lines=None, zones={})
 
 
 class ColumnCounts:
@@ -34,15 +46,17 @@ class ColumnCounts:
         self._sparse_rows = 0
         self._values: defaultdict[Hashable, set[float]] = defaultdict(set)
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: Block) -> None:
         self.rows += len(cells)
         self._sparse_rows += len(cells) * cells.is_sparse
         self._tabular.update(dict.fromkeys(cells.names))
         finite = np.isfinite(cells.numbers)
         counts = [len(cells)] * len(cells.names) if finite.all() else finite.sum(axis=0).tolist()
         self._numbers.update(dict(zip(cells.names, counts, strict=True)))
-        self._add_entries(cells.entries, cells.is_sparse)
-        for name, (_, codes, levels) in cells.texts.items():
+        self._add_entries(cells.sparse.distinct(), cells.is_sparse)
+        for name, column in cells.categories.items():
+            column = column.distinct()
+            codes, levels = column.codes, column.levels
             sizes, known = np.bincount(codes[codes >= 0]), self.levels[name]
             self._texts[name] += int(sizes.sum())
             for code in np.flatnonzero(sizes).tolist():
@@ -133,8 +147,8 @@ class ColumnCounts:
     def _is_identifier(self, name: Hashable) -> bool:
         return is_identifier(len(self.levels[name]), self._texts[name])
 
-    def _add_entries(self, entries: SparseCells, is_sparse: bool) -> None:
-        _, columns, values, names = entries
+    def _add_entries(self, entries: SparseRows, is_sparse: bool) -> None:
+        columns, values, names = entries.columns, entries.values, entries.names
         finite = np.isfinite(values)
         for counter, counted in ((self._stated, columns), (self._numbers, columns[finite])):
             counts = np.bincount(counted, minlength=len(names)).tolist()

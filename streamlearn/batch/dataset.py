@@ -6,13 +6,14 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamlearn.batch.cells import Cells, Floats, Mask, cells_of
-from streamlearn.batch.column_counts import ColumnCounts
+from streamlearn.batch.column_counts import ColumnCounts, listed
 from streamlearn.batch.design import Design
 from streamlearn.batch.memory import available_memory
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
+from streamlearn.inputs.blocks import Floats, size_of
 
 # A solver's time grows as the cube of this.
 MOST_TERMS = 2000
@@ -45,13 +46,13 @@ class Gatherer:
     def __init__(self) -> None:
         self.rows = 0
         self._counts = ColumnCounts()
-        self._pieces: list[Cells] = []
+        self._pieces: list[Block] = []
         self._targets: list[Floats] = []
         self._weights: list[Floats | None] = []
         self._held = 0
         self._room = available_memory()
 
-    def add(self, block: Block) -> Mask:
+    def add(self, block: Block) -> NDArray[np.bool_]:
         """Keep the rows that have a target and a positive weight, and say which they are."""
         if not isinstance(block.target, np.ndarray):
             raise PluginError("The source gave labels, but a fit needs numbers.")
@@ -59,11 +60,11 @@ class Gatherer:
         if block.weight is not None:
             kept &= block.weight > 0
         if kept.any():
-            cells = cells_of(block, kept)
+            cells = listed(block if kept.all() else block.take(np.flatnonzero(kept)))
             self.rows += len(cells)
             self._counts.add(cells)
             self._pieces.append(cells)
-            self._held += cells.nbytes
+            self._held += size_of(cells)
             rows = slice(None) if len(cells) == len(block) else kept
             self._targets.append(block.target[rows])
             self._weights.append(None if block.weight is None else block.weight[rows])

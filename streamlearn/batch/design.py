@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.batch.cells import Cells, Floats, cells_of
-from streamlearn.batch.column_counts import ColumnCounts
+from streamlearn.batch.column_counts import ColumnCounts, listed
 from streamlearn.contracts import Block, Categories
 from streamlearn.features import Level, Missing
+from streamlearn.inputs.blocks import Floats
 from streamlearn.model import Term
 
 _CELLS_AT_ONCE = 2**18
@@ -63,7 +63,7 @@ class Design:
         self._has_gaps = [counts.gaps(name) > 0 for name in self.numeric]
         self.centres, self.spreads = np.zeros(len(self.names)), np.zeros(len(self.names))
 
-    def build(self, pieces: list[Cells]) -> Floats:
+    def build(self, pieces: list[Block]) -> Floats:
         """The matrix of the surveyed rows, from which it takes centres and spreads.
 
         It empties `pieces` as it goes, so that the rows are never held twice.
@@ -90,7 +90,7 @@ class Design:
     def predict(self, block: Block, weights: Floats, intercept: float) -> Floats:
         predictions = np.empty(len(block))
         for rows in in_parts(len(block), len(self.names)):
-            cells = cells_of(block[rows])
+            cells = listed(block[rows])
             X = np.zeros((len(cells), len(self.names)))
             self._write(cells, X)
             self._fill_gaps(X)
@@ -151,7 +151,7 @@ class Design:
         y = X @ weights + intercept + random.normal(0, error / _NORMAL_MAD, rows)
         return self.blocks(X, y, None)
 
-    def _write(self, cells: Cells, X: Floats) -> None:
+    def _write(self, cells: Block, X: Floats) -> None:
         """Into a matrix of zeros, leaving the gaps in it."""
         if not cells.is_sparse:
             X[:, : len(self.numeric)] = np.where(self._is_count, 0.0, np.nan)
@@ -160,15 +160,16 @@ class Design:
             X[:, : len(places)] = cells.numbers
         else:
             X[:, places[places >= 0]] = cells.numbers[:, places >= 0]
-        rows, columns, values, names = cells.entries
-        places = np.array([self._positions.get(name, -1) for name in names], int)[columns]
-        X[rows[places >= 0], places[places >= 0]] = values[places >= 0]
-        for name, (where, codes, texts) in cells.texts.items():
+        sparse = cells.sparse.distinct()
+        places = np.array([self._positions.get(name, -1) for name in sparse.names], int)
+        sparse = sparse.where(places[sparse.columns] >= 0)
+        X[sparse.rows, places[sparse.columns]] = 0.0
+        np.add.at(X, (sparse.rows, places[sparse.columns]), sparse.values)
+        for name, column in cells.categories.items():
             if levels := self.levels.get(name):
-                used, codes = np.unique(codes, return_inverse=True)
-                places = np.array([levels.get(texts[c], -1) if c >= 0 else -1 for c in used], int)
-                places = places[codes]
-                X[np.arange(len(X))[where][places >= 0], places[places >= 0]] = 1.0
+                places = np.array([*(levels.get(text, -1) for text in column.levels), -1])
+                places = places[column.codes]
+                X[np.flatnonzero(places >= 0), places[places >= 0]] = 1.0
 
     def _fill_gaps(self, X: Floats) -> None:
         numbers = X[:, : len(self.numeric)]

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.batch import arrays
-from streamlearn.batch.cells import Floats
 from streamlearn.batch.conventions import Conventions, NotFittedError, sklearn_class
 from streamlearn.batch.dataset import Dataset, Gatherer, TooLargeError
 from streamlearn.batch.solving import solve
@@ -21,6 +20,7 @@ from streamlearn.contracts import Block, Fit, Solver
 from streamlearn.errors import DataError, DataWarning, UsageError
 from streamlearn.features import Level, Missing
 from streamlearn.features.tables import renamed
+from streamlearn.inputs.blocks import Floats
 from streamlearn.model import Term
 from streamlearn.registry import installed_registry
 from streamlearn.schema import Schema

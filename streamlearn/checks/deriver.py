@@ -15,9 +15,7 @@ from streamlearn.checks import learning
 from streamlearn.checks.results import Check, CheckOptions, Inapplicable, Refuted
 from streamlearn.contracts import Block, Categories, Deriver, Request
 from streamlearn.errors import StreamlearnError
-from streamlearn.features import records_in
 from streamlearn.inputs import open_inputs
-from streamlearn.inputs.blocks import join, pick
 from streamlearn.model import Learner, Settings
 from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.registry import installed_registry
@@ -94,7 +92,7 @@ class DeriverProbe:
     def shortcuts(self) -> Iterator[tuple[int, dict[Any, Any]]]:
         """Each row that `derive_row` takes, with its number."""
         derivation = Derivation([self.deriver], ["under trial"])
-        for row, x in enumerate(records_in(self.rows)):
+        for row, x in enumerate(self.rows.to_records()):
             if (found := derivation.apply_to_row(x, self._reader)) is None:
                 derivation.update(derivation.apply(self.rows[row : row + 1], self._reader)[1])
             else:
@@ -103,7 +101,9 @@ class DeriverProbe:
 
     @staticmethod
     def plain(block: Block) -> list[dict[Any, Any]]:
-        return [{k: v for k, v in x.items() if v is not None and v == v} for x in records_in(block)]
+        return [
+            {k: v for k, v in x.items() if v is not None and v == v} for x in block.to_records()
+        ]
 
     def _drops_numbers(self, names: list[Hashable]) -> bool:
         return any(name not in self.derived([self.rows])[0] for name in names)
@@ -126,8 +126,8 @@ def looks_only_back(probe: DeriverProbe) -> str:
     for hidden in (0, 5):
         expected = probe.derived([rows], hidden)
         for row in (hidden, 17, len(rows) // 2):
-            later = pick(rows, np.arange(len(rows) - 1, row + 9, -1))
-            changed = join([rows[: row + 1], later], probe.schema)
+            later = rows.take(np.arange(len(rows) - 1, row + 9, -1))
+            changed = Block.concat([rows[: row + 1], later])
             assert isinstance(changed.target, np.ndarray)
             unknown = np.arange(len(changed)) >= row - hidden
             changed = replace(changed, target=changed.target + 1000.0 * unknown)

@@ -15,7 +15,7 @@ import numpy as np
 from streamlearn.checks.reading import SourceProbe
 from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
 from streamlearn.contracts import Block, Categories, Law
-from streamlearn.features import Level, records_in, split_row
+from streamlearn.features import Level, split_row
 from streamlearn.model.labels import Labels
 from streamlearn.theory.domain import norm_name, norms
 
@@ -193,10 +193,10 @@ def _features(block: Block, columns: dict[Hashable, int]) -> Floats:
         return columns[name]
 
     X = np.zeros((len(block), len(columns)))
-    if block.numbers is not None and not block.categories:
+    if not (block.categories or len(block.sparse.values)):
         X[:, [column(name) for name in block.names]] = block.numbers
         return X
-    for row, record in enumerate(records_in(block)):
+    for row, record in enumerate(block.to_records()):
         numbers, texts = split_row(record)
         levels = ((str(Level(*cell)), 1.0) for cell in texts.items())
         for name, value in itertools.chain(numbers.items(), levels):

@@ -15,7 +15,6 @@ import numpy as np
 from streamlearn.checks.results import CheckOptions, Inapplicable, Refuted
 from streamlearn.contracts import Block, Categories, Request, Source, Stream, Task
 from streamlearn.errors import DataError, UsageError
-from streamlearn.features import records_in
 from streamlearn.inputs import open_inputs
 from streamlearn.inputs.digest import row_hashes, running_digests
 from streamlearn.inputs.formats import open_file
@@ -175,6 +174,6 @@ def _cells(blocks: list[Block], row: int) -> dict[object, str]:
         target = block.target
         y = [*target.levels, None][target.codes[0]] if isinstance(target, Categories) else target[0]
         weight = 1.0 if block.weight is None else block.weight[0]
-        cells = {"target": y, **next(records_in(block)), "sample weight": weight}
+        cells = {"target": y, **next(block.to_records()), "sample weight": weight}
         return {key: str(value) for key, value in cells.items()}
     return {}

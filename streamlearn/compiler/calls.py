@@ -57,6 +57,20 @@ def pointer_to(target: Any) -> Intrinsic:
 words_at = pointer_to(Column[int])
 byte_at = Intrinsic(lambda b, at: b.zext(b.load(b.inttoptr(at, POINTER), typ=I8), I64))
 
+# These need no alignment.
+word_at = Intrinsic(lambda b, at: b.load(b.inttoptr(at, POINTER), align=1, typ=I64))
+
+
+@Intrinsic
+def put_word(builder: Any, address: Any, word: Any) -> None:
+    builder.store(word, builder.inttoptr(address, POINTER), align=1)
+
+
+@Intrinsic
+def copy_bytes(builder: Any, source: Any, target: Any, size: Any) -> None:
+    pointers = (builder.inttoptr(address, POINTER) for address in (target, source))
+    call_symbol(builder, "llvm.memcpy.p0.p0.i64", ir.VoidType(), *pointers, size, BIT(0))
+
 
 @Intrinsic
 def big_endian_at(builder: Any, address: Any) -> Any:

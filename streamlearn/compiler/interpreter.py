@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.compiler.roles import Role, shape_of
-from streamlearn.contracts.signatures import Place
+from streamlearn.errors import Place
 
 CALLBACK = "streamlearn_call_python"
 _CELLS = "streamlearn_cells"

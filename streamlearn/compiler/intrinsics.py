@@ -52,6 +52,14 @@ bits_float = Intrinsic(lambda builder, x: builder.bitcast(x, DOUBLE))
 
 
 @Intrinsic
+def folded_product(builder: Any, left: Any, right: Any) -> Any:
+    """Multiply two words, and combine the halves of the product by exclusive or."""
+    double_word = ir.IntType(128)
+    product = builder.mul(builder.zext(left, double_word), builder.zext(right, double_word))
+    return builder.trunc(builder.xor(product, builder.lshr(product, double_word(64))), I64)
+
+
+@Intrinsic
 def where(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
     least = floats(width_of(condition.type))
     return builder.select(condition, *alike(builder, yes, no, least=least))

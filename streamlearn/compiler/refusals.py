@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from types import FunctionType
 
-from streamlearn.contracts.signatures import Place
+from streamlearn.errors import Place
 
 # Why a function did not translate, and the lines that led there, from the outside in.
 Refusal = tuple[str, list[Place]]

@@ -17,12 +17,15 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
-from streamlearn.contracts.signatures import Place
+from streamlearn.errors import Place
 
 # The file name of code that the host writes on a plugin's behalf.
 GENERATED = "<streamlearn>"
 # The host's code that ends up in machine code.
-HOST_FOLDERS = tuple(f"{Path(__file__).parents[1] / n}{os.sep}" for n in ("compiler", "engine"))
+HOST_FOLDERS = tuple(
+    f"{Path(__file__).parents[1] / name}{os.sep}"
+    for name in ("compiler", "engine", "spans", "features/loops")
+)
 # numba has its own versions of these packages' functions, or none.
 NUMERIC_PACKAGES = ("numba", "numpy", "scipy")
 

@@ -22,7 +22,7 @@ from streamlearn.compiler import backend, cache
 from streamlearn.compiler.fingerprint import Captured
 from streamlearn.compiler.interpreter import CALLBACK, Interpreter, stubs
 from streamlearn.compiler.roles import HOST_FOLDERS, Role
-from streamlearn.contracts.signatures import Place
+from streamlearn.errors import Place
 
 _log = logging.getLogger("streamlearn")
 
@@ -92,6 +92,7 @@ class Library:
     ):
         self._table = (ctypes.c_double * (len(floats) + 1))(*floats)
         self._using = using
+        self._called: dict[str, Callable[..., int]] = {}
         self.calls_python = CALLBACK.encode() in code
         self.obstacles: Obstacles = {}
         imports = {_ARGUMENT_TABLE: ctypes.addressof(self._table), **(python or {})}
@@ -104,6 +105,14 @@ class Library:
         function: Any = ctypes.PYFUNCTYPE(result, *arguments)(self.addresses[symbol])
         function.library = self
         return function  # type: ignore[no-any-return]
+
+    def call(self, symbol: str, *arguments: Any) -> int:
+        """Call a function that gives an integer, with integers and contiguous arrays."""
+        if symbol not in self._called:
+            kinds = [ctypes.c_int64] * (len(arguments) + 1)
+            self._called[symbol] = ctypes.PYFUNCTYPE(*kinds)(self.addresses[symbol])
+        words = [a if isinstance(a, int) else a.ctypes.data for a in arguments]
+        return self._called[symbol](*words)
 
     def builtin(self, symbol: str) -> Callable[..., Any]:
         """`symbol(_, arguments, count)` as a built-in function, with none of ctypes' cost."""
@@ -145,6 +154,12 @@ def load(unit: Unit, using: Library | None = None, python: Interpreter | None = 
     library = Library(*parts, python.serve(unit.functions, unit.roles))
     library.obstacles = obstacles
     return library
+
+
+@functools.cache
+def load_loops(title: str, module: str, entries: tuple[str, ...]) -> Library:
+    """Load functions of the host that call no plugin."""
+    return load(Unit(title=title, module=module, entries=entries, lanes=1, functions={}))
 
 
 def obstacles_in(unit: Unit) -> Obstacles:

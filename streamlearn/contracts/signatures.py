@@ -4,17 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import NamedTuple
 
-from streamlearn.errors import PluginError
-
-
-class Place(NamedTuple):
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}, line {self.line}"
+from streamlearn.errors import Place, PluginError
 
 
 def note_origin(plugin: object) -> None:

@@ -104,7 +104,7 @@ class LinearEstimator:
         space = self._learner.space
         block = space.reader.read_block(given := block_of(X))
         names = [*block.names, *block.categories]
-        if space.columns and block.numbers is not None and not any(map(space.is_numeric, names)):
+        if space.columns and block.names and not any(map(space.is_numeric, names)):
             known = next(iter(space.columns))
             warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
         return self._model.predict(given)

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import DataError
-from streamlearn.features import split_row, tables
-from streamlearn.features.tables import RawTexts, as_array, as_frame, is_numeric, no_targets
+from streamlearn.features import tables
+from streamlearn.features.tables import as_array, as_frame, is_numeric, no_targets
 from streamlearn.model.learner import checked_target, checked_weight
-from streamlearn.schema import Category
 
 Floats = NDArray[np.float64]
 
@@ -29,7 +28,7 @@ def block_of(X: Any) -> Block:
     if (frame := as_frame(X)) is not None:
         return _from_frame(frame)
     if isinstance(X, Sequence) and all(isinstance(x, Mapping) for x in X):
-        return _from_records(X)
+        return Block(target=no_targets(len(X)), records=X)
     array = as_array(X, "X") if isinstance(X, np.ndarray) else np.array(X, dtype=object)
     if array.ndim != 2:
         raise DataError(
@@ -38,7 +37,7 @@ def block_of(X: Any) -> Block:
         )
     if is_numeric(array):
         return tables.dense_block(array)
-    return _from_records([dict(enumerate(row)) for row in array])
+    return tables.mixed_block(array)
 
 
 def targets_of(y: Any, rows: int) -> Floats:
@@ -97,22 +96,7 @@ def _holds_plain_numbers(frame: Any) -> bool:
 def _from_frame(frame: Any) -> Block:
     if frame.implementation.is_pandas_like() and _is_sparse(native := frame.to_native()):
         return tables.sparse_block(_stored_values(native), list(native.columns))
-    numbers, names, others = tables.split_frame(frame)
-    if any(column.has_numbers for column in others.values()):
-        # Dates, or numbers mixed with text: each cell says what it is.
-        rows = list(frame.iter_rows(named=True))
-        for name, (_, texts) in others.items():
-            for row, code in zip(
-                rows, () if isinstance(texts, RawTexts) else texts.codes, strict=False
-            ):
-                row[name] = None if code < 0 else Category(texts.levels[code])
-        return _from_records(rows)
-    return Block(
-        target=no_targets(len(frame)),
-        numbers=numbers if names else None,
-        names=names,
-        categories={name: column.texts for name, column in others.items()},
-    )
+    return tables.frame_block(frame)
 
 
 def _is_sparse(frame: Any) -> bool:
@@ -129,13 +113,6 @@ def _stored_values(frame: Any) -> Any:
     rows = np.concatenate([column.sp_index.indices for column in columns])
     values = np.concatenate([column.sp_values for column in columns])
     return scipy.sparse.csc_array((values, rows, starts), frame.shape)
-
-
-def _from_records(records: Sequence[Mapping[Any, Any]]) -> Block:
-    # A batch with a bad value is refused whole, before any of it is learnt.
-    for record in records:
-        split_row(record)
-    return Block(target=no_targets(len(records)), records=records)
 
 
 def _factorised(values: list[Any]) -> Categories:

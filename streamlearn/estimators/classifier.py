@@ -14,8 +14,8 @@ from streamlearn.contracts import Block, Categories, Loss, Mirror
 from streamlearn.estimators import batches
 from streamlearn.estimators.sklearn_face import SklearnFace
 from streamlearn.features import DEFAULT_MAX_FEATURES
-from streamlearn.features.values import in_order
 from streamlearn.model import LabelHead
+from streamlearn.schema.values import in_order
 from streamlearn.scoring.label_scores import class_chances, row_chances, softmax
 
 

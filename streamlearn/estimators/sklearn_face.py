@@ -15,7 +15,6 @@ from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.batches import Floats
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features.tables import as_frame, renamed
-from streamlearn.inputs.blocks import pick
 from streamlearn.session.order import Order
 from streamlearn.session.shuffling import random_keys
 
@@ -36,9 +35,8 @@ class SklearnFace(MutableEstimator):
         # A frame's dates have become seconds, which may well rise by one.
         if sorting := order.sorting("y", _columns_of_times(X)):
             self._model.schema.identifiers += sorting.counters
-            block = pick(
-                _without(block, sorting.counters), random_keys(np.arange(len(block)), 0).argsort()
-            )
+            block = block.without(sorting.counters)
+            block = block.take(random_keys(np.arange(len(block)), 0).argsort())
         self._model.learn(block)
         self._model.head.check()
         return self
@@ -124,13 +122,6 @@ class SklearnFace(MutableEstimator):
             error = sklearn_class("NotFittedError", NotFittedError)
             raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
         return self._model.predict(self._aligned(X)[0])
-
-
-def _without(block: Block, columns: Sequence[Hashable]) -> Block:
-    if block.numbers is None or not columns:
-        return block
-    kept = [at for at, name in enumerate(block.names) if name not in columns]
-    return replace(block, numbers=block.numbers[:, kept], names=[block.names[at] for at in kept])
 
 
 def _columns_of_times(X: Any) -> list[Hashable]:

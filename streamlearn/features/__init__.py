@@ -1,9 +1,9 @@
 """From names to the numbers by which the engine knows features."""
 
-from streamlearn.features.blocks import BlockEncoder, records_in
+from streamlearn.features.blocks import BlockEncoder
 from streamlearn.features.names import DEFAULT_MAX_FEATURES, Level, Missing, SparseNames
 from streamlearn.features.space import FeatureSpace
-from streamlearn.features.values import split_row
+from streamlearn.schema.values import split_row
 
 __all__ = [
     "DEFAULT_MAX_FEATURES",
@@ -12,6 +12,5 @@ __all__ = [
     "Level",
     "Missing",
     "SparseNames",
-    "records_in",
     "split_row",
 ]

@@ -3,47 +3,24 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories, SparseRows
+from streamlearn.contracts.parts import RawTexts
 from streamlearn.engine import Rows
 from streamlearn.features.names import UNKNOWN
 from streamlearn.features.space import FeatureSpace
 from streamlearn.features.spellings import shortened
-from streamlearn.features.tables import RawTexts
-from streamlearn.features.values import in_order
-from streamlearn.schema import Category
+from streamlearn.schema.values import in_order
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 # For each column of a matrix: its sparse feature, `UNKNOWN`, or the complement of its dense column.
 Table = NDArray[np.int32]
-
-
-def records_in(block: Block) -> Iterator[Mapping[Any, Any]]:
-    """The rows as dictionaries."""
-    if block.records is not None:
-        yield from block.records
-        return
-    for row in range(len(block)):
-        record: dict[Hashable, Any] = {}
-        if block.sparse is not None:
-            one = block.sparse[row : row + 1]
-            keys = [block.names[at] for at in one.columns] if block.names else one.columns.tolist()
-            record.update(zip(keys, one.values.tolist(), strict=True))
-        elif block.numbers is not None:
-            record.update(zip(block.names, block.numbers[row].tolist(), strict=True))
-        for name, column in block.categories.items():
-            if (code := column.codes[row]) >= 0:
-                level = column.levels[code]
-                record[name] = level if isinstance(column, RawTexts) else Category(level)
-            elif isinstance(column, RawTexts):
-                record.setdefault(name, None)
-        yield record
 
 
 class BlockEncoder:
@@ -58,12 +35,16 @@ class BlockEncoder:
 
     def can_start_with(self, block: Block) -> bool:
         """Whether it is a table whose columns can be a blank model's, and its rows go at once."""
-        return self._space.is_blank and block.sparse is None and self.can_encode(block, False)
+        return (
+            self._space.is_blank
+            and not (block.is_sparse or len(block.sparse.values))
+            and self.can_encode(block, False)
+        )
 
     def can_encode(self, block: Block, learning: bool) -> bool:
         """False if some row might change what a name means; such rows go one at a time."""
         space = self._space
-        if block.records is not None:
+        if (block.names or block.categories) if block.is_sparse else len(block.sparse.values):
             return False
         forced = space.reader.schema.numeric
         if any(name in forced or space.is_numeric(name) for name in block.categories):
@@ -71,13 +52,13 @@ class BlockEncoder:
         if any(isinstance(column, RawTexts) for column in block.categories.values()):
             return False
         declared = space.reader.schema.categorical
-        if block.numbers is not None and (space.names.levels or declared):
+        if space.names.levels or declared:
             codes = [at for at, n in enumerate(block.names) if space.is_text(n) or n in declared]
             if np.isfinite(block.numbers[:, codes]).any():
                 return False
         if not learning:
             return True
-        if block.sparse is not None:
+        if block.is_sparse:
             return not (space.is_young and space.engine.scales_features)
         is_settled = (
             space.columns.__contains__ if space.engine.scales_features else space.is_numeric
@@ -86,30 +67,39 @@ class BlockEncoder:
 
     def encode(self, block: Block, learnt: NDArray[np.bool_]) -> Rows | None:
         """Name the new features of the `learnt` rows. None if only some would get a name."""
-        if block.sparse is not None:
-            rows = self._from_matrix(block.sparse, block.names, learnt)
+        if block.is_sparse:
+            rows = self._from_matrix(
+                *(
+                    (s := block.sparse.distinct() if len(block.sparse.names) else block.sparse),
+                    s.names,
+                ),
+                learnt,
+            )
         else:
-            rows = self._from_table(block, learnt)
+            rows = self._from_table(
+                block, {n: c.distinct() for n, c in block.categories.items()}, learnt
+            )
         self._space.engine.reserve(self._space.names.size)
         return rows
 
-    def _from_table(self, block: Block, learnt: NDArray[np.bool_]) -> Rows | None:
+    def _from_table(
+        self, block: Block, categories: Mapping[Hashable, Categories], learnt: NDArray[np.bool_]
+    ) -> Rows | None:
         space, names = self._space, self._space.names
-        known = {name: self._known(name, column) for name, column in block.categories.items()}
+        known = {name: self._known(name, column) for name, column in categories.items()}
         used = {
-            name: _unknown_codes(column, known[name], learnt)
-            for name, column in block.categories.items()
+            name: _unknown_codes(column, known[name], learnt) for name, column in categories.items()
         }
         if sum(map(len, used.values())) > names.room and not names.is_hashing:
             new = sum(
-                shortened(block.categories[name].levels[code]) not in names.levels.get(name, ())
+                shortened(categories[name].levels[code]) not in names.levels.get(name, ())
                 for name, codes in used.items()
                 for code in codes
             )
             if new > names.room:
                 return None
 
-        numbers = np.empty((len(block), 0)) if block.numbers is None else block.numbers
+        numbers = block.numbers
         position = {name: at for at, name in enumerate(block.names)}
         counts = in_order(name for name in block.names if name not in space.columns)
         features = np.empty((len(block), len(counts) + len(used)), np.int64)
@@ -118,7 +108,7 @@ class BlockEncoder:
             features[:, at] = names.of_number(name, learning=False)
             values[:, at] = numbers[:, position[name]]
         for at, name in enumerate(in_order(used), len(counts)):
-            column = block.categories[name]
+            column = categories[name]
             self._name_levels(name, column, known[name], used[name])
             features[:, at] = known[name].take(column.codes)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block, Categories
+from streamlearn.contracts.parts import RawLevels
 from streamlearn.schema import Gaps
 
 
@@ -19,22 +19,22 @@ def with_gaps(block: Block, gaps: Gaps) -> Block:
         return block
 
     def blanked(column: Any) -> Any:
+        if isinstance(column, RawLevels):
+            return column
         if isinstance(column, Categories):
+            column = column.distinct()
             kept = [-1 if is_gap(level, gaps) else at for at, level in enumerate(column.levels)]
             return replace(column, codes=np.array([*kept, -1])[column.codes])
-        if column is None or not gaps.codes:
+        if not gaps.codes:
             return column
         return np.where(np.isin(column, list(gaps.codes)), np.nan, column)
 
-    records, sparse = block.records, block.sparse
     return replace(
         block,
         target=blanked(block.target),
         numbers=blanked(block.numbers),
         categories={name: blanked(column) for name, column in block.categories.items()},
-        sparse=sparse and replace(sparse, values=blanked(sparse.values)),
-        records=records
-        and [{k: math.nan if is_gap(v, gaps) else v for k, v in x.items()} for x in records],
+        sparse=replace(block.sparse, values=blanked(block.sparse.values)),
     )
 
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamlearn.contracts import Block
+from streamlearn.contracts.parts import RawLevels, RawTexts
 from streamlearn.errors import warn
 from streamlearn.features.gaps import with_gaps
-from streamlearn.features.tables import RawTexts, as_written, read_texts, renamed
-from streamlearn.features.values import TIMES, number_in, split_row
+from streamlearn.features.tables import read_texts, renamed
 from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text
+from streamlearn.schema.values import TIMES, number_in, split_row
 
 if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
@@ -44,7 +45,7 @@ class RowReader:
         if gaps.codes:
             numbers.update({key: math.nan for key, n in numbers.items() if n in gaps.codes})
         for key in times if learning else ():
-            schema._note_time(key, x[key])
+            schema._note_time(key, Dates._of_value(x[key]))
         if texts:
             self._read_texts(numbers, texts, learning)
         for key in numbers.keys() & [*space.names.levels, *schema.categorical]:
@@ -67,16 +68,18 @@ class RowReader:
             self._gaps = gaps
             self._space.on_change()
         if not gaps.is_usual:
-            block = replace(with_gaps(as_written(block), gaps), target=block.target)
+            block = replace(with_gaps(block, gaps), target=block.target)
         names = self._space.names
         if block.origin and (names.positions or type(next(iter(names.numeric), None)) is int):
-            block = _by_index(block)
-        if block.numbers is None and not block.categories:
-            return block
+            block = block if block.is_sparse else _by_index(block)
         block = self._matched(block)
-        raw = [name for name, column in block.categories.items() if isinstance(column, RawTexts)]
-        if raw and not self._space.is_young:
-            kinds = {name: kind for name in raw if (kind := self._settled_kind(name))}
+        kinds: dict[Hashable, Kind] = {}
+        for name, column in block.categories.items():
+            if not isinstance(column, RawTexts):
+                kinds |= {name: Text()} if isinstance(column, RawLevels) else {}
+            elif not self._space.is_young and (kind := self._settled_kind(name)):
+                kinds[name] = kind
+        if kinds:
             block = read_texts(block, kinds, self._warn_stray, gaps)
         is_asked = isinstance(block.target, np.ndarray) and np.isnan(block.target).all()
         return self._respelt(block) if is_asked and block.categories else block
@@ -117,7 +120,8 @@ class RowReader:
         respelt = self._space.names.respelt
         categories = {
             name: replace(column, levels=[respelt(name, level) for level in column.levels])
-            for name, column in block.categories.items()
+            for name, own in block.categories.items()
+            for column in [own.distinct()]
         }
         return replace(block, categories=categories)
 
@@ -130,23 +134,22 @@ class RowReader:
     def _matched(self, block: Block) -> Block:
         """An array's columns are 0, 1...; a file calls them so in text, or column1, column2..."""
         space, names = self._space, [*block.names, *block.categories]
-        if not any(space.is_numeric(name) or space.is_text(name) for name in names):
+        if names and not any(space.is_numeric(name) or space.is_text(name) for name in names):
             known = [*space.columns, *space.names.levels]
+            new_names: dict[Any, Hashable]
             if all(isinstance(name, int) for name in names):
                 numbered = (m for name in known if (m := _UNNAMED.fullmatch(str(name))))
-                in_file = [m[0] for m in sorted(numbered, key=lambda m: int(m[1]))]
-                return renamed(block, dict(enumerate(in_file)))
-            spelt = {f"column{at + 1}": at for at in known if isinstance(at, int)}
-            block = renamed(block, spelt | {str(at): at for at in spelt.values()})
-        if not (unused := self.unused().intersection(names)):
-            return block
-        kept = np.array([name not in unused for name in block.names], bool)
-        return replace(
-            block,
-            numbers=None if block.numbers is None else block.numbers[:, kept],
-            names=[name for name in block.names if name not in unused],
-            categories={n: c for n, c in block.categories.items() if n not in unused},
+                new_names = dict(enumerate(m[0] for m in sorted(numbered, key=lambda m: int(m[1]))))
+            else:
+                new_names = {f"column{at + 1}": at for at in known if isinstance(at, int)}
+                new_names |= {str(at): at for at in new_names.values()}
+            if new_names:
+                block = renamed(block, new_names)
+        unused = self.unused()
+        is_affected = not unused.isdisjoint(names) or (
+            len(block.sparse.values) and not block.is_sparse
         )
+        return block.without(unused) if unused and is_affected else block
 
     def _settled_kind(self, key: Hashable) -> Kind | None:
         if self._space.is_text(key):
@@ -192,13 +195,8 @@ class RowReader:
 
 def _by_index(block: Block) -> Block:
     """A model of libsvm rows or of a sparse matrix knows its features by number, and not text."""
-
-    def index(key: Any) -> Any:
-        return int(key) if isinstance(key, str) and _INDEX.fullmatch(key) else key
-
-    if block.records is not None:
-        return replace(block, records=[{index(k): v for k, v in x.items()} for x in block.records])
-    return block if block.sparse else replace(block, names=list(map(index, block.names)))
+    spelt = (name for name in block.feature_names() if isinstance(name, str))
+    return renamed(block, {name: int(name) for name in spelt if _INDEX.fullmatch(name)})
 
 
 def warn_of_stray(key: Hashable, text: str) -> None:

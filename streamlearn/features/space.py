@@ -16,8 +16,8 @@ from streamlearn.engine.state import PROMPT
 from streamlearn.features.names import SparseNames
 from streamlearn.features.reading import RowReader
 from streamlearn.features.recurrence import Window
-from streamlearn.features.values import in_order
 from streamlearn.schema import Schema
+from streamlearn.schema.values import in_order
 
 # Every row pays for every column, so keys that come and go must not pile up as columns.
 _COLUMNS_PER_KEY = 4

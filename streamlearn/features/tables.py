@@ -4,55 +4,22 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.contracts import Block, Categories, SparseRows
+from streamlearn.contracts import Block, SparseRows
+from streamlearn.contracts.parts import RawLevels
+from streamlearn.contracts.records import split_column, table_of
 from streamlearn.errors import DataError
-from streamlearn.features.values import split_row
-from streamlearn.schema import Category, Gaps, Kind, Text
+from streamlearn.schema import Category, Dates, Gaps, Kind, Text
 
 Floats = NDArray[np.float64]
 
 # Looking columns up by number takes memory for each, used or not.
 _WIDEST_TABLE = 2**26
-
-
-@dataclass(frozen=True)
-class FrameTexts(Categories):
-    """A frame's text. `written` still has the likes of NA, which some models take for levels."""
-
-    written: Categories | None = None
-
-    def __getitem__(self, rows: slice) -> FrameTexts:
-        written = None if self.written is None else self.written[rows]
-        return replace(self, codes=self.codes[rows], written=written)
-
-
-class RawTexts(FrameTexts):
-    """A column of text from Python, which may yet prove to hold numbers or dates."""
-
-
-class SplitColumn(NamedTuple):
-    """A column's numbers and its text. Each is missing in the rows that hold the other."""
-
-    numbers: Floats
-    texts: Categories
-
-    @property
-    def has_numbers(self) -> bool:
-        return bool(np.isfinite(self.numbers).any())
-
-
-class SplitTable(NamedTuple):
-    """The columns whose type is numeric, with their `names`, and the `others` by name."""
-
-    numbers: Floats
-    names: Sequence[Hashable]
-    others: dict[Hashable, SplitColumn]
 
 
 def is_numeric(array: NDArray[Any]) -> bool:
@@ -99,7 +66,8 @@ def as_frame(X: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def split_frame(frame: Any) -> SplitTable:
+def frame_block(frame: Any) -> Block:
+    """Make a block of a narwhals frame."""
     import narwhals.stable.v2 as nw
 
     places, others = {}, {}
@@ -109,85 +77,82 @@ def split_frame(frame: Any) -> SplitTable:
             continue
         column = frame.get_column(name)
         cells = column.to_list()
-        is_category = dtype in (nw.Categorical, nw.Enum)
-        if is_category:
+        if dtype in (nw.Categorical, nw.Enum):
             # Its type says that it is a category, whatever the values are.
             pairs = zip(cells, column.is_null().to_list(), strict=True)
-            cells = [None if is_gap else str(cell) for cell, is_gap in pairs]
-        others[name] = split_column(name, cells, is_category)
-    if not places:
-        return SplitTable(np.empty((len(frame), 0)), [], others)
-    numeric = frame[:, list(places.values())] if others else frame
-    if frame.implementation.is_pandas_like():
-        numbers = numeric.to_native().to_numpy(dtype=float, na_value=np.nan)
-    else:
-        numbers = numeric.select(nw.all().cast(nw.Float64)).to_numpy()
-    return SplitTable(numbers, list(places), others)
+            cells = [Category("" if is_gap else cell) for cell, is_gap in pairs]
+        others[name] = split_column(name, cells)
+    parts = table_of(others, len(frame))
+    if places:
+        numeric = frame[:, list(places.values())] if others else frame
+        if frame.implementation.is_pandas_like():
+            numbers = numeric.to_native().to_numpy(dtype=float, na_value=np.nan)
+        else:
+            numbers = numeric.select(nw.all().cast(nw.Float64)).to_numpy()
+        parts["numbers"] = np.hstack([numbers, parts["numbers"]]) if parts["names"] else numbers
+        parts["names"] = [*places, *parts["names"]]
+    return Block(target=no_targets(len(frame)), **parts)
 
 
-def split_column(name: Hashable, cells: Sequence[Any], is_category: bool = False) -> SplitColumn:
-    """Each distinct cell is read once, as `split_row` reads it."""
-    try:
-        distinct: Any = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
-        places = np.fromiter(map(distinct.__getitem__, cells), np.intp, len(cells))
-    except TypeError:
-        distinct, places = cells, np.arange(len(cells))
-    parts = [split_row({name: cell}) for cell in distinct]
-    levels: dict[str, int] = {}
-    codes = [levels.setdefault(str(text[name]), len(levels)) if text else -1 for _, text in parts]
-    numbers = np.array([number.get(name, np.nan) for number, _ in parts], float)
-    is_category = is_category or any(type(cell) is Category for cell in distinct)
-    spelt = [str(cell) if isinstance(cell, str) else "" for cell in distinct]
-    texts = (FrameTexts if is_category else RawTexts)(
-        np.array(codes, int)[places], list(levels), Categories(places, spelt)
-    )
-    return SplitColumn(numbers[places], texts)
-
-
-def as_written(block: Block) -> Block:
-    """With the usual spellings of "no value" put back in a frame's text."""
-    categories = {
-        name: type(column)(column.written.codes, column.written.levels)
-        for name, column in block.categories.items()
-        if isinstance(column, FrameTexts) and column.written is not None
-    }
-    return replace(block, categories={**block.categories, **categories})
+def mixed_block(array: NDArray[Any]) -> Block:
+    """Make a block of a matrix whose cells may be of any type."""
+    columns: Any = {at: split_column(at, list(cells)) for at, cells in enumerate(array.T)}
+    return Block(target=no_targets(len(array)), **table_of(columns, len(array)))
 
 
 def read_texts(
     block: Block,
     kinds: Mapping[Hashable, Kind],
     on_stray: Callable[[Hashable, str], None],
-    gaps: Gaps | None = None,
+    gaps: Gaps,
 ) -> Block:
-    """Read some of a table's `RawTexts`, each distinct cell once, as their `kinds` say."""
-    categories, found = dict(block.categories), {}
+    """Read some of a block's text from Python, each distinct cell once, as their `kinds` say."""
+    categories, found, zones = dict(block.categories), {}, dict(block.zones)
     for name, kind in kinds.items():
         column = categories[name]
+        assert isinstance(column, RawLevels)
         if isinstance(kind, Text):
-            levels: dict[str, int] = {}
-            cleaned = map((gaps or Gaps()).level, column.levels)
-            codes = [-1 if c is None else levels.setdefault(c, len(levels)) for c in cleaned]
-            categories[name] = Categories(np.array([*codes, -1])[column.codes], list(levels))
+            categories[name] = column.cleaned(gaps)
             continue
-        values = [kind.read(text) for text in categories.pop(name).levels]
+        column = categories.pop(name).distinct()
+        values = [np.nan if gaps.has(text) else kind.read(text) for text in column.levels]
         if None in values:
             on_stray(name, column.levels[values.index(None)])
         found[name] = np.array([*values, None], float)[column.codes]
-    if not found:
-        return replace(block, categories=categories)
-    columns = dict(zip(block.names, () if block.numbers is None else block.numbers.T, strict=True))
+        if isinstance(kind, Dates):
+            written = np.array([*map(Dates.zone, column.levels), np.nan])[column.codes]
+            zones[name] = np.where(column.codes < 0, zones.get(name, np.nan), written)
+    block = replace(block, categories=categories, zones=zones)
     for name, numbers in found.items():
-        columns[name] = np.where(np.isnan(numbers), columns.get(name, np.nan), numbers)
-    table = np.column_stack(list(columns.values()))
-    return replace(block, numbers=table, names=list(columns), categories=categories)
+        if (given := block.numbers_of(name)) is not None:
+            found[name] = np.where(np.isnan(numbers), given, numbers)
+    return with_numbers(block, found)
+
+
+def with_numbers(block: Block, columns: Mapping[Hashable, Floats]) -> Block:
+    """Add some numeric columns, in place of any features of their names."""
+    if not columns:
+        return block
+    block = block.without(columns)
+    numbers = np.column_stack([block.numbers, *columns.values()])
+    return replace(block, numbers=numbers, names=[*block.names, *columns])
 
 
 def renamed(block: Block, names: Mapping[Any, Hashable]) -> Block:
-    categories = {names.get(name, name): column for name, column in block.categories.items()}
-    # The columns of a sparse matrix have no names but their numbers.
-    given = names if block.sparse is not None and not block.names else block.names
-    return replace(block, names=[names.get(name, name) for name in given], categories=categories)
+    """Give some features other names."""
+
+    def new_name(name: Hashable) -> Hashable:
+        return names.get(name, name)
+
+    sparse = block.sparse.distinct()
+    return replace(
+        block,
+        names=list(map(new_name, block.names)),
+        categories={new_name(name): column for name, column in block.categories.items()},
+        sparse=replace(sparse, names=list(map(new_name, sparse.names))),
+        zones={new_name(name): zones for name, zones in block.zones.items()},
+        times={new_name(name): kind for name, kind in block.times.items()},
+    )
 
 
 def dense_block(array: NDArray[Any]) -> Block:
@@ -206,10 +171,7 @@ def sparse_block(matrix: Any, names: Sequence[Hashable] = ()) -> Block:
         matrix.sum_duplicates()
     values = as_array(matrix.data, "X").astype(float, copy=False)
     columns, width = matrix.indices, matrix.shape[1]
-    if width > _WIDEST_TABLE and len(values):
-        used, columns = np.unique(columns, return_inverse=True)
-        names, width = used.tolist(), len(used)
-    sparse = SparseRows(
-        matrix.indptr, columns, values, width if len(values) else min(width, _WIDEST_TABLE)
-    )
+    sparse = SparseRows(matrix.indptr, columns, values, width)
+    if width > _WIDEST_TABLE:
+        sparse = sparse.distinct()
     return Block(target=no_targets(matrix.shape[0]), sparse=sparse, names=names)

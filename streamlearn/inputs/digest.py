@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import zlib
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.contracts import Block, Categories
-from streamlearn.features import records_in, split_row
+from streamlearn.contracts import Block, Categories, SparseRows, Texts
+from streamlearn.contracts.parts import RawLevels
+from streamlearn.schema import Gaps
 
 Words = NDArray[np.uint64]
 
@@ -28,15 +27,15 @@ def row_hashes(block: Block, rows_before: int | None) -> Words:
     hashes = _column(_TARGET, block.target)
     for name, column in block.categories.items():
         hashes += _column(name, column)
-    if block.numbers is not None:
-        hashes += _bits(block.numbers) @ np.array([_key(name) for name in block.names], np.uint64)
-    if block.sparse is not None:
-        sums = np.cumsum(np.concatenate([np.zeros(1, np.uint64), _bits(block.sparse.values)]))
-        hashes += np.diff(sums[block.sparse.starts])
-    if block.sparse is not None or block.records is not None:
-        early = 0 if rows_before is None else max(_ROWS_WITH_SPARSE_NAMES - rows_before, 0)
-        named = block if block.records else block[:early]
-        hashes[: len(named)] += np.fromiter(map(_record, records_in(named)), np.uint64)
+    hashes += _bits(block.numbers) @ np.array([_key(name) for name in block.names], np.uint64)
+    named = len(block)
+    if block.is_sparse:
+        hashes += _row_sums(block.sparse, _bits(block.sparse.values))
+        named = 0 if rows_before is None else max(_ROWS_WITH_SPARSE_NAMES - rows_before, 0)
+    if len((sparse := block.sparse[:named]).values):
+        sparse = sparse.distinct()
+        keys = np.array(list(map(_key, sparse.names)), np.uint64)
+        hashes[:named] += _row_sums(sparse, _bits(sparse.values) * keys[sparse.columns])
     # A skipped row's values mean nothing.
     hashes[[fault.row for fault in block.faults if fault.skipped]] = 0
     return _stirred(_stirred(hashes + _ODD) * _ODD)
@@ -69,15 +68,16 @@ def joined(first: int, rows_in_first: int, second: int) -> int:
 def _column(name: Hashable, column: NDArray[np.float64] | Categories) -> Words:
     if not isinstance(column, Categories):
         return _bits(column) * np.uint64(_key(name))
-    levels = np.array([*map(_text, column.levels), 0], np.uint64)
-    return levels.take(column.codes) * np.uint64(_key(name))
+    codes, levels = column.codes, column.levels
+    if isinstance(column, RawLevels):
+        codes = np.where(column.cleaned(Gaps()).codes < 0, -1, codes)
+    texts = levels if isinstance(levels, Texts) else Texts.of(map(str, levels))
+    sums = np.append(texts._checksums() + 1, 0).view(np.uint64)
+    return sums.take(codes) * np.uint64(_key(name))
 
 
-def _record(record: Mapping[Any, Any]) -> int:
-    numbers, texts = split_row(record)
-    bits = _bits(np.array(list(numbers.values()))).tolist()
-    cells = zip([*numbers, *texts], [*bits, *map(_text, texts.values())], strict=True)
-    return sum(_key(name) * value for name, value in cells) % _WORD
+def _row_sums(sparse: SparseRows, words: Words) -> Words:
+    return np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(words)])[sparse.starts])
 
 
 def _bits(numbers: NDArray[np.float64]) -> Words:
@@ -90,10 +90,6 @@ def _bits(numbers: NDArray[np.float64]) -> Words:
 def _stirred(words: Words) -> Words:
     words ^= words >> np.uint64(32)
     return words
-
-
-def _text(level: object) -> int:
-    return zlib.crc32(str(level).encode(errors="replace")) + 1
 
 
 @functools.lru_cache(maxsize=2**16)

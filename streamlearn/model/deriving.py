@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.contracts import Block, Categories, Deriver
-from streamlearn.contracts.block import categories_of
+from streamlearn.contracts import Block, Categories, Deriver, SparseRows
+from streamlearn.contracts.parts import RawTexts, categories_of
 from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
-from streamlearn.features import records_in
 from streamlearn.features.reading import RowReader
-from streamlearn.features.tables import RawTexts
+from streamlearn.features.tables import with_numbers
 from streamlearn.schema import Category, Dates, Schema
 from streamlearn.schema.schema import DEFAULT_TARGET
 
@@ -40,9 +39,9 @@ class BlockTable:
         self._block = block = reader.read_block(given)
         self.target: str | None = reader.schema.target or DEFAULT_TARGET
         self.hidden = np.zeros(len(block), np.int64) if hidden is None else hidden
-        self.is_sparse = block.sparse is not None
+        self.is_sparse = block.is_sparse
         is_raw = any(isinstance(column, RawTexts) for column in block.categories.values())
-        self._is_table = block.records is None and block.sparse is None and not is_raw
+        self._is_table = not is_raw
         # For the host: whether the plugin at work may read the target; the names that it missed.
         self.shows_target = True
         self.unknown: list[Hashable] = []
@@ -55,9 +54,7 @@ class BlockTable:
 
     @functools.cached_property
     def names(self) -> Collection[Hashable]:
-        if self._block.records is None and self._block.sparse is None:
-            return dict.fromkeys([*self._block.names, *self._block.categories])
-        return {name: None for x in self._given for name in x}
+        return dict.fromkeys(self._block.feature_names())
 
     def _key(self, name: Hashable) -> Hashable:
         """A spec's arguments are text, and an array's columns are numbers."""
@@ -84,9 +81,8 @@ class BlockTable:
             )
         if name in block.categories:
             return _objects(block.categories[name])
-        if block.numbers is None or name not in block.names:
-            return np.full(len(block), np.nan)
-        return block.numbers[:, list(block.names).index(name)].copy()
+        numbers = block.numbers_of(name)
+        return np.full(len(block), np.nan) if numbers is None else numbers.copy()
 
     def head(self, rows: int) -> BlockTable:
         if rows >= len(self):
@@ -112,11 +108,11 @@ class BlockTable:
 
     @functools.cached_property
     def _given(self) -> list[Mapping[Any, Any]]:
-        return list(records_in(self._block))
+        return list(self._block.to_records())
 
     @functools.cached_property
     def _read(self) -> list[Mapping[Any, Any]]:
-        if self._block.sparse is not None:
+        if self.is_sparse:
             return self._given
         parts = (self._reader.split(x, learning=False) for x in self._given)
         return [{**numbers, **texts} for numbers, texts in parts]
@@ -125,28 +121,30 @@ class BlockTable:
     def _first_cells(self) -> dict[Hashable, Any]:
         """For each key that has held text or a date, the first such value."""
         cells: dict[Hashable, Any] = {}
-        records = () if self.is_sparse else records_in(self._block)
+        records = () if self.is_sparse else self._block.to_records()
         for x in itertools.islice(records, _ROWS_EXAMINED):
             cells = _texts_and_dates(x) | cells
         return cells
 
     @functools.cached_property
     def _dates(self) -> dict[Hashable, NDArray[np.float64]]:
-        cells = dict.fromkeys(self._block.names) if self._is_table else self._first_cells
+        cells = dict.fromkeys([*self._reader.schema.kinds, *self._block.times])
+        cells = {name: None for name in cells if name in self.names} | (
+            {} if self._is_table else self._first_cells
+        )
         found = {}
-        for name, usual in _dates_among(cells, self._reader.schema).items():
+        for name, usual in _dates_among(cells, self._reader.schema, self._block.times).items():
             zones = self._zones(name)
             found[name] = np.where(np.isnan(zones), usual, zones)
         return found
 
     def _zones(self, name: Hashable) -> NDArray[np.float64]:
-        given = self._unread
-        if name in given.zones:
-            return given.zones[name]
-        if column := given.categories.get(name):
-            return np.array([*map(Dates.zone, column.levels), np.nan]).take(column.codes)
-        cells = [x.get(name) for x in given.records or ()]
-        return np.array(list(map(Dates.zone, cells)) or np.full(len(given), np.nan))
+        zones = self._block.zones.get(name, np.full(len(self), np.nan))
+        if name not in self._block.categories:
+            return zones
+        column = self._block.categories[name].distinct()
+        written = np.array([*map(Dates.zone, column.levels), np.nan]).take(column.codes)
+        return np.where(np.isnan(written), zones, written)
 
 
 class Derivation:
@@ -176,18 +174,31 @@ class Derivation:
     def columns(self) -> list[Hashable]:
         return list(dict.fromkeys(name for names in self._columns for name in names))
 
-    @np.errstate(all="ignore")
     def apply(
         self, block: Block, reader: RowReader, hidden: Any = None
     ) -> tuple[Block, BlockTable]:
-        """The block with its new columns, and the table that `update` takes."""
+        """Give the block with its new columns, and the table that `update` takes."""
         table = BlockTable(block, reader, self._seen, hidden)
+        return _with_columns(block, self._derive(table)), table
+
+    def apply_to_record(
+        self, x: Mapping[Any, Any], target: Any, reader: RowReader
+    ) -> tuple[dict[Any, Any], BlockTable]:
+        """Give a dictionary with its new cells, and the table that `update` takes."""
+        table, row = BlockTable(Block(records=[x], target=target), reader, self._seen), dict(x)
+        for name, cells in self._derive(table).items():
+            [cell] = _objects(cells) if isinstance(cells, Categories) else cells
+            _add_cell(row, name, cell)
+        return row, table
+
+    @np.errstate(all="ignore")
+    def _derive(self, table: BlockTable) -> dict[Hashable, Any]:
         columns: dict[Hashable, Any] = {}
         for at, deriver in self._awake():
             table.shows_target = deriver.needs_order
             found = self._call(at, deriver.derive, table)
             self._check_names(at, table)
-            if not isinstance(found, Mapping) or any(len(c) != len(block) for c in found.values()):
+            if not isinstance(found, Mapping) or any(len(c) != len(table) for c in found.values()):
                 raise PluginError(
                     f"The feature plugin {self._titles[at]} must give, under each name, "
                     "an item for each row."
@@ -196,7 +207,7 @@ class Derivation:
             self._latest[at] = list(found)
             if deriver.needs_order:
                 self.lags.update(found)
-        return _with_columns(block, columns) if columns else block, table
+        return columns
 
     @np.errstate(all="ignore")
     def parts_of(self, column: Hashable, block: Block, reader: RowReader) -> dict[Hashable, Any]:
@@ -266,7 +277,7 @@ class Derivation:
             return None
         numbers, texts = reader.split(x, learning=False)
         cells, row = {**numbers, **texts}, dict(x)
-        dates = _dates_among(_texts_and_dates({key: x[key] for key in numbers}), reader.schema)
+        dates = _dates_among(_texts_and_dates({key: x[key] for key in numbers}), reader.schema, {})
         for name in dates:
             if not math.isnan(zone := Dates.zone(x[name])):
                 dates[name] = zone
@@ -312,10 +323,13 @@ def _texts_and_dates(x: Mapping[Any, Any]) -> dict[Hashable, Any]:
     return {k: v for k, v in others if isinstance(v, _TEXTS_AND_DATES) and v == v and v != ""}
 
 
-def _dates_among(cells: Mapping[Hashable, Any], schema: Schema) -> dict[Hashable, float]:
+def _dates_among(
+    cells: Mapping[Hashable, Any], schema: Schema, times: Mapping[Hashable, Dates]
+) -> dict[Hashable, float]:
     found = {}
     for name, cell in cells.items():
         kind = schema.kinds.get(name)
+        kind = kind if isinstance(kind, Dates) else times.get(name, kind)
         if kind is None and type(cell) is str:
             kind = schema._judge_cells(name, [cell], is_numeric=False, is_typed=False)
         if isinstance(kind, Dates) and kind.dated:
@@ -340,6 +354,7 @@ def _add_cell(x: dict[Any, Any], name: Hashable, cell: Any) -> None:
 
 
 def _objects(column: Categories) -> NDArray[Any]:
+    column = column.distinct()
     return np.array([*column.levels, None], object).take(column.codes)
 
 
@@ -362,25 +377,31 @@ def _with_columns(block: Block, given: Mapping[Hashable, Any]) -> Block:
     columns = {name: _as_column(cells) for name, cells in given.items()}
     numbers = {name: c for name, c in columns.items() if isinstance(c, np.ndarray)}
     categories = {name: c for name, c in columns.items() if isinstance(c, Categories)}
-    if (
-        block.records is None
-        and block.sparse is None
-        and len(numbers) + len(categories) == len(columns)
-    ):
-        kept = [at for at, name in enumerate(block.names) if name not in columns]
-        own = np.empty((len(block), 0)) if block.numbers is None else block.numbers
-        own = own if len(kept) == len(block.names) else own[:, kept]
-        return replace(
-            block,
-            numbers=np.column_stack([own, *numbers.values()]) if numbers else own,
-            names=[*(block.names[at] for at in kept), *numbers],
-            categories={n: c for n, c in block.categories.items() if n not in columns} | categories,
-        )
-    records = [dict(x) for x in records_in(block)]
-    for name, column in columns.items():
-        cells = _objects(column) if isinstance(column, Categories) else column
-        for x, cell in zip(
-            records, cells if isinstance(cells, list) else cells.tolist(), strict=True
-        ):
-            _add_cell(x, name, cell)
-    return replace(block, records=records, numbers=None, names=(), categories={}, sparse=None)
+    if not columns:
+        return block
+    block = with_numbers(block.without(categories), numbers)
+    block = replace(block, categories={**block.categories, **categories})
+    for cells in columns.values():
+        if isinstance(cells, list):
+            block = _with_entries(block, cells)
+    return block
+
+
+def _with_entries(block: Block, cells: list[Mapping[Any, Any]]) -> Block:
+    """Add a dictionary of sparse features to each row. A value of None removes one of its own."""
+    names = list(itertools.chain.from_iterable(cells))
+    values = np.array([value for cell in cells for value in cell.values()], object)
+    starts, is_removal = np.cumsum([0, *map(len, cells)]), np.equal(values, None)  # type: ignore[call-overload]
+    added = SparseRows(starts, np.arange(len(names)), values.astype(float), len(names), names)
+    removed = added.where(is_removal).distinct()
+    for code, name in enumerate(removed.names):
+        is_lost = np.zeros(len(block), bool)
+        is_lost[removed.rows[removed.columns == code]] = True
+        block = block.with_columns([own for own in block.names if own != name])
+        sparse = block.sparse.where(~(block.sparse.is_called(name) & is_lost[block.sparse.rows]))
+        categories = dict(block.categories)
+        if column := categories.pop(name, None):
+            kept = replace(column, codes=np.where(is_lost, -1, column.codes))
+            categories |= {} if is_lost.all() else {name: kept}
+        block = replace(block, sparse=sparse, categories=categories)
+    return replace(block, sparse=block.sparse.beside(added.where(~is_removal)))

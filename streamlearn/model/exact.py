@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block
-from streamlearn.features import Level, Missing, records_in
+from streamlearn.contracts.parts import RawTexts
+from streamlearn.features import Level, Missing
 from streamlearn.features.reading import RowReader
-from streamlearn.features.tables import RawTexts
 from streamlearn.model.head import Head
 from streamlearn.model.learner import Floats, Integers, Learner
 from streamlearn.model.terms import Term
@@ -74,11 +74,11 @@ class FixedModel:
     def run_block(self, block: Block) -> Floats:
         block = self._reader.read_block(block)
         with np.errstate(over="ignore", invalid="ignore"):
-            if block.sparse is not None:
+            if block.is_sparse:
                 return self._intercept + self._sparse(block)
             is_raw = any(isinstance(column, RawTexts) for column in block.categories.values())
-            if block.records is not None or is_raw:
-                return np.fromiter(map(self.predict_row, records_in(block)), float)
+            if len(block.sparse.values) or is_raw:
+                return np.fromiter(map(self.predict_row, block.to_records()), float)
             return self._intercept + self._table(block)
 
     def _table(self, block: Block) -> Floats:
@@ -86,7 +86,7 @@ class FixedModel:
         totals = np.full(len(block), sum(g for key, g in self._gaps.items() if key not in present))
         totals = totals.astype(float)
         for at, name in enumerate(block.names):
-            if name in self._gaps and block.numbers is not None:
+            if name in self._gaps:
                 values = block.numbers[:, at]
                 terms = self._weights.get(name, 0.0) * values
                 totals += np.where(np.isfinite(values), terms, self._gaps[name])
@@ -96,9 +96,12 @@ class FixedModel:
         return totals
 
     def _sparse(self, block: Block) -> Floats:
-        assert block.sparse is not None
         used, which = np.unique(block.sparse.columns, return_inverse=True)
-        keys = [block.names[at] for at in used.tolist()] if block.names else used.tolist()
+        keys = (
+            [block.sparse.names[at] for at in used.tolist()]
+            if block.sparse.names
+            else used.tolist()
+        )
         weights = np.array([self._weight_of(key) for key in keys]).take(which)
         gaps = np.array([self._gaps.get(key, 0.0) for key in keys]).take(which)
         values = block.sparse.values

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block
-from streamlearn.features import records_in
 from streamlearn.inputs import blocks
 from streamlearn.inputs.blocks import Floats
 from streamlearn.model.late import Events, Held, stacked
@@ -147,7 +146,7 @@ class Joined:
         for at, (chunk, _) in enumerate(places):
             by_chunk.setdefault(chunk, []).append(at)
         parts = [c.held.pick(np.array([places[n][1] for n in at])) for c, at in by_chunk.items()]
-        joined = blocks.join([part.block for part in parts], self._schema)
+        joined = Block.concat([part.block for part in parts])
         order = np.argsort(np.concatenate(list(by_chunk.values())))
         return Held(joined, stacked([part.notes for part in parts])).pick(order)
 
@@ -159,20 +158,20 @@ class Joined:
         sources: list[_Place],
         labels: Any,
     ) -> Events:
-        old, new = [place for place in sources if place[0]], blocks.pick(block, rows)
+        old, new = [place for place in sources if place[0]], block.take(rows)
         held = self._gather(old) if old else None
         numbers = iter(range(len(old)))
         origins = np.array([next(numbers) if c else len(old) + ~n for c, n in sources], int)
-        pool = blocks.join([held.block, new] if held else [new], self._schema)
-        given = blocks.pick(block, labels.clip(0))
-        events = replace(blocks.pick(pool, origins), target=given.target, weight=given.weight)
+        pool = Block.concat([held.block, new] if held else [new])
+        given = block.take(labels.clip(0))
+        events = replace(pool.take(origins), target=given.target, weight=given.weight)
         asked = np.flatnonzero(labels < 0)
         self._next = blocks.without_targets(new, slice(None)), [keys[n] for n in rows], len(old)
         events = blocks.without_targets(events, asked)
         return Events(events, asked, rows, origins[labels >= 0], held.notes if held else [])
 
     def _has_features(self, block: Block, row: int) -> bool:
-        [x] = records_in(block[row : row + 1])
+        [x] = block[row : row + 1].to_records()
         schema = self._schema
         for name, value in x.items():
             is_flag = getattr(schema.kinds.get(name), "is_flag", False)

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.block import located
+from streamlearn.contracts.parts import TypedLabels
 from streamlearn.errors import DataError, PluginError, UsageError
 from streamlearn.features.gaps import is_gap
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
@@ -90,7 +91,7 @@ class LabelHead(Head):
                 is_wrong = len(labels.seen) - len(self.labels.seen) > MOST_LABELS // 2
                 raise TargetError(located(block, row, error), 0 if is_wrong else int(row)) from None
         if not self.labels.seen:
-            self._are_cells = from_source and block.records is None
+            self._are_cells = from_source and not isinstance(block.target, TypedLabels)
         self._adopt(labels)
         return self.known_targets(block)
 

@@ -48,7 +48,7 @@ class Held:
     notes: list[Floats]
 
     def pick(self, rows: Integers) -> Held:
-        return Held(blocks.pick(self.block, rows), [note[rows] for note in self.notes])
+        return Held(self.block.take(rows), [note[rows] for note in self.notes])
 
     def export(self) -> dict[str, Any]:
         return {"block": blocks.export_block(self.block), "notes": self.notes}
@@ -107,7 +107,7 @@ class Clock:
         """A row with no time has that of the row before it."""
         if column is None:
             return np.arange(1.0, len(block) + 1) + max(self.now, 0.0)
-        if (given := blocks.numbers_in(block, column)) is None:
+        if (given := block.numbers_of(column)) is None:
             problem = "holds neither dates nor numbers" if column in block.categories else None
             if problem is None:
                 names = map(str, [*block.names, *block.categories])
@@ -150,13 +150,13 @@ class Delayed:
             known = len(self) + np.arange(len(block)) - self.hidden(block)
             times = np.concatenate([times, self.clock.times(block, self._schema.time)])
             parts, total = [*parts, replace(block, carried={}, faults=())], int(known[-1])
-        rows, pool = np.arange(len(known)), blocks.join(parts, self._schema)
+        rows, pool = np.arange(len(known)), Block.concat(parts)
         order, asked = np.zeros(len(rows) + total, int), rows + known
         is_asked = np.zeros(len(order), bool)
         is_asked[asked] = True
         order[asked], order[~is_asked] = len(self) + rows, np.arange(total)
         self._next = pool, times, np.arange(total, len(pool))
-        events = blocks.without_targets(blocks.pick(pool, order), asked)
+        events = blocks.without_targets(pool.take(order), asked)
         return Events(events, asked, rows, np.arange(total), self._held.notes if self._held else [])
 
     def keep(self, notes: list[Floats]) -> None:

@@ -15,15 +15,15 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
+from streamlearn.contracts.parts import RawTexts
 from streamlearn.engine import Engine, StoppedError, Takeover
 from streamlearn.engine.auto_memory import Readout
 from streamlearn.engine.group import EngineGroup
 from streamlearn.engine.ordered_columns import watch_columns
 from streamlearn.engine.state import PROMPT, WIDTH
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
-from streamlearn.features import BlockEncoder, FeatureSpace, records_in
+from streamlearn.features import BlockEncoder, FeatureSpace
 from streamlearn.features.packing import Packer
-from streamlearn.features.tables import RawTexts
 from streamlearn.model import timing
 from streamlearn.model.locks import new_lock
 from streamlearn.model.nonlinear import choosing
@@ -346,11 +346,11 @@ class Learner:
         has_target = np.isfinite(block.target)
         weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
         at_once = min(_ROWS_PER_CALL, _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1)
-        if block.sparse is not None:
+        if len(block.sparse.values):
             at_once = min(
                 at_once, _NONZEROS_PER_CALL * len(block) // (len(block.sparse.values) + 1) + 1
             )
-        if block.sparse is not None and not block.names and weights.any():
+        if block.is_sparse and not block.sparse.names and weights.any():
             self.space.declare_positions(block.sparse.width)
         done = 0
         try:
@@ -382,6 +382,8 @@ class Learner:
         """Run the whole block at once if it can change no name's meaning, or else a few rows."""
         learnt, rows, outline = weights > 0, None, self.space.names.outline
         block = self.space.reader.read_block(block)
+        for name, kind in block.times.items() if learnt.any() else ():
+            self.space.reader.schema._note_time(name, kind)
         is_first = learnt[0] and self._encoder.can_start_with(block)
         if is_first:
             self.space.start_with(block.names)
@@ -391,7 +393,7 @@ class Learner:
             while rows is None and len(block) > _ROWS_ONE_AT_A_TIME:
                 block, learnt = block[: len(block) // 2], learnt[: len(block) // 2]
                 rows = self._encoder.encode(block, learnt)
-        elif block.records is None:
+        else:
             block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
         weights, tickets = weights[: len(block)], tickets[: len(block)]
         assert isinstance(block.target, np.ndarray)
@@ -406,13 +408,13 @@ class Learner:
                 predictions = self._engine.run(rows, block.target, weights, tickets)
             finally:
                 # No full window of one table could change a column, so only a part needs noting.
-                if is_first and block.numbers is not None and self.space.is_young:
+                if is_first and self.space.is_young:
                     taught = np.flatnonzero(learnt)
                     self.space.watch_table(block.names, block.numbers[taught[: self.rows]])
             yield predictions
             return
-        for row, (x, y) in enumerate(zip(records_in(block), block.target.tolist(), strict=True)):
-            prediction = self.space.run_row(x, y, weights[row], block.sparse is None, tickets[row])
+        for row, (x, y) in enumerate(zip(block.to_records(), block.target.tolist(), strict=True)):
+            prediction = self.space.run_row(x, y, weights[row], not block.is_sparse, tickets[row])
             yield np.array([self._engine.logits if self.classes > 2 else prediction])
 
     def _changed(self) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block
+from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import DataError, UsageError
-from streamlearn.inputs.blocks import numbers_in
 from streamlearn.model.head import Head, NewLearner
 from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, checked_target, checked_weight
@@ -99,9 +99,9 @@ class LogHead(Head):
     def _exposures(self, block: Block) -> Floats:
         if self._column is None:
             return np.ones(len(block))
-        if block.records is not None:
-            return np.array([self._split(x)[1] for x in block.records], float)
-        if (found := numbers_in(block, self._column)) is None and not self.learner.rows:
+        if isinstance(block.categories.get(self._column), RawTexts):
+            return np.array([self._split(x)[1] for x in block.to_records()], float)
+        if (found := block.numbers_of(self._column)) is None and not self.learner.rows:
             raise UsageError.unknown(
                 "numeric column for the exposure", str(self._column), map(str, block.names)
             )

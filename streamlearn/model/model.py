@@ -16,7 +16,6 @@ from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
-from streamlearn.inputs.blocks import numbers_in
 from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.exact import FitHead
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
@@ -133,7 +132,7 @@ class Model:
         """Rows to predict may have the target as one more column, from which a lag takes it."""
         if not (self.derivation.needs_order and (name := self.schema.target)):
             return block
-        target = block.categories.get(name) or numbers_in(block, name)
+        target = block.categories.get(name) or block.numbers_of(name)
         return block if target is None else replace(block, target=target)
 
     def predict_derived(self, block: Block) -> Floats:
@@ -323,8 +322,7 @@ class Model:
             return row, None
         is_label = self.head.has_labels and y == y
         target = Categories(np.zeros(1, int), [y]) if is_label else np.array([y], float)
-        block, table = self._derive(Block(records=[x], target=target))
-        return (block.records or [x])[0], table
+        return self.derivation.apply_to_record(x, target, self.learner.space.reader)
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:

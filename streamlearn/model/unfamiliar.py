@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block, Categories
-from streamlearn.features import records_in
-from streamlearn.features.tables import RawTexts
+from streamlearn.contracts.parts import RawTexts
 from streamlearn.model.learner import Floats, Learner
 from streamlearn.model.model import Model
 from streamlearn.model.ranges import linear_ranges
@@ -37,20 +36,14 @@ class Unfamiliar:
     def add(self, block: Block) -> None:
         self.rows += len(block)
         block = self._space.reader.read_block(block)
-        if block.records is not None or any(
-            isinstance(column, RawTexts) for column in block.categories.values()
-        ):
+        if any(isinstance(column, RawTexts) for column in block.categories.values()):
             self._add_records(block)
-        elif (sparse := block.sparse) is not None:
-            for at in np.unique(sparse.columns).tolist() if self._ranges else ():
-                if (name := block.names[at] if block.names else at) in self._ranges:
-                    self._add_numbers(name, sparse.values[sparse.columns == at])
-        else:
-            for at, name in enumerate(block.names):
-                assert block.numbers is not None
-                self._add_numbers(name, block.numbers[:, at])
-            for name, column in block.categories.items():
-                self._add_levels(name, column)
+            return
+        for name in self._ranges:
+            if (values := block.numbers_of(name)) is not None:
+                self._add_numbers(name, values)
+        for name, column in block.categories.items():
+            self._add_levels(name, column.distinct())
 
     def cautions(self) -> list[str]:
         found = [
@@ -76,7 +69,7 @@ class Unfamiliar:
         return f"{count:,} of {counted(self.rows, 'row')}"
 
     def _add_records(self, block: Block) -> None:
-        for x in records_in(block):
+        for x in block.to_records():
             numbers, texts = self._space.reader.split(x, learning=False)
             for name, value in numbers.items():
                 low, high = self._ranges.get(name, (-math.inf, math.inf))

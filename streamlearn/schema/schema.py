@@ -79,11 +79,11 @@ class Schema:
                 self.kinds[name] = Numbers(unit=None)
         self.kinds.update(dict.fromkeys(text, Text()))
 
-    def _note_time(self, name: Hashable, value: Any) -> None:
+    def _note_time(self, name: Hashable, kind: Dates | None) -> None:
         """Take in a date or a time that a dictionary or a frame holds."""
         known = self.kinds.get(name)
         is_new = known == Numbers(unit=None) or (known is None and len(self.kinds) < _MOST_KEYS)
-        if is_new and (kind := Dates._of_value(value)):
+        if is_new and kind:
             self.kinds[name] = kind
 
     def _judge_cells(

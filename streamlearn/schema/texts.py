@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 # In lower case this is a common level, as in small, big or none.
 _MISSING_AS_SPELT = "None"
-_DOUBTFUL = _MISSING | {_MISSING_AS_SPELT.lower()}
+MISSING_IN_ANY_CASE = _MISSING | {_MISSING_AS_SPELT.lower()}
 _WHOLE_NUMBER = re.compile(r"\+?(-?[0-9]+)(?:[.,]0*)?")
 
 
@@ -46,7 +46,9 @@ def not_plain(texts: list[str]) -> Iterable[int]:
     joined = "".join(texts)
     if not joined.isascii() or "\0" in joined or list(map(str.strip, texts)) != texts:
         return range(len(texts))
-    return itertools.compress(itertools.count(), map(_DOUBTFUL.__contains__, map(str.lower, texts)))
+    return itertools.compress(
+        itertools.count(), map(MISSING_IN_ANY_CASE.__contains__, map(str.lower, texts))
+    )
 
 
 def _is_no_label(text: str) -> bool:

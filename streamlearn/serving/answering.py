@@ -7,7 +7,6 @@ from typing import Any
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
-from streamlearn.inputs.blocks import join
 from streamlearn.model import LabelHead, Model
 from streamlearn.model.learner import Floats
 from streamlearn.phrases import some_of
@@ -58,7 +57,7 @@ class Answering:
         if are_apart and self._mappings.admits(rows, is_labelled=False):
             return self._typed([model.answer_row(self._mappings.features(row)) for row in rows])
         blocks = self._checked(read_rows(model, rows, is_labelled=False)[0], rows)
-        return self._worded(model.predict(model.with_given_targets(join(blocks, model.schema))))
+        return self._worded(model.predict(model.with_given_targets(Block.concat(blocks))))
 
     def _checked(self, blocks: list[Block], rows: list[Row]) -> list[Block]:
         """Rows that lack every column of the model are probably misspelt, or wrapped."""
@@ -72,7 +71,7 @@ class Answering:
             # A flag is read as false from any row that lacks it.
             if not getattr(schema.kinds.get(name), "is_flag", False) or mentions(rows, str(name))
         )
-        if learnt and block.records is None and not any(is_known):
+        if learnt and not len(block.sparse.values) and not any(is_known):
             listed = some_of(list(map(repr, learnt)), _LIST_WIDTH)
             raise DataError(f"No row has any of the model's columns, which are {listed}.")
         return blocks

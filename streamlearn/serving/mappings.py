@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block
-from streamlearn.contracts.block import categories_of
+from streamlearn.contracts.parts import categories_of
 from streamlearn.features.gaps import is_gap
 from streamlearn.model import Model
 from streamlearn.schema import Category, Dates, Kind, Numbers, Text

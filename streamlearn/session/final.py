@@ -103,7 +103,7 @@ class Final:
 def ask_copies(copies: Sequence[Model], sample: Sample) -> Evidence:
     """Have a frozen copy answer `sample`. Several, one from each shard, are merged first."""
     model, guesses = (copies[0], _guesses(copies[0])) if len(copies) == 1 else _merged(copies)
-    answers = sample.answers(model.schema)
+    answers = sample.answers()
     frozen = Frozen(
         model.rows,
         _targets(model, answers.block),

@@ -95,7 +95,7 @@ class Holdout:
         # A run that stopped may not have come to all the rows.
         rows = chosen.sample.seen
         frozen = chosen.frozen.pick(np.arange(rows))
-        return Evidence(frozen, chosen.sample.answers(self._model.schema), rows)
+        return Evidence(frozen, chosen.sample.answers(), rows)
 
     def final(self) -> Final | None:
         """Score the model as it was frozen. None if the run had too few rows."""
@@ -141,7 +141,7 @@ class Holdout:
         self._is_short = len(rows) < MOST_ROWS // 10 and not was_short
         if len(rows) >= LEAST_ROWS:
             # Unlike a slice, this drops the other rows' levels. A lag needs every row between.
-            rest = blocks.pick(rest, np.arange(rows[-1] + 1))
+            rest = rest.take(np.arange(rows[-1] + 1))
             frozen = Frozen.of(model, rest, model.predict(rest)).pick(rows)
             self._copies.append(_Rehearsal(mark, frozen))
 

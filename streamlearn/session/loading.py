@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamlearn.batch.cells import Integers, Mask
 from streamlearn.batch.dataset import Gatherer
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
+from streamlearn.inputs.blocks import Integers
 from streamlearn.session.session import Session
 
 # Less of a file than this says too little about its length.
@@ -70,7 +71,7 @@ class Loader:
         line = None if stretch.lines is None else int(stretch.lines[at])
         return RowPlace(stretch.origin or None, line, int(stretch.rows[at]))
 
-    def _note_places(self, block: Block, kept: Mask) -> None:
+    def _note_places(self, block: Block, kept: NDArray[np.bool_]) -> None:
         assert isinstance(block.target, np.ndarray)
         rows = np.flatnonzero(kept)
         self.weightless += int(np.isfinite(block.target).sum()) - len(rows)

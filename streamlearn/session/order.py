@@ -32,6 +32,7 @@ class _Runs:
         self.holds = True
 
     def see(self, column: Categories) -> None:
+        column = column.distinct()
         codes = column.codes[column.codes >= 0]
         starts = codes[np.diff(codes, prepend=-1) != 0]
         self.holds &= len(starts) <= len(column.levels)
@@ -116,7 +117,7 @@ class Order:
                 runs.holds &= _LEAST_RUN * len(runs.levels) <= max(self._rows, _ROWS_TO_TELL)
         by_target = self._labels.holds if self._labels else self._target.may_be_in_order()
         self.is_possible = by_target or any(runs.holds for runs in self._groups.values())
-        if self.is_possible and block.numbers is not None:
+        if self.is_possible:
             for name, values in zip(block.names, block.numbers.T, strict=True):
                 self._numbers.see(name, values)
                 self._counters.setdefault(name, _Counter()).see(values)

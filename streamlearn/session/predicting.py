@@ -9,7 +9,6 @@ import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, warn
-from streamlearn.features import records_in
 from streamlearn.model import Model
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.phrases import some_of
@@ -57,8 +56,8 @@ def check_columns(block: Block, model: Model, derived: Block | None = None) -> N
     """A table that lacks the model's columns would be answered silently, and badly."""
     space, target = model.learner.space, model.schema.target
     block = space.reader.read_block(block)
-    if block.sparse is not None or block.records is not None:
-        keys = {key for x in records_in(block[:_ROWS_EXAMINED]) for key in x}
+    if block.is_sparse or len(block.sparse.values):
+        keys = block[:_ROWS_EXAMINED].feature_names()
         known = {*space.columns, *space.names.levels}
         is_known = (key in known or space.names.known_number(key) for key in keys)
         if keys and not any(is_known) and not space.names.is_hashing:
@@ -66,8 +65,9 @@ def check_columns(block: Block, model: Model, derived: Block | None = None) -> N
         return
     present = dict.fromkeys([*block.names, *block.categories])
     learnt = list(dict.fromkeys([*space.columns, *space.names.levels]))
-    added = {key for x in (derived and derived.records) or () for key in x if key not in present}
-    added.update(model.derivation.columns)
+    added = {*model.derivation.columns}
+    if derived is not None:
+        added.update(name for name in derived.feature_names() if name not in present)
     learnt = [name for name in learnt if name not in added]
     absent = [name for name in learnt if name not in present]
     listed = some_of([repr(name) for name in absent], _LIST_WIDTH)

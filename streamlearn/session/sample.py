@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
 from streamlearn.inputs.blocks import Integers
 from streamlearn.model.late import Held, stacked
-from streamlearn.schema import Schema
 from streamlearn.scoring import Answers
 from streamlearn.session.shuffling import random_keys
 
@@ -26,21 +24,12 @@ class Sample:
         self._parts: list[tuple[Held, Integers]] = []
         self.seen = self._rows = self._size = 0
         self._limit = 2**62
-        # The source keeps its latest names anyway, so until they change they need no copying.
-        self._vocabulary: object = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        self._detach()
-        return vars(self)
 
     def __len__(self) -> int:
         return self._rows
 
     def add(self, answers: Answers) -> None:
         """Draw from the rows that have a target."""
-        if (vocabulary := blocks.vocabulary_of(answers.block)) is not self._vocabulary:
-            self._detach()
-            self._vocabulary = vocabulary
         rows = np.flatnonzero(np.isfinite(answers.targets))
         keys = random_keys(self.seen + np.arange(len(rows)), 0)
         self.seen += len(rows)
@@ -59,26 +48,18 @@ class Sample:
         while self._rows > MOST_ROWS:
             self._halve()
 
-    def answers(self, schema: Schema) -> Answers:
+    def answers(self) -> Answers:
         """Join the rows that were kept, of which there must be some."""
-        block = blocks.join([held.block for held, _ in self._parts], schema)
+        block = Block.concat([held.block for held, _ in self._parts])
         outputs, targets = stacked([held.notes for held, _ in self._parts])
         return Answers(block, outputs, targets)
 
     def _keep(self, held: Held, rows: Integers, keys: Integers) -> None:
         if (is_kept := keys < self._limit).any():
             held = held.pick(rows[is_kept])
-            if blocks.vocabulary_of(held.block) is None:
-                held = Held(blocks.detached(held.block), held.notes)
             self._parts.append((held, keys[is_kept]))
             self._rows += len(held.block)
             self._size += blocks.size_of(held.block)
-
-    def _detach(self) -> None:
-        for at, (held, keys) in enumerate(self._parts):
-            if blocks.vocabulary_of(held.block) is not None:
-                self._parts[at] = Held(blocks.detached(held.block), held.notes), keys
-        self._vocabulary = None
 
     def _halve(self) -> None:
         parts, self._parts, self._rows, self._size = self._parts, [], 0, 0

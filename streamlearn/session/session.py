@@ -16,7 +16,6 @@ from typing import TypeVar
 from streamlearn.contracts import Block, Fault, Stream, Task
 from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, warn
-from streamlearn.features import records_in
 from streamlearn.inputs import History, open_inputs
 from streamlearn.inputs.bookmarks import Bookmark, Resumption
 from streamlearn.model import Model, Settings
@@ -310,7 +309,7 @@ def check_usable(model: Model, ledger: Ledger, target: str) -> None:
 
 def _spelt(block: Block, row: int) -> str:
     """For `--rejects`, in place of the line, which the source has not kept."""
-    return f"# {located(block, row, dict(next(records_in(block[row : row + 1]))))}"
+    return f"# {located(block, row, dict(next(block[row : row + 1].to_records())))}"
 
 
 def peeked(items: Iterable[_Item]) -> tuple[_Item | None, Iterator[_Item]]:

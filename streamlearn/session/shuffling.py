@@ -13,7 +13,6 @@ import numpy as np
 from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
 from streamlearn.inputs.blocks import Integers
-from streamlearn.schema import Schema
 
 RUN_BYTES = 2**25
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -30,20 +29,20 @@ def random_keys(rows: Integers, seed: int) -> Integers:
 class Spool(contextlib.ExitStack):
     """Rows past `RUN_BYTES` go to temporary files, which have no name and so are never left."""
 
-    def __init__(self, schema: Schema):
+    def __init__(self) -> None:
         super().__init__()
-        self._schema, self.rows = schema, 0
+        self.rows = 0
         self._blocks: list[Block] = []
         self._size = 0
         self._file: IO[bytes] | None = None
         self._runs: list[int] = []
 
     def add(self, block: Block) -> None:
-        self._blocks.append(block := blocks.detached(block))
+        self._blocks.append(block)
         self.rows, self._size = self.rows + len(block), self._size + blocks.size_of(block)
         if self._size > RUN_BYTES:
             self._file = self._file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            self._runs.append(_write(self._file, blocks.join(self._blocks, self._schema)))
+            self._runs.append(_write(self._file, Block.concat(self._blocks)))
             self._blocks, self._size = [], 0
 
     def in_order(self) -> Iterator[tuple[Block, Integers]]:
@@ -51,7 +50,7 @@ class Spool(contextlib.ExitStack):
         first = 0
         for start in [*self._runs, *[None] * bool(self._blocks)]:
             if start is None:
-                self._blocks = [blocks.join(self._blocks, self._schema)]
+                self._blocks = [Block.concat(self._blocks)]
             block = self._blocks[0] if start is None else _read(self._file, start)
             yield block, np.arange(first, first := first + len(block))
 
@@ -67,16 +66,16 @@ class Spool(contextlib.ExitStack):
                 which = random_keys(rows, seed) // (2**62 // count + 1)
                 for number, starts in enumerate(ranges):
                     chosen = np.flatnonzero(which == number)
-                    piece = blocks.detached(blocks.pick(block, chosen))
+                    piece = block.take(chosen)
                     starts.append(_write(file, (piece, rows[chosen])))
             for starts in ranges:
                 pieces, places = zip(*(_read(file, start) for start in starts), strict=True)
-                yield _sorted(blocks.join(pieces, self._schema), np.concatenate(places), seed)
+                yield _sorted(Block.concat(pieces), np.concatenate(places), seed)
 
 
 def _sorted(block: Block, rows: Integers, seed: int) -> tuple[Block, Integers]:
     order = np.argsort(random_keys(rows, seed))
-    return blocks.pick(block, order), rows[order]
+    return block.take(order), rows[order]
 
 
 def _write(file: IO[bytes], value: Any) -> int:

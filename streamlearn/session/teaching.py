@@ -150,7 +150,7 @@ class Teaching:
         session.bookmarks = copy.deepcopy(history.bookmarks)
         if earlier:
             session.limit = earlier["position"]
-        with Spool(session.schema) as spool:
+        with Spool() as spool:
             for block in session:
                 spool.add(block)
             state = {"position": session.position, "is_shuffled": self.is_shuffled, "done": 0}

@@ -66,7 +66,7 @@ def plan_shards(session: Session, workers: int) -> list[Shard]:
             raise UsageError(f"The source {reading.spec!r} cannot be shared among workers.")
         return [Shard((), part) for part in source.split(request, workers)] or [Shard(())]
     for block in itertools.islice(session, 1):
-        held = () if block.numbers is None else map(np.any, np.isfinite(block.numbers.T))
+        held = map(np.any, np.isfinite(block.numbers.T))
         session.schema._note(itertools.compress(block.names, held), block.categories)
     paths, request = list(map(os.path.abspath, reading.paths)), following(request, session.first)
     return _file_shards(registry, paths, reading.spec, request, workers)

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.contracts import Block, Categories, SparseRows
+from streamlearn.inputs.blocks import export_block
+from streamlearn.schema import Category
+
 Tree = dict[str, Any]
 
 # Like every number here, these belong to those formats, and must not follow later changes.
@@ -42,9 +46,29 @@ def _model_from_2(tree: Tree) -> Tree:
         books["unscored"] = books.pop("codes")["held"]
     if tree["late"] and (held := tree["late"]["held"]):
         held["notes"].insert(1, np.zeros(len(held["notes"][0])))
+        held["block"] = _block_from_2(held["block"])
     if rewind := tree.get("rewind"):
         rewind["model"] = _model_from_2(rewind["model"])
     return tree
+
+
+def _block_from_2(old: Tree) -> Tree:
+    """Bring waiting rows to format 3. They were a table, or sparse, or a list of dictionaries."""
+    target, sparse = old["target"], old["sparse"]
+    records = [
+        {key: Category(cell) if is_level else cell for key, cell, is_level in row}
+        for row in old["records"] or ()
+    ]
+    block = Block(
+        target=Categories(**target) if isinstance(target, dict) else np.array(target, float),
+        weight=old["weight"],
+        numbers=old["numbers"],
+        names=old["names"],
+        categories={name: Categories(**column) for name, column in old["categories"]},
+        sparse=sparse and SparseRows(**sparse),
+        records=records or None,
+    )
+    return export_block(block)
 
 
 def _learner_from_2(old: Tree) -> Tree:

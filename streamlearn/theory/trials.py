@@ -18,7 +18,7 @@ import numpy as np
 from streamlearn.contracts import Block, Categories, Request, Stream
 from streamlearn.engine import CompiledLoss
 from streamlearn.errors import DivergenceError, PluginError
-from streamlearn.features import DEFAULT_MAX_FEATURES, records_in, split_row
+from streamlearn.features import DEFAULT_MAX_FEATURES, split_row
 from streamlearn.inputs import open_inputs
 from streamlearn.model import Learner, Settings
 from streamlearn.model.labels import Labels
@@ -154,12 +154,12 @@ class Bench:
         )
 
     def _matrix(self, block: Block) -> Floats:
-        if block.numbers is not None and not block.categories and list(block.names) == self._names:
+        if not (block.categories or len(block.sparse.values)) and list(block.names) == self._names:
             matrix = block.numbers
         else:
             columns = {str(name): column for column, name in enumerate(self._names)}
             matrix = np.zeros((len(block), len(columns)))
-            for row, record in zip(matrix, records_in(block), strict=True):
+            for row, record in zip(matrix, block.to_records(), strict=True):
                 numbers, texts = split_row(record)
                 numbers.update((f"{name}={level}", 1.0) for name, level in texts.items())
                 for name, value in numbers.items():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.contracts.block import place_of
-from streamlearn.features import split_row
+from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.theory.domain import Floats, norm_name, norms
 from streamlearn.theory.guarantees import Guarantee
 
@@ -109,14 +109,8 @@ class Watch:
         """Each row's norm as the textbook loop sees it: a level is a 1, and a gap a 0."""
         parts = [np.full(len(block), float(self.fit_intercept))]
         parts += [(column.codes >= 0).astype(float) for column in block.categories.values()]
-        if block.numbers is not None:
-            parts.append(norms(_present(block.numbers), self.norm))
-        if block.sparse is not None:
-            parts.append(_sparse_norms(block.sparse, self.norm))
-        if block.records is not None:
-            split = (split_row(record, []) for record in block.records)
-            rows = (np.array([*numbers.values(), *[1.0] * len(texts)]) for numbers, texts in split)
-            parts.append(np.array([norms(_present(row), self.norm) for row in rows]))
+        parts += [norms(_present(block.numbers), self.norm)] if block.names else []
+        parts.append(_sparse_norms(block.sparse, self.norm))
         return norms(np.column_stack(parts), self.norm)
 
     def _new_features(self, block: Block) -> Iterator[tuple[int, str]]:
@@ -138,25 +132,19 @@ class Watch:
 
 def _arrivals(block: Block) -> Iterator[tuple[int, str]]:
     """Features in row order, with the row at which the model takes each in."""
-    if block.sparse is not None and block.names:
-        used, firsts = np.unique(block.sparse.columns, return_index=True)
-        rows = np.searchsorted(block.sparse.starts, firsts, side="right") - 1
-        yield from sorted(zip(rows.tolist(), (str(block.names[at]) for at in used), strict=True))
-        return
-    if block.records is not None:
-        for row, record in enumerate(block.records):
-            numbers, texts = split_row(record, [])
-            yield from ((row, str(name)) for name in numbers)
-            yield from ((row, f"{name}={level}") for name, level in texts.items())
-        return
-    columns = block.names if block.sparse is None else range(block.sparse.width)
+    sparse, columns = block.sparse, block.names
+    if not sparse.names and sparse.width <= DEFAULT_MAX_FEATURES:
+        sparse, columns = SparseRows.empty(len(block)), [*columns, *range(sparse.width)]
     yield from ((0, str(name)) for name in columns)
-    yield from sorted(
-        (int(row), f"{name}={column.levels[code]}")
-        for name, column in block.categories.items()
-        for code, row in zip(*np.unique(column.codes, return_index=True), strict=True)
-        if code >= 0
-    )
+    sparse = sparse.distinct()
+    firsts = sparse.rows[np.unique(sparse.columns, return_index=True)[1]].tolist()
+    arrivals = list(zip(firsts, map(str, sparse.names), strict=True))
+    for name, column in block.categories.items():
+        column = column.distinct()
+        for code, row in zip(*np.unique(column.codes, return_index=True), strict=True):
+            if code >= 0:
+                arrivals.append((int(row), f"{name}={column.levels[code]}"))
+    yield from sorted(arrivals)
 
 
 def _sparse_norms(matrix: SparseRows, exponent: float) -> Floats:

@@ -136,7 +136,11 @@ def test_columns_are_dropped_weighted_and_carried_on_request():
     source = as_source([({0: 1.5, "id": "k7", "zip": 12, "n": 3}, 1.0)])
     request = Request(drop=["0", "id"], categorical=["zip"], weight="n", carry=["id"])
     (block,) = source.open(request).blocks
-    assert (block.records, block.weight, block.carried) == ([{"zip": "12"}], 3, {"id": ["k7"]})
+    assert (list(block.to_records()), block.weight, block.carried) == (
+        [{"zip": "12"}],
+        3,
+        {"id": ["k7"]},
+    )
     with pytest.raises(UsageError, match="Did you mean 'zip'"):
         source.open(Request(drop=["zipp"]))
     source.open(Request(drop=["zipp"], optional=["zipp"]))
@@ -152,7 +156,10 @@ def test_a_stream_may_reuse_its_dictionary_be_slow_or_fail():
         raise OSError("gone")
 
     blocks = iter(as_source(rows).open(Request()).blocks)
-    assert [next(blocks).records for _ in "12"] == [[{"a": 0}, {"a": 1}], [{"a": 2}, {"a": 3}]]
+    assert [list(next(blocks).to_records()) for _ in "12"] == [
+        [{"a": 0}, {"a": 1}],
+        [{"a": 2}, {"a": 3}],
+    ]
     with pytest.raises(OSError, match="gone"):
         next(blocks)
 

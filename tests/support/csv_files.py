@@ -47,8 +47,9 @@ def gather(stream: Stream) -> Table:
         for row, target in enumerate(values(block.target)):
             if row not in skipped:
                 record = {name: column[row] for name, column in columns.items()}
-                if block.records:
-                    record = {k: v if v == v else None for k, v in block.records[row].items()}
+                if len(block.sparse.values):
+                    [record] = block[row : row + 1].to_records()
+                    record = {k: v if v == v and v != "" else None for k, v in record.items()}
                 table.rows.append(record)
                 table.targets.append(target)
                 if block.weight is not None:

@@ -6,7 +6,6 @@ import re
 from typing import NamedTuple
 
 from streamlearn import Categories, Request, is_missing
-from streamlearn.features import records_in
 from streamlearn_plugins.sources import sparse_text
 
 SKIPPED = "skipped"
@@ -37,7 +36,7 @@ def read(spec, text, cuts=(), **fields):
         else:
             targets = list(map(_finite, target.tolist()))
         skipped = {fault.row for fault in block.faults if fault.skipped}
-        for at, record in enumerate(records_in(block)):
+        for at, record in enumerate(block.to_records()):
             weight = 1.0 if block.weight is None or at in skipped else block.weight[at]
             assert list(record) == sorted(record)
             features = SKIPPED if at in skipped else {k: _finite(v) for k, v in record.items()}

@@ -130,7 +130,10 @@ class ArffRows:
         )
         faults.sort(key=lambda fault: fault.row)
         return replace(
-            block, numbers=None, categories={}, sparse=matrix, names=list(places), faults=faults
+            block.without(block.feature_names()),
+            sparse=replace(matrix, names=list(places)),
+            is_sparse=True,
+            faults=faults,
         )
 
     def _feature(self, attribute: Attribute, text: str) -> tuple[str, float | None]:

@@ -79,28 +79,18 @@ def _require_room(path: str, rows: int, features: int) -> None:
 
 
 def _features(block: Block) -> Iterator[tuple[str, _Entries]]:
-    if block.numbers is not None:
-        for name, values in zip(block.names, block.numbers.T, strict=True):
-            yield str(name), (np.arange(len(block)), values)
+    for name, values in zip(block.names, block.numbers.T, strict=True):
+        yield str(name), (np.arange(len(block)), values)
     for name, column in block.categories.items():
-        for code in np.unique(column.codes[column.codes >= 0]):
-            at = np.flatnonzero(column.codes == code)
-            yield f"{name}={column.levels[code]}", (at, np.ones(len(at)))
-    if (sparse := block.sparse) is not None:
-        rows = np.repeat(np.arange(len(block)), np.diff(sparse.starts))
-        for position in np.unique(sparse.columns).tolist():
-            chosen = sparse.columns == position
-            label = block.names[position] if block.names else position
-            yield str(label), (rows[chosen], sparse.values[chosen])
-    cells: dict[str, dict[int, float]] = defaultdict(dict)
-    for row, record in enumerate(block.records or ()):
-        for key, value in record.items():
-            if isinstance(value, int | float):
-                cells[str(key)][row] = value
-            elif value is not None and not is_missing(str(value)):
-                cells[f"{key}={value}"][row] = 1.0
-    for key, found in cells.items():
-        yield key, (np.array(list(found)), np.array(list(found.values()), float))
+        column = column.distinct()
+        for code, level in enumerate(column.levels):
+            if not is_missing(level):
+                at = np.flatnonzero(column.codes == code)
+                yield f"{name}={level}", (at, np.ones(len(at)))
+    sparse = block.sparse.distinct()
+    for code, name in enumerate(sparse.names):
+        chosen = sparse.columns == code
+        yield str(name), (sparse.rows[chosen], sparse.values[chosen])
 
 
 def _targets(block: Block) -> tuple[NDArray[Any], NDArray[np.bool_]]:

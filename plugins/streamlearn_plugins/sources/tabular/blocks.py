@@ -6,7 +6,6 @@ import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -124,7 +123,7 @@ class BlockMaker:
             numbers = rows.parsed[1] if numbers is None else np.hstack([rows.parsed[1], numbers])
         block = Block(
             target=target,
-            numbers=numbers,
+            numbers=np.empty((count, 0)) if numbers is None else numbers,
             names=names,
             categories={
                 name: categories(texts[name], self._gaps.levels)
@@ -268,16 +267,17 @@ class BlockMaker:
 
 def _with_extras(block: Block, extras: Mapping[int, Mapping[str, float | str]]) -> Block:
     """The rows of `block` as dictionaries, which can hold features that few rows have."""
-    numbers = np.empty((len(block), 0)) if block.numbers is None else block.numbers
-    records: list[dict[Any, Any]] = [
-        dict(zip(block.names, row, strict=True)) for row in numbers.tolist()
-    ]
-    for name, column in block.categories.items():
-        for row in np.flatnonzero(column.codes >= 0).tolist():
-            records[row][name] = Category(column.levels[column.codes[row]])
+    records = list(block.to_records())
     for row, features in extras.items():
         records[row] |= {k: Category(v) if type(v) is str else v for k, v in features.items()}
-    return replace(block, numbers=None, names=(), categories={}, records=records)
+    made = Block(target=block.target, records=records)
+    return replace(
+        block,
+        numbers=made.numbers,
+        names=made.names,
+        categories=made.categories,
+        sparse=made.sparse,
+    )
 
 
 def _are_unix_times(cells: pl.Series) -> bool:

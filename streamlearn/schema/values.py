@@ -9,12 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.contracts import is_missing
 from streamlearn.errors import DataError
+from streamlearn.schema.texts import is_missing
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
+# The types that `float` reads rightly. NumPy's times are not among them, as their units vary.
+PLAIN_NUMBERS = frozenset([float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")])
+
+
+def require_mapping(x: Any) -> None:
+    if not hasattr(x, "items"):
+        raise DataError(f"A row is a dictionary of features, not a {type(x).__name__}.")
 
 
 def split_row(
@@ -26,8 +33,7 @@ def split_row(
 
     The keys of dates and durations are added to `times`.
     """
-    if not hasattr(x, "items"):
-        raise DataError(f"A row is a dictionary of features, not a {type(x).__name__}.")
+    require_mapping(x)
     numbers: dict[Hashable, float] = {}
     texts: dict[Hashable, str] = {}
     for key, value in x.items():
