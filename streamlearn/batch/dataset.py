@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from streamlearn.batch.column_counts import ColumnCounts, listed
 from streamlearn.batch.design import Design
-from streamlearn.batch.memory import available_memory
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
 from streamlearn.inputs.blocks import Floats, size_of
+from streamlearn.model.free_memory import available_memory
 
 # A solver's time grows as the cube of this.
 MOST_TERMS = 2000

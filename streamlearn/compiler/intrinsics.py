@@ -11,7 +11,7 @@ from llvmlite import ir
 
 from streamlearn.compiler.arithmetic import alike, binary, compare, llvm_function
 from streamlearn.compiler.flow import Junction
-from streamlearn.compiler.layout import VECTOR_WIDTH, declared, is_record, layout, size_of
+from streamlearn.compiler.layout import VECTOR_WIDTH, is_record, layout, size_of
 from streamlearn.compiler.values import (
     BIT,
     DOUBLE,
@@ -147,9 +147,9 @@ def prefetch(builder: Any, column: ColumnAt, index: Any) -> None:
 
 
 def _copied(record: RecordAt, in_place: bool) -> Iterator[tuple[str, Any]]:
-    left_out = declared(record.record, "scratch") | declared(record.record, "uncopied")
-    fields = layout(record.record, record.lanes).fields.items()
-    return ((name, f) for name, f in fields if name not in left_out and f.in_place == in_place)
+    for name, field in layout(record.record, record.lanes).fields.items():
+        if field.in_place == in_place and not field.marks & {"scratch", "uncopied"}:
+            yield name, field
 
 
 def _copy(builder: Any, source: Any, target: Any, size: int) -> None:

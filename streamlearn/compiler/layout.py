@@ -32,6 +32,11 @@ Names = tuple[str, ...]
 # One number for each of the learners that run side by side: a vector, or a float if there is one.
 Lanes: TypeAlias = Annotated[Any, "lanes"]
 
+# Marks on a field. It is not saved: it means nothing once a row is done, or comes from a setting.
+Scratch: TypeAlias = Annotated[_Item, "scratch"]
+# It stays with its place when the rest is copied from one record to another.
+Uncopied: TypeAlias = Annotated[_Item, "uncopied"]
+
 
 class Column(Generic[_Item]):
     """A pointer to one item for each feature. `Annotated[Column[float], n]` holds n in place."""
@@ -46,10 +51,6 @@ class Column(Generic[_Item]):
 class Record:
     """A group of named fields."""
 
-    # Fields that are not saved: they mean nothing once a row is done, or come from the settings.
-    scratch: ClassVar[Names] = ()
-    # Fields that stay with their place when the rest is copied from one record to another.
-    uncopied: ClassVar[Names] = ()
     # Columns that are stored feature by feature, so that a random access costs few cache lines.
     interleaved: ClassVar[tuple[Names, ...]] = ()
 
@@ -64,6 +65,7 @@ class Field:
 
     item: Any
     offset: int
+    marks: frozenset[str]
     stride: int | None = None
     in_place: bool = True
 
@@ -77,11 +79,6 @@ class Layout:
     groups: list[np.dtype[np.void]]
 
 
-def declared(record: type[Record], kind: str) -> set[str]:
-    """The fields that `record` or its bases list as `scratch`, or as `uncopied`."""
-    return {name for base in record.mro() for name in vars(base).get(kind, ())}
-
-
 def is_record(item: Any) -> bool:
     return isinstance(item, type) and issubclass(item, Record)
 
@@ -89,8 +86,10 @@ def is_record(item: Any) -> bool:
 @functools.cache
 def layout(record: type[Record], lanes: int) -> Layout:
     """Lay `record` out for a loop that runs `lanes` learners."""
-    hints = get_type_hints(record, include_extras=True)
-    hints = {name: hint for name, hint in hints.items() if get_origin(hint) is not ClassVar}
+    hints, marks = {}, {}
+    for name, hint in get_type_hints(record, include_extras=True).items():
+        if get_origin(hint) is not ClassVar:
+            hints[name], marks[name] = _without_marks(hint)
     columns = {name: get_args(h)[0] for name, h in hints.items() if get_origin(h) is Column}
     grouped = {name for group in record.interleaved for name in group}
     names = [*record.interleaved, *((name,) for name in columns if name not in grouped)]
@@ -102,11 +101,11 @@ def layout(record: type[Record], lanes: int) -> Layout:
     for name, hint in hints.items():
         offset = offset_of(dtype, name)
         if name in columns:
-            fields[name] = Field(columns[name], offset, strides[name], in_place=False)
+            fields[name] = Field(columns[name], offset, marks[name], strides[name], in_place=False)
         elif dtype[name].shape and hint != Lanes:
-            fields[name] = Field(float, offset, _WORD)
+            fields[name] = Field(float, offset, marks[name], _WORD)
         else:
-            fields[name] = Field(hint, offset)
+            fields[name] = Field(hint, offset, marks[name])
     return Layout(fields, dtype, groups)
 
 
@@ -117,6 +116,15 @@ def size_of(item: Any, lanes: int) -> int:
 def offset_of(dtype: np.dtype[np.void], name: str) -> int:
     assert dtype.fields is not None
     return int(dtype.fields[name][1])
+
+
+def _without_marks(hint: Any) -> tuple[Any, frozenset[str]]:
+    if get_origin(hint) is not Annotated:
+        return hint, frozenset()
+    inner, first, *others = get_args(hint)
+    if first == "lanes" or isinstance(first, int):
+        return Annotated[inner, first], frozenset(others)
+    return inner, frozenset([first, *others])
 
 
 def _dtype(hint: Any, lanes: int) -> np.dtype[Any]:

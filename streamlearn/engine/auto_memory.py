@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +16,14 @@ from streamlearn.engine.auto_state import (
     RESCALED,
     STANDING_IN,
     TAIL_START,
-    AutoLoop,
 )
+from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.level_state import FIRST_LATER, HORIZONS, PERIODS, RATES
-from streamlearn.engine.memory import Memory, zeros
+from streamlearn.engine.memory import Memory, State, zeros
 from streamlearn.engine.stages.basics import HUGE
 from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.time_state import NO_COLUMN, TimeStage
+from streamlearn.errors import PluginError
 
 Floats = NDArray[np.float64]
 Rival = Literal["fresh", "rescaled", "earlier"]
@@ -66,8 +67,8 @@ class Takeover(NamedTuple):
     rival: Rival
 
 
-def new_auto_loop(loss: Loss, mirror: Mirror) -> Memory:
-    loop = Memory(AutoLoop, AUTO_LANES)
+def start_auto_loop(loop: Memory, loss: Loss, mirror: Mirror) -> None:
+    """Give a new loop the values that it starts with."""
     settings = {
         "binary": loss.task == "binary",
         "log_link": loss.link == "log",
@@ -89,14 +90,24 @@ def new_auto_loop(loss: Loss, mirror: Mirror) -> Memory:
     loop["lowest_target"], loop["highest_target"] = HUGE, -HUGE
     _start_level(loop.parts["level"])
     _start_time_stage(loop.parts["time"])
-    return loop
 
 
-def blank_time_stage() -> dict[str, NDArray[Any]]:
+def skew_of(loss: Loss, compiled: CompiledLoss) -> float:
+    """Give how much more a loss of numbers fears answering low than high, from -1 to 1."""
+    if loss.task == "binary" or loss.link == "log":
+        return 0.0
+    try:
+        low, high = compiled(2.0, [1.0, 3.0]).tolist()
+    except PluginError:
+        return 0.0
+    return (low - high) / (low + high) if 0 < low + high < math.inf else 0.0
+
+
+def blank_time_stage() -> State:
     """Give the state of a time stage that has no clock, and has learnt nothing."""
     stage = Memory(TimeStage, AUTO_LANES)
     _start_time_stage(stage)
-    return stage.export()
+    return stage.state()
 
 
 def step_unit_of(loop: Memory) -> float:

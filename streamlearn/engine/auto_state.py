@@ -7,7 +7,18 @@ from typing import Annotated, ClassVar
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
 from streamlearn.engine.experts import LaneScores, Mixed
 from streamlearn.engine.level_state import Level
-from streamlearn.engine.state import Dense, Entries, Loop, Model, Sparse
+from streamlearn.engine.marks import (
+    Averaged,
+    Derived,
+    Greatest,
+    Least,
+    Private,
+    Restarted,
+    Scratch,
+    Summed,
+    Uncopied,
+)
+from streamlearn.engine.state import AnyLoop, Dense, Entries, Model, Sparse
 from streamlearn.engine.term_state import TermStage
 from streamlearn.engine.time_state import HeldRow, Ordered, TimeStage
 
@@ -34,7 +45,7 @@ class Seed(Record):
     """The first centre and size of a column or of the target, which one wild value cannot set."""
 
     count: int
-    first: Annotated[Column[float], SEED_VALUES]  # ascending
+    first: Private[Annotated[Column[float], SEED_VALUES]]  # ascending
     centre: float
     deviations: int  # values that differ from the centre
     largest: float
@@ -42,36 +53,33 @@ class Seed(Record):
 
 
 class ScaledDense(Dense):
-    scratch: ClassVar[Names] = ("scaled", "held_at")
-    uncopied: ClassVar[Names] = ("flag",)
-
     centre: Column[float]  # mu
     scale: Column[float]  # s; 0 while it is seeding
-    inverse_scale: Column[float]
+    inverse_scale: Derived[Column[float]]
     least_scale: Column[float]
     limit: Column[float]  # in scales
     seen: Column[float]  # n
     seed: Column[Seed]
     seed_lack: Column[float]  # per unit of the data, of the rows that left the seed's centre
-    flag: Column[int]  # the sparse feature that says "is missing"
+    flag: Restarted[Uncopied[Column[int]]]  # the sparse feature that says "is missing"
     missing_code: Column[float]  # a value that counts as missing, or NaN. Learning never sets one
-    scaled: Column[float]  # v, for the block's sums
-    block_rows: int
+    scaled: Scratch[Column[float]]  # v, for the block's sums
+    block_rows: Restarted[int]
     block_length: int
-    block_sum: Column[float]
-    block_squares: Column[float]
-    block_gaps: Column[int]  # rows of this block that added nothing to the sums
+    block_sum: Restarted[Column[float]]
+    block_squares: Restarted[Column[float]]
+    block_gaps: Restarted[Column[int]]  # rows of this block that added nothing to the sums
     last_far_value: Column[float]
     last_far_row: Column[int]
-    far_run: Column[int]
-    doubted_at: Column[int]  # the model's age when this scale last seemed to have changed
-    held_at: Column[int]  # and at the latest row in which the column was held as being in order
+    far_run: Restarted[Column[int]]
+    # The model's age when this scale last seemed to change, and when the column was last held.
+    doubted_at: Restarted[Column[int]]
+    held_at: Scratch[Column[int]]
 
 
 class ScaledSparse(Sparse):
     """Sparse features, or the tails: the low one and then the high one of each column."""
 
-    scratch: ClassVar[Names] = ("is_mapped",)
     interleaved: ClassVar[tuple[Names, ...]] = (
         (
             *Sparse.interleaved[0],
@@ -80,10 +88,10 @@ class ScaledSparse(Sparse):
         Sparse.interleaved[1],
     )
 
-    is_mapped: int  # tails are not: like the intercept, they stay outside the mirror map
+    is_mapped: Scratch[int]  # tails are not: like the intercept, they stay outside the mirror map
     scale: Column[float]  # s; 0 until it is learnt
     born: Column[float]  # A, when it was first learnt
-    was_clipped: Column[int]
+    was_clipped: Greatest[Column[int]]
     block_count: Column[int]
     block_sum: Column[float]
     block_least: Column[float]
@@ -102,14 +110,14 @@ class Errors(Record):
 
     seed: Seed
     seed_mean: float
-    seeded: int
-    typical: float  # sigma
-    large: float  # B
-    gradient: float  # gamma
-    mass: float  # N
-    large_mass: float  # M
-    usual_loss: float
-    losses: float  # how many it has seen
+    seeded: Greatest[int]
+    typical: Averaged[float]  # sigma
+    large: Averaged[float]  # B
+    gradient: Averaged[float]  # gamma
+    mass: Averaged[float]  # N
+    large_mass: Averaged[float]  # M
+    usual_loss: Averaged[float]
+    losses: Averaged[float]  # how many it has seen
 
 
 class Outliers(Record):
@@ -122,21 +130,14 @@ class Outliers(Record):
 class AutoModel(Model, Mixed):
     """Four lanes, their averages and the mixes, with the scalers that feed them."""
 
-    scratch: ClassVar[Names] = (
-        *("binary", "log_link", "norm", "radius", "steps", "l1", "l2", "curvature"),
-        *("learnt_target", "learnt_importance", "averaged_gradient", "steady_gradient"),
-        *("prediction", "steady_prediction", "extension", "scores", "doubt", "base"),
-        *("odd_count", "odd_cells", "tail_entries", "has_sparse_gap"),
-    )
-
-    binary: int
-    log_link: int
-    norm: float
-    radius: float
-    steps: Lanes  # eta
-    l1: float
-    l2: float
-    curvature: float  # of a loss of numbers, in step units
+    binary: Scratch[int]
+    log_link: Scratch[int]
+    norm: Scratch[float]
+    radius: Scratch[float]
+    steps: Scratch[Lanes]  # eta
+    l1: Scratch[float]
+    l2: Scratch[float]
+    curvature: Scratch[float]  # of a loss of numbers, in step units
     penalty_offset: float  # what makes up for the mean of the features that a penalty drops
     reach: float
     dense: ScaledDense
@@ -144,26 +145,26 @@ class AutoModel(Model, Mixed):
     tails: ScaledSparse
     errors: Errors
     outliers: Outliers
-    age: int  # rows learnt
-    gradient_squares: float  # G
+    age: Summed[int]  # rows learnt
+    gradient_squares: Summed[float]  # G
     recent_error: float  # of the steady prediction; a rival is judged with it
-    seeded_columns: int
+    seeded_columns: Derived[int]
     values_since_unit: int
     # The current row.
-    learnt_target: float
-    learnt_importance: float
-    averaged_gradient: float
-    steady_gradient: float
-    prediction: float  # p, of the tracking mix
-    steady_prediction: float
-    doubt: int  # of a column's scale
-    extension: float  # what the slopes add beyond the limits
-    scores: LaneScores
-    base: float  # as in `Loop`
-    odd_count: int
-    odd_cells: Column[OddCell]
-    tail_entries: Entries
-    has_sparse_gap: int
+    learnt_target: Scratch[float]
+    learnt_importance: Scratch[float]
+    averaged_gradient: Scratch[float]
+    steady_gradient: Scratch[float]
+    prediction: Scratch[float]  # p, of the tracking mix
+    steady_prediction: Scratch[float]
+    doubt: Scratch[int]  # of a column's scale
+    extension: Scratch[float]  # what the slopes add beyond the limits
+    scores: Scratch[LaneScores]
+    base: Scratch[float]  # as in `AnyLoop`
+    odd_count: Scratch[int]
+    odd_cells: Scratch[Column[OddCell]]
+    tail_entries: Scratch[Entries]
+    has_sparse_gap: Scratch[int]
 
 
 class Rarity(Record):
@@ -190,40 +191,34 @@ class Trial(Record):
 class Slots(Record):
     """The guest numbers the sparse features that it meets from 1, and pays for those alone."""
 
-    count: int
-    slot: Column[int]  # of each feature; 0 if it has none
-    feature: Column[int]  # in each slot
+    count: Derived[int]
+    slot: Derived[Column[int]]  # of each feature; 0 if it has none
+    feature: Derived[Column[int]]  # in each slot
 
 
-class AutoLoop(Loop):
+class AutoLoop(AnyLoop):
     """The `home` model answers, unless the `guest` has won a trial. `blank` never learns."""
 
-    scratch: ClassVar[Names] = (
-        *("blank", "row_slots", "held", "is_repeating"),
-        *("linear", "steady", "lead", "typical", "level_part"),
-    )
-
     home: AutoModel
-    guest: AutoModel
-    blank: AutoModel
-    slots: Slots
-    row_slots: Column[int]
-    trial: Trial
-    lowest_target: float
-    highest_target: float
-    rarity: Rarity
+    guest: Restarted[AutoModel]
+    blank: Scratch[AutoModel]
+    slots: Restarted[Slots]
+    row_slots: Scratch[Column[int]]
+    trial: Restarted[Trial]
+    lowest_target: Least[float]
+    highest_target: Greatest[float]
+    rarity: Restarted[Rarity]
     first_weights: Seed
-    mean_weight: float
+    mean_weight: Averaged[float]
     heaviest: float  # the greatest importance of late
-    terms: TermStage
-    ordered: Ordered
-    held: HeldRow
-    time: TimeStage
-    level: Level
-    is_repeating: int  # whether the rows have been learnt before, and so are no new evidence
+    terms: Restarted[TermStage]
+    ordered: Restarted[Ordered]
+    held: Scratch[HeldRow]
+    time: Restarted[TimeStage]
+    level: Restarted[Level]
     # The current row.
-    linear: float  # the steady linear prediction
-    steady: float  # the same with the terms
-    lead: float  # what the current iterates would add
-    typical: float  # the steady answer of a typical row
-    level_part: float
+    linear: Scratch[float]  # the steady linear prediction
+    steady: Scratch[float]  # the same with the terms
+    lead: Scratch[float]  # what the current iterates would add
+    typical: Scratch[float]  # the steady answer of a typical row
+    level_part: Scratch[float]

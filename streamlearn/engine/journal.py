@@ -1,4 +1,4 @@
-"""Takes back a row that a plugin's exception left half learnt.
+"""Takes back a row that a plugin's exception, or one class's divergence, left half learnt.
 
 Copying the model before every row would cost more than the row. So it is copied now and then, and
 the calls since are kept. To undo a row, go back to the copy and make those calls again. Whatever
@@ -9,43 +9,34 @@ from __future__ import annotations
 
 import threading
 from array import array
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.compiler.interpreter import Interpreter, PluginFailure
-from streamlearn.engine.memory import Memory
+from streamlearn.compiler.interpreter import PluginFailure
+from streamlearn.engine.code import Code
+from streamlearn.engine.interrupts import uninterrupted
+from streamlearn.engine.memory import Memory, State, copied
 from streamlearn.engine.rows import Batch, is_learnt
 from streamlearn.engine.state import PLUGIN_FAILED
 
 # The calls that are kept take about as many bytes as the model, and at least these.
 _LEAST_ROOM = 2**20
 _BYTES_PER_CALL = 200
+# The journal keeps Python's answers, which for a whole block could fill the memory.
+_SLOW_ROWS_PER_CALL = 64
 
 
 class Journal:
-    """Runs the rows of a model whose plugins can fail, `rows_per_call` at a time.
+    """Runs the rows of `loops` that can fail in the middle of one."""
 
-    `refusal` clears the model's fault, and says what to raise.
-    """
-
-    def __init__(
-        self,
-        model: Memory,
-        python: Interpreter,
-        lock: threading.RLock,
-        run_row: Callable[[bytes], float],
-        run_block: Callable[..., int],
-        rows_per_call: int | None,
-        refusal: Callable[[PluginFailure | None, NDArray[np.float64]], BaseException],
-    ):
-        self._refusal = refusal
-        self._model, self._python, self._lock = model, python, lock
-        self._run_row, self._run_block, self._rows_per_call = run_row, run_block, rows_per_call
-        self._fault = model.cell("fault")
-        self._saved: dict[str, NDArray[Any]] = {}
+    def __init__(self, loops: Sequence[Memory], code: Code, lock: threading.RLock):
+        self._loops, self._code, self._python, self._lock = loops, code, code.python, lock
+        self._run_row, self._run_block = code.row_entries(loops[0])
+        self._rows_per_call = _SLOW_ROWS_PER_CALL if code.is_slow else None
+        self._fault = loops[0].cell("fault")
+        self._saved: list[State] = []
         self._calls: list[bytes | Batch] = []
         self._tape = array("d")
         self._room = 0
@@ -86,10 +77,10 @@ class Journal:
         self.forget()
         action()
         if failure := self._python.take_failure():
-            self._model.rewind(self._saved)
-            self._fault[0] = PLUGIN_FAILED
+            self._rewind()
+            self._code.set_fault(PLUGIN_FAILED)
             action()
-            self._fault[0] = 0
+            self._code.set_fault(0)
             self._held = failure
 
     def _run_part(self, batch: Batch, start: int, end: int) -> None:
@@ -108,13 +99,20 @@ class Journal:
     def _save(self) -> None:
         self._room = 0
         self._calls.clear()
-        self._saved = self._model.export()
+        self._saved = [copied(loop.state(with_derived=True)) for loop in self._loops]
         self._tape = self._python.tape = array("d")
-        self._room = max(sum(saved.nbytes for saved in self._saved.values()), _LEAST_ROOM)
+        self._room = max(sum(loop.size_in_bytes() for loop in self._loops), _LEAST_ROOM)
 
+    def _rewind(self) -> None:
+        """Go back to the copy. Room that was made since stays, as zeros."""
+        for loop, saved in zip(self._loops, self._saved, strict=True):
+            loop.erase()
+            loop.restore(saved, with_derived=True)
+
+    @uninterrupted()
     def _undo(self, predictions: NDArray[np.float64]) -> BaseException:
-        stop = self._refusal(self._python.take_failure(), predictions)
-        self._model.rewind(self._saved)
+        stop = self._code.refusal(self._loops[0], self._python.take_failure(), predictions)
+        self._rewind()
         self._python.playback = iter(self._tape)
         try:
             for call in self._calls:
@@ -124,9 +122,9 @@ class Journal:
                     call.run(self._run_block)
         finally:
             self._python.playback = self._python.failure = None
-            self._fault[0] = 0
+            self._code.set_fault(0)
         return stop
 
     def _report_held(self, predictions: NDArray[np.float64]) -> BaseException:
         failure, self._held = self._held, None
-        return self._refusal(failure, predictions)
+        return self._code.refusal(self._loops[0], failure, predictions)

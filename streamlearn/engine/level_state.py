@@ -6,9 +6,10 @@ them at checkpoints.
 
 from __future__ import annotations
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Names, Record
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Record
+from streamlearn.engine.marks import Scratch
 
 # The running means forget at these rates. Each list of them is padded to one vector.
 RATES = (1.0, 1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024)
@@ -105,18 +106,8 @@ class Lesson(Record):
 
 
 class Level(Record):
-    scratch: ClassVar[Names] = (
-        "rates",
-        "skew",
-        "inputs",
-        "old_inputs",
-        "distance",
-        "is_answered_late",
-        "lesson",
-    )
-
-    rates: Annotated[Column[float], VECTOR_WIDTH]
-    skew: float  # of the loss; a quantile lies that way by less when the errors are smaller
+    rates: Scratch[Annotated[Column[float], VECTOR_WIDTH]]
+    skew: Scratch[float]  # of the loss; a quantile lies less far that way if errors are smaller
     offset: float  # under a skewed loss, what makes the answers to the next rows cover
     offset_pull: float
     is_awake: int
@@ -140,8 +131,8 @@ class Level(Record):
     near: float  # the distance within which most rows are answered
     is_out_of_order: int  # whether rows are learnt as their targets come, and so test no horizon
     # The current row.
-    inputs: Annotated[Column[float], INPUTS]
-    old_inputs: Annotated[Column[float], INPUTS]
-    lesson: Lesson
-    is_answered_late: int
-    distance: float
+    inputs: Scratch[Annotated[Column[float], INPUTS]]
+    old_inputs: Scratch[Annotated[Column[float], INPUTS]]
+    lesson: Scratch[Lesson]
+    is_answered_late: Scratch[int]
+    distance: Scratch[float]

@@ -7,6 +7,7 @@ import ctypes
 import functools
 import itertools
 import mmap
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,14 @@ from numpy.typing import NDArray
 from streamlearn.compiler.layout import (
     CACHE_LINE,
     VECTOR_WIDTH,
-    declared,
+    Field,
     is_record,
     layout,
     offset_of,
 )
+
+# Numbers and arrays by their fields' names. A record within, or a column of records, is a `State`.
+State = dict[str, Any]
 
 # Processors fetch cache lines in aligned pairs.
 _ALIGNMENT = 2 * CACHE_LINE
@@ -30,7 +34,7 @@ _ROOM_STEP = _ALIGNMENT // _WORD
 _LEAP_FROM, _LEAP_TO = 2**19, 2**20 + 2**18
 # Below this, moving a table costs more than its spare room does.
 _SMALL = 4096
-_OWN_PAGES_FROM = 4 << 20
+_OWN_PAGES_FROM, _HUGE_PAGES_FROM = 128 << 10, 16 << 20
 
 
 class Memory:
@@ -58,6 +62,10 @@ class Memory:
     def address(self) -> int:
         return int(self._header.ctypes.data)
 
+    @property
+    def fields(self) -> Mapping[str, Field]:
+        return self._plan.fields
+
     def __getitem__(self, name: str) -> Any:
         view = self._view(name)
         return view[: self.size] if name in self._plan.columns else view[0]
@@ -69,6 +77,10 @@ class Memory:
         """An integer field as a sequence of one, which is far quicker to read than a view."""
         return self._view(name).view(np.uint8).data.cast("q")
 
+    def size_in_bytes(self) -> int:
+        """Count the bytes of the features that have room, and of the record itself."""
+        return len(self._header) + self._column_bytes()
+
     def reserve(self, size: int) -> None:
         """Make room for `size` features. New ones start as zeros."""
         if size + VECTOR_WIDTH > self._capacity and self._plan.columns:
@@ -77,12 +89,16 @@ class Memory:
             self._reallocate((room + VECTOR_WIDTH) // _ROOM_STEP * _ROOM_STEP + _ROOM_STEP)
         self.size = max(self.size, size)
 
-    def remove(self, features: list[int]) -> None:
+    def remove(self, features: Any) -> None:
         """Close up the columns over `features`."""
-        kept = np.delete(np.arange(self.size), features)
-        for words in self._groups():
-            words[: len(kept)], words[len(kept) : self.size] = words[kept], 0
+        self.close_up(features, self.size)
         self.size -= len(features)
+
+    def close_up(self, features: Any, end: int) -> None:
+        """Move the items before `end` up over `features`, and leave zeros behind them."""
+        kept = np.delete(np.arange(end), features)
+        for words in self._groups():
+            words[: len(kept)], words[len(kept) : end] = words[kept], 0
 
     def clear(self, features: NDArray[np.int64]) -> None:
         """Set some features to zeros in every column."""
@@ -90,58 +106,44 @@ class Memory:
             # Pages that are never written cost no memory.
             words[features[words[features].any(axis=1)]] = 0
 
-    def export(self) -> dict[str, NDArray[Any]]:
-        """Copy out all lasting state, keyed by dotted field names."""
-        return {name: view.copy() for name, view in self.views().items()}
+    def state(self, with_derived: bool = False, is_stored: bool = False) -> State:
+        """Give the lasting fields. The arrays are views, which are good until the next change.
 
-    def restore(self, state: dict[str, NDArray[Any]]) -> None:
-        """Take on the state that `export` gave."""
-        self._reserve_for(state)
-        self._fill(state)
+        If it `is_stored`, it lacks the private values that are no longer needed.
+        """
+        state: State = {}
+        for name, field in self._plan.lasting[with_derived].items():
+            if name in self.parts:
+                state[name] = self.parts[name].state(with_derived, is_stored)
+            elif is_record(field.item):
+                state[name] = _fields_of(self[name], field.item, is_stored)
+            else:
+                state[name] = self[name] if self[name].ndim else self[name].item()
+        return _without_private(state, self._plan.fields) if is_stored else state
 
-    def rewind(self, state: dict[str, NDArray[Any]]) -> None:
-        """Go back to what `export` gave earlier. Room that was made since stays, as zeros."""
-        self._clear_columns()
-        self._fill(state)
+    def restore(self, state: Mapping[str, Any], with_derived: bool = False) -> None:
+        """Take on what `state` gave, or raise ValueError. A part that is None is left as it is."""
+        for name in self._plan.lasting[with_derived]:
+            if name in self.parts:
+                if state[name] is not None:
+                    self.parts[name].restore(state[name], with_derived)
+            elif name in self._plan.columns:
+                self.reserve(size := _length(state[name]))
+                _fill(self[name][:size], state[name], name)
+            else:
+                _fill(self._view(name)[0, ...], state[name], name)
 
-    def _fill(self, state: dict[str, NDArray[Any]]) -> None:
-        for name, view in self.views().items():
-            view[: len(state[name])] = state[name]
-
-    def _clear_columns(self) -> None:
-        """Whole-vector passes also read the padding after the last item."""
+    def erase(self) -> None:
+        """Set the lasting columns to zeros, with the padding that whole-vector passes read."""
         for words in self._groups():
             words[: self.size + VECTOR_WIDTH] = 0
-        for name in self.parts.keys() & self._plan.lasting:
-            self.parts[name]._clear_columns()
+        for name in self.parts.keys() & self._plan.lasting[True]:
+            self.parts[name].erase()
 
-    def _reserve_for(self, state: dict[str, NDArray[Any]]) -> None:
-        inner: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in self.parts}
-        size = 0
-        for name, values in state.items():
-            # A column of records is saved field by field.
-            first, _, rest = name.partition(".")
-            if first in self._plan.columns:
-                size = max(size, len(values))
-            elif first in inner:
-                inner[first][rest] = values
-        self.reserve(size)
-        for name, part in self.parts.items():
-            part._reserve_for(inner[name])
-
-    def views(self) -> dict[str, NDArray[Any]]:
-        """What `export` copies."""
-        views = {}
-        for name in self._plan.lasting:
-            if name in self.parts:
-                inner = self.parts[name].views()
-            else:
-                view = self[name] if name in self._plan.columns else self._view(name)
-                if not view.dtype.names:
-                    views[name] = view
-                inner = _leaves(view)
-            views.update({f"{name}.{field}": view for field, view in inner.items()})
-        return views
+    def _column_bytes(self) -> int:
+        return self.size * self._plan.item_size + sum(
+            p._column_bytes() for p in self.parts.values()
+        )
 
     def _view(self, name: str) -> NDArray[Any]:
         # Should another thread move the columns meanwhile, this dictionary is dropped with them.
@@ -177,20 +179,60 @@ class Memory:
         self._items, self._capacity, self._views = items, capacity, {}
 
 
-def _leaves(records: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    """Give a view of each field that is no record itself, by its dotted name."""
-    leaves = {}
-    for name in records.dtype.names or ():
-        inner = {f"{name}.{field}": view for field, view in _leaves(records[name]).items()}
-        leaves.update(inner or {name: records[name]})
-    return leaves
+def copied(state: Any) -> Any:
+    """Copy the arrays in nested dictionaries and lists. Large ones of zeros take no memory."""
+    if isinstance(state, np.ndarray):
+        is_blank = state.nbytes > _OWN_PAGES_FROM and not state.any()
+        return np.zeros(state.shape, state.dtype) if is_blank else state.copy()
+    if isinstance(state, dict):
+        return {name: copied(value) for name, value in state.items()}
+    if isinstance(state, list) and state and isinstance(state[0], dict):
+        return list(map(copied, state))
+    return state
+
+
+def _fields_of(records: NDArray[Any], record: Any, is_stored: bool) -> State:
+    """Give a column of records field by field."""
+    fields = layout(record, 1).fields
+    state = {
+        name: _fields_of(records[name], field.item, is_stored)
+        if is_record(field.item)
+        else records[name]
+        for name, field in fields.items()
+    }
+    return _without_private(state, fields) if is_stored else state
+
+
+def _without_private(state: State, fields: Mapping[str, Field]) -> State:
+    for name in (name for name, field in fields.items() if "private" in field.marks):
+        is_needed = np.array(state["count"])[..., None] < state[name].shape[-1]
+        state[name] = np.where(is_needed, state[name], 0.0)
+    return state
+
+
+def _length(column: Any) -> int:
+    return _length(next(iter(column.values()), ())) if isinstance(column, dict) else len(column)
+
+
+def _fill(view: NDArray[Any], saved: Any, name: str) -> None:
+    if view.dtype.names:
+        for field in view.dtype.names:
+            _fill(view[field], saved[field], f"{name}.{field}")
+        return
+    values = np.asarray(saved)
+    if values.shape != view.shape or values.dtype.kind not in ("i", view.dtype.kind):
+        raise ValueError(f"{name} does not fit")
+    # Pages that are never written cost no memory.
+    if len(view.shape) == 0 or len(view) < _SMALL or values.any() or view.any():
+        view[...] = values
 
 
 class _Plan(NamedTuple):
     """A record's layout, as `Memory` needs it. A group starts at its `start` times the capacity."""
 
     dtype: np.dtype[np.void]
-    lasting: list[str]
+    fields: dict[str, Field]
+    lasting: dict[bool, dict[str, Field]]  # without those that are derived, and with them
     parts: list[tuple[str, Any, int, int]]  # name, record, first byte, end
     item_size: int  # of all the groups together
     groups: list[tuple[int, int]]  # start, size of an item
@@ -207,9 +249,11 @@ def _plan_for(record: Any, lanes: int) -> _Plan:
     *starts, item_size = itertools.accumulate(sizes, initial=0)
     groups = zip(laid.groups, starts, strict=True)
     columns = {name: (group, start) for group, start in groups for name in group.names or ()}
+    lasting = {name: field for name, field in laid.fields.items() if "scratch" not in field.marks}
     return _Plan(
         laid.dtype,
-        [name for name in laid.fields if name not in declared(record, "scratch")],
+        laid.fields,
+        {False: {n: f for n, f in lasting.items() if "derived" not in f.marks}, True: lasting},
         [
             (name, field.item, field.offset, field.offset + laid.dtype[name].itemsize)
             for name, field in laid.fields.items()
@@ -231,7 +275,7 @@ def zeros(size: int, is_read_at_random: bool = False) -> NDArray[np.uint8]:
         pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise MemoryError(f"There is no room for a table of {size >> 20:,} MB.") from error
-    if is_read_at_random:
+    if is_read_at_random and size >= _HUGE_PAGES_FROM:
         with contextlib.suppress(AttributeError, OSError):
             pages.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(pages, np.uint8)

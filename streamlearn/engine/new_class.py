@@ -18,9 +18,9 @@ def start_class(loop: Memory, others: Sequence[Memory]) -> None:
     """Give `loop` no weights, but the columns' scales, so that it sees how its rows differ."""
     first, model = others[0], loop.parts["home"]
     known = front_of(first)
-    for name in ("mean_weight", "heaviest", "is_repeating"):
+    for name in ("mean_weight", "heaviest"):
         loop[name] = first[name]
-    loop.parts["first_weights"].restore(first.parts["first_weights"].export())
+    loop.parts["first_weights"].restore(first.parts["first_weights"].state())
     loop.parts["terms"]["next_checkpoint"] += first["rows"]
     copy_columns(first, loop)
     for name in _SCALER:

@@ -58,7 +58,7 @@ def copy_columns(source: Memory, target: Memory) -> None:
     """Make `target` watch and hold the columns that `source` does, and read the same clock."""
     ordered = target.parts["ordered"]
     ordered.remove(list(range(ordered.size)))
-    ordered.restore(source.parts["ordered"].export())
+    ordered.restore(source.parts["ordered"].state())
     count_columns(target)
     for name in ("sources", "has_time", "zone"):
         target.parts["time"][name] = source.parts["time"][name]

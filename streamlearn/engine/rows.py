@@ -50,14 +50,19 @@ class Batch:
 
     @classmethod
     def of(
-        cls, rows: Rows, targets: Floats, weights: Floats, tickets: NDArray[np.int64] | None
+        cls,
+        rows: Rows,
+        targets: Floats,
+        weights: Floats,
+        tickets: NDArray[np.int64] | None,
+        loops: int,
     ) -> Batch:
         return cls(
             np.ascontiguousarray(rows.numbers, np.float64),
             *(np.ascontiguousarray(a, np.int64) for a in (rows.starts, rows.features)),
             *(np.ascontiguousarray(a, np.float64) for a in (rows.values, targets, weights)),
             np.zeros(len(targets), np.int64) if tickets is None else np.ascontiguousarray(tickets),
-            np.empty(len(targets)),
+            np.empty((len(targets), loops) if loops > 1 else len(targets)),
         )
 
     def __len__(self) -> int:

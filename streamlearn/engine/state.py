@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
+from streamlearn.engine.marks import Derived, Greatest, Restarted, Scratch, Summed, Uncopied
 
 AUTO_LANES = 4
 # The textbook loop treats its intercept as this sparse feature, which no name is ever given.
@@ -28,28 +29,24 @@ HEADER = 5
 class Weights(Record):
     """A table of features. A lane's weight is `weight_unit * factor * primal`."""
 
-    uncopied: ClassVar[Names] = ("count", "order", "missing")
-
-    count: int  # features in use
-    order: Column[int]  # their positions, in the order that they came
+    count: Derived[Uncopied[int]]  # features in use
+    order: Derived[Uncopied[Column[int]]]  # their positions, in the order that they came
     primal: Column[Lanes]  # u
     dual: Column[Lanes]  # theta, before `Normaliser.shrink`; unused by a map without a link
-    term: Column[Lanes]
+    term: Greatest[Column[Lanes]]
     term_total: Lanes
     # The weighted sum of a feature's iterates is `settled + pending * primal`.
     settled: Column[Lanes]
-    pending: Lanes
-    gradient_squares: Column[float]  # G_j
-    missing: Column[int]  # learnt rows in which its value was missing
+    pending: Restarted[Lanes]
+    gradient_squares: Summed[Column[float]]  # G_j
+    missing: Summed[Uncopied[Column[int]]]  # learnt rows in which its value was missing
 
 
 class Dense(Weights):
     """Numeric columns, which every row steps. Each field is a plane, read by whole vectors."""
 
-    scratch: ClassVar[Names] = ("value", "direction")
-
-    value: Column[float]  # z
-    direction: Column[float]  # d
+    value: Scratch[Column[float]]  # z
+    direction: Scratch[Column[float]]  # d
 
 
 class Sparse(Weights):
@@ -91,7 +88,7 @@ class Normaliser(Record):
     """What a map that couples the coordinates shares among them."""
 
     reference: Lanes  # ref, before `shrink`
-    shrink: Lanes  # the product of the projections that the features have yet to see
+    shrink: Restarted[Lanes]  # the product of the projections that the features have yet to see
     least_total: Lanes  # since the last rebase
     greatest_total: Lanes
     values_stepped: int
@@ -100,67 +97,53 @@ class Normaliser(Record):
 class Model(Record):
     """A linear model under a mirror map."""
 
-    scratch: ClassVar[Names] = ("entries", "upcoming")
-
-    fit_intercept: int
-    average: int
+    fit_intercept: Derived[int]
+    average: Derived[int]
     factor: Lanes  # c
     weight_unit: float  # beta
-    iterate_mass: float  # A
+    iterate_mass: Summed[float]  # A
     normaliser: Normaliser
     dense: Dense
     sparse: Sparse
-    entries: Entries
-    upcoming: Upcoming
-
-
-class Loop(Record):
-    """What an entry point is given: the count of rows, and how the latest one fared."""
-
-    scratch: ClassVar[Names] = (
-        "log_link",
-        "base",
-        "structure_base",
-        "answer_base",
-        "logit",
-        "structure",
-        "is_new_class",
-        "is_older_class",
-        "ticket",
-        "is_in_stream",
-        "fault",
-        "refused_target",
-        "refused_prediction",
-    )
-
-    rows: int  # learnt
-    log_link: int
-    logit: float  # the prediction of the current linear model
-    structure: float  # the prediction without the level
-    # While it learns as one of many classes: the others' handicap by their logits, their structures
-    # and their answers; and whether the row's class was established before this one came.
-    base: float
-    structure_base: float
-    answer_base: float
-    is_older_class: int
-    is_new_class: int
-    ticket: int
-    is_in_stream: int  # whether it has learnt since it was made or loaded
-    fault: int
-    refused_target: float
-    refused_prediction: float
+    entries: Scratch[Entries]
+    upcoming: Scratch[Upcoming]
 
 
 class Classes(Record):
-    """The loops of many classes."""
+    """The loops of many classes, which the first of them lists. It has none while it is alone."""
 
     count: int
     loop: Column[int]  # the addresses
+    answer: Column[float]  # to the latest row
     logit: Column[float]
     structure: Column[float]
     base: Column[float]
     structure_base: Column[float]
     answer_base: Column[float]
+
+
+class AnyLoop(Record):
+    """What an entry point is given: the count of rows, and how the latest one fared."""
+
+    rows: Summed[int]  # learnt
+    repeats: Summed[int]  # those of them that had been learnt before
+    is_repeating: Scratch[int]  # whether the rows now are such, and so are no new evidence
+    log_link: Scratch[int]
+    logit: Scratch[float]  # the prediction of the current linear model
+    structure: Scratch[float]  # the prediction without the level
+    # While it learns as one of many classes: the others' handicap by their logits, their structures
+    # and their answers; and whether the row's class was established before this one came.
+    base: Scratch[float]
+    structure_base: Scratch[float]
+    answer_base: Scratch[float]
+    is_older_class: Scratch[int]
+    is_new_class: Scratch[int]
+    ticket: Scratch[int]
+    is_in_stream: Scratch[int]  # whether it has learnt since it was made or loaded
+    fault: Scratch[int]
+    refused_target: Scratch[float]
+    refused_prediction: Scratch[float]
+    classes: Scratch[Classes]
 
 
 class WholeVector(Record):
@@ -172,10 +155,8 @@ class WholeVector(Record):
     position: Column[int]  # of each sparse feature
 
 
-class TextbookModel(Loop, Model):
-    scratch: ClassVar[Names] = ("map_can_fail", "vector")
-
-    step: float
-    dual_bound: float  # no abs(theta) is greater
-    map_can_fail: int
-    vector: WholeVector
+class TextbookModel(AnyLoop, Model):
+    step: Derived[float]
+    dual_bound: Greatest[float]  # no abs(theta) is greater
+    map_can_fail: Scratch[int]
+    vector: Scratch[WholeVector]

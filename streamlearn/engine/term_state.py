@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
 from streamlearn.engine.experts import LaneScores, Mixed
+from streamlearn.engine.marks import Scratch
 
 MOST_KNOTS = 24
 TEST_BINS = 8
@@ -37,17 +38,15 @@ class Axis(Record):
 class Axes(Record):
     """The current row lies `share` of the way from the slot `low` to the next, and is in `bin`."""
 
-    scratch: ClassVar[Names] = ("low", "share", "bin")
-
     count: int
     axis: Column[Axis]
     used_count: int
     used: Column[int]  # the numbers that some term has
     category_count: int
     category: Column[int]
-    low: Column[int]
-    share: Column[float]
-    bin: Column[int]
+    low: Scratch[Column[int]]
+    share: Scratch[Column[float]]
+    bin: Scratch[Column[int]]
 
 
 class Levels(Record):
@@ -93,8 +92,6 @@ class Touched(Record):
 
 
 class TermStage(Mixed):
-    scratch: ClassVar[Names] = ("touched", "scores", "steps", "has_run", "time_trust")
-
     is_on: int
     next_checkpoint: int
     axes: Axes
@@ -115,10 +112,10 @@ class TermStage(Mixed):
     # The running mean errors without the terms and with them, and the time stage's trust.
     linear_error: float
     full_error: float
-    time_trust: float
+    time_trust: Scratch[float]
     vote: float
     trust: float
-    steps: Lanes
-    touched: Touched
-    scores: LaneScores
-    has_run: int
+    steps: Scratch[Lanes]
+    touched: Scratch[Touched]
+    scores: Scratch[LaneScores]
+    has_run: Scratch[int]

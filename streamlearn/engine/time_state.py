@@ -6,9 +6,10 @@ chooses the columns and solves for the weights, at checkpoints.
 
 from __future__ import annotations
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes, Names, Record
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes, Record
+from streamlearn.engine.marks import Scratch
 
 DAY, YEAR_DAYS = 86_400.0, 365.2425
 # The places in a row of features. The first vector has the working target, the centred steady
@@ -35,10 +36,8 @@ FREE, STILL, IN_RANGE = range(3)
 class Ordered(Record):
     """The columns that may be in order. One that has a `hold` is kept from `low` to `high`."""
 
-    scratch: ClassVar[Names] = ("held_count",)
-
     count: int
-    held_count: int
+    held_count: Scratch[int]
     column: Column[int]
     first: Column[float]
     last: Column[float]
@@ -51,9 +50,7 @@ class Ordered(Record):
 
 
 class HeldRow(Record):
-    scratch: ClassVar[Names] = ("numbers",)
-
-    numbers: Column[float]
+    numbers: Scratch[Column[float]]
 
 
 class Typical(Record):
@@ -89,16 +86,6 @@ class Gate(Record):
 
 
 class TimeStage(Record):
-    scratch: ClassVar[Names] = (
-        "features",
-        "contrast",
-        "seasons_at",
-        "is_usable",
-        "proposal",
-        "is_behind",
-        "extension",
-    )
-
     next_checkpoint: int
     # For each place in the first vector: its dense column, and the value that counts as 0.
     sources: Annotated[Column[float], VECTOR_WIDTH]
@@ -141,13 +128,13 @@ class TimeStage(Record):
     noises: Annotated[Column[float], MATRICES]
     priors: Annotated[Column[float], 2 * VECTOR_WIDTH]
     # The current row.
-    features: Annotated[Column[float], FEATURES]
-    contrast: Annotated[Column[float], FEATURES]
-    seasons_at: float
-    is_usable: int
-    is_behind: int  # whether a clock that is a plain number has been past the row
-    proposal: float
-    extension: float  # what the slopes add beyond their ranges
+    features: Scratch[Annotated[Column[float], FEATURES]]
+    contrast: Scratch[Annotated[Column[float], FEATURES]]
+    seasons_at: Scratch[float]
+    is_usable: Scratch[int]
+    is_behind: Scratch[int]  # whether a clock that is a plain number has been past the row
+    proposal: Scratch[float]
+    extension: Scratch[float]  # what the slopes add beyond their ranges
 
 
 def matrix_size(features: int) -> int:

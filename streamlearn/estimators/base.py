@@ -14,6 +14,7 @@ from streamlearn.errors import UsageError, warn
 from streamlearn.estimators.batches import Floats, block_of
 from streamlearn.estimators.explain import explain
 from streamlearn.model import Learner, Model, Settings
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.timing.parts import describe_time
 from streamlearn.registry import installed_registry
@@ -94,7 +95,7 @@ class LinearEstimator:
     def _learner(self) -> Learner:
         return self._model.learner
 
-    def _each(self, read: Callable[[Learner], Any]) -> Any:
+    def _each(self, read: Callable[[NamedLoop], Any]) -> Any:
         with self._model.lock:
             if parts := self._model.head.parts():
                 return {label: read(part) for label, part in parts.items()}

@@ -22,7 +22,7 @@ from streamlearn.scoring.label_scores import class_chances, row_chances, softmax
 class SMDClassifier(SklearnFace, base.Classifier):
     """Predicts a label, and learns one row at a time by stochastic mirror descent.
 
-    It takes up to 100 labels, which may be text, numbers or booleans and need no declaration. Rows
+    It takes up to 1,000 labels: text, numbers or booleans, which need no declaration. Rows
     are read as `SMDRegressor` reads them.
 
     Parameters
@@ -115,11 +115,12 @@ class SMDClassifier(SklearnFace, base.Classifier):
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row's label: a series for a frame, and otherwise an array."""
-        return batches.series_like(X, self._labels(self._outputs(X)))
+        with self._model.lock:
+            return batches.series_like(X, self._labels(self._outputs(X)))
 
     def _labels(self, logits: Any) -> Any:
         head = self._head
-        answers = [head.label_at(logits) for logits in np.eye(head.width).tolist()]
+        answers = list(map(head.as_typed, head.labels.answers))
         choices = np.array(answers, None if len(set(map(type, answers))) == 1 else object)
         numbers = logits.argmax(axis=1) if head.width > 2 else 1 * (logits[:, 0] <= 0)
         return choices[numbers]
@@ -129,7 +130,8 @@ class SMDClassifier(SklearnFace, base.Classifier):
 
         There is a column for each label. Of two labels, the negative one comes first.
         """
-        return batches.frame_like(X, self._chances(self._outputs(X)))
+        with self._model.lock:
+            return batches.frame_like(X, self._chances(self._outputs(X)))
 
     def predict(self, X: Any) -> Any:
         """Predict the label of each row of `X` as an array, as scikit-learn does."""
@@ -138,8 +140,9 @@ class SMDClassifier(SklearnFace, base.Classifier):
 
     def predict_proba(self, X: Any) -> Any:
         """The chances as an array, with a column for each label in `classes_`."""
-        chances = self._chances(self._fitted_outputs(X))
-        table = np.column_stack([chances[label] for label in self.classes_.tolist()])
+        with self._model.lock:
+            chances = self._chances(self._fitted_outputs(X))
+            table = np.column_stack([chances[label] for label in self.classes_.tolist()])
         return table if table.shape[1] > 1 else np.ones_like(table)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

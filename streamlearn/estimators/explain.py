@@ -7,7 +7,8 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from streamlearn.features import Level, Missing
-from streamlearn.model import Learner, Model, Tail
+from streamlearn.model import Model, Tail
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import LINEAR_NAME
 from streamlearn.model.timing.row_parts import Line, RowParts
 
@@ -22,9 +23,9 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     """
     from river.utils import pretty
 
-    learner, answer = model.learner, model.predict_row(x)
-    if isinstance(answer, list):
-        learner, answer = learner.views()[answer.index(max(answer))], max(answer)
+    learner: NamedLoop = model.learner
+    if isinstance(answer := model.predict_row(x), list):
+        learner, answer = model.learner.named_loops()[answer.index(max(answer))], max(answer)
     if learner.settings.loss.link == "log":
         answer = math.log(answer)
     lines = _lines(model, learner, x)
@@ -42,7 +43,7 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     return pretty.print_table(["Name", "Value", "Weight", "Contribution"], columns)
 
 
-def _lines(model: Model, learner: Learner, x: Mapping[Any, Any]) -> list[Line]:
+def _lines(model: Model, learner: NamedLoop, x: Mapping[Any, Any]) -> list[Line]:
     derived = model.derive_row(x, math.nan)[0]
     numbers, texts = learner.space.reader.split(derived, learning=False)
     linear = learner.predict_linear(derived)
@@ -58,7 +59,7 @@ def _lines(model: Model, learner: Learner, x: Mapping[Any, Any]) -> list[Line]:
 
 def _weight_lines(
     parts: RowParts,
-    learner: Learner,
+    learner: NamedLoop,
     numbers: Mapping[Hashable, float],
     texts: Mapping[Hashable, str],
 ) -> list[Line]:

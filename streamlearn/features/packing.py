@@ -68,7 +68,7 @@ class Packer:
         space, names, reader = self._space, self._space.names, self._reader or Memory(Reader, 1)
         self._room, self._features = reader.cell("room"), reader.cell("features")
         self.expire()
-        space.engine.packer(room, is_reused=True)
+        space.engine.packer(room)
         reader.reserve(len(space.columns) + 2 * room + _SPARE_WORDS)
         # Numbers under these keys may be levels.
         doubtful = [key for key in names.levels if names.positions and space.is_numeric(key)]

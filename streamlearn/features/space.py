@@ -238,15 +238,17 @@ class FeatureSpace:
 
     def _add_columns(self, keys: list[Hashable]) -> None:
         if keys:
-            flags = [self.names.of_flag(key) for key in keys]
-            self.engine.reserve(self.names.size)
-            self.engine.add_columns(flags)
-            self._set_columns([*self.columns, *keys])
+            with self.engine.changing():
+                flags = [self.names.of_flag(key) for key in keys]
+                self.engine.reserve(self.names.size)
+                self.engine.add_columns(flags)
+                self._set_columns([*self.columns, *keys])
 
     def _cut_columns(self, keys: list[Hashable]) -> None:
         if keys:
-            self.engine.cut_columns([self.columns.pop(key) for key in keys])
-            self._set_columns(list(self.columns))
+            with self.engine.changing():
+                self.engine.cut_columns([self.columns.pop(key) for key in keys])
+                self._set_columns(list(self.columns))
 
     def _set_columns(self, keys: list[Hashable]) -> None:
         self.columns = {key: column for column, key in enumerate(keys)}

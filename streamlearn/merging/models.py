@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from streamlearn.merging.alignment import Alignment
+from streamlearn.engine import Loop
+from streamlearn.merging.alignment import Alignment, JointNames
+from streamlearn.merging.fields import merge_fields
 from streamlearn.merging.rules import merge_fixed_step, merge_tuning_free
 from streamlearn.model import Learner, Model
-from streamlearn.model.snapshot import STAGES
+from streamlearn.model.named_loop import NamedLoop
+from streamlearn.model.nonlinear.merging import adopt_terms
+from streamlearn.model.timing.merging import Part, adopt_timing
 
 NOT_ONE_PASS = (
     "A merged model is not one sequential pass: the order of rows across its parts is lost, and no "
@@ -22,21 +26,41 @@ def merge_models(models: Sequence[Model]) -> Model:
     return merged
 
 
-def merge_learners(learners: Sequence[Learner], left_out: Collection[Learner] = ()) -> Learner:
-    """The result has the features of all, and nothing else of those that are `left_out`."""
-    settings = learners[0].settings
+def merge_learners(
+    learners: Sequence[Learner], classes: Sequence[Sequence[NamedLoop]] = ()
+) -> Learner:
+    """Give a learner with the features of all. Each of many `classes` lists its loops in them."""
     taught = [learner for learner in learners if learner.rows]
     if len(taught) < 2:
         return (taught or learners)[0]
     for learner in taught:
         learner.end_trial()
-    rule = merge_tuning_free if settings.step is None else merge_fixed_step
-    alignment = Alignment(taught, left_out)
-    taught = [learner for learner in taught if learner not in left_out]
-    state = rule(alignment, settings)
-    merged = Learner.assembled(settings, {**state, **dict.fromkeys(STAGES), "classes": []})
-    if settings.has_terms:
-        merged.adopt_tables([(one.rows / alignment.rows, one.steady_tables()) for one in taught])
-    if settings.step is None:
-        merged.adopt_timing(taught)
+    joint, merged = JointNames(taught), Learner(taught[0].settings)
+    merged.set_classes(max(len(classes), 2))
+    engine = merged.engine
+    with engine.changing():
+        engine.reserve(joint.names.size)
+        engine.add_columns(joint.flags.tolist())
+        merged.space.restore(joint.features())
+        loops = list(zip(engine.loops, classes or [taught], strict=True))
+        rule = merge_tuning_free if engine.scales_features else merge_fixed_step
+        for loop, parts in loops:
+            aligned = Alignment(joint, parts)
+            merge_fields(loop, aligned)
+            rule(loop.home, aligned, merged.settings)
+        engine.use_columns()
+        for loop, parts in loops:
+            _merge_stages(merged, loop, parts)
+            for name in ("rows", "repeats"):
+                loop[name] = sum(learner.loop[name] for learner in taught)
+        merged.schedule()
     return merged
+
+
+def _merge_stages(merged: Learner, loop: Loop, parts: Sequence[NamedLoop]) -> None:
+    if merged.settings.has_terms:
+        tables = [(part.rows / loop.rows, part.steady_tables()) for part in parts]
+        adopt_terms(loop, merged.space, tables, merged.settings.average)
+    if loop.is_auto:
+        timed = [Part(part.loop, list(part.space.columns)) for part in parts]
+        adopt_timing(loop, merged.space.columns, timed)

@@ -11,12 +11,13 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
 from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, Learner
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.scoring import NumberScores, Scores
 
 Columns = dict[str, Sequence[Any]]
 # It takes other settings than the model's, if it is given any.
 NewLearner = Callable[..., Learner]
-# It takes learners, and perhaps those of them that are to lend only their features.
+# It takes learners and, with many classes, the loops of theirs that each class is merged from.
 Merge = Callable[..., Learner]
 
 
@@ -51,7 +52,7 @@ class Head:
         """List all that learn."""
         return [self.learner]
 
-    def parts(self) -> dict[Any, Learner]:
+    def parts(self) -> dict[Any, NamedLoop]:
         """If there are weights for each of many labels, those."""
         return {}
 
@@ -83,8 +84,8 @@ class Head:
         """For each row that cannot be learnt, the column at fault and the reason."""
         return {}
 
-    def weighted(self, block: Block, targets: Floats) -> Block:
-        """Count rows that are about to be learnt, and give them their final weights."""
+    def weighted(self, block: Block, targets: Floats, is_repeated: bool = False) -> Block:
+        """Give their final weights to rows that are about to be learnt, perhaps once more."""
         return block
 
     def known_targets(self, block: Block) -> Floats:
@@ -137,9 +138,9 @@ class Head:
         """Become what `heads` are together, which spends them."""
         self.learner = merge([head.learner for head in heads])
 
-    def export(self, borrows: bool = False) -> dict[str, Any]:
-        """As `Learner.export`."""
-        return self.learner.export(borrows)
+    def state(self, is_stored: bool = False) -> dict[str, Any]:
+        """As `Learner.state`."""
+        return self.learner.state(is_stored)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.learner.restore(state)

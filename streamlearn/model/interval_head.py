@@ -68,7 +68,15 @@ class IntervalHead(Head):
     def learn_block(
         self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
-        super().learn_block(block, out, tickets)
+        try:
+            super().learn_block(block, out, tickets)
+        finally:
+            # If a row is refused, those before it have predictions, and so are still learnt.
+            self._learn_sides(block, out, tickets, events)
+
+    def _learn_sides(
+        self, block: Block, out: Floats, tickets: Integers, events: Events | None
+    ) -> None:
         is_learnt = True if block.weight is None else block.weight > 0
         errors = np.where(is_learnt, block.target - _as_given(out, 0, events), np.nan)  # type: ignore[operator]
         factors = np.empty((2, len(block)))
@@ -103,12 +111,12 @@ class IntervalHead(Head):
         super().merge(heads, merge)
         self._sides = [merge([head._sides[side] for head in heads]) for side in (0, 1)]
 
-    def export(self, borrows: bool = False) -> dict[str, Any]:
+    def state(self, is_stored: bool = False) -> dict[str, Any]:
         sides = {
-            "sides": [side.export(borrows) for side in self._sides],
+            "sides": [side.state(is_stored) for side in self._sides],
             "stretches": list(self._stretches),
         }
-        return {**super().export(borrows), **sides}
+        return {**super().state(is_stored), **sides}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)

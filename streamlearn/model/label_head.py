@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.block import located
 from streamlearn.contracts.parts import TypedLabels
-from streamlearn.errors import DataError, PluginError, UsageError
+from streamlearn.engine.interrupts import uninterrupted
+from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError, UsageError
 from streamlearn.features.gaps import is_gap
+from streamlearn.model.free_memory import available_memory
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.labels import MOST_LABELS, Labels, typed
 from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, Learner, checked_weight
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.phrases import some_of
 from streamlearn.scoring import LabelScores, Scores
 from streamlearn.scoring.label_scores import class_chances
 
 _LIST_WIDTH = 60
+_MOST_SPELLINGS = 4 * MOST_LABELS
+# A new loop must leave as much again, for the features that are yet to come.
+_MEMORY_MARGIN = 2
+_REFUSALS = (PluginError, DivergenceError)
+# With so many labels, mostly of one row, the target is likely to be the wrong column.
+_SUSPECT_LABELS = 50
 
 
 class LabelHead(Head):
@@ -30,7 +42,7 @@ class LabelHead(Head):
 
     A first label such as 1 may turn out to be the positive one (0/1) or the negative one (1/2).
     Until the second label shows, a twin learns the opposite guess, and takes over if it was right.
-    From the third on, the learner has an engine for each class.
+    From the third on, the learner has a loop for each class.
     """
 
     has_labels = True
@@ -45,6 +57,8 @@ class LabelHead(Head):
         # Whether the labels were last given as a file's cells, which have no type.
         self._are_cells = False
         self._known: dict[Any, int] = {}
+        # How many labels there were before the latest block.
+        self._earlier_labels = 0
 
     @property
     def width(self) -> int:
@@ -66,17 +80,16 @@ class LabelHead(Head):
     def learners(self) -> list[Learner]:
         return [self.learner] if self.twin is None else [self.learner, self.twin]
 
-    def parts(self) -> dict[Any, Learner]:
-        return dict(zip(self.classes, self.learner.views(), strict=False)) if self.width > 2 else {}
+    def parts(self) -> dict[Any, NamedLoop]:
+        loops = self.learner.named_loops() if self.width > 2 else []
+        return dict(zip(self.classes, loops, strict=False))
 
     def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:
         return self._learn_row
 
     def row_predictor(self) -> Callable[[Mapping[Any, Any]], Any]:
         """It gives a margin, or from the third label on a list of logits."""
-        return lambda x: (
-            self.learner.predict_row(x) if self.learner.classes < 3 else self.learner.logits(x)
-        )
+        return self._predict_row
 
     def targets(self, block: Block, from_source: bool = False) -> Floats:
         if not isinstance(block.target, Categories):
@@ -92,6 +105,7 @@ class LabelHead(Head):
                 raise TargetError(located(block, row, error), 0 if is_wrong else int(row)) from None
         if not self.labels.seen:
             self._are_cells = from_source and not isinstance(block.target, TypedLabels)
+        self._earlier_labels = len(self.labels.seen)
         self._adopt(labels)
         return self.known_targets(block)
 
@@ -103,18 +117,19 @@ class LabelHead(Head):
             classes[code] = self.labels.class_of(levels[code])
         return classes.take(codes)
 
-    def weighted(self, block: Block, targets: Floats) -> Block:
+    def weighted(self, block: Block, targets: Floats, is_repeated: bool = False) -> Block:
+        if not self._is_balanced:
+            return block
         weights = np.ones(len(block)) if block.weight is None else block.weight.copy()
         rows = np.flatnonzero(np.isfinite(targets) & (weights > 0))
         classes, before = targets[rows].astype(int), np.array(self._counts)
-        self._counts = (before + np.bincount(classes, minlength=len(before))).tolist()
-        if not self._is_balanced:
-            return block
-        own = np.zeros(len(rows))
-        for number in np.unique(classes):
-            own[classes == number] = before[number] + np.arange(1, (classes == number).sum() + 1)
-        met = np.count_nonzero(before) + np.cumsum(own == 1)
-        weights[rows] *= _balance(before.sum() + np.arange(1, len(rows) + 1), met, own)
+        total, met, own = before.sum(), np.count_nonzero(before), before[classes].clip(min=1)
+        if not is_repeated:
+            for number in np.unique(classes):
+                is_own = classes == number
+                own[is_own] = before[number] + np.arange(1, is_own.sum() + 1)
+            total, met = total + np.arange(1, len(rows) + 1), met + np.cumsum(own == 1)
+        weights[rows] *= _balance(total, met, own)
         return replace(block, weight=weights)
 
     def learn_block(
@@ -122,32 +137,27 @@ class LabelHead(Head):
     ) -> None:
         classes, done = block.target, 0
         assert isinstance(classes, np.ndarray)
-        out[:, 1], out[:, 2:] = 0.0, -np.inf
-        while done < len(block):
-            if classes[done] >= (known := self.learner.classes):
-                # A label's first row is answered without it.
-                first = replace(block[done : done + 1], target=np.full(1, np.nan))
-                answer = self.predict_block(first, tickets[done : done + 1])
-                self.learner.add_classes(int(classes[done]) + 1)
-                self.learner.run_block(block[done : done + 1], None, tickets[done : done + 1])
-                out[done], done = answer[0], done + 1
-                continue
-            end = done + int(np.append(classes[done:] >= known, True).argmax())
-            rows, done = slice(done, end), end
-            part = block if end - rows.start == len(block) else block[rows]
-            if known > 2:
-                self.learner.run_block(part, out[rows, :known], tickets[rows])
-                continue
-            signs = 1.0 - 2.0 * classes[rows]
-            self.learner.run_block(replace(part, target=signs), out[rows, 0], tickets[rows])
-            if self.twin is not None:
-                self.twin.run_block(replace(part, target=-signs), None, tickets[rows])
+        out[:, 0], out[:, 1], out[:, 2:] = np.nan, 0.0, -np.inf
+        try:
+            while done < len(block):
+                is_new = np.append(classes[done:] >= self.learner.classes, True)
+                rows = slice(done, done + max(int(is_new.argmax()), 1))
+                part = block if rows.stop - done == len(block) else block[rows]
+                learn = self._learn_new_class if is_new[0] else self._learn_known_classes
+                learn(part, out[rows], tickets[rows])
+                done = rows.stop
+        except StreamlearnError:
+            self._keep_labels(max(self._earlier_labels, self.learner.classes))
+            raise
+        finally:
+            self._count(block, is_done=~np.isnan(out[:, 0]))
 
     def predict_block(self, block: Block, tickets: Integers) -> Floats:
-        logits = np.full((len(block), self.width), -np.inf)
-        logits[:, 1], known = 0.0, self.learner.classes
-        self.learner.run_block(block, logits[:, :known] if known > 2 else logits[:, 0], tickets)
-        return logits
+        with self.learner.lock:
+            logits = np.full((len(block), self.width), -np.inf)
+            logits[:, 1], known = 0.0, self.learner.classes
+            self.learner.run_block(block, logits[:, :known] if known > 2 else logits[:, 0], tickets)
+            return logits
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
         if self.width == 2 and self.labels.is_certain:
@@ -198,6 +208,11 @@ class LabelHead(Head):
 
     def cautions(self) -> list[str]:
         seen = self.labels.seen
+        if len(seen) >= _SUSPECT_LABELS and 2 * self._counts.count(1) > len(seen):
+            return [
+                f"Most of the {len(seen):,} labels have one row. If the target is a number, use a "
+                "loss such as --loss abs; if it is an id, name another column with --target."
+            ]
         return [f"Every row has the label {seen[0]!r}."] if len(seen) == 1 else []
 
     def check(self) -> None:
@@ -211,6 +226,8 @@ class LabelHead(Head):
 
     def merge(self, heads: Sequence[Self], merge: Merge) -> None:
         """Of many labels, each is averaged over the models that have met it."""
+        # If only one has learnt, it is taken as it is, and so must keep its labels' order.
+        heads = sorted(heads, key=lambda head: not head.learner.rows)
         labels = Labels.joined([head.labels for head in heads])
         self._adopt(labels)
         for head in heads:
@@ -226,21 +243,26 @@ class LabelHead(Head):
             self.twin = merge(twins) if twins else None
             return
         for head in heads:
-            head.learner.add_classes(self.width)
-        views, merged = [head.learner.views() for head in heads], []
+            head.learner.set_classes(self.width)
+        taught = [head for head in heads if head.learner.rows]
+        loops, classes = [head.learner.named_loops() for head in taught], []
         for label in labels.classes:
-            numbers = [head.labels.class_of(label) for head in heads]
-            parts = [own[number] for own, number in zip(views, numbers, strict=True)]
-            counts = [head._counts[number] for head, number in zip(heads, numbers, strict=True)]
-            strangers = [part for part, count in zip(parts, counts, strict=True) if not count]
-            merged.append(merge(parts, strangers if any(counts) else ()).export())
-            merged[-1]["model"]["rows"] = sum(head.learner.rows for head in heads)
-        self.learner.restore({**merged[0], "classes": merged[1:]})
+            numbers = [head.labels.class_of(label) for head in taught]
+            parts = [own[number] for own, number in zip(loops, numbers, strict=True)]
+            counts = [head._counts[number] for head, number in zip(taught, numbers, strict=True)]
+            classes.append(list(itertools.compress(parts, counts)) or parts)
+        self.learner = merge([head.learner for head in heads], classes)
 
-    def export(self, borrows: bool = False) -> dict[str, Any]:
-        twin = None if self.twin is None else self.twin.export(borrows)
+    def state(self, is_stored: bool = False) -> dict[str, Any]:
+        self._require_labels()
+        twin = None if self.twin is None else self.twin.state(is_stored)
         labels = {"labels": list(self.labels.seen), "labels_are_cells": self._are_cells}
-        return {**super().export(borrows), **labels, "label_rows": list(self._counts), "twin": twin}
+        return {
+            **super().state(is_stored),
+            **labels,
+            "label_rows": list(self._counts),
+            "twin": twin,
+        }
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._are_cells = bool(state["labels_are_cells"])
@@ -249,27 +271,93 @@ class LabelHead(Head):
             int(count) for count, _ in zip(state["label_rows"], self._counts, strict=True)
         ]
         self.learner.restore(state)
-        if self.learner.classes > self.width:
-            raise ValueError("there are more classes than labels")
+        self._require_labels()
         if self.twin is not None:
             self.twin.restore(state["twin"])
+
+    def _require_labels(self) -> None:
+        if self.learner.classes > self.width or len(self._counts) != self.width:
+            raise ValueError("the classes do not fit the labels")
 
     def _adopt(self, labels: Labels) -> None:
         """Take on `labels`, which include those seen so far."""
         if labels == self.labels:
             return
-        if self.twin is not None:
-            first = self.labels.seen[0]
-            if labels.sign(first) != self.labels.sign(first):
-                self.twin.fixed_terms = self.learner.fixed_terms
-                self.learner, self._counts = self.twin, self._counts[::-1]
-        self.twin = None if labels.is_certain else self._new_learner()
-        self.labels, self._known = labels, {}
-        self._counts = self._counts + [0] * (self.width - len(self._counts))
+        with uninterrupted():
+            if self.twin is not None:
+                first = self.labels.seen[0]
+                if labels.sign(first) != self.labels.sign(first):
+                    self.twin.fixed_terms = self.learner.fixed_terms
+                    self.learner, self._counts = self.twin, self._counts[::-1]
+            self.twin = None if labels.is_certain else self._new_learner()
+            self._known = self._known if self.labels.is_certain else {}
+            self.labels = labels
+            self._counts = self._counts + [0] * (self.width - len(self._counts))
+
+    @uninterrupted()
+    def _keep_labels(self, count: int) -> None:
+        """Take back the third and later labels from `count` on, of which no row was learnt."""
+        if count < self.width:
+            self.labels = replace(self.labels, seen=self.labels.seen[:count])
+            self._counts, self._known = self._counts[:count], {}
+
+    @contextlib.contextmanager
+    def _with_class(self, number: int) -> Iterator[None]:
+        """Give a class its loop, and take that back if its first row is refused."""
+        known = self.learner.classes
+        if number >= known:
+            needed = (self.width - known) * self.learner.loop.size_in_bytes()
+            if _MEMORY_MARGIN * needed > available_memory():
+                raise DataError(
+                    f"There is not enough memory for {self.width:,} labels, each of which has a "
+                    "weight for every feature. Use fewer labels, or a smaller --max-features."
+                )
+            self.learner.set_classes(number + 1)
+        try:
+            yield
+        except ValueError:
+            self.learner.set_classes(known)
+            raise
+
+    def _learn_new_class(self, row: Block, out: Floats, tickets: Integers) -> None:
+        """Learn a label's first row, which is answered without it."""
+        answer = self.predict_block(replace(row, target=np.full(1, np.nan)), tickets)
+        with self._with_class(int(np.asarray(row.target)[0])):
+            self.learner.run_block(row, None, tickets)
+        out[:] = answer
+
+    def _learn_known_classes(self, block: Block, out: Floats, tickets: Integers) -> None:
+        if (known := self.learner.classes) > 2:
+            self.learner.run_block(block, out[:, :known], tickets)
+            return
+        signs = 1.0 - 2.0 * np.asarray(block.target)
+        try:
+            self.learner.run_block(replace(block, target=signs), out[:, 0], tickets)
+        finally:
+            if self.twin is not None:
+                opposite = np.where(np.isnan(out[:, 0]), np.nan, -signs)
+                _learn_what_it_can(self.twin, replace(block, target=opposite), tickets)
+
+    def _count(self, block: Block, is_done: NDArray[np.bool_]) -> None:
+        if not self.learner.loop["is_repeating"]:
+            classes = np.asarray(block.target)
+            is_learnt = is_done & np.isfinite(classes)
+            is_learnt &= True if block.weight is None else block.weight > 0
+            added = np.bincount(classes[is_learnt].astype(int), minlength=len(self._counts))
+            self._counts = (added + self._counts).tolist()
+
+    def _predict_row(self, x: Mapping[Any, Any]) -> Any:
+        learner = self.learner
+        if learner.classes == 2:
+            margin = learner.predict_row(x)
+            # Another thread may have brought a third label meanwhile.
+            if learner.classes == 2:
+                return margin
+        return learner.logits(x)
 
     def _learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
-        learner = self.learner
-        with learner.lock:
+        with self.learner.lock:
+            learner = self.learner
             try:
                 number = self._known[y]
             except (KeyError, TypeError):
@@ -285,7 +373,8 @@ class LabelHead(Head):
                 x, float(number) if learner.classes > 2 else 1.0 - 2.0 * number, weight
             )
             if self.twin is not None:
-                self.twin.learn_row(x, 2.0 * number - 1.0, weight)
+                with contextlib.suppress(*_REFUSALS):
+                    self.twin.learn_row(x, 2.0 * number - 1.0, weight)
             counts[number] += weight > 0
 
     def _learn_new_label(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
@@ -298,16 +387,16 @@ class LabelHead(Head):
         labels = self.labels.including(y)
         if checked_weight(weight) == 0:
             return
-        if (number := labels.class_of(y)) >= self.learner.classes:
-            # A class cannot be taken back, so a bad row is refused first.
-            self.learner.predict_row(x)
-            self.learner.add_classes(number + 1)
         self._adopt(labels)
-        self._known = {**self._known, y: number} if len(self._known) < 1000 else {y: number}
+        if len(self._known) > _MOST_SPELLINGS:
+            self._known = {}
+        number = labels.class_of(y)
         try:
-            self._learn_row(x, y, weight)
+            with self._with_class(number):
+                self._known[y] = number
+                self._learn_row(x, y, weight)
         except ValueError:
-            if self.width == 2:
+            with uninterrupted():
                 self.learner, self.twin, self.labels, self._counts, self._known = before
             raise
         self._are_cells &= not isinstance(y, str)
@@ -325,6 +414,16 @@ class LabelHead(Head):
             # It is not yet known which label the probability would be for.
             return [labels, [None] * len(labels)]
         return [labels, loss.probabilities(outputs[:, 0]).tolist()]
+
+
+def _learn_what_it_can(twin: Learner, block: Block, tickets: Integers) -> None:
+    """Teach a twin, which passes over a row that only its guess makes the loss refuse."""
+    out, done = np.full(len(block), np.nan), 0
+    while done < len(block):
+        with contextlib.suppress(*_REFUSALS):
+            twin.run_block(block[done:] if done else block, out[done:], tickets[done:])
+            return
+        done += int(np.isnan(out[done:]).argmax()) + 1
 
 
 def _balance(rows: Any, classes: Any, own: Any) -> Any:

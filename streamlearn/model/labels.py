@@ -18,7 +18,7 @@ from streamlearn.errors import DataError
 _PARTNERS = {0: 1, 1: 0, -1: 1, 2: 1, "0": "1", "1": "0", "-1": "1", "2": "1"}
 _PARTNERS |= {"no": "yes", "yes": "no", "false": "true", "true": "false"}
 _TRUTHS = {"false": 0, "true": 1}
-MOST_LABELS = 100
+MOST_LABELS = 1000
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,14 @@ class Labels:
             return self
         if len(self.seen) == MOST_LABELS:
             raise DataError(
-                f"The target has over {MOST_LABELS} labels, such as {label!r}. "
+                f"The target has over {MOST_LABELS:,} labels, such as {label!r}. "
                 "Name the right column with --target; for numbers, use a regression loss such as "
                 "--loss abs; or set one label against the rest with --positive."
             )
-        return replace(self, seen=(*self.seen, label))
+        labels = replace(self, seen=(*self.seen, label))
+        # Ranking the others again for each new label would take quadratic time.
+        vars(labels)["_ranks"] = self._ranks | {_rank(label): len(self.seen)}
+        return labels
 
     @functools.cached_property
     def is_certain(self) -> bool:

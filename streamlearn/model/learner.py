@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import sys
 import threading
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,27 +14,22 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.contracts.parts import RawTexts
-from streamlearn.engine import Engine, StoppedError, Takeover
-from streamlearn.engine.auto_memory import Readout
-from streamlearn.engine.group import EngineGroup
-from streamlearn.engine.ordered_columns import watch_columns
+from streamlearn.engine import Engine, Loop, StoppedError
+from streamlearn.engine.memory import copied
+from streamlearn.engine.ordered_columns import count_columns, watch_columns
+from streamlearn.engine.saved_state import check_loop, saved_state
 from streamlearn.engine.state import PROMPT, WIDTH
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import BlockEncoder, FeatureSpace
 from streamlearn.features.packing import Packer
 from streamlearn.model import timing
 from streamlearn.model.locks import new_lock
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear import choosing
-from streamlearn.model.nonlinear.layout import check_and_lay_out
-from streamlearn.model.nonlinear.merging import adopt_terms
-from streamlearn.model.nonlinear.reading import Table, read_tables
+from streamlearn.model.nonlinear.layout import check_terms, lay_out_restored
 from streamlearn.model.settings import Settings
-from streamlearn.model.snapshot import engine_fields, take_snapshot
-from streamlearn.model.terms import Terms
 from streamlearn.model.timing.checking import check_timing
 from streamlearn.model.timing.columns import Roles, roles_of
-from streamlearn.model.timing.merging import Part, adopt_timing
-from streamlearn.model.timing.reading import Adjustment, adjustment_of, held_times
 from streamlearn.schema import Schema
 
 Floats = NDArray[np.float64]
@@ -52,8 +45,11 @@ _ROWS_ONE_AT_A_TIME = 32
 _FLAT_CURVATURE = 2 / math.pi
 
 
-class Learner:
-    """Predicts each row and then learns it. A row gives the same model however it comes."""
+class Learner(NamedLoop):
+    """Predicts each row and then learns it. A row gives the same model however it comes.
+
+    The weights that it shows are those of its engine's first loop.
+    """
 
     def __init__(
         self,
@@ -64,50 +60,26 @@ class Learner:
     ):
         # The columns that hold earlier values. The model adds to them as they are derived.
         self.lags = lags
-        self.settings, self.lock = settings, lock or new_lock()
-        engine = self._new_engine()
-        self._engines = [engine]
-        self._engine: Any = engine
-        # Two classes need only one engine.
+        self.engine = engine = _new_engine(settings)
+        space = FeatureSpace(engine, schema or Schema(), settings.max_features, self._changed)
+        super().__init__(engine.loops[0], space, settings, lock or new_lock())
+        # Two classes need only one loop.
         self.classes = 2
+        # For each loop, the count of rows at which its next checkpoint is due.
+        self._due: list[int] = []
         # For a shard: the columns of the terms to take.
         self.fixed_terms: Sequence[Sequence[Hashable]] | None = None
         self.loss = engine.loss
-        self.space = FeatureSpace(engine, schema or Schema(), settings.max_features, self._changed)
         self._encoder = BlockEncoder(self.space)
         self._packer = Packer(self.space, self.lock)
-        self._tend()
+        self._start_terms(self.loop)
+        self.schedule()
         self._changed()
-
-    @classmethod
-    def assembled(cls, settings: Settings, state: Mapping[str, Any]) -> Learner:
-        """From a state that was put together, whose normaliser has yet to see its duals."""
-        learner = cls(settings)
-        learner.restore(state)
-        learner._engine.add_columns([])
-        return learner
-
-    @property
-    def rows(self) -> int:
-        """How many rows it has learnt."""
-        return self._engines[0].rows
-
-    @property
-    def engine(self) -> Engine:
-        """Give the engine whose weights are shown, which must only be read."""
-        return self._engines[0]
 
     @property
     def may_refuse_rows(self) -> bool:
         """Whether a good row could fail: a fixed step may diverge, and some plugins may raise."""
-        return self.settings.step is not None or self._engines[0].has_journal
-
-    @property
-    def intercept(self) -> float:
-        """Give the answer where every feature is 0, the clock too, without seasons or level."""
-        with self.lock:
-            adjustment = self.adjustment()
-            return adjustment.scale * self.steady_intercept() + adjustment.constant
+        return self.settings.step is not None or self.engine.has_journal
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         # One call that keeps the GIL and changes nothing needs no lock.
@@ -121,36 +93,24 @@ class Learner:
                 return prediction
             return self.space.run_row(x, 0.0, 0.0)
 
-    def predict_linear(self, x: Mapping[Any, Any]) -> float:
-        """Before the terms and the link."""
-        with self.lock:
-            self.space.run_row(x, 0.0, 0.0)
-            return self._engines[0].latest_linear
-
     def logits(self, x: Mapping[Any, Any]) -> list[float]:
         """One for each of three or more classes."""
         with self.lock:
             self.predict_row(x)
-            return self._engine.logits  # type: ignore[no-any-return]
+            return self.engine.logits
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         try:
-            # `with` would add a tenth to a short row. Ctrl-C may come just after this, or in it.
-            self.lock.acquire()
-            run, address = self._packer.entry
-            prediction = run(address, x, y, weight)
-            if prediction is None or prediction != prediction:
-                self._finish_row(x, y, weight, prediction)
-            self._rows_to_go -= 1
-            if self._rows_to_go <= 0:
-                self._tend()
+            with self.lock:
+                run, address = self._packer.entry
+                prediction = run(address, x, y, weight)
+                if prediction is None or prediction != prediction:
+                    self._finish_row(x, y, weight, prediction)
+                self._rows_to_go -= 1
+                if self._rows_to_go <= 0:
+                    self._tend()
         except StoppedError as stop:
             raise self._explain(stop) from stop.cause
-        finally:
-            try:  # noqa: SIM105
-                self.lock.release()
-            except RuntimeError:
-                pass
 
     def run_block(
         self, block: Block, out: Floats | None = None, tickets: Integers | None = None
@@ -160,10 +120,10 @@ class Learner:
         If a row is refused, `out` still holds the predictions of the rows before it. `tickets`
         say which level each row gets, as `engine/state.py` explains.
         """
-        shape = (len(block), self.classes) if self.classes > 2 else len(block)
-        predictions = np.empty(shape) if out is None else out
         tickets = np.full(len(block), PROMPT) if tickets is None else tickets
         with self.lock:
+            shape = (len(block), self.classes) if self.classes > 2 else len(block)
+            predictions = np.empty(shape) if out is None else out
             self._run_block(block, predictions, tickets)
         return predictions
 
@@ -181,171 +141,130 @@ class Learner:
     @property
     def is_in_stream(self) -> bool:
         """Say whether a row with no time is answered as the stream's next."""
-        return bool(self._engines[0].state["is_in_stream"])
+        return bool(self.loop["is_in_stream"])
 
     def set_flag(self, name: str, value: bool) -> None:
         """Set one of the loops' flags that is not saved: `is_in_stream` or `is_repeating`."""
-        for engine in self._engines if self._engine.scales_features else ():
-            if engine.state[name] != value:
-                engine.loop[name] = value
+        if self.loop[name] != value:
+            with self.engine.changing():
+                for loop in self.engine.loops:
+                    loop[name] = value
 
-    def add_classes(self, count: int) -> None:
-        """From now on, a target is a class's number."""
-        if count <= self.classes:
+    def set_classes(self, count: int) -> None:
+        """Add classes, or take back some that have learnt nothing.
+
+        With more than two, a target is a class's number.
+        """
+        if count == self.classes:
             return
-        if self.classes == 2:
-            self._engine = EngineGroup(self._engines[0])
-            self.space.engine = cast(Engine, self._engine)
-            self._engines = self._engine.engines
-        while len(self._engines) < count:
-            engine, names = self._new_engine(), self.space.names
-            engine.reserve(names.size)
-            engine.add_columns([names.flags[key] for key in self.space.columns])
-            engine.join_late(self._engines)
-            self._engine.add(engine)
-            self.classes = len(self._engines)
+        with self.engine.changing():
+            loops = count if count > 2 else 1
+            self.engine.drop_loops(loops)
+            try:
+                while len(self.engine.loops) < loops:
+                    self._start_terms(self.engine.add_loop())
+            except MemoryError:
+                self.engine.drop_loops(len(self._due))
+                raise
+            self.classes = count
+            self._due = [*self._due, *[0] * loops][:loops]
+            self._tend()
+            self._changed()
+
+    def named_loops(self) -> list[NamedLoop]:
+        """List the loops: one, or one for each of three or more classes."""
+        return [NamedLoop(one, self.space, self.settings, self.lock) for one in self.engine.loops]
+
+    def schedule(self) -> None:
+        """Ask every loop anew for the count of rows at which its next checkpoint is due."""
+        self._due = [0] * len(self.engine.loops)
         self._tend()
-        self._changed()
-
-    def views(self) -> list[Learner]:
-        """For each class, a learner that can only be read."""
-        views = [copy.copy(self) for _ in self._engines]
-        for view, engine in zip(views, self._engines, strict=True):
-            view._engine, view._engines, view.classes = engine, [engine], 2
-        return views
-
-    def tables(self) -> list[Table]:
-        """Give the shapes and pairs, as they count in an answer."""
-        with self.lock:
-            scale = self.adjustment().scale
-            return [replace(table, values=scale * table.values) for table in self.steady_tables()]
-
-    def steady_tables(self) -> list[Table]:
-        """Give the shapes and pairs as they were learnt, before the time stage scales them."""
-        if not self._engine.scales_features:
-            return []
-        with self.lock:
-            return read_tables(self._engines[0].state.parts["terms"], self.space)
-
-    def adopt_timing(self, parts: Sequence[Learner]) -> None:
-        """Take on the clock, the time stage and the level of the learners that were merged."""
-        own = [Part(part._engines[0].state, list(part.space.columns)) for part in parts]
-        adopt_timing(self._engine, self.space.columns, own)
-        self._tend()
-
-    def adopt_tables(self, parts: Sequence[tuple[float, list[Table]]]) -> None:
-        adopt_terms(self._engine, self.space, parts, self.settings.average)
-        self._tend()
-
-    def terms(self) -> Terms:
-        """Give every feature in use, with its weight in an answer. A time's is its trend."""
-        with self.lock:
-            terms, adjustment = self.steady_terms(), self.adjustment()
-            terms.weights[:] *= adjustment.scale
-            for column, slope in adjustment.slopes.items():
-                terms.weights[column] += slope
-            return terms
-
-    def steady_terms(self) -> Terms:
-        """Give the weights before the time stage changes them. A radius leaves out the tails."""
-        found = self._read_out()
-        tails = found.tails[:0] if self.settings.mirror.radius else found.tails
-        count = len(found.weights) - len(found.tails) + len(tails)
-        found.weights[list(held_times(self._engines[0]))] = 0.0
-        numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
-        return Terms(list(self.space.columns), self.space.names, found.ids, tails, *numbers)
-
-    def steady_intercept(self) -> float:
-        """Give the intercept that goes with `steady_terms`. A held time is part of it."""
-        with self.lock:
-            engine = self._engines[0]
-            times = held_times(engine).items()
-            return engine.intercept() + sum(engine.slope(column) * time for column, time in times)
-
-    def adjustment(self) -> Adjustment:
-        """Give what the time stage makes of the steady answer."""
-        with self.lock:
-            return adjustment_of(self._engines[0])
-
-    def tails(self) -> tuple[Integers, Floats, Floats]:
-        """Those that were learnt, their slopes, and where they start."""
-        found = self._read_out()
-        first = len(found.weights) - len(found.tails)
-        return found.tails, found.weights[first:], found.centres[first:]
-
-    def takeovers(self) -> tuple[int, list[Takeover]]:
-        """How often a rival has taken over, and the latest few times, in order."""
-        return self._engines[0].takeovers()
 
     def end_trial(self) -> None:
         """Drop any rival. No prediction changes."""
         with self.lock:
-            self._engine.end_trial()
+            self.engine.end_trial()
 
-    def export(self, borrows: bool = False) -> dict[str, Any]:
-        """The logical state, as plain containers and named arrays.
+    def state(self, is_stored: bool = False) -> dict[str, Any]:
+        """Give all that learning goes on from, as plain containers and named arrays.
 
-        They share nothing with it, unless it `borrows`, and are then good only under the lock.
+        The arrays are views, which are good only under the lock. A state that `is_stored` has been
+        checked, and lacks the rows' own values that are no longer needed.
         """
         with self.lock:
-            scales = self._engine.scales_features
-            first, *others = (take_snapshot(e.views(), scales, borrows) for e in self._engines)
-            return {"features": self.space.export(borrows), **first, "classes": others}
+            if is_stored:
+                self._check()
+            loops = [saved_state(loop, is_stored) for loop in self.engine.loops]
+            return {"features": self.space.export(), "loops": loops}
+
+    def export(self) -> dict[str, Any]:
+        """Give a copy of the `state`."""
+        with self.lock:
+            state: dict[str, Any] = copied(self.state())
+            return state
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Take on what `export` gave. This learner must be new."""
-        features = state["features"]
-        self.add_classes(len(state["classes"]) + 1)
-        sizes = len(features["columns"]), features["names"]["ids"]
-        for engine, own in zip(self._engines, [state, *state["classes"]], strict=True):
-            engine.restore(engine_fields(own, engine.export(), *sizes, engine.scales_features))
-            if engine.scales_features:
-                check_and_lay_out(engine.term_stage, sizes[0])
-                if own["ordered"] is None:
-                    watch_columns(engine.loop, range(sizes[0]))
+        """Take on a `state`, or raise ValueError. This learner must be new."""
+        features, loops = state["features"], state["loops"]
+        self.set_classes(max(len(loops), 2))
+        with self.engine.changing():
+            self.engine.restore(loops, len(features["columns"]), features["names"]["ids"])
+            self.space.restore(features)
+            for loop, own in zip(self.engine.loops, loops, strict=True):
+                if loop.is_auto and own["ordered"] is None:
+                    watch_columns(loop, range(len(self.space.columns)))
                     # A checkpoint before any new row would change what the model answers.
-                    engine.loop.parts["time"]["next_checkpoint"] = 0
-                check_timing(engine.loop, sizes[0])
-        self.space.restore(features)
-        self._tend()
+                    loop.parts["time"]["next_checkpoint"] = 0
+            self._check()
+            for loop in self.engine.loops if self.loop.is_auto else ():
+                lay_out_restored(loop.parts["terms"])
+                count_columns(loop)
+            self.schedule()
 
     @property
     def _is_awake(self) -> bool:
-        engine = self._engines[0]
-        return engine.scales_features and bool(engine.state.parts["level"]["is_awake"])
+        return self.loop.is_auto and bool(self.loop.parts["level"]["is_awake"])
 
-    def _read_out(self) -> Readout:
-        with self.lock:
-            return self._engines[0].read_out()
+    def _check(self) -> None:
+        """Raise ValueError unless every loop fits the names."""
+        columns = len(self.space.columns)
+        for loop in self.engine.loops:
+            check_loop(loop, columns, self.space.names.size)
+            if loop.is_auto:
+                check_terms(loop.parts["terms"], columns)
+                check_timing(loop, columns)
 
-    def _new_engine(self) -> Engine:
-        own = self.settings
-        engine = Engine(own.loss, own.mirror, own.step, own.fit_intercept, own.average)
-        if own.has_terms:
-            choosing.start(engine, own.average)
-        if own.l1 or own.l2:
-            engine.penalise(own.l1, own.l2, _FLAT_CURVATURE if own.loss.c2 == 0 else 1.0)
-        return engine
+    def _start_terms(self, loop: Loop) -> None:
+        if self.settings.has_terms:
+            choosing.start(loop, self.settings.average)
 
     def _tend(self) -> None:
         """Hold any checkpoint that is due, and note how many rows may pass before the next."""
-        self._rows_to_go = sys.maxsize
-        for engine in self._engines if self._engine.scales_features else ():
-            if self.settings.fit_intercept:
-                due = timing.tend(engine, self._roles)
-                self._rows_to_go = min(self._rows_to_go, due - engine.rows)
-            if (stage := engine.term_stage)["is_on"]:
-                if engine.rows >= stage["next_checkpoint"]:
-                    choosing.checkpoint(engine, self.space, self.fixed_terms, self.classes)
-                self._rows_to_go = min(
-                    self._rows_to_go, int(stage["next_checkpoint"]) - engine.rows
-                )
+        rows = self.rows
+        with self.engine.changing():
+            for at, due in enumerate(self._due):
+                if due <= rows:
+                    self._due[at] = self._tend_loop(self.engine.loops[at])
+            self._rows_to_go = min(self._due) - rows
+
+    def _tend_loop(self, loop: Loop) -> int:
+        due = sys.maxsize
+        if loop.is_auto and self.settings.fit_intercept:
+            due = timing.tend(loop, self._roles)
+        if loop.is_auto and (stage := loop.parts["terms"])["is_on"]:
+            if loop.rows >= stage["next_checkpoint"]:
+                choosing.checkpoint(loop, self.space, self.fixed_terms, self.classes)
+            due = min(due, int(stage["next_checkpoint"]))
+        return due
 
     def _run_block(self, block: Block, predictions: Floats, tickets: Integers) -> None:
         assert isinstance(block.target, np.ndarray)
         has_target = np.isfinite(block.target)
         weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
-        at_once = min(_ROWS_PER_CALL, _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1)
+        at_once = min(
+            _ROWS_PER_CALL // len(self.engine.loops),
+            _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1,
+        )
         if len(block.sparse.values):
             at_once = min(
                 at_once, _NONZEROS_PER_CALL * len(block) // (len(block.sparse.values) + 1) + 1
@@ -399,13 +318,14 @@ class Learner:
         assert isinstance(block.target, np.ndarray)
         for name, column in block.categories.items():
             is_level = not isinstance(column, RawTexts)
+            is_level = is_level and not self.loop["is_repeating"]
             if is_level and (gaps := int(np.count_nonzero(learnt & (column.codes < 0)))):
                 self.space.missing_text[name] += gaps
         if rows is not None:
             if self.space.names.outline != outline:
                 self._changed()
             try:
-                predictions = self._engine.run(rows, block.target, weights, tickets)
+                predictions = self.engine.run(rows, block.target, weights, tickets)
             finally:
                 # No full window of one table could change a column, so only a part needs noting.
                 if is_first and self.space.is_young:
@@ -415,14 +335,15 @@ class Learner:
             return
         for row, (x, y) in enumerate(zip(block.to_records(), block.target.tolist(), strict=True)):
             prediction = self.space.run_row(x, y, weights[row], not block.is_sparse, tickets[row])
-            yield np.array([self._engine.logits if self.classes > 2 else prediction])
+            yield np.array([self.engine.logits if self.classes > 2 else prediction])
 
     def _changed(self) -> None:
         """The columns have changed, so the fast paths are made again when next needed."""
         self._packer.expire()
         self._encoder.forget_positions()
         if self.settings.step is None and self.settings.fit_intercept and not self.rows:
-            timing.start(self._engines[0], self._roles())
+            with self.engine.changing():
+                timing.start(self.loop, self._roles())
 
     def _roles(self) -> Roles:
         return roles_of(self.space, self.lags, not self.settings.mirror.radius)
@@ -431,7 +352,7 @@ class Learner:
         """The packer has declined the row, or has `given` NaN."""
         y, weight = checked_target(y), checked_weight(weight)
         if given is not None or self._packer.try_again(x, y, weight) is not None:
-            self._engine.check()
+            self.engine.check()
         elif self.settings.loss.task == "binary" or y not in self.space.reader.schema.gaps.codes:
             self.space.run_row(x, y, weight)
 
@@ -447,6 +368,14 @@ class Learner:
             f"The step {self.settings.step:g} diverged at {where}. The model is as it was "
             "before that row. Use a smaller step, scale the features, or use the step 'auto'."
         )
+
+
+def _new_engine(settings: Settings) -> Engine:
+    loss = settings.loss
+    engine = Engine(loss, settings.mirror, settings.step, settings.fit_intercept, settings.average)
+    if settings.l1 or settings.l2:
+        engine.penalise(settings.l1, settings.l2, _FLAT_CURVATURE if loss.c2 == 0 else 1.0)
+    return engine
 
 
 def checked_target(y: Any) -> float:

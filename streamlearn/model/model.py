@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block, Categories
+from streamlearn.engine.memory import copied
 from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
 from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
@@ -53,8 +54,8 @@ class Model:
 
     @property
     def rows(self) -> int:
-        """How many rows it has learnt."""
-        return self.head.learner.rows
+        """How many rows it has learnt. One that came in several passes counts once."""
+        return self.head.learner.loop.distinct_rows
 
     def set_head(self, head: Head) -> None:
         self.head = head
@@ -112,14 +113,16 @@ class Model:
 
     def predict(self, block: Block) -> Floats:
         """The head's outputs. Any targets serve only for the lags of later rows."""
-        return self.predict_derived(self._derive(block)[0])
+        with self.lock:
+            return self.predict_derived(self._derive(block)[0])
 
     def answer_row(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         """What `Head.answers` gives for a block, for one dictionary."""
         if self.predict_row is not self._predict_row:
             x = self.derive_row(x, np.nan)[0]
-        answers = self.head.answer_row(x, self._predict_row(x))
-        return dict(zip(self.head.answer_names(), answers, strict=False))
+        with self.lock:
+            answers = self.head.answer_row(x, self._predict_row(x))
+            return dict(zip(self.head.answer_names(), answers, strict=False))
 
     def derive_and_move_on(self, block: Block) -> Block:
         """For rows that are only predicted, and that the next block follows."""
@@ -175,7 +178,7 @@ class Model:
                     )
             given, (block, table) = block, self._derive(block)
             try:
-                block, targets = self._with_targets(block)
+                block, targets = self._with_targets(block, is_repeated=not is_scored)
             except TargetError as error:
                 self.take(given[: error.row], deliver, is_scored)
                 raise
@@ -198,7 +201,12 @@ class Model:
         with self.lock:
             if not (isinstance(late := self._late, Delayed) and len(late)):
                 return None
-            before, held, events = self._export_learnt(is_stored=True), len(late), late.events(None)
+            before = self._learnt(is_stored=True)
+            before["learner"], held, events = (
+                copied(before["learner"]),
+                len(late),
+                late.events(None),
+            )
             answers = self._take_late(late, events, events.block[:0])
             self._rewind = {"rows": self.rows, "held": held, "model": before}
             return answers
@@ -220,7 +228,7 @@ class Model:
             self.books.absorb(model.books)
             self.derivation.absorb(model.derivation)
         self.head.merge([model.head for model in models], merge)
-        merged = self.head.export()
+        merged = self.head.state()
         # Its learners are to share this model's schema and lock.
         self.settings = replace(self.settings, positive=self.head.positive)
         self.set_head(type(self.head)(self._learner_maker()))
@@ -232,8 +240,14 @@ class Model:
             return dict(fit["summary"])
         return {"rows": self.rows, **self.books.summary(), **self.held()}
 
-    def export(self, is_stored: bool = True, borrows: bool = False) -> dict[str, Any]:
-        """All but the settings, as plain containers. For `borrows`, see `Learner.export`.
+    def export(self, is_stored: bool = True) -> dict[str, Any]:
+        """Give a copy of the `state`."""
+        with self.lock:
+            state = self.state(is_stored)
+            return state | {"learner": copied(state["learner"])}
+
+    def state(self, is_stored: bool = True) -> dict[str, Any]:
+        """Give all but the settings, as plain containers that are good only under the lock.
 
         If it `is_stored`, it gives away no row but those that wait for their targets.
         """
@@ -241,7 +255,7 @@ class Model:
             self.note_kinds()
             return {
                 "schema": self.schema._export(),
-                **self._export_learnt(is_stored, borrows),
+                **self._learnt(is_stored),
                 "derived": {
                     **self.derivation.export(),
                     "is_plain": AUTO not in self.settings.derive,
@@ -285,8 +299,8 @@ class Model:
         # How many rows have been answered before their targets came.
         self._questions = 0
 
-    def _export_learnt(self, is_stored: bool, borrows: bool = False) -> dict[str, Any]:
-        state = self.head.export(borrows)
+    def _learnt(self, is_stored: bool) -> dict[str, Any]:
+        state = self.head.state(is_stored)
         return {
             "learner": without_rows(state, self.settings) if is_stored else state,
             "books": self.books.export(),
@@ -334,10 +348,10 @@ class Model:
         with self.lock:
             return self._predict_row(self.derive_row(x, np.nan)[0])
 
-    def _with_targets(self, block: Block) -> tuple[Block, Floats]:
+    def _with_targets(self, block: Block, is_repeated: bool = False) -> tuple[Block, Floats]:
         if not self._is_frozen:
             targets = self.head.targets(block, from_source=True)
-            return self.head.weighted(block, targets), targets
+            return self.head.weighted(block, targets, is_repeated), targets
         return block, self.head.known_targets(block)
 
     def _set_flag(self, name: str, value: bool) -> None:

@@ -13,11 +13,11 @@ from streamlearn.model.terms import Terms
 
 
 def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
-    """For each term, the least and the greatest value between which its weight is the slope."""
+    """For each term of a saved loop, give the range of values in which its weight is the slope."""
     if "trial" not in state:
         return np.tile([-np.inf, np.inf], (len(terms), 1))
-    model = state["guest"] if state["trial"]["guest"] == STANDING_IN else state
-    columns, sparse, reach = model["columns"], model["sparse"], model["model"]["reach"]
+    model = state["guest"] if state["trial"]["guest"] == STANDING_IN else state["home"]
+    columns, sparse, reach = model["dense"], model["sparse"], model["reach"]
 
     def extent(table: Mapping[str, Any]) -> Any:
         return table["scale"] * np.where(table["was_clipped"], SPARSE_LIMIT, reach)
@@ -26,7 +26,10 @@ def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
     has_tail = model["tails"]["scale"].reshape(-1, 2) > 0
     of_columns = np.where(has_tail, columns["limit"][:, None], untried[:, None])
     of_ids = np.zeros(terms.names.size)
-    of_ids[model["slots"][sparse["id"]] if "slots" in model else sparse["id"]] = extent(sparse)
+    ids = np.arange(len(sparse["scale"])) if sparse["ids"] is None else sparse["ids"]
+    if model is state["guest"]:
+        ids = np.append(0, state["slots"]["features"])[ids]
+    of_ids[ids] = extent(sparse)
     is_high = terms.tails[:, None] % 2 == [0, 1]
     extents = [
         of_columns * columns["scale"][:, None],

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.parts import RawTexts
+from streamlearn.engine.saved_state import saved_state
 from streamlearn.model.learner import Floats, Learner
 from streamlearn.model.model import Model
 from streamlearn.model.ranges import linear_ranges
@@ -111,7 +112,9 @@ def _ranges(learner: Learner) -> dict[Hashable, tuple[float, float]]:
     columns, first_tail = len(terms.columns), len(terms) - len(terms.tails)
     reach = np.where(terms.spreads > 0, _SPREADS * terms.spreads, np.inf)[:columns, None]
     ranges = terms.centres[:columns, None] + reach * [-1, 1]
-    of_tails = linear_ranges(learner.export(), terms)[first_tail:] if len(terms.tails) else ()
+    of_tails = (
+        linear_ranges(saved_state(learner.loop), terms)[first_tail:] if len(terms.tails) else ()
+    )
     for tail, (low, high) in zip(terms.tails.tolist(), of_tails, strict=True):
         known = ranges[tail // 2]
         known[:] = min(known[0], low), max(known[1], high)

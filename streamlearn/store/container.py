@@ -10,7 +10,8 @@ import json
 import math
 import os
 import struct
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -20,12 +21,20 @@ from streamlearn.store.atomic import StrPath, locked, replacing
 from streamlearn.store.migration import migrate_file
 from streamlearn.store.values import Arrays, from_json, to_json
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 VERSION = 3
 
 _MAGIC = b"\x89streamlearn\r\n\x1a\n"
 # After the magic: the version, and the sizes of the array index and of the tree.
 _PREAMBLE = struct.Struct("<QQQ")
 _CHECKSUM_BYTES = 32
+_FIRST_COMPRESSED = 3
+# Zstandard's quickest usual level. A large model's weights hardly shrink at any.
+_COMPRESSION_LEVEL = 1
 _ROWS_AT_ONCE = 2**15
 _TYPES = {"float64": np.dtype("<f8"), "int64": np.dtype("<i8")}
 
@@ -50,10 +59,10 @@ def write_tree(file: BinaryIO, tree: Mapping[str, Any]) -> None:
             for array, stored in zip(arrays, is_stored, strict=True)
         ]
     )
-    head = _MAGIC, _PREAMBLE.pack(VERSION, len(index), len(text)), index, text
+    head = _MAGIC, _PREAMBLE.pack(VERSION, len(index), len(text))
     body = (part.data for array in itertools.compress(arrays, is_stored) for part in _parts(array))
     checksum = hashlib.sha256()
-    for piece in itertools.chain(head, body):
+    for piece in itertools.chain(head, _compressed(itertools.chain((index, text), body))):
         checksum.update(piece)
         file.write(piece)
     file.write(checksum.digest())
@@ -83,6 +92,8 @@ def read_tree(path: StrPath) -> dict[str, Any]:
     version, index_size, tree_size = _PREAMBLE.unpack_from(body)
     require_known(version, path)
     rest = body[_PREAMBLE.size :]
+    if version >= _FIRST_COMPRESSED:
+        rest = _decompressed(rest)
     index = json.loads(bytes(rest[:index_size]))
     arrays = list(_arrays(index, rest[index_size + tree_size :]))
     hook = functools.partial(from_json, arrays=arrays)
@@ -103,6 +114,19 @@ def require_known(version: int, name: object) -> None:
             f"{name} was saved by a newer streamlearn, in format {version}; this one reads up to "
             f"format {VERSION}. Upgrade streamlearn to open it."
         )
+
+
+def _compressed(pieces: Iterable[Any]) -> Iterator[bytes]:
+    compressor = zstd.ZstdCompressor(_COMPRESSION_LEVEL)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
+
+
+def _decompressed(frame: memoryview) -> memoryview:
+    try:
+        return memoryview(zstd.decompress(frame))
+    except zstd.ZstdError as error:
+        raise ValueError(error) from None
 
 
 def _arrays(index: list[dict[str, Any]], data: memoryview) -> Iterator[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -18,6 +19,15 @@ Tree = dict[str, Any]
 _TAIL_START = 7.0
 _OFFSET_GAIN = 0.3
 _HUGE = 1e301
+_OUTSIDE_LOOPS = (
+    "features",
+    "labels",
+    "label_rows",
+    "labels_are_cells",
+    "twin",
+    "sides",
+    "stretches",
+)
 _KNOTS, _CURVE_STEP, _FIRST_CURVE_ROW = 32, 10, 200
 
 
@@ -72,31 +82,64 @@ def _block_from_2(old: Tree) -> Tree:
 
 
 def _learner_from_2(old: Tree) -> Tree:
-    """Bring a learner to format 3. Its level and time stage rest, so it answers as it did."""
-    state = dict(old)
-    for name in ("classes", "sides"):
-        if name in state:
-            state[name] = [_learner_from_2(part) for part in state[name]]
+    state = {key: value for key, value in old.items() if key in _OUTSIDE_LOOPS}
+    if "sides" in state:
+        state["sides"] = [_learner_from_2(side) for side in state["sides"]]
     if state.get("twin"):
         state["twin"] = _learner_from_2(state["twin"])
-    if "trial" not in state:
-        return state
-    state, code = _lanes_from_2(state), state["code"]
-    del state["code"], state["code_seed"]
-    state["model"].update(lowest_target=code["lowest"], highest_target=code["highest"])
-    state["rarity"] = dict.fromkeys(("older_before", "older_since", "own"), 0)
-    state["rarity"] |= {"first_intercept": 0.0, "logit": 0.0}
-    state["guest"] = state["guest"] and _lanes_from_2(state["guest"])
-    if terms := state["terms"]:
-        state["terms"] = terms | {
-            "is_ordered": np.zeros(1, np.int64),
-            "mean_gradient": np.zeros(1),
-            **{name: np.zeros(1) for name in ("linear_drift", "linear_error", "full_error")},
-            "averaged_offset": terms["offset"],
-            "steady.regret": terms["averaged.regret"],
-            "steady.regret_squares": terms["averaged.regret_squares"],
-        }
-    return state | dict.fromkeys(("ordered", "time", "level"))
+    return state | {"loops": [_loop_from_2(one) | {"repeats": 0} for one in (old, *old["classes"])]}
+
+
+def _loop_from_2(old: Tree) -> Tree:
+    """Bring a loop to format 3. Its level and time stage rest, so it answers as it did."""
+    if "trial" not in old:
+        return _records_from_2(old)
+    home, guest = _records_from_2(_lanes_from_2(old)), old["guest"]
+    rarity = dict.fromkeys(("older_before", "older_since", "own", "first_intercept", "logit"), 0)
+    return {
+        **{name: home.pop(name) for name in ("rows", "mean_weight", "heaviest")},
+        "home": home,
+        "guest": guest and _records_from_2(_lanes_from_2(guest)),
+        "slots": {"features": guest["slots"][1:] if guest else np.zeros(0, np.int64)},
+        "trial": old["trial"],
+        "lowest_target": old["code"]["lowest"],
+        "highest_target": old["code"]["highest"],
+        "rarity": rarity,
+        "first_weights": old["weight_seed"],
+        "terms": old["terms"] and _terms_from_2(old["terms"]),
+        **dict.fromkeys(("ordered", "time", "level")),
+    }
+
+
+def _records_from_2(old: Tree) -> Tree:
+    """Gather the sections of one linear model under the names of the engine's records."""
+    model: Tree = old["model"] | {
+        "normaliser": old["normaliser"],
+        "dense": old["columns"] | old["all_columns"],
+        "sparse": old["sparse"] | old["all_sparse"] | {"ids": old["sparse"]["id"]},
+    }
+    if "errors" not in old:
+        return model
+    model["dense"]["seed"] = old["column_seeds"]
+    blank = np.zeros_like(old["tails"]["primal"])
+    unused = {"dual": blank, "term": blank, "missing": 0 * old["tails"]["seen"]}
+    model["tails"] = old["tails"] | old["all_tails"] | unused | {"term_total": blank.sum(axis=0)}
+    model["errors"] = old["errors"] | {"seed": old["target_seed"]}
+    return model | {name: old[name] for name in ("outliers", "current", "averaged", "steady")}
+
+
+def _terms_from_2(old: Tree) -> Tree:
+    """Nest the fields, which had dotted names, and unwrap those that are not columns."""
+    terms: Tree = {}
+    for name, values in old.items():
+        *records, field = name.split(".")
+        is_column = records[:1] not in ([], ["current"], ["averaged"])
+        is_column &= not field.endswith("count")
+        inner = functools.reduce(lambda outer, key: outer.setdefault(key, {}), records, terms)
+        inner[field] = values if is_column else values[0]
+    added = ("is_ordered", "mean_gradient", "linear_drift", "linear_error", "full_error")
+    steady = {name: terms["averaged"][name] for name in ("regret", "regret_squares")}
+    return terms | dict.fromkeys(added, 0) | {"averaged_offset": terms["offset"], "steady": steady}
 
 
 def _lanes_from_2(old: Tree) -> Tree:

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block
+from streamlearn.errors import DataError, StreamlearnError
 from streamlearn.model import Learner, Model, Settings, Term
 from streamlearn.model.exact import saved_term
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.timing.parts import describe_time
 from streamlearn.model.warm_start import adopt
@@ -20,6 +22,7 @@ from streamlearn.registry.specs import name_in
 from streamlearn.schema import Schema
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import new_model_file, write_tree
+from streamlearn.store.shape import require_shape
 
 EFFECTS = ("ids", "tails", "weights", "centres", "spreads")
 _ONLINE = MappingProxyType({"loss": "abs", "mirror": "adaptive"})
@@ -29,14 +32,23 @@ def save_model(path: StrPath, model: Model) -> None:
     # The file's lock comes first, so that a later copy is never replaced by an earlier one. The
     # model's is held while it is written, which spares a copy, but not while the file is synced.
     with new_model_file(path) as file, model.lock:
-        write_tree(file, tree_of(model, borrows=True))
+        try:
+            require_shape(tree := tree_of(model))
+        except StreamlearnError:
+            raise
+        except (ValueError, LookupError) as error:
+            raise DataError(
+                f"The model is damaged ({error}), so {path} is left as it was."
+            ) from error
+        write_tree(file, tree)
 
 
-def tree_of(model: Model, borrows: bool = False) -> dict[str, Any]:
+def tree_of(model: Model) -> dict[str, Any]:
+    """Give all that a file holds. Its arrays are good only while the model learns nothing."""
     with model.lock:
         # First, as it needs memory for a while, and the effects keep theirs.
-        state = model.export(borrows=borrows)
-        first, *others = (_effects(model, view, borrows) for view in model.learner.views())
+        state = model.state()
+        first, *others = (_effects(model, named) for named in model.learner.named_loops())
         return {
             "written_by": f"streamlearn {metadata.version('streamlearn')}",
             "settings": _settings(model),
@@ -46,12 +58,11 @@ def tree_of(model: Model, borrows: bool = False) -> dict[str, Any]:
         }
 
 
-def _effects(model: Model, learner: Learner, borrows: bool) -> dict[str, Any]:
+def _effects(model: Model, learner: NamedLoop) -> dict[str, Any]:
     linear, terms = learner.terms(), [table.as_json() for table in purified(learner.tables())]
     return {
         **{name: getattr(linear, name) for name in EFFECTS},
-        # A file's integers are widened as they are written.
-        "ids": linear.ids if borrows else linear.ids.astype(np.int64),
+        "ids": linear.ids.astype(np.int64),
         "intercept": learner.intercept,
         "terms": terms,
         "time": describe_time(model, learner, linear),
@@ -93,7 +104,7 @@ def model_of_fit(
     learner, model = Learner(settings), Model(settings, schema)
     for block in blocks:
         learner.run_block(block)
-    model.head.restore(adopt(learner, terms, intercept or 0.0).export())
+    model.head.restore(adopt(learner, terms, intercept or 0.0).state())
     saved = list(map(saved_term, terms))
     model.hold_fit({"terms": saved, "intercept": intercept or 0.0, "summary": dict(summary)})
     return model

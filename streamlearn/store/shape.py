@@ -121,7 +121,7 @@ _TREE = {
     "effects": {**_EFFECTS, "classes": [_EFFECTS]},
     "learner": {
         "features": _FEATURES,
-        "model": {"rows": int},
+        "loops": [{"rows": int}],
         "labels?": [Hashable],
         "label_rows?": [int],
     },

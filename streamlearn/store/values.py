@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from streamlearn.errors import DataError
 from streamlearn.features.identifiers import Digests
-from streamlearn.model.snapshot import Borrowed
 
-Arrays = list[NDArray[Any] | Borrowed | Digests]
+Arrays = list[NDArray[Any] | Digests]
 
 _PLAIN = {str, int, bool, type(None)}
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -33,7 +32,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 def to_json(value: Any, arrays: Arrays) -> Any:
     """Each array is appended to `arrays`, and replaced by its position there."""
-    if isinstance(value, np.ndarray | Borrowed | Digests):
+    if isinstance(value, np.ndarray | Digests):
         arrays.append(value)
         return {"$array": len(arrays) - 1}
     if isinstance(value, np.generic):

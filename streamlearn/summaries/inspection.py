@@ -28,12 +28,13 @@ def describe_file(path: str, top: int | None, folds: bool = False) -> dict[str, 
 
 
 def describe_model(model: Model, top: int | None = None, folds: bool = False) -> dict[str, Any]:
-    return _describe(ModelFile("the model", tree_of(model)), top, folds)
+    with model.lock:
+        return _describe(ModelFile("the model", tree_of(model)), top, folds)
 
 
 def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
     tree, labels, learner = file.tree, file.labels, file.tree["learner"]
-    states = [learner, *learner["classes"]]
+    states = learner["loops"]
     parts = [
         _linear(tree["fit"], *own, state, top, folds)
         for own, state in zip(file.weights(), states, strict=True)
@@ -47,7 +48,7 @@ def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
         "target": tree["schema"]["target"],
         **({"positive": _plain(labels.pair[1])} if has_pair else {}),
         **({"labels": {label: n for label, n in rows if n}} if file.task == "binary" else {}),
-        "rows": learner["model"]["rows"],
+        "rows": states[0]["rows"],
         **tree["summary"],
         "inputs": [{"name": m["name"], "rows": m["rows"]} for m in tree["history"]["bookmarks"]],
         "derived": list({str(name): 0 for names in tree["derived"]["columns"] for name in names}),

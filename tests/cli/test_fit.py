@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, QuantileRegressor
 from streamlearn import BatchRegressor, Block, load
 from streamlearn.batch import dataset
 from streamlearn.batch.distances import robust_distances
-from streamlearn.batch.memory import available_memory
+from streamlearn.model.free_memory import available_memory
 from support import cli, cli_json, linear_rows
 from support.pages import Page
 

@@ -172,7 +172,7 @@ def test_strict_stops_at_the_first_fault(homes, text):
         ("a,y\n" + "1,2\n" * 80 + "1,2,3\n" * 20, [], "separator"),
         ("a,y\n1,\n2,\n", ["--target", "y"], "No row has a value for the target"),
         ("a,y\n1,no\n2,yes\n", ["--loss", "abs"], "--loss logistic"),
-        ("a,y\n" + "".join(f"1,n{n}\n" for n in range(200)), [], "line .*over 100 labels"),
+        ("a,y\n" + "".join(f"1,n{n}\n" for n in range(1200)), [], "line .*over 1,000 labels"),
         ("a,w,y\n1,0,2\n", ["--weight", "w"], "every sample weight is 0"),
         (
             "a,y\n" + "900,2\n" * 99,

@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamlearn import DivergenceError, SMDRegressor
-from support import LOSSES, MIRRORS, as_dicts, learner, linear_rows, progressive
+from support import LOSSES, MIRRORS, as_dicts, fields_in, learner, linear_rows, progressive
 
 ROWS, DAMAGE_ENDS = 12_000, 5000
 LATER = slice(DAMAGE_ENDS + 2000, None)
@@ -191,7 +191,8 @@ def test_any_floats_leave_the_state_finite(mirror, step, loss, phases, fit_inter
         except DivergenceError:
             assert step != "auto"
         assert step != "auto" or np.isfinite(model.predict_row(x))
-    for name, values in model._engine.export().items():
+    for name, values in fields_in(model.loop.state(with_derived=True)).items():
+        values = np.atleast_1d(values)
         values = values[~np.isnan(values)] if name.endswith(MAY_BE_NAN) else values
         assert np.isfinite(values).all() or name in MAY_BE_OPEN, name
 

@@ -42,7 +42,7 @@ def test_a_forgotten_number_serves_as_well_as_a_new_one(mirror, step):
         # A rival starts at row 100, and has met most features by now.
         teach(engine, 125, 0, same)
         engine.forget(forgotten)
-        assert not np.isin(engine.read_out().ids, forgotten).any()
+        assert not np.isin(engine.loops[0].read_out().ids, forgotten).any()
         assert not engine.missing()[1][forgotten].any()
         answers.append(teach(engine, 400, 1, numbering))
     np.testing.assert_array_equal(*answers)
@@ -51,9 +51,9 @@ def test_a_forgotten_number_serves_as_well_as_a_new_one(mirror, step):
 def test_the_other_features_keep_their_weights():
     engine = new_engine("adaptive", None)
     teach(engine, 125, 0, np.arange(43))
-    before = engine.read_out()
+    before = engine.loops[0].read_out()
     engine.forget(np.arange(3, 23))
-    after = engine.read_out()
+    after = engine.loops[0].read_out()
     assert after.ids.tolist() == [feature for feature in before.ids if not 3 <= feature < 23]
     assert set(after.weights) < set(before.weights)
 
@@ -63,14 +63,14 @@ def test_the_levels_of_terms_are_pinned_and_the_rest_can_go_before_a_save(kind, 
     model = kind()
     for row in range(420):
         model.learn_one({"a": row % 5, "town": "xyz"[row % 3], "id": f"u{row}"}, row % 3)
-    engine = model._learner._engine
-    pinned, used = engine.pinned_features(), engine.read_out().ids
+    engine = model._learner.engine
+    pinned, used = engine.pinned_features(), engine.loops[0].read_out().ids
     # The intercept, the flag of `a`, and the towns.
     assert len(pinned) == 5
     with pytest.raises(ValueError, match="pinned"):
         engine.forget(used)
     engine.forget(np.setdiff1d(used, pinned))
-    assert len(engine.read_out().ids) == 3
+    assert len(engine.loops[0].read_out().ids) == 3
     model.save(tmp_path / "m.sl")
     loaded = load(tmp_path / "m.sl")
     for one in (model, loaded):

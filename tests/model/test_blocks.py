@@ -70,8 +70,10 @@ def test_a_model_that_is_written_in_several_parts_is_whole(tmp_path):
     for at in range(70):
         model.learn_one({f"{at} {word}": 1.0 + word for word in range(1000)}, at % 7)
     model.save(tmp_path / "m.sl")
-    saved, own = (m._learner.export()["sparse"] for m in (load(tmp_path / "m.sl"), model))
-    assert len(own["id"]) > 2**16
+    saved, own = (
+        m._learner.export()["loops"][0]["home"]["sparse"] for m in (load(tmp_path / "m.sl"), model)
+    )
+    assert len(own["in_use"]) > 2**16
     np.testing.assert_equal(saved, own)
 
 

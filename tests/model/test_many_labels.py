@@ -135,6 +135,6 @@ def test_balanced_finds_a_rare_label():
 
 
 def test_too_many_labels_are_refused():
-    X = np.arange(300.0)[:, None]
+    X = np.arange(1200.0)[:, None]
     with pytest.raises(DataError, match="regression loss"):
         SMDClassifier().learn_many(X, X[:, 0])

@@ -1,5 +1,7 @@
 """A file whose time stage or level makes no sense is refused, although its checksum is right."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -37,7 +39,10 @@ def sound(tmp_path_factory):
 
 def changed(sound, folder, part, name, change):
     tree, path = container.read_tree(sound), folder / "changed.sl"
-    tree["learner"][part][name] = change(tree["learner"][part][name])
+    *records, field = name.split(".")
+    record = functools.reduce(dict.get, records, tree["learner"]["loops"][0][part])
+    changed = change(np.asarray(record[field]))
+    record[field] = changed if changed.ndim else changed.item()
     with container.new_model_file(path) as file:
         container.write_tree(file, tree)
     return path

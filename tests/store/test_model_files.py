@@ -18,6 +18,7 @@ import scipy.sparse
 
 from streamlearn import DataError, Loss, PluginError, SMDClassifier, SMDRegressor, UsageError, load
 from streamlearn.store import container
+from streamlearn.store.container import zstd
 from support import (
     BINARY_LOSSES,
     COMMAND,
@@ -60,6 +61,10 @@ def rewrite(path, change):
         container.write_tree(file, tree)
 
 
+def home(learner):
+    return learner["loops"][0]["home"]
+
+
 @pytest.fixture
 def saved(tmp_path):
     model = SMDRegressor()
@@ -98,7 +103,7 @@ def test_the_saved_state_covers_the_engine(step):
     for x, y in messy_rows(300):
         model.learn_row({**x, "c": x["a"]}, y, 1.5)
     copy.restore(model.export())
-    assert_same_state(copy._engine, model._engine)
+    assert_same_state(copy.engine, model.engine)
 
 
 def test_hashed_and_positional_features_survive(tmp_path):
@@ -177,16 +182,18 @@ def test_a_pickle_is_not_opened(tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda s: s["all_sparse"].update(in_use=np.array([10**6])),
-        lambda s: s["all_sparse"].update(in_use=np.array([4, 4])),
-        lambda s: s["sparse"].update(scale=s["sparse"]["scale"] * 0),
-        lambda s: s["columns"].update(flag=s["columns"]["flag"] + 10**6),
-        lambda s: s["columns"].update(primal=np.zeros((9, 4))),
-        lambda s: s["target_seed"].update(count=-50),
+        lambda s: home(s)["sparse"].update(in_use=np.array([10**6])),
+        lambda s: home(s)["sparse"].update(in_use=np.array([4, 4])),
+        lambda s: home(s)["sparse"].update(scale=home(s)["sparse"]["scale"] * 0),
+        lambda s: home(s)["dense"].update(flag=home(s)["dense"]["flag"] + 10**6),
+        lambda s: home(s)["dense"].update(primal=np.zeros((9, 4))),
+        lambda s: home(s)["dense"].update(centre=np.zeros(9)),
+        lambda s: home(s)["errors"]["seed"].update(count=-50),
+        lambda s: s["loops"].append(s["loops"][0]),
         lambda s: s["features"]["names"].update(ids=2),
         lambda s: s["features"]["names"].update(ids=10**15),
         lambda s: s["features"]["names"].update(first_hashed=3),
-        lambda s: s.pop("errors"),
+        lambda s: home(s).pop("errors"),
     ],
 )
 def test_state_that_would_misdirect_compiled_code_is_refused(change, saved):
@@ -213,14 +220,12 @@ def test_the_file_can_be_read_from_its_description_alone(saved):
     content = saved.read_bytes()
     assert content[-32:] == hashlib.sha256(content[:-32]).digest()
     version, index_size, tree_size = struct.unpack_from("<3Q", content, 16)
-    index = json.loads(content[40 : 40 + index_size])
-    tree = json.loads(content[40 + index_size :][:tree_size])
+    content = zstd.decompress(content[40:-32])
+    index = json.loads(content[:index_size])
+    tree = json.loads(content[index_size:][:tree_size])
     before = index[: tree["effects"]["weights"]["$array"]]
     offset = (
-        40
-        + index_size
-        + tree_size
-        + sum(8 * np.prod(a["shape"]) * (not a["zeros"]) for a in before)
+        index_size + tree_size + sum(8 * np.prod(a["shape"]) * (not a["zeros"]) for a in before)
     )
     columns = tree["learner"]["features"]["columns"]
     weights = np.frombuffer(content, "<f8", len(columns), offset)
@@ -230,7 +235,7 @@ def test_the_file_can_be_read_from_its_description_alone(saved):
 
 def test_a_full_disk_leaves_the_previous_model_whole(saved):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
     before = saved.read_bytes()
     command = [*COMMAND, "run", "--rows", "50", "--save", saved]

@@ -56,15 +56,24 @@ def as_dicts(X):
     return [dict(enumerate(row)) for row in X.tolist()]
 
 
+def fields_in(state, prefix=""):
+    """Give each array and number of a nested state by its dotted name."""
+    fields = {}
+    for name, value in state.items():
+        is_record = isinstance(value, dict)
+        fields |= fields_in(value, f"{prefix}{name}.") if is_record else {prefix + name: value}
+    return fields
+
+
 def assert_same_state(engine, twin):
-    """Of two engines. A rival's tables may differ in how much empty room they have."""
-    expected = twin.export()
-    for name, values in engine.export().items():
-        pair = [values, expected[name]]
-        if name.startswith(("guest.", "slots.")):
+    """Of two engines, whose tables may differ in how much empty room they have."""
+    for loops in zip(engine.loops, twin.loops, strict=True):
+        found, expected = (fields_in(loop.state(with_derived=True)) for loop in loops)
+        for name in found:
+            pair = np.atleast_1d(found[name], expected[name])
             size = max(map(len, pair))
             pair = [np.pad(a, [(0, size - len(a))] + [(0, 0)] * (a.ndim - 1)) for a in pair]
-        np.testing.assert_array_equal(*pair, name)
+            np.testing.assert_array_equal(*pair, name)
 
 
 def cli(*arguments, **options):

@@ -69,7 +69,9 @@ def _process_row(
         loop.fault = LOSS_UNDEFINED
         loop.refused_target, loop.refused_prediction = limited, front.prediction
         return NAN
-    _count_gaps(loop.home, front, count, features, values)
+    loop.repeats += loop.is_repeating
+    if not loop.is_repeating:
+        _count_gaps(loop.home, front, count, features, values)
     if loop.log_link:
         loop.lowest_target = minimum(loop.lowest_target, limited)
         loop.highest_target = maximum(loop.highest_target, limited)
@@ -156,7 +158,7 @@ def _home(loop: AutoLoop) -> AutoModel:
     return loop.home
 
 
-run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, AutoLoop, _home)
+run_block, run_row = entry_points(_process_row, AutoLoop, _home)
 
 
 def use_columns(loop: AutoLoop, count: int) -> None:

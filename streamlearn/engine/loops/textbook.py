@@ -57,6 +57,7 @@ def _process_row(
         has_new = False
 
     model.rows += 1
+    model.repeats += model.is_repeating
     add_iterate(model, 1.0)
     if plugin.norm_is_per_feature():
         gather_pasts(model)
@@ -117,12 +118,14 @@ def count_gaps(
     features: Column[int],
     values: Column[float],
 ) -> None:
+    if model.is_repeating:
+        return
     for column in range(model.dense.count):
         model.dense.missing[column] += not abs(numbers[column]) < INFINITY
     count_sparse_gaps(model.sparse, count, features, values)
 
 
-run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, TextbookModel)
+run_block, run_row = entry_points(_process_row, TextbookModel)
 
 
 def use_columns(model: TextbookModel, count: int) -> None:

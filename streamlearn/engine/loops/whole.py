@@ -38,6 +38,7 @@ def _process_row(
         gradient = weight * plugin.loss_gradient(target, model.base + current)
         if abs(current) < INFINITY and abs(gradient) < INFINITY:
             model.rows += 1
+            model.repeats += model.is_repeating
             add_iterate(model, 1.0)
             _step(model, _gather(model, gradient), model.step)
             count_gaps(model, numbers, count, features, values)
@@ -121,7 +122,7 @@ def _move(table: Weights, feature: int, weight: float) -> None:
     table.term[feature] = 1.0
 
 
-run_block, run_row, run_classes, run_classes_on_row = entry_points(_process_row, TextbookModel)
+run_block, run_row = entry_points(_process_row, TextbookModel)
 
 
 def use_columns(model: TextbookModel, count: int) -> None:

@@ -95,7 +95,7 @@ def learn_terms(
     `linear` was its prediction, without the other classes' handicap, which is `base`. A row whose
     `trust` is 0 has no say in the vote or the tests.
     """
-    gradient = model.steady_gradient
+    gradient = model.steady_gradient if model.iterations else 0.0
     if stage.has_run and model.iterations:
         gradient = _step(stage, model, linear + base, trust)
     if trust > 0.0:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.engine import Engine
+from streamlearn.engine import Engine, Loop
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import held_columns
 from streamlearn.engine.term_state import (
@@ -47,37 +47,37 @@ _USELESS = 0.1
 _CREDIT_BESIDE_SEASONS = 0.3
 
 
-def start(engine: Engine, average: bool) -> None:
-    stage = engine.term_stage
+def start(loop: Loop, average: bool) -> None:
+    stage = loop.parts["terms"]
     stage["is_on"], stage["average"], stage["iterate_mass"] = 1, average, 1.0
-    stage["next_checkpoint"] = engine.rows + _FIRST_CHECKPOINT
+    stage["next_checkpoint"] = loop.rows + _FIRST_CHECKPOINT
     stage["vote"], stage["run_share"] = _FIRST_VOTE, 1.0
     stage["trust"] = 1 / (1 + np.exp(-_FIRST_VOTE))
 
 
 def checkpoint(
-    engine: Engine,
+    loop: Loop,
     space: FeatureSpace,
     fixed: Sequence[Sequence[Hashable]] | None = None,
     classes: int = 2,
 ) -> None:
     """If the terms are `fixed`, by their columns, no others are taken."""
-    stage = engine.term_stage
+    stage = loop.parts["terms"]
     with np.errstate(over="ignore", invalid="ignore"):
-        tables, rows = layout.tables_in(stage), engine.rows
+        tables, rows = layout.tables_in(stage), loop.rows
         axes, scores = stage.parts["axes"], _scores(stage)
         if fixed is None:
             # With no feature, a shape of the linear prediction could only follow the rows' order.
-            has_features = space.columns or space.names.size > engine.first_feature + 1
-            scores = scores * _credit(engine, space)
+            has_features = space.columns or space.names.size > Engine.first_feature + 1
+            scores = scores * _credit(loop, space)
             new = _choose(stage, tables, scores) if has_features else []
         else:
             places = {name: at for at, name in enumerate(axis_names(stage, space))}
             keys = (tuple(sorted(places[n] for n in t)) for t in fixed if places.keys() >= set(t))
             new = [key for key in keys if key not in tables]
         old_bins = axes["axis"]["bins"].copy()
-        movers = update_levels(engine, stage, space)
-        add_numbers(engine, stage, space)
+        movers = update_levels(loop, stage, space)
+        add_numbers(loop, stage, space)
         used = {axis for key in (*tables, *new) for axis in key}
         movers |= _move_knots(axes["axis"], used, rows)
         tables = {k: layout.moved(table, [*map(movers.get, k)]) for k, table in tables.items()}
@@ -111,7 +111,7 @@ def new_axis(stage: Memory, source: int) -> int:
     return axes.size - 1
 
 
-def add_numbers(engine: Engine, stage: Memory, space: FeatureSpace) -> None:
+def add_numbers(loop: Loop, stage: Memory, space: FeatureSpace) -> None:
     """Among very many columns, those with the largest linear effects come first."""
     sources = stage.parts["axes"]["axis"]["source"]
     taken = sources[sources >= 0]
@@ -119,13 +119,13 @@ def add_numbers(engine: Engine, stage: Memory, space: FeatureSpace) -> None:
     if room > 0 and len(taken) < len(space.columns):
         left = np.setdiff1d(np.arange(len(space.columns)), taken)
         if len(left) > room:
-            found = engine.read_out()
+            found = loop.read_out()
             left = left[np.argsort(-abs(found.weights[left] * found.spreads[left]), kind="stable")]
         for column in sorted(left[:room].tolist()):
             new_axis(stage, column)
 
 
-def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[int, Any]:
+def update_levels(loop: Loop, stage: Memory, space: FeatureSpace) -> dict[int, Any]:
     """Give slots to the levels that have recurred. Return the mover of each axis that has grown."""
     axes, levels, movers = stage.parts["axes"], stage.parts["levels"], {}
     if not axes.size:
@@ -137,7 +137,7 @@ def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[in
         known = features < levels.size
         roles = np.zeros(len(ids), np.int64)
         roles[known] = levels["role"][features[known]]
-        at, counts = int(roles.max()) // LEVEL_SLOTS, engine.rows_with(features)
+        at, counts = int(roles.max()) // LEVEL_SLOTS, loop.rows_with(features)
         if axes["axis"]["slots"][at] == LEVEL_SLOTS:
             continue
         waiting = np.flatnonzero((roles == 0) & (counts > 1)).tolist()
@@ -158,14 +158,14 @@ def update_levels(engine: Engine, stage: Memory, space: FeatureSpace) -> dict[in
     return movers
 
 
-def _credit(engine: Engine, space: FeatureSpace) -> Floats:
+def _credit(loop: Loop, space: FeatureSpace) -> Floats:
     """Give the share of each test's score that counts.
 
     A term over a held column could only chase the level. One over the linear prediction may be the
     seasons in another guise, and must be if the clock is all that the model has.
     """
-    stage, time = engine.state.parts["terms"], engine.state.parts["time"]
-    held = held_columns(engine.state)
+    stage, time = loop.parts["terms"], loop.parts["time"]
+    held = held_columns(loop)
     credit = 1.0 - np.isin(stage.parts["axes"]["axis"]["source"], held)
     if time["is_running"] and time["has_time"]:
         credit[:1] = _CREDIT_BESIDE_SEASONS

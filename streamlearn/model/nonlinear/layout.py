@@ -104,12 +104,11 @@ def moved(table: Floats, movers: Sequence[NDArray[Any] | None]) -> Floats:
     return table
 
 
-def check_and_lay_out(stage: Memory, columns: int) -> None:
-    """After a restore. Raises ValueError, as compiled code trusts these numbers with its memory."""
+def check_terms(stage: Memory, columns: int) -> None:
+    """Raise ValueError unless the terms fit, as compiled code trusts them with its memory."""
     axes, levels, tests = (stage.parts[name] for name in ("axes", "levels", "tests"))
     axis, roles = axes["axis"], levels["role"]
     is_category = axis["source"] == CATEGORY
-    axes["count"], levels["count"] = axes.size, levels.size
     in_range = [
         (axis["source"] >= GONE) & (axis["source"] < columns),
         (axis["slots"] >= 2 - is_category)
@@ -133,6 +132,12 @@ def check_and_lay_out(stage: Memory, columns: int) -> None:
     in_range += [grid[end][: grid["count"]] >= 0 for grid in grids for end in ("first", "second")]
     if not all(map(np.all, in_range)) or min(grid["count"] for grid in grids) < 0:
         raise ValueError("the terms do not fit their columns")
+
+
+def lay_out_restored(stage: Memory) -> None:
+    """Set all that follows from the axes and the keys, which must have been checked."""
+    axes, levels, tests = (stage.parts[name] for name in ("axes", "levels", "tests"))
+    axes["count"], levels["count"] = axes.size, levels.size
     set_tables(stage, tables_in(stage))
     ends = (tests[end][: tests["count"]] for end in ("first", "second"))
-    stage.parts["sums"].reserve(lay_out(tests, *ends, axis["bins"]))  # type: ignore[call-arg]
+    stage.parts["sums"].reserve(lay_out(tests, *ends, axes["axis"]["bins"]))  # type: ignore[call-arg]

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from streamlearn.engine import Engine
+from streamlearn.engine import Loop
 from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.term_state import CATEGORY, GREATEST_VOTE
 from streamlearn.features import FeatureSpace
@@ -19,15 +19,15 @@ _MOST_TERMS = 3 * choosing.MOST_TERMS
 
 
 def adopt_terms(
-    engine: Engine, space: FeatureSpace, parts: Sequence[tuple[float, list[Table]]], average: bool
+    loop: Loop, space: FeatureSpace, parts: Sequence[tuple[float, list[Table]]], average: bool
 ) -> None:
     """Each part is a share and its tables. A number has the knots of the first that uses it."""
-    choosing.start(engine, average)
+    choosing.start(loop, average)
     shared = [(share, table) for share, tables in parts for table in tables]
     if not shared:
         return
-    stage = engine.term_stage
-    choosing.update_levels(engine, stage, space)
+    stage = loop.parts["terms"]
+    choosing.update_levels(loop, stage, space)
     axes = stage.parts["axes"]
     places: dict[Hashable, int] = {s.name: at for at, s in enumerate(scales_in(stage, space))}
     for scale in reversed([scale for _, table in shared for scale in table.scales]):
@@ -54,8 +54,8 @@ def adopt_terms(
         constant += effects[weak][0]
         del tables[weak]
     layout.set_tables(stage, tables)
-    steps = float(engine.rows)
-    stage["iterations"], stage["iterate_mass"] = engine.rows, steps**4 / 4
+    steps = float(loop.rows)
+    stage["iterations"], stage["iterate_mass"] = loop.rows, steps**4 / 4
     stage["vote"], stage["trust"], stage["intercept_squares"] = GREATEST_VOTE, 1.0, steps
     stage.parts["current"]["intercept"] = stage.parts["averaged"]["intercept"] = constant
     for standing in (stage.parts["averaged"], stage.parts["steady"]):

@@ -7,7 +7,6 @@ import numpy as np
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.level_state import FIRST_LATER, HORIZONS, KEYS, PERIODS
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.ordered_columns import count_columns
 from streamlearn.engine.time_state import (
     BLOCKS,
     CLOCK,
@@ -52,4 +51,3 @@ def check_timing(loop: Memory, columns: int) -> None:
     ]
     if not all(holds):
         raise ValueError("the time stage or the level does not fit its columns")
-    count_columns(loop)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamlearn.compiler.layout import VECTOR_WIDTH
-from streamlearn.engine import Engine
+from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import blank_time_stage, front_of, step_unit_of
 from streamlearn.engine.level_state import KEYS, OPEN_QUESTIONS, YOUTH
 from streamlearn.engine.memory import Memory
@@ -41,26 +41,26 @@ _SOLVING_GROWTH = 1.2
 _BENEFIT_OF_DOUBT = 1.25
 
 
-def start(engine: Engine, roles: Roles) -> None:
+def start(loop: Loop, roles: Roles) -> None:
     """Hold the dates from the first row on, before the linear model can learn them."""
-    if roles.zones or engine.loop.parts["time"]["has_time"]:
-        columns.assign_columns(engine.loop, columns.hold_ordered(engine.loop, roles), roles)
+    if roles.zones or loop.parts["time"]["has_time"]:
+        columns.assign_columns(loop, columns.hold_ordered(loop, roles), roles)
 
 
-def tend(engine: Engine, find_roles: Callable[[], Roles]) -> int:
+def tend(loop: Loop, find_roles: Callable[[], Roles]) -> int:
     """Hold a checkpoint if one is due. Give the count of rows at which the next one is."""
-    stage = engine.loop.parts["time"]
+    stage = loop.parts["time"]
     if not stage["next_checkpoint"]:
-        stage["next_checkpoint"] = engine.rows + _FIRST_CHECKPOINT
-    if engine.rows >= stage["next_checkpoint"]:
+        stage["next_checkpoint"] = loop.rows + _FIRST_CHECKPOINT
+    if loop.rows >= stage["next_checkpoint"]:
         with np.errstate(all="ignore"):
-            _checkpoint(engine, find_roles())
+            _checkpoint(loop, find_roles())
     return int(stage["next_checkpoint"])
 
 
-def update_stage(engine: Engine) -> None:
+def update_stage(loop: Loop) -> None:
     """Solve the stage, and trust it as far as its proposals have been right."""
-    stage, model = engine.loop.parts["time"], front_of(engine.loop)
+    stage, model = loop.parts["time"], front_of(loop)
     before = _added_now(stage)
     # The level can mend a baseline only for rows that have a time.
     gates = [stage.parts[name] for name in ("whole", "shape")[: 1 + stage["has_time"]]]
@@ -70,12 +70,12 @@ def update_stage(engine: Engine) -> None:
     for gate in gates:
         gate["products"] *= kept
         gate["squares"] *= kept
-    held = held_columns(engine.loop)
+    held = held_columns(loop)
     is_bound = bool(model["radius"] or model["l1"] or model["l2"])
-    solve_stage(stage, held, _link_noise(engine.loop), is_bound)
+    solve_stage(stage, held, _link_noise(loop), is_bound)
     stage["trust"] = max(stage["earned_trust"], _false_share(stage))
     stage["baseline"] = math.nan
-    level.shift_structure(engine.loop.parts["level"], _added_now(stage) - before)
+    level.shift_structure(loop.parts["level"], _added_now(stage) - before)
 
 
 def set_awake(loop: Memory, is_awake: bool) -> None:
@@ -85,8 +85,8 @@ def set_awake(loop: Memory, is_awake: bool) -> None:
         loop.parts[mixed]["is_ordered"] = is_awake and loop.parts["home"]["average"]
 
 
-def _checkpoint(engine: Engine, roles: Roles) -> None:
-    loop, rows = engine.loop, engine.rows
+def _checkpoint(loop: Loop, roles: Roles) -> None:
+    rows = loop.rows
     stage, own_level = loop.parts["time"], loop.parts["level"]
     held = columns.hold_ordered(loop, roles)
     if columns.clock_has_changed(stage, held, roles):
@@ -95,10 +95,10 @@ def _checkpoint(engine: Engine, roles: Roles) -> None:
         columns.assign_columns(loop, held, roles)
     is_due = stage["rows"] >= _SOLVING_GROWTH * stage["solved_rows"] or not stage["is_solved"]
     if stage["is_running"] and is_due and (rows >= YOUTH or stage["has_time"] or roles.lags):
-        update_stage(engine)
+        update_stage(loop)
 
     may_rest = level.may_rest(own_level)
-    is_needed = roles.lags or stage["trust"] > 0 or columns.has_telling_slope(engine)
+    is_needed = roles.lags or stage["trust"] > 0 or columns.has_telling_slope(loop)
     is_awake = bool(is_needed or (own_level["is_awake"] and not may_rest))
     set_awake(loop, is_awake)
     own_level["is_out_of_order"] = not roles.learns_in_order
@@ -106,7 +106,7 @@ def _checkpoint(engine: Engine, roles: Roles) -> None:
     # How soon a label comes often depends on the label, which the stage would take for seasons.
     may_be_sorted = is_disordered and front_of(loop)["binary"]
     if is_awake and (held or roles.lags) and not may_be_sorted:
-        _run_stage(engine)
+        _run_stage(loop)
     else:
         stage["is_running"] = 0
 
@@ -138,16 +138,16 @@ def _clear(loop: Memory) -> None:
     stage, own_level = loop.parts["time"], loop.parts["level"]
     for name in ("means", "matrices"):
         stage.parts[name].remove(list(range(stage.parts[name].size)))
-    stage.rewind(blank_time_stage())
+    stage.restore(blank_time_stage())
     stage["seasons_at"] = own_level["latest"] = math.nan
     own_level["step"] = own_level["near"] = own_level["times"] = 0
 
 
-def _run_stage(engine: Engine) -> None:
-    stage = engine.loop.parts["time"]
+def _run_stage(loop: Loop) -> None:
+    stage = loop.parts["time"]
     if stage["is_running"]:
         return
-    typical = engine.typical(refreshes=True)
+    typical = loop.typical(refreshes=True)
     if not stage["size"]:
         stage["size"] = size = FEATURES if stage["has_time"] else VECTOR_WIDTH
         stage.parts["means"].reserve(BLOCKS * size)

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from streamlearn.engine.time_state import CLOCK, NO_COLUMN
-from streamlearn.model.learner import Learner
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.schema import Dates
 
 # A column of plain numbers that is given as the time holds dates if they lie from 1973 to 5138.
@@ -43,11 +43,11 @@ def as_date(seconds: float, zone: float) -> str | float:
     return time.replace(tzinfo=offset if zone else None).isoformat()
 
 
-def clock_of(learner: Learner) -> Clock | None:
+def clock_of(learner: NamedLoop) -> Clock | None:
     """Find the clock, if there is one and it has had a value."""
-    if not learner.engine.scales_features:
+    if not learner.loop.is_auto:
         return None
-    stage, ordered = (learner.engine.state.parts[name] for name in ("time", "ordered"))
+    stage, ordered = (learner.loop.parts[name] for name in ("time", "ordered"))
     column, watched = int(stage["sources"][CLOCK]), ordered["column"].tolist()
     if column == NO_COLUMN or column not in watched:
         return None

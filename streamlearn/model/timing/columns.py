@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamlearn.compiler.layout import VECTOR_WIDTH
-from streamlearn.engine import Engine
+from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import front_of, step_unit_of
 from streamlearn.engine.level_state import YOUTH
 from streamlearn.engine.memory import Memory
@@ -120,15 +120,15 @@ def assign_columns(loop: Memory, held: list[int], roles: Roles) -> None:
         stage["origins"][at] = _origin(loop, int(sources[at]))
 
 
-def has_telling_slope(engine: Engine) -> bool:
+def has_telling_slope(loop: Loop) -> bool:
     """Say whether a plain number that is in order has a weight that is worth extending."""
-    loop, ordered = engine.state, engine.state.parts["ordered"]
+    ordered = loop.parts["ordered"]
     columns = ordered["column"][ordered["hold"] == IN_RANGE]
     if not len(columns):
         return False
     model = front_of(loop)
     scales, root = model.parts["dense"]["scale"], math.sqrt(model["intercept_squares"])
-    effect = max(abs(engine.slope(column)) * scales[column] for column in columns.tolist())
+    effect = max(abs(loop.slope(column)) * scales[column] for column in columns.tolist())
     return bool(root * effect > _TELLING_SLOPE * step_unit_of(loop))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.compiler.layout import VECTOR_WIDTH
-from streamlearn.engine import Engine
+from streamlearn.engine import Loop
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import count_columns
 from streamlearn.engine.time_state import CLOCK, IN_RANGE, NO_COLUMN
@@ -45,14 +45,14 @@ class Part(NamedTuple):
         return float(np.nanmax([*last, -math.inf]))
 
 
-def adopt_timing(engine: Engine, columns: dict[Hashable, int], parts: Sequence[Part]) -> None:
+def adopt_timing(loop: Loop, columns: dict[Hashable, int], parts: Sequence[Part]) -> None:
     """Go on from the part that ends last, and add to its time stage what the others have learnt."""
     parts = sorted(parts, key=lambda part: part.end)
-    loop, last = engine.loop, parts[-1]
+    last = parts[-1]
     ordered, stage, level = (loop.parts[name] for name in ("ordered", "time", "level"))
     ordered.remove(list(range(ordered.size)))
     for name in ("ordered", "time", "level"):
-        loop.parts[name].restore(last.loop.parts[name].export())
+        loop.parts[name].restore(last.loop.parts[name].state())
     renumbered = np.array([*(columns[name] for name in last.columns), NO_COLUMN])
     ordered["column"] = renumbered[ordered["column"]]
     stage["sources"] = renumbered[stage["sources"].astype(int)]
@@ -64,7 +64,7 @@ def adopt_timing(engine: Engine, columns: dict[Hashable, int], parts: Sequence[P
     # The keys and the open questions are numbered as only that part knew them.
     level.parts["keys"]["key"] = 0
     level.parts["questions"]["question"] = 0
-    stage["next_checkpoint"] = engine.rows + 1
+    stage["next_checkpoint"] = loop.rows + 1
     set_awake(loop, bool(level["is_awake"]))
     if not stage["is_running"]:
         return
@@ -72,29 +72,29 @@ def adopt_timing(engine: Engine, columns: dict[Hashable, int], parts: Sequence[P
     before, errors = latest_baseline(stage), level["errors"].copy()
     alike = (part for part in parts if part.stage_columns == last.stage_columns)
     _pool(stage, [part for part in alike if part.stage["masses"].any()])
-    stage.parts["typical"]["answer"] = engine.typical(refreshes=True)
+    stage.parts["typical"]["answer"] = loop.typical(refreshes=True)
     structures = level["structures"].copy()
-    update_stage(engine)
-    _catch_up(engine, parts)
+    update_stage(loop)
+    _catch_up(loop, parts)
     # Each error was of a structure that knew its own rows, and stays as it was.
     level["errors"] = errors
     level["structures"] = structures + (latest_baseline(stage) - before) * level["mass"]
 
 
-def _catch_up(engine: Engine, parts: Sequence[Part]) -> None:
+def _catch_up(loop: Loop, parts: Sequence[Part]) -> None:
     """Move the steady intercept along the trend, from where the parts ended to the last end.
 
     It is the mean of theirs, but the trend is added only to rows that lie beyond the last part.
     """
-    loop, stage = engine.loop, engine.loop.parts["time"]
+    stage = loop.parts["time"]
     if not (stage["has_time"] and stage["is_solved"]):
         return
     clock = parts[-1].stage_columns[CLOCK]
     timed = [p for p in parts if p.stage_columns[CLOCK] == clock and math.isfinite(p.end)]
-    lag = sum(part.loop["rows"] * (parts[-1].end - part.end) for part in timed) / engine.rows
+    lag = sum(part.loop["rows"] * (parts[-1].end - part.end) for part in timed) / loop.rows
     for iterate in ("current", "averaged"):
         loop.parts["home"].parts[iterate]["intercept"] += stage["far_weights"][CLOCK] * lag
-    stage.parts["typical"]["answer"] = engine.typical(refreshes=True)
+    stage.parts["typical"]["answer"] = loop.typical(refreshes=True)
 
 
 def _pool(stage: Memory, parts: list[Part]) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.level_state import PERIODS
-from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import Table, purified
 from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import Calendar, is_over
@@ -32,26 +32,26 @@ class TimeParts:
     def __init__(
         self,
         model: Model,
-        learner: Learner,
+        learner: NamedLoop,
         clock: Clock,
         terms: Terms,
         tables: Sequence[Table],
         is_staged: bool = True,
     ):
-        stage = learner.engine.state.parts["time"]
+        stage = learner.loop.parts["time"]
         self.trend = Trend(stage, clock, float(terms.weights[clock.column]), is_staged)
         self.seasons: Seasons | None = None
         self.columns: list[Hashable] = [clock.name]
         self.tables = [table for table in tables if is_over(table, [clock.name])]
         self._clock, self._shapes = clock, list(self.tables)
-        self._held = held_times(learner.engine).get(clock.column, clock.latest)
+        self._held = held_times(learner.loop).get(clock.column, clock.latest)
         # What the intercept gains when the parts stand for those columns.
         self.constant = self.trend.slope * self.trend.zero
         self.constant += sum(table.at({clock.name: self._held}) for table in self._shapes)
         if clock.has_time:
             trust = trust_of(stage) if is_staged else 0.0
             calendar = Calendar(model, clock)
-            self.seasons = Seasons(learner.engine, clock, calendar, terms, tables, trust)
+            self.seasons = Seasons(learner.loop, clock, calendar, terms, tables, trust)
             for group in self.seasons.groups:
                 self.columns += group
                 self.tables += [table for table in tables if is_over(table, group)]
@@ -64,13 +64,13 @@ class TimeParts:
 
 
 def describe_time(
-    model: Model, learner: Learner, terms: Terms | None = None
+    model: Model, learner: NamedLoop, terms: Terms | None = None
 ) -> dict[str, Any] | None:
     """Give the `time` of `--json`, or None if there is no clock and the level rests.
 
     `terms` are the learner's, if they are at hand.
     """
-    if model.head.fit or not learner.engine.scales_features:
+    if model.head.fit or not learner.loop.is_auto:
         return None
     with model.lock, np.errstate(all="ignore"):
         clock = clock_of(learner)
@@ -93,7 +93,7 @@ def describe_time(
             "clock": str(clock.name),
             "first": clock.written(clock.first),
             "latest": clock.written(clock.latest),
-            "trend": parts.trend.as_json(LEAST_SIZE * step_unit_of(learner.engine.state)),
+            "trend": parts.trend.as_json(LEAST_SIZE * step_unit_of(learner.loop)),
             "seasons": parts.seasons.as_json() if parts.seasons else found["seasons"],
             "columns": list(map(str, parts.columns)),
             "term_names": [table.name for table in parts.tables],
@@ -101,10 +101,10 @@ def describe_time(
         }
 
 
-def _level(learner: Learner, clock: Clock | None) -> dict[str, Any] | None:
+def _level(learner: NamedLoop, clock: Clock | None) -> dict[str, Any] | None:
     """Describe the level of a row like the last: if it comes next, and by the seconds ahead."""
-    engine = learner.engine
-    level = engine.state.parts["level"]
+    loop = learner.loop
+    level = loop.parts["level"]
     if not level["is_awake"]:
         return None
     near, step = float(level["near"]), float(level["step"])
@@ -116,7 +116,7 @@ def _level(learner: Learner, clock: Clock | None) -> dict[str, Any] | None:
     # The level reads the lead of the row last asked for, so ask for one that is always the same.
     learner.space.run_row({}, 0.0, 0.0)
     return {
-        "now": engine.level_at(near or 1.0),
+        "now": loop.level_at(near or 1.0),
         "seconds_ahead": distances,
-        "values": list(map(engine.level_at, distances)),
+        "values": list(map(loop.level_at, distances)),
     }

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.ordered_columns import held_columns
 from streamlearn.engine.time_state import CLOCK, NO_COLUMN
-from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.timing.clock import Clock, as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
@@ -46,7 +46,7 @@ class RowParts:
     def __init__(
         self,
         model: Model,
-        learner: Learner,
+        learner: NamedLoop,
         given: Mapping[Any, Any],
         numbers: Mapping[Hashable, float],
     ):
@@ -56,14 +56,14 @@ class RowParts:
         # If there is a clock, the row's dates as they are shown.
         self.dates: dict[Hashable, str | float] = {}
         self._learner, self._names = learner, list(learner.space.columns)
-        if model.head.fit or not learner.engine.scales_features:
+        if model.head.fit or not learner.loop.is_auto:
             self._read_weights(is_staged=True)
             return
         # The engine keeps the parts of the row that it answered last.
         answer = model.predict_row(given)
         if isinstance(answer, list):
             answer = max(answer)
-        self._loop, self._stage = learner.engine.state, learner.engine.state.parts["time"]
+        self._loop, self._stage = learner.loop, learner.loop.parts["time"]
         clock = clock_of(learner)
         time = numbers.get(clock.name, math.nan) if clock else math.nan
         self._is_usable = bool(self._stage["is_running"] and self._stage["is_usable"])
@@ -112,10 +112,10 @@ class RowParts:
 
     def _read_held(self, numbers: Mapping[Hashable, float]) -> dict[Hashable, float]:
         """Give what each held column adds that its weight does not tell."""
-        engine, stage = self._learner.engine, self._stage
+        loop, stage = self._learner.loop, self._stage
         if not (columns := held_columns(self._loop)):
             return {}
-        centres, times, moves = engine.read_out().centres, held_times(engine), {}
+        centres, times, moves = loop.read_out().centres, held_times(loop), {}
         share = 1.0 - trust_of(stage) if self._is_staged else 1.0
         for column in columns:
             name = self._names[column]
@@ -124,7 +124,7 @@ class RowParts:
                 # On the curve, the history stands for all that the held columns add.
                 seen = centres[column] if self._is_on_curve else value
                 told = times.get(column, numbers[name])
-                moves[name] = float(share * engine.slope(column) * (seen - told))
+                moves[name] = float(share * loop.slope(column) * (seen - told))
         for at in range(CLOCK + 1, VECTOR_WIDTH):
             if self._is_staged and stage["sources"][at] != NO_COLUMN:
                 name = self._names[int(stage["sources"][at])]
@@ -139,7 +139,7 @@ class RowParts:
         self.tables = [table for table in self.tables if table.name not in folded]
         if self._is_on_curve:
             self.intercept += move + parts.trend.slope * (time - parts.trend.zero)
-            self.intercept += latest_baseline(self._stage) - self._learner.engine.typical()
+            self.intercept += latest_baseline(self._stage) - self._learner.loop.typical()
         trend = parts.trend.on_curve(time) if self._is_on_curve else parts.trend.on_line(time)
         trend += parts.shape_at(self.held.get(clock.name, time))
         written = clock.written(time)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.engine import Engine
+from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.time_state import DAILY, DAY, FEATURES, WEEKDAYS, YEARLY
 from streamlearn.model.nonlinear.reading import Table
@@ -38,16 +38,16 @@ class Seasons:
 
     def __init__(
         self,
-        engine: Engine,
+        loop: Loop,
         clock: Clock,
         calendar: Calendar,
         terms: Terms,
         tables: Sequence[Table],
         trust: float,
     ):
-        self._engine, self._clock, self._calendar = engine, clock, calendar
+        self._loop, self._clock, self._calendar = loop, clock, calendar
         self._terms, self._tables, self._trust = terms, tables, trust
-        self._gap = float(engine.state.parts["level"]["step"])
+        self._gap = float(loop.parts["level"]["step"])
         self._slots = self._times_of_day()
         week = self._week(self._slots, clock.zone)
         is_met = ~np.isnan(week).all(axis=0)
@@ -153,8 +153,8 @@ class Seasons:
     def _waves(self, times: Floats, is_used: np.ndarray) -> Floats:
         if not self._trust:
             return np.zeros(len(times))
-        stage = self._engine.state.parts["time"]
-        features = self._engine.season_features(times) - stage["recent"]
+        stage = self._loop.parts["time"]
+        features = self._loop.season_features(times) - stage["recent"]
         added: Floats = self._trust * (features * (stage["weights"] * is_used)).sum(axis=1)
         return added
 
@@ -162,7 +162,7 @@ class Seasons:
         """Say whether a season is large enough. If rows are too far apart, it must beat noise."""
         known = shape[~np.isnan(shape)]
         share = 1.0 if self._gap >= _TOO_SLOW[name] * DAY else LEAST_SIZE
-        return len(known) > 1 and bool(known.std() > share * step_unit_of(self._engine.state))
+        return len(known) > 1 and bool(known.std() > share * step_unit_of(self._loop))
 
 
 def _mean_over_days(values: Floats) -> Floats:

@@ -51,7 +51,7 @@ def cautions(outcome: Outcome) -> list[str]:
         found.append(_suspect_caution(outcome, outcome.suspect))
     if not model.learner.terms():
         found.append("There are no features, so the model is a constant.")
-    rows = min(model.learner.rows, model.learner.settings.max_features)
+    rows = min(model.rows, model.learner.settings.max_features)
     for column, levels in space.names.levels.items():
         if is_identifier(len(levels), rows):
             found.append(

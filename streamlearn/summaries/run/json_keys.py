@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn.model import Learner
+from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
 from streamlearn.scoring.books import side_by_side
 from streamlearn.session import Outcome
@@ -76,7 +76,7 @@ def _final_rows(final: Final) -> dict[str, int]:
     return {"frozen_after": final.after, "later": final.later, "scored": final.scores.rows}
 
 
-def _weights(learner: Learner, gather: Callable[[Any], Any]) -> dict[str, Any]:
+def _weights(learner: NamedLoop, gather: Callable[[Any], Any]) -> dict[str, Any]:
     linear = learner.terms()
     found = {"weights": gather((str(key), weight) for key, weight in linear.by_key())}
     if learner.settings.loss.link == "log":

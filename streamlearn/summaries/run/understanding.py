@@ -95,7 +95,7 @@ def _rows(outcome: Outcome) -> str:
         f"{outcome.scores.rows:,} scored" if outcome.is_evaluation else f"{model.rows:,} learnt"
     )
     if outcome.earlier_rows:
-        learnt += f", {model.learner.rows - outcome.earlier_rows:,} of them now,"
+        learnt += f", {model.rows - outcome.earlier_rows:,} of them now,"
     if outcome.shards:
         learnt += f" from {counted(outcome.shards, 'shard')}"
     parts = [f"{learnt} in {outcome.seconds:.2f} s", f"{totals.skipped.total():,} skipped"]

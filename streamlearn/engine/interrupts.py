@@ -1,0 +1,41 @@
+"""Keeps a signal from leaving a change of structure half made."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+# Those whose handlers commonly raise: Ctrl-C, a request to stop, and a timeout.
+_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGALRM") if hasattr(signal, n)]
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Run Python's signal handlers only once the body is done. It must be brief."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handlers = {number: h for number in _SIGNALS if callable(h := signal.getsignal(number))}
+    waiting: dict[int, Any] = {}
+    is_holding = True
+
+    def hold(number: int, frame: Any) -> None:
+        # If a signal cuts the restoring short, those that still come here are passed on.
+        if is_holding:
+            waiting[number] = frame
+        else:
+            handlers[number](number, frame)
+
+    try:
+        for number in handlers:
+            signal.signal(number, hold)
+        yield
+    finally:
+        is_holding = False
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number, frame in waiting.items():
+            handlers[number](number, frame)

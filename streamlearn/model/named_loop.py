@@ -1,0 +1,100 @@
+"""What one loop has learnt, by its features' names and in the data's own units."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from streamlearn.engine import Loop, Takeover
+from streamlearn.engine.auto_memory import Readout
+from streamlearn.engine.loop import Floats, Integers
+from streamlearn.features import FeatureSpace
+from streamlearn.model.nonlinear.reading import Table, read_tables
+from streamlearn.model.settings import Settings
+from streamlearn.model.terms import Terms
+from streamlearn.model.timing.reading import Adjustment, adjustment_of, held_times
+
+
+class NamedLoop:
+    """Reads a loop as it stands. Each of many classes has one."""
+
+    def __init__(self, loop: Loop, space: FeatureSpace, settings: Settings, lock: threading.RLock):
+        self.loop, self.space, self.settings, self.lock = loop, space, settings, lock
+
+    @property
+    def rows(self) -> int:
+        """How many rows it has learnt."""
+        return self.loop.rows
+
+    @property
+    def intercept(self) -> float:
+        """Give the answer where every feature is 0, the clock too, without seasons or level."""
+        with self.lock:
+            adjustment = self.adjustment()
+            return adjustment.scale * self.steady_intercept() + adjustment.constant
+
+    def predict_linear(self, x: Mapping[Any, Any]) -> float:
+        """Predict a row without the terms and the link."""
+        with self.lock:
+            self.space.run_row(x, 0.0, 0.0)
+            return float(self.loop["linear" if self.loop.is_auto else "logit"])
+
+    def tables(self) -> list[Table]:
+        """Give the shapes and pairs, as they count in an answer."""
+        with self.lock:
+            scale = self.adjustment().scale
+            return [replace(table, values=scale * table.values) for table in self.steady_tables()]
+
+    def steady_tables(self) -> list[Table]:
+        """Give the shapes and pairs as they were learnt, before the time stage scales them."""
+        if not self.loop.is_auto:
+            return []
+        with self.lock:
+            return read_tables(self.loop.parts["terms"], self.space)
+
+    def terms(self) -> Terms:
+        """Give every feature in use, with its weight in an answer. A time's is its trend."""
+        with self.lock:
+            terms, adjustment = self.steady_terms(), self.adjustment()
+            terms.weights[:] *= adjustment.scale
+            for column, slope in adjustment.slopes.items():
+                terms.weights[column] += slope
+            return terms
+
+    def steady_terms(self) -> Terms:
+        """Give the weights before the time stage changes them. A radius leaves out the tails."""
+        found = self._read_out()
+        tails = found.tails[:0] if self.settings.mirror.radius else found.tails
+        count = len(found.weights) - len(found.tails) + len(tails)
+        found.weights[list(held_times(self.loop))] = 0.0
+        numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
+        return Terms(list(self.space.columns), self.space.names, found.ids, tails, *numbers)
+
+    def steady_intercept(self) -> float:
+        """Give the intercept that goes with `steady_terms`. A held time is part of it."""
+        with self.lock:
+            times = held_times(self.loop).items()
+            return self.loop.intercept() + sum(
+                self.loop.slope(column) * time for column, time in times
+            )
+
+    def adjustment(self) -> Adjustment:
+        """Give what the time stage makes of the steady answer."""
+        with self.lock:
+            return adjustment_of(self.loop)
+
+    def tails(self) -> tuple[Integers, Floats, Floats]:
+        """Those that were learnt, their slopes, and where they start."""
+        found = self._read_out()
+        first = len(found.weights) - len(found.tails)
+        return found.tails, found.weights[first:], found.centres[first:]
+
+    def takeovers(self) -> tuple[int, list[Takeover]]:
+        """How often a rival has taken over, and the latest few times, in order."""
+        return self.loop.takeovers()
+
+    def _read_out(self) -> Readout:
+        with self.lock:
+            return self.loop.read_out()
