@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def show(found: Any, kind: str, options: SavingOptions, as_json: bool) -> None:
-    """`kind` names the modules that draw it, each of which is imported only if it is needed."""
+    """Write the page, and print the summary. `kind` names their modules, which load when needed."""
     try:
         if options.report:
             from streamlearn_cli.report import write_page

@@ -20,7 +20,7 @@ _GREATEST = 1e150
 
 
 def least_squares(data: Dataset) -> Fit:
-    """By QR, a few rows at a time, so that the matrix is never copied."""
+    """Fit least squares by QR, a few rows at a time, so that the matrix is never copied."""
     basis, unit = _Basis(data), abs(data.y).max() or 1.0
     roots = None if data.weights is None else np.sqrt(data.weights / data.weights.max())
     parts = (
@@ -59,7 +59,7 @@ class Collinearity:
         return [self._names[at] for at in np.flatnonzero(loadings > _LEAST_LOADING)]
 
     def nearest(self, fit: Fit, to: Fit) -> Fit:
-        """Of the fits that predict as `fit` does, the one whose weights are nearest another's."""
+        """Choose, of the fits that predict as `fit` does, the one nearest in weights to another."""
         if not len(self._free):
             return fit
         width = len(self._names)

@@ -19,14 +19,14 @@ def predictions_of(fit: Fit, data: Dataset) -> Floats:
 
 
 def stderr_of(fit: Fit, data: Dataset) -> dict[Hashable, float]:
-    """By each term's name, and NaN if unknown. A reference level's weight is 0 by definition."""
+    """Give each term's standard error by name, or NaN. That of a reference level is 0."""
     errors = np.full(len(fit.weights), np.nan) if fit.stderr is None else fit.stderr
     terms = data.design.terms(errors)
     return {term.name: np.nan if fit.stderr is None else term.weight for term in terms}
 
 
 def scores_of(predictions: Floats | float, data: Dataset) -> dict[str, Any]:
-    """Over the fitted rows, ignored or not. As in a run, each counts once whatever its weight."""
+    """Score the fitted rows, ignored or not. As in a run, each counts once whatever its weight."""
     with np.errstate(over="ignore", invalid="ignore"):
         errors = abs(data.y - predictions)
         metrics = {"mae": float(errors.mean()), "rmse": float(np.sqrt(np.mean(errors**2)))}
@@ -34,7 +34,7 @@ def scores_of(predictions: Floats | float, data: Dataset) -> dict[str, Any]:
 
 
 def summary_of(fit: Fit, data: Dataset, solver: object) -> dict[str, Any]:
-    """Under the keys of `--json`. The baseline predicts the median, or for RMSE the mean."""
+    """Sum a fit up for `--json`. The baseline predicts the median, or for RMSE the mean."""
     with np.errstate(over="ignore", invalid="ignore"):
         median, mean = float(np.median(data.y)), float(data.y.mean())
     by_median, by_mean = (scores_of(guess, data)["metrics"] for guess in (median, mean))

@@ -112,13 +112,13 @@ class RunningQuantile:
         return running_quantiles(self._sketch, targets)
 
     def share_at(self, value: float) -> float:
-        """About how many of the rows had just that value."""
+        """Estimate the share of the rows that had just that value."""
         state = self.export()
         ties = np.diff(state["ranks"])[::2][state["knots"] == value]
         return float(ties.sum()) / max(int(state["rows"]), 1)
 
     def export(self) -> dict[str, Any]:
-        """For each knot in turn, `ranks` has the rows below it and the rows up to it."""
+        """Give the sketch. For each knot in turn, `ranks` has the rows below it and up to it."""
         sketch, count = self._sketch, int(self._sketch["count"])
         ranks = np.column_stack([sketch["below"], sketch["up_to"]])[:count].ravel().astype(np.int64)
         state = {name: int(sketch[name]) for name in _COUNTERS}

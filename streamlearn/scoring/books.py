@@ -70,7 +70,7 @@ class Books:
         self.scores.absorb(other.scores)
 
     def summary(self) -> dict[str, Any]:
-        """Under the keys of `--json`. Empty if nothing was scored."""
+        """Give the scores under the keys of `--json`, or nothing if no row was scored."""
         if not (scores := self.scores).rows:
             return {}
         return {"skipped": self.ledger.skipped.total(), **side_by_side(scores.metrics())}

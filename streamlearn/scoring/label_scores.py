@@ -155,7 +155,7 @@ def softmax(logits: Floats) -> Floats:
 
 
 def row_chances(probability: Callable[[float], float] | None, logits: list[float]) -> list[float]:
-    """`class_chances` for one row, or with no `probability` its `softmax`. NumPy is slower."""
+    """Give one row's `class_chances`, or with no `probability` its `softmax`. NumPy is slower."""
     top = max(logits)
     chances = [math.exp(logit - top) for logit in logits]
     if probability and not _is_sigmoid(probability):

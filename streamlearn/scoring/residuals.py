@@ -71,7 +71,7 @@ class Residuals:
         return self
 
     def tail(self, sign: int = 0) -> FarResiduals:
-        """Of the positive errors, the negative ones, or for 0 of all. The counts are exact."""
+        """Count exactly the far errors: the positive ones, the negative ones, or for 0 all."""
         above, below = self._counts.reshape(2, -1)
         counts = above * (sign >= 0) + below * (sign <= 0)
         used = np.flatnonzero(counts)
@@ -83,7 +83,7 @@ class Residuals:
         return float(sizes[rows[0] - rows < share * rows[0]][-1])
 
     def groups(self, count: int, score: Callable[[Floats], Floats]) -> Groups:
-        """At most `count` groups of about equal size. `score` is a function of the margin."""
+        """Split the rows into up to `count` even groups. `score` is a function of the margin."""
         used = np.flatnonzero(self._counts)
         margins = (_edges(used) + _edges(used + 1)) / 2
         order = np.argsort(margins)
@@ -97,5 +97,5 @@ class Residuals:
 
 
 def _edges(bins: NDArray[np.intp]) -> Floats:
-    """Each bin's end that is nearer to zero."""
+    """Give each bin's end that is nearer to zero."""
     return (bins.astype(np.uint64) << _DROPPED_BITS).view(float)

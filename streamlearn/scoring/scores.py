@@ -195,7 +195,7 @@ class Scores:
         raise NotImplementedError
 
     def _metrics(self, means: Means, span: str) -> Metrics:
-        """Over the `life` of the model, this `run`, or the `recent` rows."""
+        """Work out the metrics over the model's `life`, this `run`, or the `recent` rows."""
         raise NotImplementedError
 
     def _means(self, name: str) -> list[float]:

@@ -11,8 +11,8 @@ from streamlearn.model import LabelHead, Model
 from streamlearn.model.learner import Floats
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
+from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows
 from streamlearn.serving.mappings import Mappings
-from streamlearn.serving.messages import Row, mentions, parse_rows, read_rows
 from streamlearn.store import ModelFile
 from streamlearn.summaries.inspection import describe_model
 
@@ -60,7 +60,7 @@ class Answering:
         return self._worded(model.predict(model.with_given_targets(Block.concat(blocks))))
 
     def _checked(self, blocks: list[Block], rows: list[Row]) -> list[Block]:
-        """Rows that lack every column of the model are probably misspelt, or wrapped."""
+        """Refuse rows that lack every column of the model, being probably misspelt or wrapped."""
         schema, space = self._model.schema, self._model.learner.space
         unused = {schema.target, schema.weight, *self._model.derivation.columns}
         learnt = [name for name in (*space.columns, *space.names.levels) if name not in unused]

@@ -18,9 +18,9 @@ from starlette.types import Receive, Scope, Send
 from streamlearn.errors import StreamlearnError
 from streamlearn.phrases import finite
 from streamlearn.serving.answering import Answering
+from streamlearn.serving.bodies import MalformedError
 from streamlearn.serving.guards import Guards, RefusedError
 from streamlearn.serving.live import LiveModel, UnavailableError
-from streamlearn.serving.messages import MalformedError
 from streamlearn.serving.metrics import MEDIA_TYPE, Metrics
 from streamlearn.serving.watching import Watched
 

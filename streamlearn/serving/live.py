@@ -24,7 +24,7 @@ from streamlearn.phrases import counted
 from streamlearn.schema.schema import DEFAULT_TARGET
 from streamlearn.scoring import Answers
 from streamlearn.serving.answering import Answering
-from streamlearn.serving.messages import Row, mentions, parse_rows, read_rows, refusal
+from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows, refusal
 from streamlearn.session.reading import feature_as_target
 from streamlearn.store import BusyError, ModelFile, check_writable, locked, save_model
 from streamlearn.store.container import checksum_of
@@ -192,7 +192,7 @@ class LiveModel(Answering):
         return answers
 
     def _apply(self, rows: list[Row], is_labelled: bool) -> list[Row]:
-        """If this raises after it has changed the model, `_is_whole` is false."""
+        """Take some rows. If this raises after it has changed the model, `_is_whole` is false."""
         model = self._model
         # Times and lags are kept as the source reads them.
         needs_order = model.schema.time or model.derivation.needs_order

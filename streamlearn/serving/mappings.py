@@ -17,7 +17,7 @@ from streamlearn.contracts.parts import categories_of
 from streamlearn.features.gaps import is_gap
 from streamlearn.model import Model
 from streamlearn.schema import Category, Dates, Kind, Numbers, Text
-from streamlearn.serving.messages import Row
+from streamlearn.serving.bodies import Row
 
 Test = Callable[[Any], bool]
 

@@ -47,7 +47,7 @@ class ServeOptions:
 
 
 def is_loopback(host: str) -> bool:
-    """No other name is trusted, as its owner could point it anywhere."""
+    """Say whether a host is this machine. Of names, only `localhost` cannot point elsewhere."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -6,10 +6,8 @@ import asyncio
 import contextlib
 import importlib.util
 import logging
-import signal
 import socket
 import warnings
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from streamlearn.errors import DataWarning, StreamlearnError, UsageError
@@ -17,6 +15,7 @@ from streamlearn.serving.guards import Guards
 from streamlearn.serving.live import LiveModel, live_model
 from streamlearn.serving.options import ServeOptions
 from streamlearn.serving.watching import Watched
+from streamlearn.session.interrupts import handling_signals
 
 if TYPE_CHECKING:
     import uvicorn
@@ -53,10 +52,12 @@ def serve_model(options: ServeOptions) -> None:
         # What is wrong with a request is told to its client.
         stack.enter_context(warnings.catch_warnings(action="ignore", category=DataWarning))
         server = uvicorn.Server(configured(Routes(served, guards).app()))
-        stack.enter_context(_stopping(server))
+        # A signal never breaks into a request.
+        stack.enter_context(handling_signals(lambda *_: setattr(server, "should_exit", True)))
         host, port = listener.getsockname()[:2]
         address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        _log.info(f"Serving {options.model}{' and learning' * options.learn} at {address}")
+        doing = f"{options.model} and learning" if options.learn else options.model
+        _log.info(f"Serving {doing} at {address}")
         with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
             runner.run(_run(server, listener, served))
 
@@ -101,21 +102,3 @@ async def _run(
         else:
             served.tend()
     await serving
-
-
-@contextlib.contextmanager
-def _stopping(server: uvicorn.Server) -> Iterator[None]:
-    """A signal never breaks into a request. Under `nohup`, SIGHUP stays ignored."""
-
-    def stop(*_: object) -> None:
-        server.should_exit = True
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-    previous = {number: signal.signal(number, stop) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -30,7 +30,7 @@ def evaluate_file(path: str, options: SavingOptions, progress: Progress | None =
 
 
 def evaluate_model(model: Model, reading: Reading, progress: Progress | None = None) -> Outcome:
-    """`model` is spent. The baselines learn from these rows as they come, as they do in a run."""
+    """Score `model`, which is then spent. The baselines learn from the rows, as in a run."""
     started, earlier = time.perf_counter(), model.history
     model.freeze()
     model.books = Books(model.head.new_scores)

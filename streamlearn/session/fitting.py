@@ -15,14 +15,14 @@ from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
 from streamlearn.model import Model
 from streamlearn.model.settings import AUTO, NONE
 from streamlearn.registry import installed_registry
-from streamlearn.session.findings import Findings, Leverage, Outlier
+from streamlearn.session.fit_outcome import FitOutcome, Leverage, Outlier
 from streamlearn.session.loading import Loader
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.session import Progress, Session
 from streamlearn.store import model_of_fit, save_model
 from streamlearn.store.saving import online_settings
 
-__all__ = ["Findings", "FitOptions", "Leverage", "Outlier", "fit_inputs", "save_fit"]
+__all__ = ["FitOptions", "FitOutcome", "Leverage", "Outlier", "fit_inputs", "save_fit"]
 
 _LAD = "lad"
 
@@ -36,8 +36,8 @@ class FitOptions(SavingOptions):
 
 def fit_inputs(
     options: FitOptions, progress: Progress | None, say: Callable[[str], None]
-) -> Findings:
-    """`say` hears each stage that follows the reading. Saving is left to `save_fit`."""
+) -> FitOutcome:
+    """Read and fit, but save nothing. `say` hears each stage that follows the reading."""
     installed_registry().create("solver", options.solver)
     if not (options.reading.data or options.reading.source):
         raise UsageError("Give the DATA to fit, or a --source.")
@@ -53,7 +53,7 @@ def fit_inputs(
         raise StreamlearnError("Interrupted before the fit was done.") from None
 
 
-def save_fit(path: str, found: Findings, derive: Sequence[str] = ()) -> None:
+def save_fit(path: str, found: FitOutcome, derive: Sequence[str] = ()) -> None:
     data, session = found.data, found.session
     session.schema.identifiers = list(data.design.identifiers)
     intercept = found.fit.intercept if data.fit_intercept else None
@@ -65,7 +65,7 @@ def save_fit(path: str, found: Findings, derive: Sequence[str] = ()) -> None:
     save_model(path, model)
 
 
-def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], None]) -> Findings:
+def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], None]) -> FitOutcome:
     started = time.perf_counter()
     with Session(options.reading, keeps_track=bool(options.save), progress=progress) as session:
         loader = Loader(session)
@@ -79,7 +79,7 @@ def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], N
         _fits_to_compare(fit, data, options.solver, seed, say),
         Collinearity(data),
     )
-    return Findings(
+    return FitOutcome(
         session=session,
         loader=loader,
         data=data,

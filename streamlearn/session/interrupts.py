@@ -6,7 +6,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 # Launchers pass on a signal that the terminal has sent as well. That is not impatience.
@@ -37,17 +37,28 @@ _listeners: list[_Listener] = []
 def stopping_on_signals(
     names: tuple[str, ...] = _STOP_SIGNALS, impatient: type[BaseException] = SystemExit
 ) -> Iterator[None]:
-    """For a program of its own. Under `nohup`, SIGHUP stays ignored."""
+    """Turn signals to stop into KeyboardInterrupt, in a program of our own."""
+    _listeners.append(listener := _Listener(impatient))
+    try:
+        with handling_signals(listener, names):
+            yield
+    finally:
+        _listeners.remove(listener)
+
+
+@contextlib.contextmanager
+def handling_signals(
+    handler: Callable[..., None], names: tuple[str, ...] = _STOP_SIGNALS
+) -> Iterator[None]:
+    """Send signals to `handler` meanwhile. Under `nohup`, SIGHUP stays ignored."""
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name) and _is_main()]
     numbers = [n for n in numbers if (n.name, signal.getsignal(n)) != ("SIGHUP", signal.SIG_IGN)]
-    _listeners.append(listener := _Listener(impatient))
-    previous = {number: signal.signal(number, listener) for number in numbers}
+    previous = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:
-        _listeners.remove(listener)
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
 
 
 @contextlib.contextmanager

@@ -65,7 +65,7 @@ class Loader:
             raise DataError(f"No row has a value for the target {target!r}. See --target.")
 
     def place(self, row: int) -> RowPlace:
-        """Of a row of the fitted matrix."""
+        """Say where a row of the fitted matrix came from."""
         stretch = self._stretches[bisect.bisect(self._stretches, row, key=lambda s: s.first) - 1]
         at = row - stretch.first
         line = None if stretch.lines is None else int(stretch.lines[at])
@@ -75,7 +75,7 @@ class Loader:
         assert isinstance(block.target, np.ndarray)
         rows = np.flatnonzero(kept)
         self.weightless += int(np.isfinite(block.target).sum()) - len(rows)
-        lines = None if block.lines is None else _compact(block.lines[rows])
+        lines = None if block.lines is None else _compact(block.lines[rows].astype(np.int64))
         first = self.gatherer.rows - len(rows)
         self._stretches.append(
             _Stretch(first, block.origin, lines, _compact(rows + self.ledger.rows_read + 1))
@@ -91,6 +91,6 @@ class Loader:
 
 
 def _compact(numbers: Integers) -> Integers | range:
-    """Most rows follow one another, and then their numbers need no memory."""
+    """Keep numbers that follow one another as a range, which needs no memory."""
     is_run = len(numbers) and (np.diff(numbers) == 1).all()
     return range(int(numbers[0]), int(numbers[-1]) + 1) if is_run else numbers

@@ -42,7 +42,7 @@ class LearningOptions(SavingOptions):
     loss_reason: str = ""
 
     def with_loss(self) -> Self:
-        """For a new model. This may look at the input."""
+        """Choose a new model's loss if none was named, which may take a look at the input."""
         if self.default_losses is None:
             return self
         loss, reason = self.default_losses.choose(self.reading, self.settings)

@@ -128,7 +128,7 @@ class Predictions:
 
 
 def _records(file: Any) -> Any:
-    """Lines, joined where a quote is open."""
+    """Give a file's lines, joined where a quote is open."""
     record = b""
     for line in file:
         record += line

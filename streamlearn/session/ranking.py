@@ -55,7 +55,7 @@ class Candidate:
 
 
 def common_metric(requested: str | None, settings: Sequence[Settings]) -> str:
-    """By default the loss, if there is only one; or else the first metric that all can give."""
+    """Choose the metric to rank by: the loss if all share it, or else the first that all have."""
     if len({each.loss.task for each in settings}) > 1:
         raise UsageError("Regression and binary losses have no metric in common. Give one kind.")
     valid = ["loss"] if len({each.loss_spec for each in settings}) == 1 else []

@@ -102,7 +102,7 @@ class Reading:
         return not (self.data or isinstance(self.spec, str))
 
     def request(self, task: Task, schema: Schema, history: History, is_labelled: bool) -> Request:
-        """Unlike the columns named here, the input may lack those that `schema` remembers."""
+        """Make the source's request. The input may lack columns that only `schema` remembers."""
         # A file's target means nothing to a source.
         is_alike = self.data or (history.source and not self.is_anonymous)
         target = self.target or (schema.target if is_alike else None)

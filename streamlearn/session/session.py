@@ -106,7 +106,7 @@ class Session(contextlib.ExitStack):
             if self.position >= self.limit:
                 break
         if self.passed and not self.ledger.rows_read:
-            counted_from = " --rows counts from the top of the input." * bool(self.reading.rows)
+            counted_from = " --rows counts from the top of the input." if self.reading.rows else ""
             _log.warning(f"There are no new rows.{counted_from}")
 
     def record(self, block: Block) -> None:
@@ -180,7 +180,7 @@ class Session(contextlib.ExitStack):
             self.history.positions[self._queue] = place
 
     def _with_objections(self, block: Block) -> Block:
-        """Rows that the source could read, but the model cannot learn, are bad rows too."""
+        """Mark as bad the rows that the source could read, but the model cannot learn."""
         found = self._models[0].head.objections(block) if self._models else {}
         for fault in block.faults:
             found.pop(fault.row if fault.skipped else -1, None)
@@ -199,7 +199,7 @@ class Session(contextlib.ExitStack):
         return open_inputs(installed_registry(), paths, self._spec, self.request, note_kinds)
 
     def _open_first(self) -> Stream:
-        """If it is refused, the model is as it was."""
+        """Open the first input. If it is refused, the model is as it was."""
         before = self.schema._export()
         try:
             schema = self.schema
@@ -234,7 +234,8 @@ class Session(contextlib.ExitStack):
         first, blocks = peeked(self.stream.blocks)
         is_source = not self.reading.data
         name = first.origin if first is not None and not is_source else self.reading.name
-        name += f" (seed {self.request.seed})" * is_source
+        if is_source:
+            name += f" (seed {self.request.seed})"
         is_file = not is_source and os.path.isfile(name)
         place = self.bookmarks.find(name, blocks, is_file, is_source)
         place.bookmark.is_partial = self.reading.is_partial
@@ -308,7 +309,7 @@ def check_usable(model: Model, ledger: Ledger, target: str) -> None:
 
 
 def _spelt(block: Block, row: int) -> str:
-    """For `--rejects`, in place of the line, which the source has not kept."""
+    """Spell a row out for `--rejects`, since the source has not kept its line."""
     return f"# {located(block, row, dict(next(block[row : row + 1].to_records())))}"
 
 

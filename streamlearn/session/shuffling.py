@@ -46,7 +46,7 @@ class Spool(contextlib.ExitStack):
             self._blocks, self._size = [], 0
 
     def in_order(self) -> Iterator[tuple[Block, Integers]]:
-        """Blocks, each with its rows' places in the input."""
+        """Give the blocks in order, each with its rows' places in the input."""
         first = 0
         for start in [*self._runs, *[None] * bool(self._blocks)]:
             if start is None:
@@ -55,7 +55,7 @@ class Spool(contextlib.ExitStack):
             yield block, np.arange(first, first := first + len(block))
 
     def shuffled(self, seed: int) -> Iterator[tuple[Block, Integers]]:
-        """In the order of their `random_keys`, which no size of a block or a run affects."""
+        """Give the rows in the order of their `random_keys`, however they were cut into blocks."""
         if not self._runs:
             yield from (_sorted(block, rows, seed) for block, rows in self.in_order())
             return

@@ -121,7 +121,7 @@ class Teaching:
         return bool(history.shuffle or self.sorting)
 
     def _sorting(self) -> Sorting | None:
-        """Most files show in their first block that they are not sorted, and are read only once."""
+        """Find how the files are sorted. Most show in their first block that they are not."""
         session, order = self._session, Order()
         first, rest = peeked(session.first.blocks)
         if first is not None:
@@ -144,7 +144,7 @@ class Teaching:
         return order.sorting(self._session.first.target, quantities)
 
     def _run_spooled(self) -> None:
-        """Until the last pass ends, a saved model has its earlier bookmarks, and its progress."""
+        """Learn from a spool. Until the last pass ends, a saved model keeps its old bookmarks."""
         session, history = self._session, self._session.history
         earlier = history.unfinished
         session.bookmarks = copy.deepcopy(history.bookmarks)

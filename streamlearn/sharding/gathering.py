@@ -38,7 +38,7 @@ def learn_from_shards(
     progress: Progress | None = None,
     wants_residuals: bool = False,
 ) -> Outcome:
-    """Shards are merged in their own order, whichever finishes first."""
+    """Learn shards on `executor`, and merge them in their own order, whichever ends first."""
     check_shareable(reading)
     with Session(reading, settings.loss.task) as session:
         settings = settings.plain() if session.first.excess_risk or session.first.law else settings
@@ -95,7 +95,7 @@ def learn_from_shards(
 
 
 def _first_terms(session: Session, settings: Settings) -> list[list[Hashable]] | None:
-    """Terms are chosen on a first stretch of rows, so that every shard learns the same ones."""
+    """Choose the terms on a first stretch of rows, so that every shard learns the same ones."""
     if not (settings.has_terms and session.reading.paths):
         return None
     model = Model(settings, copy.deepcopy(session.schema))
@@ -108,7 +108,7 @@ def _first_terms(session: Session, settings: Settings) -> list[list[Hashable]] |
 
 
 def _bookmarks(results: Sequence[Learnt], paths: Sequence[str]) -> list[Bookmark]:
-    """One for each file, under the name that it was given."""
+    """Join the shards' bookmarks into one for each file, under the name that it was given."""
     marks: list[Bookmark] = []
     given = {os.path.abspath(path): path for path in paths}
     for mark in (mark for learnt in results for mark in learnt.bookmarks):

@@ -12,7 +12,7 @@ from streamlearn.contracts import Fit
 from streamlearn.features import Level
 from streamlearn.phrases import counted, number, some_of
 from streamlearn.registry.specs import name_in
-from streamlearn.session.findings import Findings
+from streamlearn.session.fit_outcome import FitOutcome
 
 _LIST_WIDTH = 48
 _MANY_IGNORED, _MANY_ROWS = 0.05, 20
@@ -22,7 +22,7 @@ _COMPARED = {"lad": "LAD", "least_squares": "least squares"}
 Line = tuple[str, list[float]]
 
 
-def fits(found: Findings) -> list[tuple[str, Fit]]:
+def fits(found: FitOutcome) -> list[tuple[str, Fit]]:
     """Give each fit with its heading: the one that was asked for, and then the others."""
     others = [(_COMPARED[k], fit) for k, fit in found.compared.items() if k != found.solver]
     name = name_in(found.solver)
@@ -30,13 +30,13 @@ def fits(found: Findings) -> list[tuple[str, Fit]]:
     return [(found.solver if name in found.compared else name, found.fit), *others]
 
 
-def weight_headings(found: Findings) -> list[str]:
+def weight_headings(found: FitOutcome) -> list[str]:
     """Name the columns of `weights`."""
     first, *others = (name for name, _ in fits(found))
     return [first, *["± std. error"] * (found.fit.stderr is not None), *others]
 
 
-def facts(found: Findings) -> dict[str, str]:
+def facts(found: FitOutcome) -> dict[str, str]:
     design, loader = found.data.design, found.loader
     text = [
         f"{name} ({len(levels) + (name in design.references):,})"
@@ -61,7 +61,7 @@ def facts(found: Findings) -> dict[str, str]:
     }
 
 
-def errors(found: Findings) -> list[Line]:
+def errors(found: FitOutcome) -> list[Line]:
     """Give the errors in sample, for each of `fits`."""
     scores = [_scores(found, fit) for _, fit in fits(found)]
     lines: list[Line] = [
@@ -74,7 +74,7 @@ def errors(found: Findings) -> list[Line]:
     return lines
 
 
-def weights(found: Findings, most: int) -> list[Line]:
+def weights(found: FitOutcome, most: int) -> list[Line]:
     """List all weights in the data's order, or else the largest effects; then the intercept."""
     columns = [found.data.design.terms(fit.weights) for _, fit in fits(found)]
     intercepts = [fit.intercept for _, fit in fits(found)]
@@ -99,7 +99,7 @@ def weights(found: Findings, most: int) -> list[Line]:
     return [*lines, ("(intercept)", intercepts)]
 
 
-def ignored_text(found: Findings) -> str:
+def ignored_text(found: FitOutcome) -> str:
     """Say how many rows were ignored. Empty for a solver that ignores none."""
     count, rows = len(found.ignored), len(found.data.y)
     if not count:
@@ -107,10 +107,10 @@ def ignored_text(found: Findings) -> str:
     share = number(100 * count / rows, 2)
     text = f"The fit ignored {counted(count, 'row')} of {rows:,} ({share}%) as outliers."
     is_many = count > max(_MANY_IGNORED * rows, _MANY_ROWS)
-    return text + " So many can also mean that the relation is not linear." * is_many
+    return f"{text} So many can also mean that the relation is not linear." if is_many else text
 
 
-def cautions(found: Findings) -> list[str]:
+def cautions(found: FitOutcome) -> list[str]:
     said = [*found.data.cautions, *found.fit.cautions]
     if not found.terms:
         said.append("There are no features, so the model is a constant.")
@@ -123,7 +123,7 @@ def cautions(found: Findings) -> list[str]:
     return said
 
 
-def as_json(found: Findings) -> dict[str, Any]:
+def as_json(found: FitOutcome) -> dict[str, Any]:
     return {
         **found.summary,
         "missing": {str(name): count for name, count in found.data.missing.items()},
@@ -140,14 +140,14 @@ def as_json(found: Findings) -> dict[str, Any]:
     }
 
 
-def _stderr(found: Findings) -> dict[str, float | None] | None:
+def _stderr(found: FitOutcome) -> dict[str, float | None] | None:
     if found.fit.stderr is None:
         return None
     errors = stderr_of(found.fit, found.data)
     return {str(term.key): _finite(errors[term.name]) for term in found.terms}
 
 
-def _of_solver(found: Findings) -> dict[str, str]:
+def _of_solver(found: FitOutcome) -> dict[str, str]:
     fit, said = found.fit, {}
     ending = "converged" if fit.converged else "did not converge"
     if fit.rounds is not None:
@@ -166,12 +166,12 @@ def _of_solver(found: Findings) -> dict[str, str]:
     return said
 
 
-def _described(found: Findings, fit: Fit) -> dict[str, Any]:
+def _described(found: FitOutcome, fit: Fit) -> dict[str, Any]:
     weights = {str(term.key): term.weight for term in found.data.design.terms(fit.weights)}
     return {**_scores(found, fit), "weights": weights, "intercept": fit.intercept}
 
 
-def _scores(found: Findings, fit: Fit) -> dict[str, Any]:
+def _scores(found: FitOutcome, fit: Fit) -> dict[str, Any]:
     scores = scores_of(predictions_of(fit, found.data), found.data)
     if excess_risk := found.stream.excess_risk:
         weights = {term.key: term.weight for term in found.data.design.terms(fit.weights)}

@@ -65,5 +65,5 @@ def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def multiplier(weight: float) -> float:
-    """Under a log link, what one more of a feature multiplies the answer by."""
+    """Give what one more of a feature multiplies the answer by, under a log link."""
     return math.exp(weight) if weight < 700 else math.inf

@@ -13,10 +13,10 @@ from streamlearn_cli.report import (
     Bars,
     Chart,
     Facts,
+    Grid,
     Notice,
     Section,
     Series,
-    Table,
     render_page,
     write_page,
 )
@@ -42,7 +42,7 @@ def test_users_text_stays_text_in_every_place(tmp_path):
         title=name,
         caption=name,
     )
-    table, bars = Table([name], [[name]], caption=name), Bars([(name, 1.0)])
+    table, bars = Grid([name], [[name]], caption=name), Bars([(name, 1.0)])
     parts = [name, Facts({name: name}), table, Notice(name), bars, chart]
     write_page(tmp_path / "page.html", render_page(name, [Section(name, parts)], name))
     html = (tmp_path / "page.html").read_text(encoding="utf-8")
@@ -124,6 +124,6 @@ def test_bars_share_a_zero():
 
 
 def test_numbers_in_a_table_are_rounded_and_aligned():
-    table = Table(["name", "value"], [["a", np.int64(12345)], ["b", -0.123456], ["c", None]])
+    table = Grid(["name", "value"], [["a", np.int64(12345)], ["b", -0.123456], ["c", None]])
     assert table.numeric == [False, True]
     assert Page(page_of(table)).texts[-5:] == ["a", "12,345", "b", "−0.1235", "c"]

@@ -11,7 +11,7 @@ from rich.text import Text
 from streamlearn.phrases import duration, number, printable
 from streamlearn.session import Ranking
 from streamlearn.summaries import compare
-from streamlearn_cli.display.curve import BASELINE_MARK, Line, draw_curves
+from streamlearn_cli.display.curve import BASELINE_MARK, Curve, draw_curves
 from streamlearn_cli.display.screen import fact_table, print_screen
 
 _COLOURS = ("bold cyan", "magenta", "green", "yellow", "blue")
@@ -21,11 +21,11 @@ _CURVE_WIDTH, _CURVE_HEIGHT = 60, 10
 def print_compare(ranking: Ranking, file: TextIO) -> None:
     sections: list[RenderableType] = [fact_table(compare.facts(ranking)), _table(ranking)]
     baseline = ranking.baseline
-    lines = [Line(BASELINE_MARK, baseline.rows, baseline.baseline)]
+    lines = [Curve(BASELINE_MARK, baseline.rows, baseline.baseline)]
     # The better a candidate, the later it is drawn, and so the less it is hidden.
     for rank, candidate in reversed(list(enumerate(ranking.finished[: len(_COLOURS)]))):
         curve = candidate.curve(ranking.metric)
-        lines.append(Line(str(rank + 1), curve.rows, curve.model, _COLOURS[rank]))
+        lines.append(Curve(str(rank + 1), curve.rows, curve.model, _COLOURS[rank]))
     if drawn := draw_curves(lines, _CURVE_WIDTH, _CURVE_HEIGHT):
         title = Text.assemble(
             (f"{printable(compare.metric_name(ranking))} so far", "bold"),

@@ -19,7 +19,7 @@ _GREATEST_SPAN = 1000
 _GREATEST_HEIGHT = 3.0
 
 
-class Line(NamedTuple):
+class Curve(NamedTuple):
     mark: str
     rows: ArrayLike
     errors: ArrayLike
@@ -30,8 +30,8 @@ def first_row_shown(rows: int) -> int:
     return max(_FIRST_ROW, rows // _GREATEST_SPAN)
 
 
-def draw_curves(lines: Sequence[Line], width: int, height: int) -> list[Text]:
-    """Rows run along a logarithmic axis. Nothing is drawn for a very short or infinite run."""
+def draw_curves(lines: Sequence[Curve], width: int, height: int) -> list[Text]:
+    """Draw curves along a logarithmic axis of rows, unless the run is very short or infinite."""
     last = int(np.max(lines[0].rows))
     first = first_row_shown(last)
     rows = np.geomspace(first, last, width)

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import how_many, number, printable
-from streamlearn.session.fitting import Findings, Outlier
+from streamlearn.session.fitting import FitOutcome, Outlier
 from streamlearn.summaries import fit as summary
 from streamlearn_cli.display.screen import fact_table, print_screen
 
@@ -22,12 +22,12 @@ _OUTLIERS_SHOWN = 10
 _LINES_LISTED = 200
 
 
-def print_fit(found: Findings, file: TextIO) -> None:
+def print_fit(found: FitOutcome, file: TextIO) -> None:
     sections = [fact_table(summary.facts(found)), _fits(found), *_outliers(found)]
     print_screen(sections, summary.cautions(found), file)
 
 
-def _fits(found: Findings) -> Table:
+def _fits(found: FitOutcome) -> Table:
     headings = [Text(printable(name)) for name in summary.weight_headings(found)]
     table = _grid(len(headings))
     # The errors of the fits have nothing under the weights' standard errors.
@@ -50,7 +50,7 @@ def _fits(found: Findings) -> Table:
     return table
 
 
-def _outliers(found: Findings) -> Iterator[RenderableType]:
+def _outliers(found: FitOutcome) -> Iterator[RenderableType]:
     count = len(found.ignored)
     if not count:
         yield from map(Text, filter(None, [summary.ignored_text(found)]))

@@ -11,7 +11,7 @@ from rich.text import Text
 from streamlearn.phrases import number, printable
 from streamlearn.session import Outcome
 from streamlearn.summaries import METRIC_NAMES, Weights, multiplier, run
-from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Line, draw_curves
+from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Curve, draw_curves
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
 _NAME_WIDTH = 22
@@ -51,8 +51,8 @@ def _curve_and_weights(outcome: Outcome, shown: Weights) -> Table:
     if scores.rows:
         counts, model, baseline = zip(*scores.curve, strict=True)
         curves = [
-            Line(BASELINE_MARK, counts, baseline),
-            Line(MODEL_MARK, counts, model, "bold cyan"),
+            Curve(BASELINE_MARK, counts, baseline),
+            Curve(MODEL_MARK, counts, model, "bold cyan"),
         ]
         lines = draw_curves(curves, _CURVE_WIDTH, _WEIGHTS_SHOWN)
     title = Text.assemble(

@@ -48,7 +48,7 @@ def new_session(name: str, kind: str) -> None:
 
 
 def _installer() -> str:
-    """It names this environment, which may not be the active one. One made by uv has no pip."""
+    """Name the installer of this environment, which may not be the active one or have pip."""
     python = printable(shlex.quote(sys.executable))
     has_pip = importlib.util.find_spec("pip") is not None
     return f"{python} -m pip install" if has_pip else f"uv pip install --python {python}"

@@ -14,7 +14,7 @@ A page is a list of sections, and a section a list of parts::
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page, write_page
-from streamlearn_cli.report.parts import Bars, Facts, Notice, Part, Section, Table
+from streamlearn_cli.report.parts import Bars, Facts, Grid, Notice, Part, Section
 
 __all__ = [
     "GREY",
@@ -23,11 +23,11 @@ __all__ = [
     "Bars",
     "Chart",
     "Facts",
+    "Grid",
     "Notice",
     "Part",
     "Section",
     "Series",
-    "Table",
     "render_page",
     "write_page",
 ]

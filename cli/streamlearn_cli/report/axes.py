@@ -49,14 +49,14 @@ class Scale:
         self._low, self._high = float(low - margins[0]), float(high + margins[1])
 
     def place(self, values: ArrayLike) -> Floats:
-        """From 0 to 100 within the axis. NaN for a value that it cannot show."""
+        """Place values from 0 to 100 along the axis, or at NaN if it cannot show them."""
         with np.errstate(over="ignore"):
             shares = (self._stretched(values) - self._low) / (self._high - self._low)
         # Browsers draw nothing at all for a coordinate that is too large.
         return 100 * np.clip(shares, -1000, 1000)
 
     def ticks(self, most: int = 6) -> list[tuple[float, str]]:
-        """Each tick's place and label. By default, as many as fit across a phone."""
+        """Give each tick's place and label. By default, as many as fit across a phone."""
         if self._marks:
             marks = [(float(self.place(value)), label) for value, label in self._marks]
             return [(place, label) for place, label in marks if 0 <= place <= 100]
@@ -83,7 +83,7 @@ def _linear_ticks(low: float, high: float, most: int) -> list[Decimal]:
 
 
 def _log_ticks(low: float, high: float, most: int) -> list[Decimal]:
-    """`low` and `high` are powers of ten."""
+    """Choose the ticks of a logarithmic axis. `low` and `high` are powers of ten."""
     low, high = max(low, math.log10(_LEAST)), min(high, math.log10(_GREATEST))
     if high <= low:
         return []
@@ -108,7 +108,7 @@ def _log_ticks(low: float, high: float, most: int) -> list[Decimal]:
 
 
 def _labels(values: list[Decimal]) -> list[str]:
-    """All in one notation: plain, in thousands and millions, or with powers of ten."""
+    """Label ticks in one notation: plain, in thousands and millions, or with powers of ten."""
     powers = [value.adjusted() for value in values if value] or [0]
     if min(powers) < -4 or max(powers) > 8:
         texts = [_scientific(value) for value in values]

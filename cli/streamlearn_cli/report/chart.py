@@ -89,7 +89,7 @@ class Chart:
     caption: str = ""
 
     def draw(self) -> Drawing | None:
-        """None if there is no point to show."""
+        """Draw the chart, or give None if there is no point to show."""
         lines = [(series.x, series.y) for series in self.series]
         lines += [(band.x, edge) for band in self.bands for edge in (band.low, band.high)]
         xs, ys = np.hstack([np.empty((2, 0)), *(np.array(line, dtype=float) for line in lines)])

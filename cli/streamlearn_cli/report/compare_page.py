@@ -5,7 +5,7 @@ from __future__ import annotations
 from streamlearn.session import Ranking
 from streamlearn.summaries import compare
 from streamlearn_cli.display.curve import first_row_shown
-from streamlearn_cli.report import GREY, Axis, Chart, Facts, Notice, Part, Section, Series, Table
+from streamlearn_cli.report import GREY, Axis, Chart, Facts, Grid, Notice, Part, Section, Series
 from streamlearn_cli.report.page import render_page
 
 _MOST_CURVES = 8
@@ -20,7 +20,7 @@ def compare_page(ranking: Ranking) -> str:
         rows.append(
             [rank, compare.name(ranking, candidate), score, share, 1e6 * candidate.seconds_per_row]
         )
-    table = Table(
+    table = Grid(
         ["rank", "candidate", compare.metric_name(ranking), "of baseline", "µs a row"],
         [*rows, [None, "baseline, with no features", baseline, None, None]],
         caption="Each row was scored before it was learnt. Times leave out reading the input.",

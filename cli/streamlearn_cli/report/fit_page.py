@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.session.fitting import Findings
+from streamlearn.session.fitting import FitOutcome
 from streamlearn.summaries import fit as summary
 from streamlearn_cli.report.axes import Axis, Floats
 from streamlearn_cli.report.chart import GREY, Chart, Series
 from streamlearn_cli.report.leverage import leverage_chart
 from streamlearn_cli.report.page import render_page
-from streamlearn_cli.report.parts import Facts, Notice, Part, Section, Table
+from streamlearn_cli.report.parts import Facts, Grid, Notice, Part, Section
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
 
 _WEIGHTS_SHOWN = 60
@@ -25,7 +25,7 @@ _POINTS_DRAWN = 1500
 _SURROUNDINGS = 1.0
 
 
-def fit_page(found: Findings) -> str:
+def fit_page(found: FitOutcome) -> str:
     loader, data = found.loader, found.data
     sections = [
         Section("", list(map(Notice, summary.cautions(found)))),
@@ -39,17 +39,17 @@ def fit_page(found: Findings) -> str:
     return render_page(title, sections, f"A batch fit to {found.session.reading.name}")
 
 
-def _side_by_side(header: Sequence[str], lines: Sequence[summary.Line], caption: str) -> Table:
-    return Table(list(header), [[label, *values] for label, values in lines], caption=caption)
+def _side_by_side(header: Sequence[str], lines: Sequence[summary.Line], caption: str) -> Grid:
+    return Grid(list(header), [[label, *values] for label, values in lines], caption=caption)
 
 
-def _drawn(found: Findings) -> dict[str, NDArray[np.integer[Any]]]:
+def _drawn(found: FitOutcome) -> dict[str, NDArray[np.integer[Any]]]:
     used = np.delete(np.arange(len(found.data.y)), found.ignored)
     groups = {"used": used, "ignored": found.ignored}
     return {name: found.sample(rows, _POINTS_DRAWN) for name, rows in groups.items()}
 
 
-def _errors(found: Findings) -> list[Part]:
+def _errors(found: FitOutcome) -> list[Part]:
     tails = {name: (found.residuals(fit), 0) for name, fit in summary.fits(found)}
     caption = (
         "Outliers count here, so LAD is made to win on MAE and least squares on RMSE. The median "
@@ -60,7 +60,7 @@ def _errors(found: Findings) -> list[Part]:
     return [_scatter(found), tail, _side_by_side(header, summary.errors(found), caption)]
 
 
-def _scatter(found: Findings) -> Chart:
+def _scatter(found: FitOutcome) -> Chart:
     drawn = _drawn(found)
     every = np.concatenate(list(drawn.values()))
     ordinary = drawn["used"] if len(drawn["used"]) else every
@@ -75,21 +75,22 @@ def _scatter(found: Findings) -> Chart:
     ends = [across.min(), across.max()]
     diagonal = np.clip(ends, up.min(), up.max())
     is_clipped = not np.array_equal([across, up], [x[every], y[every]])
-    captions = [
-        f"At most {_POINTS_DRAWN:,} rows of each kind are drawn." * (len(every) < len(y)),
-        "Points on the frame lie farther out." * is_clipped,
-    ]
+    captions = (
+        [f"At most {_POINTS_DRAWN:,} rows of each kind are drawn."] if len(every) < len(y) else []
+    )
+    if is_clipped:
+        captions.append("Points on the frame lie farther out.")
     return Chart(
         [Series("exact", diagonal, diagonal, style="dashed", colour=GREY), *series],
         x=_axis("predicted", across, x[every]),
         y=_axis(found.stream.target, up, y[every]),
         title="Targets against predictions",
-        caption=" ".join(filter(None, captions)),
+        caption=" ".join(captions),
     )
 
 
 def _axis(label: str, drawn: Floats, true: Floats) -> Axis:
-    """It ends where values were clipped, so that they sit on the frame."""
+    """Make an axis that ends where values were clipped, so that they sit on the frame."""
     low, high = float(drawn.min()), float(drawn.max())
     return Axis(
         label, low=low if true.min() < low else None, high=high if true.max() > high else None
@@ -97,13 +98,13 @@ def _axis(label: str, drawn: Floats, true: Floats) -> Axis:
 
 
 def _within_reach(values: Floats, ordinary: Floats) -> Floats:
-    """One wild row would otherwise squeeze all the others into a dot."""
+    """Clip wild values, one of which would squeeze all the others into a dot."""
     low, high = float(ordinary.min()), float(ordinary.max())
     margin = _SURROUNDINGS * (high - low) or np.inf
     return np.clip(values, low - margin, high + margin)
 
 
-def _weights(found: Findings) -> list[Part]:
+def _weights(found: FitOutcome) -> list[Part]:
     caption = "In the data's own units."
     if found.data.design.references:
         caption += " A level's weight is its difference from the reference level."
@@ -121,7 +122,7 @@ def _weights(found: Findings) -> list[Part]:
     return [effect_bars(terms, "prediction"), table] if terms else [table]
 
 
-def _outliers(found: Findings) -> list[Part]:
+def _outliers(found: FitOutcome) -> list[Part]:
     parts: list[Part] = [text] if (text := summary.ignored_text(found)) else []
     if leverage := found.leverage(np.concatenate(list(_drawn(found).values()))):
         parts.append(leverage_chart(leverage))
@@ -130,5 +131,5 @@ def _outliers(found: Findings) -> list[Part]:
         caption = "The farthest come first."
         if len(found.ignored) > len(rows):
             caption = f"These are the farthest {len(rows):,}; --json lists all."
-        parts.append(Table(["where", "target", "predicted", "error"], rows, caption=caption))
+        parts.append(Grid(["where", "target", "predicted", "error"], rows, caption=caption))
     return parts

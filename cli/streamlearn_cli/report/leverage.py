@@ -46,5 +46,7 @@ def leverage_chart(found: Leverage) -> Chart:
         x=Axis("robust distance of the features", log=is_log),
         y=Axis("residual"),
         title="Residual against robust distance",
-        caption=caption + " The outermost points lie farther out than drawn." * is_clipped,
+        caption=f"{caption} The outermost points lie farther out than drawn."
+        if is_clipped
+        else caption,
     )

@@ -21,7 +21,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     """A cell is text, a number, or None for nothing. Columns of numbers align to the right."""
 
     kind: ClassVar[str] = "table"
@@ -89,7 +89,7 @@ class HeatMap:
 
 
 # Plain text is a paragraph.
-Part = Facts | Table | Notice | Bars | HeatMap | Chart | str
+Part = Facts | Grid | Notice | Bars | HeatMap | Chart | str
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from streamlearn.summaries import METRIC_NAMES, Weights, multiplier, run, worth_
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page
-from streamlearn_cli.report.parts import Bars, Facts, HeatMap, Notice, Part, Section, Table
+from streamlearn_cli.report.parts import Bars, Facts, Grid, HeatMap, Notice, Part, Section
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
 from streamlearn_cli.report.terms import term_parts
 from streamlearn_cli.report.timing import time_parts
@@ -68,7 +68,7 @@ def _metrics(outcome: Outcome) -> list[Part]:
         rows.append(["excess risk", outcome.excess_risk, None, None])
         caption += " The excess risk is the final model's expected loss, less the best model's."
     parts: list[Part] = [
-        Table(["", "model", "baseline", "the baseline is the"], rows, caption=caption)
+        Grid(["", "model", "baseline", "the baseline is the"], rows, caption=caption)
     ]
     return (
         [*parts, Facts(remarks)]
@@ -138,7 +138,7 @@ def _weights(outcome: Outcome, shown: Weights) -> list[Part]:
     if model.settings.loss.link == "log":
         header, rows = [*header, "multiplier"], [[*row, multiplier(row[1])] for row in rows]
     moved = "label's logit" if model.head.parts() else _moved(outcome)
-    return [effect_bars(terms, moved), Table(header, rows, caption=caption)]
+    return [effect_bars(terms, moved), Grid(header, rows, caption=caption)]
 
 
 def _confusion(outcome: Outcome) -> list[Part]:
@@ -190,11 +190,11 @@ def _calibration(outcome: Outcome, residuals: Residuals) -> Section:
         caption=caption + ("" if has_probability else " This loss gives no probabilities."),
     )
     lines = list(zip(rows.tolist(), scores.tolist(), shares.tolist(), strict=True))
-    return Section("Calibration", [chart, Table(["rows", predicted, "observed share"], lines)])
+    return Section("Calibration", [chart, Grid(["rows", predicted, "observed share"], lines)])
 
 
 def _wilson_interval(shares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unlike the usual interval, it is not empty for a group with one label only."""
+    """Give Wilson's interval, which is not empty for a group with one label only."""
     prior = 1.96**2 / rows
     half = np.sqrt(prior * shares * (1 - shares) + prior**2 / 4)
     return (shares + prior / 2 - half) / (1 + prior), (shares + prior / 2 + half) / (1 + prior)

@@ -11,7 +11,7 @@ from streamlearn.phrases import counted
 from streamlearn.session import Ledger, Residuals, Term
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import Chart, Series
-from streamlearn_cli.report.parts import Bars, Notice, Part, Section, Table
+from streamlearn_cli.report.parts import Bars, Grid, Notice, Part, Section
 
 _COLUMNS_SHOWN = 30
 # The smallest errors would stretch a log axis, and say nothing of the tail.
@@ -27,7 +27,7 @@ def effect_bars(terms: Sequence[Term], moved: str) -> Bars:
 
 
 def tail_chart(tails: Mapping[str, tuple[Residuals, int]], title: str, caption: str) -> Chart:
-    """For each name, the share of rows beyond each size of error; see `Residuals.tail`."""
+    """Chart the share of rows beyond each size of error, as `Residuals.tail` gives it."""
     least = min(residuals.quantile(_TAIL_STARTS_AT) for residuals, _ in tails.values())
     series = []
     for name, (residuals, sign) in tails.items():
@@ -41,7 +41,7 @@ def tail_chart(tails: Mapping[str, tuple[Residuals, int]], title: str, caption: 
 
 
 def data_problems(ledger: Ledger, missing: Mapping[Hashable, int], rows: int) -> Section:
-    """`missing` counts the gaps in each column, among the `rows` that were used."""
+    """Report skipped rows, stray text, and the `missing` cells among the `rows` that were used."""
     parts: list[Part] = []
     if skipped := ledger.skipped.total():
         ragged = ledger.skipped[None]
@@ -66,6 +66,6 @@ def data_problems(ledger: Ledger, missing: Mapping[Hashable, int], rows: int) ->
         caption = "A row with a missing cell is still used. Stray text counts as missing."
         if len(counts) > len(worst):
             caption += f" These are the worst of {len(counts):,} columns."
-        parts.append(Table(header, lines, caption=caption))
+        parts.append(Grid(header, lines, caption=caption))
     clean = Notice("No row was skipped, and no cell was missing or held stray text.", "good")
     return Section("Data problems", parts or [clean])

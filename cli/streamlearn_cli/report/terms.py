@@ -19,7 +19,7 @@ _PLACES = {name: at for at, name in enumerate([*calendar.day_abbr, *calendar.mon
 
 
 def term_parts(terms: Sequence[Mapping[str, Any]], moved: str) -> list[Part]:
-    """`terms` are as in `--json`. `moved` is what they add to."""
+    """Draw the `terms` of `--json`. `moved` names what they add to."""
     ranked = [term for term in terms if term["columns"]]
     if not ranked:
         return []

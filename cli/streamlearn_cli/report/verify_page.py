@@ -12,11 +12,11 @@ from streamlearn_cli.report import (
     Band,
     Chart,
     Facts,
+    Grid,
     Notice,
     Part,
     Section,
     Series,
-    Table,
     render_page,
 )
 
@@ -43,7 +43,7 @@ def verify_page(verdict: Verdict) -> str:
     return render_page("Guarantees against seeded runs", sections, "streamlearn verify")
 
 
-def _overview(verdict: Verdict) -> Table:
+def _overview(verdict: Verdict) -> Grid:
     rows = [
         [
             name_of(finding.case),
@@ -56,7 +56,7 @@ def _overview(verdict: Verdict) -> Table:
         ]
         for finding in verdict.findings
     ]
-    return Table(
+    return Grid(
         ["regime", "bound", "observed", "ratio", "violations", "rate", "bound's rate"],
         rows,
         caption=f"Observed is the {quantile_name(verdict)} of the iterates' mean excess risk, at "
@@ -112,7 +112,7 @@ def _dependence(verdict: Verdict, compared: list[Finding]) -> list[Part]:
     ]
 
 
-def _details(verdict: Verdict) -> Table:
+def _details(verdict: Verdict) -> Grid:
     rows = [
         [
             None if position else name_of(finding.case),
@@ -126,7 +126,7 @@ def _details(verdict: Verdict) -> Table:
         for finding in verdict.findings
         for position, horizon in enumerate(finding.horizons)
     ]
-    return Table(["regime", "rows", "tau", "step", "bound", "observed", "violations"], rows)
+    return Grid(["regime", "rows", "tau", "step", "bound", "observed", "violations"], rows)
 
 
 def _rows_of(finding: Finding) -> list[int]:

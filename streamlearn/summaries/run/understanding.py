@@ -31,11 +31,11 @@ def facts(outcome: Outcome, weights: Weights) -> dict[str, str]:
     by_index = f"{space.names.positions:,} by index" if space.names.positions else ""
     facts = {
         "Input": "; ".join([outcome.input_name, *outcome.stream.notes]),
-        "Target": outcome.stream.target + f" ({remark})" * bool(remark),
+        "Target": f"{outcome.stream.target} ({remark})" if remark else outcome.stream.target,
         "Numbers": ", ".join(filter(None, [by_index, some_of(first, _LIST_WIDTH, len(numeric))])),
         "Categories": some_of(text, _LIST_WIDTH),
         "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
-        + f" ({len(counts):,} sparse features)" * bool(derived and counts),
+        + (f" ({len(counts):,} sparse features)" if derived and counts else ""),
         "Terms": some_of([term["name"] for term in weights.tables[:-1]], _LIST_WIDTH),
         "Time": _time(outcome.model, weights),
         "Model": _model_name(model.settings),

@@ -42,7 +42,7 @@ class Leverage(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
+class FitOutcome:
     session: Session
     loader: Loader
     data: Dataset
@@ -78,7 +78,7 @@ class Findings:
         return rows[np.argsort(-distances, kind="stable")]
 
     def leverage(self, rows: Integers) -> Leverage | None:
-        """None if the features have no distances."""
+        """Measure how remote some rows are, or give None if the features have no distances."""
         if (measured := robust_distances(self.data, rows)) is None:
             return None
         with np.errstate(over="ignore", invalid="ignore"):
@@ -95,7 +95,7 @@ class Findings:
         return residuals
 
     def sample(self, rows: Integers, most: int) -> Integers:
-        """At most so many of `rows`, and the same each time."""
+        """Pick at most so many of `rows`, and the same each time."""
         return np.asarray(rows[some_rows(len(rows), most)])
 
     def outliers(self, rows: Integers) -> list[Outlier]:
