@@ -8,9 +8,7 @@ import importlib
 import importlib.util
 import logging
 from collections.abc import Callable
-from ctypes import c_int64
 from pathlib import Path
-from typing import Any
 
 from streamlearn.compiler import backend, cache, units
 
@@ -35,13 +33,7 @@ def load_kernel(module: str, name: str, may_compile: bool = True) -> Callable[..
     """
     if not (may_compile or cache.read(_key(module, name))):
         return None
-    library = _library(module, name)
-
-    def call(*arguments: Any) -> int:
-        words = [a if isinstance(a, int) else a.ctypes.data for a in arguments]
-        return library.function(name, c_int64, *[c_int64] * len(words))(*words)  # type: ignore[no-any-return]
-
-    return call
+    return functools.partial(_library(module, name).call, name)
 
 
 @functools.cache
@@ -54,8 +46,8 @@ def _key(module: str, name: str) -> str:
 
 
 @functools.cache
-def _announce(module: str) -> None:
-    """Once for all of a module's loops."""
+def _announce(package: str) -> None:
+    """Tell of the wait, once for all of a package's loops."""
     logging.getLogger("streamlearn").info(
         "Compiling a reader. This happens once, and takes a few seconds."
     )
@@ -65,7 +57,7 @@ def _announce(module: str) -> None:
 def _library(module: str, name: str) -> units.Library:
     key = _key(module, name)
     if not (code := cache.read(key)):
-        _announce(module)
+        _announce(module.rpartition(".")[0])
         with units.collector_paused():
             made = getattr(importlib.import_module(module), name)()
             cache.write(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,13 +69,10 @@ class BlockEncoder:
     def encode(self, block: Block, learnt: NDArray[np.bool_]) -> Rows | None:
         """Name the new features of the `learnt` rows. None if only some would get a name."""
         if block.is_sparse:
-            rows = self._from_matrix(
-                *(
-                    (s := block.sparse.distinct() if len(block.sparse.names) else block.sparse),
-                    s.names,
-                ),
-                learnt,
-            )
+            sparse = block.sparse
+            if len(sparse.names) or sparse.width == 2**64:
+                sparse = _in_order_of_names(sparse.distinct())
+            rows = self._from_matrix(sparse, sparse.names, learnt)
         else:
             rows = self._from_table(
                 block, {n: c.distinct() for n, c in block.categories.items()}, learnt
@@ -172,7 +170,7 @@ class BlockEncoder:
         unknown = np.flatnonzero(features == UNKNOWN)
         positions = matrix.columns[unknown]
         new = unknown if learnt.all() else unknown[learnt[_rows_of(matrix, unknown)]]
-        if growing is None:
+        if not labels:
             if not self._name_columns(table, _distinct(matrix.columns[new]), labels):
                 return None
         elif not self._name_as_rows_would(table, matrix.columns[new], matrix.values[new], labels):
@@ -241,6 +239,14 @@ class BlockEncoder:
 
 def _keys_at(positions: Integers, labels: Sequence[Hashable]) -> list[Any]:
     return [labels[at] for at in positions.tolist()] if labels else positions.tolist()
+
+
+def _in_order_of_names(sparse: SparseRows) -> SparseRows:
+    """Order each row's entries as a dictionary's are, so that both take the same sums."""
+    ranks = {name: rank for rank, name in enumerate(in_order(sparse.names))}
+    keys = np.array([ranks[name] for name in sparse.names], np.int64)[sparse.columns]
+    order = np.lexsort((keys, sparse.rows))
+    return replace(sparse, columns=sparse.columns[order], values=sparse.values[order])
 
 
 def _rows_of(matrix: SparseRows, entries: Integers) -> Integers:

@@ -270,7 +270,7 @@ class Learner(NamedLoop):
                 at_once, _NONZEROS_PER_CALL * len(block) // (len(block.sparse.values) + 1) + 1
             )
         if block.is_sparse and not block.sparse.names and weights.any():
-            self.space.declare_positions(block.sparse.width)
+            self.space.declare_positions(block.sparse.width if block.sparse.width < 2**64 else 0)
         done = 0
         try:
             while done < len(block):

@@ -104,6 +104,19 @@ def namespaces(random, number):
     return x | more, signal + colour
 
 
+def repeated_words(random, number):
+    """The keys `a` and `^a` are both written `| a`. Their values may be 0, or add up to it."""
+    values = random.choice([-1, 0, 0.1, 1], 6).tolist()
+    x = dict(zip(["a", "b", "n^a", "^a", "^b", f"^w{number % 7}"], values, strict=True))
+    return x, sum(values)
+
+
+def repeated_indices(random, number):
+    """The keys `3` and `03` are one index."""
+    values = random.choice([-1, 0, 0.1, 1], 5).tolist()
+    return dict(zip(["3", "1", "03", "003", f"0{number % 7}"], values, strict=True)), sum(values)
+
+
 def dates(random, number):
     """With gaps, a flag and a category too."""
     x, signal = cases.birthdays(random, number)
@@ -141,6 +154,8 @@ MODELS = {
     "namespaces": Stored(namespaces, "vw", shows="item^colour=grün"),
     "namespaces-crossed": Stored(namespaces, "vw", "--derive cross:user,item", "*", formats=(2,)),
     "indices-libsvm": Stored(cases.indices, "libsvm", LOGISTIC, label=cases.signs),
+    "repeats-vw": Stored(repeated_words, "vw"),
+    "repeats-libsvm": Stored(repeated_indices, "libsvm"),
     "indices-matrix": Stored(cases.indices, "matrix"),
     "keys": Stored(odd_keys, "dicts"),
     "dates-csv": Stored(dates, "csv", LOGISTIC, label=cases.two_labels),

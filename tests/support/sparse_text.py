@@ -38,7 +38,7 @@ def read(spec, text, cuts=(), **fields):
         skipped = {fault.row for fault in block.faults if fault.skipped}
         for at, record in enumerate(block.to_records()):
             weight = 1.0 if block.weight is None or at in skipped else block.weight[at]
-            assert list(record) == sorted(record)
+            assert len(record) == block.sparse.starts[at + 1] - block.sparse.starts[at]
             features = SKIPPED if at in skipped else {k: _finite(v) for k, v in record.items()}
             rows.append(Row(block.lines[at], targets[at], weight, features))
     return rows

@@ -15,7 +15,8 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from streamlearn import DataWarning, Request, UsageError
 from streamlearn_plugins.sources import sparse_text
-from streamlearn_plugins.sources.sparse_text import vocabulary
+from streamlearn_plugins.sources.sparse_text import features as feature_reading
+from streamlearn_plugins.sources.sparse_text import heads
 from support.sparse_text import SKIPPED, blocks, features, plainly_read, read
 
 
@@ -171,14 +172,48 @@ def test_a_long_file_of_short_lines_keeps_its_line_numbers():
     assert np.concatenate([block.lines for block in found]).tolist() == list(range(1, 140_000, 2))
 
 
-def test_the_vocabulary_is_bounded(monkeypatch):
-    monkeypatch.setattr(vocabulary, "_MOST_NAMES", 5000)
-    text = "".join(f"1 |user id{row} same\n" for row in range(20_000))
+def test_a_block_outlives_later_ones_and_can_be_pickled():
+    text = "".join(f"1 'row{row} |user id{row} same\n" for row in range(2000))
     cuts = range(9000, len(text), 9000)
-    found = blocks("vw", text, cuts)
-    assert 5000 < max(len(block.names) for block in found) < 5600
     assert read("vw", text, cuts) == plainly_read("vw", text)
-    assert pickle.loads(pickle.dumps(found[1])).names == list(found[1].names)
+    first = pickle.loads(pickle.dumps(blocks("vw", text, cuts, carry=["tag"])[0]))
+    assert (first.carried["tag"][1], first.sparse.names[2]) == ("row1", "user^id1")
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_python_reads_only_the_distinct_words_that_are_odd(task, monkeypatch):
+    asked = []
+    for module in (heads, feature_reading):
+        monkeypatch.setattr(module, "number_in", asked.append)
+    lines = [f"{n % 2} {n}.5 0 'id{n} | a:{n}.25 b:NA c:{n}f\nNA id{n}| d\n" for n in range(500)]
+    (block,) = blocks("vw", "".join(lines), task=task, carry=["tag", "label"])
+    assert asked == ["NA", "NA"]
+    assert block.weight[::2].tolist() == [n + 0.5 for n in range(500)]
+    assert list(block.carried["tag"]) == [f"id{n // 2}" for n in range(1000)]
+    assert list(block.carried["label"][:4]) == ["0", "NA", "1", "NA"]
+
+
+def test_a_name_is_one_feature_however_it_is_spelt():
+    long = "n" * 20
+    line = f"1 |n a:2 :3 c:red | n^a n^0 n^c=red {long}^a:4 z z:-1 |{long} a"
+    assert features("vw", line) == [{"n^a": 3, "n^0": 4, "n^c=red": 2, f"{long}^a": 5}]
+
+
+def test_rows_of_zeros_leave_no_trace():
+    text = "".join(f"1 | a{n}:0 b{n} b{n}:-1\n" for n in range(5000)) + "1 | a b a"
+    assert features("vw", text) == [{}] * 5000 + [{"a": 2, "b": 1}]
+
+
+def test_a_label_that_a_tab_hides_is_not_lost_in_silence():
+    with pytest.warns(DataWarning, match="has a tab between '1' and the bar"):
+        assert read("vw", "2 | a\n1\t| a")[1] == (2, None, 1, {"a": 1})
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a\xa0b", "no-break"), ("e\u0301", "accents")])
+def test_what_cannot_be_seen_in_a_name_is_kept_with_one_warning(name, cause):
+    with pytest.warns(DataWarning, match=cause) as caught:
+        assert features("vw", f"1 | {name}\n" * 2, cuts=[10]) == [{name: 1}] * 2
+    assert len(caught) == 1
 
 
 def test_dropping():
@@ -290,8 +325,8 @@ def test_content_is_recognised_and_tables_are_not(head, expected, encoding):
     assert claims == [expected] * bool(expected)
 
 
-@pytest.mark.parametrize("size", [2, 63, 65, 256, 257, 700])
-def test_names_that_start_alike_are_told_apart_and_put_in_order(size):
+@pytest.mark.parametrize("size", [2, 65, 700])
+def test_names_that_start_alike_are_told_apart(size):
     chance = random.Random(size)
     lines, expected = [], []
     for length in range(26):

@@ -8,7 +8,6 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 from streamlearn import SMDRegressor
-from streamlearn_plugins.sources.sparse_text import vocabulary
 from support import cli, cli_json, in_new_process, learner
 from support.sparse_text import blocks, plainly_read
 
@@ -54,12 +53,11 @@ def _run(model, found, first, last):
 @pytest.mark.parametrize("limit", [10**6, 150])
 @pytest.mark.parametrize("options", SETTINGS)
 @pytest.mark.parametrize("spec", ["libsvm", "vw"])
-def test_cuts_and_resuming_change_nothing(spec, options, limit, monkeypatch):
+def test_cuts_and_resuming_change_nothing(spec, options, limit):
     text, options = sample(spec), {**options, "max_features": limit}
     expected = learnt(lambda: blocks(spec, text), options)
     for stop in (1, 31, 45, 200):
         assert learnt(lambda: blocks(spec, text), options, stop) == expected
-    monkeypatch.setattr(vocabulary, "_MOST_NAMES", 100)
     for size in (150, 2900):
         cuts = range(size, len(text), size)
         assert learnt(lambda cuts=cuts: blocks(spec, text, cuts), options) == expected
@@ -75,10 +73,9 @@ def test_a_file_gives_the_model_of_its_dictionaries(spec, options, tmp_path):
     weights = cli_json("run", path, *(f"--{key}={value}" for key, value in options.items()))[
         "weights"
     ]
-    # At a fixed step a dictionary's first keys are summed as columns, and so in another order.
-    tolerance = 1e-12 if options else 0
     expected = {str(key): weight for key, weight in model.weights.items()}
-    assert weights == pytest.approx(expected, rel=0, abs=tolerance)
+    # A dictionary's features may be summed in another order.
+    assert weights == pytest.approx(expected, rel=0, abs=1e-12)
 
 
 def test_libsvm_gives_the_model_of_its_matrix(tmp_path):

@@ -1,8 +1,7 @@
 """libsvm and Vowpal Wabbit text.
 
-Whole lines are cut into tokens (`scanner`), and Python settles the few that are not
-plain (`features`). Tokens become a `matrix` as each name is packed into words (`spelling`), put in
-order within its row (`ordering`) and numbered (`vocabulary`). `heads` reads what precedes them.
+The `scanner` cuts whole lines into tokens, and Python settles the few that are not plain (`heads`
+and `features`). The tokens then become sparse entries, whose names stay bytes.
 """
 
 from __future__ import annotations
@@ -48,7 +47,7 @@ def vw(encoding: str | None = None) -> Source:
 
 def _open(request: Request, form: Format, encoding: str | None) -> Stream:
     form.check(request)
-    # Imported late, because it loads numba and every command discovers this plugin.
+    # Imported late, because it loads LLVM and every command discovers this plugin.
     from .stream import open_stream
 
     return open_stream(request, form, encoding)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn import DataWarning, Fault, Request, is_missing
-from streamlearn_plugins.sources.scanning.sparse_layout import (
+from streamlearn import DataWarning, Fault, Request, Texts, is_missing
+
+from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted, read_each
+from .loops.layout import (
     CATEGORY,
     DROPPED,
     MOST_BYTES_IN_A_NAME,
@@ -22,14 +24,15 @@ from streamlearn_plugins.sources.scanning.sparse_layout import (
     NUMBER,
     UNSURE,
     WITHIN,
+    Bytes,
     Records,
 )
-from streamlearn_plugins.sources.scanning.table_layout import Bytes
-
-from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted
 from .scanner import Scan
 
 Mask = NDArray[np.bool_]
+# A token's kind, index and value.
+Reading = tuple[int, int, float]
+_READING = np.dtype("i4, u8, f8")
 
 _WITH_COMMA = re.compile(r"[+-]?[\d.]*,[\d.,]*\d([eE][+-]?\d+)?")
 # The host warns once for each name that holds stray text, and there is no end to names.
@@ -55,40 +58,26 @@ class FeatureReader:
         self._with_strays: set[str] = set()
 
     def settle(self, found: Scan) -> Settled:
-        """Afterwards, only a row with an error has a token that is `UNSURE`."""
+        """Give every token its final kind and value, except in the rows that have an error."""
         too_big = np.flatnonzero(found.rows["is_too_big"]).tolist()
-        result = Settled(dict.fromkeys(too_big, BadLineError(_TOO_BIG)), [])
-        if found.is_plain and not (self._request.drop or self._request.categorical):
-            return result
+        errors = dict.fromkeys(too_big, BadLineError(_TOO_BIG))
+        if not (found.doubts or self._request.drop or self._request.categorical):
+            return Settled(errors, [])
 
         text, tokens, kinds = found.text, found.tokens, found.tokens["kind"]
         dropped = self._named(text, tokens, self._request.drop)
         categorical = self._named(text, tokens, self._request.categorical)
         kinds[dropped] = DROPPED
-        if self._form.is_vw and categorical.any():
-            kinds[categorical & (kinds == NUMBER) & (tokens["colon"] < tokens["end"])] = CATEGORY
-        doubtful = np.flatnonzero(
-            (kinds == UNSURE) | ((kinds == NAMESPACE) & np.isnan(tokens["value"]))
-        )
-        rows = np.searchsorted(found.rows["stop"], doubtful, side="right")
-        data = text.data
-        for at, row in zip(doubtful.tolist(), rows.tolist(), strict=True):
-            if row in result.errors:
-                continue
-            start, _, end, kind, _, _ = tokens.item(at)
-            word = str(data[start:end], "utf-8")
-            try:
-                if kind == NAMESPACE:
-                    read = (NAMESPACE, 0, _scale(word))
-                elif self._form.is_vw:
-                    read = _vw_feature(word, categorical[at])
-                else:
-                    read = self._libsvm_feature(word, row, result.strays)
-            except BadLineError as error:
-                result.errors[row] = error.with_traceback(None)
-            else:
-                tokens[at] = (*tokens.item(at)[:3], *read)
-        return result
+        if not self._form.is_vw:
+            errors |= _read_tokens(found, [(kinds == UNSURE, _libsvm_feature)])
+            return Settled(errors, self._strays(found))
+        kinds[categorical & (kinds == NUMBER) & (tokens["colon"] < tokens["end"])] = CATEGORY
+        readers = [
+            ((kinds == NAMESPACE) & np.isnan(tokens["value"]), _namespace),
+            ((kinds == UNSURE) & categorical, _vw_category),
+            ((kinds == UNSURE) & ~categorical, _vw_feature),
+        ]
+        return Settled(errors | _read_tokens(found, readers), [])
 
     def warn_of_unseen(self) -> None:
         """Any line may bring a new name, so a misspelt one is known only at the end."""
@@ -97,28 +86,25 @@ class FeatureReader:
             hint = f" A feature in a namespace is written namespace{WITHIN}feature."
             warnings.warn(
                 f"{option} names {name!r}, but {self._request.origin} has no such feature."
-                + hint * self._form.is_vw,
+                + (hint if self._form.is_vw else ""),
                 DataWarning,
                 stacklevel=2,
             )
 
-    def _libsvm_feature(self, word: str, row: int, strays: list[Fault]) -> tuple[int, int, float]:
-        name, colon, value = word.partition(":")
-        if not colon:
-            hint = " (for Vowpal Wabbit text, use --format vw)" * ("|" in word)
-            raise BadLineError(f"{quoted(word)} is not index:value{hint}")
-        if (index := index_in(name)) is None:
-            raise BadLineError(
-                f"the index in {quoted(word)} is not a whole number from 0 to {GREATEST_INDEX}"
-            )
-        number = _value(word, value)
-        if number is None:
+    def _strays(self, found: Scan) -> list[Fault]:
+        """Report libsvm's values that are text, and make them missing numbers."""
+        tokens, faults = found.tokens, []
+        strays = np.flatnonzero(tokens["kind"] == CATEGORY)
+        tokens["kind"][strays], tokens["value"][strays] = NUMBER, np.nan
+        values = Texts(found.text, tokens["colon"][strays] + 1, tokens["end"][strays])
+        indices = map(str, tokens["index"][strays].tolist())
+        for row, index, value in zip(found.rows_of(strays), indices, values, strict=True):
             if len(self._with_strays) < _MOST_STRAYS_NAMED:
-                self._with_strays.add(str(index))
-            column = str(index) if str(index) in self._with_strays else "other features"
+                self._with_strays.add(index)
+            column = index if index in self._with_strays else "other features"
             reason = f"{quoted(value)} in feature {index} is not a number"
-            strays.append(Fault(row=row, reason=reason, skipped=False, column=column))
-        return NUMBER, index, math.nan if number is None else number
+            faults.append(Fault(row=row, reason=reason, skipped=False, column=column))
+        return faults
 
     def _named(self, text: Bytes, tokens: Records, names: Iterable[str]) -> Mask:
         """The tokens that any of `names` stands for."""
@@ -168,20 +154,53 @@ def _spelt(text: Bytes, tokens: Records, name: str) -> Mask:
     return match
 
 
-def _scale(word: str) -> float:
+def _read_tokens(
+    found: Scan, readers: Iterable[tuple[Mask, Callable[[str], Reading]]]
+) -> dict[int, BadLineError]:
+    """Have each reader settle its tokens, and give the first error of each row."""
+    tokens = found.tokens
+    errors: dict[int, BadLineError] = {}
+    for mask, read in readers:
+        if not len(chosen := np.flatnonzero(mask)):
+            continue
+        words = Texts(found.text, tokens["start"][chosen], tokens["end"][chosen])
+        readings, failed = read_each(words, read, _READING)
+        tokens[["kind", "index", "value"]][chosen] = readings
+        errors |= {chosen[at]: error for at, error in failed.items()}
+    last_first = sorted(errors, reverse=True)
+    return dict(zip(found.rows_of(last_first), map(errors.__getitem__, last_first), strict=True))
+
+
+def _namespace(word: str) -> Reading:
     scale = number_in(word.partition(":")[2])
     if scale is None or not math.isfinite(scale):
         raise BadLineError(
             f"the scale of the namespace {quoted(word)} is not a finite number (a feature needs "
             "a space after the bar)"
         )
-    return scale
+    return NAMESPACE, 0, scale
 
 
-def _vw_feature(word: str, is_categorical: bool) -> tuple[int, int, float]:
-    value = word.partition(":")[2].strip()
-    number = None if is_categorical and not is_missing(value) else _value(word, value)
+def _vw_category(word: str) -> Reading:
+    return (NUMBER, 0, math.nan) if is_missing(word.partition(":")[2]) else (CATEGORY, 0, 1.0)
+
+
+def _vw_feature(word: str) -> Reading:
+    number = _value(word, word.partition(":")[2].strip())
     return (CATEGORY, 0, 1.0) if number is None else (NUMBER, 0, number)
+
+
+def _libsvm_feature(word: str) -> Reading:
+    name, colon, value = word.partition(":")
+    if not colon:
+        hint = " (for Vowpal Wabbit text, use --format vw)" if "|" in word else ""
+        raise BadLineError(f"{quoted(word)} is not index:value{hint}")
+    if (index := index_in(name)) is None:
+        raise BadLineError(
+            f"the index in {quoted(word)} is not a whole number from 0 to {GREATEST_INDEX}"
+        )
+    number = _value(word, value)
+    return (CATEGORY, index, 1.0) if number is None else (NUMBER, index, number)
 
 
 def _value(word: str, value: str) -> float | None:

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from streamlearn import Request, UsageError
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from streamlearn import Request, Texts, UsageError
 
 LABEL = "label"
 WEIGHT = "weight"
@@ -62,6 +67,21 @@ class Format:
 
 LIBSVM = Format("libsvm", "libsvm text", "qid", is_vw=False)
 VW = Format("vw", "Vowpal Wabbit text", "tag", is_vw=True)
+
+
+def read_each(
+    texts: Texts, read: Callable[[str], Any], dtype: DTypeLike
+) -> tuple[NDArray[Any], dict[int, BadLineError]]:
+    """Call `read` once for each distinct text. Give each text's result, and errors by position."""
+    codes, distinct = texts.distinct()
+    results, errors = np.zeros(len(distinct), dtype), {}
+    for code, text in enumerate(distinct):
+        try:
+            results[code] = read(text)
+        except BadLineError as error:
+            errors[code] = error.with_traceback(None)
+    failed = np.flatnonzero(np.isin(codes, list(errors))).tolist()
+    return results[codes], {at: errors[codes[at]] for at in failed}
 
 
 def index_in(text: str) -> int | None:

@@ -1,58 +1,98 @@
-"""Cuts lines of either format into tokens and reads their numbers, in one compiled pass."""
+"""Calls the compiled loops: one cuts lines into tokens, and one makes entries of those."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from streamlearn import load_kernel
-from streamlearn_plugins.sources.scanning.sparse_layout import ROW, ROWS_IN_A_BLOCK, TOKEN, Records
-from streamlearn_plugins.sources.scanning.table_layout import PADDING, Bytes
+from streamlearn import SparseRows, Texts, load_kernel
+
+from .formats import GREATEST_INDEX
+from .loops.layout import (
+    MOST_FEATURES_IN_A_LINE,
+    PADDING,
+    ROW,
+    ROWS_IN_A_BLOCK,
+    TOKEN,
+    TOKENS_IN_A_BLOCK,
+    Bytes,
+    Integers,
+    Records,
+)
+
+# Besides its own bytes, a name may need a number, a `^` and padding.
+_SPARE_BYTES_IN_A_NAME = 24
+# So that a row's names seldom meet in the table that finds its repeats.
+_SLOTS_FOR_A_NAME, _MOST_SPARE_SLOTS = 64, 1 << 16
 
 
 class Scan(NamedTuple):
-    """The rows in the first `size` bytes of a text, which hold `lines` lines.
-
-    It `is_plain` if no token is unsure and every scale is finite.
-    """
+    """A block's worth of rows, cut from `text`. `doubts` counts the tokens left to Python."""
 
     text: Bytes
     rows: Records
     tokens: Records
-    size: int
-    lines: int
+    lines: Integers
     name_bytes: int
-    is_plain: bool
+    doubts: int
+
+    def rows_of(self, tokens: ArrayLike) -> list[int]:
+        """Give the rows that hold the tokens at some positions."""
+        return np.searchsorted(self.rows["stop"], tokens, side="right").tolist()  # type: ignore[no-any-return]
 
 
-class Scanner:
-    """Uses the same memory for every scan, which spoils the previous one."""
-
-    def __init__(self, is_vw: bool):
-        self._is_vw = is_vw
-        self._text: Bytes = np.empty(0, np.uint8)
-        self._rows, self._tokens = np.empty(ROWS_IN_A_BLOCK, ROW), np.empty(0, TOKEN)
-
-    def scan(self, lines: bytes) -> Scan:
-        """Scan a block's worth of `lines`, which must be whole."""
-        if not lines.endswith(b"\n"):
+def scans_of(pieces: Iterable[bytes], is_vw: bool) -> Iterator[Scan]:
+    """Cut `pieces` of whole lines. Each scan overwrites the rows and tokens of the last."""
+    rows = np.empty(ROWS_IN_A_BLOCK, ROW)
+    # Only the part that gets written takes memory.
+    tokens = np.empty(TOKENS_IN_A_BLOCK + MOST_FEATURES_IN_A_LINE, TOKEN)
+    totals, first_line = np.empty(5, np.int64), 1
+    for piece in pieces:
+        if not piece.endswith(b"\n"):
             raise ValueError("The scanner would run past the end of this text.")
-        if len(lines) + PADDING > len(self._text):
-            # A token can be one byte. Only the part that gets written takes memory.
-            size = len(lines) * 5 // 4 + PADDING
-            self._text, self._tokens = np.zeros(size, np.uint8), np.empty(size, TOKEN)
-        text, rows, tokens = self._text, self._rows, self._tokens
-        text[: len(lines)] = np.frombuffer(lines, np.uint8)
-        totals = np.empty(5, np.int64)
-        row_count = compiled("scan_tokens")(text, len(lines), self._is_vw, rows, tokens, totals)
-        token_count, size, line_count, name_bytes, is_plain = totals.tolist()
-        found = rows[:row_count], tokens[:token_count], size, line_count, name_bytes
-        return Scan(text, *found, bool(is_plain))
+        text, at = np.frombuffer(piece + bytes(PADDING), np.uint8), 0
+        while at < len(piece):
+            count = _loop("tokens", "cut_lines")(text, at, len(piece), is_vw, rows, tokens, totals)
+            token_count, at, line_count, name_bytes, doubts = totals.tolist()
+            if count:
+                lines = first_line + rows["line"][:count]
+                yield Scan(text, rows[:count], tokens[:token_count], lines, name_bytes, doubts)
+            first_line += line_count
 
 
-def compiled(name: str) -> Callable[..., int]:
-    loaded = load_kernel("streamlearn_plugins.sources.scanning.sparse_rows", name)
+def entries_of(found: Scan, is_vw: bool) -> SparseRows:
+    """Name the tokens, add up a row's repeats, and leave out Vowpal Wabbit's zeros.
+
+    The host would add up repeats too, but bookmarks and `--missing` need the sums before that.
+    """
+    count = len(found.tokens)
+    bounds = np.concatenate([[0], found.rows["stop"]])
+    longest = int(np.diff(bounds).max())
+    room = 2 * longest + min(_SLOTS_FOR_A_NAME * longest, _MOST_SPARE_SLOTS)
+    slots = np.full(1 << room.bit_length(), -1, np.int32)
+    names = np.empty(found.name_bytes + _SPARE_BYTES_IN_A_NAME * count + PADDING, np.uint8)
+    starts, ends, values = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
+    scanned = found.text, found.tokens, bounds, len(found.rows), is_vw
+    zero_sums = _loop("entries", "make_entries")(
+        *scanned, names, starts, ends, values, slots, len(slots) - 1
+    )
+    count = int(bounds[-1])
+    starts, ends, values = starts[:count], ends[:count], values[:count]
+    if not is_vw:
+        indices = np.frombuffer(names, np.uint64, len(names) // 8)[starts >> 3]
+        return SparseRows(bounds, indices, values, GREATEST_INDEX + 1)
+    if zero_sums:
+        kept = np.flatnonzero(values)
+        bounds = np.searchsorted(kept, bounds)
+        starts, ends, values = starts[kept], ends[kept], values[kept]
+    spelt = Texts(names[: ends[-1:].sum() + PADDING], starts, ends)
+    return SparseRows(bounds, np.arange(len(values), dtype=np.int32), values, len(values), spelt)
+
+
+def _loop(module: str, name: str) -> Callable[..., int]:
+    loaded = load_kernel(f"{__package__}.loops.{module}", name)
     assert loaded
     return loaded

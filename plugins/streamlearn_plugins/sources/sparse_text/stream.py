@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from streamlearn import Block, Categories, Fault, Request, Stream
+from streamlearn import Block, DataWarning, Fault, Request, Stream
 from streamlearn_plugins.sources.lines import check_encoding, whole_lines
-from streamlearn_plugins.sources.scanning.sparse_layout import DROPPED
 
 from .features import FeatureReader
-from .formats import LABEL, Format
-from .heads import HeadReader
-from .matrix import matrix_of
-from .scanner import Scan, Scanner
-from .vocabulary import Vocabulary
+from .formats import LABEL, BadLineError, Format
+from .heads import HeadReader, cells_of, labels_of
+from .loops.layout import DROPPED
+from .scanner import Scan, entries_of, scans_of
+
+# Names are compared byte for byte, so these make names that look alike and are not.
+_INVISIBLE_MARKS = {
+    "\N{NO-BREAK SPACE}".encode(): "no-break spaces, which do not part words. Use plain spaces.",
+    b"\xcc": "accents stored apart from their letters, which make other names. Convert it to NFC.",
+}
 
 
 def open_stream(request: Request, form: Format, encoding: str | None) -> Stream:
@@ -28,58 +33,44 @@ def open_stream(request: Request, form: Format, encoding: str | None) -> Stream:
     first = list(itertools.islice(pieces, 1))
     if request.drop:
         notes.append(f"dropped {', '.join(request.drop)}")
-    blocks = _Reader(request, form).blocks(itertools.chain(first, pieces))
+    blocks = _blocks(itertools.chain(first, pieces), request, form)
     return Stream(blocks=blocks, target=LABEL, notes=tuple(notes))
 
 
-class _Reader:
-    def __init__(self, request: Request, form: Format):
-        self._form = form
-        self._origin = request.origin
-        self._heads = HeadReader(request, form)
-        self._features = FeatureReader(request, form)
-        self._vocabulary = Vocabulary(self._form.is_vw)
-
-    def blocks(self, pieces: Iterable[bytes]) -> Iterator[Block]:
-        line, scanner = 1, Scanner(self._form.is_vw)
-        for piece in pieces:
-            while piece:
-                found = scanner.scan(piece)
-                if len(found.rows):
-                    yield self._block(piece, found, line)
-                piece, line = piece[found.size :], line + found.lines
-        self._features.warn_of_unseen()
-
-    def _block(self, piece: bytes, found: Scan, first_line: int) -> Block:
-        rows = found.rows
-        heads = self._heads.read(piece, rows)
-        errors, strays = self._features.settle(found)
+def _blocks(pieces: Iterable[bytes], request: Request, form: Format) -> Iterator[Block]:
+    head_reader, feature_reader = HeadReader(request), FeatureReader(request, form)
+    for found in scans_of(_warn_of_marks(pieces, request.origin), form.is_vw):
+        heads = head_reader.read(found)
+        errors, strays = feature_reader.settle(found)
         errors |= heads.errors
-
         faults = [fault for fault in strays if fault.row not in errors]
-        for row, error in errors.items():
-            start, _, end, _, stop, *_ = rows.item(row)
-            found.tokens["kind"][rows["stop"][row - 1] if row else 0 : stop] = DROPPED
-            line = piece[start:end].decode()
-            faults.append(
-                Fault(row=row, reason=str(error), skipped=True, column=error.part, text=line)
-            )
-        if isinstance(heads.target, Categories):
-            heads.target.codes[list(errors)] = -1
-        else:
-            heads.target[list(errors)] = np.nan
-
-        if self._vocabulary.is_full:
-            self._vocabulary = Vocabulary(self._form.is_vw)
-        matrix = matrix_of(found, self._vocabulary, self._form.is_vw)
-        return Block(
-            target=heads.target,
-            sparse=matrix,
-            # Even indices go by name, or the width would depend on where the block ends.
-            names=self._vocabulary.names,
+        faults += [_skip(found, row, error) for row, error in errors.items()]
+        heads.target[list(errors)] = np.nan
+        yield Block(
+            target=labels_of(found, heads.target) if request.task == "binary" else heads.target,
+            sparse=entries_of(found, form.is_vw),
             weight=heads.weight,
-            carried=heads.carried,
+            carried={name: cells_of(found, name) for name in request.carry},
             faults=sorted(faults, key=lambda fault: fault.row),
-            origin=self._origin,
-            lines=first_line + rows["line"],
+            origin=request.origin,
+            lines=found.lines,
         )
+    feature_reader.warn_of_unseen()
+
+
+def _warn_of_marks(pieces: Iterable[bytes], origin: str) -> Iterator[bytes]:
+    """Pass on the pieces, and warn once of each of the `_INVISIBLE_MARKS` that they hold."""
+    marks = dict(_INVISIBLE_MARKS)
+    for piece in pieces:
+        # Looking for one byte is many times faster than looking for several.
+        for mark in [mark for mark in marks if mark[-1] in piece and mark in piece]:
+            warnings.warn(f"{origin} has {marks.pop(mark)}", DataWarning, stacklevel=2)
+        yield piece
+
+
+def _skip(found: Scan, row: int, error: BadLineError) -> Fault:
+    """Drop the features of a row, and give its fault."""
+    rows = found.rows
+    found.tokens["kind"][rows["stop"][row - 1] if row else 0 : rows["stop"][row]] = DROPPED
+    line = found.text[rows["start"][row] : rows["end"][row]].tobytes().decode()
+    return Fault(row=row, reason=str(error), skipped=True, column=error.part, text=line)
