@@ -31,7 +31,6 @@ _AUTO_ENTRIES = _ENTRIES | {
     "end_trial": (None,),
     "typical": (c_double, c_int64),
     "slope": (c_double, c_int64),
-    "season_features": (None, c_int64, c_void_p, c_void_p),
     "level_at": (c_double, c_double),
 }
 

@@ -16,7 +16,6 @@ from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import renumber_columns, watch_columns
 from streamlearn.engine.state import AUTO_LANES, INTERCEPT_FEATURE, TextbookModel
 from streamlearn.engine.term_state import GONE
-from streamlearn.engine.time_state import FEATURES
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -116,12 +115,6 @@ class Loop(Memory):
     def slope(self, column: int) -> float:
         """Give the steady weight of a dense column, in the data's own units."""
         return float(self.call("slope", column))
-
-    def season_features(self, times: Floats) -> Floats:
-        """Give the time stage's features of some times. Those of the first vector are 0."""
-        times, rows = np.ascontiguousarray(times, float), np.zeros((len(times), FEATURES))
-        self.call("season_features", len(times), times.ctypes.data, rows.ctypes.data)
-        return rows
 
     def level_at(self, distance: float) -> float:
         """Give the level so many seconds ahead, with the lead of the row last asked for."""

@@ -12,7 +12,6 @@ from streamlearn.contracts import Task
 from streamlearn.engine import check_step
 from streamlearn.errors import UsageError, warn
 from streamlearn.estimators.batches import Floats, block_of
-from streamlearn.estimators.explain import explain
 from streamlearn.model import Learner, Model, Settings
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
@@ -22,6 +21,7 @@ from streamlearn.store import save_model
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import VERSION, require_known
 from streamlearn.store.migration import migrate_pickle
+from streamlearn.summaries.explanation import explain
 
 _ESTIMATOR_FOR = {"regression": "SMDRegressor", "binary": "SMDClassifier"}
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine import Engine
+from streamlearn.engine import Engine, Rows
 from streamlearn.engine.dictionary_state import WINDOW_ROWS
 from streamlearn.engine.state import PROMPT
 from streamlearn.features.names import SparseNames
@@ -148,6 +148,20 @@ class FeatureSpace:
         if self.names.outline != outline:
             self.on_change()
         return prediction
+
+    def encode_rows(self, rows: Iterable[Mapping[Any, Any]], are_records: bool = True) -> Rows:
+        """Number the features of some rows, and learn nothing."""
+        absent = self.value_if_absent if are_records else lambda _: 0.0
+        dense, starts, features, values = [], [0], list[int](), list[float]()
+        for x in rows:
+            numbers, texts = self.reader.split(x, learning=False)
+            dense.append([numbers.pop(k) if k in numbers else absent(k) for k in self.columns])
+            own_features, own_values = self._entries(numbers, texts, learning=False)
+            features += own_features
+            values += own_values
+            starts.append(len(values))
+        matrix = np.array(dense, float).reshape(len(dense), len(self.columns))
+        return Rows(matrix, np.array(starts), np.array(features, int), np.array(values, float))
 
     def count_gap(self, key: Hashable) -> None:
         """Of a key that has no feature to count it."""

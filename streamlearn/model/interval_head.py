@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamlearn.contracts import Block, Loss, Mirror
+from streamlearn.engine.state import ASIDE
 from streamlearn.model.head import Head, Merge, NewLearner
 from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, Learner, checked_target, checked_weight
@@ -41,7 +42,7 @@ class IntervalHead(Head):
             "l2": 0.0,
         }
         side = replace(settings, loss=_quantile_loss(1 - self._miss), **plain)  # type: ignore[arg-type]
-        self._sides = [new_learner(side), new_learner(side)]
+        self.sides = [new_learner(side), new_learner(side)]
         self._stretches = [0.0, 0.0]
 
     @property
@@ -49,7 +50,7 @@ class IntervalHead(Head):
         return 5
 
     def learners(self) -> list[Learner]:
-        return [self.learner, *self._sides]
+        return [self.learner, *self.sides]
 
     def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:
         learn_point, predict_point = super().row_learner(), super().row_predictor()
@@ -60,8 +61,8 @@ class IntervalHead(Head):
                 learn_point(x, y, weight)
                 if checked_weight(weight) and math.isfinite(error):
                     for side, beyond in enumerate((-error, error)):
-                        self._stretch(side, [self._sides[side].predict_row(x)], [beyond])
-                        self._sides[side].learn_row(x, beyond, weight)
+                        self._stretch(side, [self.sides[side].predict_row(x)], [beyond])
+                        self.sides[side].learn_row(x, beyond, weight)
 
         return learn
 
@@ -81,7 +82,7 @@ class IntervalHead(Head):
         errors = np.where(is_learnt, block.target - _as_given(out, 0, events), np.nan)  # type: ignore[operator]
         factors = np.empty((2, len(block)))
         for side, beyond in enumerate((-errors, errors)):
-            self._sides[side].run_block(replace(block, target=beyond), out[:, 3 + side], tickets)
+            self.sides[side].run_block(replace(block, target=beyond), out[:, 3 + side], tickets)
             distances = _as_given(out, 3 + side, events)
             factors[side] = self._stretch(side, distances.tolist(), beyond.tolist())
         self._set_ends(out, factors)
@@ -89,17 +90,22 @@ class IntervalHead(Head):
     def predict_block(self, block: Block, tickets: Integers) -> Floats:
         out = np.empty((len(block), self.width))
         out[:, :1] = super().predict_block(block, tickets)
-        for side, learner in enumerate(self._sides):
+        for side, learner in enumerate(self.sides):
             learner.run_block(block, out[:, 3 + side], tickets)
         widths = self.learner.widths(block, tickets)
         self._set_ends(out, [widths * math.exp(stretch) for stretch in self._stretches])
         return out
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
-        below, above = self._sides[0].predict_row(x), self._sides[1].predict_row(x)
+        below, above = self.sides[0].predict_row(x), self.sides[1].predict_row(x)
         width = self.learner.width_of(x)
         factors = [width * math.exp(stretch) for stretch in self._stretches]
-        return [predicted, *self._ends(predicted, below, above, factors, max)]
+        return [predicted, *interval_ends(predicted, below, above, factors, self._least, max)]
+
+    def timeless_factors(self) -> list[float]:
+        """Give what stretches each side for a row that has no time and is not the stream's next."""
+        width = self.learner.widths(Block(target=np.full(1, np.nan)), np.full(1, ASIDE))[0]
+        return [float(width) * math.exp(stretch) for stretch in self._stretches]
 
     def answer_names(self) -> list[str]:
         return ["prediction", "lower", "upper"]
@@ -109,18 +115,18 @@ class IntervalHead(Head):
 
     def merge(self, heads: Sequence[Self], merge: Merge) -> None:
         super().merge(heads, merge)
-        self._sides = [merge([head._sides[side] for head in heads]) for side in (0, 1)]
+        self.sides = [merge([head.sides[side] for head in heads]) for side in (0, 1)]
 
     def state(self, is_stored: bool = False) -> dict[str, Any]:
         sides = {
-            "sides": [side.state(is_stored) for side in self._sides],
+            "sides": [side.state(is_stored) for side in self.sides],
             "stretches": list(self._stretches),
         }
         return {**super().state(is_stored), **sides}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        for side, learner in enumerate(self._sides):
+        for side, learner in enumerate(self.sides):
             learner.restore(state["sides"][side])
             self._stretches[side] = float(state["stretches"][side])
 
@@ -136,18 +142,20 @@ class IntervalHead(Head):
         return factors
 
     def _set_ends(self, out: Floats, factors: Any) -> None:
-        out[:, 1], out[:, 2] = self._ends(out[:, 0], out[:, 3], out[:, 4], factors, np.maximum)
-
-    def _ends(
-        self, point: Any, below: Any, above: Any, factors: Any, larger: Any
-    ) -> tuple[Any, Any]:
-        """For numbers or for arrays, with a `larger` to match."""
-        lower = larger(point - factors[0] * larger(below, 0.0), self._least)
-        return lower, point + factors[1] * larger(above, 0.0)
+        point, below, above = out[:, 0], out[:, 3], out[:, 4]
+        out[:, 1:3].T[:] = interval_ends(point, below, above, factors, self._least, np.maximum)
 
 
 class LogIntervalHead(IntervalHead, LogHead):
     """Both at once."""
+
+
+def interval_ends(
+    point: Any, below: Any, above: Any, factors: Any, least: float, larger: Any
+) -> tuple[Any, Any]:
+    """Give the two ends, for numbers or for arrays, with a `larger` to match."""
+    lower = larger(point - factors[0] * larger(below, 0.0), least)
+    return lower, point + factors[1] * larger(above, 0.0)
 
 
 def _as_given(out: Floats, column: int, events: Events | None) -> Floats:

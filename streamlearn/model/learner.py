@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.contracts.parts import RawTexts
-from streamlearn.engine import Engine, Loop, StoppedError
+from streamlearn.engine import Engine, Loop, Rows, StoppedError
 from streamlearn.engine.memory import copied
 from streamlearn.engine.ordered_columns import count_columns, watch_columns
 from streamlearn.engine.saved_state import check_loop, saved_state
@@ -126,6 +126,14 @@ class Learner(NamedLoop):
             predictions = np.empty(shape) if out is None else out
             self._run_block(block, predictions, tickets)
         return predictions
+
+    def encode(self, block: Block) -> Rows:
+        """Number the features of a block, and learn nothing."""
+        with self.lock:
+            block, rows = self.space.reader.read_block(block), None
+            if self._encoder.can_encode(block, learning=False):
+                rows = self._encoder.encode(block, np.zeros(len(block), bool))
+            return rows or self.space.encode_rows(block.to_records(), not block.is_sparse)
 
     def widths(self, block: Block, tickets: Integers) -> Floats:
         """Give how many times as far off as the stream's next row each row tends to be."""

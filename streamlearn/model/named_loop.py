@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from streamlearn.engine import Loop, Takeover
 from streamlearn.engine.auto_memory import Readout
@@ -34,12 +32,6 @@ class NamedLoop:
         with self.lock:
             adjustment = self.adjustment()
             return adjustment.scale * self.steady_intercept() + adjustment.constant
-
-    def predict_linear(self, x: Mapping[Any, Any]) -> float:
-        """Predict a row without the terms and the link."""
-        with self.lock:
-            self.space.run_row(x, 0.0, 0.0)
-            return float(self.loop["linear" if self.loop.is_auto else "logit"])
 
     def tables(self) -> list[Table]:
         """Give the shapes and pairs, as they count in an answer."""

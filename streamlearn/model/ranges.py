@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.engine.auto_memory import Readout
 from streamlearn.engine.auto_state import MATURE_COLUMN, SPARSE_LIMIT, STANDING_IN
 from streamlearn.model.learner import Floats
 from streamlearn.model.terms import Terms
@@ -14,8 +15,19 @@ from streamlearn.model.terms import Terms
 
 def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
     """For each term of a saved loop, give the range of values in which its weight is the slope."""
+    ranges = clipping_ranges(state, terms, terms.names.size)
+    if ordered := state.get("ordered"):
+        # Beyond the range that a column in order was learnt over, its slope changes.
+        ends = np.sort([ordered["first"], ordered["last"]], axis=0).T
+        is_held = (ordered["hold"] > 0) & np.isfinite(ends).all(axis=1)
+        ranges[ordered["column"][is_held]] = ends[is_held]
+    return ranges
+
+
+def clipping_ranges(state: Mapping[str, Any], terms: Terms | Readout, features: int) -> Floats:
+    """For each term of a saved loop, give the range that its values are clipped to."""
     if "trial" not in state:
-        return np.tile([-np.inf, np.inf], (len(terms), 1))
+        return np.tile([-np.inf, np.inf], (len(terms.weights), 1))
     model = state["guest"] if state["trial"]["guest"] == STANDING_IN else state["home"]
     columns, sparse, reach = model["dense"], model["sparse"], model["reach"]
 
@@ -25,7 +37,7 @@ def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
     untried = np.where(columns["seen"] >= MATURE_COLUMN, reach, np.sqrt(columns["seen"] + 1))
     has_tail = model["tails"]["scale"].reshape(-1, 2) > 0
     of_columns = np.where(has_tail, columns["limit"][:, None], untried[:, None])
-    of_ids = np.zeros(terms.names.size)
+    of_ids = np.zeros(features)
     ids = np.arange(len(sparse["scale"])) if sparse["ids"] is None else sparse["ids"]
     if model is state["guest"]:
         ids = np.append(0, state["slots"]["features"])[ids]
@@ -37,18 +49,4 @@ def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
         extent(model["tails"])[terms.tails, None] * is_high,
     ]
     ranges: Floats = terms.centres[:, None] + np.concatenate(extents) * [-1, 1]
-    for column, ends in _held_ranges(state).items():
-        ranges[column] = sorted(ends)
     return ranges
-
-
-def _held_ranges(state: Mapping[str, Any]) -> dict[int, tuple[float, float]]:
-    """Give the range that each column in order was learnt over. Beyond it, its slope changes."""
-    if not (ordered := state.get("ordered")):
-        return {}
-    fields = (ordered[name].tolist() for name in ("column", "hold", "first", "last"))
-    return {
-        column: (first, last)
-        for column, is_held, first, last in zip(*fields, strict=True)
-        if is_held and np.isfinite(last - first)
-    }

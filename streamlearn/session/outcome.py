@@ -7,9 +7,11 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from streamlearn.contracts import Stream
 from streamlearn.model import LabelHead, Model
+from streamlearn.model.effects.description import Description, describe
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
 from streamlearn.session.final import Final
@@ -64,6 +66,16 @@ class Outcome:
     def drift(self) -> list[int]:
         """The rows, counted among those scored, at which the error began a lasting rise."""
         return self.scores.drift.onsets()[-_ONSETS_KEPT:]
+
+    @functools.cached_property
+    def descriptions(self) -> dict[Any, Description]:
+        """Describe the margin of each of many labels, or else the only one under None."""
+        return dict(zip(self.model.head.parts() or [None], describe(self.model), strict=False))
+
+    @property
+    def description(self) -> Description:
+        """Describe the only margin, or that of the first label."""
+        return next(iter(self.descriptions.values()))
 
     @functools.cached_property
     def excess_risk(self) -> float | None:

@@ -13,6 +13,7 @@ import numpy as np
 from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
 from streamlearn.features import SparseNames
 from streamlearn.model import LabelHead, Model, Settings, Terms
+from streamlearn.model.effects.description import Description
 from streamlearn.model.labels import Labels
 from streamlearn.model.settings import AUTO, NONE, derive_specs, parse_step
 from streamlearn.registry import Registry, specs
@@ -136,17 +137,14 @@ class ModelFile:
         with self.checked():
             return Labels(self.positive).including_all(self.tree["learner"].get("labels", ()))
 
-    def weights(self) -> list[tuple[Terms, Mapping[str, Any]]]:
-        """Those of the online model, or of each of many labels, with their `effects`."""
+    def describe(self) -> list[Description]:
+        """Describe the online model, or that of each of many labels."""
         features, first = self.tree["learner"]["features"], self.tree["effects"]
-        names = SparseNames.restored(features["names"])
-        return [
-            (
-                Terms(features["columns"], names, *(np.array(effects[key]) for key in EFFECTS)),
-                effects,
-            )
-            for effects in (first, *first["classes"])
-        ]
+        names, found = SparseNames.restored(features["names"]), []
+        for own in (first, *first["classes"]):
+            weights = Terms(features["columns"], names, *(np.array(own[key]) for key in EFFECTS))
+            found.append(Description(weights, own["intercept"], own["terms"], own.get("time")))
+        return found
 
     def _plugin(self, registry: Registry, kind: str, given: Any) -> Any:
         saved = self.tree["settings"][kind]

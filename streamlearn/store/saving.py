@@ -12,10 +12,8 @@ import numpy as np
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, StreamlearnError
 from streamlearn.model import Learner, Model, Settings, Term
+from streamlearn.model.effects.description import Description, describe
 from streamlearn.model.exact import saved_term
-from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear.reading import purified
-from streamlearn.model.timing.parts import describe_time
 from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
@@ -48,7 +46,7 @@ def tree_of(model: Model) -> dict[str, Any]:
     with model.lock:
         # First, as it needs memory for a while, and the effects keep theirs.
         state = model.state()
-        first, *others = (_effects(model, named) for named in model.learner.named_loops())
+        first, *others = map(_effects, describe(model))
         return {
             "written_by": f"streamlearn {metadata.version('streamlearn')}",
             "settings": _settings(model),
@@ -58,15 +56,12 @@ def tree_of(model: Model) -> dict[str, Any]:
         }
 
 
-def _effects(model: Model, learner: NamedLoop) -> dict[str, Any]:
-    linear, terms = learner.terms(), [table.as_json() for table in purified(learner.tables())]
-    return {
-        **{name: getattr(linear, name) for name in EFFECTS},
-        "ids": linear.ids.astype(np.int64),
-        "intercept": learner.intercept,
-        "terms": terms,
-        "time": describe_time(model, learner, linear),
+def _effects(described: Description) -> dict[str, Any]:
+    (weights, intercept, terms, time) = described
+    arrays = {name: getattr(weights, name) for name in EFFECTS} | {
+        "ids": weights.ids.astype(np.int64)
     }
+    return {**arrays, "intercept": intercept, "terms": terms, "time": time}
 
 
 def online_settings(fit_intercept: bool, **options: Any) -> Settings:

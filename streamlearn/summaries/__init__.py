@@ -3,13 +3,14 @@
 from streamlearn.summaries.inspection import describe_file, describe_model
 from streamlearn.summaries.metric_names import METRIC_NAMES, worth_showing
 from streamlearn.summaries.time_phrases import time_facts, time_scale
-from streamlearn.summaries.weights import Weights, multiplier
+from streamlearn.summaries.weights import folded, largest_weights, multiplier
 
 __all__ = [
     "METRIC_NAMES",
-    "Weights",
     "describe_file",
     "describe_model",
+    "folded",
+    "largest_weights",
     "multiplier",
     "time_facts",
     "time_scale",

@@ -6,7 +6,6 @@ from typing import Any
 
 from streamlearn.session.ranking import Candidate, Ranking
 from streamlearn.summaries import run
-from streamlearn.summaries.weights import Weights
 
 
 def metric_name(ranking: Ranking) -> str:
@@ -22,7 +21,7 @@ def name(ranking: Ranking, candidate: Candidate) -> str:
 
 def facts(ranking: Ranking) -> dict[str, str]:
     winner = ranking.finished[0]
-    shared = run.facts(ranking.winner, Weights(ranking.winner.model))
+    shared = run.facts(ranking.winner)
     return {
         **{label: fact for label, fact in shared.items() if label != "Model"},
         "Rows": f"{ranking.ledger.rows_read:,} read; {ranking.ledger.skipped.total():,} skipped",

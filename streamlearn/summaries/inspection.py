@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamlearn.features import Level, Missing
-from streamlearn.model import Model, Terms
+from streamlearn.model import Model
+from streamlearn.model.effects.description import Description
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
 from streamlearn.phrases import how_many
 from streamlearn.store import ModelFile
 from streamlearn.store.saving import tree_of
-from streamlearn.summaries.time_phrases import other_terms
-from streamlearn.summaries.weights import by_label
+from streamlearn.summaries.weights import by_label, folded
 
 
 def describe_file(path: str, top: int | None, folds: bool = False) -> dict[str, Any]:
@@ -36,8 +36,8 @@ def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
     tree, labels, learner = file.tree, file.labels, file.tree["learner"]
     states = learner["loops"]
     parts = [
-        _linear(tree["fit"], *own, state, top, folds)
-        for own, state in zip(file.weights(), states, strict=True)
+        _linear(tree["fit"], own, state, top, folds)
+        for own, state in zip(file.describe(), states, strict=True)
     ]
     rows = zip(map(str, labels.classes), learner.get("label_rows", ()), strict=False)
     has_pair = file.task == "binary" and len(parts) == 1
@@ -64,17 +64,10 @@ def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
 
 
 def _linear(
-    fit: Any,
-    table: Terms,
-    effects: Mapping[str, Any],
-    state: Mapping[str, Any],
-    top: int | None,
-    folds: bool,
+    fit: Any, described: Description, state: Mapping[str, Any], top: int | None, folds: bool
 ) -> dict[str, Any]:
-    intercept, tables, time = effects["intercept"], effects["terms"], effects.get("time")
+    table, intercept, tables, time = folded(described) if folds else described
     left_out = table.positions_of(time["columns"] if time and folds else ())
-    if time and folds:
-        intercept, tables = time["intercept"], other_terms(tables, time)
     features = len(fit["terms"]) if fit else len(table) - len(left_out)
     top = top and how_many(features, top)
     if fit:

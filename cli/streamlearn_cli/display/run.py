@@ -10,7 +10,7 @@ from rich.text import Text
 
 from streamlearn.phrases import number, printable
 from streamlearn.session import Outcome
-from streamlearn.summaries import METRIC_NAMES, Weights, multiplier, run
+from streamlearn.summaries import METRIC_NAMES, folded, largest_weights, multiplier, run
 from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Curve, draw_curves
 from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
 
@@ -20,14 +20,13 @@ _CURVE_WIDTH = 30
 
 
 def print_run(outcome: Outcome, file: TextIO) -> None:
-    shown = Weights(outcome.model)
-    facts = fact_table({**run.facts(outcome, shown), **run.remarks(outcome)})
+    facts = fact_table({**run.facts(outcome), **run.remarks(outcome)})
     sections: list[RenderableType] = [
         Text(printable(lead), "bold") for lead in [run.lead(outcome)] if lead
     ]
     sections += [facts, _metrics(outcome)] if outcome.scores.rows else [facts]
     sections += [fact_table(spans) for spans in [run.spans(outcome)] if spans]
-    print_screen([*sections, _curve_and_weights(outcome, shown)], run.cautions(outcome), file)
+    print_screen([*sections, _curve_and_weights(outcome)], run.cautions(outcome), file)
 
 
 def _metrics(outcome: Outcome) -> Table:
@@ -45,7 +44,7 @@ def _metrics(outcome: Outcome) -> Table:
     return table
 
 
-def _curve_and_weights(outcome: Outcome, shown: Weights) -> Table:
+def _curve_and_weights(outcome: Outcome) -> Table:
     scores = outcome.model.books.scores
     lines = []
     if scores.rows:
@@ -64,8 +63,10 @@ def _curve_and_weights(outcome: Outcome, shown: Weights) -> Table:
     weights.add_column(justify="right", no_wrap=True)
     # Under a log link, the weights are shown by what they multiply the answer with.
     has_log_link = outcome.model.settings.loss.link == "log"
-    rows = [(name, term.weight) for name, term in shown.largest_weights(_WEIGHTS_SHOWN)]
-    rows += [("(intercept)", shown.intercept)] * (not outcome.model.head.parts())
+    rows = [(name, term.weight) for name, term in largest_weights(outcome, _WEIGHTS_SHOWN)]
+    rows += [("(intercept)", folded(outcome.description).intercept)] * (
+        not outcome.model.head.parts()
+    )
     weights.add_row("Largest effects", "weight", *["times"] * has_log_link, style="bold")
     for name, weight in rows:
         weights.add_row(

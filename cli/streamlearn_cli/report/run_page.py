@@ -8,7 +8,14 @@ import numpy as np
 
 from streamlearn.phrases import counted
 from streamlearn.session import Outcome, Residuals, Scores
-from streamlearn.summaries import METRIC_NAMES, Weights, multiplier, run, worth_showing
+from streamlearn.summaries import (
+    METRIC_NAMES,
+    folded,
+    largest_weights,
+    multiplier,
+    run,
+    worth_showing,
+)
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
 from streamlearn_cli.report.page import render_page
@@ -27,16 +34,16 @@ _MOST_GROUPS, _LEAST_GROUP = 10, 20
 def run_page(outcome: Outcome) -> str:
     model, residuals = outcome.model, outcome.residuals
     assert residuals is not None
-    shown = Weights(model)
+    shown = folded(outcome.description)
     errors = _calibration if residuals.binary else _tails
     sections = [
         Section("", list(map(Notice, filter(None, [run.lead(outcome), *run.cautions(outcome)])))),
-        Section("How the input was understood", [Facts(run.facts(outcome, shown))]),
+        Section("How the input was understood", [Facts(run.facts(outcome))]),
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
         Section("Trend, seasons and level", time_parts(shown.time, _moved(outcome))),
-        Section("Weights", _weights(outcome, shown)),
-        Section("Shapes and pairs", term_parts(shown.tables, _moved(outcome))),
+        Section("Weights", _weights(outcome)),
+        Section("Shapes and pairs", term_parts(shown.terms, _moved(outcome))),
         Section("Confusion", _confusion(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
         data_problems(outcome.ledger, model.missing(), model.rows),
@@ -120,15 +127,16 @@ def _moved(outcome: Outcome) -> str:
     return "margin" if head.has_labels else "logarithm" if is_logarithm else "prediction"
 
 
-def _weights(outcome: Outcome, shown: Weights) -> list[Part]:
-    named, model = shown.largest_weights(_WEIGHTS_SHOWN), outcome.model
+def _weights(outcome: Outcome) -> list[Part]:
+    shown = folded(outcome.description)
+    named, model = largest_weights(outcome, _WEIGHTS_SHOWN), outcome.model
     terms, caption = [term._replace(name=name) for name, term in named], "In the data's own units."
-    folded = shown.time["columns"] if shown.time else []
-    features = len(shown.terms) - len(shown.terms.positions_of(folded))
+    in_time = shown.time["columns"] if shown.time else []
+    features = len(shown.weights) - len(shown.weights.positions_of(in_time))
     if len(terms) < features:
         caption += f" The {len(terms)} largest effects, among {features:,} features."
-    if folded:
-        caption += f" The trend and the seasons stand for {', '.join(folded)}."
+    if in_time:
+        caption += f" The trend and the seasons stand for {', '.join(in_time)}."
     rows: list[list[Any]] = [[term.name, term.weight, term.spread] for term in terms]
     rows += [["(intercept)", shown.intercept, None]] * (not model.head.parts())
     # Only `auto` measures how much each feature varies.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.intrinsics import maximum, minimum, tail
+from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_GUEST, RESCALED, STANDING_IN, AutoLoop, AutoModel
 from streamlearn.engine.loops import auto_model, timing
@@ -24,11 +24,9 @@ from streamlearn.engine.stages.rival import (
     keep_only_front,
     watch_losses,
 )
-from streamlearn.engine.stages.seasons import write_seasons
 from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
 from streamlearn.engine.stages.typical import sum_typical, typical_answer
 from streamlearn.engine.state import FIRST_LATE, LOSS_UNDEFINED, WIDTH
-from streamlearn.engine.time_state import FEATURES
 
 # A squared error must stay in range.
 _GREATEST_TARGET = 1e150
@@ -195,11 +193,6 @@ def typical(loop: AutoLoop, refreshes: int) -> float:
 
 def slope(loop: AutoLoop, column: int) -> float:
     return auto_model.slope(contenders(loop)[0], column)
-
-
-def season_features(loop: AutoLoop, count: int, times: Column[float], rows: Column[float]) -> None:
-    for at in range(count):
-        write_seasons(times[at] + loop.time.zone, tail(rows, at * FEATURES))
 
 
 def level_at(loop: AutoLoop, distance: float) -> float:

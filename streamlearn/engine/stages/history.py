@@ -8,14 +8,14 @@ from __future__ import annotations
 from streamlearn.engine.stages.basics import NAN, TINY
 from streamlearn.engine.time_state import STRETCHES, History
 
-_FIRST_LENGTH = 8
+FIRST_LENGTH = 8
 # Before the first stretch, the line runs through it and this one. No line is followed for more
 # than so many times its own length.
-_LEVER, _REACH = 3, 3.0
+LEVER, REACH = 3, 3.0
 
 
 def add_to_history(history: History, clock: float, baseline: float, weight: float) -> None:
-    if history.count == 0 or history.filled >= _FIRST_LENGTH << history.doublings:
+    if history.count == 0 or history.filled >= FIRST_LENGTH << history.doublings:
         if history.count == STRETCHES:
             _join_in_pairs(history)
         at = history.count
@@ -31,19 +31,19 @@ def add_to_history(history: History, clock: float, baseline: float, weight: floa
 def baseline_at(history: History, clock: float) -> float:
     """Interpolate between the stretches on either side. Give NaN far outside them."""
     # The last stretch may hold a single row.
-    last = history.count - 1 - (2 * history.filled < _FIRST_LENGTH << history.doublings)
-    if last < _LEVER:
+    last = history.count - 1 - (2 * history.filled < FIRST_LENGTH << history.doublings)
+    if last < LEVER:
         return NAN
     direction, before = _mean_clock(history, last) - _mean_clock(history, 0), 0
     while before + 1 < last and (clock - _mean_clock(history, before + 1)) * direction > 0.0:
         before += 1
     is_earlier = (clock - _mean_clock(history, 0)) * direction < 0.0
-    after = _LEVER if is_earlier else before + 1
+    after = LEVER if is_earlier else before + 1
     start, end = _mean_clock(history, before), _mean_clock(history, after)
     share = (clock - start) / (end - start) if end != start else 0.5
     first = history.baseline[before] / history.mass[before]
     line = first + share * (history.baseline[after] / history.mass[after] - first)
-    return line if abs(share - 0.5) < _REACH else NAN
+    return line if abs(share - 0.5) < REACH else NAN
 
 
 def _mean_clock(history: History, at: int) -> float:

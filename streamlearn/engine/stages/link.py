@@ -9,16 +9,16 @@ from streamlearn.engine.stages.basics import clip, out_of_line
 # The answer's square is then still in range.
 GREATEST_LOGARITHM = 300.0
 # In logarithms: a factor of about 3.
-_BEYOND_TARGETS = 1.1
+BEYOND_TARGETS = 1.1
 
 
 @out_of_line
 def near_targets(logarithm: float, lowest: float, highest: float) -> float:
     """One far feature would multiply the answer without end, so it stays near the targets met."""
     if highest > 0.0:
-        logarithm = minimum(log(highest) + _BEYOND_TARGETS, logarithm)
+        logarithm = minimum(log(highest) + BEYOND_TARGETS, logarithm)
         if lowest > 0.0:
-            logarithm = maximum(log(lowest) - _BEYOND_TARGETS, logarithm)
+            logarithm = maximum(log(lowest) - BEYOND_TARGETS, logarithm)
     return logarithm
 
 

@@ -21,14 +21,14 @@ from streamlearn.engine.time_state import (
 )
 
 # The first day of 1970 was a Thursday, and weeks start on Monday.
-_FIRST_WEEKDAY = 3
+FIRST_WEEKDAY = 3
 
 
 @out_of_line
 def write_seasons(seconds: float, features: Column[float]) -> None:
     """Fill in the features from `WEEKDAYS` on, for a local time in seconds since 1970."""
     day = -math.ceil(-seconds / DAY)
-    weekday = (day + _FIRST_WEEKDAY) % 7
+    weekday = (day + FIRST_WEEKDAY) % 7
     wide(features)[WEEKDAYS] = 0.0
     features[WEEKDAYS + weekday] = 1.0
     # The year moves a day at a time, so that a contrast within a day has few features to add.

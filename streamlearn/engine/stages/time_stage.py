@@ -38,7 +38,7 @@ _TICK_SECONDS, _TICK_ROWS = 900.0, 16
 _RECENCY = 3.0
 _MEAN_RATE = 1 / 64
 # In seconds: some millions of years, beyond which a number is no date.
-_FARTHEST = 1e14
+FARTHEST = 1e14
 # Sums of squares must stay in range.
 _GREATEST_VALUE = 1e100
 # A value this many times the range so far outside it is taken for a slip, and teaches nothing.
@@ -120,7 +120,7 @@ def _read_features(stage: TimeStage, numbers: Column[float], centred: float) -> 
         return False
     if stage.has_time:
         seconds = numbers[int(stage.sources[CLOCK])] + stage.zone
-        if not abs(seconds) < _FARTHEST:
+        if not abs(seconds) < FARTHEST:
             return False
         if seconds != stage.seasons_at:
             write_seasons(seconds, features)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,7 @@ class Scale:
     points: Sequence[Any]
     is_numeric: bool
 
-    def shares(self, values: Sequence[Any]) -> Floats:
+    def shares(self, values: Sequence[Any] | Floats) -> Floats:
         if self.is_numeric:
             return layout.shares_at(np.array(self.points[:-1]), np.array(values, float))
         slots = {level: slot for slot, level in enumerate(self.points)}
@@ -53,9 +53,12 @@ class Table:
     def effect(self) -> float:
         return effect_of(self.values, self.mass)[1]
 
-    def at(self, row: Mapping[Hashable, Any]) -> float:
-        movers = [scale.shares([row.get(scale.name)]) for scale in self.scales]
-        return float(layout.moved(self.values, movers).sum())
+    def at(self, shares: Sequence[Floats]) -> Floats:
+        """Read it off for some rows, given their `Scale.shares` along each of its scales."""
+        if not shares:
+            return self.values
+        along = shares[0] @ self.values
+        return np.asarray((along * shares[1]).sum(axis=1) if shares[1:] else along)
 
     def as_json(self) -> dict[str, Any]:
         """A cell that no row has been in has a `share` of 0."""

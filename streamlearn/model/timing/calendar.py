@@ -68,9 +68,7 @@ def effect_of(
         total += np.nan_to_num(added)
     for table in tables:
         if is_over(table, list(cells)):
-            first, *second = (scale.shares(values[scale.name]) for scale in table.scales)
-            added = first @ table.values
-            total += (added * second[0]).sum(axis=1) if second else added
+            total += table.at([scale.shares(values[scale.name]) for scale in table.scales])
     return total, is_known
 
 

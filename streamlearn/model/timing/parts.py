@@ -39,15 +39,14 @@ class TimeParts:
         is_staged: bool = True,
     ):
         stage = learner.loop.parts["time"]
-        self.trend = Trend(stage, clock, float(terms.weights[clock.column]), is_staged)
+        self.trend = Trend(stage, clock, float(terms.weights[clock.column]))
         self.seasons: Seasons | None = None
         self.columns: list[Hashable] = [clock.name]
         self.tables = [table for table in tables if is_over(table, [clock.name])]
-        self._clock, self._shapes = clock, list(self.tables)
-        self._held = held_times(learner.loop).get(clock.column, clock.latest)
+        held = held_times(learner.loop).get(clock.column, clock.latest)
         # What the intercept gains when the parts stand for those columns.
         self.constant = self.trend.slope * self.trend.zero
-        self.constant += sum(table.at({clock.name: self._held}) for table in self._shapes)
+        self.constant += sum(float(t.at([t.scales[0].shares([held])])[0]) for t in self.tables)
         if clock.has_time:
             trust = trust_of(stage) if is_staged else 0.0
             calendar = Calendar(model, clock)
@@ -56,11 +55,6 @@ class TimeParts:
                 self.columns += group
                 self.tables += [table for table in tables if is_over(table, group)]
             self.constant += self.seasons.constant
-
-    def shape_at(self, held: float) -> float:
-        """Give what a shape of the clock adds at a held value, over the latest."""
-        row, latest = {self._clock.name: held}, {self._clock.name: self._held}
-        return sum(table.at(row) - table.at(latest) for table in self._shapes)
 
 
 def describe_time(

@@ -11,6 +11,7 @@ import numpy as np
 from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.time_state import DAILY, DAY, FEATURES, WEEKDAYS, YEARLY
+from streamlearn.model.effects.timing import season_features
 from streamlearn.model.nonlinear.reading import Table
 from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import DAYS_IN_YEAR, FIRST_DAY, Calendar, effect_of
@@ -154,8 +155,10 @@ class Seasons:
         if not self._trust:
             return np.zeros(len(times))
         stage = self._loop.parts["time"]
-        features = self._loop.season_features(times) - stage["recent"]
-        added: Floats = self._trust * (features * (stage["weights"] * is_used)).sum(axis=1)
+        features = season_features(times + self._clock.zone) - stage["recent"][WEEKDAYS:]
+        added: Floats = self._trust * (features * (stage["weights"] * is_used)[WEEKDAYS:]).sum(
+            axis=1
+        )
         return added
 
     def _is_real(self, name: str, shape: Floats) -> bool:

@@ -29,8 +29,8 @@ def bend(stage: Memory, at: int, value: float) -> float:
 class Trend:
     """A straight line that bends where the learnt range ends. A plain number has a curve inside."""
 
-    def __init__(self, stage: Memory, clock: Clock, slope: float = 0.0, is_staged: bool = True):
-        self._stage, self._clock, self.slope, self._is_staged = stage, clock, slope, is_staged
+    def __init__(self, stage: Memory, clock: Clock, slope: float):
+        self._stage, self._clock, self.slope = stage, clock, slope
         self._origin = float(stage["origins"][CLOCK])
         # The engine's own functions read the history by attribute.
         fields = ("count", "doublings", "filled", "mass", "clock", "baseline")
@@ -51,8 +51,6 @@ class Trend:
         # The steady model's share of the slope ends where its column is held.
         inside = float(np.clip(value, *self._clock.reach))
         line = self.slope * (inside - self.zero)
-        if not self._is_staged:
-            return line
         staged = trust_of(self._stage) * float(self._stage["weights"][CLOCK])
         return line + staged * (value - inside) + bend(self._stage, CLOCK, value)
 

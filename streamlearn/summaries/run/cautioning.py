@@ -49,7 +49,7 @@ def cautions(outcome: Outcome) -> list[str]:
     space = model.learner.space
     if outcome.suspect:
         found.append(_suspect_caution(outcome, outcome.suspect))
-    if not model.learner.terms():
+    if not outcome.description.weights:
         found.append("There are no features, so the model is a constant.")
     rows = min(model.rows, model.learner.settings.max_features)
     for column, levels in space.names.levels.items():

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear.reading import purified
 from streamlearn.scoring.books import side_by_side
 from streamlearn.session import Outcome
 from streamlearn.session.final import Final
-from streamlearn.summaries.weights import Weights, by_label, multiplier
+from streamlearn.summaries.weights import by_label, multiplier
 
 
 def as_json(outcome: Outcome) -> dict[str, Any]:
     model, (lower, upper) = outcome.model, outcome.risk_interval
-    (numeric, text), parts = model.learner.space.kinds(), model.head.parts()
+    numeric, text = model.learner.space.kinds()
     _, takeovers = model.learner.takeovers()
     interval = {"lower": lower, "upper": upper, "delta": outcome.risk_delta}
     return {
@@ -35,22 +33,9 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         **({"suspicious_target": outcome.suspect._asdict()} if outcome.suspect else {}),
         **({"takeovers": [takeover._asdict() for takeover in takeovers]} if takeovers else {}),
         "derived": list(map(str, model.derivation.columns)),
-        **(
-            by_label({y: _weights(p, dict) for y, p in parts.items()})
-            if parts
-            else _weights(model.learner, iter)
-        ),
-        **_time_json(Weights(model)),
+        **_weights(outcome),
         "seconds": outcome.seconds,
     }
-
-
-def _time_json(weights: Weights) -> dict[str, Any]:
-    if not any(weights.times.values()):
-        return {}
-    if weights.model.head.parts():
-        return {"time": {str(label): time for label, time in weights.times.items()}}
-    return {"time": weights.time}
 
 
 def _more_scores(outcome: Outcome) -> dict[str, Any]:
@@ -76,10 +61,17 @@ def _final_rows(final: Final) -> dict[str, int]:
     return {"frozen_after": final.after, "later": final.later, "scored": final.scores.rows}
 
 
-def _weights(learner: NamedLoop, gather: Callable[[Any], Any]) -> dict[str, Any]:
-    linear = learner.terms()
-    found = {"weights": gather((str(key), weight) for key, weight in linear.by_key())}
-    if learner.settings.loss.link == "log":
-        found["multipliers"] = gather((str(key), multiplier(w)) for key, w in linear.by_key())
-    terms = [table.as_json() for table in purified(learner.tables())]
-    return found | {"intercept": learner.intercept, "terms": terms}
+def _weights(outcome: Outcome) -> dict[str, Any]:
+    found = {}
+    for label, described in outcome.descriptions.items():
+        # Millions of weights are printed as they are named.
+        gather: Callable[[Any], Any] = iter if label is None else dict
+        own = {"weights": gather((str(key), w) for key, w in described.weights.by_key())}
+        if outcome.model.settings.loss.link == "log":
+            pairs = described.weights.by_key()
+            own["multipliers"] = gather((str(key), multiplier(w)) for key, w in pairs)
+        found[label] = {**own, **described._asdict(), **own}
+    keys = found[None] if None in found else by_label(found)
+    if not any(described.time for described in outcome.descriptions.values()):
+        del keys["time"]
+    return keys

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from streamlearn.model import Model, Settings
+from streamlearn.model import Settings
 from streamlearn.phrases import counted, duration, natural, printable, some_of
 from streamlearn.session import Outcome
 from streamlearn.summaries.time_phrases import time_line, time_scale
-from streamlearn.summaries.weights import Weights
+from streamlearn.summaries.weights import folded
 
 _LIST_WIDTH = 48
 _NAMES_SORTED = 10_000
@@ -17,7 +17,7 @@ _WINNERS = {
 }
 
 
-def facts(outcome: Outcome, weights: Weights) -> dict[str, str]:
+def facts(outcome: Outcome) -> dict[str, str]:
     """Say how the input was understood, and what became of its rows."""
     model, space = outcome.model, outcome.model.learner.space
     derived, counts = model.derivation.columns, list(space.names.numeric)
@@ -36,8 +36,10 @@ def facts(outcome: Outcome, weights: Weights) -> dict[str, str]:
         "Categories": some_of(text, _LIST_WIDTH),
         "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
         + (f" ({len(counts):,} sparse features)" if derived and counts else ""),
-        "Terms": some_of([term["name"] for term in weights.tables[:-1]], _LIST_WIDTH),
-        "Time": _time(outcome.model, weights),
+        "Terms": some_of(
+            [term["name"] for term in folded(outcome.description).terms[:-1]], _LIST_WIDTH
+        ),
+        "Time": _time(outcome),
         "Model": _model_name(model.settings),
         "Loss": outcome.loss_reason and f"for labels, {outcome.loss_reason}; --loss overrides",
         "Rows": _rows(outcome),
@@ -49,14 +51,12 @@ def facts(outcome: Outcome, weights: Weights) -> dict[str, str]:
     return {label: printable(fact) for label, fact in facts.items() if fact}
 
 
-def _time(model: Model, weights: Weights) -> str:
-    head, found = model.head, [(y, time) for y, time in weights.times.items() if time]
-    if not found:
-        return ""
-    label, time = found[0]
-    if head.parts():
-        return time_line(time, f"on the logit of {label!r}")
-    return time_line(time, time_scale(model.settings.loss.link, head.has_labels))
+def _time(outcome: Outcome) -> str:
+    scale = time_scale(outcome.model.settings.loss.link, outcome.model.head.has_labels)
+    for label, (*_, time) in outcome.descriptions.items():
+        if time:
+            return time_line(time, scale if label is None else f"on the logit of {label!r}")
+    return ""
 
 
 def _order(outcome: Outcome) -> str:

@@ -1,0 +1,1 @@
+"""The frozen model in the data's own units, which predicts with NumPy alone."""

@@ -1,0 +1,152 @@
+"""The table that `debug_one` gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamlearn.engine import Rows
+from streamlearn.engine.loop import Floats
+from streamlearn.features import Missing
+from streamlearn.model import Model, Tail
+from streamlearn.model.effects.effects import effects_of
+from streamlearn.model.effects.margin import Margin, Parts
+from streamlearn.model.named_loop import NamedLoop
+from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.timing.clock import as_date, clock_of
+from streamlearn.model.timing.parts import TimeParts
+from streamlearn.phrases import roughly
+from streamlearn.schema import Dates
+
+_ROUNDING = 1e-9
+
+
+class Line(NamedTuple):
+    """One part of an answer. A part that is no product has text for its value, and no weight."""
+
+    name: str
+    value: float | str
+    weight: float | str
+    contribution: float
+
+
+def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
+    """Give one line for each feature, term and part of time that counts, largest first.
+
+    They add up to the prediction, or under a log link to its logarithm. With many labels, it is the
+    logit of the likeliest.
+    """
+    from river.utils import pretty
+
+    answers = np.atleast_1d(model.predict_row(x))
+    at, has_log_link = int(answers.argmax()), model.settings.loss.link == "log"
+    answer = math.log(answers[at]) if has_log_link else float(answers[at])
+    named = model.learner.named_loops()[at]
+    lines = [
+        *_level_lines(named, answer),
+        *_structure_lines(model, named, effects_of(model).margins[at], x),
+    ]
+    if (exposure := x.get(model.settings.exposure) or 1.0) != 1:
+        lines.append(_added(f"log of {model.settings.exposure}", math.log(exposure)))
+    lines.sort(key=lambda line: -abs(line.contribution))
+    rest = answer - sum(line.contribution for line in lines)
+    if abs(rest) > _ROUNDING * sum(abs(line.contribution) for line in lines):
+        lines.append(_added("(kept near the targets)", rest))
+    columns = [
+        [cell if isinstance(cell, str) else f"{cell:,.{decimals}f}" for cell in column]
+        for column in zip(*lines, strict=True)
+    ]
+    return pretty.print_table(["Name", "Value", "Weight", "Contribution"], columns)
+
+
+def _added(name: str, amount: float) -> Line:
+    return Line(name, 1.0, amount, amount)
+
+
+def _level_lines(named: NamedLoop, answer: float) -> Iterator[Line]:
+    """Give the level of the row that the loop has just answered, if the level is awake."""
+    loop = named.loop
+    if loop.is_auto and loop.parts["level"]["is_awake"]:
+        distance, clock = float(loop.parts["level"]["distance"]), clock_of(named)
+        where = f"{roughly(distance)} away" if clock and clock.is_date and distance >= 0 else ""
+        # A log link limits the answer, and that is no part of the level.
+        added = loop["level_part"] if loop["log_link"] else answer - loop["structure"]
+        yield Line("Level", "not the next row" if distance < 0 else where, "", float(added))
+
+
+def _structure_lines(
+    model: Model, named: NamedLoop, margin: Margin, x: Mapping[Any, Any]
+) -> list[Line]:
+    """List all but the level. The trend, or else the intercept, takes what no other line does."""
+    rows = named.space.encode_rows([model.derive_row(x, math.nan)[0]])
+    parts, terms, clock = margin.parts(rows), named.terms(), clock_of(named)
+    time = float(rows.numbers[0, clock.column]) if clock else math.nan
+    lines, folded, tables = list[Line](), [clock.name] if clock else [], list[str]()
+    if clock and math.isfinite(time):
+        is_staged = bool(margin.timing and margin.timing.applies(rows.numbers)[0])
+        shown = TimeParts(model, named, clock, terms, purified(named.tables()), is_staged)
+        folded, tables = shown.columns, [table.name for table in shown.tables]
+        lines.append(_added("Intercept", named.intercept + shown.constant))
+        zone = Dates.zone(x.get(clock.name))
+        zone = clock.zone if math.isnan(zone) else zone
+        for name, added in shown.seasons.at(time, zone).items() if shown.seasons else ():
+            if abs(added) > _ROUNDING * abs(lines[0].contribution):
+                title = f"{name.capitalize()} season" if name else "Faint seasons"
+                lines.append(Line(title, "", "", added))
+    found = [*_column_lines(model, margin, rows, parts, terms.weights)]
+    names = named.space.names.named(rows.features)
+    for name, value, added in zip(names, rows.values.tolist(), parts.entries.tolist(), strict=True):
+        if value and math.isfinite(value):
+            found.append(
+                (getattr(name, "column", name), Line(str(name), value, added / value, added))
+            )
+    lines += [line for column, line in found if column not in folded]
+    for table, added in zip(margin.tables, parts.tables[0].tolist(), strict=True):
+        if table.name not in tables:
+            lines.append(_added(f"term: {table.name}", added))
+    rest = float(parts.total[0]) - sum(line.contribution for line in lines)
+    if not (clock and math.isfinite(time)):
+        return [_added("Intercept", rest), *lines]
+    written = clock.written(time)
+    when = written if isinstance(written, str) else f"{written:,.15g}"
+    return [*lines, Line(f"Trend along {clock.name}", when, "", rest)]
+
+
+def _column_lines(
+    model: Model, margin: Margin, rows: Rows, parts: Parts, weights: Floats
+) -> Iterator[tuple[Hashable, Line]]:
+    """Give the lines of each dense column, its gap and its tails, each under the column's name."""
+    ramps, tails, numbers = margin.columns, margin.tails, rows.numbers[0]
+    counted = numbers.clip(ramps.lows, ramps.highs)
+    left = numbers - counted
+    for at in np.flatnonzero(parts.tails[0]).tolist() if tails else ():
+        assert tails is not None
+        column, edge = tails.columns[at], tails.origins[at]
+        tail = Tail(margin.names[column], bool(tails.highs[at] > edge), float(edge))
+        value, added = (
+            np.clip(numbers[column], tails.lows[at], tails.highs[at]) - edge,
+            parts.tails[0, at],
+        )
+        left[column] -= value
+        yield tail.column, Line(str(tail), value, added / value, added)
+    for at, name in enumerate(margin.names):
+        weight, centre, kind = weights[at], ramps.origins[at], model.schema.kinds.get(name)
+        added = parts.columns[0, at] + weight * centre
+        if not math.isfinite(numbers[at]):
+            if centre:
+                yield name, Line(f"{name} (missing, so its mean)", centre, weight, added)
+            if parts.gaps[0, at]:
+                yield name, _added(str(Missing(name)), parts.gaps[0, at])
+        elif isinstance(kind, Dates) and kind.dated:
+            yield name, Line(str(name), as_date(numbers[at], kind.offset), weight, added)
+        elif at in margin.holds:
+            yield name, Line(str(name), numbers[at], weight, added)
+        else:
+            is_clipped = abs(left[at]) > _ROUNDING * abs(numbers[at])
+            yield (
+                name,
+                Line(f"{name} (clipped)" if is_clipped else str(name), counted[at], weight, added),
+            )
