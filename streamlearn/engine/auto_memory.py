@@ -141,10 +141,15 @@ def auto_readout(loop: Memory) -> Readout:
     ids = in_use if model is loop.parts["home"] else loop.parts["slots"]["feature"][in_use]
     tails = np.flatnonzero(model.parts["tails"]["scale"])
     found = Readout.blank(columns := dense["count"], ids, tails)
-    centres = np.where(scales > 0, dense["centre"], dense["seed"]["centre"])
-    found.centres[:columns] = centres
+    found.centres[:columns] = centres = column_centres(loop)
     found.centres[columns + len(ids) :] = tail_edges(centres, scales)[tails]
     return found
+
+
+def column_centres(loop: Memory) -> Floats:
+    """Give the centre of each dense column, in the model that answers."""
+    dense = front_of(loop).parts["dense"]
+    return np.asarray(np.where(dense["scale"] > 0, dense["centre"], dense["seed"]["centre"]))
 
 
 def tail_edges(centres: Floats, scales: Floats) -> Floats:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import threading
 from dataclasses import replace
 
+import numpy as np
+
 from streamlearn.engine import Loop, Takeover
-from streamlearn.engine.auto_memory import Readout
+from streamlearn.engine.auto_memory import Readout, column_centres
 from streamlearn.engine.loop import Floats, Integers
 from streamlearn.features import FeatureSpace
 from streamlearn.model.nonlinear.reading import Table, read_tables
 from streamlearn.model.settings import Settings
 from streamlearn.model.terms import Terms
-from streamlearn.model.timing.reading import Adjustment, adjustment_of, held_times
+from streamlearn.model.timing.reading import held_times, timing_of
 
 
 class NamedLoop:
@@ -30,13 +32,20 @@ class NamedLoop:
     def intercept(self) -> float:
         """Give the answer where every feature is 0, the clock too, without seasons or level."""
         with self.lock:
-            adjustment = self.adjustment()
-            return adjustment.scale * self.steady_intercept() + adjustment.constant
+            if not (timing := timing_of(self.loop)):
+                return self.steady_intercept()
+            centres, times = column_centres(self.loop), held_times(self.loop)
+            held = np.flatnonzero(timing.is_held).tolist()
+            of_held = sum(self.loop.slope(at) * (times.get(at, 0.0) - centres[at]) for at in held)
+            steady = timing.factor * (self.steady_intercept() - of_held)
+            seasons = 0.0 if timing.waves is None else timing.waves @ timing.usual_seasons
+            own = timing.constant + seasons - timing.slopes @ centres
+            return float(steady + timing.held_factor * of_held + own)
 
     def tables(self) -> list[Table]:
         """Give the shapes and pairs, as they count in an answer."""
         with self.lock:
-            scale = self.adjustment().scale
+            scale = timing.factor if (timing := timing_of(self.loop)) else 1.0
             return [replace(table, values=scale * table.values) for table in self.steady_tables()]
 
     def steady_tables(self) -> list[Table]:
@@ -49,10 +58,13 @@ class NamedLoop:
     def terms(self) -> Terms:
         """Give every feature in use, with its weight in an answer. A time's is its trend."""
         with self.lock:
-            terms, adjustment = self.steady_terms(), self.adjustment()
-            terms.weights[:] *= adjustment.scale
-            for column, slope in adjustment.slopes.items():
-                terms.weights[column] += slope
+            terms = self.steady_terms()
+            if timing := timing_of(self.loop):
+                dense, others = np.split(terms.weights, [len(terms.columns)])
+                others *= timing.factor
+                dense *= np.where(timing.is_held, timing.held_factor, timing.factor)
+                dense += timing.slopes
+            return terms
             return terms
 
     def steady_terms(self) -> Terms:
@@ -71,11 +83,6 @@ class NamedLoop:
             return self.loop.intercept() + sum(
                 self.loop.slope(column) * time for column, time in times
             )
-
-    def adjustment(self) -> Adjustment:
-        """Give what the time stage makes of the steady answer."""
-        with self.lock:
-            return adjustment_of(self.loop)
 
     def tails(self) -> tuple[Integers, Floats, Floats]:
         """Those that were learnt, their slopes, and where they start."""

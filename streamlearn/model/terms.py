@@ -28,9 +28,6 @@ class Tail(NamedTuple):
     def __str__(self) -> str:
         return f"{self.column} {'above' if self.is_high else 'below'} {self.edge:.6g}"
 
-    def value_at(self, x: float) -> float:
-        return x - self.edge if (x > self.edge if self.is_high else x < self.edge) else 0.0
-
 
 class Term(NamedTuple):
     """One feature's part in the model.

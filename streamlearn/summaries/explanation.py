@@ -10,7 +10,7 @@ import numpy as np
 
 from streamlearn.engine import Rows
 from streamlearn.engine.loop import Floats
-from streamlearn.features import Missing
+from streamlearn.features import Level, Missing
 from streamlearn.model import Model, Tail
 from streamlearn.model.effects.effects import effects_of
 from streamlearn.model.effects.margin import Margin, Parts
@@ -18,6 +18,7 @@ from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.timing.clock import as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
+from streamlearn.model.timing.trend import trend_curve
 from streamlearn.phrases import roughly
 from streamlearn.schema import Dates
 
@@ -52,9 +53,9 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     if (exposure := x.get(model.settings.exposure) or 1.0) != 1:
         lines.append(_added(f"log of {model.settings.exposure}", math.log(exposure)))
     lines.sort(key=lambda line: -abs(line.contribution))
-    rest = answer - sum(line.contribution for line in lines)
+    rest = _rest(answer, lines)
     if abs(rest) > _ROUNDING * sum(abs(line.contribution) for line in lines):
-        lines.append(_added("(kept near the targets)", rest))
+        lines.append(_added("(clipped by the link)", rest))
     columns = [
         [cell if isinstance(cell, str) else f"{cell:,.{decimals}f}" for cell in column]
         for column in zip(*lines, strict=True)
@@ -83,36 +84,43 @@ def _structure_lines(
     """List all but the level. The trend, or else the intercept, takes what no other line does."""
     rows = named.space.encode_rows([model.derive_row(x, math.nan)[0]])
     parts, terms, clock = margin.parts(rows), named.terms(), clock_of(named)
-    time = float(rows.numbers[0, clock.column]) if clock else math.nan
-    lines, folded, tables = list[Line](), [clock.name] if clock else [], list[str]()
-    if clock and math.isfinite(time):
-        is_staged = bool(margin.timing and margin.timing.applies(rows.numbers)[0])
-        shown = TimeParts(model, named, clock, terms, purified(named.tables()), is_staged)
-        folded, tables = shown.columns, [table.name for table in shown.tables]
-        lines.append(_added("Intercept", named.intercept + shown.constant))
-        zone = Dates.zone(x.get(clock.name))
-        zone = clock.zone if math.isnan(zone) else zone
-        for name, added in shown.seasons.at(time, zone).items() if shown.seasons else ():
-            if abs(added) > _ROUNDING * abs(lines[0].contribution):
-                title = f"{name.capitalize()} season" if name else "Faint seasons"
-                lines.append(Line(title, "", "", added))
     found = [*_column_lines(model, margin, rows, parts, terms.weights)]
     names = named.space.names.named(rows.features)
-    for name, value, added in zip(names, rows.values.tolist(), parts.entries.tolist(), strict=True):
+    for name, value, added in zip(names, rows.values.tolist(), parts.entries, strict=True):
         if value and math.isfinite(value):
-            found.append(
-                (getattr(name, "column", name), Line(str(name), value, added / value, added))
+            column = name.column if isinstance(name, Level) else name
+            found.append((column, Line(str(name), value, added / value, added)))
+    for table, added in zip(margin.tables, parts.tables[0], strict=True):
+        found.append((table.name, _added(f"term: {table.name}", added)))
+    if not (clock and math.isfinite(time := float(rows.numbers[0, clock.column]))):
+        lines = [line for name, line in found if not (clock and name == clock.name)]
+        return [_added("Intercept", _rest(parts.total[0], lines)), *lines]
+
+    is_staged = bool(margin.timing and margin.timing.applies(rows.numbers)[0])
+    shown = TimeParts(model, named, clock, terms, purified(named.tables()), is_staged)
+    folded = [*shown.columns, *(table.name for table in shown.tables)]
+    lines, zone = (
+        [line for name, line in found if name not in folded],
+        Dates.zone(x.get(clock.name)),
+    )
+    intercept, zone = named.intercept + shown.constant, clock.zone if math.isnan(zone) else zone
+    for name, added in shown.seasons.at(time, zone).items() if shown.seasons else ():
+        if abs(added) > _ROUNDING * abs(intercept):
+            lines.append(
+                Line(f"{name.capitalize()} season" if name else "Faint seasons", "", "", added)
             )
-    lines += [line for column, line in found if column not in folded]
-    for table, added in zip(margin.tables, parts.tables[0].tolist(), strict=True):
-        if table.name not in tables:
-            lines.append(_added(f"term: {table.name}", added))
-    rest = float(parts.total[0]) - sum(line.contribution for line in lines)
-    if not (clock and math.isfinite(time)):
-        return [_added("Intercept", rest), *lines]
-    written = clock.written(time)
-    when = written if isinstance(written, str) else f"{written:,.15g}"
-    return [*lines, Line(f"Trend along {clock.name}", when, "", rest)]
+    rest, curve = _rest(parts.total[0], lines), trend_curve(named.loop, np.array([time]))[0]
+    trend = curve if is_staged and math.isfinite(curve) else rest - intercept
+    when = as_date(time, clock.zone) if clock.is_date else f"{time:,.15g}"
+    return [
+        _added("Intercept", rest - trend),
+        *lines,
+        Line(f"Trend along {clock.name}", when, "", trend),
+    ]
+
+
+def _rest(total: float, lines: list[Line]) -> float:
+    return total - sum(line.contribution for line in lines)
 
 
 def _column_lines(
@@ -143,7 +151,8 @@ def _column_lines(
         elif isinstance(kind, Dates) and kind.dated:
             yield name, Line(str(name), as_date(numbers[at], kind.offset), weight, added)
         elif at in margin.holds:
-            yield name, Line(str(name), numbers[at], weight, added)
+            # Its slope changes along its range.
+            yield name, Line(str(name), numbers[at], "", added)
         else:
             is_clipped = abs(left[at]) > _ROUNDING * abs(numbers[at])
             yield (

@@ -147,7 +147,7 @@ def test_the_parts_add_up_to_the_answer(case, is_loaded, tmp_path):
     for x in rows:
         found = contributions(model, x)
         assert sum(found.values()) == pytest.approx(linked(model, x), abs=1e-6)
-        assert "(clipped or hashed values)" not in found, x
+        assert "(clipped by the link)" not in found, x
         assert case == "counter" or "t" not in found
 
 

@@ -73,15 +73,16 @@ class Margin:
         columns, gaps = self.columns.at(numbers), np.isnan(numbers) * self.gaps
         tails = self.tails.at(numbers) if self.tails else numbers[:, :0]
         entries = self._entries(rows)
-        linear = self.constant + np.hstack([columns, gaps, tails]).sum(axis=1)
+        linear = self.constant + (columns + gaps).sum(axis=1) + tails.sum(axis=1)
         linear += np.bincount(owners, entries, count)
 
-        tables = np.ones((count, len(self.tables)))
+        constant, tables = np.full(count, self.constant), np.ones((count, len(self.tables)))
+        if not (self.tables or self.timing):
+            return Parts(constant, columns, gaps, tails, entries, tables, linear)
         values = dict(zip(self.names, held.T, strict=True)) | {LINEAR_NAME: linear - self.offset}
         for at, table in enumerate(self.tables):
             shares = [self._shares(scale, values, rows, owners) for scale in table.scales]
             tables[:, at] = table.at(shares)
-        constant = np.full(count, self.constant)
         if self.timing:
             factor, held_factor, added, own = self.timing.at(given)
             factors = np.where(self.timing.is_held, held_factor[:, None], factor[:, None])

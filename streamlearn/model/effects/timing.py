@@ -50,9 +50,11 @@ class Timing:
     is_held: NDArray[np.bool_]
     constant: float
     ramps: Ramps
+    slopes: Floats  # of the ramps, by column and within its range
     clock: int
     zone: float
     waves: Floats | None
+    usual_seasons: Floats  # the means of the `season_features` over the latest rows
     curve: tuple[Floats, Floats] | None
 
     def applies(self, numbers: Floats) -> NDArray[np.bool_]:
@@ -73,11 +75,17 @@ class Timing:
         usual = [self.factor, self.held_factor, self.constant]
         factor, held_factor, constant = np.where(applies[:, None], usual, [1.0, 1.0, 0.0]).T
         if self.curve:
-            curve = np.interp(numbers[:, self.clock], *self.curve, left=np.nan, right=np.nan)
+            curve = self.on_curve(numbers[:, self.clock])
             rows = applies & ~np.isnan(curve)
             factor[rows], held_factor[rows], constant[rows], own[rows] = 1.0, 0.0, 0.0, 0.0
             own[rows, self.clock] = curve[rows]
         return factor, held_factor, constant, own
+
+    def on_curve(self, clocks: Floats) -> Floats:
+        """Give the curve at some values of the clock, and NaN outside it."""
+        if not self.curve:
+            return clocks * np.nan
+        return np.asarray(np.interp(clocks, *self.curve, left=np.nan, right=np.nan))
 
 
 def season_features(seconds: Floats) -> Floats:

@@ -15,10 +15,9 @@ from streamlearn.model.nonlinear.reading import Table, purified
 from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import Calendar, is_over
 from streamlearn.model.timing.clock import Clock, clock_of
-from streamlearn.model.timing.reading import held_times
-from streamlearn.model.timing.regression import trust_of
+from streamlearn.model.timing.reading import held_times, timing_of
 from streamlearn.model.timing.seasons import LEAST_SIZE, SEASONS, Seasons
-from streamlearn.model.timing.trend import Trend
+from streamlearn.model.timing.trend import describe_trend, trend_zero
 
 _DISTANCES = 40
 
@@ -38,19 +37,18 @@ class TimeParts:
         tables: Sequence[Table],
         is_staged: bool = True,
     ):
-        stage = learner.loop.parts["time"]
-        self.trend = Trend(stage, clock, float(terms.weights[clock.column]))
+        self.slope = float(terms.weights[clock.column])
         self.seasons: Seasons | None = None
         self.columns: list[Hashable] = [clock.name]
         self.tables = [table for table in tables if is_over(table, [clock.name])]
         held = held_times(learner.loop).get(clock.column, clock.latest)
         # What the intercept gains when the parts stand for those columns.
-        self.constant = self.trend.slope * self.trend.zero
+        self.constant = self.slope * trend_zero(learner.loop, clock)
         self.constant += sum(float(t.at([t.scales[0].shares([held])])[0]) for t in self.tables)
         if clock.has_time:
-            trust = trust_of(stage) if is_staged else 0.0
+            timing = timing_of(learner.loop) if is_staged else None
             calendar = Calendar(model, clock)
-            self.seasons = Seasons(learner.loop, clock, calendar, terms, tables, trust)
+            self.seasons = Seasons(learner.loop, clock, calendar, terms, tables, timing)
             for group in self.seasons.groups:
                 self.columns += group
                 self.tables += [table for table in tables if is_over(table, group)]
@@ -83,11 +81,12 @@ def describe_time(
             return found
         terms = learner.terms() if terms is None else terms
         parts = TimeParts(model, learner, clock, terms, purified(learner.tables()))
+        least = LEAST_SIZE * step_unit_of(learner.loop)
         return found | {
             "clock": str(clock.name),
             "first": clock.written(clock.first),
             "latest": clock.written(clock.latest),
-            "trend": parts.trend.as_json(LEAST_SIZE * step_unit_of(learner.loop)),
+            "trend": describe_trend(learner.loop, clock, parts.slope, least),
             "seasons": parts.seasons.as_json() if parts.seasons else found["seasons"],
             "columns": list(map(str, parts.columns)),
             "term_names": [table.name for table in parts.tables],

@@ -1,30 +1,18 @@
-"""The time stage as a change to the steady model, in the data's own units."""
+"""Reads the time stage out of a loop, in the data's own units."""
 
 from __future__ import annotations
-
-from collections import defaultdict
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine import Loop
-from streamlearn.engine.auto_memory import front_of
+from streamlearn.engine.auto_memory import column_centres
+from streamlearn.engine.loop import Floats
+from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import held_columns
-from streamlearn.engine.time_state import CLOCK, NO_COLUMN, STEADY, STILL
-
-
-@dataclass(frozen=True)
-class Adjustment:
-    """The structure is `scale * steady + constant + slopes · x`, plus the seasons.
-
-    `slopes` are by dense column, for the lags and the columns that are in order. The seasons are 0
-    on average over recent rows.
-    """
-
-    scale: float = 1.0
-    constant: float = 0.0
-    slopes: dict[int, float] = field(default_factory=dict)
+from streamlearn.engine.stages.history import FIRST_LENGTH, LEVER, REACH
+from streamlearn.engine.time_state import CLOCK, NO_COLUMN, STEADY, STILL, WEEKDAYS
+from streamlearn.model.effects.timing import Ramps, Timing
 
 
 def held_times(loop: Loop) -> dict[int, float]:
@@ -36,25 +24,56 @@ def held_times(loop: Loop) -> dict[int, float]:
     return dict(zip(*(ordered[name][is_still].tolist() for name in ("column", "low")), strict=True))
 
 
-def adjustment_of(loop: Loop) -> Adjustment:
-    """Read what the time stage makes of the steady answer."""
+def timing_of(loop: Loop) -> Timing | None:
+    """Freeze the time stage, if it counts in an answer."""
     stage = loop.parts.get("time")
     if not (stage and stage["is_running"] and stage["is_solved"]):
-        return Adjustment()
-    trust, weights = float(stage["trust"]), stage["weights"]
-    constant = stage["intercept"] - weights[STEADY] * loop.typical()
-    constant += weights[VECTOR_WIDTH:] @ stage["recent"][VECTOR_WIDTH:]
-    slopes: defaultdict[int, float] = defaultdict(float)
-    # The stage takes the held columns out of the steady answer, and has its own slopes.
-    times, centres = held_times(loop), front_of(loop).parts["dense"]["centre"]
-    for column in held_columns(loop):
-        if slope := weights[STEADY] * loop.slope(column):
-            constant -= slope * (times.get(column, 0.0) - centres[column])
-            slopes[column] -= 0.0 if column in times else trust * slope
+        return None
+    trust, typical, centres = float(stage["trust"]), loop.typical(), column_centres(loop)
+    weights, slopes, ramps = trust * stage["weights"], np.zeros(len(centres)), []
+    constant = trust * stage["intercept"] - weights[STEADY] * typical
     for at in range(CLOCK, VECTOR_WIDTH):
-        if stage["sources"][at] != NO_COLUMN and weights[at]:
-            slopes[int(stage["sources"][at])] += float(trust * weights[at])
-            constant -= weights[at] * stage["origins"][at]
-    return Adjustment(
-        float(1 + trust * (weights[STEADY] - 1)), float(trust * constant), dict(slopes)
+        if (column := int(stage["sources"][at])) == NO_COLUMN:
+            continue
+        origin, low, high = stage["origins"][at], -np.inf, np.inf
+        if stage["is_ordered"][at]:
+            low, high = origin + stage["lowest"][at], origin + stage["highest"][at]
+            far = stage["far_weights"][at]
+            ramps += [(column, far, low, -np.inf, low), (column, far, high, high, np.inf)]
+        ramps.append((column, weights[at], centres[column], low, high))
+        slopes[column] += weights[at]
+        constant += weights[at] * (centres[column] - origin)
+    columns, *fields = np.reshape(ramps, (-1, len(Ramps._fields))).T
+    return Timing(
+        factor=float(1 - trust + weights[STEADY]),
+        held_factor=1 - trust,
+        is_held=np.isin(np.arange(len(centres)), held_columns(loop)),
+        constant=float(constant),
+        ramps=Ramps(columns.astype(np.int64), *fields),
+        slopes=slopes,
+        usual_seasons=stage["recent"][WEEKDAYS:].copy(),
+        clock=int(stage["sources"][CLOCK]),
+        zone=float(stage["zone"]),
+        waves=weights[WEEKDAYS:] if stage["has_time"] else None,
+        curve=None if stage["has_time"] else _curve_of(stage, typical),
     )
+
+
+def _curve_of(stage: Memory, typical: float) -> tuple[Floats, Floats] | None:
+    """Give the corners of the history, over the part of the clock's range that it answers for."""
+    history, latest = stage.parts["history"], stage["tick_last"]
+    count = history["count"] - (2 * history["filled"] < FIRST_LENGTH << history["doublings"])
+    if count <= LEVER or not latest:
+        return None
+    means = np.column_stack([history["clock"], history["baseline"]])[:count]
+    means /= history["mass"][:count, None]
+    ends = means[[0, -1]] + (REACH - 0.5) * (means[[0, -1]] - means[[LEVER, -2]])
+    corners = np.vstack([ends[0], means, ends[1]])
+    clocks, baselines = corners[np.argsort(corners[:, 0])].T
+    low, high = stage["lowest"][CLOCK], stage["highest"][CLOCK]
+    low, high = (low, min(high, latest)) if latest > 0 else (max(low, latest), high)
+    kept = np.unique(clocks.clip(low, high))
+    points = kept + stage["origins"][CLOCK]
+    # The latest value itself is not behind the stream.
+    points[kept == latest] = np.nextafter(points[kept == latest], -latest * np.inf)
+    return points, np.interp(kept, clocks, baselines) - typical

@@ -11,7 +11,7 @@ import numpy as np
 from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.time_state import DAILY, DAY, FEATURES, WEEKDAYS, YEARLY
-from streamlearn.model.effects.timing import season_features
+from streamlearn.model.effects.timing import Timing, season_features
 from streamlearn.model.nonlinear.reading import Table
 from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import DAYS_IN_YEAR, FIRST_DAY, Calendar, effect_of
@@ -25,16 +25,16 @@ _QUARTER_HOUR, _HOUR = 900.0, 3600.0
 _TOO_SLOW = {"daily": 0.75, "weekly": 3.5, "yearly": 183.0}
 # In typical errors: a part that varies by less is not worth showing.
 LEAST_SIZE = 0.01
-_PLACES = np.arange(FEATURES)
+_PLACES = np.arange(WEEKDAYS, FEATURES)
 _IS_YEARLY = (_PLACES >= YEARLY) & (_PLACES < DAILY)
-_IS_WEEKLY = (_PLACES >= WEEKDAYS) & ~_IS_YEARLY
+_IS_WEEKLY = ~_IS_YEARLY
 
 
 class Seasons:
     """The daily, weekly and yearly seasons, each with a mean of 0.
 
     The daily one is the mean over the weekdays, and the weekly one is the rest of the week's shape.
-    `terms` and `tables` are those that count in the answer, and `trust` is the stage's share.
+    `terms` and `tables` are those that count in the answer, as is any `timing`.
     """
 
     def __init__(
@@ -44,10 +44,10 @@ class Seasons:
         calendar: Calendar,
         terms: Terms,
         tables: Sequence[Table],
-        trust: float,
+        timing: Timing | None,
     ):
         self._loop, self._clock, self._calendar = loop, clock, calendar
-        self._terms, self._tables, self._trust = terms, tables, trust
+        self._terms, self._tables, self._timing = terms, tables, timing
         self._gap = float(loop.parts["level"]["step"])
         self._slots = self._times_of_day()
         week = self._week(self._slots, clock.zone)
@@ -152,14 +152,10 @@ class Seasons:
         return effect_of(own, len(times), self._terms, self._tables)
 
     def _waves(self, times: Floats, is_used: np.ndarray) -> Floats:
-        if not self._trust:
+        if not (timing := self._timing) or timing.waves is None:
             return np.zeros(len(times))
-        stage = self._loop.parts["time"]
-        features = season_features(times + self._clock.zone) - stage["recent"][WEEKDAYS:]
-        added: Floats = self._trust * (features * (stage["weights"] * is_used)[WEEKDAYS:]).sum(
-            axis=1
-        )
-        return added
+        features = season_features(times + timing.zone) - timing.usual_seasons
+        return np.asarray((features * timing.waves * is_used).sum(axis=1))
 
     def _is_real(self, name: str, shape: Floats) -> bool:
         """Say whether a season is large enough. If rows are too far apart, it must beat noise."""
