@@ -199,6 +199,10 @@ def test_a_name_is_one_feature_however_it_is_spelt():
     assert features("vw", line) == [{"n^a": 3, "n^0": 4, "n^c=red": 2, f"{long}^a": 5}]
 
 
+def test_a_huge_namespace_with_no_feature_does_no_harm():
+    assert features("vw", f"1 |{'n' * 10_000_000} |m a") == [{"m^a": 1}]
+
+
 def test_rows_of_zeros_leave_no_trace():
     text = "".join(f"1 | a{n}:0 b{n} b{n}:-1\n" for n in range(5000)) + "1 | a b a"
     assert features("vw", text) == [{}] * 5000 + [{"a": 2, "b": 1}]

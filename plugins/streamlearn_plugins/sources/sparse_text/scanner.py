@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ from .loops.layout import (
 _SPARE_BYTES_IN_A_NAME = 24
 # So that a row's names seldom meet in the table that finds its repeats.
 _SLOTS_FOR_A_NAME, _MOST_SPARE_SLOTS = 64, 1 << 16
+# So that no file can be written to collide in that table. The entries do not depend on it.
+_SEED = random.SystemRandom().getrandbits(63)
 
 
 class Scan(NamedTuple):
@@ -77,7 +80,7 @@ def entries_of(found: Scan, is_vw: bool) -> SparseRows:
     starts, ends, values = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
     scanned = found.text, found.tokens, bounds, len(found.rows), is_vw
     zero_sums = _loop("entries", "make_entries")(
-        *scanned, names, starts, ends, values, slots, len(slots) - 1
+        *scanned, names, starts, ends, values, slots, len(slots) - 1, _SEED
     )
     count = int(bounds[-1])
     starts, ends, values = starts[:count], ends[:count], values[:count]

@@ -33,7 +33,8 @@ _KEEPING = np.array([divmod(256**size - 1, 2**64) for size in range(_PAIR + 1)],
 
 
 def make_entries() -> Any:
-    return kernel(_make_entries, "u1", TOKEN, "i8", int, int, "u1", "i8", "i8", "f8", "i4", int)
+    scanned, entries = ("u1", TOKEN, "i8", int, int), ("u1", "i8", "i8", "f8")
+    return kernel(_make_entries, *scanned, *entries, "i4", int, int)
 
 
 def _make_entries(
@@ -48,6 +49,7 @@ def _make_entries(
     values: Floats,
     slots: Any,
     mask: int,
+    seed: int,
 ) -> int:
     """Write the entries, and change the rows' `bounds` from counting tokens to counting those.
 
@@ -73,7 +75,8 @@ def _make_entries(
             elif kind == NAMESPACE:
                 opening, scale, nameless = start, token["value"], 0
                 prefix = token["colon"] - start + (token["colon"] > start)
-                _pad(names, _append_prefix(names, size, text, opening, prefix))
+                # Only its first pair of words is needed, and there may be no room for more.
+                _pad(names, _append_prefix(names, size, text, opening, min(prefix, _PAIR)))
                 prefix_low, prefix_high = word_at(names, size), word_at(names, size + _WORD)
                 kept = _KEEPING[np.uint64(min(prefix, _PAIR))]
                 free_low, free_high = ~kept[1], ~kept[0]
@@ -90,7 +93,7 @@ def _make_entries(
             set_word(names, size, low)
             set_word(names, size + _WORD, high)
 
-            slot = _hash(names, size, length, low, high) & mask
+            slot = _hash(names, size, length, low ^ np.uint64(seed), high) & mask
             other = slots[slot]
             while other >= first and not _is_same(names, size, length, starts[other], ends[other]):
                 slot = (slot + 1) & mask
