@@ -24,7 +24,7 @@ def test_a_block_is_ready_for_the_learner(tmp_path):
     assert block.numbers.dtype == np.float64
     assert block.numbers.flags.c_contiguous
     np.testing.assert_array_equal(block.numbers, [[1, 2.5], [4, np.nan], [7, 8]])
-    assert block.categories["t"].codes.tolist() == [0, 1, 0]
+    assert block.categories["t"].distinct().codes.tolist() == [0, 1, 0]
     assert stream.progress() == 1
 
 

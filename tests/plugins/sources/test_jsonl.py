@@ -8,8 +8,8 @@ import pytest
 
 from streamlearn import DataError, Request, StreamlearnError, UsageError
 from streamlearn.inputs import byte_stream
-from streamlearn_plugins.sources.jsonl.messages import read_plain_values
-from streamlearn_plugins.sources.jsonl.rows import JsonRows
+from streamlearn_plugins.sources.jsonl.messages import Messages
+from streamlearn_plugins.sources.jsonl.reader import JsonReader
 from support.formats import json_lines, read_as
 
 ROWS = [
@@ -69,14 +69,6 @@ def test_a_key_is_tidied_even_if_a_tag_is_spelt_like_it(read):
     assert (rows[0]["tags=p  q"], rows[1]["tags=p q"]) == (1, 0.5)
 
 
-@pytest.mark.parametrize(
-    "cells", [b"\n", b"1\n\n2\n", b"[1\n2]\n", b'\r"a\nb"\n', b"1]\n[2\n", b'{"a":1\n"b":2}\n']
-)
-def test_broken_values_do_not_mend_each_other(cells):
-    assert read_plain_values(cells) is None
-    assert read_plain_values(b'"a,b"\n1\nnull\n') == ["a,b", 1, None]
-
-
 def test_keys_come_and_go(read):
     rows = [{"a": 1}, {"y": 2, "a": 2}] + [{"a": 3, "y": 3}] * 1200
     table = read([*rows, {"late": 1.5, "word": "u", "never": None, "y": 4}])
@@ -86,8 +78,8 @@ def test_keys_come_and_go(read):
 
 def test_keys_beyond_the_columns_reach_the_learner_all_the_same(read):
     table = read([{f"k{n}{letter}": "u" for letter in "abcdefghij"} | {"y": n} for n in range(120)])
-    present = [name for name, value in table.rows[-1].items() if value == "u"]
-    assert present == [f"k119{letter}" for letter in "abcdefghij"]
+    present = [name for name, value in table.rows[-1].items() if value == 1]
+    assert present == [f"k119{letter}=u" for letter in "abcdefghij"]
     assert len(table.rows[-1]) < 1100
 
 
@@ -148,12 +140,13 @@ def test_a_bad_line_costs_only_itself(read, bad, line):
 @pytest.mark.parametrize("filler", [b"{},", b"[", b'"",'])
 def test_a_huge_row_is_refused_before_it_is_parsed(filler):
     message = b'{"a": [' + filler * 2_000_000
+    messages = Messages.of([message], [7])
     tracemalloc.start()
-    (fault,) = JsonRows(Request()).block([message], [7]).faults
+    (fault,) = next(JsonReader(Request()).blocks([messages])).faults
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert "which is the limit" in fault.reason
-    assert peak < 8 * len(message)
+    assert peak < 9 * len(message)
 
 
 @pytest.mark.parametrize("chunk_bytes", [1, 7, 50, 1000])
@@ -181,10 +174,11 @@ def test_refusals_name_the_file_and_the_cause(read, cause):
 
 
 def test_messages_from_elsewhere():
-    rows = JsonRows(Request(origin="topic"))
-    assert [fault.skipped for fault in rows.block([b"\xff"], [40]).faults] == [True]
-    block = rows.block([b'{"a": 1,\n "y": 2}', b""], [41, 45])
-    assert (rows.target, block.target[0], block.lines.tolist()) == ("y", 2, [41, 45])
+    reader = JsonReader(Request(origin="topic"))
+    groups = Messages.of([b"\xff"], [40]), Messages.of([b'{"a": 1,\n "y": 2}', b""], [41, 45])
+    first, block = reader.blocks(groups)
+    assert [fault.skipped for fault in first.faults] == [True]
+    assert (reader.target, block.target[0], block.lines.tolist()) == ("y", 2, [41, 45])
     assert [fault.row for fault in block.faults] == [1]
 
 

@@ -10,7 +10,7 @@ from streamlearn_plugins.sources.lines import whole_lines
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
 from .header import read_header
-from .rows import ArffRows
+from .reader import ArffReader
 
 Lines = tuple[tuple[str, ...], tuple[int, ...]]
 
@@ -25,9 +25,9 @@ def open_stream(request: Request, encoding: str | None) -> Stream:
         return Stream(blocks=(), target="", rows=0, header=header.text)
     is_sparse = first[0][0].lstrip().startswith("{")
     notes += ["sparse"] * is_sparse
-    rows = ArffRows(request, header.attributes, is_sparse, notes)
-    blocks = itertools.chain([rows.block(*first)], itertools.starmap(rows.block, groups))
-    return Stream(blocks=blocks, target=rows.target, notes=tuple(notes), header=header.text)
+    reader = ArffReader(request, header.attributes, is_sparse, notes)
+    blocks = itertools.chain([reader.block(*first)], itertools.starmap(reader.block, groups))
+    return Stream(blocks=blocks, target=reader.target, notes=tuple(notes), header=header.text)
 
 
 def _groups(chunks: Iterable[bytes], number: int) -> Iterator[Lines]:

@@ -1,8 +1,8 @@
 """Delimited text: CSV and its relatives, as people really save them.
 
 Bytes become whole lines, whose first few show the table's shape (`layout`).
-Lines become rows (`rows`, `records`), and rows become columns (`parser`). In a large file, plain
-rows take a `fast_path` through compiled code.
+Those in `doubts` are read in Python and rewritten (`splitting`, `records`), and polars then makes
+columns of them all (`parser`).
 """
 
 from __future__ import annotations

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import warnings
+from collections.abc import Callable, Iterator
 
-from streamlearn import DataError, DataWarning, Request, Stream, UsageError
+from streamlearn import Block, DataError, DataWarning, Request, Stream, UsageError
 from streamlearn_plugins.sources.lines import whole_lines
+from streamlearn_plugins.sources.tabular.batch import CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
+from streamlearn_plugins.sources.tabular.reading_ahead import results_of
 from streamlearn_plugins.sources.tabular.roles import assign_roles
 
-from .fast_path import FastPath
-from .layout import find_layout
+from .layout import CsvLayout, find_layout
 from .options import CsvOptions
-from .parser import parse
-from .rows import CsvRows, split_rows
+from .parser import CsvParser
+from .splitting import split_rows
 
 
 def open_stream(request: Request, options: CsvOptions) -> Stream:
@@ -36,21 +39,7 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
         advice = "If the first row is not a header, give --format csv:header=false."
         raise UsageError(f"{error} {advice}") from None
     maker = BlockMaker(request, roles, options.notation, notes, layout.separator.decode())
-    fast_path = FastPath(request.path, layout, maker)
-
-    def on_second_table(line: int) -> None:
-        warnings.warn(
-            f"{origin} has a second table from line {line}, which was not read. To read that one, "
-            f"give --format csv:skip={line - 1}.",
-            DataWarning,
-            stacklevel=2,
-        )
-
-    texts = itertools.chain([top], chunks)
-    blocks = (
-        maker.block(parse(rows, layout, maker.is_plain) if isinstance(rows, CsvRows) else rows)
-        for rows in split_rows(texts, layout, on_second_table, fast_path)
-    )
+    blocks = _blocks(itertools.chain([top], chunks), layout, maker, request)
     # The first block settles the columns' kinds, which may add notes or refuse the file.
     try:
         first = next(blocks, None)
@@ -66,3 +55,26 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
         notes=tuple(notes),
         header=layout.header,
     )
+
+
+def _blocks(
+    texts: Iterator[bytes], layout: CsvLayout, maker: BlockMaker, request: Request
+) -> Iterator[Block]:
+    parser = CsvParser(layout)
+    second_table: list[int] = []
+    # The target and the weight stay text, so that a fault can quote them as they were written.
+    features = [(at, name) for at, name in enumerate(layout.names) if maker.roles.is_feature(name)]
+
+    def jobs() -> Iterator[Callable[[], CellBatch]]:
+        for rows in split_rows(texts, layout, second_table.append):
+            plain = [at for at, name in features if maker.is_plain(name)]
+            yield functools.partial(parser.parse, rows, plain)
+
+    yield from map(maker.block, results_of(jobs(), request.path))
+    for line in second_table:
+        warnings.warn(
+            f"{request.origin} has a second table from line {line}, which was not read. To read "
+            f"that one, give --format csv:skip={line - 1}.",
+            DataWarning,
+            stacklevel=2,
+        )

@@ -1,7 +1,7 @@
 """JSON Lines, and JSON that holds the same rows in an array or spread over lines.
 
-Text is cut into one message for each row (`framing`), which is parsed (`messages`) and joins a
-block (`rows`).
+Text is cut into one message for each row (`framing`). Python reads the first ones (`messages`),
+and polars those that have the same `shape` (`parser`). The `reader` makes blocks of both.
 """
 
 from __future__ import annotations

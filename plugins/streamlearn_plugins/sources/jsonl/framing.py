@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from streamlearn import Block, DataError
+import numpy as np
+
+from streamlearn import DataError
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE, regrouped
-from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS, OPENING_ROWS
+from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
+from streamlearn_plugins.sources.tabular.bits import bits_of, offsets_of
 
+from .messages import Messages
 from .recognition import REMARKS
-
-Messages = tuple[list[bytes], list[int]]
-# scan(lines, the first one's number): some first rows, if it can, and how many bytes they take.
-Scan = Callable[[bytes, int], tuple[Block, int] | None]
 
 _HEAD_BYTES = 1 << 16
 # An array, an object that goes on in an indented line, or objects with no line end between them.
@@ -30,8 +30,8 @@ _OPEN, _CLOSE = b"{}"
 _TOO_FAR = -1
 
 
-def split_messages(texts: Iterator[bytes], origin: str, scan: Scan) -> Iterator[Messages | Block]:
-    """The messages that each of `texts` completes, but for the rows that `scan` takes."""
+def split_messages(texts: Iterator[bytes], origin: str) -> Iterator[Messages]:
+    """Give the messages that each of `texts` completes."""
     head = b""
     for text in texts:
         head += text
@@ -39,29 +39,21 @@ def split_messages(texts: Iterator[bytes], origin: str, scan: Scan) -> Iterator[
             break
     texts = itertools.chain([head], texts)
     is_spread = _SPREAD.match(head[:_HEAD_BYTES])
-    return _by_braces(texts, origin) if is_spread else _by_lines(regrouped(texts, origin), scan)
+    return _by_braces(texts, origin) if is_spread else _by_lines(regrouped(texts, origin))
 
 
-def _by_lines(chunks: Iterable[bytes], scan: Scan) -> Iterator[Messages | Block]:
+def _by_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
     line = 1
     for chunk in chunks:
-        while chunk:
-            if taken := scan(chunk, line):
-                yield taken[0]
-                line, chunk = line + len(taken[0]), chunk[taken[1] :]
-                continue
-            # The rows after an odd one may well be plain again.
-            messages: list[bytes] = []
-            numbers: list[int] = []
-            start = 0
-            while start < len(chunk) and len(numbers) < OPENING_ROWS:
-                end = chunk.index(b"\n", start)
-                if not _NO_ROW.match(chunk, start, end):
-                    messages.append(chunk[start:end])
-                    numbers.append(line)
-                line, start = line + 1, end + 1
-            yield messages, numbers
-            chunk = chunk[start:]
+        data = np.frombuffer(chunk, np.uint8)
+        ends = offsets_of(bits_of(data == ord("\n")))
+        messages = Messages(chunk, ends, np.arange(line, line + len(ends)))
+        line += len(ends)
+        unusual = np.flatnonzero(data[np.append(0, ends[:-1] + 1)] != _OPEN).tolist()
+        if blanks := [row for row in unusual if _NO_ROW.match(messages[row])]:
+            texts, kept = chunk.split(b"\n"), np.delete(np.arange(len(ends)), blanks)
+            messages = Messages.of([texts[row] for row in kept.tolist()], messages.lines[kept])
+        yield messages
 
 
 def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:
@@ -74,7 +66,7 @@ def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:
         while (start := _skip(_BETWEEN_ROWS, held, done)) < len(held):
             end = _end_of_row(held, start) or (len(held) if text is None else None)
             if end == _TOO_FAR or (end or len(held)) - start > MOST_BYTES_IN_A_LINE:
-                yield messages, lines
+                yield Messages.of(messages, lines)
                 raise DataError(
                     f"{origin} has an object of more than {MOST_BYTES_IN_A_LINE >> 20} MB or "
                     f"{MOST_COLUMNS:,} objects, which is the limit for a row. If the rows lie "
@@ -88,7 +80,7 @@ def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:
         # The last line's indentation is kept, as `_end_of_row` goes by it.
         rest = max(held.rfind(b"\n", done, start), start - _HEAD_BYTES, done)
         line, held = line + held.count(b"\n", done, rest), held[rest:]
-        yield messages, lines
+        yield Messages.of(messages, lines)
 
 
 def _end_of_row(text: bytes, start: int) -> int | None:

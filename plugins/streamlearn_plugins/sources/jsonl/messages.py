@@ -1,19 +1,23 @@
-"""From one message to a flat row."""
+"""Messages, each of which should be one JSON object, and how Python reads one."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
-from streamlearn_plugins.sources.tabular.keyed_rows import Flat
+from streamlearn_plugins.sources.tabular.bits import Offsets
 from streamlearn_plugins.sources.tabular.nesting import (
     TOO_DEEP,
     TOO_WIDE,
     BeyondLimitError,
+    Flat,
     flatten,
 )
 
@@ -25,6 +29,49 @@ _NAMES_OF_TYPES = {list: "an array", str: "a string", bool: "true or false", typ
 _DECODER = json.JSONDecoder(strict=False)
 
 
+@dataclass(frozen=True)
+class Messages:
+    """Some messages, each followed in `text` by a line end at the offset in `ends`.
+
+    `lines` are what faults call them: the lines on which they start, or their places in a queue.
+    """
+
+    text: bytes
+    ends: Offsets
+    lines: Offsets
+
+    @classmethod
+    def of(cls, messages: Sequence[bytes], lines: Iterable[int]) -> Messages:
+        ends = np.cumsum([len(message) + 1 for message in messages], dtype=np.intp) - 1
+        return cls(b"\n".join([*messages, b""]), ends, np.fromiter(lines, np.intp))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def __getitem__(self, row: int) -> bytes:
+        return self.text[self.ends[row - 1] + 1 if row else 0 : self.ends[row]]
+
+    def part(self, first: int, most: int) -> Messages:
+        """Give up to `most` messages, from the `first` on."""
+        if not first and most >= len(self):
+            return self
+        start, rows = self.ends[first - 1] + 1 if first else 0, slice(first, first + most)
+        ends = self.ends[rows]
+        return Messages(self.text[start : ends[-1] + 1], ends - start, self.lines[rows])
+
+    def as_written(self, row: int) -> str:
+        return self[row].decode(errors="replace").replace("\n", " ")
+
+
+def object_in(message: bytes) -> Any:
+    """Parse a message, or raise `ValueError`."""
+    text = message.decode(errors="replace").strip(_PADDING)
+    row, end = _DECODER.raw_decode(text)
+    if text[end:] not in ("", ","):
+        raise json.JSONDecodeError("More follows its end", text, end)
+    return row
+
+
 def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str]) -> Flat | str:
     """The row in `message`, or why there is none. `plain_keys` need no tidying to be names."""
     if len(message) > MOST_BYTES_IN_A_LINE:
@@ -32,10 +79,7 @@ def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str])
     try:
         if len(message) > MOST_COLUMNS:
             _check_size(message)
-        text = message.decode(errors="replace").strip(_PADDING)
-        row, end = _DECODER.raw_decode(text)
-        if text[end:] not in ("", ","):
-            raise json.JSONDecodeError("More follows its end", text, end)
+        row = object_in(message)
         if type(row) is not dict:
             return f"the row is {_NAMES_OF_TYPES.get(type(row), 'a number')}, not a JSON object"
         if row.keys() <= plain_keys and _NESTED.isdisjoint(map(type, row.values())):
@@ -50,16 +94,6 @@ def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str])
         return f"the row {error}"
     except ValueError:
         return "the row has a number with thousands of digits"
-
-
-def read_plain_values(lines: bytes) -> list[Any] | None:
-    """None unless each is one value of JSON that holds no others. Only strings may hold commas."""
-    try:
-        values = _DECODER.decode("[" + lines[:-1].decode().replace("\n", ",") + "]")
-    except (ValueError, RecursionError):
-        return None
-    is_plain = len(values) == lines.count(b"\n") and _NESTED.isdisjoint(map(type, values))
-    return values if is_plain else None
 
 
 def _check_size(message: bytes) -> None:

@@ -13,7 +13,7 @@ from streamlearn_plugins.sources.lines import clean_text
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
 from .framing import split_messages
-from .rows import JsonRows
+from .reader import JsonReader
 
 _ROWS_INSIDE = re.compile(rb'"(\w{1,40})"\s*:\s*\[\s*[\[{]')
 _COLUMNS_INSIDE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:|\[)')
@@ -22,38 +22,35 @@ _COLUMNS_INSIDE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:|\[)')
 def open_stream(request: Request, notation: Notation, encoding: str | None) -> Stream:
     if request.chunks is None:
         raise UsageError("jsonl reads a file. Name one, or - for standard input.")
-    origin, rows = request.origin, JsonRows(request, notation)
-    texts = clean_text(request.chunks, encoding, origin, rows.notes, "jsonl")
-    groups = (g for g in split_messages(texts, origin, rows.scan) if isinstance(g, Block) or g[0])
-    if (first := next(groups, None)) is None:
+    origin, reader = request.origin, JsonReader(request, notation)
+    texts = clean_text(request.chunks, encoding, origin, reader.notes, "jsonl")
+    groups = filter(None, split_messages(texts, origin))
+    if (messages := next(groups, None)) is None:
         return Stream(blocks=(), target="", rows=0)
-    assert not isinstance(first, Block)
-    messages = first[0]
     # A live pipe cannot be asked whether more will come.
     may_end = request.path != "-" and os.path.isfile(request.path or "")
     may_end &= len(messages) < OPENING_ROWS
-    ahead = [first, *itertools.islice(groups, may_end)]
+    ahead = [messages, *itertools.islice(groups, may_end)]
     is_whole = may_end and len(ahead) == 1
     if is_whole and len(messages) == 1 and request.labelled:
         _refuse_a_document(messages[0], origin)
 
     def blocks() -> Iterator[Block]:
         count = 0
-        for group in itertools.chain(ahead, groups):
-            for block in [group] if isinstance(group, Block) else rows.blocks(*group):
-                count += len(block)
-                yield block
+        for block in reader.blocks(itertools.chain(ahead, groups)):
+            count += len(block)
+            yield block
         if count == 1 and request.labelled:
             _refuse_a_document(messages[0], origin)
         if count == len(messages) <= OPENING_ROWS:
-            rows.check_names()
+            reader.check_names()
 
     rest, opening = blocks(), []
     for block in rest:
         opening.append(block)
-        if rows.is_settled or sum(map(len, opening)) >= OPENING_ROWS:
+        if reader.is_settled or sum(map(len, opening)) >= OPENING_ROWS:
             break
-    if not rows.is_settled:
+    if not reader.is_settled:
         causes = (
             f"line {b.lines[f.row]}: {f.reason}"
             for b in opening
@@ -65,9 +62,9 @@ def open_stream(request: Request, notation: Notation, encoding: str | None) -> S
             f"({next(causes, 'its objects are empty')}). If it is not JSON, give --format."
         )
     if is_whole:
-        rows.check_names()
+        reader.check_names()
     return Stream(
-        blocks=itertools.chain(opening, rest), target=rows.target, notes=tuple(rows.notes)
+        blocks=itertools.chain(opening, rest), target=reader.target, notes=tuple(reader.notes)
     )
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from streamlearn import Block, DataError, Fault, Request
-from streamlearn_plugins.sources.jsonl.rows import JsonRows
+from streamlearn_plugins.sources.jsonl.messages import Messages
+from streamlearn_plugins.sources.jsonl.reader import JsonReader
 
 from .place import Message
 
@@ -18,14 +19,14 @@ Decoded = tuple[Block, Sequence[Message]]
 
 class Decoder:
     def __init__(self, request: Request, topic: str):
-        self.rows = JsonRows(replace(request, origin=topic))
+        self.reader = JsonReader(replace(request, origin=topic))
         self._topic = topic
 
     def blocks(self, messages: Sequence[Message]) -> Iterator[Decoded]:
         """Each block, with a message for each of its rows."""
         done = 0
         try:
-            for block in self.rows.blocks([m.value for m in messages], range(len(messages))):
+            for block in self._read([message.value for message in messages]):
                 part = messages[done : done + len(block)]
                 yield self._placed(block, part), part
                 done += len(block)
@@ -39,12 +40,15 @@ class Decoder:
                 for message in rest:
                     yield from self.blocks([message])
 
+    def _read(self, values: Sequence[bytes]) -> Iterator[Block]:
+        return self.reader.blocks([Messages.of(values, range(len(values)))])
+
     def _refused(self, message: Message, error: DataError) -> Block:
         reason = str(error).removeprefix(f"{self._topic}: ").rstrip(".")
         fault = Fault(
-            row=0, reason=reason, skipped=True, column=self.rows.target, text=_text(message)
+            row=0, reason=reason, skipped=True, column=self.reader.target, text=_text(message)
         )
-        return self._placed(replace(self.rows.block([b""], [0]), faults=[fault]), [message])
+        return self._placed(replace(next(self._read([b""])), faults=[fault]), [message])
 
     def _placed(self, block: Block, messages: Sequence[Message]) -> Block:
         """A message has no line, so each fault says where it is by itself."""

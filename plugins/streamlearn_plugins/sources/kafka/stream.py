@@ -57,7 +57,7 @@ class _Topic:
         self._update_notes()
         return Stream(
             blocks=self._blocks(itertools.chain(opening, parts)),
-            target=self._decoder.rows.target,
+            target=self._decoder.reader.target,
             notes=self._notes,
             progress=self._reader.share_done if self._options.until == "end" else None,
             position=self._position,
@@ -68,7 +68,7 @@ class _Topic:
         opening, rows = [], 0
         for part in parts:
             opening.append(part)
-            if self._decoder.rows.is_settled:
+            if self._decoder.reader.is_settled:
                 return opening
             if (rows := rows + len(part[0])) >= OPENING_ROWS:
                 break
@@ -96,7 +96,7 @@ class _Topic:
             self._predictions.require_delivered()
         saved = Saved(self._reader.cluster, self._reader.topic_id, self._span.offsets(rows))
         position = saved.into(self._request.position, self._options.topic)
-        return {**position, "target": self._decoder.rows.target}
+        return {**position, "target": self._decoder.reader.target}
 
     def _answer(self, block: Block, columns: Mapping[str, Sequence[Any]]) -> None:
         assert self._predictions is not None
@@ -112,4 +112,4 @@ class _Topic:
             "expired offset": reader.expired,
         }
         noted = [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
-        self._notes[:] = [*noted, *self._decoder.rows.notes]
+        self._notes[:] = [*noted, *self._decoder.reader.notes]

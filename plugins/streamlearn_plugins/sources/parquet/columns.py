@@ -77,6 +77,14 @@ def as_text(column: pl.Series) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
+def as_plain_lists(column: pl.Series) -> pl.Series | None:
+    """Give a column as lists of floats or of text, if it holds lists of plain numbers or text."""
+    item = column.dtype.inner if isinstance(column.dtype, pl.List | pl.Array) else pl.Null
+    if item.is_integer() or item.is_float():
+        return column.cast(pl.List(pl.Float64))
+    return column.cast(pl.List(pl.String)) if item in (pl.String, pl.Categorical, pl.Enum) else None
+
+
 def as_json(column: pl.Series) -> list[Any]:
     """The cells as they would be had they come from JSON."""
     if column.dtype == pl.Struct:

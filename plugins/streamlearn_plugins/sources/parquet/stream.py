@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
 import os
@@ -21,9 +22,10 @@ from streamlearn_plugins.sources.tabular.batch import (
     tidy_name,
 )
 from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError
+from streamlearn_plugins.sources.tabular.reading_ahead import results_of
 
 from .footer import MAGIC, RowGroup, row_groups
-from .frames import FrameRows
+from .reader import FrameReader
 
 _CELLS_IN_A_READ = 1 << 22
 _BYTES_IN_A_READ = 32 << 20
@@ -56,28 +58,30 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
                 raise DataError(f"{origin} has {width:,} columns; the limit is {MOST_COLUMNS:,}.")
             table = _without_dropped(table, request)
         with _explained(origin, table):
-            frames = _frames(table, _reads(groups[wanted], first, width))
-            offset, frame = next(frames)
-            rows = FrameRows(
-                request, notation, frame, pl.read_parquet_metadata(os.path.abspath(path))
-            )
-            opening = rows.block(frame, offset)
+            reads = _reads(groups[wanted], first, width)
+            frames = results_of((functools.partial(_frame, table, read) for read in reads), path)
+            _, frame = next(frames)
+            top = frame.head(min(OPENING_ROWS, MOST_CELLS_IN_A_BATCH // (2 * width) + 1))
+            metadata = pl.read_parquet_metadata(os.path.abspath(path))
+            reader = FrameReader(request, notation, top, metadata)
+            opening = reader.block(top, first, is_opening=True)
+            frames = itertools.chain([(first + len(top), frame.slice(len(top)))], frames)
         cleanup = stack.pop_all()
     done = 0
 
     def blocks() -> Iterator[Block]:
         nonlocal done
         with cleanup, _explained(origin, table):
-            later = (rows.block(frame, offset) for offset, frame in frames)
+            later = (block for offset, frame in frames for block in reader.blocks(frame, offset))
             for block in itertools.chain([opening], later):
                 done += len(block)
                 yield block
 
     return Stream(
         blocks=blocks(),
-        target=rows.target,
-        notes=tuple(rows.notes),
-        header=rows.header,
+        target=reader.target,
+        notes=tuple(reader.notes),
+        header=reader.header,
         progress=lambda: done / total,
     )
 
@@ -131,28 +135,20 @@ def _reads(groups: Sequence[RowGroup], first: int, width: int) -> Iterator[_Read
         yield _Read(first, rows)
 
 
-def _frames(table: pl.LazyFrame, reads: Iterable[_Read]) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Frames that each make one block, with their offsets."""
-    most, width = OPENING_ROWS, len(table.collect_schema())
-    for offset, length, turns in reads:
-        rows, at_once = table.slice(offset, length), math.ceil(width / turns)
-        parts = (
-            rows.select(pl.nth(range(at, min(at + at_once, width)))) if turns > 1 else rows
-            for at in range(0, width, at_once)
+def _frame(table: pl.LazyFrame, read: _Read) -> tuple[int, pl.DataFrame]:
+    """Decode some rows, and give them with their offset."""
+    rows, width = table.slice(read.offset, read.rows), len(table.collect_schema())
+    at_once = math.ceil(width / read.turns)
+    parts = (
+        rows.select(pl.nth(range(at, min(at + at_once, width)))) if read.turns > 1 else rows
+        for at in range(0, width, at_once)
+    )
+    frame = pl.DataFrame([column for part in parts for column in part.collect()])
+    if len(frame) != read.rows:
+        raise pl.exceptions.ComputeError(
+            f"it gives {len(frame):,} rows where the row groups hold {read.rows:,}"
         )
-        frame = pl.DataFrame([column for part in parts for column in part.collect()])
-        if len(frame) != length:
-            raise pl.exceptions.ComputeError(
-                f"it gives {len(frame):,} rows where the row groups hold {length:,}"
-            )
-        is_nested = any(dtype.is_nested() for dtype in frame.dtypes)
-        # A list may turn into a thousand columns.
-        fitting = OPENING_ROWS if is_nested else MOST_CELLS_IN_A_BATCH // (2 * frame.width) + 1
-        done = 0
-        while done < length:
-            part = frame.slice(done, min(most, fitting))
-            yield offset + done, part
-            done, most = done + len(part), MOST_CELLS_IN_A_BATCH
+    return read.offset, frame
 
 
 @contextlib.contextmanager

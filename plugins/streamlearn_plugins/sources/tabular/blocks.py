@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 
 from streamlearn import Block, Categories, DataError, Fault, Request
 from streamlearn.schema import (
-    Category,
     Dates,
     Judge,
     Kind,
@@ -24,9 +22,10 @@ from streamlearn.schema import (
     is_not_finite,
 )
 
-from .batch import CellBatch, CodedCells
-from .cells import categories, finish_numbers, plain_numbers
+from .batch import CellBatch
+from .cells import finish_numbers, labels_in, plain_numbers, texts_of
 from .dates import seconds_and_zones
+from .extras import sparse_rows
 from .partitions import partition_of
 from .roles import Roles
 
@@ -63,41 +62,45 @@ class BlockMaker:
         }
         if self._has_labels and roles.target is not None:
             self._kinds[roles.target] = Text()
-        self._plain: set[str] = set()
 
     def takes_numbers(self, name: str) -> bool:
-        """Whether a batch may hold this column as floats. It may always hold it as text."""
-        return name not in self._carry and not isinstance(self._kinds.get(name), Text | Dates)
+        """Say whether a format that stores numbers may give this column as floats, and not text."""
+        return name not in self._carry and self._kinds.get(name, _STORED_NUMBERS) is _STORED_NUMBERS
 
     def is_plain(self, name: str) -> bool:
-        """Whether the text of this column has so far been plain numbers."""
-        return name in self._plain and name not in self._carry
+        """Say whether a plain numeral in this column means its value, however it is spelt."""
+        kind = self._kinds.get(name)
+        return isinstance(kind, Numbers) and kind.decimal != "comma" and name not in self._carry
 
-    def is_stored(self, name: str) -> bool:
-        """Whether this column has come as floats, and may go on doing so."""
-        return self._kinds.get(name) is _STORED_NUMBERS and name not in self._carry
+    def is_label(self, name: str) -> bool:
+        """Say whether this column is used only as labels, of which 1 and 1.0 are the same."""
+        return self._has_labels and name == self.roles.target and name not in self._carry
+
+    def ignores_nan(self, name: str) -> bool:
+        """Say whether NaN in this column is the same as an empty cell."""
+        is_gap = self._gaps.is_usual if name in self._kinds else False
+        return is_gap and self.roles.is_feature(name) and name not in self._carry
 
     def block(self, rows: CellBatch) -> Block:
         count = len(rows.lines)
-        coded = {name: column for name, column in rows.coded.items() if self._stays_coded(name)}
-        written = {**self._partition_columns(rows), **rows.columns}
-        written |= {name: c.series() for name, c in rows.coded.items() if name not in coded}
-        cells = {name: self._without_gaps(column) for name, column in written.items()}
+        written = {
+            name: pl.repeat(value, count, dtype=pl.String, eager=True)
+            for name, value in self._partition.items()
+        } | dict(rows.columns)
+        cells = {name: self._without_gaps(name, column) for name, column in written.items()}
         rows = replace(rows, columns=cells)
         features = list(filter(self.roles.is_feature, cells))
         self._judge_new_columns(rows, [*features, *self._essential])
         names = [name for name in features if not isinstance(self._kinds.get(name), Text)]
         zones = dict(rows.zones)
         values, strays = self._read_numbers(cells, [*names, *self._essential], zones)
-        columns = [values[name].alias(str(at)) for at, name in enumerate(names)]
-        texts: dict[str, pl.Series | CodedCells] = {**cells, **coded}
 
         target: NDArray[np.float64] | Categories
         if self.roles.target is None:
             no_labels = Categories(np.full(count, -1), [])
             target = no_labels if self._has_labels else np.full(count, np.nan)
         elif self._has_labels:
-            target = categories(texts[self.roles.target], functools.partial(map, self._gaps.label))
+            target = labels_in(cells[self.roles.target], self._gaps)
         else:
             target = values[self.roles.target].to_numpy(writable=True)
         weight = None
@@ -117,19 +120,17 @@ class BlockMaker:
             for row, text in strays.get(name, {}).items()
             if row not in skips
         ]
-        numbers = pl.DataFrame(columns).to_numpy(order="c", writable=True) if names else None
-        if rows.parsed is not None:
-            names = [*rows.parsed[0], *names]
-            numbers = rows.parsed[1] if numbers is None else np.hstack([rows.parsed[1], numbers])
-        block = Block(
+        return Block(
             target=target,
-            numbers=np.empty((count, 0)) if numbers is None else numbers,
+            numbers=_matrix([values[name] for name in names], count),
             names=names,
             categories={
-                name: categories(texts[name], self._gaps.levels)
-                for name in filter(self.roles.is_feature, texts)
+                name: Categories.from_cells(texts_of(cells[name]), self._gaps)
+                for name in features
                 if name not in values
             },
+            sparse=sparse_rows(rows.extras, count),
+            is_sparse=False,
             weight=weight,
             carried={name: written[name].fill_null("").to_list() for name in self._carry},
             zones={name: column.to_numpy() for name, column in zones.items()},
@@ -137,23 +138,10 @@ class BlockMaker:
             origin=self._origin,
             lines=rows.lines,
         )
-        return _with_extras(block, rows.extras) if rows.extras else block
 
-    def _stays_coded(self, name: str) -> bool:
-        is_text = isinstance(self._kinds.get(name), Text)
-        return is_text and self._gaps.is_usual and name not in self._carry
-
-    def _partition_columns(self, rows: CellBatch) -> dict[str, pl.Series]:
-        own = [*rows.coded, *(rows.parsed[0] if rows.parsed else ())]
-        return {
-            name: pl.repeat(value, len(rows.lines), dtype=pl.String, eager=True)
-            for name, value in self._partition.items()
-            if name not in own
-        }
-
-    def _without_gaps(self, cells: pl.Series) -> pl.Series:
+    def _without_gaps(self, name: str, cells: pl.Series) -> pl.Series:
         """Numeric codes are left to the host, which sees them however they were written."""
-        if self._gaps.is_usual or cells.dtype != pl.String:
+        if self._gaps.is_usual or cells.dtype != pl.String or name == self.roles.weight:
             return cells
         return cells.set(cells.str.strip_chars().is_in(list(self._gaps.spellings)), None)
 
@@ -171,10 +159,7 @@ class BlockMaker:
                 self._judge.accept(name, rows.kinds.get(name, _STORED_NUMBERS))
         for name in samples.keys() & self._essential:
             self._require_values(name, samples[name])
-        for name, kind in self._judge.kinds(samples).items():
-            if isinstance(kind, Numbers) and kind.decimal != "comma":
-                self._plain.add(name)
-            self._kinds[name] = kind
+        self._kinds |= self._judge.kinds(samples)
 
     def _require_values(self, name: str, sample: Sequence[str]) -> None:
         """A target or weight cannot be a category: either the text is stray, or the call wrong."""
@@ -197,30 +182,22 @@ class BlockMaker:
     def _read_numbers(
         self, cells: Mapping[str, pl.Series], names: Sequence[str], zones: dict[str, pl.Series]
     ) -> tuple[dict[str, pl.Series], Strays]:
-        """`zones` receives those of the dates."""
+        """Convert the columns of numbers and dates. `zones` receives those of the dates."""
         values = {name: cells[name] for name in names}
-        kinds = {name: self._kinds.get(name) for name in names if cells[name].dtype == pl.String}
-        numeric = {name: kind for name, kind in kinds.items() if isinstance(kind, Numbers)}
-        if not kinds:
-            return values, {}
-        # One query for all of them, which polars spreads over its threads.
-        plain = pl.DataFrame({str(at): cells[name] for at, name in enumerate(numeric)}).select(
-            plain_numbers(str(at), kind) for at, kind in enumerate(numeric.values())
-        )
-        values.update(zip(numeric, plain.get_columns(), strict=True))
         strays: Strays = {}
-        for name, kind in kinds.items():
-            if isinstance(kind, Dates):
-                values[name], zones[name] = seconds_and_zones(cells[name], kind)
-            elif not isinstance(kind, Numbers):
-                values[name] = pl.Series(np.full(len(cells[name]), np.nan))
+        for name, column in values.items():
+            if column.dtype != pl.String:
                 continue
-            if values[name].null_count() > cells[name].null_count():
-                unread = values[name].is_null()
-                finished, strays[name] = finish_numbers(cells[name], values[name], kind)
+            if isinstance(kind := self._kinds.get(name), Dates):
+                values[name], zones[name] = seconds_and_zones(column, kind)
+            elif isinstance(kind, Numbers):
+                values[name] = plain_numbers(column, kind)
+            else:
+                values[name] = pl.Series(np.full(len(column), np.nan))
+                continue
+            if values[name].null_count() > column.null_count():
+                finished, strays[name] = finish_numbers(column, values[name], kind)
                 values[name] = pl.Series(finished)
-                if name in self._plain and (cells[name].filter(unread) != "NA").any():
-                    self._plain.remove(name)
         return values, strays
 
     def _skips(
@@ -236,6 +213,8 @@ class BlockMaker:
             for row in np.flatnonzero(~np.isfinite(weight) | (weight < 0)).tolist():
                 complaint = "is not a weight, which must be a number from 0 up"
                 text = "" if (cell := cells[name][row]) is None else str(cell)
+                if math.isfinite(weight[row]):
+                    text = f"{weight[row]:.15g}"
                 yield self._fault(rows, row, name, text, complaint, skipped=True)
         if not isinstance(target, Categories) and (name := self.roles.target) is not None:
             doubtful = np.flatnonzero(~np.isfinite(target))
@@ -265,19 +244,9 @@ class BlockMaker:
         return Fault(row=row, reason=reason, skipped=skipped, column=name, text=written)
 
 
-def _with_extras(block: Block, extras: Mapping[int, Mapping[str, float | str]]) -> Block:
-    """The rows of `block` as dictionaries, which can hold features that few rows have."""
-    records = list(block.to_records())
-    for row, features in extras.items():
-        records[row] |= {k: Category(v) if type(v) is str else v for k, v in features.items()}
-    made = Block(target=block.target, records=records)
-    return replace(
-        block,
-        numbers=made.numbers,
-        names=made.names,
-        categories=made.categories,
-        sparse=made.sparse,
-    )
+def _matrix(columns: Sequence[pl.Series], count: int) -> NDArray[np.float64]:
+    frame = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
+    return frame.to_numpy(order="c", writable=True) if columns else np.empty((count, 0))
 
 
 def _are_unix_times(cells: pl.Series) -> bool:

@@ -2,36 +2,39 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterable
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamlearn import Categories
-from streamlearn.schema import Dates, Numbers
-
-from .batch import CodedCells
+from streamlearn import Categories, Texts
+from streamlearn.schema import Dates, Gaps, Numbers
 
 
-def plain_numbers(column: str, kind: Numbers) -> pl.Expr:
-    """The cells that polars can read by itself; null for the others."""
-    cells = pl.col(column).str.strip_chars()
+def texts_of(cells: pl.Series) -> Texts:
+    """Copy a column's bytes. Its name is left behind, as Arrow cannot hold every name."""
+    return Texts.from_arrow(cells.alias(""))
+
+
+def plain_numbers(cells: pl.Series, kind: Numbers) -> pl.Series:
+    """Read the numbers that polars can read by itself. The other cells become null."""
     if kind.decimal == "comma":
-        cells = pl.when(~cells.str.contains(".", literal=True)).then(
-            cells.str.replace(",", ".", literal=True)
-        )
-    return cells.cast(pl.Float64, strict=False)
+        has_point = cells.str.contains(".", literal=True)
+        cells = cells.set(has_point, None) if has_point.any() else cells
+        cells = cells.str.replace(",", ".", literal=True)
+    values = cells.cast(pl.Float64, strict=False)
+    if 2 * values.count() < cells.count() and not kind.booleans:
+        return cells.str.strip_chars().cast(pl.Float64, strict=False)
+    return values
 
 
 def finish_numbers(
     cells: pl.Series, plain: pl.Series, kind: Numbers | Dates
 ) -> tuple[NDArray[np.float64], dict[int, str]]:
-    """Fill the gaps in `plain` from `cells`. Also returns the stray texts, by row."""
+    """Fill the gaps in `plain` from `cells`. Also give the stray texts, by row."""
     values = plain.to_numpy(writable=True)
-    rows = (plain.is_null() & cells.is_not_null()).arg_true().to_numpy()
-    codes, texts = _encoded(cells.gather(rows))
+    rows = np.flatnonzero((plain.is_null() & cells.is_not_null()).to_numpy())
+    codes, distinct = texts_of(cells.gather(rows)).distinct()
+    texts = distinct.tolist()
     read = [kind.read(text) for text in texts]
     values[rows] = np.array(read, dtype=np.float64)[codes]
     is_stray = np.array([value is None for value in read], dtype=bool)[codes]
@@ -39,24 +42,9 @@ def finish_numbers(
     return values, {row: texts[code].strip() for row, code in strays}
 
 
-def categories(
-    cells: pl.Series | CodedCells, names_of: Callable[[list[str]], Iterable[str | None]]
-) -> Categories:
-    """`cells` as codes. Levels belong to one block, so a column of identifiers piles up nothing."""
-    codes, texts = cells if isinstance(cells, CodedCells) else _encoded(cells.fill_null(""))
-    names = list(names_of([text or "" for text in texts]))
-    levels = list(filter(None, names))
-    if len(set(levels)) < len(levels):
-        levels = list(dict.fromkeys(levels))
-        places = {None: -1} | dict(zip(levels, itertools.count()))
-        codes = np.fromiter(map(places.__getitem__, names), np.int32, len(names)).take(codes)
-    elif len(levels) < len(names):
-        is_level = np.fromiter(map(bool, names), bool, len(names))
-        codes = np.where(is_level, is_level.cumsum(dtype=np.int32) - 1, -1).take(codes)
-    return Categories(codes, levels)
-
-
-def _encoded(cells: pl.Series) -> tuple[NDArray[np.intp], list[str]]:
-    texts = cells.unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(texts)).to_physical().to_numpy()
-    return codes.astype(np.intp), texts.to_list()
+def labels_in(cells: pl.Series, gaps: Gaps) -> Categories:
+    """Read a target's labels, each of which is listed once."""
+    codes, texts = texts_of(cells).distinct()
+    labels = list(map(gaps.label, texts))
+    places = {label: at for at, label in enumerate(dict.fromkeys(filter(None, labels)))}
+    return Categories(np.array([places.get(label or "", -1) for label in labels])[codes], [*places])

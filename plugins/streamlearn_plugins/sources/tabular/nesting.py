@@ -13,6 +13,8 @@ from .batch import MOST_COLUMNS, tidy_name
 MOST_LEVELS = 32
 LONGEST_NAME = 1000
 
+Flat = dict[str, Any]
+
 
 class Tag:
     """The value of `tags=red` in a row whose array `tags` holds the text `red`."""
@@ -26,9 +28,9 @@ TOO_DEEP = f"is nested more than {MOST_LEVELS} levels deep, which is the limit"
 TOO_WIDE = f"has more than {MOST_COLUMNS:,} values, which is the limit"
 
 
-def flatten(row: dict[str, Any], dropped: Collection[str]) -> dict[str, Any]:
+def flatten(row: dict[str, Any], dropped: Collection[str]) -> Flat:
     """The plain values in `row`, by name. A name in `dropped` is null, whatever lies under it."""
-    flat: dict[str, Any] = {}
+    flat: Flat = {}
 
     def add(prefix: str, members: Any, depth: int) -> None:
         if depth > MOST_LEVELS:

@@ -1,8 +1,4 @@
-"""From lines to rows that polars can be trusted with.
-
-Left alone, polars pads a short row, reads a blank line as a row and lets a stray quote swallow
-the rest. So NumPy picks out the few lines that are not plain, and Python reads those.
-"""
+"""From lines to rows that polars can be trusted with. Python rewrites the doubtful ones."""
 
 from __future__ import annotations
 
@@ -12,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
 from streamlearn_plugins.sources.tabular.batch import (
     MOST_CELLS_IN_A_BATCH,
     MOST_COLUMNS,
     OPENING_ROWS,
-    CellBatch,
 )
+from streamlearn_plugins.sources.tabular.bits import Offsets
 
+from .doubts import find_doubts
 from .header import shape
 from .layout import TOTALS, CsvLayout
 from .options import MOST_LINES_IN_A_ROW
@@ -31,8 +27,6 @@ _TAIL_BYTES = 1 << 16
 _LINES_EXAMINED = 20
 _CELLS_EXAMINED = 50
 _NEWLINE = ord("\n")
-
-Offsets = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -54,11 +48,9 @@ def split_rows(
     chunks: Iterable[bytes],
     layout: CsvLayout,
     on_second_table: Callable[[int], None],
-    fast_path: Callable[[bytes, int], tuple[CellBatch, int] | None],
-) -> Iterator[CsvRows | CellBatch]:
+) -> Iterator[CsvRows]:
     """The rows in `chunks` of whole lines. A row may run from one chunk into the next.
 
-    `fast_path(chunk, line)` may take the first rows of a chunk, and says how many bytes they fill.
     The rows end at any second table, whose line is given to `on_second_table`.
     """
     held, line = b"", layout.first_line
@@ -66,9 +58,6 @@ def split_rows(
     if layout.separator == b" ":
         chunks = map(squeeze_spaces, chunks)
     for chunk in _with_opening(iter(chunks), min(OPENING_ROWS, most_lines)):
-        while not held and (taken := fast_path(chunk, line)):
-            yield taken[0]
-            line, chunk = line + len(taken[0].lines), chunk[taken[1] :]
         for part in _bounded(chunk, most_lines) if chunk else ():
             rows, lines_taken, rest = _split(held + part, line, layout, at_end=False)
             line += lines_taken
@@ -82,7 +71,7 @@ def split_rows(
         yield rows
 
 
-def start_of_totals(text: bytes, layout: CsvLayout) -> int | None:
+def _start_of_totals(text: bytes, layout: CsvLayout) -> int | None:
     """The last line with content, if it would be a row of totals were nothing to follow it."""
     tail = text[-_TAIL_BYTES:]
     if not layout.may_end_in_totals or not (content := tail.rstrip(layout.separator + b"\n \t")):
@@ -114,20 +103,17 @@ def _split(
 
     The rest is None if it is another table.
     """
-    data = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero(data == _NEWLINE)
-    starts = np.concatenate(([0], ends[:-1] + 1))
-    suspect = _suspects(text, starts, ends, layout)
-    if (totals := start_of_totals(text, layout)) is not None:
+    starts, ends, is_doubtful = find_doubts(text, layout)
+    if (totals := _start_of_totals(text, layout)) is not None:
         totals = int(np.searchsorted(starts, totals))
-        suspect[totals] = True
+        is_doubtful[totals] = True
 
     is_row = np.ones(len(ends), dtype=bool)
     spoilt: dict[int, str] = {}
     pieces: list[bytes] = []
     placeholder = write_record([b""] * layout.width, layout.dialect)
     copied, held_from, is_over = 0, len(text), False
-    for line in np.flatnonzero(suspect).tolist():
+    for line in np.flatnonzero(is_doubtful).tolist():
         start = int(starts[line])
         if start < copied:
             continue
@@ -168,53 +154,6 @@ def _ends_table(record: CsvRecord, text: bytes, layout: CsvLayout) -> bool | Non
     if record.blank:
         return table.ends_at(text, record.end)
     return table.is_reordered([cell.decode().strip() for cell in record.cells])
-
-
-def _suspects(text: bytes, starts: Offsets, ends: Offsets, layout: CsvLayout) -> NDArray[np.bool_]:
-    """Which lines may be anything but one row with the right cells and simple quotes."""
-    data = np.frombuffer(text, np.uint8)
-    is_separator = data == ord(layout.separator)
-    suspect = np.zeros(len(ends), dtype=bool)
-    if layout.dialect.quote in text:
-        is_quote = data == ord(layout.dialect.quote)
-        suspect |= _count_by_line(is_quote, ends) % 2 == 1
-        # An odd quote is closed at the end of its line, so that it casts no doubt on the next.
-        is_quote[ends[suspect]] = True
-        inside = np.logical_xor.accumulate(is_quote)
-        is_edge = is_separator | is_quote | (data == _NEWLINE)
-        misplaced = is_quote & ((inside & ~np.roll(is_edge, 1)) | ~(inside | np.roll(is_edge, -1)))
-        suspect[np.searchsorted(ends, np.flatnonzero(misplaced))] = True
-        is_separator &= ~inside
-
-    suspect |= _count_by_line(is_separator, ends) != layout.width - 1
-    for back in range(1, layout.spare_cells + 1):
-        suspect |= ~is_separator[np.maximum(ends - back, starts)]
-    # A blank row starts and ends with filler. Few others do, and Python sorts those out.
-    is_filler = np.isin(np.arange(256), list(b"".join(layout.dialect) + b"\n \t\f`"))
-    edges = starts, np.minimum(starts + 1, ends), ends - 1, np.maximum(ends - 2, starts)
-    suspect |= np.all([is_filler[data[edge]] for edge in edges], axis=0)
-    for impostor in layout.impostors:
-        alike = (ends - starts == len(impostor)) & (data[starts] == impostor[0])
-        alike &= data[ends - 1] == impostor[-1]
-        for line in np.flatnonzero(alike).tolist():
-            suspect[line] |= text.startswith(impostor, starts[line])
-    if layout.header and layout.first_table:
-        header = sorted(layout.header.encode())
-        initials = [ord(name.encode()[:1] or b" ") for name in layout.first_table.names]
-        alike = np.flatnonzero(ends - starts == len(header))
-        for line in alike[np.isin(data[starts[alike]], initials)].tolist():
-            suspect[line] |= sorted(text[starts[line] : ends[line]]) == header
-    return suspect
-
-
-def _count_by_line(marked: NDArray[np.bool_], ends: Offsets) -> NDArray[np.int64]:
-    """How many bytes of each line are `marked`. Counting bits is far faster than summing."""
-    bits = np.packbits(marked, bitorder="little")
-    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
-    through_word = np.cumsum(np.bitwise_count(words), dtype=np.int64)[ends >> 6]
-    from_end = np.bitwise_count(words[ends >> 6] >> (ends & 63).astype(np.uint64))
-    before_end: NDArray[np.int64] = through_word - from_end
-    return np.diff(before_end, prepend=0)
 
 
 def _read(text: bytes, start: int, layout: CsvLayout, at_end: bool) -> CsvRecord:

@@ -25,7 +25,7 @@ _BETWEEN = "\0"
 _NUMBERS = Numbers("point")
 
 
-class ArffRows:
+class ArffReader:
     """The first row decides whether the file `is_sparse`. Any row may be written either way."""
 
     def __init__(
@@ -120,21 +120,17 @@ class ArffRows:
                     if value != 0:
                         found[name] = math.nan if value is None else value
             features.append(sorted(found.items()))
-        places: dict[str, int] = {}
         entries = [entry for row in features for entry in row]
         matrix = SparseRows(
             np.cumsum([0, *map(len, features)]),
-            np.array([places.setdefault(name, len(places)) for name, _ in entries], np.int64),
+            np.arange(len(entries)),
             np.array([value for _, value in entries], np.float64),
-            len(places),
+            len(entries),
+            [name for name, _ in entries],
         )
         faults.sort(key=lambda fault: fault.row)
-        return replace(
-            block.without(block.feature_names()),
-            sparse=replace(matrix, names=list(places)),
-            is_sparse=True,
-            faults=faults,
-        )
+        block = block.without(block.feature_names())
+        return replace(block, sparse=matrix, is_sparse=True, faults=faults)
 
     def _feature(self, attribute: Attribute, text: str) -> tuple[str, float | None]:
         """A nominal attribute's first level is its zero, and each other is a feature."""

@@ -5,26 +5,37 @@ from __future__ import annotations
 import csv
 import io
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from streamlearn import Block, DataWarning, Request
 from streamlearn.schema import Dates, Kind, Notation
-from streamlearn_plugins.sources.tabular.batch import CellBatch
+from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
-from streamlearn_plugins.sources.tabular.keyed_rows import Flat, KeyColumns
-from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError, Tag, flatten
+from streamlearn_plugins.sources.tabular.key_columns import KeyColumns
+from streamlearn_plugins.sources.tabular.nested_columns import FlatColumns
+from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError, Flat, Tag, flatten
 from streamlearn_plugins.sources.tabular.roles import assign_roles, required_columns
 
-from .columns import as_floats, as_json, as_text, is_ragged, leaves, stored_index, zones_of
+from .columns import (
+    as_floats,
+    as_json,
+    as_plain_lists,
+    as_text,
+    is_ragged,
+    leaves,
+    stored_index,
+    zones_of,
+)
 
 _MOST_TICKS = 2**63 - 1
 
 
-class FrameRows:
+class FrameReader:
     """Settles the roles of the columns from the `opening` frame, and then makes blocks."""
 
     def __init__(
@@ -41,7 +52,7 @@ class FrameRows:
         self.header = _csv_line(columns)
         self._ragged = [n for n, c in columns.items() if is_ragged(c) and n not in self._dropped]
         names = [name for name in columns if name not in self._ragged]
-        rows, _ = self._ragged_rows(columns)
+        rows, _ = self._ragged_rows(columns, np.arange(len(opening)))
         within = {key: None for row in rows for key, value in row.items() if value is not Tag}
         labels, named_index = stored_index(metadata, names)
         # The default target is the last of these, which should be a column of the table's own.
@@ -54,7 +65,7 @@ class FrameRows:
         request = replace(request, categorical=[*request.categorical, *declared])
         self._maker = BlockMaker(request, roles, notation, self.notes)
         asked = [self.target, roles.weight or "", *required_columns(request)]
-        self._keyed = KeyColumns(roles.is_feature, [name for name in asked if name in within], {})
+        self._keys = KeyColumns(self._maker, [name for name in asked if name in within], {})
         self._unused = roles.unused - {*request.carry}
         self._kinds: dict[str, Kind] = {}
         for name, column in columns.items():
@@ -71,12 +82,27 @@ class FrameRows:
                     first = zones_of(column.drop_nulls().head(1)).sum()
                     self._kinds[name] = Dates(None, column.dtype != pl.Time, float(first))
 
-    def block(self, frame: pl.DataFrame, offset: int) -> Block:
-        """`offset` rows of the file precede `frame`."""
+    def blocks(self, frame: pl.DataFrame, offset: int) -> Iterator[Block]:
+        """Cut a frame into blocks of a few megabytes. `offset` rows of the file precede it."""
+        done = 0
+        while done < len(frame):
+            most = MOST_CELLS_IN_A_BATCH // frame.width + 1
+            part = frame.slice(done, self._keys.most_rows(frame.width) if self._ragged else most)
+            yield self.block(part, offset + done, is_opening=False)
+            done += len(part)
+
+    def block(self, frame: pl.DataFrame, offset: int, is_opening: bool) -> Block:
+        """Make one block. The lists of the opening one are read by row, to settle their keys."""
         columns = leaves(frame.get_columns(), self._dropped)
         columns = {name: self._in_range(name, column) for name, column in columns.items()}
-        rows, spoilt = self._ragged_rows(columns)
-        cells, extras = self._keyed.gather(rows, self._maker.takes_numbers) if rows else ({}, {})
+        flat = FlatColumns(len(frame), self._keys, self._dropped)
+        for name in self._ragged:
+            if is_opening or (lists := as_plain_lists(columns[name])) is None:
+                flat.is_doubtful[:] = True
+            else:
+                flat.add(name, lists)
+        rows, spoilt = self._ragged_rows(columns, np.flatnonzero(flat.is_doubtful))
+        cells, extras = self._keys.gather(rows, flat.is_doubtful, flat.cells)
         for name, column in columns.items():
             if name not in self._unused and name not in self._ragged:
                 floats = as_floats(column) if self._maker.takes_numbers(name) else None
@@ -94,7 +120,7 @@ class FrameRows:
                 lines=lines,
                 as_written=as_written,
                 spoilt=spoilt,
-                extras=extras,
+                extras=[extras, *flat.extras],
             )
         )
 
@@ -115,10 +141,13 @@ class FrameRows:
             )
         return column.clone().scatter(is_beyond.arg_true(), None)
 
-    def _ragged_rows(self, columns: Mapping[str, pl.Series]) -> tuple[list[Flat], dict[int, str]]:
+    def _ragged_rows(
+        self, columns: Mapping[str, pl.Series], places: NDArray[np.intp]
+    ) -> tuple[list[Flat], dict[int, str]]:
+        """Flatten the lists and maps of some rows in Python. Also say why any cannot be."""
         rows, spoilt = [], {}
-        cells = zip(*(as_json(columns[name]) for name in self._ragged), strict=True)
-        for at, values in enumerate(cells):
+        cells = zip(*(as_json(columns[name].gather(places)) for name in self._ragged), strict=True)
+        for at, values in zip(places.tolist(), cells, strict=False):
             nested = {n: v for n, v in zip(self._ragged, values, strict=True) if v is not None}
             try:
                 rows.append(flatten(nested, self._dropped))

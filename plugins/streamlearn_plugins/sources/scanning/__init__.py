@@ -1,1 +1,0 @@
-"""What the compiled readers of text share."""

@@ -1,0 +1,59 @@
+"""Sets of places in a text, with one bit for each byte, so that NumPy works on 64 at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bits = NDArray[np.uint64]
+Offsets = NDArray[np.intp]
+
+_LAST = np.uint64(63)
+
+
+def bits_of(is_marked: NDArray[np.bool_]) -> Bits:
+    """Pack a mask, with at least one clear bit after its end."""
+    words = np.zeros(len(is_marked) // 64 + 1, "<u8")
+    packed = np.packbits(is_marked, bitorder="little")
+    words.view(np.uint8)[: len(packed)] = packed
+    return words
+
+
+def offsets_of(bits: Bits) -> Offsets:
+    """List the places, in order."""
+    octets = bits.view(np.uint8)
+    used = np.flatnonzero(octets != 0)
+    found = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(bool))
+    offsets: Offsets = used[found >> 3] * 8 + (found & 7)
+    return offsets
+
+
+def after(bits: Bits) -> Bits:
+    """Move each place one byte on."""
+    moved = bits << np.uint64(1)
+    moved[1:] |= bits[:-1] >> _LAST
+    return moved
+
+
+def before(bits: Bits) -> Bits:
+    """Move each place one byte back."""
+    moved = bits >> np.uint64(1)
+    moved[:-1] |= bits[1:] << _LAST
+    return moved
+
+
+def between_pairs(bits: Bits) -> Bits:
+    """Mark the bytes from the first place up to the second, the third to the fourth, and so on."""
+    inside = bits.copy()
+    for step in 1, 2, 4, 8, 16, 32:
+        inside ^= inside << step
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> _LAST)
+    return inside
+
+
+def count_by_line(bits: Bits, ends: Offsets) -> NDArray[np.int64]:
+    """Count the places in each line, given the offsets at which the lines end."""
+    through_word = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[ends >> 6]
+    from_end = np.bitwise_count(bits[ends >> 6] >> (ends & 63).astype(np.uint64))
+    before_end: NDArray[np.int64] = through_word - from_end
+    return np.diff(before_end, prepend=0)
