@@ -89,7 +89,7 @@ max_features_option = option(
     default=1_000_000,
     type=click.IntRange(min=0),
     metavar="N",
-    help="Hash new sparse features past this many.",
+    help="The most weights for levels and words.",
 )
 derive_option = option(
     "--derive",

@@ -10,8 +10,7 @@ import numpy as np
 
 from streamlearn.contracts import Block, SparseRows
 from streamlearn.contracts.parts import RawLevels
-from streamlearn.engine.dictionary_state import MEASURED_VALUES
-from streamlearn.features.identifiers import is_identifier
+from streamlearn.features.recurrence import MEASURED_VALUES, is_identifier
 from streamlearn.phrases import some_of
 from streamlearn.schema import Gaps
 from streamlearn.schema.values import in_order

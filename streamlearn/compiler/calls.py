@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from llvmlite import ir
@@ -30,15 +29,9 @@ def condition(symbol: str) -> Intrinsic:
     return Intrinsic(lambda builder: call_symbol(builder, symbol, BIT))
 
 
-def foreign(symbol: str, result: Any = None) -> Intrinsic:
-    """Calls a function of C. Its `result` is `float`, `int` for a word, "int" for C's, or None."""
-    held = {float: DOUBLE, int: I64, "int": I32, None: ir.VoidType()}[result]
-
-    def emit(builder: Any, *values: Any) -> Any:
-        value = call_symbol(builder, symbol, held, *values)
-        return builder.sext(value, I64) if held == I32 else value
-
-    return Intrinsic(emit)
+def foreign(symbol: str) -> Intrinsic:
+    """Calls a function that is linked in, and gives nothing."""
+    return Intrinsic(lambda builder, *values: call_symbol(builder, symbol, ir.VoidType(), *values))
 
 
 @Intrinsic
@@ -54,7 +47,7 @@ def pointer_to(target: Any) -> Intrinsic:
     return Intrinsic(lambda b, at: described(kind_for(target, 1), b.inttoptr(at, POINTER)))
 
 
-words_at = pointer_to(Column[int])
+words_at, floats_at = pointer_to(Column[int]), pointer_to(Column[float])
 byte_at = Intrinsic(lambda b, at: b.zext(b.load(b.inttoptr(at, POINTER), typ=I8), I64))
 
 # These need no alignment.
@@ -70,13 +63,6 @@ def put_word(builder: Any, address: Any, word: Any) -> None:
 def copy_bytes(builder: Any, source: Any, target: Any, size: Any) -> None:
     pointers = (builder.inttoptr(address, POINTER) for address in (target, source))
     call_symbol(builder, "llvm.memcpy.p0.p0.i64", ir.VoidType(), *pointers, size, BIT(0))
-
-
-@Intrinsic
-def big_endian_at(builder: Any, address: Any) -> Any:
-    """An aligned word, with its first byte highest."""
-    word = builder.load(builder.inttoptr(address, POINTER), typ=I64)
-    return builder.bswap(word) if sys.byteorder == "little" else word
 
 
 def lifted(symbol: str, results: int = 1) -> Intrinsic:

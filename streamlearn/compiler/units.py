@@ -32,7 +32,6 @@ _VECTORISED = ("exp", "log", "sinh", "pow")
 _LIBM_CALL = re.compile(rf"@(?:llvm\.)?({'|'.join(_VECTORISED)})(?:\.f64)?\(")
 # numba marks code that holds an address in this process.
 _NOT_PORTABLE = "numba.dynamic.globals"
-_FAST_CALL = 0x80  # CPython's METH_FASTCALL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,24 +112,6 @@ class Library:
             self._called[symbol] = ctypes.PYFUNCTYPE(*kinds)(self.addresses[symbol])
         words = [a if isinstance(a, int) else a.ctypes.data for a in arguments]
         return self._called[symbol](*words)
-
-    def builtin(self, symbol: str) -> Callable[..., Any]:
-        """`symbol(_, arguments, count)` as a built-in function, with none of ctypes' cost."""
-        definition = _MethodDefinition(symbol.encode(), self.addresses[symbol], _FAST_CALL, None)
-        kinds = ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-        new_function = ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
-        # The function reads its definition even as it is destroyed, so that must never be freed.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
-        return new_function(ctypes.addressof(definition), self, None)  # type: ignore[no-any-return]
-
-
-class _MethodDefinition(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("function", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
 
 
 def load(unit: Unit, using: Library | None = None, python: Interpreter | None = None) -> Library:

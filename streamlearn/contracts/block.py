@@ -203,9 +203,7 @@ class Block:
     def without(self, names: Collection[Hashable]) -> Block:
         """Leave out the features of some names."""
         kept = [at for at, name in enumerate(self.names) if name not in names]
-        is_dropped = np.zeros(len(self.sparse.values), bool)
-        for name in names if len(is_dropped) else ():
-            is_dropped |= self.sparse.is_called(name)
+        is_dropped = self.sparse.is_called(names)
         return replace(
             self,
             numbers=self.numbers if len(kept) == len(self.names) else self.numbers[:, kept],
@@ -223,7 +221,7 @@ class Block:
         """Give the numbers under a name, with NaN in the rows that lack it; or None if all do."""
         if name in self.names:
             return self.numbers[:, list(self.names).index(name)]
-        if not (is_own := self.sparse.is_called(name)).any():
+        if not (is_own := self.sparse.is_called([name])).any():
             return None
         rows = self.sparse.rows[is_own]
         sums = np.bincount(rows, self.sparse.values[is_own], len(self))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -193,14 +193,17 @@ class SparseRows:
             names = used.tolist()
         return _trusted(self.starts, columns, self.values, len(names), names)
 
-    def is_called(self, name: Hashable) -> NDArray[np.bool_]:
-        """Say for each entry whether it has some name."""
+    def is_called(self, names: Collection[Hashable]) -> NDArray[np.bool_]:
+        """Say for each entry whether it has one of some names."""
+        if not (names and len(self.values)):
+            return np.zeros(len(self.values), bool)
         if not len(self.names):
-            is_index = isinstance(name, int) and 0 <= name < self.width
-            return self.columns == name if is_index else np.zeros(len(self.columns), bool)
+            return np.isin(self.columns, [name for name in names if isinstance(name, int)])
         if not isinstance(self.names, Texts):
-            return np.array([own == name for own in self.names])[self.columns]
-        return self.names._are(name)[self.columns]
+            return np.array([own in names for own in self.names])[self.columns]
+        wanted = Texts.of({name for name in names if isinstance(name, str)})
+        codes, _ = Texts.concat([wanted, self.names]).distinct()
+        return (codes[len(wanted) :] < len(wanted))[self.columns]
 
     @property
     def rows(self) -> NDArray[np.int64]:

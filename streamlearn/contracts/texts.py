@@ -129,17 +129,6 @@ class Texts(Sequence[str]):
     def __repr__(self) -> str:
         return f"Texts.of({self.tolist()!r})"
 
-    def _are(self, text: object) -> NDArray[np.bool_]:
-        """Say for each text whether it is `text`."""
-        found = np.zeros(len(self), bool)
-        if isinstance(text, str):
-            spelt = text.encode(errors=UNPAIRED)
-            alike = np.flatnonzero(self.ends - self.starts == len(spelt))
-            for at, byte in enumerate(spelt):
-                alike = alike[self.data[self.starts[alike] + at] == byte]
-            found[alike] = True
-        return found
-
     def _checksums(self) -> Integers:
         """Give each text's CRC-32."""
         sums = np.empty(len(self), np.int64)

@@ -41,7 +41,7 @@ class SMDClassifier(SklearnFace, base.Classifier):
         The label that the weights speak for. Of two labels, the default is the greater number, or
         the later text in the alphabet. If it is given, all other labels become one class.
     max_features
-        How many sparse features get a weight of their own. Later ones share hashed weights.
+        How many sparse weights there are at a time, among all labels. The rarest give way.
     derive
         Features to add, as for `SMDRegressor`. `"none"` gives a plain linear model.
     l1, l2

@@ -41,8 +41,8 @@ class SMDRegressor(SklearnFace, base.Regressor):
     average
         Whether predictions may use the average of the past weights, and not only the latest.
     max_features
-        How many sparse features, such as levels and words, get a weight of their own. Later ones
-        share hashed weights, so that memory stays bounded. The default is a million.
+        How many sparse features, such as levels and words, have a weight at a time. The rarest
+        give way to new ones, so that memory stays bounded. The default is a million.
     derive
         Features to add. `"auto"` learns shapes (a curve in one column) and pairs (an interaction of
         two), takes calendar parts from dates, and splits free text into words. A spec such as

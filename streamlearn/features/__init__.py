@@ -1,16 +1,19 @@
 """From names to the numbers by which the engine knows features."""
 
-from streamlearn.features.blocks import BlockEncoder
-from streamlearn.features.names import DEFAULT_MAX_FEATURES, Level, Missing, SparseNames
+from streamlearn.features.encoder import Encoder
+from streamlearn.features.names import Level, Missing
+from streamlearn.features.reading import SplitRow
 from streamlearn.features.space import FeatureSpace
+from streamlearn.features.vocabulary import DEFAULT_MAX_FEATURES, Vocabulary
 from streamlearn.schema.values import split_row
 
 __all__ = [
     "DEFAULT_MAX_FEATURES",
-    "BlockEncoder",
+    "Encoder",
     "FeatureSpace",
     "Level",
     "Missing",
-    "SparseNames",
+    "SplitRow",
+    "Vocabulary",
     "split_row",
 ]

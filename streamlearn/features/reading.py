@@ -1,12 +1,12 @@
-"""Applies a model's schema to the dictionaries and frames that Python gives it."""
+"""Applies a model's schema to the mappings and the blocks that it is given."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,128 +14,206 @@ from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawLevels, RawTexts
 from streamlearn.errors import warn
 from streamlearn.features.gaps import with_gaps
+from streamlearn.features.loops.state import COUNTS
 from streamlearn.features.tables import read_texts, renamed
 from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text
-from streamlearn.schema.values import TIMES, number_in, split_row
+from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, number_in, split_row
 
 if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
 
 Values = dict[Hashable, float]
-Texts = dict[Hashable, str]
+Levels = dict[Hashable, str]
 
 _INDEX = re.compile(r"0|[1-9][0-9]{0,19}")
 _UNNAMED = re.compile(r"column([0-9]+)")
+_MOST_ZEROS = 20
+
+
+class SplitRow(NamedTuple):
+    """A row that has been read: its numbers, with NaN for whatever is missing, and its levels."""
+
+    numbers: Values
+    texts: Levels
+
+
+class _Meanings(NamedTuple):
+    """What the keys mean, while none changes. Any other key is a plain number's."""
+
+    special: set[Hashable]
+    unused: set[Hashable]
+    texts: Mapping[Hashable, int]
+    level_of: Callable[[str], str | None]
+    spelt: dict[Hashable, Numbers | Dates]
+    codes: frozenset[float]
 
 
 class RowReader:
     def __init__(self, schema: Schema, space: FeatureSpace):
         self.schema, self._space = schema, space
         self._warned: set[Hashable] = set()
-        self._gaps = schema.gaps
+        self._meanings: _Meanings | None = None
+        self._missing = schema.missing
 
-    def split(self, x: Mapping[Any, Any], learning: bool) -> tuple[Values, Texts]:
-        """A row's numbers, with NaN for whatever is missing, and its levels."""
+    def expire(self) -> None:
+        """Note that some key has changed its meaning."""
+        self._meanings = None
+
+    def split(self, x: Mapping[Any, Any], learning: bool) -> SplitRow:
+        """Read a row into dictionaries of its own."""
+        return self.split_known(x) or self.split_with_care(x, learning)
+
+    def split_known(self, x: Any, may_borrow: bool = False) -> SplitRow | None:
+        """Read a row quickly. None if it could change what a key means, or needs judging.
+
+        If it `may_borrow`, a row of plain numbers is not copied.
+        """
+        if (meanings := self._meanings or self._settled_meanings()) is None:
+            return None
+        special, unused, text_keys, level_of, spelt, codes = meanings
+        numbers: Values = {}
+        texts: Levels = {}
+        try:
+            is_plain = may_borrow and not codes and PLAIN_NUMBERS.issuperset(map(type, x.values()))
+            if is_plain and (not special or special.isdisjoint(x)):
+                return SplitRow(x, texts)
+            for key, cell in x.items():
+                if key not in special and type(cell) in PLAIN_NUMBERS:
+                    numbers[key] = float(cell)
+                elif key in unused:
+                    continue
+                elif key in text_keys and isinstance(cell, str):
+                    if level := level_of(cell):
+                        texts[key] = level
+                elif cell is None or (type(cell) is float and cell != cell):
+                    numbers[key] = math.nan
+                elif key in spelt and (number := _read_as(spelt[key], key, cell)) is not None:
+                    numbers[key] = number
+                else:
+                    return None
+        except (AttributeError, OverflowError, TypeError):
+            return None
+        if codes and not codes.isdisjoint(numbers.values()):
+            return None
+        return SplitRow(numbers, texts)
+
+    def split_with_care(self, x: Mapping[Any, Any], learning: bool) -> SplitRow:
+        """Read any row. If it is `learning`, the row may settle what a key means."""
         schema, space = self.schema, self._space
-        if schema.target or schema.weight or schema.drop or schema.identifiers:
-            x = self._without_unused(x)
+        if (unused := self.unused()) and hasattr(x, "items") and not unused.isdisjoint(x):
+            x = {key: value for key, value in x.items() if key not in unused}
         times: list[Hashable] = []
         gaps = schema.gaps
         numbers, texts = split_row(x, times, gaps.has)
         if gaps.codes:
             numbers.update({key: math.nan for key, n in numbers.items() if n in gaps.codes})
-        for key in times if learning else ():
-            schema._note_time(key, Dates._of_value(x[key]))
+        if learning and times:
+            self.note_times({key: Dates._of_value(x[key]) for key in times})
         if texts:
             self._read_texts(numbers, texts, learning)
-        for key in numbers.keys() & [*space.names.levels, *schema.categorical]:
+        for key in numbers.keys() & [*space.texts, *schema.categorical]:
+            if not math.isfinite(numbers[key]):
+                continue
             # A frame may hold a file's codes as numbers.
-            spelt = repr(numbers[key]).removesuffix(".0")
-            spelt = space.names.respelt(key, spelt)
+            code = repr(numbers[key]).removesuffix(".0")
             is_declared = key in schema.categorical and not space.is_numeric(key)
-            if (is_declared and math.isfinite(numbers[key])) or (
-                space.is_text(key) and spelt in space.names.levels[key]
-            ):
-                texts[key] = spelt
-                del numbers[key]
-        if texts and not learning:
-            texts = {key: space.names.respelt(key, text) for key, text in texts.items()}
-        return numbers, texts
+            if space.is_text(key) and (found := space.vocabulary.level_feature(key, code, True)):
+                texts[key] = self._spelling_of(found, key, code)
+            elif is_declared:
+                texts[key] = code
+            elif learning and space.is_text(key):
+                space.forget_text(key)
+        return SplitRow({k: n for k, n in numbers.items() if k not in texts}, texts)
+
+    def note_times(self, kinds: Mapping[Hashable, Dates | None]) -> None:
+        """Take in the kinds of the dates and times in rows that are about to be learnt."""
+        if any([self.schema._note_time(name, kind) for name, kind in kinds.items()]):  # noqa: C419
+            self._space.on_change()
 
     def read_block(self, block: Block) -> Block:
-        """Match a table's columns to the model's, and read the text whose kind is settled."""
-        if (gaps := self.schema.gaps) is not self._gaps:
-            self._gaps = gaps
-            self._space.on_change()
+        """Match a block's columns to the model's, and read the text whose kind is settled."""
+        space, gaps = self._space, self.schema.gaps
+        if self.schema.missing is not self._missing:
+            self._missing = self.schema.missing
+            space.on_change()
         if not gaps.is_usual:
             block = replace(with_gaps(block, gaps), target=block.target)
-        names = self._space.names
-        if block.origin and (names.positions or type(next(iter(names.numeric), None)) is int):
-            block = block if block.is_sparse else _by_index(block)
+        if block.origin and not block.is_sparse and self._knows_indices():
+            block = _by_index(block)
         block = self._matched(block)
         kinds: dict[Hashable, Kind] = {}
         for name, column in block.categories.items():
-            if not isinstance(column, RawTexts):
-                kinds |= {name: Text()} if isinstance(column, RawLevels) else {}
-            elif not self._space.is_young and (kind := self._settled_kind(name)):
+            if type(column) is RawLevels:
+                kinds[name] = Text()
+            elif type(column) is RawTexts and not space.is_young and (kind := self._kind_of(name)):
                 kinds[name] = kind
         if kinds:
             block = read_texts(block, kinds, self._warn_stray, gaps)
-        is_asked = isinstance(block.target, np.ndarray) and np.isnan(block.target).all()
-        return self._respelt(block) if is_asked and block.categories else block
+        return self._with_released_levels(block) if space.released else block
+
+    def is_plain(self, block: Block, learning: bool) -> bool:
+        """Say whether each cell of a block that was read means what the block takes it for."""
+        space, schema = self._space, self.schema
+        for name, column in block.categories.items():
+            is_numeric = name not in space.texts and (
+                name in schema.numeric or space.is_numeric(name)
+            )
+            # Text that was never learnt adds nothing to a prediction, whatever it spells.
+            if is_numeric or (type(column) is RawTexts and (learning or name in space.texts)):
+                return False
+        coded = {*space.texts, *schema.categorical}
+        numbers = block.numbers[:, [at for at, name in enumerate(block.names) if name in coded]]
+        entries = block.sparse.values[block.sparse.is_called(() if block.is_sparse else coded)]
+        return not (np.isfinite(numbers).any() or np.isfinite(entries).any())
 
     def unused(self) -> set[Hashable]:
-        """The keys that are no features."""
+        """Give the keys that are no features."""
         schema = self.schema
         return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
 
-    def spelt_numbers(self, x: Mapping[Any, Any]) -> Values:
-        """The numeric columns' dates and text, as far as reading them changes nothing."""
-        read, columns, gaps = {}, self._space.columns, self.schema.gaps
-        for key, cell in x.items():
-            if type(cell) is float or key not in columns:
-                continue
-            if isinstance(cell, str):
-                kind = self._settled_kind(key)
-                number = kind.read(cell) if isinstance(kind, Numbers | Dates) else None
-                number = math.nan if gaps.has(cell) else number
-                if number is not None:
-                    read[key] = number
-            elif isinstance(cell, TIMES) and self.holds_dates(key):
-                read[key] = number_in(key, cell)
-        return read
-
     def holds_dates(self, key: Hashable) -> bool:
-        """Whether it is a settled column of dates, to which seconds mean the same as a date."""
+        """Say whether it is a settled column of dates, to which seconds mean the same as a date."""
         is_settled = key in self._space.columns and not self.schema._samples
         return is_settled and isinstance(self.schema.kinds.get(key), Dates)
 
-    def level_in(self, key: Hashable, text: str) -> str | None:
-        """The level that a text column's cell names, if any."""
-        is_known = text in self._space.names.levels.get(key, ())
-        level = text if is_known else self.schema.gaps.level(text)
-        return None if level is None else str(level)
+    def _settled_meanings(self) -> _Meanings | None:
+        space, gaps, unused = self._space, self.schema.gaps, self.unused()
+        if space.has_settled and not space.released:
+            kinds = {key: self._kind_of(key) for key in self.schema.kinds.keys() & space.columns}
+            spelt = {key: kind for key, kind in kinds.items() if isinstance(kind, Numbers | Dates)}
+            special = {*unused, *space.texts, *self.schema.categorical}
+            self._meanings = _Meanings(special, unused, space.texts, gaps.level, spelt, gaps.codes)
+        return self._meanings
 
-    def _respelt(self, block: Block) -> Block:
-        respelt = self._space.names.respelt
-        categories = {
-            name: replace(column, levels=[respelt(name, level) for level in column.levels])
-            for name, own in block.categories.items()
-            for column in [own.distinct()]
-        }
+    def _spelling_of(self, feature: int, key: Hashable, code: str) -> str:
+        """Give the text of the level that a number spells, which may have had leading zeros."""
+        spellings = (code.zfill(size) for size in range(len(code), len(code) + _MOST_ZEROS))
+        find = self._space.vocabulary.level_feature
+        return next((text for text in spellings if find(key, text) == feature), code)
+
+    def _knows_indices(self) -> bool:
+        """Say whether it has learnt from libsvm rows or from a sparse matrix."""
+        vocabulary = self._space.vocabulary
+        if vocabulary.positions or not vocabulary.has_counts:
+            return bool(vocabulary.positions)
+        return any(
+            type(name) is int for name in vocabulary.named(vocabulary.features_in(COUNTS)[:1])
+        )
+
+    def _with_released_levels(self, block: Block) -> Block:
+        released, categories = self._space.released, dict(block.categories)
+        assert released is not None
+        for name in categories.keys() & released.columns:
+            column = categories[name].distinct()
+            levels = [released.level(self._space.vocabulary, name, text) for text in column.levels]
+            categories[name] = replace(column, levels=levels)
         return replace(block, categories=categories)
-
-    def _without_unused(self, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        unused = self.unused()
-        if not hasattr(x, "items") or unused.isdisjoint(x):
-            return x
-        return {key: value for key, value in x.items() if key not in unused}
 
     def _matched(self, block: Block) -> Block:
         """An array's columns are 0, 1...; a file calls them so in text, or column1, column2..."""
         space, names = self._space, [*block.names, *block.categories]
-        if names and not any(space.is_numeric(name) or space.is_text(name) for name in names):
-            known = [*space.columns, *space.names.levels]
+        if names and not any(space.is_text(name) or space.is_numeric(name) for name in names):
+            known = [*space.columns, *space.texts]
             new_names: dict[Any, Hashable]
             if all(isinstance(name, int) for name in names):
                 numbered = (m for name in known if (m := _UNNAMED.fullmatch(str(name))))
@@ -145,31 +223,30 @@ class RowReader:
                 new_names |= {str(at): at for at in new_names.values()}
             if new_names:
                 block = renamed(block, new_names)
-        unused = self.unused()
-        is_affected = not unused.isdisjoint(names) or (
-            len(block.sparse.values) and not block.is_sparse
-        )
-        return block.without(unused) if unused and is_affected else block
+        unused, may_have_any = self.unused(), len(block.sparse.values) and not block.is_sparse
+        return block.without(unused) if may_have_any or not unused.isdisjoint(names) else block
 
-    def _settled_kind(self, key: Hashable) -> Kind | None:
+    def _kind_of(self, key: Hashable) -> Kind | None:
+        """Give the kind of a key's text, if that is settled."""
         if self._space.is_text(key):
             return Text()
         kind = self.schema.kinds.get(key)
         is_known = isinstance(kind, Dates) or (isinstance(kind, Numbers) and kind.unit is not None)
         return kind if is_known and self._space.has_numbers(key) else None
 
-    def _read_texts(self, numbers: Values, texts: Texts, learning: bool) -> None:
+    def _read_texts(self, numbers: Values, texts: Levels, learning: bool) -> None:
         schema, space = self.schema, self._space
         young_row = space.engine.rows if learning and space.is_open else None
         is_typed = any(map(math.isfinite, numbers.values()))
         for key, text in list(texts.items()):
-            is_numeric = space.has_numbers(key)
+            is_numeric = not space.is_text(key) and space.has_numbers(key)
             is_open = young_row is not None and key in schema._samples
-            kind = None if is_open else self._settled_kind(key)
+            kind = None if is_open else self._kind_of(key)
             if type(text) is Category and not is_numeric and key not in schema.numeric:
                 kind = Text()
             elif kind is None and learning:
                 kind = schema._judge_cell(key, text, young_row, is_numeric, is_typed)
+                self.expire()
             elif kind is None:
                 kind = schema._judge_cells(key, [text], is_numeric, is_typed)
             del texts[key]
@@ -180,9 +257,9 @@ class RowReader:
                     self._warn_stray(key, text)
                 numbers[key] = math.nan if value is None else value
                 continue
-            if learning and space.is_numeric(key):
+            if learning and not space.is_text(key):
                 space.forget_number(key)
-            if (level := self.level_in(key, text)) is None:
+            if (level := schema.gaps.level(text)) is None:
                 numbers[key] = math.nan
             else:
                 texts[key] = level
@@ -191,6 +268,13 @@ class RowReader:
         if key not in self._warned:
             self._warned.add(key)
             warn_of_stray(key, text)
+
+
+def _read_as(kind: Numbers | Dates, key: Hashable, cell: Any) -> float | None:
+    """Read a settled column's text or date. None if it is neither."""
+    if isinstance(cell, str):
+        return kind.read(cell)
+    return number_in(key, cell) if isinstance(kind, Dates) and isinstance(cell, TIMES) else None
 
 
 def _by_index(block: Block) -> Block:

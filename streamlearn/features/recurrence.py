@@ -1,132 +1,92 @@
-"""Tells a dictionary's columns from its counts, by how the keys recur.
+"""The one rule that tells columns from counts, by how the keys recur.
 
 A *column* is centred, and is missing where a row lacks it. A *count* is not centred, and is zero
-where a row lacks it. The keys of the first row start as columns, and later ones as counts; a
-window of rows then corrects either guess.
+where a row lacks it. The keys of the first row start as columns, and later ones as counts; windows
+of rows then correct either guess.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
-from streamlearn.engine.dictionary_state import (
-    COINCIDENCE,
-    MEASURED_VALUES,
-    MOST_OPTIONAL_KEYS,
-    WINDOW_ROWS,
-    Watched,
-)
-from streamlearn.engine.memory import Memory
+import numpy as np
+from numpy.typing import NDArray
 
+from streamlearn.features.loops.state import WINDOW_ROWS
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+# Words and one-hot flags repeat a few small values; measurements do not.
+MEASURED_VALUES = 5
+# Windows grow rarer with the rows: there are four to each doubling, and one to this many rows.
+_LONGEST_PERIOD = 4096
+# More keys than this are a vocabulary, whose weights vary as measurements do.
+_MOST_OPTIONAL_KEYS = 100
 # Even a few keys are a vocabulary if more of them than this are rare.
 _MOST_RARE_SHARE = 0.25
+# About the chance that one word's weights lie as close together. There are very many words.
+_COINCIDENCE = 1e-7
+_IDENTIFYING_SHARE, _ROWS_TO_IDENTIFY = 0.9, 50
+
+
+def is_identifier(levels: int, rows: int) -> bool:
+    """Say whether a text column with so many `levels` in so many `rows` names its rows."""
+    return rows >= _ROWS_TO_IDENTIFY and levels >= _IDENTIFYING_SHARE * rows
+
+
+def window_end(rows: int) -> int:
+    """Give the number of learnt rows at which the first window to end after `rows` does."""
+    period = min(max(1 << rows.bit_length() >> 3, WINDOW_ROWS), _LONGEST_PERIOD)
+    return (rows // period + 1) * period
 
 
 class Window:
-    """The values that some keys took over the last few learnt rows.
-
-    The compiled reader of dictionaries adds its rows to `watched`, where they wait until needed.
-    """
+    """The values that some features have taken in the rows of one window."""
 
     def __init__(self) -> None:
-        self.watched = Memory(Watched, 1)
-        self._rows, self._entries = self.watched.cell("rows"), self.watched.cell("entries")
-        self._values: dict[Hashable, list[float]] = {}
-        self._keys: list[Hashable] = []
-        self.watched["keys"], self.watched["earlier"] = id(self._keys), id(self._values)
+        self.parts: list[tuple[Integers, Floats]] = []
 
-    @property
-    def rows(self) -> int:
-        return self._rows[0]
+    def add(self, features: NDArray[Any], values: Floats) -> None:
+        if len(features):
+            self.parts.append((features.copy(), values.copy()))
 
-    @property
-    def values(self) -> dict[Hashable, list[float]]:
-        self._take_watched()
-        return self._values
+    def joined(self) -> tuple[Integers, Floats]:
+        """Give each value's feature, and the values."""
+        features, values = zip((np.zeros(0, np.int64), np.zeros(0)), *self.parts, strict=True)
+        return np.concatenate(features), np.concatenate(values)
 
-    def restart(
-        self, rows: int = 0, values: Iterable[tuple[Hashable, Iterable[float]]] = ()
-    ) -> None:
-        self._clear_watched()
-        self._rows[0] = rows
-        self._values.clear()
-        self._values |= {key: list(numbers) for key, numbers in values}
+    def looks_measured(self, feature: int) -> bool:
+        """Say whether a feature has taken too many values to be a count."""
+        features, values = self.joined()
+        return len(_distinct(values[features == feature])) >= MEASURED_VALUES
 
-    def add(self, numbers: Mapping[Hashable, float]) -> None:
-        """Count a row. An empty window stays so until there is a key to watch."""
-        self._rows[0] += bool(self.values or numbers)
-        self._note(numbers.items())
 
-    def make_room(self, row_size: int) -> None:
-        """In `watched`, for a window of rows that are about so long."""
-        room = 1 << (self._entries[0] + row_size * WINDOW_ROWS).bit_length()
-        self._take_watched()
-        self.watched.reserve(room)
-        self.watched["room"] = room
+def columns_among(features: Integers, values: Floats) -> dict[int, float]:
+    """Find the counts that behaved as columns in a window, each with a typical value."""
+    if not len(order := np.argsort(features)):
+        return {}
+    features, values = features[order], values[order]
+    starts = np.flatnonzero(np.diff(features, prepend=-1))
+    rows = np.diff(starts, append=len(features))
+    is_common, keys = rows >= MEASURED_VALUES, len(starts)
+    are_fields = keys <= _MOST_OPTIONAL_KEYS and (~is_common).sum() <= _MOST_RARE_SHARE * keys
+    # A constant in every row is a one-hot level in sorted rows: it will go, and never come back.
+    varies = np.fmin.reduceat(values, starts) < np.fmax.reduceat(values, starts)
+    found = {}
+    for start, count in zip(starts[is_common & varies], rows[is_common & varies], strict=True):
+        distinct = _distinct(values[start : start + count])
+        is_measured = are_fields and len(distinct) >= MEASURED_VALUES
+        if len(distinct) > 1 and (count == WINDOW_ROWS or is_measured or _are_close(distinct)):
+            found[int(features[start])] = distinct[len(distinct) // 2]
+    return found
 
-    def looks_measured(self, key: Hashable) -> bool:
-        return len(self._distinct(key)) >= MEASURED_VALUES
 
-    def columns(self) -> dict[Hashable, float]:
-        """The keys that have behaved as columns, each with a typical value. This spends it."""
-        found, is_vocabulary = {}, self._sift_vocabulary()
-        common = [key for key, values in self.values.items() if len(values) >= MEASURED_VALUES]
-        keys = len(self.values)
-        are_fields = keys <= MOST_OPTIONAL_KEYS and keys - len(common) <= _MOST_RARE_SHARE * keys
-        are_fields &= not is_vocabulary
-        for key in common:
-            if self._is_column(key) or (are_fields and self.looks_measured(key)):
-                distinct = sorted(self._distinct(key))
-                found[key] = distinct[len(distinct) // 2]
-        return found
+def _are_close(distinct: list[float]) -> bool:
+    """Say whether values lie far from zero, as times do. Those cannot be learnt uncentred."""
+    tries = max(len(distinct), MEASURED_VALUES) - 1
+    return bool(distinct[-1] - distinct[0] < min(map(abs, distinct)) * _COINCIDENCE ** (1 / tries))
 
-    def _note(self, items: Iterable[tuple[Hashable, float]]) -> None:
-        values = self._values
-        for key, number in items:
-            if key in values:
-                values[key].append(number)
-            else:
-                values[key] = [number]
 
-    def _take_watched(self) -> None:
-        if entries := self._entries[0]:
-            keys = map(self._keys.__getitem__, self.watched["place"][:entries].tolist())
-            self._note(zip(keys, self.watched["value"][:entries].tolist(), strict=True))
-            self._clear_watched()
-
-    def _clear_watched(self) -> None:
-        if self._keys:
-            watched = self.watched
-            watched["table"][watched["slot"][: len(self._keys)]] = 0
-            watched["distinct"] = self._entries[0] = 0
-            self._keys.clear()
-
-    def _sift_vocabulary(self) -> bool:
-        """If `watched` holds very many keys, keep only the few that `_is_column` might pass.
-
-        It holds any only if compiled code has just filled the window, and listed those.
-        """
-        if self._values or len(self._keys) <= MOST_OPTIONAL_KEYS:
-            return False
-        watched, entries = self.watched, self._entries[0]
-        for place in watched["suspect"][: watched["suspects"]].tolist():
-            is_own = watched["place"][:entries] == place
-            self._values[self._keys[place]] = watched["value"][:entries][is_own].tolist()
-        self._clear_watched()
-        return True
-
-    def _is_column(self, key: Hashable) -> bool:
-        distinct = self._distinct(key)
-        if len(self.values[key]) == self.rows:
-            # A constant is a one-hot level in sorted rows: it will go, and never come back.
-            return len(distinct) > 1
-        # Values far from zero, such as times, cannot be learnt uncentred, however often absent.
-        if len(distinct) < 2:
-            return False
-        tries = max(len(distinct), MEASURED_VALUES) - 1
-        greatest_span = min(map(abs, distinct)) * COINCIDENCE ** (1 / tries)
-        return bool(max(distinct) - min(distinct) < greatest_span)
-
-    def _distinct(self, key: Hashable) -> set[float]:
-        return set(filter(math.isfinite, self.values.get(key, ())))
+def _distinct(values: Floats) -> list[float]:
+    return sorted(set(values[np.isfinite(values)].tolist()))

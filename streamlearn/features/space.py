@@ -1,21 +1,20 @@
-"""Which names are dense columns and which are sparse features, and rows in those terms."""
+"""Which names are dense columns, which are counts, and which hold text."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn.engine import Engine, Rows
-from streamlearn.engine.dictionary_state import WINDOW_ROWS
-from streamlearn.engine.state import PROMPT
-from streamlearn.features.names import SparseNames
+from streamlearn.errors import warn
+from streamlearn.features.loops.state import COUNTS, WINDOW_ROWS
 from streamlearn.features.reading import RowReader
-from streamlearn.features.recurrence import Window
+from streamlearn.features.recurrence import Integers, Window, columns_among, window_end
+from streamlearn.features.released_names import ReleasedNames
+from streamlearn.features.vocabulary import Vocabulary
 from streamlearn.schema import Schema
 from streamlearn.schema.values import in_order
 
@@ -24,18 +23,19 @@ _COLUMNS_PER_KEY = 4
 
 
 class FeatureSpace:
-    """The names of one engine's features. `on_change` hears when the columns change."""
+    """The names of one engine's features. `on_change` hears when a key changes its meaning."""
 
     def __init__(
         self, engine: Engine, schema: Schema, max_features: int, on_change: Callable[[], None]
     ):
-        self.engine = engine
-        self.reader = RowReader(schema, self)
+        self.engine, self._on_change = engine, on_change
         self.columns: dict[Hashable, int] = {}
-        self.names = SparseNames(engine.first_feature, max_features)
+        # The keys that hold text, and no numbers, with their groups.
+        self.texts: dict[Hashable, int] = {}
+        self.vocabulary = Vocabulary(engine.first_feature, max_features)
+        self.released: ReleasedNames | None = None
         self.window = Window()
-        self.missing_text: Counter[Hashable] = Counter()
-        self.on_change = on_change
+        self.reader = RowReader(schema, self)
 
     @property
     def is_open(self) -> bool:
@@ -48,213 +48,176 @@ class FeatureSpace:
         return self.is_open if self.engine.scales_features else not self.engine.rows
 
     @property
-    def is_blank(self) -> bool:
-        has_names = self.columns or self.names.size > self.engine.first_feature
-        return not (self.engine.rows or has_names or self.reader.schema._samples)
-
-    @property
-    def is_steady(self) -> bool:
-        """Whether a row of known columns can be learnt with no bookkeeping."""
-        return not self.window.rows and self.has_settled
-
-    @property
     def has_settled(self) -> bool:
         """Whether a known key keeps its meaning, whatever the next row is."""
         return not self.is_young and not self.reader.schema._samples
 
+    @property
+    def is_hashing(self) -> bool:
+        """Whether it was saved in an earlier format, with a table of hashed weights."""
+        return self.released is not None and self.released.is_hashing
+
+    def on_change(self) -> None:
+        """Tell all who keep plans that some key has changed its meaning."""
+        self.reader.expire()
+        self._on_change()
+
     def is_numeric(self, key: Hashable) -> bool:
-        return key in self.columns or bool(self.names.known_number(key))
+        return key in self.columns or bool(self.vocabulary.number_feature(key))
 
     def has_numbers(self, key: Hashable) -> bool:
         """Unlike `is_numeric`, false for a column that has held only gaps."""
         if key in self.columns:
             return self.engine.has_held_a_number(self.columns[key])
-        return bool(self.names.known_number(key))
+        return bool(self.vocabulary.number_feature(key))
 
     def is_text(self, key: Hashable) -> bool:
-        return key in self.names.levels and not self.is_numeric(key)
+        return key in self.texts
 
     def kinds(self) -> tuple[list[str], list[str]]:
-        """The numeric and the text columns that a file could have."""
+        """List the numeric and the text columns that a file could have."""
         numeric = [key for key in self.columns if isinstance(key, str) and self.has_numbers(key)]
-        text = [key for key in self.names.levels if isinstance(key, str) and self.is_text(key)]
-        return numeric, text
+        return numeric, [key for key in self.texts if isinstance(key, str)]
 
     def value_if_absent(self, key: Hashable) -> float:
-        """For a column that a dictionary lacks."""
+        """Give a column's value in a mapping that lacks it."""
         is_flag = getattr(self.reader.schema.kinds.get(key), "is_flag", False)
         return math.nan if self.engine.scales_features and not is_flag else 0.0
 
+    def missing(self) -> dict[Hashable, int]:
+        """Count, for each name that has had gaps, the learnt rows in which it had one."""
+        dense, sparse = self.engine.missing()
+        features, with_level = sparse.nonzero()[0], self.vocabulary.counted("rows")
+        counts = dict(zip(self.vocabulary.named(features), sparse[features].tolist(), strict=True))
+        counts |= {key: self.engine.loops[0].distinct_rows - with_level[key] for key in self.texts}
+        counts |= zip(self.columns, dense.tolist(), strict=True)
+        return {name: count for name, count in counts.items() if count > 0}
+
+    def add_texts(self, keys: Iterable[Hashable]) -> None:
+        """Take some keys for text columns, as a level of each is about to be learnt."""
+        for key in keys:
+            if key not in self.texts and (group := self.vocabulary.group_of(key)):
+                self.texts[key] = group
+                self.on_change()
+
+    def forget_text(self, key: Hashable) -> None:
+        """Take a text column's key for a count, as a number of it is about to be learnt."""
+        del self.texts[key]
+        self.on_change()
+
     def forget_number(self, key: Hashable) -> None:
-        """The key has turned out to hold text."""
-        self.missing_text[key] = self.missing().get(key, 0)
-        self.window.values.pop(key, None)
+        """Drop the numeric feature of a key that has turned out to hold text."""
         if key in self.columns:
             self._cut_columns([key])
-        elif self.engine.scales_features and key in self.names.numeric:
-            self.engine.cut_feature(self.names.numeric[key], 0.0)
-        self.names.numeric.pop(key, None)
-        self.on_change()
+        elif feature := self.vocabulary.number_feature(key):
+            with self.engine.changing():
+                if self.engine.scales_features:
+                    self.engine.cut_feature(feature, 0.0)
+                self.vocabulary.retire(feature)
+                self._set_columns(list(self.columns))
 
     def declare_positions(self, width: int) -> None:
         """Expect the columns of a sparse matrix."""
-        if not self.columns and (features := self.names.take_positions(width)):
-            self.engine.declare(features)
-            self.on_change()
+        vocabulary = self.vocabulary
+        if not (self.columns or vocabulary.positions) and vocabulary.has_room_for_positions(width):
+            with self.engine.changing():
+                self.engine.declare(vocabulary.take_positions(width))
+                self.on_change()
 
-    def start_with(self, keys: Iterable[Hashable]) -> None:
-        """Make columns of the numbers in the first row, or in the first table."""
-        self._add_columns(in_order(key for key in keys if key not in self.columns))
+    def guess_columns(self, keys: Collection[Hashable]) -> None:
+        """Make columns of the first row's numeric keys, and drop those that early rows lack."""
+        if not self.engine.rows:
+            self._add_columns(in_order(key for key in keys if key not in self.columns))
+            return
+        absent, flags = [key for key in self.columns if key not in keys], self.vocabulary.flags
+        self._cut_columns([key for key in absent if not self.window.looks_measured(flags[key])])
 
-    def watch_table(self, names: Sequence[Hashable], rows: NDArray[np.float64]) -> None:
-        """After those `rows` of a first table were learnt."""
-        for row in rows.tolist():
-            self._watch(dict(zip(names, row, strict=True)), len(names), was_young=True)
-
-    def run_row(
-        self,
-        x: Mapping[Any, Any],
-        target: float,
-        weight: float,
-        is_record: bool = True,
-        ticket: int = PROMPT,
-    ) -> float:
-        """Predict a row, and learn it if `weight` is positive. It is a record, or from a matrix."""
-        learning, engine, outline = weight > 0, self.engine, self.names.outline
-        numbers, texts = self.reader.split(x, learning)
-        # Without scaling, a column is only a faster home for a number, which a matrix can't use.
-        is_young = learning and self.is_young and (engine.scales_features or is_record)
-        if is_young:
-            self._correct_first_guess(numbers)
-        counts = {key: value for key, value in numbers.items() if key not in self.columns}
-
-        features, values = self._entries(counts, texts, learning)
-        engine.reserve(self.names.size)
-        absent = self.value_if_absent if is_record else lambda _: 0.0
-        dense = [numbers[key] if key in numbers else absent(key) for key in self.columns]
-        pack, sizes = engine.packer(len(values)), (len(dense), len(values))
-        prediction = engine.run_packed(
-            pack(*sizes, target, weight, ticket, *dense, *features, *values)
-        )
-        if math.isnan(prediction):
-            engine.check()
-        # A matrix's rows are judged only while the model is young, wherever its blocks end.
-        if learning and (is_young or is_record):
-            self._watch(numbers if is_young else counts, len(numbers), is_young)
-        if learning and self.reader.schema._samples:
-            if not self.is_open:
-                self.reader.schema._samples.clear()
-            self.on_change()
-        if self.names.outline != outline:
-            self.on_change()
-        return prediction
-
-    def encode_rows(self, rows: Iterable[Mapping[Any, Any]], are_records: bool = True) -> Rows:
-        """Number the features of some rows, and learn nothing."""
-        absent = self.value_if_absent if are_records else lambda _: 0.0
-        dense, starts, features, values = [], [0], list[int](), list[float]()
-        for x in rows:
-            numbers, texts = self.reader.split(x, learning=False)
-            dense.append([numbers.pop(k) if k in numbers else absent(k) for k in self.columns])
-            own_features, own_values = self._entries(numbers, texts, learning=False)
-            features += own_features
-            values += own_values
-            starts.append(len(values))
-        matrix = np.array(dense, float).reshape(len(dense), len(self.columns))
-        return Rows(matrix, np.array(starts), np.array(features, int), np.array(values, float))
-
-    def count_gap(self, key: Hashable) -> None:
-        """Of a key that has no feature to count it."""
-        if key in self.missing_text or len(self.missing_text) < self.names.size:
-            self.missing_text[key] += 1
-
-    def judge_window(self, row_size: int) -> None:
-        """If the window is full, make columns of the keys that have behaved as such."""
-        if self.window.rows == WINDOW_ROWS:
-            typical = self.window.columns()
-            self.window.restart()
-            if typical:
-                self._promote(typical, _COLUMNS_PER_KEY * row_size + WINDOW_ROWS)
-
-    def missing(self) -> dict[Hashable, int]:
-        """For each name that has had gaps, the number of learnt rows in which it had one."""
-        dense, sparse = self.engine.missing()
-        counts = self.missing_text.copy()
-        counts.update(dict(zip(self.columns, dense.tolist(), strict=True)))
-        if len(features := sparse.nonzero()[0]):
-            counts.update(
-                dict(zip(self.names.named(features), sparse[features].tolist(), strict=True))
+    def watch(self, rows: Rows, learnt: Integers, has_records: bool) -> None:
+        """Note the rows `learnt` that have just been, and do what is due after them."""
+        table, now = self.vocabulary.table, self.engine.rows
+        end = window_end(now - len(learnt))
+        is_watched = self.engine.scales_features and not self.is_hashing
+        if is_watched and end - WINDOW_ROWS < now <= end and (has_records or now <= WINDOW_ROWS):
+            self._add_to_window(rows, learnt[end - WINDOW_ROWS - now :])
+        if now >= end and self.window.parts:
+            last = learnt[-1]
+            numbers = (
+                np.isfinite(rows.numbers[last]).sum() + rows.starts[last + 1] - rows.starts[last]
             )
-        return dict(+counts)
+            self._judge_window(_COLUMNS_PER_KEY * int(numbers) + WINDOW_ROWS)
+        if table["is_full"]:
+            self._evict()
+        table["quiet_until"] = window_end(now) - WINDOW_ROWS
 
-    def export(self, borrows: bool = False) -> dict[str, Any]:
-        watched = [[key, list(self.window.values[key])] for key in in_order(self.window.values)]
+    def export(self, is_stored: bool = False) -> dict[str, Any]:
+        """Give the state as plain containers. If it `is_stored`, it lacks the rare names."""
         return {
             "columns": list(self.columns),
-            "names": self.names.export(borrows),
-            "window": {"rows": self.window.rows, "values": watched},
-            "missing_text": [list(item) for item in self.missing_text.items()],
+            "texts": list(self.texts),
+            "vocabulary": self.vocabulary.export(is_stored),
+            "released": self.released and self.released._asdict(),
+            "window": dict(zip(("features", "values"), self.window.joined(), strict=True)),
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        if len(set(state["columns"])) < len(state["columns"]):
-            raise ValueError("a column is repeated")
-        self.names = SparseNames.restored(state["names"])
-        self.window.restart(state["window"]["rows"], state["window"]["values"])
-        self.missing_text = Counter(dict(state["missing_text"]))
-        self._set_columns(state["columns"])
+        """Take on what `export` gave, after the engine has. Raise ValueError if it does not fit."""
+        self.vocabulary = vocabulary = Vocabulary.restored(state["vocabulary"])
+        columns, window = state["columns"], state["window"]
+        if len(set(columns)) < len(columns) or not vocabulary.flags.keys() >= set(columns):
+            raise ValueError("a column is repeated, or has no flag")
+        features, values = window["features"], window["values"]
+        if features.shape != values.shape or ((features < 0) | (features >= vocabulary.size)).any():
+            raise ValueError("the window does not fit")
+        self.window.add(features, values)
+        self.texts = {key: vocabulary.groups[key] for key in state["texts"]}
+        self.released = state["released"] and ReleasedNames(**state["released"])
+        self._set_columns(columns)
 
-    def _entries(
-        self, counts: dict[Hashable, float], texts: dict[Hashable, str], learning: bool
-    ) -> tuple[list[int], list[float]]:
-        names, features, values = self.names, [], []
-        keys, gaps = in_order(counts), {}
-        if not math.isfinite(sum(counts.values())):
-            # With no number to go by, a key may as well be a category.
-            gaps = {k: 0 for k in keys if not (math.isfinite(counts[k]) or names.known_number(k))}
-            keys = [key for key in keys if key not in gaps]
-        for key, feature in zip(keys, names.of_numbers(keys, learning), strict=True):
-            if feature:
-                features.append(feature)
-                values.append(counts[key])
-        for key in gaps if learning else ():
-            self.count_gap(key)
-        for key in in_order(texts):
-            if feature := names.of_level(key, texts[key], learning):
-                features.append(feature)
-                values.append(1.0)
-        return features, values
+    def _add_to_window(self, rows: Rows, learnt: Integers) -> None:
+        """A column goes by its flag, and is watched only while it may still be dropped."""
+        for row in learnt.tolist():
+            entries = slice(rows.starts[row], rows.starts[row + 1])
+            self.window.add(rows.features[entries], rows.values[entries])
+        if self.is_young:
+            flags = np.array(list(map(self.vocabulary.flags.get, self.columns)), np.int64)
+            self.window.add(np.tile(flags, len(learnt)), rows.numbers[learnt].ravel())
 
-    def _correct_first_guess(self, numbers: dict[Hashable, float]) -> None:
-        if self.engine.rows == 0:
-            self.start_with(numbers)
-        else:
-            absent = [key for key in self.columns if key not in numbers]
-            self._cut_columns([key for key in absent if not self.window.looks_measured(key)])
-
-    def _watch(self, numbers: dict[Hashable, float], row_size: int, was_young: bool) -> None:
-        # Without scaling, a column and a count are the same thing.
-        if self.engine.scales_features:
-            # A gap under any other name may belong to a category.
-            self.window.add({k: v for k, v in numbers.items() if v == v or self.is_numeric(k)})
-        self.judge_window(row_size)
-        if was_young:
-            self.on_change()
-
-    def _promote(self, typical: dict[Hashable, float], most_columns: int) -> None:
-        keys = in_order(key for key in typical if self.names.known_number(key))
-        keys = [key for key in keys if key not in self.columns]
+    def _judge_window(self, most_columns: int) -> None:
+        """Make columns of the counts that have behaved as such."""
+        vocabulary, (features, values) = self.vocabulary, self.window.joined()
+        self.window.parts.clear()
+        is_count = vocabulary.groups_of(features) == COUNTS
+        is_count &= ~np.isin(features, list(vocabulary.flags.values()))
+        if not (typical := columns_among(features[is_count], values[is_count])):
+            return
+        found = dict(zip(vocabulary.named(list(typical), reveals=True), typical, strict=True))
+        # A name that was too long to keep leads back to no feature.
+        keys = [key for key in in_order(found) if vocabulary.number_feature(key) == found[key]]
         keys = keys[: max(most_columns - len(self.columns), 0)]
-        for key in keys:
-            self.engine.cut_feature(self.names.known_number(key), typical[key])
-            self.names.numeric.pop(key, None)
-        self._add_columns(keys)
+        with self.engine.changing():
+            for key in keys:
+                self.engine.cut_feature(found[key], typical[found[key]])
+                vocabulary.retire(found[key])
+            self._add_columns(keys)
+
+    def _evict(self) -> None:
+        table = self.vocabulary.table
+        is_first = not table["next_eviction"]
+        with self.engine.changing():
+            self.engine.forget(self.vocabulary.evict(self.engine.pinned_features()))
+            self.window.parts.clear()
+        if is_first:
+            warn(
+                f"The limit of {table['limit']:,} sparse features was reached. The rarest and "
+                "stalest now give way to new ones. Drop any column of identifiers, or raise "
+                "max_features (--max-features)."
+            )
 
     def _add_columns(self, keys: list[Hashable]) -> None:
         if keys:
             with self.engine.changing():
-                flags = [self.names.of_flag(key) for key in keys]
-                self.engine.reserve(self.names.size)
+                flags = [self.vocabulary.flag_of(key) for key in keys]
+                self.engine.reserve(self.vocabulary.size)
                 self.engine.add_columns(flags)
                 self._set_columns([*self.columns, *keys])
 
@@ -266,4 +229,6 @@ class FeatureSpace:
 
     def _set_columns(self, keys: list[Hashable]) -> None:
         self.columns = {key: column for column, key in enumerate(keys)}
+        self.texts = {key: group for key, group in self.texts.items() if key not in self.columns}
+        self.vocabulary.set_columns(keys)
         self.on_change()

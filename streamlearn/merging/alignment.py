@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from streamlearn.engine import Engine
 from streamlearn.engine.loop import features_in_use, touched_features
 from streamlearn.engine.memory import Memory, State
-from streamlearn.features import FeatureSpace, SparseNames
+from streamlearn.features import FeatureSpace, Vocabulary
+from streamlearn.features.released_names import ReleasedNames
 from streamlearn.model import Learner
 from streamlearn.model.named_loop import NamedLoop
 
@@ -29,11 +29,13 @@ class JointNames:
         self._learners = learners
         keys = dict.fromkeys(key for learner in learners for key in learner.space.columns)
         self.columns: dict[Hashable, int] = {key: at for at, key in enumerate(keys)}
-        self.names = SparseNames(Engine.first_feature, learners[0].settings.max_features)
-        if width := max(learner.space.names.positions for learner in learners):
+        limit = max(int(learner.space.vocabulary.table["limit"]) for learner in learners)
+        self.names = Vocabulary(Engine.first_feature, limit)
+        if width := max(learner.space.vocabulary.positions for learner in learners):
             self.names.take_positions(width)
-        self.flags = np.array([self.names.of_flag(key) for key in keys], np.int64)
-        ids = [self.names.take_all(learner.space.names, keys) for learner in learners]
+        self.flags = np.array([self.names.flag_of(key) for key in keys], np.int64)
+        ids = [self.names.take_all(learner.space.vocabulary, keys) for learner in learners]
+        self.names.set_limit(limit)
         self.size = len(keys) + self.names.size
         # For each learner's names: the slot of each sparse id.
         self.slots = {
@@ -44,18 +46,20 @@ class JointNames:
     def features(self) -> State:
         """Give the state of the merged model's `FeatureSpace`."""
         spaces = [learner.space for learner in self._learners]
-        missing_text = sum((space.missing_text for space in spaces), Counter[Hashable]())
+        released = [space.released for space in spaces if space.released]
+        texts = {key: None for space in spaces for key in space.texts}
         return {
             "columns": list(self.columns),
-            "names": self.names.export(),
-            "window": {"rows": 0, "values": []},
-            "missing_text": [list(item) for item in missing_text.items()],
+            "texts": [key for key in texts if key in self.names.groups],
+            "vocabulary": self.names.export(),
+            "released": ReleasedNames.joined(released)._asdict() if released else None,
+            "window": {"features": np.zeros(0, np.int64), "values": np.zeros(0)},
         }
 
     def _slots(self, space: FeatureSpace, ids: Array) -> Array:
         slot_of_id = np.where(ids < 0, self.size, ids + len(self.columns))
         for key, column in self.columns.items():
-            if feature := space.names.known_number(key):
+            if feature := space.vocabulary.number_feature(key):
                 # A feature that became one of the part's own columns was left behind.
                 slot_of_id[feature] = self.size if key in space.columns else column
         return slot_of_id

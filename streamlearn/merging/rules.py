@@ -93,8 +93,8 @@ def _credit_levels(
     So each part's offset goes to its levels of the column that best tells the parts apart.
     """
     column_of = np.full(aligned.size + 1, -1)
-    for number, levels in enumerate(aligned.names.levels.values()):
-        column_of[len(aligned.columns) + levels.features()] = number
+    for number, levels in enumerate(aligned.names.features_by_column().values()):
+        column_of[len(aligned.columns) + levels] = number
     is_level = column_of[:-1] >= 0
     holders = aligned.total(lambda part: 1.0 * (_rows_held(part) > 0))
     # A rare level is absent from most parts by chance, and tells nothing.

@@ -398,7 +398,7 @@ def _with_entries(block: Block, cells: list[Mapping[Any, Any]]) -> Block:
         is_lost = np.zeros(len(block), bool)
         is_lost[removed.rows[removed.columns == code]] = True
         block = block.with_columns([own for own in block.names if own != name])
-        sparse = block.sparse.where(~(block.sparse.is_called(name) & is_lost[block.sparse.rows]))
+        sparse = block.sparse.where(~(block.sparse.is_called([name]) & is_lost[block.sparse.rows]))
         categories = dict(block.categories)
         if column := categories.pop(name, None):
             kept = replace(column, codes=np.where(is_lost, -1, column.codes))

@@ -32,7 +32,7 @@ class FitHead(Head):
         def predict(x: Mapping[Any, Any]) -> float:
             if not self.fit:
                 return self.learner.predict_row(x)
-            return float(self.margin.parts(self.learner.space.encode_rows([x])).total[0])
+            return float(self.margin.parts(self.learner.encoder.row_of(x)).total[0])
 
         return predict
 
@@ -60,7 +60,7 @@ def _name(saved: Mapping[str, Any]) -> Any:
 
 def _margin_of(fit: Mapping[str, Any], space: FeatureSpace) -> Margin:
     """Number a fit's terms as its learner does. A gap counts as its term's centre, with a flag."""
-    columns, weights = space.columns, np.zeros(space.names.size)
+    columns, weights = space.columns, np.zeros(space.vocabulary.size)
     slopes, gaps = np.zeros((2, len(columns)))
     for name, weight, centre, _ in fit_terms(fit):
         if name in columns:
@@ -69,7 +69,7 @@ def _margin_of(fit: Mapping[str, Any], space: FeatureSpace) -> Margin:
         elif isinstance(name, Missing) and name.column in columns:
             gaps[columns[name.column]] += weight
         else:
-            weights[space.names.of_name(name)] += weight
+            weights[space.vocabulary.feature_for(name)] += weight
     ends = np.full(len(columns), np.inf)
     return Margin(
         constant=fit["intercept"],

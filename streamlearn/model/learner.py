@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
-from streamlearn.contracts.parts import RawTexts
 from streamlearn.engine import Engine, Loop, Rows, StoppedError
 from streamlearn.engine.memory import copied
 from streamlearn.engine.ordered_columns import count_columns, watch_columns
 from streamlearn.engine.saved_state import check_loop, saved_state
 from streamlearn.engine.state import PROMPT, WIDTH
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
-from streamlearn.features import BlockEncoder, FeatureSpace
-from streamlearn.features.packing import Packer
+from streamlearn.features import Encoder, FeatureSpace
+from streamlearn.features.loops.state import WINDOW_ROWS
 from streamlearn.model import timing
 from streamlearn.model.locks import new_lock
 from streamlearn.model.named_loop import NamedLoop
@@ -35,12 +34,8 @@ from streamlearn.schema import Schema
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-# Ctrl-C is heard between calls to compiled code, so none may last long.
-_CELLS_PER_CALL = 2**22
-_ROWS_PER_CALL = 2**15
-# Small enough for the arrays made along the way to stay in the processor's cache.
-_NONZEROS_PER_CALL = 2**18
-_ROWS_ONE_AT_A_TIME = 32
+# So many rows of a block are read together. If they must go one at a time, so many do.
+_ROWS_READ, _ROWS_ONE_AT_A_TIME = 2**16, 1024
 # That of the absolute loss under normal errors, in typical errors. The squared loss has 1.
 _FLAT_CURVATURE = 2 / math.pi
 
@@ -62,7 +57,7 @@ class Learner(NamedLoop):
         self.lags = lags
         self.engine = engine = _new_engine(settings)
         space = FeatureSpace(engine, schema or Schema(), settings.max_features, self._changed)
-        super().__init__(engine.loops[0], space, settings, lock or new_lock())
+        super().__init__(engine.loops[0], Encoder(space), settings, lock or new_lock())
         # Two classes need only one loop.
         self.classes = 2
         # For each loop, the count of rows at which its next checkpoint is due.
@@ -70,8 +65,6 @@ class Learner(NamedLoop):
         # For a shard: the columns of the terms to take.
         self.fixed_terms: Sequence[Sequence[Hashable]] | None = None
         self.loss = engine.loss
-        self._encoder = BlockEncoder(self.space)
-        self._packer = Packer(self.space, self.lock)
         self._start_terms(self.loop)
         self.schedule()
         self._changed()
@@ -82,16 +75,8 @@ class Learner(NamedLoop):
         return self.settings.step is not None or self.engine.has_journal
 
     def predict_row(self, x: Mapping[Any, Any]) -> float:
-        # One call that keeps the GIL and changes nothing needs no lock.
-        run, address = self._packer.entry
-        prediction = run(address, x, 0.0, 0.0)
-        if prediction is not None and prediction == prediction:
-            return prediction
         with self.lock:
-            prediction = self._packer.try_again(x, 0.0, 0.0)
-            if prediction is not None and prediction == prediction:
-                return prediction
-            return self.space.run_row(x, 0.0, 0.0)
+            return self.encoder.run_row(x, 0.0, 0.0)
 
     def logits(self, x: Mapping[Any, Any]) -> list[float]:
         """One for each of three or more classes."""
@@ -100,12 +85,13 @@ class Learner(NamedLoop):
             return self.engine.logits
 
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
+        if not (type(y) is type(weight) is float and y - y == 0.0 < weight < math.inf):
+            y, weight = checked_target(y), checked_weight(weight)
+        if (schema := self.space.reader.schema).missing and self._is_code(y, schema):
+            return
         try:
             with self.lock:
-                run, address = self._packer.entry
-                prediction = run(address, x, y, weight)
-                if prediction is None or prediction != prediction:
-                    self._finish_row(x, y, weight, prediction)
+                self.encoder.run_row(x, y, weight)
                 self._rows_to_go -= 1
                 if self._rows_to_go <= 0:
                     self._tend()
@@ -128,12 +114,9 @@ class Learner(NamedLoop):
         return predictions
 
     def encode(self, block: Block) -> Rows:
-        """Number the features of a block, and learn nothing."""
+        """Number the features of a block's rows, and learn nothing."""
         with self.lock:
-            block, rows = self.space.reader.read_block(block), None
-            if self._encoder.can_encode(block, learning=False):
-                rows = self._encoder.encode(block, np.zeros(len(block), bool))
-            return rows or self.space.encode_rows(block.to_records(), not block.is_sparse)
+            return self.encoder.rows_of(block)
 
     def widths(self, block: Block, tickets: Integers) -> Floats:
         """Give how many times as far off as the stream's next row each row tends to be."""
@@ -144,7 +127,7 @@ class Learner(NamedLoop):
     def width_of(self, x: Mapping[Any, Any]) -> float:
         """Give how many times as far off as the stream's next row the row `x` tends to be."""
         with self.lock:
-            return self.space.run_row(x, 0.0, 0.0, ticket=PROMPT + WIDTH) if self._is_awake else 1.0
+            return self.encoder.run_row(x, 0.0, 0.0, PROMPT + WIDTH) if self._is_awake else 1.0
 
     @property
     def is_in_stream(self) -> bool:
@@ -157,6 +140,7 @@ class Learner(NamedLoop):
             with self.engine.changing():
                 for loop in self.engine.loops:
                     loop[name] = value
+                self.space.vocabulary.table["is_repeating"] = self.loop["is_repeating"]
 
     def set_classes(self, count: int) -> None:
         """Add classes, or take back some that have learnt nothing.
@@ -175,13 +159,14 @@ class Learner(NamedLoop):
                 self.engine.drop_loops(len(self._due))
                 raise
             self.classes = count
+            self.space.vocabulary.set_limit(max(self.settings.max_features // loops, 1))
             self._due = [*self._due, *[0] * loops][:loops]
             self._tend()
             self._changed()
 
     def named_loops(self) -> list[NamedLoop]:
         """List the loops: one, or one for each of three or more classes."""
-        return [NamedLoop(one, self.space, self.settings, self.lock) for one in self.engine.loops]
+        return [NamedLoop(one, self.encoder, self.settings, self.lock) for one in self.engine.loops]
 
     def schedule(self) -> None:
         """Ask every loop anew for the count of rows at which its next checkpoint is due."""
@@ -203,7 +188,7 @@ class Learner(NamedLoop):
             if is_stored:
                 self._check()
             loops = [saved_state(loop, is_stored) for loop in self.engine.loops]
-            return {"features": self.space.export(), "loops": loops}
+            return {"features": self.space.export(is_stored), "loops": loops}
 
     def export(self) -> dict[str, Any]:
         """Give a copy of the `state`."""
@@ -216,7 +201,7 @@ class Learner(NamedLoop):
         features, loops = state["features"], state["loops"]
         self.set_classes(max(len(loops), 2))
         with self.engine.changing():
-            self.engine.restore(loops, len(features["columns"]), features["names"]["ids"])
+            self.engine.restore(loops, len(features["columns"]), features["vocabulary"]["size"])
             self.space.restore(features)
             for loop, own in zip(self.engine.loops, loops, strict=True):
                 if loop.is_auto and own["ordered"] is None:
@@ -237,7 +222,7 @@ class Learner(NamedLoop):
         """Raise ValueError unless every loop fits the names."""
         columns = len(self.space.columns)
         for loop in self.engine.loops:
-            check_loop(loop, columns, self.space.names.size)
+            check_loop(loop, columns, self.space.vocabulary.size)
             if loop.is_auto:
                 check_terms(loop.parts["terms"], columns)
                 check_timing(loop, columns)
@@ -269,100 +254,63 @@ class Learner(NamedLoop):
         assert isinstance(block.target, np.ndarray)
         has_target = np.isfinite(block.target)
         weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
-        at_once = min(
-            _ROWS_PER_CALL // len(self.engine.loops),
-            _CELLS_PER_CALL // (len(self.space.columns) + 1) + 1,
-        )
-        if len(block.sparse.values):
-            at_once = min(
-                at_once, _NONZEROS_PER_CALL * len(block) // (len(block.sparse.values) + 1) + 1
-            )
-        if block.is_sparse and not block.sparse.names and weights.any():
-            self.space.declare_positions(block.sparse.width if block.sparse.width < 2**64 else 0)
+        if block.is_sparse and not len(block.sparse.names) and weights.any():
+            self.space.declare_positions(block.sparse.width)
         done = 0
         try:
             while done < len(block):
-                rows, first = slice(done, min(done + at_once, len(block))), done
-                if rows.stop - done > self._rows_to_go:
-                    learnt = np.flatnonzero(weights[rows])
-                    rows = (
-                        slice(done, done + learnt[self._rows_to_go - 1] + 1)
-                        if len(learnt) >= self._rows_to_go
-                        else rows
-                    )
-                some = block if rows.stop - done == len(block) else block[rows]
-                try:
-                    for part in self._run_some(some, weights[rows], tickets[rows]):
-                        predictions[done : done + len(part)] = part
-                        done += len(part)
-                finally:
-                    self._rows_to_go -= int(np.count_nonzero(weights[first:done]))
-                if self._rows_to_go <= 0:
-                    self._tend()
+                rows = slice(done, done + _ROWS_READ)
+                some = block[rows] if done or len(block) > _ROWS_READ else block
+                for part in self._run_some(some, weights[rows], tickets[rows]):
+                    predictions[done : done + len(part)] = part
+                    done += len(part)
         except StoppedError as stop:
-            self._tend()
             if len(stop.predictions):
                 predictions[done : done + len(stop.predictions)] = stop.predictions
             raise self._explain(stop, block, done + len(stop.predictions)) from stop.cause
+        finally:
+            self._rows_to_go = min(self._due) - self.rows
 
     def _run_some(self, block: Block, weights: Floats, tickets: Integers) -> Iterator[Floats]:
-        """Run the whole block at once if it can change no name's meaning, or else a few rows."""
-        learnt, rows, outline = weights > 0, None, self.space.names.outline
-        block = self.space.reader.read_block(block)
-        for name, kind in block.times.items() if learnt.any() else ():
-            self.space.reader.schema._note_time(name, kind)
-        is_first = learnt[0] and self._encoder.can_start_with(block)
-        if is_first:
-            self.space.start_with(block.names)
-        if is_first or self._encoder.can_encode(block, bool(learnt.any())):
-            rows = self._encoder.encode(block, learnt)
-            # The names run out within the block, so take the rows before that, in ever fewer.
-            while rows is None and len(block) > _ROWS_ONE_AT_A_TIME:
-                block, learnt = block[: len(block) // 2], learnt[: len(block) // 2]
-                rows = self._encoder.encode(block, learnt)
-        else:
-            block, learnt = block[:_ROWS_ONE_AT_A_TIME], learnt[:_ROWS_ONE_AT_A_TIME]
-        weights, tickets = weights[: len(block)], tickets[: len(block)]
-        assert isinstance(block.target, np.ndarray)
-        for name, column in block.categories.items():
-            is_level = not isinstance(column, RawTexts)
-            is_level = is_level and not self.loop["is_repeating"]
-            if is_level and (gaps := int(np.count_nonzero(learnt & (column.codes < 0)))):
-                self.space.missing_text[name] += gaps
-        if rows is not None:
-            if self.space.names.outline != outline:
-                self._changed()
-            try:
-                predictions = self.engine.run(rows, block.target, weights, tickets)
-            finally:
-                # No full window of one table could change a column, so only a part needs noting.
-                if is_first and self.space.is_young:
-                    taught = np.flatnonzero(learnt)
-                    self.space.watch_table(block.names, block.numbers[taught[: self.rows]])
-            yield predictions
+        """Run a block's first rows, or all of them, and hold each checkpoint on the way."""
+        reader, targets = self.space.reader, block.target
+        assert isinstance(targets, np.ndarray)
+        if weights.any():
+            reader.note_times(block.times)
+        block = reader.read_block(block)
+        if (cells := self.encoder.cells_of(block, weights > 0)) is None:
+            is_young = self.space.is_young and weights.any()
+            records = block[: WINDOW_ROWS if is_young else _ROWS_ONE_AT_A_TIME].to_records()
+            for x, y, weight, ticket in zip(records, targets, weights, tickets, strict=False):
+                prediction = self.encoder.run_row(x, y, weight, ticket, not block.is_sparse)
+                self._tend_if_due()
+                yield np.array([self.engine.logits if self.classes > 2 else prediction])
             return
-        for row, (x, y) in enumerate(zip(block.to_records(), block.target.tolist(), strict=True)):
-            prediction = self.space.run_row(x, y, weights[row], not block.is_sparse, tickets[row])
-            yield np.array([self.engine.logits if self.classes > 2 else prediction])
+        done = 0
+        while done < len(block) and cells.columns is self.space.columns:
+            most_learnt = min(self._due) - self.rows
+            part = self.encoder.run_rows(cells, done, targets, weights, tickets, most_learnt)
+            self._tend_if_due()
+            done += len(part)
+            yield part
+
+    def _tend_if_due(self) -> None:
+        if self.rows >= min(self._due):
+            self._tend()
+
+    def _is_code(self, y: float, schema: Schema) -> bool:
+        """Say whether a target is a code for "no value"."""
+        return self.settings.loss.task != "binary" and y in schema.gaps.codes
 
     def _changed(self) -> None:
-        """The columns have changed, so the fast paths are made again when next needed."""
-        self._packer.expire()
-        self._encoder.forget_positions()
+        """Follow a change in what some key means."""
+        self.encoder.expire()
         if self.settings.step is None and self.settings.fit_intercept and not self.rows:
             with self.engine.changing():
                 timing.start(self.loop, self._roles())
 
     def _roles(self) -> Roles:
         return roles_of(self.space, self.lags, not self.settings.mirror.radius)
-
-    def _finish_row(self, x: Mapping[Any, Any], y: Any, weight: Any, given: float | None) -> None:
-        """The packer has declined the row, or has `given` NaN."""
-        y, weight = checked_target(y), checked_weight(weight)
-        if given is not None or self._packer.try_again(x, y, weight) is not None:
-            self.engine.check()
-        elif self.settings.loss.task == "binary" or y not in self.space.reader.schema.gaps.codes:
-            self.space.run_row(x, y, weight)
 
     def _explain(
         self, stop: StoppedError, block: Block | None = None, row: int = 0

@@ -27,7 +27,6 @@ from streamlearn.model.late import Delayed, Events, stacked
 from streamlearn.model.learner import Floats, Integers, Learner, checked_target
 from streamlearn.model.locks import new_lock
 from streamlearn.model.log_heads import LogHead
-from streamlearn.model.privacy import without_rows
 from streamlearn.model.settings import AUTO, Settings
 from streamlearn.schema import Schema
 from streamlearn.scoring import Answers, Books, UnusableError
@@ -302,7 +301,7 @@ class Model:
     def _learnt(self, is_stored: bool) -> dict[str, Any]:
         state = self.head.state(is_stored)
         return {
-            "learner": without_rows(state, self.settings) if is_stored else state,
+            "learner": state,
             "books": self.books.export(),
             "questions": self._questions,
             "late": None if self._late is None else self._late.export(),

@@ -10,7 +10,7 @@ import numpy as np
 from streamlearn.engine import Loop, Takeover
 from streamlearn.engine.auto_memory import Readout, column_centres
 from streamlearn.engine.loop import Floats, Integers
-from streamlearn.features import FeatureSpace
+from streamlearn.features import Encoder
 from streamlearn.model.nonlinear.reading import Table, read_tables
 from streamlearn.model.settings import Settings
 from streamlearn.model.terms import Terms
@@ -20,8 +20,9 @@ from streamlearn.model.timing.reading import held_times, timing_of
 class NamedLoop:
     """Reads a loop as it stands. Each of many classes has one."""
 
-    def __init__(self, loop: Loop, space: FeatureSpace, settings: Settings, lock: threading.RLock):
-        self.loop, self.space, self.settings, self.lock = loop, space, settings, lock
+    def __init__(self, loop: Loop, encoder: Encoder, settings: Settings, lock: threading.RLock):
+        self.loop, self.settings, self.lock = loop, settings, lock
+        self.encoder, self.space = encoder, encoder.space
 
     @property
     def rows(self) -> int:
@@ -74,7 +75,7 @@ class NamedLoop:
         count = len(found.weights) - len(found.tails) + len(tails)
         found.weights[list(held_times(self.loop))] = 0.0
         numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
-        return Terms(list(self.space.columns), self.space.names, found.ids, tails, *numbers)
+        return Terms(list(self.space.columns), self.space.vocabulary, found.ids, tails, *numbers)
 
     def steady_intercept(self) -> float:
         """Give the intercept that goes with `steady_terms`. A held time is part of it."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.features import Level, Missing, SparseNames
+from streamlearn.features import Level, Missing, Vocabulary
 
 _RANKED_AT_ONCE = 2**16
 
@@ -54,7 +54,7 @@ class Terms:
     """
 
     columns: Sequence[Hashable]
-    names: SparseNames
+    names: Vocabulary
     ids: NDArray[np.int32]
     tails: NDArray[np.int64]
     weights: NDArray[np.float64]
@@ -65,13 +65,16 @@ class Terms:
         return len(self.weights)
 
     def __iter__(self) -> Iterator[Term]:
-        names = itertools.chain(self.columns, self.names.named(self.ids), self._tails())
+        names = itertools.chain(
+            self.columns, self.names.named(self.ids, reveals=True), self._tails()
+        )
         numbers = (map(float, part) for part in (self.weights, self.centres, self.spreads))
         return map(Term, names, *numbers)
 
     def by_key(self) -> Iterator[tuple[Hashable, float]]:
         """Each term's `key` and weight, several times as fast."""
-        sparse, tails = self.names.named(self.ids, as_keys=True), map(str, self._tails())
+        names, tails = self.names.named(self.ids, reveals=True), map(str, self._tails())
+        sparse = (str(name) if isinstance(name, Level | Missing) else name for name in names)
         keys = itertools.chain(self.columns, sparse, tails)
         return zip(keys, map(float, self.weights), strict=True)
 
@@ -89,9 +92,8 @@ class Terms:
         if not (names := set(map(str, columns))):
             return np.arange(0)
         dense = [at for at, name in enumerate(self.columns) if str(name) in names]
-        levels = [own for name, own in self.names.levels.items() if str(name) in names]
-        ids = [feature for own in levels for feature in own.features().tolist()]
-        sparse = len(self.columns) + np.flatnonzero(np.isin(self.ids, ids))
+        groups = [group for name, group in self.names.groups.items() if str(name) in names]
+        sparse = len(self.columns) + np.flatnonzero(np.isin(self.names.groups_of(self.ids), groups))
         return np.concatenate([np.array(dense, np.intp), sparse])
 
     def ranking_without(self, count: int | None, left_out: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -94,10 +94,10 @@ class Unfamiliar:
 
     def _is_unseen(self, name: Hashable, text: str) -> bool:
         # A level that was hashed cannot be told from a new one.
-        names = self._space.names
-        if names.is_hashing or not self._space.is_text(name):
+        space = self._space
+        if space.is_hashing or not space.is_text(name):
             return False
-        return not names.of_level(name, names.respelt(name, text), learning=False)
+        return not space.vocabulary.level_feature(name, text, respells=True)
 
     def _count(self, counts: Counter[Hashable], name: Hashable, rows: int, example: Any) -> None:
         counts[name] += rows

@@ -34,14 +34,14 @@ def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
 
 
 def _hold_terms(learner: Learner, terms: Sequence[Term], intercept: float) -> None:
-    model, space, names = learner.loop.home, learner.space, learner.space.names
+    model, space, names = learner.loop.home, learner.space, learner.space.vocabulary
     columns, sparse, tails = (model.parts[name] for name in ("dense", "sparse", "tails"))
     dense, by_id = np.zeros(len(space.columns)), {}
     flagged = {term.name.column for term in terms if isinstance(term.name, Missing)}
     shifts = {}
     for name, weight, centre, spread in terms:
         if (column := space.columns.get(name)) is None:
-            by_id[names.of_name(name)] = weight, spread
+            by_id[names.feature_for(name)] = weight, spread
             continue
         dense[column] = weight
         if weight and not columns["scale"][column]:
@@ -50,7 +50,7 @@ def _hold_terms(learner: Learner, terms: Sequence[Term], intercept: float) -> No
             set_scale(columns, column, centre_at, max(spread, reach) or 1.0, learner.rows)
         if weight and name in flagged:
             # Here a gap counts as the running centre.
-            shifts[names.of_flag(name)] = weight * (centre - columns["centre"][column])
+            shifts[names.flag_of(name)] = weight * (centre - columns["centre"][column])
     learner.engine.reserve(names.size)
     # Some features were never learnt by the online pass.
     new = np.setdiff1d(np.fromiter(by_id, np.int64), features_in_use(model))

@@ -79,12 +79,13 @@ class Schema:
                 self.kinds[name] = Numbers(unit=None)
         self.kinds.update(dict.fromkeys(text, Text()))
 
-    def _note_time(self, name: Hashable, kind: Dates | None) -> None:
-        """Take in a date or a time that a dictionary or a frame holds."""
+    def _note_time(self, name: Hashable, kind: Dates | None) -> bool:
+        """Take in a date or a time that a dictionary or a frame holds. Say whether it is new."""
         known = self.kinds.get(name)
         is_new = known == Numbers(unit=None) or (known is None and len(self.kinds) < _MOST_KEYS)
         if is_new and kind:
             self.kinds[name] = kind
+        return is_new and kind is not None
 
     def _judge_cells(
         self, name: Hashable, cells: Sequence[str], is_numeric: bool, is_typed: bool

@@ -63,7 +63,7 @@ class Answering:
         """Refuse rows that lack every column of the model, being probably misspelt or wrapped."""
         schema, space = self._model.schema, self._model.learner.space
         unused = {schema.target, schema.weight, *self._model.derivation.columns}
-        learnt = [name for name in (*space.columns, *space.names.levels) if name not in unused]
+        learnt = [name for name in (*space.columns, *space.texts) if name not in unused]
         block = space.reader.read_block(blocks[0])
         is_known = (
             name in schema.kinds or space.is_numeric(name) or space.is_text(name)

@@ -133,7 +133,7 @@ class Holdout:
         space = model.learner.space
         # Rows whose targets come late are not at hand to be answered in advance.
         has_late_targets = model.schema.delay or model.schema.id or model.held().get("held")
-        weights = (space.names.size + len(space.columns)) * max(model.learner.classes - 1, 1)
+        weights = (space.vocabulary.size + len(space.columns)) * max(model.learner.classes - 1, 1)
         if weights <= MOST_WEIGHTS_COPIED or has_late_targets:
             self._copies.append(Copy(mark, model.export_frozen()))
             return

@@ -58,20 +58,20 @@ def check_columns(block: Block, model: Model, derived: Block | None = None) -> N
     block = space.reader.read_block(block)
     if block.is_sparse or len(block.sparse.values):
         keys = block[:_ROWS_EXAMINED].feature_names()
-        known = {*space.columns, *space.names.levels}
-        is_known = (key in known or space.names.known_number(key) for key in keys)
-        if keys and not any(is_known) and not space.names.is_hashing:
+        known = {*space.columns, *space.texts}
+        is_known = (key in known or space.vocabulary.number_feature(key) for key in keys)
+        if keys and not any(is_known) and not space.is_hashing:
             warn(f"{block.origin} starts with none of the model's features, so it gets a constant.")
         return
     present = dict.fromkeys([*block.names, *block.categories])
-    learnt = list(dict.fromkeys([*space.columns, *space.names.levels]))
+    learnt = list(dict.fromkeys([*space.columns, *space.texts]))
     added = {*model.derivation.columns}
     if derived is not None:
         added.update(name for name in derived.feature_names() if name not in present)
     learnt = [name for name in learnt if name not in added]
     absent = [name for name in learnt if name not in present]
     listed = some_of([repr(name) for name in absent], _LIST_WIDTH)
-    if absent and absent == learnt and not any(map(space.names.known_number, present)):
+    if absent and absent == learnt and not any(map(space.vocabulary.number_feature, present)):
         found = some_of([repr(name) for name in present], _LIST_WIDTH) or "none"
         raise DataError(
             f"{block.origin} has none of the model's columns ({listed}); it has {found}. Columns "

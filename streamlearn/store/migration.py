@@ -12,6 +12,7 @@ import numpy as np
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.inputs.blocks import export_block
 from streamlearn.schema import Category
+from streamlearn.store.migrating_names import features_from_2
 
 Tree = dict[str, Any]
 
@@ -20,7 +21,6 @@ _TAIL_START = 7.0
 _OFFSET_GAIN = 0.3
 _HUGE = 1e301
 _OUTSIDE_LOOPS = (
-    "features",
     "labels",
     "label_rows",
     "labels_are_cells",
@@ -83,6 +83,7 @@ def _block_from_2(old: Tree) -> Tree:
 
 def _learner_from_2(old: Tree) -> Tree:
     state = {key: value for key, value in old.items() if key in _OUTSIDE_LOOPS}
+    state["features"] = features_from_2(old)
     if "sides" in state:
         state["sides"] = [_learner_from_2(side) for side in state["sides"]]
     if state.get("twin"):

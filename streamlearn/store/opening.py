@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
-from streamlearn.features import SparseNames
+from streamlearn.features import Vocabulary
 from streamlearn.model import LabelHead, Model, Settings, Terms
 from streamlearn.model.effects.description import Description
 from streamlearn.model.labels import Labels
@@ -140,7 +140,7 @@ class ModelFile:
     def describe(self) -> list[Description]:
         """Describe the online model, or that of each of many labels."""
         features, first = self.tree["learner"]["features"], self.tree["effects"]
-        names, found = SparseNames.restored(features["names"]), []
+        names, found = Vocabulary.restored(features["vocabulary"]), []
         for own in (first, *first["classes"]):
             weights = Terms(features["columns"], names, *(np.array(own[key]) for key in EFFECTS))
             found.append(Description(weights, own["intercept"], own["terms"], own.get("time")))

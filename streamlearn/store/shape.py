@@ -17,7 +17,6 @@ _NUMBER, _TEXT, _NAME = (int, float), (str, None), object
 _FLOATS, _INTEGERS = np.dtype(np.float64), np.dtype(np.int64)
 _COUNTS = [[_NAME, int]]
 _PLUGIN = {"spec": _TEXT, "package": _TEXT, "version": _TEXT}
-_IDS = {"names": list, "ids": _INTEGERS}
 _METRICS = {str: _NUMBER}
 _SUMMARY = {
     "rows?": int,
@@ -39,14 +38,16 @@ _KIND = (
 )
 _FEATURES = {
     "columns": list,
-    "names": {
-        **dict.fromkeys(("ids", "room", "first_hashed", "first_position", "positions"), int),
-        **dict.fromkeys(("numbers", "flags"), _IDS),
-        "levels": [{"column": _NAME, "names": ([str], _INTEGERS), "ids": _INTEGERS}],
-        "disguised": list,
+    "texts": list,
+    "vocabulary": {
+        **dict.fromkeys(("size", "limit", "born", "first_position", "positions"), int),
+        **dict.fromkeys(("free", "waiting", "met", "rows"), _INTEGERS),
+        **dict.fromkeys(("text_columns", "other_keys"), list),
+        "features": dict.fromkeys(("id", "key", "fold", "group", "use", "text"), _INTEGERS),
+        "flags": [[_NAME, int]],
     },
-    "window": {"rows": int, "values": [[_NAME, [_NUMBER]]]},
-    "missing_text": _COUNTS,
+    "released": (None, {"columns": list, "is_hashing": bool}),
+    "window": {"features": _INTEGERS, "values": _FLOATS},
 }
 _SCORES = {
     **dict.fromkeys(("rows", "next_point"), int),

@@ -15,9 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.errors import DataError
-from streamlearn.features.identifiers import Digests
 
-Arrays = list[NDArray[Any] | Digests]
+Arrays = list[NDArray[Any]]
 
 _PLAIN = {str, int, bool, type(None)}
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -32,7 +31,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 def to_json(value: Any, arrays: Arrays) -> Any:
     """Each array is appended to `arrays`, and replaced by its position there."""
-    if isinstance(value, np.ndarray | Digests):
+    if isinstance(value, np.ndarray):
         arrays.append(value)
         return {"$array": len(arrays) - 1}
     if isinstance(value, np.generic):

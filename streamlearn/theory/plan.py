@@ -120,8 +120,10 @@ class Plan:
 
     def finish(self, learner: Learner) -> None:
         """See the model, before it is reported on."""
-        if self._watch.breach is None and learner.space.names.is_hashing:
-            self._watch.breach = "features past --max-features were hashed, which changes the rows"
+        if self._watch.breach is None and (
+            learner.space.vocabulary.has_left_out or learner.space.is_hashing
+        ):
+            self._watch.breach = "some rare features had no weight, which changes the rows"
         elif self._watch.breach is None and learner.rows < self._watch.rows:
             self._watch.breach = f"only {counted(learner.rows, 'row')} could be learnt"
         elif self._watch.breach is None and learner.rows > self._watch.rows:

@@ -38,7 +38,7 @@ def summary(model):
 @pytest.mark.parametrize("mirror", MIRRORS)
 @settings(max_examples=4)
 @given(cuts=st.lists(st.integers(0, 300), max_size=12), limit=st.sampled_from([10**6, 12]))
-@pytest.mark.filterwarnings("ignore:The limit on feature names")
+@pytest.mark.filterwarnings("ignore:The limit of")
 def test_batching_changes_nothing(mirror, step, cuts, limit):
     frame, y, weights = mixed_frame()
     expected, model = (SMDRegressor(mirror=mirror, step=step, max_features=limit) for _ in range(2))
@@ -84,7 +84,7 @@ def test_an_absent_word_is_zero():
 @pytest.mark.parametrize("mirror", ["adaptive", "entropy", "pnorm", "entropy:radius=50"])
 @pytest.mark.parametrize("batch", [7, 500])
 @pytest.mark.parametrize("limit", [10**6, 40])
-@pytest.mark.filterwarnings("ignore:The limit on feature names")
+@pytest.mark.filterwarnings("ignore:The limit of")
 def test_a_sparse_matrix_gives_the_model_of_its_dictionaries(mirror, batch, limit):
     X, bags, y, _ = word_counts(500)
     expected, model = (SMDRegressor(mirror=mirror, max_features=limit) for _ in range(2))
@@ -163,21 +163,13 @@ def test_rivers_text_and_category_transformers():
         assert found == pytest.approx(10, abs=0.1)
 
 
-def test_names_past_the_limit_are_hashed_with_one_warning():
-    model = SMDRegressor(max_features=10)
-    rows = [{"id": f"user{row % 200}"} for row in range(10_000)]
-    with pytest.warns(DataWarning, match="max_features") as caught:
-        row_by_row(model, rows, np.arange(10_000) % 200 % 3)
-    assert len(caught) == 1
-    assert sum(name.startswith("id=") for name in model.weights) == 10
-    assert model.predict_one({"id": "user152"}) == pytest.approx(2, abs=0.1)
-
-
 def test_memory_stops_growing_at_the_limit():
     model, sizes = SMDRegressor(max_features=100), []
     with pytest.warns(DataWarning):  # noqa: PT031
         for batch in range(4):
-            rows = [{f"word{batch}-{row}": 1, f"key{batch}-{row}": "text"} for row in range(2000)]
+            rows = [
+                {f"word{batch}-{row // 2}": 1, f"key{batch}-{row}": "text"} for row in range(2000)
+            ]
             model.learn_many(rows, np.arange(2000.0))
             sizes.append(model._raw_memory_usage)
     # The first batch's rival meets fewer features than later ones do.
@@ -207,7 +199,7 @@ def test_a_matrix_of_any_width_takes_memory_only_for_its_values():
     assert model.predict_one({2**35: 1}) == pytest.approx(2, abs=0.05)
 
 
-@pytest.mark.filterwarnings("ignore:The limit on feature names")
+@pytest.mark.filterwarnings("ignore:The limit of")
 def test_batching_a_matrix_changes_nothing_at_the_limit_under_a_fixed_step():
     X, _, y, _ = word_counts(100)
     whole, by_rows = (SMDRegressor(step=0.01, max_features=30) for _ in range(2))

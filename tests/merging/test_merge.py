@@ -81,7 +81,7 @@ def test_parts_may_meet_other_levels_columns_and_scales():
         assert merged.predict_row({"x": 53.0, "town": town}) == pytest.approx(106 + effect, abs=0.1)
 
 
-@pytest.mark.filterwarnings("ignore:The limit on feature names")
+@pytest.mark.filterwarnings("ignore:The limit of")
 @pytest.mark.parametrize("max_features", [10, 1000])
 def test_sparse_and_hashed_features_line_up(max_features):
     def part(seed, width):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import Loss, PluginError, SMDRegressor, load
-from streamlearn.features import FeatureSpace
+from streamlearn.features import Encoder
 
 
 def table(rows):
@@ -33,7 +33,7 @@ def test_a_first_table_gives_the_model_of_its_rows(rows, options):
 
 
 def test_no_row_of_a_first_table_goes_by_itself(monkeypatch):
-    monkeypatch.delattr(FeatureSpace, "run_row")
+    monkeypatch.delattr(Encoder, "run_row")
     assert SMDRegressor().fit(*table(100)).weights.keys() >= {"a", "b", "c"}
 
 
@@ -52,16 +52,14 @@ def test_a_first_table_that_is_refused_leaves_the_model_of_its_earlier_rows():
     np.testing.assert_equal(model._learner.export(), expected._learner.export())
 
 
-@pytest.mark.filterwarnings("ignore:The limit on feature")
-def test_only_the_rows_around_the_last_name_go_one_at_a_time(monkeypatch):
+@pytest.mark.filterwarnings("ignore:The limit of")
+def test_no_row_goes_by_itself_when_the_vocabulary_fills(monkeypatch):
     X, y = table(3000)
     X["id"] = pd.Categorical([f"row {at}" for at in range(len(X))])
     expected = one_at_a_time(SMDRegressor(max_features=1700, derive="none"), X, y)
-    calls, run_row = [], FeatureSpace.run_row
-    monkeypatch.setattr(FeatureSpace, "run_row", lambda *row: calls.append(1) or run_row(*row))
+    monkeypatch.delattr(Encoder, "run_row")
     model = SMDRegressor(max_features=1700, derive="none")
     model.learn_many(X, y)
-    assert len(calls) <= 64
     assert model.weights == expected.weights
 
 

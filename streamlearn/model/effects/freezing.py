@@ -21,7 +21,7 @@ from streamlearn.model.timing.reading import timing_of
 def margin_of(named: NamedLoop) -> Margin:
     """Freeze a loop, which must learn nothing meanwhile."""
     loop, names = named.loop, list(named.space.columns)
-    found, size = loop.read_out(), named.space.names.size
+    found, size = loop.read_out(), named.space.vocabulary.size
     ranges = clipping_ranges(saved_state(loop), found, size)
     fields = np.vstack([found.weights, found.centres, ranges.T])
     dense, sparse, tails = np.split(fields, [len(names), len(names) + len(found.ids)], axis=1)

@@ -68,7 +68,7 @@ def checkpoint(
         axes, scores = stage.parts["axes"], _scores(stage)
         if fixed is None:
             # With no feature, a shape of the linear prediction could only follow the rows' order.
-            has_features = space.columns or space.names.size > Engine.first_feature + 1
+            has_features = space.columns or space.vocabulary.size > Engine.first_feature + 1
             scores = scores * _credit(loop, space)
             new = _choose(stage, tables, scores) if has_features else []
         else:
@@ -130,12 +130,12 @@ def update_levels(loop: Loop, stage: Memory, space: FeatureSpace) -> dict[int, A
     axes, levels, movers = stage.parts["axes"], stage.parts["levels"], {}
     if not axes.size:
         new_axis(stage, LINEAR)
-    for _, ids in sorted(space.names.levels.items(), key=lambda item: repr(item[0])):
-        if not 1 < len(ids) <= _MOST_LEVELS:
+    by_column = space.vocabulary.features_by_column(_MOST_LEVELS)
+    for _, features in sorted(by_column.items(), key=lambda item: repr(item[0])):
+        if len(features) < 2:
             continue
-        features = ids.features()
         known = features < levels.size
-        roles = np.zeros(len(ids), np.int64)
+        roles = np.zeros(len(features), np.int64)
         roles[known] = levels["role"][features[known]]
         at, counts = int(roles.max()) // LEVEL_SLOTS, loop.rows_with(features)
         if axes["axis"]["slots"][at] == LEVEL_SLOTS:
@@ -144,9 +144,10 @@ def update_levels(loop: Loop, stage: Memory, space: FeatureSpace) -> dict[int, A
         is_full = np.count_nonzero(axes["axis"]["source"] == CATEGORY) >= _MOST_CATEGORIES
         if not waiting or (is_full and not at):
             continue
-        at, texts = at or new_axis(stage, CATEGORY), list(ids)
+        at = at or new_axis(stage, CATEGORY)
+        names = dict(zip(waiting, map(str, space.vocabulary.named(features[waiting])), strict=True))
         axis = axes["axis"][at]
-        waiting.sort(key=lambda n: (-counts[n], texts[n]))
+        waiting.sort(key=lambda n: (-counts[n], names[n]))
         if len(chosen := features[waiting[: LEVEL_SLOTS - axis["slots"]]]):
             old, axis["slots"] = int(axis["slots"]), axis["slots"] + len(chosen)
             levels.reserve(int(chosen.max()) + 1)
@@ -169,9 +170,9 @@ def _credit(loop: Loop, space: FeatureSpace) -> Floats:
     credit = 1.0 - np.isin(stage.parts["axes"]["axis"]["source"], held)
     if time["is_running"] and time["has_time"]:
         credit[:1] = _CREDIT_BESIDE_SEASONS
-    if len(held) == len(space.columns) > 0 and not space.names.numeric:
+    if len(held) == len(space.columns) > 0 and not space.vocabulary.has_counts:
         clocks = tuple(f"{name}." for name in space.columns)
-        if all(str(name).startswith(clocks) for name in space.names.levels):
+        if all(str(name).startswith(clocks) for name in space.texts):
             credit[:1] = 0.0
     tests = stage.parts["tests"]
     first, second = (tests[end][: tests["count"]] for end in ("first", "second"))

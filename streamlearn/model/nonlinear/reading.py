@@ -93,7 +93,7 @@ def axis_names(stage: Memory, space: FeatureSpace) -> list[Hashable]:
 def scales_in(stage: Memory, space: FeatureSpace) -> list[Scale]:
     roles, columns = stage.parts["levels"]["role"], list(space.columns)
     features = np.flatnonzero(roles)
-    levels: Any = dict(zip(roles[features].tolist(), space.names.named(features), strict=True))
+    levels: Any = dict(zip(roles[features].tolist(), space.vocabulary.named(features), strict=True))
     scales = []
     for at, axis in enumerate(stage.parts["axes"]["axis"]):
         if (source := axis["source"]) == CATEGORY:

@@ -107,7 +107,7 @@ def _level(learner: NamedLoop, clock: Clock | None) -> dict[str, Any] | None:
         farthest = min(PERIODS[-1] * step, abs(clock.latest - clock.first))
         distances = np.geomspace(nearest, max(farthest, 2 * nearest), _DISTANCES).tolist()
     # The level reads the lead of the row last asked for, so ask for one that is always the same.
-    learner.space.run_row({}, 0.0, 0.0)
+    learner.encoder.run_row({}, 0.0, 0.0)
     return {
         "now": loop.level_at(near or 1.0),
         "seconds_ahead": distances,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.features.identifiers import is_identifier
+from streamlearn.features.recurrence import is_identifier
 from streamlearn.merging import NOT_ONE_PASS
 from streamlearn.session import Outcome
 from streamlearn.session.suspects import Suspect
@@ -23,8 +23,6 @@ def cautions(outcome: Outcome) -> list[str]:
         found.append(f"{NOT_ONE_PASS} Each row was scored by its own shard's model.")
     elif outcome.shards:
         found.append("One worker read all the rows, as this input is small or cannot be cut.")
-    if outcome.shards and model.learner.space.names.is_hashing:
-        found.append("Features past --max-features share hashed weights.")
     if outcome.second_moment != outcome.credible_moment:
         found.append("The losses contradict --second-moment, so it was not used.")
     if model.books.scores.loses_to_baseline():
@@ -51,9 +49,8 @@ def cautions(outcome: Outcome) -> list[str]:
         found.append(_suspect_caution(outcome, outcome.suspect))
     if not outcome.description.weights:
         found.append("There are no features, so the model is a constant.")
-    rows = min(model.rows, model.learner.settings.max_features)
-    for column, levels in space.names.levels.items():
-        if is_identifier(len(levels), rows):
+    for column, levels in space.vocabulary.counted("met").items():
+        if is_identifier(levels, model.learner.loop.distinct_rows):
             found.append(
                 f"The column {column!r} has a new value in nearly every row. If it is an "
                 f"identifier, leave it out with --drop {column}. If it is free text, give "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from streamlearn.features.loops.state import COUNTS
+from streamlearn.features.names import is_disguise
 from streamlearn.model import Settings
 from streamlearn.phrases import counted, duration, natural, printable, some_of
 from streamlearn.session import Outcome
@@ -20,22 +22,26 @@ _WINNERS = {
 def facts(outcome: Outcome) -> dict[str, str]:
     """Say how the input was understood, and what became of its rows."""
     model, space = outcome.model, outcome.model.learner.space
-    derived, counts = model.derivation.columns, list(space.names.numeric)
-    numeric = [name for name in space.columns if name not in derived] + counts * (not derived)
-    first = sorted(map(str, numeric[:_NAMES_SORTED]), key=natural)[:_LIST_WIDTH]
-    text = [
-        f"{name} ({len(own):,})" for name, own in space.names.levels.items() if name not in derived
-    ]
+    derived, vocabulary = model.derivation.columns, space.vocabulary
+    counts = vocabulary.features_in(COUNTS)
+    columns = [name for name in space.columns if name not in derived]
+    named = [] if derived else vocabulary.named(counts[:_NAMES_SORTED])
+    numbers = len(columns) + (0 if derived else len(counts))
+    # A rare name is known only by its hash.
+    shown = (str(name) for name in [*columns[:_NAMES_SORTED], *named] if not is_disguise(name))
+    first = sorted(shown, key=natural)[:_LIST_WIDTH]
+    levels = vocabulary.features_by_column()
+    text = [f"{name} ({len(levels[name]):,})" for name in space.texts if name not in derived]
     remark = model.head.remark()
     gaps = sorted(model.missing().items(), key=lambda gap: -gap[1])
-    by_index = f"{space.names.positions:,} by index" if space.names.positions else ""
+    by_index = f"{vocabulary.positions:,} by index" if vocabulary.positions else ""
     facts = {
         "Input": "; ".join([outcome.input_name, *outcome.stream.notes]),
         "Target": f"{outcome.stream.target} ({remark})" if remark else outcome.stream.target,
-        "Numbers": ", ".join(filter(None, [by_index, some_of(first, _LIST_WIDTH, len(numeric))])),
+        "Numbers": ", ".join(filter(None, [by_index, some_of(first, _LIST_WIDTH, numbers)])),
         "Categories": some_of(text, _LIST_WIDTH),
         "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
-        + (f" ({len(counts):,} sparse features)" if derived and counts else ""),
+        + (f" ({len(counts):,} sparse features)" if derived and len(counts) else ""),
         "Terms": some_of(
             [term["name"] for term in folded(outcome.description).terms[:-1]], _LIST_WIDTH
         ),

@@ -38,7 +38,7 @@ def learnt(found, options, stop=None):
         state, model = model.export(), learner(**options)
         model.restore(state)
     predictions += _run(model, found(), stop or 0, sys.maxsize)
-    return predictions, list(model.terms()), model.intercept, vars(model.space.names)
+    return predictions, list(model.terms()), model.intercept, model.space.vocabulary.size
 
 
 def _run(model, found, first, last):
@@ -49,7 +49,7 @@ def _run(model, found, first, last):
     return predictions
 
 
-@pytest.mark.filterwarnings("ignore:The limit on feature names")
+@pytest.mark.filterwarnings("ignore:The limit of")
 @pytest.mark.parametrize("limit", [10**6, 150])
 @pytest.mark.parametrize("options", SETTINGS)
 @pytest.mark.parametrize("spec", ["libsvm", "vw"])

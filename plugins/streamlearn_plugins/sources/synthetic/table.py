@@ -81,16 +81,16 @@ def _require_room(path: str, rows: int, features: int) -> None:
 def _features(block: Block) -> Iterator[tuple[str, _Entries]]:
     for name, values in zip(block.names, block.numbers.T, strict=True):
         yield str(name), (np.arange(len(block)), values)
+    sparse = block.sparse.distinct()
+    for code, name in enumerate(sparse.names):
+        chosen = sparse.columns == code
+        yield str(name), (sparse.rows[chosen], sparse.values[chosen])
     for name, column in block.categories.items():
         column = column.distinct()
         for code, level in enumerate(column.levels):
             if not is_missing(level):
                 at = np.flatnonzero(column.codes == code)
                 yield f"{name}={level}", (at, np.ones(len(at)))
-    sparse = block.sparse.distinct()
-    for code, name in enumerate(sparse.names):
-        chosen = sparse.columns == code
-        yield str(name), (sparse.rows[chosen], sparse.values[chosen])
 
 
 def _targets(block: Block) -> tuple[NDArray[Any], NDArray[np.bool_]]:

@@ -1,0 +1,68 @@
+"""Features with their keys and names, as plain arrays: for saving, merging and evicting them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Texts
+from streamlearn.features.compiled import Integers
+from streamlearn.features.loops.state import COMMON_ROWS, INDEX_MARK, LONGEST_NAME, ROW_BITS
+
+# A group that has met no more names than this is no list of people or of their words.
+_FEW_NAMES = 32
+
+
+class Listing(NamedTuple):
+    """The fields are those of `Features` in `loops/state.py`. A name that is not known is empty."""
+
+    id: Integers
+    key: Integers
+    fold: Integers
+    group: Integers
+    use: Integers
+    name: Texts
+
+    @property
+    def rows(self) -> Integers:
+        """How many learnt rows have held each feature, up to `COMMON_ROWS`."""
+        return self.use & (1 << ROW_BITS) - 1
+
+    @classmethod
+    def concat(cls, parts: Sequence[Listing]) -> Listing:
+        """Join some listings, one after another."""
+        *numbers, names = zip(*parts, strict=True)
+        return cls._make([*map(np.concatenate, numbers), Texts.concat(names)])
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Listing:
+        """Make the listing that `export` was called on. It raises ValueError if that cannot be."""
+        numbers, sizes = [state[field] for field in cls._fields[:-1]], state["name_size"]
+        if any(part.shape != (len(sizes),) or part.dtype != np.int64 for part in (*numbers, sizes)):
+            raise ValueError("the features' keys and names do not fit")
+        if sizes.max(initial=0) > LONGEST_NAME:
+            raise ValueError("a name is too long")
+        ends = np.cumsum(sizes)
+        return cls._make([*numbers, Texts(state["text"].astype("<i8"), ends - sizes, ends)])
+
+    def export(self) -> dict[str, Any]:
+        """Give only arrays of words, in the order of the keys, which says nothing of the rows."""
+        *numbers, names = self.take(np.argsort(self.key))
+        text = names.data[: len(names.data) // 8 * 8].view("<i8").astype(np.int64, copy=False)
+        state = dict(zip(self._fields, numbers, strict=False))
+        return state | {"name_size": names.ends - names.starts, "text": text}
+
+    def take(self, positions: Any) -> Listing:
+        """Copy some of the features."""
+        *numbers, names = self
+        return Listing._make([*(part[positions] for part in numbers), names.take(positions)])
+
+    def without_rare_names(self, met: Integers) -> Listing:
+        """Forget each name that could give a row away. `met` counts the names of each group."""
+        data, starts, ends = self.name.data, self.name.starts, self.name.ends
+        is_safe: NDArray[np.bool_] = (self.rows >= COMMON_ROWS) | (met[self.group] <= _FEW_NAMES)
+        is_safe |= data[starts] == INDEX_MARK
+        return self._replace(name=Texts(data, starts, np.where(is_safe, ends, starts)))

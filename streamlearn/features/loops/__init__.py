@@ -1,0 +1,1 @@
+"""The compiled loops that turn names into feature numbers."""
