@@ -68,7 +68,7 @@ def test_the_order_depends_on_the_seed_and_not_on_the_memory(name, monkeypatch):
     with open("a.svm", "w") as file:
         file.writelines(f"{y} {shop[1:]}:1 9:{x}\n" for x, shop, y in frame.itertuples(index=False))
     expected = cli_json("run", name, "--shuffle", "--passes", 2)
-    assert (expected["rows"], expected["this_run"]["rows"]) == (6000, 3000)
+    assert (expected["rows"], expected["this_run"]["rows"]) == (3000, 3000)
     assert (
         cli_json("run", name, "--shuffle", "--passes", 2, "--seed", 1)["weights"]
         != expected["weights"]

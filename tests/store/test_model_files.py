@@ -264,7 +264,9 @@ def test_released_files_open_and_carry_on(path):
     last_column = [line.split(",")[-1] for line in cli("predict", path, data).stdout.split()[1:4]]
     assert list(map(float, last_column)) == pytest.approx(expected["predictions"], rel=1e-9)
     resumed = cli_json("run", data, "--resume", path)
-    assert resumed["rows"] == expected["resumed"]["rows"]
+    # Those releases counted a row again in each later pass.
+    repeats = (container.read_tree(path)["history"]["passes"] - 1) * resumed["this_run"]["rows"]
+    assert resumed["rows"] == expected["resumed"]["rows"] - repeats
     for key in ("metrics", "baseline"):
         then = {name: n for name, n in expected["resumed"][key].items() if n is not None}
         expected["resumed"][key], resumed[key] = then, {name: resumed[key][name] for name in then}
