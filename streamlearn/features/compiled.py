@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from streamlearn.compiler import units
 from streamlearn.contracts import Texts
+from streamlearn.features.loops.state import CASED_POINTS, POINT_BITS
 from streamlearn.features.names import spelling_of
 
 Integers = NDArray[np.int64]
@@ -26,7 +27,6 @@ _ENTRIES = (
 )
 # A column's name is hashed with this seed, to give that of its levels.
 _COLUMN_SEED = 1
-_CASED_POINTS = 0x800
 
 
 def loops() -> units.Library:
@@ -36,10 +36,11 @@ def loops() -> units.Library:
 
 @functools.cache
 def lower_cases() -> Integers:
-    """Give the lower case of each of the code points that UTF-8 spells in one byte or two."""
-    folded = (chr(point).casefold() for point in range(_CASED_POINTS))
-    points = [ord(text) if len(text) == 1 else _CASED_POINTS for text in folded]
-    return np.where(np.less(points, _CASED_POINTS), points, np.arange(_CASED_POINTS))
+    """Give the folded case of each of the first code points, as up to three in one word."""
+    folded = np.array([chr(point).casefold() for point in range(CASED_POINTS)], "U3")
+    points = folded.view(np.uint32).reshape(-1, 3).astype(np.int64)
+    packed: Integers = (points << POINT_BITS * np.arange(3)).sum(axis=1)
+    return packed
 
 
 def keys_of(names: Texts, seed: int) -> tuple[Integers, Integers]:

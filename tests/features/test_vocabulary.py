@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The limit of")
 
 A, B, C, D = 0x6A09E667F3BCC909, 0x3C6EF372FE94F82B, 0x510E527FADE682D1, 0x1F83D9ABFB41BD6B
 # A level's key and fold, and the key of the index 255. Saved models depend on them.
-PINNED_LEVEL = [[3225904121213837033], [-6634882703301045420]]
+PINNED_LEVEL = [[3225904121213837033], [-5548551770415296877]]
 PINNED_INDEX = [2722664663434465566]
 
 
@@ -138,6 +138,8 @@ def test_the_limit_is_shared_among_many_labels():
         (["New York", "Oslo"], " new   YORK", True),
         (["München", "Αθήνα"], "MÜNCHEN", True),
         (["München", "Αθήνα"], "ΑΘΉΝΑ", True),
+        (["STRASSE", "Huế"], "straße", True),
+        (["STRASSE", "Huế"], "HUẾ", True),
         (["01234", "x"], "1234", True),
         (["1234", "x"], "001234", True),
         (["ab", "AB"], "Ab", False),

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from streamlearn.compiler.calls import byte_at
+from streamlearn.compiler.intrinsics import folded_product
 from streamlearn.compiler.layout import Column
-from streamlearn.features.loops.state import INDEX_MARK
+from streamlearn.features.loops.state import CASED_POINTS, INDEX_MARK, POINT_BITS
 from streamlearn.spans.hashing import hash_of, mixed
 
 _SPACE, _ZERO, _NINE = b" 09"
-# UTF-8 spells the code points from 0x80 to 0x7FF in two bytes, the first in this range.
-_FIRST_LEAD, _LAST_LEAD = 0xC2, 0xDF
+_POINT = (1 << POINT_BITS) - 1
+_ODD = 0x5BE0CD19137E2179
 
 
 def index_key(index: int) -> int:
@@ -39,7 +40,7 @@ def key_of(address: int, size: int, seed: int) -> int:
 def fold_of(address: int, size: int, seed: int, lower: Column[int]) -> int:
     """Give a key that ignores case, runs of spaces, and the leading zeros of a whole number.
 
-    `lower` has the lower case of each code point below 0x800.
+    `lower` has the folded case of the first code points, each as up to three in one word.
     """
     at, digits = 0, 0
     while digits < size and _ZERO <= byte_at(address + digits) <= _NINE:
@@ -47,21 +48,20 @@ def fold_of(address: int, size: int, seed: int, lower: Column[int]) -> int:
     # A spreadsheet saves the code 01234 as 1234.
     while digits == size and at < size and byte_at(address + at) == _ZERO:
         at += 1
-    state, word, spaces = seed, 0, 0
+    state, has_begun, has_space = seed, False, False
     while at < size:
         point = byte_at(address + at)
-        at += 1
-        if _FIRST_LEAD <= point <= _LAST_LEAD:
-            point = (point & 0x1F) << 6 | byte_at(address + at) & 0x3F
-            at += 1
-        elif point >= 0x80:
-            # A byte of a longer character has no case.
-            point += 0x800
+        # UTF-8's first byte says how many follow.
+        more = (point >= 0xC0) + (point >= 0xE0) + (point >= 0xF0)
+        point &= 0xFF >> more + (more > 0)
+        for later in range(1, more + 1):
+            point = point << 6 | byte_at(address + at + later) & 0x3F
+        at += more + 1
         if point <= _SPACE:
-            spaces = int(word != 0)
+            has_space = has_begun
             continue
-        if word >> 48:
-            state, word = mixed(state, word), 0
-        word = word << 13 | spaces << 12 | (lower[point] if point < 0x800 else point)
-        spaces = 0
-    return mixed(state, word)
+        points = lower[point] if point < CASED_POINTS else point
+        while points:
+            state = folded_product(state ^ points & _POINT ^ has_space << POINT_BITS, _ODD)
+            points, has_begun, has_space = points >> POINT_BITS, True, False
+    return mixed(state, 0)

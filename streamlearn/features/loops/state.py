@@ -22,6 +22,8 @@ LONGEST_NAME = 200
 NAMELESS = 1 << 48
 # A name that starts with this byte is a whole number, in hexadecimal.
 INDEX_MARK = 1
+# The code points whose case is ignored in a fold: those of the alphabets that have two cases.
+CASED_POINTS, POINT_BITS = 0x2000, 21
 # What follows the last name of a mapping, twice over.
 END_WORD = 0x0303030303030303
 # Why a mapping was not run.
