@@ -129,7 +129,8 @@ class SparseRows:
             columns, names = self.columns, self.names
             if len(names) > count:
                 columns, names = _without_unused(columns, names)
-            if all(map(isinstance, names, itertools.repeat(str))):
+            # The vocabulary has a spelling of its own for any other name.
+            if all(isinstance(name, str) and "\0" not in name for name in names):
                 names = Texts.of(names)  # type: ignore[arg-type]
             vars(self).update(columns=columns, width=len(names), names=names)
 

@@ -146,6 +146,8 @@ class Vocabulary:
         """Spell some numeric keys, and remember the learnt ones that could not be read back."""
         spelt = list(map(spelling_of, keys))
         if learning:
+            if len(self.other_keys) > 2 * (self.size + len(spelt)):
+                self.other_keys = self._other_keys_in(self.listing())
             pairs = zip(spelt, keys, strict=True)
             self.other_keys.update(pair for pair in pairs if pair[0].startswith(OTHER_PREFIX))
         return spelt
@@ -262,7 +264,6 @@ class Vocabulary:
         table["free_count"] += len(freed)
         table["is_full"], table["next_eviction"] = 0, table["rows"] + _ROWS_BETWEEN_EVICTIONS
         self._hold(listing.take(~np.isin(listing.id, freed)))
-        self.other_keys = self._other_keys_in(self.listing())
         return freed
 
     def listing(self) -> Listing:

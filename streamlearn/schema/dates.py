@@ -98,14 +98,13 @@ class Dates:
     @classmethod
     def _of_value(cls, value: Any) -> Dates | None:
         """The kind of one of Python's or NumPy's times; None for a duration, or for NaT."""
-        if value != value:
+        is_time = isinstance(value, date | time) or type(value).__name__ == "datetime64"
+        if not is_time or value != value:
             return None
         if isinstance(value, datetime):
             offset = value.utcoffset()
             return cls(offset=offset.total_seconds() if offset else 0.0)
-        if isinstance(value, time):
-            return cls(dated=False)
-        return cls() if isinstance(value, date) or type(value).__name__ == "datetime64" else None
+        return cls(dated=not isinstance(value, time))
 
     def read(self, text: str) -> float | None:
         """The seconds of `text`: NaN if it is missing, None if it is stray text."""

@@ -118,10 +118,10 @@ def test_a_column_is_found_among_a_vocabulary_in_a_late_window():
 
 
 def test_many_labels_give_the_careful_model():
-    quick, slow, draw = SMDClassifier(), careful(SMDClassifier(positive=1)), random.Random(0)
+    quick, slow, draw = SMDClassifier(), careful(SMDClassifier()), random.Random(0)
     for at in range(300):
         x, y = STREAMS["words"](draw, at), draw.randrange(1 + at // 60)
-        assert quick.predict_proba_one(x) == pytest.approx(slow.predict_proba_one(x), abs=1e-12)
+        assert quick.predict_proba_one(x) == slow.predict_proba_one(x)
         quick.learn_one(x, y)
         slow.learn_one(x, y)
 

@@ -11,7 +11,7 @@ from streamlearn.summaries.time_phrases import time_line, time_scale
 from streamlearn.summaries.weights import folded
 
 _LIST_WIDTH = 48
-_NAMES_SORTED = 10_000
+_NAMES_SORTED = 1000
 _WINNERS = {
     "fresh": "a fresh model",
     "rescaled": "a model with new column scales",
