@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from streamlearn.contracts.parts import RawLevels, RawTexts
 from streamlearn.contracts.records import split_column
 from streamlearn.errors import DataError, DataWarning
 from streamlearn.features import tables
+from streamlearn.features.frames import as_array, as_table, is_numeric, table_block
 from streamlearn.features.reading import warn_of_stray
-from streamlearn.features.tables import as_array, is_numeric
 from streamlearn.inputs.blocks import Floats
 from streamlearn.schema import Judge, Numbers, Schema, Text
 
@@ -26,16 +26,14 @@ class CellError(DataError, TypeError):
 
 def features_of(X: Any) -> tuple[Block, Sequence[Hashable]]:
     """The rows, with no targets, and the columns' names: a frame's own, or else positions."""
-    if hasattr(X, "tocsr"):
-        _check_shape(X)
-        return tables.sparse_block(X), range(X.shape[1])
-    if (frame := tables.as_frame(X)) is not None:
-        _check_shape(frame)
-        return _read(tables.frame_block, frame), frame.columns
-    array = as_array(X, "X")
-    _check_shape(array)
-    block = tables.dense_block(array) if is_numeric(array) else _read(tables.mixed_block, array)
-    return block, range(array.shape[1])
+    _check_shape(table := as_table(X))
+    try:
+        block = table_block(table)
+    except DataError as error:
+        raise CellError(
+            f"{error} Each cell of the argument must be a string, a number, a date or None."
+        ) from None
+    return block, list(table.columns) if hasattr(table, "columns") else range(table.shape[1])
 
 
 def read_block(block: Block, schema: Schema, learning: bool) -> Block:
@@ -87,7 +85,8 @@ def _finite_numbers(values: Any, name: str, rows: int) -> Floats:
     if is_numeric(values):
         numbers = values.astype(float, copy=False)
     else:
-        numbers = split_column(name, list(values)).numbers
+        found = split_column(name, list(values)).numbers
+        numbers = np.full(rows, np.nan) if found is None else found
     if not (finite := np.isfinite(numbers)).all():
         row = int(finite.argmin())
         raise DataError(
@@ -109,15 +108,6 @@ def _check_shape(X: Any) -> None:
             raise DataError(
                 f"X has 0 {noun}(s) (shape={X.shape}) while a minimum of 1 is required."
             )
-
-
-def _read(block_of: Callable[[Any], Block], table: Any) -> Block:
-    try:
-        return block_of(table)
-    except DataError as error:
-        raise CellError(
-            f"{error} Each cell of the argument must be a string, a number, a date or None."
-        ) from None
 
 
 def r_squared(predictions: Floats, y: Any, sample_weight: Any) -> float:

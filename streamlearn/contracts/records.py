@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts.parts import RawLevels, RawTexts, SparseRows
+from streamlearn.contracts.texts import Texts
 from streamlearn.schema import Category, Dates
-from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, number_in, require_mapping
+from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, is_named, number_in, require_mapping
 
 Floats = NDArray[np.float64]
 
 # In fewer dictionaries than this, even a word may be in all.
 _ROWS_TO_SHOW_A_COLUMN = 32
+_NUMBERS_AND_NONE = PLAIN_NUMBERS | {NoneType}
 
 
 class SplitColumn(NamedTuple):
@@ -27,7 +30,7 @@ class SplitColumn(NamedTuple):
     `time` is the kind of its first date or time, and `zones` is as in a `Block`.
     """
 
-    numbers: Floats
+    numbers: Floats | None = None
     texts: RawLevels | None = None
     time: Dates | None = None
     zones: Floats | None = None
@@ -36,30 +39,26 @@ class SplitColumn(NamedTuple):
 def split_column(name: Hashable, cells: Sequence[Any]) -> SplitColumn:
     """Read one column. Among text, a gap is an empty text."""
     kinds = set(map(type, cells))
-    if kinds <= PLAIN_NUMBERS:
-        with contextlib.suppress(OverflowError):
-            return SplitColumn(np.array(cells, float))
-    if kinds == {str}:
-        return SplitColumn(np.full(len(cells), np.nan), RawTexts(np.arange(len(cells)), cells))
-    numbers = np.array([np.nan if isinstance(c, str) else number_in(name, c) for c in cells])
-    split = SplitColumn(numbers)
-    if any(issubclass(kind, TIMES) for kind in kinds):
-        time = next(filter(None, map(Dates._of_value, cells)), None)
-        split = split._replace(time=time, zones=np.array(list(map(Dates.zone, cells))))
-    if any(issubclass(kind, str) for kind in kinds):
-        texts = [cell if isinstance(cell, str) else "" for cell in cells]
-        codes = np.where(np.isfinite(numbers), -1, np.arange(len(cells)))
-        split = split._replace(texts=(RawLevels if Category in kinds else RawTexts)(codes, texts))
-    return split
+    if named := set(filter(is_named, kinds)):
+        cells = [Category(cell) if type(cell) in named else cell for cell in cells]
+        kinds = set(map(type, cells))
+    text_kinds = {kind for kind in kinds if issubclass(kind, str)}
+    if not text_kinds:
+        return _without_text(name, cells, kinds)
+    split, codes = SplitColumn(), np.arange(len(cells))
+    if kinds != text_kinds:
+        others = [None if isinstance(cell, str) else cell for cell in cells]
+        cells = [cell if isinstance(cell, str) else "" for cell in cells]
+        found = _without_text(name, others, kinds - text_kinds)
+        if (is_number := np.isfinite(np.asarray(found.numbers))).any():
+            split, codes = found, np.where(is_number, -1, codes)
+    column = RawLevels if Category in kinds else RawTexts
+    return split._replace(texts=column(codes, Texts.of(cells)))
 
 
 def table_of(columns: Mapping[Hashable, SplitColumn], rows: int) -> dict[str, Any]:
     """Give a block's arguments for some columns. A name may have both numbers and text."""
-    numeric = {
-        name: column.numbers
-        for name, column in columns.items()
-        if column.texts is None or np.isfinite(column.numbers).any()
-    }
+    numeric = {name: c.numbers for name, c in columns.items() if c.numbers is not None}
     return {
         "numbers": np.column_stack([np.empty((rows, 0)), *numeric.values()]),
         "names": list(numeric),
@@ -70,51 +69,69 @@ def table_of(columns: Mapping[Hashable, SplitColumn], rows: int) -> dict[str, An
 
 
 def parts_of(records: Sequence[Mapping[Any, Any]]) -> dict[str, Any]:
-    """Give a block's arguments for some dictionaries. Numbers that some of them lack are sparse."""
+    """Give a block's arguments for some dictionaries.
+
+    Many that have the same keys in the same order are a table. Otherwise all numbers are sparse
+    entries, in each one's own order, so that a row's sums do not depend on the rows around it.
+    """
     for record in records:
         require_mapping(record)
     keys = list(itertools.chain.from_iterable(records))
     cells = list(itertools.chain.from_iterable(record.values() for record in records))
-    is_plain = np.fromiter(map(PLAIN_NUMBERS.__contains__, map(type, cells)), bool, len(cells))
-    uses = Counter(keys)
-    names, counts = list(uses), np.array(list(uses.values()), np.int64)
-    places = {name: code for code, name in enumerate(names)}
-    codes = np.fromiter(map(places.__getitem__, keys), np.int64, len(keys))
-    rows = np.repeat(np.arange(len(records)), list(map(len, records)))
-    is_column = counts >= max(len(records), _ROWS_TO_SHOW_A_COLUMN)
+    if len(records) < _ROWS_TO_SHOW_A_COLUMN or keys != list(records[0]) * len(records):
+        return _uneven_parts(keys, cells, list(map(len, records)))
+    width = len(records[0])
+    columns = {name: split_column(name, cells[at::width]) for at, name in enumerate(records[0])}
+    return table_of(columns, len(records))
 
-    values, is_entry = np.empty(len(cells)), ~is_column[codes]
-    by_code, firsts = np.argsort(codes, kind="stable"), np.cumsum(counts) - counts
-    columns = {}
-    for code in np.union1d(np.flatnonzero(is_column), codes[~is_plain]).tolist():
-        own = by_code[firsts[code] :][: counts[code]]
-        column = split_column(names[code], list(map(cells.__getitem__, own.tolist())))
-        values[own], is_plain[own] = column.numbers, False
-        if column.texts is not None:
-            is_entry[own] &= column.texts.codes < 0
-        columns[names[code]] = _spread(column, rows[own], len(records))
-    values[is_plain] = split_column(None, list(itertools.compress(cells, is_plain))).numbers
 
-    parts = table_of(columns, len(records))
-    is_kept = [is_column[places[name]] for name in parts["names"]]
-    starts = np.searchsorted(rows, np.arange(len(records) + 1))
-    return parts | {
-        "numbers": parts["numbers"].compress(is_kept, axis=1),
-        "names": list(itertools.compress(parts["names"], is_kept)),
-        "sparse": SparseRows(starts, codes, values, len(names), names).where(is_entry),
+def _without_text(name: Hashable, cells: Sequence[Any], kinds: set[type]) -> SplitColumn:
+    if kinds <= _NUMBERS_AND_NONE:
+        with contextlib.suppress(OverflowError):
+            return SplitColumn(np.array(cells, float))
+    numbers = np.array([number_in(name, cell) for cell in cells])
+    if not any(issubclass(kind, TIMES) for kind in kinds):
+        return SplitColumn(numbers)
+    time = next(filter(None, map(Dates._of_value, cells)), None)
+    return SplitColumn(numbers, None, time, np.array(list(map(Dates.zone, cells))))
+
+
+def _uneven_parts(keys: list[Hashable], cells: list[Any], sizes: list[int]) -> dict[str, Any]:
+    """Make an entry of each number, and a column of each key that holds text."""
+    codes = dict(zip(dict.fromkeys(keys), itertools.count()))
+    columns = np.fromiter(map(codes.__getitem__, keys), np.int64, len(keys))
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    odd_keys = {
+        key for key, cell in zip(keys, cells, strict=True) if type(cell) not in _NUMBERS_AND_NONE
     }
+    places = defaultdict(list)
+    for at in itertools.compress(itertools.count(), map(odd_keys.__contains__, keys)):
+        places[keys[at]].append(at)
+
+    values, is_plain = np.empty(len(cells)), np.ones(len(cells), bool)
+    is_entry, spread = is_plain.copy(), {}
+    for key, listed in places.items():
+        own, column = np.array(listed), split_column(key, [cells[at] for at in listed])
+        values[own], is_plain[own] = np.nan if column.numbers is None else column.numbers, False
+        if column.texts is not None:
+            is_entry[own] = column.texts.codes < 0
+        spread[key] = _spread(column, rows[own], len(sizes))
+    plain_cells = list(itertools.compress(cells, is_plain.tolist()))
+    values[is_plain] = _without_text(None, plain_cells, set()).numbers
+
+    sparse = SparseRows(np.cumsum([0, *sizes]), columns, values, len(codes), list(codes))
+    return table_of(spread, len(sizes)) | {"sparse": sparse.where(is_entry)}
 
 
 def _spread(column: SplitColumn, rows: NDArray[np.int64], count: int) -> SplitColumn:
-    """Put a column's cells in some of `count` rows, and nothing in the others."""
+    """Put a column's text and zones in some of `count` rows, and leave out its numbers."""
 
     def spread(cells: NDArray[Any], nothing: float) -> NDArray[Any]:
         whole = np.full(count, nothing)
         whole[rows] = cells
         return whole
 
-    numbers, texts, time, zones = column
-    if texts is not None:
+    _, texts, time, zones = column
+    if texts is not None and len(rows) < count:
         texts = type(texts)(spread(texts.codes, -1), texts.levels)
-    zones = None if zones is None else spread(zones, np.nan)
-    return SplitColumn(spread(numbers, np.nan), texts, time, zones)
+    return SplitColumn(None, texts, time, None if zones is None else spread(zones, np.nan))

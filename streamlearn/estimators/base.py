@@ -103,7 +103,7 @@ class LinearEstimator:
 
     def _outputs(self, X: Any) -> Floats:
         space = self._learner.space
-        block = space.reader.read_block(given := block_of(X))
+        block = space.reader.read_block((given := block_of(X))[:1])
         names = [*block.names, *block.categories]
         if space.columns and block.names and not any(map(space.is_numeric, names)):
             known = next(iter(space.columns))

@@ -11,33 +11,27 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import DataError
-from streamlearn.features import tables
-from streamlearn.features.tables import as_array, as_frame, is_numeric, no_targets
+from streamlearn.features import frames
+from streamlearn.features.frames import as_frame, is_numeric, is_pandas
+from streamlearn.features.tables import no_targets, repeated
 from streamlearn.model.learner import checked_target, checked_weight
 
 Floats = NDArray[np.float64]
 
 
 def block_of(X: Any) -> Block:
-    """The rows of `X`, with no targets."""
-    if _is_pandas(X) and X.columns.is_unique and _holds_plain_numbers(X):
-        # Wrapping a small frame would take longer than learning it.
-        return Block(target=no_targets(len(X)), numbers=X.to_numpy(float), names=X.columns.tolist())
-    if hasattr(X, "tocsr"):
-        return tables.sparse_block(X)
-    if (frame := as_frame(X)) is not None:
-        return _from_frame(frame)
+    """Make a block of the rows of `X`, with no targets."""
     if isinstance(X, Sequence) and all(isinstance(x, Mapping) for x in X):
         return Block(target=no_targets(len(X)), records=X)
-    array = as_array(X, "X") if isinstance(X, np.ndarray) else np.array(X, dtype=object)
-    if array.ndim != 2:
+    table = frames.as_table(X)
+    if is_pandas(X) and _is_sparse(X):
+        return frames.sparse_block(_stored_values(X), list(X.columns))
+    if len(table.shape) != 2:
         raise DataError(
             "X must be a data frame, a 2-D array, a sparse matrix or a list of dictionaries, "
-            f"not a {type(X).__name__} of shape {array.shape}."
+            f"not a {type(X).__name__} of shape {table.shape}."
         )
-    if is_numeric(array):
-        return tables.dense_block(array)
-    return tables.mixed_block(array)
+    return frames.table_block(table)
 
 
 def targets_of(y: Any, rows: int) -> Floats:
@@ -49,7 +43,7 @@ def targets_of(y: Any, rows: int) -> Floats:
 
 def weights_of(w: Any, rows: int) -> Floats:
     if np.ndim(w) == 0:
-        return tables.repeated(checked_weight(w), rows)
+        return repeated(checked_weight(w), rows)
     values = _one_for_each_row("w", w, rows)
     if is_numeric(values) and ((values >= 0) & np.isfinite(values)).all():
         return values.astype(float, copy=False)
@@ -66,7 +60,7 @@ def labels_of(y: Any, rows: int) -> Categories:
 
 def series_like(X: Any, values: NDArray[Any]) -> Any:
     """A series of the library that `X` comes from, with its index; for an array, an array."""
-    if _is_pandas(X) and is_numeric(values):
+    if is_pandas(X) and is_numeric(values):
         return sys.modules["pandas"].Series(values, X.index)
     if (frame := as_frame(X)) is None:
         return values
@@ -84,25 +78,11 @@ def frame_like(X: Any, columns: Mapping[Any, Floats]) -> Any:
     return dataframe.to_native_frame(columns, like=frame)
 
 
-def _is_pandas(X: Any) -> bool:
-    return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
-
-
-def _holds_plain_numbers(frame: Any) -> bool:
-    kinds = set(frame.dtypes.tolist())
-    return bool(kinds) and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds)
-
-
-def _from_frame(frame: Any) -> Block:
-    if frame.implementation.is_pandas_like() and _is_sparse(native := frame.to_native()):
-        return tables.sparse_block(_stored_values(native), list(native.columns))
-    return tables.frame_block(frame)
-
-
 def _is_sparse(frame: Any) -> bool:
     """river's transformers may leave NaN as the fill of their sparse frames, and mean zero."""
-    is_all_sparse = len(frame.columns) > 0 and hasattr(frame, "sparse")
-    return is_all_sparse and not any(abs(dtype.fill_value) > 0 for dtype in frame.dtypes)
+    dtypes = frame.dtypes.tolist()
+    is_all_sparse = bool(dtypes) and all(hasattr(dtype, "fill_value") for dtype in dtypes)
+    return is_all_sparse and not any(abs(dtype.fill_value) > 0 for dtype in dtypes)
 
 
 def _stored_values(frame: Any) -> Any:

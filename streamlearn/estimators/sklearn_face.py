@@ -14,7 +14,8 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.batches import Floats
 from streamlearn.estimators.mutation import MutableEstimator
-from streamlearn.features.tables import as_frame, renamed
+from streamlearn.features.frames import as_frame
+from streamlearn.features.tables import renamed
 from streamlearn.session.order import Order
 from streamlearn.session.shuffling import random_keys
 

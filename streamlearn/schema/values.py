@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
+import enum
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
@@ -10,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from streamlearn.errors import DataError
-from streamlearn.schema.texts import is_missing
+from streamlearn.schema.texts import Category, is_missing
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_SECOND = np.timedelta64(1, "s")
 TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 # The types that `float` reads rightly. NumPy's times are not among them, as their units vary.
 PLAIN_NUMBERS = frozenset([float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQefd")])
@@ -22,6 +25,14 @@ PLAIN_NUMBERS = frozenset([float, int, bool, *(np.dtype(code).type for code in "
 def require_mapping(x: Any) -> None:
     if not hasattr(x, "items"):
         raise DataError(f"A row is a dictionary of features, not a {type(x).__name__}.")
+
+
+@functools.lru_cache(maxsize=256)
+def is_named(kind: type) -> bool:
+    """Say whether a type's values are categories that go by their `str`, as pandas' bins do."""
+    if issubclass(kind, enum.Enum):
+        return not issubclass(kind, str | int | float)
+    return kind.__module__.startswith("pandas") and kind.__name__ in ("Interval", "Period")
 
 
 def split_row(
@@ -39,6 +50,8 @@ def split_row(
     for key, value in x.items():
         if type(value) is float:
             numbers[key] = value
+        elif type(value) not in (str, int) and is_named(type(value)):  # type: ignore[arg-type]
+            texts[key] = Category(value)
         elif not isinstance(value, str):
             numbers[key] = number_in(key, value)
             if times is not None and isinstance(value, TIMES):
@@ -46,7 +59,8 @@ def split_row(
         elif is_gap(value):
             numbers[key] = math.nan
         else:
-            texts[key] = value
+            # `str` of a member of an Enum is its name, and not the text that it holds.
+            texts[key] = value if type(value) is Category else str.__str__(value)
     return numbers, texts
 
 
@@ -75,16 +89,25 @@ def number_in(key: Hashable, value: Any) -> float:
         ) from None
 
 
+def seconds_in(times: Any) -> Any:
+    """Give the seconds of NumPy's dates or durations, of one or of an array. NaT becomes NaN."""
+    if times.dtype.kind == "M":
+        times = times - np.datetime64(0, "s")
+    whole = times.astype("m8[s]")
+    return whole / _SECOND + (times - whole) / _SECOND
+
+
 def _in_seconds(value: Any) -> Any:
     """Times count from 1970, in UTC unless they have a zone. Anything else is left as it is."""
     if isinstance(value, dt.datetime):
         return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds()
-    if isinstance(value, np.datetime64):
-        value = value - np.datetime64(0, "s")
-    if isinstance(value, np.timedelta64):
-        return value / np.timedelta64(1, "s")
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return seconds_in(value)
     if isinstance(value, dt.date):
         value = value - _EPOCH.date()
     elif isinstance(value, dt.time):
         value = dt.datetime.combine(_EPOCH, value, dt.UTC) - _EPOCH
+    if type(value) is dt.timedelta:
+        # It is rounded as `seconds_in` and pandas round it.
+        return value.days * 86_400 + value.seconds + value.microseconds / 1e6
     return value.total_seconds() if isinstance(value, dt.timedelta) else value
