@@ -87,7 +87,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise DataError(f"The rows of {name} differ in length.") from None
+        raise DataError(f"The rows of {name} differ in length, unlike a 2-D array's.") from None
     if array.dtype.kind in "SUm" and isinstance(values, Sequence):
         # NumPy turns numbers into text or durations, if there is one beside them.
         array = np.array(values, object)
