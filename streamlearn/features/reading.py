@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Hashable, Mapping
@@ -17,7 +18,7 @@ from streamlearn.features.gaps import with_gaps
 from streamlearn.features.loops.state import COUNTS
 from streamlearn.features.tables import read_texts, renamed
 from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text
-from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, number_in, split_row
+from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, number_in, spellings_of, split_row
 
 if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
@@ -114,13 +115,12 @@ class RowReader:
         for key in numbers.keys() & [*space.texts, *schema.categorical]:
             if not math.isfinite(numbers[key]):
                 continue
-            # A frame may hold a file's codes as numbers.
-            code = repr(numbers[key]).removesuffix(".0")
-            is_declared = key in schema.categorical and not space.is_numeric(key)
-            if space.is_text(key) and (found := space.vocabulary.level_feature(key, code, True)):
-                texts[key] = self._spelling_of(found, key, code)
-            elif is_declared:
-                texts[key] = code
+            # A frame may hold a file's codes as numbers, and a row the values of a frame's levels.
+            spellings = spellings_of(x[key], numbers[key])
+            if space.is_text(key) and (level := self._level_among(key, spellings)):
+                texts[key] = level
+            elif key in schema.categorical and not space.is_numeric(key):
+                texts[key] = spellings[0]
             elif learning and space.is_text(key):
                 space.forget_text(key)
         return SplitRow({k: n for k, n in numbers.items() if k not in texts}, texts)
@@ -185,11 +185,15 @@ class RowReader:
             self._meanings = _Meanings(special, unused, space.texts, gaps.level, spelt, gaps.codes)
         return self._meanings
 
-    def _spelling_of(self, feature: int, key: Hashable, code: str) -> str:
-        """Give the text of the level that a number spells, which may have had leading zeros."""
-        spellings = (code.zfill(size) for size in range(len(code), len(code) + _MOST_ZEROS))
+    def _level_among(self, key: Hashable, spellings: list[str]) -> str | None:
+        """Find the first spelling that is a level, perhaps with leading zeros or in other case."""
         find = self._space.vocabulary.level_feature
-        return next((text for text in spellings if find(key, text) == feature), code)
+        for code in spellings:
+            if feature := find(key, code, True):
+                padded = (code.zfill(size) for size in range(len(code), len(code) + _MOST_ZEROS))
+                texts = itertools.chain([code, code.lower(), code.upper()], padded)
+                return next((text for text in texts if find(key, text) == feature), code)
+        return None
 
     def _knows_indices(self) -> bool:
         """Say whether it has learnt from libsvm rows or from a sparse matrix."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
 import enum
 import functools
@@ -87,6 +88,18 @@ def number_in(key: Hashable, value: Any) -> float:
             f"The feature {key!r} holds a {type(value).__name__}. "
             "Give a number, text, a date or None."
         ) from None
+
+
+def spellings_of(value: Any, number: float) -> list[str]:
+    """List the names that a level may have, if it stands for a value that is worth `number`."""
+    spellings = [repr(number).removesuffix(".0"), repr(number), str(value)]
+    if number in (0, 1):
+        spellings.append(str(bool(number)))
+    # In a block, a date has become its seconds.
+    with contextlib.suppress(OverflowError):
+        time = _NAIVE_EPOCH + dt.timedelta(seconds=number)
+        spellings += [str(time), str(time).removesuffix(" 00:00:00"), f"{time}+00:00"]
+    return list(dict.fromkeys(spellings))
 
 
 def seconds_in(times: Any) -> Any:
