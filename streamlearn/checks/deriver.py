@@ -38,6 +38,10 @@ class _Asking(BlockTable):
         self.asked.append(name)
         return super().__getitem__(name)
 
+    def categories(self, name: Hashable) -> Categories:
+        self.asked.append(name)
+        return super().categories(name)
+
     def __contains__(self, name: Hashable) -> bool:
         self.asked.append(name)
         return True
@@ -60,12 +64,12 @@ class DeriverProbe:
             self.schema.target, self.rows = stream.target, next(iter(stream.blocks))[:_ROWS]
             return
         self.schema.kinds["day"], self.rows = Dates(), _made_up([], [])
-        table = _Asking(self.rows, self._reader, 0)
+        table = _Asking(self.rows, self._reader)
         table.asked = []
         with contextlib.suppress(Exception):
             deriver.derive(table, {})
         wanted = [
-            n for n in dict.fromkeys(table.asked) if n not in BlockTable(self.rows, self._reader, 0)
+            n for n in dict.fromkeys(table.asked) if n not in BlockTable(self.rows, self._reader)
         ]
         self.rows = _made_up(wanted, [])
         try:
@@ -89,15 +93,18 @@ class DeriverProbe:
             rows += self.plain(found)
         return rows
 
-    def shortcuts(self) -> Iterator[tuple[int, dict[Any, Any]]]:
-        """Each row that `derive_row` takes, with its number."""
+    def one_by_one(self) -> Iterator[dict[Any, Any]]:
+        """Derive each row from a mapping, as `learn_one` does."""
         derivation = Derivation([self.deriver], ["under trial"])
-        for row, x in enumerate(self.rows.to_records()):
-            if (found := derivation.apply_to_row(x, self._reader)) is None:
-                derivation.update(derivation.apply(self.rows[row : row + 1], self._reader)[1])
-            else:
-                derivation.count_row()
-                yield row, self.plain(Block(records=[found], target=np.zeros(1)))[0]
+        for x, y in zip(
+            self.rows.to_records(),
+            BlockTable(self.rows, self._reader)[self.schema.target],
+            strict=True,
+        ):
+            found, table = derivation.apply_to_row(x, self._reader)
+            table.y, table.has_label = y, isinstance(self.rows.target, Categories)
+            derivation.update(table)
+            yield self.plain(Block(records=[found], target=np.zeros(1)))[0]
 
     @staticmethod
     def plain(block: Block) -> list[dict[Any, Any]]:
@@ -151,7 +158,7 @@ def ignores_batching(probe: DeriverProbe) -> str:
                     f"{key!r} of row {row + 1} is {pair[0].get(key)!r} in one batch, and "
                     f"{pair[1].get(key)!r} in batches of {size}. Keep earlier rows in the state."
                 )
-    for row, x in probe.shortcuts() if probe.deriver.derive_row else ():
+    for row, x in enumerate(probe.one_by_one() if probe.deriver.derive_row else ()):
         if (key := _difference(expected[row], x)) is not None:
             raise Refuted(
                 f"{key!r} of row {row + 1} is {expected[row].get(key)!r} from derive, and "

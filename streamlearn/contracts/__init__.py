@@ -1,7 +1,7 @@
 """What a plugin hands over."""
 
 from streamlearn.contracts.block import Block, Fault
-from streamlearn.contracts.deriver import Deriver, Table
+from streamlearn.contracts.deriver import Deriver, Removed, Table
 from streamlearn.contracts.geometry import Geometry
 from streamlearn.contracts.law import Law
 from streamlearn.contracts.loss import Loss, Task
@@ -23,6 +23,7 @@ __all__ = [
     "Loss",
     "Mirror",
     "Problem",
+    "Removed",
     "Request",
     "Solver",
     "Source",

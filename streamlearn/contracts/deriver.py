@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.contracts.parts import Categories, SparseRows
 from streamlearn.contracts.signatures import require_arguments
 
 Row = Mapping[Hashable, Any]
@@ -61,9 +62,30 @@ class Table(Protocol):
         """The columns of dates, with the seconds by which each was written ahead of UTC."""
         ...
 
+    def categories(self, name: Hashable) -> Categories:
+        """A column of text whose levels are `Texts`, and may repeat. Any other is all gaps."""
+        ...
+
+    def sparse(self, prefix: str = "") -> SparseRows:
+        """The rows' numbers whose names are text that starts with `prefix`, as sparse entries."""
+        ...
+
     def records(self) -> Sequence[Mapping[Any, Any]]:
         """A dictionary for each row, with its sparse features too."""
         ...
+
+
+@dataclass(frozen=True)
+class Removed:
+    """What a `Deriver` gives under the name of one of the rows' own columns, to take it out.
+
+    Parameters
+    ----------
+    where : (rows,)
+        The rows that lose it. By default, all do.
+    """
+
+    where: bool | NDArray[np.bool_] = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +100,8 @@ class Deriver:
     derive
         `derive(table, state)`: the new columns, by name. Each has an item for each row: a number,
         text, None for a gap, or a dictionary of sparse features, in which None removes one of the
-        row's own. A column of text may also be `Categories`. It must leave `state` as it is.
+        row's own. A whole column may also be `Categories` or `SparseRows`, which are much faster,
+        or `Removed`. It must leave `state` as it is.
     update
         `update(table, state)`: called once those rows have been used, to change `state`. That is a
         dictionary of values that JSON can hold. It starts empty, and is saved with the model.
@@ -91,6 +114,9 @@ class Deriver:
         `cells` and `dates` are that row of a table's `records()` and `dates()`. It gives the
         one item of each column that `derive` would, and `update` is not called. Or it gives None,
         and the row comes as a table.
+    migrate
+        `migrate(state)`: called when a model is loaded, to bring up to date a `state` that an
+        earlier version of the plugin may have saved.
 
     Examples
     --------
@@ -102,6 +128,7 @@ class Deriver:
     needs_order: bool = False
     probation: int | None = None
     derive_row: Callable[[Row, Mapping[Hashable, float], State], Row | None] | None = None
+    migrate: Callable[[State], None] | None = None
 
     def __post_init__(self) -> None:
         require_arguments("Deriver.derive", self.derive, "table", "state")
@@ -109,3 +136,5 @@ class Deriver:
             require_arguments("Deriver.derive_row", self.derive_row, "cells", "dates", "state")
         if self.update is not None:
             require_arguments("Deriver.update", self.update, "table", "state")
+        if self.migrate is not None:
+            require_arguments("Deriver.migrate", self.migrate, "state")

@@ -83,6 +83,26 @@ class Texts(Sequence[str]):
             np.concatenate([part.ends for part in parts]) + shifts,
         )
 
+    @classmethod
+    def join(cls, parts: Sequence[Texts | str], separator: str = "") -> Texts:
+        """Join the texts at each position of some parts. A plain string is at every position.
+
+        >>> Texts.join(["town", Texts.of(["Ely", "Rye"])], "=").tolist()
+        ['town=Ely', 'town=Rye']
+        """
+        count = max(len(part) for part in parts if isinstance(part, Texts))
+        if separator:
+            parts = [piece for part in parts for piece in (separator, part)][1:]
+        starts, ends = np.empty((2, count, len(parts)), np.int64)
+        data: list[NDArray[np.uint8]] = []
+        for at, part in enumerate(parts):
+            own, shift = cls.of([part]) if isinstance(part, str) else part, sum(map(len, data))
+            starts[:, at], ends[:, at] = own.starts + shift, own.ends + shift
+            data.append(own.data)
+        pieces = cls._trusted(np.concatenate(data), starts.ravel(), ends.ravel())[:]
+        firsts, lasts = pieces.starts[:: len(parts)], pieces.ends[len(parts) - 1 :: len(parts)]
+        return cls._trusted(pieces.data, firsts.copy(), lasts.copy())
+
     def take(self, positions: Any) -> Texts:
         """Copy the texts at some positions. They share no memory with the rest."""
         starts, ends = self.starts[positions], self.ends[positions]
@@ -128,6 +148,15 @@ class Texts(Sequence[str]):
 
     def __repr__(self) -> str:
         return f"Texts.of({self.tolist()!r})"
+
+    def _start_with(self, prefix: str) -> NDArray[np.bool_]:
+        """Say for each text whether it starts with `prefix`."""
+        spelt, found = prefix.encode(errors=UNPAIRED), np.zeros(len(self), bool)
+        alike = np.flatnonzero(self.ends - self.starts >= len(spelt))
+        for at, byte in enumerate(spelt):
+            alike = alike[self.data[self.starts[alike] + at] == byte]
+        found[alike] = True
+        return found
 
     def _checksums(self) -> Integers:
         """Give each text's CRC-32."""

@@ -166,6 +166,11 @@ class RowReader:
         entries = block.sparse.values[block.sparse.is_called(() if block.is_sparse else coded)]
         return not (np.isfinite(numbers).any() or np.isfinite(entries).any())
 
+    def guess_kind(self, key: Hashable, cells: list[str], is_typed: bool) -> Kind | None:
+        """Give the kind of some text under a key, settled or not. Nothing is noted."""
+        is_numeric = self._space.has_numbers(key)
+        return self._settled_kind(key) or self.schema._judge_cells(key, cells, is_numeric, is_typed)
+
     def unused(self) -> set[Hashable]:
         """Give the keys that are no features."""
         schema = self.schema

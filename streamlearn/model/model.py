@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.contracts import Block, Categories
+from streamlearn.contracts import Block
 from streamlearn.engine.memory import copied
 from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
 from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
-from streamlearn.model.deriving import BlockTable, Derivation
+from streamlearn.model.deriving import Derivation, HostTable
 from streamlearn.model.exact import FitHead
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
@@ -29,6 +29,7 @@ from streamlearn.model.locks import new_lock
 from streamlearn.model.log_heads import LogHead
 from streamlearn.model.settings import AUTO, Settings
 from streamlearn.schema import Schema
+from streamlearn.schema.values import require_mapping
 from streamlearn.scoring import Answers, Books, UnusableError
 
 
@@ -78,7 +79,7 @@ class Model:
 
     def missing(self) -> dict[Hashable, int]:
         """For each of the input's own columns that has had gaps, the learnt rows with one."""
-        derived = self.derivation.columns
+        derived = {*self.derivation.columns, *self.derivation.replaced}
         return {name: n for name, n in self.learner.space.missing().items() if name not in derived}
 
     def note_kinds(self) -> None:
@@ -117,8 +118,7 @@ class Model:
 
     def answer_row(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         """What `Head.answers` gives for a block, for one dictionary."""
-        if self.predict_row is not self._predict_row:
-            x = self.derive_row(x, np.nan)[0]
+        x = self.derive_row(x)
         with self.lock:
             answers = self.head.answer_row(x, self._predict_row(x))
             return dict(zip(self.head.answer_names(), answers, strict=False))
@@ -315,37 +315,36 @@ class Model:
         if tree["late"] is not None and self.late is not None:
             self.late.restore(tree["late"])
 
-    def _derive(self, block: Block, hidden: Any = None) -> tuple[Block, BlockTable | None]:
+    def _derive(self, block: Block, hidden: Any = None) -> tuple[Block, HostTable | None]:
         if not (len(block) and self.derivation.is_awake):
             return block, None
         return self.derivation.apply(block, self.learner.space.reader, hidden)
 
-    def _derived(self, table: BlockTable | None) -> None:
+    def _derived(self, table: HostTable | None) -> None:
         if table:
             self.derivation.update(table, is_learnt=not self._is_frozen)
             if not self.derivation.is_awake:
                 self.set_head(self.head)
 
-    def derive_row(self, x: Any, y: Any) -> tuple[Any, BlockTable | None]:
-        if type(x) is not dict:
-            if not hasattr(x, "items"):
-                return x, None
-            x = dict(x.items())
-        if (row := self.derivation.apply_to_row(x, self.learner.space.reader)) is not None:
-            return row, None
-        is_label = self.head.has_labels and y == y
-        target = Categories(np.zeros(1, int), [y]) if is_label else np.array([y], float)
-        return self.derivation.apply_to_record(x, target, self.learner.space.reader)
+    def derive_row(self, x: Any) -> Any:
+        """Give a mapping with its derived cells. Anything else is left for a learner to refuse."""
+        if not (self.derivation.is_awake and hasattr(x, "items")):
+            return x
+        return self.derivation.apply_to_row(x, self.learner.space.reader)[0]
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:
-            x, table = self.derive_row(x, y if self.head.has_labels else checked_target(y))
-            self._learn_row(x, y, weight)
-            self._derived(table) if table else self.derivation.count_row()
+            require_mapping(x)
+            has_labels = self.head.has_labels
+            target = y if has_labels else checked_target(y)
+            row, table = self.derivation.apply_to_row(x, self.learner.space.reader)
+            self._learn_row(row, y, weight)
+            table.y, table.has_label = target, has_labels and y == y
+            self._derived(table)
 
     def _derive_and_predict(self, x: Mapping[Any, Any]) -> Any:
         with self.lock:
-            return self._predict_row(self.derive_row(x, np.nan)[0])
+            return self._predict_row(self.derive_row(x))
 
     def _with_targets(self, block: Block, is_repeated: bool = False) -> tuple[Block, Floats]:
         if not self._is_frozen:

@@ -157,7 +157,13 @@ _TREE = {
     "guarantee": (None, dict),
     "questions": int,
     "late": (None, dict),
-    "derived": {"seen": int, "states": [dict], "columns": [[Hashable]], "is_plain": bool},
+    "derived": {
+        "seen": int,
+        "states": [dict],
+        "columns": [[Hashable]],
+        "replaced?": [Hashable],
+        "is_plain": bool,
+    },
     "rewind": (None, {"rows": int, "held": int, "model": dict}),
     "fit": (
         None,

@@ -82,7 +82,7 @@ def _structure_lines(
     model: Model, named: NamedLoop, margin: Margin, x: Mapping[Any, Any]
 ) -> list[Line]:
     """List all but the level. The trend, or else the intercept, takes what no other line does."""
-    rows = named.encoder.row_of(model.derive_row(x, math.nan)[0])
+    rows = named.encoder.row_of(model.derive_row(x))
     parts, terms, clock = margin.parts(rows), named.terms(), clock_of(named)
     found = [*_column_lines(model, margin, rows, parts, terms.weights)]
     names = named.space.vocabulary.named(rows.features, reveals=True)

@@ -11,8 +11,8 @@ import pytest
 from streamlearn import Deriver, SMDClassifier, SMDRegressor, load
 from streamlearn.checks import check_features
 from streamlearn.inputs import byte_stream
-from streamlearn.model.deriving import Derivation
-from streamlearn_plugins.features.words import words_in
+from streamlearn.model.deriving import derivation
+from streamlearn_plugins.features.tokens import words_in
 from support import cli, cli_json
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -186,12 +186,14 @@ def test_the_shortcut_for_one_row_gives_what_a_table_does(derive, monkeypatch):
             model.learn_one(x, at % 7 + x["note"].count("fox") if at % 7 else 0)
         return answers, model._model.export(is_stored=False)
 
-    counted, count_row = [], Derivation.count_row
-    monkeypatch.setattr(Derivation, "count_row", lambda self: counted.append(count_row(self)))
+    counted, derive_table = [], derivation._Plugin.derive
+    monkeypatch.setattr(
+        derivation._Plugin, "derive", lambda *given: counted.append(1) or derive_table(*given)
+    )
     short = learnt()
-    monkeypatch.setattr(Derivation, "apply_to_row", lambda *_: None)
+    assert len(counted) < 150
+    monkeypatch.setattr(derivation, "_ROWS_BEFORE_SHORTCUTS", len(rows))
     np.testing.assert_equal(short, learnt())
-    assert len(counted) > 350
 
 
 def test_a_row_that_changes_after_its_prediction_is_derived_again():

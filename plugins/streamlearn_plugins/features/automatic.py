@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Hashable
 from typing import Any
 
@@ -17,7 +16,9 @@ from streamlearn_plugins.features.calendars import (
     local_seconds,
     local_seconds_in,
 )
-from streamlearn_plugins.features.words import length_of, word_features
+from streamlearn_plugins.features.digests import digest
+from streamlearn_plugins.features.tokens import length_of
+from streamlearn_plugins.features.words import word_cells, word_columns
 
 _FIRST_ROWS = 32
 # Dates are shuffled if the first rows leap this often both ways, by more than this many seconds.
@@ -39,10 +40,7 @@ def auto() -> Deriver:
                 column, seconds, rows >= first_with_time, rows >= first_with_month
             )
         for column, first in texts:
-            cells = enumerate(table[column], table.seen)
-            found[f"{column}:words"] = [
-                word_features(column, c) if n >= first else {} for n, c in cells
-            ]
+            found |= word_columns(table, column, first_row=first)
         return found
 
     def update(table: Table, state: dict[str, Any]) -> None:
@@ -62,7 +60,7 @@ def _derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells | No
             return None
         found |= calendar_of(column, seconds, with_hour, with_month)
     for column, _ in state.get("texts", ()):
-        found[f"{column}:words"] = word_features(column, cells.get(column))
+        found |= word_cells(cells, column)
     return found
 
 
@@ -82,10 +80,10 @@ def _judge(table: Table, state: dict[str, Any]) -> tuple[list[Any], list[Any], l
             for row, cell in enumerate(head[column], table.seen):
                 if column not in texts and isinstance(cell, str):
                     seen = cells.setdefault(column, [])
-                    seen.append([length_of(cell), zlib.crc32(cell.encode(errors="replace"))])
+                    seen.append([length_of(cell), digest(cell)])
                     texts |= {column: row} if _is_free_text(seen) else {}
     dates = {column: _follow(table, column, *known) for column, known in dates.items()}
-    undecided = cells.items() if left > len(table) else ()
+    undecided = [item for item in cells.items() if item[0] not in texts and left > len(table)]
     return [*map(list, dates.items())], [*map(list, texts.items())], [*map(list, undecided)]
 
 
@@ -109,7 +107,7 @@ def _follow(
     return [first_with_time, _FIRST_ROWS if is_shuffled else first_with_month, []]
 
 
-def _is_free_text(cells: list[list[int]]) -> bool:
+def _is_free_text(cells: list[list[Any]]) -> bool:
     lengths, hashes = zip(*cells, strict=True)
     is_varied = len(cells) >= _CELLS_JUDGED and len(set(hashes)) >= _DIFFERENT_SHARE * len(cells)
     return lengths[-1] >= _LONG_TEXT or (is_varied and sum(lengths) >= _FEW_WORDS * len(cells))

@@ -1,65 +1,64 @@
-"""The words of a column of free text."""
+"""The words of a column of free text, as features."""
 
 from __future__ import annotations
 
-import functools
-import re
-import unicodedata
 from collections.abc import Hashable
 from typing import Any
 
-from streamlearn import Deriver, Table
-from streamlearn_plugins.features.calendars import Cells
+import numpy as np
 
-# Chinese and Japanese are written without spaces, so each of their characters counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_SIGNS = "$£€!?\u2600-\u27bf\U0001f300-\U0001faff"
-_MOST_CHARACTERS = 100_000
-_DIGITS_KEPT = 2
-# What `_word` comes to in ASCII, where this is several times as fast.
-_PLAIN_WORD = re.compile(r"[a-z]{1,30}|[0-9]+|[$!?]")
+from streamlearn import Deriver, Removed, SparseRows, Table, Texts
+from streamlearn_plugins.features.calendars import Cells
+from streamlearn_plugins.features.ranges import bounds_of, stable_order
+from streamlearn_plugins.features.tokens import words_in, words_of_all
+
+_REMOVED = Removed()
 
 
 def text(column: str, ngrams: int = 1) -> Deriver:
     """Replaces a column of text by its words, and by runs of up to `ngrams` of them."""
     if not 1 <= ngrams <= 5:
         raise ValueError(f"ngrams must lie between 1 and 5, not {ngrams}.")
-
-    def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
-        return {f"{column}:words": [word_features(column, cell, ngrams) for cell in table[column]]}
-
-    def derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells:
-        return {f"{column}:words": word_features(column, cells.get(column), ngrams)}
-
-    return Deriver(derive=derive, derive_row=derive_row)
+    return Deriver(
+        derive=lambda table, state: word_columns(table, column, ngrams),
+        derive_row=lambda cells, dates, state: word_cells(cells, column, ngrams),
+    )
 
 
-@functools.cache
-def _word() -> re.Pattern[str]:
-    # Vowel signs and accents are no letters to `re`. Those of the living scripts come early.
-    marks = "".join(c for c in map(chr, range(0x1E00)) if unicodedata.category(c)[0] == "M")
-    return re.compile(rf"[{_UNSPACED}{_SIGNS}]|(?:[^\W\d_{_UNSPACED}]|[{marks}]){{1,30}}|\d+")
-
-
-def length_of(cell: str) -> int:
-    """In words. Where there are no spaces, a word has about two characters."""
-    return len(cell.split()) + len(re.findall(f"[{_UNSPACED}]", cell)) // 2
-
-
-def words_in(cell: Any) -> list[str]:
-    """In lower case. A long number is known by its length, so that no account or phone is kept."""
-    text = unicodedata.normalize("NFC", cell[:_MOST_CHARACTERS]) if isinstance(cell, str) else ""
-    words = (_PLAIN_WORD if text.isascii() else _word()).findall(text.casefold())
-    return ["#" * min(len(w), 12) if w.isdigit() and len(w) > _DIGITS_KEPT else w for w in words]
-
-
-def word_features(column: Hashable, cell: Any, ngrams: int = 1) -> dict[Hashable, Any]:
-    words = words_in(cell)
-    runs = list(words)
+def word_columns(
+    table: Table, column: Hashable, ngrams: int = 1, first_row: int = 0
+) -> dict[Hashable, Any]:
+    """Replace a column by its words, in the rows of the stream from `first_row` on."""
+    cells, is_wanted = table.categories(column), table.seen + np.arange(len(table)) >= first_row
+    with_text = np.flatnonzero(is_wanted & (cells.codes >= 0))
+    words, owners = words_of_all(Texts.of(cells.levels).take(cells.codes[with_text]))
+    runs, rows = [words], [with_text[owners]]
     for length in range(2, ngrams + 1):
-        runs += (" ".join(words[at : at + length]) for at in range(len(words) - length + 1))
-    prefix = f"{column}:"
-    features: dict[Hashable, Any] = {column: None}
-    for run in runs:
-        features[prefix + run] = 1.0
-    return features
+        starts = np.flatnonzero(owners[length - 1 :] == owners[: 1 - length])
+        runs.append(Texts.join([words.take(starts + at) for at in range(length)], " "))
+        rows.append(rows[0][starts])
+    codes, distinct = Texts.concat(runs).distinct()
+    codes, owners = _once_each(codes, np.concatenate(rows))
+    starts = bounds_of(np.bincount(owners, minlength=len(table)))
+    names = Texts.join([f"{column}:", distinct])
+    entries = SparseRows(starts, codes, np.ones(len(codes)), len(names), names)
+    return {f"{column}:words": entries, column: Removed(is_wanted)}
+
+
+def word_cells(cells: Cells, column: Hashable, ngrams: int = 1) -> dict[Hashable, Any]:
+    """Give one row of `word_columns`."""
+    cell, prefix = cells.get(column), f"{column}:"
+    runs = words = words_in(cell) if isinstance(cell, str) else []
+    for length in range(2, ngrams + 1):
+        runs = runs + [" ".join(words[at : at + length]) for at in range(len(words) - length + 1)]
+    return {f"{column}:words": {prefix + run: 1.0 for run in runs}, column: _REMOVED}
+
+
+def _once_each(codes: Any, rows: Any) -> tuple[Any, Any]:
+    """Keep only the first use of a code in each row, and put the rows in order."""
+    by_code = stable_order(codes)
+    is_first = np.ones(len(codes), bool)
+    is_first[by_code[1:]] = (np.diff(codes[by_code]) != 0) | (np.diff(rows[by_code]) != 0)
+    kept = np.flatnonzero(is_first)
+    kept = kept[np.argsort(rows[kept], kind="stable")]
+    return codes[kept], rows[kept]

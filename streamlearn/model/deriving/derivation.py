@@ -1,0 +1,204 @@
+"""Calls a model's feature plugins, and keeps their states."""
+
+from __future__ import annotations
+
+import copy
+import datetime as dt
+import itertools
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from streamlearn.contracts import Block, Categories, Deriver, Removed
+from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
+from streamlearn.features.reading import RowReader
+from streamlearn.model.deriving.columns import add_cells, as_column, fits, only_item, with_columns
+from streamlearn.model.deriving.tables import BlockTable, HostTable, RowTable
+
+_ROWS_BEFORE_SHORTCUTS = 32
+_UNCHANGING = (float, int, str, NoneType, dt.date, np.generic)
+
+
+@dataclass
+class _Plugin:
+    """A deriver, with its state and the names of the columns that it has added."""
+
+    deriver: Deriver
+    title: str
+    state: dict[str, Any] = field(default_factory=dict)
+    columns: dict[Hashable, None] = field(default_factory=dict)
+
+    def call(self, function: Callable[..., Any], *given: Any) -> Any:
+        """Call one of its functions, with its state last."""
+        try:
+            return function(*given, self.state)
+        except StreamlearnError:
+            raise
+        except Exception as error:
+            raise PluginError(
+                f"The feature plugin {self.title} failed: {type(error).__name__}: {error}"
+            ) from error
+
+    @np.errstate(all="ignore")
+    def derive(self, table: HostTable) -> Mapping[Hashable, Any]:
+        """Give its columns for a table."""
+        table.shows_target = self.deriver.needs_order
+        found = self.call(self.deriver.derive, table)
+        while table.unknown:
+            self._report(table.unknown.pop(), table)
+        rows = itertools.repeat(len(table))
+        if not (isinstance(found, Mapping) and all(map(fits, found.values(), rows))):
+            raise PluginError(
+                f"The feature plugin {self.title} must give, under each name, an item for each row."
+            )
+        return found
+
+    @np.errstate(all="ignore")
+    def update(self, table: HostTable) -> None:
+        """Have it take in the rows of a table."""
+        if self.deriver.update:
+            table.shows_target = True
+            self.call(self.deriver.update, table)
+
+    def _report(self, unknown: Hashable, table: HostTable) -> None:
+        """Name a column that a first table lacks. One mapping may lack a key by chance."""
+        known = [*map(str, table.block.feature_names()), str(table.target)]
+        error = f"--derive {self.title}: {UsageError.unknown('column', str(unknown), known)}"
+        if len(table) > 1:
+            raise UsageError(error)
+        warn(f"{error} Until it comes, it counts as missing.")
+
+
+class Derivation:
+    """A model's feature plugins. Each sees the rows as they came, and not what another added."""
+
+    def __init__(self, derivers: Sequence[Deriver], titles: Sequence[str]):
+        self._plugins = list(itertools.starmap(_Plugin, zip(derivers, titles, strict=True)))
+        self._seen = 0
+        # The columns that come from earlier rows. Learners hold this very set.
+        self.lags: set[Hashable] = set()
+        # The input's own columns of text that were taken out, as for their words.
+        self.replaced: list[Hashable] = []
+        # The keys and the cells that `apply_to_row` last took, and what it gave.
+        self._last_row: tuple[list[Any], list[Any], Any] = [], [], None
+        self._wake()
+
+    @property
+    def is_awake(self) -> bool:
+        """Whether any plugin is still called."""
+        return bool(self._awake)
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether any plugin looks at earlier rows."""
+        return any(plugin.deriver.needs_order for plugin in self._plugins)
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The names of the columns that were added."""
+        return list({name: None for plugin in self._plugins for name in plugin.columns})
+
+    def apply(self, block: Block, reader: RowReader, hidden: Any = None) -> tuple[Block, HostTable]:
+        """Give a block with its new columns, and the table that `update` takes."""
+        table = BlockTable(block, reader, self._seen, self.replaced)
+        if hidden is not None:
+            table.hidden = hidden
+        for at, plugin in self._awake.items():
+            table.found[at] = found = plugin.derive(table)
+            block = with_columns(block, found)
+            if plugin.deriver.needs_order:
+                self.lags.update(found)
+        return block, table
+
+    def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> tuple[Any, RowTable]:
+        """Give a mapping with its new cells, and the table that `update` takes."""
+        if type(x) is not dict:
+            x = dict(x.items())
+        # A row is usually predicted and then learnt, with the very same values.
+        keys, cells, (old_keys, old_cells, last) = list(x), list(x.values()), self._last_row
+        if last and keys == old_keys and all(map(operator.is_, cells, old_cells)):
+            return last  # type: ignore[no-any-return]
+        table, row = RowTable(x, reader, self._seen, self.replaced), dict(x)
+        for at, plugin in self._awake.items():
+            shortcut = self._seen >= _ROWS_BEFORE_SHORTCUTS and plugin.deriver.derive_row
+            if shortcut and (found := plugin.call(shortcut, table.cells, table.zones)) is not None:
+                table.shortcuts.append(at)
+            else:
+                found = {name: only_item(cells) for name, cells in plugin.derive(table).items()}
+            table.found[at] = found
+            add_cells(row, found)
+            if plugin.deriver.needs_order:
+                self.lags.update(found)
+        if all(map(isinstance, cells, itertools.repeat(_UNCHANGING))):
+            self._last_row = keys, cells, (row, table)
+        return row, table
+
+    def update(self, table: HostTable, is_learnt: bool = True) -> None:
+        """Move on, after the rows of a table have been used."""
+        for at, found in table.found.items():
+            plugin = self._plugins[at]
+            if at not in table.shortcuts:
+                plugin.update(table)
+            for name, cells in found.items() if is_learnt else ():
+                if type(cells) is not Removed:
+                    plugin.columns[name] = None
+                elif name not in self.replaced and name in table.texts():
+                    self.replaced.append(name)
+        self._seen += len(table)
+        self._wake()
+
+    def parts_of(self, column: Hashable, block: Block, reader: RowReader) -> dict[Hashable, Any]:
+        """Derive only the learnt columns that are named `column.something`. Nothing changes."""
+        table, parts = BlockTable(block, reader, self._seen), {}
+        for plugin in self._plugins:
+            names = [name for name in plugin.columns if str(name).startswith(f"{column}.")]
+            if names and not plugin.deriver.needs_order:
+                found = plugin.derive(table)
+                parts |= {name: as_column(found[name]) for name in names if name in found}
+        return {name: c for name, c in parts.items() if isinstance(c, np.ndarray | Categories)}
+
+    def absorb(self, other: Derivation) -> None:
+        """Take in a part of a merged model, which goes on from the last that derived anything."""
+        for plugin, part in zip(self._plugins, other._plugins, strict=False):
+            if part.columns or not plugin.columns:
+                plugin.columns, plugin.state = dict(part.columns), copy.deepcopy(part.state)
+        self.replaced = list(dict.fromkeys([*self.replaced, *other.replaced]))
+        self._seen += other._seen
+        self._wake()
+
+    def export(self) -> dict[str, Any]:
+        """Copy all that is saved, as plain containers."""
+        return {
+            "seen": self._seen,
+            "states": [copy.deepcopy(plugin.state) for plugin in self._plugins],
+            "columns": [list(plugin.columns) for plugin in self._plugins],
+            "replaced": list(self.replaced),
+        }
+
+    def restore(self, saved: Mapping[str, Any]) -> None:
+        """Take on what `export` gave."""
+        if not len(saved["states"]) == len(saved["columns"]) == len(self._plugins):
+            raise ValueError("the feature plugins do not fit their states")
+        self._seen, self.replaced = saved["seen"], list(saved.get("replaced", ()))
+        for plugin, state, names in zip(
+            self._plugins, saved["states"], saved["columns"], strict=True
+        ):
+            plugin.state, plugin.columns = copy.deepcopy(state), dict.fromkeys(names)
+            if plugin.deriver.migrate:
+                plugin.call(plugin.deriver.migrate)
+            if plugin.deriver.needs_order:
+                self.lags.update(names)
+        self._wake()
+
+    def _wake(self) -> None:
+        """Choose the plugins to call for the next row."""
+        self._last_row = [], [], None
+        self._awake = {
+            at: plugin
+            for at, plugin in enumerate(self._plugins)
+            if plugin.columns or (rows := plugin.deriver.probation) is None or self._seen < rows
+        }

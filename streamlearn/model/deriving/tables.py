@@ -1,0 +1,267 @@
+"""Shows a block, or one mapping, to feature plugins as a `Table`."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.contracts import Block, Categories, SparseRows, Texts
+from streamlearn.contracts.parts import RawTexts
+from streamlearn.errors import UsageError
+from streamlearn.features.reading import RowReader
+from streamlearn.features.tables import read_texts
+from streamlearn.schema import Dates, Kind, Numbers, Text
+from streamlearn.schema.schema import DEFAULT_TARGET
+
+# Enough cells to tell whether text from Python holds numbers or dates.
+_CELLS_JUDGED = 32
+_NONE_HIDDEN = np.broadcast_to(np.int64(0), 1)
+
+
+class HostTable(ABC):
+    """A plugin's `Table`, with the host's notes on how it was used."""
+
+    is_sparse = False
+    hidden: NDArray[np.int64] = _NONE_HIDDEN
+    # Whether the plugin at work may read the target.
+    shows_target = True
+
+    def __init__(self, reader: RowReader, seen: int):
+        self.seen = seen
+        self.target: str | None = reader.schema.target or DEFAULT_TARGET
+        # The names that the plugin at work asked for in vain, in the first table.
+        self.unknown: list[Hashable] = []
+        # What each plugin gave, by its position; and those that did so by `derive_row`.
+        self.found: dict[int, Mapping[Hashable, Any]] = {}
+        self.shortcuts: list[int] = []
+
+    def __contains__(self, name: Hashable) -> bool:
+        return name == self.target or self._has(self._key(name))
+
+    def __getitem__(self, name: Hashable) -> NDArray[Any]:
+        key = self._wanted(name)
+        return self._targets() if key is None else self._column(key)
+
+    def categories(self, name: Hashable) -> Categories:
+        key = self._wanted(name)
+        column = self.block.target if key is None else self.block.categories.get(key)
+        if not isinstance(column, Categories):
+            return Categories(np.full(len(self), -1), Texts.of(()))
+        return (
+            column
+            if key is not None
+            else Categories(column.codes, Texts.of(map(str, column.levels)))
+        )
+
+    def sparse(self, prefix: str = "") -> SparseRows:
+        block = self.block
+        others = [name for name in block.names if not _starts_with(name, prefix)]
+        entries = block.with_columns(others).sparse
+        if isinstance(entries.names, Texts):
+            return entries.where(entries.names._start_with(prefix)[entries.columns])
+        is_wanted = np.array([_starts_with(name, prefix) for name in entries.names], bool)
+        if not is_wanted.any():
+            return SparseRows.empty(len(self))
+        entries = entries.where(is_wanted[entries.columns]).distinct()
+        return replace(entries, names=entries.names)
+
+    @property
+    @abstractmethod
+    def block(self) -> Block:
+        """The rows, with all their text read."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def head(self, rows: int) -> Self: ...
+
+    @abstractmethod
+    def texts(self) -> list[Hashable]: ...
+
+    @abstractmethod
+    def _has(self, key: Hashable) -> bool: ...
+
+    @abstractmethod
+    def _column(self, key: Hashable) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def _targets(self) -> NDArray[Any]: ...
+
+    def _key(self, name: Hashable) -> Hashable:
+        """Find a name's column. A spec's arguments are text, and an array's columns are numbers."""
+        if isinstance(name, str) and name.isdecimal() and not self._has(name):
+            return int(name) if self._has(int(name)) else name
+        return name
+
+    def _wanted(self, name: Hashable) -> Hashable | None:
+        """Give the key of a column that a plugin asks for, or None for the target."""
+        key = self._key(name)
+        if key == self.target and not self._has(key):
+            if not self.shows_target:
+                raise UsageError(
+                    f"{name!r} is the target, which a row's own features cannot use. For its "
+                    f"earlier values, give --derive lag:{name}; a plugin must set needs_order."
+                )
+            return None
+        if not (self.seen or self.is_sparse or self._has(key)):
+            self.unknown.append(key)
+        return key
+
+
+class BlockTable(HostTable):
+    """A block as a table. The `replaced` columns are text, though the learner may not know them."""
+
+    def __init__(
+        self, block: Block, reader: RowReader, seen: int = 0, replaced: Collection[Hashable] = ()
+    ):
+        super().__init__(reader, seen)
+        block = reader.read_block(block)
+        judged = {
+            name: Text() if name in replaced else _judge(name, block, reader)
+            for name, column in block.categories.items()
+            if isinstance(column, RawTexts)
+        }
+        if judged:
+            # The learner will warn of any stray text.
+            block = read_texts(block, judged, lambda name, text: None, reader.schema.gaps)
+        self._block, self.is_sparse = block, block.is_sparse
+        self._kinds = (reader.schema.kinds, block.times, judged)
+        self.hidden = np.broadcast_to(_NONE_HIDDEN, len(block))
+
+    @property
+    def block(self) -> Block:
+        return self._block
+
+    def __len__(self) -> int:
+        return len(self._block)
+
+    def head(self, rows: int) -> Self:
+        if rows >= len(self):
+            return self
+        head = copy.copy(self)
+        head._block, head.hidden = self._block[:rows], self.hidden[:rows]
+        return head
+
+    def texts(self) -> list[Hashable]:
+        return list(self._block.categories)
+
+    def dates(self) -> Mapping[Hashable, NDArray[np.float64]]:
+        found: dict[Hashable, NDArray[np.float64]] = {}
+        for name, kind in itertools.chain.from_iterable(kinds.items() for kinds in self._kinds):
+            if isinstance(kind, Dates) and kind.dated and name not in found and self._has(name):
+                zones = self._block.zones.get(name, np.full(len(self), np.nan))
+                found[name] = np.where(np.isnan(zones), kind.offset, zones)
+        return found
+
+    def records(self) -> Sequence[Mapping[Any, Any]]:
+        return list(self._block.to_records())
+
+    def _has(self, key: Hashable) -> bool:
+        block = self._block
+        return key in block.categories or key in block.names or block.sparse.is_called(key).any()
+
+    def _column(self, key: Hashable) -> NDArray[Any]:
+        if key in self._block.categories:
+            return objects_of(self._block.categories[key])
+        numbers = self._block.numbers_of(key)
+        return np.full(len(self), np.nan) if numbers is None else numbers.copy()
+
+    def _targets(self) -> NDArray[Any]:
+        target = self._block.target
+        return objects_of(target) if isinstance(target, Categories) else target
+
+
+class RowTable(HostTable):
+    """One mapping as a table. It is kept as `cells`, since making a block takes many times longer.
+
+    `y` is its target, which is a label if it `has_label`.
+    """
+
+    y: Any = math.nan
+    has_label = False
+
+    def __init__(
+        self, x: Mapping[Any, Any], reader: RowReader, seen: int, replaced: Collection[Hashable]
+    ):
+        super().__init__(reader, seen)
+        schema, self.given = reader.schema, x
+        prose = {key: schema.gaps.level(x[key]) for key in replaced if isinstance(x.get(key), str)}
+        rest = {key: cell for key, cell in x.items() if key not in prose} if prose else x
+        numbers, texts = reader.split(rest, learning=False)
+        for key, level in prose.items():
+            (texts if level else numbers)[key] = level or math.nan
+        self.cells: dict[Hashable, Any] = numbers | texts
+        self.zones: dict[Hashable, float] = {}
+        for key, number in numbers.items():
+            kind, cell = schema.kinds.get(key), x[key]
+            if not (cell is number or isinstance(kind, Dates)):
+                is_open = kind is None and type(cell) is str and number == number
+                kind = (
+                    schema._judge_cells(key, [cell], False, False)
+                    if is_open
+                    else Dates._of_value(cell)
+                )
+            if isinstance(kind, Dates) and kind.dated:
+                zone = Dates.zone(cell)
+                self.zones[key] = zone if zone == zone else kind.offset
+
+    @property
+    def block(self) -> Block:
+        texts = {key: Categories(np.zeros(1, int), [self.cells[key]]) for key in self.texts()}
+        names = [key for key in self.cells if key not in texts]
+        numbers = np.array([[self.cells[key] for key in names]], float)
+        target = Categories(np.zeros(1, int), [self.y]) if self.has_label else self._targets()
+        return Block(target=target, numbers=numbers, names=names, categories=texts)
+
+    def __len__(self) -> int:
+        return 1
+
+    def head(self, rows: int) -> Self:
+        return self
+
+    def texts(self) -> list[Hashable]:
+        return [key for key, cell in self.cells.items() if isinstance(cell, str)]
+
+    def dates(self) -> Mapping[Hashable, NDArray[np.float64]]:
+        return {key: np.array([zone]) for key, zone in self.zones.items()}
+
+    def records(self) -> Sequence[Mapping[Any, Any]]:
+        return [self.cells]
+
+    def _has(self, key: Hashable) -> bool:
+        return key in self.cells
+
+    def _column(self, key: Hashable) -> NDArray[Any]:
+        cell = self.cells.get(key, math.nan)
+        return np.array([cell], object if isinstance(cell, str) else float)
+
+    def _targets(self) -> NDArray[Any]:
+        return np.fromiter([self.y], object if self.has_label else float)
+
+
+def objects_of(column: Categories) -> NDArray[Any]:
+    """Give each row's level, with None for a gap."""
+    column = column.distinct()
+    return np.array([*column.levels, None], object).take(column.codes)
+
+
+def _judge(name: Hashable, block: Block, reader: RowReader) -> Kind:
+    """Tell the kind of a column of text from Python by its first cells, and note nothing."""
+    column, schema = block.categories[name], reader.schema
+    cells = (column.levels[code] for code in column.codes if code >= 0)
+    first = list(itertools.islice(itertools.filterfalse(schema.gaps.has, cells), _CELLS_JUDGED))
+    is_typed = np.isfinite(block.numbers[:1]).any() or np.isfinite(block.sparse[:1].values).any()
+    return (first and reader.guess_kind(name, first, bool(is_typed))) or Numbers("point")
+
+
+def _starts_with(name: Hashable, prefix: str) -> bool:
+    return isinstance(name, str) and name.startswith(prefix)
