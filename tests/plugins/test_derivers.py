@@ -1,18 +1,31 @@
 """The built-in feature plugins, and the contract that they share with anyone's."""
 
 import datetime as dt
+import lzma
 import pickle
 import random
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from streamlearn import Deriver, SMDClassifier, SMDRegressor, load
+from recorded.stored import FOLDER
+from streamlearn import (
+    Block,
+    Deriver,
+    Removed,
+    SMDClassifier,
+    SMDRegressor,
+    SparseRows,
+    Texts,
+    load,
+)
 from streamlearn.checks import check_features
 from streamlearn.inputs import byte_stream
 from streamlearn.model.deriving import derivation
-from streamlearn_plugins.features.tokens import words_in
+from streamlearn.store.container import read_tree
+from streamlearn_plugins.features.tokens import words_in, words_of_all
 from support import cli, cli_json
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -294,3 +307,92 @@ def test_the_checks_catch_a_shortcut_that_disagrees():
     )
     with pytest.raises(AssertionError, match="from derive_row"):
         check_features(deriver)
+
+
+@pytest.mark.parametrize("others", ["", "éßİ\u0301कि这の€😀❶²①٣\xa0\ud800"])
+def test_a_column_has_the_words_of_its_cells(others):
+    draw, parts = random.Random(0), [*"aB 1_$!-\0\n", "ab" * 14, "123", *others]
+    cells = ["".join(draw.choices(parts, k=draw.randrange(12))) for _ in range(3000)]
+    words, rows = words_of_all(Texts.of(cells))
+    expected = [(row, word) for row, cell in enumerate(cells) for word in words_in(cell)]
+    assert list(zip(rows.tolist(), words, strict=True)) == expected
+
+
+def test_words_count_once_and_are_the_same_by_every_door():
+    draw, words = random.Random(0), ["Red", "red", "fox", "grün", "好", "12", "4567", "NA"]
+    notes = [" ".join(draw.choices(words, k=draw.randrange(1, 7))) for _ in range(200)]
+    notes[:4] = ["red fox"] * 4
+    frame = pd.DataFrame({"note": notes, "x": np.arange(200) % 7 / 2})
+    frame["y"] = [note.count("fox") + 0.5 for note in notes]
+    weights = by_every_door(frame, derive=["none", "text:note,ngrams=3"])["weights"]
+    assert {"note:red red", "note:####", "note:好 fox", "note:12"} <= set(weights)
+
+
+def test_a_column_that_became_words_is_neither_missing_nor_a_category():
+    draw, words = random.Random(0), [f"w{letter}" for letter in "abcdefghijklmnopqrst"]
+    frame = pd.DataFrame({"note": [" ".join(draw.choices(words, k=6)) for _ in range(200)]})
+    name = saved(frame.assign(x=np.arange(200) % 7, y=np.arange(200) % 5 / 2))
+    lines = cli("run", name, "--save=m.sl").stdout.splitlines()
+    facts = dict(line.split(maxsplit=1) for line in lines if len(line.split()) > 1)
+    assert facts["Derived"].startswith("note:words")
+    assert not {"Categories", "Missing"} & set(facts)
+    assert load("m.sl")._model.missing() == {}
+
+
+def test_sparse_rows_and_dictionaries_give_one_model():
+    def as_entries(table, state):
+        rows = np.arange(len(table))
+        names = Texts.join(["at", table.categories("shop").levels], ":")
+        codes = table.categories("shop").codes
+        entries = SparseRows(np.append(rows, len(rows)), codes, table["x"], len(names), names)
+        return {"both": entries, "shop": Removed(table["x"] > 0)}
+
+    def as_dictionaries(table, state):
+        pairs = zip(table["shop"], table["x"], strict=True)
+        return {"both": [{f"at:{s}": x} | ({"shop": None} if x > 0 else {}) for s, x in pairs]}
+
+    frame, found = panel(200), []
+    X, y = frame.drop(columns="y"), frame["y"]
+    for derive in as_entries, as_dictionaries:
+        one, many = (SMDRegressor(derive=["none", Deriver(derive=derive)]) for _ in range(2))
+        many.learn_many(X, y)
+        for x, target in zip(X.to_dict("records"), y, strict=True):
+            one.learn_one(x, target)
+        found += one.weights, many.weights
+    assert {"at:u", "shop=u"} <= set(found[0])
+    assert found == [found[0]] * 4
+
+
+@pytest.mark.parametrize("size", [1, 7, 400])
+@pytest.mark.parametrize("by", ["shop", "code"])
+def test_lags_of_many_groups_with_gaps_are_those_of_a_plain_loop(size, by):
+    draw, pasts, rows, expected = random.Random(0), {}, [], []
+    for _ in range(400):
+        code, y = draw.choice([*range(30), np.nan]), draw.choice([draw.random()] * 2 + [np.nan])
+        rows.append({"shop": f"s{code}" if code == code else None, "code": code, "y": y})
+        past = pasts.setdefault(str(code), [np.nan] * 4)
+        expected.append([past[-2], pd.Series(past[-4:-1]).mean()])
+        past.append(y if y == y else past[-2])
+    model = SMDRegressor(derive=["none", f"lag:y,rows=2,mean=3,by={by}"])._model
+    found = []
+    for part in (rows[at : at + size] for at in range(0, 400, size)):
+        block = Block(records=[{by: x[by]} for x in part], target=np.array([x["y"] for x in part]))
+        block = model.derive_and_move_on(block)
+        found += [block.numbers[:, -2:]]
+    np.testing.assert_allclose(np.concatenate(found), expected)
+
+
+def test_a_saved_lag_does_not_spell_its_groups():
+    frame = panel(200).assign(shop=[f"user{at % 90}@example.org" for at in range(200)])
+    cli_json("run", saved(frame), "--derive=lag:y,by=shop", "--save=m.sl")
+    states = read_tree("m.sl")["derived"]["states"]
+    assert max(map(len, states)) == 90
+    assert "example" not in repr(states)
+
+
+def test_a_lag_from_format_2_is_saved_without_the_values_of_its_groups():
+    Path("old.sl").write_bytes(lzma.decompress((FOLDER / "v2-lags.sl.xz").read_bytes()))
+    load("old.sl").save("new.sl")
+    old, new = (read_tree(name)["derived"]["states"][0] for name in ("old.sl", "new.sl"))
+    assert len(old) == len(new) > 1
+    assert not any(key.removeprefix("=") in repr(new) for key in old)

@@ -58,14 +58,17 @@ def _products(left: SparseRows, right: SparseRows) -> SparseRows:
     rows, widths = left.rows, np.diff(right.starts)
     lefts = np.repeat(np.arange(len(rows)), widths[rows])
     rights = ranges(right.starts[rows], widths[rows])
-    sides = [
-        Texts.of(side.names).take(side.columns[at]) for side, at in ((left, lefts), (right, rights))
-    ]
+    sides = [_names_at(left, lefts), _names_at(right, rights)]
     starts, values = (
         bounds_of(np.diff(left.starts) * widths),
         left.values[lefts] * right.values[rights],
     )
     return SparseRows(starts, np.arange(len(values)), values, len(values), Texts.join(sides, "*"))
+
+
+def _names_at(rows: SparseRows, entries: Any) -> Texts:
+    names: Any = rows.names
+    return Texts.of(names).take(rows.columns[entries])
 
 
 def _factors(table: Table, name: str) -> SparseRows:

@@ -39,9 +39,9 @@ def word_columns(
         rows.append(rows[0][starts])
     codes, distinct = Texts.concat(runs).distinct()
     codes, owners = _once_each(codes, np.concatenate(rows))
-    starts = bounds_of(np.bincount(owners, minlength=len(table)))
+    bounds = bounds_of(np.bincount(owners, minlength=len(table)))
     names = Texts.join([f"{column}:", distinct])
-    entries = SparseRows(starts, codes, np.ones(len(codes)), len(names), names)
+    entries = SparseRows(bounds, codes, np.ones(len(codes)), len(names), names)
     return {f"{column}:words": entries, column: Removed(is_wanted)}
 
 

@@ -153,7 +153,8 @@ class Derivation:
 
     def parts_of(self, column: Hashable, block: Block, reader: RowReader) -> dict[Hashable, Any]:
         """Derive only the learnt columns that are named `column.something`. Nothing changes."""
-        table, parts = BlockTable(block, reader, self._seen), {}
+        table = BlockTable(block, reader, self._seen)
+        parts: dict[Hashable, Any] = {}
         for plugin in self._plugins:
             names = [name for name in plugin.columns if str(name).startswith(f"{column}.")]
             if names and not plugin.deriver.needs_order:

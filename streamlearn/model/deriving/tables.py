@@ -167,7 +167,8 @@ class BlockTable(HostTable):
 
     def _has(self, key: Hashable) -> bool:
         block = self._block
-        return key in block.categories or key in block.names or block.sparse.is_called(key).any()
+        is_column = key in block.categories or key in block.names
+        return is_column or bool(block.sparse.is_called(key).any())
 
     def _column(self, key: Hashable) -> NDArray[Any]:
         if key in self._block.categories:
@@ -197,9 +198,8 @@ class RowTable(HostTable):
         prose = {key: schema.gaps.level(x[key]) for key in replaced if isinstance(x.get(key), str)}
         rest = {key: cell for key, cell in x.items() if key not in prose} if prose else x
         numbers, texts = reader.split(rest, learning=False)
-        for key, level in prose.items():
-            (texts if level else numbers)[key] = level or math.nan
         self.cells: dict[Hashable, Any] = numbers | texts
+        self.cells |= {key: level or math.nan for key, level in prose.items()}
         self.zones: dict[Hashable, float] = {}
         for key, number in numbers.items():
             kind, cell = schema.kinds.get(key), x[key]

@@ -31,7 +31,8 @@ def facts(outcome: Outcome) -> dict[str, str]:
     shown = (str(name) for name in [*columns[:_NAMES_SORTED], *named] if not is_disguise(name))
     first = sorted(shown, key=natural)[:_LIST_WIDTH]
     levels = vocabulary.features_by_column()
-    text = [f"{name} ({len(levels[name]):,})" for name in space.texts if name not in derived]
+    hidden = {*derived, *model.derivation.replaced}
+    text = [f"{name} ({len(levels[name]):,})" for name in space.texts if name not in hidden]
     remark = model.head.remark()
     gaps = sorted(model.missing().items(), key=lambda gap: -gap[1])
     by_index = f"{vocabulary.positions:,} by index" if vocabulary.positions else ""
