@@ -335,7 +335,7 @@ def test_a_column_that_became_words_is_neither_missing_nor_a_category():
     lines = cli("run", name, "--save=m.sl").stdout.splitlines()
     facts = dict(line.split(maxsplit=1) for line in lines if len(line.split()) > 1)
     assert facts["Derived"].startswith("note:words")
-    assert not {"Categories", "Missing"} & set(facts)
+    assert (facts["Missing"], "Categories" in facts) == ("none", False)
     assert load("m.sl")._model.missing() == {}
 
 
