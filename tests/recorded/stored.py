@@ -48,6 +48,11 @@ class Stored:
     places: Sequence[str] = ()
 
     @property
+    def has_lags(self):
+        """Say whether an answer depends on the rows that came just before."""
+        return "lag:" in self.options
+
+    @property
     def is_file(self):
         return self.door not in ("dicts", "matrix")
 

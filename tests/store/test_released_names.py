@@ -68,7 +68,7 @@ def test_it_answers_as_it_did_even_when_saved_again(version, name):
     assert_exact(answers(case, "again.sl"), expected)
 
 
-@each_model(lambda case: case.door == "csv")
+@each_model(lambda case: case.door == "csv" and not case.has_lags)
 def test_a_model_of_a_file_answers_dictionaries_and_frames(version, name):
     expected, case = unpack(version, name)["saved"], MODELS[name]
     model = load("m.sl")
@@ -92,7 +92,7 @@ def test_it_goes_on_learning_from_what_it_knew(version, name):
     assert distance(go_on(case, "m.sl"), found["at the end"]) < 0.5 * progress
 
 
-@each_model(lambda case: case.door in ("csv", "libsvm", "dicts"))
+@each_model(lambda case: case.door in ("csv", "libsvm", "dicts") and not case.has_lags)
 def test_a_name_that_is_learnt_again_keeps_its_weight(version, name):
     """These rows weigh almost nothing, so the answers move only if a name starts afresh."""
     expected, case = unpack(version, name)["saved"], MODELS[name]

@@ -108,11 +108,8 @@ class Derivation:
         if hidden is not None:
             table.hidden = hidden
         for at, plugin in self._awake.items():
-            table.found[at] = found = plugin.derive(table)
-            block = with_columns(block, found)
-            if plugin.deriver.needs_order:
-                self.lags.update(found)
-        return block, table
+            table.found[at] = plugin.derive(table)
+        return with_columns(block, self._gathered(table)), table
 
     def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> tuple[Any, RowTable]:
         """Give a mapping with its new cells, and the table that `update` takes."""
@@ -130,9 +127,7 @@ class Derivation:
             else:
                 found = {name: only_item(cells) for name, cells in plugin.derive(table).items()}
             table.found[at] = found
-            add_cells(row, found)
-            if plugin.deriver.needs_order:
-                self.lags.update(found)
+        add_cells(row, self._gathered(table))
         if all(map(isinstance, cells, itertools.repeat(_UNCHANGING))):
             self._last_row = keys, cells, (row, table)
         return row, table
@@ -194,6 +189,15 @@ class Derivation:
             if plugin.deriver.needs_order:
                 self.lags.update(names)
         self._wake()
+
+    def _gathered(self, table: HostTable) -> dict[Hashable, Any]:
+        """Join what the plugins found, and note the lags. A later column replaces its namesake."""
+        columns: dict[Hashable, Any] = {}
+        for at, found in table.found.items():
+            columns |= found
+            if self._plugins[at].deriver.needs_order:
+                self.lags.update(found)
+        return columns
 
     def _wake(self) -> None:
         """Choose the plugins to call for the next row."""
