@@ -169,17 +169,12 @@ class RowReader:
     def guess_kind(self, key: Hashable, cells: list[str], is_typed: bool) -> Kind | None:
         """Give the kind of some text under a key, settled or not. Nothing is noted."""
         is_numeric = self._space.has_numbers(key)
-        return self._settled_kind(key) or self.schema._judge_cells(key, cells, is_numeric, is_typed)
+        return self._kind_of(key) or self.schema._judge_cells(key, cells, is_numeric, is_typed)
 
     def unused(self) -> set[Hashable]:
         """Give the keys that are no features."""
         schema = self.schema
         return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
-
-    def holds_dates(self, key: Hashable) -> bool:
-        """Say whether it is a settled column of dates, to which seconds mean the same as a date."""
-        is_settled = key in self._space.columns and not self.schema._samples
-        return is_settled and isinstance(self.schema.kinds.get(key), Dates)
 
     def _settled_meanings(self) -> _Meanings | None:
         space, gaps, unused = self._space, self.schema.gaps, self.unused()

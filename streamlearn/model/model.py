@@ -17,7 +17,7 @@ from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
-from streamlearn.model.deriving import Derivation, HostTable
+from streamlearn.model.deriving import Derivation, HostTable, RowTable
 from streamlearn.model.exact import FitHead
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
@@ -327,17 +327,23 @@ class Model:
                 self.set_head(self.head)
 
     def derive_row(self, x: Any) -> Any:
-        """Give a mapping with its derived cells. Anything else is left for a learner to refuse."""
+        """Give a mapping with its derived cells, for the head. That refuses anything else."""
         if not (self.derivation.is_awake and hasattr(x, "items")):
             return x
-        return self.derivation.apply_to_row(x, self.learner.space.reader)[0]
+        return self._apply_to_row(x)[0]
+
+    def _apply_to_row(self, x: Mapping[Any, Any]) -> tuple[Any, RowTable]:
+        # Each learner reads a row in its own way, and an exposure is taken out of a mapping.
+        learners = self.head.learners()
+        may_split = len(learners) == 1 and not self.settings.exposure
+        return self.derivation.apply_to_row(x, learners[0].space.reader, may_split)
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:
             require_mapping(x)
             has_labels = self.head.has_labels
             target = y if has_labels else checked_target(y)
-            row, table = self.derivation.apply_to_row(x, self.learner.space.reader)
+            row, table = self._apply_to_row(x)
             self._learn_row(row, y, weight)
             table.y, table.has_label = target, has_labels and y == y
             self._derived(table)

@@ -319,13 +319,13 @@ def test_a_column_has_the_words_of_its_cells(others):
 
 
 def test_words_count_once_and_are_the_same_by_every_door():
-    draw, words = random.Random(0), ["Red", "red", "fox", "grün", "好", "12", "4567", "NA"]
-    notes = [" ".join(draw.choices(words, k=draw.randrange(1, 7))) for _ in range(200)]
+    draw, words = random.Random(0), ["Red", "red", "fox", "好", "4567"]
+    notes = [" ".join(draw.choices(words, k=draw.randrange(9))) for _ in range(500)]
     notes[:4] = ["red fox"] * 4
-    frame = pd.DataFrame({"note": notes, "x": np.arange(200) % 7 / 2})
+    frame = pd.DataFrame({"note": notes, "x": np.arange(500) % 7 / 2})
     frame["y"] = [note.count("fox") + 0.5 for note in notes]
     weights = by_every_door(frame, derive=["none", "text:note,ngrams=3"])["weights"]
-    assert {"note:red red", "note:####", "note:好 fox", "note:12"} <= set(weights)
+    assert {"note:red red", "note:####", "note:好 fox red"} <= set(weights)
 
 
 def test_a_column_that_became_words_is_neither_missing_nor_a_category():

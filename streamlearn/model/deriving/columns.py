@@ -69,8 +69,9 @@ def only_item(cells: Any) -> Any:
     return cell
 
 
-def add_cells(row: dict[Any, Any], found: Mapping[Hashable, Any]) -> None:
+def with_cells(x: Mapping[Any, Any], found: Mapping[Hashable, Any]) -> dict[Any, Any]:
     """Add a plugin's cells to a row, in place of any of their names."""
+    row = dict(x)
     for name, cell in found.items():
         if isinstance(cell, str):
             row[name] = cell and Category(cell)
@@ -82,6 +83,7 @@ def add_cells(row: dict[Any, Any], found: Mapping[Hashable, Any]) -> None:
                 del row[key]
         else:
             row[name] = math.nan if cell is None else cell
+    return row
 
 
 def _without(block: Block, name: Hashable, is_lost: NDArray[np.bool_]) -> Block:
@@ -89,7 +91,7 @@ def _without(block: Block, name: Hashable, is_lost: NDArray[np.bool_]) -> Block:
     if is_lost.all():
         return block.without([name])
     block = block.with_columns([own for own in block.names if own != name])
-    sparse = block.sparse.where(~(block.sparse.is_called(name) & is_lost[block.sparse.rows]))
+    sparse = block.sparse.where(~(block.sparse.is_called([name]) & is_lost[block.sparse.rows]))
     categories = dict(block.categories)
     if column := categories.get(name):
         categories[name] = replace(column, codes=np.where(is_lost, -1, column.codes))

@@ -16,7 +16,7 @@ import numpy as np
 from streamlearn.contracts import Block, Categories, Deriver, Removed
 from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
 from streamlearn.features.reading import RowReader
-from streamlearn.model.deriving.columns import add_cells, as_column, fits, only_item, with_columns
+from streamlearn.model.deriving.columns import as_column, fits, only_item, with_cells, with_columns
 from streamlearn.model.deriving.tables import BlockTable, HostTable, RowTable
 
 _ROWS_BEFORE_SHORTCUTS = 32
@@ -111,15 +111,20 @@ class Derivation:
             table.found[at] = plugin.derive(table)
         return with_columns(block, self._gathered(table)), table
 
-    def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> tuple[Any, RowTable]:
-        """Give a mapping with its new cells, and the table that `update` takes."""
+    def apply_to_row(
+        self, x: Mapping[Any, Any], reader: RowReader, may_split: bool = False
+    ) -> tuple[Any, RowTable]:
+        """Give a mapping with its new cells, and the table that `update` takes.
+
+        If it `may_split`, a row that needs no care comes as a `SplitRow`, for the reader's learner.
+        """
         if type(x) is not dict:
             x = dict(x.items())
         # A row is usually predicted and then learnt, with the very same values.
         keys, cells, (old_keys, old_cells, last) = list(x), list(x.values()), self._last_row
         if last and keys == old_keys and all(map(operator.is_, cells, old_cells)):
             return last  # type: ignore[no-any-return]
-        table, row = RowTable(x, reader, self._seen, self.replaced), dict(x)
+        table = RowTable(x, reader, self._seen, self.replaced)
         for at, plugin in self._awake.items():
             shortcut = self._seen >= _ROWS_BEFORE_SHORTCUTS and plugin.deriver.derive_row
             if shortcut and (found := plugin.call(shortcut, table.cells, table.zones)) is not None:
@@ -127,7 +132,10 @@ class Derivation:
             else:
                 found = {name: only_item(cells) for name, cells in plugin.derive(table).items()}
             table.found[at] = found
-        add_cells(row, self._gathered(table))
+        may_split = may_split and table.is_settled
+        row: Any = with_cells(table.cells if may_split else x, self._gathered(table))
+        if may_split:
+            row = reader.split_known(row, may_borrow=True) or row
         if all(map(isinstance, cells, itertools.repeat(_UNCHANGING))):
             self._last_row = keys, cells, (row, table)
         return row, table

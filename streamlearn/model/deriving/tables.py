@@ -18,8 +18,9 @@ from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import UsageError
 from streamlearn.features.reading import RowReader
 from streamlearn.features.tables import read_texts
-from streamlearn.schema import Dates, Kind, Numbers, Text
+from streamlearn.schema import Dates, Kind, Numbers, Schema, Text
 from streamlearn.schema.schema import DEFAULT_TARGET
+from streamlearn.schema.values import TIMES
 
 # Enough cells to tell whether text from Python holds numbers or dates.
 _CELLS_JUDGED = 32
@@ -168,7 +169,7 @@ class BlockTable(HostTable):
     def _has(self, key: Hashable) -> bool:
         block = self._block
         is_column = key in block.categories or key in block.names
-        return is_column or bool(block.sparse.is_called(key).any())
+        return is_column or bool(block.sparse.is_called([key]).any())
 
     def _column(self, key: Hashable) -> NDArray[Any]:
         if key in self._block.categories:
@@ -194,24 +195,24 @@ class RowTable(HostTable):
         self, x: Mapping[Any, Any], reader: RowReader, seen: int, replaced: Collection[Hashable]
     ):
         super().__init__(reader, seen)
-        schema, self.given = reader.schema, x
-        prose = {key: schema.gaps.level(x[key]) for key in replaced if isinstance(x.get(key), str)}
-        rest = {key: cell for key, cell in x.items() if key not in prose} if prose else x
-        numbers, texts = reader.split(rest, learning=False)
+        schema, prose = reader.schema, {}
+        if replaced:
+            x = dict(x)
+            prose = {key: x.pop(key) for key in replaced if isinstance(x.get(key), str)}
+        known = reader.split_known(x)
+        numbers, texts = known or reader.split_with_care(x, learning=False)
+        # Whether the cells mean all that the mapping does, even to a learner.
+        self.is_settled = known is not None
         self.cells: dict[Hashable, Any] = numbers | texts
-        self.cells |= {key: level or math.nan for key, level in prose.items()}
+        for key, text in prose.items():
+            self.cells[key] = schema.gaps.level(text) or math.nan
         self.zones: dict[Hashable, float] = {}
-        for key, number in numbers.items():
-            kind, cell = schema.kinds.get(key), x[key]
-            if not (cell is number or isinstance(kind, Dates)):
-                is_open = kind is None and type(cell) is str and number == number
-                kind = (
-                    schema._judge_cells(key, [cell], False, False)
-                    if is_open
-                    else Dates._of_value(cell)
-                )
-            if isinstance(kind, Dates) and kind.dated:
-                zone = Dates.zone(cell)
+        for key in numbers:
+            kind = schema.kinds.get(key)
+            if not (known or type(kind) is Dates):
+                kind = _kind_of_date(key, x[key], kind, schema)
+            if type(kind) is Dates and kind.dated:
+                zone = Dates.zone(x[key])
                 self.zones[key] = zone if zone == zone else kind.offset
 
     @property
@@ -261,6 +262,13 @@ def _judge(name: Hashable, block: Block, reader: RowReader) -> Kind:
     first = list(itertools.islice(itertools.filterfalse(schema.gaps.has, cells), _CELLS_JUDGED))
     is_typed = np.isfinite(block.numbers[:1]).any() or np.isfinite(block.sparse[:1].values).any()
     return (first and reader.guess_kind(name, first, bool(is_typed))) or Numbers("point")
+
+
+def _kind_of_date(key: Hashable, cell: Any, noted: Kind | None, schema: Schema) -> Kind | None:
+    """Give a cell's kind if it is a date, in a column that is not yet known to hold dates."""
+    if type(cell) is str and noted is None and not schema.gaps.has(cell):
+        return schema._judge_cells(key, [cell], is_numeric=False, is_typed=False)
+    return Dates._of_value(cell) if isinstance(cell, TIMES) else None
 
 
 def _starts_with(name: Hashable, prefix: str) -> bool:
