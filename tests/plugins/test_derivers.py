@@ -320,9 +320,9 @@ def test_a_column_has_the_words_of_its_cells(others):
 
 def test_words_count_once_and_are_the_same_by_every_door():
     draw, words = random.Random(0), ["Red", "red", "fox", "好", "4567"]
-    notes = [" ".join(draw.choices(words, k=draw.randrange(9))) for _ in range(500)]
+    notes = [" ".join(draw.choices(words, k=draw.randrange(13))) for _ in range(900)]
     notes[:4] = ["red fox"] * 4
-    frame = pd.DataFrame({"note": notes, "x": np.arange(500) % 7 / 2})
+    frame = pd.DataFrame({"note": notes, "x": np.arange(900) % 7 / 2})
     frame["y"] = [note.count("fox") + 0.5 for note in notes]
     weights = by_every_door(frame, derive=["none", "text:note,ngrams=3"])["weights"]
     assert {"note:red red", "note:####", "note:好 fox red"} <= set(weights)
