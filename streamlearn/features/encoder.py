@@ -20,6 +20,7 @@ from streamlearn.features.compiled import Integers, loops
 from streamlearn.features.loops.state import (
     CELLS_AHEAD,
     END_WORD,
+    FETCHED_AHEAD,
     NO_ENTRY,
     NO_ROOM,
     NOT_TEXT,
@@ -170,7 +171,7 @@ class Encoder:
             return Rows(numbers, sparse.starts, features, sparse.values)
         self._make_room(cells.longest)
         most = int(cells.starts[first + count] - cells.starts[first]) + cells.levels * count
-        starts, features = np.zeros(count + 1, np.int64), np.empty(most + 1, np.int64)
+        starts, features = np.zeros(count + 1, np.int64), np.empty(most + FETCHED_AHEAD, np.int64)
         values, numbers = np.empty(most + 1), np.ascontiguousarray(numbers, float)
         given = cells.levels, cells.addresses, first, count, weights
         done = vocabulary.run("encode_rows", *given, numbers, starts, features, values)
@@ -278,7 +279,7 @@ class Encoder:
         longest = max(int(table["longest_mapping"]), cells + cells // 4)
         self._make_room(longest)
         space.engine.packer(longest)
-        self._packed.reserve(HEADER + len(space.columns) + 2 * longest + 1)
+        self._packed.reserve(HEADER + len(space.columns) + 2 * longest + FETCHED_AHEAD)
         self._packed["absent"][: len(space.columns)] = list(
             map(space.value_if_absent, space.columns)
         )
@@ -290,10 +291,10 @@ class Encoder:
         vocabulary, parts = self.space.vocabulary, self.space.vocabulary.table.parts
         self.space.engine.reserve(room := vocabulary.make_room(cells))
         vocabulary.table["room"], vocabulary.table["rows"] = room, self.space.engine.rows
-        if cells + CELLS_AHEAD > parts["cells"].size:
-            parts["repeats"].reserve(places := 1 << (4 * cells + 4 * CELLS_AHEAD).bit_length())
+        if (places := 1 << (16 * cells).bit_length()) > parts["repeats"]["size"]:
+            parts["cells"].reserve(places // 16 + CELLS_AHEAD + FETCHED_AHEAD)
+            parts["repeats"].reserve(places)
             parts["repeats"]["size"] = places
-            parts["cells"].reserve(cells + CELLS_AHEAD)
 
 
 @functools.cache

@@ -13,28 +13,28 @@ _POINT = (1 << POINT_BITS) - 1
 _ODD = 0x5BE0CD19137E2179
 
 
-def index_key(index: int) -> int:
-    return mixed(INDEX_MARK, index)
+def count_named(address: int, size: int) -> tuple[int, int]:
+    """Give a count's name as it is, or as a whole number and the size -1 if it spells one."""
+    if size > 1 and byte_at(address) == INDEX_MARK:
+        index = 0
+        for at in range(1, size):
+            digit = byte_at(address + at)
+            index = index << 4 | (digit & 0xF) + 9 * (digit > _NINE)
+        address, size = index, -1
+    return address, size
 
 
-def is_index(address: int, size: int) -> bool:
-    return size > 1 and byte_at(address) == INDEX_MARK
-
-
-def index_in(address: int, size: int) -> int:
-    """Read the whole number that a name spells."""
-    index = 0
-    for at in range(1, size):
-        digit = byte_at(address + at)
-        index = index << 4 | (digit & 0xF) + 9 * (digit > _NINE)
-    return index
+def count_key(address: int, size: int) -> int:
+    """Give the key of what `count_named` gave."""
+    return mixed(INDEX_MARK, address) if size < 0 else hash_of(address, size, 0)
 
 
 def key_of(address: int, size: int, seed: int) -> int:
-    """Give the key of a name in the group that has `seed`, which is 0 for numbers."""
-    if not seed and is_index(address, size):
-        return index_key(index_in(address, size))
-    return hash_of(address, size, seed)
+    """Give the key of a name in the group that has `seed`, which is 0 for counts."""
+    if seed:
+        return hash_of(address, size, seed)
+    address, size = count_named(address, size)
+    return count_key(address, size)
 
 
 def fold_of(address: int, size: int, seed: int, lower: Column[int]) -> int:

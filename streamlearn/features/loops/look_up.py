@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from streamlearn.compiler.calls import copy_bytes, put_word, words_at
+from streamlearn.compiler.intrinsics import prefetch
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
 from streamlearn.features.loops.keys import fold_of
 from streamlearn.features.loops.state import (
     COMMON_ROWS,
     COUNTS,
+    FETCHED_AHEAD,
     FREE_START,
     INDEX_MARK,
     LONGEST_NAME,
@@ -18,6 +23,9 @@ from streamlearn.features.loops.state import (
     Slots,
     Table,
 )
+
+# name_at(source, row, position) gives the address, the size and the group of a cell's name.
+NameAt = Callable[[Any, int, int], tuple[int, int, int]]
 
 _AMBIGUOUS = -1
 
@@ -46,8 +54,17 @@ def has_room(table: Table, cells: int) -> bool:
     return table.size + cells <= table.room and names_fit
 
 
+def put_cell(table: Table, cell: int, key: int, value: float) -> None:
+    """Write a cell, and start to fetch its slot."""
+    table.cells.key[cell], table.cells.value[cell] = key, value
+    prefetch(table.slots.key, home_of(table.slots, key))
+
+
 def look_up(
     table: Table,
+    name_at: NameAt,
+    source: Any,
+    row: int,
     first: int,
     end: int,
     learning: bool,
@@ -58,25 +75,38 @@ def look_up(
     """Turn one row's cells into entries and dense `numbers`, and count the entries."""
     cells, slots, count = table.cells, table.slots, 0
     for cell in range(first, end):
-        slot = slot_of(slots, cells.key[cell])
+        _expect(table, cells.key[cell + FETCHED_AHEAD])
+        key, value = cells.key[cell], cells.value[cell]
+        if not key:
+            continue
+        slot = slot_of(slots, key)
         feature = slots.feature[slot]
         if feature < 0:
-            numbers[-1 - feature] = cells.value[cell]
+            numbers[-1 - feature] = value
             continue
         if not UNKNOWN < feature < NAMELESS:
-            feature = _unusual(table, cell, slot, learning)
-        features[count], values[count] = feature, cells.value[cell]
+            address, size, group = name_at(source, row, cell - first)
+            feature = _unusual(table, key, value, slot, learning, address, size, group)
+        features[count], values[count] = feature, value
         count += feature != UNKNOWN
     return count
 
 
 def note_row(table: Table, count: int, features: Column[int]) -> None:
-    """Count a row that has been learnt."""
+    """Count a row that has been learnt. `FETCHED_AHEAD` more features must be readable."""
     table.rows += 1
     uses, latest, step = table.features.use, table.rows << ROW_BITS, 1 - table.is_repeating
     for entry in range(count):
+        prefetch(uses, features[entry + FETCHED_AHEAD])
         rows = uses[features[entry]] & (1 << ROW_BITS) - 1
         uses[features[entry]] = latest + rows + step * (rows < COMMON_ROWS)
+
+
+def _expect(table: Table, key: int) -> None:
+    """Start to fetch the place where a key would wait, unless it plainly has a feature."""
+    if table.born >= FREE_START:
+        is_new = table.slots.key[home_of(table.slots, key)] != key
+        prefetch(table.waiting.word, is_new * (key & table.waiting.size - 1))
 
 
 @out_of_line
@@ -91,21 +121,29 @@ def respelt(table: Table, address: int, size: int, group: int) -> int:
 
 
 @out_of_line
-def _unusual(table: Table, cell: int, slot: int, learning: bool) -> int:
+def _unusual(
+    table: Table,
+    key: int,
+    value: float,
+    slot: int,
+    learning: bool,
+    address: int,
+    size: int,
+    group: int,
+) -> int:
     """Find the feature of a cell that has no slot, or whose name is not yet known."""
-    cells, feature = table.cells, table.slots.feature[slot] & NAMELESS - 1
-    address, size, group = cells.address[cell], cells.size[cell], cells.group[cell]
+    feature = table.slots.feature[slot] & NAMELESS - 1
     if not feature and size < 0 and 0 <= address < table.positions:
         return table.first_position + address
     if not learning:
         return feature if feature or group == COUNTS else respelt(table, address, size, group)
     # With no number to go by, a name may as well be a category's.
-    if not feature and abs(cells.value[cell]) < INFINITY:
-        if _has_earned(table, cells.key[cell]):
-            feature = _new_feature(table, cell)
+    if not feature and abs(value) < INFINITY:
+        if _has_earned(table, key):
+            feature = _new_feature(table, key, address, size, group)
         table.groups.met[group] += (feature != UNKNOWN) | (not table.is_repeating)
     if feature:
-        table.slots.key[slot], table.slots.feature[slot] = cells.key[cell], feature
+        table.slots.key[slot], table.slots.feature[slot] = key, feature
         _keep_name(table, feature, address, size)
     return feature
 
@@ -127,21 +165,18 @@ def _has_earned(table: Table, key: int) -> bool:
     return False
 
 
-def _new_feature(table: Table, cell: int) -> int:
-    cells, features, feature = table.cells, table.features, table.size
+def _new_feature(table: Table, key: int, address: int, size: int, group: int) -> int:
+    features, feature = table.features, table.size
     if table.free_count:
         table.free_count -= 1
         feature = features.free[table.free_count]
     else:
         table.size += 1
-    group = cells.group[cell]
-    features.key[feature], features.group[feature] = cells.key[cell], group
+    features.key[feature], features.group[feature] = key, group
     features.use[feature] = features.fold[feature] = 0
     if group != COUNTS:
         seed = table.groups.seed[group]
-        features.fold[feature] = fold_of(
-            cells.address[cell], cells.size[cell], seed, words_at(table.lower)
-        )
+        features.fold[feature] = fold_of(address, size, seed, words_at(table.lower))
     if feature < table.folded:
         _enter_fold(table, feature)
     table.born += 1

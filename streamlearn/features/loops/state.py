@@ -33,8 +33,10 @@ MAPPING_HEADER = 6
 # The words that describe one part of a block: the addresses of its codes, and of the bytes, starts
 # and ends of its names; then a column's group, or the addresses of the sparse starts and values.
 PART_WORDS = 6
-# So many cells are cut before the first of them is looked up.
-CELLS_AHEAD = 128
+# So many cells get their keys before the first is looked up, and so have their slots fetched.
+CELLS_AHEAD = 2048
+# Other tables are fetched so many entries ahead.
+FETCHED_AHEAD = 16
 
 
 class Slots(Record):
@@ -70,17 +72,17 @@ class Words(Record):
 
 
 class Cells(Record):
-    """The names and values of the rows in hand."""
+    """The keys and values of the rows in hand. A key of 0 stands for nothing."""
 
-    interleaved: ClassVar[tuple[Names, ...]] = (("key", "address", "size", "group", "value"),)
+    interleaved: ClassVar[tuple[Names, ...]] = (("key", "value"), ("address", "size", "group"))
 
-    count: int
     earlier: int  # how many cells came before these
     key: Column[int]
-    address: Column[int]  # of the name; or the name itself, if it is a whole number
-    size: Column[int]  # -1 for a whole number
-    group: Column[int]
     value: Column[float]
+    # Each name of a mapping. For a whole number, the address is the number and the size -1.
+    address: Column[int]
+    size: Column[int]
+    group: Column[int]
 
 
 class Packed(Record):
@@ -91,6 +93,7 @@ class Packed(Record):
     absent: Column[float]  # each dense column's value in a mapping that lacks it
     row: Column[float]  # as `Engine.packer` lays it out
     values: Column[float]
+    cells: int
 
 
 class Table(Record):
