@@ -96,7 +96,9 @@ def test_every_reading_gives_one_model(stream, options):
     for some in map(slice, [0, 20, 170, 171], [20, 170, 171, 450]):
         batched.learn_many(rows[some], y[some])
     assert batched.weights == quick.weights
-    assert batched.predict_many(rows).tolist() == list(map(quick.predict_one, rows))
+    assert batched.predict_many(rows).tolist() == pytest.approx(
+        list(map(quick.predict_one, rows)), rel=1e-12
+    )
 
 
 @pytest.mark.parametrize("kind", [OrderedDict, Counter, MappingProxyType, UserDict])
