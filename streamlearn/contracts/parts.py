@@ -18,6 +18,7 @@ from streamlearn.schema.texts import MISSING_IN_ANY_CASE
 Integers = NDArray[np.integer[Any]]
 
 _DOUBTFUL = -2
+_SPARE_BYTES = 1024
 _GAP_WORDS = np.array([int.from_bytes(text.encode(), "little") for text in MISSING_IN_ANY_CASE])
 
 
@@ -65,7 +66,7 @@ class Categories:
     def take(self, rows: Any) -> Self:
         """Copy some rows, without the levels of many others."""
         codes = self.codes[rows]
-        if len(self.levels) <= len(codes):
+        if not _are_wasteful(self.levels, len(codes)):
             return replace(self, codes=codes)
         codes, levels = _without_unused(codes, self.levels)
         return replace(self, codes=codes, levels=levels)
@@ -174,7 +175,7 @@ class SparseRows:
         starts = np.concatenate([[0], np.cumsum(sizes)])
         entries = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
         columns, width, names = self.columns[entries], self.width, self.names
-        if len(names) > len(entries):
+        if _are_wasteful(names, len(entries)):
             columns, names = _without_unused(columns, names)
             width = len(names)
         return _trusted(starts, columns, self.values[entries], width, names)
@@ -236,6 +237,13 @@ def _trusted(*fields: Any) -> SparseRows:
     rows = object.__new__(SparseRows)
     vars(rows).update(zip(SparseRows.__dataclass_fields__, fields, strict=True))
     return rows
+
+
+def _are_wasteful(names: Sequence[Any], uses: int) -> bool:
+    """Say whether names outnumber their uses, or keep alive far more bytes than their own."""
+    if len(names) > uses or not isinstance(names, Texts):
+        return len(names) > uses
+    return len(names.data) > 2 * int((names.ends - names.starts).sum()) + _SPARE_BYTES
 
 
 def _without_unused(codes: Integers, names: Sequence[Any]) -> tuple[Integers, Sequence[Any]]:

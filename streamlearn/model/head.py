@@ -9,9 +9,9 @@ import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
-from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, Learner
 from streamlearn.model.named_loop import NamedLoop
+from streamlearn.model.waiting import Events
 from streamlearn.scoring import NumberScores, Scores
 
 Columns = dict[str, Sequence[Any]]

@@ -12,9 +12,9 @@ import numpy as np
 from streamlearn.contracts import Block, Loss, Mirror
 from streamlearn.engine.state import ASIDE
 from streamlearn.model.head import Head, Merge, NewLearner
-from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, Learner, checked_target, checked_weight
 from streamlearn.model.log_heads import LogHead
+from streamlearn.model.waiting import Events
 from streamlearn.scoring import NumberScores, Scores
 
 # How fast the logarithm of each side's factor follows its misses, and how far it may go.

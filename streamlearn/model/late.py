@@ -1,14 +1,10 @@
-"""Rows that are predicted now and learnt later: after a delay, or when their label arrives.
-
-Either way a block becomes a block of *events*, in which each row comes once without its target, to
-be predicted, and once with it, to be learnt. The engine then runs all of them in one call.
-"""
+"""Rows that are learnt once a delay has passed."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +12,10 @@ import numpy as np
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import located
 from streamlearn.errors import UsageError
-from streamlearn.inputs import blocks
 from streamlearn.inputs.blocks import Floats, Integers
+from streamlearn.model.waiting import Events, Held, WaitingRows
 from streamlearn.schema import Schema
 from streamlearn.scoring import UnusableError
-from streamlearn.scoring.baselines import widened
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DELAY = re.compile(r"([0-9]+\.?[0-9]*) ?([a-z]*)")
@@ -38,63 +33,6 @@ def parse_delay(delay: object, has_time: bool) -> float:
     if not has_time and (parts[2] or not float(parts[1]).is_integer()):
         raise UsageError(f"--delay {delay} needs --time, the column that says when each row came.")
     return float(parts[1]) * _SECONDS.get(parts[2], 1)
-
-
-@dataclass(frozen=True)
-class Held:
-    """Rows that wait, with `notes` on each: its outputs, its ticket and the baselines' guesses."""
-
-    block: Block
-    notes: list[Floats]
-
-    def pick(self, rows: Integers) -> Held:
-        return Held(self.block.take(rows), [note[rows] for note in self.notes])
-
-    def export(self) -> dict[str, Any]:
-        return {"block": blocks.export_block(self.block), "notes": self.notes}
-
-    @classmethod
-    def restored(cls, state: Mapping[str, Any]) -> Held:
-        block = blocks.restored_block(state["block"])
-        notes = [np.array(note, float) for note in state["notes"]]
-        if {len(note) for note in notes} != {len(block)}:
-            raise ValueError("the held rows do not fit their notes")
-        return cls(block, notes)
-
-
-@dataclass(frozen=True)
-class Events:
-    """`block` holds the events, of which those that are `asked` are the input's `rows`.
-
-    For each of the others, `origins` says which note is its own: one of the `earlier` ones, or past
-    those, that of an asked event.
-    """
-
-    block: Block
-    asked: Integers
-    rows: Integers
-    origins: Integers
-    earlier: list[Floats]
-
-    def tickets(self, first: int) -> Integers:
-        """Number the asked events from `first`, and give each other the negative of its row's."""
-        asked = first + np.arange(len(self.asked))
-        known = np.append(self.earlier[1] if self.earlier else [], asked).astype(np.int64)
-        tickets = np.zeros(len(self.block), np.int64)
-        tickets[self.asked] = asked
-        tickets[tickets == 0] = -known[self.origins]
-        return tickets
-
-
-def stacked(parts: Sequence[Sequence[Floats]]) -> list[Floats]:
-    """Notes one after the other. A label that was not yet known had no logit, and no share."""
-    columns = []
-    for number, notes in enumerate(zip(*filter(None, parts), strict=True)):
-        width, fill = max(note.shape[-1] for note in notes), 0.0 if number else -np.inf
-        columns.append(
-            np.concatenate([widened(n, width, fill) if n.ndim > 1 else n for n in notes])
-        )
-    return columns
 
 
 class Clock:
@@ -127,9 +65,10 @@ class Delayed:
 
     def __init__(self, schema: Schema):
         self._schema, self.clock = schema, Clock()
-        self._held: Held | None = None
-        self._times = np.zeros(0)
-        self._next: tuple[Block, Floats, Integers] | None = None
+        self._rows = WaitingRows()
+        # The times of the rows that wait, and of those that will once the latest events are run.
+        self._times = self._next_times = np.zeros(0)
+        self._next_now = self.clock.now
 
     def __len__(self) -> int:
         return len(self._times)
@@ -143,38 +82,32 @@ class Delayed:
         return counts
 
     def events(self, block: Block | None) -> Events:
-        """With no block, those that teach all that waits."""
-        parts = [self._held.block] if self._held else []
-        known, times, total = np.zeros(0, int), self._times, len(self)
+        """Ask a block's rows, each after those that are due. With no block, teach all that wait."""
+        new, known, times = Block(target=np.zeros(0)), np.zeros(0, int), self._times
         if block is not None:
+            new = replace(block, carried={}, faults=())
             known = len(self) + np.arange(len(block)) - self.hidden(block)
             times = np.concatenate([times, self.clock.times(block, self._schema.time)])
-            parts, total = [*parts, replace(block, carried={}, faults=())], int(known[-1])
-        rows, pool = np.arange(len(known)), Block.concat(parts)
-        order, asked = np.zeros(len(rows) + total, int), rows + known
-        is_asked = np.zeros(len(order), bool)
-        is_asked[asked] = True
-        order[asked], order[~is_asked] = len(self) + rows, np.arange(total)
-        self._next = pool, times, np.arange(total, len(pool))
-        events = blocks.without_targets(pool.take(order), asked)
-        return Events(events, asked, rows, np.arange(total), self._held.notes if self._held else [])
+        rows, total = np.arange(len(new)), int(known[-1]) if len(new) else len(self)
+        oldest = self._rows.count - len(self)
+        serials = np.insert(oldest + np.arange(total), known, self._rows.count + rows)
+        self._next_times, self._next_now = times[total:], float(times[-1])
+        return self._rows.events(new, rows, serials, rows + known)
 
     def keep(self, notes: list[Floats]) -> None:
-        """The latest events were run. `notes` are the earlier ones, and then the asked rows'."""
-        assert self._next is not None
-        (pool, times, waiting), self._next = self._next, None
-        self.clock.now = float(times[-1])
-        self._held, self._times = Held(pool, notes).pick(waiting), times[waiting]
+        """Move on, after the latest events were run. For `notes`, see `WaitingRows.keep`."""
+        self._rows.keep(notes)
+        self._times, self.clock.now = self._next_times, self._next_now
 
     def counts(self) -> dict[str, int]:
         return {"held": len(self)}
 
     def export(self) -> dict[str, Any]:
-        held = self._held.export() if self._held and len(self) else None
-        return {"now": self.clock.now, "times": self._times, "held": held}
+        held = self._rows.pick(self._rows.count + np.arange(-len(self), 0))
+        return {"now": self.clock.now, "times": self._times, "held": held and held.export()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.clock.now, self._times = float(state["now"]), np.array(state["times"], float)
-        self._held = state["held"] and Held.restored(state["held"])
-        if len(self) != (len(self._held.block) if self._held else 0):
+        self._rows = WaitingRows(state["held"] and Held.restored(state["held"]))
+        if len(self) != self._rows.count:
             raise ValueError("the held rows do not fit their times")

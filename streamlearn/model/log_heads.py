@@ -13,8 +13,8 @@ from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import DataError, UsageError
 from streamlearn.model.head import Head, NewLearner
-from streamlearn.model.late import Events
 from streamlearn.model.learner import Floats, Integers, checked_target, checked_weight
+from streamlearn.model.waiting import Events
 
 
 class LogHead(Head):

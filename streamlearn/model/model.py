@@ -23,11 +23,12 @@ from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
 from streamlearn.model.label_head import LabelHead
-from streamlearn.model.late import Delayed, Events, stacked
+from streamlearn.model.late import Delayed
 from streamlearn.model.learner import Floats, Integers, Learner, checked_target
 from streamlearn.model.locks import new_lock
 from streamlearn.model.log_heads import LogHead
 from streamlearn.model.settings import AUTO, Settings
+from streamlearn.model.waiting import Events, stacked
 from streamlearn.schema import Schema
 from streamlearn.schema.values import require_mapping
 from streamlearn.scoring import Answers, Books, UnusableError

@@ -13,7 +13,7 @@ from streamlearn.contracts import Block, Categories
 from streamlearn.inputs.blocks import Floats, Integers
 from streamlearn.merging import merge_models
 from streamlearn.model import LabelHead, Model
-from streamlearn.model.late import stacked
+from streamlearn.model.waiting import stacked
 from streamlearn.scoring import Answers, Scores
 from streamlearn.session.sample import Sample
 
