@@ -260,7 +260,10 @@ class Learner(NamedLoop):
         try:
             while done < len(block):
                 rows = slice(done, done + _ROWS_READ)
-                some = block[rows] if done or len(block) > _ROWS_READ else block
+                # A young model learns rows one at a time, but the questions before them go at once.
+                if not self.space.has_settled and (asked := weights[rows].astype(bool).argmax()):
+                    rows = slice(done, done + int(asked)) if asked > WINDOW_ROWS else rows
+                some = block[rows] if done or len(block) > rows.stop else block
                 for part in self._run_some(some, weights[rows], tickets[rows]):
                     predictions[done : done + len(part)] = part
                     done += len(part)

@@ -186,3 +186,25 @@ def test_rows_and_labels_that_find_no_partner_are_counted(monkeypatch):
     counts = [found[key] for key in ("rows", "held", "expired", "unmatched", "repeated")]
     assert counts == [2, 1, 1, 2, 1]
     assert "2 labels had no row" in result.stderr
+
+
+@pytest.mark.parametrize("delay", [3, 400])
+def test_delayed_words_and_tags_survive_a_save(delay):
+    random, words = np.random.default_rng(0), [f"word{letter}" for letter in "abcdefghijklmnopq"]
+    rows = [
+        {
+            "note": " ".join(random.choice(words, 9)),
+            "tags": list(random.choice(words, 2)),
+            "town": f"town {n % 7}",
+            "x": round(random.normal(), 3),
+        }
+        for n in range(900)
+    ]
+    rows = [x | {"y": x["note"].count("worda") + 3 * ("wordb" in x["tags"])} for x in rows]
+    options = ["--target=y", "--delay", delay]
+    whole = cli_json("run", written(rows, "all.jsonl"), *options)
+    prompt = cli_json("run", "all.jsonl", "--target=y")
+    assert whole["weights"].keys() == prompt["weights"].keys()
+    cli_json("run", written(rows[:500], "a.jsonl"), *options, *AGAIN)
+    found = cli_json("run", written(rows[500:], "b.jsonl"), *AGAIN)
+    assert (found["metrics"], found["weights"]) == (whole["metrics"], whole["weights"])
