@@ -1,5 +1,8 @@
 """NumPy on a frozen model gives the answers that compiled code gives for the same model, loaded."""
 
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +12,8 @@ from streamlearn import BatchRegressor, SMDClassifier, SMDRegressor, load
 from streamlearn.engine.auto_state import STANDING_IN
 from streamlearn.estimators.batches import block_of
 from streamlearn.model.effects.effects import effects_of
+
+MODELS = Path(__file__).parents[1] / "models"
 
 
 def shop_rows(rows, seed=0):
@@ -159,6 +164,19 @@ def test_a_batch_fit_clips_nothing(tmp_path):
     fit = BatchRegressor("lad").fit(X, y)
     found = frozen_outputs(reloaded(fit, tmp_path), new)[:, 0]
     np.testing.assert_allclose(found, fit.predict(new), rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["v1-auto", "v1-entropy", "v1-fixed", "v2-auto", "v2-labels"])
+def test_models_of_earlier_formats(name):
+    X = pd.read_csv(MODELS / "shops.csv")[:300]
+    assert_same(load(MODELS / f"{name}.sl"), pd.concat([X, awkward(X)]))
+
+
+def test_far_values_and_codes_get_the_answers_that_format_1_gave():
+    rows, cases = pickle.loads((MODELS / "v1-far.pickle").read_bytes())
+    for model, expected in cases:
+        assert frozen_outputs(model, pd.DataFrame(rows))[:, 0] == pytest.approx(expected, rel=1e-9)
+    assert np.isfinite(effects_of(model._model).margins[0].codes).any()
 
 
 def test_later_learning_changes_nothing():
