@@ -24,13 +24,12 @@ from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
 from streamlearn.model.label_head import LabelHead
 from streamlearn.model.late import Delayed
-from streamlearn.model.learner import Floats, Integers, Learner, checked_target
+from streamlearn.model.learner import Floats, Integers, Learner
 from streamlearn.model.locks import new_lock
 from streamlearn.model.log_heads import LogHead
 from streamlearn.model.settings import AUTO, Settings
 from streamlearn.model.waiting import Events, stacked
 from streamlearn.schema import Schema
-from streamlearn.schema.values import require_mapping
 from streamlearn.scoring import Answers, Books, UnusableError
 
 
@@ -328,10 +327,8 @@ class Model:
                 self.set_head(self.head)
 
     def derive_row(self, x: Any) -> Any:
-        """Give a mapping with its derived cells, for the head. That refuses anything else."""
-        if not (self.derivation.is_awake and hasattr(x, "items")):
-            return x
-        return self._apply_to_row(x)[0]
+        """Give a mapping with its derived cells, in a form that the head takes."""
+        return self._apply_to_row(x)[0] if self.derivation.is_awake else x
 
     def _apply_to_row(self, x: Mapping[Any, Any]) -> tuple[Any, RowTable]:
         # Each learner reads a row in its own way, and an exposure is taken out of a mapping.
@@ -341,17 +338,14 @@ class Model:
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:
-            require_mapping(x)
-            has_labels = self.head.has_labels
-            target = y if has_labels else checked_target(y)
             row, table = self._apply_to_row(x)
             self._learn_row(row, y, weight)
-            table.y, table.has_label = target, has_labels and y == y
+            table.y, table.has_label = y, self.head.has_labels
             self._derived(table)
 
     def _derive_and_predict(self, x: Mapping[Any, Any]) -> Any:
         with self.lock:
-            return self._predict_row(self.derive_row(x))
+            return self._predict_row(self._apply_to_row(x)[0])
 
     def _with_targets(self, block: Block, is_repeated: bool = False) -> tuple[Block, Floats]:
         if not self._is_frozen:

@@ -309,7 +309,7 @@ def test_the_checks_catch_a_shortcut_that_disagrees():
         check_features(deriver)
 
 
-@pytest.mark.parametrize("others", ["", "éßİ\u0301कि这の€😀❶²①٣\xa0\ud800"])
+@pytest.mark.parametrize("others", ["", "éßİ\u0301कि这の€😀❶❿²①٣\xa0\ud800"])
 def test_a_column_has_the_words_of_its_cells(others):
     draw, parts = random.Random(0), [*"aB 1_$!-\0\n", "ab" * 14, "123", *others]
     cells = ["".join(draw.choices(parts, k=draw.randrange(12))) for _ in range(3000)]

@@ -13,7 +13,7 @@ from streamlearn import Categories, Deriver, Table, UsageError
 
 Cells = Mapping[Hashable, Any]
 
-_EPOCH = dt.datetime(1970, 1, 1)
+_EPOCH = dt.date(1970, 1, 1)
 _DAY = 86_400
 _HOURS = [f"{hour:02}" for hour in range(24)]
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -40,55 +40,48 @@ def calendar(column: str, month: bool = True) -> Deriver:
 
 
 def local_seconds(table: Table, column: Hashable) -> Any:
+    """Give a column's times as they were written, in seconds since 1970, with NaN for no date."""
     values = table[column]
     seconds = np.full(len(table), np.nan) if values.dtype == object else values
     return np.where(abs(seconds) < _FARTHEST, seconds + table.dates().get(column, 0.0), np.nan)
 
 
 def local_seconds_in(cells: Cells, dates: Cells, column: Hashable) -> float | None:
-    """The same for one row, or None unless it holds an ordinary date."""
+    """Give one row of `local_seconds`, or None unless it holds an ordinary date."""
     seconds = cells.get(column)
     if isinstance(seconds, float) and abs(seconds) < _FARTHEST_IN_PYTHON:
         return seconds + dates.get(column, 0.0)  # type: ignore[no-any-return]
     return None
 
 
-def time_at(seconds: float) -> dt.datetime:
-    return _EPOCH + dt.timedelta(0, math.floor(seconds))
-
-
 def calendar_of(
     column: Hashable, seconds: float, with_hour: bool = True, with_month: bool = True
 ) -> dict[Hashable, Any]:
-    """One row of `calendar_parts`."""
-    time = time_at(seconds)
-    parts = {
-        "hour": with_hour and _HOURS[time.hour],
-        "weekday": _WEEKDAYS[time.weekday()],
-        "month": with_month and _MONTHS[time.month - 1],
-    }
-    return {f"{column}.{part}": level for part, level in parts.items() if level}
+    """Give one row of `calendar_parts`."""
+    day, hour, weekday = _split_time(math.floor(seconds))
+    found: dict[Hashable, Any] = {f"{column}.hour": _HOURS[hour]} if with_hour else {}
+    found[f"{column}.weekday"] = _WEEKDAYS[weekday]
+    if with_month:
+        found[f"{column}.month"] = _MONTHS[(_EPOCH + dt.timedelta(day)).month - 1]
+    return found
 
 
 def has_time_of_day(seconds: Any) -> Any:
     return seconds % _DAY > 0
 
 
-def months_of(seconds: Any) -> Any:
-    """From 0 for January, with -1 for a gap."""
-    months = _whole(seconds).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
-    return np.where(np.isfinite(seconds), months % 12, -1)
-
-
 def calendar_parts(
     column: Hashable, seconds: Any, with_hour: Any = True, with_month: Any = True
 ) -> dict[Hashable, Any]:
-    is_known, whole = np.isfinite(seconds), _whole(seconds)
+    """Give the columns of a calendar. The hour and the month may be wanted in only some rows."""
+    is_known = np.isfinite(seconds)
+    whole = np.floor(np.where(is_known, seconds, 0.0)).astype(np.int64)
+    days, hours, weekdays = _split_time(whole)
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
     parts = {
-        "hour": (with_hour, whole % _DAY // 3600, _HOURS),
-        # The first day of 1970 was a Thursday.
-        "weekday": (True, (whole // _DAY + 3) % 7, _WEEKDAYS),
-        "month": (with_month, months_of(seconds), _MONTHS),
+        "hour": (with_hour, hours, _HOURS),
+        "weekday": (True, weekdays, _WEEKDAYS),
+        "month": (with_month, months, _MONTHS),
     }
     return {
         f"{column}.{part}": Categories(np.where(is_known & is_wanted, codes, -1), levels)
@@ -97,5 +90,8 @@ def calendar_parts(
     }
 
 
-def _whole(seconds: Any) -> Any:
-    return np.floor(np.where(np.isfinite(seconds), seconds, 0.0)).astype(np.int64)
+def _split_time(seconds: Any) -> tuple[Any, Any, Any]:
+    """Give the days since 1970, the hour and the weekday of some whole seconds."""
+    days = seconds // _DAY
+    # The first day of 1970 was a Thursday.
+    return days, seconds % _DAY // 3600, (days + 3) % 7

@@ -130,7 +130,8 @@ class _Lag:
         if value != value and self.column == table.target and len(past) >= 2 * self.rows:
             value = past[1 - 2 * self.rows]
         past += float(table.seen), value
-        state[key] = past[-2 * (max(self.rows, 2) + self.mean) :]
+        del past[: -2 * (max(self.rows, 2) + self.mean)]
+        state[key] = past
 
     def _key_of_one(self, table: Table) -> str:
         return _key_of(table[self.by].item() if self.by else "")

@@ -20,7 +20,7 @@ _DIGITS_KEPT = 2
 # What `_word` comes to in ASCII, where this is several times as fast.
 _PLAIN_WORD = re.compile(rf"[a-z]{{1,{_MOST_LETTERS}}}|[0-9]+|[$!?]")
 # The kinds of character. A numeral such as ² joins letters, but is special at a word's start.
-_SPACE, _SIGN, _DIGIT, _LETTER, _NUMERAL = 0, 1, 2, 3, 7
+_SPACE, _SIGN, _DIGIT, _LETTER, _NUMERAL = range(5)
 
 
 def length_of(cell: str) -> int:
@@ -77,9 +77,10 @@ def _kind_of(point: int) -> int:
     character = chr(point)
     if not _words(character):
         return _SPACE
-    if len(_words(f"a{character}")) == 1:
-        return _NUMERAL if character.isdigit() else _LETTER
-    return _DIGIT if character.isdigit() else _SIGN
+    if len(_words(f"a{character}")) > 1:
+        return _DIGIT if character.isdigit() else _SIGN
+    is_special = character.isdigit() or len(_words(f"{character}a")) > 1
+    return _NUMERAL if is_special else _LETTER
 
 
 def _pieces(text: str) -> tuple[Texts, Integers, np.ndarray]:
@@ -89,7 +90,7 @@ def _pieces(text: str) -> tuple[Texts, Integers, np.ndarray]:
     """
     data = text.encode(errors="surrogatepass")
     kinds = _kinds(text, data)
-    runs = np.concatenate([[_SPACE], kinds & _LETTER, [_SPACE]], dtype=np.uint8, casting="unsafe")
+    runs = np.pad(np.minimum(kinds, _LETTER), 1, constant_values=_SPACE)
     cuts = np.flatnonzero((runs[1:] != runs[:-1]) | (runs[1:] == _SIGN))
     kept = np.flatnonzero(runs[cuts + 1])
     starts, ends = cuts[kept], cuts[kept + 1]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -77,12 +76,13 @@ def with_cells(x: Mapping[Any, Any], found: Mapping[Hashable, Any]) -> dict[Any,
             row[name] = cell and Category(cell)
         elif isinstance(cell, Removed):
             row.pop(name, None)
-        elif isinstance(cell, Mapping):
-            row |= cell
-            for key in [key for key, value in cell.items() if value is None]:
-                del row[key]
+        elif hasattr(cell, "items"):
+            row.update(cell)
+            for key, value in cell.items():
+                if value is None:
+                    del row[key]
         else:
-            row[name] = math.nan if cell is None else cell
+            row[name] = cell
     return row
 
 

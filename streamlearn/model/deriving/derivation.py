@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import copy
-import datetime as dt
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,10 @@ from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
 from streamlearn.features.reading import RowReader
 from streamlearn.model.deriving.columns import as_column, fits, only_item, with_cells, with_columns
 from streamlearn.model.deriving.tables import BlockTable, HostTable, RowTable
+from streamlearn.schema.values import require_mapping
 
 _ROWS_BEFORE_SHORTCUTS = 32
-_UNCHANGING = (float, int, str, NoneType, dt.date, np.generic)
+_NO_ROW: tuple[tuple[Any, ...], Any] = (), None
 
 
 @dataclass
@@ -83,8 +82,9 @@ class Derivation:
         self.lags: set[Hashable] = set()
         # The input's own columns of text that were taken out, as for their words.
         self.replaced: list[Hashable] = []
-        # The keys and the cells that `apply_to_row` last took, and what it gave.
-        self._last_row: tuple[list[Any], list[Any], Any] = [], [], None
+        # The keys and the values that `apply_to_row` last took, and what it gave.
+        self._last_row = _NO_ROW
+        self._last_probation = max((deriver.probation or 0 for deriver in derivers), default=0)
         self._wake()
 
     @property
@@ -119,10 +119,11 @@ class Derivation:
         If it `may_split`, a row that needs no care comes as a `SplitRow`, for the reader's learner.
         """
         if type(x) is not dict:
+            require_mapping(x)
             x = dict(x.items())
-        # A row is usually predicted and then learnt, with the very same values.
-        keys, cells, (old_keys, old_cells, last) = list(x), list(x.values()), self._last_row
-        if last and keys == old_keys and all(map(operator.is_, cells, old_cells)):
+        # A row is usually predicted and then learnt, with the very same keys and values.
+        items, (old_items, last) = (*x, *x.values()), self._last_row
+        if last and len(items) == len(old_items) and all(map(operator.is_, items, old_items)):
             return last  # type: ignore[no-any-return]
         table = RowTable(x, reader, self._seen, self.replaced)
         for at, plugin in self._awake.items():
@@ -132,12 +133,14 @@ class Derivation:
             else:
                 found = {name: only_item(cells) for name, cells in plugin.derive(table).items()}
             table.found[at] = found
-        may_split = may_split and table.is_settled
-        row: Any = with_cells(table.cells if may_split else x, self._gathered(table))
-        if may_split:
+        row: Any
+        if may_split and table.is_settled:
+            row = with_cells(table.cells, self._gathered(table))
             row = reader.split_known(row, may_borrow=True) or row
-        if all(map(isinstance, cells, itertools.repeat(_UNCHANGING))):
-            self._last_row = keys, cells, (row, table)
+        else:
+            row = with_cells(x, self._gathered(table))
+        # Only a row that needed care can hold a value that may change.
+        self._last_row = (items, (row, table)) if table.is_settled else _NO_ROW
         return row, table
 
     def update(self, table: HostTable, is_learnt: bool = True) -> None:
@@ -151,8 +154,10 @@ class Derivation:
                     plugin.columns[name] = None
                 elif name not in self.replaced and name in table.texts():
                     self.replaced.append(name)
-        self._seen += len(table)
-        self._wake()
+        was_on_probation = self._seen < self._last_probation
+        self._seen, self._last_row = self._seen + len(table), _NO_ROW
+        if was_on_probation:
+            self._wake()
 
     def parts_of(self, column: Hashable, block: Block, reader: RowReader) -> dict[Hashable, Any]:
         """Derive only the learnt columns that are named `column.something`. Nothing changes."""
@@ -209,7 +214,7 @@ class Derivation:
 
     def _wake(self) -> None:
         """Choose the plugins to call for the next row."""
-        self._last_row = [], [], None
+        self._last_row = _NO_ROW
         self._awake = {
             at: plugin
             for at, plugin in enumerate(self._plugins)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.contracts import Block, Categories, SparseRows, Texts
-from streamlearn.contracts.parts import RawTexts
+from streamlearn.contracts.parts import RawTexts, categories_of
 from streamlearn.errors import UsageError
 from streamlearn.features.reading import RowReader
 from streamlearn.features.tables import read_texts
@@ -195,17 +195,17 @@ class RowTable(HostTable):
         self, x: Mapping[Any, Any], reader: RowReader, seen: int, replaced: Collection[Hashable]
     ):
         super().__init__(reader, seen)
-        schema, prose = reader.schema, {}
+        schema, prose, self._gaps = reader.schema, {}, reader.schema.gaps
         if replaced:
             x = dict(x)
             prose = {key: x.pop(key) for key in replaced if isinstance(x.get(key), str)}
         known = reader.split_known(x)
-        numbers, texts = known or reader.split_with_care(x, learning=False)
         # Whether the cells mean all that the mapping does, even to a learner.
         self.is_settled = known is not None
+        numbers, texts = known or reader.split_with_care(x, learning=False)
         self.cells: dict[Hashable, Any] = numbers | texts
         for key, text in prose.items():
-            self.cells[key] = schema.gaps.level(text) or math.nan
+            self.cells[key] = self._gaps.level(text) or math.nan
         self.zones: dict[Hashable, float] = {}
         for key in numbers:
             kind = schema.kinds.get(key)
@@ -217,10 +217,10 @@ class RowTable(HostTable):
 
     @property
     def block(self) -> Block:
-        texts = {key: Categories(np.zeros(1, int), [self.cells[key]]) for key in self.texts()}
+        texts = {key: categories_of([self.cells[key]]) for key in self.texts()}
         names = [key for key in self.cells if key not in texts]
         numbers = np.array([[self.cells[key] for key in names]], float)
-        target = Categories(np.zeros(1, int), [self.y]) if self.has_label else self._targets()
+        target = categories_of([self.y]) if self.has_label else self._targets()
         return Block(target=target, numbers=numbers, names=names, categories=texts)
 
     def __len__(self) -> int:
@@ -246,7 +246,9 @@ class RowTable(HostTable):
         return np.array([cell], object if isinstance(cell, str) else float)
 
     def _targets(self) -> NDArray[Any]:
-        return np.fromiter([self.y], object if self.has_label else float)
+        if self.has_label:
+            return np.fromiter([self.y], object)
+        return np.array([math.nan if self.y in self._gaps.codes else float(self.y)])
 
 
 def objects_of(column: Categories) -> NDArray[Any]:
