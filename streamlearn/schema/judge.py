@@ -174,6 +174,8 @@ class Judge:
             return plain
         counts = Counter(cell.strip() for cell in cells)
         counts = Counter({text: count for text, count in counts.items() if not is_no_number(text)})
+        if plain := _plainly_numeric(list(counts)):
+            return plain
         if not counts:
             return Text(cells[0]) if cells and may_be_text and not self._gaps.is_usual else None
         numerals = {text: numeral for text in counts if (numeral := read_numeral(text))}
@@ -287,9 +289,9 @@ def _padded_code(cells: Sequence[str]) -> str | None:
     """A value such as 01234, if it shows that the column's whole numbers are codes."""
     if not (padded := _PADDED.findall("\0" + "\0".join(map(str.strip, cells)) + "\0")):
         return None
-    values = [text for text in map(str.strip, cells) if read_numeral(text)]
-    if not all(text.isdecimal() for text in values):
+    if any(read_numeral(text) for text in map(str.strip, cells) if not text.isdecimal()):
         return None
+    values = [text for text in map(str.strip, cells) if text.isdecimal() and read_numeral(text)]
     # A lone 05 among 1, 2 and 30 is a slip.
     is_usual = 10 * len(padded) >= len(values) or min(map(len, values)) >= min(map(len, padded))
     return padded[0] if is_usual else None

@@ -48,6 +48,8 @@ def is_not_finite(text: str) -> bool:
 
 def is_no_number(text: str) -> bool:
     """Whether `text` says "missing" where a number belongs, though it could be a category."""
+    if text[-1:].isdigit():
+        return False
     return is_missing(text) or text.strip().lower() in _NO_NUMBER or is_not_finite(text)
 
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from streamlearn import DataError, UsageError
+from streamlearn_plugins.sources import bits
 
 MOST_BYTES_IN_A_LINE = 16 << 20
 
@@ -88,8 +89,15 @@ def clean_text(
             text = text.removeprefix(b"\n")
         after_return = text.endswith(b"\r")
         if b"\r" in text:
-            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if lone_returns(text).any():
+                text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            text = text.replace(b"\r", b"")
         yield text
+
+
+def lone_returns(text: bytes) -> bits.Bits:
+    """Find the carriage returns that end a line with no line feed after them."""
+    return bits.bits_of(text, b"\r") & ~bits.before(bits.bits_of(text, b"\n"))
 
 
 def _as_utf8(
@@ -116,9 +124,11 @@ def _as_utf8(
             yield plain
             first = first[len(plain) :]
         else:
-            first += b"\n" * bool(first)
+            if first:
+                first += b"\n"
         encoding = _encoding_of(first, is_wide, origin, spec)
-        notes += [f"encoding {encoding}"] * (encoding != "utf-8")
+        if encoding != "utf-8":
+            notes.append(f"encoding {encoding}")
         chunks = itertools.chain([first], chunks)
     decoder = codecs.getincrementaldecoder(encoding)(errors)
     is_utf8 = codecs.lookup(encoding).name == "utf-8"

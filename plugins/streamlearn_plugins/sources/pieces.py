@@ -15,11 +15,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from streamlearn import Block, Request, Source, Stream
+from streamlearn_plugins.sources import bits
+from streamlearn_plugins.sources.lines import lone_returns
 
 _CHUNK_BYTES = 2 << 20
 # Enough for a format to settle how it reads the file.
 _HEAD_BYTES, _HEAD_LINES, _MOST_HEAD_BYTES = 1 << 17, 2048, 8 << 20
-_NEWLINE = ord("\n")
 _BLANK_LINE = re.compile(rb"\n[,;\t\r]*+\n")
 
 
@@ -119,21 +120,15 @@ def _lines(file: BinaryIO, about: int) -> bytes:
 
 
 def _line_ends(text: bytes) -> int:
-    lone_returns = text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0
-    return text.count(b"\n") + lone_returns
+    return int(np.bitwise_count(bits.bits_of(text, b"\n") | lone_returns(text)).sum())
 
 
 def _needs_reading(text: bytes, quote: bytes) -> bool:
     """Whether a quote is open at a line's end, or a blank line may end the table."""
     if _BLANK_LINE.search(b"\n" + text):
         return True
-    if quote not in text:
-        return False
-    data = np.frombuffer(text, np.uint8)
-    quotes_before = np.searchsorted(
-        np.flatnonzero(data == ord(quote)), np.flatnonzero(data == _NEWLINE)
-    )
-    return bool((quotes_before % 2).any())
+    inside = bits.between_pairs(bits.bits_of(text, quote))
+    return bool((inside & bits.bits_of(text, b"\n")).any())
 
 
 def _row_starts(blocks: Iterable[Block], cuts: Sequence[_Cut]) -> list[int]:

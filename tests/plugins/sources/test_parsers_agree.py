@@ -5,6 +5,7 @@ import random
 import threading
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,11 +13,13 @@ import pytest
 from streamlearn import DataError, Request
 from streamlearn.inputs import byte_stream
 from streamlearn.inputs.formats import open_file
+from streamlearn.schema import Dates
 from streamlearn_plugins.sources.csv import splitting
 from streamlearn_plugins.sources.jsonl import jsonl, reader
 from streamlearn_plugins.sources.parquet import reader as parquet_reader
 from streamlearn_plugins.sources.tabular import reading_ahead
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
+from streamlearn_plugins.sources.tabular.dates import seconds_and_zones
 from support.csv_files import gather, open_path, read
 from support.formats import json_lines, read_as, read_path
 
@@ -183,6 +186,21 @@ def test_an_odd_message_costs_only_itself(tmp_path, monkeypatch):
     assert (table.rows[2999]["new"], table.rows[-1]["tags=4999@example.org"]) == (2, 1)
 
 
+@pytest.mark.parametrize("first", ["2024-01-31T14:30:00", "1969-01-31 01:02:03.5Z", "2024-01-31"])
+@pytest.mark.parametrize("zone", ["", "-03:30"])
+def test_a_column_of_dates_is_read_as_each_cell_would_be(first, zone):
+    rng, kind = random.Random(0), Dates()
+    days = ["2024-02-29", "2023-02-29", "1969-12-31", "0001-01-01", "2024-13-01", "Jan 31, 2024"]
+    clocks = ["", "T14:30:05", " 23:59:59.123456789", "T00:00:00.1", "T24:00:00", "T12:00:60"]
+    cells = [None, first + zone, "", "NA", "soon"]
+    cells += [day + clock + rng.choice(["", "Z", zone]) for day in days for clock in clocks * 9]
+    seconds, zones = seconds_and_zones(pl.Series(cells), kind)
+    for cell, value, offset in zip(cells, seconds, zones, strict=True):
+        expected = kind.read(cell) if cell else None
+        assert value == (expected if expected == expected else None), cell
+        assert value is None or offset == kind.zone(cell), cell
+
+
 def test_lists_in_parquet(tmp_path, monkeypatch):
     rng, path = random.Random(0), tmp_path / "rows.parquet"
     rows = [
@@ -206,7 +224,7 @@ def test_lists_in_parquet(tmp_path, monkeypatch):
 
 def test_reading_ahead_keeps_rows_and_errors_in_their_order(tmp_path, monkeypatch):
     monkeypatch.setattr(reading_ahead, "SMALLEST_FILE", 0)
-    monkeypatch.setattr(reading_ahead.pl, "thread_pool_size", lambda: 2)
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 2)
     monkeypatch.setattr(byte_stream, "CHUNK_BYTES", 5000)
     text = "".join(f"{at},{at}\n" for at in range(9000)).encode()
     (path := tmp_path / "rows.csv").write_bytes(b"x,y\n" + text + b"1,\xff\n" * 2000)

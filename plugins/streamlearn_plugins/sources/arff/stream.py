@@ -24,7 +24,8 @@ def open_stream(request: Request, encoding: str | None) -> Stream:
     if (first := next(groups, None)) is None:
         return Stream(blocks=(), target="", rows=0, header=header.text)
     is_sparse = first[0][0].lstrip().startswith("{")
-    notes += ["sparse"] * is_sparse
+    if is_sparse:
+        notes.append("sparse")
     reader = ArffReader(request, header.attributes, is_sparse, notes)
     blocks = itertools.chain([reader.block(*first)], itertools.starmap(reader.block, groups))
     return Stream(blocks=blocks, target=reader.target, notes=tuple(notes), header=header.text)

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.tabular import bits
-from streamlearn_plugins.sources.tabular.bits import Offsets
+from streamlearn_plugins.sources import bits
+from streamlearn_plugins.sources.bits import Offsets
 
 from .layout import CsvLayout
 
@@ -18,13 +18,13 @@ from .layout import CsvLayout
 def find_doubts(text: bytes, layout: CsvLayout) -> tuple[Offsets, Offsets, NDArray[np.bool_]]:
     """Give each line's start and end, and whether it may be anything but one well-formed row."""
     data = np.frombuffer(text, np.uint8)
-    line_ends = bits.bits_of(data == ord("\n"))
-    separators = bits.bits_of(data == ord(layout.separator))
+    line_ends = bits.bits_of(text, b"\n")
+    separators = bits.bits_of(text, layout.separator)
     ends = bits.offsets_of(line_ends)
     starts = np.concatenate(([0], ends[:-1] + 1))
     is_doubtful = np.zeros(len(ends), bool)
     if layout.dialect.quote in text:
-        quotes = bits.bits_of(data == ord(layout.dialect.quote))
+        quotes = bits.bits_of(text, layout.dialect.quote)
         is_doubtful |= bits.count_by_line(quotes, ends) % 2 == 1
         # An odd quote is closed at the end of its line, so that it casts no doubt on the next.
         closed = ends[is_doubtful].astype(np.uint64)

@@ -28,7 +28,7 @@ class CsvParser:
             self._has_met_text = True
             frame = self._read(rows.table, ())
         return CellBatch(
-            columns=dict(zip(self._layout.names, frame.rechunk().get_columns(), strict=False)),
+            columns=dict(zip(self._layout.names, frame.get_columns(), strict=False)),
             lines=rows.lines,
             as_written=rows.as_written,
             spoilt=rows.spoilt,

@@ -56,8 +56,10 @@ def read_record(text: bytes, start: int, dialect: Dialect, most_cells: int) -> C
 
 
 def write_record(cells: list[bytes], dialect: Dialect) -> bytes:
+    """Quote each cell that is not empty. The line is never blank."""
     separator, quote = dialect
-    return separator.join(quote + c.replace(quote, 2 * quote) + quote for c in cells) + b"\n"
+    quoted = (cell and quote + cell.replace(quote, 2 * quote) + quote for cell in cells)
+    return (separator.join(quoted) or 2 * quote) + b"\n"
 
 
 def squeeze_spaces(text: bytes) -> bytes:

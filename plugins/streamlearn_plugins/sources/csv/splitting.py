@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamlearn_plugins.sources.bits import Offsets, bits_of, offsets_of
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
 from streamlearn_plugins.sources.tabular.batch import (
     MOST_CELLS_IN_A_BATCH,
     MOST_COLUMNS,
     OPENING_ROWS,
 )
-from streamlearn_plugins.sources.tabular.bits import Offsets
 
 from .doubts import find_doubts
 from .header import shape
@@ -26,7 +26,6 @@ from .records import CsvRecord, read_record, squeeze_spaces, write_record
 _TAIL_BYTES = 1 << 16
 _LINES_EXAMINED = 20
 _CELLS_EXAMINED = 50
-_NEWLINE = ord("\n")
 
 
 @dataclass(frozen=True)
@@ -89,10 +88,9 @@ def _with_opening(chunks: Iterator[bytes], lines: int) -> Iterator[bytes]:
 
 def _bounded(chunk: bytes, most_lines: int) -> Iterator[bytes]:
     """Cut `chunk` so that short lines in a wide table cannot make a huge block."""
-    is_end = np.frombuffer(chunk, np.uint8) == _NEWLINE
-    cuts = []
-    if np.count_nonzero(is_end) > most_lines:
-        cuts = (np.flatnonzero(is_end)[most_lines - 1 : -1 : most_lines] + 1).tolist()
+    ends = bits_of(chunk, b"\n")
+    is_long = np.bitwise_count(ends).sum() > most_lines
+    cuts = (offsets_of(ends)[most_lines - 1 : -1 : most_lines] + 1).tolist() if is_long else []
     return (chunk[a:b] for a, b in itertools.pairwise([0, *cuts, len(chunk)]))
 
 

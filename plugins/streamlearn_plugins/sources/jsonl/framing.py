@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from streamlearn import DataError
+from streamlearn_plugins.sources.bits import bits_of, offsets_of
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE, regrouped
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
-from streamlearn_plugins.sources.tabular.bits import bits_of, offsets_of
 
 from .messages import Messages
 from .recognition import REMARKS
@@ -45,15 +45,15 @@ def split_messages(texts: Iterator[bytes], origin: str) -> Iterator[Messages]:
 def _by_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
     line = 1
     for chunk in chunks:
-        data = np.frombuffer(chunk, np.uint8)
-        ends = offsets_of(bits_of(data == ord("\n")))
-        messages = Messages(chunk, ends, np.arange(line, line + len(ends)))
+        ends = offsets_of(bits_of(chunk, b"\n"))
+        starts, lines = np.append(0, ends[:-1] + 1), np.arange(line, line + len(ends))
         line += len(ends)
-        unusual = np.flatnonzero(data[np.append(0, ends[:-1] + 1)] != _OPEN).tolist()
-        if blanks := [row for row in unusual if _NO_ROW.match(messages[row])]:
-            texts, kept = chunk.split(b"\n"), np.delete(np.arange(len(ends)), blanks)
-            messages = Messages.of([texts[row] for row in kept.tolist()], messages.lines[kept])
-        yield messages
+        unusual = np.flatnonzero(np.frombuffer(chunk, np.uint8)[starts] != _OPEN).tolist()
+        blanks = [at for at in unusual if _NO_ROW.match(chunk, starts[at], ends[at])]
+        between = zip([0, *ends[blanks] + 1], [*starts[blanks], len(chunk)], strict=True)
+        text = b"".join(chunk[start:end] for start, end in between)
+        sizes = np.delete(ends + 1 - starts, blanks)
+        yield Messages(text, np.cumsum(sizes) - 1, np.delete(lines, blanks))
 
 
 def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn_plugins.sources.bits import Offsets
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
-from streamlearn_plugins.sources.tabular.bits import Offsets
 from streamlearn_plugins.sources.tabular.nesting import (
     TOO_DEEP,
     TOO_WIDE,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamlearn_plugins.sources.tabular import bits
+from streamlearn_plugins.sources import bits
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
 from .messages import Messages
@@ -33,13 +34,13 @@ class JsonParser:
         """Parse the messages that fit a grammar, and of which polars keeps every member."""
         if grammar is None:
             return Parsed(messages)
-        texts, members = _texts_of(messages), _members_written(messages)
-        if grammar.only_numbers and self._was_tidy:
+        members, schema = _members_written(messages), cast(pl.Struct, grammar.dtype).to_schema()
+        if grammar.only_numbers and self._was_tidy and messages.text.startswith(b"{"):
             with contextlib.suppress(pl.exceptions.PolarsError):
-                objects = texts.str.json_decode(grammar.dtype)
-                if not objects.has_nulls() and np.array_equal(_members_kept(objects), members):
-                    return Parsed(messages, objects, texts)
-        self._was_tidy, texts = False, texts.str.strip_suffix(",")
+                objects = pl.read_ndjson(messages.text, schema=schema).to_struct()
+                if members.all() and np.array_equal(_members_kept(objects), members):
+                    return Parsed(messages, objects)
+        self._was_tidy, texts = False, _texts_of(messages).str.strip_suffix(",")
         try:
             fits = texts.str.contains(grammar.pattern) & (texts.str.len_bytes() <= MOST_COLUMNS)
             if not fits.any():
@@ -70,12 +71,12 @@ def _members_written(messages: Messages) -> NDArray[np.int64]:
 
     polars passes over a key that is unknown or repeated, so it then keeps fewer.
     """
-    data = np.frombuffer(messages.text, np.uint8)
-    quotes_and_spaces = bits.bits_of(data <= ord('"'))
-    colons = bits.bits_of(data == ord(":")) & bits.after(quotes_and_spaces)
-    if b"n" in messages.text or b"N" in messages.text:
-        nulls = bits.before(bits.bits_of(data == ord("n")) | bits.bits_of(data == ord("N")))
-        colons &= ~(nulls | bits.before(nulls & bits.bits_of(data == ord(" "))))
+    text = messages.text
+    quotes_and_spaces = bits.bits_of(text, b'"', np.less_equal)
+    colons = bits.bits_of(text, b":") & bits.after(quotes_and_spaces)
+    for initial in filter(text.__contains__, (b"n", b"N")):
+        nulls = bits.before(bits.bits_of(text, initial))
+        colons &= ~(nulls | bits.before(nulls & bits.bits_of(text, b" ")))
     return bits.count_by_line(colons, messages.ends)
 
 

@@ -245,8 +245,12 @@ class BlockMaker:
 
 
 def _matrix(columns: Sequence[pl.Series], count: int) -> NDArray[np.float64]:
+    if not columns:
+        return np.empty((count, 0))
     frame = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
-    return frame.to_numpy(order="c", writable=True) if columns else np.empty((count, 0))
+    # This is quicker than leaving the nulls to `to_numpy`.
+    frame = frame.fill_null(np.nan) if any(map(pl.Series.has_nulls, columns)) else frame
+    return frame.to_numpy(order="c", writable=True)
 
 
 def _are_unix_times(cells: pl.Series) -> bool:

@@ -12,7 +12,7 @@ from streamlearn.schema import Dates, Gaps, Numbers
 
 def texts_of(cells: pl.Series) -> Texts:
     """Copy a column's bytes. Its name is left behind, as Arrow cannot hold every name."""
-    return Texts.from_arrow(cells.alias(""))
+    return Texts.from_arrow(cells.rechunk().alias(""))
 
 
 def plain_numbers(cells: pl.Series, kind: Numbers) -> pl.Series:
@@ -32,8 +32,9 @@ def finish_numbers(
 ) -> tuple[NDArray[np.float64], dict[int, str]]:
     """Fill the gaps in `plain` from `cells`. Also give the stray texts, by row."""
     values = plain.to_numpy(writable=True)
-    rows = np.flatnonzero((plain.is_null() & cells.is_not_null()).to_numpy())
-    codes, distinct = texts_of(cells.gather(rows)).distinct()
+    is_unread = plain.is_null() & cells.is_not_null()
+    rows = np.flatnonzero(is_unread.to_numpy())
+    codes, distinct = texts_of(cells.filter(is_unread)).distinct()
     texts = distinct.tolist()
     read = [kind.read(text) for text in texts]
     values[rows] = np.array(read, dtype=np.float64)[codes]

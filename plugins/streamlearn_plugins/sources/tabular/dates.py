@@ -2,13 +2,49 @@
 
 from __future__ import annotations
 
+import re
+
+import numpy as np
 import polars as pl
 
 from streamlearn.schema import Dates
 
+from .cells import texts_of
 
-def seconds_and_zones(cells: pl.Series, kind: Dates) -> list[pl.Series]:
-    """What `kind.read` gives for each cell, or null; and what `kind.zone` does."""
+_DAY = "[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?"
+_ISO = re.compile(f"{_DAY}([T ]){_CLOCK}(Z|[-+][0-9]{{2}}:[0-9]{{2}}|)")
+_WHOLE_SECONDS = len("2024-01-31T14:30:00")
+
+
+def seconds_and_zones(cells: pl.Series, kind: Dates) -> tuple[pl.Series, pl.Series]:
+    """Give what `kind.read` gives for each cell, or null; and what `kind.zone` does."""
+    first = cells.first(ignore_nulls=True)
+    seconds, zone = cells.clear(len(cells)).cast(pl.Float64), 0.0
+    if kind.dated and (example := _ISO.fullmatch(str(first))):
+        zone = kind.zone(first)
+        seconds = _like_example(cells, *example.groups(), zone)
+    zones = pl.Series(np.full(len(cells), zone))
+    if (is_unread := seconds.is_null() & cells.is_not_null()).any():
+        rest, rows = cells.filter(is_unread), is_unread.arg_true()
+        codes, _ = texts_of(rest).distinct()
+        read = _in_any_spelling(rest.unique(maintain_order=True), kind)
+        seconds.scatter(rows, read[0].gather(codes))
+        zones.scatter(rows, read[1].gather(codes))
+    return seconds, zones
+
+
+def _like_example(cells: pl.Series, gap: str, suffix: str, zone: float) -> pl.Series:
+    """Read the times in one spelling of ISO 8601, which polars does five times as fast."""
+    is_alike = cells.str.contains(f"^{_DAY}{gap}{_CLOCK}{re.escape(suffix)}$")
+    whole = cells.set(~is_alike, None).str.head(_WHOLE_SECONDS)
+    moments = whole.str.to_datetime(f"%Y-%m-%d{gap}%H:%M:%S", strict=False, cache=False)
+    fraction = cells.str.slice(_WHOLE_SECONDS).str.strip_suffix(suffix)
+    seconds = moments.dt.epoch("s").cast(pl.Float64) - zone
+    return seconds + fraction.cast(pl.Float64, strict=False).fill_null(0)
+
+
+def _in_any_spelling(cells: pl.Series, kind: Dates) -> list[pl.Series]:
     parts = cells.str.strip_chars().str.to_lowercase().str.extract_groups(kind.pattern)
     hour, half = _field("hour"), pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))

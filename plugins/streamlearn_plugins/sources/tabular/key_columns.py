@@ -116,16 +116,18 @@ class KeyColumns:
         if is_opening:
             self._size_up(rows)
         known = self.names.keys()
-        found = [
-            (place, name, value)
-            for place, row in zip(places.tolist(), rows, strict=True)
-            if not row.keys() <= known
-            for name, value in self._extras_of(row, is_opening)
-        ]
+        owners: list[int] = []
+        names: list[str] = []
+        values: list[float] = []
+        for place, row in zip(places.tolist(), rows, strict=True):
+            if not row.keys() <= known:
+                extras = dict(self._extras_of(row, is_opening))
+                owners += [place] * len(extras)
+                names += extras
+                values += extras.values()
         # A key in a later row may have taken a tag's name.
-        found = [extra for extra in found if extra[1] not in known]
-        owners, names, values = zip(*found, strict=True) if found else ((), (), ())
-        return Extras(np.array(owners, np.intp), np.arange(len(names)), names, np.array(values))
+        kept = np.flatnonzero([name not in known for name in names])
+        return Extras(np.array(owners, np.intp)[kept], kept, names, np.array(values)[kept])
 
     def _size_up(self, rows: Sequence[Flat]) -> None:
         self._room = len(next(filter(None, rows), {})) + MOST_LATER_COLUMNS

@@ -8,14 +8,17 @@ from numpy.typing import NDArray
 Bits = NDArray[np.uint64]
 Offsets = NDArray[np.intp]
 
+_BYTES_IN_CACHE = 1 << 18
 _LAST = np.uint64(63)
 
 
-def bits_of(is_marked: NDArray[np.bool_]) -> Bits:
-    """Pack a mask, with at least one clear bit after its end."""
-    words = np.zeros(len(is_marked) // 64 + 1, "<u8")
-    packed = np.packbits(is_marked, bitorder="little")
-    words.view(np.uint8)[: len(packed)] = packed
+def bits_of(text: bytes, byte: bytes, compare: np.ufunc = np.equal) -> Bits:
+    """Find a byte, or all that `compare` so with it. At least one clear bit follows the text."""
+    data, words = np.frombuffer(text, np.uint8), np.zeros(len(text) // 64 + 1, "<u8")
+    for start in range(0, len(text), _BYTES_IN_CACHE):
+        is_marked = compare(data[start : start + _BYTES_IN_CACHE], ord(byte))
+        packed = np.packbits(is_marked, bitorder="little")
+        words.view(np.uint8)[start // 8 :][: len(packed)] = packed
     return words
 
 
