@@ -176,7 +176,13 @@ def test_an_odd_message_costs_only_itself(tmp_path, monkeypatch):
     rng = random.Random(0)
     rows = [
         {"u": {"a": rng.choice([1.5, None, np.nan]), "on": rng.choice([True, None])}}
-        | {"tags": [f"{at}@example.org"], "at": "2024-01-31T14:30:00", f"k{at % 5}": [1, 2], "y": 1}
+        | {
+            "tags": [f"{at}@example.org"],
+            "at": "2024-01-31T14:30:00",
+            "raw": '{"a": 1}',
+            f"k{at % 5}": [1, 2],
+            "y": 1,
+        }
         for at in range(5000)
     ]
     rows[2000], rows[3000]["new"] = [], 2
@@ -184,6 +190,21 @@ def test_an_odd_message_costs_only_itself(tmp_path, monkeypatch):
     table = read_as(tmp_path / "rows.jsonl", json_lines(rows))
     assert [json.loads(message) == [] for message in in_python[1001:]] == [True, False]
     assert (table.rows[2999]["new"], table.rows[-1]["tags=4999@example.org"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    ['"on": true', '"x": ' + "[" * 10**5 + "]" * 10**5, '"x": ' * 2, '"x": 1, "x": 2'],
+    ids=len,
+)
+def test_one_odd_member_among_numbers(tmp_path, monkeypatch, odd):
+    monkeypatch.setattr(reading_ahead, "SMALLEST_FILE", 0)
+    monkeypatch.setattr(byte_stream, "CHUNK_BYTES", 30_000)
+    lines = ['{"x": 1, "y": 2}'] * 9000
+    lines[4000] = "{" + odd + ', "y": 3}'
+    parsed = read_as(tmp_path / "rows.jsonl", "\n".join(lines))
+    monkeypatch.setattr(reader, "FEWEST_FOR_POLARS", 10**9)
+    assert parsed == read_path(tmp_path / "rows.jsonl")
 
 
 @pytest.mark.parametrize("first", ["2024-01-31T14:30:00", "1969-01-31 01:02:03.5Z", "2024-01-31"])

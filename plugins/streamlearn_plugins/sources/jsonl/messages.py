@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -9,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from streamlearn_plugins.sources.bits import Offsets
 from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
@@ -58,6 +61,15 @@ class Messages:
         start, rows = self.ends[first - 1] + 1 if first else 0, slice(first, first + most)
         ends = self.ends[rows]
         return Messages(self.text[start : ends[-1] + 1], ends - start, self.lines[rows])
+
+    @functools.cached_property
+    def texts(self) -> pl.Series:
+        # Text that starts otherwise might pass for compressed data.
+        if self.text.startswith(b"{"):
+            with contextlib.suppress(pl.exceptions.PolarsError):
+                if len(lines := pl.read_lines(self.text).to_series()) == len(self):
+                    return lines
+        return pl.Series([self[row].decode(errors="replace") for row in range(len(self))])
 
     def as_written(self, row: int) -> str:
         return self[row].decode(errors="replace").replace("\n", " ")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -17,30 +16,27 @@ from .messages import Messages
 from .shape import Grammar
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """Some `messages`, with their `texts` and `objects`. An object is null if it is doubtful."""
+class Parsed(NamedTuple):
+    """Some `messages`, and their `objects` if polars has parsed any. A doubtful one is null."""
 
     messages: Messages
     objects: pl.Series | None = None
-    texts: pl.Series = field(default_factory=pl.Series)
 
 
 class JsonParser:
     def __init__(self) -> None:
-        self._was_tidy = True
+        self._has_met_doubt = False
 
     def parse(self, messages: Messages, grammar: Grammar | None) -> Parsed:
         """Parse the messages that fit a grammar, and of which polars keeps every member."""
         if grammar is None:
             return Parsed(messages)
-        members, schema = _members_written(messages), cast(pl.Struct, grammar.dtype).to_schema()
-        if grammar.only_numbers and self._was_tidy and messages.text.startswith(b"{"):
-            with contextlib.suppress(pl.exceptions.PolarsError):
-                objects = pl.read_ndjson(messages.text, schema=schema).to_struct()
-                if members.all() and np.array_equal(_members_kept(objects), members):
-                    return Parsed(messages, objects)
-        self._was_tidy, texts = False, _texts_of(messages).str.strip_suffix(",")
+        members = _members_written(messages)
+        if grammar.only_numbers and not self._has_met_doubt:
+            if (objects := _unchecked(messages.text, grammar, members)) is not None:
+                return Parsed(messages, objects)
+            self._has_met_doubt = True
+        texts = messages.texts.str.strip_suffix(",")
         try:
             fits = texts.str.contains(grammar.pattern) & (texts.str.len_bytes() <= MOST_COLUMNS)
             if not fits.any():
@@ -53,17 +49,17 @@ class JsonParser:
             return Parsed(messages)
         if (is_lossy := _members_kept(objects) != members).any():
             objects = pl.select(pl.when(pl.Series(~is_lossy)).then(objects)).to_series()
-        self._was_tidy = not objects.has_nulls()
-        return Parsed(messages, objects, texts)
+        return Parsed(messages, objects)
 
 
-def _texts_of(messages: Messages) -> pl.Series:
-    # Text that starts otherwise might pass for compressed data.
-    if messages.text.startswith(b"{"):
+def _unchecked(text: bytes, grammar: Grammar, members: NDArray[np.int64]) -> pl.Series | None:
+    """Parse objects of numbers without the pattern, if polars takes them all and loses nothing."""
+    if members.all() and text.startswith(b"{"):
         with contextlib.suppress(pl.exceptions.PolarsError):
-            if len(lines := pl.read_lines(messages.text).to_series()) == len(messages):
-                return lines
-    return pl.Series([messages[row].decode(errors="replace") for row in range(len(messages))])
+            schema = cast(pl.Struct, grammar.dtype).to_schema()
+            objects = pl.read_ndjson(text, schema=schema).to_struct()
+            return objects if np.array_equal(_members_kept(objects), members) else None
+    return None
 
 
 def _members_written(messages: Messages) -> NDArray[np.int64]:
@@ -74,6 +70,10 @@ def _members_written(messages: Messages) -> NDArray[np.int64]:
     text = messages.text
     quotes_and_spaces = bits.bits_of(text, b'"', np.less_equal)
     colons = bits.bits_of(text, b":") & bits.after(quotes_and_spaces)
+    if b"\\" in text:
+        # A string may hold JSON of its own, with escaped quotes.
+        escapes = bits.bits_of(text, b"\\")
+        colons &= ~bits.after(bits.after(escapes & ~bits.after(escapes)))
     for initial in filter(text.__contains__, (b"n", b"N")):
         nulls = bits.before(bits.bits_of(text, initial))
         colons &= ~(nulls | bits.before(nulls & bits.bits_of(text, b" ")))

@@ -89,9 +89,8 @@ class JsonReader:
     def _most_rows(self, messages: Messages, first: int) -> int:
         if self._settled:
             return self._settled[1].most_rows()
-        width = max(
-            messages[row].count(b",") for row in range(len(messages))[first:][:OPENING_ROWS]
-        )
+        opening = range(first, min(first + OPENING_ROWS, len(messages)))
+        width = max(messages[row].count(b",") for row in opening)
         return min(max(4 * MOST_CELLS_IN_A_BATCH // (width + MOST_LATER_COLUMNS), 1), OPENING_ROWS)
 
     def _block(self, parsed: Parsed) -> Block:
@@ -123,7 +122,7 @@ class JsonReader:
         # polars cannot tell a flag that is absent, and so false, from one that is null.
         for name in filter(keys.names.__contains__, keys.flags):
             pattern, is_exact = self._shape.null_pattern(name)
-            is_null = parsed.texts.str.contains(pattern)
+            is_null = parsed.messages.texts.str.contains(pattern)
             if name in flat.cells:
                 flat.cells[name] = keys.false_where_absent(name, flat.cells[name])
             if name in flat.cells and is_exact:

@@ -69,9 +69,8 @@ class Shape:
         if self._uses.total() > _MOST_KEYS_PER_VALUE * self._widest:
             self.grammar = None
             return
-        dtype, pattern, only_numbers = self._grammar(self._members, None, maker, keys)
-        pattern = rf"\A{_SPACE}{pattern}{_SPACE}\z"
-        self.grammar = Grammar(dtype, pattern, only_numbers and not keys.flags)
+        grammar = self._grammar(self._members, None, maker, keys)
+        self.grammar = grammar._replace(pattern=rf"\A{_SPACE}{grammar.pattern}{_SPACE}\z")
 
     def null_pattern(self, name: str) -> tuple[str, bool]:
         """Give a pattern for the objects in which a name is null, and say if it fits no others."""
@@ -135,7 +134,7 @@ class Shape:
 
 def _value_grammar(types: set[type], name: str, maker: BlockMaker, keys: KeyColumns) -> Grammar:
     if str not in types and maker.takes_numbers(name):
-        return Grammar(pl.Float64(), f"{_NUMBER}|true|false", True)
+        return Grammar(pl.Float64(), f"{_NUMBER}|true|false", bool not in types)
     numbers = _NUMBER if maker.is_plain(name) or not keys.is_used(name) else _SPELT_ALIKE
     if maker.is_label(name):
         numbers += f"|{_WHOLE_LABEL}"

@@ -65,7 +65,7 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
             metadata = pl.read_parquet_metadata(os.path.abspath(path))
             reader = FrameReader(request, notation, top, metadata)
             opening = reader.block(top, first, is_opening=True)
-            frames = itertools.chain([(first + len(top), frame.slice(len(top)))], frames)
+            frames = itertools.chain(iter([(first + len(top), frame.slice(len(top)))]), frames)
         cleanup = stack.pop_all()
     done = 0
 

@@ -23,7 +23,7 @@ def seconds_and_zones(cells: pl.Series, kind: Dates) -> tuple[pl.Series, pl.Seri
     seconds, zone = cells.clear(len(cells)).cast(pl.Float64), 0.0
     if kind.dated and (example := _ISO.fullmatch(str(first))):
         zone = kind.zone(first)
-        seconds = _like_example(cells, *example.groups(), zone)
+        seconds = _like_example(cells, example[1], example[2], zone)
     zones = pl.Series(np.full(len(cells), zone))
     if (is_unread := seconds.is_null() & cells.is_not_null()).any():
         rest, rows = cells.filter(is_unread), is_unread.arg_true()
