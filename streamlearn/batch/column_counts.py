@@ -10,6 +10,8 @@ import numpy as np
 
 from streamlearn.contracts import Block, SparseRows
 from streamlearn.contracts.parts import RawLevels
+from streamlearn.features import Level
+from streamlearn.features.listing import FEW_NAMES
 from streamlearn.features.recurrence import MEASURED_VALUES, is_identifier
 from streamlearn.phrases import some_of
 from streamlearn.schema import Gaps
@@ -108,6 +110,17 @@ class ColumnCounts:
         if others >= max(_REFERENCE_ROWS, _REFERENCE_SHARE * self.rows):
             return None
         return max(levels, key=counts.__getitem__, default=None)
+
+    def crowded(self) -> dict[Hashable, int]:
+        """Count the rows of each level, and of each word or tag, that is one of many."""
+        words = [name for name in self.numeric if isinstance(name, str) and self.is_count(name)]
+        rows: dict[Hashable, int] = {}
+        if len(words) > FEW_NAMES:
+            rows |= {word: self._numbers[word] for word in words}
+        for name in self.categorical:
+            if len(counts := self.levels[name]) > FEW_NAMES:
+                rows |= {Level(name, text): counts[text] for text in self.common_levels(name)}
+        return rows
 
     def widths(self) -> Counter[Hashable]:
         """At most how many terms each name has."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+import itertools
+from collections.abc import Hashable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from streamlearn.batch.column_counts import ColumnCounts, listed
-from streamlearn.contracts import Block, Categories
+from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.features import Level, Missing
 from streamlearn.inputs.blocks import Floats
 from streamlearn.model import Term
+from streamlearn.model.exact import shown_name
 
 _CELLS_AT_ONCE = 2**18
 _ROWS_SAMPLED = 2**14
@@ -41,8 +44,12 @@ class Design:
     column. A level that was never seen then counts as the reference, and a gap as the median.
     """
 
+    # For a pickle of an earlier release.
+    crowded: Mapping[Hashable, int] = MappingProxyType({})
+
     def __init__(self, counts: ColumnCounts, fit_intercept: bool):
         self.numeric, self.identifiers = counts.numeric, counts.identifiers
+        self.crowded = counts.crowded()
         self.names: list[Hashable] = list(self.numeric)
         self.references: dict[Hashable, str] = {}
         self.levels: dict[Hashable, dict[str, int]] = {}
@@ -108,6 +115,10 @@ class Design:
             terms += [fitted[at] for at in levels.values()]
         return terms + fitted[self._flags]
 
+    def shown(self, name: Hashable) -> Hashable:
+        """Give a term's name as summaries and reports show it, which is a hash if it is rare."""
+        return shown_name(name, self.crowded)
+
     def blocks(self, X: Floats, y: Floats, weights: Floats | None) -> Iterator[Block]:
         """Rows that would give this matrix, for an online model to learn from."""
         for rows in in_parts(*X.shape):
@@ -116,13 +127,18 @@ class Design:
             is_gap = part[:, self._flags] > 0
             numbers[:, self._flagged] = np.where(is_gap, np.nan, numbers[:, self._flagged])
             categories = {column: self._category(column, part) for column in self.levels}
-            features: dict[str, Any] = (
-                {"records": self._records(numbers, categories)}
-                if self._is_count.any()
-                else {"numbers": numbers, "names": self.numeric, "categories": categories}
+            weight, is_count = None if weights is None else weights[rows], self._is_count
+            held, columns = np.nonzero(counts := numbers[:, is_count])
+            starts = held.searchsorted(np.arange(len(part) + 1))
+            words = list(itertools.compress(self.numeric, is_count))
+            yield Block(
+                target=y[rows],
+                weight=weight,
+                numbers=numbers[:, ~is_count],
+                names=list(itertools.compress(self.numeric, ~is_count)),
+                categories=categories,
+                sparse=SparseRows(starts, columns, counts[held, columns], len(words), words),
             )
-            weight = None if weights is None else weights[rows]
-            yield Block(target=y[rows], weight=weight, **features)
 
     def stand_ins(
         self, weights: Floats, intercept: float, error: float, rows: int
@@ -195,13 +211,3 @@ class Design:
         if column in self.references:
             return Categories(codes, [self.references[column], *texts])
         return Categories(codes - 1, texts)
-
-    def _records(self, numbers: Floats, categories: dict[Hashable, Categories]) -> list[Any]:
-        records: list[dict[Hashable, Any]] = [{} for _ in numbers]
-        rows, columns = np.nonzero((numbers != 0) | ~self._is_count)
-        for row, at, value in zip(rows, columns, numbers[rows, columns].tolist(), strict=True):
-            records[row][self.numeric[at]] = value
-        for name, category in categories.items():
-            for row in np.flatnonzero(category.codes >= 0):
-                records[row][name] = category.levels[category.codes[row]]
-        return records

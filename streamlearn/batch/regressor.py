@@ -124,9 +124,8 @@ class BatchRegressor(Conventions):
         rows = design.stand_ins(weights, self.intercept_, summary["median_error"], summary["rows"])
         intercept = self.intercept_ if self._has_intercept else None
         schema, online = self._new_schema(), {"loss": self._loss}
-        save_model(
-            path, model_of_fit(design.terms(weights), intercept, rows, summary, schema, online)
-        )
+        fitted = design.terms(weights), intercept, rows, summary
+        save_model(path, model_of_fit(*fitted, schema, online, design.crowded))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Format 1 kept a sample of the rows.

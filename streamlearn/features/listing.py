@@ -13,7 +13,7 @@ from streamlearn.features.compiled import Integers
 from streamlearn.features.loops.state import COMMON_ROWS, INDEX_MARK, LONGEST_NAME, ROW_BITS
 
 # A group that has met no more names than this is no list of people or of their words.
-_FEW_NAMES = 32
+FEW_NAMES = 32
 
 
 class Listing(NamedTuple):
@@ -63,6 +63,6 @@ class Listing(NamedTuple):
     def without_rare_names(self, met: Integers) -> Listing:
         """Forget each name that could give a row away. `met` counts the names of each group."""
         data, starts, ends = self.name.data, self.name.starts, self.name.ends
-        is_safe: NDArray[np.bool_] = (self.rows >= COMMON_ROWS) | (met[self.group] <= _FEW_NAMES)
+        is_safe: NDArray[np.bool_] = (self.rows >= COMMON_ROWS) | (met[self.group] <= FEW_NAMES)
         is_safe |= data[starts] == INDEX_MARK
         return self._replace(name=Texts(data, starts, np.where(is_safe, ends, starts)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from streamlearn.features.loops.state import INDEX_MARK
 
 INDEX_PREFIX, OTHER_PREFIX = chr(INDEX_MARK), "\x02"
+_DISGUISE = re.compile(r"<id [0-9a-f]{16}>")
 
 
 class Level(NamedTuple):
@@ -42,7 +44,12 @@ def spelling_of(key: Hashable) -> str:
 
 def is_disguise(name: Hashable) -> bool:
     """Say whether a name is what `disguise` gave."""
-    return isinstance(name, str) and name.startswith("<id ")
+    return isinstance(name, str) and _DISGUISE.fullmatch(name) is not None
+
+
+def key_in(name: str) -> int:
+    """Give the key that `disguise` was given."""
+    return int.from_bytes(bytes.fromhex(name[4:-1]), signed=True)
 
 
 def disguise(key: int) -> str:

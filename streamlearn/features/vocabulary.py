@@ -14,7 +14,7 @@ from streamlearn.contracts.texts import UNPAIRED
 from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.engine.memory import Memory
 from streamlearn.features.compiled import Integers, keys_of, loops, lower_cases, seed_of
-from streamlearn.features.listing import Listing
+from streamlearn.features.listing import FEW_NAMES, Listing
 from streamlearn.features.loops.state import (
     COMMON_ROWS,
     COUNTS,
@@ -31,6 +31,8 @@ from streamlearn.features.names import (
     Level,
     Missing,
     disguise,
+    is_disguise,
+    key_in,
     spelling_of,
 )
 
@@ -212,11 +214,23 @@ class Vocabulary:
             else self.number_feature(name)
         ):
             return feature
+        if is_disguise(text := name.text if isinstance(name, Level) else name):
+            found = np.zeros(1, np.int64)
+            self.run("find_keys", 1, np.array([key_in(str(text))]), found)
+            if found[0] > UNKNOWN:
+                return int(found[0])
         if isinstance(name, Level):
             listing = self._listing_of(self.group_of(name.column) or COUNTS, [name.text])
         else:
             listing = self._listing_of(COUNTS, self.spellings([name], True))
         return int(self._join(listing)[0])
+
+    def note_crowded(self, rows: Mapping[Hashable, int]) -> None:
+        """Take in how many `rows` held some names, each of which was one of many in its group."""
+        features = np.array(list(map(self.feature_for, rows)), np.int64)
+        uses = self._features["use"][features] >> ROW_BITS << ROW_BITS
+        self._features["use"][features] = uses | np.minimum(list(rows.values()), COMMON_ROWS)
+        np.maximum.at(self._groups["met"], self.groups_of(features), FEW_NAMES + 1)
 
     def adopt(self, column: Hashable, names: list[Any], ids: Integers, rows: Integers) -> int:
         """Give some unused ids to a column's levels, or with None to counts. Return the group."""
@@ -417,6 +431,14 @@ class Vocabulary:
         waiting.reserve(places)
         waiting["size"] = places
         return waiting["word"]  # type: ignore[no-any-return]
+
+
+def disguised(name: Hashable) -> Hashable:
+    """Give a level's or a count's name as `named` gives it while it is rare."""
+    if not isinstance(name, Level):
+        return disguise(int(keys_of(Texts.of([spelling_of(name)]), 0)[0][0]))
+    key = keys_of(Texts.of([name.text]), seed_of(name.column))[0][0]
+    return Level(name.column, disguise(int(key)))
 
 
 def _shown(listing: Listing) -> list[str]:

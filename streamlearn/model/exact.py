@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.features import FeatureSpace, Level, Missing
+from streamlearn.features.loops.state import COMMON_ROWS
+from streamlearn.features.vocabulary import disguised
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Ramps
 from streamlearn.model.head import Head
@@ -42,7 +44,20 @@ class FitHead(Head):
         return super().predict_block(block, tickets)
 
 
-def saved_term(term: Term) -> dict[str, Any]:
+def shown_name(name: Hashable, crowded: Mapping[Hashable, int]) -> Hashable:
+    """Disguise a fit's name if it is rare. `crowded` has the rows of each name among many."""
+    return disguised(name) if crowded.get(name, COMMON_ROWS) < COMMON_ROWS else name
+
+
+def saved_terms(terms: Sequence[Term], crowded: Mapping[Hashable, int]) -> list[dict[str, Any]]:
+    """Give a fit's terms as plain containers. The disguised come last, by their hashes."""
+    shown = [term._replace(name=shown_name(term.name, crowded)) for term in terms]
+    pairs = list(zip(terms, shown, strict=True))
+    hidden = sorted((b for a, b in pairs if a.name != b.name), key=lambda term: str(term.name))
+    return list(map(_saved_term, [*(b for a, b in pairs if a.name == b.name), *hidden]))
+
+
+def _saved_term(term: Term) -> dict[str, Any]:
     name = term.name
     keys = name._asdict() if isinstance(name, Level | Missing) else {"number": name}
     return {**keys, "weight": term.weight, "centre": term.centre, "spread": term.spread}

@@ -58,9 +58,8 @@ def save_fit(path: str, found: FitOutcome, derive: Sequence[str] = ()) -> None:
     session.schema.identifiers = list(data.design.identifiers)
     intercept = found.fit.intercept if data.fit_intercept else None
     online = {"loss": loss_to_resume(found.solver), "derive": [NONE, *derive]}
-    model = model_of_fit(
-        found.terms, intercept, data.blocks(), found.summary, session.schema, online
-    )
+    fitted = found.terms, intercept, data.blocks(), found.summary
+    model = model_of_fit(*fitted, session.schema, online, data.design.crowded)
     model.history = session.history
     save_model(path, model)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from importlib import metadata
 from types import MappingProxyType
 from typing import Any
@@ -13,7 +13,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, StreamlearnError
 from streamlearn.model import Learner, Model, Settings, Term
 from streamlearn.model.effects.description import Description, describe
-from streamlearn.model.exact import saved_term
+from streamlearn.model.exact import saved_terms
 from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
@@ -77,6 +77,7 @@ def model_of_fit(
     summary: Mapping[str, Any],
     schema: Schema | None = None,
     online: Mapping[str, Any] = _ONLINE,
+    crowded: Mapping[Hashable, int] = MappingProxyType({}),
 ) -> Model:
     """A model that answers with a batch fit's coefficients, and goes on learning from them.
 
@@ -94,13 +95,18 @@ def model_of_fit(
         What `inspect` shows, as JSON values: `rows`, `skipped`, `metrics`, `solver` and the like.
     online
         The specs of the `loss` and the `mirror`, which has no radius, to go on learning with.
+    crowded
+        How many rows held each level or count that is one of many. A rare one's name is not kept.
     """
     settings = online_settings(intercept is not None, **online)
     learner, model = Learner(settings), Model(settings, schema)
     for block in blocks:
         learner.run_block(block)
-    model.head.restore(adopt(learner, terms, intercept or 0.0).state())
-    saved = list(map(saved_term, terms))
+    learner = adopt(learner, terms, intercept or 0.0)
+    if crowded := {name: n for name, n in crowded.items() if name not in learner.space.columns}:
+        learner.space.vocabulary.note_crowded(crowded)
+    model.head.restore(learner.state())
+    saved = saved_terms(terms, crowded)
     model.hold_fit({"terms": saved, "intercept": intercept or 0.0, "summary": dict(summary)})
     return model
 

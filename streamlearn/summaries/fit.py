@@ -53,7 +53,7 @@ def facts(found: FitOutcome) -> dict[str, str]:
     return {
         "Input": "; ".join([found.session.reading.name, *found.stream.notes]),
         "Target": found.stream.target,
-        "Numbers": some_of(list(map(str, design.numeric)), _LIST_WIDTH),
+        "Numbers": some_of(list(map(str, map(design.shown, design.numeric))), _LIST_WIDTH),
         "Categories": some_of(text, _LIST_WIDTH),
         "Rows": "; ".join(str(part) for part in rows if part),
         "Missing": some_of([f"{name} {n:,}" for name, n in gaps], _LIST_WIDTH) or "none",
@@ -90,10 +90,11 @@ def weights(found: FitOutcome, most: int) -> list[Line]:
         rows.sort(key=lambda terms: -abs(terms[0].weight * terms[0].spread))
         others = [terms for terms in rows if terms[0].name not in references]
         rows = others[: most - len(kept)] + kept
+    shown = found.data.design.shown
     lines: list[Line] = [
-        (f"{terms[0].key} (reference)", [0.0] * len(terms))
+        (f"{shown(terms[0].name)} (reference)", [0.0] * len(terms))
         if terms[0].name in references
-        else (str(terms[0].key), [term.weight for term in terms])
+        else (str(shown(terms[0].name)), [term.weight for term in terms])
         for terms in rows
     ]
     return [*lines, ("(intercept)", intercepts)]
@@ -115,7 +116,7 @@ def cautions(found: FitOutcome) -> list[str]:
     if not found.terms:
         said.append("There are no features, so the model is a constant.")
     if found.collinear:
-        names = some_of(list(map(str, found.collinear)), _LIST_WIDTH)
+        names = some_of(list(map(str, map(found.data.design.shown, found.collinear))), _LIST_WIDTH)
         said.append(
             "Some features are constant or collinear, so other weights for them would predict "
             f"the same: {names}."

@@ -118,7 +118,7 @@ def _weights(found: FitOutcome) -> list[Part]:
         caption,
     )
     terms = sorted(found.terms, key=lambda term: -abs(term.weight * term.spread))[:_BARS_SHOWN]
-    terms = [term for term in terms if term.spread]
+    terms = [t._replace(name=found.data.design.shown(t.name)) for t in terms if t.spread]
     return [effect_bars(terms, "prediction"), table] if terms else [table]
 
 
