@@ -14,7 +14,7 @@ from streamlearn.features.loops.state import COUNTS, WINDOW_ROWS
 from streamlearn.features.reading import RowReader
 from streamlearn.features.recurrence import Integers, Window, columns_among, window_end
 from streamlearn.features.released_names import ReleasedNames
-from streamlearn.features.vocabulary import Vocabulary
+from streamlearn.features.vocabulary import Vocabulary, disguised
 from streamlearn.schema import Schema
 from streamlearn.schema.values import in_order
 
@@ -130,7 +130,10 @@ class FeatureSpace:
             self._add_columns(in_order(key for key in keys if key not in self.columns))
             return
         absent, flags = [key for key in self.columns if key not in keys], self.vocabulary.flags
-        self._cut_columns([key for key in absent if not self.window.looks_measured(flags[key])])
+        self._cut_columns(cut := [k for k in absent if not self.window.looks_measured(flags[k])])
+        for key in cut:
+            # Flags are saved by name, and these keys may be the first row's words.
+            flags[disguised(key)] = flags.pop(key)
 
     def watch(self, rows: Rows, learnt: Integers, has_records: bool) -> None:
         """Note the rows `learnt` that have just been, and do what is due after them."""
