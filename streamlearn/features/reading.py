@@ -131,6 +131,11 @@ class RowReader:
             self._space.on_change()
 
     def read_block(self, block: Block) -> Block:
+        """Read a block, and give its levels the names under which they were learnt."""
+        block = self.read_as_written(block)
+        return self._with_released_levels(block) if self._space.released else block
+
+    def read_as_written(self, block: Block) -> Block:
         """Match a block's columns to the model's, and read the text whose kind is settled."""
         space, gaps = self._space, self.schema.gaps
         if self.schema.missing is not self._missing:
@@ -147,9 +152,7 @@ class RowReader:
                 kinds[name] = Text()
             elif type(column) is RawTexts and not space.is_young and (kind := self._kind_of(name)):
                 kinds[name] = kind
-        if kinds:
-            block = read_texts(block, kinds, self._warn_stray, gaps)
-        return self._with_released_levels(block) if space.released else block
+        return read_texts(block, kinds, self._warn_stray, gaps) if kinds else block
 
     def is_plain(self, block: Block, learning: bool) -> bool:
         """Say whether each cell of a block that was read means what the block takes it for."""

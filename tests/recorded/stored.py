@@ -135,6 +135,7 @@ def three_labels(y):
 
 HASHING, LOGISTIC = "--max-features 20", "--loss logistic"
 CROSSES = "--derive cross:size,town --derive cross:town,shop"
+CROSSED_IDS = "--derive none --derive cross:size,email"
 LAGS = "--derive none --derive lag:y,by=shop,mean=3 --derive lag:size,rows=2"
 # Terms take most of a file's bytes, so the models with several learners have none.
 INTERVAL = "--derive none --interval 0.8"
@@ -155,6 +156,7 @@ MODELS = {
     "spellings-dicts": Stored(spellings, "dicts", formats=(2,), places=SPELT + RESPELT),
     "words": Stored(notes, "csv", "--derive text:note,ngrams=2", "note:grün", formats=(2,)),
     "crosses": Stored(cases.levels, "csv", CROSSES, "size*town", formats=(2,)),
+    "ids-crossed": Stored(identifiers, "csv", CROSSED_IDS, "<id ", formats=(2,)),
     "lags": Stored(cases.levels, "csv", LAGS, "y.lag1.by.shop", formats=(2,)),
     "tags-jsonl": Stored(cases.tags, "jsonl", shows="tags=sale"),
     "tags-parquet": Stored(cases.tags, "parquet", shows="tags=sale"),

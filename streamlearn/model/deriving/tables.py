@@ -72,7 +72,7 @@ class HostTable(ABC):
         if not is_wanted.any():
             return SparseRows.empty(len(self))
         entries = entries.where(is_wanted[entries.columns]).distinct()
-        return replace(entries, names=entries.names)
+        return replace(entries, names=Texts.of(map(str, entries.names)))
 
     @property
     @abstractmethod
@@ -125,7 +125,7 @@ class BlockTable(HostTable):
         self, block: Block, reader: RowReader, seen: int = 0, replaced: Collection[Hashable] = ()
     ):
         super().__init__(reader, seen)
-        block = reader.read_block(block)
+        block = reader.read_as_written(block)
         judged = {
             name: Text() if name in replaced else _judge(name, block, reader)
             for name, column in block.categories.items()
