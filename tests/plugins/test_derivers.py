@@ -25,6 +25,7 @@ from streamlearn.checks import check_features
 from streamlearn.inputs import byte_stream
 from streamlearn.model.deriving import derivation
 from streamlearn.store.container import read_tree
+from streamlearn_plugins.features import lags
 from streamlearn_plugins.features.tokens import words_in, words_of_all
 from support import cli, cli_json
 
@@ -396,3 +397,38 @@ def test_a_lag_from_format_2_is_saved_without_the_values_of_its_groups():
     old, new = (read_tree(name)["derived"]["states"][0] for name in ("old.sl", "new.sl"))
     assert len(old) == len(new) > 1
     assert not any(key.removeprefix("=") in repr(new) for key in old)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "labels"),
+    [
+        (SMDRegressor, {"interval": 0.8}, None),
+        (SMDRegressor, {"loss": "poisson", "exposure": "hours"}, None),
+        (SMDClassifier, {}, ["no", "yes"]),
+        (SMDClassifier, {}, ["a", "b", "c"]),
+    ],
+)
+def test_every_head_learns_derived_mappings_as_it_does_a_frame(kind, options, labels):
+    draw, words = random.Random(0), ["red", "fox", "old", "barn"]
+    X = panel(300).drop(columns="y").assign(hours=1.0 + np.arange(300) % 3)
+    X["at"] = pd.date_range("2024-01-01", periods=300, freq="5h")
+    X["note"] = [" ".join(draw.choices(words, k=10)) for _ in range(300)]
+    y = [note.count("fox") for note in X["note"]]
+    y = [labels[count % len(labels)] for count in y] if labels else y
+    one, many = (kind(derive=["cross:x,shop", "lag:x,by=shop"], **options) for _ in range(2))
+    for x, target in zip(X.to_dict("records"), y, strict=True):
+        one.predict_one(x)
+        one.learn_one(x, target)
+    many.learn_many(X, y)
+    np.testing.assert_equal(one.weights, many.weights)
+    assert "note:fox" in str(one.weights)
+
+
+def test_a_lag_forgets_the_stalest_groups(monkeypatch):
+    monkeypatch.setattr(lags, "_MOST_GROUPS", 10)
+    monkeypatch.setattr(lags, "_SPARE_GROUPS", 2)
+    model = SMDRegressor(derive=["none", "lag:y,by=shop"])
+    model.learn_many(pd.DataFrame({"shop": [0, *range(20), 0]}), np.arange(22.0))
+    block = Block(numbers=np.arange(20.0)[:, None], names=["shop"], target=np.full(20, np.nan))
+    found = model._model.derive_and_move_on(block).numbers_of("y.lag1.by.shop")
+    np.testing.assert_equal(found, [21, *[np.nan] * 10, *range(12, 21)])
