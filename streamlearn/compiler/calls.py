@@ -48,6 +48,7 @@ def pointer_to(target: Any) -> Intrinsic:
 
 
 words_at, floats_at = pointer_to(Column[int]), pointer_to(Column[float])
+address_of = Intrinsic(lambda b, column: b.ptrtoint(column.address, I64))
 byte_at = Intrinsic(lambda b, at: b.zext(b.load(b.inttoptr(at, POINTER), typ=I8), I64))
 
 # These need no alignment.

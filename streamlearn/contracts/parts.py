@@ -19,7 +19,13 @@ Integers = NDArray[np.integer[Any]]
 
 _DOUBTFUL = -2
 _SPARE_BYTES = 1024
-_GAP_WORDS = np.array([int.from_bytes(text.encode(), "little") for text in MISSING_IN_ANY_CASE])
+# How many usual spellings of "no value" there are, and then each as a word.
+GAP_WORDS = np.array(
+    [
+        len(MISSING_IN_ANY_CASE),
+        *(int.from_bytes(text.encode(), "little") for text in MISSING_IN_ANY_CASE),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Categories:
     def from_cells(cells: Texts, gaps: Gaps) -> Categories:
         """Make a column of the level that each cell names, as `gaps.level` reads it."""
         codes = np.full(len(cells), _DOUBTFUL)
-        if gaps.is_usual and not cells._run("code_plain", len(_GAP_WORDS), _GAP_WORDS, codes):
+        if gaps.is_usual and not cells._run("code_plain", GAP_WORDS, codes):
             return Categories(codes, cells)
         doubtful = np.flatnonzero(codes == _DOUBTFUL)
         places, texts = cells.take(doubtful).distinct()

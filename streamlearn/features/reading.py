@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,9 +16,10 @@ from streamlearn.contracts.parts import RawLevels, RawTexts
 from streamlearn.errors import warn
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.loops.state import COUNTS
+from streamlearn.features.plans import Meanings, NeedsCareError
 from streamlearn.features.tables import read_texts, renamed
 from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text
-from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, number_in, spellings_of, split_row
+from streamlearn.schema.values import TIMES, number_in, spellings_of, split_row
 
 if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
@@ -38,22 +39,11 @@ class SplitRow(NamedTuple):
     texts: Levels
 
 
-class _Meanings(NamedTuple):
-    """What the keys mean, while none changes. Any other key is a plain number's."""
-
-    special: set[Hashable]
-    unused: set[Hashable]
-    texts: Mapping[Hashable, int]
-    level_of: Callable[[str], str | None]
-    spelt: dict[Hashable, Numbers | Dates]
-    codes: frozenset[float]
-
-
 class RowReader:
     def __init__(self, schema: Schema, space: FeatureSpace):
         self.schema, self._space = schema, space
         self._warned: set[Hashable] = set()
-        self._meanings: _Meanings | None = None
+        self._meanings: Meanings | None = None
         self._missing = schema.missing
 
     def expire(self) -> None:
@@ -64,39 +54,29 @@ class RowReader:
         """Read a row into dictionaries of its own."""
         return self.split_known(x) or self.split_with_care(x, learning)
 
-    def split_known(self, x: Any, may_borrow: bool = False) -> SplitRow | None:
-        """Read a row quickly. None if it could change what a key means, or needs judging.
-
-        If it `may_borrow`, a row of plain numbers is not copied.
-        """
-        if (meanings := self._meanings or self._settled_meanings()) is None:
-            return None
-        special, unused, text_keys, level_of, spelt, codes = meanings
-        numbers: Values = {}
-        texts: Levels = {}
+    def split_known(self, x: Any) -> SplitRow | None:
+        """Read a row quickly. None if it could change what a key means, or needs judging."""
         try:
-            is_plain = may_borrow and not codes and PLAIN_NUMBERS.issuperset(map(type, x.values()))
-            if is_plain and (not special or special.isdisjoint(x)):
-                return SplitRow(x, texts)
-            for key, cell in x.items():
-                if key not in special and type(cell) in PLAIN_NUMBERS:
-                    numbers[key] = float(cell)
-                elif key in unused:
-                    continue
-                elif key in text_keys and isinstance(cell, str):
-                    if level := level_of(cell):
-                        texts[key] = level
-                elif cell is None or (type(cell) is float and cell != cell):
-                    numbers[key] = math.nan
-                elif key in spelt and (number := _read_as(spelt[key], key, cell)) is not None:
-                    numbers[key] = number
-                else:
-                    return None
-        except (AttributeError, OverflowError, TypeError):
+            meanings, cells = self.meanings(), tuple(x.values())
+            plan = meanings.plan_for(tuple(x))
+            numbers = meanings.numbers_in(plan.number_keys, plan.pick_numbers(cells))
+            levels = meanings.levels_in(plan.pick_texts(cells)) if plan.pick_texts else ()
+        except (NeedsCareError, AttributeError, TypeError):
             return None
-        if codes and not codes.isdisjoint(numbers.values()):
-            return None
-        return SplitRow(numbers, texts)
+        texts = {key: level for key, level in zip(plan.text_keys, levels, strict=True) if level}
+        return SplitRow(dict(zip(plan.number_keys, numbers, strict=True)), texts)
+
+    def meanings(self) -> Meanings:
+        """Give what each key means. It raises `NeedsCareError` while that is still open."""
+        if self._meanings is None:
+            space, schema, unused = self._space, self.schema, self.unused()
+            if space.released or not space.has_settled:
+                raise NeedsCareError
+            kinds = {key: self._kind_of(key) for key in schema.kinds.keys() & space.columns}
+            spelt = {key: kind for key, kind in kinds.items() if isinstance(kind, Numbers | Dates)}
+            doubtful = set(schema.categorical) - unused - space.texts.keys() - space.columns.keys()
+            self._meanings = Meanings(space.texts, unused, doubtful, spelt, schema.gaps)
+        return self._meanings
 
     def split_with_care(self, x: Mapping[Any, Any], learning: bool) -> SplitRow:
         """Read any row. If it is `learning`, the row may settle what a key means."""
@@ -179,15 +159,6 @@ class RowReader:
         schema = self.schema
         return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
 
-    def _settled_meanings(self) -> _Meanings | None:
-        space, gaps, unused = self._space, self.schema.gaps, self.unused()
-        if space.has_settled and not space.released:
-            kinds = {key: self._kind_of(key) for key in self.schema.kinds.keys() & space.columns}
-            spelt = {key: kind for key, kind in kinds.items() if isinstance(kind, Numbers | Dates)}
-            special = {*unused, *space.texts, *self.schema.categorical}
-            self._meanings = _Meanings(special, unused, space.texts, gaps.level, spelt, gaps.codes)
-        return self._meanings
-
     def _level_among(self, key: Hashable, spellings: list[str]) -> str | None:
         """Find the first spelling that is a level, perhaps with leading zeros or in other case."""
         find = self._space.vocabulary.level_feature
@@ -253,7 +224,7 @@ class RowReader:
                 kind = Text()
             elif kind is None and learning:
                 kind = schema._judge_cell(key, text, young_row, is_numeric, is_typed)
-                self.expire()
+                space.on_change()
             elif kind is None:
                 kind = schema._judge_cells(key, [text], is_numeric, is_typed)
             del texts[key]

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamlearn import spans
 from streamlearn.contracts import Texts
+from streamlearn.contracts.parts import GAP_WORDS
 from streamlearn.contracts.texts import UNPAIRED
 from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.engine.memory import Memory
@@ -59,9 +60,10 @@ class Vocabulary:
     def __init__(self, first: int, limit: int):
         self.table = table = Memory(Table, 1)
         table["size"], table["limit"], table["lower"] = first, limit, lower_cases().ctypes.data
+        table["gap_words"] = GAP_WORDS.ctypes.data
         self._features, self._groups = table.parts["features"], table.parts["groups"]
         self._groups.reserve(COUNTS + 1)
-        self._size, self._address = table.cell("size"), table.address
+        self._size, self.address = table.cell("size"), table.address
         # Each text column's group, and each numeric column's flag for a gap.
         self.groups: dict[Hashable, int] = {}
         self.flags: dict[Hashable, int] = {}
@@ -98,7 +100,7 @@ class Vocabulary:
 
     def run(self, loop: str, *arguments: Any) -> int:
         """Call one of the compiled loops on this table."""
-        return loops().call(loop, self._address, *arguments)
+        return loops().call(loop, self.address, *arguments)
 
     def make_room(self, cells: int) -> int:
         """Make sure that so many more names could get features. Return the ids that have room."""
@@ -144,14 +146,13 @@ class Vocabulary:
             self._groups["seed"][group], self.groups[column] = seed_of(column), group
         return self.groups.get(column)
 
-    def spellings(self, keys: Any, learning: bool) -> list[str]:
-        """Spell some numeric keys, and remember the learnt ones that could not be read back."""
+    def spellings(self, keys: Any) -> list[str]:
+        """Spell some numeric keys, and remember those that could not be read back."""
         spelt = list(map(spelling_of, keys))
-        if learning:
-            if len(self.other_keys) > 2 * (self.size + len(spelt)):
-                self.other_keys = self._other_keys_in(self.listing())
-            pairs = zip(spelt, keys, strict=True)
-            self.other_keys.update(pair for pair in pairs if pair[0].startswith(OTHER_PREFIX))
+        if len(self.other_keys) > 2 * (self.size + len(spelt)):
+            self.other_keys = self._other_keys_in(self.listing())
+        pairs = zip(spelt, keys, strict=True)
+        self.other_keys.update(pair for pair in pairs if pair[0].startswith(OTHER_PREFIX))
         return spelt
 
     def number_feature(self, key: Hashable) -> int:
@@ -222,7 +223,7 @@ class Vocabulary:
         if isinstance(name, Level):
             listing = self._listing_of(self.group_of(name.column) or COUNTS, [name.text])
         else:
-            listing = self._listing_of(COUNTS, self.spellings([name], True))
+            listing = self._listing_of(COUNTS, self.spellings([name]))
         return int(self._join(listing)[0])
 
     def note_crowded(self, rows: Mapping[Hashable, int]) -> None:
@@ -237,7 +238,7 @@ class Vocabulary:
         if len(ids) != len(names) or ((ids <= UNKNOWN) | (ids >= self.size)).any():
             raise ValueError("a name's id is out of range")
         group = COUNTS if column is None else self.group_of(column) or COUNTS
-        listing = self._listing_of(group, names if group else self.spellings(names, True))
+        listing = self._listing_of(group, names if group else self.spellings(names))
         self._write(listing._replace(id=ids, use=np.minimum(rows, COMMON_ROWS)))
         self._count_new(listing.group)
         return group

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.compiler.calls import byte_at, copy_bytes, put_word, word_at
+from streamlearn.compiler.intrinsics import tail
 from streamlearn.compiler.layout import Column
 from streamlearn.spans.hashing import first_bytes, hash_of, mask_of
 
@@ -71,22 +72,26 @@ def code_plain(
     data: int,
     starts: Column[int],
     ends: Column[int],
-    gap_count: int,
     gaps: Column[int],
     codes: Column[int],
 ) -> int:
     """Code a text by its position if it is a level as it stands, as -1 if empty, or else as -2.
 
-    `gaps` are the spellings of "no value", of up to four bytes. Return how many texts got -2.
+    Return how many texts got -2.
     """
     doubtful = 0
     for at in range(count):
         address, size = data + starts[at], ends[at] - starts[at]
         codes[at] = at if size else -1
-        if size and (_may_change(address, size) or _is_among(address, size, gap_count, gaps)):
+        if size and is_doubtful(address, size, gaps):
             codes[at] = -2
             doubtful += 1
     return doubtful
+
+
+def is_doubtful(address: int, size: int, gaps: Column[int]) -> bool:
+    """Say whether a text may be a gap, or need cleaning. `gaps` is `GAP_WORDS`."""
+    return _may_change(address, size) or _is_among(address, size, gaps[0], tail(gaps, 1))
 
 
 def _may_change(address: int, size: int) -> bool:

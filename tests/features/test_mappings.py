@@ -14,12 +14,17 @@ import pandas as pd
 import pytest
 
 from streamlearn import DataError, SMDClassifier, SMDRegressor
+from streamlearn.features.plans import NeedsCareError
 from streamlearn.features.reading import RowReader
 
 
 def careful(model):
     """Have a model read every mapping with care."""
-    model._learner.space.reader.split_known = lambda *_, **__: None
+
+    def meanings():
+        raise NeedsCareError
+
+    model._learner.space.reader.meanings = meanings
     return model
 
 

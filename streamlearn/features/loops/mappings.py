@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.calls import byte_at, call_at, word_at
+from streamlearn.compiler.calls import address_of, byte_at, call_at, floats_at, pointer_to, words_at
 from streamlearn.compiler.intrinsics import as_integers, tail
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import NAN
@@ -16,47 +16,49 @@ from streamlearn.features.loops.look_up import (
 )
 from streamlearn.features.loops.state import (
     COUNTS,
-    END_WORD,
-    MAPPING_HEADER,
+    DOUBTFUL,
     NO_ENTRY,
     NO_ROOM,
-    NOT_TEXT,
     WINDOW_ROWS,
     Cells,
     Table,
 )
 from streamlearn.spans.hashing import hash_of
+from streamlearn.spans.loops import is_doubtful
+
+_table_at = pointer_to(Table)
 
 
-def run_mapping(table: Table, text: int, given: Column[float]) -> float:
+def run_mapping(given: Column[int], task: Column[float]) -> float:
     """Encode one mapping and run it. NaN means a `refusal`, or a fault of the engine.
 
-    `text` has the names of the numbers and then the levels, each followed by NUL. `given` has how
-    many there are of each, whether a column that it lacks is missing, the ticket, the target and
-    the weight; then the numbers; then the levels' groups.
+    `given` has the table's address, and how many numbers, levels and words of names there are. Then
+    come the levels' groups, the numbers' names, whether the levels are clean, the numbers, and the
+    levels. Each text ends with NUL. `task` has the target, the weight, the ticket, and whether a
+    column that the row lacks is missing.
     """
-    header, packed, table.rows_in_hand = as_integers(given), table.packed, 0
-    counts, levels, weight = header[0], header[1], given[5]
+    table, counts, levels, weight = _table_at(given[0]), given[1], given[2], task[1]
+    packed, table.rows_in_hand = table.packed, 0
     if counts + levels > table.longest_mapping or (
         weight > 0 and not has_room(table, counts + levels)
     ):
         table.refusal = NO_ROOM
         return NAN
-    if not _cut_mapping(table, text, counts, levels, tail(given, MAPPING_HEADER)):
-        table.refusal = NOT_TEXT
+    if not _cut_mapping(table, counts, levels, tail(given, 4), given[3]):
+        table.refusal = DOUBTFUL
         return NAN
     numbers, row = tail(packed.row, HEADER), as_integers(packed.row)
     for column in range(table.columns):
-        numbers[column] = packed.absent[column] if header[2] else 0.0
+        numbers[column] = packed.absent[column] if as_integers(task)[3] else 0.0
     features = as_integers(tail(numbers, table.columns))
-    cells, packed.cells, values = table.cells, counts + levels, packed.values
+    cells, values = table.cells, packed.values
     count = look_up(
         table, _name_at, cells, 0, 0, packed.cells, weight > 0, numbers, features, values
     )
     for entry in range(count):
         numbers[table.columns + count + entry] = packed.values[entry]
-    row[0], row[1], row[4] = table.columns, count, header[3]
-    packed.row[2], packed.row[3] = given[4], weight
+    row[0], row[1], row[4] = table.columns, count, as_integers(task)[2]
+    packed.row[2], packed.row[3] = task[0], weight
     table.refusal = 0 if packed.run_row else NO_ENTRY
     prediction = call_at(packed.run_row, packed.loop, packed.row) if packed.run_row else NAN
     if weight > 0 and prediction == prediction:
@@ -75,21 +77,34 @@ def note_mapping(table: Table) -> int:
     return 0
 
 
-def _cut_mapping(table: Table, text: int, counts: int, levels: int, given: Column[float]) -> bool:
-    """Write a mapping's cells. Return false if a name holds a NUL of its own."""
-    cells = table.cells
-    for cell in range(counts + levels):
-        length = 0
-        while byte_at(text + length):
-            length += 1
-        if cell < counts:
-            address, size = count_named(text, length)
-            put_cell(table, cell, count_key(address, size), given[cell])
-            cells.address[cell], cells.size[cell], cells.group[cell] = address, size, COUNTS
-        else:
-            _insert_level(table, counts, cell, text, length, int(given[cell]))
+def _cut_mapping(table: Table, counts: int, levels: int, groups: Column[int], words: int) -> bool:
+    """Write a mapping's cells. Return false if a level may have to be cleaned first."""
+    cells, text = table.cells, address_of(tail(groups, levels))
+    is_clean, numbers = groups[levels + words], floats_at(text + 8 * (words + 1))
+    for cell in range(counts):
+        length = _length_of(text)
+        address, size = count_named(text, length)
+        put_cell(table, cell, count_key(address, size), numbers[cell])
+        cells.address[cell], cells.size[cell], cells.group[cell] = address, size, COUNTS
         text += length + 1
-    return bool(word_at(text) == END_WORD)
+    text, cell = address_of(tail(numbers, counts)), counts
+    for level in range(levels):
+        length = _length_of(text)
+        if length:
+            if not is_clean and is_doubtful(text, length, words_at(table.gap_words)):
+                return False
+            _insert_level(table, counts, cell, text, length, groups[level])
+            cell += 1
+        text += length + 1
+    table.packed.cells = cell
+    return True
+
+
+def _length_of(text: int) -> int:
+    length = 0
+    while byte_at(text + length):
+        length += 1
+    return length
 
 
 def _insert_level(table: Table, first: int, cell: int, address: int, size: int, group: int) -> None:

@@ -24,12 +24,8 @@ NAMELESS = 1 << 48
 INDEX_MARK = 1
 # The code points whose case is ignored in a fold: those of the alphabets that have two cases.
 CASED_POINTS, POINT_BITS = 0x2000, 21
-# What follows the last name of a mapping, twice over.
-END_WORD = 0x0303030303030303
 # Why a mapping was not run.
-NO_ROOM, NOT_TEXT, NO_ENTRY = 1, 2, 3
-# The words of a packed mapping that come before its values.
-MAPPING_HEADER = 6
+NO_ROOM, DOUBTFUL, NO_ENTRY = 1, 2, 3
 # The words that describe one part of a block: the addresses of its codes, and of the bytes, starts
 # and ends of its names; then a column's group, or the addresses of the sparse starts and values.
 PART_WORDS = 6
@@ -109,6 +105,7 @@ class Table(Record):
     size: int  # the ids given so far
     room: int  # the ids that have memory, here and in the engine
     longest_mapping: int  # in cells, for which there is memory
+    gap_words: int  # the address of `GAP_WORDS`
     lower: int  # the address of `lower_cases`
     arena_address: int
     arena_used: int

@@ -1,0 +1,123 @@
+"""Packs one mapping into the bytes that `loops/mappings.py` reads."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from array import array
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn import spans
+from streamlearn.contracts.texts import UNPAIRED
+from streamlearn.features.plans import NeedsCareError, Plan
+from streamlearn.features.reading import SplitRow
+from streamlearn.features.space import FeatureSpace
+
+Floats = NDArray[np.float64]
+
+# The table's address, and how many numbers, levels and words of names there are.
+_HEAD = struct.Struct("4q")
+_END = ("\0" * spans.PADDING,)
+_NO_PLAN = Plan((object(),))
+
+
+class Packer:
+    """Remembers the latest mapping, as a row is usually predicted and then learnt."""
+
+    def __init__(self, space: FeatureSpace):
+        self._space = space
+        self.expire()
+
+    def expire(self) -> None:
+        """Note that some key has changed its meaning."""
+        self._split_plans: dict[Any, Plan] = {}
+        self._latest: tuple[Plan, Any, bytes] = _NO_PLAN, None, b""
+
+    def packed(self, x: Any) -> bytes:
+        """Pack a mapping or a `SplitRow`. It gives no bytes if the row has to be read with care."""
+        plan, latest_cells, packed = self._latest
+        try:
+            if type(x) is SplitRow:
+                return packed if x is latest_cells else self.packed_split(x)
+            keys, cells = tuple(x), tuple(x.values())
+            if keys != plan.keys:
+                return self._packed_cells(self._space.reader.meanings().plan_for(keys), cells)
+            return packed if cells == latest_cells else self._packed_cells(plan, cells)
+        except (NeedsCareError, AttributeError, TypeError, ValueError):
+            return b""
+
+    def cleaned(self) -> bytes:
+        """Pack the latest mapping again, with its levels cleaned."""
+        return self._packed_cells(*self._latest[:2], cleans=True)
+
+    def _packed_cells(self, plan: Plan, cells: tuple[Any, ...], cleans: bool = False) -> bytes:
+        """Pack a mapping. Plain numbers and text go as they are, with no loop in Python."""
+        meanings, numbers = self._space.reader.meanings(), plan.pick_numbers(cells)
+        is_usual = meanings.gaps.is_usual
+        try:
+            # Only Python's own numbers add up to a float.
+            is_plain = is_usual and type(sum(numbers, 0.0)) is float
+        except (TypeError, OverflowError):
+            is_plain = False
+        if not is_plain:
+            numbers = meanings.numbers_in(plan.number_keys, numbers)
+        if not plan.head:
+            self._add_head(plan)
+        if not plan.pick_texts:
+            packed: bytes = plan.pack(plan.head, True, *numbers)
+        else:
+            levels = plan.pick_texts(cells)
+            try:
+                text = "\0".join(levels + _END) if is_usual and not cleans else ""
+            except TypeError:
+                text = ""
+            if is_clean := text.count("\0") != len(levels) + spans.PADDING:
+                text = "\0".join((*meanings.levels_in(levels), *_END))
+            packed = plan.pack(plan.head, is_clean, *numbers) + text.encode(errors=UNPAIRED)
+        self._latest = plan, cells, packed
+        return packed
+
+    def packed_split(self, row: SplitRow) -> bytes:
+        """Pack a row that has been read."""
+        keys = (*row.numbers, *row.texts), len(row.texts)
+        if (plan := self._split_plans.get(keys)) is None:
+            if not self._space.texts.keys() >= row.texts.keys():
+                raise NeedsCareError
+            plan = Plan(tuple(row.numbers))
+            plan.text_keys, self._split_plans = tuple(row.texts), {keys: plan}
+            self._add_head(plan)
+        text = "\0".join((*row.texts.values(), *_END)).encode(errors=UNPAIRED)
+        packed: bytes = plan.pack(plan.head, True, *row.numbers.values()) + text
+        self._latest = _NO_PLAN, row, packed
+        return packed
+
+    def _add_head(self, plan: Plan) -> None:
+        """Lay a plan's keys out as `loops/mappings.py` reads them."""
+        keys, vocabulary = plan.number_keys, self._space.vocabulary
+        try:
+            names = "\0".join(keys + _END)  # type: ignore[arg-type]
+        except TypeError:
+            names = ""
+        if names.count("\0") != len(keys) + spans.PADDING:
+            names = "\0".join((*vocabulary.spellings(keys), *_END))
+        spelt = names.encode(errors=UNPAIRED)
+        head = _HEAD.pack(vocabulary.address, len(keys), len(plan.text_keys), len(spelt) // 8)
+        if plan.text_keys:
+            head += array("q", map(self._space.texts.__getitem__, plan.text_keys)).tobytes()
+        plan.head = head + spelt[: len(spelt) // 8 * 8]
+        plan.pack = _packer(len(plan.head), len(keys))
+
+
+def cells_in(packed: bytes) -> int:
+    """Count the numbers and the levels of a packed mapping."""
+    return sum(_HEAD.unpack_from(packed)[1:3])
+
+
+@functools.lru_cache(maxsize=4096)
+def _packer(head_size: int, numbers: int) -> Callable[..., bytes]:
+    """Give what packs a plan's head, whether the levels are clean, and so many numbers."""
+    return struct.Struct(f"{head_size}sq{numbers}d").pack
