@@ -150,7 +150,7 @@ class Encoder:
         """Run a row that may change what a key means."""
         space, learning = self.space, weight > 0
         was_settled, schema = space.has_settled, space.reader.schema
-        row = x if type(x) is SplitRow else space.reader.split_with_care(x, learning)
+        row = space.reader.split_with_care(x, learning)
         # Without scaling, a column is only a faster home for a number, which a matrix can't use.
         if learning and space.is_young and (space.engine.scales_features or is_record):
             space.guess_columns(row.numbers)
@@ -158,7 +158,6 @@ class Encoder:
         if space.released:
             space.released.rename(space.vocabulary, space.columns, *row)
         row = SplitRow(row.numbers, {k: text for k, text in row.texts.items() if k in space.texts})
-        self._packer.packed_split(row)
         prediction = self.run_row(row, target, weight, ticket, is_record)
         if learning and not space.is_open:
             schema._samples.clear()

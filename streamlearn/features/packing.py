@@ -34,21 +34,19 @@ class Packer:
 
     def expire(self) -> None:
         """Note that some key has changed its meaning."""
-        self._split_plans: dict[Any, Plan] = {}
         self._latest: tuple[Plan, Any, bytes] = _NO_PLAN, None, b""
 
     def packed(self, x: Any) -> bytes:
         """Pack a mapping or a `SplitRow`. It gives no bytes if the row has to be read with care."""
         plan, latest_cells, packed = self._latest
         try:
-            if type(x) is SplitRow:
-                return packed if x is latest_cells else self.packed_split(x)
             keys, cells = tuple(x), tuple(x.values())
             if keys != plan.keys:
-                return self._packed_cells(self._space.reader.meanings().plan_for(keys), cells)
+                self._meanings = self._space.reader.meanings()
+                return self._packed_cells(self._meanings.plan_for(keys), cells)
             return packed if cells == latest_cells else self._packed_cells(plan, cells)
         except (NeedsCareError, AttributeError, TypeError, ValueError):
-            return b""
+            return self._packed_split(x) if type(x) is SplitRow else b""
 
     def cleaned(self) -> bytes:
         """Pack the latest mapping again, with its levels cleaned."""
@@ -56,7 +54,7 @@ class Packer:
 
     def _packed_cells(self, plan: Plan, cells: tuple[Any, ...], cleans: bool = False) -> bytes:
         """Pack a mapping. Plain numbers and text go as they are, with no loop in Python."""
-        meanings, numbers = self._space.reader.meanings(), plan.pick_numbers(cells)
+        meanings, numbers = self._meanings, plan.pick_numbers(cells)
         is_usual = meanings.gaps.is_usual
         try:
             # Only Python's own numbers add up to a float.
@@ -68,7 +66,7 @@ class Packer:
         if not plan.head:
             self._add_head(plan)
         if not plan.pick_texts:
-            packed: bytes = plan.pack(plan.head, True, *numbers)
+            packed = plan.head + plan.pack(True, *numbers)
         else:
             levels = plan.pick_texts(cells)
             try:
@@ -77,23 +75,16 @@ class Packer:
                 text = ""
             if is_clean := text.count("\0") != len(levels) + spans.PADDING:
                 text = "\0".join((*meanings.levels_in(levels), *_END))
-            packed = plan.pack(plan.head, is_clean, *numbers) + text.encode(errors=UNPAIRED)
+            packed = plan.head + plan.pack(is_clean, *numbers) + text.encode("utf-8", UNPAIRED)
         self._latest = plan, cells, packed
         return packed
 
-    def packed_split(self, row: SplitRow) -> bytes:
-        """Pack a row that has been read."""
-        keys = (*row.numbers, *row.texts), len(row.texts)
-        if (plan := self._split_plans.get(keys)) is None:
-            if not self._space.texts.keys() >= row.texts.keys():
-                raise NeedsCareError
-            plan = Plan(tuple(row.numbers))
-            plan.text_keys, self._split_plans = tuple(row.texts), {keys: plan}
-            self._add_head(plan)
-        text = "\0".join((*row.texts.values(), *_END)).encode(errors=UNPAIRED)
-        packed: bytes = plan.pack(plan.head, True, *row.numbers.values()) + text
-        self._latest = _NO_PLAN, row, packed
-        return packed
+    def _packed_split(self, row: SplitRow) -> bytes:
+        plan = Plan(tuple(row.numbers))
+        plan.text_keys = tuple(row.texts)
+        self._add_head(plan)
+        text = "\0".join((*row.texts.values(), *_END)).encode("utf-8", UNPAIRED)
+        return plan.head + plan.pack(True, *row.numbers.values()) + text
 
     def _add_head(self, plan: Plan) -> None:
         """Lay a plan's keys out as `loops/mappings.py` reads them."""
@@ -104,12 +95,12 @@ class Packer:
             names = ""
         if names.count("\0") != len(keys) + spans.PADDING:
             names = "\0".join((*vocabulary.spellings(keys), *_END))
-        spelt = names.encode(errors=UNPAIRED)
+        spelt = names.encode("utf-8", UNPAIRED)
         head = _HEAD.pack(vocabulary.address, len(keys), len(plan.text_keys), len(spelt) // 8)
         if plan.text_keys:
             head += array("q", map(self._space.texts.__getitem__, plan.text_keys)).tobytes()
         plan.head = head + spelt[: len(spelt) // 8 * 8]
-        plan.pack = _packer(len(plan.head), len(keys))
+        plan.pack = _packer(len(keys))
 
 
 def cells_in(packed: bytes) -> int:
@@ -118,6 +109,6 @@ def cells_in(packed: bytes) -> int:
 
 
 @functools.lru_cache(maxsize=4096)
-def _packer(head_size: int, numbers: int) -> Callable[..., bytes]:
-    """Give what packs a plan's head, whether the levels are clean, and so many numbers."""
-    return struct.Struct(f"{head_size}sq{numbers}d").pack
+def _packer(numbers: int) -> Callable[..., bytes]:
+    """Give what packs whether the levels are clean, and then so many numbers."""
+    return struct.Struct(f"q{numbers}d").pack

@@ -35,7 +35,7 @@ class Plan:
         self.text_keys: Keys = self.pick_texts(keys) if self.pick_texts else ()
         # The encoder's: the keys as compiled code reads them, and what adds a row's numbers.
         self.head: bytes = b""
-        self.pack: Any = None
+        self.pack: Callable[..., bytes] = bytes
 
 
 class Meanings:

@@ -50,7 +50,7 @@ def new_model_file(path: StrPath) -> Iterator[BinaryIO]:
 def write_tree(file: BinaryIO, tree: Mapping[str, Any]) -> None:
     arrays: Arrays = []
     text = _dumps(to_json(tree, arrays))
-    arrays = [array if array.shape else np.atleast_1d(array) for array in arrays]  # type: ignore[arg-type]
+    arrays = list(map(np.atleast_1d, arrays))
     # Bits, since -0.0 is not 0.0.
     is_stored = [any(part.view(np.int64).any() for part in _parts(array)) for array in arrays]
     index = _dumps(

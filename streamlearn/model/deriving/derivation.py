@@ -116,7 +116,7 @@ class Derivation:
     ) -> tuple[Any, RowTable]:
         """Give a mapping with its new cells, and the table that `update` takes.
 
-        If it `may_split`, a row that needs no care comes as a `SplitRow`, for the reader's learner.
+        If it `may_split`, a row that needs no care comes as it was read, for the reader's learner.
         """
         if type(x) is not dict:
             require_mapping(x)
@@ -133,12 +133,9 @@ class Derivation:
             else:
                 found = {name: only_item(cells) for name, cells in plugin.derive(table).items()}
             table.found[at] = found
-        row: Any
-        if may_split and table.is_settled:
-            row = with_cells(table.cells, self._gathered(table))
-            row = reader.split_known(row, may_borrow=True) or row
-        else:
-            row = with_cells(x, self._gathered(table))
+        row = with_cells(
+            table.cells if may_split and table.is_settled else x, self._gathered(table)
+        )
         # Only a row that needed care can hold a value that may change.
         self._last_row = (items, (row, table)) if table.is_settled else _NO_ROW
         return row, table
