@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import struct
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,12 @@ from numpy.typing import NDArray
 
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawLevels
-from streamlearn.schema import Dates, Gaps, Kind, Text
+from streamlearn.schema import Dates, Gaps, Kind, Numbers, Text
 
 Floats = NDArray[np.float64]
+
+# Up to this many distinct texts are sooner read one at a time than by polars.
+_FEW_TEXTS = 200
 
 
 def no_targets(rows: int) -> Floats:
@@ -41,18 +45,40 @@ def read_texts(
             categories[name] = column.cleaned(gaps)
             continue
         column = categories.pop(name).distinct()
-        values = [np.nan if gaps.has(text) else kind.read(text) for text in column.levels]
-        if None in values:
-            on_stray(name, column.levels[values.index(None)])
-        found[name] = np.array([*values, None], float)[column.codes]
+        values, written = _read_quickly(column.levels, kind, gaps)
+        unread = np.flatnonzero(np.isnan(values[:-1]))
+        texts = list(map(column.levels.__getitem__, unread.tolist()))
+        read = [np.nan if gaps.has(text) else kind.read(text) for text in texts]
+        if None in read:
+            on_stray(name, texts[read.index(None)])
+        values[unread] = np.array(read, float)
+        found[name] = values[column.codes]
         if isinstance(kind, Dates):
-            written = np.array([*map(Dates.zone, column.levels), np.nan])[column.codes]
-            zones[name] = np.where(column.codes < 0, zones.get(name, np.nan), written)
+            written[unread] = list(map(Dates.zone, texts))
+            zones[name] = np.where(column.codes < 0, zones.get(name, np.nan), written[column.codes])
     block = replace(block, categories=categories, zones=zones)
     for name, numbers in found.items():
         if (given := block.numbers_of(name)) is not None:
             found[name] = np.where(np.isnan(numbers), given, numbers)
     return with_numbers(block, found)
+
+
+def _read_quickly(texts: Sequence[str], kind: Numbers | Dates, gaps: Gaps) -> Floats:
+    """Give the values and the zones that polars finds, with NaN for the rest and one more."""
+    found = np.full((2, len(texts) + 1), np.nan)
+    if len(texts) > _FEW_TEXTS:
+        import polars as pl
+
+        # Python's text may hold half of a surrogate pair, which polars refuses.
+        with contextlib.suppress(UnicodeError):
+            cells = pl.Series(texts, dtype=pl.String)
+            cells = cells.set(cells.str.strip_chars().is_in(list(gaps.spellings)), None)
+            if isinstance(kind, Dates):
+                found[:, :-1] = [part.to_numpy() for part in kind.read_column(cells)]
+            else:
+                found[0, :-1] = kind.read_column(cells).to_numpy()
+        found[0, np.isinf(found[0]) | np.isin(found[0], list(gaps.codes))] = np.nan
+    return found
 
 
 def with_numbers(block: Block, columns: Mapping[Hashable, Floats]) -> Block:

@@ -8,9 +8,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from streamlearn.schema.numerals import is_no_number
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -119,10 +122,16 @@ class Dates:
         # The fraction comes last, so that the sum is rounded once, as that of a stored time is.
         return midnight + hour * 3600 + minute * 60 + second - _zone(parts) + fraction
 
+    def read_column(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """Give the seconds and the zone of each of many texts. Leave to `read` those left null."""
+        from streamlearn.schema.whole_columns import seconds_and_zones
+
+        return seconds_and_zones(cells, self)
+
     @staticmethod
     def zone(value: Any) -> float:
         """The seconds by which a date, or its text, is ahead of UTC; NaN if it is no date."""
-        if type(value) is datetime and value.tzinfo is None:
+        if type(value) is date or (type(value) is datetime and value.tzinfo is None):
             return 0.0
         if isinstance(value, str):
             parts = _parts_of(value)

@@ -6,9 +6,12 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from streamlearn.schema.texts import is_missing
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DecimalMark = Literal["point", "comma"]
 
@@ -129,6 +132,12 @@ class Numbers:
         if numeral.ambiguous and "," in text:
             return None
         return numeral.comma if numeral.point is None else numeral.point
+
+    def read_column(self, cells: pl.Series) -> pl.Series:
+        """Give the values of many texts, where they are plain. Leave to `read` those left null."""
+        from streamlearn.schema.whole_columns import plain_numbers
+
+        return plain_numbers(cells, self)
 
     def complaint(self, text: str, spec: str) -> str:
         """A phrase that says why `text` cannot be read. `spec` is the format's name."""

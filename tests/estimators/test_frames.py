@@ -3,6 +3,7 @@
 import datetime as dt
 import enum
 import pickle
+import warnings
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from streamlearn import BatchRegressor, Block, DataError, SMDClassifier, SMDRegressor
+from streamlearn import BatchRegressor, Block, DataError, DataWarning, SMDClassifier, SMDRegressor
 from streamlearn.estimators.batches import block_of
 
 ROWS = 600
@@ -32,6 +33,9 @@ CELLS = {
     "booleans": lambda n: n % 3 == 0,
     "spelt dates": lambda n: f"{START + dt.timedelta(hours=n):%d/%m/%Y %H:%M}+0{n % 3}:00",
     "spelt numbers": lambda n: f"{n * 7.25:,}" if n % 50 else "?",
+    "ISO dates": lambda n: f"{START + dt.timedelta(hours=n):%FT%T}" + ("+01:00" if n % 9 else "Z"),
+        (START + dt.timedelta(minutes=61 * n)).isoformat() + "+01:00" * (n % 9 > 0)
+    ),
     "nothing": lambda n: None,
 }
 LIBRARIES = {
@@ -148,6 +152,18 @@ def test_a_batch_fit_takes_the_same_frames():
     for library in LIBRARIES.keys() - {"dictionaries"}:
         X = LIBRARIES[library](rows)
         assert BatchRegressor("lad").fit(X, y).predict(X) == pytest.approx(y, abs=1e-3), library
+
+
+def test_stray_text_among_many_spelt_numbers_is_missing():
+    model = SMDRegressor(derive="none")
+    model.learn_many(pd.DataFrame({"c": [f"{n}.5" for n in range(ROWS)]}), range(ROWS))
+    model = loaded(model)
+    for stray in ("abc", "\ud800"):
+        rows = [{"c": cell} for cell in [*map(str, range(ROWS)), stray, " inf", "NA"]]
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            assert model.predict_many(rows).tolist() == [model.predict_one(x) for x in rows]
+    with pytest.warns(DataWarning, match="'abc'"):
+        loaded(model).predict_many([*rows[:ROWS], {"c": "abc"}])
 
 
 def test_a_repeated_column_is_named():

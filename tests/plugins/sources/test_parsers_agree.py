@@ -19,7 +19,6 @@ from streamlearn_plugins.sources.jsonl import jsonl, reader
 from streamlearn_plugins.sources.parquet import reader as parquet_reader
 from streamlearn_plugins.sources.tabular import reading_ahead
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
-from streamlearn_plugins.sources.tabular.dates import seconds_and_zones
 from support.csv_files import gather, open_path, read
 from support.formats import json_lines, read_as, read_path
 
@@ -215,7 +214,7 @@ def test_a_column_of_dates_is_read_as_each_cell_would_be(first, zone):
     clocks = ["", "T14:30:05", " 23:59:59.123456789", "T00:00:00.1", "T24:00:00", "T12:00:60"]
     cells = [None, first + zone, "", "NA", "soon"]
     cells += [day + clock + rng.choice(["", "Z", zone]) for day in days for clock in clocks * 9]
-    seconds, zones = seconds_and_zones(pl.Series(cells), kind)
+    seconds, zones = kind.read_column(pl.Series(cells))
     for cell, value, offset in zip(cells, seconds, zones, strict=True):
         expected = kind.read(cell) if cell else None
         assert value == (expected if expected == expected else None), cell

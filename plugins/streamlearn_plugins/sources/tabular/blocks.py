@@ -23,8 +23,7 @@ from streamlearn.schema import (
 )
 
 from .batch import CellBatch
-from .cells import finish_numbers, labels_in, plain_numbers, texts_of
-from .dates import seconds_and_zones
+from .cells import finish_numbers, labels_in, texts_of
 from .extras import sparse_rows
 from .partitions import partition_of
 from .roles import Roles
@@ -189,9 +188,9 @@ class BlockMaker:
             if column.dtype != pl.String:
                 continue
             if isinstance(kind := self._kinds.get(name), Dates):
-                values[name], zones[name] = seconds_and_zones(column, kind)
+                values[name], zones[name] = kind.read_column(column)
             elif isinstance(kind, Numbers):
-                values[name] = plain_numbers(column, kind)
+                values[name] = kind.read_column(column)
             else:
                 values[name] = pl.Series(np.full(len(column), np.nan))
                 continue

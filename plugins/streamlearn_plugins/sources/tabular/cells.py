@@ -15,18 +15,6 @@ def texts_of(cells: pl.Series) -> Texts:
     return Texts.from_arrow(cells.rechunk().alias(""))
 
 
-def plain_numbers(cells: pl.Series, kind: Numbers) -> pl.Series:
-    """Read the numbers that polars can read by itself. The other cells become null."""
-    if kind.decimal == "comma":
-        has_point = cells.str.contains(".", literal=True)
-        cells = cells.set(has_point, None) if has_point.any() else cells
-        cells = cells.str.replace(",", ".", literal=True)
-    values = cells.cast(pl.Float64, strict=False)
-    if 2 * values.count() < cells.count() and not kind.booleans:
-        return cells.str.strip_chars().cast(pl.Float64, strict=False)
-    return values
-
-
 def finish_numbers(
     cells: pl.Series, plain: pl.Series, kind: Numbers | Dates
 ) -> tuple[NDArray[np.float64], dict[int, str]]:

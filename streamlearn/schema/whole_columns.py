@@ -1,20 +1,32 @@
-"""Reads a whole column of dates or times at once."""
+"""Reads a whole column of numbers, dates or times at once, with polars."""
 
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from streamlearn.schema import Dates
-
-from .cells import texts_of
+if TYPE_CHECKING:
+    from streamlearn.schema import Dates, Numbers
 
 _DAY = "[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?"
 _ISO = re.compile(f"{_DAY}([T ]){_CLOCK}(Z|[-+][0-9]{{2}}:[0-9]{{2}}|)")
 _WHOLE_SECONDS = len("2024-01-31T14:30:00")
+
+
+def plain_numbers(cells: pl.Series, kind: Numbers) -> pl.Series:
+    """Read the numbers that polars can read by itself. The other cells become null."""
+    if kind.decimal == "comma":
+        has_point = cells.str.contains(".", literal=True)
+        cells = cells.set(has_point, None) if has_point.any() else cells
+        cells = cells.str.replace(",", ".", literal=True)
+    values = cells.cast(pl.Float64, strict=False)
+    if 2 * values.count() < cells.count() and not kind.booleans:
+        return cells.str.strip_chars().cast(pl.Float64, strict=False)
+    return values
 
 
 def seconds_and_zones(cells: pl.Series, kind: Dates) -> tuple[pl.Series, pl.Series]:
@@ -27,8 +39,8 @@ def seconds_and_zones(cells: pl.Series, kind: Dates) -> tuple[pl.Series, pl.Seri
     zones = pl.Series(np.full(len(cells), zone))
     if (is_unread := seconds.is_null() & cells.is_not_null()).any():
         rest, rows = cells.filter(is_unread), is_unread.arg_true()
-        codes, _ = texts_of(rest).distinct()
-        read = _in_any_spelling(rest.unique(maintain_order=True), kind)
+        read = _in_any_spelling(distinct := rest.unique(), kind)
+        codes = rest.replace_strict(distinct, pl.Series(np.arange(len(distinct))))
         seconds.scatter(rows, read[0].gather(codes))
         zones.scatter(rows, read[1].gather(codes))
     return seconds, zones
