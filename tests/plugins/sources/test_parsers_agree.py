@@ -221,12 +221,21 @@ def test_a_column_of_dates_is_read_as_each_cell_would_be(first, zone):
         assert value is None or offset == kind.zone(cell), cell
 
 
+def test_names_that_polars_would_take_for_patterns(tmp_path):
+    rows = [{"*": ["u"], "^a$": {"*": None if at % 2 else "v"}, "y": at} for at in range(1300)]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "rows.parquet")
+    (tmp_path / "rows.jsonl").write_text(json_lines(rows))
+    for name in "rows.parquet", "rows.jsonl":
+        assert read_path(tmp_path / name).rows[-2] == {"*=u": 1, "^a$.*": "v"}
+
+
 def test_lists_in_parquet(tmp_path, monkeypatch):
     rng, path = random.Random(0), tmp_path / "rows.parquet"
     rows = [
         {
             "tags": rng.choice([None, rng.choices(["u", " u", None, "NA", f"{at}"], k=at % 4)]),
             "v": [rng.choice([at, None]) for _ in range(at % 3 + (at == 2000))],
+            "items": rng.choices([None, {"n": at, "sku": "u", "of": ["v"]}, {"n": 1}], k=at % 3),
             "y": at,
         }
         for at in range(3000)
@@ -238,7 +247,7 @@ def test_lists_in_parquet(tmp_path, monkeypatch):
 
     parsed = present(read_path(path))
     assert parsed == present(read_as(tmp_path / "rows.jsonl", json_lines(rows)))
-    monkeypatch.setattr(parquet_reader, "as_plain_lists", lambda column: None)
+    monkeypatch.setattr(parquet_reader, "plain_type", lambda dtype: None)
     assert parsed == present(read_path(path))
 
 

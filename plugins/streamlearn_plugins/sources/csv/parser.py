@@ -13,6 +13,8 @@ from .splitting import CsvRows
 
 
 class CsvParser:
+    """Parses the rows of one file. It may run on a thread of its own."""
+
     def __init__(self, layout: CsvLayout) -> None:
         self._layout = layout
         self._has_met_text = False

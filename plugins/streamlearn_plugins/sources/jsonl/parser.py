@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from streamlearn_plugins.sources import bits
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
+from streamlearn_plugins.sources.tabular.nested_columns import members_of
 
 from .messages import Messages
 from .shape import Grammar
@@ -24,6 +25,8 @@ class Parsed(NamedTuple):
 
 
 class JsonParser:
+    """Matching the pattern adds a third to the time, so rows of numbers are tried without it."""
+
     def __init__(self) -> None:
         self._has_met_doubt = False
 
@@ -84,7 +87,7 @@ def _members_kept(values: pl.Series) -> NDArray[np.int64]:
     """Count the members that are not null, at any depth, in each of some values."""
     counts = np.zeros(len(values), np.int64)
     if values.dtype == pl.Struct:
-        for member in values.struct.unnest():
+        for _, member in members_of(values):
             counts += member.is_not_null().to_numpy() if member.has_nulls() else 1
             if member.dtype.is_nested():
                 counts += _members_kept(member)

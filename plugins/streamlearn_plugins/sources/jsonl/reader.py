@@ -21,7 +21,7 @@ from streamlearn_plugins.sources.tabular.batch import (
 )
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.key_columns import MOST_LATER_COLUMNS, KeyColumns
-from streamlearn_plugins.sources.tabular.nested_columns import FlatColumns
+from streamlearn_plugins.sources.tabular.nested_columns import FlatColumns, members_of
 from streamlearn_plugins.sources.tabular.nesting import Flat, Tag
 from streamlearn_plugins.sources.tabular.partitions import partition_of
 from streamlearn_plugins.sources.tabular.reading_ahead import results_of
@@ -117,8 +117,8 @@ class JsonReader:
         keys = self._settled[1]
         flat = FlatColumns(len(parsed.messages), keys, self._dropped)
         flat.doubt(parsed.objects.is_null())
-        for column in parsed.objects.struct.unnest():
-            flat.add(tidy_name(column.name), column)
+        for key, member in members_of(parsed.objects):
+            flat.add(tidy_name(key), member)
         # polars cannot tell a flag that is absent, and so false, from one that is null.
         for name in filter(keys.names.__contains__, keys.flags):
             pattern, is_exact = self._shape.null_pattern(name)

@@ -50,6 +50,8 @@ class Grammar(NamedTuple):
 
 
 class Shape:
+    """Learns from the messages that Python has read. Its `grammar` is None while of no use."""
+
     def __init__(self) -> None:
         self.grammar: Grammar | None = None
         self._members: dict[str, Node] = {}
@@ -69,6 +71,7 @@ class Shape:
         if self._uses.total() > _MOST_KEYS_PER_VALUE * self._widest:
             self.grammar = None
             return
+        self._keys = {}
         grammar = self._grammar(self._members, None, maker, keys)
         self.grammar = grammar._replace(pattern=rf"\A{_SPACE}{grammar.pattern}{_SPACE}\z")
 
@@ -77,7 +80,7 @@ class Shape:
         if (key := self._keys.get(name, self._keys.get(_POSITION.sub(".0", name)))) is None:
             return rf"[:,\[]{_SPACE}null", False
         is_exact = self._uses[key] == 1 and not _POSITION.search(name)
-        return f"(?:{_spellings(key)}){_SPACE}:{_SPACE}null", is_exact
+        return f"[{{,]{_SPACE}(?:{_spellings(key)}){_SPACE}:{_SPACE}null", is_exact
 
     def _widened(self, node: Node, value: Any, depth: int) -> Node:
         """Add a value to a node, unless one is an object or an array and the other is not."""
@@ -117,6 +120,9 @@ class Shape:
         members, by_pattern = {}, defaultdict(list)
         for key, member in node.items():
             inner = tidy_name(key) if name is None else f"{name}.{tidy_name(key)}"
+            if inner in self._keys:
+                # Python settles which of two keys gives the name its value.
+                continue
             members[key] = self._grammar(member, inner, maker, keys)
             pattern = f"{_SPACE}:{_SPACE}(?:{members[key].pattern}|null)"
             self._keys[inner] = key

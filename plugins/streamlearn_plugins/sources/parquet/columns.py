@@ -10,27 +10,29 @@ import numpy as np
 import polars as pl
 
 from streamlearn_plugins.sources.tabular.batch import tidy_name
+from streamlearn_plugins.sources.tabular.nested_columns import members_of
 from streamlearn_plugins.sources.tabular.nesting import MOST_LEVELS, TOO_DEEP, BeyondLimitError
 
 _PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_IN_A_DAY = 86_400
+_MAP_FIELDS = ["key", "value"]
 
 
-def leaves(columns: list[pl.Series], dropped: Collection[str]) -> dict[str, pl.Series]:
+def leaves(frame: pl.DataFrame, dropped: Collection[str]) -> dict[str, pl.Series]:
     """The columns by name, with each struct replaced by its fields unless it is `dropped`."""
 
-    def under(prefix: str, fields: list[pl.Series], depth: int) -> Iterator[tuple[str, pl.Series]]:
+    def under(prefix: str, objects: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:
         if depth > MOST_LEVELS:
             raise BeyondLimitError(TOO_DEEP)
-        for position, field in enumerate(fields, 1):
-            name = prefix + (tidy_name(field.name) or f"column{position}")
-            if field.dtype == pl.Struct and name not in dropped:
-                yield from under(name + ".", field.struct.unnest().get_columns(), depth + 1)
+        for position, (key, member) in enumerate(members_of(objects), 1):
+            name = prefix + (tidy_name(key) or f"column{position}")
+            if member.dtype == pl.Struct and name not in dropped:
+                yield from under(name + ".", member, depth + 1)
             else:
-                yield name, field
+                yield name, member
 
     found: dict[str, pl.Series] = {}
-    for name, column in under("", columns, 1):
+    for name, column in under("", frame.to_struct(), 1):
         while name in found:
             name += "_2"
         found[name] = column
@@ -77,18 +79,24 @@ def as_text(column: pl.Series) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def as_plain_lists(column: pl.Series) -> pl.Series | None:
-    """Give a column as lists of floats or of text, if it holds lists of plain numbers or text."""
-    item = column.dtype.inner if isinstance(column.dtype, pl.List | pl.Array) else pl.Null
-    if item.is_integer() or item.is_float():
-        return column.cast(pl.List(pl.Float64))
-    return column.cast(pl.List(pl.String)) if item in (pl.String, pl.Categorical, pl.Enum) else None
+def plain_type(dtype: Any) -> pl.DataType | None:
+    """Give a type with floats for its numbers, if it nests only plain numbers and text."""
+    if isinstance(dtype, pl.List | pl.Array):
+        item = plain_type(dtype.inner)
+        return None if item is None else pl.List(item)
+    if isinstance(dtype, pl.Struct):
+        members = {field.name: plain_type(field.dtype) for field in dtype.fields}
+        plain = {key: member for key, member in members.items() if member is not None}
+        return pl.Struct(plain) if len(plain) == len(members) and [*plain] != _MAP_FIELDS else None
+    if dtype.is_integer() or dtype.is_float():
+        return pl.Float64()
+    return pl.String() if dtype in (pl.String, pl.Categorical, pl.Enum) else None
 
 
 def as_json(column: pl.Series) -> list[Any]:
     """The cells as they would be had they come from JSON."""
     if column.dtype == pl.Struct:
-        fields = {field.name: as_json(field) for field in column.struct.unnest()}
+        fields = {key: as_json(member) for key, member in members_of(column)}
         rows = zip(column.is_not_null(), *fields.values(), strict=True)
         return [dict(zip(fields, row, strict=True)) if has else None for has, *row in rows]
     if not is_ragged(column):
@@ -101,7 +109,7 @@ def as_json(column: pl.Series) -> list[Any]:
     items = as_json(inner)
     ends = lengths.cum_sum().to_list()
     cells: list[Any] = [items[end - size : end] for end, size in zip(ends, lengths, strict=True)]
-    if inner.dtype == pl.Struct and inner.struct.fields == ["key", "value"]:
+    if inner.dtype == pl.Struct and inner.struct.fields == _MAP_FIELDS:
         cells = [{str(pair["key"]): pair["value"] for pair in cell if pair} for cell in cells]
     return [cell if has else None for cell, has in zip(cells, column.is_not_null(), strict=True)]
 

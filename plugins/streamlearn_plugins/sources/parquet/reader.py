@@ -24,10 +24,10 @@ from streamlearn_plugins.sources.tabular.roles import assign_roles, required_col
 from .columns import (
     as_floats,
     as_json,
-    as_plain_lists,
     as_text,
     is_ragged,
     leaves,
+    plain_type,
     stored_index,
     zones_of,
 )
@@ -48,7 +48,7 @@ class FrameReader:
         self.notes: list[str] = []
         self._dropped, self._origin = frozenset(request.drop), request.origin
         self._overflowing: set[str] = set()
-        columns = leaves(opening.get_columns(), self._dropped)
+        columns = leaves(opening, self._dropped)
         self.header = _csv_line(columns)
         self._ragged = [n for n, c in columns.items() if is_ragged(c) and n not in self._dropped]
         names = [name for name in columns if name not in self._ragged]
@@ -93,14 +93,14 @@ class FrameReader:
 
     def block(self, frame: pl.DataFrame, offset: int, is_opening: bool) -> Block:
         """Make one block. The lists of the opening one are read by row, to settle their keys."""
-        columns = leaves(frame.get_columns(), self._dropped)
+        columns = leaves(frame, self._dropped)
         columns = {name: self._in_range(name, column) for name, column in columns.items()}
         flat = FlatColumns(len(frame), self._keys, self._dropped)
         for name in self._ragged:
-            if is_opening or (lists := as_plain_lists(columns[name])) is None:
+            if is_opening or (dtype := plain_type(columns[name].dtype)) is None:
                 flat.is_doubtful[:] = True
             else:
-                flat.add(name, lists)
+                flat.add(name, columns[name].cast(dtype))
         rows, spoilt = self._ragged_rows(columns, np.flatnonzero(flat.is_doubtful))
         cells, extras = self._keys.gather(rows, flat.is_doubtful, flat.cells)
         for name, column in columns.items():

@@ -77,8 +77,8 @@ class BlockMaker:
 
     def ignores_nan(self, name: str) -> bool:
         """Say whether NaN in this column is the same as an empty cell."""
-        is_gap = self._gaps.is_usual if name in self._kinds else False
-        return is_gap and self.roles.is_feature(name) and name not in self._carry
+        is_feature = name in self._kinds and self.roles.is_feature(name)
+        return is_feature and self._gaps.is_usual and name not in self._carry
 
     def block(self, rows: CellBatch) -> Block:
         count = len(rows.lines)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,12 @@ from .batch import MOST_COLUMNS, tidy_name
 from .cells import texts_of
 from .extras import Extras
 from .key_columns import KeyColumns
+
+
+def members_of(objects: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+    """Give each key of some structs with its values, unnamed, as polars would take `*` for all."""
+    for member in objects.struct.unnest().get_columns():
+        yield member.name, member.alias("")
 
 
 class FlatColumns:
@@ -39,8 +45,8 @@ class FlatColumns:
         if name in self._dropped or not column.count():
             return
         if column.dtype == pl.Struct:
-            for field in column.struct.unnest():
-                self.add(f"{name}.{tidy_name(field.name)}", field)
+            for key, member in members_of(column):
+                self.add(f"{name}.{tidy_name(key)}", member)
         elif column.dtype == pl.List(pl.String):
             self._add_tags(name, column)
         elif column.dtype == pl.List:
