@@ -34,8 +34,6 @@ CELLS = {
     "spelt dates": lambda n: f"{START + dt.timedelta(hours=n):%d/%m/%Y %H:%M}+0{n % 3}:00",
     "spelt numbers": lambda n: f"{n * 7.25:,}" if n % 50 else "?",
     "ISO dates": lambda n: f"{START + dt.timedelta(hours=n):%FT%T}" + ("+01:00" if n % 9 else "Z"),
-        (START + dt.timedelta(minutes=61 * n)).isoformat() + "+01:00" * (n % 9 > 0)
-    ),
     "nothing": lambda n: None,
 }
 LIBRARIES = {
