@@ -74,8 +74,8 @@ class RowReader:
                 raise NeedsCareError
             kinds = {key: self._kind_of(key) for key in schema.kinds.keys() & space.columns}
             spelt = {key: kind for key, kind in kinds.items() if isinstance(kind, Numbers | Dates)}
-            doubtful: set[Hashable] = (
-                {*schema.categorical} - unused - space.texts.keys() - space.columns.keys()
+            doubtful = set[Hashable](schema.categorical).difference(
+                unused, space.texts, space.columns
             )
             self._meanings = Meanings(space.texts, unused, doubtful, spelt, schema.gaps)
         return self._meanings

@@ -6,6 +6,7 @@ import math
 import sys
 import threading
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -276,6 +277,12 @@ class Learner(NamedLoop):
 
     def _run_some(self, block: Block, weights: Floats, tickets: Integers) -> Iterator[Floats]:
         """Run a block's first rows, or all of them, and hold each checkpoint on the way."""
+        if block.times and weights.any() and not self.rows:
+            # The first row settles the clock, and as a mapping it would not show a later date.
+            block, weights = block[: (end := int(weights.astype(bool).argmax()) + 1)], weights[:end]
+            block = replace(
+                block, times={n: t for n, t in block.times.items() if _ends_with_number(block, n)}
+            )
         reader, targets = self.space.reader, block.target
         assert isinstance(targets, np.ndarray)
         if weights.any():
@@ -327,6 +334,11 @@ class Learner(NamedLoop):
             f"The step {self.settings.step:g} diverged at {where}. The model is as it was "
             "before that row. Use a smaller step, scale the features, or use the step 'auto'."
         )
+
+
+def _ends_with_number(block: Block, name: Hashable) -> bool:
+    numbers = block.numbers_of(name)
+    return numbers is not None and math.isfinite(numbers[-1])
 
 
 def _new_engine(settings: Settings) -> Engine:
