@@ -27,6 +27,9 @@ from streamlearn.errors import UsageError
 
 # Making room visits every loop, so a little more is made than is asked for.
 _SPARE_ROOM, _SPARE_SHARE = 16, 1 / 16
+# Moving a large table needs its memory twice, and room that is never written needs none. So a lone
+# loop's tables leap to the usual greatest size. Many loops would run out of addresses.
+_LEAP_FROM, _LEAP_TO = 2**16, 2**20 + 2**18
 
 
 def check_step(mirror: Mirror, step: float | None) -> None:
@@ -273,7 +276,7 @@ class Engine:
 
     def _set_loops(self, loops: list[Loop]) -> None:
         classes, listed = self._first.parts["classes"], loops if len(loops) > 1 else []
-        classes.remove(range(classes.size))
+        classes.truncate(0)
         classes.reserve(len(listed))
         classes["count"], classes["loop"] = len(listed), [loop.address for loop in listed]
         self.loops[:] = loops
@@ -287,8 +290,9 @@ class Engine:
         with self._lock:
             columns = max(columns, self._columns)
             room = columns, max(features, self._features), max(entries, self._entries)
+            leap = _LEAP_TO if features > _LEAP_FROM and len(self.loops) == 1 else 0
             for loop in self.loops:
-                loop.make_room(*room)
+                loop.make_room(*room, leap)
             # This comes last, so that room that was left half made is made again.
             self._columns, self._features, self._entries = room
 

@@ -52,8 +52,11 @@ class Loop(Memory):
     def call(self, entry: str, *arguments: Any) -> Any:
         return self._code.entries[entry](self.address, *arguments)
 
-    def make_room(self, columns: int, features: int, entries: int) -> None:
-        """Make room for so many dense columns, sparse features, and sparse values in a row."""
+    def make_room(self, columns: int, features: int, entries: int, leap: int = 0) -> None:
+        """Make room for so many dense columns, sparse features, and sparse values in a row.
+
+        A table of features that has to move gets room for at least `leap`.
+        """
         # A row may also flag every dense column as missing, and have an intercept.
         entries += columns + 1
         self.reserve(entries)
@@ -61,14 +64,14 @@ class Loop(Memory):
             model.reserve(entries)
             model.parts["dense"].reserve(columns)
             # The guest's slots start from 1. Room that is never written takes no memory.
-            model.parts["sparse"].reserve(features + 1)
+            model.parts["sparse"].reserve(features + 1, leap)
             model.parts["entries"].reserve(entries + VECTOR_WIDTH)
             if self.is_auto:
                 model.parts["tails"].reserve(2 * columns)
                 model.parts["tail_entries"].reserve(entries + VECTOR_WIDTH)
         if self.is_auto:
             self.parts["held"].reserve(columns)
-            self.parts["slots"].reserve(features + 1)
+            self.parts["slots"].reserve(features + 1, leap)
         else:
             self.parts["vector"].reserve(columns + features)
 

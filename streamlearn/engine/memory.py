@@ -30,8 +30,6 @@ _ALIGNMENT = 2 * CACHE_LINE
 _WORD = 8
 # With room for a multiple of this many items, each group of columns is aligned as the first is.
 _ROOM_STEP = _ALIGNMENT // _WORD
-# Moving a large table needs its memory twice, and room that is never written needs none.
-_LEAP_FROM, _LEAP_TO = 2**19, 2**20 + 2**18
 # Below this, moving a table costs more than its spare room does.
 _SMALL = 4096
 _OWN_PAGES_FROM, _HUGE_PAGES_FROM = 128 << 10, 16 << 20
@@ -81,11 +79,10 @@ class Memory:
         """Count the bytes of the features that have room, and of the record itself."""
         return len(self._header) + self._column_bytes()
 
-    def reserve(self, size: int) -> None:
-        """Make room for `size` features. New ones start as zeros."""
+    def reserve(self, size: int, room: int = 0) -> None:
+        """Make room for `size` features, which start as zeros. A move leaves at least `room`."""
         if size + VECTOR_WIDTH > self._capacity and self._plan.columns:
-            room = max(size, self._capacity * (4 if size < _SMALL else 2))
-            room = _LEAP_TO if room > _LEAP_FROM and size < _LEAP_TO else room
+            room = max(size, room, self._capacity * (4 if size < _SMALL else 2))
             self._reallocate((room + VECTOR_WIDTH) // _ROOM_STEP * _ROOM_STEP + _ROOM_STEP)
         self.size = max(self.size, size)
 
@@ -93,6 +90,12 @@ class Memory:
         """Close up the columns over `features`."""
         self.close_up(features, self.size)
         self.size -= len(features)
+
+    def truncate(self, size: int) -> None:
+        """Drop the features from `size` on."""
+        for words in self._groups():
+            words[size : self.size] = 0
+        self.size = min(self.size, size)
 
     def close_up(self, features: Any, end: int) -> None:
         """Move the items before `end` up over `features`, and leave zeros behind them."""
@@ -172,7 +175,7 @@ class Memory:
         for start, size in plan.groups if self.size else ():
             old = self._items[start * self._capacity :][: size * self.size]
             # Pages that are never written cost no memory.
-            if self.size < _SMALL or old.view(np.int64).any():
+            if self.size < _SMALL or old.view(np.uint64).max():
                 items[start * capacity :][: len(old)] = old
         # In this order, no pointer outlives its array.
         self._header.view(np.int64)[plan.pointers] = plan.places @ (capacity, 1) + address

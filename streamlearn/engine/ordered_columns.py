@@ -57,7 +57,7 @@ def renumber_columns(loop: Memory, cut: Sequence[int]) -> None:
 def copy_columns(source: Memory, target: Memory) -> None:
     """Make `target` watch and hold the columns that `source` does, and read the same clock."""
     ordered = target.parts["ordered"]
-    ordered.remove(list(range(ordered.size)))
+    ordered.truncate(0)
     ordered.restore(source.parts["ordered"].state())
     count_columns(target)
     for name in ("sources", "has_time", "zone"):

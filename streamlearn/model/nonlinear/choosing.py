@@ -32,6 +32,8 @@ MOST_TERMS, _NEW_TERMS = 16, 3
 # again, or as many while the terms are distrusted, up to a limit that is shorter while they pay.
 _FIRST_CHECKPOINT, _GROWTH, _IDLE_GROWTH = 32, 1.5, 2.0
 _LONGEST_STRETCH, _LONGEST_IDLE_STRETCH = 2**15, 2**17
+# Terms that have paid for long change little, so the shorter limit grows to this share of the rows.
+_SETTLED_SHARE = 1 / 4
 # The rows of each stretch that are tested. A test remembers about twice as many.
 _TESTED_ROWS = 1024
 _LEAST_SCORE, _SURE_SCORE = 3.0, 4.5
@@ -89,7 +91,9 @@ def checkpoint(
         stage["run_share"] = 1.0 if is_paying else max(stage["run_share"] / 2, _LEAST_RUN_SHARE)
         if not tables or scores.max(initial=0) > _SURE_SCORE:
             stage["run_share"] = 1.0
-        longest = _LONGEST_STRETCH if is_paying else _LONGEST_IDLE_STRETCH
+        longest = _LONGEST_IDLE_STRETCH
+        if is_paying:
+            longest = min(max(_LONGEST_STRETCH, int(rows * _SETTLED_SHARE)), longest)
         growth = _GROWTH if stage["trust"] > 0 else _IDLE_GROWTH
         stretch = min(int(rows * (growth - 1)), longest)
         stage["next_checkpoint"], stage["tested_share"] = rows + stretch, _TESTED_ROWS / stretch
@@ -137,9 +141,10 @@ def update_levels(loop: Loop, stage: Memory, space: FeatureSpace) -> dict[int, A
         known = features < levels.size
         roles = np.zeros(len(features), np.int64)
         roles[known] = levels["role"][features[known]]
-        at, counts = int(roles.max()) // LEVEL_SLOTS, loop.rows_with(features)
+        at = int(roles.max()) // LEVEL_SLOTS
         if axes["axis"]["slots"][at] == LEVEL_SLOTS:
             continue
+        counts = loop.rows_with(features)
         waiting = np.flatnonzero((roles == 0) & (counts > 1)).tolist()
         is_full = np.count_nonzero(axes["axis"]["source"] == CATEGORY) >= _MOST_CATEGORIES
         if not waiting or (is_full and not at):
@@ -200,6 +205,7 @@ def _choose(stage: Memory, tables: dict[Key, Floats], scores: Floats) -> list[Ke
     """Also take out of `tables` any term that gives up its place."""
     tests, slots = stage.parts["tests"], stage.parts["axes"]["axis"]["slots"]
     new: list[Key] = []
+    effects: dict[Key, tuple[float, float]] = {}
     # Chance must not keep adding terms to those that have not paid.
     least = _LEAST_SCORE if stage["trust"] > 0 else _SURE_SCORE
     for test in np.argsort(-scores, kind="stable")[: MOST_TERMS + 8].tolist():
@@ -209,18 +215,23 @@ def _choose(stage: Memory, tables: dict[Key, Floats], scores: Floats) -> list[Ke
         if key in tables or math.prod(max(slots[at], MOST_KNOTS + 1) for at in key) > _MOST_CELLS:
             continue
         if len(tables) + len(new) >= MOST_TERMS and not (
-            scores[test] > _SURE_SCORE and _drop(stage, tables)
+            scores[test] > _SURE_SCORE and _drop(stage, tables, effects)
         ):
             break
         new.append(key)
     return new
 
 
-def _drop(stage: Memory, tables: dict[Key, Floats]) -> bool:
-    found = {k: effect_of(mixed_values(stage, t), t[..., -1]) for k, t in tables.items()}
-    weakest = min(found, key=lambda key: found[key][1])
-    mean, effect = found[weakest]
-    if stage["trust"] > 0 and effect > _USELESS * max(size for _, size in found.values()):
+def _drop(
+    stage: Memory, tables: dict[Key, Floats], effects: dict[Key, tuple[float, float]]
+) -> bool:
+    """Drop the weakest term if it is useless. `effects` keeps what has been worked out so far."""
+    for key in tables:
+        if key not in effects:
+            effects[key] = effect_of(mixed_values(stage, tables[key]), tables[key][..., -1])
+    weakest = min(tables, key=lambda key: effects[key][1])
+    mean, effect = effects[weakest]
+    if stage["trust"] > 0 and effect > _USELESS * max(effects[key][1] for key in tables):
         return False
     del tables[weakest]
     for experts in ("current", "averaged"):

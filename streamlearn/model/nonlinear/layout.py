@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -34,13 +35,12 @@ def keys_in(grids: Memory) -> list[Key]:
 
 def tables_in(stage: Memory) -> dict[Key, Floats]:
     cells, slots = stage.parts["cells"], stage.parts["axes"]["axis"]["slots"].tolist()
-    values = np.column_stack([cells["primal"], cells["settled"], cells["squares"]])
     tables, start = {}, 0
     for key in keys_in(stage.parts["terms"]):
         shape = [slots[axis] for axis in key]
-        tables[key] = values[start : (start := start + shape[0] * (shape[1:] or [1])[0])].reshape(
-            *shape, -1
-        )
+        own = slice(start, start := start + math.prod(shape))
+        fields = [cells[name][own] for name in ("primal", "settled", "squares")]
+        tables[key] = np.column_stack(fields).reshape(*shape, FIELDS)
     return tables
 
 
@@ -49,11 +49,12 @@ def set_tables(stage: Memory, tables: Mapping[Key, Floats]) -> None:
     firsts, seconds = ([key[end] for key in tables] for end in (0, -1))
     size = lay_out(stage.parts["terms"], firsts, seconds, axes["axis"]["slots"])
     cells.reserve(size)
-    values = np.zeros((cells.size, FIELDS))
-    if tables:
-        np.concatenate([table.reshape(-1, FIELDS) for table in tables.values()], out=values[:size])
-    cells["primal"], cells["settled"] = values[:, :AUTO_LANES], values[:, AUTO_LANES:-1]
-    cells["squares"] = values[:, -1]
+    for start, table in zip(stage.parts["terms"]["start"].tolist(), tables.values(), strict=False):
+        values = table.reshape(-1, FIELDS)
+        own = slice(start, start + len(values))
+        cells["primal"][own], cells["settled"][own] = np.split(values[:, :-1], 2, axis=1)
+        cells["squares"][own] = values[:, -1]
+    cells.truncate(size)
     is_category = axes["axis"]["source"] == CATEGORY
     used = [axis for axis in sorted({*firsts, *seconds}) if not is_category[axis]]
     for name, listed in (("used", used), ("category", np.flatnonzero(is_category))):

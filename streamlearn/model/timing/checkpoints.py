@@ -137,7 +137,7 @@ def _clear(loop: Memory) -> None:
     """Forget all that the time stage has learnt, and the level's clock."""
     stage, own_level = loop.parts["time"], loop.parts["level"]
     for name in ("means", "matrices"):
-        stage.parts[name].remove(list(range(stage.parts[name].size)))
+        stage.parts[name].truncate(0)
     stage.restore(blank_time_stage())
     stage["seasons_at"] = own_level["latest"] = math.nan
     own_level["step"] = own_level["near"] = own_level["times"] = 0

@@ -50,7 +50,7 @@ def adopt_timing(loop: Loop, columns: dict[Hashable, int], parts: Sequence[Part]
     parts = sorted(parts, key=lambda part: part.end)
     last = parts[-1]
     ordered, stage, level = (loop.parts[name] for name in ("ordered", "time", "level"))
-    ordered.remove(list(range(ordered.size)))
+    ordered.truncate(0)
     for name in ("ordered", "time", "level"):
         loop.parts[name].restore(last.loop.parts[name].state())
     renumbered = np.array([*(columns[name] for name in last.columns), NO_COLUMN])
