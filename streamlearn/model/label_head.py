@@ -347,13 +347,9 @@ class LabelHead(Head):
             self._counts = (added + self._counts).tolist()
 
     def _predict_row(self, x: Mapping[Any, Any]) -> Any:
-        learner = self.learner
-        if learner.classes == 2:
-            margin = learner.predict_row(x)
-            # Another thread may have brought a third label meanwhile.
-            if learner.classes == 2:
-                return margin
-        return learner.logits(x)
+        with self.learner.lock:
+            learner = self.learner
+            return learner.logits(x) if learner.classes > 2 else learner.predict_row(x)
 
     def _learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.learner.lock:
