@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.batch.conventions import sklearn_class
-from streamlearn.contracts import Block
+from streamlearn.contracts import Block, Texts
 from streamlearn.contracts.parts import RawLevels, RawTexts
 from streamlearn.contracts.records import split_column
 from streamlearn.errors import DataError, DataWarning
@@ -44,7 +44,7 @@ def read_block(block: Block, schema: Schema, learning: bool) -> Block:
         kind = schema.kinds.get(name)
         if learning or kind == Numbers(unit=None):
             held = np.flatnonzero(column.cleaned(schema.gaps).codes >= 0)[: Judge.sample_size]
-            cells = [column.levels[code] for code in column.codes[held]]
+            cells = Texts.of(column.levels).take(column.codes[held]).tolist()
             kind = schema._judge_cells(name, cells, not learning, is_typed=bool(block.names))
         kinds[name] = kind or Text()
     schema.kinds |= kinds

@@ -48,6 +48,7 @@ class ColumnCounts:
         self._values: defaultdict[Hashable, set[float]] = defaultdict(set)
 
     def add(self, cells: Block) -> None:
+        """Count the rows of a block that `listed` gave."""
         self.rows += len(cells)
         self._sparse_rows += len(cells) * cells.is_sparse
         self._tabular.update(dict.fromkeys(cells.names))
@@ -56,8 +57,7 @@ class ColumnCounts:
         self._numbers.update(dict(zip(cells.names, counts, strict=True)))
         self._add_entries(cells.sparse.distinct(), cells.is_sparse)
         for name, column in cells.categories.items():
-            column = column.distinct()
-            codes, levels = column.codes, column.levels
+            codes, levels = column.codes, list(column.levels)
             sizes, known = np.bincount(codes[codes >= 0]), self.levels[name]
             self._texts[name] += int(sizes.sum())
             for code in np.flatnonzero(sizes).tolist():

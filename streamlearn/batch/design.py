@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.batch.column_counts import ColumnCounts, listed
+from streamlearn.batch.column_counts import ColumnCounts
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.features import Level, Missing
 from streamlearn.inputs.blocks import Floats
@@ -95,9 +95,10 @@ class Design:
         return X
 
     def predict(self, block: Block, weights: Floats, intercept: float) -> Floats:
+        """Predict a block whose text has been read."""
         predictions = np.empty(len(block))
         for rows in in_parts(len(block), len(self.names)):
-            cells = listed(block[rows])
+            cells = block[rows]
             X = np.zeros((len(cells), len(self.names)))
             self._write(cells, X)
             self._fill_gaps(X)
@@ -176,13 +177,15 @@ class Design:
             X[:, : len(places)] = cells.numbers
         else:
             X[:, places[places >= 0]] = cells.numbers[:, places >= 0]
-        sparse = cells.sparse.distinct()
-        places = np.array([self._positions.get(name, -1) for name in sparse.names], int)
-        sparse = sparse.where(places[sparse.columns] >= 0)
-        X[sparse.rows, places[sparse.columns]] = 0.0
-        np.add.at(X, (sparse.rows, places[sparse.columns]), sparse.values)
+        if len(cells.sparse.values):
+            sparse = cells.sparse.distinct()
+            places = np.array([self._positions.get(name, -1) for name in sparse.names], int)
+            sparse = sparse.where(places[sparse.columns] >= 0)
+            X[sparse.rows, places[sparse.columns]] = 0.0
+            np.add.at(X, (sparse.rows, places[sparse.columns]), sparse.values)
         for name, column in cells.categories.items():
             if levels := self.levels.get(name):
+                column = column.distinct()
                 places = np.array([*(levels.get(text, -1) for text in column.levels), -1])
                 places = places[column.codes]
                 X[np.flatnonzero(places >= 0), places[places >= 0]] = 1.0

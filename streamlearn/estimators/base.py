@@ -102,12 +102,12 @@ class LinearEstimator:
             return read(self._learner)
 
     def _outputs(self, X: Any) -> Floats:
-        space = self._learner.space
-        block = space.reader.read_block((given := block_of(X))[:1])
-        names = [*block.names, *block.categories]
-        if space.columns and block.names and not any(map(space.is_numeric, names)):
-            known = next(iter(space.columns))
-            warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
+        space, given = self._learner.space, block_of(X)
+        if space.columns and space.columns.keys().isdisjoint(given.names):
+            block = space.reader.read_block(given[:1])
+            if block.names and not any(map(space.is_numeric, [*block.names, *block.categories])):
+                known = next(iter(space.columns))
+                warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
         return self._model.predict(given)
 
     @functools.cached_property
