@@ -17,7 +17,7 @@ from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
-from streamlearn.model.deriving import Derivation, HostTable, RowTable
+from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.exact import FitHead
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
@@ -315,37 +315,33 @@ class Model:
         if tree["late"] is not None and self.late is not None:
             self.late.restore(tree["late"])
 
-    def _derive(self, block: Block, hidden: Any = None) -> tuple[Block, HostTable | None]:
+    def _derive(self, block: Block, hidden: Any = None) -> tuple[Block, BlockTable | None]:
         if not (len(block) and self.derivation.is_awake):
             return block, None
         return self.derivation.apply(block, self.learner.space.reader, hidden)
 
-    def _derived(self, table: HostTable | None) -> None:
+    def _derived(self, table: BlockTable | None) -> None:
         if table:
             self.derivation.update(table, is_learnt=not self._is_frozen)
             if not self.derivation.is_awake:
                 self.set_head(self.head)
 
     def derive_row(self, x: Any) -> Any:
-        """Give a mapping with its derived cells, in a form that the head takes."""
-        return self._apply_to_row(x)[0] if self.derivation.is_awake else x
-
-    def _apply_to_row(self, x: Mapping[Any, Any]) -> tuple[Any, RowTable]:
-        # Each learner reads a row in its own way, and an exposure is taken out of a mapping.
-        learners = self.head.learners()
-        may_split = len(learners) == 1 and not self.settings.exposure
-        return self.derivation.apply_to_row(x, learners[0].space.reader, may_split)
+        """Give a mapping with its derived cells."""
+        if not self.derivation.is_awake:
+            return x
+        return self.derivation.apply_to_row(x, self.learner.space.reader)[0]
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:
-            row, table = self._apply_to_row(x)
+            row, table = self.derivation.apply_to_row(x, self.learner.space.reader)
             self._learn_row(row, y, weight)
             table.y, table.has_label = y, self.head.has_labels
             self._derived(table)
 
     def _derive_and_predict(self, x: Mapping[Any, Any]) -> Any:
         with self.lock:
-            return self._predict_row(self._apply_to_row(x)[0])
+            return self._predict_row(self.derive_row(x))
 
     def _with_targets(self, block: Block, is_repeated: bool = False) -> tuple[Block, Floats]:
         if not self._is_frozen:

@@ -68,9 +68,8 @@ def only_item(cells: Any) -> Any:
     return cell
 
 
-def with_cells(x: Mapping[Any, Any], found: Mapping[Hashable, Any]) -> dict[Any, Any]:
+def add_cells(row: dict[Any, Any], found: Mapping[Hashable, Any]) -> None:
     """Add a plugin's cells to a row, in place of any of their names."""
-    row = dict(x)
     for name, cell in found.items():
         if isinstance(cell, str):
             row[name] = cell and Category(cell)
@@ -83,7 +82,6 @@ def with_cells(x: Mapping[Any, Any], found: Mapping[Hashable, Any]) -> dict[Any,
                     del row[key]
         else:
             row[name] = cell
-    return row
 
 
 def _without(block: Block, name: Hashable, is_lost: NDArray[np.bool_]) -> Block:

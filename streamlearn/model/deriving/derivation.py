@@ -14,8 +14,9 @@ import numpy as np
 from streamlearn.contracts import Block, Categories, Deriver, Removed
 from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
 from streamlearn.features.reading import RowReader
-from streamlearn.model.deriving.columns import as_column, fits, only_item, with_cells, with_columns
-from streamlearn.model.deriving.tables import BlockTable, HostTable, RowTable
+from streamlearn.model.deriving.block_table import BlockTable
+from streamlearn.model.deriving.columns import add_cells, as_column, fits, only_item, with_columns
+from streamlearn.model.deriving.row_table import RowTable
 from streamlearn.schema.values import require_mapping
 
 _ROWS_BEFORE_SHORTCUTS = 32
@@ -43,7 +44,7 @@ class _Plugin:
             ) from error
 
     @np.errstate(all="ignore")
-    def derive(self, table: HostTable) -> Mapping[Hashable, Any]:
+    def derive(self, table: BlockTable) -> Mapping[Hashable, Any]:
         """Give its columns for a table."""
         table.shows_target = self.deriver.needs_order
         found = self.call(self.deriver.derive, table)
@@ -57,13 +58,13 @@ class _Plugin:
         return found
 
     @np.errstate(all="ignore")
-    def update(self, table: HostTable) -> None:
+    def update(self, table: BlockTable) -> None:
         """Have it take in the rows of a table."""
         if self.deriver.update:
             table.shows_target = True
             self.call(self.deriver.update, table)
 
-    def _report(self, unknown: Hashable, table: HostTable) -> None:
+    def _report(self, unknown: Hashable, table: BlockTable) -> None:
         """Name a column that a first table lacks. One mapping may lack a key by chance."""
         known = [*map(str, table.block.feature_names()), str(table.target)]
         error = f"--derive {self.title}: {UsageError.unknown('column', str(unknown), known)}"
@@ -102,7 +103,9 @@ class Derivation:
         """The names of the columns that were added."""
         return list({name: None for plugin in self._plugins for name in plugin.columns})
 
-    def apply(self, block: Block, reader: RowReader, hidden: Any = None) -> tuple[Block, HostTable]:
+    def apply(
+        self, block: Block, reader: RowReader, hidden: Any = None
+    ) -> tuple[Block, BlockTable]:
         """Give a block with its new columns, and the table that `update` takes."""
         table = BlockTable(block, reader, self._seen, self.replaced)
         if hidden is not None:
@@ -111,13 +114,8 @@ class Derivation:
             table.found[at] = plugin.derive(table)
         return with_columns(block, self._gathered(table)), table
 
-    def apply_to_row(
-        self, x: Mapping[Any, Any], reader: RowReader, may_split: bool = False
-    ) -> tuple[Any, RowTable]:
-        """Give a mapping with its new cells, and the table that `update` takes.
-
-        If it `may_split`, a row that needs no care comes as it was read, for the reader's learner.
-        """
+    def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> tuple[Any, RowTable]:
+        """Give a mapping with its new cells, and the table that `update` takes."""
         if type(x) is not dict:
             require_mapping(x)
             x = dict(x.items())
@@ -133,14 +131,16 @@ class Derivation:
             else:
                 found = {name: only_item(cells) for name, cells in plugin.derive(table).items()}
             table.found[at] = found
-        row = with_cells(
-            table.cells if may_split and table.is_settled else x, self._gathered(table)
-        )
-        # Only a row that needed care can hold a value that may change.
+        row = dict(x)
+        if table.is_settled:
+            # Its dates need not be read again, and none of its values can change.
+            for name in table.zones:
+                row[name] = table.cells[name]
+        add_cells(row, self._gathered(table))
         self._last_row = (items, (row, table)) if table.is_settled else _NO_ROW
         return row, table
 
-    def update(self, table: HostTable, is_learnt: bool = True) -> None:
+    def update(self, table: BlockTable, is_learnt: bool = True) -> None:
         """Move on, after the rows of a table have been used."""
         for at, found in table.found.items():
             plugin = self._plugins[at]
@@ -200,7 +200,7 @@ class Derivation:
                 self.lags.update(names)
         self._wake()
 
-    def _gathered(self, table: HostTable) -> dict[Hashable, Any]:
+    def _gathered(self, table: BlockTable) -> dict[Hashable, Any]:
         """Join what the plugins found, and note the lags. A later column replaces its namesake."""
         columns: dict[Hashable, Any] = {}
         for at, found in table.found.items():
