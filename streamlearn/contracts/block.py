@@ -239,7 +239,7 @@ class Block:
                 record[key] = record[key] + value if key in record else value
             for name, cells in texts.items():
                 if cells[row] is not None:
-                    record[name] = cells[row]
+                    record[name] = cells[row] or None
             yield record
 
     def _fill_in(self, records: Sequence[Mapping[Any, Any]] | None) -> None:

@@ -19,10 +19,11 @@ def with_gaps(block: Block, gaps: Gaps) -> Block:
         return block
 
     def blanked(column: Any) -> Any:
-        if isinstance(column, RawLevels):
-            return column
         if isinstance(column, Categories):
             column = column.distinct()
+            if isinstance(column, RawLevels):
+                # There, a code of -1 is a key that the row lacks.
+                return replace(column, levels=["" if gaps.has(t) else t for t in column.levels])
             kept = [-1 if is_gap(level, gaps) else at for at, level in enumerate(column.levels)]
             return replace(column, codes=np.array([*kept, -1])[column.codes])
         if not gaps.codes:

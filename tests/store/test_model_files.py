@@ -106,17 +106,16 @@ def test_the_saved_state_covers_the_engine(step):
     assert_same_state(copy.engine, model.engine)
 
 
-def test_hashed_and_positional_features_survive(tmp_path):
+def test_positional_features_and_levels_survive(tmp_path):
     X = scipy.sparse.random(200, 5000, 0.002, "csr", rng=1)
-    model = SMDRegressor(max_features=5003)
+    model = SMDRegressor()
     model.learn_many(X, X @ np.arange(5000.0))
-    with pytest.warns(UserWarning, match="hashed"):
-        teach(model, [({"id": f"user{n}"}, 1.0) for n in range(9)])
+    teach(model, [({"id": f"user{n}"}, 1.0) for n in range(9)])
     model.save(tmp_path / "m.sl")
     copy = load(tmp_path / "m.sl")
     assert copy.weights == model.weights
     assert copy.predict_one({"id": "user8"}) == model.predict_one({"id": "user8"})
-    # The 2^18 hashed weights that were never touched take no room.
+    # The columns that were never touched take no room.
     assert (tmp_path / "m.sl").stat().st_size < 500_000
 
 
@@ -190,9 +189,13 @@ def test_a_pickle_is_not_opened(tmp_path):
         lambda s: home(s)["dense"].update(centre=np.zeros(9)),
         lambda s: home(s)["errors"]["seed"].update(count=-50),
         lambda s: s["loops"].append(s["loops"][0]),
-        lambda s: s["features"]["names"].update(ids=2),
-        lambda s: s["features"]["names"].update(ids=10**15),
-        lambda s: s["features"]["names"].update(first_hashed=3),
+        lambda s: s["features"]["vocabulary"].update(size=2),
+        lambda s: s["features"]["vocabulary"].update(size=10**15),
+        lambda s: s["features"]["vocabulary"].update(positions=10**6),
+        lambda s: s["features"]["vocabulary"].update(waiting_places=3),
+        lambda s: s["features"]["vocabulary"].update(free=np.array([1])),
+        lambda s: s["features"]["vocabulary"]["features"].update(group=np.array([9])),
+        lambda s: s["features"]["vocabulary"]["features"].update(text=np.zeros(0, int)),
         lambda s: home(s).pop("errors"),
     ],
 )

@@ -3,14 +3,16 @@
 import copy
 import os
 import pickle
+import re
 import struct
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from streamlearn import BatchRegressor, load
+from streamlearn import BatchRegressor, SMDRegressor, load
 from streamlearn.scoring.baselines import RunningQuantile
 from streamlearn.store.container import read_tree, write_tree
 from support import cli, cli_json
@@ -29,6 +31,11 @@ def staff():
     return frame
 
 
+def unpacked(path):
+    """All that a compressed file holds, as bytes that can be searched."""
+    return pickle.dumps(read_tree(path))
+
+
 def held(content, values):
     return sum(
         any(
@@ -44,12 +51,74 @@ def held(content, values):
 )
 def test_no_row_is_in_a_file_or_a_pickle(staff, command):
     cli_json(*command, "staff.csv", "--save", "m.sl")
-    for content in (Path("m.sl").read_bytes(), pickle.dumps(load("m.sl"))):
+    for content in (unpacked("m.sl"), pickle.dumps(load("m.sl"))):
+        assert b"years" in content
         assert b"emp-0" not in content
         assert os.getcwd().encode() not in content
         # The least and the greatest target, and a centre, are some row's value.
         assert held(content, staff["y"].tolist()) <= 5
         assert held(content, staff["years"].tolist()) <= 5
+
+
+def emails(change=lambda at, email: email):
+    random = np.random.default_rng(0)
+    cells = [change(at, f"person{at}@example.org") for at in range(1000)]
+    town = random.choice(["Oslo", "Bergen"], 1000)
+    return pd.DataFrame({"who": cells, "town": town, "y": random.normal(size=1000)})
+
+
+def note(at, email):
+    name = "".join(chr(ord("a") + int(digit)) for digit in f"{at:03}")
+    return f"please call person{name} soon"
+
+
+@pytest.mark.parametrize(
+    ("change", "suffix", "options"),
+    [
+        (lambda at, email: email, "csv", ["--passes=6"]),
+        (lambda at, email: email if at % 7 else "unknown", "csv", []),
+        (lambda at, email: f"person{at // 4}@example.org", "csv", ["--workers=2"]),
+        (lambda at, email: [email, "mail"], "jsonl", []),
+        (lambda at, email: [email], "parquet", ["--step=0.01"]),
+        (lambda at, email: email, "csv", ["--derive=cross:who,town"]),
+        (lambda at, email: email, "csv", ["--derive=cross:who,y2"]),
+        (lambda at, email: email, "csv", ["--derive=lag:y,by=who", "--interval=0.8"]),
+        (lambda at, email: email, "csv", ["--target=town", "--loss=logistic"]),
+        (note, "csv", []),
+        (lambda at, email: f"{email} 555-01{at}", "csv", ["--max-features=300"]),
+    ],
+)
+def test_no_rare_name_is_in_a_file_a_report_or_a_summary(change, suffix, options):
+    frame = pl.from_dicts(emails(change).assign(y2=np.arange(1000) % 9).to_dict("records"))
+    write = {"csv": frame.write_csv, "jsonl": frame.write_ndjson, "parquet": frame.write_parquet}
+    write[suffix](f"rows.{suffix}")
+    result = cli("run", f"rows.{suffix}", "--target=y", "--save=m.sl", "--report=r.html", *options)
+    assert result.exit_code == 0, result.output
+    shown = result.output + Path("r.html").read_text() + cli("inspect", "m.sl").output
+    for content in unpacked("m.sl"), pickle.dumps(load("m.sl")), shown.encode():
+        assert b"Oslo" in content
+        assert not re.findall(rb"person\w+", content)
+
+
+def test_a_name_is_written_once_five_rows_have_held_it():
+    levels = [f"level {at}" for at in range(40)] + ["four"] * 4 + ["five"] * 5
+    model = SMDRegressor()
+    model.learn_many(pd.DataFrame({"c": levels}), np.arange(49.0))
+    model.save("m.sl")
+    assert [key for key in load("m.sl").weights if "<id" not in key] == ["c=five"]
+    assert "c=four" in model.weights
+
+
+def test_the_order_of_the_saved_names_is_not_that_of_the_rows():
+    words = [f"word{at:02}" for at in range(60)]
+    saved = []
+    for order in words, words[::-1]:
+        model = SMDRegressor()
+        model.learn_many([{word: 1.0} for word in ["first", *order * 5]], np.zeros(301))
+        model.save("m.sl")
+        saved.append(re.findall(rb"word\d\d", unpacked("m.sl")))
+    assert saved[0] == saved[1]
+    assert len(saved[0]) == 60
 
 
 def test_hidden_identifiers_are_still_known(staff):
@@ -74,7 +143,7 @@ def test_saving_a_released_model_again_drops_its_rows():
     targets = pd.read_csv(RELEASED / "shops.csv")["sales"][:150].tolist()
     load(RELEASED / "v1-auto.sl").save("m.sl")
     assert held((RELEASED / "v1-auto.sl").read_bytes(), targets) == 150
-    assert held(Path("m.sl").read_bytes(), [y for y in targets if round(y, 3) != y]) <= 3
+    assert held(unpacked("m.sl"), [y for y in targets if round(y, 3) != y]) <= 3
 
 
 @pytest.mark.parametrize("kind", ["normal", "lognormal", "offset", "trend", "zeros"])
