@@ -43,8 +43,8 @@ class Listing(NamedTuple):
         numbers, sizes = [state[field] for field in cls._fields[:-1]], state["name_size"]
         if any(part.shape != (len(sizes),) or part.dtype != np.int64 for part in (*numbers, sizes)):
             raise ValueError("the features' keys and names do not fit")
-        if sizes.max(initial=0) > LONGEST_NAME:
-            raise ValueError("a name is too long")
+        if ((sizes < 0) | (sizes > LONGEST_NAME)).any() or sizes.sum() > state["text"].nbytes:
+            raise ValueError("the names do not fit their text")
         ends = np.cumsum(sizes)
         return cls._make([*numbers, Texts(state["text"].astype("<i8"), ends - sizes, ends)])
 

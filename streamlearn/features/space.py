@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
@@ -20,6 +21,8 @@ from streamlearn.schema.values import in_order
 
 # Every row pays for every column, so keys that come and go must not pile up as columns.
 _COLUMNS_PER_KEY = 4
+# As in `note:word` and `tags=red`.
+_WORD_OR_TAG = re.compile("[:=]")
 
 
 class FeatureSpace:
@@ -127,6 +130,11 @@ class FeatureSpace:
     def guess_columns(self, keys: Collection[Hashable]) -> None:
         """Make columns of the first row's numeric keys, and drop those that early rows lack."""
         if not self.engine.rows:
+            # A numeric step never drops a column, and a column's name is saved.
+            if not self.engine.scales_features:
+                keys = [
+                    key for key in keys if not (isinstance(key, str) and _WORD_OR_TAG.search(key))
+                ]
             self._add_columns(in_order(key for key in keys if key not in self.columns))
             return
         absent, flags = [key for key in self.columns if key not in keys], self.vocabulary.flags

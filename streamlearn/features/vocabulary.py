@@ -179,10 +179,6 @@ class Vocabulary:
         parts = np.split(ids, np.searchsorted(groups[ids], np.arange(1, len(is_listed))))
         return {name: parts[group] for name, group in self.groups.items() if is_listed[group]}
 
-    def keys(self, features: Integers) -> Integers:
-        """Give the hashes of some features' names."""
-        return self._features["key"][features]  # type: ignore[no-any-return]
-
     def groups_of(self, features: Any) -> Integers:
         """Give the group of each of some features."""
         return self._features["group"][features]  # type: ignore[no-any-return]
@@ -232,6 +228,11 @@ class Vocabulary:
         uses = self._features["use"][features] >> ROW_BITS << ROW_BITS
         self._features["use"][features] = uses | np.minimum(list(rows.values()), COMMON_ROWS)
         np.maximum.at(self._groups["met"], self.groups_of(features), FEW_NAMES + 1)
+
+    def hide_rare(self, columns: Sequence[Hashable]) -> None:
+        """Treat some text columns as if they had many levels, of which the rare are not saved."""
+        groups = [self.groups[column] for column in columns if column in self.groups]
+        self._groups["met"][groups] = np.maximum(self._groups["met"][groups], FEW_NAMES + 1)
 
     def adopt(self, column: Hashable, names: list[Any], ids: Integers, rows: Integers) -> int:
         """Give some unused ids to a column's levels, or with None to counts. Return the group."""

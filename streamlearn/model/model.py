@@ -322,7 +322,11 @@ class Model:
 
     def _derived(self, table: BlockTable | None) -> None:
         if table:
+            known = len(replaced := self.derivation.replaced)
             self.derivation.update(table, is_learnt=not self._is_frozen)
+            # The first cells of a column of free text were learnt as levels.
+            for learner in self.head.learners() if len(replaced) > known else ():
+                learner.space.vocabulary.hide_rare(replaced)
             if not self.derivation.is_awake:
                 self.set_head(self.head)
 
