@@ -237,13 +237,20 @@ class Engine:
             elif not self._journal:
                 # One class may diverge after others have learnt the row.
                 self._keep_journal()
-            self._set_loops([*self.loops, loop])
+            self.loops.append(loop)
+            self._code.faults.append(loop.cell("fault"))
+            classes = first.parts["classes"]
+            classes.reserve(count := len(self.loops))
+            classes["count"], classes["loop"][[0, -1]] = count, (first.address, loop.address)
             return loop
 
     def drop_loops(self, kept: int) -> None:
         """Take back the loops from `kept` on, which have learnt nothing."""
         with self.changing():
-            self._set_loops(self.loops[:kept])
+            del self.loops[kept:], self._code.faults[kept:]
+            classes = self._first.parts["classes"]
+            classes.truncate(kept if kept > 1 else 0)
+            classes["count"] = classes.size
 
     def restore(self, states: Sequence[Mapping[str, Any]], columns: int, features: int) -> None:
         """Take on a `saved_state` for each loop, or raise ValueError. No row has been learnt."""
@@ -273,14 +280,6 @@ class Engine:
             for name, value in self._options.items():
                 model[name] = value
         return models
-
-    def _set_loops(self, loops: list[Loop]) -> None:
-        classes, listed = self._first.parts["classes"], loops if len(loops) > 1 else []
-        classes.truncate(0)
-        classes.reserve(len(listed))
-        classes["count"], classes["loop"] = len(listed), [loop.address for loop in listed]
-        self.loops[:] = loops
-        self._code.faults[:] = [loop.cell("fault") for loop in loops]
 
     def _keep_journal(self) -> None:
         self._journal = Journal(self.loops, self._code, self._lock)

@@ -28,8 +28,9 @@ def start_class(loop: Memory, others: Sequence[Memory]) -> None:
     model["seeded_columns"] = known["seeded_columns"]
     if len(others) == 1:
         _share_experience(known, model)
-    elif model["fit_intercept"]:
-        logits = [front_of(other).parts["averaged"]["intercept"].mean() for other in others]
+    elif model["fit_intercept"] and first["rows"]:
+        lanes = [front_of(other).parts["averaged"]["intercept"] for other in others]
+        logits = np.mean(lanes, axis=1)
         rare = np.logaddexp.reduce(logits) - math.log(first["rows"] + 1)
         model.parts["current"]["intercept"] = model.parts["averaged"]["intercept"] = rare
         loop.parts["rarity"]["older_before"] = first["rows"]

@@ -134,6 +134,25 @@ def test_balanced_finds_a_rare_label():
     assert recalls[0] < 0.1 < 0.65 < recalls[1]
 
 
+def test_hundreds_of_labels_are_learnt_and_saved():
+    random = np.random.default_rng(0)
+    y = np.concatenate([random.permutation(150) for _ in range(6)])
+    rows = [{f"own{label}": 1.0, f"any{random.integers(20)}": 1.0} for label in y]
+    model = SMDClassifier()
+    for x, label in zip(rows, y.tolist(), strict=True):
+        model.learn_one(x, label)
+    model.save("m.sl")
+    model = load("m.sl")
+    assert np.mean([model.predict_one({f"own{k}": 1.0}) == k for k in range(150)]) > 0.95
+
+
+def test_labels_that_are_declared_before_any_row_start_alike():
+    model = SMDClassifier()
+    model.partial_fit([[1.0]], [9], classes=list(range(10)))
+    chances = model.predict_proba([[1.0]])[0]
+    assert chances[:9] == pytest.approx(chances[0], rel=0.05)
+
+
 def test_too_many_labels_are_refused():
     X = np.arange(1200.0)[:, None]
     with pytest.raises(DataError, match="regression loss"):
