@@ -57,11 +57,14 @@ class Meanings:
         self._texts -= unused
         self._special = self._texts | unused | doubtful
         self._plans: dict[Keys, Plan] = {}
+        self._latest_plain = Plan(())
 
     def plan_for(self, keys: Keys) -> Plan:
         """Give the plan for some keys, in that order."""
         if not self._special or self._special.isdisjoint(keys):
-            return Plan(keys)
+            if keys != self._latest_plain.keys:
+                self._latest_plain = Plan(keys)
+            return self._latest_plain
         if (plan := self._plans.get(keys)) is None:
             if not self._doubtful.isdisjoint(keys):
                 raise NeedsCareError
@@ -89,7 +92,7 @@ class Meanings:
 
     def _number_in(self, key: Hashable, cell: Any) -> float:
         kind, number = self._spelt.get(key), None
-        if type(cell) in PLAIN_NUMBERS or (isinstance(kind, Dates) and isinstance(cell, TIMES)):
+        if type(cell) in PLAIN_NUMBERS or (type(kind) is Dates and isinstance(cell, TIMES)):
             number = number_in(key, cell)
         elif kind and isinstance(cell, str):
             number = math.nan if self.gaps.has(cell) else kind.read(cell)

@@ -60,11 +60,15 @@ class RowReader:
             meanings, cells = self.meanings(), tuple(x.values())
             plan = meanings.plan_for(tuple(x))
             numbers = meanings.numbers_in(plan.number_keys, plan.pick_numbers(cells))
-            levels = meanings.levels_in(plan.pick_texts(cells)) if plan.pick_texts else ()
+            row = SplitRow(dict(zip(plan.number_keys, numbers, strict=True)), {})
+            if plan.pick_texts:
+                levels = zip(
+                    plan.text_keys, meanings.levels_in(plan.pick_texts(cells)), strict=True
+                )
+                row.texts.update(pair for pair in levels if pair[1])
         except (NeedsCareError, AttributeError, TypeError):
             return None
-        texts = {key: level for key, level in zip(plan.text_keys, levels, strict=True) if level}
-        return SplitRow(dict(zip(plan.number_keys, numbers, strict=True)), texts)
+        return row
 
     def meanings(self) -> Meanings:
         """Give what each key means. It raises `NeedsCareError` while that is still open."""

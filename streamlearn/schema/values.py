@@ -75,7 +75,9 @@ def in_order(keys: Iterable[Any]) -> list[Any]:
 
 
 def number_in(key: Hashable, value: Any) -> float:
-    if type(value) not in (int, bool):
+    if type(value) is dt.datetime:
+        value = _in_seconds(value)
+    elif type(value) not in (int, bool):
         if value is None or type(value).__name__ in ("NAType", "NaTType"):
             return math.nan
         value = _in_seconds(value)

@@ -77,8 +77,8 @@ def add_cells(row: dict[Any, Any], found: Mapping[Hashable, Any]) -> None:
             row.pop(name, None)
         elif hasattr(cell, "items"):
             row.update(cell)
-            for key, value in cell.items():
-                if value is None:
+            if None in cell.values():
+                for key in [key for key, value in cell.items() if value is None]:
                     del row[key]
         else:
             row[name] = cell
