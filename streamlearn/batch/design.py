@@ -13,7 +13,7 @@ from streamlearn.batch.column_counts import ColumnCounts
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.features import Level, Missing
 from streamlearn.inputs.blocks import Floats
-from streamlearn.model import Term
+from streamlearn.model import Coefficient
 from streamlearn.model.exact import shown_name
 
 _CELLS_AT_ONCE = 2**18
@@ -105,14 +105,14 @@ class Design:
             predictions[rows] = X @ weights + intercept
         return predictions
 
-    def terms(self, weights: Floats) -> list[Term]:
+    def terms(self, weights: Floats) -> list[Coefficient]:
         """The numbers, each category's levels with its reference first, and the flags."""
         numbers = (part.tolist() for part in (weights + 0.0, self.centres, self.spreads))
-        fitted = list(map(Term, self.names, *numbers))
+        fitted = list(map(Coefficient, self.names, *numbers))
         terms = fitted[: len(self.numeric)]
         for column, levels in self.levels.items():
             if column in self.references:
-                terms.append(Term(Level(column, self.references[column]), 0.0, 0.0, 0.0))
+                terms.append(Coefficient(Level(column, self.references[column]), 0.0, 0.0, 0.0))
             terms += [fitted[at] for at in levels.values()]
         return terms + fitted[self._flags]
 

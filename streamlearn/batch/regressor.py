@@ -21,7 +21,7 @@ from streamlearn.errors import DataError, DataWarning, UsageError
 from streamlearn.features import Level, Missing
 from streamlearn.features.tables import renamed
 from streamlearn.inputs.blocks import Floats
-from streamlearn.model import Term
+from streamlearn.model import Coefficient
 from streamlearn.registry import installed_registry
 from streamlearn.schema import Schema
 from streamlearn.store import model_of_fit, save_model
@@ -142,7 +142,9 @@ class BatchRegressor(Conventions):
         design = data.design
         found = {term.name: term for term in design.terms(fit.weights)}
         # A column that held nothing keeps its place, so that `coef_` lines up with an array's.
-        terms = [found.get(n, Term(n, 0.0, 0.0, 0.0)) for n in columns if n not in design.levels]
+        terms = [
+            found.get(n, Coefficient(n, 0.0, 0.0, 0.0)) for n in columns if n not in design.levels
+        ]
         terms += [term for name, term in found.items() if isinstance(name, Level | Missing)]
         places = {term.name: at for at, term in enumerate(terms)}
         self._places = np.array([places[name] for name in design.names], int)

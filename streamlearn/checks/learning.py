@@ -64,7 +64,7 @@ def require_same_after_saving(
     saved = f"saved after row {len(early):,}"
     if len(found) != len(expected):
         raise Refuted(f"A run that was {saved} had {len(found):,} rows, not {len(expected):,}.")
-    if not np.isfinite([model.learner.intercept, *model.learner.terms().weights]).all():
+    if not np.isfinite([model.learner.intercept, *model.learner.coefficients().weights]).all():
         raise Refuted(f"After {len(found):,} ordinary rows the weights are not finite.")
     for row in np.flatnonzero(~np.isclose(found, expected, 1e-9, 0.0, equal_nan=True))[:1]:
         raise Refuted(

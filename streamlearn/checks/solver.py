@@ -20,7 +20,7 @@ from streamlearn.checks.results import (
     shown,
 )
 from streamlearn.contracts import Block, Fit, Problem, Solver
-from streamlearn.model import Term
+from streamlearn.model import Coefficient
 from streamlearn.registry import installed_registry
 from streamlearn.store import ModelFile, model_of_fit, save_model
 
@@ -216,7 +216,7 @@ def saves_and_resumes(probe: SolverProbe) -> str:
     if fit.guarantee is not None and {"bound", "delta", "assumptions"} - set(fit.guarantee):
         raise Refuted(f"A guarantee has bound, delta and assumptions, not {fit.guarantee!r}.")
     with learning.scratch_file() as path:
-        terms = list(map(Term, names, *parts))
+        terms = list(map(Coefficient, names, *parts))
         save_model(path, model_of_fit(terms, float(fit.intercept), [rows], summary))
         file = ModelFile(path)
         found = learning.predictions(file.model(file.settings(installed_registry())), [rows])

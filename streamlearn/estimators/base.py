@@ -48,7 +48,7 @@ class LinearEstimator:
         With more than two labels, there is such a dictionary under each label. Under a log link,
         the weights add up to the logarithm of the prediction. See also `terms`.
         """
-        return self._each(lambda learner: dict(learner.terms().by_key()))  # type: ignore[no-any-return]
+        return self._each(lambda learner: dict(learner.coefficients().by_key()))  # type: ignore[no-any-return]
 
     @property
     def intercept(self) -> Any:

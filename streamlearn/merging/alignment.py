@@ -74,7 +74,7 @@ class Part:
         self.share, self.rows = share, named.rows
         self.columns = np.array([joint.columns[key] for key in named.space.columns], np.int64)
         slot_of_id, count = joint.slots[named.space], len(self.columns)
-        self.ids, terms = touched_features(self.model), named.steady_terms()
+        self.ids, terms = touched_features(self.model), named.steady_coefficients()
         self.in_use = slot_of_id[features_in_use(self.model)]
         self.slots = np.concatenate([self.columns, slot_of_id[self.ids]])
         by_id = np.zeros(len(slot_of_id))

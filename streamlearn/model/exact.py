@@ -11,11 +11,11 @@ from streamlearn.contracts import Block
 from streamlearn.features import FeatureSpace, Level, Missing
 from streamlearn.features.loops.state import COMMON_ROWS
 from streamlearn.features.vocabulary import disguised
+from streamlearn.model.coefficients import Coefficient
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Ramps
 from streamlearn.model.head import Head
 from streamlearn.model.learner import Floats, Integers, Learner
-from streamlearn.model.terms import Term
 
 
 class FitHead(Head):
@@ -49,7 +49,9 @@ def shown_name(name: Hashable, crowded: Mapping[Hashable, int]) -> Hashable:
     return disguised(name) if crowded.get(name, COMMON_ROWS) < COMMON_ROWS else name
 
 
-def saved_terms(terms: Sequence[Term], crowded: Mapping[Hashable, int]) -> list[dict[str, Any]]:
+def saved_terms(
+    terms: Sequence[Coefficient], crowded: Mapping[Hashable, int]
+) -> list[dict[str, Any]]:
     """Give a fit's terms as plain containers. The disguised come last, by their hashes."""
     shown = [term._replace(name=shown_name(term.name, crowded)) for term in terms]
     pairs = list(zip(terms, shown, strict=True))
@@ -57,14 +59,14 @@ def saved_terms(terms: Sequence[Term], crowded: Mapping[Hashable, int]) -> list[
     return list(map(_saved_term, [*(b for a, b in pairs if a.name == b.name), *hidden]))
 
 
-def _saved_term(term: Term) -> dict[str, Any]:
+def _saved_term(term: Coefficient) -> dict[str, Any]:
     name = term.name
     keys = name._asdict() if isinstance(name, Level | Missing) else {"number": name}
     return {**keys, "weight": term.weight, "centre": term.centre, "spread": term.spread}
 
 
-def fit_terms(fit: Mapping[str, Any]) -> list[Term]:
-    return [Term(_name(t), t["weight"], t["centre"], t["spread"]) for t in fit["terms"]]
+def fit_terms(fit: Mapping[str, Any]) -> list[Coefficient]:
+    return [Coefficient(_name(t), t["weight"], t["centre"], t["spread"]) for t in fit["terms"]]
 
 
 def _name(saved: Mapping[str, Any]) -> Any:

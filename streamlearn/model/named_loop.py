@@ -11,9 +11,9 @@ from streamlearn.engine import Loop, Takeover
 from streamlearn.engine.auto_memory import Readout, column_centres
 from streamlearn.engine.loop import Floats, Integers
 from streamlearn.features import Encoder
+from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.nonlinear.reading import Table, read_tables
 from streamlearn.model.settings import Settings
-from streamlearn.model.terms import Terms
 from streamlearn.model.timing.reading import held_times, timing_of
 
 
@@ -56,29 +56,31 @@ class NamedLoop:
         with self.lock:
             return read_tables(self.loop.parts["terms"], self.space)
 
-    def terms(self) -> Terms:
+    def coefficients(self) -> Coefficients:
         """Give every feature in use, with its weight in an answer. A time's is its trend."""
         with self.lock:
-            terms = self.steady_terms()
+            found = self.steady_coefficients()
             if timing := timing_of(self.loop):
-                dense, others = np.split(terms.weights, [len(terms.columns)])
+                dense, others = np.split(found.weights, [len(found.columns)])
                 others *= timing.factor
                 dense *= np.where(timing.is_held, timing.held_factor, timing.factor)
                 dense += timing.slopes
-            return terms
-            return terms
+            return found
+            return found
 
-    def steady_terms(self) -> Terms:
+    def steady_coefficients(self) -> Coefficients:
         """Give the weights before the time stage changes them. A radius leaves out the tails."""
         found = self._read_out()
         tails = found.tails[:0] if self.settings.mirror.radius else found.tails
         count = len(found.weights) - len(found.tails) + len(tails)
         found.weights[list(held_times(self.loop))] = 0.0
         numbers = (part[:count] for part in (found.weights, found.centres, found.spreads))
-        return Terms(list(self.space.columns), self.space.vocabulary, found.ids, tails, *numbers)
+        return Coefficients(
+            list(self.space.columns), self.space.vocabulary, found.ids, tails, *numbers
+        )
 
     def steady_intercept(self) -> float:
-        """Give the intercept that goes with `steady_terms`. A held time is part of it."""
+        """Give the intercept that goes with `steady_coefficients`. A held time is part of it."""
         with self.lock:
             times = held_times(self.loop).items()
             return self.loop.intercept() + sum(

@@ -9,13 +9,13 @@ import numpy as np
 
 from streamlearn.engine.auto_memory import Readout
 from streamlearn.engine.auto_state import MATURE_COLUMN, SPARSE_LIMIT, STANDING_IN
+from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.learner import Floats
-from streamlearn.model.terms import Terms
 
 
-def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
-    """For each term of a saved loop, give the range of values in which its weight is the slope."""
-    ranges = clipping_ranges(state, terms, terms.names.size)
+def linear_ranges(state: Mapping[str, Any], coefficients: Coefficients) -> Floats:
+    """For each coefficient of a saved loop, give the range of values in which its weight is the slope."""
+    ranges = clipping_ranges(state, coefficients, coefficients.names.size)
     if ordered := state.get("ordered"):
         # Beyond the range that a column in order was learnt over, its slope changes.
         ends = np.sort([ordered["first"], ordered["last"]], axis=0).T
@@ -24,10 +24,12 @@ def linear_ranges(state: Mapping[str, Any], terms: Terms) -> Floats:
     return ranges
 
 
-def clipping_ranges(state: Mapping[str, Any], terms: Terms | Readout, features: int) -> Floats:
-    """For each term of a saved loop, give the range that its values are clipped to."""
+def clipping_ranges(
+    state: Mapping[str, Any], coefficients: Coefficients | Readout, features: int
+) -> Floats:
+    """For each coefficient of a saved loop, give the range that its values are clipped to."""
     if "trial" not in state:
-        return np.tile([-np.inf, np.inf], (len(terms.weights), 1))
+        return np.tile([-np.inf, np.inf], (len(coefficients.weights), 1))
     model = state["guest"] if state["trial"]["guest"] == STANDING_IN else state["home"]
     columns, sparse, reach = model["dense"], model["sparse"], model["reach"]
 
@@ -42,11 +44,11 @@ def clipping_ranges(state: Mapping[str, Any], terms: Terms | Readout, features: 
     if model is state["guest"]:
         ids = np.append(0, state["slots"]["features"])[ids]
     of_ids[ids] = extent(sparse)
-    is_high = terms.tails[:, None] % 2 == [0, 1]
+    is_high = coefficients.tails[:, None] % 2 == [0, 1]
     extents = [
         of_columns * columns["scale"][:, None],
-        np.repeat(of_ids[terms.ids, None], 2, axis=1),
-        extent(model["tails"])[terms.tails, None] * is_high,
+        np.repeat(of_ids[coefficients.ids, None], 2, axis=1),
+        extent(model["tails"])[coefficients.tails, None] * is_high,
     ]
-    ranges: Floats = terms.centres[:, None] + np.concatenate(extents) * [-1, 1]
+    ranges: Floats = coefficients.centres[:, None] + np.concatenate(extents) * [-1, 1]
     return ranges

@@ -108,14 +108,18 @@ def _ranges(learner: Learner) -> dict[Hashable, tuple[float, float]]:
     """For each centred column. A side on which far values were learnt reaches as its tail does."""
     if not learner.space.engine.scales_features:
         return {}
-    terms = learner.terms()
-    columns, first_tail = len(terms.columns), len(terms) - len(terms.tails)
-    reach = np.where(terms.spreads > 0, _SPREADS * terms.spreads, np.inf)[:columns, None]
-    ranges = terms.centres[:columns, None] + reach * [-1, 1]
+    coefficients = learner.coefficients()
+    columns, first_tail = len(coefficients.columns), len(coefficients) - len(coefficients.tails)
+    reach = np.where(coefficients.spreads > 0, _SPREADS * coefficients.spreads, np.inf)[
+        :columns, None
+    ]
+    ranges = coefficients.centres[:columns, None] + reach * [-1, 1]
     of_tails = (
-        linear_ranges(saved_state(learner.loop), terms)[first_tail:] if len(terms.tails) else ()
+        linear_ranges(saved_state(learner.loop), coefficients)[first_tail:]
+        if len(coefficients.tails)
+        else ()
     )
-    for tail, (low, high) in zip(terms.tails.tolist(), of_tails, strict=True):
+    for tail, (low, high) in zip(coefficients.tails.tolist(), of_tails, strict=True):
         known = ranges[tail // 2]
         known[:] = min(known[0], low), max(known[1], high)
-    return dict(zip(terms.columns, map(tuple, ranges.tolist()), strict=True))
+    return dict(zip(coefficients.columns, map(tuple, ranges.tolist()), strict=True))

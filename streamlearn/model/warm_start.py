@@ -14,14 +14,14 @@ from streamlearn.engine.loop import features_in_use, use_features
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.saved_state import derive_columns
 from streamlearn.features import Missing
+from streamlearn.model.coefficients import Coefficient
 from streamlearn.model.learner import Floats, Learner
-from streamlearn.model.terms import Term
 
 # Enough to put the whole mix on the averages, and too little to keep it there.
 _HEAD_START = 1e-3
 
 
-def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
+def adopt(learner: Learner, terms: Sequence[Coefficient], intercept: float) -> Learner:
     """A model with these weights and the scales of `learner`, whose map has no radius."""
     learner.end_trial()
     state, learner = learner.state(), Learner(learner.settings)
@@ -33,7 +33,7 @@ def adopt(learner: Learner, terms: Sequence[Term], intercept: float) -> Learner:
     return learner
 
 
-def _hold_terms(learner: Learner, terms: Sequence[Term], intercept: float) -> None:
+def _hold_terms(learner: Learner, terms: Sequence[Coefficient], intercept: float) -> None:
     model, space, names = learner.loop.home, learner.space, learner.space.vocabulary
     columns, sparse, tails = (model.parts[name] for name in ("dense", "sparse", "tails"))
     dense, by_id = np.zeros(len(space.columns)), {}

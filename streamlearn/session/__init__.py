@@ -1,6 +1,6 @@
 """The one loop that reads inputs, and the jobs that drive it. The command line starts here."""
 
-from streamlearn.model import Term
+from streamlearn.model import Coefficient
 from streamlearn.scoring import Ledger, Residuals, Scores
 from streamlearn.session.comparing import CompareOptions, compare_candidates
 from streamlearn.session.default_loss import DefaultLosses
@@ -18,6 +18,7 @@ from streamlearn.session.training import train
 from streamlearn.store import replacing
 
 __all__ = [
+    "Coefficient",
     "CompareOptions",
     "DefaultLosses",
     "Ledger",
@@ -30,7 +31,6 @@ __all__ = [
     "SavingOptions",
     "Scores",
     "Session",
-    "Term",
     "check_paths",
     "compare_candidates",
     "evaluate_file",

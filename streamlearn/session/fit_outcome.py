@@ -16,7 +16,7 @@ from streamlearn.batch.distances import robust_distances
 from streamlearn.batch.summary import predictions_of, summary_of
 from streamlearn.contracts import Fit, Stream
 from streamlearn.inputs.blocks import Floats, Integers
-from streamlearn.model import Term
+from streamlearn.model import Coefficient
 from streamlearn.scoring import Residuals
 from streamlearn.session.loading import Loader, RowPlace
 from streamlearn.session.session import Session
@@ -57,7 +57,7 @@ class FitOutcome:
         return self.session.first
 
     @functools.cached_property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[Coefficient]:
         return self.data.design.terms(self.fit.weights)
 
     @functools.cached_property

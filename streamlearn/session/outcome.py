@@ -87,7 +87,7 @@ class Outcome:
         if head.parts():
             return None
         sign = head.labels.sign(1) if isinstance(head, LabelHead) else 1.0
-        weights = {key: sign * weight for key, weight in learner.terms().by_key()}
+        weights = {key: sign * weight for key, weight in learner.coefficients().by_key()}
         return self.stream.excess_risk(learner.loss, weights, sign * learner.intercept)
 
     @functools.cached_property

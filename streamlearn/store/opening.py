@@ -12,7 +12,7 @@ import numpy as np
 
 from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
 from streamlearn.features import Vocabulary
-from streamlearn.model import LabelHead, Model, Settings, Terms
+from streamlearn.model import Coefficients, LabelHead, Model, Settings
 from streamlearn.model.effects.description import Description
 from streamlearn.model.labels import Labels
 from streamlearn.model.settings import AUTO, NONE, derive_specs, parse_step
@@ -142,7 +142,9 @@ class ModelFile:
         features, first = self.tree["learner"]["features"], self.tree["effects"]
         names, found = Vocabulary.restored(features["vocabulary"]), []
         for own in (first, *first["classes"]):
-            weights = Terms(features["columns"], names, *(np.array(own[key]) for key in EFFECTS))
+            weights = Coefficients(
+                features["columns"], names, *(np.array(own[key]) for key in EFFECTS)
+            )
             found.append(Description(weights, own["intercept"], own["terms"], own.get("time")))
         return found
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, StreamlearnError
-from streamlearn.model import Learner, Model, Settings, Term
+from streamlearn.model import Coefficient, Learner, Model, Settings
 from streamlearn.model.effects.description import Description, describe
 from streamlearn.model.exact import saved_terms
 from streamlearn.model.warm_start import adopt
@@ -71,7 +71,7 @@ def online_settings(fit_intercept: bool, **options: Any) -> Settings:
 
 
 def model_of_fit(
-    terms: Sequence[Term],
+    terms: Sequence[Coefficient],
     intercept: float | None,
     blocks: Iterable[Block],
     summary: Mapping[str, Any],

@@ -83,8 +83,8 @@ def _structure_lines(
 ) -> list[Line]:
     """List all but the level. The trend, or else the intercept, takes what no other line does."""
     rows = named.encoder.row_of(model.derive_row(x))
-    parts, terms, clock = margin.parts(rows), named.terms(), clock_of(named)
-    found = [*_column_lines(model, margin, rows, parts, terms.weights)]
+    parts, coefficients, clock = margin.parts(rows), named.coefficients(), clock_of(named)
+    found = [*_column_lines(model, margin, rows, parts, coefficients.weights)]
     names = named.space.vocabulary.named(rows.features, reveals=True)
     for name, value, added in zip(names, rows.values.tolist(), parts.entries, strict=True):
         if value and math.isfinite(value):
@@ -97,7 +97,7 @@ def _structure_lines(
         return [_added("Intercept", _rest(parts.total[0], lines)), *lines]
 
     is_staged = bool(margin.timing and margin.timing.applies(rows.numbers)[0])
-    shown = TimeParts(model, named, clock, terms, purified(named.tables()), is_staged)
+    shown = TimeParts(model, named, clock, coefficients, purified(named.tables()), is_staged)
     folded = [*shown.columns, *(table.name for table in shown.tables)]
     lines, zone = (
         [line for name, line in found if name not in folded],

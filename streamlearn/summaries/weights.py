@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from streamlearn.model import Term
+from streamlearn.model import Coefficient
 from streamlearn.model.effects.description import Description
 from streamlearn.session import Outcome
 from streamlearn.summaries.time_phrases import other_terms
@@ -19,7 +19,7 @@ def folded(described: Description) -> Description:
     return described._replace(intercept=time["intercept"], terms=other_terms(described.terms, time))
 
 
-def largest_weights(outcome: Outcome, count: int) -> list[tuple[str, Term]]:
+def largest_weights(outcome: Outcome, count: int) -> list[tuple[str, Coefficient]]:
     """Name the largest that are in no trend or season. With many labels, the label is first."""
     found = [
         (str(term.key) if label is None else f"{label}: {term.key}", term)

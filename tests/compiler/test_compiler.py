@@ -45,7 +45,9 @@ settings = Settings.resolve(
     installed_registry(), loss="own", mirror="euclidean", step=1, average=False
 )
 """
-ONE_STEP = "m = Learner(settings); m.learn_row({'a': 1.0}, 5.0, 1.0); print(m.terms().weights[0])"
+ONE_STEP = (
+    "m = Learner(settings); m.learn_row({'a': 1.0}, 5.0, 1.0); print(m.coefficients().weights[0])"
+)
 # The smallest thing that goes through the cache.
 ONE_LOSS = "print(CompiledLoss(settings.loss)([5.0], [4.0])[0])"
 

@@ -80,6 +80,6 @@ def test_the_largest_few_effects_are_the_start_of_the_whole_ranking():
     for at in range(60):
         # Words that always come together tie.
         model.learn_one({f"{at % 9} {word}": 1.0 for word in range(4)}, at % 9)
-    terms = model._learner.terms()
+    terms = model._learner.coefficients()
     for count in range(len(terms) + 2):
         assert terms.ranking(count).tolist() == terms.ranking(None)[:count].tolist()

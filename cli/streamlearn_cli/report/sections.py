@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from streamlearn.phrases import counted
-from streamlearn.session import Ledger, Residuals, Term
+from streamlearn.session import Coefficient, Ledger, Residuals
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import Chart, Series
 from streamlearn_cli.report.parts import Bars, Grid, Notice, Part, Section
@@ -18,7 +18,7 @@ _COLUMNS_SHOWN = 30
 _TAIL_STARTS_AT = 0.25
 
 
-def effect_bars(terms: Sequence[Term], moved: str) -> Bars:
+def effect_bars(terms: Sequence[Coefficient], moved: str) -> Bars:
     return Bars(
         [(str(term.key), term.weight * term.spread) for term in terms],
         title="Largest effects",

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.model import Model
 from streamlearn.model.nonlinear.reading import purified
-from streamlearn.model.terms import Terms
 from streamlearn.model.timing.parts import describe_time
 
 
 class Description(NamedTuple):
     """One margin, under the keys of `--json`."""
 
-    weights: Terms
+    weights: Coefficients
     intercept: float
     terms: Sequence[Mapping[str, Any]]
     time: Mapping[str, Any] | None
@@ -24,7 +24,10 @@ def describe(model: Model) -> list[Description]:
     """Describe the one margin, or that of each of many labels."""
     found = []
     for named in model.learner.named_loops():
-        weights, terms = named.terms(), [table.as_json() for table in purified(named.tables())]
+        weights, terms = (
+            named.coefficients(),
+            [table.as_json() for table in purified(named.tables())],
+        )
         time = describe_time(model, named, weights)
         found.append(Description(weights, named.intercept, terms, time))
     return found

@@ -10,9 +10,9 @@ from streamlearn.contracts import Block, Categories
 from streamlearn.engine.time_state import DAY
 from streamlearn.errors import StreamlearnError
 from streamlearn.features import Level
+from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.model import Model
 from streamlearn.model.nonlinear.reading import Table
-from streamlearn.model.terms import Terms
 from streamlearn.model.timing.clock import Clock
 from streamlearn.model.timing.regression import Floats
 
@@ -51,10 +51,10 @@ class Calendar:
 
 
 def effect_of(
-    cells: Cells, rows: int, terms: Terms, tables: Sequence[Table]
+    cells: Cells, rows: int, coefficients: Coefficients, tables: Sequence[Table]
 ) -> tuple[Floats, np.ndarray]:
     """Give what some columns add to each row, and whether all its levels have been learnt."""
-    weights = {term.name: term.weight for term in terms.at(terms.positions_of(cells))}
+    weights = {own.name: own.weight for own in coefficients.at(coefficients.positions_of(cells))}
     total, is_known = np.zeros(rows), np.ones(rows, bool)
     values: dict[Hashable, Sequence[object]] = {}
     for name, column in cells.items():

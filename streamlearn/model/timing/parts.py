@@ -9,10 +9,10 @@ import numpy as np
 
 from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.level_state import PERIODS
+from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.model import Model
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import Table, purified
-from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import Calendar, is_over
 from streamlearn.model.timing.clock import Clock, clock_of
 from streamlearn.model.timing.reading import held_times, timing_of
@@ -33,11 +33,11 @@ class TimeParts:
         model: Model,
         learner: NamedLoop,
         clock: Clock,
-        terms: Terms,
+        coefficients: Coefficients,
         tables: Sequence[Table],
         is_staged: bool = True,
     ):
-        self.slope = float(terms.weights[clock.column])
+        self.slope = float(coefficients.weights[clock.column])
         self.seasons: Seasons | None = None
         self.columns: list[Hashable] = [clock.name]
         self.tables = [table for table in tables if is_over(table, [clock.name])]
@@ -48,7 +48,7 @@ class TimeParts:
         if clock.has_time:
             timing = timing_of(learner.loop) if is_staged else None
             calendar = Calendar(model, clock)
-            self.seasons = Seasons(learner.loop, clock, calendar, terms, tables, timing)
+            self.seasons = Seasons(learner.loop, clock, calendar, coefficients, tables, timing)
             for group in self.seasons.groups:
                 self.columns += group
                 self.tables += [table for table in tables if is_over(table, group)]
@@ -56,11 +56,11 @@ class TimeParts:
 
 
 def describe_time(
-    model: Model, learner: NamedLoop, terms: Terms | None = None
+    model: Model, learner: NamedLoop, coefficients: Coefficients | None = None
 ) -> dict[str, Any] | None:
     """Give the `time` of `--json`, or None if there is no clock and the level rests.
 
-    `terms` are the learner's, if they are at hand.
+    `coefficients` are the learner's, if they are at hand.
     """
     if model.head.fit or not learner.loop.is_auto:
         return None
@@ -79,8 +79,8 @@ def describe_time(
         }
         if clock is None:
             return found
-        terms = learner.terms() if terms is None else terms
-        parts = TimeParts(model, learner, clock, terms, purified(learner.tables()))
+        coefficients = learner.coefficients() if coefficients is None else coefficients
+        parts = TimeParts(model, learner, clock, coefficients, purified(learner.tables()))
         least = LEAST_SIZE * step_unit_of(learner.loop)
         return found | {
             "clock": str(clock.name),

@@ -11,9 +11,9 @@ import numpy as np
 from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.time_state import DAILY, DAY, FEATURES, WEEKDAYS, YEARLY
+from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.effects.timing import Timing, season_features
 from streamlearn.model.nonlinear.reading import Table
-from streamlearn.model.terms import Terms
 from streamlearn.model.timing.calendar import DAYS_IN_YEAR, FIRST_DAY, Calendar, effect_of
 from streamlearn.model.timing.clock import Clock
 from streamlearn.model.timing.regression import Floats
@@ -34,7 +34,7 @@ class Seasons:
     """The daily, weekly and yearly seasons, each with a mean of 0.
 
     The daily one is the mean over the weekdays, and the weekly one is the rest of the week's shape.
-    `terms` and `tables` are those that count in the answer, as is any `timing`.
+    `coefficients` and `tables` are those that count in the answer, as is any `timing`.
     """
 
     def __init__(
@@ -42,12 +42,12 @@ class Seasons:
         loop: Loop,
         clock: Clock,
         calendar: Calendar,
-        terms: Terms,
+        coefficients: Coefficients,
         tables: Sequence[Table],
         timing: Timing | None,
     ):
         self._loop, self._clock, self._calendar = loop, clock, calendar
-        self._terms, self._tables, self._timing = terms, tables, timing
+        self._coefficients, self._tables, self._timing = coefficients, tables, timing
         self._gap = float(loop.parts["level"]["step"])
         self._slots = self._times_of_day()
         week = self._week(self._slots, clock.zone)
@@ -149,7 +149,7 @@ class Seasons:
         """Give what some calendar columns add. They follow the zone in which a row is written."""
         cells = self._calendar.at(times + zone - self._clock.zone) if columns else {}
         own = {name: column for name, column in cells.items() if name in columns}
-        return effect_of(own, len(times), self._terms, self._tables)
+        return effect_of(own, len(times), self._coefficients, self._tables)
 
     def _waves(self, times: Floats, is_used: np.ndarray) -> Floats:
         if not (timing := self._timing) or timing.waves is None:

@@ -29,7 +29,7 @@ class Tail(NamedTuple):
         return f"{self.column} {'above' if self.is_high else 'below'} {self.edge:.6g}"
 
 
-class Term(NamedTuple):
+class Coefficient(NamedTuple):
     """One feature's part in the model.
 
     A missing value counts as `centre`. `spread` is how much the feature typically varies.
@@ -47,7 +47,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terms:
+class Coefficients:
     """The `columns`, the sparse features `ids`, and `tails`. There may be millions, so names wait.
 
     Column j has the tails 2j and 2j + 1, whose `centres` are their edges.
@@ -64,28 +64,28 @@ class Terms:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __iter__(self) -> Iterator[Term]:
+    def __iter__(self) -> Iterator[Coefficient]:
         names = itertools.chain(
             self.columns, self.names.named(self.ids, reveals=True), self._tails()
         )
         numbers = (map(float, part) for part in (self.weights, self.centres, self.spreads))
-        return map(Term, names, *numbers)
+        return map(Coefficient, names, *numbers)
 
     def by_key(self) -> Iterator[tuple[Hashable, float]]:
-        """Each term's `key` and weight, several times as fast."""
+        """Each one's `key` and weight, several times as fast."""
         names, tails = self.names.named(self.ids, reveals=True), map(str, self._tails())
         sparse = (str(name) if isinstance(name, Level | Missing) else name for name in names)
         keys = itertools.chain(self.columns, sparse, tails)
         return zip(keys, map(float, self.weights), strict=True)
 
-    def at(self, positions: NDArray[np.intp]) -> list[Term]:
+    def at(self, positions: NDArray[np.intp]) -> list[Coefficient]:
         first, end = len(self.columns), len(self) - len(self.tails)
         named = dict(enumerate(self.columns)) | dict(enumerate(self._tails(), end))
         ids = self.ids[positions[(positions >= first) & (positions < end)] - first]
         sparse = self.names.named(ids)
         names = [named[at] if at in named else next(sparse) for at in positions.tolist()]
         numbers = (part[positions].tolist() for part in (self.weights, self.centres, self.spreads))
-        return list(map(Term, names, *numbers))
+        return list(map(Coefficient, names, *numbers))
 
     def positions_of(self, columns: Collection[Hashable]) -> NDArray[np.intp]:
         """Find the weights of some columns and of their levels. A name may be given as text."""
@@ -97,14 +97,14 @@ class Terms:
         return np.concatenate([np.array(dense, np.intp), sparse])
 
     def ranking_without(self, count: int | None, left_out: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Rank all but the terms at some positions."""
+        """Rank all but those at some positions."""
         ranked = self.ranking(None if count is None else count + len(left_out))
         return ranked[~np.isin(ranked, left_out)][:count]
 
     def ranking(self, count: int | None) -> NDArray[np.intp]:
         """Find the positions of the largest effects: weight times spread, which has no units.
 
-        A tail that no row reaches has no spread, and is listed only if all terms are.
+        A tail that no row reaches has no spread, and is listed only if all are.
         """
         # Millions may be ranked, and a few shown, so it goes a part at a time.
         best, step = np.arange(0), len(self) + 1 if count is None else _RANKED_AT_ONCE + count
@@ -120,7 +120,7 @@ class Terms:
             best = among[np.argsort(keys, kind="stable")[:count]]
         return best
 
-    def largest(self, count: int, but: Collection[Hashable] = ()) -> list[Term]:
+    def largest(self, count: int, but: Collection[Hashable] = ()) -> list[Coefficient]:
         """Give the largest effects, `but` for those of some columns."""
         return self.at(self.ranking_without(count, self.positions_of(but)))
 
