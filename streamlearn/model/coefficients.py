@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 
 from streamlearn.features import Level, Missing, Vocabulary
 
-_RANKED_AT_ONCE = 2**16
-
 
 class Tail(NamedTuple):
     """The feature that is `x - edge` where a column's value x lies beyond `edge`.
@@ -64,15 +62,8 @@ class Coefficients:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __iter__(self) -> Iterator[Coefficient]:
-        names = itertools.chain(
-            self.columns, self.names.named(self.ids, reveals=True), self._tails()
-        )
-        numbers = (map(float, part) for part in (self.weights, self.centres, self.spreads))
-        return map(Coefficient, names, *numbers)
-
     def by_key(self) -> Iterator[tuple[Hashable, float]]:
-        """Each one's `key` and weight, several times as fast."""
+        """Give each one's `key` and weight."""
         names, tails = self.names.named(self.ids, reveals=True), map(str, self._tails())
         sparse = (str(name) if isinstance(name, Level | Missing) else name for name in names)
         keys = itertools.chain(self.columns, sparse, tails)
@@ -96,33 +87,19 @@ class Coefficients:
         sparse = len(self.columns) + np.flatnonzero(np.isin(self.names.groups_of(self.ids), groups))
         return np.concatenate([np.array(dense, np.intp), sparse])
 
-    def ranking_without(self, count: int | None, left_out: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Rank all but those at some positions."""
-        ranked = self.ranking(None if count is None else count + len(left_out))
-        return ranked[~np.isin(ranked, left_out)][:count]
+    def ranking(self, count: int | None, but: Collection[Hashable] = ()) -> NDArray[np.intp]:
+        """Find the positions of the largest effects, `but` for those of some columns.
 
-    def ranking(self, count: int | None) -> NDArray[np.intp]:
-        """Find the positions of the largest effects: weight times spread, which has no units.
-
-        A tail that no row reaches has no spread, and is listed only if all are.
+        An effect is a weight times its spread, which has no units. A tail that no row reaches has
+        no spread, and is listed only if there is no `count`.
         """
-        # Millions may be ranked, and a few shown, so it goes a part at a time.
-        best, step = np.arange(0), len(self) + 1 if count is None else _RANKED_AT_ONCE + count
-        for start in range(0, len(self), step):
-            among = np.append(best, np.arange(start, min(start + step, len(self))))
-            if count is not None:
-                among = among[(among < len(self) - len(self.tails)) | (self.spreads[among] > 0)]
-            with np.errstate(over="ignore", invalid="ignore"):
-                keys = -abs(self.weights[among] * self.spreads[among])
-            if count is not None and count < len(keys):
-                is_kept = ~(keys > np.partition(keys, count)[count])
-                among, keys = among[is_kept], keys[is_kept]
-            best = among[np.argsort(keys, kind="stable")[:count]]
-        return best
-
-    def largest(self, count: int, but: Collection[Hashable] = ()) -> list[Coefficient]:
-        """Give the largest effects, `but` for those of some columns."""
-        return self.at(self.ranking_without(count, self.positions_of(but)))
+        is_listed, tails = np.ones(len(self), bool), slice(len(self) - len(self.tails), None)
+        if count is not None:
+            is_listed[tails] = self.spreads[tails] > 0
+        is_listed[self.positions_of(but)] = False
+        with np.errstate(over="ignore", invalid="ignore"):
+            order = np.argsort(-abs(self.weights * self.spreads), kind="stable")
+        return order[is_listed[order]][:count]
 
     def _tails(self) -> Iterator[Tail]:
         edges = self.centres[len(self) - len(self.tails) :].tolist()

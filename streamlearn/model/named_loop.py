@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamlearn.engine import Loop, Takeover
+from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import Readout, column_centres
 from streamlearn.engine.loop import Floats, Integers
 from streamlearn.features import Encoder
@@ -66,7 +66,6 @@ class NamedLoop:
                 dense *= np.where(timing.is_held, timing.held_factor, timing.factor)
                 dense += timing.slopes
             return found
-            return found
 
     def steady_coefficients(self) -> Coefficients:
         """Give the weights before the time stage changes them. A radius leaves out the tails."""
@@ -92,10 +91,6 @@ class NamedLoop:
         found = self._read_out()
         first = len(found.weights) - len(found.tails)
         return found.tails, found.weights[first:], found.centres[first:]
-
-    def takeovers(self) -> tuple[int, list[Takeover]]:
-        """How often a rival has taken over, and the latest few times, in order."""
-        return self.loop.takeovers()
 
     def _read_out(self) -> Readout:
         with self.lock:

@@ -14,7 +14,7 @@ from streamlearn.model.learner import Floats
 
 
 def linear_ranges(state: Mapping[str, Any], coefficients: Coefficients) -> Floats:
-    """For each coefficient of a saved loop, give the range of values in which its weight is the slope."""
+    """For each coefficient of a saved loop, give the range of values in which it is the slope."""
     ranges = clipping_ranges(state, coefficients, coefficients.names.size)
     if ordered := state.get("ordered"):
         # Beyond the range that a column in order was learnt over, its slope changes.

@@ -67,15 +67,15 @@ def _linear(
     fit: Any, described: Description, state: Mapping[str, Any], top: int | None, folds: bool
 ) -> dict[str, Any]:
     table, intercept, tables, time = folded(described) if folds else described
-    left_out = table.positions_of(time["columns"] if time and folds else ())
-    features = len(fit["terms"]) if fit else len(table) - len(left_out)
+    left_out = time["columns"] if time and folds else ()
+    features = len(fit["terms"]) if fit else len(table) - len(table.positions_of(left_out))
     top = top and how_many(features, top)
     if fit:
         terms = sorted(fit_terms(fit), key=lambda term: -abs(term.weight * term.spread))
         terms, intercept = terms[:top], fit["intercept"]
         ranges = [[-math.inf, math.inf]] * len(terms)
     else:
-        ranking = table.ranking_without(top, left_out)
+        ranking = table.ranking(top, left_out)
         terms = table.at(ranking)
         ranges = linear_ranges(state, table)[ranking].tolist()
     for at, term in enumerate(terms):

@@ -24,7 +24,7 @@ def largest_weights(outcome: Outcome, count: int) -> list[tuple[str, Coefficient
     found = [
         (str(term.key) if label is None else f"{label}: {term.key}", term)
         for label, (weights, *_, time) in outcome.descriptions.items()
-        for term in weights.largest(count, time["columns"] if time else ())
+        for term in weights.at(weights.ranking(count, time["columns"] if time else ()))
     ]
     return sorted(found, key=lambda named: -abs(named[1].weight * named[1].spread))[:count]
 

@@ -118,7 +118,7 @@ class Bench:
         return list(map(self._weights_of, learners))
 
     def _weights_of(self, learner: Learner) -> Floats:
-        found = {term.name: term.weight for term in learner.coefficients()}
+        found = dict(learner.coefficients().by_key())
         weights = [found[column] for column in range(len(self._names))]
         return np.array(weights + [learner.intercept] * self.settings.fit_intercept)
 

@@ -225,7 +225,7 @@ def test_one_step_of_each_map(spec, expected):
     model = learner("abs", spec, 0.5, fit_intercept=False, average=False)
     row = np.array([[1.0, -2.0, 0.5]])
     model.run_block(Block(numbers=row, names=range(3), target=np.array([-9.0])))
-    assert [term.weight for term in model.coefficients()] == pytest.approx(expected, abs=1e-8)
+    assert model.coefficients().weights.tolist() == pytest.approx(expected, abs=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_probes_measure_the_mean_excess_risk_of_the_iterates(source):
     (block,), exact = bench.open(rows, 7).blocks, []
     model = learner("squared", BALL, 0.002, average=False)
     for row in range(rows):
-        weights = np.array([term.weight for term in model.coefficients()] or [0, 0, 0])
+        weights = np.array(model.coefficients().weights.tolist() or [0, 0, 0])
         exact.append((np.sum((weights - best[:3]) ** 2) / 3 + model.intercept**2) / 2)
         model.run_block(block[row : row + 1])
     plans, baseline = [(500, 0.002), (rows, 0.002)], bench.probe_losses(best)

@@ -28,7 +28,7 @@ def eventful(rows=4000):
 def test_each_kind_of_rival_takes_over_when_it_should():
     model = SMDRegressor()
     model.learn_many(*eventful())
-    count, (rescaled, fresh, earlier) = model._learner.takeovers()
+    count, (rescaled, fresh, earlier) = model._learner.loop.takeovers()
     assert (count, rescaled.rival, fresh.rival, earlier.rival) == (
         3,
         "rescaled",
@@ -51,7 +51,7 @@ def test_a_column_that_is_doubted_again_and_again_does_not_keep_a_fresh_rival_ou
 def test_no_rival_takes_over_on_steady_data(mirror):
     model = SMDRegressor(mirror=mirror)
     model.learn_many(*linear_rows(30_000))
-    assert model._learner.takeovers() == (0, [])
+    assert model._learner.loop.takeovers() == (0, [])
 
 
 @pytest.mark.parametrize("mirror", MAPS)

@@ -35,7 +35,7 @@ def test_agrees_with_numpy(loss, mirror, fit_intercept, average):
     predictions = model.run_block(Block(numbers=X, names=range(11), target=y, weight=weights))
 
     np.testing.assert_allclose(predictions, expected, **TOLERANCE)
-    found = [term.weight for term in model.coefficients()] + [model.intercept] * fit_intercept
+    found = model.coefficients().weights.tolist() + [model.intercept] * fit_intercept
     np.testing.assert_allclose(found, final, **TOLERANCE)
 
 

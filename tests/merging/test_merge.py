@@ -18,7 +18,7 @@ def taught(X, y, names=None, categories=None, **options):
 
 
 def weights(model):
-    return {term.key: term.weight for term in model.coefficients()}
+    return dict(model.coefficients().by_key())
 
 
 def predictions(model, X):

@@ -48,7 +48,7 @@ def carried_out(*arguments, **options):
         plan.watch(block)
         run.take(block, lambda answers: None)
     plan.finish(run.learner)
-    weights = {term.key: term.weight for term in run.learner.coefficients()}
+    weights = dict(run.learner.coefficients().by_key())
     return plan, stream.excess_risk(run.learner.loss, weights, run.learner.intercept)
 
 

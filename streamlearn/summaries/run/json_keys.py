@@ -14,7 +14,7 @@ from streamlearn.summaries.weights import by_label, multiplier
 def as_json(outcome: Outcome) -> dict[str, Any]:
     model, (lower, upper) = outcome.model, outcome.risk_interval
     numeric, text = model.learner.space.kinds()
-    _, takeovers = model.learner.takeovers()
+    _, takeovers = model.learner.loop.takeovers()
     interval = {"lower": lower, "upper": upper, "delta": outcome.risk_delta}
     return {
         **model.summary(),

@@ -90,7 +90,7 @@ def _left_out(outcome: Outcome) -> str:
 
 
 def _takeovers(outcome: Outcome) -> str:
-    count, latest = outcome.model.learner.takeovers()
+    count, latest = outcome.model.learner.loop.takeovers()
     events = [f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest]
     earlier = [f"{count - len(latest):,} earlier"] * (count > len(latest))
     return "; ".join(earlier + events)

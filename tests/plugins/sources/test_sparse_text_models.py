@@ -38,7 +38,13 @@ def learnt(found, options, stop=None):
         state, model = model.export(), learner(**options)
         model.restore(state)
     predictions += _run(model, found(), stop or 0, sys.maxsize)
-    return predictions, list(model.coefficients()), model.intercept, model.space.vocabulary.size
+    found = model.coefficients()
+    return (
+        predictions,
+        found.at(np.arange(len(found))),
+        model.intercept,
+        model.space.vocabulary.size,
+    )
 
 
 def _run(model, found, first, last):
@@ -100,7 +106,7 @@ def test_an_index_never_shifts():
     model.run_block(*blocks("libsvm", "1 0:2 3:1\n5 3:4\n0 0:1\n" * 30))
     (block,) = blocks("libsvm", "1 3:1\n", labelled=False)
     assert model.run_block(block).tolist() == [model.predict_row({0: 0, 3: 1})]
-    assert {term.name for term in model.coefficients()} == {0, 3}
+    assert set(dict(model.coefficients().by_key())) == {0, 3}
 
 
 def test_the_command_weighs_skips_and_predicts(tmp_path):
