@@ -204,6 +204,8 @@ class Block:
         """Leave out the features of some names."""
         kept = [at for at, name in enumerate(self.names) if name not in names]
         is_dropped = self.sparse.is_called(names)
+        if not is_dropped.any() and {*self.names, *self.categories}.isdisjoint(names):
+            return self
         return replace(
             self,
             numbers=self.numbers if len(kept) == len(self.names) else self.numbers[:, kept],

@@ -19,6 +19,8 @@ Integers = NDArray[np.integer[Any]]
 
 _DOUBTFUL = -2
 _SPARE_BYTES = 1024
+# Up to this many names are sooner compared by Python than by compiled code.
+_FEW_NAMES = 64
 # How many usual spellings of "no value" there are, and then each as a word.
 GAP_WORDS = np.array(
     [
@@ -207,7 +209,7 @@ class SparseRows:
             return np.zeros(len(self.values), bool)
         if not len(self.names):
             return np.isin(self.columns, [name for name in names if isinstance(name, int)])
-        if not isinstance(self.names, Texts):
+        if not isinstance(self.names, Texts) or len(self.names) <= _FEW_NAMES:
             return np.array([own in names for own in self.names])[self.columns]
         wanted = Texts.of({name for name in names if isinstance(name, str)})
         codes, _ = Texts.concat([wanted, self.names]).distinct()
