@@ -48,7 +48,7 @@ class Categories:
         """Make a column of the level that each cell names, as `gaps.level` reads it."""
         codes = np.full(len(cells), _DOUBTFUL)
         if gaps.is_usual and not cells._run("code_plain", GAP_WORDS, codes):
-            return Categories(codes, cells)
+            return Categories._trusted(codes, cells)
         doubtful = np.flatnonzero(codes == _DOUBTFUL)
         places, texts = cells.take(doubtful).distinct()
         read = categories_of(map(gaps.level, texts))
@@ -85,13 +85,17 @@ class Categories:
         return replace(self, codes=codes, levels=levels)
 
     def __getitem__(self, rows: slice) -> Self:
-        # A part of a sound column is sound, and checking it would take longer than cutting it.
-        part = object.__new__(type(self))
-        vars(part).update(codes=self.codes[rows], levels=self.levels)
-        return part
+        return self._trusted(self.codes[rows], self.levels)
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @classmethod
+    def _trusted(cls, codes: Integers, levels: Sequence[Any]) -> Self:
+        """Make a column that is known to be sound, which is quicker than checking it."""
+        column = object.__new__(cls)
+        vars(column).update(codes=codes, levels=levels)
+        return column
 
 
 class TypedLabels(Categories):

@@ -32,7 +32,7 @@ _WORD = 8
 _ROOM_STEP = _ALIGNMENT // _WORD
 # Below this, moving a table costs more than its spare room does.
 _SMALL = 4096
-_OWN_PAGES_FROM, _HUGE_PAGES_FROM = 128 << 10, 16 << 20
+_OWN_PAGES_FROM, _HUGE_PAGES_FROM = 128 << 10, 4 << 20
 
 
 class Memory:

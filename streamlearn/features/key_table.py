@@ -31,7 +31,7 @@ from streamlearn.features.names import (
 
 _MULTIPLIER = random.SystemRandom().getrandbits(62) | 1
 _LEAST_WAITING, _MOST_WAITING = 2**12, 2**20
-_LEAST_ROOM = 64
+_LEAST_ROOM, _LARGE, _LARGE_ROOM = 64, 2**16, 2**21
 # An eviction frees one part in this many, and is followed by at least so many rows without one.
 _EVICTED_PART, _ROWS_BETWEEN_EVICTIONS = 8, 256
 
@@ -93,7 +93,8 @@ class KeyTable:
         if self.size + cells >= self._room:
             with uninterrupted():
                 room = self.size + 2 * cells + (self.size - self.positions) // 2 + _LEAST_ROOM
-                self._features.reserve(room)
+                # A large table is moved only once more, as room that is not written takes no memory.
+                self._features.reserve(room, _LARGE_ROOM if room > _LARGE else 0)
                 self._room = room
                 if self._slots_needed() > table.parts["slots"]["mask"] + 1:
                     self._lay_out()

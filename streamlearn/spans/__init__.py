@@ -7,7 +7,14 @@ from typing import Any
 # Loops read whole words, so this many bytes must follow the last span.
 PADDING = 16
 
-_ENTRIES = ("copy_spans", "copy_views", "number_distinct", "code_plain", "checksums")
+_ENTRIES = (
+    "copy_spans",
+    "measure_views",
+    "copy_views",
+    "number_distinct",
+    "code_plain",
+    "checksums",
+)
 
 
 def run(loop: str, *arguments: Any) -> int:

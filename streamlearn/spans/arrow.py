@@ -70,10 +70,10 @@ def chunks_of(column: Any) -> Iterator[tuple[Bytes, Integers, Integers]]:
 
 
 def _from_views(array: _Array) -> tuple[Bytes, Integers, Integers]:
-    views = _items(array.buffers[1], np.uint32, 4 * array.offset, 4 * array.length)
-    bounds = np.zeros(array.length + 1, np.int64)
-    np.cumsum(_unless_null(array, views[::4]), dtype=np.int64, out=bounds[1:])
-    data = np.empty(bounds[-1] + spans.PADDING, np.uint8)
+    views, bounds = array.buffers[1] + 16 * array.offset, np.zeros(array.length + 1, np.int64)
+    validity = array.buffers[0] or 0 if array.nulls else 0
+    size = spans.run("measure_views", array.length, views, validity, array.offset, bounds)
+    data = np.empty(size + spans.PADDING, np.uint8)
     buffers = np.array([array.buffers[at] or 0 for at in range(2, array.buffer_count)], np.int64)
     spans.run("copy_views", array.length, views, buffers, bounds, data)
     return data, bounds[:-1], bounds[1:]

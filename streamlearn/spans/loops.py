@@ -26,6 +26,20 @@ def copy_spans(count: int, data: int, starts: Column[int], ends: Column[int], to
     return 0
 
 
+def measure_views(count: int, views: int, validity: int, first: int, bounds: Column[int]) -> int:
+    """Find where each text of Arrow's string views would end, were they laid end to end.
+
+    A null is empty. `validity` has a bit for each from `first` on, or is 0 if there is no null.
+    """
+    end = 0
+    for at in range(count):
+        bit = first + at
+        is_valid = byte_at(validity + (bit >> 3)) >> (bit & 7) & 1 if validity else 1
+        end += is_valid * (word_at(views + 16 * at) & _LOW_HALF)
+        bounds[at + 1] = end
+    return end
+
+
 def copy_views(count: int, views: int, buffers: Column[int], bounds: Column[int], to: int) -> int:
     """Copy the texts of Arrow's string views to their `bounds`."""
     for at in range(count):
