@@ -93,7 +93,7 @@ class KeyTable:
         if self.size + cells >= self._room:
             with uninterrupted():
                 room = self.size + 2 * cells + (self.size - self.positions) // 2 + _LEAST_ROOM
-                # A large table is moved only once more, as room that is not written takes no memory.
+                # A large table moves only once more, as unwritten room takes no memory.
                 self._features.reserve(room, _LARGE_ROOM if room > _LARGE else 0)
                 self._room = room
                 if self._slots_needed() > table.parts["slots"]["mask"] + 1:

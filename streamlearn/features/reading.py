@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from streamlearn.contracts import Block
-from streamlearn.contracts.parts import RawLevels, RawTexts
+from streamlearn.contracts.parts import RawLevels, RawTexts, categories_of
 from streamlearn.errors import warn
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.loops.state import COUNTS
@@ -99,17 +99,11 @@ class RowReader:
         if texts:
             self._read_texts(numbers, texts, learning)
         for key in numbers.keys() & [*space.texts, *schema.categorical]:
-            if not math.isfinite(numbers[key]):
-                continue
-            # A frame may hold a file's codes as numbers, and a row the values of a frame's levels.
-            spellings = spellings_of(x[key], numbers[key])
-            if space.is_text(key) and (level := self._level_among(key, spellings)):
+            if level := self._level_for(key, x[key], numbers[key]):
                 texts[key] = level
-            elif key in schema.categorical and not space.is_numeric(key):
-                texts[key] = spellings[0]
-            elif learning and space.is_text(key):
-                space.forget_text(key)
-        return SplitRow({k: n for k, n in numbers.items() if k not in texts}, texts)
+            if level or (space.is_text(key) and math.isnan(numbers[key])):
+                del numbers[key]
+        return SplitRow(numbers, texts)
 
     def note_times(self, kinds: Mapping[Hashable, Dates | None]) -> None:
         """Take in the kinds of the dates and times in rows that are about to be learnt."""
@@ -138,7 +132,11 @@ class RowReader:
                 kinds[name] = Text()
             elif type(column) is RawTexts and not space.is_young and (kind := self._kind_of(name)):
                 kinds[name] = kind
-        return read_texts(block, kinds, self._warn_stray, gaps) if kinds else block
+        block = read_texts(block, kinds, self._warn_stray, gaps) if kinds else block
+        for name in {*space.texts, *self.schema.categorical}.intersection(block.names):
+            if name not in block.categories and not space.is_young:
+                block = self._with_codes_as_levels(block, name)
+        return block
 
     def is_plain(self, block: Block, learning: bool) -> bool:
         """Say whether each cell of a block that was read means what the block takes it for."""
@@ -165,15 +163,34 @@ class RowReader:
         schema = self.schema
         return {schema.target, schema.weight, *schema.drop, *schema.identifiers} - {None}
 
-    def _level_among(self, key: Hashable, spellings: list[str]) -> str | None:
-        """Find the first spelling that is a level, perhaps with leading zeros or in other case."""
+    def _with_codes_as_levels(self, block: Block, name: Hashable) -> Block:
+        """Turn a text column's numbers into levels, if each that could count is one."""
+        given = block.numbers[:, list(block.names).index(name)]
+        numbers, codes = np.unique(given, return_inverse=True)
+        levels = [self._level_for(name, number, number) for number in numbers.tolist()]
+        is_asked = isinstance(block.target, np.ndarray) and np.isnan(block.target).all()
+        is_other = np.isfinite(numbers) & np.equal(np.array(levels, object), None)
+        if is_other.any() and (self._space.is_numeric(name) or not is_asked):
+            return block
+        block, column = block.without([name]), categories_of(levels).take(codes)
+        return replace(block, categories={**block.categories, name: column})
+
+    def _level_for(self, key: Hashable, value: Any, number: float) -> str | None:
+        """Find the level that a number stands for, perhaps with leading zeros or in other case.
+
+        A frame may hold a file's codes as numbers, and a row the values of a frame's levels.
+        """
+        if not math.isfinite(number):
+            return None
+        spellings = spellings_of(value, number)
         find = self._space.vocabulary.level_feature
         for code in spellings:
             if feature := find(key, code, True):
                 padded = (code.zfill(size) for size in range(len(code), len(code) + _MOST_ZEROS))
                 texts = itertools.chain([code, code.lower(), code.upper()], padded)
                 return next((text for text in texts if find(key, text) == feature), code)
-        return None
+        is_declared = key in self.schema.categorical and not self._space.is_numeric(key)
+        return spellings[0] if is_declared else None
 
     def _knows_indices(self) -> bool:
         """Say whether it has learnt from libsvm rows or from a sparse matrix."""

@@ -33,7 +33,7 @@ class FeatureSpace:
     ):
         self.engine, self._on_change = engine, on_change
         self.columns: dict[Hashable, int] = {}
-        # The keys that hold text, and no numbers, with their groups.
+        # The keys that hold text, with their groups. Any other number under one is a count.
         self.texts: dict[Hashable, int] = {}
         self.vocabulary = Vocabulary(engine.first_feature, max_features)
         self.released: ReleasedNames | None = None
@@ -102,11 +102,6 @@ class FeatureSpace:
             if key not in self.texts and (group := self.vocabulary.group_of(key)):
                 self.texts[key] = group
                 self.on_change()
-
-    def forget_text(self, key: Hashable) -> None:
-        """Take a text column's key for a count, as a number of it is about to be learnt."""
-        del self.texts[key]
-        self.on_change()
 
     def forget_number(self, key: Hashable) -> None:
         """Drop the numeric feature of a key that has turned out to hold text."""

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from river import feature_extraction, preprocessing
 
 from streamlearn import DataWarning, SMDRegressor
+from streamlearn.features import Encoder
 from support import MIRRORS, as_dicts, cli_json, linear_rows
 
 
@@ -182,6 +183,28 @@ def test_stray_text_early_on_does_not_stop_a_column_being_centred(row_of_text):
     y = np.random.default_rng(0).normal(size=3000)
     rows = [{"pressure": "?" if row == row_of_text else 1013 + z} for row, z in enumerate(y)]
     assert row_by_row(SMDRegressor(), rows, y).weights["pressure"] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:The numeric feature")
+def test_a_text_column_becomes_numeric_only_if_numbers_take_over():
+    stray = [{"c": 2.5 if row == 100 else "ab"[row % 2]} for row in range(400)]
+    model = row_by_row(SMDRegressor(), stray, np.arange(400) % 2)
+    assert [model.predict_one({"c": c}) for c in "ab"] == pytest.approx([0, 1], abs=0.05)
+    y = np.random.default_rng(0).normal(size=3000)
+    late = [{"c": "pending" if row < 50 else 1013 + z} for row, z in enumerate(y)]
+    assert row_by_row(SMDRegressor(), late, y).weights["c"] == pytest.approx(1, abs=0.02)
+
+
+def test_a_frame_of_a_text_columns_codes_is_read_whole(monkeypatch):
+    codes = np.random.default_rng(0).integers(7, size=300)
+    model = SMDRegressor().fit(pd.DataFrame({"shop": pd.Categorical(codes)}), codes % 3)
+    asked = pd.DataFrame({"shop": [0, 1, 2, 99, np.nan]})
+    expected = [model.predict_one(x) for x in asked.to_dict("records")]
+    monkeypatch.delattr(Encoder, "run_row")
+    assert model.predict_many(asked).tolist() == expected
+    assert expected[:3] == pytest.approx([0, 1, 2], abs=0.1)
+    model.learn_many(pd.DataFrame({"shop": codes}), codes % 3)
+    assert len(model.weights) == 7
 
 
 def test_an_optional_year_is_centred():
