@@ -30,12 +30,13 @@ def uninterrupted() -> Iterator[None]:
             handlers[number](number, frame)
 
     try:
-        for number in handlers:
-            signal.signal(number, hold)
-        yield
+        # A handler that is back in place may raise at once, and the others must still follow.
+        with contextlib.ExitStack() as restoring:
+            for number, handler in handlers.items():
+                restoring.callback(signal.signal, number, handler)
+                signal.signal(number, hold)
+            yield
     finally:
         is_holding = False
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
         for number, frame in waiting.items():
             handlers[number](number, frame)
