@@ -277,6 +277,8 @@ class Learner(NamedLoop):
 
     def _run_some(self, block: Block, weights: Floats, tickets: Integers) -> Iterator[Floats]:
         """Run a block's first rows, or all of them, and hold each checkpoint on the way."""
+        # Ctrl-C may have come between a row and its checkpoint.
+        self._tend_if_due()
         if block.times and weights.any() and not self.rows:
             # The first row settles the clock, and as a mapping it would not show a later date.
             block, weights = block[: (end := int(weights.astype(bool).argmax()) + 1)], weights[:end]

@@ -129,6 +129,8 @@ def test_ctrl_c_as_labels_and_columns_come_leaves_a_model_that_saves():
                     signal.setitimer(signal.ITIMER_REAL, 0)
                 except KeyboardInterrupt:
                     stops += 1
+                if row % 8 == 0:
+                    model.learn_many(pd.DataFrame([x]), [0])
             model.save("m.sl")
             assert load("m.sl").weights == model.weights
     finally:
