@@ -169,7 +169,7 @@ class RowReader:
         numbers, codes = np.unique(given, return_inverse=True)
         levels = [self._level_for(name, number, number) for number in numbers.tolist()]
         is_asked = isinstance(block.target, np.ndarray) and np.isnan(block.target).all()
-        is_other = np.isfinite(numbers) & np.equal(np.array(levels, object), None)
+        is_other = np.isfinite(numbers) & [level is None for level in levels]
         if is_other.any() and (self._space.is_numeric(name) or not is_asked):
             return block
         block, column = block.without([name]), categories_of(levels).take(codes)

@@ -1,5 +1,6 @@
 """However rows arrive, they give the same model; and dictionaries need no declaration."""
 
+import pickle
 import random
 
 import numpy as np
@@ -198,6 +199,7 @@ def test_a_text_column_becomes_numeric_only_if_numbers_take_over():
 def test_a_frame_of_a_text_columns_codes_is_read_whole(monkeypatch):
     codes = np.random.default_rng(0).integers(7, size=300)
     model = SMDRegressor().fit(pd.DataFrame({"shop": pd.Categorical(codes)}), codes % 3)
+    model = pickle.loads(pickle.dumps(model))
     asked = pd.DataFrame({"shop": [0, 1, 2, 99, np.nan]})
     expected = [model.predict_one(x) for x in asked.to_dict("records")]
     monkeypatch.delattr(Encoder, "run_row")
