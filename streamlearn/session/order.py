@@ -42,60 +42,49 @@ class _Runs:
             self.levels[level] = None
 
 
-class _Directions:
-    """Whether each of some numeric columns has ever risen, and ever fallen."""
+class _Course:
+    """Whether a numeric column has ever risen, has ever fallen, and may only count the rows."""
 
     def __init__(self) -> None:
-        self._columns: dict[Hashable, tuple[float, bool, bool]] = {}
+        self._last, self._has_risen, self._has_fallen = np.nan, False, False
+        self._steps, self._skips, self._may_count = 0, 0, True
 
-    def see(self, name: Hashable, values: Any) -> None:
-        last, has_risen, has_fallen = self._columns.get(name, (np.nan, False, False))
-        if not (has_risen and has_fallen):
-            values = np.append(last, values)
-            if len(values := values[np.isfinite(values)]):
-                has_risen |= bool((values[1:] > values[:-1]).any())
-                has_fallen |= bool((values[1:] < values[:-1]).any())
-                self._columns[name] = values[-1], has_risen, has_fallen
-
-    def in_order(self) -> list[Hashable]:
-        return [name for name, (_, rose, fell) in self._columns.items() if rose != fell]
-
-    def may_be_in_order(self) -> bool:
-        return not any(
-            has_risen and has_fallen for _, has_risen, has_fallen in self._columns.values()
-        )
-
-
-class _Counter:
-    """Whether a column has held only whole numbers, nearly always one more than the last."""
-
-    def __init__(self) -> None:
-        self._last, self._steps, self._skips, self._rises = np.nan, 0, 0, True
-
+    @np.errstate(over="ignore")
     def see(self, values: Any) -> None:
-        if not self._rises:
+        if self.has_turned:
             return
         values = np.append(self._last, values)
         if len(values := values[np.isfinite(values)]):
-            steps = np.diff(values)
-            self._rises = bool((steps > 0).all() and (values == values.round()).all())
-            self._last, self._steps = values[-1], self._steps + len(steps)
+            steps, self._last = np.diff(values), values[-1]
+            self._has_risen |= bool((steps > 0).any())
+            self._has_fallen |= bool((steps < 0).any())
+            self._may_count &= bool((steps > 0).all() and (values == values.round()).all())
+            self._steps += len(steps)
             self._skips += int((steps > 1).sum())
 
     @property
-    def holds(self) -> bool:
-        return self._rises and self._skips < _MOST_SKIPS * self._steps
+    def has_turned(self) -> bool:
+        return self._has_risen and self._has_fallen
+
+    @property
+    def is_in_order(self) -> bool:
+        return self._has_risen != self._has_fallen
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether it has held only whole numbers, nearly always one more than the last."""
+        return self._may_count and self._skips < _MOST_SKIPS * self._steps
 
 
 class Order:
     """Looks at blocks until it is sure that they are not sorted, which is usually at once."""
 
     def __init__(self) -> None:
-        self._counters: dict[Hashable, _Counter] = {}
         self._rows = 0
         self._labels: _Runs | None = None
         self._groups: dict[Hashable, _Runs] = {}
-        self._target, self._numbers = _Directions(), _Directions()
+        self._target = _Course()
+        self._numbers: dict[Hashable, _Course] = {}
         self.is_possible = True
 
     def see(self, block: Block) -> None:
@@ -110,17 +99,16 @@ class Order:
             self._labels = self._labels or _Runs()
             self._labels.see(block.target)
         else:
-            self._target.see("", block.target)
+            self._target.see(block.target)
         for name, column in block.categories.items():
             if (runs := self._groups.setdefault(name, _Runs())).holds:
                 runs.see(column)
                 runs.holds &= _LEAST_RUN * len(runs.levels) <= max(self._rows, _ROWS_TO_TELL)
-        by_target = self._labels.holds if self._labels else self._target.may_be_in_order()
+        by_target = self._labels.holds if self._labels else not self._target.has_turned
         self.is_possible = by_target or any(runs.holds for runs in self._groups.values())
         if self.is_possible:
             for name, values in zip(block.names, block.numbers.T, strict=True):
-                self._numbers.see(name, values)
-                self._counters.setdefault(name, _Counter()).see(values)
+                self._numbers.setdefault(name, _Course()).see(values)
 
     def sorting(self, target: str, quantities: Collection[Hashable] = ()) -> Sorting | None:
         """Tell how the rows are sorted. A date or a number in order would make it a trend.
@@ -129,19 +117,19 @@ class Order:
         """
         if not self.is_possible or self._rows < _LEAST_ROWS:
             return None
-        counters = self._numbers.in_order()
-        if any(name in quantities or not self._counters[name].holds for name in counters):
+        counters = [name for name, course in self._numbers.items() if course.is_in_order]
+        if any(name in quantities or not self._numbers[name].is_counter for name in counters):
             return None
         # The target may be a running total by day; or there may be nothing else to learn from.
-        has_other_columns = bool(self._groups) or len(self._counters) > len(counters)
-        if counters and (self._target.in_order() or not has_other_columns):
+        has_other_columns = bool(self._groups) or len(self._numbers) > len(counters)
+        if counters and (self._target.is_in_order or not has_other_columns):
             return None
         cause = self._cause(target)
         return Sorting(cause, counters) if cause else None
 
     def _cause(self, target: str) -> str | None:
         labels = self._labels
-        if (labels.holds and len(labels.levels) > 1) if labels else self._target.in_order():
+        if (labels.holds and len(labels.levels) > 1) if labels else self._target.is_in_order:
             return f"sorted by {target!r}"
         for name, runs in self._groups.items():
             if runs.holds and 3 <= len(runs.levels) <= self._rows / _LEAST_RUN:
