@@ -5,19 +5,16 @@ A sample can only refute a claim about chances, and here it must do so by six st
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
-from streamlearn.checks.reading import SourceProbe
+from streamlearn.checks.reading import SourceProbe, between
 from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
-from streamlearn.contracts import Block, Categories, Law
-from streamlearn.features import Level, split_row
-from streamlearn.model.labels import Labels
+from streamlearn.contracts import Block, Law
 from streamlearn.theory.domain import norm_name, norms
+from streamlearn.theory.law_rows import matrix_of, targets_of
 
 _ERRORS = 6
 _FEWEST_ROWS = 30
@@ -25,11 +22,6 @@ _MOST_CELLS = 2 * 10**7
 # Rows this near to the stationary law are taken to be independent.
 _NEARLY_MIXED = 1e-3
 _COLUMNS_FOR_DEPENDENCE = 20
-
-
-class _Table(NamedTuple):
-    X: Floats
-    y: Floats
 
 
 def sizes(probe: SourceProbe) -> str:
@@ -165,40 +157,9 @@ def _witness(law: Law, eps: float) -> tuple[int, float]:
     return int(tau), distance
 
 
-def _table(probe: SourceProbe, law: Law) -> _Table:
-    """The rows that have a target, with a column for each of the law's names."""
-    columns = {name: at for at, name in enumerate(law.names)}
-    blocks, cells, labels = [], 0, Labels(None)
-    for block in probe.first.blocks:
-        blocks.append(block[: max(_MOST_CELLS - cells, 0) // (len(columns) + 1)])
-        cells += len(blocks[-1]) * (len(columns) + 1)
-    targets = [block.target for block in blocks]
-    for target in targets:
-        if isinstance(target, Categories):
-            for code in np.unique(target.codes[target.codes >= 0]):
-                labels = labels.including(target.levels[code])
-    y = np.concatenate([_signs(t, labels) if isinstance(t, Categories) else t for t in targets])
-    X = np.concatenate([_features(block, columns) for block in blocks])
-    return _Table(np.where(np.isfinite(X), X, 0.0)[np.isfinite(y)], y[np.isfinite(y)])
-
-
-def _signs(target: Categories, labels: Labels) -> Floats:
-    return np.array([labels.sign(target.levels[c]) if c >= 0 else np.nan for c in target.codes])
-
-
-def _features(block: Block, columns: dict[Hashable, int]) -> Floats:
-    def column(name: Hashable) -> int:
-        if name not in columns:
-            raise Refuted(f"The rows have the feature {name!r}, which is not in Law.names.")
-        return columns[name]
-
-    X = np.zeros((len(block), len(columns)))
-    if not (block.categories or len(block.sparse.values)):
-        X[:, [column(name) for name in block.names]] = block.numbers
-        return X
-    for row, record in enumerate(block.to_records()):
-        numbers, texts = split_row(record)
-        levels = ((str(Level(*cell)), 1.0) for cell in texts.items())
-        for name, value in itertools.chain(numbers.items(), levels):
-            X[row, column(name)] = value
-    return X
+def _table(probe: SourceProbe, law: Law) -> tuple[Floats, Floats]:
+    """Give the features and the targets of the rows that have one."""
+    blocks = between(probe.first.blocks, 0, _MOST_CELLS // (len(law.names) + 1))
+    X = np.concatenate([matrix_of(block, law.names) for block in blocks])
+    y = targets_of(Block.concat([Block(target=block.target) for block in blocks]))
+    return X[np.isfinite(y)], y[np.isfinite(y)]

@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.contracts import Block, Categories, Request, Stream
+from streamlearn.contracts import Block, Request, Stream
 from streamlearn.engine import CompiledLoss
 from streamlearn.errors import DivergenceError, PluginError
-from streamlearn.features import DEFAULT_MAX_FEATURES, split_row
+from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.inputs import open_inputs
 from streamlearn.model import Learner, Settings
-from streamlearn.model.labels import Labels
 from streamlearn.registry import installed_registry
 from streamlearn.theory.domain import Floats
+from streamlearn.theory.law_rows import matrix_of, targets_of
 
 _PROBE_ROWS = 2**18
 _PROBE_CELLS = 2**23
@@ -145,41 +145,15 @@ class Bench:
         left = count
         for whole in self.open(count, seed).blocks:
             if block := whole[:left]:
-                yield self._matrix(block), _numeric_targets(block)
+                if not np.isfinite(targets := targets_of(block)).all():
+                    raise PluginError("A source with a law must give every row a finite target.")
+                yield matrix_of(block, self._names), targets
             if not (left := left - len(block)):
                 return
         raise PluginError(
             f"The source {self._setup.source!r} gave {count - left:,} of the {count:,} rows that "
             "were asked for. A source with a law must give as many as `Request.rows` says."
         )
-
-    def _matrix(self, block: Block) -> Floats:
-        if not (block.categories or len(block.sparse.values)) and list(block.names) == self._names:
-            matrix = block.numbers
-        else:
-            columns = {str(name): column for column, name in enumerate(self._names)}
-            matrix = np.zeros((len(block), len(columns)))
-            for row, record in zip(matrix, block.to_records(), strict=True):
-                numbers, texts = split_row(record)
-                numbers.update((f"{name}={level}", 1.0) for name, level in texts.items())
-                for name, value in numbers.items():
-                    if str(name) in columns:
-                        row[columns[str(name)]] = value
-                    elif value == value:
-                        raise PluginError(f"The source's law does not list its feature {name!r}.")
-        return matrix if np.isfinite(matrix).all() else np.where(np.isfinite(matrix), matrix, 0.0)
-
-
-def _numeric_targets(block: Block) -> Floats:
-    if isinstance(block.target, Categories):
-        labels = Labels().including_all(block.target.levels)
-        signs = [*map(labels.sign, block.target.levels), math.nan]
-        targets: Floats = np.array(signs)[block.target.codes]
-    else:
-        targets = block.target
-    if not np.isfinite(targets).all():
-        raise PluginError("A source with a law must give every row a finite target.")
-    return targets
 
 
 def _interleaved(first: Floats, second: Floats) -> Floats:
