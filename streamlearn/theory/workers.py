@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.registry.processes import LocalWorkers
 from streamlearn.theory.domain import Floats
 from streamlearn.theory.trials import Bench, Setup
+
+# The latest setup's probes are kept, since jobs come grouped by setup.
+_bench = functools.lru_cache(1)(Bench)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,27 +27,11 @@ class TrialJob:
     seeds: Sequence[int]
 
 
-class _Worker:
-    """Keeps the latest setup's probes, since jobs come grouped by setup."""
-
-    def __init__(self) -> None:
-        self._latest: tuple[Setup, Bench] | None = None
-
-    def __call__(self, job: TrialJob) -> list[list[float]]:
-        if self._latest is None or self._latest[0] != job.setup:
-            self._latest = job.setup, Bench(job.setup, job.probe_seed)
-        bench = self._latest[1]
-        baseline = bench.probe_losses(job.comparator)
-        return [bench.mean_excess(job.plans, baseline, seed) for seed in job.seeds]
-
-
-_in_this_process = _Worker()
-
-
 def results_of(jobs: Sequence[TrialJob], workers: int) -> Iterator[list[list[float]]]:
     """For each job in order, what each of its runs measured. `workers` changes no result."""
     if workers == 1:
-        yield from map(_Worker(), jobs)
+        yield from map(_work, jobs)
+        _bench.cache_clear()
         return
     try:
         with LocalWorkers(min(workers, len(jobs))) as pool:
@@ -53,4 +41,6 @@ def results_of(jobs: Sequence[TrialJob], workers: int) -> Iterator[list[list[flo
 
 
 def _work(job: TrialJob) -> list[list[float]]:
-    return _in_this_process(job)
+    bench = _bench(job.setup, job.probe_seed)
+    baseline = bench.probe_losses(job.comparator)
+    return [bench.mean_excess(job.plans, baseline, seed) for seed in job.seeds]
