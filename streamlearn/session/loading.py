@@ -35,8 +35,8 @@ class RowPlace(NamedTuple):
 class _Stretch:
     first: int  # among the kept rows
     origin: str
-    lines: Integers | range | None
-    rows: Integers | range
+    lines: Integers | None
+    rows: Integers
 
 
 class Loader:
@@ -75,10 +75,10 @@ class Loader:
         assert isinstance(block.target, np.ndarray)
         rows = np.flatnonzero(kept)
         self.weightless += int(np.isfinite(block.target).sum()) - len(rows)
-        lines = None if block.lines is None else _compact(block.lines[rows].astype(np.int64))
+        lines = None if block.lines is None else block.lines[rows].astype(np.int64)
         first = self.gatherer.rows - len(rows)
         self._stretches.append(
-            _Stretch(first, block.origin, lines, _compact(rows + self.ledger.rows_read + 1))
+            _Stretch(first, block.origin, lines, rows + self.ledger.rows_read + 1)
         )
 
     def _expected_rows(self, before: int) -> float:
@@ -88,9 +88,3 @@ class Loader:
         if not stream.rows and stream.progress:
             total = before + (read - before) / max(stream.progress(), _LEAST_SHARE)
         return min(total, self._session.reading.rows or total) * self.gatherer.rows / max(read, 1)
-
-
-def _compact(numbers: Integers) -> Integers | range:
-    """Keep numbers that follow one another as a range, which needs no memory."""
-    is_run = len(numbers) and (np.diff(numbers) == 1).all()
-    return range(int(numbers[0]), int(numbers[-1]) + 1) if is_run else numbers
