@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from streamlearn.contracts import Request, Source, Stream
+from streamlearn.contracts import Block, Request, Source, Stream
 from streamlearn.errors import DataError, StreamlearnError, UsageError, warn
 from streamlearn.features.gaps import with_gaps
 from streamlearn.inputs.byte_stream import ByteStream
-from streamlearn.registry import Registry
+from streamlearn.registry import Registry, installed_registry
 from streamlearn.schema import Dates, Numbers, Text
 
 _ANY_FILE = "*"
@@ -48,6 +49,18 @@ def open_inputs(
         yield _opened(chosen, replace(request, read=read))
     if paths:
         yield from _open_each(registry, paths, spec, request, before_each)
+
+
+def first_blocks(
+    paths: Sequence[str], spec: str | None, request: Request
+) -> Generator[Block, None, None]:
+    """Give the blocks of some files, up to the request's `rows` in all."""
+    left = request.rows or sys.maxsize
+    for stream in open_inputs(installed_registry(), paths, spec, request):
+        for block in stream.blocks:
+            yield block[:left]
+            if (left := left - len(block)) <= 0:
+                return
 
 
 def following(request: Request, stream: Stream) -> Request:

@@ -12,9 +12,9 @@ import numpy as np
 
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import StreamlearnError
-from streamlearn.inputs import History, open_inputs
+from streamlearn.inputs import History
 from streamlearn.inputs.byte_stream import looking_ahead
-from streamlearn.registry import installed_registry
+from streamlearn.inputs.formats import first_blocks
 from streamlearn.schema import Judge, Notation, Numbers, Schema, Text
 from streamlearn.session.reading import Reading
 
@@ -75,10 +75,9 @@ def _labels_in(reading: Reading) -> str | None:
 
 def _first_blocks(reading: Reading, schema: Schema) -> Iterator[Block]:
     """A short block from a pipe is the last, since its writer may be waiting for an answer."""
-    left = min(reading.rows or _MOST_ROWS, _MOST_ROWS)
-    request = replace(reading.request("binary", schema, History(), True), rows=left)
-    for stream in open_inputs(installed_registry(), reading.paths, reading.spec, request):
-        for block in stream.blocks:
-            yield block[:left]
-            if (left := left - len(block)) <= 0 or not (reading.has_files or len(block) >= _BULK):
-                return
+    rows = min(reading.rows or _MOST_ROWS, _MOST_ROWS)
+    request = replace(reading.request("binary", schema, History(), True), rows=rows)
+    for block in first_blocks(reading.paths, reading.spec, request):
+        yield block
+        if not reading.has_files and len(block) < _BULK:
+            return

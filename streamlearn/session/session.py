@@ -18,6 +18,7 @@ from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, warn
 from streamlearn.inputs import History, open_inputs
 from streamlearn.inputs.bookmarks import Bookmark, Resumption
+from streamlearn.inputs.formats import first_blocks
 from streamlearn.model import Model, Settings
 from streamlearn.phrases import counted
 from streamlearn.registry import installed_registry
@@ -121,23 +122,10 @@ class Session(contextlib.ExitStack):
         for example in self.ledger.news():
             self.tell(example)
 
-    @contextlib.contextmanager
-    def again(self) -> Iterator[Iterator[Block]]:
+    def again(self) -> contextlib.closing[Generator[Block, None, None]]:
         """The same files' blocks from the top, on which nothing is kept."""
-
-        def blocks() -> Generator[Block, None, None]:
-            left = self.reading.rows or sys.maxsize
-            request = dataclasses.replace(self.request, schema=copy.deepcopy(self.schema))
-            for stream in open_inputs(
-                installed_registry(), self.reading.paths, self._spec, request
-            ):
-                for block in stream.blocks:
-                    yield block if len(block) <= left else block[:left]
-                    if (left := left - len(block)) <= 0:
-                        return
-
-        with contextlib.closing(blocks()) as opened:
-            yield opened
+        request = dataclasses.replace(self.request, schema=copy.deepcopy(self.schema))
+        return contextlib.closing(first_blocks(self.reading.paths, self._spec, request))
 
     @property
     def is_sized(self) -> bool:
@@ -276,7 +264,7 @@ class Session(contextlib.ExitStack):
             while done < len(block) and self.position < limit:
                 size = min(limit - self.position, every - self.position % every)
                 self._rows_waiting = max(len(block) - done - size, 0)
-                yield block if size >= len(block) and not done else block[done : done + size]
+                yield block[done : done + size]
                 done += size
 
     def _share_of_files(self, share_of_latest: float) -> float | None:

@@ -200,9 +200,7 @@ class Teaching:
                 for model in list(self._models):
                     try:
                         for rows in self._pieces(lesson):
-                            is_whole = rows == slice(0, len(lesson.block))
-                            piece = lesson.block if is_whole else lesson.block[rows]
-                            model.take(piece, deliver, lesson.is_scored)
+                            model.take(lesson.block[rows], deliver, lesson.is_scored)
                     except (DivergenceError, PluginError) as error:
                         if not self.drop_out:
                             raise
@@ -212,9 +210,7 @@ class Teaching:
                 if session.history.unfinished:
                     session.history.unfinished["done"] += used
                 else:
-                    session.record(
-                        lesson.block if used == len(lesson.block) else lesson.block[:used]
-                    )
+                    session.record(lesson.block[:used])
 
     def _pieces(self, lesson: _Lesson) -> Iterator[slice]:
         if self.holdout and lesson.is_scored:
