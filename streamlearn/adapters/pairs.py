@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from streamlearn.adapters.sources import as_source
 from streamlearn.contracts import Block, Categories, Source, Task
 from streamlearn.errors import UsageError, warn
+from streamlearn.inputs.blocks import has_target
 from streamlearn.model.labels import Labels
 from streamlearn.scoring import Answers, Ledger
 from streamlearn.session import Reading, Session
@@ -237,8 +238,7 @@ class _Pairs:
         session = Session(self.reading, self.task)
         for block in session:
             session.record(block)
-            target = block.target
-            usable = target.codes >= 0 if isinstance(target, Categories) else np.isfinite(target)
+            usable = has_target(block)
             rows += int(usable.sum())
             if isinstance(block.target, Categories):
                 targets = [block.target.levels[c] for c in block.target.codes[usable].tolist()]

@@ -16,9 +16,11 @@ from streamlearn.checks.results import CheckOptions, Inapplicable, Refuted
 from streamlearn.contracts import Block, Categories, Request, Source, Stream, Task
 from streamlearn.errors import DataError, UsageError
 from streamlearn.inputs import open_inputs
+from streamlearn.inputs.blocks import has_target
 from streamlearn.inputs.digest import row_hashes, running_digests
 from streamlearn.inputs.formats import open_file
 from streamlearn.registry import installed_registry
+from streamlearn.scoring import Ledger
 
 ROWS = 2000
 _MOST_CELLS_SHOWN = 4
@@ -98,11 +100,10 @@ def _unusable(reading: Sample, task: Task) -> str | None:
         if not isinstance(target, Categories if task == "binary" else np.ndarray):
             needed = "Categories" if task == "binary" else "an array"
             return f"For a {task} task, a target is {needed}, not {type(target).__name__}."
-        has_target = target.codes >= 0 if isinstance(target, Categories) else np.isfinite(target)
-        has_target[[fault.row for fault in block.faults if fault.skipped]] = False
-        labelled += int(has_target.sum())
+        is_labelled = has_target(Ledger().screen(block)[0])
+        labelled += int(is_labelled.sum())
         if block.weight is not None:
-            for weight in block.weight[has_target & ~np.isfinite(np.sqrt(block.weight))][:1]:
+            for weight in block.weight[is_labelled & ~np.isfinite(np.sqrt(block.weight))][:1]:
                 return f"A sample weight is {weight}, which is not a finite number from 0."
     return None if labelled else f"None of its first {len(reading):,} rows has a target."
 

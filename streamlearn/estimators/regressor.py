@@ -89,9 +89,7 @@ class SMDRegressor(SklearnFace, base.Regressor):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn the row `x`, whose target is `y`. The sample weight `w` says how much it counts."""
-        # Python calls a function that an object holds sooner if it is fetched first.
-        learn = self._model.learn_row
-        learn(x, y, w)
+        self._model.learn_row(x, y, w)
 
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> Any:
         """Predict the target of the row `x`. Keys that the model does not know add nothing.
@@ -100,8 +98,7 @@ class SMDRegressor(SklearnFace, base.Regressor):
         end. The model must have been built with `interval`.
         """
         if not with_interval:
-            predict = self._model.predict_row
-            return predict(x)
+            return self._model.predict_row(x)
         if not self._model.settings.interval:
             raise UsageError("This model has no interval. Build it with interval=0.8, say.")
         from river.conf import Interval

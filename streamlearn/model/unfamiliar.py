@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Hashable
 from typing import Any
@@ -16,6 +15,7 @@ from streamlearn.model.learner import Floats, Learner
 from streamlearn.model.model import Model
 from streamlearn.model.ranges import linear_ranges
 from streamlearn.phrases import counted
+from streamlearn.schema import Category
 
 # A model keeps no least or greatest value, so its range is taken from the spreads.
 _SPREADS = 10
@@ -38,8 +38,7 @@ class Unfamiliar:
         self.rows += len(block)
         block = self._space.reader.read_block(block)
         if any(isinstance(column, RawTexts) for column in block.categories.values()):
-            self._add_records(block)
-            return
+            block = Block(records=list(map(self._settled, block.to_records())), target=block.target)
         for name in self._ranges:
             if (values := block.numbers_of(name)) is not None:
                 self._add_numbers(name, values)
@@ -69,22 +68,15 @@ class Unfamiliar:
     def _share(self, count: int) -> str:
         return f"{count:,} of {counted(self.rows, 'row')}"
 
-    def _add_records(self, block: Block) -> None:
-        for x in block.to_records():
-            numbers, texts = self._space.reader.split(x, learning=False)
-            for name, value in numbers.items():
-                low, high = self._ranges.get(name, (-math.inf, math.inf))
-                if math.isfinite(value) and not low <= value <= high:
-                    self._count(self.out_of_range, name, 1, value)
-            for name, text in texts.items():
-                if self._is_unseen(name, text):
-                    self._count(self.unseen_levels, name, 1, text)
+    def _settled(self, x: dict[Any, Any]) -> dict[Any, Any]:
+        """Read a row's text as the numbers or the levels that the model takes it for."""
+        numbers, texts = self._space.reader.split(x, learning=False)
+        return numbers | {name: Category(text) for name, text in texts.items()}
 
     def _add_numbers(self, name: Hashable, values: Floats) -> None:
-        if name in self._ranges:
-            low, high = self._ranges[name]
-            if len(far := values[np.isfinite(values) & ((values < low) | (values > high))]):
-                self._count(self.out_of_range, name, len(far), float(far[0]))
+        low, high = self._ranges[name]
+        if len(far := values[np.isfinite(values) & ((values < low) | (values > high))]):
+            self._count(self.out_of_range, name, len(far), float(far[0]))
 
     def _add_levels(self, name: Hashable, column: Categories) -> None:
         uses = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))

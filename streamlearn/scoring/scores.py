@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -137,9 +136,6 @@ class Scores:
     @property
     def mean_loss(self) -> float:
         return self._mean_losses(self._means)[0]
-
-    def copy(self) -> Self:
-        return copy.deepcopy(self, {id(self._loss): self._loss})
 
     def absorb(self, other: Scores) -> None:
         """Count the rows of `other`, as if they had come after these."""

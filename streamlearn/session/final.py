@@ -36,9 +36,11 @@ class Frozen(NamedTuple):
     guesses: list[Floats]
 
     @classmethod
-    def of(cls, model: Model, block: Block, outputs: Floats) -> Frozen:
+    def of(
+        cls, model: Model, block: Block, outputs: Floats, guesses: list[Floats] | None = None
+    ) -> Frozen:
         """Note `model` as it stands, beside its `outputs` for `block`."""
-        guesses = [guess.repeat(len(block), axis=0) for guess in _guesses(model)]
+        guesses = [guess.repeat(len(block), axis=0) for guess in guesses or _guesses(model)]
         return cls(model.rows, _targets(model, block), outputs, guesses)
 
     def pick(self, rows: Integers) -> Frozen:
@@ -102,14 +104,9 @@ class Final:
 
 def ask_copies(copies: Sequence[Model], sample: Sample) -> Evidence:
     """Have a frozen copy answer `sample`. Several, one from each shard, are merged first."""
-    model, guesses = (copies[0], _guesses(copies[0])) if len(copies) == 1 else _merged(copies)
+    model, guesses = (copies[0], None) if len(copies) == 1 else _merged(copies)
     answers = sample.answers()
-    frozen = Frozen(
-        model.rows,
-        _targets(model, answers.block),
-        model.predict_derived(answers.block),
-        [guess.repeat(len(sample), axis=0) for guess in guesses],
-    )
+    frozen = Frozen.of(model, answers.block, model.predict_derived(answers.block), guesses)
     return Evidence(frozen, answers, sample.seen)
 
 

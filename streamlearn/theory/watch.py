@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.contracts.block import place_of
 from streamlearn.features import DEFAULT_MAX_FEATURES
+from streamlearn.inputs.blocks import has_target
 from streamlearn.theory.domain import Floats, norm_name, norms
 from streamlearn.theory.guarantees import Guarantee
 
@@ -71,9 +72,7 @@ class Watch:
             if fault.skipped:
                 yield fault.row, "was skipped, and the theorem takes every row"
                 break
-        target = block.target
-        unlabelled = target.codes < 0 if isinstance(target, Categories) else ~np.isfinite(target)
-        for row in _first(unlabelled):
+        for row in _first(~has_target(block)):
             yield row, "has no target, and the theorem takes every row"
         if block.weight is not None:
             for row in _first(block.weight != 1):
@@ -149,7 +148,7 @@ def _arrivals(block: Block) -> Iterator[tuple[int, str]]:
 
 def _sparse_norms(matrix: SparseRows, exponent: float) -> Floats:
     count, values = len(matrix.starts) - 1, abs(_present(matrix.values))
-    rows, largest = np.repeat(np.arange(count), np.diff(matrix.starts)), np.zeros(count)
+    rows, largest = matrix.rows, np.zeros(count)
     np.maximum.at(largest, rows, values)
     if exponent == math.inf:
         return largest
