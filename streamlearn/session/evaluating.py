@@ -15,7 +15,6 @@ from streamlearn.session.paths import check_paths
 from streamlearn.session.predicting import check_columns
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
-from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.store import ModelFile
 
@@ -37,20 +36,18 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
     model.history = History(
         earlier.data, earlier.format, earlier.source, earlier.seed, shuffle=False
     )
-    residuals = Residuals(model.head.has_labels)
-    unfamiliar, extremes = Unfamiliar(model), Extremes()
+    unfamiliar = Unfamiliar(model)
     checked: list[object] = []
 
     def hear(_: Model, answers: Answers, places: object) -> None:
         if len(answers.block) and not any(session.stream is seen for seen in checked):
             checked[:] = [session.stream]
             check_columns(answers.block, model)
-        residuals.add(*answers.scored)
         unfamiliar.add(answers.block)
 
     with Session(reading, model.settings.loss.task, model, progress=progress) as session:
         teaching = Teaching(session, [model])
-        teaching.hear, teaching.extremes = hear, extremes
+        teaching.hear, teaching.residuals = hear, Residuals(model.head.has_labels)
         teaching.run()
     session.ledger.check_usable(session.first.target)
     if not model.books.scores.rows:
@@ -63,7 +60,7 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
         input_name=reading.name,
         examples=session.ledger.examples,
         seconds=time.perf_counter() - started,
-        residuals=residuals,
+        residuals=teaching.residuals,
         unfamiliar=unfamiliar,
-        suspect=extremes.suspect(),
+        suspect=teaching.extremes.suspect(),
     )

@@ -13,7 +13,7 @@ from streamlearn.errors import DataError, DivergenceError, PluginError, UsageErr
 from streamlearn.inputs.blocks import Integers
 from streamlearn.model import Model
 from streamlearn.schema import Dates
-from streamlearn.scoring import Answers
+from streamlearn.scoring import Answers, Residuals
 from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
 from streamlearn.session.order import Order, Sorting
@@ -49,13 +49,14 @@ class Teaching:
         self.checkpoint: Callable[[], object] = lambda: None
         self.every: int | None = None
         self.holdout: Holdout | None = None
-        self.extremes: Extremes | None = None
+        self.residuals: Residuals | None = None
         # A shard is told whether to shuffle, and which columns to leave out.
         self.is_shard = False
         self.may_shuffle = True
 
         self.is_shuffled = self.needs_order = False
         self.sorting: Sorting | None = None
+        self.extremes = Extremes()
         self._known_columns: set[Hashable] = set()
         self._order = Order()
 
@@ -224,6 +225,7 @@ class Teaching:
         scored = answers.revealed or answers
         if self.holdout:
             self.holdout.hear(scored)
-        if self.extremes:
-            self.extremes.add(scored.block)
+        if self.residuals:
+            self.residuals.add(*answers.scored)
+        self.extremes.add(scored.block)
         self.hear(model, answers, places)

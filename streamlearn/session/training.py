@@ -18,7 +18,6 @@ from streamlearn.session.interrupts import held
 from streamlearn.session.options import RunOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.session import Progress, Session, check_usable
-from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.store import ModelFile, locked, save_model
 from streamlearn.theory.plan import Plan, plan_run
@@ -72,13 +71,12 @@ class _Training:
             from streamlearn.session.predictions import Predictions
 
             self._predictions = Predictions(session, self._model, options.predictions)
-        self._residuals = Residuals(self._model.head.has_labels) if options.report else None
         # A run that fails may write over its own earlier model, but over no other.
         self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
         self._teaching = teaching = Teaching(session, [self._model])
         teaching.hear, teaching.may_shuffle = self._hear, not self._plan
         teaching.holdout = self._holdout = Holdout(self._model)
-        teaching.extremes = self._extremes = Extremes()
+        teaching.residuals = Residuals(self._model.head.has_labels) if options.report else None
         teaching.every, teaching.checkpoint = options.checkpoint_every, self._save
 
     def complete(self) -> tuple[Outcome | None, BaseException | None]:
@@ -113,8 +111,6 @@ class _Training:
     def _hear(self, _: Model, answers: Answers, places: Integers | None) -> None:
         if self._plan and len(answers.block):
             self._plan.watch(answers.block)
-        if self._residuals:
-            self._residuals.add(*answers.scored)
         if self._predictions:
             self._predictions.write(answers, places)
 
@@ -152,9 +148,9 @@ class _Training:
             delta=self._options.theory.delta,
             second_moment=self._options.second_moment,
             plan=self._plan,
-            residuals=self._residuals,
+            residuals=teaching.residuals,
             score_final=self._holdout.final,
-            suspect=self._extremes.suspect(),
+            suspect=teaching.extremes.suspect(),
             sorting=teaching.sorting,
             is_shuffled=teaching.is_shuffled,
             needs_order=teaching.needs_order,

@@ -53,8 +53,6 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
     learnt = Learnt(residuals=Residuals(model.head.has_labels) if job.wants_residuals else None)
 
     def hear(_: Model, answers: Answers, places: object) -> None:
-        if learnt.residuals:
-            learnt.residuals.add(*answers.scored)
         if job.reading.rejects:
             lines = [fault.text for fault in answers.block.faults if fault.skipped]
             learnt.rejected.append((session.stream.header, lines))
@@ -66,7 +64,8 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
             session.tell = learnt.examples.append
             teaching = Teaching(session, [model])
             teaching.hear, teaching.is_shard = hear, True
-            teaching.holdout, teaching.extremes = holdout, learnt.extremes
+            teaching.holdout, teaching.residuals = holdout, learnt.residuals
+            learnt.extremes = teaching.extremes
             teaching.run()
     except NoRowsError as error:
         learnt.examples.append(f"{error} It was passed over.")
