@@ -79,43 +79,33 @@ json_option = option("--json", "as_json", is_flag=True, help="Print one JSON obj
 report_option = option("--report", metavar="FILE", help="Write a self-contained HTML page.")
 save_option = option("--save", metavar="FILE", help="Write the model here.")
 format_option = option("--format", metavar="SPEC", help="How to read DATA: csv:separator=tab, say.")
-positive_option = option(
-    "--positive", metavar="LABEL", help="The positive label.  [default: the greater]"
-)
 no_intercept_option = option("--no-intercept", is_flag=True, help="Learn no intercept.")
-no_average_option = option("--no-average", is_flag=True, help="Predict with the last iterate.")
-max_features_option = option(
-    "--max-features",
-    default=1_000_000,
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="The most weights for levels and words.",
-)
-derive_option = option(
-    "--derive",
-    multiple=True,
-    metavar="SPEC",
-    help="Add features, such as lag:y,rows=24; or none, for a plain linear model.  [default: auto]",
-)
 model_options = together(
-    derive_option,
+    option(
+        "--derive",
+        multiple=True,
+        metavar="SPEC",
+        help="Add features, such as lag:y,rows=24; or none, for a plain linear model.  "
+        "[default: auto]",
+    ),
     option("--l1", default=0.0, metavar="X", help="A penalty that makes weights exactly 0."),
     option("--l2", default=0.0, metavar="X", help="A penalty that shrinks the weights."),
     option("--interval", type=float, metavar="P", help="Also give bounds that hold with chance P."),
     option("--exposure", metavar="COLUMN", help="Under a log link, multiply the rate by this."),
     option("--balanced", is_flag=True, help="Weigh each label by the inverse of its share."),
+    no_intercept_option,
+    option("--no-average", is_flag=True, help="Predict with the last iterate."),
+    option(
+        "--max-features",
+        default=1_000_000,
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="The most weights for levels and words.",
+    ),
+    option("--positive", metavar="LABEL", help="The positive label.  [default: the greater]"),
 )
 keep_option = option(
     "--keep", multiple=True, metavar="COLUMNS", help="Copy these into the predictions."
-)
-lateness_options = together(
-    option("--time", metavar="COLUMN", help="The column that says when each row came."),
-    option(
-        "--delay", metavar="D", help="Learn each row this much later: 24h, 7d, or a number of rows."
-    ),
-    option(
-        "--id", metavar="COLUMN", help="Hold rows with no target until a label with their id comes."
-    ),
 )
 order_options = together(
     option(
@@ -124,7 +114,13 @@ order_options = together(
         help="Learn files in a random order.  [default: if they are sorted]",
     ),
     option("--passes", type=click.IntRange(min=1), metavar="N", help="Read the files N times."),
-    lateness_options,
+    option("--time", metavar="COLUMN", help="The column that says when each row came."),
+    option(
+        "--delay", metavar="D", help="Learn each row this much later: 24h, 7d, or a number of rows."
+    ),
+    option(
+        "--id", metavar="COLUMN", help="Hold rows with no target until a label with their id comes."
+    ),
 )
 fault_options = together(
     option("--strict", is_flag=True, help="Stop at the first bad row or stray text."),

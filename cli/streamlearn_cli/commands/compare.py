@@ -26,12 +26,8 @@ _AGAIN = "Give it again for each candidate."
     help="Rank by mae, rmse, log_loss, error_rate, or the loss that all candidates share.",
 )
 @shared.model_options
-@shared.no_intercept_option
-@shared.no_average_option
-@shared.max_features_option
 @shared.data_options
 @shared.order_options
-@shared.positive_option
 @shared.json_option
 @shared.report_option
 @option("--save", metavar="FILE", help="Write the winner here.")

@@ -25,12 +25,8 @@ from streamlearn_cli.theory.options import take_theory, theory_options
     "--step", default="auto", metavar="auto|theory|NUMBER", help="The last two are textbook SMD."
 )
 @shared.model_options
-@shared.no_intercept_option
-@shared.no_average_option
-@shared.max_features_option
 @shared.data_options
 @shared.order_options
-@shared.positive_option
 @shared.json_option
 @option("--predictions", metavar="FILE", help="Write each row's prediction as CSV; - is stdout.")
 @shared.keep_option
