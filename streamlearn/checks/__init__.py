@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from streamlearn.checks.results import CheckOptions, Result
 from streamlearn.checks.suite import run_checks
 from streamlearn.contracts import Deriver, Loss, Mirror, Solver, Source
+from streamlearn.phrases import counted
 
 __all__ = ["Result", "check_features", "check_loss", "check_mirror", "check_solver", "check_source"]
 
@@ -101,7 +102,7 @@ def _required(kind: str, plugin: object, options: CheckOptions) -> list[Result]:
     results = run_checks(kind, plugin, options)
     subject = f"The {kind} {plugin!r}" if isinstance(plugin, str) else f"The {kind}"
     if failures := [f"{r.check}: {r.detail}" for r in results if r.status == "failed"]:
-        count = f"{len(failures)} check{'s' * (len(failures) > 1)}"
+        count = counted(len(failures), "check")
         raise AssertionError("\n".join([f"{subject} failed {count}.", *failures]))
     if all(result.status == "skipped" for result in results):
         raise unittest.SkipTest(f"{subject} was not checked. {results[0].detail}")

@@ -13,6 +13,7 @@ import numpy as np
 from streamlearn.checks.reading import SourceProbe, between
 from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
 from streamlearn.contracts import Block, Law
+from streamlearn.phrases import counted
 from streamlearn.theory.domain import norm_name, norms
 from streamlearn.theory.law_rows import matrix_of, targets_of
 
@@ -79,7 +80,7 @@ def dependence(probe: SourceProbe) -> str:
             )
             raise Refuted(
                 f"{claim}, but whether {name} is high has a correlation of "
-                f"{covariance / high.var():.2f} with the same {tau:,} row{'s' * (tau > 1)} later."
+                f"{covariance / high.var():.2f} with the same {counted(tau, 'row')} later."
             )
     return f"Rows {tau:,} apart look independent." if tau > 1 else "The rows look independent."
 
@@ -124,7 +125,9 @@ def best_model(probe: SourceProbe) -> str:
             error = abs(extra.mean() - claimed) if is_bounded else extra.mean() - claimed
             if not error <= _margin(extra) + 0.1 * abs(claimed) + slack:
                 raise Refuted(f"excess_risk is {shown(claimed, 4)} for {model}, but {found}.")
-    return f"No rival beats it{', and excess_risk agrees with the rows' * bool(excess_risk)}."
+    if excess_risk:
+        return "No rival beats it, and excess_risk agrees with the rows."
+    return "No rival beats it."
 
 
 def _absolute(y: Floats, p: Floats) -> Floats:

@@ -105,7 +105,9 @@ def shown(value: ArrayLike, digits: int = 7) -> str:
     if not numbers.ndim:
         return f"{float(numbers) + 0.0:.{digits}g}"
     entries = [shown(number, min(digits, 5)) for number in numbers[:_MOST_ENTRIES_SHOWN]]
-    return f"[{', '.join(entries)}{', ...' * (len(numbers) > _MOST_ENTRIES_SHOWN)}]"
+    if len(numbers) > _MOST_ENTRIES_SHOWN:
+        entries.append("...")
+    return f"[{', '.join(entries)}]"
 
 
 def agree(first: ArrayLike, second: ArrayLike, tolerance: float = 1e-6) -> bool:

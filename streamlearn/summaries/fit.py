@@ -33,7 +33,7 @@ def fits(found: FitOutcome) -> list[tuple[str, Fit]]:
 def weight_headings(found: FitOutcome) -> list[str]:
     """Name the columns of `weights`."""
     first, *others = (name for name, _ in fits(found))
-    return [first, *["± std. error"] * (found.fit.stderr is not None), *others]
+    return [first, *others] if found.fit.stderr is None else [first, "± std. error", *others]
 
 
 def facts(found: FitOutcome) -> dict[str, str]:

@@ -48,11 +48,11 @@ class SourceFacts:
         self.has_best = False
         if self.law.best is not None:
             weights, intercept = self.law.best(self.loss)
-            best = np.append(np.asarray(weights, float), [intercept] * settings.fit_intercept)
+            best = np.append(np.asarray(weights, float), intercept)[: self.features]
             self.comparator = domain.into_domain(settings.mirror, best)
-            moved = abs(self.comparator - best).sum() + abs(intercept) * (
-                not settings.fit_intercept
-            )
+            moved = abs(self.comparator - best).sum()
+            if not settings.fit_intercept:
+                moved += abs(intercept)
             self.has_best = bool(moved <= _TOLERANCE * abs(best).sum())
 
     def excess_of(self, weights: Floats) -> float | None:

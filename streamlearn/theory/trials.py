@@ -120,7 +120,7 @@ class Bench:
     def _weights_of(self, learner: Learner) -> Floats:
         found = dict(learner.coefficients().by_key())
         weights = [found[column] for column in range(len(self._names))]
-        return np.array(weights + [learner.intercept] * self.settings.fit_intercept)
+        return np.array([*weights, learner.intercept] if self.settings.fit_intercept else weights)
 
     @functools.cached_property
     def _loss(self) -> CompiledLoss:

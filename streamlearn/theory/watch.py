@@ -92,7 +92,9 @@ class Watch:
     def _large_features(self, block: Block) -> Iterator[tuple[int, str]]:
         sizes, limits, norm = self._sizes(block), self._limits, norm_name(self.norm)
         for row in _first(sizes > limits.feature * _SLACK):
-            size = f"{sizes[row]:.6g}" + " with the intercept's 1" * self.fit_intercept
+            size = f"{sizes[row]:.6g}"
+            if self.fit_intercept:
+                size += " with the intercept's 1"
             limit = f"the assumptions allow {limits.feature:.6g}"
             yield row, f"has an {norm} norm of {size}, where {limit}"
         totals = _running(self.feature_total, sizes)

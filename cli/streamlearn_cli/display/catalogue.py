@@ -65,7 +65,8 @@ def _declared(constants: Mapping[str, Any]) -> list[str]:
         if value is True:
             phrases.append(name.replace("_", " "))
         elif isinstance(value, list):
-            phrases += [f"{name} {' '.join(map(str, value))}"] * bool(value)
+            if value:
+                phrases.append(f"{name} {' '.join(map(str, value))}")
         elif value is not None and value is not False:
             phrases.append(f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}")
     return phrases

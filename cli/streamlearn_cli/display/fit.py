@@ -14,7 +14,7 @@ from rich.text import Text
 from streamlearn.phrases import how_many, number, printable
 from streamlearn.session.fitting import FitOutcome, Outlier
 from streamlearn.summaries import fit as summary
-from streamlearn_cli.display.screen import fact_table, print_screen
+from streamlearn_cli.display.screen import fact_table, number_table, print_screen
 
 _NAME_WIDTH = 36
 _WEIGHTS_SHOWN = 40
@@ -29,7 +29,7 @@ def print_fit(found: FitOutcome, file: TextIO) -> None:
 
 def _fits(found: FitOutcome) -> Table:
     headings = [Text(printable(name)) for name in summary.weight_headings(found)]
-    table = _grid(len(headings))
+    table = number_table(len(headings), _NAME_WIDTH, gap=3)
     # The errors of the fits have nothing under the weights' standard errors.
     gap = [""] * (len(headings) - len(summary.fits(found)))
 
@@ -55,7 +55,7 @@ def _outliers(found: FitOutcome) -> Iterator[RenderableType]:
     if not count:
         yield from map(Text, filter(None, [summary.ignored_text(found)]))
         return
-    table = _grid(2, name_width=None)
+    table = number_table(2, None, gap=3)
     title = "Farthest" if count > _OUTLIERS_SHOWN else "Ignored"
     table.add_row(title, "target", "predicted", style="bold")
     for place, *values in found.outliers(found.ignored[:_OUTLIERS_SHOWN]):
@@ -74,11 +74,3 @@ def _all_places(outliers: Sequence[Outlier]) -> Iterator[str]:
         yield (
             f"Ignored lines of {printable(file)}: {numbers}" if file else f"Ignored rows: {numbers}"
         )
-
-
-def _grid(columns: int, name_width: int | None = _NAME_WIDTH) -> Table:
-    table = Table.grid(padding=(0, 3))
-    table.add_column(max_width=name_width, overflow="fold")
-    for _ in range(columns):
-        table.add_column(justify="right", no_wrap=True)
-    return table

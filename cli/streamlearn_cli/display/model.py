@@ -11,8 +11,15 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import how_many, number, printable, some_of
-from streamlearn.summaries import METRIC_NAMES, multiplier, time_facts, time_scale
-from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
+from streamlearn.summaries import METRIC_NAMES, time_facts, time_scale
+from streamlearn_cli.display.screen import (
+    fact_table,
+    metric_table,
+    number_table,
+    print_screen,
+    weight_cells,
+    weight_headings,
+)
 
 _LIST_WIDTH = 60
 _NAME_WIDTH = 40
@@ -46,8 +53,10 @@ def _time(time: Mapping[str, Any] | None, scale: str) -> list[Table]:
 def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) -> dict[str, str]:
     keys = ["solver"] if "solver" in found else ["loss", "mirror", "step"]
     settings = [f"{key} {found[key] or 'a Python object'}" for key in keys]
-    settings += ["no intercept"] * (not found["fit_intercept"])
-    settings += ["no average"] * (not found["average"])
+    if not found["fit_intercept"]:
+        settings.append("no intercept")
+    if not found["average"]:
+        settings.append("no average")
     settings += [
         f"{key} {found[key]}" for key in ("l1", "l2", "exposure", "interval") if found.get(key)
     ]
@@ -73,26 +82,14 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
 def _weights(found: Mapping[str, Any], title: str) -> Table:
     weights, ranges = found["weights"], found["ranges"]
     has_ranges = all(math.isfinite(low) for low, _ in ranges.values())
-    table = Table.grid(padding=(0, 2))
-    table.add_column(max_width=_NAME_WIDTH, overflow="fold")
-    has_log_link = found["link"] == "log"
-    for _ in range(1 + has_log_link + 2 * has_ranges):
-        table.add_column(justify="right", no_wrap=True)
-    table.add_row(
-        Text(printable(title)),
-        "weight",
-        *["times"] * has_log_link,
-        *["linear from", "to"] * has_ranges,
-        style="bold",
-    )
+    headings = weight_headings(found["link"])
+    if has_ranges:
+        headings += ["linear from", "to"]
+    table = number_table(len(headings), _NAME_WIDTH)
+    table.add_row(Text(printable(title)), *headings, style="bold")
     for key, weight in weights.items():
-        ends = [number(end) for end in ranges[key]] * has_ranges
-        table.add_row(
-            Text(printable(key)),
-            number(weight),
-            *[number(multiplier(weight))] * has_log_link,
-            *ends,
-        )
+        ends = map(number, ranges[key] if has_ranges else ())
+        table.add_row(Text(printable(key)), *weight_cells(weight, found["link"]), *ends)
     if rest := found["features"] - len(weights):
         table.add_row(f"and {rest:,} more; see --top", style="dim")
     table.add_row("(intercept)", number(found["intercept"]))
@@ -103,9 +100,7 @@ def _terms(terms: Sequence[Mapping[str, Any]]) -> list[Table]:
     """A shape is told by a few of its points, and a pair by its greatest and least cells."""
     if not terms:
         return []
-    table = Table.grid(padding=(0, 2))
-    table.add_column(max_width=_NAME_WIDTH * 2 // 3, overflow="fold")
-    table.add_column(justify="right", no_wrap=True)
+    table = number_table(1, _NAME_WIDTH * 2 // 3)
     table.add_column(overflow="fold")
     table.add_row("Terms", "effect", "adds, at", style="bold")
     for term in terms[: (shown := how_many(len(terms) - 1, _TERMS_SHOWN))]:

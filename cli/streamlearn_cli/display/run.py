@@ -10,9 +10,15 @@ from rich.text import Text
 
 from streamlearn.phrases import number, printable
 from streamlearn.session import Outcome
-from streamlearn.summaries import METRIC_NAMES, folded, largest_weights, multiplier, run
+from streamlearn.summaries import METRIC_NAMES, folded, largest_weights, run
 from streamlearn_cli.display.curve import BASELINE_MARK, MODEL_MARK, Curve, draw_curves
-from streamlearn_cli.display.screen import fact_table, metric_table, print_screen
+from streamlearn_cli.display.screen import (
+    fact_table,
+    metric_table,
+    print_screen,
+    weight_cells,
+    weight_headings,
+)
 
 _NAME_WIDTH = 22
 _WEIGHTS_SHOWN = 6
@@ -37,10 +43,9 @@ def _metrics(outcome: Outcome) -> Table:
     last_value = scores.last_value() if scores.last_value_wins() else None
     table = metric_table(scores.metrics(), scores.baselines, heading, last_value)
     if outcome.excess_risk is not None:
+        blanks = ["", ""] if last_value else [""]
         note = "final model's expected loss, less the best's"
-        table.add_row(
-            "excess risk", number(outcome.excess_risk, 3), *[""] * (1 + bool(last_value)), note
-        )
+        table.add_row("excess risk", number(outcome.excess_risk, 3), *blanks, note)
     return table
 
 
@@ -61,18 +66,13 @@ def _curve_and_weights(outcome: Outcome) -> Table:
     weights = Table.grid(padding=(0, 2))
     weights.add_column(no_wrap=True, max_width=_NAME_WIDTH)
     weights.add_column(justify="right", no_wrap=True)
-    # Under a log link, the weights are shown by what they multiply the answer with.
-    has_log_link = outcome.model.settings.loss.link == "log"
+    link = outcome.model.settings.loss.link
     rows = [(name, term.weight) for name, term in largest_weights(outcome, _WEIGHTS_SHOWN)]
-    rows += [("(intercept)", folded(outcome.description).intercept)] * (
-        not outcome.model.head.parts()
-    )
-    weights.add_row("Largest effects", "weight", *["times"] * has_log_link, style="bold")
+    if not outcome.model.head.parts():
+        rows.append(("(intercept)", folded(outcome.description).intercept))
+    weights.add_row("Largest effects", *weight_headings(link), style="bold")
     for name, weight in rows:
-        weights.add_row(
-            Text(printable(name)), number(weight), *[number(multiplier(weight))] * has_log_link
-        )
-
+        weights.add_row(Text(printable(name)), *weight_cells(weight, link))
     table = Table.grid(padding=(0, 3))
     table.add_row(*([Text("\n").join([title, *lines])] if lines else []), weights)
     return table

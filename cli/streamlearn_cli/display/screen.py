@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import number, printable
-from streamlearn.summaries import METRIC_NAMES, worth_showing
+from streamlearn.summaries import METRIC_NAMES, multiplier, worth_showing
 
 
 def print_screen(
@@ -27,6 +27,24 @@ def print_screen(
     for text in texts if warnings else texts[:-1]:
         text.rstrip()
         console.print(text, soft_wrap=True)
+
+
+def number_table(columns: int, name_width: int | None, gap: int = 2) -> Table:
+    """Start a table with a column of names, and so many `columns` of numbers."""
+    table = Table.grid(padding=(0, gap))
+    table.add_column(max_width=name_width, overflow="fold")
+    for _ in range(columns):
+        table.add_column(justify="right", no_wrap=True)
+    return table
+
+
+def weight_headings(link: str) -> list[str]:
+    return ["weight", "times"] if link == "log" else ["weight"]
+
+
+def weight_cells(weight: float, link: str) -> list[str]:
+    """Write a weight, and under a log link also what it multiplies the answer by."""
+    return [number(weight), number(multiplier(weight))] if link == "log" else [number(weight)]
 
 
 def fact_table(facts: Mapping[str, str]) -> Table:
@@ -51,7 +69,7 @@ def metric_table(
     for _ in range(3 if last_value else 2):
         table.add_column(justify="right")
     table.add_column(style="dim")
-    more = ["last value"] * bool(last_value)
+    more = ["last value"] if last_value else []
     table.add_row("", "model", "baseline", *more, f"each row {heading}", style="dim")
     for name, pair in worth_showing(metrics).items():
         values = [*pair, last_value.get(name, math.nan)] if last_value else pair

@@ -138,7 +138,8 @@ def _weights(outcome: Outcome) -> list[Part]:
     if in_time:
         caption += f" The trend and the seasons stand for {', '.join(in_time)}."
     rows: list[list[Any]] = [[term.name, term.weight, term.spread] for term in terms]
-    rows += [["(intercept)", shown.intercept, None]] * (not model.head.parts())
+    if not model.head.parts():
+        rows.append(["(intercept)", shown.intercept, None])
     # Only `auto` measures how much each feature varies.
     if not terms or model.settings.step is not None:
         return [Bars([(name, weight) for name, weight, _ in rows], caption=caption)]

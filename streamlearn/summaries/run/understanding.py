@@ -68,10 +68,12 @@ def _time(outcome: Outcome) -> str:
 
 def _order(outcome: Outcome) -> str:
     schema, passes = outcome.model.schema, outcome.model.history.passes
-    parts = [
-        f"shuffled, as the rows are {outcome.sorting.cause}" if outcome.sorting else "shuffled"
-    ] * outcome.is_shuffled
-    parts += [f"{passes} passes, of which the first is scored"] * (passes > 1)
+    parts = []
+    if outcome.is_shuffled:
+        sorting = outcome.sorting
+        parts.append(f"shuffled, as the rows are {sorting.cause}" if sorting else "shuffled")
+    if passes > 1:
+        parts.append(f"{passes} passes, of which the first is scored")
     if schema.delay:
         late = duration(schema.delay) if schema.time else counted(int(schema.delay), "row")
         parts.append(f"each target is known {late} later")
@@ -92,7 +94,7 @@ def _left_out(outcome: Outcome) -> str:
 def _takeovers(outcome: Outcome) -> str:
     count, latest = outcome.model.learner.loop.takeovers()
     events = [f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest]
-    earlier = [f"{count - len(latest):,} earlier"] * (count > len(latest))
+    earlier = [f"{count - len(latest):,} earlier"] if count > len(latest) else []
     return "; ".join(earlier + events)
 
 
@@ -122,7 +124,8 @@ def _model_name(settings: Settings) -> str:
         for name in ("l1", "l2", "exposure", "interval")
         if (value := getattr(settings, name))
     ]
-    more += ["balanced"] * settings.balanced
+    if settings.balanced:
+        more.append("balanced")
     return ", ".join(
         [f"loss {settings.loss_spec}, mirror {settings.mirror_spec}, step {step}", *more]
     )

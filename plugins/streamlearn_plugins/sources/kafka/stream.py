@@ -111,5 +111,5 @@ class _Topic:
             "tombstone": reader.tombstones,
             "expired offset": reader.expired,
         }
-        noted = [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
+        noted = [f"{n:,} {noun}{'s' if n > 1 else ''}" for noun, n in counts.items() if n]
         self._notes[:] = [*noted, *self._decoder.reader.notes]

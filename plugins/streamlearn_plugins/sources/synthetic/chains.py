@@ -73,7 +73,7 @@ class Chain:
 
     def describe(self) -> str:
         chances = [f"{chance:.3g}" for chance in self.stationary[:_STATES_LISTED]]
-        listed = ", ".join(chances + ["..."] * (len(self.stationary) > _STATES_LISTED))
+        listed = ", ".join([*chances, "..."] if len(self.stationary) > _STATES_LISTED else chances)
         return f"{len(self.stationary):,} states with stationary chances {listed}"
 
     def witness(self, eps: float) -> tuple[int, float]:
