@@ -145,9 +145,7 @@ def _require_mixing(moves: NDArray[np.bool_]) -> None:
 
 def _depths(moves: NDArray[np.bool_]) -> NDArray[np.int64]:
     """The fewest moves from the first state to each; -1 for one that is out of reach."""
-    depths, depth = np.full(len(moves), -1), 0
-    frontier = np.arange(len(moves)) == 0
-    while frontier.any():
-        depths[frontier] = depth
-        frontier, depth = moves[frontier].any(axis=0) & (depths < 0), depth + 1
-    return depths
+    from scipy.sparse.csgraph import shortest_path
+
+    depths = shortest_path(np.ascontiguousarray(moves), unweighted=True, indices=0)
+    return np.where(np.isfinite(depths), depths, -1).astype(np.int64)
