@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import ctypes
 import math
 import struct
@@ -80,7 +79,7 @@ class Encoder:
     def row_of(self, x: Any, is_record: bool = True) -> Rows:
         """Number the features of one mapping, and learn nothing."""
         self.run_row(x, 0.0, 0.0, is_record=is_record)
-        return copy.deepcopy(self._latest_row())
+        return Rows(*(part.copy() for part in vars(self._latest_row()).values()))
 
     def run_rows(
         self,

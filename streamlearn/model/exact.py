@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamlearn.contracts import Block
+from streamlearn.engine import Rows
 from streamlearn.features import FeatureSpace, Level, Missing
 from streamlearn.features.loops.state import COMMON_ROWS
 from streamlearn.features.vocabulary import disguised
@@ -34,7 +36,8 @@ class FitHead(Head):
         def predict(x: Mapping[Any, Any]) -> float:
             if not self.fit:
                 return self.learner.predict_row(x)
-            return float(self.margin.parts(self.learner.encoder.row_of(x)).total[0])
+            with self.learner.lock:
+                return self._answer(self.learner.encoder.row_of(x))
 
         return predict
 
@@ -42,6 +45,14 @@ class FitHead(Head):
         if self.fit:
             return self.margin.parts(self.learner.encode(block)).total[:, None]
         return super().predict_block(block, tickets)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _answer(self, row: Rows) -> float:
+        """Answer one row. Without a gap, which makes the sum NaN, it needs only two products."""
+        margin = self.margin
+        total = margin.constant + float(row.numbers[0].dot(margin.columns.weights))
+        total += float(margin.weights[row.features].dot(row.values))
+        return total if math.isfinite(total) else float(margin.parts(row).total[0])
 
 
 def shown_name(name: Hashable, crowded: Mapping[Hashable, int]) -> Hashable:

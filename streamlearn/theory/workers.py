@@ -30,8 +30,9 @@ class TrialJob:
 def results_of(jobs: Sequence[TrialJob], workers: int) -> Iterator[list[list[float]]]:
     """For each job in order, what each of its runs measured. `workers` changes no result."""
     if workers == 1:
-        yield from map(_work, jobs)
+        # An earlier call may have read the same file, before it changed.
         _bench.cache_clear()
+        yield from map(_work, jobs)
         return
     try:
         with LocalWorkers(min(workers, len(jobs))) as pool:
