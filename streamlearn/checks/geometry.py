@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
+from streamlearn.array_types import Floats
+from streamlearn.checks.results import Inapplicable, Refuted, call, called, shown
 from streamlearn.checks.walks import MirrorProbe, Step
 from streamlearn.contracts import Geometry
 from streamlearn.theory import domain

@@ -10,8 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.checks.reading import SourceProbe, between
-from streamlearn.checks.results import Floats, Inapplicable, Refuted, call, called, shown
+from streamlearn.checks.results import Inapplicable, Refuted, call, called, shown
 from streamlearn.contracts import Block, Law
 from streamlearn.phrases import counted
 from streamlearn.theory.domain import norm_name, norms

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.checks.results import CheckOptions, Floats, Inapplicable, Refuted, shown
+from streamlearn.array_types import Floats
+from streamlearn.checks.results import CheckOptions, Inapplicable, Refuted, shown
 from streamlearn.contracts import Block, Categories, Loss, Mirror, Task
 from streamlearn.engine import why_slow
 from streamlearn.model import Model, Settings

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from streamlearn.errors import StreamlearnError
 
-Floats = NDArray[np.float64]
 # It takes the plugin under trial, and says what it found to hold.
 Check = Callable[[Any], str]
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.checks import learning
 from streamlearn.checks.results import (
     Check,
     CheckOptions,
-    Floats,
     Inapplicable,
     Refuted,
     agree,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.checks.results import CheckOptions, Floats, Refuted, described, shown
+from streamlearn.array_types import Floats
+from streamlearn.checks.results import CheckOptions, Refuted, described, shown
 from streamlearn.contracts import Mirror, links
 from streamlearn.contracts.links import Point
 

@@ -8,10 +8,11 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, ClassVar, Self
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Task
 from streamlearn.engine import check_step
 from streamlearn.errors import UsageError, warn
-from streamlearn.estimators.batches import Floats, block_of
+from streamlearn.estimators.batches import block_of
 from streamlearn.model import Learner, Model, Settings
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.batch import arrays
 from streamlearn.batch.conventions import NotFittedError, sklearn_class
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, UsageError
-from streamlearn.estimators.batches import Floats
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features.frames import as_frame
 from streamlearn.features.tables import renamed

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.engine import Rows
 from streamlearn.features import FeatureSpace, Level, Missing
@@ -17,7 +18,7 @@ from streamlearn.model.coefficients import Coefficient
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Ramps
 from streamlearn.model.head import Head
-from streamlearn.model.learner import Floats, Integers, Learner
+from streamlearn.model.learner import Learner
 
 
 class FitHead(Head):

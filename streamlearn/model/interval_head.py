@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Loss, Mirror
 from streamlearn.engine.state import ASIDE
 from streamlearn.model.head import Head, Merge, NewLearner
-from streamlearn.model.learner import Floats, Integers, Learner, checked_target, checked_weight
+from streamlearn.model.learner import Learner, checked_target, checked_weight
 from streamlearn.model.log_heads import LogHead
 from streamlearn.model.waiting import Events
 from streamlearn.scoring import NumberScores, Scores

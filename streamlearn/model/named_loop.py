@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import Readout, column_centres
-from streamlearn.engine.loop import Floats, Integers
 from streamlearn.features import Encoder
 from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.nonlinear.reading import Table, read_tables

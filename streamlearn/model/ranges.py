@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine.auto_memory import Readout
 from streamlearn.engine.auto_state import MATURE_COLUMN, SPARSE_LIMIT, STANDING_IN
 from streamlearn.model.coefficients import Coefficients
-from streamlearn.model.learner import Floats
 
 
 def linear_ranges(state: Mapping[str, Any], coefficients: Coefficients) -> Floats:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.parts import RawTexts
 from streamlearn.engine.saved_state import saved_state
-from streamlearn.model.learner import Floats, Learner
+from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
 from streamlearn.model.ranges import linear_ranges
 from streamlearn.phrases import counted

@@ -10,11 +10,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.engine.tallies import MOST_KNOTS, new_sketch, running_quantiles, running_sums
-
-Floats = NDArray[np.float64]
 
 _COUNTERS = ("rows", "last_refresh", "next_refresh")
 # Exact, and keeps a sum of targets in range.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
-from streamlearn.scoring.baselines import Floats
 from streamlearn.scoring.ledger import Ledger
 from streamlearn.scoring.scores import Metrics, Scores
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.scoring.baselines import Floats
+from streamlearn.array_types import Floats
 
 _CHUNK_ROWS, _CHUNKS_SAVED = 100, 10
 # A chunk's level is the logarithm of its mean loss, with the few largest losses capped.

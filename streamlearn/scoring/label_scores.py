@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import CompiledLoss
-from streamlearn.scoring.baselines import Floats, LastValue, RunningShares, widened
+from streamlearn.scoring.baselines import LastValue, RunningShares, widened
 from streamlearn.scoring.drift import Drift
 from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Loss
 from streamlearn.engine import CompiledLoss
-from streamlearn.scoring.baselines import Floats, LastValue, RunningMean, RunningQuantile
+from streamlearn.scoring.baselines import LastValue, RunningMean, RunningQuantile
 from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
 
 

@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.scoring.baselines import Floats
+from streamlearn.array_types import Floats, Integers
 from streamlearn.scoring.label_scores import margins_of
-
-Counts = NDArray[np.int64]
 
 # A bin is a float's sign, its exponent and 6 more bits: at most 1.6% wide, at any scale.
 _DROPPED_BITS = np.uint64(46)
@@ -23,15 +21,15 @@ class FarResiduals(NamedTuple):
     """`rows[i]` errors were at least `sizes[i]`."""
 
     sizes: Floats
-    rows: Counts
+    rows: Integers
 
 
 class Groups(NamedTuple):
     """Rows in order of margin: each group's rows, mean of some score, and positive labels."""
 
-    rows: Counts
+    rows: Integers
     scores: Floats
-    positives: Counts
+    positives: Integers
 
 
 class Residuals:

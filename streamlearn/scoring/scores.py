@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import CompiledLoss
 from streamlearn.engine.tallies import totals_after
-from streamlearn.scoring.baselines import Floats
 from streamlearn.scoring.drift import Drift
 from streamlearn.scoring.interval import RiskInterval
 from streamlearn.scoring.windows import RecentRows

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.scoring.baselines import Floats
+from streamlearn.array_types import Floats
 
 _CHUNK_ROWS, _RECENT_CHUNKS = 100, 10
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
 from streamlearn.model import LabelHead, Model
-from streamlearn.model.learner import Floats
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories
-from streamlearn.inputs.blocks import Floats, Integers
 from streamlearn.merging import merge_models
 from streamlearn.model import LabelHead, Model
 from streamlearn.model.waiting import stacked

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.batch.dataset import Dataset
 from streamlearn.batch.design import some_rows
 from streamlearn.batch.distances import robust_distances
 from streamlearn.batch.summary import predictions_of, summary_of
 from streamlearn.contracts import Fit, Stream
-from streamlearn.inputs.blocks import Floats, Integers
 from streamlearn.model import Coefficient
 from streamlearn.scoring import Residuals
 from streamlearn.session.loading import Loader, RowPlace

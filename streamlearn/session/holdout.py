@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
 from streamlearn.model import Model, Settings
@@ -164,7 +165,7 @@ def _marks(series: tuple[int, ...], most: float) -> list[int]:
     return [m for m in itertools.takewhile(lambda m: m <= most, marks) if m >= _FIRST_MARK]
 
 
-def _without_features(answers: Answers, rows: blocks.Integers) -> Answers:
+def _without_features(answers: Answers, rows: Integers) -> Answers:
     block, targets = Block(target=answers.targets[rows]), answers.targets[rows]
     if answers.block.weight is not None:
         block = replace(block, weight=answers.block.weight[rows])

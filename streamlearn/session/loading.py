@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Integers
 from streamlearn.batch.dataset import Gatherer
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
-from streamlearn.inputs.blocks import Integers
 from streamlearn.session.session import Session
 
 # Less of a file than this says too little about its length.

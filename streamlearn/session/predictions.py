@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from streamlearn.array_types import Integers
 from streamlearn.errors import UsageError, warn
-from streamlearn.inputs.blocks import Integers
 from streamlearn.inputs.bookmarks import Resumption
 from streamlearn.model import Model
 from streamlearn.scoring import Answers

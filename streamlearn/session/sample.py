@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
-from streamlearn.inputs.blocks import Integers
 from streamlearn.model.waiting import Held, stacked
 from streamlearn.scoring import Answers
 from streamlearn.session.shuffling import random_keys

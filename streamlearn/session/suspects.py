@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
-from streamlearn.inputs.blocks import Floats, Integers
 
 # So many distinct values are counted at each end, of which the outermost few may be codes.
 _KEPT, _CANDIDATES = 32, 4

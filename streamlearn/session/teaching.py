@@ -8,9 +8,9 @@ import logging
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
-from streamlearn.inputs.blocks import Integers
 from streamlearn.model import Model
 from streamlearn.schema import Dates
 from streamlearn.scoring import Answers, Residuals

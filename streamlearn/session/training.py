@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from streamlearn.array_types import Integers
 from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, warn
-from streamlearn.inputs.blocks import Integers
 from streamlearn.model import Model, Settings
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
 from streamlearn.session.holdout import Holdout

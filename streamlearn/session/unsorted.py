@@ -14,7 +14,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from streamlearn.inputs.blocks import Integers
+from streamlearn.array_types import Integers
 from streamlearn.session.csv_text import csv_text
 
 _LINES_AT_ONCE, _BYTES_AT_ONCE = 2**14, 2**20

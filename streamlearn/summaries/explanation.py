@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import Rows
-from streamlearn.engine.loop import Floats
 from streamlearn.features import Level, Missing
 from streamlearn.model import Model, Tail
 from streamlearn.model.effects.effects import effects_of

@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Geometry, Mirror
 from streamlearn.errors import UsageError
-
-Floats = NDArray[np.float64]
 
 
 def geometry_of(mirror: Mirror) -> Geometry:

@@ -6,11 +6,11 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import PluginError
 from streamlearn.features import Level, split_row
 from streamlearn.model.labels import Labels
-from streamlearn.theory.domain import Floats
 
 
 def matrix_of(block: Block, names: Sequence[Hashable]) -> Floats:
@@ -25,7 +25,9 @@ def matrix_of(block: Block, names: Sequence[Hashable]) -> Floats:
             if not np.isfinite(value):
                 continue
             if str(name) not in columns:
-                raise PluginError(f"The rows have the feature {str(name)!r}, which is not in Law.names.")
+                raise PluginError(
+                    f"The rows have the feature {str(name)!r}, which is not in Law.names."
+                )
             row[columns[str(name)]] = value
     return matrix
 

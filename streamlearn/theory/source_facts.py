@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Stream
 from streamlearn.engine import CompiledLoss
 from streamlearn.errors import UsageError
@@ -23,7 +24,6 @@ from streamlearn.theory.assumptions import (
     usual_eps,
     with_intercept,
 )
-from streamlearn.theory.domain import Floats
 from streamlearn.theory.guarantees import Guarantee, guarantee
 from streamlearn.theory.scaled_problem import constants_of
 

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Request, Stream
 from streamlearn.engine import CompiledLoss
 from streamlearn.errors import DivergenceError, PluginError
@@ -22,7 +23,6 @@ from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.inputs import open_inputs
 from streamlearn.model import Learner, Settings
 from streamlearn.registry import installed_registry
-from streamlearn.theory.domain import Floats
 from streamlearn.theory.law_rows import matrix_of, targets_of
 
 _PROBE_ROWS = 2**18

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.errors import UsageError
 from streamlearn.model import Learner
 from streamlearn.theory.assumptions import Assumptions
-from streamlearn.theory.domain import Floats
 from streamlearn.theory.guarantees import Guarantee
 from streamlearn.theory.source_facts import SourceFacts
 from streamlearn.theory.trials import Bench, Setup

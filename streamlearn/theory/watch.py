@@ -10,11 +10,12 @@ from dataclasses import InitVar, dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.contracts.block import place_of
 from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.inputs.blocks import has_target
-from streamlearn.theory.domain import Floats, norm_name, norms
+from streamlearn.theory.domain import norm_name, norms
 from streamlearn.theory.guarantees import Guarantee
 
 # Rows that were scaled to a bound may pass it by rounding.

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 
+from streamlearn.array_types import Floats
 from streamlearn.errors import StreamlearnError
 from streamlearn.registry.processes import LocalWorkers
-from streamlearn.theory.domain import Floats
 from streamlearn.theory.trials import Bench, Setup
 
 # The latest setup's probes are kept, since jobs come grouped by setup.

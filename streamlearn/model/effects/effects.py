@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import Loop, Rows
 from streamlearn.engine.stages.link import BEYOND_TARGETS, GREATEST_LOGARITHM
 from streamlearn.model.effects.freezing import margin_of
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.exact import FitHead
 from streamlearn.model.interval_head import IntervalHead, interval_ends
-from streamlearn.model.learner import Floats
 from streamlearn.model.model import Model
 
 

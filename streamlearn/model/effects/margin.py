@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.engine import Rows
-from streamlearn.engine.loop import Floats, Integers
 from streamlearn.model.effects.timing import Ramps, Timing
 from streamlearn.model.nonlinear.reading import LINEAR_NAME, Scale, Table
 

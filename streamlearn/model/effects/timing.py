@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.loop import Floats, Integers
+from streamlearn.array_types import Floats, Integers
 from streamlearn.engine.stages.seasons import FIRST_WEEKDAY
 from streamlearn.engine.stages.time_stage import FARTHEST
 from streamlearn.engine.time_state import (

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories
 from streamlearn.engine.time_state import DAY
 from streamlearn.errors import StreamlearnError
@@ -14,7 +15,6 @@ from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.model import Model
 from streamlearn.model.nonlinear.reading import Table
 from streamlearn.model.timing.clock import Clock
-from streamlearn.model.timing.regression import Floats
 
 Cells = Mapping[Hashable, Categories | Floats]
 

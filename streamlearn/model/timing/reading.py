@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import column_centres
-from streamlearn.engine.loop import Floats
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import held_columns
 from streamlearn.engine.stages.history import FIRST_LENGTH, LEVER, REACH

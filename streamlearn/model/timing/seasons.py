@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.time_state import DAILY, DAY, FEATURES, WEEKDAYS, YEARLY
@@ -16,7 +17,6 @@ from streamlearn.model.effects.timing import Timing, season_features
 from streamlearn.model.nonlinear.reading import Table
 from streamlearn.model.timing.calendar import DAYS_IN_YEAR, FIRST_DAY, Calendar, effect_of
 from streamlearn.model.timing.clock import Clock
-from streamlearn.model.timing.regression import Floats
 from streamlearn.phrases import DAY_NAMES, MONTH_NAMES
 
 SEASONS = ("daily", "weekly", "yearly")

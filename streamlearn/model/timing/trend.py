@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import Loop
-from streamlearn.engine.loop import Floats
 from streamlearn.engine.time_state import CLOCK, DAY, STRETCHES
 from streamlearn.model.timing.clock import Clock
 from streamlearn.model.timing.reading import timing_of
