@@ -225,13 +225,13 @@ def test_rows_at_the_bound_with_gaps_or_wild_targets_keep_it():
     assert plan.void is None
 
 
-def test_hashed_features_void_the_guarantee():
+def test_features_with_no_weight_void_the_guarantee():
     plan, model = on_a_file(feature_bound=2), learner("abs", BALL, 1.0, max_features=1)
     plan.watch(table(categories=TOWNS))
     with pytest.warns(DataWarning):
         model.run_block(table(categories=TOWNS))
     plan.finish(model)
-    assert "hashed" in plan.void
+    assert "had no weight" in plan.void
 
 
 @pytest.mark.parametrize("rest", [table()[2:], table(categories=TOWNS)[2:]])
