@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from streamlearn import SMDRegressor, load
+from streamlearn import SMDRegressor, evaluate, load
 from streamlearn.adapters import as_pairs, learn_from
 from streamlearn.schema import Dates
 from support import cli, cli_json
@@ -183,3 +183,12 @@ def test_a_coded_target_from_python_is_not_learnt(loss):
 
 def test_na_can_be_a_label():
     assert learn(int, lambda n: ["NA", "EU"][n % 2], "--missing=", "--loss=logistic")["rows"] == 600
+
+
+def test_evaluate_counts_unfamiliar_cells_in_a_young_models_text():
+    model = SMDRegressor()
+    for row in range(20):
+        model.learn_one({"size": str(row % 5), "town": "ab"[row % 2]}, row % 5)
+    rows = [{"size": "2", "town": "a"}, {"size": "9000", "town": "new"}, {"town": "new"}]
+    found = evaluate(model, source=[(x, 1.0) for x in rows])
+    assert (found["unseen_levels"], found["out_of_range"]) == ({"town": 2}, {"size": 1})
