@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.batch.conventions import sklearn_class
 from streamlearn.contracts import Block, Texts
 from streamlearn.contracts.parts import RawLevels, RawTexts
@@ -16,7 +17,6 @@ from streamlearn.errors import DataError, DataWarning
 from streamlearn.features import tables
 from streamlearn.features.frames import as_array, as_table, is_numeric, table_block
 from streamlearn.features.reading import warn_of_stray
-from streamlearn.inputs.blocks import Floats
 from streamlearn.schema import Judge, Numbers, Schema, Text
 
 

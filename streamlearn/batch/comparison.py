@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.batch.dataset import Dataset
 from streamlearn.batch.design import in_parts
 from streamlearn.contracts import Fit
-from streamlearn.inputs.blocks import Floats
 
 # Singular values under this share of the largest are rounding error.
 _RANK_TOLERANCE = 1e-11

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.batch.column_counts import ColumnCounts, listed
 from streamlearn.batch.design import Design
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
-from streamlearn.inputs.blocks import Floats, size_of
+from streamlearn.inputs.blocks import size_of
 from streamlearn.model.free_memory import available_memory
 
 # A solver's time grows as the cube of this.

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.batch.column_counts import ColumnCounts
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.features import Level, Missing
-from streamlearn.inputs.blocks import Floats
 from streamlearn.model import Coefficient
 from streamlearn.model.exact import shown_name
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.batch.dataset import Dataset
 from streamlearn.batch.design import some_rows
-from streamlearn.inputs.blocks import Floats, Integers
 
 _ROWS_SAMPLED, _MOST_COLUMNS = 1500, 100
 _STARTS, _FINALISTS, _FIRST_STEPS, _MOST_STEPS = 300, 5, 2, 30

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.batch import arrays
 from streamlearn.batch.conventions import Conventions, NotFittedError, sklearn_class
 from streamlearn.batch.dataset import Dataset, Gatherer, TooLargeError
@@ -20,7 +21,6 @@ from streamlearn.contracts import Block, Fit, Solver
 from streamlearn.errors import DataError, DataWarning, UsageError
 from streamlearn.features import Level, Missing
 from streamlearn.features.tables import renamed
-from streamlearn.inputs.blocks import Floats
 from streamlearn.model import Coefficient
 from streamlearn.registry import installed_registry
 from streamlearn.schema import Schema

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.batch.dataset import Dataset
 from streamlearn.contracts import Fit
-from streamlearn.inputs.blocks import Floats
 from streamlearn.registry import installed_registry, specs
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts.parts import Categories, RawTexts, SparseRows, TypedLabels, require
 from streamlearn.contracts.records import parts_of
 from streamlearn.contracts.texts import Texts
 from streamlearn.schema import Category, Dates
 
-Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 
 # The default of a part that is filled in as the block is made.

@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from streamlearn.array_types import Floats
 from streamlearn.contracts.signatures import require_arguments
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from streamlearn.array_types import Floats
 from streamlearn.contracts.signatures import require_arguments
 
-Floats = NDArray[np.float64]
 _LossOnArrays = Callable[[Floats, Floats], Floats]
 
 _ARGUMENTS = {

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts.mirror import Mirror
 from streamlearn.errors import PluginError
-
-Floats = NDArray[np.float64]
 
 # A signed map may divide by its reference, so that is never 0.
 LEAST_REFERENCE = 1e-150

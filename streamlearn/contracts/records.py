@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts.parts import RawLevels, RawTexts, SparseRows
 from streamlearn.contracts.texts import Texts
 from streamlearn.schema import Category, Dates
 from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, is_named, number_in, require_mapping
-
-Floats = NDArray[np.float64]
 
 # In fewer dictionaries than this, even a word may be in all.
 _ROWS_TO_SHOW_A_COLUMN = 32

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn import spans
+from streamlearn.array_types import Integers
 from streamlearn.errors import PluginError
 from streamlearn.spans import arrow
-
-Integers = NDArray[np.int64]
 
 # Python's text may hold half of a surrogate pair.
 UNPAIRED = "surrogatepass"

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.auto_state import (
     FRESH,
@@ -25,7 +26,6 @@ from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.time_state import NO_COLUMN, TimeStage
 from streamlearn.errors import PluginError
 
-Floats = NDArray[np.float64]
 Rival = Literal["fresh", "rescaled", "earlier"]
 
 _STEPS = (1 / 32, 1 / 4, 2, 16)

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from ctypes import c_double, c_int64, c_void_p
 from typing import Any
 
+from streamlearn.array_types import Floats
 from streamlearn.compiler import units
 from streamlearn.compiler.interpreter import Interpreter, PluginFailure, describe, evaluate
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.compiled_loss import CompiledLoss
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.plugin_units import loop_unit
-from streamlearn.engine.rows import Floats, StoppedError
+from streamlearn.engine.rows import StoppedError
 from streamlearn.engine.slow_path import warn_if_slow
 from streamlearn.engine.state import AUTO_LANES, DIVERGED, PLUGIN_FAILED
 

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Loss, Mirror
 from streamlearn.engine.auto_memory import skew_of, start_auto_loop
 from streamlearn.engine.code import Code
 from streamlearn.engine.forgetting import forget_in, pinned_in
 from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.loop import Floats, Integers, Loop, features_in_use, use_features
+from streamlearn.engine.loop import Loop, features_in_use, use_features
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.new_class import start_class
 from streamlearn.engine.rows import Batch, Rows, row_format

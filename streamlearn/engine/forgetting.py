@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.loop import Integers, Loop, features_in_use, use_features
+from streamlearn.array_types import Integers
+from streamlearn.engine.loop import Loop, features_in_use, use_features
 from streamlearn.engine.state import INTERCEPT_FEATURE
 
 

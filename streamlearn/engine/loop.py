@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Integers
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.auto_memory import Readout, Takeover, auto_readout, takeovers_in
 from streamlearn.engine.auto_state import AutoLoop
@@ -16,9 +17,6 @@ from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import renumber_columns, watch_columns
 from streamlearn.engine.state import AUTO_LANES, INTERCEPT_FEATURE, TextbookModel
 from streamlearn.engine.term_state import GONE
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 class Loop(Memory):

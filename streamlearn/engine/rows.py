@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.compiler.interpreter import PluginFailure
-
-Floats = NDArray[np.float64]
 
 
 class StoppedError(Exception):

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Integers
 from streamlearn.engine.auto_state import NO_GUEST, STANDING_IN
-from streamlearn.engine.loop import Integers, Loop, features_in_use, touched_features, use_features
+from streamlearn.engine.loop import Loop, features_in_use, touched_features, use_features
 from streamlearn.engine.memory import Memory, State
 
 # These start anew in a state that has None for them.

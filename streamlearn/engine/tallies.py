@@ -10,10 +10,9 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.compiler import units
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Record, layout
-
-Floats = NDArray[np.float64]
 
 MOST_KNOTS = 32
 _ROOM = MOST_KNOTS + VECTOR_WIDTH

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import DataError
 from streamlearn.features import frames
 from streamlearn.features.frames import as_frame, is_numeric, is_pandas
 from streamlearn.features.tables import no_targets, repeated
 from streamlearn.model.learner import checked_target, checked_weight
-
-Floats = NDArray[np.float64]
 
 
 def block_of(X: Any) -> Block:

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Texts
-from streamlearn.features.compiled import Integers
 from streamlearn.features.loops.state import (
     PART_WORDS,
 )
 from streamlearn.features.space import FeatureSpace
-
-Floats = NDArray[np.float64]
 
 # So that a part's entries stay in the processor's cache, and Ctrl-C is heard between parts.
 _ENTRIES_AT_ONCE, _NUMBERS_AT_ONCE = 2**16, 2**22

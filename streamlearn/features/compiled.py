@@ -6,14 +6,12 @@ import functools
 from collections.abc import Hashable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamlearn.array_types import Integers
 from streamlearn.compiler import units
 from streamlearn.contracts import Texts
 from streamlearn.features.loops.state import CASED_POINTS, POINT_BITS
 from streamlearn.features.names import spelling_of
-
-Integers = NDArray[np.int64]
 
 _ENTRIES = (
     "encode_rows",

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.engine import Rows
 from streamlearn.engine.state import HEADER, PROMPT
 from streamlearn.features.block_cells import BlockCells
-from streamlearn.features.compiled import Integers, loops
+from streamlearn.features.compiled import loops
 from streamlearn.features.loops.state import (
     CELLS_AHEAD,
     DOUBTFUL,
@@ -27,8 +28,6 @@ from streamlearn.features.packing import Packer, cells_in
 from streamlearn.features.reading import SplitRow
 from streamlearn.features.recurrence import window_end
 from streamlearn.features.space import FeatureSpace
-
-Floats = NDArray[np.float64]
 
 # What to do with a mapping, as `run_mapping` takes it.
 _task = struct.Struct("2d2q").pack

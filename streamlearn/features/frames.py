@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, SparseRows, Texts
 from streamlearn.contracts.parts import RawLevels, RawTexts
 from streamlearn.contracts.records import SplitColumn, split_column, table_of
@@ -17,7 +18,6 @@ from streamlearn.features.tables import no_targets
 from streamlearn.schema import Dates
 from streamlearn.schema.values import seconds_in
 
-Floats = NDArray[np.float64]
 Columns = dict[Hashable, SplitColumn]
 
 # Looking columns up by number takes memory for each, used or not.

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from streamlearn import spans
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Texts
 from streamlearn.contracts.parts import GAP_WORDS
 from streamlearn.contracts.texts import UNPAIRED
 from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.engine.memory import Memory
-from streamlearn.features.compiled import Integers, keys_of, loops, lower_cases
+from streamlearn.features.compiled import keys_of, loops, lower_cases
 from streamlearn.features.listing import Listing
 from streamlearn.features.loops.state import (
     COMMON_ROWS,
@@ -92,7 +93,9 @@ class KeyTable:
                 table["arena_address"] = arena["word"].ctypes.data
         if self.size + cells >= self._room:
             with uninterrupted():
-                room = self.size + 2 * cells + (self.size - self.positions) // 2 + _LEAST_ROOM
+                to_come = max(int(table["limit"] - table["live"]), 0)
+                spare = min((self.size - self.positions) // 2, to_come) + _LEAST_ROOM
+                room = self.size + 2 * cells + spare
                 # A large table moves only once more, as unwritten room takes no memory.
                 self._features.reserve(room, _LARGE_ROOM if room > _LARGE else 0)
                 self._room = room

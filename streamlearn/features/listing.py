@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Texts
-from streamlearn.features.compiled import Integers
 from streamlearn.features.loops.state import COMMON_ROWS, INDEX_MARK, LONGEST_NAME, ROW_BITS
 
 # A group that has met no more names than this is no list of people or of their words.

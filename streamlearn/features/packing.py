@@ -8,16 +8,11 @@ from array import array
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from streamlearn import spans
 from streamlearn.contracts.texts import UNPAIRED
 from streamlearn.features.plans import NeedsCareError, Plan
 from streamlearn.features.reading import SplitRow
 from streamlearn.features.space import FeatureSpace
-
-Floats = NDArray[np.float64]
 
 # The table's address, and how many numbers, levels and words of names there are.
 _HEAD = struct.Struct("4q")

@@ -12,10 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.features.loops.state import WINDOW_ROWS
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 # Words and one-hot flags repeat a few small values; measurements do not.
 MEASURED_VALUES = 5

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Integers
 from streamlearn.engine import Engine, Rows
 from streamlearn.errors import warn
 from streamlearn.features.loops.state import COUNTS, WINDOW_ROWS
 from streamlearn.features.reading import RowReader
-from streamlearn.features.recurrence import Integers, Window, columns_among, window_end
+from streamlearn.features.recurrence import Window, columns_among, window_end
 from streamlearn.features.released_names import ReleasedNames
 from streamlearn.features.vocabulary import Vocabulary, disguised
 from streamlearn.schema import Schema

@@ -9,13 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawLevels
 from streamlearn.schema import Dates, Gaps, Kind, Numbers, Text
-
-Floats = NDArray[np.float64]
 
 # Up to this many distinct texts are sooner read one at a time than by polars.
 _FEW_TEXTS = 200

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Texts
-from streamlearn.features.compiled import Integers, keys_of, seed_of
+from streamlearn.features.compiled import keys_of, seed_of
 from streamlearn.features.key_table import KeyTable
 from streamlearn.features.listing import FEW_NAMES, Listing
 from streamlearn.features.loops.state import (

@@ -12,9 +12,6 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block, Categories, SparseRows, Texts
 from streamlearn.contracts.parts import RawLevels, RawTexts, TypedLabels
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-
 # A column is saved with its position here.
 _KINDS_OF_TEXT = (Categories, RawLevels, RawTexts, TypedLabels)
 _BYTES_PER_OBJECT = 64

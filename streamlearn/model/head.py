@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
-from streamlearn.model.learner import Floats, Integers, Learner
+from streamlearn.model.learner import Learner
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.waiting import Events
 from streamlearn.scoring import NumberScores, Scores

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawLevels
 from streamlearn.inputs import blocks
-from streamlearn.inputs.blocks import Floats, Integers
 from streamlearn.model.waiting import Events, Held, WaitingRows
 from streamlearn.schema import Dates, Schema, label_of
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.block import located
 from streamlearn.contracts.parts import TypedLabels
@@ -21,7 +22,7 @@ from streamlearn.features.gaps import is_gap
 from streamlearn.model.free_memory import available_memory
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.labels import MOST_LABELS, Labels, typed
-from streamlearn.model.learner import Floats, Integers, Learner, checked_weight
+from streamlearn.model.learner import Learner, checked_weight
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.waiting import Events
 from streamlearn.phrases import some_of

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import located
 from streamlearn.errors import UsageError
-from streamlearn.inputs.blocks import Floats, Integers
 from streamlearn.model.waiting import Events, Held, WaitingRows
 from streamlearn.schema import Schema
 from streamlearn.scoring import UnusableError

@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.engine import Engine, Loop, Rows, StoppedError
@@ -31,9 +31,6 @@ from streamlearn.model.settings import Settings
 from streamlearn.model.timing.checking import check_timing
 from streamlearn.model.timing.columns import Roles, roles_of
 from streamlearn.schema import Schema
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 # So many rows of a block are read together. If they must go one at a time, so many do.
 _ROWS_READ, _ROWS_ONE_AT_A_TIME = 2**16, 1024

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import DataError, UsageError
 from streamlearn.model.head import Head, NewLearner
-from streamlearn.model.learner import Floats, Integers, checked_target, checked_weight
+from streamlearn.model.learner import checked_target, checked_weight
 from streamlearn.model.waiting import Events
 
 

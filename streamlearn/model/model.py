@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.engine.memory import copied
 from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
@@ -24,7 +25,7 @@ from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
 from streamlearn.model.label_head import LabelHead
 from streamlearn.model.late import Delayed
-from streamlearn.model.learner import Floats, Integers, Learner
+from streamlearn.model.learner import Learner
 from streamlearn.model.locks import new_lock
 from streamlearn.model.log_heads import LogHead
 from streamlearn.model.settings import AUTO, Settings

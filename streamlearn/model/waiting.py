@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
-from streamlearn.inputs.blocks import Floats, Integers
 from streamlearn.scoring.baselines import widened
 
 # Smaller chunks are joined, as each takes some kilobytes, and some time in every search.

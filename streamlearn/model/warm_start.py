@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Mirror
 from streamlearn.contracts.links import project
 from streamlearn.engine.auto_state import FLAG_REACH, REACH, TAIL_START
@@ -15,7 +16,7 @@ from streamlearn.engine.memory import Memory
 from streamlearn.engine.saved_state import derive_columns
 from streamlearn.features import Missing
 from streamlearn.model.coefficients import Coefficient
-from streamlearn.model.learner import Floats, Learner
+from streamlearn.model.learner import Learner
 
 # Enough to put the whole mix on the averages, and too little to keep it there.
 _HEAD_START = 1e-3

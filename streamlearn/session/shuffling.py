@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
-from streamlearn.inputs.blocks import Integers
 
 RUN_BYTES = 2**25
 _ODD = np.uint64(0x9E3779B97F4A7C15)

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn import spans
+from streamlearn.array_types import Integers
 from streamlearn.errors import UsageError
 
 Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
 
 _RELEASE = CFUNCTYPE(None, c_void_p)
 _FETCH = CFUNCTYPE(c_int, c_void_p, c_void_p)

@@ -27,7 +27,7 @@ from streamlearn.model.deriving import derivation
 from streamlearn.store.container import read_tree
 from streamlearn_plugins.features import lags
 from streamlearn_plugins.features.tokens import words_in, words_of_all
-from support import cli, cli_json
+from support import cli, cli_json, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -53,7 +53,8 @@ def by_every_door(frame, kind=SMDRegressor, derive=(), loss="abs"):
         many = pickle.loads(pickle.dumps(many))
     flags = [f"--derive={spec}" for spec in derive]
     found = cli_json("run", saved(frame), "--loss", loss, "--no-shuffle", *flags, "--save", "m.sl")
-    assert one.weights == many.weights == found["weights"]
+    assert one.weights == found["weights"]
+    assert same_weights(many.weights, one.weights)
     # A model that was only loaded gives a row with no time no level.
     assert load("m.sl").predict_one(x) == reloaded(one).predict_one(x)
     return found

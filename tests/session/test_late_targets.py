@@ -13,7 +13,7 @@ from streamlearn import SMDClassifier, SMDRegressor, load
 from streamlearn.adapters import as_pairs, learn_from
 from streamlearn.inputs import byte_stream
 from streamlearn.model import joining
-from support import cli, cli_json
+from support import cli, cli_json, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 AGAIN = ["--resume", "m.sl", "--save", "m.sl"]
@@ -90,7 +90,8 @@ def test_a_delayed_run_resumes_as_if_it_had_not_stopped():
     assert 30 < cli_json("inspect", "m.sl")["held"] < 70
     learn_from(model := load("m.sl"), saved(frame[700:], "c.csv"))
     found = cli_json("run", "c.csv", *AGAIN, "--predictions", "p")
-    assert (found["metrics"], found["weights"]) == (whole["metrics"], whole["weights"])
+    assert found["metrics"] == whole["metrics"]
+    assert same_weights(found["weights"], whole["weights"])
     assert model.weights == whole["weights"]
     assert "t" not in found["weights"]
     assert pd.read_csv("p").equals(pd.read_csv("p0"))
@@ -174,7 +175,8 @@ def test_held_rows_survive_a_save(first, name):
     held = cli_json("run", written(events[:first], name), *CLICKS, *AGAIN)["held"]
     assert cli_json("inspect", "m.sl")["held"] == held > 0
     found = cli_json("run", written(events[first:], f"more{name}"), *AGAIN)
-    assert (found["metrics"], found["weights"]) == (whole["metrics"], whole["weights"])
+    assert found["metrics"] == whole["metrics"]
+    assert same_weights(found["weights"], whole["weights"])
 
 
 def test_rows_and_labels_that_find_no_partner_are_counted(monkeypatch):
@@ -207,4 +209,5 @@ def test_delayed_words_and_tags_survive_a_save(delay):
     assert whole["weights"].keys() == prompt["weights"].keys()
     cli_json("run", written(rows[:500], "a.jsonl"), *options, *AGAIN)
     found = cli_json("run", written(rows[500:], "b.jsonl"), *AGAIN)
-    assert (found["metrics"], found["weights"]) == (whole["metrics"], whole["weights"])
+    assert found["metrics"] == whole["metrics"]
+    assert same_weights(found["weights"], whole["weights"])

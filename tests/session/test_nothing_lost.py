@@ -15,7 +15,7 @@ import pytest
 
 from streamlearn import DataError, SMDRegressor, UsageError, load
 from streamlearn.store import atomic, locked
-from support import COMMAND, cli, cli_json
+from support import COMMAND, cli, cli_json, same_weights
 from support.logs import HEADER, lines, read, write
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -117,7 +117,7 @@ def test_copies_made_while_a_thread_learns_are_whole():
     for found in sorted(copies, key=lambda found: found._model.rows):
         for number in range(reference._model.rows, found._model.rows):
             reference.learn_one(*row(number - 1))
-        assert found.weights == reference.weights
+        assert same_weights(found.weights, reference.weights)
 
 
 def test_a_closing_terminal_saves_the_model():

@@ -101,3 +101,9 @@ def install(folder, package, source, entry_point=None):
     info.mkdir(exist_ok=True)
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text(f"[streamlearn]\nplugin = {entry_point or package}\n")
+
+
+def same_weights(saved, live):
+    """Say whether two models' weights are the same, but for the rare names that a file lacks."""
+    named = {key: weight for key, weight in saved.items() if "<id " not in str(key)}
+    return named.items() <= live.items() and sorted(saved.values()) == sorted(live.values())

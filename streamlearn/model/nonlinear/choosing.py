@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import Engine, Loop
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import held_columns
@@ -24,7 +25,7 @@ from streamlearn.engine.term_state import (
 )
 from streamlearn.features import FeatureSpace
 from streamlearn.model.nonlinear import layout
-from streamlearn.model.nonlinear.layout import Floats, Key
+from streamlearn.model.nonlinear.layout import Key
 from streamlearn.model.nonlinear.reading import axis_names, effect_of, mixed_values
 
 MOST_TERMS, _NEW_TERMS = 16, 3

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.state import AUTO_LANES
@@ -21,7 +22,6 @@ from streamlearn.engine.term_state import (
     TEST_BINS,
 )
 
-Floats = NDArray[np.float64]
 # The axes of a shape or of a pair, in ascending order.
 Key = tuple[int, ...]
 # A table has these for each cell: the lanes' weights, their `settled` sums, and the `squares`.

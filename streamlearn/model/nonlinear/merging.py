@@ -6,12 +6,13 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine import Loop
 from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.term_state import CATEGORY, GREATEST_VOTE
 from streamlearn.features import FeatureSpace
 from streamlearn.model.nonlinear import choosing, layout
-from streamlearn.model.nonlinear.layout import Floats, Key
+from streamlearn.model.nonlinear.layout import Key
 from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table, effect_of, scales_in
 
 # Parts that chose their own terms have more between them than one model takes.

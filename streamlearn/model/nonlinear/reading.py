@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.engine.experts import LEAST_SHARE, LEAST_SQUARES
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.term_state import CATEGORY, LEVEL_SLOTS, LINEAR
 from streamlearn.model.nonlinear import layout
-from streamlearn.model.nonlinear.layout import Floats
 
 if TYPE_CHECKING:
     from streamlearn.features import FeatureSpace

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.level_state import (
     CONSTANT,
@@ -18,8 +18,6 @@ from streamlearn.engine.level_state import (
     SAME_TIME,
 )
 from streamlearn.engine.memory import Memory
-
-Floats = NDArray[np.float64]
 
 # In standard errors.
 _RESTING_SCORE = 2.0

@@ -11,8 +11,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamlearn.array_types import Floats, Integers
 from streamlearn.compiler.layout import VECTOR_WIDTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import is_among
@@ -32,9 +32,6 @@ from streamlearn.engine.time_state import (
     YEARLY,
 )
 from streamlearn.model.timing.threads import one_thread
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 # Each own column is a group of features, and these follow. A group learns its prior's variance.
 _WEEK, _YEAR, _DAY, _DAY_BY_WEEKDAY = range(VECTOR_WIDTH, VECTOR_WIDTH + 4)
