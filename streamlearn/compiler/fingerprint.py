@@ -8,7 +8,7 @@ import functools
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from types import CellType, CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
@@ -23,6 +23,9 @@ _PLAIN_DATA = (int, float, complex, str, bytes, frozenset, enum.Enum, NoneType)
 _THIS_PROCESS = os.urandom(16)
 # Kept alive, so that no other object takes the same id.
 _opaque: dict[int, object] = {}
+
+# Where each float of a closure is in the table of arguments, by function and name.
+Slots = dict[tuple[FunctionType, str], int]
 
 
 def plain_function(value: object) -> FunctionType | None:
@@ -48,11 +51,12 @@ class Captured:
     """
 
     def __init__(self, functions: Iterable[Callable[..., Any]]):
+        self.functions: list[FunctionType] = []
         self.floats: list[float] = []
-        self.slots: dict[tuple[FunctionType, str], int] = {}
+        self.slots: Slots = {}
         self._visited: dict[object, int] = {}
         self._modules: list[ModuleType] = []
-        self._names: set[str] = set()
+        self.names: set[str] = set()
         self.is_portable = True
         self.reaches_numba = False
         self._hash = hashlib.sha256()
@@ -105,7 +109,7 @@ class Captured:
         while pending := [
             (module, name)
             for module in self._modules
-            for name in sorted(self._names & vars(module).keys())
+            for name in sorted(self.names & vars(module).keys())
             if (module, name) not in added
         ]:
             added.update(pending)
@@ -119,15 +123,16 @@ class Captured:
         return is_new
 
     def _add_function(self, function: FunctionType) -> None:
-        codes = list(_with_nested(function.__code__))
-        self._names.update(name for code in codes for name in code.co_names)
+        self.functions.append(function)
+        codes = with_nested(function.__code__)
+        self.names.update(name for code in codes for name in code.co_names)
         for code in codes:
             self._note(code.co_code, code.co_names, code.co_varnames, code.co_argcount)
             self._note(code.co_exceptiontable)
             self._places.append((code.co_filename, code.co_firstlineno, code.co_linetable))
             self._add(tuple(c for c in code.co_consts if not isinstance(c, CodeType)))
-            for name in _globals_read(code):
-                self._add(function.__globals__.get(name))
+        for name in globals_read(function.__code__):
+            self._add(function.__globals__.get(name))
         self._add((function.__defaults__, *(function.__kwdefaults__ or {}).items()))
         cells = function.__closure__ or ()
         for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
@@ -142,8 +147,10 @@ class Captured:
 
 
 @functools.lru_cache(maxsize=1024)
-def _globals_read(code: CodeType) -> tuple[str, ...]:
-    return tuple(i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL")
+def globals_read(code: CodeType) -> tuple[str, ...]:
+    """List the global names that some code reads, or the code within it."""
+    steps = (step for part in with_nested(code) for step in dis.get_instructions(part))
+    return tuple(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
 
 
 def _package(module: str | None) -> str:
@@ -158,8 +165,7 @@ def _is_empty(cell: CellType) -> bool:
     return False
 
 
-def _with_nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _with_nested(constant)
+def with_nested(code: CodeType) -> list[CodeType]:
+    """List some code, and then that of the functions within it."""
+    nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [code, *(part for inner in nested for part in with_nested(inner))]

@@ -41,6 +41,14 @@ class UndefinedError(Exception):
     """A function gave NaN for finite arguments."""
 
 
+def llvm_signature(function: Callable[..., Any]) -> tuple[str, list[str]]:
+    """Give the type of a plugin function's result, and its typed arguments, as LLVM writes them."""
+    count, results = shape_of(function)
+    kinds = ["double"] * count if results else ["i64", "ptr", "ptr", "double"]
+    arguments = [f"{kind} %a{position}" for position, kind in enumerate(kinds)]
+    return ("void", "double", "{double, double}")[results], arguments
+
+
 def stubs(functions: Mapping[str, Callable[..., Any]], names: Mapping[str, str]) -> str:
     """LLVM code that defines each of `names` as a call to Python's version of that function."""
 
@@ -49,10 +57,8 @@ def stubs(functions: Mapping[str, Callable[..., Any]], names: Mapping[str, str])
 
     lines = [f"@{_CELLS} = external global double", f"declare void @{CALLBACK}()"]
     for symbol, name in names.items():
-        count, results = shape_of(functions[symbol])
-        kinds = ["double"] * count if results else ["i64", "ptr", "ptr", "double"]
-        arguments = [f"{kind} %a{position}" for position, kind in enumerate(kinds)]
-        returned = ("void", "double", "{double, double}")[results]
+        _, results = shape_of(functions[symbol])
+        returned, arguments = llvm_signature(functions[symbol])
         lines += [
             f"define {returned} @{name}({', '.join(arguments)}) noinline {{",
             f"store i64 {_number(symbol)}, {cell(0)}",

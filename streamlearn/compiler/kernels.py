@@ -58,7 +58,7 @@ def _library(module: str, name: str) -> units.Library:
     key = _key(module, name)
     if not (code := cache.read(key)):
         _announce(module.rpartition(".")[0])
-        with units.collector_paused():
+        with units.collector_paused(), units.jit_enabled():
             made = getattr(importlib.import_module(module), name)()
             cache.write(
                 key, code := backend.assemble_one(made.inspect_llvm(), made.native_name, name)

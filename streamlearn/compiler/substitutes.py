@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 
 def substitute_for(value: object) -> Any:
@@ -29,6 +29,7 @@ def as_floats(value: object) -> object:
     return widened(value)
 
 
+@register_jitable
 def _log(x: float, base: float | None = None) -> float:
     if base is None:
         return math.log(x)
@@ -49,7 +50,7 @@ def _choose_clip(a: Any, a_min: Any, a_max: Any) -> Any:
 
 
 def power(base: Any, exponent: Any) -> Any:
-    """Stands for `**`. A power of integers is a float, since the exponent may be negative."""
+    """Stands for `pow`. A power of integers is a float, since the exponent may be negative."""
 
 
 @overload(power, strict=False)
@@ -59,11 +60,13 @@ def _choose_power(base: Any, exponent: Any) -> Any:
     return lambda base, exponent: base**exponent
 
 
+@register_jitable
 def _isclose(a: float, b: float, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
     gap = abs(a - b)
     return a == b or (gap < math.inf and gap <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
 
 
+@register_jitable
 def _heaviside(x: Any, at_zero: Any) -> Any:
     return (x > 0) + (x == 0) * at_zero
 
@@ -94,4 +97,3 @@ _SUBSTITUTES = {
         (np.where, _where),
     )
 }
-OVERLOADED = (_clip, _where, power)

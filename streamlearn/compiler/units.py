@@ -120,10 +120,10 @@ def load(unit: Unit, using: Library | None = None, python: Interpreter | None = 
     `python` runs the functions that cannot be compiled, and must outlive the library.
     """
     functions = unit.functions
-    captured = Captured(functions.values())
-    if obstacles := _obstacles(unit, captured):
-        functions = {symbol: f for symbol, f in functions.items() if symbol not in obstacles}
-        captured = Captured(functions.values())
+    obstacles: Obstacles = {}
+    while found := _obstacles(functions, unit.roles, captured := Captured(functions.values())):
+        obstacles |= found
+        functions = {symbol: f for symbol, f in functions.items() if symbol not in found}
     watched = [s for s, role in unit.roles.items() if s in functions and role.has_gaps()]
     conditions = {**unit.conditions, **{f"watch_{s}": s in watched for s in functions}}
     key = cache_key(unit.module, captured.digest, conditions)
@@ -145,7 +145,7 @@ def load_loops(title: str, module: str, entries: tuple[str, ...]) -> Library:
 
 def obstacles_in(unit: Unit) -> Obstacles:
     """The plugin's functions that cannot be compiled, by symbol."""
-    return _obstacles(unit, Captured(unit.functions.values()))
+    return _obstacles(unit.functions, unit.roles, Captured(unit.functions.values()))
 
 
 _link = functools.lru_cache(maxsize=64)(Library)
@@ -163,30 +163,47 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _obstacles(unit: Unit, captured: Captured) -> Obstacles:
+@contextlib.contextmanager
+def jit_enabled() -> Iterator[None]:
+    """Override `NUMBA_DISABLE_JIT`, which is for the user's own code. Ours cannot run as Python."""
+    from numba import config
+
+    was_disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = was_disabled
+
+
+def _obstacles(
+    functions: Mapping[str, Any], roles: Mapping[str, Role], captured: Captured
+) -> Obstacles:
     """A refusal is cached as code is, so that no later run has to import numba to hear it."""
     if cache.read(cache_key("plugin", captured.digest)):
         return {}
     key = cache_key("refusals", captured.outline)
     if not (stored := cache.read(key)):
-        if not (refusals := _translate(unit.functions, captured)[1]):
+        if not (refusals := _translate(functions, roles, captured)[1]):
             return {}
         # A numba object that fails cannot be told from the one that mends it.
         cache.write(key, stored := json.dumps(refusals).encode(), not captured.reaches_numba)
     return {
-        symbol: Obstacle(unit.roles[symbol].blame(Place(*place) for place in places), reason)
+        symbol: Obstacle(roles[symbol].blame(Place(*place) for place in places), reason)
         for symbol, (reason, places) in json.loads(stored).items()
     }
 
 
 @collector_paused()
-def _translate(functions: Mapping[str, Any], captured: Captured) -> tuple[str, dict[str, Any]]:
+def _translate(
+    functions: Mapping[str, Any], roles: Mapping[str, Role], captured: Captured
+) -> tuple[str, dict[str, Any]]:
     key = cache_key("plugin", captured.digest)
     if (stored := cache.read(key)) or not functions:
         return (stored or b"").decode(), {}
     from streamlearn.compiler import frontend
 
-    plugin, refusals = frontend.translate_plugin(functions, captured, _ARGUMENT_TABLE)
+    with jit_enabled():
+        plugin, refusals = frontend.translate_plugin(functions, roles, captured, _ARGUMENT_TABLE)
     if not refusals:
         cache.write(key, plugin.encode(), _is_portable(plugin, captured))
     return plugin, refusals
@@ -201,7 +218,7 @@ def _compile(
     key: str,
 ) -> bytes:
     _log.info("Compiling %s. This happens once, and takes a few seconds.", unit.title)
-    plugin, refusals = _translate(functions, captured)
+    plugin, refusals = _translate(functions, unit.roles, captured)
     assert not refusals
     if unit.vectorise:
         plugin = _LIBM_CALL.sub(r"@vector_\1(", plugin)

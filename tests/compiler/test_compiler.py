@@ -3,16 +3,18 @@
 import functools
 import logging
 import math
+import operator
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_double
+from types import ModuleType
 
 import numba
 import numpy as np
 import pytest
 
-from streamlearn import Loss, Mirror, PluginError, SMDRegressor
+from streamlearn import Loss, Mirror, PluginError, SlowPluginWarning, SMDRegressor
 from streamlearn.compiler import units
 from streamlearn.engine import CompiledLoss, why_slow
 from support import COMMAND, in_new_process, install, linear_rows
@@ -85,10 +87,19 @@ def first_int_then_float(y, p):
 
 
 def with_nested_helper(y, p):
-    def raised(error, scale=1.0, power=2):
-        return scale * error**power
+    def raised(error, power):
+        return p * error**power
 
-    return raised(y - p) + raised(y, power=3)
+    return raised(y - p, 2) + raised(y, 3)
+
+
+def with_closure(width=0.5, at=1, knots=(1.0, 2.0), absent=None):
+    def indexed(y, p):
+        parts = np.zeros(2)
+        parts[at] = width
+        return parts.sum() + TABLE[at] + knots[at] + y**at + (absent is None) + at**2 + 2**at
+
+    return indexed, lambda y, p: np.array([width * y * knot for knot in knots]).sum()
 
 
 @functools.wraps(softened)
@@ -107,12 +118,13 @@ def with_no_source_file():
     [
         first_int_then_float,
         with_nested_helper,
+        *with_closure(),
         decorated,
         with_no_source_file(),
         functools.partial(lambda q, y, p, shift=1, *, k: q * (y - p) ** k + shift, 0.3, k=2),
         lambda y, p: (p > y) - (p < y),
-        lambda y, p: e * e if (e := y - p) > 0 else -e,
-        lambda y, p: 2 ** -int(abs(y)),
+        lambda y, p: 2.0 ** -int(abs(y)) + pow(2, -int(abs(y))) + int(y) ** 2,
+        lambda y, p: math.isclose(y, p) + math.cbrt(y) + math.fmod(y, 2) + np.heaviside(y, 0.5),
         lambda y, p, soften=softened: soften(y) + np.array([y, p]).sum(),
         lambda y, p: np.clip(y, -1, 1) + np.clip(y, 0, None) + np.where(p > y, 1, -0.5),
     ],
@@ -122,6 +134,66 @@ def test_what_a_stranger_writes_compiles_to_what_python_gives(value):
     assert why_slow(loss) is None
     expected = [float(value(y, 0.3)) for y in (1.5, -2.0)]
     assert CompiledLoss(loss)([1.5, -2.0], 0.3) == pytest.approx(expected)
+
+
+def with_nested_default(y, p):
+    def raised(error, scale=1.0, power=2):
+        return scale * error**power
+
+    return raised(y - p, 3.0)
+
+
+def with_nested_keywords(y, p):
+    def raised(error, power):
+        return error**power
+
+    return raised(power=2, error=y - p)
+
+
+def halved_when_large(y, p):
+    share = 2
+    share **= -int(y > 100)
+    return share
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        (with_nested_default, "must be outside the function"),
+        (with_nested_keywords, "must be outside the function"),
+        (halved_when_large, "power of integers"),
+        (lambda y, p: 2 ** -int(y > 100), "power of integers"),
+        (lambda y, p: (int(abs(y)) + 1) ** -1, "power of integers"),
+        (lambda y, p: operator.pow(2, -int(abs(y))), "differs from Python's"),
+        (lambda y, p: e * e if (e := y - p) > 0 else -e, ":="),
+        (lambda y, p: print(end="") or y, "`print`"),
+    ],
+)
+def test_what_numba_would_get_wrong_runs_in_python(value, reason):
+    with pytest.warns(SlowPluginWarning, match=f"test_compiler.py, line .*{reason}"):
+        found = CompiledLoss(Loss(value=value, gradient=lambda y, p: 0))([1.5, 150.0], 0.3)
+    assert found == pytest.approx([value(1.5, 0.3), value(150.0, 0.3)])
+
+
+def test_a_slow_function_of_a_module_leaves_its_others_compiled():
+    helpers = ModuleType("helpers")
+    helpers.quick, helpers.slow = softened, with_nested_default
+    loss = Loss(value=lambda y, p: helpers.quick(y), gradient=lambda y, p: helpers.slow(y, p))
+    assert "Loss.gradient" in why_slow(loss)
+    assert "Loss.value" not in why_slow(loss)
+
+
+def test_a_map_may_mix_the_functions_of_math_and_numpy():
+    def to_primal(theta):
+        grown = math.exp(theta) + np.exp(-theta) + math.sinh(theta) + np.sinh(2 * theta)
+        logs = math.log(grown**2) + np.log(2 + theta**2) + 2.0**theta + 10**theta
+        return grown + logs + math.pow(3 + theta, 1.5) + np.power(4 + theta, 0.3)
+
+    mirror = Mirror(norm=2, to_primal=to_primal, to_dual=math.sinh, slope=lambda w: 1.0)
+    assert why_slow(mirror) is None
+    model = SMDRegressor(mirror=mirror, step=0.5, average=False)
+    model.learn_one({"a": 3.0}, 1e6)
+    assert model.weights == pytest.approx({"a": to_primal(1.5)})
 
 
 def test_a_handler_is_left_to_python():
@@ -252,6 +324,11 @@ def test_an_edit_behind_an_indirection_is_seen(one_step, tmp_path, helpers):
     for size in (2.0, 5.0):
         (tmp_path / "helpers.py").write_text(helpers.format(size))
         assert one_step()[0] == size
+
+
+def test_a_plugin_compiles_where_numba_is_switched_off(one_step, tmp_path):
+    script = "from streamlearn.engine import why_slow; print(int(why_slow(settings.loss) is None))"
+    assert one_step(script, NUMBA_DISABLE_JIT=1, STREAMLEARN_CACHE_DIR=tmp_path / "new")[0] == 1
 
 
 def test_a_constant_changed_in_a_running_process_is_seen(monkeypatch):

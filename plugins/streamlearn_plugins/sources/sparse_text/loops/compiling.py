@@ -7,25 +7,18 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import types
+from numba import extending, types
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing, so they need not count references.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+# Kernels allocate nothing, so they need not count references. Once all is inlined, they are
+# seen never to raise, and so need nothing of numba when they run.
+_OPTIONS = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    compiled: Any = numba.njit(
-        forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )(function)
-    # Or numba would compile it again for each constant that an argument starts as.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda kinds, named: template(
-        tuple(map(types.unliteral, kinds)), named
-    )
-    return cast(Function, compiled)
+    return cast(Function, extending.register_jitable(**_OPTIONS)(function))
 
 
 def kernel(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -37,5 +30,4 @@ def kernel(function: Callable[..., Any], *arguments: Any) -> Any:
         types.int64 if item is int else types.CPointer(numba.from_dtype(np.dtype(item)))
         for item in arguments
     )
-    # Inlined, it is seen never to raise, and so needs nothing of numba when it runs.
-    return numba.cfunc(types.int64(*kinds), forceinline=True, **_OPTIONS)(function)
+    return numba.cfunc(types.int64(*kinds), **_OPTIONS)(function)

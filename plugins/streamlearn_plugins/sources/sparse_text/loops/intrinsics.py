@@ -1,4 +1,4 @@
-"""What numba cannot say with a pointer. Each function touches its full width, wanted or not."""
+"""What numba cannot say of bits and pointers. Each access touches its full width, wanted or not."""
 
 from __future__ import annotations
 
@@ -60,6 +60,16 @@ def _breaks_at(_: Any, text: Any, at: Any, mark: Any) -> Any:
     return types.uint64(text, types.int64, types.uint8), generate
 
 
+def _leading_zeros(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, _, values: builder.ctlz(*values, ir.IntType(1)(0))
+
+
+def _trailing_zeros(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, _, values: builder.cttz(*values, ir.IntType(1)(0))
+
+
+leading_zeros: Callable[[Any], Any] = extending.intrinsic(_leading_zeros)
+trailing_zeros: Callable[[Any], Any] = extending.intrinsic(_trailing_zeros)
 record_at: Callable[[Any, int], Any] = extending.intrinsic(_record_at)
 word_at: Callable[[Any, int], Any] = extending.intrinsic(_word_at)
 set_word: Callable[[Any, int, Any], None] = extending.intrinsic(_set_word)

@@ -6,10 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from .compiling import helper
-from .intrinsics import word_at
+from .intrinsics import leading_zeros, trailing_zeros, word_at
 from .layout import Bytes
 
 _POINT, _PLUS, _MINUS, _ZERO, _E = b".+-0e"

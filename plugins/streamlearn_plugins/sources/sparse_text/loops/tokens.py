@@ -6,10 +6,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .compiling import helper, kernel
-from .intrinsics import BYTES_SEARCHED, breaks_at, record_at, word_at
+from .intrinsics import BYTES_SEARCHED, breaks_at, record_at, trailing_zeros, word_at
 from .layout import (
     CATEGORY,
     MOST_BYTES_IN_A_NAME,
