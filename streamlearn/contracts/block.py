@@ -252,7 +252,9 @@ class Block:
         if self.is_sparse is None:
             own["is_sparse"] = self.sparse is not None and not has_table
         if records is not None:
-            require(not has_table and self.sparse is None, "`records` hold all of the features")
+            require(
+                not has_table and self.sparse is None, "features come in parts, or as `records`"
+            )
             require(len(records) == len(self), "every part has the same rows")
             own |= parts_of(records)
             if isinstance(self.target, Categories):

@@ -69,7 +69,7 @@ def test_acknowledged_rows_survive_kill_9_and_are_learnt_once(monkeypatch):
         """Each request has a town of its own, by which the model shows that it learnt it."""
         for number in itertools.count():
             try:
-                client("/learn", [ROW | {"town": f"{name} {number}"}] * 3)
+                client("/learn", [ROW | {"town": f"{name} {number}"}] * 5)
             except (OSError, http.client.HTTPException):
                 return
             acknowledged.append(f"town={name} {number}")
@@ -91,7 +91,7 @@ def test_acknowledged_rows_survive_kill_9_and_are_learnt_once(monkeypatch):
         model = process.client()("/model")
         learnt = {key for key in model["weights"] if key.startswith("town=client")}
         assert learnt >= set(acknowledged)
-        assert model["rows"] == 200 + 3 * len(learnt)
+        assert model["rows"] == 200 + 5 * len(learnt)
 
         monkeypatch.setattr(atomic, "_LOCK_SECONDS", 0)
         assert "a server is teaching it" in cli("run", "a.jsonl", "--save", "m.sl").stderr
