@@ -1,6 +1,6 @@
 """The example and the generated packages, installed offline as a user would, and the tutorial."""
 
-import dataclasses
+import inspect
 import json
 import os
 import re
@@ -152,5 +152,5 @@ def test_the_reference_has_every_member(contract):
         0
     ]
     first_cells = "".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE))
-    members = {field.name for field in dataclasses.fields(getattr(streamlearn, contract))}
+    members = set(inspect.signature(getattr(streamlearn, contract)).parameters)
     assert set(re.findall(r"`(\w+)", first_cells)) == members
