@@ -98,8 +98,12 @@ class Coefficients:
             is_listed[tails] = self.spreads[tails] > 0
         is_listed[self.positions_of(but)] = False
         with np.errstate(over="ignore", invalid="ignore"):
-            order = np.argsort(-abs(self.weights * self.spreads), kind="stable")
-        return order[is_listed[order]][:count]
+            keys = -abs(self.weights * self.spreads)
+        if count is not None and count < is_listed.sum():
+            # Sorting a million takes far longer than finding the few.
+            is_listed &= ~(keys > np.partition(keys[is_listed], count)[count])
+        listed = np.flatnonzero(is_listed)
+        return listed[np.argsort(keys[listed], kind="stable")][:count]
 
     def _tails(self) -> Iterator[Tail]:
         edges = self.centres[len(self) - len(self.tails) :].tolist()

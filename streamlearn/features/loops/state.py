@@ -32,7 +32,7 @@ PART_WORDS = 6
 # So many cells get their keys before the first is looked up, and so have their slots fetched.
 CELLS_AHEAD = 2048
 # Other tables are fetched so many entries ahead.
-FETCHED_AHEAD = 16
+FETCHED_AHEAD = 64
 
 
 class Slots(Record):
