@@ -27,7 +27,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 4 << 20
 
 _HEAD_BYTES = 1 << 16
 

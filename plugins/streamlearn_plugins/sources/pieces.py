@@ -18,7 +18,7 @@ from streamlearn import Block, Request, Source, Stream
 from streamlearn_plugins.sources import bits
 from streamlearn_plugins.sources.lines import lone_returns
 
-_CHUNK_BYTES = 2 << 20
+_CHUNK_BYTES = 4 << 20
 # Enough for a format to settle how it reads the file.
 _HEAD_BYTES, _HEAD_LINES, _MOST_HEAD_BYTES = 1 << 17, 2048, 8 << 20
 _BLANK_LINE = re.compile(rb"\n[,;\t\r]*+\n")
