@@ -25,8 +25,10 @@ _TARGET = ("target",)
 def row_hashes(block: Block, rows_before: int | None) -> Words:
     """One for each row. `rows_before` is None for a piece from the middle of an input."""
     hashes = _column(_TARGET, block.target)
+    # Beside tags, stored digests take a level such as `NA` for a gap, even under `--missing`.
+    has_tags = not block.is_sparse and len(block.sparse.values) > 0
     for name, column in block.categories.items():
-        hashes += _column(name, column)
+        hashes += _column(name, RawLevels(column.codes, column.levels) if has_tags else column)
     hashes += _bits(block.numbers) @ np.array([_key(name) for name in block.names], np.uint64)
     named = len(block)
     if block.is_sparse:
