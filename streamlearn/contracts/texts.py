@@ -163,6 +163,12 @@ class Texts(Sequence[str]):
         self._run("checksums", _checksum_tables(), sums)
         return sums
 
+    def _hashes(self) -> Integers:
+        """Give each text's 64-bit hash."""
+        hashes = np.empty(len(self), np.int64)
+        self._run("hash_spans", hashes)
+        return hashes
+
     def _run(self, loop: str, *arguments: Any) -> int:
         return spans.run(loop, len(self), self.data, self.starts, self.ends, *arguments)
 

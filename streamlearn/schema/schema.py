@@ -34,6 +34,8 @@ class Schema:
         The columns that were given those roles.
     time, id
         The columns that say when a row came, and which row a late label is for.
+    series
+        The columns that together say which series a row belongs to, if the rows are a panel.
     delay
         How long each target is held back: in seconds, or without a `time` in rows.
     missing
@@ -59,6 +61,7 @@ class Schema:
     time: str | None = None
     delay: float | None = None
     id: str | None = None
+    series: list[str] = field(default_factory=list)
     # While a model is young: for each key of its dictionaries, the text in each row so far.
     _samples: dict[Hashable, dict[int, str]] = field(default_factory=dict, repr=False)
 
@@ -158,6 +161,7 @@ class Schema:
             "time": self.time,
             "delay": self.delay,
             "id": self.id,
+            "series": list(self.series),
             "kinds": kinds,
             "conventions": [list(item) for item in self.conventions.items()],
             "samples": [[name, list(map(list, s.items()))] for name, s in self._samples.items()],
@@ -169,6 +173,7 @@ class Schema:
         self.identifiers, self.conventions = list(state["identifiers"]), dict(state["conventions"])
         self.numeric, self.missing = list(state["numeric"]), state["missing"]
         self.time, self.delay, self.id = state["time"], state["delay"], state["id"]
+        self.series = list(state["series"])
         self._samples = {name: dict(cells) for name, cells in state["samples"]}
         self.kinds = {}
         for saved in map(dict, state["kinds"]):

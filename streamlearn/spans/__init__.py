@@ -14,6 +14,7 @@ _ENTRIES = (
     "number_distinct",
     "code_plain",
     "checksums",
+    "hash_spans",
 )
 
 

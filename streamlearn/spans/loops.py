@@ -53,6 +53,15 @@ def copy_views(count: int, views: int, buffers: Column[int], bounds: Column[int]
     return 0
 
 
+def hash_spans(
+    count: int, data: int, starts: Column[int], ends: Column[int], hashes: Column[int]
+) -> int:
+    """Write the hash of each text."""
+    for at in range(count):
+        hashes[at] = hash_of(data + starts[at], ends[at] - starts[at], 0)
+    return 0
+
+
 def number_distinct(
     count: int,
     data: int,

@@ -51,6 +51,8 @@ def migrate_pickle(state: Tree, version: int) -> Tree:
 def _model_from_2(tree: Tree) -> Tree:
     """Bring a model from format 2 to 3. One from before the waiting rows has fewer sections."""
     tree = tree | {"learner": _learner_from_2(tree["learner"]), "questions": 0}
+    if "schema" in tree:
+        tree["schema"] = tree["schema"] | {"series": []}
     if books := tree["books"]:
         # A row that might have held a code for "missing" was waiting to be scored.
         books["unscored"] = books.pop("codes")["held"]

@@ -117,6 +117,7 @@ _TREE = {
         "time": _TEXT,
         "delay": (None, float),
         "id": _TEXT,
+        "series": [str],
         "samples": [[_NAME, [[int, str]]]],
     },
     "effects": {**_EFFECTS, "classes": [_EFFECTS]},
