@@ -33,6 +33,7 @@ class Geometry:
 
     Examples
     --------
+    >>> import numpy as np
     >>> euclidean = Geometry(
     ...     divergence=lambda u, theta: float((u - theta) @ (u - theta)) / 2,
     ...     initial=lambda size, features: size**2 / 2,
