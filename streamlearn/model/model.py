@@ -16,6 +16,7 @@ from streamlearn.engine.memory import copied
 from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
 from streamlearn.errors import DataError, DivergenceError, PluginError
 from streamlearn.features.gaps import with_gaps
+from streamlearn.features.series_keys import series_keys
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
 from streamlearn.model.deriving import BlockTable, Derivation
@@ -82,6 +83,10 @@ class Model:
         """For each of the input's own columns that has had gaps, the learnt rows with one."""
         derived = {*self.derivation.columns, *self.derivation.replaced}
         return {name: n for name, n in self.learner.space.missing().items() if name not in derived}
+
+    def series_of(self, block: Block) -> Integers | None:
+        """Give the key of each row's series, if the rows are a panel."""
+        return series_keys(block, self.schema.series) if self.schema.series else None
 
     def note_kinds(self) -> None:
         """Bring the schema up to date with the columns that were learnt."""
@@ -193,7 +198,7 @@ class Model:
                 self._derived(table and table.head(done))
                 if is_scored:
                     self.books.ledger.record(block)
-                    self.books.score(targets[:done], outputs, block.weight)
+                    self.books.score(targets[:done], outputs, block.weight, self.series_of(block))
                 deliver(Answers(block, outputs, targets[:done]))
 
     def learn_what_waits(self) -> Answers | None:
@@ -390,11 +395,10 @@ class Model:
                 f"{error} Nothing more is saved, as some rows were in flight."
             ) from error
         scores, is_scored, weights = self.books.scores, np.isfinite(targets), events.block.weight
+        guesses = scores.guess(targets, weights, self.series_of(events.block))
         weights = None if weights is None else weights[is_scored]
-        guesses = scores.guess(targets[is_scored], weights)
-        known = np.cumsum(is_scored)[events.asked]
         asked = [outputs[events.asked], tickets[events.asked].astype(float)]
-        notes = stacked([events.earlier, [*asked, *(guess[known] for guess in guesses)]])
+        notes = stacked([events.earlier, [*asked, *(guess[events.asked] for guess in guesses)]])
         origins = events.origins[np.delete(is_scored, events.asked)]
         given, _, *guessed = (note[origins] for note in notes)
         scores.add(targets[is_scored], given, weights, guessed)

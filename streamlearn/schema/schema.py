@@ -137,6 +137,7 @@ class Schema:
         self.categorical = list(dict.fromkeys([*self.categorical, *other.categorical]))
         self.numeric = list(dict.fromkeys([*self.numeric, *other.numeric]))
         self.identifiers = list(dict.fromkeys([*self.identifiers, *other.identifiers]))
+        self.series = self.series or list(other.series)
         self.missing = other.missing if self.missing is None else self.missing
         for name, kind in other.kinds.items():
             known = self.kinds.setdefault(name, kind)

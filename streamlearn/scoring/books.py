@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.array_types import Floats
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.scoring.ledger import Ledger
+from streamlearn.scoring.number_scores import NumberScores
 from streamlearn.scoring.scores import Metrics, Scores
 
 
@@ -49,19 +50,37 @@ class Books:
 
     def __init__(self, new_scores: Callable[[], Scores]):
         self.scores, self.ledger, self.weightless = new_scores(), Ledger(), 0
+        self._has_blank_baselines = False
 
     @property
     def unlabelled(self) -> int:
         return self.ledger.rows_read - self.ledger.skipped.total() - self.scores.rows
 
-    def score(self, targets: Floats, outputs: Floats, weights: Floats | None) -> None:
+    def go_on_from(self, earlier: Books) -> None:
+        """Start the baselines from those of the model that is evaluated. These books must be new.
+
+        If that model has none, they share its answer for the first number, rather than guess 0.
+        """
+        self.scores.go_on_from(earlier.scores)
+        self._has_blank_baselines = (
+            isinstance(self.scores, NumberScores) and not earlier.scores.rows
+        )
+
+    def score(
+        self, targets: Floats, outputs: Floats, weights: Floats | None, series: Integers | None
+    ) -> None:
         """Score rows that were learnt as they came."""
+        guesses = self.scores.guess(targets, weights, series)
         if not (has_target := np.isfinite(targets)).all():
             targets, outputs = targets[has_target], outputs[has_target]
             weights = None if weights is None else weights[has_target]
+            guesses = [guess[has_target] for guess in guesses]
+        if self._has_blank_baselines and not self.scores.rows:
+            for guess in guesses:
+                guess[:1] = outputs[:1, 0]
         if weights is not None:
             self.weightless += int((weights == 0).sum())
-        self.scores.add(targets, outputs, weights)
+        self.scores.add(targets, outputs, weights, guesses)
 
     def absorb(self, other: Books) -> None:
         """Add the books of a model that has been merged into this one."""

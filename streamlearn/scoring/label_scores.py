@@ -16,7 +16,7 @@ import numpy as np
 
 from streamlearn.array_types import Floats
 from streamlearn.engine import CompiledLoss
-from streamlearn.scoring.baselines import LastValue, RunningShares, widened
+from streamlearn.scoring.baselines import RunningShares, widened
 from streamlearn.scoring.drift import Drift
 from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
 
@@ -70,22 +70,21 @@ class LabelScores(Scores):
         self.headline = "log_loss" if has_probability else "mistakes"
         self.drift = Drift(has_wild_rows=False)
         self._ranks, self._confusion = Counts(2, _BINS), Counts(2, 2)
-        self._shares, self._last = RunningShares(), LastValue()
-        self._parts = {"share": self._shares, "last": self._last}
-        self._parts |= {"ranks": self._ranks, "confusion": self._confusion}
+        self._guessers = {"share": RunningShares(), "last": self._last}
+        self._counts = {"ranks": self._ranks, "confusion": self._confusion}
 
     @property
     def confusion(self) -> Any:
         return self._confusion.table
-
-    def guess(self, targets: Floats, weights: Floats | None) -> list[Floats]:
-        return [self._shares.learn(targets, weights), self._last.learn(targets, weights)]
 
     def last_value(self) -> dict[str, float]:
         return {"accuracy": 1 - self._means("last")[0]}
 
     def last_value_wins(self) -> bool:
         return self._means("last")[0] < self._means("mistakes")[1]
+
+    def loses_to_last_value(self) -> bool:
+        return self._means("last")[0] < self._means("mistakes")[0]
 
     def _metrics(self, means: Means, span: str) -> Metrics:
         log_loss, mistakes, losses = means("log_loss"), means("mistakes"), self._mean_losses(means)

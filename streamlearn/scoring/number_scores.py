@@ -11,7 +11,7 @@ import numpy as np
 from streamlearn.array_types import Floats
 from streamlearn.contracts import Loss
 from streamlearn.engine import CompiledLoss
-from streamlearn.scoring.baselines import LastValue, RunningMean, RunningQuantile
+from streamlearn.scoring.baselines import RunningMean, RunningQuantile
 from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
 
 
@@ -28,13 +28,10 @@ class NumberScores(Scores):
         share, self._has_interval = _quantile_of(definition), has_interval
         self.quantile, self._is_median = None if share == 0.5 else share, share == 0.5
         self._has_log_link = definition.link == "log"
-        self._parts = {"median": RunningQuantile(), "mean": RunningMean(), "last": LastValue()}
+        self._guessers = {"median": RunningQuantile(), "mean": RunningMean(), "last": self._last}
         if self.quantile:
-            self._parts["quantile"] = RunningQuantile(self.quantile)
+            self._guessers["quantile"] = RunningQuantile(self.quantile)
             self.baseline_name = "the running quantile"
-
-    def guess(self, targets: Floats, weights: Floats | None) -> list[Floats]:
-        return [part.learn(targets, weights) for part in self._parts.values()]
 
     def last_value(self) -> dict[str, float]:
         absolute, squared = self._means("last")[:2]
@@ -43,8 +40,11 @@ class NumberScores(Scores):
     def last_value_wins(self) -> bool:
         return self.last_value()["mae"] < self._means("absolute")[1]
 
+    def loses_to_last_value(self) -> bool:
+        return self._means("last")[0] < self._means("absolute")[0] and not self.quantile
+
     def mostly_zeros(self) -> bool:
-        return self._is_median and 0.5 < self._parts["median"].share_at(0.0) < 1
+        return self._is_median and 0.5 < self._guessers["median"].share_at(0.0) < 1
 
     def _metrics(self, means: Means, span: str) -> Metrics:
         absolute, squared, losses = means("absolute"), means("squared"), self._mean_losses(means)

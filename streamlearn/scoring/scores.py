@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamlearn.array_types import Floats
+from streamlearn.array_types import Floats, Integers
 from streamlearn.engine import CompiledLoss
 from streamlearn.engine.tallies import totals_after
+from streamlearn.scoring.baselines import LastValue
 from streamlearn.scoring.drift import Drift
 from streamlearn.scoring.interval import RiskInterval
+from streamlearn.scoring.latest import LatestValues
 from streamlearn.scoring.windows import RecentRows
 
 # For each error of each row: the model's, and then the baselines'.
@@ -57,12 +59,43 @@ class Scores:
         # The rows before an error was first counted, in a model of an earlier format.
         self._since: dict[str, int] = {}
         self._run_totals: dict[str, Floats] = {}
+        self._last, self._last_by_series = LastValue(), LatestValues()
+        # The baselines, in the order of their guesses.
+        self._guessers: dict[str, Any] = {}
         # Whatever else has a state to store, by name.
-        self._parts: dict[str, Any] = {}
+        self._counts: dict[str, Any] = {}
 
-    def guess(self, targets: Floats, weights: Floats | None) -> list[Floats]:
-        """Teach the baselines. Give what each guessed before each row, and after the last."""
-        raise NotImplementedError
+    def guess(
+        self, targets: Floats, weights: Floats | None = None, series: Integers | None = None
+    ) -> list[Floats]:
+        """Give what each baseline guessed before each row, and teach them the targets not NaN.
+
+        With the rows' `series`, the last value is each one's own, once it has had a target.
+        """
+        has_target = np.isfinite(targets)
+        # Slices copy nothing, which is worth having when every row has a target.
+        is_whole = has_target.all()
+        taught = slice(None) if is_whole else has_target
+        known = slice(-1) if is_whole else np.cumsum(has_target) - has_target
+        guesses = {
+            name: part.learn(targets[taught], None if weights is None else weights[taught])[known]
+            for name, part in self._guessers.items()
+        }
+        if series is not None:
+            own = self._last_by_series.learn(series, targets)
+            guesses["last"] = np.where(np.isnan(own), guesses["last"], own)
+        return list(guesses.values())
+
+    @property
+    def last_place(self) -> int:
+        """Where the last value comes among the guesses."""
+        return list(self._guessers).index("last")
+
+    def go_on_from(self, earlier: Scores) -> None:
+        """Start the baselines from where those of `earlier` stand. These scores must be new."""
+        for name, part in self._parts.items():
+            if name not in self._counts:
+                part.restore(earlier._parts[name].export())
 
     def add(
         self,
@@ -74,7 +107,7 @@ class Scores:
         """Score some rows. Unless their `guesses` were made earlier, they are made now."""
         if not len(targets):
             return
-        guesses = guesses or [guess[:-1] for guess in self.guess(targets, weights)]
+        guesses = guesses or self.guess(targets, weights)
         # Targets near the largest float make some metrics infinite, which is then the truth.
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             errors = self._errors(targets, outputs, guesses)
@@ -92,11 +125,15 @@ class Scores:
         return self._metrics(self._means, "life")
 
     def last_value(self) -> dict[str, float]:
-        """The metrics of repeating the latest known target."""
+        """The metrics of repeating the latest known target of each row's series."""
         raise NotImplementedError
 
     def last_value_wins(self) -> bool:
         """Whether it beats the other baselines."""
+        raise NotImplementedError
+
+    def loses_to_last_value(self) -> bool:
+        """Whether it beats the model."""
         raise NotImplementedError
 
     @property
@@ -186,6 +223,10 @@ class Scores:
         self.interval._restore(state["interval"])
         self._recent.restore(state["recent"])
         self.drift.restore(state["drift"], self.rows)
+
+    @property
+    def _parts(self) -> dict[str, Any]:
+        return {**self._guessers, "series": self._last_by_series, **self._counts}
 
     def _errors(self, targets: Floats, outputs: Floats, guesses: list[Floats]) -> Errors:
         raise NotImplementedError

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import time
 
+import numpy as np
+
 from streamlearn.inputs import History
 from streamlearn.model import Model
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Books, Residuals, UnusableError
+from streamlearn.session.final import frozen_guesses
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.paths import check_paths
@@ -29,10 +32,13 @@ def evaluate_file(path: str, options: SavingOptions, progress: Progress | None =
 
 
 def evaluate_model(model: Model, reading: Reading, progress: Progress | None = None) -> Outcome:
-    """Score `model`, which is then spent. The baselines learn from the rows, as in a run."""
+    """Score `model`, which is then spent. Its baselines go on learning, as in a run."""
     started, earlier = time.perf_counter(), model.history
     model.freeze()
-    model.books = Books(model.head.new_scores)
+    learnt, model.books = model.books, Books(model.head.new_scores)
+    model.books.go_on_from(learnt)
+    is_ordered = model.schema.time or model.schema.series
+    frozen = model.head.new_scores() if is_ordered and learnt.scores.rows else None
     model.history = History(
         earlier.data, earlier.format, earlier.source, earlier.seed, shuffle=False
     )
@@ -44,6 +50,11 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
             checked[:] = [session.stream]
             check_columns(answers.block, model)
         unfamiliar.add(answers.block)
+        if frozen:
+            scored = answers.revealed or answers
+            guesses = frozen_guesses(learnt.scores, model, scored.block)
+            has_target = np.isfinite(scored.targets)
+            frozen.add(*answers.scored, None, [guess[has_target] for guess in guesses])
 
     with Session(reading, model.settings.loss.task, model, progress=progress) as session:
         teaching = Teaching(session, [model])
@@ -62,5 +73,6 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
         seconds=time.perf_counter() - started,
         residuals=teaching.residuals,
         unfamiliar=unfamiliar,
+        beside_frozen=frozen,
         suspect=teaching.extremes.suspect(),
     )

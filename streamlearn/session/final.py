@@ -11,6 +11,7 @@ import numpy as np
 
 from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories
+from streamlearn.features.tables import no_targets
 from streamlearn.merging import merge_models
 from streamlearn.model import LabelHead, Model
 from streamlearn.model.waiting import stacked
@@ -40,7 +41,7 @@ class Frozen(NamedTuple):
         cls, model: Model, block: Block, outputs: Floats, guesses: list[Floats] | None = None
     ) -> Frozen:
         """Note `model` as it stands, beside its `outputs` for `block`."""
-        guesses = [guess.repeat(len(block), axis=0) for guess in guesses or _guesses(model)]
+        guesses = guesses or frozen_guesses(model.books.scores, model, block)
         return cls(model.rows, _targets(model, block), outputs, guesses)
 
     def pick(self, rows: Integers) -> Frozen:
@@ -104,10 +105,15 @@ class Final:
 
 def ask_copies(copies: Sequence[Model], sample: Sample) -> Evidence:
     """Have a frozen copy answer `sample`. Several, one from each shard, are merged first."""
-    model, guesses = (copies[0], None) if len(copies) == 1 else _merged(copies)
     answers = sample.answers()
+    model, guesses = (copies[0], None) if len(copies) == 1 else _merged(copies, answers.block)
     frozen = Frozen.of(model, answers.block, model.predict_derived(answers.block), guesses)
     return Evidence(frozen, answers, sample.seen)
+
+
+def frozen_guesses(scores: Scores, model: Model, block: Block) -> list[Floats]:
+    """Give what the baselines of `scores` guess for some rows, of which they learn nothing."""
+    return scores.guess(no_targets(len(block)), None, model.series_of(block))
 
 
 def _weights(answers: Answers) -> Floats:
@@ -125,20 +131,20 @@ def _targets(model: Model, block: Block) -> Floats:
     return np.array([*(1 - own if new else own for new in is_new), np.nan]).take(target.codes)
 
 
-def _guesses(model: Model) -> list[Floats]:
-    return model.books.scores.guess(np.zeros(0), None)
-
-
-def _merged(copies: Sequence[Model]) -> tuple[Model, list[Floats]]:
+def _merged(copies: Sequence[Model], block: Block) -> tuple[Model, list[Floats]]:
     """Merge the copies, and average their baselines' guesses by their rows."""
     rows = [copy.rows for copy in copies]
-    each = [_guesses(copy) for copy in copies]
+    each = [frozen_guesses(copy.books.scores, copy, block) for copy in copies]
     names = [list(copy.head.class_names()) for copy in copies]
     merged = merge_models(copies)
     if merged.head.has_labels:
         for guesses, labels in zip(each, names, strict=True):
-            guesses[0] = _shares_by_class(merged, labels, guesses[0][0])
-    return merged, [np.average(parts, axis=0, weights=rows) for parts in zip(*each, strict=True)]
+            guesses[0] = _shares_by_class(merged, labels, guesses[0][0]).repeat(len(block), axis=0)
+    averages = [np.average(parts, axis=0, weights=rows) for parts in zip(*each, strict=True)]
+    # A last value is not averaged, since most series are known to one shard alone.
+    last = merged.books.scores.last_place
+    averages[last] = frozen_guesses(merged.books.scores, merged, block)[last]
+    return merged, averages
 
 
 def _shares_by_class(merged: Model, labels: list[object], shares: Floats) -> Floats:

@@ -41,6 +41,8 @@ class Outcome:
     is_shuffled: bool = False
     needs_order: bool = False  # whether an option forbids shuffling
     unfamiliar: Unfamiliar | None = None  # of the rows that were evaluated
+    # Their scores beside baselines that learnt nothing from them, if they are in time order.
+    beside_frozen: Scores | None = None
     loss_reason: str = ""
 
     @property
@@ -61,6 +63,12 @@ class Outcome:
     @functools.cached_property
     def final(self) -> Final | None:
         return self.score_final() if self.score_final else None
+
+    @property
+    def loses_to_last_value(self) -> bool:
+        """Whether a panel is better forecast by each series' last value, which knew as much."""
+        fair = self.beside_frozen if self.is_evaluation else self.scores
+        return bool(self.model.schema.series and fair and fair.loses_to_last_value())
 
     @functools.cached_property
     def drift(self) -> list[int]:

@@ -33,6 +33,8 @@ def cautions(ranking: Ranking) -> list[str]:
     found = [f"{name(ranking, c)} dropped out. {c.error}" for c in ranking.failed]
     if not ranking.finished[0].score(ranking.metric) <= ranking.baseline.baseline[-1]:
         found.append("No candidate did better than the baseline, which uses no features.")
+    elif ranking.winner.loses_to_last_value:
+        found.append("The best candidate did worse than repeating each series' last value.")
     return found
 
 
@@ -44,6 +46,7 @@ def as_json(ranking: Ranking) -> dict[str, Any]:
         "target": ranking.stream.target,
         "metric": ranking.metric,
         "baseline": {**summary["baseline"], ranking.metric: float(ranking.baseline.baseline[-1])},
+        "last_value": ranking.winner.scores.last_value(),
         "candidates": [_entry(ranking, c) for c in (*ranking.finished, *ranking.failed)],
     }
 

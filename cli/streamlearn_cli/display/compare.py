@@ -52,4 +52,7 @@ def _table(ranking: Ranking) -> Table:
         share = number(score / baseline, 3) if baseline else ""
         table.add_row(str(rank), name, number(score), share, duration(candidate.seconds_per_row))
     table.add_row("", "baseline, with no features", number(baseline), style="dim")
+    last = ranking.winner.scores.last_value()
+    if ranking.winner.model.schema.series and ranking.metric in last:
+        table.add_row("", "each series' last value", number(last[ranking.metric]), style="dim")
     return table

@@ -32,6 +32,8 @@ def cautions(outcome: Outcome) -> list[str]:
         )
     elif (run := outcome.scores.this_run())[0] >= 100 and run[1]["loss"][0] > run[1]["loss"][1]:
         found.append("On this run's rows, the model did worse than the baseline.")
+    if outcome.loses_to_last_value:
+        found.append("The model did worse than repeating each series' last value.")
     lost = [
         f"{count:,} {_LATE[key]}" for key, count in model.held().items() if count and key in _LATE
     ]

@@ -45,6 +45,8 @@ def _more_scores(outcome: Outcome) -> dict[str, Any]:
     found |= {"last_value": scores.last_value(), "drift": outcome.drift}
     if outcome.unfamiliar:
         del found["this_run"]
+        if outcome.beside_frozen:
+            found["frozen_last_value"] = outcome.beside_frozen.last_value()
         return found | {"rows": scores.rows, **outcome.unfamiliar.as_json()}
     final = outcome.final and side_by_side(outcome.final.scores.metrics())["metrics"]
     return found | {
@@ -52,9 +54,17 @@ def _more_scores(outcome: Outcome) -> dict[str, Any]:
         "final_rows": outcome.final and _final_rows(outcome.final),
         "final_baseline": outcome.final
         and side_by_side(outcome.final.scores.metrics())["baseline"],
+        **_final_last_value(outcome),
         "shuffled": outcome.is_shuffled,
         "sorted": outcome.sorting and outcome.sorting.cause,
     }
+
+
+def _final_last_value(outcome: Outcome) -> dict[str, Any]:
+    schema = outcome.model.schema
+    if not (outcome.final and (schema.time or schema.series)):
+        return {}
+    return {"final_last_value": outcome.final.scores.last_value()}
 
 
 def _final_rows(final: Final) -> dict[str, int]:

@@ -50,6 +50,8 @@ def spans(outcome: Outcome) -> dict[str, str]:
     scores, found = outcome.scores, {}
     if outcome.final:
         found["As saved"] = f"{_as_saved(outcome.final)}, {_frozen_when(outcome, outcome.final)}"
+    if last_value := _last_value(outcome):
+        found["Last value"] = last_value
     for label, (rows, metrics) in {
         "This run": scores.this_run(),
         "Recent": scores.recent(),
@@ -61,6 +63,21 @@ def spans(outcome: Outcome) -> dict[str, str]:
             f"the error rose from about row {', '.join(f'{n:,}' for n in outcome.drift)}"
         )
     return found
+
+
+def _last_value(outcome: Outcome) -> str:
+    """Say which targets the last value repeats, and what it earns if it is frozen as a model is."""
+    is_panel, final = bool(outcome.model.schema.series), outcome.final
+    if not (outcome.scores.last_value_wins() and (is_panel or outcome.is_evaluation)):
+        return ""
+    parts = ["each series' own"] if is_panel else []
+    if outcome.is_evaluation:
+        parts.append("it sees the earlier of these rows, which the model does not")
+    if frozen := outcome.beside_frozen or (final and final.scores):
+        name, value = next(iter(frozen.last_value().items()))
+        like = "the model" if outcome.is_evaluation else "that copy"
+        parts.append(f"frozen like {like}, it has {METRIC_NAMES[name]} {number(value)}")
+    return "; ".join(parts)
 
 
 def _headline(metrics: Metrics) -> str:
