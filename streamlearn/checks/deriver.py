@@ -122,7 +122,7 @@ def derives(probe: DeriverProbe) -> str:
     if not new:
         raise Inapplicable("It adds nothing to these rows. Give a file of your own as --sample.")
     try:
-        json.dumps(probe.state)
+        json.dumps(probe.state, default=bytes.hex)
     except TypeError as error:
         raise Refuted(f"Its state cannot be saved: {error}.") from None
     return f"It adds features such as {min(map(str, new))!r}."
@@ -186,6 +186,7 @@ def _made_up(numeric: list[Hashable], text: list[Hashable]) -> Block:
         target=random.normal(size=_ROWS),
         numbers=np.column_stack([days, random.integers(1, 9, (_ROWS, 1 + len(numeric)))]),
         names=["day", "x", *numeric],
+        times={"day": Dates()},
         categories=categories
         | {n: Categories(random.integers(20, size=_ROWS), notes) for n in ["note", *text]},
     )

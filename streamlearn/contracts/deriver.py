@@ -42,6 +42,11 @@ class Table(Protocol):
     target: str | None
     hidden: NDArray[np.int64]
 
+    @property
+    def time(self) -> Hashable | None:
+        """The name of the rows' clock: that of `--time`, or else the first column of dates."""
+        ...
+
     def __len__(self) -> int: ...
 
     def __contains__(self, name: Hashable) -> bool: ...
@@ -52,6 +57,10 @@ class Table(Protocol):
 
     def head(self, rows: int) -> Table:
         """A table of the first `rows` rows."""
+        ...
+
+    def series(self) -> NDArray[np.int64]:
+        """A hash of each row's series, which may be saved. Rows that are no panel all have 0."""
         ...
 
     def texts(self) -> list[Hashable]:
@@ -104,9 +113,11 @@ class Deriver:
         or `Removed`. It must leave `state` as it is.
     update
         `update(table, state)`: called once those rows have been used, to change `state`. That is a
-        dictionary of values that JSON can hold. It starts empty, and is saved with the model.
+        dictionary of values that JSON can hold, and of `bytes`. It starts empty, and is saved with
+        the model.
     needs_order
-        Whether it looks at earlier rows, which must then not be shuffled.
+        Whether it looks at earlier rows, which must then not be shuffled. Where rows are only
+        predicted, it is given the model's forecasts in place of the targets that they lack.
     probation
         If it adds nothing to this many first rows, it is never called again, and so costs nothing.
     derive_row

@@ -103,6 +103,10 @@ class Head:
         """The outputs for a block that has no targets."""
         return self.learner.run_block(block, None, tickets)[:, None]
 
+    def widened(self, outputs: Floats, errors: Floats) -> Floats:
+        """Widen any intervals for further, independent errors of some half-widths."""
+        return outputs
+
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
         """A value for each of `answer_names`, given what `row_predictor` gave for `x`."""
         return [predicted]

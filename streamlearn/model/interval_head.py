@@ -97,6 +97,13 @@ class IntervalHead(Head):
         self._set_ends(out, [widths * math.exp(stretch) for stretch in self._stretches])
         return out
 
+    def widened(self, outputs: Floats, errors: Floats) -> Floats:
+        point, wider = outputs[:, 0], outputs.copy()
+        below, above = np.hypot(outputs[:, 1:3].T - point, errors)
+        ends = interval_ends(point, below, above, (1.0, 1.0), self._least, np.maximum)
+        wider[:, 1:3].T[:] = np.where(errors == 0, outputs[:, 1:3].T, ends)
+        return wider
+
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
         below, above = self.sides[0].predict_row(x), self.sides[1].predict_row(x)
         width = self.learner.width_of(x)

@@ -21,6 +21,7 @@ from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
 from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.exact import FitHead
+from streamlearn.model.forecasting import Forecaster, lacks_target
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
@@ -118,9 +119,15 @@ class Model:
         self._set_flag("is_in_stream", True)
 
     def predict(self, block: Block) -> Floats:
-        """The head's outputs. Any targets serve only for the lags of later rows."""
+        """The head's outputs. Later rows' lags take any targets, and otherwise the forecasts."""
         with self.lock:
+            if self.derivation.needs_order and lacks_target(block)[:-1].any():
+                return self.forecaster().answer(block, is_last=True)[1]
             return self.predict_derived(self._derive(block)[0])
+
+    def forecaster(self) -> Forecaster:
+        """Make what answers several blocks in turn, as `predict` would answer them together."""
+        return Forecaster(self.derivation, self.head, self.predict_derived)
 
     def answer_row(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         """What `Head.answers` gives for a block, for one dictionary."""

@@ -38,13 +38,14 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
     reading = replace(reading, reads_target=model.derivation.needs_order)
     with Session(reading, model=model, is_labelled=False, progress=progress) as session:
         output, checked = Predictions(session, model, "-"), None
+        forecaster = model.forecaster()
         for given in session:
-            block = model.derive_and_move_on(given)
+            block, answers = forecaster.answer(model.with_given_targets(given))
             if checked is not session.stream:
                 check_columns(given, model, block)
                 checked = session.stream
             unfamiliar.add(block)
-            output.write(Answers(block, model.predict_derived(block), np.empty(0)))
+            output.write(Answers(block, answers, np.empty(0)))
     # One row of units above a few others is no sign that the file was misread.
     if not session.ledger.skipped.total() == 1 < session.ledger.rows_read:
         session.ledger.check_usable(None)

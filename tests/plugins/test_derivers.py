@@ -163,7 +163,14 @@ def test_lags_by_every_door():
 
 @pytest.mark.parametrize(
     "spec",
-    ["auto", "calendar:at", "text:body,ngrams=2", "cross:a,b", "lag:y,rows=2,mean=3,by=town"],
+    [
+        "auto",
+        "calendar:at",
+        "text:body,ngrams=2",
+        "cross:a,b",
+        "lag:y,rows=2,mean=3,by=town",
+        "lag:y,back=1d,mean=2",
+    ],
 )
 def test_the_built_in_ones_keep_the_contract(spec):
     assert [result.status for result in check_features(spec)][:4] == ["passed"] * 4
@@ -267,7 +274,7 @@ def test_a_misspelt_column_is_named_by_every_door():
     assert "0*1" in SMDRegressor(derive="cross:0,1").fit(X, X[:, 0]).weights
 
 
-def test_predict_lags_the_targets_that_it_is_given_and_otherwise_repeats_the_last():
+def test_predict_lags_the_targets_that_it_is_given():
     frame = pd.DataFrame({"x": 0, "y": np.cumsum(np.random.default_rng(0).normal(size=700))})
     cli_json("run", saved(frame[:600]), "--derive=none", "--derive=lag:y,rows=2", "--save=m.sl")
 
@@ -276,7 +283,7 @@ def test_predict_lags_the_targets_that_it_is_given_and_otherwise_repeats_the_las
 
     error = abs(answers(frame[600:]) - frame["y"][600:]).mean()
     assert error == pytest.approx(cli_json("evaluate", "m.sl", "a.csv")["metrics"]["mae"])
-    assert answers(frame[600:][["x"]]).tolist() == [*answers(frame[600:602])] * 50
+    assert answers(frame[600:][["x"]])[:2].tolist() == [*answers(frame[600:602])]
 
 
 def test_labels_of_0_and_1_can_be_lagged():
@@ -388,7 +395,7 @@ def test_a_saved_lag_does_not_spell_its_groups():
     frame = panel(200).assign(shop=[f"user{at % 90}@example.org" for at in range(200)])
     cli_json("run", saved(frame), "--derive=lag:y,by=shop", "--save=m.sl")
     states = read_tree("m.sl")["derived"]["states"]
-    assert max(map(len, states)) == 90
+    assert len(states[-1]["histories"]) == 90
     assert "example" not in repr(states)
 
 
@@ -396,7 +403,7 @@ def test_a_lag_from_format_2_is_saved_without_the_values_of_its_groups():
     Path("old.sl").write_bytes(lzma.decompress((FOLDER / "v2-lags.sl.xz").read_bytes()))
     load("old.sl").save("new.sl")
     old, new = (read_tree(name)["derived"]["states"][0] for name in ("old.sl", "new.sl"))
-    assert len(old) == len(new) > 1
+    assert len(old) == len(new["histories"]) > 1
     assert not any(key.removeprefix("=") in repr(new) for key in old)
 
 

@@ -15,6 +15,7 @@ from streamlearn.contracts import Block, Categories, SparseRows, Texts
 from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import UsageError
 from streamlearn.features.reading import RowReader
+from streamlearn.features.series_keys import series_keys
 from streamlearn.features.tables import read_texts
 from streamlearn.schema import Dates, Kind, Numbers, Text
 from streamlearn.schema.schema import DEFAULT_TARGET
@@ -73,6 +74,13 @@ class BlockTable:
         return replace(entries, names=Texts.of(map(str, entries.names)))
 
     @property
+    def time(self) -> Hashable | None:
+        return self._schema.time or next(iter(self.dates()), None)
+
+    def series(self) -> NDArray[np.int64]:
+        return series_keys(self._block, self._schema.series)
+
+    @property
     def block(self) -> Block:
         """The rows, with all their text read."""
         return self._block
@@ -102,7 +110,7 @@ class BlockTable:
         return list(self._block.to_records())
 
     def _start(self, reader: RowReader, seen: int) -> None:
-        self.seen = seen
+        self.seen, self._schema = seen, reader.schema
         self.target: str | None = reader.schema.target or DEFAULT_TARGET
         # Whether the plugin at work may read the target.
         self.shows_target = True

@@ -6,7 +6,7 @@ import copy
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -102,6 +102,13 @@ class Derivation:
     def columns(self) -> list[Hashable]:
         """The names of the columns that were added."""
         return list({name: None for plugin in self._plugins for name in plugin.columns})
+
+    def fork(self) -> Derivation:
+        """Give a copy that may move on by itself."""
+        fork = copy.copy(self)
+        fork._plugins = [replace(own, state=copy.deepcopy(own.state)) for own in self._plugins]
+        fork._wake()
+        return fork
 
     def apply(
         self, block: Block, reader: RowReader, hidden: Any = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import categories_of
 from streamlearn.features.reading import RowReader
+from streamlearn.features.series_keys import series_keys, spelt
 from streamlearn.model.deriving.block_table import BlockTable
 from streamlearn.schema import Dates, Kind, Schema
 from streamlearn.schema.values import TIMES
@@ -62,6 +64,13 @@ class RowTable(BlockTable):
     def __len__(self) -> int:
         return 1
 
+    @property
+    def time(self) -> Hashable | None:
+        return self._schema.time or next(iter(self.zones), None)
+
+    def series(self) -> NDArray[np.int64]:
+        return np.array([_series_key(*map(self.cells.get, self._schema.series))])
+
     def texts(self) -> list[Hashable]:
         return [key for key, cell in self.cells.items() if isinstance(cell, str)]
 
@@ -82,6 +91,14 @@ class RowTable(BlockTable):
         if self.has_label:
             return np.fromiter([self.y], object)
         return np.array([math.nan if self.y in self._gaps.codes else float(self.y)])
+
+
+@functools.lru_cache(maxsize=2**17)
+def _series_key(*cells: float | str | None) -> int:
+    """Hash the series that has some values in the key's columns."""
+    texts = (spelt(cell) if isinstance(cell, float) else cell for cell in cells)
+    columns: dict[Hashable, Any] = dict(enumerate(categories_of([t or None]) for t in texts))
+    return int(series_keys(Block(target=np.zeros(1), categories=columns), list(columns))[0])
 
 
 def _kind_of_date(key: Hashable, cell: Any, noted: Kind | None, schema: Schema) -> Kind | None:
