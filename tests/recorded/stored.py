@@ -63,7 +63,8 @@ class Stored:
     @property
     def asked(self):
         """Rows that were learnt, later ones with some unknown names, and a row for each place."""
-        asked = [features(row) for row in self.rows[5::20]]
+        # Where a target is absent, a lag no longer takes what it took in format 2.
+        asked = [row if self.has_lags else features(row) for row in self.rows[5::20]]
         return asked + [{"size": 0.5, "place": place} for place in self.places]
 
 

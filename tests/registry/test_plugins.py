@@ -53,7 +53,7 @@ def test_the_built_ins_are_listed():
             *("abs", "absolute", "gamma", "hinge", "huber", "logistic", "pinball", "poisson"),
             *("squared", "tweedie"),
         ],
-        "features": ["auto", "calendar", "cross", "lag", "text"],
+        "features": ["auto", "calendar", "cross", "holidays", "lag", "text"],
         "mirrors": ["adaptive", "entropy", "euclidean", "pnorm", "simplex"],
         "failed": [],
     }

@@ -144,8 +144,9 @@ class _Lag:
 
     def _rows(self, table: Table, state: State) -> Rows:
         time = None if state.get("is_plain") else table.time
-        values, hidden = _numbers(table, self.column), table.hidden
-        times = np.full(len(table), np.nan) if time is None else table[time]
+        values = _numbers(table, self.column)
+        hidden: Any = table.hidden
+        times: Any = np.full(len(table), np.nan) if time is None else table[time]
         if times.dtype == object:
             times = np.full(len(table), np.nan)
         zones: Any = None if time is None else table.dates().get(time)
