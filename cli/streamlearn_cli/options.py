@@ -48,9 +48,9 @@ def take_reading(options: dict[str, Any]) -> Reading:
     """Remove from a command's options those that say what to read."""
     from streamlearn.session import Reading
 
-    taken = {
-        field.name: options.pop(field.name) for field in fields(Reading) if field.name in options
-    }
+    # The key shapes the model, and so comes with the settings.
+    names = (field.name for field in fields(Reading) if field.name != "series")
+    taken = {name: options.pop(name) for name in names if name in options}
     taken |= {name: column_names(taken[name]) for name in _LISTS if name in taken}
     taken |= {} if "seed" in given_options() else {"seed": None}
     taken["missing"] = taken.get("missing") or None
@@ -59,7 +59,8 @@ def take_reading(options: dict[str, Any]) -> Reading:
 
 def take_settings(options: dict[str, Any], *more: str) -> dict[str, Any]:
     """Remove those that shape the model."""
-    flags = {name: not options.pop(flag) for flag, name in _NEGATED.items()}
+    flags: dict[str, Any] = {name: not options.pop(flag) for flag, name in _NEGATED.items()}
+    flags["series"] = column_names(options.pop("series")) or "auto"
     return flags | {name: options.pop(name) for name in (*_SETTINGS, *more)}
 
 
@@ -88,6 +89,12 @@ model_options = together(
         help="Add features, such as lag:y,rows=24; or none, for a plain linear model.  "
         "[default: auto]",
     ),
+    option(
+        "--series",
+        multiple=True,
+        metavar="COLUMNS",
+        help="The key of a panel, such as shop; or none.  [default: found if dates repeat]",
+    ),
     option("--l1", default=0.0, metavar="X", help="A penalty that makes weights exactly 0."),
     option("--l2", default=0.0, metavar="X", help="A penalty that shrinks the weights."),
     option("--interval", type=float, metavar="P", help="Also give bounds that hold with chance P."),
@@ -111,7 +118,8 @@ order_options = together(
     option(
         "--shuffle/--no-shuffle",
         default=None,
-        help="Learn files in a random order.  [default: if they are sorted]",
+        help="Learn files in a random order, or just as they are.  "
+        "[default: in time order, or else shuffled if they are sorted]",
     ),
     option("--passes", type=click.IntRange(min=1), metavar="N", help="Read the files N times."),
     option("--time", metavar="COLUMN", help="The column that says when each row came."),

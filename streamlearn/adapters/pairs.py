@@ -95,7 +95,7 @@ def as_pairs(
 
 def learn_from(
     model: SMDRegressor | SMDClassifier,
-    *data: Path,
+    *data: Any,
     source: str | Source | Iterable[Any] | None = None,
     target: str | None = None,
     weight: str | None = None,
@@ -111,7 +111,7 @@ def learn_from(
     delay: Any = None,
     id: str | None = None,
 ) -> None:
-    """Teach an estimator the rows of files or of a source, as `streamlearn run --resume` does.
+    """Teach an estimator the rows of files, a frame or a source, as `run --resume` does.
 
     This is much faster than a loop over `learn_one`. The model remembers these options for later
     calls. It also remembers how far it has read each file or named source, and passes over those
@@ -122,7 +122,8 @@ def learn_from(
     model
         The estimator, which is changed in place.
     *data
-        Files, folders or patterns, in any installed format.
+        Files, folders or patterns, in any installed format; or one pandas, polars or pyarrow frame,
+        all of whose rows are learnt each time.
     source
         Without files: a spec such as `"iid:features=5"`, a `Source`, or any iterable of `(x, y)`
         pairs. With files: their format, such as `"csv:separator=tab"`.
@@ -144,11 +145,12 @@ def learn_from(
     seed
         The seed of a random source, and of shuffling.
     shuffle
-        Whether to learn files in a random order. By default, only if they are sorted.
+        True learns files in a random order, and False just as they are. By default they are learnt
+        in time order, or shuffled if they are sorted and have no time.
     passes
         How many times to read the files.
     time
-        The column that says when each row came. Rows must be in its order.
+        The column that says when each row came. Files and frames are learnt in its order.
     delay
         Learn each row only this much later, so that its score is that of a real forecast:
         `"24h"`, `"7d"` or a `timedelta`; or without `time`, a number of rows.
@@ -189,7 +191,7 @@ def learn_from(
 
 def evaluate(
     model: SMDRegressor | SMDClassifier | Path,
-    *data: Path,
+    *data: Any,
     source: str | Source | Iterable[Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
@@ -200,7 +202,7 @@ def evaluate(
     model
         An estimator, or the path of a saved model.
     *data
-        Files, folders or patterns, in any installed format.
+        Files, folders or patterns, in any installed format; or one pandas, polars or pyarrow frame.
     source
         A spec, a `Source`, or an iterable of `(x, y)` pairs. With files, their format.
     **options
@@ -267,14 +269,9 @@ def _features(block: Block, usable: NDArray[np.bool_]) -> Iterator[dict[Any, Any
             }
 
 
-def _reading(data: Sequence[Path], source: Any, **options: Any) -> Reading:
-    if not all(isinstance(path, str | os.PathLike) for path in data):
-        raise UsageError("Only paths go by position. Give a source or pairs as `source=`.")
-    if not data and source is None:
-        raise UsageError("Name a file to read, or a `source=`.")
+def _reading(data: Sequence[Any], source: Any, **options: Any) -> Reading:
     spec = source if isinstance(source, str | Source | None) else as_source(source)
-    options["format" if data else "source"] = spec
-    return Reading(data=[os.fspath(path) for path in data], **options)
+    return Reading.of(data, spec, **options)
 
 
 def _warn_of_rows_left_out(ledger: Ledger, used: int) -> None:

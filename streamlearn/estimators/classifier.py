@@ -49,6 +49,8 @@ class SMDClassifier(SklearnFace, base.Classifier):
     balanced
         Whether to weigh each row by the inverse of its label's share of the rows so far. Rare
         labels are then predicted more often, and the probabilities no longer match their rates.
+    series, time
+        The key of a panel, and the column that says when each row came, as for `SMDRegressor`.
 
     Examples
     --------
@@ -77,6 +79,8 @@ class SMDClassifier(SklearnFace, base.Classifier):
         l1: float = 0.0,
         l2: float = 0.0,
         balanced: bool = False,
+        series: str | Sequence[str] = "auto",
+        time: str | None = None,
     ):
         self._keep(locals())
 

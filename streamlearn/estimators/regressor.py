@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -58,6 +58,12 @@ class SMDRegressor(SklearnFace, base.Regressor):
     interval
         A chance such as 0.8. The model then also learns bounds that hold the target that often,
         which `predict_one(x, with_interval=True)` gives.
+    series
+        The key of a panel: a column's name, or a list of them. Each series then has its own level.
+        `"auto"` takes the column, or the two, that tell apart rows of the same date. `"none"` takes
+        all rows for one series.
+    time
+        The column that says when each row came. By default, the dates that the rows follow.
 
     Examples
     --------
@@ -84,6 +90,8 @@ class SMDRegressor(SklearnFace, base.Regressor):
         l2: float = 0.0,
         exposure: Hashable | None = None,
         interval: float | None = None,
+        series: str | Sequence[str] = "auto",
+        time: str | None = None,
     ):
         self._keep(locals())
 

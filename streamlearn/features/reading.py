@@ -78,9 +78,7 @@ class RowReader:
                 raise NeedsCareError
             kinds = {key: self._kind_of(key) for key in schema.kinds.keys() & space.columns}
             spelt = {key: kind for key, kind in kinds.items() if isinstance(kind, Numbers | Dates)}
-            doubtful = set[Hashable](schema.categorical).difference(
-                unused, space.texts, space.columns
-            )
+            doubtful = set[Hashable](schema._coded).difference(unused, space.texts, space.columns)
             self._meanings = Meanings(space.texts, unused, doubtful, spelt, schema.gaps)
         return self._meanings
 
@@ -98,7 +96,7 @@ class RowReader:
             self.note_times({key: Dates._of_value(x[key]) for key in times})
         if texts:
             self._read_texts(numbers, texts, learning)
-        for key in numbers.keys() & [*space.texts, *schema.categorical]:
+        for key in numbers.keys() & [*space.texts, *schema._coded]:
             if level := self._level_for(key, x[key], numbers[key]):
                 texts[key] = level
             if level or (space.is_text(key) and math.isnan(numbers[key])):
@@ -133,7 +131,7 @@ class RowReader:
             elif type(column) is RawTexts and not space.is_young and (kind := self._kind_of(name)):
                 kinds[name] = kind
         block = read_texts(block, kinds, self._warn_stray, gaps) if kinds else block
-        for name in {*space.texts, *self.schema.categorical}.intersection(block.names):
+        for name in {*space.texts, *self.schema._coded}.intersection(block.names):
             if name not in block.categories and not space.is_young:
                 block = self._with_codes_as_levels(block, name)
         return block
@@ -148,7 +146,7 @@ class RowReader:
             # Text that was never learnt adds nothing to a prediction, whatever it spells.
             if is_numeric or (type(column) is RawTexts and (learning or name in space.texts)):
                 return False
-        coded = {*space.texts, *schema.categorical}
+        coded = {*space.texts, *schema._coded}
         numbers = block.numbers[:, [at for at, name in enumerate(block.names) if name in coded]]
         entries = block.sparse.values[block.sparse.is_called(() if block.is_sparse else coded)]
         return not (np.isfinite(numbers).any() or np.isfinite(entries).any())
@@ -189,7 +187,7 @@ class RowReader:
                 padded = (code.zfill(size) for size in range(len(code), len(code) + _MOST_ZEROS))
                 texts = itertools.chain([code, code.lower(), code.upper()], padded)
                 return next((text for text in texts if find(key, text) == feature), code)
-        is_declared = key in self.schema.categorical and not self._space.is_numeric(key)
+        is_declared = key in self.schema._coded and not self._space.is_numeric(key)
         return spellings[0] if is_declared else None
 
     def _knows_indices(self) -> bool:

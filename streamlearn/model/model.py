@@ -25,6 +25,7 @@ from streamlearn.model.forecasting import Forecaster, lacks_target
 from streamlearn.model.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
+from streamlearn.model.key_search import KeySearch
 from streamlearn.model.label_head import LabelHead
 from streamlearn.model.late import Delayed
 from streamlearn.model.learner import Learner
@@ -42,6 +43,11 @@ class Model:
     def __init__(self, settings: Settings, schema: Schema | None = None):
         self.settings, self.schema, self.lock = settings, schema or Schema(), new_lock()
         self.history = History()
+        self.schema.time = settings.time or self.schema.time
+        if settings.series:
+            self.schema.series = list(settings.series)
+            self.schema.categorical = list(dict.fromkeys(self.schema._coded))
+        self.search = KeySearch(self.schema, settings.seeks_key)
         # The state of a `theory.Plan`, if a theorem chose the step.
         self.guarantee: dict[str, Any] | None = None
         self.seconds_learning, self._is_frozen = 0.0, False
@@ -64,11 +70,14 @@ class Model:
         self.head = head
         self._learn_row, self._predict_row = head.row_learner(), head.row_predictor()
         self.learn_row, self.predict_row = self._learn_row, self._predict_row
+        # A weak reference, so that the model's memory is freed as soon as it is dropped.
+        model = weakref.proxy(self)
         if self.derivation.is_awake:
-            # A weak reference, so that the model's memory is freed as soon as it is dropped.
-            model = weakref.proxy(self)
             self.learn_row = lambda x, y, weight: model._derive_and_learn(x, y, weight)
             self.predict_row = lambda x: model._derive_and_predict(x)
+        if self.search.is_open:
+            learn = self.learn_row
+            self.learn_row = lambda x, y, weight: model._search_and_learn(learn, x, y, weight)
 
     def stay_linear(self) -> None:
         """Before any row: derive nothing but what was asked for by name."""
@@ -78,6 +87,7 @@ class Model:
 
     def hold_fit(self, fit: Mapping[str, Any]) -> None:
         """Answer with the coefficients of a batch fit, until another row is learnt."""
+        self.search.close()
         self.set_head(FitHead(self.learner, fit))
 
     def missing(self) -> dict[Hashable, int]:
@@ -112,6 +122,7 @@ class Model:
     def freeze(self) -> None:
         """From now on `take` only predicts and scores, starting from no rows."""
         self._is_frozen, self._late, self._rewind = True, None, None
+        self.search.close()
 
     def go_live(self) -> None:
         """From now on, answer every row that has no time as the stream's next."""
@@ -160,10 +171,11 @@ class Model:
         with self.lock:
             for row, (_, reason) in self.head.objections(block).items():
                 raise DataError(f"Row {row} of the batch: {reason}. Nothing was learnt.")
-            block, table = self._derive(block)
-            targets = self.head.targets(block)
-            self._run(self.head.weighted(block, targets), targets, self._room_for(block))
-            self._derived(table)
+            for rows in self.search.pieces([self], block):
+                piece, table = self._derive(block[rows])
+                targets = self.head.targets(piece)
+                self._run(self.head.weighted(piece, targets), targets, self._room_for(piece))
+                self._derived(table)
 
     def take(
         self, block: Block, deliver: Callable[[Answers], None], is_scored: bool = True
@@ -233,6 +245,7 @@ class Model:
 
     def merge(self, models: Sequence[Model], merge: Merge) -> None:
         """Become what `models` are together. Each row keeps the score that its own model got."""
+        self.search.close()
         for model in models:
             model.note_kinds()
             self.schema._absorb(model.schema)
@@ -273,6 +286,7 @@ class Model:
                     "is_plain": AUTO not in self.settings.derive,
                 },
                 **({} if is_stored else {"is_in_stream": self.learner.is_in_stream}),
+                "search": self.search.export(is_stored),
                 "history": self.history.export(),
                 "guarantee": self.guarantee,
                 "fit": self.head.fit,
@@ -287,6 +301,7 @@ class Model:
             self.stay_linear()
         self.schema._restore(tree["schema"])
         self.derivation.restore(tree["derived"])
+        self.search.restore(tree["search"])
         self.set_head(self.head)
         if rewind := tree["rewind"]:
             # It is restored only to check it.
@@ -355,6 +370,19 @@ class Model:
             self._learn_row(row, y, weight)
             table.y, table.has_label = y, self.head.has_labels
             self._derived(table)
+
+    def _search_and_learn(
+        self, learn: Callable[..., None], x: Mapping[Any, Any], y: Any, weight: Any
+    ) -> None:
+        with self.lock:
+            if self.search.is_open:
+                self.search.before_row(self, x)
+            rows = self.learner.rows
+            learn(x, y, weight)
+            if self.learner.rows > rows:
+                self.search.after_row(self, x)
+            if not self.search.is_open:
+                self.set_head(self.head)
 
     def _derive_and_predict(self, x: Mapping[Any, Any]) -> Any:
         with self.lock:

@@ -37,6 +37,9 @@ class Settings:
     interval: float | None = None
     l1: float = 0.0
     l2: float = 0.0
+    # The columns of a panel's key, or None if it is to be found; and the time, if it was named.
+    series: tuple[str, ...] | None = None
+    time: str | None = None
     # The feature plugins that are in force, and the spec of each or else itself.
     derivers: tuple[Deriver, ...] = ()
     derive: tuple[str | Deriver, ...] = ()
@@ -54,6 +57,8 @@ class Settings:
             "average": self.average,
             "max_features": self.max_features,
             "derive": [*self.derive] if AUTO in self.derive else [NONE, *self.derive],
+            "series": AUTO if self.series is None else list(self.series) or NONE,
+            "time": self.time,
             **{name: getattr(self, name) for name in ("l1", "l2", *_FOR_TASK[self.loss.task])},
         }
 
@@ -61,6 +66,14 @@ class Settings:
     def has_terms(self) -> bool:
         """Terms would undo a penalty, and stand in for an intercept."""
         return AUTO in self.derive and self.fit_intercept and not (self.l1 or self.l2)
+
+    @property
+    def seeks_key(self) -> bool:
+        """Whether a key, or the time of one that was named, is looked for in the first rows."""
+        if self.series is not None:
+            return bool(self.series)
+        # The theorems are about the features as they were given.
+        return self.step is None and self.fit_intercept and not self.mirror.radius
 
     def plain(self) -> Settings:
         """The same, with only the features that were asked for by name."""
@@ -86,9 +99,13 @@ class Settings:
         l1: float = 0.0,
         l2: float = 0.0,
         derive: Any = NONE,
+        series: Any = AUTO,
+        time: str | None = None,
     ) -> Settings:
         if not isinstance(max_features, numbers.Integral) or max_features < 0:
             raise UsageError(f"max_features is a whole number from 0, not {max_features!r}.")
+        if not isinstance(time, str | None):
+            raise UsageError(f"time is the name of a column, as text, not {time!r}.")
         built: Loss = registry.create("loss", loss)
         specs = derive_specs(derive)
         settings = cls(
@@ -97,6 +114,8 @@ class Settings:
             interval=None if interval is None else _number("interval", interval, 1.0),
             l1=_number("l1", l1) if l1 else 0.0,
             l2=_number("l2", l2) if l2 else 0.0,
+            series=key_columns(series),
+            time=time,
             derive=specs,
             derivers=tuple(registry.create("features", spec) for spec in specs),
             loss=built,
@@ -124,6 +143,8 @@ class Settings:
             raise UsageError("--interval is for a regression loss. Labels have probabilities.")
         if self.exposure is not None and self.loss.link != "log":
             raise UsageError("--exposure is for a loss with a log link, such as --loss poisson.")
+        if self.time in (self.series or ()):
+            raise UsageError(f"The column {self.time!r} cannot be both the time and the series.")
         if (self.l1 or self.l2) and self.step is not None:
             raise UsageError("--l1 and --l2 are in units that only the step 'auto' measures.")
 
@@ -135,6 +156,18 @@ def derive_specs(derive: Any) -> tuple[Any, ...]:
     )
     named = [spec for spec in given if spec not in (AUTO, NONE)]
     return (*([] if NONE in given else [AUTO]), *dict.fromkeys(named))
+
+
+def key_columns(series: Any) -> tuple[str, ...] | None:
+    """Read `series`: some names, `none`, or else `auto`, which gives None."""
+    given = (
+        list(series) if isinstance(series, list | tuple) else [AUTO if series is None else series]
+    )
+    if not all(isinstance(name, str) and name for name in given):
+        raise UsageError(f"series is a column's name, a list of names or 'none', not {series!r}.")
+    if given == [AUTO]:
+        return None
+    return () if given == [NONE] else tuple(dict.fromkeys(given))
 
 
 def _number(name: str, value: Any, limit: float = math.inf) -> float:

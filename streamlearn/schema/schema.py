@@ -70,6 +70,11 @@ class Schema:
         """The `Gaps` that apply `missing` to cells."""
         return gaps_of(None if self.missing is None else tuple(self.missing))
 
+    @property
+    def _coded(self) -> list[str]:
+        """The columns that are categories, even if they hold numbers."""
+        return [*self.categorical, *self.series]
+
     def columns_of(self, *kinds: type) -> list[str]:
         """The names of the features that are of one of the `kinds`, such as `Text`."""
         found = (name for name, kind in self.kinds.items() if isinstance(kind, kinds))
@@ -80,7 +85,11 @@ class Schema:
         for name in numeric:
             if not isinstance(self.kinds.get(name), Numbers | Dates):
                 self.kinds[name] = Numbers(unit=None)
-        self.kinds.update(dict.fromkeys(text, Text()))
+        for name in text:
+            # A key that was found among the numbers is still read as one, as its bookmarks were.
+            is_found = name in self.series and name not in self.categorical
+            if not (is_found and isinstance(self.kinds.get(name), Numbers)):
+                self.kinds[name] = Text()
 
     def _note_time(self, name: Hashable, kind: Dates | None) -> bool:
         """Take in a date or a time that a dictionary or a frame holds. Say whether it is new."""
@@ -98,7 +107,7 @@ class Schema:
         If the rows are `is_typed`, they hold real numbers too. Whole numbers were then left as text
         on purpose, and are codes.
         """
-        if name in self.categorical:
+        if name in self._coded:
             return Text()
         is_numeric = is_numeric or name in self.numeric
         if is_typed and not is_numeric and all(cell.isdecimal() for cell in cells):
@@ -132,6 +141,13 @@ class Schema:
 
     def _absorb(self, other: Schema) -> None:
         """Take in the columns of a model that is being merged with this one."""
+        if other.series:
+            if self.series and set(self.series) != set(other.series):
+                raise DataError(
+                    f"These models cannot be merged: the series of one go by {self.series}, and "
+                    f"those of another by {other.series}. Learn them with the same --series."
+                )
+            self.series, self.time = self.series or list(other.series), self.time or other.time
         self.target, self.weight = self.target or other.target, self.weight or other.weight
         self.drop = list(dict.fromkeys([*self.drop, *other.drop]))
         self.categorical = list(dict.fromkeys([*self.categorical, *other.categorical]))

@@ -233,7 +233,8 @@ class LiveModel(Answering):
         delivered: list[Answers] = []
         self._is_whole = False
         for block in blocks:
-            self._model.take(block, delivered.append)
+            for rows in self._model.search.pieces([self._model], block):
+                self._model.take(block[rows], delivered.append)
         self._is_whole = True
         return delivered
 

@@ -30,7 +30,7 @@ class Mappings:
         self._schema = schema = model.schema
         self._labels = set(map(_spelt, model.head.class_names()))
         self._unused = {schema.target, schema.weight, schema.id, *schema.drop}
-        numeric = {*model.learner.space.columns, *schema.identifiers}
+        numeric = {*model.learner.space.columns, *schema.identifiers, *schema.series}
         self._tests: dict[Hashable, Test] = {
             name: _test_for(kind)
             for name, kind in schema.kinds.items()

@@ -60,7 +60,7 @@ class Holdout:
 
     def __init__(self, model: Model):
         self._model = model
-        self._rows = self._latest_mark = 0
+        self.rows = self._latest_mark = 0
         self._copies: list[Copy | _Rehearsal] = []
         # Whether the latest rehearsal had too few rows at hand, and is to be held again.
         self._is_short = False
@@ -70,8 +70,8 @@ class Holdout:
 
         `share` is how much of the run will have been read with this block, if that is known.
         """
-        rows, first, done = np.flatnonzero(blocks.has_target(block)), self._rows, 0
-        self._rows += len(rows)
+        rows, first, done = np.flatnonzero(blocks.has_target(block)), self.rows, 0
+        self.rows += len(rows)
         for mark in self._marks_due(first, share):
             if (cut := int(rows[mark - first])) > done:
                 yield slice(done, cut)
@@ -104,21 +104,21 @@ class Holdout:
 
     def _chosen(self) -> Copy | _Rehearsal | None:
         usable = [copy for copy in self._copies if len(copy.sample) >= LEAST_ROWS]
-        timely = [copy for copy in usable if copy.mark <= _GREATEST_SHARE * self._rows]
+        timely = [copy for copy in usable if copy.mark <= _GREATEST_SHARE * self.rows]
         return timely[-1] if timely else next(iter(usable), None)
 
     def _marks_due(self, first: int, share: float | None) -> list[int]:
         """List the marks among the latest block's rows, which follow the `first` ones."""
-        if first == self._rows:
+        if first == self.rows:
             return []
         if self._is_short:
             return [first]
         if not share:
             # The run may end at any row. One of the last two marks then leaves enough rows.
-            return [mark for mark in _marks(_COARSE, self._rows - 1)[-2:] if mark >= first]
-        total = self._rows / min(share, 1.0)
+            return [mark for mark in _marks(_COARSE, self.rows - 1)[-2:] if mark >= first]
+        total = self.rows / min(share, 1.0)
         marks = _marks(_FINE, min(_GREATEST_SHARE * total, total - LEAST_ROWS))
-        if not marks or not self._latest_mark < marks[-1] < self._rows:
+        if not marks or not self._latest_mark < marks[-1] < self.rows:
             return []
         if marks[-1] >= first:
             return marks[-1:]

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from streamlearn.errors import UsageError, warn
 from streamlearn.model import Settings
+from streamlearn.model.settings import key_columns
 from streamlearn.registry import installed_registry
 from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.paths import check_paths, files_in
@@ -40,6 +41,11 @@ class LearningOptions(SavingOptions):
     theory: TheoryOptions = field(default_factory=TheoryOptions)
     default_losses: DefaultLosses | None = None  # if no loss was named
     loss_reason: str = ""
+
+    def __post_init__(self) -> None:
+        # The input is opened before there is a model, and must read the key as text.
+        key = key_columns(self.settings.get("series")) or ()
+        object.__setattr__(self, "reading", replace(self.reading, series=key))
 
     def with_loss(self) -> Self:
         """Choose a new model's loss if none was named, which may take a look at the input."""

@@ -16,6 +16,7 @@ from streamlearn.errors import UsageError
 from streamlearn.inputs import History, expand_paths
 from streamlearn.model.late import parse_delay
 from streamlearn.schema import Schema
+from streamlearn.session import frames
 
 _log = logging.getLogger("streamlearn")
 
@@ -34,6 +35,8 @@ class Reading:
     data: Sequence[str] = ()
     source: str | Source | None = None
     default_source: str | None = None
+    # Whether the source is a frame's, which can be read again as files can.
+    is_frame: bool = False
     rows: int | None = None
     seed: int | None = None
     format: str | Source | None = None
@@ -49,6 +52,7 @@ class Reading:
     time: str | None = None
     delay: Any = None
     id: str | None = None
+    series: Sequence[str] = ()
     strict: bool = False
     rejects: str | None = None
     # For `predict`: whether the model's target is read, as one more column.
@@ -70,6 +74,20 @@ class Reading:
         for name in set(self.numeric) & set(self.categorical):
             raise UsageError(f"The column {name!r} cannot be both --numeric and --categorical.")
 
+    @classmethod
+    def of(cls, data: Sequence[Any], source: Source | str | None = None, **options: Any) -> Reading:
+        """Read some paths, which `source` may give the format of; or one frame; or a source."""
+        if len(data) == 1 and source is None and frames.is_frame(data[0]):
+            return cls(source=frames.frame_source(data[0]), is_frame=True, **options)
+        if not all(isinstance(path, str | os.PathLike) for path in data):
+            raise UsageError(
+                "Only paths, or one frame, go by position. Give a source or pairs as `source=`."
+            )
+        if not data and source is None:
+            raise UsageError("Name a file to read, or give a data frame or a `source=`.")
+        options["format" if data else "source"] = source
+        return cls(data=[os.fspath(path) for path in data], **options)
+
     @functools.cached_property
     def paths(self) -> list[str]:
         return expand_paths(self.data)
@@ -77,10 +95,12 @@ class Reading:
     @functools.cached_property
     def has_files(self) -> bool:
         """Whether there is data, and all of it can be read twice."""
-        return bool(self.paths) and all(map(os.path.isfile, self.paths))
+        return self.is_frame or (bool(self.paths) and all(map(os.path.isfile, self.paths)))
 
     @property
     def name(self) -> str:
+        if self.is_frame:
+            return frames.NAME
         return ", ".join(self.data) or (self.spec if isinstance(self.spec, str) else "the source")
 
     @property
@@ -104,18 +124,24 @@ class Reading:
     def request(self, task: Task, schema: Schema, history: History, is_labelled: bool) -> Request:
         """Make the source's request. The input may lack columns that only `schema` remembers."""
         # A file's target means nothing to a source.
-        is_alike = self.data or (history.source and not self.is_anonymous)
+        is_alike = self.data or self.is_frame or (history.source and not self.is_anonymous)
         target = self.target or (schema.target if is_alike else None)
         weight = self.weight or schema.weight
         drop = _joined((n for n in schema.drop if n not in (self.target, self.weight)), self.drop)
-        # A dropped time is still read, and an id is read as it was written.
+        # A dropped time or series is still read, and an id is read as it was written.
         time, key = self.time or schema.time, self.id or schema.id
-        drop = _joined((name for name in drop if name != time), filter(None, [key]))
-        categorical = _joined(schema.categorical, self.categorical)
+        series = schema.series or self.series
+        drop = _joined((name for name in drop if name not in (time, *series)), filter(None, [key]))
+        categorical = _joined(schema.categorical, self.categorical, [] if schema.series else series)
         numeric = _joined(schema.numeric, self.numeric)
+        taken = {target: "the target", weight: "--weight", time: "--time", key: "--id"}
+        for name in series:
+            if role := taken.get(name, "--numeric" if name in numeric else None):
+                raise UsageError(f"The column {name!r} cannot be both --series and {role}.")
         roles = [name for name in (target, weight) if name is not None]
         kept = target if self.reads_target else None
         named = {self.target, self.weight, *self.drop, *self.categorical, *self.numeric}
+        named.update(self.series)
         return Request(
             task=task,
             rows=self.rows,
@@ -159,11 +185,13 @@ class Reading:
         schema, spec = request.schema, spec if isinstance(spec, str) else None
         schema.weight, schema.drop = request.weight, list(request.drop)
         schema.categorical, schema.numeric = list(request.categorical), list(request.numeric)
-        if schema.time is not None and schema.time in self.drop:
-            schema.identifiers = list(dict.fromkeys([*schema.identifiers, schema.time]))
+        unused = (name for name in self.drop if name in (schema.time, *schema.series, *self.series))
+        schema.identifiers = list(dict.fromkeys([*schema.identifiers, *unused]))
         history.shuffle = history.shuffle if self.shuffle is None else self.shuffle
         history.passes = int(self.passes or history.passes)
-        if not self.is_anonymous:
+        if self.is_frame:
+            schema.target = first.target
+        elif not self.is_anonymous:
             schema.target = (first.target or None) if self.data else request.target
             history.data, history.seed = list(self.data), int(request.seed)
             history.format, history.source = (spec, None) if self.data else (None, spec)

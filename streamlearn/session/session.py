@@ -195,7 +195,8 @@ class Session(contextlib.ExitStack):
             if self.reading.missing is not None:
                 self.schema.missing = list(self.reading.missing)
             first = next(self._streams)
-            is_taught = self._models and self.request.labelled and not self.reading.is_anonymous
+            is_named = self.reading.is_frame or not self.reading.is_anonymous
+            is_taught = self._models and self.request.labelled and is_named
             if is_taught and any(first.target in c for c in self._models[0].learner.space.kinds()):
                 raise feature_as_target(first.target)
         except BaseException:

@@ -12,6 +12,7 @@ from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
 from streamlearn.model import Model
+from streamlearn.model.key_search import KeySearch
 from streamlearn.schema import Dates
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session.holdout import Holdout
@@ -59,6 +60,8 @@ class Teaching:
         self.extremes = Extremes()
         self._known_columns: set[Hashable] = set()
         self._order = Order()
+        # The models share one schema, and so one search for its key.
+        self._search = models[0].search if models else KeySearch(session.schema, is_open=False)
 
     def run(self) -> None:
         session = self._session
@@ -68,6 +71,11 @@ class Teaching:
                 # What such a source knows of its rows is about linear models.
                 model.stay_linear()
         self.is_shuffled = self.wants_shuffle()
+        is_one_pass = not (self.is_shuffled or self.is_shard or session.history.passes > 1)
+        if not (is_one_pass and all(model.search.is_open for model in self._models)):
+            self._search.close()
+        for model in self._models:
+            model.search = self._search
         if self.is_shuffled or session.history.passes > 1 or session.history.unfinished:
             self._run_spooled()
             return
@@ -94,7 +102,7 @@ class Teaching:
         session, history = self._session, self._session.history
         reading, schema = session.reading, session.schema
         has_files = reading.has_files
-        is_timed = bool(schema.time or schema.delay or schema.id)
+        is_timed = bool(schema.time or schema.delay or schema.id or schema.series)
         looks_back = any(model.derivation.needs_order for model in self._models)
         if looks_back and schema.id:
             raise UsageError("A feature that looks at earlier rows cannot go with --id.")
@@ -106,7 +114,7 @@ class Teaching:
             if not has_files:
                 raise UsageError(f"{flag} needs files, as a pipe or a source cannot be read again.")
             if is_timed or not self.may_shuffle:
-                others = "--time, --delay, --id or a lag" if is_timed else "--step theory"
+                others = "--time, --series, --delay, --id or a lag" if is_timed else "--step theory"
                 raise UsageError(
                     f"{flag} cannot go with {others}, which needs each row once, in order."
                 )
@@ -198,25 +206,33 @@ class Teaching:
 
         with held(), self._models[0].lock:
             try:
-                for model in list(self._models):
-                    try:
-                        for rows in self._pieces(lesson):
-                            model.take(lesson.block[rows], deliver, lesson.is_scored)
-                    except (DivergenceError, PluginError) as error:
-                        if not self.drop_out:
-                            raise
-                        self._models.remove(model)
-                        self.drop_out(model, error)
+                for part in self._search.pieces(self._models, lesson.block):
+                    for model in list(self._models):
+                        try:
+                            for rows in self._pieces(lesson, part):
+                                model.take(lesson.block[rows], deliver, lesson.is_scored)
+                        except (DivergenceError, PluginError) as error:
+                            if not self.drop_out:
+                                raise
+                            self._models.remove(model)
+                            self.drop_out(model, error)
             finally:
                 if session.history.unfinished:
                     session.history.unfinished["done"] += used
                 else:
                     session.record(lesson.block[:used])
 
-    def _pieces(self, lesson: _Lesson) -> Iterator[slice]:
-        if self.holdout and lesson.is_scored:
-            return self.holdout.pieces(lesson.block, lesson.share)
-        return iter([slice(0, len(lesson.block))])
+    def _pieces(self, lesson: _Lesson, part: slice) -> Iterator[slice]:
+        """Cut a part of a lesson where the holdout takes a copy."""
+        if not (self.holdout and lesson.is_scored):
+            yield part
+            return
+        share = lesson.share
+        if share and part.stop < len(lesson.block):
+            after = self.holdout.rows + len(lesson.block) - part.start
+            share *= 1 - (len(lesson.block) - part.stop) / after
+        for rows in self.holdout.pieces(lesson.block[part], share):
+            yield slice(part.start + rows.start, part.start + rows.stop)
 
     def _listen(self, model: Model, answers: Answers, places: Integers | None) -> None:
         stream = self._session.stream

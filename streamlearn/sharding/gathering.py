@@ -39,7 +39,9 @@ def learn_from_shards(
     wants_residuals: bool = False,
 ) -> Outcome:
     """Learn shards on `executor`, and merge them in their own order, whichever ends first."""
-    check_shareable(reading)
+    check_shareable(
+        replace(reading, series=settings.series or (), time=reading.time or settings.time)
+    )
     with Session(reading, settings.loss.task) as session:
         settings = settings.plain() if session.first.excess_risk or session.first.law else settings
         if any(deriver.needs_order for deriver in settings.derivers):

@@ -49,9 +49,10 @@ def check_shareable(reading: Reading) -> None:
             raise UsageError(
                 f"Each worker reads its own rows, so {path} must be a file, not a pipe."
             )
-    if reading.time or reading.delay or reading.id:
+    if reading.time or reading.delay or reading.id or reading.series:
         raise UsageError(
-            "--time, --delay and --id need one sequential pass, so they cannot use workers."
+            "--time, --series, --delay and --id need one sequential pass, so they cannot use "
+            "workers."
         )
     if reading.paths and reading.rows:
         raise UsageError("Workers read whole files, so leave out --rows.")

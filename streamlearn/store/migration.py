@@ -39,6 +39,8 @@ def migrate_file(tree: Tree, version: int) -> Tree:
             "summary": tree.get("summary", {}),
             **_model_from_1(tree),
         }
+    if version < 3:
+        tree["settings"] |= {"series": "auto", "time": None}
     return _model_from_2(tree) if version < 3 else tree
 
 
@@ -50,7 +52,7 @@ def migrate_pickle(state: Tree, version: int) -> Tree:
 
 def _model_from_2(tree: Tree) -> Tree:
     """Bring a model from format 2 to 3. One from before the waiting rows has fewer sections."""
-    tree = tree | {"learner": _learner_from_2(tree["learner"]), "questions": 0}
+    tree = tree | {"learner": _learner_from_2(tree["learner"]), "questions": 0, "search": None}
     if "schema" in tree:
         tree["schema"] = tree["schema"] | {"series": []}
     if books := tree["books"]:

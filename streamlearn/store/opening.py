@@ -15,7 +15,7 @@ from streamlearn.features import Vocabulary
 from streamlearn.model import Coefficients, LabelHead, Model, Settings
 from streamlearn.model.effects.description import Description
 from streamlearn.model.labels import Labels
-from streamlearn.model.settings import AUTO, NONE, derive_specs, parse_step
+from streamlearn.model.settings import AUTO, NONE, derive_specs, key_columns, parse_step
 from streamlearn.registry import Registry, specs
 from streamlearn.store.atomic import StrPath
 from streamlearn.store.container import read_tree
@@ -25,7 +25,7 @@ from streamlearn.store.shape import require_shape
 
 _PLUGINS = ("loss", "mirror")
 _OPTIONS = ("step", "fit_intercept", "average", "max_features", "derive", "l1", "l2")
-_OPTIONS += ("balanced", "exposure", "interval")  # type: ignore[assignment]
+_OPTIONS += ("balanced", "exposure", "interval", "series", "time")  # type: ignore[assignment]
 _NONSENSE = (
     LookupError,
     TypeError,
@@ -87,7 +87,8 @@ class ModelFile:
             if spec and spec != NONE:
                 self._require(registry, "features", spec, "")
         for key in self.differences(registry, given):
-            raise self.conflict(key, self.options.get(key), given[key])
+            own = self._series() if key == "series" else self.options.get(key)
+            raise self.conflict(key, own, given[key])
         settings = Settings.resolve(registry, **{**self.options, **plugins}, positive=positive)
         if settings.loss.task != self.task:
             raise UsageError(f"{self.path} needs a loss for a {self.task} task.")
@@ -109,6 +110,10 @@ class ModelFile:
                 )
                 if NONE in options[key] and NONE not in self.options[key]:
                     yield key
+            elif key == "series":
+                if (value := key_columns(value)) is None:
+                    continue
+                own, value = set(self.tree["schema"]["series"]), set(value)
             elif key == "balanced":
                 own, value = bool(own), bool(value)
             elif key in _PLUGINS:
@@ -147,6 +152,9 @@ class ModelFile:
             )
             found.append(Description(weights, own["intercept"], own["terms"], own.get("time")))
         return found
+
+    def _series(self) -> str:
+        return ",".join(self.tree["schema"]["series"]) or NONE
 
     def _plugin(self, registry: Registry, kind: str, given: Any) -> Any:
         saved = self.tree["settings"][kind]

@@ -100,6 +100,8 @@ _TREE = {
         "step": ("auto", float),
         "max_features": int,
         "derive": [_TEXT],
+        "series": ("auto", "none", [str]),
+        "time": _TEXT,
         "l1": float,
         "l2": float,
         "interval?": (None, float),
@@ -157,6 +159,7 @@ _TREE = {
     "summary": _SUMMARY,
     "guarantee": (None, dict),
     "questions": int,
+    "search": (None, {"cells": [[str, _INTEGERS]], "dates": [str], "whole_from": int}),
     "late": (None, dict),
     "derived": {
         "seen": int,
