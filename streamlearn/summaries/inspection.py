@@ -44,6 +44,7 @@ def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
     found = {
         "written_by": tree["written_by"],
         **file.options,
+        "series": tree["schema"]["series"],
         "link": tree["settings"]["link"],
         "target": tree["schema"]["target"],
         **({"positive": _plain(labels.pair[1])} if has_pair else {}),
