@@ -19,7 +19,7 @@ def printable(value: object) -> str:
 def number(value: float, digits: int = 4) -> str:
     if math.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
 def counted(count: int, noun: str) -> str:

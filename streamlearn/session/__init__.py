@@ -14,6 +14,7 @@ from streamlearn.session.predicting import predict_rows
 from streamlearn.session.ranking import Ranking
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
+from streamlearn.session.timeline import Trace, date_zones
 from streamlearn.session.training import train
 from streamlearn.store import replacing
 
@@ -31,8 +32,10 @@ __all__ = [
     "SavingOptions",
     "Scores",
     "Session",
+    "Trace",
     "check_paths",
     "compare_candidates",
+    "date_zones",
     "evaluate_file",
     "files_in",
     "merge_files",

@@ -19,6 +19,7 @@ from streamlearn.session.predicting import check_columns
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
+from streamlearn.session.timeline import Timeline
 from streamlearn.store import ModelFile
 
 
@@ -26,12 +27,13 @@ def evaluate_file(path: str, options: SavingOptions, progress: Progress | None =
     outputs = {"--rejects": options.reading.rejects, "--report": options.report}
     check_paths([path, *options.reading.paths], outputs)
     file = ModelFile(path)
-    return evaluate_model(
-        file.model(file.settings(installed_registry())), options.reading, progress
-    )
+    model = file.model(file.settings(installed_registry()))
+    return evaluate_model(model, options.reading, progress, is_drawn=bool(options.report))
 
 
-def evaluate_model(model: Model, reading: Reading, progress: Progress | None = None) -> Outcome:
+def evaluate_model(
+    model: Model, reading: Reading, progress: Progress | None = None, is_drawn: bool = False
+) -> Outcome:
     """Score `model`, which is then spent. Its baselines go on learning, as in a run."""
     started, earlier = time.perf_counter(), model.history
     model.freeze()
@@ -59,6 +61,7 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
     with Session(reading, model.settings.loss.task, model, progress=progress) as session:
         teaching = Teaching(session, [model])
         teaching.hear, teaching.residuals = hear, Residuals(model.head.has_labels)
+        teaching.timeline = Timeline(model) if is_drawn else None
         teaching.run()
     session.ledger.check_usable(session.first.target)
     if not model.books.scores.rows:
@@ -72,6 +75,7 @@ def evaluate_model(model: Model, reading: Reading, progress: Progress | None = N
         examples=session.ledger.examples,
         seconds=time.perf_counter() - started,
         residuals=teaching.residuals,
+        trace=teaching.timeline.trace() if teaching.timeline else None,
         unfamiliar=unfamiliar,
         beside_frozen=frozen,
         suspect=teaching.extremes.suspect(),

@@ -17,6 +17,7 @@ from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
 from streamlearn.session.final import Final
 from streamlearn.session.order import Sorting
 from streamlearn.session.suspects import Suspect
+from streamlearn.session.timeline import Trace
 from streamlearn.theory.plan import Plan
 
 _ONSETS_KEPT = 5
@@ -31,6 +32,7 @@ class Outcome:
     seconds: float = 0.0
     earlier_rows: int = 0
     residuals: Residuals | None = None
+    trace: Trace | None = None  # of rows in order of time, if a report wants it
     delta: float | None = None  # if one was asked for
     second_moment: float | None = None
     plan: Plan | None = None

@@ -21,6 +21,7 @@ from streamlearn.session.order import Order, Sorting
 from streamlearn.session.session import Session, peeked
 from streamlearn.session.shuffling import Spool
 from streamlearn.session.suspects import Extremes
+from streamlearn.session.timeline import Timeline
 
 _ROWS_AT_ONCE = 2**15
 _log = logging.getLogger("streamlearn")
@@ -51,6 +52,7 @@ class Teaching:
         self.every: int | None = None
         self.holdout: Holdout | None = None
         self.residuals: Residuals | None = None
+        self.timeline: Timeline | None = None
         # A shard is told whether to shuffle, and which columns to leave out.
         self.is_shard = False
         self.may_shuffle = True
@@ -243,5 +245,7 @@ class Teaching:
             self.holdout.hear(scored)
         if self.residuals:
             self.residuals.add(*answers.scored)
+        if self.timeline:
+            self.timeline.add(scored)
         self.extremes.add(scored.block)
         self.hear(model, answers, places)

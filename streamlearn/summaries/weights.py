@@ -7,8 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamlearn.model import Coefficient
+from streamlearn.model.coefficients import Tail
 from streamlearn.model.effects.description import Description
-from streamlearn.session import Outcome
+from streamlearn.model.timing.clock import as_date
+from streamlearn.phrases import number
+from streamlearn.session import Outcome, date_zones
 from streamlearn.summaries.time_phrases import other_terms
 
 
@@ -21,12 +24,28 @@ def folded(described: Description) -> Description:
 
 def largest_weights(outcome: Outcome, count: int) -> list[tuple[str, Coefficient]]:
     """Name the largest that are in no trend or season. With many labels, the label is first."""
+    zones = date_zones(outcome.model)
     found = [
-        (str(term.key) if label is None else f"{label}: {term.key}", term)
+        (_name(term, zones) if label is None else f"{label}: {_name(term, zones)}", term)
         for label, (weights, *_, time) in outcome.descriptions.items()
         for term in weights.at(weights.ranking(count, time["columns"] if time else ()))
     ]
     return sorted(found, key=lambda named: -abs(named[1].weight * named[1].spread))[:count]
+
+
+def value_of_column(value: float, zone: float | None) -> str:
+    """Write a column's value for people: as a date in its `zone`, if it has one."""
+    if zone is not None and isinstance(date := as_date(value, zone), str):
+        return date[:16].replace("T", " ").removesuffix(" 00:00")
+    # Such a number may be a year, which takes no comma.
+    return f"{value:.0f}" if 1000 <= value < 3000 else number(value, 3)
+
+
+def _name(term: Coefficient, zones: Mapping[Any, float]) -> str:
+    """Give a feature's key, but with a tail's edge readable even if it is a date or in millions."""
+    if not (isinstance(tail := term.name, Tail) and abs(tail.edge) >= 1e6):
+        return str(term.key)
+    return f"{str(tail).rpartition(' ')[0]} {value_of_column(tail.edge, zones.get(tail.column))}"
 
 
 def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:

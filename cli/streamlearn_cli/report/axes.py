@@ -60,7 +60,7 @@ class Scale:
         if self._marks:
             marks = [(float(self.place(value)), label) for value, label in self._marks]
             return [(place, label) for place, label in marks if 0 <= place <= 100]
-        values = (_log_ticks if self._log else _linear_ticks)(self._low, self._high, most)
+        values = (_log_ticks if self._log else round_numbers)(self._low, self._high, most)
         places = self.place([float(value) for value in values]).tolist()
         return list(zip(places, _labels(values), strict=True))
 
@@ -72,7 +72,8 @@ class Scale:
         return values
 
 
-def _linear_ticks(low: float, high: float, most: int) -> list[Decimal]:
+def round_numbers(low: float, high: float, most: int) -> list[Decimal]:
+    """Choose at most so many evenly spaced ticks."""
     power = math.floor(math.log10(high - low)) - 1
     for multiple in (1, 2, 5, 10, 20, 50):
         step = Decimal(multiple).scaleb(power)
@@ -88,7 +89,7 @@ def _log_ticks(low: float, high: float, most: int) -> list[Decimal]:
     if high <= low:
         return []
     if high - low < 0.9:
-        return _linear_ticks(10**low, 10**high, most)
+        return round_numbers(10**low, 10**high, most)
     powers = range(math.floor(low), math.ceil(high) + 1)
     choices = [
         (1, (1, 2, 5)),
@@ -108,9 +109,9 @@ def _log_ticks(low: float, high: float, most: int) -> list[Decimal]:
 
 
 def _labels(values: list[Decimal]) -> list[str]:
-    """Label ticks in one notation: plain, in thousands and millions, or with powers of ten."""
+    """Label ticks in one notation: plain, from thousands to trillions, or with powers of ten."""
     powers = [value.adjusted() for value in values if value] or [0]
-    if min(powers) < -4 or max(powers) > 8:
+    if min(powers) < -4 or max(powers) > 14:
         texts = [_scientific(value) for value in values]
     else:
         texts = [_plain(value, abbreviate=max(powers) > 4) for value in values]
@@ -119,7 +120,7 @@ def _labels(values: list[Decimal]) -> list[str]:
 
 def _plain(value: Decimal, abbreviate: bool) -> str:
     thousands = max(value.adjusted() // 3, 0) if abbreviate and value else 0
-    return f"{value.scaleb(-3 * thousands).normalize():,f}{('', 'k', 'M')[thousands]}"
+    return f"{value.scaleb(-3 * thousands).normalize():,f}{('', 'k', 'M', 'B', 'T')[thousands]}"
 
 
 def _scientific(value: Decimal) -> str:

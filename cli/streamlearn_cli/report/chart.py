@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from streamlearn_cli.report.axes import Axis, Floats, Scale
 
 GREY = -1
-_LEVELS = 8  # ticks up the side, where they need less room
+_LEVELS, _FEW_LEVELS = 8, 5  # ticks up the side, where they need less room
 _COLOURS = 8  # as many as style.css defines
 
 
@@ -87,6 +87,7 @@ class Chart:
     bands: Sequence[Band] = ()
     title: str = ""
     caption: str = ""
+    size: Literal["usual", "wide", "small"] = "usual"
 
     def draw(self) -> Drawing | None:
         """Draw the chart, or give None if there is no point to show."""
@@ -99,7 +100,8 @@ class Chart:
         across, up = Scale(self.x, xs[shown]), Scale(self.y, ys[shown])
         shapes = [_line(series, n, across, up) for n, series in enumerate(self.series)]
         shapes += [_area(band, n, across, up) for n, band in enumerate(self.bands)]
-        return Drawing(shapes, across.ticks(), [(100 - y, label) for y, label in up.ticks(_LEVELS)])
+        levels = up.ticks(_FEW_LEVELS if self.size == "small" else _LEVELS)
+        return Drawing(shapes, across.ticks(), [(100 - y, label) for y, label in levels])
 
 
 def _line(series: Series, position: int, across: Scale, up: Scale) -> Shape:

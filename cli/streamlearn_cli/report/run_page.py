@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.phrases import counted
-from streamlearn.session import Outcome, Residuals, Scores
+from streamlearn.session import Outcome, Residuals, Scores, date_zones
 from streamlearn.summaries import (
     METRIC_NAMES,
     folded,
@@ -18,6 +18,7 @@ from streamlearn.summaries import (
 )
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
+from streamlearn_cli.report.forecasts import trace_sections
 from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Bars, Facts, Grid, HeatMap, Notice, Part, Section
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
@@ -35,15 +36,17 @@ def run_page(outcome: Outcome) -> str:
     model, residuals = outcome.model, outcome.residuals
     assert residuals is not None
     shown = folded(outcome.description)
+    zones = date_zones(model)
     errors = _calibration if residuals.binary else _tails
     sections = [
         Section("", list(map(Notice, filter(None, [run.lead(outcome), *run.cautions(outcome)])))),
+        *trace_sections(outcome),
         Section("How the input was understood", [Facts(run.facts(outcome))]),
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
         Section("Trend, seasons and level", time_parts(shown.time, _moved(outcome))),
         Section("Weights", _weights(outcome)),
-        Section("Shapes and pairs", term_parts(shown.terms, _moved(outcome))),
+        Section("Shapes and pairs", term_parts(shown.terms, _moved(outcome), zones)),
         Section("Confusion", _confusion(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
         data_problems(outcome.ledger, model.missing(), model.rows),

@@ -9,17 +9,21 @@ from typing import Any
 import numpy as np
 
 from streamlearn.phrases import number
+from streamlearn.summaries.weights import value_of_column
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import Chart, Series
 from streamlearn_cli.report.parts import Bars, HeatMap, Part
+from streamlearn_cli.report.time_axes import clock_axis
 
 _TERMS_DRAWN, _SLOTS_DRAWN = 12, 25
 # Weekdays and months come in their own order, and other levels in the alphabet's.
 _PLACES = {name: at for at, name in enumerate([*calendar.day_abbr, *calendar.month_abbr])}
 
 
-def term_parts(terms: Sequence[Mapping[str, Any]], moved: str) -> list[Part]:
-    """Draw the `terms` of `--json`. `moved` names what they add to."""
+def term_parts(
+    terms: Sequence[Mapping[str, Any]], moved: str, zones: Mapping[Any, float]
+) -> list[Part]:
+    """Draw the `terms` of `--json`. `moved` names what they add to, and dates have `zones`."""
     ranked = [term for term in terms if term["columns"]]
     if not ranked:
         return []
@@ -31,10 +35,10 @@ def term_parts(terms: Sequence[Mapping[str, Any]], moved: str) -> list[Part]:
     effects = Bars(
         [(term["name"], term["effect"]) for term in ranked[:_TERMS_DRAWN]], caption=caption
     )
-    return [effects, *(_drawn(term, moved) for term in ranked[:_TERMS_DRAWN])]
+    return [effects, *(_drawn(term, moved, zones) for term in ranked[:_TERMS_DRAWN])]
 
 
-def _drawn(term: Mapping[str, Any], moved: str) -> Part:
+def _drawn(term: Mapping[str, Any], moved: str, zones: Mapping[Any, float]) -> Part:
     values, shares = np.array(term["values"]), np.array(term["shares"])
     slots, labels = [], []
     for side, points in enumerate(term["points"]):
@@ -43,27 +47,28 @@ def _drawn(term: Mapping[str, Any], moved: str) -> Part:
         is_numeric = points[-1] is None
         ranks = [(_PLACES.get(point, len(_PLACES)), str(point)) for point in points]
         slots.append(own if is_numeric else sorted(own, key=ranks.__getitem__))
-        labels.append([_label(points[at], is_numeric) for at in slots[-1]])
+        zone = zones.get(term["columns"][side])
+        labels.append([_label(points[at], is_numeric, zone) for at in slots[-1]])
     if values.ndim == 2:
         cells = np.ix_(*slots)
         caption = f"{term['columns'][0]} down, {term['columns'][1]} across."
         shown = np.where(shares[cells] > 0, values[cells], np.nan)
         return HeatMap(labels[0], labels[1], shown.tolist(), title=term["name"], caption=caption)
     points = term["points"][0]
-    if points[-1] is not None or len(points) < 4:
+    if points[-1] is not None or len(points) < 4 or isinstance(points[0], str):
         return Bars(
             list(zip(labels[0], values[slots[0]].tolist(), strict=True)), title=term["name"]
         )
     return Chart(
         [Series("", points[:-1], values[:-1], markers=True)],
-        x=Axis(term["name"]),
+        x=clock_axis(term["name"], points[0], points[-2], zones.get(term["name"])),
         y=Axis(f"adds to the {moved}"),
         title=term["name"],
         caption=f"A gap adds {number(values[-1])}." if shares[-1] else "",
     )
 
 
-def _label(point: Any, is_numeric: bool) -> str:
+def _label(point: Any, is_numeric: bool, zone: float | None) -> str:
     if point is None:
         return "(missing)" if is_numeric else "(other)"
-    return point if isinstance(point, str) else number(point, 3)
+    return point if isinstance(point, str) else value_of_column(point, zone)

@@ -7,9 +7,10 @@ import math
 from collections.abc import Sequence
 
 from streamlearn.phrases import DAY_NAMES, MONTH_NAMES
-from streamlearn_cli.report.axes import Axis
+from streamlearn_cli.report.axes import Axis, round_numbers
 
 _HOUR, _DAY = 3600, 86_400
+_EPOCH = dt.datetime(1970, 1, 1)
 _MOST_MARKS = 5
 _STEPS_IN_SECONDS = (1, 5, 15, 60, 300, 900, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR)
 _STEPS_IN_DAYS = (1, 2, 4, 7, 14, 21)
@@ -31,10 +32,27 @@ _DISTANCES = {
 }
 
 
-def date_axis(label: str, times: Sequence[dt.datetime]) -> tuple[list[float], Axis]:
-    """Place some times, and mark round dates among them."""
-    marks = [(_seconds(time), text) for time, text in _round_times(min(times), max(times))]
-    return list(map(_seconds, times)), Axis(label, marks=marks)
+def clock_axis(label: str, first: float, last: float, zone: float | None) -> Axis:
+    """Mark seconds since 1970 with round dates in a `zone`, or with no zone, plain numbers."""
+    if zone is None:
+        # Numbers in this range are most likely years, which take no comma.
+        is_years = first >= 1000 and last < 3000
+        ticks = round_numbers(first, last, _MOST_MARKS) if is_years and last - first >= 4 else []
+        return Axis(label, marks=[(float(year), f"{year:f}") for year in ticks])
+    try:
+        start, end = (_EPOCH + dt.timedelta(seconds=time + zone) for time in (first, last))
+    except OverflowError:
+        return Axis(label)
+    marks = _round_times(start, end) if start < end else []
+    marks = marks or [(start, _written(start, 1))]
+    if all(":" in text for _, text in marks):
+        label = f"{label}, on {start.date()}"
+    return Axis(label, marks=[(seconds_of(time) - zone, text) for time, text in marks])
+
+
+def seconds_of(time: dt.datetime) -> float:
+    """Count the seconds from 1970 to a time, as it is written."""
+    return (time.replace(tzinfo=None) - _EPOCH).total_seconds()
 
 
 def season_axis(name: str, points: Sequence[str]) -> tuple[list[float], Axis]:

@@ -42,11 +42,11 @@ def time_parts(time: Mapping[str, Any] | None, moved: str) -> list[Part]:
 def _trend(trend: Mapping[str, Any], clock: str, y: Axis) -> Chart:
     points = [*trend["points"], *trend["points_ahead"]]
     if all(isinstance(point, str) for point in points):
-        times = [dt.datetime.fromisoformat(point).replace(tzinfo=None) for point in points]
-        places, x = time_axes.date_axis(clock, times)
+        places = [time_axes.seconds_of(dt.datetime.fromisoformat(point)) for point in points]
+        x = time_axes.clock_axis(clock, min(places), max(places), 0.0)
     else:
         places = [float("nan") if isinstance(point, str) else point for point in points]
-        x = Axis(clock)
+        x = time_axes.clock_axis(clock, min(places), max(places), None)
     count = len(trend["points"])
     series = [
         Series("learnt", places[:count], trend["values"]),
