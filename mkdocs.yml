@@ -58,6 +58,7 @@ nav:
       - targets.md
       - features.md
       - scores.md
+      - forecasting.md
       - models.md
       - serve.md
       - compare.md

@@ -20,6 +20,7 @@ _SETTINGS = {"verbose": -1, "num_threads": 1, "seed": 0}
 class Scored(NamedTuple):
     """The errors of the peers. `seconds` is the CPU time of LightGBM's point forecasts alone."""
 
+    rows: int
     mae: float
     interval_score: float
     seconds: float
@@ -75,7 +76,8 @@ def score_peers(panel: Panel) -> Scored:
     y = np.array(actual)
     misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
     interval_score = np.mean(upper - lower + misses / tail)
-    return Scored(np.abs(y - medians).mean(), interval_score, seconds, np.abs(y - seasonal).mean())
+    mae, seasonal_mae = np.abs(y - medians).mean(), np.abs(y - seasonal).mean()
+    return Scored(len(y), mae, interval_score, seconds, seasonal_mae)
 
 
 def _lightgbm(grid: Grid, **objective: object) -> np.ndarray:

@@ -75,5 +75,38 @@ def homes():
     pl.DataFrame(columns).write_csv("homes.csv")
 
 
-for write in (hires, clicks, tickets, policies, homes):
+def sales():
+    """Daily sales of shops of very different sizes, sorted by shop. Some days were not recorded."""
+    days = np.arange(np.datetime64("2023-01-02"), np.datetime64("2025-01-13"))
+    age, is_past = np.arange(len(days)), days < np.datetime64("2024-12-30")
+    week = np.array([0.8, 0.8, 0.9, 1.0, 1.3, 1.6, 0.6])[age % 7]
+    year = 1 + 0.15 * np.cos(2 * np.pi * age / 365.25)
+    towns = [
+        "Ayr",
+        "Bath",
+        "Cork",
+        "Derby",
+        "Ely",
+        "Fife",
+        "Goole",
+        "Hull",
+        "Ince",
+        "Jarrow",
+        "Kent",
+        "Leeds",
+    ]
+    past, plans = [], []
+    for shop, size in zip(towns, np.geomspace(20, 4000, len(towns)), strict=True):
+        offer = (random.random(len(days)) < 0.1).astype(int)
+        spell = np.exp(np.cumsum(random.normal(0, 0.008, len(days))))
+        noise = random.lognormal(0, 0.05, len(days))
+        sold = random.poisson(size * week * year * spell * noise * (1 + 0.3 * offer))
+        table = pl.DataFrame({"shop": shop, "date": days, "offer": offer, "sales": sold})
+        past.append(table.filter(is_past & (random.random(len(days)) > 0.01)))
+        plans.append(table.filter(~is_past).drop("sales"))
+    pl.concat(past).write_csv("sales.csv")
+    pl.concat(plans).write_csv("offers.csv")
+
+
+for write in (hires, clicks, tickets, policies, homes, sales):
     write()

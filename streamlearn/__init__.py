@@ -42,6 +42,7 @@ from streamlearn.errors import (
 from streamlearn.hookspecs import hookimpl
 
 if TYPE_CHECKING:
+    from streamlearn.adapters.backtests import backtest
     from streamlearn.adapters.pairs import evaluate
     from streamlearn.batch import BatchRegressor
     from streamlearn.compiler.kernels import load_kernel
@@ -78,6 +79,7 @@ __all__ = [
     "Texts",
     "UsageError",
     "as_source",
+    "backtest",
     "evaluate",
     "hookimpl",
     "is_missing",
@@ -92,6 +94,7 @@ _LAZY = {
     "BatchRegressor": "streamlearn.batch",
     "SMDClassifier": "streamlearn.estimators",
     "SMDRegressor": "streamlearn.estimators",
+    "backtest": "streamlearn.adapters.backtests",
     "evaluate": "streamlearn.adapters.pairs",
     "learn_shards": "streamlearn.sharding.estimator",
     "load": "streamlearn.estimators",

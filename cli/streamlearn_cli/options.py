@@ -78,6 +78,9 @@ def column_names(lists: Iterable[str]) -> list[str]:
 
 json_option = option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
 report_option = option("--report", metavar="FILE", help="Write a self-contained HTML page.")
+horizon_option = option(
+    "--horizon", required=True, metavar="D", help="How far ahead: 14d, 36h, 3mo, or so many steps."
+)
 save_option = option("--save", metavar="FILE", help="Write the model here.")
 format_option = option("--format", metavar="SPEC", help="How to read DATA: csv:separator=tab, say.")
 no_intercept_option = option("--no-intercept", is_flag=True, help="Learn no intercept.")

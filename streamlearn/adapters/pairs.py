@@ -90,7 +90,7 @@ def as_pairs(
     task = task or ("regression" if positive is None else "binary")
     roles = {"target": target, "weight": weight, "drop": drop, "categorical": categorical}
     roles |= {"numeric": numeric, "missing": missing}
-    return _Pairs(_reading(data, source, rows=rows, seed=seed, **roles), task, positive)
+    return _Pairs(reading_of(data, source, rows=rows, seed=seed, **roles), task, positive)
 
 
 def learn_from(
@@ -176,7 +176,7 @@ def learn_from(
     roles = {"target": target, "weight": weight, "drop": drop, "categorical": categorical}
     roles |= {"numeric": numeric, "missing": missing}
     order = {"shuffle": shuffle, "passes": passes, "time": time, "delay": delay, "id": id}
-    reading, used = _reading(data, source, rows=rows, seed=seed, **roles, **order), []
+    reading, used = reading_of(data, source, rows=rows, seed=seed, **roles, **order), []
 
     def count(_: object, answers: Answers, places: object) -> None:
         used.append(len(answers.scored[0]))
@@ -225,7 +225,7 @@ def evaluate(
     from streamlearn.estimators import load
 
     spare = load(model) if isinstance(model, str | os.PathLike) else copy.deepcopy(model)
-    found = as_json(evaluate_model(spare._model, _reading(data, source, **options)))
+    found = as_json(evaluate_model(spare._model, reading_of(data, source, **options)))
     return found | {"weights": dict(found["weights"])}
 
 
@@ -269,7 +269,8 @@ def _features(block: Block, usable: NDArray[np.bool_]) -> Iterator[dict[Any, Any
             }
 
 
-def _reading(data: Sequence[Any], source: Any, **options: Any) -> Reading:
+def reading_of(data: Sequence[Any], source: Any, **options: Any) -> Reading:
+    """Say what to read, from the arguments of a public function."""
     spec = source if isinstance(source, str | Source | None) else as_source(source)
     return Reading.of(data, spec, **options)
 

@@ -17,7 +17,7 @@ from streamlearn.model.waiting import Events, Held, WaitingRows
 from streamlearn.schema import Schema
 from streamlearn.scoring import UnusableError
 
-_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DELAY = re.compile(r"([0-9]+\.?[0-9]*) ?([a-z]*)")
 
 
@@ -26,13 +26,13 @@ def parse_delay(delay: object, has_time: bool) -> float:
     if hasattr(delay, "total_seconds"):
         delay = f"{delay.total_seconds():f}s"
     parts = _DELAY.fullmatch(str(delay).strip().lower())
-    if parts is None or parts[2] not in ("", *_SECONDS):
+    if parts is None or parts[2] not in ("", *SECONDS):
         raise UsageError(
             f"--delay is a number of rows, or a time such as 90s, 24h or 7d: not {delay!r}."
         )
     if not has_time and (parts[2] or not float(parts[1]).is_integer()):
         raise UsageError(f"--delay {delay} needs --time, the column that says when each row came.")
-    return float(parts[1]) * _SECONDS.get(parts[2], 1)
+    return float(parts[1]) * SECONDS.get(parts[2], 1)
 
 
 class Clock:

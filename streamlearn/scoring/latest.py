@@ -13,9 +13,10 @@ MOST_KEYS = 2**20
 
 
 class LatestValues:
-    """Holds a value for each of the first `MOST_KEYS` keys that had one. NaN stands for none."""
+    """Holds a value for each of the first `most` keys that had one. NaN stands for none."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = MOST_KEYS):
+        self._most = most
         self._keys: Integers = np.zeros(0, np.int64)  # in rising order
         self._values: Floats = np.zeros(0)
 
@@ -43,7 +44,7 @@ class LatestValues:
         is_known = np.isfinite(stored)
         self._values[self._keys.searchsorted(keys[starts[is_known]])] = finals[is_known]
         new = np.flatnonzero(np.isfinite(finals) & ~is_known)
-        if len(new) > (room := MOST_KEYS - len(self._keys)):
+        if len(new) > (room := self._most - len(self._keys)):
             # Room goes to the keys that came first, however the rows were cut into calls.
             arrivals = np.minimum.reduceat(np.where(has_value, order, len(keys)), starts)
             new = new[np.argsort(arrivals[new])]

@@ -5,6 +5,8 @@ from streamlearn.scoring import Ledger, Residuals, Scores
 from streamlearn.session.comparing import CompareOptions, compare_candidates
 from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.evaluating import evaluate_file
+from streamlearn.session.forecasts.backtesting import BacktestOptions, run_backtest
+from streamlearn.session.forecasts.result import Backtest
 from streamlearn.session.interrupts import stopping_on_signals
 from streamlearn.session.merging import merge_files
 from streamlearn.session.options import RunOptions, SavingOptions
@@ -19,6 +21,8 @@ from streamlearn.session.training import train
 from streamlearn.store import replacing
 
 __all__ = [
+    "Backtest",
+    "BacktestOptions",
     "Coefficient",
     "CompareOptions",
     "DefaultLosses",
@@ -41,6 +45,7 @@ __all__ = [
     "merge_files",
     "predict_rows",
     "replacing",
+    "run_backtest",
     "stopping_on_signals",
     "train",
 ]

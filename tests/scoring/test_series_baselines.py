@@ -6,7 +6,7 @@ import pytest
 
 import streamlearn
 from streamlearn import SMDClassifier, SMDRegressor
-from streamlearn.scoring import latest
+from streamlearn.scoring.latest import LatestValues
 from support import cli, cli_json
 
 
@@ -28,8 +28,7 @@ def start(path, kind=SMDRegressor):
 
 
 @pytest.mark.parametrize("size", [1, 7, 500])
-def test_the_latest_values_are_a_bounded_dictionary_however_rows_are_cut(size, monkeypatch):
-    monkeypatch.setattr(latest, "MOST_KEYS", 20)
+def test_the_latest_values_are_a_bounded_dictionary_however_rows_are_cut(size):
     random = np.random.default_rng(0)
     keys, values = random.integers(-15, 15, 500), random.normal(size=500)
     values[random.random(500) < 0.3] = np.nan
@@ -38,7 +37,7 @@ def test_the_latest_values_are_a_bounded_dictionary_however_rows_are_cut(size, m
         expected.append(known.get(key, np.nan))
         if np.isfinite(value) and (key in known or len(known) < 20):
             known[key] = value
-    table = latest.LatestValues()
+    table = LatestValues(most=20)
     found = [table.learn(keys[at:][:size], values[at:][:size]) for at in range(0, 500, size)]
     np.testing.assert_array_equal(np.concatenate(found), expected)
 

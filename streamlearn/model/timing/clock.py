@@ -33,6 +33,11 @@ class Clock:
         return as_date(value, self.zone) if self.is_date else value
 
 
+def may_be_date(number: float) -> bool:
+    """Say whether a time that is a plain number is taken for seconds since 1970."""
+    return bool(_LEAST_DATE < number < _GREATEST_DATE)
+
+
 def as_date(seconds: float, zone: float) -> str | float:
     """Write seconds since 1970 as an ISO time in a zone. Beyond any date, they stay a number."""
     try:
@@ -57,5 +62,5 @@ def clock_of(learner: NamedLoop) -> Clock | None:
         return None
     name, has_time = list(learner.space.columns)[column], bool(stage["has_time"])
     is_written_as_date = isinstance(learner.space.reader.schema.kinds.get(name), Dates)
-    is_date = has_time and (is_written_as_date or _LEAST_DATE < latest < _GREATEST_DATE)
+    is_date = has_time and (is_written_as_date or may_be_date(latest))
     return Clock(name, column, first, latest, has_time, is_date, float(stage["zone"]), (low, high))

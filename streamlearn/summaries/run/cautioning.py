@@ -34,6 +34,12 @@ def cautions(outcome: Outcome) -> list[str]:
         found.append("On this run's rows, the model did worse than the baseline.")
     if outcome.loses_to_last_value:
         found.append("The model did worse than repeating each series' last value.")
+    return found + cautions_about_rows(outcome)
+
+
+def cautions_about_rows(outcome: Outcome) -> list[str]:
+    """List those cautions that are not about how well the model did."""
+    model, found = outcome.model, []
     lost = [
         f"{count:,} {_LATE[key]}" for key, count in model.held().items() if count and key in _LATE
     ]

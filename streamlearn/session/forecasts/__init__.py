@@ -1,0 +1,1 @@
+"""Forecasts some steps ahead: of the future, and from origins in the past."""
