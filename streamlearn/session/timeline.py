@@ -30,13 +30,14 @@ class Trace:
     """Some rows' `actual` targets beside a model's `outputs`, at their `times` on a `clock`.
 
     The times are seconds since 1970, written in a `zone`; or if that is None, plain numbers.
-    `series` are places in `names`. `outputs` has a prediction, and then the ends of any interval.
-    Frozen forecasts of a backtest have `origins`.
+    `series` are places in `names`, which hold values of the columns `key`. `outputs` has a
+    prediction, and then the ends of any interval. Frozen forecasts of a backtest have `origins`.
     """
 
     model: Model
     clock: str
     zone: float | None
+    key: Sequence[str]
     names: Sequence[SeriesName]
     series: Integers
     times: Floats
@@ -60,7 +61,7 @@ class Trace:
         """Spell a series' key, with a hash in place of any rare value."""
         vocabulary, parts = self.model.learner.space.vocabulary, []
         is_common = (self.series == series).sum() >= COMMON_ROWS
-        for column, text in zip(self.model.schema.series, self.names[series], strict=True):
+        for column, text in zip(self.key, self.names[series], strict=True):
             level: Hashable = Level(column, text)
             if text and not is_common:
                 if feature := vocabulary.level_feature(column, text):
@@ -121,6 +122,7 @@ class Timeline:
             model=self._model,
             clock="row" if clock is None else str(clock),
             zone=date_zones(self._model).get(clock),
+            key=self._layout[1],
             names=[self._names[key] for key in distinct.tolist()],
             series=series,
             times=cells[:, 0],

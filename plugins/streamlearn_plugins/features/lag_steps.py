@@ -97,10 +97,13 @@ def count_steps_once(times: Sequence[float], time: float, local: float, week: We
     """Give `count_steps` for one row that follows `times`. Plain Python answers nearly all rows."""
     if len(times) <= _LEAST_REGULAR or not time > times[-1]:
         return 1.0
+    latest = times[-_LEAST_REGULAR - 2 :]
+    if time - times[-1] <= 1.5 * min(map(operator.sub, latest[1:], latest)):
+        return 1.0
     times = [*times[-INTERVALS_JUDGED - 1 :], time]
     *earlier, own = map(operator.sub, times[1:], times)
     ranked = sorted(interval for interval in earlier if interval == interval)
-    # Both thirds of a regular series' intervals are steps.
+    # The middle third of a regular series' intervals are all steps.
     if not ranked or not 1.5 * ranked[len(ranked) // 3] < own:
         return 1.0
     if ranked[2 * len(ranked) // 3] > 1.5 * ranked[len(ranked) // 3]:
