@@ -81,3 +81,21 @@ def test_dates_in_no_order_have_no_such_picture_but_are_still_dates():
     texts = page_of(frame.sample(frac=1, random_state=0), "run", "--shuffle").texts
     assert "Prediction against actual" not in texts
     assert {"2026", "2028"} < set(texts[texts.index("Shapes and pairs") :])
+
+
+@pytest.mark.parametrize("horizon", [1, 7])
+def test_a_backtest_shows_frozen_forecasts_and_the_error_by_horizon(horizon):
+    page = page_of(shops(), "backtest", f"--horizon={horizon}", "--interval=0.8", "--derive=lag:y")
+    assert page.texts.index("Forecast against actual") < page.texts.index("Accuracy")
+    assert "frozen forecasts" in " ".join(page.texts)
+    assert {"80% interval", "last value", "last season"} < set(page.texts)
+    assert ("Error by horizon" in page.texts) == (horizon > 1)
+    assert (worst_of(page), "b" in page.tags) == ("<b>7", False)
+
+
+@pytest.mark.parametrize("targets", [[0.0], [1e308, -1.7e308]])
+@pytest.mark.parametrize("days", [1, 2, 40])
+def test_odd_panels_get_a_page(targets, days):
+    shops(days, count=4).assign(y=np.resize(targets, 4 * days)).to_csv("a.csv", index=False)
+    assert cli("run", "a.csv", "--series=shop", "--report=r.html").exit_code == 0
+    assert "Accuracy" in Page(Path("r.html").read_text(encoding="utf-8")).texts

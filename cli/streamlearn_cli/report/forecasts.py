@@ -85,6 +85,9 @@ def _chart(trace: Trace, rows: np.ndarray, target: str, name: str) -> tuple[Char
     lines = np.unique(origins, return_inverse=True)[1] * (len(at) + 1) + groups[places]
     distinct, points = np.unique(lines, return_inverse=True)
     breaks = np.flatnonzero(np.diff(distinct // (len(at) + 1))) + 1
+    if len(breaks) + 1 == len(distinct):
+        # Single points would show no band.
+        breaks = breaks[:0]
     when, _, predicted, *ends = np.insert(_means(cells, points), breaks, np.nan, axis=0).T
     marks, band = len(at) <= _MOST_MARKERS, []
     if ends and (chance := trace.model.settings.interval):
