@@ -116,7 +116,7 @@ def _stretches(times: Floats, zone: float | None) -> tuple[np.ndarray, str]:
         return np.arange(len(times)), ""
     for name, seconds in _STRETCHES.items() if zone is not None else ():
         distinct, groups = np.unique((times + (zone or 0.0)) // seconds, return_inverse=True)
-        if _MOST_POINTS / 20 <= len(distinct) <= _MOST_POINTS:
+        if _MOST_POINTS / 25 <= len(distinct) <= _MOST_POINTS:
             return groups, f"Each point is the mean over {name}. "
     size = math.ceil(len(times) / _MOST_POINTS)
     return np.arange(len(times)) // size, f"Each point is the mean over {size:,} times. "
