@@ -88,6 +88,7 @@ def start_auto_loop(loop: Memory, loss: Loss, mirror: Mirror) -> None:
             errors["seeded"] = errors["typical"] = errors["gradient"] = 1
     loop.parts["terms"]["steps"] = _TERM_STEPS
     loop["lowest_target"], loop["highest_target"] = HUGE, -HUGE
+    loop["has_negatives"] = loss.task == "binary"
     _start_level(loop.parts["level"])
     _start_time_stage(loop.parts["time"])
 

@@ -18,6 +18,7 @@ from streamlearn.engine.marks import (
     Summed,
     Uncopied,
 )
+from streamlearn.engine.series_state import SeriesStage
 from streamlearn.engine.state import AnyLoop, Dense, Entries, Model, Sparse
 from streamlearn.engine.term_state import TermStage
 from streamlearn.engine.time_state import HeldRow, Ordered, TimeStage
@@ -207,6 +208,7 @@ class AutoLoop(AnyLoop):
     trial: Restarted[Trial]
     lowest_target: Least[float]
     highest_target: Greatest[float]
+    has_negatives: Greatest[int]  # whether a target may have been negative
     rarity: Restarted[Rarity]
     first_weights: Seed
     mean_weight: Averaged[float]
@@ -216,7 +218,9 @@ class AutoLoop(AnyLoop):
     held: Scratch[HeldRow]
     time: Restarted[TimeStage]
     level: Restarted[Level]
+    series: Restarted[SeriesStage]
     # The current row.
+    is_next: Scratch[int]  # whether it is the stream's next, should it have no time
     linear: Scratch[float]  # the steady linear prediction
     steady: Scratch[float]  # the same with the terms
     lead: Scratch[float]  # what the current iterates would add

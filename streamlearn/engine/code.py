@@ -21,7 +21,7 @@ from streamlearn.engine.state import AUTO_LANES, DIVERGED, PLUGIN_FAILED
 
 # The result of each entry point, and its arguments after the loop.
 _ENTRIES: dict[str, tuple[Any, ...]] = {
-    "run_block": (c_int64, c_int64, *[c_void_p] * 8),
+    "run_block": (c_int64, c_int64, *[c_void_p] * 10),
     "run_row": (c_double,),
     "use_columns": (None, c_int64),
     "intercept": (c_double,),

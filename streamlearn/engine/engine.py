@@ -21,7 +21,7 @@ from streamlearn.engine.journal import Journal
 from streamlearn.engine.loop import Loop, features_in_use, use_features
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.new_class import start_class
-from streamlearn.engine.rows import Batch, Rows, row_format
+from streamlearn.engine.rows import Asking, Batch, Rows, row_format
 from streamlearn.engine.saved_state import restore_loop
 from streamlearn.engine.state import INTERCEPT_FEATURE
 from streamlearn.errors import UsageError
@@ -101,25 +101,24 @@ class Engine:
     def packer(self, entries: int = 0) -> Callable[..., bytes]:
         """Make room for rows of up to so many sparse `entries`, and give what packs one of those.
 
-        It takes `(columns, entries, target, weight, ticket, *numbers, *features, *values)`.
+        It takes `(columns, entries, target, weight, ticket, series, *numbers, *features, *values)`.
         """
         if entries > self._entries:
             self._make_room(entries=_with_spare(entries))
         return row_format(self._columns, entries).pack
 
     def run(
-        self, rows: Rows, targets: Floats, weights: Floats, tickets: Integers | None = None
+        self, rows: Rows, targets: Floats, weights: Floats, asking: Asking | None = None
     ) -> Floats:
-        """Predict each row, and then learn it if it has a finite target and a positive weight.
-
-        `tickets` say which level each row gets, as `state.py` explains.
-        """
+        """Predict each row, and then learn it if it has a finite target and a positive weight."""
         longest = int(np.diff(rows.starts).max(initial=0)) if len(rows.values) else 0
         if longest > self._entries:
             self._make_room(entries=_with_spare(longest))
         assert rows.numbers.shape == (len(targets), self._columns)
         assert len(rows.starts) == len(weights) + 1 == len(targets) + 1
-        batch = Batch.of(rows, targets, weights, tickets, len(self.loops))
+        batch = Batch.of(
+            rows, targets, weights, asking or Asking.plain(len(targets)), len(self.loops)
+        )
         if self._journal:
             self._journal.run(batch)
         else:
@@ -266,10 +265,12 @@ class Engine:
         if step is None:
             start_auto_loop(loop, loss, mirror)
             loop.parts["level"]["skew"] = skew_of(loss, self.loss)
+            loop.parts["series"]["is_robust"] = loss.c2 == 0 and loss.link != "log"
         else:
             loop["step"], loop["factor"] = step, 1.0
             loop["map_can_fail"] = self._code.library.calls_python and not mirror.normalise
         loop["log_link"], loop["refused_prediction"] = loss.link == "log", math.nan
+        loop["width"] = 1.0
         for model in self._set_options(loop):
             model["weight_unit"] = model.parts["normaliser"]["shrink"] = 1.0
         loop.make_room(self._columns, self._features, self._entries)

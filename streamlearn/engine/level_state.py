@@ -111,6 +111,7 @@ class Level(Record):
     offset: float  # under a skewed loss, what makes the answers to the next rows cover
     offset_pull: float
     is_awake: int
+    is_unused: int  # in a panel it adds nothing, but still wakes the time stage
     watch: Watch
     # Decaying sums of the rows' weights, and of the weighted errors and structures.
     mass: Annotated[Column[float], VECTOR_WIDTH]

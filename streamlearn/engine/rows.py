@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.array_types import Floats
+from streamlearn.array_types import Floats, Integers
 from streamlearn.compiler.interpreter import PluginFailure
+from streamlearn.engine.state import PROMPT
 
 
 class StoppedError(Exception):
@@ -40,6 +41,26 @@ class Rows:
     values: Floats
 
 
+@dataclass(frozen=True)
+class Asking:
+    """For each of some rows: its ticket, as `state.py` explains, and the number of its series.
+
+    The engine writes `widths`, which say how far off each answer tends to be beside the others.
+    """
+
+    tickets: Integers
+    series: Integers
+    widths: Floats
+
+    @classmethod
+    def plain(cls, rows: int) -> Asking:
+        """Ask so many rows as the stream's next ones, and of no series."""
+        return cls(np.full(rows, PROMPT), np.zeros(rows, np.int64), np.ones(rows))
+
+    def __getitem__(self, rows: slice) -> Asking:
+        return Asking(self.tickets[rows], self.series[rows], self.widths[rows])
+
+
 class Batch:
     """The arrays of one call to `run_block`, in its order."""
 
@@ -48,19 +69,13 @@ class Batch:
         self.predictions: Floats = arrays[-1]
 
     @classmethod
-    def of(
-        cls,
-        rows: Rows,
-        targets: Floats,
-        weights: Floats,
-        tickets: NDArray[np.int64] | None,
-        loops: int,
-    ) -> Batch:
+    def of(cls, rows: Rows, targets: Floats, weights: Floats, asking: Asking, loops: int) -> Batch:
         return cls(
             np.ascontiguousarray(rows.numbers, np.float64),
             *(np.ascontiguousarray(a, np.int64) for a in (rows.starts, rows.features)),
             *(np.ascontiguousarray(a, np.float64) for a in (rows.values, targets, weights)),
-            np.zeros(len(targets), np.int64) if tickets is None else np.ascontiguousarray(tickets),
+            *(np.ascontiguousarray(a, np.int64) for a in (asking.tickets, asking.series)),
+            asking.widths,
             np.empty((len(targets), loops) if loops > 1 else len(targets)),
         )
 
@@ -87,14 +102,14 @@ class Batch:
 
     def first_learnt(self) -> int:
         """The first row with a target and a weight, or the number of rows."""
-        targets, weights = self.arrays[-4:-2]
+        targets, weights = self.arrays[4:6]
         return int(np.argmax(np.append(np.isfinite(targets) & (weights > 0), True)))
 
 
 @functools.lru_cache(maxsize=1024)
 def row_format(columns: int, entries: int) -> struct.Struct:
-    """Packs `(columns, entries, target, weight, ticket, *numbers, *features, *values)`."""
-    return struct.Struct(f"2q2dq{columns}d{entries}q{entries}d")
+    """Packs `(columns, entries, target, weight, ticket, series, *numbers, *features, *values)`."""
+    return struct.Struct(f"2q2d2q{columns}d{entries}q{entries}d")
 
 
 def is_learnt(packed: bytes) -> bool:

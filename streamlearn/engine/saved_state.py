@@ -13,7 +13,7 @@ from streamlearn.engine.loop import Loop, features_in_use, touched_features, use
 from streamlearn.engine.memory import Memory, State
 
 # These start anew in a state that has None for them.
-STAGES = ("terms", "ordered", "time", "level")
+STAGES = ("terms", "ordered", "time", "level", "series")
 # A sparse table with fewer than this share of its features touched is saved as just those.
 _LEAST_TOUCHED = 1 / 8
 # While a column is seeding, this makes every value but its centre look far out.
@@ -34,6 +34,8 @@ def saved_state(loop: Loop, is_stored: bool = False) -> State:
         _trim(state["guest"]["sparse"], loop.parts["guest"])
     if not state["terms"]["is_on"]:
         state["terms"] = None
+    if not state["series"]["is_on"]:
+        state["series"] = None
     return state
 
 

@@ -18,12 +18,12 @@ LOSS_UNDEFINED = 2
 PLUGIN_FAILED = 3
 
 # A row's ticket says which level it gets if it has no time. A `PROMPT` row is the stream's next,
-# unless the model has only been loaded. One that is asked `ASIDE` is not. Adding `WIDTH` to either
-# asks how much wider the row's interval is, in place of its answer. From `FIRST_LATE` on, a ticket
-# numbers a row whose target will come later, under the negative of that number.
-PROMPT, ASIDE, WIDTH, FIRST_LATE = 0, 1, 2, 4
-# A packed row starts with its columns, its entries, its target, its weight and its ticket.
-HEADER = 5
+# unless the model has only been loaded. One that is asked `ASIDE` is not. From `FIRST_LATE` on, a
+# ticket numbers a row whose target will come later, under the negative of that number.
+PROMPT, ASIDE, FIRST_LATE = range(3)
+# A packed row starts with its columns, its entries, its target, its weight, its ticket and the
+# number of its series.
+HEADER = 6
 
 
 class Weights(Record):
@@ -139,6 +139,8 @@ class AnyLoop(Record):
     is_older_class: Scratch[int]
     is_new_class: Scratch[int]
     ticket: Scratch[int]
+    series_number: Scratch[int]
+    width: Scratch[float]  # the size of the row's likely error, beside that of other rows
     is_in_stream: Scratch[int]  # whether it has learnt since it was made or loaded
     fault: Scratch[int]
     refused_target: Scratch[float]

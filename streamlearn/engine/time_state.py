@@ -12,6 +12,8 @@ from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes, Record
 from streamlearn.engine.marks import Scratch
 
 DAY, YEAR_DAYS = 86_400.0, 365.2425
+# A plain number that is given as the time is no date below this, which is in 1973.
+LEAST_DATE = 1e8
 # The places in a row of features. The first vector has the working target, the centred steady
 # answer, and the stage's own columns, starting with the clock. The seasons follow.
 TARGET, STEADY, CLOCK = range(3)

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.array_types import Floats, Integers
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
-from streamlearn.engine import Rows
+from streamlearn.engine import Asking, Rows
+from streamlearn.engine.series_state import UNNAMED_SERIES
 from streamlearn.engine.state import HEADER, PROMPT
 from streamlearn.features.block_cells import BlockCells
 from streamlearn.features.compiled import loops
@@ -30,8 +31,8 @@ from streamlearn.features.recurrence import window_end
 from streamlearn.features.space import FeatureSpace
 
 # What to do with a mapping, as `run_mapping` takes it.
-_task = struct.Struct("2d2q").pack
-_PREDICT = _task(0.0, 0.0, PROMPT, True)
+_task = struct.Struct("2d3q").pack
+_PREDICT = _task(0.0, 0.0, PROMPT, UNNAMED_SERIES, True)
 _FIRST_ROW = np.zeros(1, np.int64)
 
 
@@ -86,7 +87,7 @@ class Encoder:
         first: int,
         targets: Floats,
         weights: Floats,
-        tickets: Integers,
+        asking: Asking,
         most_learnt: int,
     ) -> Floats:
         """Run some of a block's rows from `first` on, and give their predictions."""
@@ -101,7 +102,7 @@ class Encoder:
         rows, before = self._encode(cells, first, weights), engine.rows
         done = slice(first, first + len(rows.numbers))
         try:
-            return engine.run(rows, targets[done], weights[: len(rows.numbers)], tickets[done])
+            return engine.run(rows, targets[done], weights[: len(rows.numbers)], asking[done])
         finally:
             # A row may have been refused.
             if len(learnt := np.flatnonzero(weights)[: engine.rows - before]):
@@ -128,13 +129,19 @@ class Encoder:
         return Rows(numbers[:done], starts[: done + 1], features[entries], values[entries])
 
     def run_row(
-        self, x: Any, target: float, weight: float, ticket: int = PROMPT, is_record: bool = True
+        self,
+        x: Any,
+        target: float,
+        weight: float,
+        ticket: int = PROMPT,
+        is_record: bool = True,
+        series: int = UNNAMED_SERIES,
     ) -> float:
         """Predict a mapping or a sparse block's row, and learn it if `weight` is positive."""
         if not (packed := self._packer.packed(x)):
-            return self._run_with_care(x, target, weight, ticket, is_record)
-        is_asked = is_record and not (weight or ticket)
-        task = _PREDICT if is_asked else _task(target, weight, ticket, is_record)
+            return self._run_with_care(x, target, weight, ticket, is_record, series)
+        is_asked = is_record and not (weight or ticket or series)
+        task = _PREDICT if is_asked else _task(target, weight, ticket, series, is_record)
         prediction: float = self._run_mapping(packed, task) if self._is_ready else math.nan
         if prediction != prediction:
             prediction = self._finish(packed, task, weight)
@@ -143,7 +150,13 @@ class Encoder:
         return prediction
 
     def _run_with_care(
-        self, x: Mapping[Any, Any], target: float, weight: float, ticket: int, is_record: bool
+        self,
+        x: Mapping[Any, Any],
+        target: float,
+        weight: float,
+        ticket: int,
+        is_record: bool,
+        series: int,
     ) -> float:
         """Run a row that may change what a key means."""
         space, learning = self.space, weight > 0
@@ -156,7 +169,7 @@ class Encoder:
         if space.released:
             space.released.rename(space.vocabulary, space.columns, *row)
         row = SplitRow(row.numbers, {k: text for k, text in row.texts.items() if k in space.texts})
-        prediction = self.run_row(row, target, weight, ticket, is_record)
+        prediction = self.run_row(row, target, weight, ticket, is_record, series)
         if learning and not space.is_open:
             schema._samples.clear()
         if learning and not was_settled:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from streamlearn.array_types import Integers
 from streamlearn.contracts import Block, Categories, Texts
 from streamlearn.contracts.parts import RawLevels
 from streamlearn.schema import Gaps
+from streamlearn.schema.values import split_row
 
 # The text of each of the key's columns, which is empty for a gap.
 SeriesName = tuple[str, ...]
@@ -36,6 +38,14 @@ def series_names(block: Block, columns: Sequence[Hashable]) -> list[SeriesName]:
     for column in (_as_text(block, name).distinct() for name in columns):
         texts.append(map([*column.levels, ""].__getitem__, column.codes.tolist()))
     return list(zip(*texts, strict=True)) if texts else [()] * len(block)
+
+
+def name_of(x: Mapping[Any, Any], columns: Sequence[Hashable], gaps: Gaps) -> SeriesName:
+    """Spell out the series of one mapping."""
+    numbers, texts = split_row({name: x.get(name) for name in columns}, None, gaps.has)
+    return tuple(
+        gaps.level(texts[name]) or "" if name in texts else spelt(numbers[name]) for name in columns
+    )
 
 
 def spelt(number: float) -> str:

@@ -97,11 +97,13 @@ class Head:
         self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
         """As `Learner.run_block`, for a block that holds what `targets` gave."""
-        self.learner.run_block(block, out[:, 0], tickets)
+        self.learner.run_block(block, out[:, 0], tickets, self._widths_in(out))
 
     def predict_block(self, block: Block, tickets: Integers) -> Floats:
         """The outputs for a block that has no targets."""
-        return self.learner.run_block(block, None, tickets)[:, None]
+        out = np.empty((len(block), self.width))
+        self.learner.run_block(block, out[:, 0], tickets, self._widths_in(out))
+        return out
 
     def widened(self, outputs: Floats, errors: Floats) -> Floats:
         """Widen any intervals for further, independent errors of some half-widths."""
@@ -149,6 +151,10 @@ class Head:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.learner.restore(state)
+
+    def _widths_in(self, out: Floats) -> Floats | None:
+        """Give the column of some outputs that takes the learner's widths, if there is one."""
+        return None
 
     def _answer_columns(self, outputs: Floats) -> list[list[Any]]:
         return outputs.T.tolist()  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Loss, Mirror
+from streamlearn.engine.auto_memory import skew_of
 from streamlearn.engine.state import ASIDE
 from streamlearn.model.head import Head, Merge, NewLearner
 from streamlearn.model.learner import Learner, checked_target, checked_weight
@@ -20,21 +21,23 @@ from streamlearn.scoring import NumberScores, Scores
 
 # How fast the logarithm of each side's factor follows its misses, and how far it may go.
 _RATE, _GREATEST_STRETCH = 0.02, 3.0
+# The columns of the outputs.
+_POINT, _LOWER, _UPPER, _BELOW, _ABOVE, _WIDTH = range(6)
 
 
 class IntervalHead(Head):
     """Two more learners find how far below and above the prediction the target may lie.
 
-    Each distance is then stretched by a factor that rises with every miss on its side and falls
-    with every hit, which is adaptive conformal inference (Gibbs and Candès, 2021). The outputs are
-    the prediction, the two ends, and the two distances before stretching.
+    They measure in the row's *width*, which follows its horizon and its series. Each distance is
+    then stretched by a factor that rises with every miss on its side and falls with every hit,
+    which is adaptive conformal inference (Gibbs and Candès, 2021). The outputs are the prediction,
+    the two ends, the two distances before stretching, and the width.
     """
 
     def __init__(self, new_learner: NewLearner):
         super().__init__(new_learner)
         settings = self.learner.settings
         self._miss = (1 - float(settings.interval or 0.0)) / 2
-        self._least = 0.0 if settings.loss.link == "log" else -math.inf
         plain = {
             "mirror": Mirror(norm="each"),
             "step": None,
@@ -45,10 +48,12 @@ class IntervalHead(Head):
         side = replace(settings, loss=_quantile_loss(1 - self._miss), **plain)  # type: ignore[arg-type]
         self.sides = [new_learner(side), new_learner(side)]
         self._stretches = [0.0, 0.0]
+        # A quantile's own answer may lie outside its interval, whose ends then cannot start there.
+        self.is_centred = bool(skew_of(settings.loss, self.learner.loss))
 
     @property
     def width(self) -> int:
-        return 5
+        return _WIDTH + 1
 
     def learners(self) -> list[Learner]:
         return [self.learner, *self.sides]
@@ -58,62 +63,77 @@ class IntervalHead(Head):
 
         def learn(x: Mapping[Any, Any], y: Any, weight: Any) -> None:
             with self.learner.lock:
-                error = checked_target(y) - predict_point(x)
+                error = (checked_target(y) - predict_point(x)) / self.learner.width
                 learn_point(x, y, weight)
                 if checked_weight(weight) and math.isfinite(error):
-                    for side, beyond in enumerate((-error, error)):
-                        self._stretch(side, [self.sides[side].predict_row(x)], [beyond])
-                        self.sides[side].learn_row(x, beyond, weight)
+                    below, above = (side.predict_row(x) for side in self.sides)
+                    middle, *reaches = reaches_of(below, above, self.is_centred, max)
+                    for side, sign in enumerate((-1.0, 1.0)):
+                        self._stretch(side, [reaches[side]], [sign * (error - middle)])
+                        self.sides[side].learn_row(x, sign * error, weight)
 
         return learn
 
     def learn_block(
         self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
+        floor = self.learner.floor
         try:
             super().learn_block(block, out, tickets)
         finally:
             # If a row is refused, those before it have predictions, and so are still learnt.
-            self._learn_sides(block, out, tickets, events)
+            self._learn_sides(block, out, tickets, events, floor)
 
+    @np.errstate(over="ignore")
     def _learn_sides(
-        self, block: Block, out: Floats, tickets: Integers, events: Events | None
+        self, block: Block, out: Floats, tickets: Integers, events: Events | None, floor: float
     ) -> None:
         is_learnt = True if block.weight is None else block.weight > 0
-        errors = np.where(is_learnt, block.target - _as_given(out, 0, events), np.nan)  # type: ignore[operator]
-        factors = np.empty((2, len(block)))
-        for side, beyond in enumerate((-errors, errors)):
-            self.sides[side].run_block(replace(block, target=beyond), out[:, 3 + side], tickets)
-            distances = _as_given(out, 3 + side, events)
-            factors[side] = self._stretch(side, distances.tolist(), beyond.tolist())
-        self._set_ends(out, factors)
+        errors = (block.target - _as_given(out, _POINT, events)) / _as_given(out, _WIDTH, events)  # type: ignore[operator]
+        errors = np.where(is_learnt & np.isfinite(errors), errors, np.nan)
+        for learner, column, beyond in zip(
+            self.sides, (_BELOW, _ABOVE), (-errors, errors), strict=True
+        ):
+            learner.run_block(replace(block, target=beyond), out[:, column], tickets)
+        below, above = (_as_given(out, column, events) for column in (_BELOW, _ABOVE))
+        middle, *reaches = reaches_of(below, above, self.is_centred, np.maximum)
+        factors = [
+            np.array(self._stretch(side, reaches[side].tolist(), beyond.tolist()))
+            for side, beyond in enumerate((middle - errors, errors - middle))
+        ]
+        # The floor goes after the first negative target.
+        is_negative = np.asarray(is_learnt & (block.target < 0))  # type: ignore[operator]
+        self._set_ends(out, factors, np.where(is_negative.cumsum() > is_negative, -np.inf, floor))
 
     def predict_block(self, block: Block, tickets: Integers) -> Floats:
-        out = np.empty((len(block), self.width))
-        out[:, :1] = super().predict_block(block, tickets)
-        for side, learner in enumerate(self.sides):
-            learner.run_block(block, out[:, 3 + side], tickets)
-        widths = self.learner.widths(block, tickets)
-        self._set_ends(out, [widths * math.exp(stretch) for stretch in self._stretches])
+        out = super().predict_block(block, tickets)
+        for learner, column in zip(self.sides, (_BELOW, _ABOVE), strict=True):
+            learner.run_block(block, out[:, column], tickets)
+        self._set_ends(out, self.factors, self.learner.floor)
         return out
 
     def widened(self, outputs: Floats, errors: Floats) -> Floats:
-        point, wider = outputs[:, 0], outputs.copy()
-        below, above = np.hypot(outputs[:, 1:3].T - point, errors)
-        ends = interval_ends(point, below, above, (1.0, 1.0), self._least, np.maximum)
-        wider[:, 1:3].T[:] = np.where(errors == 0, outputs[:, 1:3].T, ends)
+        ends, wider = outputs[:, [_LOWER, _UPPER]].T, outputs.copy()
+        middle = ends.mean(axis=0) if self.is_centred else outputs[:, _POINT]
+        moved = middle + np.hypot(ends - middle, errors) * [[-1.0], [1.0]]
+        wider[:, [_LOWER, _UPPER]] = np.where(errors == 0, ends, moved.clip(self.learner.floor)).T
         return wider
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
-        below, above = self.sides[0].predict_row(x), self.sides[1].predict_row(x)
-        width = self.learner.width_of(x)
-        factors = [width * math.exp(stretch) for stretch in self._stretches]
-        return [predicted, *interval_ends(predicted, below, above, factors, self._least, max)]
+        below, above = (side.predict_row(x) for side in self.sides)
+        reaches = reaches_of(below, above, self.is_centred, max)
+        ends = interval_ends(predicted, self.learner.width, reaches, self.factors)
+        return [predicted, *(max(end, self.learner.floor) for end in ends)]
 
-    def timeless_factors(self) -> list[float]:
-        """Give what stretches each side for a row that has no time and is not the stream's next."""
-        width = self.learner.widths(Block(target=np.full(1, np.nan)), np.full(1, ASIDE))[0]
-        return [float(width) * math.exp(stretch) for stretch in self._stretches]
+    @property
+    def factors(self) -> list[float]:
+        """What now stretches each side."""
+        return list(map(math.exp, self._stretches))
+
+    def timeless_width(self) -> float:
+        """Give the width of a row that has no time and is not the stream's next."""
+        self.learner.run_block(Block(target=np.full(1, np.nan)), None, np.full(1, ASIDE))
+        return self.learner.width
 
     def answer_names(self) -> list[str]:
         return ["prediction", "lower", "upper"]
@@ -129,41 +149,57 @@ class IntervalHead(Head):
         sides = {
             "sides": [side.state(is_stored) for side in self.sides],
             "stretches": list(self._stretches),
+            "is_centred": self.is_centred,
         }
         return {**super().state(is_stored), **sides}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
+        self.is_centred = state["is_centred"]
         for side, learner in enumerate(self.sides):
             learner.restore(state["sides"][side])
             self._stretches[side] = float(state["stretches"][side])
 
-    def _stretch(self, side: int, distances: list[float], beyond: list[float]) -> list[float]:
-        """The factor before each row. A late target is judged by the factor of now."""
+    def _widths_in(self, out: Floats) -> Floats:
+        return out[:, _WIDTH]
+
+    def _stretch(self, side: int, reaches: list[float], beyond: list[float]) -> list[float]:
+        """Give the factor before each row. A late target is judged by the factor of now."""
         stretch, factors = self._stretches[side], []
-        for distance, error in zip(distances, beyond, strict=True):
+        # In a panel, one bad day would be a run of misses. There the widths adapt instead.
+        rate = 0.0 if self.learner.is_panel else _RATE
+        for reach, error in zip(reaches, beyond, strict=True):
             factors.append(factor := math.exp(stretch))
             if error == error:
-                stretch += _RATE * ((error > factor * max(distance, 0.0)) - self._miss)
+                stretch += rate * ((error > factor * reach) - self._miss)
                 stretch = min(max(stretch, -_GREATEST_STRETCH), _GREATEST_STRETCH)
         self._stretches[side] = stretch
         return factors
 
-    def _set_ends(self, out: Floats, factors: Any) -> None:
-        point, below, above = out[:, 0], out[:, 3], out[:, 4]
-        out[:, 1:3].T[:] = interval_ends(point, below, above, factors, self._least, np.maximum)
+    @np.errstate(over="ignore")
+    def _set_ends(self, out: Floats, factors: Any, floor: Any) -> None:
+        reaches = reaches_of(out[:, _BELOW], out[:, _ABOVE], self.is_centred, np.maximum)
+        ends = interval_ends(out[:, _POINT], out[:, _WIDTH], reaches, factors)
+        out[:, _LOWER], out[:, _UPPER] = np.maximum(ends, floor)
 
 
 class LogIntervalHead(IntervalHead, LogHead):
     """Both at once."""
 
 
-def interval_ends(
-    point: Any, below: Any, above: Any, factors: Any, least: float, larger: Any
-) -> tuple[Any, Any]:
-    """Give the two ends, for numbers or for arrays, with a `larger` to match."""
-    lower = larger(point - factors[0] * larger(below, 0.0), least)
-    return lower, point + factors[1] * larger(above, 0.0)
+def reaches_of(below: Any, above: Any, is_centred: bool, larger: Any) -> tuple[Any, Any, Any]:
+    """Give the interval's middle, less the prediction, and how far it reaches down and up.
+
+    It takes numbers or arrays, with a `larger` to match.
+    """
+    middle = (above - below) / 2 if is_centred else 0.0
+    return middle, larger(below + middle, 0.0), larger(above - middle, 0.0)
+
+
+def interval_ends(point: Any, width: Any, reaches: Any, factors: Any) -> tuple[Any, Any]:
+    """Give the two ends, from what `reaches_of` gave."""
+    middle, down, up = reaches
+    return point + width * (middle - factors[0] * down), point + width * (middle + factors[1] * up)
 
 
 def _as_given(out: Floats, column: int, events: Events | None) -> Floats:

@@ -14,19 +14,22 @@ import numpy as np
 from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
-from streamlearn.engine import Engine, Loop, Rows, StoppedError
+from streamlearn.engine import Asking, Engine, Loop, Rows, StoppedError
 from streamlearn.engine.memory import copied
 from streamlearn.engine.ordered_columns import count_columns, watch_columns
 from streamlearn.engine.saved_state import check_loop, saved_state
-from streamlearn.engine.state import PROMPT, WIDTH
+from streamlearn.engine.state import PROMPT
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import Encoder, FeatureSpace
 from streamlearn.features.loops.state import WINDOW_ROWS
+from streamlearn.features.series_keys import name_of
 from streamlearn.model import timing
 from streamlearn.model.locks import new_lock
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear import choosing
 from streamlearn.model.nonlinear.layout import check_terms, lay_out_restored
+from streamlearn.model.series.index import SeriesIndex
+from streamlearn.model.series.rings import check_series
 from streamlearn.model.settings import Settings
 from streamlearn.model.timing.checking import check_timing
 from streamlearn.model.timing.columns import Roles, roles_of
@@ -50,11 +53,18 @@ class Learner(NamedLoop):
         schema: Schema | None = None,
         lock: threading.RLock | None = None,
         lags: Collection[Hashable] = (),
+        is_side: bool = False,
     ):
         # The columns that hold earlier values. The model adds to them as they are derived.
         self.lags = lags
+        # One side of an interval learns only how far off the forecasts of any series are.
+        self._is_side, self.is_panel = is_side, False
+        is_tuning_free = settings.step is None and settings.fit_intercept
+        self._may_follow_series = is_tuning_free and settings.loss.task != "binary"
+        self.series: SeriesIndex | None = None
         self.engine = engine = _new_engine(settings)
-        space = FeatureSpace(engine, schema or Schema(), settings.max_features, self._changed)
+        self._schema = schema or Schema()
+        space = FeatureSpace(engine, self._schema, settings.max_features, self._changed)
         super().__init__(engine.loops[0], Encoder(space), settings, lock or new_lock())
         # Two classes need only one loop.
         self.classes = 2
@@ -72,8 +82,16 @@ class Learner(NamedLoop):
         """Whether a good row could fail: a fixed step may diverge, and some plugins may raise."""
         return self.settings.step is not None or self.engine.has_journal
 
+    @property
+    def floor(self) -> float:
+        """The least answer: 0 under a log link, or while no target has been negative."""
+        is_signed = not self.loop.is_auto or self.loop["has_negatives"]
+        return -math.inf if is_signed and not self.loop["log_link"] else 0.0
+
     def predict_row(self, x: Mapping[Any, Any]) -> float:
         with self.lock:
+            if self.series:
+                return self.encoder.run_row(x, 0.0, 0.0, series=self._series_of(x, False))
             return self.encoder.run_row(x, 0.0, 0.0)
 
     def logits(self, x: Mapping[Any, Any]) -> list[float]:
@@ -85,11 +103,14 @@ class Learner(NamedLoop):
     def learn_row(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         if not (type(y) is type(weight) is float and y - y == 0.0 < weight < math.inf):
             y, weight = checked_target(y), checked_weight(weight)
-        if (schema := self.space.reader.schema).missing and self._is_code(y, schema):
+        if (schema := self._schema).missing and self._is_code(y, schema):
             return
         try:
             with self.lock:
-                self.encoder.run_row(x, y, weight)
+                if schema.series:
+                    self.encoder.run_row(x, y, weight, series=self._series_of(x, weight > 0))
+                else:
+                    self.encoder.run_row(x, y, weight)
                 self._rows_to_go -= 1
                 if self._rows_to_go <= 0:
                     self._tend()
@@ -97,18 +118,28 @@ class Learner(NamedLoop):
             raise self._explain(stop) from stop.cause
 
     def run_block(
-        self, block: Block, out: Floats | None = None, tickets: Integers | None = None
+        self,
+        block: Block,
+        out: Floats | None = None,
+        tickets: Integers | None = None,
+        widths: Floats | None = None,
     ) -> Floats:
         """Predict each row, and then learn it if it has a target and a positive weight.
 
         If a row is refused, `out` still holds the predictions of the rows before it. `tickets`
-        say which level each row gets, as `engine/state.py` explains.
+        say which level each row gets, as `engine/state.py` explains. Any `widths` are set to how
+        far off each prediction tends to be, beside the others.
         """
-        tickets = np.full(len(block), PROMPT) if tickets is None else tickets
+        asking = Asking.plain(len(block))
+        asking.tickets[:] = PROMPT if tickets is None else tickets
         with self.lock:
             shape = (len(block), self.classes) if self.classes > 2 else len(block)
             predictions = np.empty(shape) if out is None else out
-            self._run_block(block, predictions, tickets)
+            try:
+                self._run_block(block, predictions, asking)
+            finally:
+                if widths is not None:
+                    widths[:] = asking.widths
         return predictions
 
     def encode(self, block: Block) -> Rows:
@@ -116,16 +147,10 @@ class Learner(NamedLoop):
         with self.lock:
             return self.encoder.rows_of(block)
 
-    def widths(self, block: Block, tickets: Integers) -> Floats:
-        """Give how many times as far off as the stream's next row each row tends to be."""
-        return (
-            self.run_block(block, None, tickets + WIDTH) if self._is_awake else np.ones(len(block))
-        )
-
-    def width_of(self, x: Mapping[Any, Any]) -> float:
-        """Give how many times as far off as the stream's next row the row `x` tends to be."""
-        with self.lock:
-            return self.encoder.run_row(x, 0.0, 0.0, PROMPT + WIDTH) if self._is_awake else 1.0
+    @property
+    def width(self) -> float:
+        """How far off the latest prediction tends to be, beside others."""
+        return float(self.loop["width"])
 
     @property
     def is_in_stream(self) -> bool:
@@ -186,7 +211,8 @@ class Learner(NamedLoop):
             if is_stored:
                 self._check()
             loops = [saved_state(loop, is_stored) for loop in self.engine.loops]
-            return {"features": self.space.export(is_stored), "loops": loops}
+            series = self.series and self.series.export(is_stored)
+            return {"features": self.space.export(is_stored), "loops": loops, "series": series}
 
     def export(self) -> dict[str, Any]:
         """Give a copy of the `state`."""
@@ -206,15 +232,32 @@ class Learner(NamedLoop):
                     watch_columns(loop, range(len(self.space.columns)))
                     # A checkpoint before any new row would change what the model answers.
                     loop.parts["time"]["next_checkpoint"] = 0
+            self.is_panel = self.loop.is_auto and bool(self.loop.parts["level"]["is_unused"])
+            if state["series"]:
+                self.series = SeriesIndex(self.engine, state["series"]["columns"])
+                self.series.restore(state["series"])
             self._check()
             for loop in self.engine.loops if self.loop.is_auto else ():
                 lay_out_restored(loop.parts["terms"])
                 count_columns(loop)
             self.schedule()
 
-    @property
-    def _is_awake(self) -> bool:
-        return self.loop.is_auto and bool(self.loop.parts["level"]["is_awake"])
+    def _follow_schema(self) -> None:
+        """Start to follow each series, once the schema names their key."""
+        if self._schema.series and self._may_follow_series and not self.is_panel:
+            with self.engine.changing():
+                # The series' own pasts take the place of the level.
+                self.is_panel = self.loop.parts["level"]["is_unused"] = True
+                if not self._is_side:
+                    self.series = SeriesIndex(self.engine, self._schema.series)
+                    self.series.start()
+
+    def _series_of(self, x: Mapping[Any, Any], is_learnt: bool) -> int:
+        if is_learnt:
+            self._follow_schema()
+        if not self.series:
+            return 0
+        return self.series.number(name_of(x, self.series.columns, self._schema.gaps), is_learnt)
 
     def _check(self) -> None:
         """Raise ValueError unless every loop fits the names."""
@@ -224,6 +267,7 @@ class Learner(NamedLoop):
             if loop.is_auto:
                 check_terms(loop.parts["terms"], columns)
                 check_timing(loop, columns)
+                check_series(loop.parts["series"], len(self.series.names) if self.series else 0)
 
     def _start_terms(self, loop: Loop) -> None:
         if self.settings.has_terms:
@@ -248,12 +292,14 @@ class Learner(NamedLoop):
             due = min(due, int(stage["next_checkpoint"]))
         return due
 
-    def _run_block(self, block: Block, predictions: Floats, tickets: Integers) -> None:
+    def _run_block(self, block: Block, predictions: Floats, asking: Asking) -> None:
         assert isinstance(block.target, np.ndarray)
         has_target = np.isfinite(block.target)
         weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
         if block.is_sparse and not len(block.sparse.names) and weights.any():
             self.space.declare_positions(block.sparse.width)
+        if weights.any():
+            self._follow_schema()
         done = 0
         try:
             while done < len(block):
@@ -262,7 +308,7 @@ class Learner(NamedLoop):
                 if not self.space.has_settled and (asked := weights[rows].astype(bool).argmax()):
                     rows = slice(done, done + int(asked)) if asked > WINDOW_ROWS else rows
                 some = block[rows] if done or len(block) > rows.stop else block
-                for part in self._run_some(some, weights[rows], tickets[rows]):
+                for part in self._run_some(some, weights[rows], asking[rows]):
                     predictions[done : done + len(part)] = part
                     done += len(part)
         except StoppedError as stop:
@@ -272,7 +318,7 @@ class Learner(NamedLoop):
         finally:
             self._rows_to_go = min(self._due) - self.rows
 
-    def _run_some(self, block: Block, weights: Floats, tickets: Integers) -> Iterator[Floats]:
+    def _run_some(self, block: Block, weights: Floats, asking: Asking) -> Iterator[Floats]:
         """Run a block's first rows, or all of them, and hold each checkpoint on the way."""
         # Ctrl-C may have come between a row and its checkpoint.
         self._tend_if_due()
@@ -282,6 +328,10 @@ class Learner(NamedLoop):
             block = replace(
                 block, times={n: t for n, t in block.times.items() if _ends_with_number(block, n)}
             )
+        if self.series:
+            numbers = self.series.numbers(block, weights > 0)
+            block, weights = block[: len(numbers)], weights[: len(numbers)]
+            asking.series[: len(numbers)] = numbers
         reader, targets = self.space.reader, block.target
         assert isinstance(targets, np.ndarray)
         if weights.any():
@@ -290,15 +340,17 @@ class Learner(NamedLoop):
         if (cells := self.encoder.cells_of(block, weights > 0)) is None:
             is_young = self.space.is_young and weights.any()
             records = block[: WINDOW_ROWS if is_young else _ROWS_ONE_AT_A_TIME].to_records()
-            for x, y, weight, ticket in zip(records, targets, weights, tickets, strict=False):
-                prediction = self.encoder.run_row(x, y, weight, ticket, not block.is_sparse)
+            for row, x in enumerate(records):
+                task = targets[row], weights[row], int(asking.tickets[row]), not block.is_sparse
+                prediction = self.encoder.run_row(x, *task, asking.series[row])
+                asking.widths[row] = self.width
                 self._tend_if_due()
                 yield np.array([self.engine.logits if self.classes > 2 else prediction])
             return
         done = 0
         while done < len(block) and cells.columns is self.space.columns:
             most_learnt = min(self._due) - self.rows
-            part = self.encoder.run_rows(cells, done, targets, weights, tickets, most_learnt)
+            part = self.encoder.run_rows(cells, done, targets, weights, asking, most_learnt)
             self._tend_if_due()
             done += len(part)
             yield part
@@ -319,7 +371,8 @@ class Learner(NamedLoop):
                 timing.start(self.loop, self._roles())
 
     def _roles(self) -> Roles:
-        return roles_of(self.space, self.lags, not self.settings.mirror.radius)
+        forecasts = self._may_follow_series and not self._is_side
+        return roles_of(self.space, self.lags, not self.settings.mirror.radius, forecasts)
 
     def _explain(
         self, stop: StoppedError, block: Block | None = None, row: int = 0

@@ -74,7 +74,9 @@ class LogHead(Head):
             out[:, 0] *= exposures
 
     def predict_block(self, block: Block, tickets: Integers) -> Floats:
-        return super().predict_block(block, tickets) * self._scales(block)[:, None]
+        out = super().predict_block(block, tickets)
+        out[:, 0] *= self._scales(block)
+        return out
 
     def _objection(self, target: float, exposure: float) -> tuple[str | None, str] | None:
         if target < 0 or (target == 0 and not self._takes_zero):

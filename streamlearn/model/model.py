@@ -446,7 +446,7 @@ class Model:
     def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.
         settings, schema, lock, lags = self.settings, self.schema, self.lock, self.derivation.lags
-        return lambda own=settings: Learner(own, schema, lock, lags)
+        return lambda own=settings: Learner(own, schema, lock, lags, is_side=own is not settings)
 
     def export_frozen(self) -> dict[str, Any]:
         """Export the model as `predict` would load it now, without the rows that wait."""

@@ -59,6 +59,8 @@ def _model_from_2(tree: Tree) -> Tree:
         # A row that might have held a code for "missing" was waiting to be scored.
         books["unscored"] = books.pop("codes")["held"]
     if tree["late"] and (held := tree["late"]["held"]):
+        if "sides" in tree["learner"]:
+            held["notes"][0] = np.pad(held["notes"][0], [(0, 0), (0, 1)], constant_values=1.0)
         held["notes"].insert(1, np.zeros(len(held["notes"][0])))
         held["block"] = _block_from_2(held["block"])
     if rewind := tree.get("rewind"):
@@ -87,9 +89,10 @@ def _block_from_2(old: Tree) -> Tree:
 
 def _learner_from_2(old: Tree) -> Tree:
     state = {key: value for key, value in old.items() if key in _OUTSIDE_LOOPS}
-    state["features"] = features_from_2(old)
+    state["features"], state["series"] = features_from_2(old), None
     if "sides" in state:
         state["sides"] = [_learner_from_2(side) for side in state["sides"]]
+        state["is_centred"] = False
     if state.get("twin"):
         state["twin"] = _learner_from_2(state["twin"])
     return state | {"loops": [_loop_from_2(one) | {"repeats": 0} for one in (old, *old["classes"])]}
@@ -112,7 +115,8 @@ def _loop_from_2(old: Tree) -> Tree:
         "rarity": rarity,
         "first_weights": old["weight_seed"],
         "terms": old["terms"] and _terms_from_2(old["terms"]),
-        **dict.fromkeys(("ordered", "time", "level")),
+        **dict.fromkeys(("ordered", "time", "level", "series")),
+        "has_negatives": 1,
     }
 
 

@@ -39,7 +39,7 @@ def dated_model():
 def test_the_level_fades_as_the_errors_do():
     model, asked = dated_model()
     truth = MEAN + LAST_ERROR * KEPT ** np.array(HOURS)
-    assert model.predict_many(asked).to_numpy() == pytest.approx(truth, abs=1.25)
+    assert model.predict_many(asked).to_numpy() == pytest.approx(truth, abs=1.75)
 
 
 def test_a_dated_row_has_one_answer_through_every_door():

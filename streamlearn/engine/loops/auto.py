@@ -5,7 +5,7 @@ from __future__ import annotations
 from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_GUEST, RESCALED, STANDING_IN, AutoLoop, AutoModel
-from streamlearn.engine.loops import auto_model, timing
+from streamlearn.engine.loops import auto_model, series, timing
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
@@ -26,7 +26,7 @@ from streamlearn.engine.stages.rival import (
 )
 from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
 from streamlearn.engine.stages.typical import sum_typical, typical_answer
-from streamlearn.engine.state import FIRST_LATE, LOSS_UNDEFINED, WIDTH
+from streamlearn.engine.state import LOSS_UNDEFINED
 
 # A squared error must stay in range.
 _GREATEST_TARGET = 1e150
@@ -35,7 +35,7 @@ _GREATEST_TARGET = 1e150
 @out_of_line
 def _process_row(
     loop: AutoLoop,
-    given: Column[float],
+    numbers: Column[float],
     count: int,
     features: Column[int],
     values: Column[float],
@@ -43,6 +43,35 @@ def _process_row(
     weight: float,
 ) -> float:
     """Predict a row and then, if it has a target and a weight, learn it."""
+    stage, rows = loop.series, loop.rows
+    shared = target = _limited(target)
+    if stage.is_on:
+        shared = _limited(series.begin_row(loop, target))
+    answer = _process_shared(loop, numbers, count, features, values, shared, weight)
+    if stage.is_on and not loop.fault:
+        answer = series.answer_row(loop, answer, timing.time_of(loop, numbers))
+        if loop.rows > rows and not loop.is_repeating:
+            series.learn_row(loop, target, weight / loop.mean_weight)
+    if answer < 0.0 and not (loop.has_negatives or loop.log_link):
+        answer = 0.0
+    loop.has_negatives |= loop.rows > rows and target < 0.0
+    return answer
+
+
+def _limited(target: float) -> float:
+    return float(clip(target, _GREATEST_TARGET)) if abs(target) < INFINITY else NAN
+
+
+def _process_shared(
+    loop: AutoLoop,
+    given: Column[float],
+    count: int,
+    features: Column[int],
+    values: Column[float],
+    target: float,
+    weight: float,
+) -> float:
+    """Do all but the series stage. In a panel, the target is in the units that all series share."""
     learning, trial = weight > 0.0 and abs(target) < INFINITY, loop.trial
     numbers = given
     if loop.ordered.held_count:
@@ -59,27 +88,26 @@ def _process_row(
     _find_steady(loop, front, numbers, count, features, learning)
     answer = timing.answer_row(loop, front, given, count, features, learning)
     if not learning:
-        return timing.width(loop) if WIDTH <= loop.ticket < FIRST_LATE else answer
+        return answer
 
-    limited = clip(target, _GREATEST_TARGET)
-    gradient = plugin.loss_gradient(limited, front.prediction)
+    gradient = plugin.loss_gradient(target, front.prediction)
     if gradient != gradient:
         loop.fault = LOSS_UNDEFINED
-        loop.refused_target, loop.refused_prediction = limited, front.prediction
+        loop.refused_target, loop.refused_prediction = target, front.prediction
         return NAN
     loop.repeats += loop.is_repeating
     if not loop.is_repeating:
         _count_gaps(loop.home, front, count, features, values)
     if loop.log_link:
-        loop.lowest_target = minimum(loop.lowest_target, limited)
-        loop.highest_target = maximum(loop.highest_target, limited)
+        loop.lowest_target = minimum(loop.lowest_target, target)
+        loop.highest_target = maximum(loop.highest_target, target)
 
     importance, usual = weigh_row(loop, weight), front.errors.usual_loss
     trust = 0.0 if loop.is_repeating else weight_of_evidence(loop, importance)
     front.is_repeating = loop.terms.is_repeating = loop.is_repeating
-    front_loss = _loss_on_trial(loop, front, limited) if trial.is_running else 0.0
+    front_loss = _loss_on_trial(loop, front, target) if trial.is_running else 0.0
     mark_held(loop.ordered, front)
-    loss = auto_model.learn(front, limited, gradient, importance)
+    loss = auto_model.learn(front, target, gradient, importance)
     if loop.terms.is_on:
         base, loop.terms.time_trust = loop.structure_base, loop.time.earned_trust
         learn_terms(loop.terms, front, loop.linear, base, numbers, count, features, trust)
@@ -91,16 +119,16 @@ def _process_row(
 
     if loop.rarity.older_before:
         count_class(loop.rarity, front, loop.rows, target > 0.0, loop.is_older_class)
-    timing.learn_row(loop, front, given, count, features, limited, importance)
+    timing.learn_row(loop, front, given, count, features, target, importance)
     watch_losses(loop, loss, usual, trust)
     if trial.is_running:
         rival.base, takeovers = loop.base, trial.takeovers
         auto_model.predict(rival, numbers, count, rivals, values, learning)
-        gradient = plugin.loss_gradient(limited, rival.prediction)
+        gradient = plugin.loss_gradient(target, rival.prediction)
         if gradient == gradient:
-            rival_loss = _loss_on_trial(loop, rival, limited)
+            rival_loss = _loss_on_trial(loop, rival, target)
             mark_held(loop.ordered, rival)
-            auto_model.learn(rival, limited, gradient, importance)
+            auto_model.learn(rival, target, gradient, importance)
             judge_trial(loop, front_loss, rival_loss, usual, trust)
         else:  # The loss is undefined at the rival's answer, which is no fault of the row.
             keep_only_front(loop)

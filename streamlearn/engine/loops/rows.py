@@ -39,6 +39,8 @@ def entry_points(
         targets: Column[float],
         weights: Column[float],
         tickets: Column[int],
+        series: Column[int],
+        widths: Column[float],
         predictions: Column[float],
     ) -> int:
         """Return the number of rows done, which is less than `rows` only after a fault.
@@ -50,7 +52,7 @@ def entry_points(
             start, end = starts[row], starts[row + 1]
             cells, count = tail(numbers, row * model.dense.count), end - start
             held, sizes = tail(features, start), tail(values, start)
-            loop.ticket = tickets[row]
+            loop.ticket, loop.series_number = tickets[row], series[row]
             if classes.count:
                 process_classes(loop, cells, count, held, sizes, targets[row], weights[row])
                 for at in range(classes.count):
@@ -61,6 +63,7 @@ def entry_points(
                     expect_row(model, following, tail(features, end), starts[row + 2] - end)
                 prediction = process(loop, cells, count, held, sizes, targets[row], weights[row])
                 predictions[row] = answer_at(prediction, loop.log_link)
+                widths[row] = loop.width
                 finish_looking_ahead(model)
             if loop.fault:
                 return row
@@ -74,7 +77,7 @@ def entry_points(
             return NAN
         numbers = tail(packed, HEADER)
         features, values = as_integers(tail(numbers, columns)), tail(numbers, columns + count)
-        loop.ticket = as_integers(packed)[4]
+        loop.ticket, loop.series_number = as_integers(packed)[4], as_integers(packed)[5]
         if loop.classes.count:
             process_classes(loop, numbers, count, features, values, packed[2], packed[3])
             return NAN if loop.fault else 0.0

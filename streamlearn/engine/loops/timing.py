@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from streamlearn.compiler.elementary import log
 from streamlearn.compiler.intrinsics import minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import AutoLoop, AutoModel
@@ -45,23 +44,20 @@ def answer_row(
     is_learnt: bool,
 ) -> float:
     """Add the time stage and the level to the steady answer."""
-    loop.structure, loop.level_part = loop.steady, 0.0
+    loop.structure, loop.level_part, loop.width = loop.steady, 0.0, 1.0
     if loop.time.is_running:
         _add_time(loop, model, numbers)
     if loop.ticket:
         horizons.note_ticket(loop.level.questions, loop.ticket, is_learnt)
-    answer = loop.structure
-    if _is_level_learning(loop, loop.rows):
+    answer, loop.is_next = (
+        loop.structure,
+        (is_learnt or loop.is_in_stream != 0) and loop.ticket != ASIDE,
+    )
+    if _is_level_learning(loop, loop.rows) and not loop.level.is_unused:
         answer += _find_level(loop, model, numbers, count, features, is_learnt)
     if loop.log_link:
         return near_targets(answer, loop.lowest_target, loop.highest_target)
     return answer
-
-
-def width(loop: AutoLoop) -> float:
-    """Give the widening of the row just answered, in the form that the link turns back into it."""
-    factor = widening(loop.level) if loop.level.is_awake else 1.0
-    return log(factor) if loop.log_link else factor
 
 
 def learn_row(
@@ -74,11 +70,12 @@ def learn_row(
     importance: float,
 ) -> None:
     """Teach both stages the row that `model` has just learnt."""
-    time = _time_of(loop, numbers)
+    time = time_of(loop, numbers)
     watch_columns(loop.ordered, numbers)
     if model.iterations and model.fit_intercept:
         if _is_level_learning(loop, loop.rows - 1):
-            _learn_level(loop, model, time, count, features, target, importance)
+            if not loop.level.is_unused:
+                _learn_level(loop, model, time, count, features, target, importance)
             _learn_structure(loop, model)
         _watch_errors(loop, model)
     if abs(time) < INFINITY:
@@ -92,7 +89,7 @@ def start_afresh(loop: AutoLoop) -> None:
     loop.time.baseline = NAN
 
 
-def _time_of(loop: AutoLoop, numbers: Column[float]) -> float:
+def time_of(loop: AutoLoop, numbers: Column[float]) -> float:
     return numbers[int(loop.time.sources[CLOCK])] if loop.time.has_time else NAN
 
 
@@ -116,10 +113,8 @@ def _find_level(
     is_learnt: bool,
 ) -> float:
     """Give the level of the row whose structure and lead the loop holds."""
-    level, ticket, time = loop.level, loop.ticket, _time_of(loop, numbers)
-    is_aside = 0 <= ticket < FIRST_LATE and ticket & ASIDE != 0
-    is_aside = is_aside or (loop.time.is_running != 0 and loop.time.is_behind != 0)
-    is_next = (is_learnt or loop.is_in_stream != 0) and not is_aside
+    level, ticket, time = loop.level, loop.ticket, time_of(loop, numbers)
+    is_next = loop.is_next != 0 and not (loop.time.is_running != 0 and loop.time.is_behind != 0)
     level.distance = distance_to(level, time, is_next)
     will_wait = ticket >= FIRST_LATE or (is_next and not is_learnt and time != time)
     level.is_answered_late = will_wait and level.questions.wait > 0.0
@@ -133,7 +128,7 @@ def _find_level(
         horizons.keep_question(level, ticket, loop.structure)
     if not level.is_awake:
         return 0.0
-    loop.level_part = current_level(level, step_unit(model))
+    loop.level_part, loop.width = current_level(level, step_unit(model)), widening(level)
     found = loop.level_part + followed_excess(level)
     return found if abs(found) < INFINITY else 0.0
 

@@ -24,10 +24,15 @@ from streamlearn.engine.time_state import (
 FIRST_WEEKDAY = 3
 
 
+def day_of(seconds: float) -> int:
+    """Count the days from 1970 to a local time."""
+    return -math.ceil(-seconds / DAY)
+
+
 @out_of_line
 def write_seasons(seconds: float, features: Column[float]) -> None:
     """Fill in the features from `WEEKDAYS` on, for a local time in seconds since 1970."""
-    day = -math.ceil(-seconds / DAY)
+    day = day_of(seconds)
     weekday = (day + FIRST_WEEKDAY) % 7
     wide(features)[WEEKDAYS] = 0.0
     features[WEEKDAYS + weekday] = 1.0

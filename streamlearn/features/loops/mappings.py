@@ -34,8 +34,8 @@ def run_mapping(given: Column[int], task: Column[float]) -> float:
 
     `given` has the table's address, and how many numbers, levels and words of names there are. Then
     come the levels' groups, the numbers' names, whether the levels are clean, the numbers, and the
-    levels. Each text ends with NUL. `task` has the target, the weight, the ticket, and whether a
-    column that the row lacks is missing.
+    levels. Each text ends with NUL. `task` has the target, the weight, the ticket, the series, and
+    whether a column that the row lacks is missing.
     """
     table, counts, levels, weight = _table_at(given[0]), given[1], given[2], task[1]
     packed, table.rows_in_hand = table.packed, 0
@@ -49,7 +49,7 @@ def run_mapping(given: Column[int], task: Column[float]) -> float:
         return NAN
     numbers, row = tail(packed.row, HEADER), as_integers(packed.row)
     for column in range(table.columns):
-        numbers[column] = packed.absent[column] if as_integers(task)[3] else 0.0
+        numbers[column] = packed.absent[column] if as_integers(task)[4] else 0.0
     features = as_integers(tail(numbers, table.columns))
     cells, values = table.cells, packed.values
     count = look_up(
@@ -57,7 +57,12 @@ def run_mapping(given: Column[int], task: Column[float]) -> float:
     )
     for entry in range(count):
         numbers[table.columns + count + entry] = packed.values[entry]
-    row[0], row[1], row[4] = table.columns, count, as_integers(task)[2]
+    row[0], row[1], row[4], row[5] = (
+        table.columns,
+        count,
+        as_integers(task)[2],
+        as_integers(task)[3],
+    )
     packed.row[2], packed.row[3] = task[0], weight
     table.refusal = 0 if packed.run_row else NO_ENTRY
     prediction = call_at(packed.run_row, packed.loop, packed.row) if packed.run_row else NAN

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from streamlearn.engine.stages.link import BEYOND_TARGETS, GREATEST_LOGARITHM
 from streamlearn.model.effects.freezing import margin_of
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.exact import FitHead
-from streamlearn.model.interval_head import IntervalHead, interval_ends
+from streamlearn.model.interval_head import IntervalHead, interval_ends, reaches_of
 from streamlearn.model.model import Model
 
 
@@ -24,7 +24,8 @@ class Effects:
     """Answers as a loaded model does, but without the level, which follows the latest errors.
 
     There is one margin, or one for each of three or more `labels`. Under a log link, `bounds` limit
-    the logarithm. An interval has two `sides`, which are distances that `factors` stretch.
+    the logarithm. No answer is below `floor`. An interval has two `sides`, which are distances that
+    `factors` stretch, in units of `width`.
     """
 
     margins: Sequence[Margin]
@@ -32,6 +33,9 @@ class Effects:
     bounds: tuple[float, float] | None = None
     sides: Sequence[Margin] = ()
     factors: Sequence[float] = ()
+    width: float = 1.0
+    is_centred: bool = False
+    floor: float = -math.inf
 
     def predict(
         self, rows: Rows, sides: Sequence[Rows] = (), exposures: Floats | float = 1.0
@@ -51,9 +55,10 @@ class Effects:
             below, above = (
                 side.parts(own).total for side, own in zip(self.sides, sides, strict=True)
             )
-            least = 0.0 if self.bounds else -math.inf
-            outputs += interval_ends(outputs[0], below, above, self.factors, least, np.maximum)
-        return np.column_stack(outputs)
+            reaches = reaches_of(below, above, self.is_centred, np.maximum)
+            point = np.maximum(outputs[0], self.floor)
+            outputs += interval_ends(point, self.width, reaches, self.factors)
+        return np.column_stack(outputs).clip(min=self.floor)
 
 
 def effects_of(model: Model) -> Effects:
@@ -62,12 +67,20 @@ def effects_of(model: Model) -> Effects:
     with model.lock:
         if isinstance(head, FitHead) and head.fit:
             return Effects([head.margin])
-        return Effects(
+        effects = Effects(
             margins=list(map(margin_of, learner.named_loops())),
             labels=list(head.class_names()),
             bounds=_bounds_of(learner.loop) if model.settings.loss.link == "log" else None,
-            sides=list(map(margin_of, head.sides)) if isinstance(head, IntervalHead) else (),
-            factors=head.timeless_factors() if isinstance(head, IntervalHead) else (),
+            floor=learner.floor,
+        )
+        if not isinstance(head, IntervalHead):
+            return effects
+        return replace(
+            effects,
+            sides=list(map(margin_of, head.sides)),
+            factors=head.factors,
+            width=head.timeless_width(),
+            is_centred=head.is_centred,
         )
 
 

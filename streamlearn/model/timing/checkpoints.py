@@ -27,6 +27,7 @@ from streamlearn.engine.time_state import (
     TARGET,
     matrix_size,
 )
+from streamlearn.model.series.checkpoints import follow_clock, tend_series
 from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
 from streamlearn.model.timing.regression import FIRST_PRIOR, slow_part, solve_stage
@@ -45,6 +46,7 @@ def start(loop: Loop, roles: Roles) -> None:
     """Hold the dates from the first row on, before the linear model can learn them."""
     if roles.zones or loop.parts["time"]["has_time"]:
         columns.assign_columns(loop, columns.hold_ordered(loop, roles), roles)
+    follow_clock(loop, roles.forecasts, roles.has_dates)
 
 
 def tend(loop: Loop, find_roles: Callable[[], Roles]) -> int:
@@ -93,6 +95,7 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
         _clear(loop)
     if held or roles.lags:
         columns.assign_columns(loop, held, roles)
+    follow_clock(loop, roles.forecasts, roles.has_dates)
     is_due = stage["rows"] >= _SOLVING_GROWTH * stage["solved_rows"] or not stage["is_solved"]
     if stage["is_running"] and is_due and (rows >= YOUTH or stage["has_time"] or roles.lags):
         update_stage(loop)
@@ -114,13 +117,15 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     lead_share = 0.0 if is_disordered else 1.0 - stage["trust"]
     if is_awake or (rows < YOUTH and not may_rest):
         stretch = min(int(rows * _AWAKE_GROWTH), _LONGEST_AWAKE)
-        _make_room(own_level, roles)
-        level.solve_level(own_level, lead_share)
+        if not own_level["is_unused"]:
+            _make_room(own_level, roles)
+            level.solve_level(own_level, lead_share)
         level.forget(own_level, rows / (rows + stretch), step_unit_of(loop))
     else:
         stretch = min(int(rows * _RESTING_GROWTH), _LONGEST_RESTING)
         if rows >= YOUTH:
             level.set_priors(own_level, lead_share)
+    tend_series(loop)
     level.forget_evidence(own_level, rows / (rows + stretch))
     stage["next_checkpoint"] = rows + stretch
 
@@ -141,6 +146,7 @@ def _clear(loop: Memory) -> None:
     stage.restore(blank_time_stage())
     stage["seasons_at"] = own_level["latest"] = math.nan
     own_level["step"] = own_level["near"] = own_level["times"] = 0
+    loop.parts["series"]["is_on"] = loop.parts["series"]["is_panel"]
 
 
 def _run_stage(loop: Loop) -> None:

@@ -7,12 +7,12 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from streamlearn.engine.time_state import CLOCK, NO_COLUMN
+from streamlearn.engine.time_state import CLOCK, LEAST_DATE, NO_COLUMN
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.schema import Dates
 
-# A column of plain numbers that is given as the time holds dates if they lie from 1973 to 5138.
-_LEAST_DATE, _GREATEST_DATE = 1e8, 1e11
+# A plain number that is given as the time is no date above this, which is in 5138.
+_GREATEST_DATE = 1e11
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Clock:
 
 def may_be_date(number: float) -> bool:
     """Say whether a time that is a plain number is taken for seconds since 1970."""
-    return bool(_LEAST_DATE < number < _GREATEST_DATE)
+    return bool(LEAST_DATE < number < _GREATEST_DATE)
 
 
 def as_date(seconds: float, zone: float) -> str | float:

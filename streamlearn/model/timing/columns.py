@@ -38,12 +38,17 @@ class Roles:
     takes_numbers: bool  # whether a plain number may be a clock
     is_late: bool
     learns_in_order: bool
+    forecasts: bool  # whether the series stage may run
+    has_dates: bool  # whether the first of the times is written as dates
 
 
-def roles_of(space: FeatureSpace, lags: Collection[Hashable], takes_numbers: bool) -> Roles:
+def roles_of(
+    space: FeatureSpace, lags: Collection[Hashable], takes_numbers: bool, forecasts: bool
+) -> Roles:
     schema, columns = space.reader.schema, space.columns
     declared = columns.get(schema.time) if schema.time else None
     zones = {} if declared is None else {declared: 0.0}
+    is_dated = declared is None or isinstance(schema.kinds.get(schema.time), Dates)
     for name, kind in schema.kinds.items():
         if isinstance(kind, Dates) and kind.dated and name in columns:
             zones[columns[name]] = kind.offset
@@ -54,6 +59,8 @@ def roles_of(space: FeatureSpace, lags: Collection[Hashable], takes_numbers: boo
         takes_numbers=takes_numbers,
         is_late=bool(schema.delay or schema.id),
         learns_in_order=not schema.id,
+        forecasts=forecasts,
+        has_dates=is_dated,
     )
 
 

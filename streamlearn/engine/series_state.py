@@ -1,0 +1,199 @@
+"""What the series stage remembers: each series' own recent past, and how to forecast from it.
+
+Compiled code keeps a ring of cells for each series, and adds to the normal equations of each
+horizon. Python solves those at checkpoints, and sizes the rings.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Record
+from streamlearn.engine.marks import Scratch
+from streamlearn.engine.time_state import Gate
+
+# The candidates for a forecast, which `stages/series_past.py` defines.
+(
+    LAST_ERROR,
+    QUICK_ERROR,
+    SLOW_ERROR,
+    LASTING_ERROR,
+    LAST_TARGET,
+    SLOPE,
+    NOISE,
+    LAST_SEASON_ERROR,
+    SEASON_ERROR,
+    SEASON_LAG,
+    SEASON_TARGET,
+    DEPARTURE,
+    USUAL_DEPARTURE,
+    SEASON_CHANGE,
+    LONG_SEASON_ERROR,
+    LONG_SEASON_LAG,
+) = range(CANDIDATES := 2 * VECTOR_WIDTH)
+# Forecaster j is for 2^j steps ahead.
+FORECASTERS = 12
+# The series of rows that are no panel. In a panel, it stands for any that was never learnt.
+UNNAMED_SERIES = 0
+# The kinds of day: each date, in the week and at its end; and each weekday of a month, two ways.
+DATES, WEEKDAYS_OF_MONTHS = 12 * 31 * 2, 12 * 5 * 7
+KINDS_OF_DAY = DATES + 2 * WEEKDAYS_OF_MONTHS
+# In place of a number of steps: the stage makes no forecast for the row.
+NO_FORECAST = -1
+
+
+class Cadence(Record):
+    """How the times of a series follow each other."""
+
+    has_dates: int  # whether they were written as dates
+    step: float  # the usual gap
+    votes: float  # for it, less those against
+    agreement: float  # the share of the latest gaps that were one step
+    gaps: float
+    # In steps, or 0.
+    short_season: int
+    long_season: int
+    # For each weekday, the first and the last time of day that a row has had.
+    opens: Annotated[Column[float], VECTOR_WIDTH]
+    closes: Annotated[Column[float], VECTOR_WIDTH]
+
+
+class Series(Record):
+    """One series. In a panel, the rest of the model learns its `(target - centre) / scale`."""
+
+    rows: float
+    time: float  # of its latest row
+    step: int  # the same, counted from 1
+    last_row: int  # the same, among all that the stage has learnt
+    was_stray: int  # whether the last row's time was far from `time`
+    centre: float
+    scale: float
+    size: float  # the mean size of its targets
+    spread: float  # their mean distance from their recent mean
+    log_size: float
+    log_spread: float
+    noise: float  # the mean size of its errors
+    far_run: float  # rows running that were far from their forecasts, with their sign
+
+
+class Cell(Record):
+    """A series as it stood after one step. An *error* is a target less the shared shape."""
+
+    step: int
+    noise: float
+    target: float
+    slow_target: float
+    slope: float  # of the target, since the step before
+    error: float
+    # Means of the error less its season, with ever longer memories.
+    quick_error: float
+    usual_error: float
+    slow_error: float
+    lasting_error: float  # of a lone series, it is the structure less the shape
+    # Means over the steps that lie whole seasons apart. Those of the error are less `usual_error`.
+    season_target: float
+    season_error: float
+    long_season_error: float
+    # The target less the `season_target` before it; its mean; and less the target a season before.
+    departure: float
+    usual_departure: float
+    change: float
+
+
+class Forecaster(Record):
+    """A regression of the target on the candidates, at one horizon."""
+
+    rows: float
+    size: float  # of its errors, in their series' noise
+    offset: float  # under a skewed loss, what makes its answers cover
+    # The regression of the plain answer's error on what the forecast would add to it.
+    gate: Gate
+    trust: float  # the share of that which is added
+    tested: float  # about the most that it has been tested on
+    limit: float  # the most that is added
+    coefficients: Annotated[Column[float], CANDIDATES]
+    moments: Annotated[Column[float], CANDIDATES]
+    gram: Annotated[Column[float], CANDIDATES * CANDIDATES]
+
+
+class Pool(Record):
+    """Sums over the series, which say what a typical one is like."""
+
+    count: float
+    centre: float
+    with_size: float  # series whose size is not 0
+    log_size: float
+    with_spread: float
+    log_spread: float
+
+
+class KindOfDay(Record):
+    """The shares by which the forecasts have missed on some days, weighted by precision."""
+
+    count: float
+    precision: float  # of their mean, were they ordinary days
+    mean: float
+    squares: float
+
+
+class SpecialDays(Record):
+    """What is known of the days that are unlike their neighbours."""
+
+    count: float
+    variance: float  # of an ordinary day's share
+    gate: Gate  # the regression of a day's share on the effect that was expected
+    # The day being learnt, with the sum of its rows' shares and their number.
+    today: int
+    shares: float
+    rows: float
+    # The day last asked for, if it `is_asked`, and its effect.
+    is_asked: Scratch[int]
+    asked: Scratch[int]
+    effect: Scratch[float]
+    kind: Column[KindOfDay]
+
+
+class SeriesTable(Record):
+    series: Column[Series]
+
+
+class Rings(Record):
+    length: int  # cells for each series; a power of two
+    cell: Column[Cell]
+
+
+class Forecasters(Record):
+    forecaster: Column[Forecaster]
+
+
+class SeriesRow(Record):
+    """The current row, in the target's units."""
+
+    centre: float
+    scale: float
+    time: float
+    ahead: int  # steps from its series' latest row
+    shape: float  # what the rest of the model says, less all that follows the level
+    drift: float  # the structure less the shape
+    plain: float  # its answer without the stage
+    forecast: float  # for an ordinary day
+    special: float  # what its day adds
+    least_noise: float
+    is_wanted: int  # whether the stage may answer it
+
+
+class SeriesStage(Record):
+    is_on: int
+    is_panel: int
+    is_resting: int  # whether it follows only the times, as for a lone series that is irregular
+    is_robust: Scratch[int]  # whether the loss grows only as fast as the error
+    rows: int
+    solved_rows: int
+    cadence: Cadence
+    pool: Pool
+    days: SpecialDays
+    table: SeriesTable
+    rings: Rings
+    forecasters: Forecasters
+    row: Scratch[SeriesRow]
+    candidates: Scratch[Annotated[Column[float], CANDIDATES]]

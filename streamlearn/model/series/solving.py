@@ -1,0 +1,104 @@
+"""Solves the regression of each horizon of the series stage, and decides how far to trust it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streamlearn.array_types import Floats
+from streamlearn.engine.memory import Memory
+from streamlearn.engine.series_state import CANDIDATES, LAST_TARGET, QUICK_ERROR, SEASON_ERROR
+
+# What is expected of no rows: mostly the last target, and part of the series' own season.
+_FIRST_PRIOR = np.zeros(CANDIDATES)
+_FIRST_PRIOR[[LAST_TARGET, QUICK_ERROR, SEASON_ERROR]] = 0.6, 0.2, 0.3
+# How far a coefficient is expected to lie from that, and from its value at the horizon before.
+_FIRST_SPREAD, _SPREAD = 0.4, 0.06
+# The priors are Student's t with these degrees of freedom, and are fitted in so many rounds.
+_FREEDOM, _ROUNDS = 0.2, 3
+# Series move together, so their rows count for less, by their number to this power.
+_ALIKE = 0.25
+# The stage is solved when its rows have grown by this factor. Row t counts as t to the power below.
+_GROWTH, _RECENCY, _LEAST_KEPT = 1.1, 6, 0.3
+# A horizon with fewer rows than this goes on from the ones before it.
+_ROWS_TO_TELL = 8
+# The share of a forecast that would have done best is multiplied by the first. The share that is
+# expected counts as the second, in squared errors.
+_BENEFIT_OF_DOUBT, _PRIOR_EVIDENCE = 1.25, 5.0
+# A lone series has the rest of the model to fall back on. Without evidence its trust falls by the
+# first from one horizon to the next, and no more is added than the second times what was tested.
+_LONE_FADING, _LONE_REACH, _TESTED_KEPT = 0.5, 1.5, 0.9
+
+
+def set_priors(stage: Memory) -> None:
+    """Give each horizon the coefficients of no rows."""
+    forecasters = stage.parts["forecasters"]["forecaster"]
+    forecasters["size"], forecasters["coefficients"] = 1.0, _FIRST_PRIOR
+    forecasters["trust"], forecasters["limit"] = stage["is_panel"], np.inf
+
+
+def solve_stage(stage: Memory) -> None:
+    """Solve each horizon around the one before it, if the rows have grown enough."""
+    if stage["rows"] <= _GROWTH * stage["solved_rows"]:
+        return
+    forecasters = stage.parts["forecasters"]["forecaster"]
+    lower = np.tril(forecasters["gram"].reshape(-1, CANDIDATES, CANDIDATES))
+    grams, prior = lower + np.tril(lower, -1).transpose(0, 2, 1), _FIRST_PRIOR
+    overlaps = _overlaps(forecasters, stage.parts["pool"]["count"])
+    for at, (moments, overlap) in enumerate(zip(forecasters["moments"], overlaps, strict=True)):
+        spread = _SPREAD if at else _FIRST_SPREAD
+        prior = _ridge(grams[at] / overlap, moments / overlap, prior, spread)
+        forecasters["coefficients"][at] = prior
+    _extend_sizes(forecasters)
+    _set_trust(forecasters, overlaps, bool(stage["is_panel"]))
+    kept = max((stage["solved_rows"] / stage["rows"]) ** _RECENCY, _LEAST_KEPT)
+    gates = forecasters["gate"]
+    for sums in (forecasters["gram"], forecasters["moments"], gates["products"], gates["squares"]):
+        sums *= kept
+    stage["solved_rows"] = stage["rows"]
+
+
+def _overlaps(forecasters: Floats, series: float) -> Floats:
+    """Give how many of each horizon's rows tell as much as one that shares no error with others."""
+    rows, sizes = forecasters["rows"], forecasters["size"]
+    shared = np.clip(1 - (sizes[0] / sizes) ** 2, 0.1, 1.0)
+    in_time = shared * 2.0 ** np.arange(len(rows)) * rows / max(rows[0], 1.0)
+    return np.asarray(np.maximum(in_time, 1.0) * max(series, 1.0) ** _ALIKE)
+
+
+def _extend_sizes(forecasters: Floats) -> None:
+    """Let the errors of untested horizons grow as the last did, but no faster than a walk's."""
+    sizes = forecasters["size"]
+    for at in 1 + np.flatnonzero(forecasters["rows"][1:] < _ROWS_TO_TELL):
+        growth = sizes[at - 1] / sizes[max(at - 2, 0)]
+        sizes[at] = sizes[at - 1] * min(max(growth, 1.0), 2**0.5)
+
+
+def _set_trust(forecasters: Floats, overlaps: Floats, is_panel: bool) -> None:
+    """Trust each horizon as far as its forecasts have been right, on rows that it had not learnt."""
+    gates, expected = forecasters["gate"], float(is_panel)
+    for at, weight in enumerate(_PRIOR_EVIDENCE * overlaps):
+        best = _BENEFIT_OF_DOUBT * gates["products"][at] + weight * expected
+        trust = min(max(best / (gates["squares"][at] + weight), 0.0), 1.0)
+        forecasters["trust"][at] = trust
+        # The next row's test was against the level, and so says nothing of the later ones.
+        expected = trust if is_panel else trust * _LONE_FADING if at else 1.0
+    if not is_panel:
+        forecasters["limit"] = _LONE_REACH * forecasters["tested"]
+        for at in 1 + np.flatnonzero(forecasters["rows"][1:] < _ROWS_TO_TELL):
+            forecasters["limit"][at] = forecasters["limit"][at - 1]
+        forecasters["tested"] *= _TESTED_KEPT
+
+
+def _ridge(gram: Floats, moments: Floats, prior: Floats, spread: float) -> Floats:
+    """Solve around `prior`. Its tails are heavy, so a candidate that pays may move far."""
+    if not gram.any():
+        return prior
+    # Candidates may be copies of each other, to the last bit.
+    least = 1e-12 * gram.trace()
+    ridges, pulls = np.full(CANDIDATES, spread**-2), moments - gram @ prior
+    for _ in range(_ROUNDS):
+        covariance = np.linalg.inv(gram + np.diag(ridges + least))
+        change: Floats = covariance @ pulls
+        known = 1 - ridges * covariance.diagonal()
+        ridges = (known + _FREEDOM) / (change * change + _FREEDOM * spread**2)
+    return prior + change if np.isfinite(change).all() else prior
