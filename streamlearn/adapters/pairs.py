@@ -185,6 +185,8 @@ def learn_from(
         teaching = Teaching(session, [model._model])
         teaching.hear = count
         teaching.run()
+    if teaching.order_caution:
+        warn(teaching.order_caution)
     if not session.schema.id:
         _warn_of_rows_left_out(session.ledger, sum(used))
 

@@ -16,8 +16,7 @@ from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features.frames import as_frame
 from streamlearn.features.tables import renamed
-from streamlearn.session.order import Order
-from streamlearn.session.shuffling import random_keys
+from streamlearn.session.arranging import arranged
 
 
 class SklearnFace(MutableEstimator):
@@ -26,19 +25,12 @@ class SklearnFace(MutableEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget what was learnt, and learn the rows of `X` with the targets `y` in one pass.
 
-        `X` is a data frame, an array or a SciPy sparse matrix. Rows that are sorted are shuffled
-        first, and a column that only numbers them is then left out. `sample_weight` says how much
-        each row counts.
+        `X` is a data frame, an array or a SciPy sparse matrix. Rows that have a time are learnt in
+        its order. Other sorted rows are shuffled first, and a column that only numbers them is then
+        left out. `sample_weight` says how much each row counts.
         """
         self._forget()
-        block, order = self._rows(X, y, sample_weight), Order()
-        order.see(block)
-        # A frame's dates have become seconds, which may well rise by one.
-        if sorting := order.sorting("y", _columns_of_times(X)):
-            self._model.schema.identifiers += sorting.counters
-            block = block.without(sorting.counters)
-            block = block.take(random_keys(np.arange(len(block)), 0).argsort())
-        self._model.learn(block)
+        self._model.learn(arranged(self._rows(X, y, sample_weight), self._model, _times_in(X)))
         self._model.head.check()
         return self
 
@@ -125,6 +117,7 @@ class SklearnFace(MutableEstimator):
         return self._model.predict(self._aligned(X)[0])
 
 
-def _columns_of_times(X: Any) -> list[Hashable]:
+def _times_in(X: Any) -> list[Hashable]:
+    """List a frame's columns that are no numbers. As seconds, they may well rise by one."""
     frame = None if hasattr(X, "tocsr") else as_frame(X)
     return [] if frame is None else [n for n, kind in frame.schema.items() if not kind.is_numeric()]

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
 from streamlearn.inputs.digest import Words, joined, row_hashes, running_digests, window_digests
@@ -21,7 +22,7 @@ from streamlearn.inputs.digest import Words, joined, row_hashes, running_digests
 # Rows are held back until this many have matched, so that a pipe need not be rewound.
 _ROWS_HELD = 1024
 # So many rows in a row are the same only in the same data. Under another name it takes more.
-_TELLING_ROWS = 16
+TELLING_ROWS = 16
 
 
 @dataclass(eq=False)
@@ -37,6 +38,7 @@ class Bookmark:
     digests: dict[int, int] = field(default_factory=dict)
     is_partial: bool = False  # it starts in the middle of its input
     ending: list[int] | None = None
+    latest_time: float | None = None  # of an input that was sorted by time
     _latest: Words = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     def advance(self, block: Block) -> tuple[Words, Words]:
@@ -51,11 +53,17 @@ class Bookmark:
             if rows > first or rows in self.digests
         }
         hashes = np.concatenate([self._latest, hashes])
-        self._latest = latest = hashes[-_TELLING_ROWS - 1 :].copy()
-        is_telling = len(latest) > _TELLING_ROWS and 2 * len(set(latest.tolist())) > _TELLING_ROWS
-        window = window_digests(latest[:-1], _TELLING_ROWS)
+        self._latest = latest = hashes[-TELLING_ROWS - 1 :].copy()
+        is_telling = len(latest) > TELLING_ROWS and 2 * len(set(latest.tolist())) > TELLING_ROWS
+        window = window_digests(latest[:-1], TELLING_ROWS)
         self.ending = [int(window[0]), int(latest[-1])] if is_telling else None
         return digests, hashes
+
+    def note_times(self, times: Floats) -> None:
+        """Take in the times of some of its rows."""
+        if len(times := times[~np.isnan(times)]):
+            known = -np.inf if self.latest_time is None else self.latest_time
+            self.latest_time = float(times.max(initial=known))
 
     def extend(self, rest: Bookmark) -> None:
         """Take in the rows that follow, which were read elsewhere."""
@@ -80,9 +88,10 @@ class Resumption:
     repeats_last_row: bool = False  # it has changed since it was read
     is_edited: bool = False
     is_replaced: bool = False  # an input of this name was read, with other rows
+    is_whole: bool = False  # the bookmark has the `blocks` in it already
 
 
-class _Comparison:
+class Comparison:
     """Of one bookmark with an input, whose rows come block by block."""
 
     def __init__(self, mark: Bookmark, name: str):
@@ -97,8 +106,8 @@ class _Comparison:
                 is_same = digest == int(digests[rows - before - 1])
                 self.same_rows, self.differs_at = (rows, 0) if is_same else (self.same_rows, rows)
         if can_search and (ending := self.mark.ending):
-            found = np.flatnonzero(window_digests(hashes[:-1], _TELLING_ROWS) == ending[0])
-            for last in (found[:3] + _TELLING_ROWS).tolist():
+            found = np.flatnonzero(window_digests(hashes[:-1], TELLING_ROWS) == ending[0])
+            for last in (found[:3] + TELLING_ROWS).tolist():
                 if (rows := before + len(digests) - len(hashes) + last + 1) > before:
                     self.endings.append((rows, int(hashes[last]) != ending[1]))
 
@@ -107,7 +116,7 @@ class _Comparison:
         """As one of `endings`, once it is sure."""
         rows = self.mark.rows
         # The last line of a file that is being written may have been read unfinished.
-        is_finished_line = self.differs_at == rows > (1 if self.has_name else _TELLING_ROWS)
+        is_finished_line = self.differs_at == rows > (1 if self.has_name else TELLING_ROWS)
         if self.same_rows == rows or is_finished_line:
             return rows, is_finished_line
         return next((ending for ending in self.endings if ending[0] == rows), None)
@@ -121,9 +130,8 @@ class Bookmarks:
         # Those from before this session, by name and by their first row.
         self._earlier: defaultdict[object, list[Bookmark]] = defaultdict(list)
         for mark in saved:
-            self.add(
-                Bookmark(mark["name"], mark["rows"], dict(mark["digests"]), ending=mark["ending"])
-            )
+            own = Bookmark(mark["name"], mark["rows"], dict(mark["digests"]), ending=mark["ending"])
+            self.add(own).latest_time = mark.get("latest_time")
 
     def __iter__(self) -> Iterator[Bookmark]:
         return (mark for mark in self._marks if mark.rows)
@@ -131,7 +139,7 @@ class Bookmarks:
     def export(self) -> list[dict[str, Any]]:
         return [
             {"name": m.name, "rows": m.rows, "digests": [*map(list, m.digests.items())]}
-            | {"ending": m.ending}
+            | {"ending": m.ending, "latest_time": m.latest_time}
             for m in self
         ]
 
@@ -171,7 +179,7 @@ class Bookmarks:
                 start.advance(block[: rows - repeats - start.rows])
                 rest = itertools.chain([block[len(block) - (new.rows - start.rows) :]], blocks)
                 is_edited = 0 < sure.differs_at < rows
-                return self._replacing(
+                return self.replacing(
                     sure.mark, Resumption(start, rest, start.rows, repeats, is_edited)
                 )
             held = None if held is None or start.rows >= _ROWS_HELD else [*held, block]
@@ -183,32 +191,45 @@ class Bookmarks:
                 return Resumption(mark.copy(), iter(()), mark.rows)
             if len(endings) == 1 and endings[0][0] <= mark.rows:
                 rows, repeats = endings[0]
-                return self._replacing(
+                return self.replacing(
                     mark, Resumption(Bookmark(name), None, rows - repeats, repeats, True)
                 )
         for comparison in () if is_source else comparisons:
-            telling = _TELLING_ROWS if is_file and comparison.has_name else _TELLING_ROWS**2
+            telling = TELLING_ROWS if is_file and comparison.has_name else TELLING_ROWS**2
             if comparison.endings or comparison.same_rows >= telling:
-                raise DataError(
-                    f"{name} holds rows that the model has learnt, from {comparison.mark.name}, "
-                    "but it has changed so that the new ones cannot be told from them. Put the new "
-                    "rows in a file of their own, or start a new model."
-                )
+                raise mixed_up(name, comparison.mark)
         again = None if held is None else itertools.chain(held, blocks)
         is_replaced = any(comparison.has_name for comparison in comparisons)
         return Resumption(self.add(Bookmark(name)), again, is_replaced=is_replaced)
 
-    def _comparisons(self, name: str, *keys: object) -> list[_Comparison]:
-        marks = dict.fromkeys(mark for key in keys for mark in self._earlier.get(key, ()))
-        return [_Comparison(mark, name) for mark in marks if mark in self._marks]
+    def earlier(self) -> list[Bookmark]:
+        """List those from before this session that no input has carried on, oldest first."""
+        known = {mark for marks in self._earlier.values() for mark in marks}
+        return [mark for mark in self._marks if mark in known]
 
-    def _replacing(self, old: Bookmark, place: Resumption) -> Resumption:
+    def _comparisons(self, name: str, *keys: object) -> list[Comparison]:
+        marks = dict.fromkeys(mark for key in keys for mark in self._earlier.get(key, ()))
+        return [Comparison(mark, name) for mark in marks if mark in self._marks]
+
+    def replacing(self, old: Bookmark, place: Resumption) -> Resumption:
+        """Put the bookmark of an input in the place of that which it carries on."""
         del self._marks[old]
+        if not place.is_whole:
+            place.bookmark.latest_time = old.latest_time
         self.add(place.bookmark)
         return place
 
 
-def _surest(comparisons: list[_Comparison]) -> _Comparison | None:
+def mixed_up(name: str, mark: Bookmark) -> DataError:
+    """Make the error for an input whose new rows cannot be told from those of a bookmark."""
+    return DataError(
+        f"{name} holds rows that the model has learnt, from {mark.name}, but it has changed so "
+        "that the new ones cannot be told from them. Put the new rows in a file of their own, or "
+        "start a new model."
+    )
+
+
+def _surest(comparisons: list[Comparison]) -> Comparison | None:
     """The one to carry on from, unless it may be only the start of a longer one."""
     found = [c for c in comparisons if c.place]
     best = max(found, key=lambda c: (c.has_name, c.mark.rows), default=None)

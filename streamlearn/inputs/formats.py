@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
@@ -52,12 +53,12 @@ def open_inputs(
 
 
 def first_blocks(
-    paths: Sequence[str], spec: str | None, request: Request
+    paths: Sequence[str], spec: str | None, request: Request, only_starts: bool = False
 ) -> Generator[Block, None, None]:
-    """Give the blocks of some files, up to the request's `rows` in all."""
+    """Give the blocks of some files, or each one's first, up to the request's `rows` in all."""
     left = request.rows or sys.maxsize
     for stream in open_inputs(installed_registry(), paths, spec, request):
-        for block in stream.blocks:
+        for block in itertools.islice(stream.blocks, 1 if only_starts else None):
             yield block[:left]
             if (left := left - len(block)) <= 0:
                 return

@@ -23,7 +23,7 @@ from streamlearn.model.key_finding import (
     numbered,
     possible_keys,
 )
-from streamlearn.schema import Numbers, Schema
+from streamlearn.schema import Schema
 from streamlearn.schema.values import TIMES, require_mapping
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 # The rows are judged when there are so many, and then each time that they have doubled.
 _FIRST_VERDICT = 16
 # So many times and rows that show no key are no panel.
-ENOUGH_TIMES, ENOUGH_ROWS = 4, 256
+_ENOUGH_TIMES, _ENOUGH_ROWS = 4, 256
 _MOST_CELLS, _MOST_MAPPINGS = 2**19, 1024
 
 
@@ -53,6 +53,12 @@ class KeySearch:
         self._cells: dict[str, list[Integers]] = {}
         self._mappings: list[dict[str, Any]] = []
 
+    @property
+    def is_wanted(self) -> bool:
+        """Whether it is open, and its rows are neither joined by an id nor delayed by a count."""
+        schema = self._schema
+        return self.is_open and not (schema.id or (schema.delay and not schema.time))
+
     def adopt(self, models: Sequence[Model], time: str | None, key: Sequence[str]) -> None:
         """Give the models a panel's time and key, from their next row on."""
         schema = self._schema
@@ -60,9 +66,15 @@ class KeySearch:
         schema.time, schema.series = time, list(key)
         for learner in (learner for model in models for learner in model.head.learners()):
             for name in filter(learner.space.is_numeric, key):
-                schema.kinds.setdefault(name, Numbers(unit=None))
                 learner.space.forget_number(name)
             learner.space.on_change()
+
+    def conclude(self, models: Sequence[Model], time: str, key: Sequence[str], times: int) -> None:
+        """Take the verdict on a table of so many `times`. If they are too few, go on looking."""
+        if self.is_wanted and key:
+            self.adopt(models, time, key)
+        elif times >= _ENOUGH_TIMES:
+            self.close()
 
     def pieces(self, models: Sequence[Model], block: Block) -> Iterator[slice]:
         """Cut a block where a key may be found. Learn each piece before the next is cut."""
@@ -138,8 +150,7 @@ class KeySearch:
         dates = [name for name in date_columns(row, schema) if np.isfinite(times_in(row, name)[0])]
         dates = [schema.time] if schema.time else sorted(dates)
         keys = possible_keys(row, schema) if dates else []
-        if schema.id or (schema.delay and not schema.time):
-            # Such rows come in an order of their own, or are counted rather than timed.
+        if not self.is_wanted:
             self.close()
         elif schema.series:
             self.adopt(models, next(iter(dates), None), schema.series)
@@ -190,7 +201,7 @@ class KeySearch:
             if moments[-1] >= 2 and (key := find_key(moments, keys)):
                 self.adopt(models, time, key)
                 return
-        has_enough = moments[-1] >= ENOUGH_TIMES and len(moments) >= ENOUGH_ROWS
+        has_enough = moments[-1] >= _ENOUGH_TIMES and len(moments) >= _ENOUGH_ROWS
         is_full = self._rows * len(cells) >= _MOST_CELLS
         if has_enough or is_full or not (keys and do_repeat(numbered(cells[time]))):
             self.close()

@@ -27,7 +27,7 @@ from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.joining import Joined
 from streamlearn.model.key_search import KeySearch
 from streamlearn.model.label_head import LabelHead
-from streamlearn.model.late import Delayed
+from streamlearn.model.late import Delayed, require_time
 from streamlearn.model.learner import Learner
 from streamlearn.model.locks import new_lock
 from streamlearn.model.log_heads import LogHead
@@ -50,7 +50,7 @@ class Model:
         self.search = KeySearch(self.schema, settings.seeks_key)
         # The state of a `theory.Plan`, if a theorem chose the step.
         self.guarantee: dict[str, Any] | None = None
-        self.seconds_learning, self._is_frozen = 0.0, False
+        self.seconds_learning, self.is_frozen = 0.0, False
         self._late: Delayed | Joined | None = None
         # The model as it was before `learn_what_waits`, and the `rows` that it had after.
         self._rewind: dict[str, Any] | None = None
@@ -121,7 +121,7 @@ class Model:
 
     def freeze(self) -> None:
         """From now on `take` only predicts and scores, starting from no rows."""
-        self._is_frozen, self._late, self._rewind = True, None, None
+        self.is_frozen, self._late, self._rewind = True, None, None
         self.search.close()
 
     def go_live(self) -> None:
@@ -171,6 +171,8 @@ class Model:
         with self.lock:
             for row, (_, reason) in self.head.objections(block).items():
                 raise DataError(f"Row {row} of the batch: {reason}. Nothing was learnt.")
+            if len(block) > 1 and self.is_blank:
+                require_time(block, self.schema)
             for rows in self.search.pieces([self], block):
                 piece, table = self._derive(block[rows])
                 targets = self.head.targets(piece)
@@ -185,21 +187,19 @@ class Model:
         Rows that are not scored have been learnt before, and so are no new evidence.
         """
         with self.lock:
-            self._set_flag("is_in_stream", not self._is_frozen)
-            if (late := self.late) is not None:
-                if len(block) and (isinstance(late, Joined) or self.schema.delay or len(late)):
-                    block, table = self._derive(
-                        block, late.hidden(block) if isinstance(late, Delayed) else None
-                    )
-                    answers = self._take_late(late, late.events(block), block)
-                    self.books.ledger.record(block)
-                    self._derived(table)
-                    deliver(answers)
-                    return
-                if isinstance(late, Delayed):
-                    late.clock.now = float(
-                        late.clock.times(block, self.schema.time).max(initial=late.clock.now)
-                    )
+            self._set_flag("is_in_stream", not self.is_frozen)
+            if len(block) and not self.schema.id and (self.is_blank or self.schema.delay):
+                require_time(block, self.schema)
+            late = self.late if len(block) else None
+            if late is not None and (isinstance(late, Joined) or self.schema.delay or len(late)):
+                block, table = self._derive(
+                    block, late.hidden(block) if isinstance(late, Delayed) else None
+                )
+                answers = self._take_late(late, late.events(block), block)
+                self.books.ledger.record(block)
+                self._derived(table)
+                deliver(answers)
+                return
             given, (block, table) = block, self._derive(block)
             try:
                 block, targets = self._with_targets(block, is_repeated=not is_scored)
@@ -351,7 +351,7 @@ class Model:
     def _derived(self, table: BlockTable | None) -> None:
         if table:
             known = len(replaced := self.derivation.replaced)
-            self.derivation.update(table, is_learnt=not self._is_frozen)
+            self.derivation.update(table, is_learnt=not self.is_frozen)
             # The first cells of a column of free text were learnt as levels.
             for learner in self.head.learners() if len(replaced) > known else ():
                 learner.space.vocabulary.hide_rare(replaced)
@@ -389,7 +389,7 @@ class Model:
             return self._predict_row(self.derive_row(x))
 
     def _with_targets(self, block: Block, is_repeated: bool = False) -> tuple[Block, Floats]:
-        if not self._is_frozen:
+        if not self.is_frozen:
             targets = self.head.targets(block, from_source=True)
             return self.head.weighted(block, targets, is_repeated), targets
         return block, self.head.known_targets(block)
@@ -410,7 +410,7 @@ class Model:
         events: Events | None = None,
     ) -> None:
         started = time.perf_counter()
-        if self._is_frozen:
+        if self.is_frozen:
             outputs[:] = self.predict_derived(block)
         else:
             tickets = np.full(len(block), PROMPT) if tickets is None else tickets

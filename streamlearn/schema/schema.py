@@ -85,11 +85,9 @@ class Schema:
         for name in numeric:
             if not isinstance(self.kinds.get(name), Numbers | Dates):
                 self.kinds[name] = Numbers(unit=None)
-        for name in text:
-            # A key that was found among the numbers is still read as one, as its bookmarks were.
-            is_found = name in self.series and name not in self.categorical
-            if not (is_found and isinstance(self.kinds.get(name), Numbers)):
-                self.kinds[name] = Text()
+        # A key that was found among the numbers is still read as one, as it was for its bookmarks.
+        found = set(self.series).difference(self.categorical)
+        self.kinds.update({name: Text() for name in text if name not in found})
 
     def _note_time(self, name: Hashable, kind: Dates | None) -> bool:
         """Take in a date or a time that a dictionary or a frame holds. Say whether it is new."""

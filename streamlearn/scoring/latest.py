@@ -20,6 +20,9 @@ class LatestValues:
         self._keys: Integers = np.zeros(0, np.int64)  # in rising order
         self._values: Floats = np.zeros(0)
 
+    def __len__(self) -> int:
+        return len(self._keys)
+
     def look_up(self, keys: Integers) -> Floats:
         """Give the latest value under each key."""
         if not len(self._keys):

@@ -124,6 +124,11 @@ class Scores:
     def metrics(self) -> Metrics:
         return self._metrics(self._means, "life")
 
+    @property
+    def series_count(self) -> int:
+        """How many series have had a target."""
+        return len(self._last_by_series)
+
     def last_value(self) -> dict[str, float]:
         """The metrics of repeating the latest known target of each row's series."""
         raise NotImplementedError

@@ -18,7 +18,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
 from streamlearn.inputs.blocks import has_target
 from streamlearn.model import Model
-from streamlearn.model.late import Delayed
+from streamlearn.model.late import require_time
 from streamlearn.model.settings import AUTO
 from streamlearn.phrases import counted
 from streamlearn.schema.schema import DEFAULT_TARGET
@@ -135,14 +135,15 @@ class LiveModel(Answering):
         model = self._model
         has_plugins = any(spec != AUTO for spec in model.settings.derive)
         has_conditions = has_plugins or model.settings.loss.link == "log"
-        return not (has_conditions or model.late is not None or model.learner.may_refuse_rows)
+        is_late = model.schema.id or model.schema.delay or model.held().get("held")
+        return not (has_conditions or is_late or model.learner.may_refuse_rows)
 
     def _prepare(self, target: str | None) -> None:
         model, schema = self._model, self._model.schema
         if model.history.unfinished:
             raise UsageError(
-                f"{self._path} stopped in the middle of a shuffled or repeated pass. Finish that "
-                "with `run --resume` first."
+                f"{self._path} stopped in the middle of a sorted, shuffled or repeated pass. "
+                "Finish that with `run --resume` first."
             )
         if model.guarantee:
             raise UsageError(
@@ -194,8 +195,10 @@ class LiveModel(Answering):
     def _apply(self, rows: list[Row], is_labelled: bool) -> list[Row]:
         """Take some rows. If this raises after it has changed the model, `_is_whole` is false."""
         model = self._model
-        # Times and lags are kept as the source reads them.
-        needs_order = model.schema.time or model.derivation.needs_order
+        # The times of delays and lags are kept as the source reads them.
+        schema = model.schema
+        is_timed = schema.time and (schema.delay or schema.id or schema.time in schema.identifiers)
+        needs_order = is_timed or model.derivation.needs_order
         are_mappings = not needs_order and self._mappings.admits(rows, is_labelled)
         if are_mappings and self._may_queue:
             self._queue += rows
@@ -225,8 +228,8 @@ class LiveModel(Answering):
                 raise refusal(done + int(is_labelled.argmin()), reason)
             for row, (_, reason) in model.head.objections(block).items():
                 raise refusal(done + row, reason)
-            if isinstance(late := model.late, Delayed):
-                late.clock.times(block, model.schema.time)
+            if model.schema.delay:
+                require_time(block, model.schema)
             done += len(block)
 
     def _learn(self, blocks: list[Block]) -> list[Answers]:

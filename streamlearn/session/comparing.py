@@ -41,8 +41,9 @@ def compare_candidates(
     ) as session:
         for candidate, own in zip(candidates, settings, strict=True):
             _start(candidate, own, session, options)
+        teaching = None
         try:
-            _race(candidates, session)
+            teaching = _race(candidates, session)
         except KeyboardInterrupt:
             stop = StreamlearnError(f"Interrupted after {session.position:,} rows.")
     models = [c.model for c in candidates if c.model and not c.error]
@@ -50,6 +51,8 @@ def compare_candidates(
         raise StreamlearnError(f"Every candidate dropped out. {candidates[0].error}")
     check_usable(models[0], session.ledger, session.first.target)
     ranking = Ranking(candidates, metric, session.first, session.ledger, options.reading.name)
+    if teaching:
+        ranking.time_order, ranking.order_caution = teaching.time_order, teaching.order_caution
     for candidate in ranking.finished:
         if candidate.plan and candidate.model:
             candidate.plan.finish(candidate.model.learner)
@@ -71,7 +74,7 @@ def _start(
         candidate.error = str(error)
 
 
-def _race(candidates: Sequence[Candidate], session: Session) -> None:
+def _race(candidates: Sequence[Candidate], session: Session) -> Teaching:
     running = {candidate.model: candidate for candidate in candidates if candidate.model}
 
     def watch(model: Model, answers: Answers, places: object) -> None:
@@ -81,8 +84,9 @@ def _race(candidates: Sequence[Candidate], session: Session) -> None:
     def drop_out(model: Model, error: Exception) -> None:
         running[model].error = str(error)
 
+    teaching = Teaching(session, list(running))
+    teaching.hear, teaching.drop_out = watch, drop_out
+    teaching.may_shuffle = not any(candidate.plan for candidate in candidates)
     if running:
-        teaching = Teaching(session, list(running))
-        teaching.hear, teaching.drop_out = watch, drop_out
-        teaching.may_shuffle = not any(candidate.plan for candidate in candidates)
         teaching.run()
+    return teaching

@@ -41,9 +41,9 @@ def evaluate_model(
     model.books.go_on_from(learnt)
     is_ordered = model.schema.time or model.schema.series
     frozen = model.head.new_scores() if is_ordered and learnt.scores.rows else None
-    model.history = History(
-        earlier.data, earlier.format, earlier.source, earlier.seed, shuffle=False
-    )
+    keeps_order = earlier.shuffle is False
+    model.history = History(earlier.data, earlier.format, earlier.source, earlier.seed)
+    model.history.shuffle = False if keeps_order else None
     unfamiliar = Unfamiliar(model)
     checked: list[object] = []
 
@@ -78,5 +78,7 @@ def evaluate_model(
         trace=teaching.timeline.trace() if teaching.timeline else None,
         unfamiliar=unfamiliar,
         beside_frozen=frozen,
+        time_order=teaching.time_order,
+        order_caution=teaching.order_caution,
         suspect=teaching.extremes.suspect(),
     )

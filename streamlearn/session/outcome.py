@@ -17,6 +17,7 @@ from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
 from streamlearn.session.final import Final
 from streamlearn.session.order import Sorting
 from streamlearn.session.suspects import Suspect
+from streamlearn.session.time_finding import TimeOrder
 from streamlearn.session.timeline import Trace
 from streamlearn.theory.plan import Plan
 
@@ -41,6 +42,8 @@ class Outcome:
     suspect: Suspect | None = None
     sorting: Sorting | None = None
     is_shuffled: bool = False
+    time_order: TimeOrder | None = None
+    order_caution: str = ""
     needs_order: bool = False  # whether an option forbids shuffling
     unfamiliar: Unfamiliar | None = None  # of the rows that were evaluated
     # Their scores beside baselines that learnt nothing from them, if they are in time order.

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, warn
 from streamlearn.model import Model
@@ -17,6 +19,8 @@ from streamlearn.scoring import Answers
 from streamlearn.session.paths import check_paths
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
+from streamlearn.session.shuffling import Spool
+from streamlearn.session.surveying import survey
 from streamlearn.store import ModelFile
 
 _LIST_WIDTH = 60
@@ -33,24 +37,41 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
     file = ModelFile(path)
     model = file.model(file.settings(installed_registry()))
     model.history.outputs.clear()
+    model.history.unfinished = None
     model.freeze()
     unfamiliar = Unfamiliar(model)
     reading = replace(reading, reads_target=model.derivation.needs_order)
     with Session(reading, model=model, is_labelled=False, progress=progress) as session:
         output, checked = Predictions(session, model, "-"), None
         forecaster = model.forecaster()
-        for given in session:
+        for given, places in _rows_to_answer(session, model):
             block, answers = forecaster.answer(model.with_given_targets(given))
             if checked is not session.stream:
                 check_columns(given, model, block)
                 checked = session.stream
             unfamiliar.add(block)
-            output.write(Answers(block, answers, np.empty(0)))
+            output.write(Answers(block, answers, np.empty(0)), places)
+        if session.sorts_by:
+            output.finish()
     # One row of units above a few others is no sign that the file was misread.
     if not session.ledger.skipped.total() == 1 < session.ledger.rows_read:
         session.ledger.check_usable(None)
     for caution in unfamiliar.cautions():
         warn(caution)
+
+
+def _rows_to_answer(session: Session, model: Model) -> Iterator[tuple[Block, Integers | None]]:
+    """Give the blocks. Under a lag, files come in time order, with their rows' places."""
+    may_sort = model.derivation.needs_order and model.history.shuffle is not False
+    found = survey(session, model, False) if may_sort and session.reading.has_files else None
+    if not (found and found.disorder):
+        yield from ((block, None) for block in session)
+        return
+    session.sorts_by = found.column
+    with Spool() as spool:
+        for block in session:
+            spool.add(block)
+        yield from spool.by_time(found.column)
 
 
 def check_columns(block: Block, model: Model, derived: Block | None = None) -> None:

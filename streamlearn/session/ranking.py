@@ -15,6 +15,7 @@ from streamlearn.errors import UsageError
 from streamlearn.model import Model, Settings
 from streamlearn.scoring import Ledger
 from streamlearn.session.outcome import Outcome
+from streamlearn.session.time_finding import TimeOrder
 from streamlearn.theory.plan import Plan
 
 # For each metric, the error whose mean it is; and for each task, the metrics that it has.
@@ -83,6 +84,8 @@ class Ranking:
         self.finished = sorted((c for c in candidates if c.error is None), key=merit)
         self.failed = [c for c in candidates if c.error is not None]
         self.metric, self.stream, self.ledger, self.input_name = metric, stream, ledger, input_name
+        self.time_order: TimeOrder | None = None
+        self.order_caution = ""
         keys = ("loss", "mirror", "step")
         self.varied = [k for k in keys if len({getattr(c, k) for c in candidates}) > 1] or keys
 
@@ -90,7 +93,9 @@ class Ranking:
     def winner(self) -> Outcome:
         model = self.finished[0].model
         assert model is not None
-        return Outcome(model=model, stream=self.stream, input_name=self.input_name)
+        return Outcome(
+            model=model, stream=self.stream, input_name=self.input_name, time_order=self.time_order
+        )
 
     @property
     def baseline(self) -> ErrorCurve:

@@ -14,7 +14,7 @@ from typing import Any
 from streamlearn.contracts import Request, Source, Stream, Task
 from streamlearn.errors import UsageError
 from streamlearn.inputs import History, expand_paths
-from streamlearn.model.late import parse_delay
+from streamlearn.model.late import is_span, parse_delay
 from streamlearn.schema import Schema
 from streamlearn.session import frames
 
@@ -117,6 +117,11 @@ class Reading:
         return self.format if self.data else self.source or self.default_source
 
     @property
+    def needs_dates(self) -> bool:
+        """Whether the delay is a span of time, for which the files' own dates will do."""
+        return self.has_files and self.delay is not None and is_span(self.delay)
+
+    @property
     def is_anonymous(self) -> bool:
         """Whether the rows come from an object, by which they cannot be known again."""
         return not (self.data or isinstance(self.spec, str))
@@ -162,7 +167,8 @@ class Reading:
     def lateness(self, schema: Schema) -> tuple[str | None, float | None, str | None]:
         """The time, the delay and the id to go on with."""
         time, key = self.time or schema.time, self.id or schema.id
-        delay = schema.delay if self.delay is None else parse_delay(self.delay, bool(time))
+        is_timed = bool(time) or self.needs_dates
+        delay = schema.delay if self.delay is None else parse_delay(self.delay, is_timed)
         if key and delay:
             raise UsageError("Under --id, each label comes when it does, so leave out --delay.")
         if (schema.time or schema.delay or schema.id) and (time, key) != (schema.time, schema.id):

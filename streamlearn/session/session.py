@@ -10,15 +10,18 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from streamlearn.contracts import Block, Fault, Stream, Task
 from streamlearn.contracts.block import located
-from streamlearn.errors import DataError, warn
+from streamlearn.errors import DataError, DataWarning, warn
+from streamlearn.features.times import times_in
 from streamlearn.inputs import History, open_inputs
 from streamlearn.inputs.bookmarks import Bookmark, Resumption
-from streamlearn.inputs.formats import first_blocks
+from streamlearn.inputs.formats import first_blocks, following
+from streamlearn.inputs.growth import Growth
 from streamlearn.model import Model, Settings
 from streamlearn.phrases import counted
 from streamlearn.registry import installed_registry
@@ -64,6 +67,8 @@ class Session(contextlib.ExitStack):
         self.tell: Callable[[str], None] = warn
         self.on_input: Callable[[Resumption], None] = lambda _: None
         self.stop_every: int | None = None
+        # The column by which the rows will be sorted, and so by which a file may have grown.
+        self.sorts_by: str | None = None
         self.limit, self.bookmarks = reading.rows or sys.maxsize, self.history.bookmarks
 
         self._keeps_track = keeps_track and not reading.is_anonymous
@@ -118,14 +123,21 @@ class Session(contextlib.ExitStack):
         self.ledger.record(block)
         if self._bookmark:
             self._bookmark.advance(block)
+            if self.sorts_by:
+                self._bookmark.note_times(times_in(block, self.sorts_by))
         self.rejects.write(self.stream.header, [f.text for f in block.faults if f.skipped])
         for example in self.ledger.news():
             self.tell(example)
 
-    def again(self) -> contextlib.closing[Generator[Block, None, None]]:
-        """The same files' blocks from the top, on which nothing is kept."""
+    def again(
+        self, only_starts: bool = False, paths: Sequence[str] = ()
+    ) -> contextlib.closing[Generator[Block, None, None]]:
+        """Give the blocks of the same files, or of some, from the top. Nothing is kept of them."""
         request = dataclasses.replace(self.request, schema=copy.deepcopy(self.schema))
-        return contextlib.closing(first_blocks(self.reading.paths, self._spec, request))
+        if paths:
+            request = following(request, self.first)
+        blocks = first_blocks(paths or self.reading.paths, self._spec, request, only_starts)
+        return contextlib.closing(blocks)
 
     @property
     def is_sized(self) -> bool:
@@ -210,7 +222,7 @@ class Session(contextlib.ExitStack):
         stream = self.stream
         if self._keeps_track and not (self._queue and stream.position):
             place = self._resumption()
-            self._bookmark = place.bookmark
+            self._bookmark = None if place.is_whole else place.bookmark
         else:
             place = Resumption(Bookmark(""), iter(stream.blocks), self._start["rows"])
         self.passed += place.passed
@@ -226,7 +238,14 @@ class Session(contextlib.ExitStack):
         if is_source:
             name += f" (seed {self.request.seed})"
         is_file = not is_source and os.path.isfile(name)
-        place = self.bookmarks.find(name, blocks, is_file, is_source)
+        growth = self._growth(name) if is_file else None
+        place = growth.resumption(blocks) if growth else None
+        place = place or self.bookmarks.find(name, blocks, is_file, is_source)
+        if growth and growth.overlap and not (place.passed or place.is_replaced):
+            warn(
+                f"{name}: {counted(growth.overlap, 'row')} came no later than the latest time "
+                "learnt. They are not known to the model, so they are learnt now."
+            )
         place.bookmark.is_partial = self.reading.is_partial
         if place.passed:
             _log.info(f"{name}: carrying on after the {counted(place.passed, 'row')} already read.")
@@ -240,6 +259,20 @@ class Session(contextlib.ExitStack):
                 "differ, so it is read from its top."
             )
         return place
+
+    def _growth(self, name: str) -> Growth | None:
+        """Compare a file that is to be sorted with those that were."""
+        if not self.sorts_by or self.reading.rows:
+            return None
+        if not (growth := Growth(self.bookmarks, name, self.sorts_by)).is_possible:
+            return None
+        with (
+            warnings.catch_warnings(action="ignore", category=DataWarning),
+            self.again(paths=[name]) as blocks,
+        ):
+            for block in filter(len, blocks):
+                growth.see(block)
+        return growth
 
     def _reopened(self, place: Resumption) -> Iterator[Block]:
         paths = [place.bookmark.name] if self.reading.data else []

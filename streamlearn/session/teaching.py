@@ -1,4 +1,4 @@
-"""Feeds a session's rows to models: in their order, or shuffled, once or several times."""
+"""Feeds a session's rows to models: by time, shuffled or as they come, once or several times."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ import copy
 import logging
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
 from streamlearn.model import Model
 from streamlearn.model.key_search import KeySearch
+from streamlearn.model.late import needs_time
 from streamlearn.schema import Dates
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session.holdout import Holdout
@@ -20,7 +22,9 @@ from streamlearn.session.interrupts import held
 from streamlearn.session.order import Order, Sorting
 from streamlearn.session.session import Session, peeked
 from streamlearn.session.shuffling import Spool
+from streamlearn.session.surveying import OrderWatch, survey
 from streamlearn.session.suspects import Extremes
+from streamlearn.session.time_finding import TimeOrder, key_in
 from streamlearn.session.timeline import Timeline
 
 _ROWS_AT_ONCE = 2**15
@@ -59,6 +63,8 @@ class Teaching:
 
         self.is_shuffled = self.needs_order = False
         self.sorting: Sorting | None = None
+        self.time_order: TimeOrder | None = None
+        self.order_caution = ""
         self.extremes = Extremes()
         self._known_columns: set[Hashable] = set()
         self._order = Order()
@@ -72,32 +78,56 @@ class Teaching:
             if session.first.excess_risk or session.first.law:
                 # What such a source knows of its rows is about linear models.
                 model.stay_linear()
-        self.is_shuffled = self.wants_shuffle()
-        is_one_pass = not (self.is_shuffled or self.is_shard or session.history.passes > 1)
-        if not (is_one_pass and all(model.search.is_open for model in self._models)):
+        if self.is_shard or not all(model.search.is_open for model in self._models):
             self._search.close()
         for model in self._models:
             model.search = self._search
-        if self.is_shuffled or session.history.passes > 1 or session.history.unfinished:
+        self.is_shuffled = self.wants_shuffle()
+        history = session.history
+        if self.is_shuffled or session.sorts_by or history.passes > 1 or history.unfinished:
             self._run_spooled()
-            return
+        else:
+            self._run_as_read()
+        for model in self._models:
+            with held():
+                if answers := model.learn_what_waits():
+                    self._listen(model, answers, None)
+
+    def hold_by_time(self, spool: Spool) -> Callable[[], Iterator[Block]]:
+        """For a job that teaches by itself: hold all the rows, and settle the files' time and key.
+
+        Each call of the result gives the rows in the order in which `run` would learn them.
+        """
+        session = self._session
+        if session.reading.has_files:
+            self._find_time()
+        for block in session:
+            spool.add(block)
+        if not (column := session.sorts_by):
+            self._settle_key()
+            return lambda: (block for block, _ in spool.in_order())
+        self._settle_key(next((block for block, _ in spool.by_time(column)), None))
+        return lambda: (block for block, _ in spool.by_time(column))
+
+    def _run_as_read(self) -> None:
+        session = self._session
+        self._settle_key()
+        watch = OrderWatch(session, self.time_order)
         session.stop_every = self.every
         for block in session:
             self._order.see(block)
+            watch.see(block)
             share = session.share_read(len(block)) if self.holdout and session.is_sized else None
             self._teach(_Lesson(block, share))
             if self.every and session.position % self.every == 0:
                 self.checkpoint()
             if not self._models:
                 return
-        self.sorting = self._sorting_in(self._order)
-        for model in self._models:
-            with held():
-                if answers := model.learn_what_waits():
-                    self._listen(model, answers, None)
+        self.sorting = None if session.schema.series else self._sorting_in(self._order)
+        self.order_caution = watch.caution()
 
     def wants_shuffle(self) -> bool:
-        """Decide whether to shuffle, as was asked or as the files are sorted.
+        """Decide whether to shuffle, as was asked or as the files are sorted; or to sort by time.
 
         The row numbers of sorted files would give the target away, so the schema leaves them out.
         """
@@ -120,16 +150,55 @@ class Teaching:
                 raise UsageError(
                     f"{flag} cannot go with {others}, which needs each row once, in order."
                 )
-        if history.unfinished:
-            return bool(history.unfinished["is_shuffled"])
+        if stopped := history.unfinished:
+            if column := stopped.get("time"):
+                session.sorts_by = column
+                self.time_order = TimeOrder(column, schema.series, stopped["disorder"])
+            return bool(stopped["is_shuffled"])
         if not has_files or self.needs_order:
             history.passes = 1
+        if has_files and self.may_shuffle and (self.needs_order or not history.shuffle):
+            self._find_time()
+        is_panel = self.time_order and self.time_order.key
+        if not has_files or self.needs_order or session.sorts_by or is_panel:
             return False
-        sorting = None if history.shuffle is False or self.is_shard else self._sorting()
+        is_told = history.shuffle is False or self.is_shard
+        is_frozen = any(model.is_frozen for model in self._models)
+        sorting = None if is_told or is_frozen else self._sorting()
         if sorting and (sorting.counters or not history.shuffle):
             self.sorting = sorting
             schema.identifiers = list(dict.fromkeys([*schema.identifiers, *sorting.counters]))
         return bool(history.shuffle or self.sorting)
+
+    def _find_time(self) -> None:
+        """Find the files' time, and have them sorted by it if need be."""
+        session, model = self._session, next(iter(self._models), None)
+        reading, schema = session.reading, session.schema
+        if schema.id or reading.part is not None:
+            return
+        lacks_time = reading.needs_dates and not schema.time
+        if session.history.passes > 1:
+            self._search.close()
+        seeks_key = self._search.is_wanted or (lacks_time and self._search.is_open)
+        self.time_order = found = survey(session, model, seeks_key)
+        if lacks_time:
+            if found is None:
+                schema.delay = None
+                raise needs_time(reading.delay)
+            schema.time = found.column
+        if found and found.disorder:
+            if session.history.shuffle is False:
+                self.time_order = TimeOrder(found.column, [], None)
+            else:
+                session.sorts_by = found.column
+
+    def _settle_key(self, head: Block | None = None) -> None:
+        """Give the models the files' key, going by the `head` of the sorted rows if given."""
+        if (found := self.time_order) and self._search.is_wanted:
+            schema, key = self._session.schema, found.key
+            if head is not None and not schema.series:
+                key = key_in(head, schema, found.column) or key
+            self._search.conclude(self._models, found.column, key, found.times)
 
     def _sorting(self) -> Sorting | None:
         """Find how the files are sorted. Most show in their first block that they are not."""
@@ -164,12 +233,18 @@ class Teaching:
         with Spool() as spool:
             for block in session:
                 spool.add(block)
-            state = {"position": session.position, "is_shuffled": self.is_shuffled, "done": 0}
+            state: dict[str, Any] = {
+                "position": session.position,
+                "is_shuffled": self.is_shuffled,
+                "done": 0,
+            }
             state |= {"seed": history.seed, "digest": session.bookmarks.digest()}
+            if session.sorts_by and self.time_order:
+                state |= {"time": session.sorts_by, "disorder": self.time_order.disorder}
             if earlier and {**earlier, "done": 0} != state:
                 raise DataError(
-                    "The model stopped in the middle of a shuffled or repeated pass. Give it the "
-                    "same files and --seed, so that it can finish, or start a new model."
+                    "The model stopped in the middle of a sorted, shuffled or repeated pass. Give "
+                    "it the same files and --seed, so that it can finish, or start a new model."
                 )
             history.unfinished = state = {**state, "done": earlier["done"] if earlier else 0}
             for lesson in self._lessons(spool, int(state["done"])):
@@ -187,14 +262,22 @@ class Teaching:
         history, every, at = self._session.history, self.every or _ROWS_AT_ONCE, 0
         start = done
         for number in range(history.passes):
-            seed = history.seed * 1009 + number
-            for block, places in spool.shuffled(seed) if self.is_shuffled else spool.in_order():
+            for block, places in self._pass_over(spool, history.seed * 1009 + number):
                 first, at = at, at + len(block)
                 while done < at:
                     size = min(at - done, every - done % every, _ROWS_AT_ONCE)
                     rows, done = slice(done - first, done - first + size), done + size
                     share = None if number else (done - start) / (spool.rows - start)
                     yield _Lesson(block[rows], share, places[rows], is_scored=not number)
+
+    def _pass_over(self, spool: Spool, seed: int) -> Iterator[tuple[Block, Integers]]:
+        if not (column := self._session.sorts_by):
+            self._search.close()
+            return spool.shuffled(seed) if self.is_shuffled else spool.in_order()
+        first, parts = peeked(spool.by_time(column))
+        # The files' head may have held only some of the series.
+        self._settle_key(first[0] if first else None)
+        return parts
 
     def _teach(self, lesson: _Lesson) -> None:
         """A signal, or a thread that saves, waits until the rows are accounted for."""

@@ -156,6 +156,8 @@ class _Training:
             suspect=teaching.extremes.suspect(),
             sorting=teaching.sorting,
             is_shuffled=teaching.is_shuffled,
+            time_order=teaching.time_order,
+            order_caution=teaching.order_caution,
             needs_order=teaching.needs_order,
             loss_reason=self._options.loss_reason,
         )

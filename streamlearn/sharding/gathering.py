@@ -47,10 +47,10 @@ def learn_from_shards(
         if any(deriver.needs_order for deriver in settings.derivers):
             raise UsageError("A feature that looks at earlier rows cannot use workers.")
         teaching = Teaching(session, [])
-        reading = replace(reading, shuffle=teaching.wants_shuffle())
-        # A piece of a sorted file would hold too few of its labels or groups.
+        reading = replace(reading, shuffle=teaching.wants_shuffle() or reading.shuffle)
+        # A piece of a sorted file would hold too few of its labels, groups or times.
         whole = [Shard(list(map(os.path.abspath, reading.paths)))]
-        shards = whole if teaching.sorting else plan_shards(session, workers)
+        shards = whole if teaching.sorting or session.sorts_by else plan_shards(session, workers)
         Model(settings, session.schema)  # An exposure takes its column out of the features.
         job = Job(
             options=settings.options,
@@ -92,6 +92,7 @@ def learn_from_shards(
         score_final=lambda: final,
         suspect=extremes.suspect(),
         sorting=teaching.sorting,
+        time_order=teaching.time_order,
         is_shuffled=bool(reading.shuffle),
     )
 

@@ -144,6 +144,7 @@ _TREE = {
         "seed": int,
         "bookmarks": [
             {"name": str, "rows": int, "digests": [[int, int]], "ending": (None, [int, int])}
+            | {"latest_time?": (None, float)}
         ],
         "shuffle": (None, bool),
         "passes": int,
@@ -151,7 +152,8 @@ _TREE = {
         "served?": _TEXT,
         "unfinished": (
             None,
-            dict.fromkeys(("position", "done", "seed", "digest", "is_shuffled?"), (int, bool)),
+            dict.fromkeys(("position", "done", "seed", "digest", "is_shuffled?"), (int, bool))
+            | {"time?": _TEXT, "disorder?": _TEXT},
         ),
         "positions": [[str, {"position": object, "rows": int}]],
         "outputs": {str: (None, {"bytes": int, "tail_crc32": int})},

@@ -6,6 +6,7 @@ from typing import Any
 
 from streamlearn.session.ranking import Candidate, Ranking
 from streamlearn.summaries import run
+from streamlearn.summaries.run.json_keys import order_keys
 
 
 def metric_name(ranking: Ranking) -> str:
@@ -31,6 +32,8 @@ def facts(ranking: Ranking) -> dict[str, str]:
 
 def cautions(ranking: Ranking) -> list[str]:
     found = [f"{name(ranking, c)} dropped out. {c.error}" for c in ranking.failed]
+    if ranking.order_caution:
+        found.append(ranking.order_caution)
     if not ranking.finished[0].score(ranking.metric) <= ranking.baseline.baseline[-1]:
         found.append("No candidate did better than the baseline, which uses no features.")
     elif ranking.winner.loses_to_last_value:
@@ -47,6 +50,7 @@ def as_json(ranking: Ranking) -> dict[str, Any]:
         "metric": ranking.metric,
         "baseline": {**summary["baseline"], ranking.metric: float(ranking.baseline.baseline[-1])},
         "last_value": ranking.winner.scores.last_value(),
+        **order_keys(ranking.winner),
         "candidates": [_entry(ranking, c) for c in (*ranking.finished, *ranking.failed)],
     }
 

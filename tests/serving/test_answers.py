@@ -223,7 +223,7 @@ def test_late_labels_are_joined_by_id():
         ("number", {"y": "much", "other": "3 kg"}, "Row 3: 'much' in column 'y'"),
         ("log link", {"y": -1}, "Row 3: the target is -1"),
         ("weights and codes", {"years": -1}, "Row 3: .* is not a weight"),
-        ("delay", {"at": "2020-01-01T00:00:00"}, "'at' goes back"),
+        ("delay", {"at": "noon"}, "Row 3: 'noon' in column 'at'"),
     ],
 )
 def test_one_bad_row_refuses_them_all(name, bad, cause):

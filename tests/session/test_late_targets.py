@@ -110,7 +110,6 @@ def test_pairs_may_have_dates_and_a_timedelta():
     [
         (["--delay", "soon"], "such as 90s"),
         (["--delay", "2h"], "needs --time"),
-        (["--time", "warmth", "--delay", 5], "line 5: 'warmth' goes back"),
         (["--time", "dock"], "neither dates nor numbers"),
         (["--time", "when"], "Unknown column"),
         (["--delay", 3, "--shuffle"], "cannot go with"),

@@ -2,33 +2,20 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from streamlearn import SMDClassifier, SMDRegressor, UsageError, evaluate, load
+from streamlearn import DataWarning, SMDClassifier, SMDRegressor, UsageError, evaluate, load
 from streamlearn.adapters import learn_from
+from streamlearn.serving.live import live_model
 from support import cli, cli_json
+from support.shop_panels import panel, saved
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
-
-
-def panel(shops=6, days=60, is_numbered=False):
-    """Give daily sales, in time order."""
-    random = np.random.default_rng(0)
-    day, shop = np.divmod(np.arange(shops * days), shops)
-    dates = pd.date_range("2024-01-01", periods=days).strftime("%Y-%m-%d")
-    price = random.uniform(1, 2, len(day)).round(3)
-    sales = 20.0 * (1 + shop * 5 % 7) - 4 * price + random.normal(size=len(day))
-    names = 100 + shop if is_numbered else [f"shop {n}" for n in shop]
-    return pd.DataFrame({"date": dates[day], "shop": names, "price": price, "y": sales.round(3)})
-
-
-def saved(frame, name="a.csv"):
-    frame.to_csv(name, index=False)
-    return name
 
 
 def key_of(model):
@@ -57,7 +44,7 @@ def test_a_named_key_is_a_category_through_every_door():
     assert key_of("m.sl") == ("date", ["shop"])
     learn_from(from_file := SMDRegressor(series="shop"), "a.csv")
     learn_from(from_frame := SMDRegressor(series=["shop"]), pl.from_pandas(frame))
-    fitted = SMDRegressor(series="shop").partial_fit(frame.drop(columns="y"), frame["y"])
+    fitted = SMDRegressor(series="shop").fit(frame.drop(columns="y"), frame["y"])
     for model in (from_file, from_frame, fitted, by_rows(SMDRegressor(series="shop"), frame)):
         assert key_of(model) == ("date", ["shop"])
         assert model.weights == pytest.approx(found["weights"])
@@ -134,9 +121,9 @@ def test_a_frame_is_learnt_and_scored_as_its_file_is(library):
     frame.loc[5, "y"] = np.nan
     options = {"target": "y", "weight": "w", "drop": "note"}
     given = frame if library is pd else pl.from_pandas(frame)
-    with pytest.warns(UserWarning, match="1 with no target"):
+    with pytest.warns(DataWarning, match="1 with no target"):
         learn_from(from_file := SMDRegressor(), saved(frame), **options)
-    with pytest.warns(UserWarning, match="1 with no target"):
+    with pytest.warns(DataWarning, match="1 with no target"):
         learn_from(model := SMDRegressor(), given, **options)
     assert model.weights == pytest.approx(from_file.weights)
     assert evaluate(model, given)["metrics"] == pytest.approx(evaluate(model, "a.csv")["metrics"])
@@ -149,3 +136,102 @@ def test_a_frame_of_labels_keeps_their_types():
     learn_from(model := SMDClassifier(), frame)
     assert model.predict_one(frame.drop(columns="y").iloc[-2].to_dict()) is True
     assert evaluate(model, frame)["metrics"]["accuracy"] > 0.95
+
+
+def found_in(frame, *options):
+    """Give the time and the key that a file shows, which `fit` must find too."""
+    found = cli_json("run", saved(frame), "--target=y", "--save=m.sl", *options)
+    time, key = key_of("m.sl")
+    assert (found["series"] or {"columns": []})["columns"] == key
+    if not options:
+        assert key_of(SMDRegressor().fit(frame.drop(columns="y"), frame["y"])) == (time, key)
+    return time, key
+
+
+def test_a_file_shows_its_key_before_its_first_row():
+    frame = panel(is_numbered=True)
+    named = cli_json("run", saved(frame), "--series=shop")
+    found = cli_json("run", "a.csv")
+    assert found["series"] == {"columns": ["shop"], "count": 6}
+    assert (found["weights"], found["metrics"]) == (named["weights"], named["metrics"])
+    assert "6, by 'shop', over 'date'" in cli("run", "a.csv").stdout
+    assert cli_json("compare", "a.csv", "--loss=abs", "--loss=squared")["series"] == found["series"]
+    assert found_in(frame, "--series=none") == (None, [])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("is_numbered", [False, True])
+def test_a_key_that_was_found_does_not_hide_the_rows_that_were_read(suffix, is_numbered):
+    frame = panel(is_numbered=is_numbered).assign(date=lambda f: pd.to_datetime(f["date"]))
+    for rows in (120, 240, 360):
+        getattr(frame[:rows], f"to_{suffix}")(f"a.{suffix}", index=False)
+        found = cli_json("run", f"a.{suffix}", "--save=m.sl", "--resume=m.sl")
+        assert (found["rows"], found["series"]) == (rows, {"columns": ["shop"], "count": 6})
+
+
+def test_the_key_is_the_least_that_tells_the_rows_apart():
+    frame = panel(shops=12)
+    number = frame["shop"].str[5:].astype(int)
+    twins = frame.assign(code=number + 7, region=number % 2, open=frame.index % 5 > 0)
+    assert found_in(twins) == ("date", ["shop"])
+    pairs = frame.assign(shop=number // 4, item=[f"i{n % 4}" for n in number])
+    assert found_in(pairs.sort_values(["shop", "item"])) == ("date", ["item", "shop"])
+    untidy = pd.concat([frame.sample(frac=0.8, random_state=0), frame[::50]])
+    assert found_in(untidy) == ("date", ["shop"])
+
+
+def test_no_other_column_is_taken_for_a_key():
+    random, frame = np.random.default_rng(0), panel(shops=24)
+    rows = len(frame)
+    for shop in (
+        [f"order {n}" for n in range(rows)],
+        np.tile(random.normal(size=24), rows // 24),
+        [f"user {n}" for n in random.integers(30, size=rows)],
+        random.integers(500, size=rows),
+        np.arange(rows) % 24,
+        [f"{n % 24}:00" for n in range(rows)],
+    ):
+        assert found_in(frame.assign(shop=shop)) == (None, [])
+        assert key_of(in_batches(SMDRegressor(), frame.assign(shop=shop), 500)) == (None, [])
+    assert found_in(frame.drop(columns="shop").assign(y=np.arange(rows) % 24 * 7)) == (None, [])
+
+
+@pytest.mark.parametrize("by", ["day", "shop"])
+def test_numbered_days_are_told_from_numbered_shops(by):
+    frame = panel(shops=20, days=40, is_numbered=True)
+    frame = frame.assign(day=frame.index // 20).drop(columns="date")
+    assert found_in(frame.sort_values(by, kind="stable")) == ("day", ["shop"])
+
+
+def test_the_parts_of_one_series_time_are_no_panel():
+    hours = pd.date_range("2023-01-01", periods=2000, freq="h")
+    y = np.random.default_rng(0).normal(size=2000).cumsum()
+    parts = {"month": hours.month, "day": hours.day, "hour": hours.hour}
+    assert found_in(pd.DataFrame({**parts, "y": y})) == (None, [])
+    years, months = np.divmod(np.arange(240), 12)
+    monthly = pd.DataFrame({"year": 2000 + years, "month": months + 1, "y": y[:240]})
+    assert found_in(monthly) == (None, [])
+
+
+def test_a_model_that_is_saved_while_it_looks_holds_no_row():
+    people = np.arange(40)
+    frame = pd.DataFrame({"date": "2024-01-01", "age": people * 7 % 40, "zip": people, "y": 1.0})
+    cells = dict(by_rows(SMDRegressor(), frame)._model.export()["search"]["cells"])
+    for name in ("age", "zip"):
+        assert (np.diff(cells[name]) > 0).all()
+        assert not set(cells[name]) & set(people)
+
+
+def test_a_server_finds_the_key():
+    frame = panel(is_numbered=True)
+    cli_json("run", saved(frame[:6]), "--save=m.sl")
+    with live_model("m.sl") as live:
+        for row in frame[6:].to_dict("records"):
+            live.learn(json.dumps(row).encode())
+    assert key_of("m.sl") == ("date", ["shop"])
+    assert "shop=103" in load("m.sl").weights
+
+
+def test_an_earlier_format_does_not_start_to_look():
+    model = load(Path(__file__).parents[1] / "models" / "v2-auto.sl")
+    assert key_of(in_batches(model, panel(), 100)) == (None, [])

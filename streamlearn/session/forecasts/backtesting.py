@@ -32,6 +32,7 @@ from streamlearn.session.outcome import Outcome
 from streamlearn.session.outputs import Output
 from streamlearn.session.session import Progress, Session, check_usable
 from streamlearn.session.shuffling import Spool
+from streamlearn.session.teaching import Teaching
 from streamlearn.store import locked, save_model
 
 MOST_ORIGINS = 1000
@@ -75,20 +76,19 @@ def run_backtest(options: BacktestOptions, progress: Progress | None = None) -> 
         Session(options.reading, keeps_track=bool(options.save), progress=progress) as session,
     ):
         model = session.new_model(settings)
-        spool = session.enter_context(Spool())
-        for block in session:
-            spool.add(block)
+        teaching = Teaching(session, [model])
+        blocks = teaching.hold_by_time(session.enter_context(Spool()))
         session.ledger.check_usable(session.first.target)
 
-        def blocks() -> Iterator[Block]:
-            return (b for b, _ in spool.in_order())
-
+        # A pipe shows its key only as it is learnt, but the origins must be chosen first.
         schema = copy.deepcopy(session.schema)
-        search = KeySearch(schema, settings.series is None or bool(settings.series))
+        search = KeySearch(schema, model.search.is_open)
         for block in blocks():
             list(search.pieces([], block))
             if not search.is_open:
                 break
+        if teaching.time_order:
+            schema.time = schema.time or teaching.time_order.column
         schema.time = schema.time or next(iter(schema.columns_of(Dates)), None)
         scoring = _Scoring(options, horizon, session, model)
         cut = scoring.prepare(blocks(), schema)
@@ -103,6 +103,7 @@ def run_backtest(options: BacktestOptions, progress: Progress | None = None) -> 
                 model=model,
                 stream=session.first,
                 input_name=options.reading.name,
+                time_order=teaching.time_order,
                 seconds=time.perf_counter() - started,
             )
         )

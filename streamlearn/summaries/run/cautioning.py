@@ -23,6 +23,8 @@ def cautions(outcome: Outcome) -> list[str]:
         found.append(f"{NOT_ONE_PASS} Each row was scored by its own shard's model.")
     elif outcome.shards:
         found.append("One worker read all the rows, as this input is small or cannot be cut.")
+    if outcome.order_caution:
+        found.append(outcome.order_caution)
     if outcome.second_moment != outcome.credible_moment:
         found.append("The losses contradict --second-moment, so it was not used.")
     if model.books.scores.loses_to_baseline():

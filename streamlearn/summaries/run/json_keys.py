@@ -19,6 +19,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
     return {
         **model.summary(),
         **_more_scores(outcome),
+        **order_keys(outcome),
         "missing": {str(name): count for name, count in model.missing().items()},
         "target": outcome.stream.target,
         "loss": model.settings.loss_spec,
@@ -36,6 +37,17 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         **_weights(outcome),
         "seconds": outcome.seconds,
     }
+
+
+def order_keys(outcome: Outcome) -> dict[str, Any]:
+    """Give `series`, if the rows are a panel, and `reordered`, if they were put in time order."""
+    key, order = outcome.model.schema.series, outcome.time_order
+    found: dict[str, Any] = {"series": None, "reordered": None}
+    if key:
+        found["series"] = {"columns": list(key), "count": outcome.scores.series_count}
+    if order and order.disorder:
+        found["reordered"] = {"by": order.column, "from": order.disorder}
+    return found
 
 
 def _more_scores(outcome: Outcome) -> dict[str, Any]:

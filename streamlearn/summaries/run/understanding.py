@@ -46,6 +46,7 @@ def facts(outcome: Outcome) -> dict[str, str]:
         "Terms": some_of(
             [term["name"] for term in folded(outcome.description).terms[:-1]], _LIST_WIDTH
         ),
+        "Series": _series(outcome),
         "Time": _time(outcome),
         "Model": _model_name(model.settings),
         "Loss": outcome.loss_reason and f"for labels, {outcome.loss_reason}; --loss overrides",
@@ -66,12 +67,22 @@ def _time(outcome: Outcome) -> str:
     return ""
 
 
+def _series(outcome: Outcome) -> str:
+    schema = outcome.model.schema
+    if not schema.series:
+        return ""
+    found = f"{outcome.scores.series_count:,}, by {' and '.join(map(repr, schema.series))}"
+    return f"{found}, over {schema.time!r}" if schema.time else found
+
+
 def _order(outcome: Outcome) -> str:
     schema, passes = outcome.model.schema, outcome.model.history.passes
     parts = []
     if outcome.is_shuffled:
         sorting = outcome.sorting
         parts.append(f"shuffled, as the rows are {sorting.cause}" if sorting else "shuffled")
+    if (order := outcome.time_order) and order.disorder:
+        parts.append(f"put in time order by {order.column!r}, as the rows are {order.disorder}")
     if passes > 1:
         parts.append(f"{passes} passes, of which the first is scored")
     if schema.delay:
