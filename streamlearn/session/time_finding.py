@@ -34,8 +34,8 @@ _SHORT_MOVE = 0.25
 _EVEN_SHARE, _LEAST_STEPS = 0.8, 4
 _MOST_NUMBERS_TRIED = 8
 _YEARS = (1500, 2200)
-_PARTS_OF_YEAR = (4, 12, 52, 53, 365, 366)
-_PARTS_OF_CALENDAR = (*PARTS_OF_DAY, *_PARTS_OF_YEAR, 7, 31, 60)
+_PARTS_OF_YEAR, _PARTS_OF_MONTH = (4, 12, 52, 53, 365, 366), (31,)
+_PARTS_OF_CALENDAR = (*PARTS_OF_DAY, *_PARTS_OF_YEAR, *_PARTS_OF_MONTH, 7, 60)
 
 # For each column that could be the time: its merits, the weightiest first, and its key.
 _Merits = dict[str, tuple[tuple[float, ...], list[str]]]
@@ -160,7 +160,9 @@ def _panel_numbers(block: Block, schema: Schema) -> _Merits:
         if (tried := tried + 1) > _MOST_NUMBERS_TRIED:
             break
         is_year = bool(_YEARS[0] < distinct[0] and distinct[-1] < _YEARS[1])
-        key = key_in(block, schema, name, PARTS_OF_DAY + (_PARTS_OF_YEAR if is_year else ()))
+        is_month = distinct[0] >= 1 and distinct[-1] <= 12
+        parts = _PARTS_OF_YEAR if is_year else _PARTS_OF_MONTH if is_month else ()
+        key = key_in(block, schema, name, PARTS_OF_DAY + parts)
         # The hour and the day of one series look like the time and the key of many.
         is_part = counts_through(hashed_numbers(distinct), _PARTS_OF_CALENDAR)
         if key and not (is_part and not schema.series and block.categories.keys().isdisjoint(key)):
