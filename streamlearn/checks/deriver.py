@@ -85,7 +85,9 @@ class DeriverProbe:
         derivation, rows = Derivation([self.deriver], ["under trial"]), []
         for block in blocks:
             before = copy.deepcopy(derivation.export()["states"])
-            found, table = derivation.apply(block, self._reader, np.full(len(block), hidden))
+            found, table = derivation.apply(
+                block, self._reader, np.full(len(block), hidden), is_learnt=True
+            )
             if repr(derivation.export()["states"]) != repr(before):
                 raise Refuted("derive changed the state, so predicting would change the model.")
             derivation.update(table)
@@ -101,7 +103,7 @@ class DeriverProbe:
             BlockTable(self.rows, self._reader)[self.schema.target],
             strict=True,
         ):
-            found, table = derivation.apply_to_row(x, self._reader)
+            found, table = derivation.apply_to_row(x, self._reader, is_learnt=True)
             table.y, table.has_label = y, isinstance(self.rows.target, Categories)
             derivation.update(table)
             yield self.plain(Block(records=[found], target=np.zeros(1)))[0]

@@ -95,7 +95,7 @@ class KeySearch:
         if self._rows:
             return
         require_mapping(x)
-        if self._schema.time or any(isinstance(cell, (str, *TIMES)) for cell in x.values()):
+        if self._schema.time or any(isinstance(cell, (str, *TIMES)) for _, cell in x.items()):
             unused = {self._schema.target, self._schema.weight, *self._schema.drop}
             features = {key: cell for key, cell in x.items() if key not in unused}
             self._start([model], Block(target=no_targets(1), records=[features]), is_table=False)

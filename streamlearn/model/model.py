@@ -174,7 +174,7 @@ class Model:
             if len(block) > 1 and self.is_blank:
                 require_time(block, self.schema)
             for rows in self.search.pieces([self], block):
-                piece, table = self._derive(block[rows])
+                piece, table = self._derive(block[rows], is_learnt=True)
                 targets = self.head.targets(piece)
                 self._run(self.head.weighted(piece, targets), targets, self._room_for(piece))
                 self._derived(table)
@@ -192,15 +192,14 @@ class Model:
                 require_time(block, self.schema)
             late = self.late if len(block) else None
             if late is not None and (isinstance(late, Joined) or self.schema.delay or len(late)):
-                block, table = self._derive(
-                    block, late.hidden(block) if isinstance(late, Delayed) else None
-                )
+                hidden = late.hidden(block) if isinstance(late, Delayed) else None
+                block, table = self._derive(block, hidden, is_learnt=not self.is_frozen)
                 answers = self._take_late(late, late.events(block), block)
                 self.books.ledger.record(block)
                 self._derived(table)
                 deliver(answers)
                 return
-            given, (block, table) = block, self._derive(block)
+            given, (block, table) = block, self._derive(block, is_learnt=not self.is_frozen)
             try:
                 block, targets = self._with_targets(block, is_repeated=not is_scored)
             except TargetError as error:
@@ -343,10 +342,12 @@ class Model:
         if tree["late"] is not None and self.late is not None:
             self.late.restore(tree["late"])
 
-    def _derive(self, block: Block, hidden: Any = None) -> tuple[Block, BlockTable | None]:
+    def _derive(
+        self, block: Block, hidden: Any = None, is_learnt: bool = False
+    ) -> tuple[Block, BlockTable | None]:
         if not (len(block) and self.derivation.is_awake):
             return block, None
-        return self.derivation.apply(block, self.learner.space.reader, hidden)
+        return self.derivation.apply(block, self.learner.space.reader, hidden, is_learnt)
 
     def _derived(self, table: BlockTable | None) -> None:
         if table:
@@ -366,7 +367,7 @@ class Model:
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:
-            row, table = self.derivation.apply_to_row(x, self.learner.space.reader)
+            row, table = self.derivation.apply_to_row(x, self.learner.space.reader, is_learnt=True)
             self._learn_row(row, y, weight)
             table.y, table.has_label = y, self.head.has_labels
             self._derived(table)

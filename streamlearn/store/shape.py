@@ -168,6 +168,7 @@ _TREE = {
         "states": [dict],
         "columns": [[Hashable]],
         "replaced?": [Hashable],
+        "zones?": [[Hashable, [float], float, int]],
         "is_plain": bool,
     },
     "rewind": (None, {"rows": int, "held": int, "model": dict}),

@@ -106,6 +106,11 @@ class BlockTable:
                 found[name] = np.where(np.isnan(zones), kind.offset, zones)
         return found
 
+    def read_in(self, zones: Mapping[Hashable, NDArray[np.float64]]) -> None:
+        """Have `dates` give some other zones than those that were written."""
+        if any(own is not self.written_zones[name] for name, own in zones.items()):
+            self._block = replace(self._block, zones=zones)
+
     def records(self) -> Sequence[Mapping[Any, Any]]:
         return list(self._block.to_records())
 
@@ -119,6 +124,8 @@ class BlockTable:
         # What each plugin gave, by its position; and those that did so by `derive_row`.
         self.found: dict[int, Mapping[Hashable, Any]] = {}
         self.shortcuts: list[int] = []
+        # The zones of its dates as they came, if there may be something to learn from those.
+        self.written_zones: dict[Hashable, NDArray[np.float64]] = {}
 
     def _key(self, name: Hashable) -> Hashable:
         """Find a name's column. A spec's arguments are text, and an array's columns are numbers."""

@@ -11,15 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories, Deriver, Removed
 from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
 from streamlearn.features.reading import RowReader
 from streamlearn.model.deriving.block_table import BlockTable
 from streamlearn.model.deriving.columns import add_cells, as_column, fits, only_item, with_columns
 from streamlearn.model.deriving.row_table import RowTable
+from streamlearn.model.deriving.zones import LearntZones
 from streamlearn.schema.values import require_mapping
 
 _ROWS_BEFORE_SHORTCUTS = 32
+_NO_ZONES = LearntZones()
 _NO_ROW: tuple[tuple[Any, ...], Any] = (), None
 
 
@@ -83,6 +86,7 @@ class Derivation:
         self.lags: set[Hashable] = set()
         # The input's own columns of text that were taken out, as for their words.
         self.replaced: list[Hashable] = []
+        self._zones: dict[Hashable, LearntZones] = {}
         # The keys and the values that `apply_to_row` last took, and what it gave.
         self._last_row = _NO_ROW
         self._last_probation = max((deriver.probation or 0 for deriver in derivers), default=0)
@@ -111,17 +115,20 @@ class Derivation:
         return fork
 
     def apply(
-        self, block: Block, reader: RowReader, hidden: Any = None
+        self, block: Block, reader: RowReader, hidden: Any = None, is_learnt: bool = False
     ) -> tuple[Block, BlockTable]:
         """Give a block with its new columns, and the table that `update` takes."""
         table = BlockTable(block, reader, self._seen, self.replaced)
+        table.read_in(self._zones_for(table, is_learnt))
         if hidden is not None:
             table.hidden = hidden
         for at, plugin in self._awake.items():
             table.found[at] = plugin.derive(table)
         return with_columns(block, self._gathered(table)), table
 
-    def apply_to_row(self, x: Mapping[Any, Any], reader: RowReader) -> tuple[Any, RowTable]:
+    def apply_to_row(
+        self, x: Mapping[Any, Any], reader: RowReader, is_learnt: bool = False
+    ) -> tuple[Any, RowTable]:
         """Give a mapping with its new cells, and the table that `update` takes."""
         if type(x) is not dict:
             require_mapping(x)
@@ -131,6 +138,10 @@ class Derivation:
         if last and len(items) == len(old_items) and all(map(operator.is_, items, old_items)):
             return last  # type: ignore[no-any-return]
         table = RowTable(x, reader, self._seen, self.replaced)
+        for name, zone in table.zones.items():
+            if not self._zones.get(name, _NO_ZONES).is_settled_on(zone):
+                table.read_in(self._zones_for(table, is_learnt))
+                break
         for at, plugin in self._awake.items():
             shortcut = self._seen >= _ROWS_BEFORE_SHORTCUTS and plugin.deriver.derive_row
             if shortcut and (found := plugin.call(shortcut, table.cells, table.zones)) is not None:
@@ -144,7 +155,9 @@ class Derivation:
             for name in table.zones:
                 row[name] = table.cells[name]
         add_cells(row, self._gathered(table))
-        self._last_row = (items, (row, table)) if table.is_settled else _NO_ROW
+        # A new zone may be read otherwise once its row is to be learnt.
+        is_sure = table.is_settled and not table.written_zones
+        self._last_row = (items, (row, table)) if is_sure else _NO_ROW
         return row, table
 
     def update(self, table: BlockTable, is_learnt: bool = True) -> None:
@@ -158,6 +171,8 @@ class Derivation:
                     plugin.columns[name] = None
                 elif name not in self.replaced and name in table.texts():
                     self.replaced.append(name)
+        for name, written in table.written_zones.items() if is_learnt else ():
+            self._zones[name] = self._zones.get(name, _NO_ZONES).after(written[: len(table)])
         was_on_probation = self._seen < self._last_probation
         self._seen, self._last_row = self._seen + len(table), _NO_ROW
         if was_on_probation:
@@ -180,7 +195,7 @@ class Derivation:
             if part.columns or not plugin.columns:
                 plugin.columns, plugin.state = dict(part.columns), copy.deepcopy(part.state)
         self.replaced = list(dict.fromkeys([*self.replaced, *other.replaced]))
-        self._seen += other._seen
+        self._seen, self._zones = self._seen + other._seen, self._zones | other._zones
         self._wake()
 
     def export(self) -> dict[str, Any]:
@@ -190,6 +205,7 @@ class Derivation:
             "states": [copy.deepcopy(plugin.state) for plugin in self._plugins],
             "columns": [list(plugin.columns) for plugin in self._plugins],
             "replaced": list(self.replaced),
+            "zones": [[name, list(z.zones), z.latest, z.rows] for name, z in self._zones.items()],
         }
 
     def restore(self, saved: Mapping[str, Any]) -> None:
@@ -197,6 +213,8 @@ class Derivation:
         if not len(saved["states"]) == len(saved["columns"]) == len(self._plugins):
             raise ValueError("the feature plugins do not fit their states")
         self._seen, self.replaced = saved["seen"], list(saved.get("replaced", ()))
+        for name, zones, latest, rows in saved.get("zones", ()):
+            self._zones[name] = LearntZones(tuple(zones), latest, rows)
         for plugin, state, names in zip(
             self._plugins, saved["states"], saved["columns"], strict=True
         ):
@@ -206,6 +224,14 @@ class Derivation:
             if plugin.deriver.needs_order:
                 self.lags.update(names)
         self._wake()
+
+    def _zones_for(self, table: BlockTable, is_learnt: bool) -> dict[Hashable, Floats]:
+        """Give the zone in which to read each of a table's dates, and note how it was written."""
+        table.written_zones = dict(table.dates())
+        return {
+            name: self._zones.get(name, _NO_ZONES).applied(written, is_learnt)
+            for name, written in table.written_zones.items()
+        }
 
     def _gathered(self, table: BlockTable) -> dict[Hashable, Any]:
         """Join what the plugins found, and note the lags. A later column replaces its namesake."""

@@ -77,6 +77,9 @@ class RowTable(BlockTable):
     def dates(self) -> Mapping[Hashable, NDArray[np.float64]]:
         return {key: np.array([zone]) for key, zone in self.zones.items()}
 
+    def read_in(self, zones: Mapping[Hashable, NDArray[np.float64]]) -> None:
+        self.zones = {key: zone.item() for key, zone in zones.items()}
+
     def records(self) -> Sequence[Mapping[Any, Any]]:
         return [self.cells]
 
