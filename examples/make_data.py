@@ -20,8 +20,7 @@ def hires():
     rate = (10 + np.where(is_weekend, 160 * leisure, 300 * rush + 60 * leisure)) * spell
     columns = {"time": times.astype(str), "rain": rain.round(1)}
     table = pl.DataFrame({**columns, "hires": random.poisson(rate / (1 + rain / 3))})
-    table[: 24 * 180].write_csv("hires.csv")
-    table[24 * 180 :].write_csv("hires-july.csv")
+    table.write_csv("hires.csv")
 
 
 def clicks():

@@ -134,6 +134,27 @@ class SMDRegressor(SklearnFace, base.Regressor):
         """Predict each row of `X`: a series for a frame, and otherwise an array."""
         return batches.series_like(X, self._outputs(X)[:, 0])
 
+    def forecast(self, horizon: Any, X: Any = None) -> Any:
+        """Forecast each series at the times that come next. The model does not change.
+
+        Parameters
+        ----------
+        horizon
+            How far ahead: a number of steps, a time such as `"14d"` or `"3mo"`, or a `timedelta`.
+        X
+            A frame of the future rows' other features, which is matched to them by the time, the
+            series' key, or both. It may name new series.
+
+        Returns
+        -------
+        frame
+            The time, the key's columns, `prediction`, and with an `interval` also `lower` and
+            `upper`. It is of the library of `X`; or else of pandas, or of polars if that is absent.
+        """
+        from streamlearn.estimators.forecasts import forecast_frame
+
+        return forecast_frame(self._model, horizon, X)
+
     def predict(self, X: Any) -> Any:
         """Predict each row of `X` as an array, as scikit-learn does."""
         return self._fitted_outputs(X)[:, 0]

@@ -6,6 +6,7 @@ from streamlearn.session.comparing import CompareOptions, compare_candidates
 from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.evaluating import evaluate_file
 from streamlearn.session.forecasts.backtesting import BacktestOptions, run_backtest
+from streamlearn.session.forecasts.forecasting import forecast_rows
 from streamlearn.session.forecasts.result import Backtest
 from streamlearn.session.interrupts import stopping_on_signals
 from streamlearn.session.merging import merge_files
@@ -42,6 +43,7 @@ __all__ = [
     "date_zones",
     "evaluate_file",
     "files_in",
+    "forecast_rows",
     "merge_files",
     "predict_rows",
     "replacing",

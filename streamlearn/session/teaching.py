@@ -93,22 +93,6 @@ class Teaching:
                 if answers := model.learn_what_waits():
                     self._listen(model, answers, None)
 
-    def hold_by_time(self, spool: Spool) -> Callable[[], Iterator[Block]]:
-        """For a job that teaches by itself: hold all the rows, and settle the files' time and key.
-
-        Each call of the result gives the rows in the order in which `run` would learn them.
-        """
-        session = self._session
-        if session.reading.has_files:
-            self._find_time()
-        for block in session:
-            spool.add(block)
-        if not (column := session.sorts_by):
-            self._settle_key()
-            return lambda: (block for block, _ in spool.in_order())
-        self._settle_key(next((block for block, _ in spool.by_time(column)), None))
-        return lambda: (block for block, _ in spool.by_time(column))
-
     def _run_as_read(self) -> None:
         session = self._session
         self._settle_key()

@@ -87,6 +87,11 @@ def cautions(found: Backtest) -> list[str]:
             f"There were rows for only {len(found.origins):,} of {found.origins_wanted:,} origins. "
             "A shorter --horizon leaves room for more."
         )
+    if found.wild_rows:
+        said.append(
+            f"In {counted(found.wild_rows, 'row')}, {found.time.name!r} lies far after the rest. "
+            "Such rows were learnt, but not forecast."
+        )
     return said + cautions_about_rows(found.run)
 
 

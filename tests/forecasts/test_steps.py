@@ -17,9 +17,9 @@ def seconds(times):
 
 
 def steps_of(times, has_dates=True):
-    schema = Schema(time="t", kinds={"t": Dates()} if has_dates else {})
+    schema = Schema(kinds={"t": Dates()} if has_dates else {})
     block = Block(target=np.ones(len(times)), numbers=np.array(times, float)[:, None], names=["t"])
-    return survey([block], schema).time.steps
+    return survey([block], schema, "t", []).time.steps
 
 
 @pytest.mark.parametrize(

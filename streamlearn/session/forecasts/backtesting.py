@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import copy
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -17,22 +15,19 @@ import numpy as np
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, UsageError
 from streamlearn.model import Model
-from streamlearn.model.key_search import KeySearch
-from streamlearn.schema import Dates, Schema
 from streamlearn.scoring import NumberScores
+from streamlearn.session.forecasts.holding import Held, hold
 from streamlearn.session.forecasts.horizon import Horizon
 from streamlearn.session.forecasts.origins import DEFAULT_ORIGINS, Origins, choose_origins
 from streamlearn.session.forecasts.result import Backtest, ScoredRows
 from streamlearn.session.forecasts.spelling import distinct_names, key_cells
 from streamlearn.session.forecasts.steps import TOLERANCE
-from streamlearn.session.forecasts.survey import survey
 from streamlearn.session.forecasts.tally import Guesses, Tally, errors_of
 from streamlearn.session.options import THEORY, LearningOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.outputs import Output
 from streamlearn.session.session import Progress, Session, check_usable
-from streamlearn.session.shuffling import Spool
-from streamlearn.session.teaching import Teaching
+from streamlearn.session.suspects import Extremes
 from streamlearn.store import locked, save_model
 
 MOST_ORIGINS = 1000
@@ -76,37 +71,27 @@ def run_backtest(options: BacktestOptions, progress: Progress | None = None) -> 
         Session(options.reading, keeps_track=bool(options.save), progress=progress) as session,
     ):
         model = session.new_model(settings)
-        teaching = Teaching(session, [model])
-        blocks = teaching.hold_by_time(session.enter_context(Spool()))
-        session.ledger.check_usable(session.first.target)
-
-        # A pipe shows its key only as it is learnt, but the origins must be chosen first.
-        schema = copy.deepcopy(session.schema)
-        search = KeySearch(schema, model.search.is_open)
-        for block in blocks():
-            list(search.pieces([], block))
-            if not search.is_open:
-                break
-        if teaching.time_order:
-            schema.time = schema.time or teaching.time_order.column
-        schema.time = schema.time or next(iter(schema.columns_of(Dates)), None)
-        scoring = _Scoring(options, horizon, session, model)
-        cut = scoring.prepare(blocks(), schema)
-        for block in blocks():
+        held, extremes = hold(session, model), Extremes()
+        scoring, done = _Scoring(options, horizon, session, model, held), 0
+        for block in held.blocks:
             for part in model.search.pieces([model], block):
-                for rows in cut(block[part]):
-                    model.take(block[part][rows], lambda _: None)
+                for rows in scoring.origins.pieces(piece := block[part]):
+                    model.take(piece[rows], lambda answers: None)
+            extremes.add(block)
+            done += len(block)
+            session.show_progress(done / session.ledger.rows_read)
         model.learn_what_waits()
         check_usable(model, session.ledger, session.first.target)
-        found = scoring.result(
-            Outcome(
-                model=model,
-                stream=session.first,
-                input_name=options.reading.name,
-                time_order=teaching.time_order,
-                seconds=time.perf_counter() - started,
-            )
+        run = Outcome(
+            model=model,
+            stream=session.first,
+            input_name=options.reading.name,
+            examples=session.ledger.examples,
+            seconds=time.perf_counter() - started,
+            suspect=extremes.suspect(),
+            time_order=held.order,
         )
+        found = scoring.result(run)
         if options.save:
             save_model(options.save, model)
     return found
@@ -115,7 +100,9 @@ def run_backtest(options: BacktestOptions, progress: Progress | None = None) -> 
 class _Scoring:
     """Plans the origins, and then counts and writes the forecasts that are made from them."""
 
-    def __init__(self, options: BacktestOptions, horizon: Horizon, session: Session, model: Model):
+    def __init__(
+        self, options: BacktestOptions, horizon: Horizon, session: Session, model: Model, held: Held
+    ):
         self._options, self._horizon, self._session, self._model = options, horizon, session, model
         scores = model.head.new_scores()
         assert isinstance(scores, NumberScores)
@@ -124,27 +111,16 @@ class _Scoring:
         self._rows_kept, self._origins_used = 0, dict[float, None]()
         self._output: Output | None = None
 
-    def prepare(
-        self, blocks: Iterable[Block], schema: Schema
-    ) -> Callable[[Block], Iterator[slice]]:
-        """Choose the origins by a look at all the rows. Give what cuts the rows at those."""
-        self._key = list(schema.series)
-        if schema.time is None:
-            raise UsageError(
-                "A backtest needs the rows' times, and no column of dates was found. Name the "
-                "column with --time: it may hold numbers, such as years."
-            )
-        self._time, first = survey(blocks, schema)
+        self._key, (self._time, first) = held.order.key, held.survey
         steps = self._time.steps
         self._steps = self._horizon.count(steps)
         self._steps_in_group = math.ceil(self._steps / _MOST_GROUPS)
-        known_until = steps.latest - (schema.delay or 0.0) + TOLERANCE * steps.size
+        known_until = steps.latest - (model.schema.delay or 0.0) + TOLERANCE * steps.size
         self._delay = -steps.count_until(known_until)
         origins = choose_origins(1 - first - self._delay, self._steps, self._options.origins)
-        self._origins = Origins(
+        self.origins = Origins(
             self._model, self._time, self._key, origins, self._delay, self._score
         )
-        return self._origins.pieces
 
     def result(self, run: Outcome) -> Backtest:
         if not self._kept:
@@ -157,7 +133,8 @@ class _Scoring:
             delay=self._delay,
             origins=np.array(list(self._origins_used)),
             origins_wanted=self._options.origins or DEFAULT_ORIGINS,
-            names=self._origins.series.names,
+            wild_rows=self.origins.wild_rows,
+            names=self.origins.series.names,
             scores=self._scores,
             by_series=self._by_series,
             by_horizon=self._by_horizon,
@@ -182,7 +159,7 @@ class _Scoring:
         # It imports polars, which not every input needs.
         from streamlearn.session.csv_text import csv_frame, csv_header, csv_text
 
-        column, cells = self._time, key_cells(self._origins.series.names, rows.series)
+        column, cells = self._time, key_cells(self.origins.series.names, rows.series)
         given = {str(column.name): column.written(rows.times, block.zones.get(column.name))}
         given |= dict(zip(self._key, cells, strict=True))
         given |= {name: list(block.carried[name]) for name in self._options.reading.keep}

@@ -51,7 +51,7 @@ class Given:
         kept = block.take(rows[firsts])
         self.names: list[SeriesName] = []
         if key and len(self._key) == len(key):
-            self.names = series_names(block.take(np.sort(rows[firsts])), key)
+            self.names = list(set(series_names(kept, key)))
         kept = replace(kept.without([time.name, *key]), faults=(), lines=None)
         blank = Block(
             target=no_targets(1), numbers=np.full((1, len(kept.names)), np.nan), names=kept.names

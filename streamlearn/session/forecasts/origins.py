@@ -82,13 +82,15 @@ class Origins:
         self._waiting, self._horizon = origins.tolist(), -int(origins[-1])
         self._forecasters: list[_Frozen] = []
         self._past, self.series = Past(time.steps.season), SeriesNumbers(key)
-        self._reached = _BEFORE_ALL
+        self._reached, self.wild_rows = _BEFORE_ALL, 0
 
     def pieces(self, block: Block) -> Iterator[slice]:
         """Cut a block where a copy is due. Learn each piece before the next is cut."""
         times = times_of_targets(block, self._time.name)
         steps, has_time = np.full(len(block), _BEFORE_ALL), np.isfinite(times)
         steps[has_time] = self._time.steps.numbers_of(times[has_time])
+        self.wild_rows += int((steps > 0).sum())
+        steps[steps > 0] = _BEFORE_ALL
         reached = np.maximum.accumulate(np.maximum(steps, self._reached))
         self._reached = int(reached.max(initial=self._reached))
         due = [origin for origin in self._waiting if origin - self._delay < self._reached]

@@ -43,6 +43,7 @@ class Backtest:
     delay: int  # in steps
     origins: Floats
     origins_wanted: int
+    wild_rows: int  # those dated so far after the rest that they were not forecast
     names: list[SeriesName]
     scores: NumberScores
     by_series: Tally

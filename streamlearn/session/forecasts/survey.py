@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+import math
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ from streamlearn.session.forecasts.steps import MONTH, WEEK, Steps, local_times,
 
 # The steps are judged by about this many of the latest rows.
 _ROWS_KEPT = 2**18
-# The last times are wild if they are this few, and farther from the rest than those span.
-_WILD_SHARE = 0.01
+# The last times are wild if they are this share of all, and follow a gap of this share of the
+# others' span, and of so many usual gaps.
+_WILD_SHARE, _WILD_SPAN, _WILD_GAPS = 0.01, 0.1, 5
 
 
 class Survey(NamedTuple):
@@ -36,24 +38,23 @@ def times_of_targets(block: Block, column: Hashable) -> Floats:
     return np.where(has_target(block), local_times(block, column), np.nan)
 
 
-def survey(blocks: Iterable[Block], schema: Schema) -> Survey:
+def survey(blocks: Iterable[Block], schema: Schema, column: str, key: Sequence[str]) -> Survey:
     """Look at the times of some rows, which may come in any order."""
-    assert schema.time is not None
     times, zones, keys, first = np.zeros(0), np.zeros(0), np.zeros(0, np.int64), np.inf
     for block in blocks:
-        own = times_of_targets(block, schema.time)
+        own = times_of_targets(block, column)
         rows = np.flatnonzero(np.isfinite(own))
         first, times = own[rows].min(initial=first), np.append(times, own[rows])
-        zones = np.append(zones, block.zones.get(schema.time, np.zeros(len(block)))[rows])
-        keys = np.append(keys, series_keys(block, schema.series)[rows])
+        zones = np.append(zones, block.zones.get(column, np.zeros(len(block)))[rows])
+        keys = np.append(keys, series_keys(block, key)[rows])
         if len(times) > 2 * _ROWS_KEPT:
             times, zones, keys = _latest(times, zones, keys)
     times, zones, keys = _latest(times, zones, keys)
     distinct = np.unique(times)
     if len(distinct) < 2:
-        raise DataError(f"The rows with a target need at least two times in {schema.time!r}.")
+        raise DataError(f"The rows with a target need at least two times in {column!r}.")
     distinct = _without_wild_end(distinct, first)
-    has_dates = isinstance(schema.kinds.get(schema.time), Dates)
+    has_dates = isinstance(schema.kinds.get(column), Dates)
     is_date = has_dates or may_be_date(distinct[-1])
     steps = Steps(
         first=distinct[0],
@@ -63,7 +64,7 @@ def survey(blocks: Iterable[Block], schema: Schema) -> Survey:
         opening=_opening(distinct) if is_date else None,
     )
     zone = float(np.nan_to_num(zones[times == steps.latest][-1]))
-    time = TimeColumn(schema.time, has_dates, zone, steps)
+    time = TimeColumn(column, has_dates, zone, steps)
     return Survey(time, int(steps.numbers_of(np.array([first]))[0]))
 
 
@@ -77,11 +78,10 @@ def _latest(times: Floats, zones: Floats, keys: Integers) -> tuple[Floats, Float
 
 
 def _without_wild_end(times: Floats, first: float) -> Floats:
-    last = len(times) - 1
-    for at in range(max(last - max(int(_WILD_SHARE * last), 1), 2), last):
-        if times[at + 1] - times[at] > times[at] - first:
-            return times[: at + 1]
-    return times
+    gaps = np.diff(times)
+    is_wild = gaps > np.maximum(_WILD_SPAN * (times[:-1] - first), _WILD_GAPS * np.median(gaps))
+    is_wild[: -math.ceil(_WILD_SHARE * len(gaps))] = False
+    return times[: is_wild.argmax() + 1] if is_wild.any() else times
 
 
 def _usual_gap(times: Floats, keys: Integers, is_date: bool) -> float:
