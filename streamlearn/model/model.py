@@ -106,7 +106,7 @@ class Model:
     @property
     def late(self) -> Delayed | Joined | None:
         """The rows that wait for their targets, if targets come late."""
-        if self._late is None and (self.schema.id or self.schema.time or self.schema.delay):
+        if self._late is None and (self.schema.id or self.schema.delay is not None):
             self._late = Joined(self.schema) if self.schema.id else Delayed(self.schema)
         return self._late
 

@@ -29,9 +29,11 @@ def is_frame(data: Any) -> bool:
 def frame_source(frame: Any) -> Source:
     """Make a source of a frame's rows. By default the target is the last column."""
     table = as_frame(as_table(frame))
+    columns = list(table.columns)
+    if not all(isinstance(name, str) for name in columns):
+        raise UsageError("Name the frame's columns with text, or else use `fit` or `learn_many`.")
 
     def open_stream(request: Request) -> Stream:
-        columns = list(table.columns)
         target = request.target if request.labelled else None
         if request.labelled and target is None and columns:
             target = columns[-1]
@@ -51,20 +53,20 @@ def frame_source(frame: Any) -> Source:
             block = _with_weights(_with_targets(block, table, target, request), request)
         starts = range(0, len(block), _ROWS_PER_BLOCK)
         blocks = (block[start : start + _ROWS_PER_BLOCK] for start in starts)
-        return Stream(blocks=blocks, target=str(target or ""), rows=len(block))
+        return Stream(blocks=blocks, target=target or "", rows=len(block))
 
     return Source(open=open_stream)
 
 
-def _require_columns(columns: list[Any], target: str | None, request: Request) -> None:
+def _require_columns(columns: list[str], target: str | None, request: Request) -> None:
     named = (request.weight, *request.drop, *request.categorical, *request.numeric, *request.carry)
     for name in (target, *(name for name in named if name not in request.optional)):
         if name is not None and name not in columns:
-            raise UsageError.unknown("column", name, map(str, columns))
+            raise UsageError.unknown("column", name, columns)
 
 
-def _column(table: Any, name: Any) -> Block:
-    return table_block(as_table(table[:, [list(table.columns).index(name)]].to_native()))
+def _column(table: Any, name: str) -> Block:
+    return table_block(as_table(table[[name]].to_native()))
 
 
 def _spelt(table: Any, name: str) -> list[str]:

@@ -171,7 +171,9 @@ class Reading:
         delay = schema.delay if self.delay is None else parse_delay(self.delay, is_timed)
         if key and delay:
             raise UsageError("Under --id, each label comes when it does, so leave out --delay.")
-        if (schema.time or schema.delay or schema.id) and (time, key) != (schema.time, schema.id):
+        is_fixed = schema.delay is not None or schema.id
+        is_changed = (time, key) != (schema.time, schema.id)
+        if (is_fixed and is_changed) or schema.time not in (None, time):
             raise UsageError("A model cannot change its --time or its --id. Start a new one.")
         if self.target and self.target in (time, key):
             raise UsageError(f"The target {self.target!r} cannot be the --time or the --id too.")

@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from streamlearn.contracts import Block, Fault, Stream, Task
 from streamlearn.contracts.block import located
-from streamlearn.errors import DataError, DataWarning, warn
+from streamlearn.errors import DataError, DataWarning, UsageError, warn
 from streamlearn.features.times import times_in
 from streamlearn.inputs import History, open_inputs
 from streamlearn.inputs.bookmarks import Bookmark, Resumption
@@ -211,6 +211,10 @@ class Session(contextlib.ExitStack):
             is_taught = self._models and self.request.labelled and is_named
             if is_taught and any(first.target in c for c in self._models[0].learner.space.kinds()):
                 raise feature_as_target(first.target)
+            if self.request.labelled and first.target in self.reading.series:
+                raise UsageError(
+                    f"The column {first.target!r} is the target, so it is no --series."
+                )
         except BaseException:
             self.schema._restore(before)
             raise

@@ -14,7 +14,7 @@ import numpy as np
 
 from streamlearn.contracts import Block, Stream
 from streamlearn.errors import DataWarning, StreamlearnError
-from streamlearn.features.times import carried_on, times_in, with_dates
+from streamlearn.features.times import times_in, with_dates
 from streamlearn.inputs.blocks import size_of
 from streamlearn.model import Model
 from streamlearn.model.key_finding import NO_KEY, hashed_cells, possible_keys
@@ -98,7 +98,7 @@ class OrderWatch:
         if column := schema.time or self._column:
             times = np.append(self._latest, times_in(with_dates(block, schema), column))
             self._steps_back += steps_back(times)
-            self._latest = carried_on(times, np.nan)[-1]
+            self._latest = next((time for time in times[::-1] if time == time), np.nan)
 
     def caution(self) -> str:
         """Say that the rows were not in time order, unless that was asked for."""
@@ -106,10 +106,12 @@ class OrderWatch:
         if not self._steps_back or session.history.shuffle is False:
             return ""
         column = session.schema.time or self._column
-        way_out = f"give --time {column}" if session.reading.has_files else "give them as a file"
+        way_out = "Given as a file, they would be put in time order."
+        if session.reading.has_files:
+            way_out = "The first rows gave no sign of that. If it matters, sort the rows by time."
         return (
             f"{column!r} goes back in {counted(self._steps_back, 'row')}, and the rows were taken "
-            f"as they came. To have them put in time order, {way_out}."
+            f"as they came. {way_out}"
         )
 
 
@@ -172,14 +174,12 @@ def _clock_in(block: Block, model: Model | None) -> str | None:
 def _goes_back(session: Session, head: Block, found: TimeOrder) -> bool:
     """Say whether a long input, whose head is in order, is seen to go back in time later.
 
-    All of it is checked if the time was named, or if the head may be only the first of many series.
+    All of it is checked if a column is constant, as the head may then be only the first series.
     Otherwise only the start of each file is.
     """
-    constants = (
-        cells[0] != NO_KEY and (cells == cells[0]).all()
-        for cells in (hashed_cells(head, name) for name in possible_keys(head, session.schema))
-    )
-    is_doubtful = bool(session.reading.time) or any(constants)
+    sample = head.take(np.linspace(0, len(head) - 1, _ROWS_AT_A_GLANCE).astype(int))
+    columns = (hashed_cells(sample, name) for name in possible_keys(head, session.schema))
+    is_doubtful = any(NO_KEY != cells.min() == cells.max() for cells in columns)
     if not is_doubtful and len(session.reading.paths) < 2:
         return False
     latest = -np.inf

@@ -113,13 +113,14 @@ def key_in(
 
 def steps_back(times: Floats) -> int:
     """Count the rows whose time is earlier than that of the row before."""
-    return int((_moves(times) < 0).sum())
+    times = times[~np.isnan(times)]
+    return int(np.count_nonzero(times[1:] < times[:-1]))
 
 
 def _moves(times: Floats) -> Floats:
     with np.errstate(over="ignore"):
         moves = np.diff(times[np.isfinite(times)])
-    return np.extract(moves, moves)
+    return np.asarray(moves[moves != 0])
 
 
 def _direction(times: Floats) -> float:

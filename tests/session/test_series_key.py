@@ -66,6 +66,7 @@ def test_the_key_is_remembered_and_cannot_change():
     [
         (["--series=shp"], "'shop'"),
         (["--series=y", "--target=y"], "both --series and the target"),
+        (["--series=y"], "'y'"),
         (["--series=shop", "--numeric=shop"], "cannot be both"),
         (["--series=shop", "--shuffle"], "--series"),
         (["--series=shop", "--workers=2"], "--series"),
@@ -129,6 +130,8 @@ def test_a_frame_is_learnt_and_scored_as_its_file_is(library):
     assert evaluate(model, given)["metrics"] == pytest.approx(evaluate(model, "a.csv")["metrics"])
     with pytest.raises(UsageError, match="'price'"):
         learn_from(SMDRegressor(), given, target="prices")
+    with pytest.raises(UsageError, match="with text"):
+        learn_from(SMDRegressor(), pd.DataFrame(np.eye(3)), target=0)
 
 
 def test_a_frame_of_labels_keeps_their_types():
@@ -230,6 +233,12 @@ def test_a_server_finds_the_key():
             live.learn(json.dumps(row).encode())
     assert key_of("m.sl") == ("date", ["shop"])
     assert "shop=103" in load("m.sl").weights
+
+
+def test_a_panel_may_go_on_with_late_labels():
+    cli_json("run", saved(panel()[:300]), "--save=m.sl")
+    later = saved(panel()[300:].assign(order=range(60), y=np.nan), "b.csv")
+    assert cli_json("run", later, "--resume=m.sl", "--id=order")["held"] == 60
 
 
 def test_an_earlier_format_does_not_start_to_look():

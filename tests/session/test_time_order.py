@@ -141,8 +141,7 @@ def test_disorder_beyond_the_head_is_sorted_or_else_told(little_memory):
     frame = panel(shops=3, days=100)
     assert cli_json("run", saved(by_shop(frame)))["series"] == {"columns": ["shop"], "count": 3}
     swapped = pd.concat([walk()[200:], walk()[:200]])
-    assert "give --time date" in " ".join(cli("run", saved(swapped)).output.split())
-    assert cli_json("run", "a.csv", "--time=date")["reordered"]
+    assert "'date' goes back in 1 row" in " ".join(cli("run", saved(swapped)).output.split())
     assert cli_json("run", saved(walk()[200:]), saved(walk()[:200], "b.csv"))["reordered"]
 
 
