@@ -26,6 +26,7 @@ def facts(found: Backtest) -> dict[str, str]:
     season = f"; a season is {steps.season:,}" if steps.season > 1 else ""
     return {
         **{label: fact for label, fact in run.facts(found.run).items() if label in _OF_THE_RUN},
+        **_series_of_baselines(found),
         "Horizon": f"{counted(found.horizon, 'step')} of {step_size(steps)}{season}",
         "Origins": f"{len(origins):,} ({when}); {counted(found.scores.rows, 'row')} forecast",
         "Known": _known(found),
@@ -75,13 +76,15 @@ def cautions(found: Backtest) -> list[str]:
     metric = "mae" if loss.c2 == 0 and loss.link == "identity" else "rmse"
     own = scores["metrics"][metric]
     winners = [
-        f"the {name} ({number(scores[key][metric])})"
+        f"{name} ({number(scores[key][metric])})"
         for key, name in baseline_names(found).items()
         if not own <= scores[key][metric]
     ]
     if winners and not found.scores.quantile:
         name = METRIC_NAMES[metric]
-        said.append(f"With {name} {number(own)}, the model did worse than {' and '.join(winners)}.")
+        said.append(
+            f"With {name} {number(own)}, the model loses to a baseline: {', '.join(winners)}."
+        )
     if len(found.origins) < found.origins_wanted:
         said.append(
             f"There were rows for only {len(found.origins):,} of {found.origins_wanted:,} origins. "
@@ -113,6 +116,14 @@ def as_json(found: Backtest) -> dict[str, Any]:
         "by_series": by_series(found),
         "seconds": found.run.seconds,
     }
+
+
+def _series_of_baselines(found: Backtest) -> dict[str, str]:
+    """Name the key if only the baselines go by it, as under a numeric step."""
+    if found.run.model.schema.series or not found.key:
+        return {}
+    key = " and ".join(map(repr, found.key))
+    return {"Series": f"{len(found.names):,}, by {key}, for the baselines but not the model"}
 
 
 def _known(found: Backtest) -> str:

@@ -125,8 +125,8 @@ def test_the_screen_says_when_a_baseline_wins_and_what_was_known(tmp_path):
         "backtest", written(rows, tmp_path / "rows.csv"), "--horizon", "30d", "--step", 1e-9
     )
     shown = " ".join(result.stdout.split())
-    assert "the model did worse than" in shown
-    assert "the last season (0)" in shown
+    assert "the model loses to a baseline" in shown
+    assert "last season (0)" in shown
     assert "only 3 of 8 origins" in shown
     assert "and in advance, rain" in shown
     assert "Steps ahead" in shown
@@ -162,6 +162,7 @@ def test_irregular_times_are_scored_in_the_step_that_they_lie_in():
         (lambda rows: rows[:21], [], "shorter --horizon"),
         (lambda rows: rows[:3], [], "two times"),
         (lambda rows: rows, ["--origins", 50], "or --origins 16"),
+        (lambda rows: rows, ["--delay", 6], "cannot count rows"),
         (lambda rows: rows, ["--shuffle"], "Leave out --shuffle"),
     ],
 )

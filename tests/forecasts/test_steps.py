@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamlearn import Block, UsageError
+from streamlearn import Block, DataWarning, UsageError
 from streamlearn.schema import Dates, Schema
 from streamlearn.session.forecasts.horizon import Horizon
 from streamlearn.session.forecasts.survey import survey
@@ -51,11 +51,15 @@ def test_steps_go_on_as_the_calendar_does(frequency, season, horizon, count):
 def test_plain_numbers_may_be_years():
     steps = steps_of(1990 + np.arange(40) / 4, has_dates=False)
     assert (steps.season, Horizon.parse("2y").count(steps)) == (4, 8)
+    with pytest.warns(DataWarning, match="do not follow the calendar"):
+        steps_of([20240130, 20240131, 20240201], has_dates=False)
     with pytest.raises(UsageError, match="a number of steps"):
         Horizon.parse("2d").count(steps_of(np.arange(40), has_dates=False))
 
 
-@pytest.mark.parametrize("horizon", ["0", "-3", "1.5", "1.5mo", "soon", "1e99", "3m", "99999y"])
+@pytest.mark.parametrize(
+    "horizon", ["0", "-3", "1.5", "1.5mo", "soon", "1e99", "3m", "999999999999y"]
+)
 def test_a_horizon_that_makes_no_sense_is_refused(horizon):
     steps = steps_of(seconds(pd.date_range("2020", periods=30, freq="MS")))
     with pytest.raises(UsageError, match="--horizon"):

@@ -45,6 +45,8 @@ class BacktestOptions(LearningOptions):
         reading, origins = self.reading, self.origins
         if not (origins is None or (isinstance(origins, Integral) and 0 < origins <= MOST_ORIGINS)):
             raise UsageError(f"--origins is a number from 1 to {MOST_ORIGINS:,}, not {origins!r}.")
+        if not (reading.data or reading.source):
+            raise UsageError("Give the DATA to backtest.")
         others = {"--shuffle": reading.shuffle, "--passes": (reading.passes or 1) > 1}
         others |= {"--id": bool(reading.id), "--step theory": self.settings["step"] == THEORY}
         for flag in (flag for flag, is_given in others.items() if is_given):

@@ -49,8 +49,8 @@ class Future:
         if (timeline := timeline_of(model.learner)) is None or not timeline.step:
             raise UsageError(
                 "The model has not followed a series of numbers in time, so it cannot tell which "
-                "rows come next. Learn it with `run --time COLUMN`, or write the rows yourself and "
-                "use `predict`."
+                "rows come next. That takes dates or a --time that is not dropped, an intercept "
+                "and the default --step. Otherwise, write the rows yourself and use `predict`."
             )
         self._timeline, self.time = timeline, _time_column(model, timeline)
         self._horizon = horizon.count(self.time.steps)
@@ -61,8 +61,8 @@ class Future:
             )
         if not timeline.is_regular:
             warn(
-                f"The times were irregular, so the forecasts are {step_size(self.time.steps)} "
-                "apart. For times of your own, use `predict`."
+                f"The times were irregular, or repeated with no --series. The forecasts are "
+                f"{step_size(self.time.steps)} apart; for times of your own, use `predict`."
             )
         self.names: list[SeriesName] = []
 
@@ -80,7 +80,7 @@ class Future:
                 f"That is {rows:,} rows, and at most {MOST_ROWS:,} can be forecast. Give a shorter "
                 "--horizon."
             )
-        self._warn_of_missing(given)
+        features_given = self._features_in(given)
         keys, forecaster, unfamiliar = self._keys(), model.forecaster(), Unfamiliar(model)
         for first in range(0, rows, _ROWS_AT_ONCE):
             steps, series = np.divmod(
@@ -90,13 +90,11 @@ class Future:
             block = self._timed(keys.take(series), times)
             if given:
                 block = given.joined(block, steps + 1)
-                unfamiliar.add(block.without([self.time.name, *self.key]))
-            yield Forecasts(times, series, forecaster.answer(block)[1])
-        if (
-            given
-            and given.unmatched
-            and set(given.columns) & set(own_features(model, self.time.name))
-        ):
+            block, outputs = forecaster.answer(block)
+            if given:
+                unfamiliar.add(block.without({*block.feature_names()} - {*features_given}))
+            yield Forecasts(times, series, outputs)
+        if given and given.unmatched and features_given:
             warn(
                 f"No features were given for {given.unmatched:,} of {counted(rows, 'row')}, so "
                 "they count as missing there."
@@ -159,9 +157,11 @@ class Future:
             zones={time.name: np.full(len(times), time.zone)} if time.has_dates else {},
         )
 
-    def _warn_of_missing(self, given: Given | None) -> None:
-        present = given.columns if given else []
-        absent = [name for name in own_features(self._model, self.time.name) if name not in present]
+    def _features_in(self, given: Given | None) -> list[Hashable]:
+        """List the model's features that are given, and warn of the others."""
+        wanted = own_features(self._model, self.time.name)
+        present = [name for name in wanted if given and name in given.columns]
+        absent = [name for name in wanted if name not in present]
         if (exposure := self._model.settings.exposure) in absent:
             raise DataError(f"Give the future values of the exposure, {exposure!r}, as DATA.")
         if absent:
@@ -169,6 +169,7 @@ class Future:
                 f"The model also learnt from {some_of([*map(repr, absent)], _LIST_WIDTH)}, which "
                 "will count as missing. Give the future values as DATA, or learn with --drop."
             )
+        return present
 
 
 def _time_column(model: Model, timeline: Timeline) -> TimeColumn:
@@ -184,5 +185,4 @@ def _time_column(model: Model, timeline: Timeline) -> TimeColumn:
         is_date=clock.is_date,
         opening=np.column_stack([timeline.opens, timeline.closes]),
     )
-    has_dates = isinstance(model.schema.kinds.get(clock.name), Dates)
-    return TimeColumn(clock.name, has_dates, zone, steps)
+    return TimeColumn.of(model.schema, clock.name, zone, steps)

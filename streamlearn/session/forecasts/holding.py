@@ -39,6 +39,11 @@ def hold(session: Session, model: Model) -> Held:
     order = _time_order(head, model, seeks_key)
     if session.reading.needs_dates:
         schema.time = order.column
+    if schema.delay and not schema.time:
+        raise UsageError(
+            f"In a backtest, --delay is a time such as 7d, or with --time {order.column} a number "
+            "in that column's units. It cannot count rows."
+        )
     first, blocks = peeked(block for block, _ in spool.by_time(order.column))
     if first is not None and seeks_key and not schema.series and len(head) < spool.rows:
         # The input's head may have held only some of the series.

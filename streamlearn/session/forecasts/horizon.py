@@ -15,6 +15,8 @@ from streamlearn.session.forecasts.steps import MONTH, YEAR, Steps, months_later
 _MONTHS = {"mo": 1, "q": 3, "y": 12}
 _HORIZON = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?) ?([a-z]*)")
 _MOST_YEARS = 1000
+# This is far beyond that limit, but still within NumPy's dates.
+_MOST_MONTHS = 10**8
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Horizon:
         return count
 
     def _end(self, steps: Steps) -> float:
-        months = self.amount * _MONTHS.get(self.unit, 0)
+        months = min(self.amount * _MONTHS.get(self.unit, 0), _MOST_MONTHS)
         if steps.is_date and months:
             return float(months_later(steps.latest, np.array([int(months)]))[0])
         seconds = months * MONTH or self.amount * SECONDS[self.unit]

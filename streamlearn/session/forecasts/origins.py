@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import gc
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from streamlearn.session.forecasts.tally import Guesses
 
 DEFAULT_ORIGINS = 8
 _LEAST_STEPS_LEARNT = 2
+_MANY_ROWS = 2**18
 _BEFORE_ALL = -(2**62)
 
 
@@ -99,13 +101,23 @@ class Origins:
         for origin, ends in zip(
             [None, *due], itertools.pairwise([0, *cuts, len(block)]), strict=True
         ):
-            if origin is not None and (self._model.rows or self._model.held().get("held")):
-                twin, past = frozen_copy(self._model).forecaster(), copy.deepcopy(self._past)
-                self._forecasters.append(_Frozen(origin, twin, past))
+            if origin is not None:
+                self._freeze(origin)
             if ends[0] < ends[1]:
                 rows = slice(*ends)
                 self._see(block[rows], steps[rows], reached[rows])
                 yield rows
+
+    def _freeze(self, origin: int) -> None:
+        """Copy the model and the baselines, in place of any copies that have done their work."""
+        model, done = self._model, origin - self._delay - self._horizon
+        self._forecasters = [frozen for frozen in self._forecasters if frozen.origin > done]
+        if model.rows > _MANY_ROWS:
+            # A learner refers to itself, so a large copy would outstay its use.
+            gc.collect()
+        if model.rows or model.held().get("held"):
+            forecaster = frozen_copy(model).forecaster()
+            self._forecasters.append(_Frozen(origin, forecaster, copy.deepcopy(self._past)))
 
     def _see(self, block: Block, steps: Integers, reached: Integers) -> None:
         """Forecast some rows that the model has yet to learn, and teach them to the baselines."""
@@ -113,12 +125,9 @@ class Origins:
         rows = np.flatnonzero(steps > _BEFORE_ALL)
         series = np.zeros(len(block), np.int64)
         series[rows] = self.series.of(block, rows)
-        for forecaster in list(self._forecasters):
-            end = int(reached.searchsorted(forecaster.origin + self._horizon, "right"))
-            if end:
+        for forecaster in self._forecasters:
+            if end := int(reached.searchsorted(forecaster.origin + self._horizon, "right")):
                 self._forecast(forecaster, block[:end], steps[:end], series[:end])
-            if end < len(block):
-                self._forecasters.remove(forecaster)
         self._past.learn(series[rows], steps[rows], block.target[rows])
 
     def _forecast(self, by: _Frozen, block: Block, steps: Integers, series: Integers) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,12 +11,15 @@ import numpy as np
 
 from streamlearn.array_types import Floats, Integers
 from streamlearn.engine.time_state import DAY
+from streamlearn.errors import warn
 from streamlearn.features.series_keys import SeriesName, spelt
 from streamlearn.phrases import counted, roughly
+from streamlearn.schema import Dates, Schema
 from streamlearn.session.forecasts.steps import Steps
 
 # Sums of steps such as 0.1 are a little off.
 _DECIMALS = 9
+_PACKED_DATE = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])([0-3][0-9])?")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,19 @@ class TimeColumn:
     has_dates: bool
     zone: float
     steps: Steps
+    has_days: bool = True  # False for times of day that have no date
+
+    @classmethod
+    def of(cls, schema: Schema, name: Hashable, zone: float, steps: Steps) -> TimeColumn:
+        """Describe a column of a schema. Warn if it holds dates that are taken for numbers."""
+        if isinstance(kind := schema.kinds.get(name), Dates):
+            return cls(name, True, zone, steps, kind.dated)
+        if all(_PACKED_DATE.fullmatch(spelt(float(time))) for time in (steps.first, steps.latest)):
+            warn(
+                f"{name!r} is read as numbers, such as {spelt(float(steps.latest))}, so its steps "
+                "do not follow the calendar. If it holds dates, write them with hyphens."
+            )
+        return cls(name, False, zone, steps)
 
     @property
     def has_only_days(self) -> bool:
@@ -48,7 +65,7 @@ class TimeColumn:
             local = dt.datetime(1970, 1, 1, tzinfo=zone) + dt.timedelta(seconds=time + offset)
         except OverflowError:
             return spelt(time)
-        text = local.isoformat()
+        text = local.isoformat() if self.has_days else local.timetz().isoformat()
         return text.removesuffix("T00:00:00") if self.has_only_days else text
 
 

@@ -54,8 +54,7 @@ def survey(blocks: Iterable[Block], schema: Schema, column: str, key: Sequence[s
     if len(distinct) < 2:
         raise DataError(f"The rows with a target need at least two times in {column!r}.")
     distinct = _without_wild_end(distinct, first)
-    has_dates = isinstance(schema.kinds.get(column), Dates)
-    is_date = has_dates or may_be_date(distinct[-1])
+    is_date = isinstance(schema.kinds.get(column), Dates) or may_be_date(distinct[-1])
     steps = Steps(
         first=distinct[0],
         latest=distinct[-1],
@@ -64,7 +63,7 @@ def survey(blocks: Iterable[Block], schema: Schema, column: str, key: Sequence[s
         opening=_opening(distinct) if is_date else None,
     )
     zone = float(np.nan_to_num(zones[times == steps.latest][-1]))
-    time = TimeColumn(column, has_dates, zone, steps)
+    time = TimeColumn.of(schema, column, zone, steps)
     return Survey(time, int(steps.numbers_of(np.array([first]))[0]))
 
 
@@ -90,7 +89,10 @@ def _usual_gap(times: Floats, keys: Integers, is_date: bool) -> float:
     gaps = np.diff(times[order])[np.diff(keys[order]) == 0]
     gaps = gaps[gaps > 0] if gaps.any() else np.diff(np.unique(times))
     usual = float(np.quantile(gaps, 0.5, method="lower"))
-    months = round(usual / MONTH) if is_date else 0
+    if not is_date:
+        return usual
+    # Seconds since 1970 are exact only to about a microsecond.
+    months, usual = round(usual / MONTH), round(usual, 6) or usual
     near = gaps[abs(gaps - months * MONTH) < 3 * DAY]
     # Every gap of a series that comes each fourth week, or each thirtieth day, is the same.
     is_even = len(near) and np.ptp(near) == 0 and (usual % WEEK == 0 or usual == 30 * DAY)
