@@ -30,6 +30,7 @@ _ENTRIES: dict[str, tuple[Any, ...]] = {
 _AUTO_ENTRIES = _ENTRIES | {
     "cut_feature": (None, c_int64, c_double),
     "end_trial": (None,),
+    "forget_weights": (None,),
     "typical": (c_double, c_int64),
     "slope": (c_double, c_int64),
     "level_at": (c_double, c_double),

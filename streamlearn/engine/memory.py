@@ -136,6 +136,15 @@ class Memory:
             else:
                 _fill(self._view(name)[0, ...], state[name], name)
 
+    def reset(self) -> None:
+        """Drop all the items, and set the lasting fields to zeros."""
+        self.truncate(0)
+        for name in self._plan.lasting[True]:
+            if name in self.parts:
+                self.parts[name].reset()
+            elif name not in self._plan.columns:
+                self[name] = 0
+
     def erase(self) -> None:
         """Set the lasting columns to zeros, with the padding that whole-vector passes read."""
         for words in self._groups():

@@ -62,6 +62,7 @@ class Series(Record):
     """One series. In a panel, the rest of the model learns its `(target - centre) / scale`."""
 
     rows: float
+    age: float  # the same since its level last moved
     time: float  # of its latest row
     step: int  # the same, counted from 1
     last_row: int  # the same, among all that the stage has learnt
@@ -72,8 +73,13 @@ class Series(Record):
     spread: float  # their mean distance from their recent mean
     log_size: float
     log_spread: float
+    # Against a typical series, in logarithms: its scale; and its spread, less its size.
+    ratio: float
+    excess: float
     noise: float  # the mean size of its errors
-    far_run: float  # rows running that were far from their forecasts, with their sign
+    # Rows running that were on one side of their forecasts, and that were far, with their sign.
+    run: float
+    far_run: float
 
 
 class Cell(Record):
@@ -89,7 +95,7 @@ class Cell(Record):
     quick_error: float
     usual_error: float
     slow_error: float
-    lasting_error: float  # of a lone series, it is the structure less the shape
+    lasting_error: float  # the row's `baseline`
     # Means over the steps that lie whole seasons apart. Those of the error are less `usual_error`.
     season_target: float
     season_error: float
@@ -120,11 +126,14 @@ class Pool(Record):
     """Sums over the series, which say what a typical one is like."""
 
     count: float
+    rows: float
     centre: float
     with_size: float  # series whose size is not 0
     log_size: float
     with_spread: float
     log_spread: float
+    ratio_squares: float
+    excess_squares: float
 
 
 class KindOfDay(Record):
@@ -153,6 +162,24 @@ class SpecialDays(Record):
     kind: Column[KindOfDay]
 
 
+class ColumnScale(Record):
+    """Sums over a dense column's first rows, of the logarithms of their scales and their sizes."""
+
+    is_scaled: int
+    rows: float
+    ratios: float
+    sizes: float
+    ratio_squares: float
+    size_squares: float
+    products: float
+
+
+class ColumnScales(Record):
+    scaled_count: int
+    column: Column[ColumnScale]
+    value: Scratch[Column[float]]  # of the current row
+
+
 class SeriesTable(Record):
     series: Column[Series]
 
@@ -174,7 +201,7 @@ class SeriesRow(Record):
     time: float
     ahead: int  # steps from its series' latest row
     shape: float  # what the rest of the model says, less all that follows the level
-    drift: float  # the structure less the shape
+    baseline: float  # the rest: a series' centre, or how far a lone one's structure has drifted
     plain: float  # its answer without the stage
     forecast: float  # for an ordinary day
     special: float  # what its day adds
@@ -191,6 +218,7 @@ class SeriesStage(Record):
     solved_rows: int
     cadence: Cadence
     pool: Pool
+    columns: ColumnScales
     days: SpecialDays
     table: SeriesTable
     rings: Rings

@@ -251,6 +251,9 @@ class Learner(NamedLoop):
                 if not self._is_side:
                     self.series = SeriesIndex(self.engine, self._schema.series)
                     self.series.start()
+                if self.rows:
+                    timing.start_afresh(self.loop, self._roles())
+                    self.schedule()
 
     def _series_of(self, x: Mapping[Any, Any], is_learnt: bool) -> int:
         if is_learnt:
@@ -267,7 +270,7 @@ class Learner(NamedLoop):
             if loop.is_auto:
                 check_terms(loop.parts["terms"], columns)
                 check_timing(loop, columns)
-                check_series(loop.parts["series"], len(self.series.names) if self.series else 0)
+                check_series(loop.parts["series"], len(self.series.names) if self.series else 0, columns)
 
     def _start_terms(self, loop: Loop) -> None:
         if self.settings.has_terms:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.auto_state import NO_GUEST, RESCALED, STANDING_IN, AutoLoop, AutoModel
+from streamlearn.engine.auto_state import FRESH, NO_GUEST, RESCALED, STANDING_IN, AutoLoop, AutoModel
 from streamlearn.engine.loops import auto_model, series, timing
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
@@ -24,6 +24,7 @@ from streamlearn.engine.stages.rival import (
     keep_only_front,
     watch_losses,
 )
+from streamlearn.engine.stages.series_columns import scale_columns
 from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
 from streamlearn.engine.stages.typical import sum_typical, typical_answer
 from streamlearn.engine.state import LOSS_UNDEFINED
@@ -44,14 +45,16 @@ def _process_row(
 ) -> float:
     """Predict a row and then, if it has a target and a weight, learn it."""
     stage, rows = loop.series, loop.rows
-    shared = target = _limited(target)
+    own, shared = numbers, _limited(target)
+    target = shared
     if stage.is_on:
         shared = _limited(series.begin_row(loop, target))
-    answer = _process_shared(loop, numbers, count, features, values, shared, weight)
+        own = scale_columns(stage.columns, numbers, loop.home.dense.count, stage.row.scale)
+    answer = _process_shared(loop, own, count, features, values, shared, weight)
     if stage.is_on and not loop.fault:
         answer = series.answer_row(loop, answer, timing.time_of(loop, numbers))
         if loop.rows > rows and not loop.is_repeating:
-            series.learn_row(loop, target, weight / loop.mean_weight)
+            series.learn_row(loop, numbers, target, weight / loop.mean_weight)
     if answer < 0.0 and not (loop.has_negatives or loop.log_link):
         answer = 0.0
     loop.has_negatives |= loop.rows > rows and target < 0.0
@@ -206,6 +209,14 @@ def cut_feature(loop: AutoLoop, feature: int, typical: float) -> None:
 
 
 def end_trial(loop: AutoLoop) -> None:
+    keep_only_front(loop)
+
+
+def forget_weights(loop: AutoLoop) -> None:
+    """Put a blank model in the place of the one that answers."""
+    keep_only_front(loop)
+    guest.invite_guest(loop, FRESH)
+    loop.trial.guest = STANDING_IN
     keep_only_front(loop)
 
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from streamlearn.compiler.elementary import log
 from streamlearn.compiler.intrinsics import maximum, minimum
+from streamlearn.compiler.layout import Column
+from streamlearn.engine.stages.series_columns import watch_scales
 from streamlearn.engine.auto_state import AutoLoop
 from streamlearn.engine.series_state import NO_FORECAST, Series, SeriesStage
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
@@ -35,6 +37,8 @@ _LEAST_SHARE = 0.01
 _LEAST_NOISE = 1e-3
 # A series' first forecasts are too poor to tell a special day by.
 _ROWS_TO_JUDGE_DAYS = 14.0
+# Columns are judged early, since the rest of the model starts afresh when one changes its scale.
+_ROWS_TO_JUDGE_COLUMNS, _MOST_ROWS_FOR_COLUMNS = 32.0, 2**18
 # While the rows are few, each tests several later horizons.
 _FEW_ROWS, _LESSONS_WHILE_FEW = 4096, 4
 # Multiplying by it scatters the row numbers (Knuth).
@@ -50,7 +54,7 @@ def begin_row(loop: AutoLoop, target: float) -> float:
     if stage.is_panel:
         read_scale(stage, series, loop.log_link)
         target = shared_target(stage, series, target, loop.log_link)
-    row.drift = 0.0 if loop.log_link else row.scale * loop.level.drift
+    row.baseline = row.centre if loop.log_link or stage.is_panel else loop.level.drift
     row.least_noise = _LEAST_NOISE * row.scale * loop.home.errors.typical + TINY
     row.is_wanted = stage.is_panel or (loop.level.is_awake and is_regular(stage.cadence))
     return target
@@ -61,12 +65,12 @@ def answer_row(loop: AutoLoop, answer: float, time: float) -> float:
     """Forecast a row that the rest of the model has given an `answer`."""
     stage, row = loop.series, loop.series.row
     series = stage.table.series[loop.series_number]
-    structure = row.scale * answer_at(loop.structure, loop.log_link)
-    row.shape = structure - row.drift
+    structure = row.centre + row.scale * answer_at(loop.structure, loop.log_link)
+    row.shape = structure - row.baseline
     row.time = time if abs(time) < FARTHEST else NAN
     row.ahead = _steps_ahead(stage, series, loop.is_next)
     row.forecast = row.plain = (
-        structure + row.centre if stage.is_panel else answer_at(answer, loop.log_link)
+        structure if stage.is_panel else answer_at(answer, loop.log_link)
     )
 
     growth = _forecast_from_past(loop, series)
@@ -84,7 +88,7 @@ def answer_row(loop: AutoLoop, answer: float, time: float) -> float:
 
 
 @out_of_line
-def learn_row(loop: AutoLoop, target: float, importance: float) -> None:
+def learn_row(loop: AutoLoop, numbers: Column[float], target: float, importance: float) -> None:
     """Learn the row that has just been answered."""
     stage, row, number = loop.series, loop.series.row, loop.series_number
     series = stage.table.series[number]
@@ -104,13 +108,15 @@ def learn_row(loop: AutoLoop, target: float, importance: float) -> None:
             size = abs(row.forecast) + series.noise
             learn_day(stage.days, row.time + loop.time.zone, target - row.forecast, size)
     stage.rows += 1
-    series.rows, series.last_row = series.rows + 1.0, stage.rows
+    series.rows, series.age, series.last_row = series.rows + 1.0, series.age + 1.0, stage.rows
     if not stage.is_resting:
         write_cell(stage, number, series, ahead, kept, ordinary - kept)
     series.step += ahead
     if stage.is_panel:
         off_centre = kept - row.centre - row.scale * loop.structure
         follow_scale(stage.pool, series, kept, deviation, off_centre, loop.log_link)
+        if series.rows <= _ROWS_TO_JUDGE_COLUMNS and stage.rows < _MOST_ROWS_FOR_COLUMNS:
+            watch_scales(stage.columns, numbers, loop.home.dense.count, series.scale)
 
 
 def _steps_ahead(stage: SeriesStage, series: Series, is_next: int) -> int:
@@ -130,8 +136,7 @@ def _forecast_from_past(loop: AutoLoop, series: Series) -> float:
         return 0.0
     origin = stage.rings.cell[place]
     base = read_candidates(stage, number, origin, row.ahead)
-    plain = row.shape + origin.lasting_error if stage.is_panel else row.plain
-    added, size = forecast(stage, row.ahead, plain - base, series.noise)
+    added, size = forecast(stage, row.ahead, row.plain - base, series.noise)
     if not abs(base + added) < INFINITY:
         return 0.0
     row.forecast = base + added
@@ -179,11 +184,7 @@ def _teach(loop: AutoLoop, step: int, ahead: int, target: float, importance: flo
             origin = stage.rings.cell[place]
             base = read_candidates(stage, number, origin, ahead)
             # What the rest of the model would have said from an earlier origin is not known.
-            plain = (
-                stage.row.shape + origin.lasting_error
-                if lesson or stage.is_panel
-                else stage.row.plain
-            )
+            plain = stage.row.shape + origin.lasting_error if lesson else stage.row.plain
             teach_forecaster(
                 stage, ahead, target - base, plain - base, origin.noise, loop.level.skew, weight
             )

@@ -16,7 +16,7 @@ NO_CELL = -1
 # If a season's step is absent, so many earlier ones are tried.
 _SEASONS_TRIED = 4
 # The means forget over about so many rows, or seasons.
-_QUICK, _USUAL, _SLOW, _LASTING = 3.0, 10.0, 40.0, 400.0
+_QUICK, _USUAL, _SLOW = 3.0, 10.0, 40.0
 _FEW_SEASONS, _MANY_SEASONS = 4.0, 32.0
 # A slope is followed for at most so many steps, and a season's change for so many seasons.
 _LONGEST_SLOPE, _LONGEST_CHANGE = 32.0, 4.0
@@ -70,20 +70,18 @@ def write_cell(
     cell = rings.cell[_place_of(rings, number, series.step + ahead)]
     if place == NO_CELL:
         cell.slow_target = cell.season_target = target
-        cell.quick_error = cell.usual_error = cell.slow_error = cell.lasting_error = error
+        cell.quick_error = cell.usual_error = cell.slow_error = error
         cell.season_error = cell.long_season_error = cell.slope = 0.0
         cell.departure = cell.usual_departure = cell.change = 0.0
     else:
-        last, rows = rings.cell[place], series.rows
+        last, rows = rings.cell[place], series.age
         plain = error - _follow_seasons(stage, number, last, cell, ahead, target, excess)
         cell.slope = (target - last.target) / ahead
         cell.slow_target = _moved(last.slow_target, target, rows, _SLOW)
         cell.quick_error = _moved(last.quick_error, plain, rows, _QUICK)
         cell.usual_error = _moved(last.usual_error, plain, rows, _USUAL)
         cell.slow_error = _moved(last.slow_error, plain, rows, _SLOW)
-        cell.lasting_error = _moved(last.lasting_error, plain, rows, _LASTING)
-    if not stage.is_panel:
-        cell.lasting_error = stage.row.drift
+    cell.lasting_error = stage.row.baseline
     cell.step, cell.noise, cell.target, cell.error = (
         series.step + ahead,
         series.noise,

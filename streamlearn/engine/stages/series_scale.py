@@ -9,12 +9,18 @@ from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip
 
 # In rows: the memory of the size and the spread, of the centre, and of the noise.
 _MEMORY, _CENTRE_MEMORY, _NOISE_MEMORY = 128.0, 512.0, 64.0
-# A series' spread counts as much as its size once it has this many rows.
-_ROWS_FOR_SPREAD = 8.0
-# In logarithms. Series that differ by less are given nearly the same scale.
+# The logarithm of a spread has about this variance by chance, over its rows.
+_SPREAD_VARIANCE = 3.0
+# In logarithms. Series that all differ by less have the same scale.
 _ALIKE = 0.2
+# A series that has not moved in so many rows takes half of the shared shape.
+_STILL_ROWS = 8.0
+# The typical series is settled once there are so many rows for each.
+_ROWS_TO_SETTLE = 3.0
 # In a series' noise: its means take a lone target as if it were no further from its forecast.
 _FAR, _ROWS_TO_TELL_FAR = 6.0, 4.0
+# After so many rows on one side of their forecasts, a series' past counts as only so many rows.
+_MOVED_RUN, _MOVED_AGE = 12.0, 4.0
 # Until it has an error, a series' noise is this share of its target.
 _FIRST_NOISE = 0.1
 
@@ -57,6 +63,9 @@ def follow_noise(series: Series, is_first: bool, target: float, forecast: float)
     run = maximum(series.far_run * side, 0.0) + 1.0
     if series.rows >= _ROWS_TO_TELL_FAR and series.noise > 0.0:
         limit = _FAR * series.noise * run * run
+    series.run = side * (maximum(series.run * side, 0.0) + 1.0) if error else 0.0
+    if abs(series.run) >= _MOVED_RUN:
+        series.run, series.age = 0.0, minimum(series.age, _MOVED_AGE)
     series.far_run = side * run if abs(error) > _FAR * series.noise else 0.0
     memory = minimum(series.rows, minimum(2.0 + 0.5 * series.rows, _NOISE_MEMORY))
     series.noise += (minimum(abs(error), limit) - series.noise) / memory
@@ -70,6 +79,7 @@ def follow_scale(
 
     `deviation` is from the series' recent mean, and `off_centre` from its centre and the shape.
     """
+    had_size, had_spread = series.size > 0.0, series.spread > 0.0
     _add_to_pool(pool, series, -1.0)
     series.size += (abs(target) - series.size) / minimum(series.rows, _MEMORY)
     if series.rows == 1.0:
@@ -78,10 +88,17 @@ def follow_scale(
     else:
         series.spread += (abs(deviation) - series.spread) / minimum(series.rows - 1.0, _MEMORY)
         change = target - series.centre if log_link else off_centre
-        series.centre += change / minimum(series.rows, _CENTRE_MEMORY)
+        series.centre += change / minimum(series.age, _CENTRE_MEMORY)
     series.log_size, series.log_spread = log(series.size + TINY), log(series.spread + TINY)
+    pool.rows += 1.0
+    if pool.rows > _ROWS_TO_SETTLE * pool.count:
+        # A series that comes late must not move the typical one, and with it all the scales.
+        if series.size > 0.0 and pool.with_size and not had_size:
+            pool.log_size += pool.log_size / pool.with_size - series.log_size
+        if series.spread > 0.0 and pool.with_spread and not had_spread:
+            pool.log_spread += pool.log_spread / pool.with_spread - series.log_spread
     _add_to_pool(pool, series, 1.0)
-    series.scale = _scale_of(pool, series, log_link)
+    _set_scale(pool, series, log_link)
 
 
 def _add_to_pool(pool: Pool, series: Series, sign: float) -> None:
@@ -94,14 +111,27 @@ def _add_to_pool(pool: Pool, series: Series, sign: float) -> None:
         pool.log_spread += sign * series.log_spread
 
 
-def _scale_of(pool: Pool, series: Series, log_link: int) -> float:
-    """Compare a series with a typical one: by its size at first, and then by its spread."""
-    ratio = series.log_size - pool.log_size / pool.with_size if series.size > 0.0 else 0.0
-    age = series.rows * series.rows / (_ROWS_FOR_SPREAD * _ROWS_FOR_SPREAD)
-    if not series.spread > 0.0:
-        # One that has never moved takes ever less of the shape.
-        ratio -= 0.0 if log_link and series.size > 0.0 else log(1.0 + age)
-    elif not log_link:
-        by_spread = series.log_spread - pool.log_spread / pool.with_spread
-        ratio += (by_spread - ratio) * age / (1.0 + age)
-    return exp(ratio * ratio * ratio / (ratio * ratio + _ALIKE * _ALIKE)) + TINY
+def _set_scale(pool: Pool, series: Series, log_link: int) -> None:
+    """Compare a series with a typical one.
+
+    Its size is known far sooner than its spread, and so counts unless the two plainly disagree.
+    """
+    ratio, excess = 0.0, 0.0
+    if series.size > 0.0:
+        ratio = series.log_size - pool.log_size / pool.with_size
+    if series.spread > 0.0 and not log_link:
+        excess = series.log_spread - pool.log_spread / pool.with_spread - ratio
+        pool.excess_squares += excess * excess - series.excess * series.excess
+        usual = pool.excess_squares / pool.with_spread
+        ratio += _shrunk(excess, usual, _SPREAD_VARIANCE / (series.rows - 1.0))
+    pool.ratio_squares += ratio * ratio - series.ratio * series.ratio
+    series.ratio, series.excess = ratio, excess
+    series.scale = exp(_shrunk(ratio, pool.ratio_squares / pool.count, _ALIKE * _ALIKE)) + TINY
+    if not (series.size if log_link else series.spread) > 0.0:
+        series.scale /= 1.0 + (series.rows - 1.0) * (series.rows - 1.0) / (_STILL_ROWS * _STILL_ROWS)
+
+
+def _shrunk(value: float, usual_square: float, chance: float) -> float:
+    """Give a value, or less, or 0, by how far it or its like stand out from a `chance` variance."""
+    share = chance / maximum(maximum(value * value, usual_square), chance)
+    return float(value * (1.0 - share * share))

@@ -28,7 +28,7 @@ def tend_series(loop: Memory) -> None:
     if stage["is_resting"]:
         stage.parts["rings"]["cell"] = 0
         series = stage.parts["table"]["series"]
-        series["rows"] = series["rows"].clip(max=1.0)
+        series["rows"] = series["age"] = series["rows"].clip(max=1.0)
     else:
         fit_rings(stage, stage.parts["table"].size)
         solve_stage(stage)

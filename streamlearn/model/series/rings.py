@@ -8,8 +8,7 @@ import numpy as np
 
 from streamlearn.array_types import Integers
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.series_state import FORECASTERS, KINDS_OF_DAY, SeriesStage
-from streamlearn.engine.state import AUTO_LANES
+from streamlearn.engine.series_state import FORECASTERS, KINDS_OF_DAY
 from streamlearn.model.series.solving import set_priors
 
 # In cells. The rings together have the last, unless there are too many even at their shortest.
@@ -18,9 +17,9 @@ SHORTEST_RING, _USUAL_RING, _LONGEST_RING, _ALL_RINGS = 32, 256, 8192, 2**20
 
 def start_stage(stage: Memory, is_panel: bool) -> None:
     """Turn the stage on, with no series and nothing learnt."""
-    for name in ("table", "rings", "forecasters", "days"):
-        stage.parts[name].truncate(0)
-    stage.restore(Memory(SeriesStage, AUTO_LANES).state())
+    columns = stage.parts["columns"].size
+    stage.reset()
+    stage.parts["columns"].reserve(columns)
     stage.parts["cadence"]["opens"], stage.parts["cadence"]["closes"] = math.inf, -math.inf
     stage["is_on"], stage["is_panel"] = 1, is_panel
     stage.parts["rings"]["length"] = 2 * SHORTEST_RING
@@ -61,7 +60,7 @@ def keep_series(stage: Memory, numbers: Integers, length: int) -> None:
     rings["cell"][owners * length + kept["step"] % length] = kept
 
 
-def check_series(stage: Memory, count: int) -> None:
+def check_series(stage: Memory, count: int, columns: int) -> None:
     """Raise ValueError unless the stage fits a panel of `count` series, or with 0 a lone one.
 
     Compiled code trusts it with its memory.
@@ -72,6 +71,7 @@ def check_series(stage: Memory, count: int) -> None:
     holds = [
         stage["is_on"] and bool(stage["is_panel"]) == bool(count) and table.size == (count or 1),
         SHORTEST_RING <= rings["length"] == _power_from(rings["length"]),
+        stage.parts["columns"].size == columns,
         rings.size == table.size * rings["length"],
         stage.parts["forecasters"].size == FORECASTERS and stage.parts["days"].size == KINDS_OF_DAY,
         min(cadence["short_season"], cadence["long_season"], stage["rows"]) >= 0,

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.array_types import Floats
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.series_state import CANDIDATES, LAST_TARGET, QUICK_ERROR, SEASON_ERROR
+
+# The records of `engine/series_state.py`, by field.
+Forecasters = NDArray[np.void]
 
 # What is expected of no rows: mostly the last target, and part of the series' own season.
 _FIRST_PRIOR = np.zeros(CANDIDATES)
@@ -57,7 +61,7 @@ def solve_stage(stage: Memory) -> None:
     stage["solved_rows"] = stage["rows"]
 
 
-def _overlaps(forecasters: Floats, series: float) -> Floats:
+def _overlaps(forecasters: Forecasters, series: float) -> Floats:
     """Give how many of each horizon's rows tell as much as one that shares no error with others."""
     rows, sizes = forecasters["rows"], forecasters["size"]
     shared = np.clip(1 - (sizes[0] / sizes) ** 2, 0.1, 1.0)
@@ -65,7 +69,7 @@ def _overlaps(forecasters: Floats, series: float) -> Floats:
     return np.asarray(np.maximum(in_time, 1.0) * max(series, 1.0) ** _ALIKE)
 
 
-def _extend_sizes(forecasters: Floats) -> None:
+def _extend_sizes(forecasters: Forecasters) -> None:
     """Let the errors of untested horizons grow as the last did, but no faster than a walk's."""
     sizes = forecasters["size"]
     for at in 1 + np.flatnonzero(forecasters["rows"][1:] < _ROWS_TO_TELL):
@@ -73,8 +77,8 @@ def _extend_sizes(forecasters: Floats) -> None:
         sizes[at] = sizes[at - 1] * min(max(growth, 1.0), 2**0.5)
 
 
-def _set_trust(forecasters: Floats, overlaps: Floats, is_panel: bool) -> None:
-    """Trust each horizon as far as its forecasts have been right, on rows that it had not learnt."""
+def _set_trust(forecasters: Forecasters, overlaps: Floats, is_panel: bool) -> None:
+    """Trust each horizon as far as its forecasts were right, on rows that it had not learnt."""
     gates, expected = forecasters["gate"], float(is_panel)
     for at, weight in enumerate(_PRIOR_EVIDENCE * overlaps):
         best = _BENEFIT_OF_DOUBT * gates["products"][at] + weight * expected

@@ -27,6 +27,8 @@ from streamlearn.engine.time_state import (
     TARGET,
     matrix_size,
 )
+from streamlearn.model.nonlinear import choosing
+from streamlearn.model.series.columns import choose_scaled_columns
 from streamlearn.model.series.checkpoints import follow_clock, tend_series
 from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
@@ -47,6 +49,18 @@ def start(loop: Loop, roles: Roles) -> None:
     if roles.zones or loop.parts["time"]["has_time"]:
         columns.assign_columns(loop, columns.hold_ordered(loop, roles), roles)
     follow_clock(loop, roles.forecasts, roles.has_dates)
+
+
+def start_afresh(loop: Loop, roles: Roles) -> None:
+    """Forget the weights, the terms and the time stage, since the rows' units have changed."""
+    due = loop.parts["time"]["next_checkpoint"]
+    loop.call("forget_weights")
+    if loop.parts["terms"]["is_on"]:
+        loop.parts["terms"].reset()
+        choosing.start(loop, loop.home["average"])
+    _clear(loop)
+    loop.parts["time"]["next_checkpoint"] = due
+    start(loop, roles)
 
 
 def tend(loop: Loop, find_roles: Callable[[], Roles]) -> int:
@@ -75,6 +89,9 @@ def update_stage(loop: Loop) -> None:
     held = held_columns(loop)
     is_bound = bool(model["radius"] or model["l1"] or model["l2"])
     solve_stage(stage, held, _link_noise(loop), is_bound)
+    if loop.parts["level"]["is_unused"]:
+        # The series' centres move too, so a slope that they share may be no trend of the targets.
+        stage["far_weights"] *= stage["earned_trust"]
     stage["trust"] = max(stage["earned_trust"], _false_share(stage))
     stage["baseline"] = math.nan
     level.shift_structure(loop.parts["level"], _added_now(stage) - before)
@@ -90,6 +107,8 @@ def set_awake(loop: Memory, is_awake: bool) -> None:
 def _checkpoint(loop: Loop, roles: Roles) -> None:
     rows = loop.rows
     stage, own_level = loop.parts["time"], loop.parts["level"]
+    if loop.parts["series"]["is_panel"] and choose_scaled_columns(loop.parts["series"]):
+        start_afresh(loop, roles)
     held = columns.hold_ordered(loop, roles)
     if columns.clock_has_changed(stage, held, roles):
         _clear(loop)

@@ -1,0 +1,34 @@
+"""Measures in each series' own scale the columns that grow with it, such as a lag of the target."""
+
+from __future__ import annotations
+
+from streamlearn.compiler.elementary import log
+from streamlearn.compiler.layout import Column
+from streamlearn.engine.series_state import ColumnScales
+from streamlearn.engine.stages.basics import INFINITY, out_of_line
+
+
+def scale_columns(
+    columns: ColumnScales, numbers: Column[float], count: int, scale: float
+) -> Column[float]:
+    """Give a row's numbers as the rest of the model takes them."""
+    if not columns.scaled_count:
+        return numbers
+    for at in range(count):
+        columns.value[at] = numbers[at] / scale if columns.column[at].is_scaled else numbers[at]
+    return columns.value
+
+
+@out_of_line
+def watch_scales(columns: ColumnScales, numbers: Column[float], count: int, scale: float) -> None:
+    """Add a row to each column's regression of its size on the series' scale, in logarithms."""
+    ratio = log(scale)
+    for at in range(count):
+        if 0.0 < abs(numbers[at]) < INFINITY:
+            sums, size = columns.column[at], log(abs(numbers[at]))
+            sums.rows += 1.0
+            sums.ratios += ratio
+            sums.sizes += size
+            sums.ratio_squares += ratio * ratio
+            sums.size_squares += size * size
+            sums.products += ratio * size
