@@ -226,3 +226,4 @@ class AutoLoop(AnyLoop):
     lead: Scratch[float]  # what the current iterates would add
     typical: Scratch[float]  # the steady answer of a typical row
     level_part: Scratch[float]
+    added: Scratch[float]  # to the structure, by the level or the series stage

@@ -206,12 +206,12 @@ class SeriesRow(Record):
     forecast: float  # for an ordinary day
     special: float  # what its day adds
     least_noise: float
-    is_wanted: int  # whether the stage may answer it
 
 
 class SeriesStage(Record):
     is_on: int
     is_panel: int
+    is_wanted: int  # whether it answers
     is_resting: int  # whether it follows only the times, as for a lone series that is irregular
     is_robust: Scratch[int]  # whether the loss grows only as fast as the error
     rows: int

@@ -11,6 +11,7 @@ from streamlearn.merging.rules import merge_fixed_step, merge_tuning_free
 from streamlearn.model import Learner, Model
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.merging import adopt_terms
+from streamlearn.model.series.merging import adopt_series
 from streamlearn.model.timing.merging import Part, adopt_timing
 
 NOT_ONE_PASS = (
@@ -53,6 +54,8 @@ def merge_learners(
             _merge_stages(merged, loop, parts)
             for name in ("rows", "repeats"):
                 loop[name] = sum(learner.loop[name] for learner in taught)
+        if merged.loop.is_auto:
+            adopt_series(merged, taught)
         merged.schedule()
     return merged
 

@@ -58,7 +58,7 @@ class Learner(NamedLoop):
         # The columns that hold earlier values. The model adds to them as they are derived.
         self.lags = lags
         # One side of an interval learns only how far off the forecasts of any series are.
-        self._is_side, self.is_panel = is_side, False
+        self._is_side = is_side
         is_tuning_free = settings.step is None and settings.fit_intercept
         self._may_follow_series = is_tuning_free and settings.loss.task != "binary"
         self.series: SeriesIndex | None = None
@@ -81,6 +81,11 @@ class Learner(NamedLoop):
     def may_refuse_rows(self) -> bool:
         """Whether a good row could fail: a fixed step may diverge, and some plugins may raise."""
         return self.settings.step is not None or self.engine.has_journal
+
+    @property
+    def is_panel(self) -> bool:
+        """Whether its rows are those of several series."""
+        return self.loop.is_auto and bool(self.loop.parts["level"]["is_unused"])
 
     @property
     def floor(self) -> float:
@@ -232,7 +237,6 @@ class Learner(NamedLoop):
                     watch_columns(loop, range(len(self.space.columns)))
                     # A checkpoint before any new row would change what the model answers.
                     loop.parts["time"]["next_checkpoint"] = 0
-            self.is_panel = self.loop.is_auto and bool(self.loop.parts["level"]["is_unused"])
             if state["series"]:
                 self.series = SeriesIndex(self.engine, state["series"]["columns"])
                 self.series.restore(state["series"])
@@ -247,7 +251,7 @@ class Learner(NamedLoop):
         if self._schema.series and self._may_follow_series and not self.is_panel:
             with self.engine.changing():
                 # The series' own pasts take the place of the level.
-                self.is_panel = self.loop.parts["level"]["is_unused"] = True
+                self.loop.parts["level"]["is_unused"] = True
                 if not self._is_side:
                     self.series = SeriesIndex(self.engine, self._schema.series)
                     self.series.start()
@@ -256,7 +260,7 @@ class Learner(NamedLoop):
                     self.schedule()
 
     def _series_of(self, x: Mapping[Any, Any], is_learnt: bool) -> int:
-        if is_learnt:
+        if is_learnt and not self.series:
             self._follow_schema()
         if not self.series:
             return 0
@@ -270,7 +274,9 @@ class Learner(NamedLoop):
             if loop.is_auto:
                 check_terms(loop.parts["terms"], columns)
                 check_timing(loop, columns)
-                check_series(loop.parts["series"], len(self.series.names) if self.series else 0, columns)
+                check_series(
+                    loop.parts["series"], len(self.series.names) if self.series else 0, columns
+                )
 
     def _start_terms(self, loop: Loop) -> None:
         if self.settings.has_terms:

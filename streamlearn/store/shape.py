@@ -79,6 +79,7 @@ _TIME = {
     "trend": (None, _TREND),
     "seasons": {str: _SEASON},
     "level": (None, {"now": float, "seconds_ahead": [float], "values": [float]}),
+    "own_past": (None, {"is_panel": bool, "seasonal_lags": [int]}),
     "columns": [str],
     "term_names": [str],
     "intercept": _NUMBER,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from streamlearn.model.effects.effects import effects_of
 from streamlearn.model.effects.margin import Margin, Parts
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.series.reading import row_scales
 from streamlearn.model.timing.clock import as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
 from streamlearn.model.timing.trend import trend_curve
@@ -46,43 +48,63 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     at, has_log_link = int(answers.argmax()), model.settings.loss.link == "log"
     answer = math.log(answers[at]) if has_log_link else float(answers[at])
     named = model.learner.named_loops()[at]
-    lines = [
-        *_level_lines(named, answer),
-        *_structure_lines(model, named, effects_of(model).margins[at], x),
-    ]
+    centre, scale, columns = row_scales(named.loop)
+    level = list(_level_lines(named))
+    lines = _structure_lines(model, named, effects_of(model).margins[at], x, columns)
+    if model.learner.series:
+        lines = _in_own_units(lines, centre, scale, has_log_link)
+    lines += level
     if (exposure := x.get(model.settings.exposure) or 1.0) != 1:
         lines.append(_added(f"log of {model.settings.exposure}", math.log(exposure)))
     lines.sort(key=lambda line: -abs(line.contribution))
     rest = _rest(answer, lines)
     if abs(rest) > _ROUNDING * sum(abs(line.contribution) for line in lines):
-        lines.append(_added("(clipped by the link)", rest))
-    columns = [
+        lines.append(_added("(clipped by the link)" if has_log_link else "(kept from 0 up)", rest))
+    cells = [
         [cell if isinstance(cell, str) else f"{cell:,.{decimals}f}" for cell in column]
         for column in zip(*lines, strict=True)
     ]
-    return pretty.print_table(["Name", "Value", "Weight", "Contribution"], columns)
+    return pretty.print_table(["Name", "Value", "Weight", "Contribution"], cells)
 
 
 def _added(name: str, amount: float) -> Line:
     return Line(name, 1.0, amount, amount)
 
 
-def _level_lines(named: NamedLoop, answer: float) -> Iterator[Line]:
-    """Give the level of the row that the loop has just answered, if the level is awake."""
+def _in_own_units(lines: list[Line], centre: float, scale: float, has_log_link: bool) -> list[Line]:
+    """Turn what is added in a typical series of a panel into what is added in the row's own."""
+    if has_log_link:
+        return [*lines, _added("log of the series' scale", math.log(scale))]
+    scaled = (
+        Line(name, value, weight if isinstance(weight, str) else scale * weight, scale * added)
+        for name, value, weight, added in lines
+    )
+    return [*scaled, _added("Centre of the series", centre)]
+
+
+def _level_lines(named: NamedLoop) -> Iterator[Line]:
+    """Give the level of the row that the loop has just answered, if it has one."""
     loop = named.loop
-    if loop.is_auto and loop.parts["level"]["is_awake"]:
-        distance, clock = float(loop.parts["level"]["distance"]), clock_of(named)
+    if not loop.is_auto:
+        return
+    level, clock = loop.parts["level"], clock_of(named)
+    if level["is_unused"]:
+        yield Line("Level", "from the series' own past", "", float(loop["added"]))
+    elif level["is_awake"]:
+        distance = float(level["distance"])
         where = f"{roughly(distance)} away" if clock and clock.is_date and distance >= 0 else ""
-        # A log link limits the answer, and that is no part of the level.
-        added = loop["level_part"] if loop["log_link"] else answer - loop["structure"]
-        yield Line("Level", "not the next row" if distance < 0 else where, "", float(added))
+        yield Line("Level", "not the next row" if distance < 0 else where, "", float(loop["added"]))
 
 
 def _structure_lines(
-    model: Model, named: NamedLoop, margin: Margin, x: Mapping[Any, Any]
+    model: Model, named: NamedLoop, margin: Margin, x: Mapping[Any, Any], scales: Floats | float
 ) -> list[Line]:
-    """List all but the level. The trend, or else the intercept, takes what no other line does."""
+    """List all but the level. The trend, or else the intercept, takes what no other line does.
+
+    The row's numbers are first divided by `scales`.
+    """
     rows = named.encoder.row_of(model.derive_row(x))
+    rows = replace(rows, numbers=rows.numbers / scales)
     parts, coefficients, clock = margin.parts(rows), named.coefficients(), clock_of(named)
     found = [*_column_lines(model, margin, rows, parts, coefficients.weights)]
     names = named.space.vocabulary.named(rows.features, reveals=True)

@@ -42,6 +42,10 @@ def time_line(time: Time, scale: str = "") -> str:
         parts.append(f"level now {_signed(time['level']['now'])}")
     if scale and (time["trend"] or sizes or time["level"]):
         parts.append(scale)
+    if time["own_past"] and time["own_past"]["is_panel"] and (time["trend"] or sizes):
+        parts[-1] += ", in a typical series"
+    if lags := _seasonal_lags(time):
+        parts.append(f"seasonal lags of {lags}")
     return "; ".join(parts)
 
 
@@ -55,6 +59,10 @@ def time_facts(time: Time, scale: str = "") -> dict[str, str]:
         if season:
             facts[name.capitalize()] = _extremes(season)
     facts["Level"] = _level(time["level"]) if time["level"] else "none: the errors are independent"
+    if time["own_past"] and time["own_past"]["is_panel"]:
+        facts["Level"] = "each series has its own, and its own scale; all else is for a typical one"
+    if lags := _seasonal_lags(time):
+        facts["Own past"] = f"the latest targets, and those of {lags} before"
     if scale:
         facts["Scale"] = f"these parts are {scale}"
     return facts
@@ -65,6 +73,11 @@ def other_terms(terms: Sequence[Mapping[str, Any]], time: Time | None) -> list[M
     if not time:
         return list(terms)
     return [_with_dates(term, time) for term in terms if term["name"] not in time["term_names"]]
+
+
+def _seasonal_lags(time: Time) -> str:
+    lags = time["own_past"]["seasonal_lags"] if time["own_past"] else []
+    return f"{' and '.join(f'{lag:,}' for lag in lags)} steps" if lags else ""
 
 
 def _with_dates(term: Mapping[str, Any], time: Time) -> Mapping[str, Any]:

@@ -1,16 +1,36 @@
-"""A small made-up panel."""
+"""Made-up panels, each with the truth that its targets scatter around."""
 
 import numpy as np
 import pandas as pd
 
+WEEK = np.array([1.0, 0.9, 0.9, 1.0, 1.2, 1.6, 0.5])
 
-def shops(days=120, sizes=(10, 100, 1000), start="2024-01-01", frequency="D"):
-    """Give the sales of shops with one weekly shape and wandering levels, in time order."""
-    random = np.random.default_rng(0)
-    times = pd.date_range(start, periods=days, freq=frequency)
-    names = [f"shop {number}" for number in range(len(sizes))]
-    rows = pd.MultiIndex.from_product([times, names], names=["day", "shop"]).to_frame(index=False)
-    levels = np.exp(random.normal(0, 0.02, (days, len(sizes))).cumsum(axis=0)) * sizes
-    week = 1 + 0.3 * np.sin(np.arange(days) * 2 * np.pi / 7)
-    sales = levels * week[:, None] * random.lognormal(0, 0.03, levels.shape)
-    return rows.assign(sales=sales.ravel().round(3))
+
+class Panel:
+    """Shops by day, in time order. Their sizes run from 1 to `largest`, and they share one week."""
+
+    def __init__(self, shops=20, days=200, largest=1e4, seed=0):
+        self.random = np.random.default_rng(seed)
+        self.day, self.shop = np.divmod(np.arange(shops * days), shops)
+        dates = pd.Timestamp("2022-01-03") + pd.to_timedelta(self.day, "D")
+        self.X = pd.DataFrame({"date": dates, "shop": [f"shop{at}" for at in self.shop]})
+        self.size = np.geomspace(1, largest, shops)[self.shop]
+        self.set_truth(self.size * WEEK[self.day % 7])
+        self.is_later = self.day >= days - 14
+
+    def set_truth(self, truth, noise=None):
+        """Draw the targets, by default with 5% of noise."""
+        noise = 0.05 * truth if noise is None else noise
+        self.truth, self.y = truth, truth + noise * self.random.normal(size=len(truth))
+
+    def teach(self, model):
+        """Learn all but the last fortnight, and any rows without a target."""
+        rows = ~self.is_later & np.isfinite(self.y)
+        model.learn_many(self.X[rows], self.y[rows])
+        return model
+
+    def errors(self, model):
+        """Give each shop's error on the last fortnight, over that of the truth."""
+        later, forecasts = self.is_later, model.predict_many(self.X[self.is_later]).to_numpy()
+        ours, least = (abs(guess - self.y[later]) for guess in (forecasts, self.truth[later]))
+        return np.bincount(self.shop[later], ours) / np.bincount(self.shop[later], least)

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.auto_state import FRESH, NO_GUEST, RESCALED, STANDING_IN, AutoLoop, AutoModel
+from streamlearn.engine.auto_state import (
+    FRESH,
+    NO_GUEST,
+    RESCALED,
+    STANDING_IN,
+    AutoLoop,
+    AutoModel,
+)
 from streamlearn.engine.loops import auto_model, series, timing
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin

@@ -9,13 +9,13 @@ from __future__ import annotations
 from streamlearn.compiler.elementary import log
 from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.stages.series_columns import watch_scales
 from streamlearn.engine.auto_state import AutoLoop
 from streamlearn.engine.series_state import NO_FORECAST, Series, SeriesStage
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
 from streamlearn.engine.stages.cadence import follow_gap, follow_opening, is_daily, is_regular
 from streamlearn.engine.stages.forecasters import forecast, teach_forecaster
 from streamlearn.engine.stages.link import answer_at
+from streamlearn.engine.stages.series_columns import watch_scales
 from streamlearn.engine.stages.series_past import NO_CELL, find_cell, read_candidates, write_cell
 from streamlearn.engine.stages.series_scale import (
     follow_noise,
@@ -56,7 +56,6 @@ def begin_row(loop: AutoLoop, target: float) -> float:
         target = shared_target(stage, series, target, loop.log_link)
     row.baseline = row.centre if loop.log_link or stage.is_panel else loop.level.drift
     row.least_noise = _LEAST_NOISE * row.scale * loop.home.errors.typical + TINY
-    row.is_wanted = stage.is_panel or (loop.level.is_awake and is_regular(stage.cadence))
     return target
 
 
@@ -69,21 +68,20 @@ def answer_row(loop: AutoLoop, answer: float, time: float) -> float:
     row.shape = structure - row.baseline
     row.time = time if abs(time) < FARTHEST else NAN
     row.ahead = _steps_ahead(stage, series, loop.is_next)
-    row.forecast = row.plain = (
-        structure if stage.is_panel else answer_at(answer, loop.log_link)
-    )
+    row.forecast = row.plain = structure if stage.is_panel else answer_at(answer, loop.log_link)
 
     growth = _forecast_from_past(loop, series)
     if stage.is_panel:
         noise = maximum(noise_of(stage.pool, series), row.least_noise)
         loop.width = noise * (growth if growth > 0.0 else 1.0)
-    elif growth > 0.0 and row.is_wanted:
+    elif growth > 0.0 and stage.is_wanted:
         loop.width = growth
     else:
         return answer
     answer = row.forecast + row.special
-    answer = log(maximum(answer, _LEAST_SHARE * structure)) if loop.log_link else answer
-    loop.level_part = answer - loop.structure
+    if loop.log_link:
+        answer, structure = log(maximum(answer, _LEAST_SHARE * structure)), log(structure)
+    loop.added = answer - structure
     return answer
 
 

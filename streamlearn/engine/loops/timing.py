@@ -44,7 +44,7 @@ def answer_row(
     is_learnt: bool,
 ) -> float:
     """Add the time stage and the level to the steady answer."""
-    loop.structure, loop.level_part, loop.width = loop.steady, 0.0, 1.0
+    loop.structure, loop.level_part, loop.added, loop.width = loop.steady, 0.0, 0.0, 1.0
     if loop.time.is_running:
         _add_time(loop, model, numbers)
     if loop.ticket:
@@ -54,7 +54,8 @@ def answer_row(
         (is_learnt or loop.is_in_stream != 0) and loop.ticket != ASIDE,
     )
     if _is_level_learning(loop, loop.rows) and not loop.level.is_unused:
-        answer += _find_level(loop, model, numbers, count, features, is_learnt)
+        loop.added = _find_level(loop, model, numbers, count, features, is_learnt)
+        answer += loop.added
     if loop.log_link:
         return near_targets(answer, loop.lowest_target, loop.highest_target)
     return answer

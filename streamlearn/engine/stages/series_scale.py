@@ -128,7 +128,9 @@ def _set_scale(pool: Pool, series: Series, log_link: int) -> None:
     series.ratio, series.excess = ratio, excess
     series.scale = exp(_shrunk(ratio, pool.ratio_squares / pool.count, _ALIKE * _ALIKE)) + TINY
     if not (series.size if log_link else series.spread) > 0.0:
-        series.scale /= 1.0 + (series.rows - 1.0) * (series.rows - 1.0) / (_STILL_ROWS * _STILL_ROWS)
+        series.scale /= 1.0 + (series.rows - 1.0) * (series.rows - 1.0) / (
+            _STILL_ROWS * _STILL_ROWS
+        )
 
 
 def _shrunk(value: float, usual_square: float, chance: float) -> float:

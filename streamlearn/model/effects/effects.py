@@ -23,6 +23,8 @@ from streamlearn.model.model import Model
 class Effects:
     """Answers as a loaded model does, but without the level, which follows the latest errors.
 
+    In a panel it answers in the units that the series share, and so for none of them.
+
     There is one margin, or one for each of three or more `labels`. Under a log link, `bounds` limit
     the logarithm. No answer is below `floor`. An interval has two `sides`, which are distances that
     `factors` stretch, in units of `width`.

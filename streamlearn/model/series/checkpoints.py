@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from streamlearn.engine.level_state import YOUTH
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.stages.cadence import LEAST_AGREEMENT
 from streamlearn.model.series.rings import fit_rings, start_stage
 from streamlearn.model.series.solving import solve_stage
+
+# A lone series that has gained nothing from its own past in so many rows rests.
+_ROWS_ON_TRIAL = 4096
+# In standard errors.
+_TELLING_GAIN = 3.0
 
 
 def follow_clock(loop: Memory, forecasts: bool, has_dates: bool) -> None:
@@ -17,18 +21,26 @@ def follow_clock(loop: Memory, forecasts: bool, has_dates: bool) -> None:
     stage.parts["cadence"]["has_dates"] = has_dates
 
 
-def tend_series(loop: Memory) -> None:
-    """Solve the stage. A lone series rests unless it is regular, and its errors persist."""
+def tend_series(loop: Memory, has_lags: bool) -> None:
+    """Solve the stage. A lone series needs it only if it is regular, and its past tells something."""
     stage = loop.parts["series"]
     if not stage["is_on"]:
         return
     is_regular = stage.parts["cadence"]["agreement"] > LEAST_AGREEMENT
-    is_wanted = is_regular and (loop.parts["level"]["is_awake"] or loop["rows"] < YOUTH)
-    stage["is_resting"] = not (stage["is_panel"] or is_wanted)
+    is_telling = loop.parts["level"]["is_awake"] or _has_paid(stage)
+    stage["is_wanted"] = stage["is_panel"] or (is_regular and is_telling)
+    stage["is_resting"] = not (stage["is_wanted"] or (is_regular and loop["rows"] < _ROWS_ON_TRIAL))
     if stage["is_resting"]:
         stage.parts["rings"]["cell"] = 0
         series = stage.parts["table"]["series"]
         series["rows"] = series["age"] = series["rows"].clip(max=1.0)
     else:
         fit_rings(stage, stage.parts["table"].size)
-        solve_stage(stage)
+        solve_stage(stage, has_lags)
+
+
+def _has_paid(stage: Memory) -> bool:
+    """Say whether the forecasts of the next row, or of special days, have plainly been right."""
+    rows, days = stage.parts["forecasters"]["forecaster"]["gate"][0], stage.parts["days"]
+    noises = [(rows, 1.0), (days.parts["gate"], days["variance"])]
+    return any(g["products"] > _TELLING_GAIN * (g["squares"] * noise) ** 0.5 for g, noise in noises)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from streamlearn.array_types import Floats
+from streamlearn.engine.memory import Memory
 from streamlearn.engine.stages.cadence import LEAST_AGREEMENT
 from streamlearn.features.series_keys import SeriesName
 from streamlearn.model.learner import Learner
@@ -41,6 +43,30 @@ class Timeline:
     ends: Floats
 
 
+def describe_own_past(loop: Memory) -> dict[str, Any] | None:
+    """Give the `own_past` of `--json`, or None unless series are forecast from their own pasts."""
+    stage = loop.parts["series"]
+    is_regular = stage.parts["cadence"]["agreement"] > LEAST_AGREEMENT
+    if not (stage["is_on"] and stage["is_wanted"]):
+        return None
+    steps = min(stage.parts["table"]["series"]["step"].max(), stage.parts["rings"]["length"])
+    lags = [lag for lag in _seasons_of(stage) if lag < steps and is_regular]
+    return {"is_panel": bool(stage["is_panel"]), "seasonal_lags": lags}
+
+
+def row_scales(loop: Memory) -> tuple[float, float, Floats | float]:
+    """Give the centre and the scale of the row last answered, and what divided each column."""
+    if not ("series" in loop.parts and (stage := loop.parts["series"])["is_panel"]):
+        return 0.0, 1.0, 1.0
+    centre, scale = (float(stage.parts["row"][name]) for name in ("centre", "scale"))
+    return centre, scale, scale ** stage.parts["columns"]["column"]["is_scaled"]
+
+
+def _seasons_of(stage: Memory) -> list[int]:
+    cadence = stage.parts["cadence"]
+    return [int(cadence[name]) for name in ("short_season", "long_season") if cadence[name]]
+
+
 def timeline_of(learner: Learner) -> Timeline | None:
     """Read the timeline. There is none without a time, or under a numeric step or a binary loss."""
     with learner.lock:
@@ -54,7 +80,7 @@ def timeline_of(learner: Learner) -> Timeline | None:
             clock=clock,
             step=float(cadence["step"]),
             is_regular=bool(cadence["agreement"] > LEAST_AGREEMENT),
-            seasons=[int(cadence[n]) for n in ("short_season", "long_season") if cadence[n]],
+            seasons=_seasons_of(stage),
             opens=cadence["opens"][:7].copy(),
             closes=cadence["closes"][:7].copy(),
             names=[names[number] for number in learnt.tolist()],

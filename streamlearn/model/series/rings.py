@@ -21,7 +21,7 @@ def start_stage(stage: Memory, is_panel: bool) -> None:
     stage.reset()
     stage.parts["columns"].reserve(columns)
     stage.parts["cadence"]["opens"], stage.parts["cadence"]["closes"] = math.inf, -math.inf
-    stage["is_on"], stage["is_panel"] = 1, is_panel
+    stage["is_on"], stage["is_panel"], stage["is_wanted"] = 1, is_panel, is_panel
     stage.parts["rings"]["length"] = 2 * SHORTEST_RING
     stage.parts["forecasters"].reserve(FORECASTERS)
     stage.parts["days"].reserve(KINDS_OF_DAY)

@@ -40,7 +40,7 @@ def set_priors(stage: Memory) -> None:
     forecasters["trust"], forecasters["limit"] = stage["is_panel"], np.inf
 
 
-def solve_stage(stage: Memory) -> None:
+def solve_stage(stage: Memory, has_lags: bool) -> None:
     """Solve each horizon around the one before it, if the rows have grown enough."""
     if stage["rows"] <= _GROWTH * stage["solved_rows"]:
         return
@@ -53,7 +53,7 @@ def solve_stage(stage: Memory) -> None:
         prior = _ridge(grams[at] / overlap, moments / overlap, prior, spread)
         forecasters["coefficients"][at] = prior
     _extend_sizes(forecasters)
-    _set_trust(forecasters, overlaps, bool(stage["is_panel"]))
+    _set_trust(forecasters, overlaps, bool(stage["is_panel"]), has_lags)
     kept = max((stage["solved_rows"] / stage["rows"]) ** _RECENCY, _LEAST_KEPT)
     gates = forecasters["gate"]
     for sums in (forecasters["gram"], forecasters["moments"], gates["products"], gates["squares"]):
@@ -69,26 +69,31 @@ def _overlaps(forecasters: Forecasters, series: float) -> Floats:
     return np.asarray(np.maximum(in_time, 1.0) * max(series, 1.0) ** _ALIKE)
 
 
+def _untested(forecasters: Forecasters) -> list[int]:
+    return [at for at, rows in enumerate(forecasters["rows"]) if at and rows < _ROWS_TO_TELL]
+
+
 def _extend_sizes(forecasters: Forecasters) -> None:
     """Let the errors of untested horizons grow as the last did, but no faster than a walk's."""
     sizes = forecasters["size"]
-    for at in 1 + np.flatnonzero(forecasters["rows"][1:] < _ROWS_TO_TELL):
+    for at in _untested(forecasters):
         growth = sizes[at - 1] / sizes[max(at - 2, 0)]
         sizes[at] = sizes[at - 1] * min(max(growth, 1.0), 2**0.5)
 
 
-def _set_trust(forecasters: Forecasters, overlaps: Floats, is_panel: bool) -> None:
+def _set_trust(forecasters: Forecasters, overlaps: Floats, is_panel: bool, has_lags: bool) -> None:
     """Trust each horizon as far as its forecasts were right, on rows that it had not learnt."""
     gates, expected = forecasters["gate"], float(is_panel)
     for at, weight in enumerate(_PRIOR_EVIDENCE * overlaps):
         best = _BENEFIT_OF_DOUBT * gates["products"][at] + weight * expected
         trust = min(max(best / (gates["squares"][at] + weight), 0.0), 1.0)
         forecasters["trust"][at] = trust
-        # The next row's test was against the level, and so says nothing of the later ones.
-        expected = trust if is_panel else trust * _LONE_FADING if at else 1.0
+        # The next row's test was against the level, and so says nothing of the later ones. Those
+        # are tested with a lag's true values, and so start with no trust if there is one.
+        expected = trust if is_panel else trust * _LONE_FADING if at else float(not has_lags)
     if not is_panel:
         forecasters["limit"] = _LONE_REACH * forecasters["tested"]
-        for at in 1 + np.flatnonzero(forecasters["rows"][1:] < _ROWS_TO_TELL):
+        for at in _untested(forecasters):
             forecasters["limit"][at] = forecasters["limit"][at - 1]
         forecasters["tested"] *= _TESTED_KEPT
 

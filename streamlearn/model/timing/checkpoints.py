@@ -28,8 +28,8 @@ from streamlearn.engine.time_state import (
     matrix_size,
 )
 from streamlearn.model.nonlinear import choosing
-from streamlearn.model.series.columns import choose_scaled_columns
 from streamlearn.model.series.checkpoints import follow_clock, tend_series
+from streamlearn.model.series.columns import choose_scaled_columns
 from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
 from streamlearn.model.timing.regression import FIRST_PRIOR, slow_part, solve_stage
@@ -144,7 +144,7 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
         stretch = min(int(rows * _RESTING_GROWTH), _LONGEST_RESTING)
         if rows >= YOUTH:
             level.set_priors(own_level, lead_share)
-    tend_series(loop)
+    tend_series(loop, bool(roles.lags))
     level.forget_evidence(own_level, rows / (rows + stretch))
     stage["next_checkpoint"] = rows + stretch
 

@@ -13,6 +13,7 @@ from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.model import Model
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import Table, purified
+from streamlearn.model.series.reading import describe_own_past
 from streamlearn.model.timing.calendar import Calendar, is_over
 from streamlearn.model.timing.clock import Clock, clock_of
 from streamlearn.model.timing.reading import held_times, timing_of
@@ -67,12 +68,14 @@ def describe_time(
     with model.lock, np.errstate(all="ignore"):
         clock = clock_of(learner)
         level = _level(learner, clock)
-        if clock is None and level is None:
+        own_past = describe_own_past(learner.loop)
+        if clock is None and level is None and own_past is None:
             return None
         found: dict[str, Any] = {
             **dict.fromkeys(("clock", "first", "latest", "trend")),
             "seasons": dict.fromkeys(SEASONS),
             "level": level,
+            "own_past": own_past,
             "columns": [],
             "term_names": [],
             "intercept": learner.intercept,
@@ -98,7 +101,7 @@ def _level(learner: NamedLoop, clock: Clock | None) -> dict[str, Any] | None:
     """Describe the level of a row like the last: if it comes next, and by the seconds ahead."""
     loop = learner.loop
     level = loop.parts["level"]
-    if not level["is_awake"]:
+    if not level["is_awake"] or level["is_unused"]:
         return None
     near, step = float(level["near"]), float(level["step"])
     distances = []
