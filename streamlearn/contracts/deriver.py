@@ -43,6 +43,11 @@ class Table(Protocol):
     hidden: NDArray[np.int64]
 
     @property
+    def key(self) -> Sequence[Hashable]:
+        """The names of the columns that say which series a row is of. No plugin may change them."""
+        ...
+
+    @property
     def time(self) -> Hashable | None:
         """The name of the rows' clock: that of `--time`, or else the first column of dates."""
         ...

@@ -27,7 +27,7 @@ def series_keys(block: Block, columns: Sequence[Hashable]) -> Integers:
     """
     keys = np.zeros(len(block), np.int64)
     for name in columns:
-        column = _as_text(block, name)
+        column = key_column(block, name)
         keys = keys * _ODD + np.append(Texts.of(column.levels)._hashes(), 0)[column.codes]
     return keys
 
@@ -35,7 +35,7 @@ def series_keys(block: Block, columns: Sequence[Hashable]) -> Integers:
 def series_names(block: Block, columns: Sequence[Hashable]) -> list[SeriesName]:
     """Spell out each row's series."""
     texts = []
-    for column in (_as_text(block, name).distinct() for name in columns):
+    for column in (key_column(block, name).distinct() for name in columns):
         texts.append(map([*column.levels, ""].__getitem__, column.codes.tolist()))
     return list(zip(*texts, strict=True)) if texts else [()] * len(block)
 
@@ -53,7 +53,8 @@ def spelt(number: float) -> str:
     return repr(number + 0.0).removesuffix(".0") if math.isfinite(number) else ""
 
 
-def _as_text(block: Block, name: Hashable) -> Categories:
+def key_column(block: Block, name: Hashable) -> Categories:
+    """Give a column of the key as text, even if it holds numbers."""
     if (column := block.categories.get(name)) is not None:
         return column.cleaned(Gaps()) if isinstance(column, RawLevels) else column
     if (numbers := block.numbers_of(name)) is None:

@@ -93,7 +93,8 @@ class FeatureSpace:
         dense, sparse = self.engine.missing()
         features, with_level = sparse.nonzero()[0], self.vocabulary.counted("rows")
         counts = dict(zip(self.vocabulary.named(features), sparse[features].tolist(), strict=True))
-        counts |= {key: self.engine.loops[0].distinct_rows - with_level[key] for key in self.texts}
+        texts = (key for key in self.texts if key not in self.reader.unused())
+        counts |= {key: self.engine.loops[0].distinct_rows - with_level[key] for key in texts}
         counts |= zip(self.columns, dense.tolist(), strict=True)
         return {name: count for name, count in counts.items() if count > 0}
 

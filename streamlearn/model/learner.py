@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import threading
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -246,22 +246,34 @@ class Learner(NamedLoop):
                 count_columns(loop)
             self.schedule()
 
-    def _follow_schema(self) -> None:
-        """Start to follow each series, once the schema names their key."""
-        if self._schema.series and self._may_follow_series and not self.is_panel:
+    def _follow_schema(self, names: Iterable[Hashable]) -> None:
+        """Start to follow each series, once the schema names their key. A row has these `names`."""
+        if self._may_follow_series and not self.is_panel:
             with self.engine.changing():
                 # The series' own pasts take the place of the level.
                 self.loop.parts["level"]["is_unused"] = True
                 if not self._is_side:
                     self.series = SeriesIndex(self.engine, self._schema.series)
                     self.series.start()
+                    self._leave_out_lone_key(names)
                 if self.rows:
                     timing.start_afresh(self.loop, self._roles())
                     self.schedule()
 
+    def _leave_out_lone_key(self, names: Iterable[Hashable]) -> None:
+        """Keep the key as a feature only if some column's effect could differ by series.
+
+        Its weights follow each series' level, and so make far forecasts seem better than they are.
+        """
+        schema = self._schema
+        known = {schema.time, *schema.series, *self.lags, *self.space.reader.unused()}
+        if all(name in known or str(name).startswith(f"{schema.time}.") for name in names):
+            schema.identifiers = list(dict.fromkeys([*schema.identifiers, *schema.series]))
+            self.space.on_change()
+
     def _series_of(self, x: Mapping[Any, Any], is_learnt: bool) -> int:
         if is_learnt and not self.series:
-            self._follow_schema()
+            self._follow_schema(x)
         if not self.series:
             return 0
         return self.series.number(name_of(x, self.series.columns, self._schema.gaps), is_learnt)
@@ -307,8 +319,8 @@ class Learner(NamedLoop):
         weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
         if block.is_sparse and not len(block.sparse.names) and weights.any():
             self.space.declare_positions(block.sparse.width)
-        if weights.any():
-            self._follow_schema()
+        if self._schema.series and not self.is_panel and weights.any():
+            self._follow_schema(block.feature_names())
         done = 0
         try:
             while done < len(block):

@@ -12,6 +12,8 @@ from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.parts import RawTexts
 from streamlearn.engine.saved_state import saved_state
+from streamlearn.engine.series_state import UNNAMED_SERIES
+from streamlearn.features.series_keys import series_names
 from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
 from streamlearn.model.ranges import linear_ranges
@@ -22,13 +24,16 @@ from streamlearn.schema import Category
 _SPREADS = 10
 _MOST_COLUMNS_TOLD = 10
 _LONGEST_EXAMPLE = 40
+_OF_NEW_LEVELS = "An unseen level adds nothing to a prediction."
+_OF_NEW_SERIES = "A new series is taken to be of the mean size, until it has had a target."
 
 
 class Unfamiliar:
     """By column, the rows with a level that `model` has not met, or a number out of its range."""
 
     def __init__(self, model: Model):
-        self._space = model.learner.space
+        self._space, self._series = model.learner.space, model.learner.series
+        self._key = self._series.columns if self._series else []
         self._ranges = _ranges(model.learner)
         self.rows = 0
         self.unseen_levels: Counter[Hashable] = Counter()
@@ -37,6 +42,7 @@ class Unfamiliar:
 
     def add(self, block: Block) -> None:
         self.rows += len(block)
+        self._add_series(block)
         block = self._space.reader.read_block(block)
         if any(isinstance(column, RawTexts) for column in block.categories.values()):
             block = Block(records=list(map(self._settled, block.to_records())), target=block.target)
@@ -44,13 +50,14 @@ class Unfamiliar:
             if (values := block.numbers_of(name)) is not None:
                 self._add_numbers(name, values)
         for name, column in block.categories.items():
-            self._add_levels(name, column.distinct())
+            if name not in self._key:
+                self._add_levels(name, column.distinct())
 
     def cautions(self) -> list[str]:
         found = [
             f"{name!r} has a level that the model has not met, such as "
-            f"{self._examples[name][:_LONGEST_EXAMPLE]!r}, in {self._share(count)}. An unseen "
-            "level adds nothing to a prediction."
+            f"{self._examples[name][:_LONGEST_EXAMPLE]!r}, in {self._share(count)}. "
+            + (_OF_NEW_SERIES if name == self._key_name else _OF_NEW_LEVELS)
             for name, count in self.unseen_levels.most_common()
         ]
         found += [
@@ -73,6 +80,17 @@ class Unfamiliar:
         """Read a row's text as the numbers or the levels that the model takes it for."""
         numbers, texts = self._space.reader.split(x, learning=False)
         return numbers | {name: Category(text) for name, text in texts.items()}
+
+    @property
+    def _key_name(self) -> str:
+        return ", ".join(map(str, self._key))
+
+    def _add_series(self, block: Block) -> None:
+        if self._series:
+            numbers = self._series.numbers(block, np.zeros(len(block), bool))
+            if len(new := np.flatnonzero(numbers == UNNAMED_SERIES)):
+                [name] = series_names(block.take(new[:1]), self._key)
+                self._count(self.unseen_levels, self._key_name, len(new), ", ".join(name))
 
     def _add_numbers(self, name: Hashable, values: Floats) -> None:
         low, high = self._ranges[name]

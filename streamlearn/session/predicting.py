@@ -77,6 +77,11 @@ def _rows_to_answer(session: Session, model: Model) -> Iterator[tuple[Block, Int
 def check_columns(block: Block, model: Model, derived: Block | None = None) -> None:
     """A table that lacks the model's columns would be answered silently, and badly."""
     space, target = model.learner.space, model.schema.target
+    for name in model.learner.series.columns if model.learner.series else ():
+        if name not in block.feature_names():
+            raise DataError(
+                f"{block.origin} lacks the column {name!r}, which says whose row each is. Add it."
+            )
     block = space.reader.read_block(block)
     if block.is_sparse or len(block.sparse.values):
         keys = block[:_ROWS_EXAMINED].feature_names()
@@ -90,7 +95,7 @@ def check_columns(block: Block, model: Model, derived: Block | None = None) -> N
     added = {*model.derivation.columns}
     if derived is not None:
         added.update(name for name in derived.feature_names() if name not in present)
-    learnt = [name for name in learnt if name not in added]
+    learnt = [name for name in learnt if name not in added and name not in space.reader.unused()]
     absent = [name for name in learnt if name not in present]
     listed = some_of([repr(name) for name in absent], _LIST_WIDTH)
     if absent and absent == learnt and not any(map(space.vocabulary.number_feature, present)):

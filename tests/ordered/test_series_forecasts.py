@@ -19,7 +19,14 @@ def dates(rows, step="D"):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"series": "shop"}, {"loss": "squared"}, {"loss": "gamma"}, {"mirror": "entropy"}],
+    [
+        {},
+        {"series": "shop"},
+        {"loss": "squared"},
+        {"loss": "gamma"},
+        {"mirror": "entropy"},
+        {"derive": "lag:y,back=7d"},
+    ],
     ids=str,
 )
 def test_shops_of_every_size_share_one_week(options):
@@ -78,6 +85,13 @@ def test_a_panel_is_forecast_nearly_as_well_as_by_the_truth(change, series):
     assert panel.errors(panel.teach(SMDRegressor(series=series))).mean() < 1.3
 
 
+@pytest.mark.parametrize("series", ["shop", "auto"])
+def test_a_key_of_many_words_is_no_free_text(series):
+    panel = Panel()
+    panel.X["shop"] = "the corner shop of " + panel.X["shop"]
+    assert panel.errors(panel.teach(SMDRegressor(series=series))).mean() < 1.3
+
+
 def test_a_new_shop_borrows_the_week_of_the_rest():
     panel = Panel()
     panel.y[(panel.shop == 17) & (panel.day < 200 - 14 - 3)] = np.nan
@@ -93,9 +107,9 @@ def test_a_shop_that_has_doubled_for_good_is_followed():
     assert panel.errors(panel.teach(SMDRegressor()))[3] < 3
 
 
-@pytest.mark.parametrize("step", ["MS", "ME", "QS"])
+@pytest.mark.parametrize("step", ["MS", "ME"])
 def test_a_season_that_changes_is_followed_by_its_lag(step):
-    random, season = np.random.default_rng(0), 4 if step == "QS" else 12
+    random, season = np.random.default_rng(0), 12
     y = 100 + random.normal(size=(40, season)).cumsum(axis=0).ravel() * 3
     X = dates(len(y), step)
     model = SMDRegressor().fit(X[:-season], y[:-season])

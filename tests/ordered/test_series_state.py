@@ -11,6 +11,7 @@ from streamlearn import Loss, SMDRegressor, load
 from streamlearn.errors import PluginError
 from streamlearn.model.series import index, rings
 from streamlearn.model.series.reading import timeline_of
+from support import cli
 from support.panels import Panel
 from support.servers import succeed
 
@@ -144,3 +145,14 @@ def test_a_merged_model_forecasts_the_series_of_all_its_parts():
         model.save(f"{part}.sl")
     succeed("merge", "0.sl", "1.sl", "--save", "both.sl")
     assert panel.errors(load("both.sl")).max() < 2.5
+
+
+def test_predict_names_a_new_series_and_refuses_rows_without_their_key():
+    panel = Panel(days=30)
+    panel.teach(new()).save("m.sl")
+    later = panel.X[panel.is_later]
+    later.replace("shop3", "shop99").to_csv("new.csv", index=False)
+    later.drop(columns="shop").to_csv("keyless.csv", index=False)
+    warning = " ".join(cli("predict", "m.sl", "new.csv").stderr.split())
+    assert "such as 'shop99', in 14 of 280 rows. A new series" in warning
+    assert "lacks the column 'shop'" in cli("predict", "m.sl", "keyless.csv").stderr

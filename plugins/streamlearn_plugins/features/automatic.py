@@ -76,7 +76,7 @@ def _judge(table: Table, state: dict[str, Any]) -> tuple[list[Any], list[Any], l
         for column in head.dates():
             if np.isfinite(local_seconds(head, column)).any():
                 dates.setdefault(column, [np.inf, np.inf, []])
-        for column in head.texts():
+        for column in (name for name in head.texts() if name not in table.key):
             for row, cell in enumerate(head[column], table.seen):
                 if column not in texts and isinstance(cell, str):
                     seen = cells.setdefault(column, [])

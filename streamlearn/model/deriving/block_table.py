@@ -15,7 +15,7 @@ from streamlearn.contracts import Block, Categories, SparseRows, Texts
 from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import UsageError
 from streamlearn.features.reading import RowReader
-from streamlearn.features.series_keys import series_keys
+from streamlearn.features.series_keys import key_column, series_keys
 from streamlearn.features.tables import read_texts
 from streamlearn.schema import Dates, Kind, Numbers, Text
 from streamlearn.schema.schema import DEFAULT_TARGET
@@ -34,7 +34,11 @@ class BlockTable:
         self, block: Block, reader: RowReader, seen: int = 0, replaced: Collection[Hashable] = ()
     ):
         self._start(reader, seen)
-        block = reader.read_as_written(block)
+        given, block = block, reader.read_as_written(block)
+        # The key's columns may be no features, and still tell the series.
+        if lost := [name for name in self.key if name in reader.unused()]:
+            columns = {name: key_column(given, name) for name in lost}
+            block = replace(block, categories={**block.categories, **columns})
         judged = {
             name: Text() if name in replaced else _judge(name, block, reader)
             for name, column in block.categories.items()
@@ -76,6 +80,10 @@ class BlockTable:
     @property
     def time(self) -> Hashable | None:
         return self._schema.time or next(iter(self.dates()), None)
+
+    @property
+    def key(self) -> Sequence[Hashable]:
+        return self._schema.series
 
     def series(self) -> NDArray[np.int64]:
         return series_keys(self._block, self._schema.series)

@@ -169,7 +169,7 @@ class Derivation:
             for name, cells in found.items() if is_learnt else ():
                 if type(cells) is not Removed:
                     plugin.columns[name] = None
-                elif name not in self.replaced and name in table.texts():
+                elif name not in (*self.replaced, *table.key) and name in table.texts():
                     self.replaced.append(name)
         for name, written in table.written_zones.items() if is_learnt else ():
             self._zones[name] = self._zones.get(name, _NO_ZONES).after(written[: len(table)])
@@ -240,6 +240,9 @@ class Derivation:
             columns |= found
             if self._plugins[at].deriver.needs_order:
                 self.lags.update(found)
+        for name in table.key:
+            # Whatever a plugin makes of the key, the learner needs it as it came.
+            columns.pop(name, None)
         return columns
 
     def _wake(self) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import categories_of
 from streamlearn.features.reading import RowReader
-from streamlearn.features.series_keys import series_keys, spelt
+from streamlearn.features.series_keys import name_of, series_keys, spelt
 from streamlearn.model.deriving.block_table import BlockTable
 from streamlearn.schema import Dates, Kind, Schema
 from streamlearn.schema.values import TIMES
@@ -44,6 +44,9 @@ class RowTable(BlockTable):
         self.cells: dict[Hashable, Any] = numbers | texts
         for key, text in prose.items():
             self.cells[key] = self._gaps.level(text) or math.nan
+        if lost := [name for name in schema.series if name in x and name not in self.cells]:
+            levels = zip(lost, name_of(x, lost, self._gaps), strict=True)
+            self.cells.update({name: text or math.nan for name, text in levels})
         self.zones: dict[Hashable, float] = {}
         for key in numbers:
             kind = schema.kinds.get(key)

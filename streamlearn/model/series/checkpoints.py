@@ -22,7 +22,7 @@ def follow_clock(loop: Memory, forecasts: bool, has_dates: bool) -> None:
 
 
 def tend_series(loop: Memory, has_lags: bool) -> None:
-    """Solve the stage. A lone series needs it only if it is regular, and its past tells something."""
+    """Solve the stage. A lone series needs it only if it is regular, and its past tells."""
     stage = loop.parts["series"]
     if not stage["is_on"]:
         return
