@@ -32,6 +32,7 @@ COMMANDS = [
     ["run", "d.csv", "--workers", 2],
     ["run", "coded.csv"],
     ["run", "dated.csv", "--save", "dated.sl"],
+    ["backtest", "dated.csv", "--horizon", 2, "--origins", 1, "--interval", 0.8],
     ["inspect", "m.sl"],
     ["inspect", "dated.sl"],
     ["inspect", "binary.sl"],

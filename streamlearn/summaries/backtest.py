@@ -107,7 +107,7 @@ def as_json(found: Backtest) -> dict[str, Any]:
         "target": found.run.stream.target,
         "loss": model.settings.loss_spec,
         "time": time.name,
-        "series": found.key,
+        "series": {"columns": found.key, "count": len(found.names)} if found.key else None,
         "horizon": found.horizon,
         "season": time.steps.season,
         "delay": found.delay,

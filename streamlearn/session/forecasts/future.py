@@ -167,7 +167,8 @@ class Future:
         if absent:
             warn(
                 f"The model also learnt from {some_of([*map(repr, absent)], _LIST_WIDTH)}, which "
-                "will count as missing. Give the future values as DATA, or learn with --drop."
+                "will count as missing. That may spoil the forecast: give the future values as "
+                "DATA, or learn with --drop."
             )
         return present
 
