@@ -12,7 +12,7 @@ import streamlearn
 from streamlearn.session import shuffling
 from streamlearn.session.forecasts import holding
 from support import cli, cli_json
-from support.panels import shops
+from support.shop_sales import shops
 
 DAY = pd.Timedelta(days=1)
 

@@ -11,7 +11,7 @@ import streamlearn
 from streamlearn import DataWarning, SMDRegressor
 from streamlearn.adapters import learn_from
 from support import cli, cli_json
-from support.panels import shops
+from support.shop_sales import shops
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.parts import categories_of
 from streamlearn.engine.time_state import DAY
 from streamlearn.errors import DataError, UsageError, warn
-from streamlearn.features.series_keys import SeriesName
+from streamlearn.features.series_keys import SeriesName, key_column
 from streamlearn.features.tables import no_targets
 from streamlearn.model import Model
 from streamlearn.model.series.reading import Timeline, timeline_of
@@ -69,11 +69,7 @@ class Future:
     def forecasts(self, features: Block | None) -> Iterator[Forecasts]:
         """Forecast every series at each step in turn, with any `features` that are known."""
         model = self._model
-        given = None
-        if features is not None:
-            given = Given(
-                model.learner.space.reader.read_block(features), self.time, self.key, self._horizon
-            )
+        given = None if features is None else self._given(features)
         offsets = self._choose_series(given.names if given else [])
         if (rows := self._horizon * len(self.names)) > MOST_ROWS:
             raise UsageError(
@@ -92,7 +88,7 @@ class Future:
                 block = given.joined(block, steps + 1)
             block, outputs = forecaster.answer(block)
             if given:
-                unfamiliar.add(block.without({*block.feature_names()} - {*features_given}))
+                unfamiliar.add(block.without({*block.feature_names()} - {*features_given, *self.key}))
             yield Forecasts(times, series, outputs)
         if given and given.unmatched and features_given:
             warn(
@@ -101,6 +97,14 @@ class Future:
             )
         for caution in unfamiliar.cautions():
             warn(caution)
+
+    def _given(self, features: Block) -> Given:
+        read = self._model.learner.space.reader.read_block(features)
+        # The reader leaves out a key that is no feature.
+        lost = {*self.key}.intersection(features.feature_names()).difference(read.feature_names())
+        key: dict[Hashable, Categories] = {name: key_column(features, name) for name in lost}
+        read = replace(read, categories={**read.categories, **key})
+        return Given(read, self.time, self.key, self._horizon)
 
     def _choose_series(self, named: list[SeriesName]) -> Floats:
         """Settle the `names`. Give how much earlier than its step each series has its rows."""
