@@ -88,7 +88,9 @@ class Future:
                 block = given.joined(block, steps + 1)
             block, outputs = forecaster.answer(block)
             if given:
-                unfamiliar.add(block.without({*block.feature_names()} - {*features_given, *self.key}))
+                unfamiliar.add(
+                    block.without({*block.feature_names()} - {*features_given, *self.key})
+                )
             yield Forecasts(times, series, outputs)
         if given and given.unmatched and features_given:
             warn(
