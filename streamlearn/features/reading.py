@@ -30,6 +30,7 @@ Levels = dict[Hashable, str]
 _INDEX = re.compile(r"0|[1-9][0-9]{0,19}")
 _UNNAMED = re.compile(r"column([0-9]+)")
 _MOST_ZEROS = 20
+_MOST_KEY_LEVELS = 2**18
 
 
 class SplitRow(NamedTuple):
@@ -45,10 +46,11 @@ class RowReader:
         self._warned: set[Hashable] = set()
         self._meanings: Meanings | None = None
         self._missing = schema.missing
+        self._key_levels: dict[Hashable, dict[float, str]] = {}
 
     def expire(self) -> None:
         """Note that some key has changed its meaning."""
-        self._meanings = None
+        self._meanings, self._key_levels = None, {}
 
     def split(self, x: Mapping[Any, Any], learning: bool) -> SplitRow:
         """Read a row into dictionaries of its own."""
@@ -165,13 +167,24 @@ class RowReader:
         """Turn a text column's numbers into levels, if each that could count is one."""
         given = block.numbers[:, list(block.names).index(name)]
         numbers, codes = np.unique(given, return_inverse=True)
-        levels = [self._level_for(name, number, number) for number in numbers.tolist()]
+        levels = self._levels_for(name, numbers.tolist())
         is_asked = isinstance(block.target, np.ndarray) and np.isnan(block.target).all()
         is_other = np.isfinite(numbers) & [level is None for level in levels]
         if is_other.any() and (self._space.is_numeric(name) or not is_asked):
             return block
         block, column = block.without([name]), categories_of(levels).take(codes)
         return replace(block, categories={**block.categories, name: column})
+
+    def _levels_for(self, name: Hashable, numbers: list[float]) -> list[str | None]:
+        """Find the levels of a column's numbers. Those of a key recur, and so are remembered."""
+        known = self._key_levels.setdefault(name, {}) if name in self.schema.series else {}
+        levels = [known.get(number) or self._level_for(name, number, number) for number in numbers]
+        if name in self.schema.series and len(known) < _MOST_KEY_LEVELS:
+            find = self._space.vocabulary.level_feature
+            for number, level in zip(numbers, levels, strict=True):
+                if level and number not in known and find(name, level):
+                    known[number] = level
+        return levels
 
     def _level_for(self, key: Hashable, value: Any, number: float) -> str | None:
         """Find the level that a number stands for, perhaps with leading zeros or in other case.
