@@ -117,6 +117,7 @@ class Forecaster(Record):
     trust: float  # the share of that which is added
     tested: float  # about the most that it has been tested on
     limit: float  # the most that is added
+    squares: float  # of the targets less the base, with the weights of the normal equations
     coefficients: Annotated[Column[float], CANDIDATES]
     moments: Annotated[Column[float], CANDIDATES]
     gram: Annotated[Column[float], CANDIDATES * CANDIDATES]
@@ -174,9 +175,22 @@ class ColumnScale(Record):
     products: float
 
 
-class ColumnScales(Record):
+class ColumnMove(Record):
+    """Sums over a dense column's moves from row to row, beside those of a lone series' error."""
+
+    is_telling: int
+    last: float
+    rows: float
+    squares: float
+    error_squares: float
+    products: float
+
+
+class SeriesColumns(Record):
+    last_error: float
     scaled_count: int
     column: Column[ColumnScale]
+    move: Column[ColumnMove]
     value: Scratch[Column[float]]  # of the current row
 
 
@@ -199,7 +213,10 @@ class SeriesRow(Record):
     centre: float
     scale: float
     time: float
-    ahead: int  # steps from its series' latest row
+    gap: float  # from its series' latest row
+    ahead: int  # the same in steps
+    is_stray: int  # whether that is very far
+    is_wild: int  # whether it is also the first such row of a regular series
     shape: float  # what the rest of the model says, less all that follows the level
     baseline: float  # the rest: a series' centre, or how far a lone one's structure has drifted
     plain: float  # its answer without the stage
@@ -214,11 +231,12 @@ class SeriesStage(Record):
     is_wanted: int  # whether it answers
     is_resting: int  # whether it follows only the times, as for a lone series that is irregular
     is_robust: Scratch[int]  # whether the loss grows only as fast as the error
+    widening: Scratch[float]  # how much wider than usual the next step's interval is for now
     rows: int
     solved_rows: int
     cadence: Cadence
     pool: Pool
-    columns: ColumnScales
+    columns: SeriesColumns
     days: SpecialDays
     table: SeriesTable
     rings: Rings

@@ -63,8 +63,9 @@ class IntervalHead(Head):
 
         def learn(x: Mapping[Any, Any], y: Any, weight: Any) -> None:
             with self.learner.lock:
-                error = (checked_target(y) - predict_point(x)) / self.learner.width
+                error = checked_target(y) - predict_point(x)
                 learn_point(x, y, weight)
+                error /= self.learner.width or math.nan
                 if checked_weight(weight) and math.isfinite(error):
                     below, above = (side.predict_row(x) for side in self.sides)
                     middle, *reaches = reaches_of(below, above, self.is_centred, max)
@@ -84,7 +85,7 @@ class IntervalHead(Head):
             # If a row is refused, those before it have predictions, and so are still learnt.
             self._learn_sides(block, out, tickets, events, floor)
 
-    @np.errstate(over="ignore")
+    @np.errstate(all="ignore")
     def _learn_sides(
         self, block: Block, out: Floats, tickets: Integers, events: Events | None, floor: float
     ) -> None:
@@ -165,13 +166,15 @@ class IntervalHead(Head):
 
     def _stretch(self, side: int, reaches: list[float], beyond: list[float]) -> list[float]:
         """Give the factor before each row. A late target is judged by the factor of now."""
+        if self.learner.is_panel:
+            # One bad day would be a run of misses. The series' widths adapt instead.
+            self._stretches[side] = 0.0
+            return [1.0] * len(reaches)
         stretch, factors = self._stretches[side], []
-        # In a panel, one bad day would be a run of misses. There the widths adapt instead.
-        rate = 0.0 if self.learner.is_panel else _RATE
         for reach, error in zip(reaches, beyond, strict=True):
             factors.append(factor := math.exp(stretch))
             if error == error:
-                stretch += rate * ((error > factor * reach) - self._miss)
+                stretch += _RATE * ((error > factor * reach) - self._miss)
                 stretch = min(max(stretch, -_GREATEST_STRETCH), _GREATEST_STRETCH)
         self._stretches[side] = stretch
         return factors

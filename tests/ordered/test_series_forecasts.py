@@ -146,6 +146,38 @@ def test_intervals_cover_small_and_large_shops_at_every_step():
     assert [part.mean() for part in parts] == pytest.approx([0.8] * 4, abs=0.07)
 
 
+def test_intervals_are_of_the_targets_size_from_the_first_row():
+    panel, model, widths = Panel(days=20, largest=2), SMDRegressor(interval=0.8, series="shop"), []
+    for x, y in zip(panel.X.to_dict("records"), 1e9 * panel.y, strict=True):
+        widths.append(model.predict_one(x, with_interval=True).width)
+        model.learn_one(x, y)
+    assert 1e8 < max(widths) < 1e10
+
+
+def test_a_forecast_without_the_features_goes_by_the_series_own_past():
+    a_column_that_grows_with_the_shop(panel := Panel())
+    panel.X["visits"] *= WEEK[panel.day % 7] * (1 + panel.day / 100)
+    panel.set_truth(0.3 * panel.X["visits"].to_numpy())
+    model = panel.teach(SMDRegressor(interval=0.8))
+    with pytest.warns(UserWarning, match="own past alone"):
+        found = model.forecast(14)
+    y, size = panel.y[panel.is_later], panel.size[panel.is_later]
+    median = 0.3 * size * (WEEK[panel.day % 7] * (1 + panel.day / 100))[panel.is_later]
+    ours, least = (np.mean(abs(guess - y) / size) for guess in (found["prediction"], median))
+    assert ours < 1.2 * least
+    # The intervals of the model that knows the features would hold about a sixth.
+    assert 0.7 < ((found["lower"] <= y) & (y <= found["upper"])).mean() < 0.97
+
+
+def test_of_columns_that_wander_together_the_one_that_matters_is_found():
+    random = np.random.default_rng(0)
+    walks = random.normal(size=(3020, 20)).cumsum(axis=0)
+    X = dates(3020).join(pd.DataFrame(walks + 2 * walks[:, :1]).add_prefix("x"))
+    y = 500 + X["x7"] + 0.01 * random.normal(size=3020)
+    model = SMDRegressor().fit(X[:3000], y[:3000])
+    assert model.weights["x7"] == pytest.approx(1, abs=0.1)
+
+
 def test_a_quantile_of_a_panel_covers():
     panel = Panel(shops=50)
     forecasts = panel.teach(SMDRegressor(loss="pinball:0.9")).predict_many(panel.X[panel.is_later])

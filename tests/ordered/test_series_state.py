@@ -116,6 +116,19 @@ def test_a_wild_time_does_not_stop_its_series(year):
     assert len(set(timeline_of(model._learner).ends)) == 1
 
 
+@pytest.mark.parametrize("row", [0, 500, 999])
+@pytest.mark.parametrize("year", [1970, 2042])
+def test_a_wild_time_costs_a_lone_series_little(year, row):
+    X = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=1003, freq="h")})
+    y, wild = np.random.default_rng(1).normal(size=1003).cumsum(), X[:1000].copy()
+    wild.loc[row, "t"] = pd.Timestamp(year, 1, 1)
+    model = SMDRegressor()
+    model.learn_many(wild, y[:1000])
+    assert model.time_parts["latest"].startswith("2024-02-11")
+    assert model.time_parts["own_past"]
+    assert model.predict_many(X[1000:]).tolist() == pytest.approx([y[998:1000].mean()] * 3, abs=2)
+
+
 def test_a_saved_model_names_no_rare_series_among_many():
     panel = Panel(shops=40, days=30)
     panel.y[(panel.shop == 39) & (panel.day < 14)] = np.nan

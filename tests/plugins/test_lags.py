@@ -34,9 +34,11 @@ def derived(spec, frame, series=(), time=None, delay=0):
         for at in range(0, len(rows), size or 1):
             if size:
                 block = Block(records=rows[at : at + size], target=targets[at : at + size])
-                table = derivation.apply(block, reader, np.full(len(block), delay))[1]
+                table = derivation.apply(block, reader, np.full(len(block), delay), is_learnt=True)[
+                    1
+                ]
             else:
-                table = derivation.apply_to_row(rows[at], reader)[1]
+                table = derivation.apply_to_row(rows[at], reader, is_learnt=True)[1]
                 table.hidden, table.y = np.array([delay]), targets[at]
                 with np.errstate(all="ignore"):
                     table.found[0] = derivation._plugins[0].derive(table)

@@ -55,11 +55,11 @@ def _process_row(
     own, shared = numbers, _limited(target)
     target = shared
     if stage.is_on:
-        shared = _limited(series.begin_row(loop, target))
+        shared = _limited(series.begin_row(loop, timing.time_of(loop, numbers), target))
         own = scale_columns(stage.columns, numbers, loop.home.dense.count, stage.row.scale)
     answer = _process_shared(loop, own, count, features, values, shared, weight)
     if stage.is_on and not loop.fault:
-        answer = series.answer_row(loop, answer, timing.time_of(loop, numbers))
+        answer = series.answer_row(loop, answer)
         if loop.rows > rows and not loop.is_repeating:
             series.learn_row(loop, numbers, target, weight / loop.mean_weight)
     if answer < 0.0 and not (loop.has_negatives or loop.log_link):

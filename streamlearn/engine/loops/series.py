@@ -11,11 +11,11 @@ from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import AutoLoop
 from streamlearn.engine.series_state import NO_FORECAST, Series, SeriesStage
-from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
 from streamlearn.engine.stages.cadence import follow_gap, follow_opening, is_daily, is_regular
 from streamlearn.engine.stages.forecasters import forecast, teach_forecaster
 from streamlearn.engine.stages.link import answer_at
-from streamlearn.engine.stages.series_columns import watch_scales
+from streamlearn.engine.stages.series_columns import watch_moves, watch_scales
 from streamlearn.engine.stages.series_past import NO_CELL, find_cell, read_candidates, write_cell
 from streamlearn.engine.stages.series_scale import (
     follow_noise,
@@ -46,36 +46,37 @@ _SCATTER = 2654435761
 
 
 @out_of_line
-def begin_row(loop: AutoLoop, target: float) -> float:
+def begin_row(loop: AutoLoop, time: float, target: float) -> float:
     """Note what learning the row would change. Give its target in the units that series share."""
     stage, row = loop.series, loop.series.row
     series = stage.table.series[loop.series_number]
+    _read_time(stage, series, time)
     row.centre, row.scale = 0.0, 1.0
     if stage.is_panel:
         read_scale(stage, series, loop.log_link)
         target = shared_target(stage, series, target, loop.log_link)
     row.baseline = row.centre if loop.log_link or stage.is_panel else loop.level.drift
-    row.least_noise = _LEAST_NOISE * row.scale * loop.home.errors.typical + TINY
+    row.least_noise = _LEAST_NOISE * row.scale * loop.home.errors.typical
     return target
 
 
 @out_of_line
-def answer_row(loop: AutoLoop, answer: float, time: float) -> float:
+def answer_row(loop: AutoLoop, answer: float) -> float:
     """Forecast a row that the rest of the model has given an `answer`."""
     stage, row = loop.series, loop.series.row
     series = stage.table.series[loop.series_number]
     structure = row.centre + row.scale * answer_at(loop.structure, loop.log_link)
     row.shape = structure - row.baseline
-    row.time = time if abs(time) < FARTHEST else NAN
-    row.ahead = _steps_ahead(stage, series, loop.is_next)
+    if row.gap != row.gap and loop.is_next and stage.is_panel:
+        row.ahead = 1
     row.forecast = row.plain = structure if stage.is_panel else answer_at(answer, loop.log_link)
 
-    growth = _forecast_from_past(loop, series)
+    size = _forecast_from_past(loop, series)
     if stage.is_panel:
         noise = maximum(noise_of(stage.pool, series), row.least_noise)
-        loop.width = noise * (growth if growth > 0.0 else 1.0)
-    elif growth > 0.0 and stage.is_wanted:
-        loop.width = growth
+        loop.width = noise * (size if size > 0.0 else 1.0)
+    elif size > 0.0 and stage.is_wanted:
+        loop.width = (1.0 + stage.widening) * size / stage.forecasters.forecaster[0].size
     else:
         return answer
     answer = row.forecast + row.special
@@ -110,6 +111,8 @@ def learn_row(loop: AutoLoop, numbers: Column[float], target: float, importance:
     if not stage.is_resting:
         write_cell(stage, number, series, ahead, kept, ordinary - kept)
     series.step += ahead
+    if stage.is_wanted and not (stage.is_panel or loop.log_link):
+        watch_moves(stage.columns, numbers, loop.home.dense.count, kept - loop.structure)
     if stage.is_panel:
         off_centre = kept - row.centre - row.scale * loop.structure
         follow_scale(stage.pool, series, kept, deviation, off_centre, loop.log_link)
@@ -117,17 +120,23 @@ def learn_row(loop: AutoLoop, numbers: Column[float], target: float, importance:
             watch_scales(stage.columns, numbers, loop.home.dense.count, series.scale)
 
 
-def _steps_ahead(stage: SeriesStage, series: Series, is_next: int) -> int:
+def _read_time(stage: SeriesStage, series: Series, time: float) -> None:
     """Count the steps from a series' latest row to the current one, which may lie before it."""
-    gap = stage.row.time - series.time
-    if gap != gap:
-        return 1 if is_next and stage.is_panel else NO_FORECAST
-    steps = clip(gap / stage.cadence.step, _MOST_STEPS) if stage.cadence.step > 0.0 else 0.0
-    return int(maximum(steps + 0.5, 1.0)) if gap > 0.0 else int(steps) - (gap < 0.0)
+    row, step = stage.row, stage.cadence.step
+    row.time = time if abs(time) < FARTHEST else NAN
+    row.gap = gap = row.time - series.time
+    row.ahead, row.is_stray = NO_FORECAST, 0
+    if gap == gap:
+        steps = clip(gap / step, _MOST_STEPS) if step > 0.0 else minimum(gap, 0.0) * _MOST_STEPS
+        row.ahead = int(maximum(steps + 0.5, 1.0) if gap > 0.0 else clip(steps, _MOST_STEPS))
+        row.ahead -= gap < 0.0
+        is_far = row.ahead < -_STRAY_STEPS or row.ahead > _STRAY_STEPS + series.step
+        row.is_stray = is_far and series.rows > 0.0
+    row.is_wild = row.is_stray and not series.was_stray and is_regular(stage.cadence)
 
 
 def _forecast_from_past(loop: AutoLoop, series: Series) -> float:
-    """Set the row's forecast. Give its error's size over the next row's, or 0 if there is none."""
+    """Set the row's forecast. Give its error's size in the series' noise, or 0 if there is none."""
     stage, row, number = loop.series, loop.series.row, loop.series_number
     place, row.special = find_cell(stage.rings, number, series.step), 0.0
     if row.ahead < 0 or place == NO_CELL:
@@ -140,20 +149,19 @@ def _forecast_from_past(loop: AutoLoop, series: Series) -> float:
     row.forecast = base + added
     if is_daily(stage.cadence) and row.time == row.time:
         row.special = effect_on(stage.days, row.time + loop.time.zone) * abs(row.forecast)
-    return size / stage.forecasters.forecaster[0].size
+    return size
 
 
 def _follow_time(stage: SeriesStage, series: Series, zone: float) -> bool:
     """Move a series on to the row's time. Say no if that is no later, or is a lone stray one."""
-    time, ahead = stage.row.time, stage.row.ahead
+    row, time = stage.row, stage.row.time
     if series.rows:
-        is_stray = ahead < -_STRAY_STEPS or ahead > _STRAY_STEPS + series.step
-        series.was_stray = is_stray and not series.was_stray
+        series.was_stray = row.is_stray and not series.was_stray
         if series.was_stray:
             return False
-        if abs(time - series.time) < INFINITY:
-            follow_gap(stage.cadence, time - series.time, time)
-        if ahead < 1 and not is_stray:
+        if row.gap == row.gap:
+            follow_gap(stage.cadence, row.gap, time)
+        if row.ahead < 1 and not row.is_stray:
             return False
     if time == time:
         follow_opening(stage.cadence, time + zone)

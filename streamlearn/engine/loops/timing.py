@@ -70,7 +70,9 @@ def learn_row(
     target: float,
     importance: float,
 ) -> None:
-    """Teach both stages the row that `model` has just learnt."""
+    """Teach both stages the row that `model` has just learnt, unless its time is wild."""
+    if loop.series.is_on and loop.series.row.is_wild:
+        return
     time = time_of(loop, numbers)
     watch_columns(loop.ordered, numbers)
     if model.iterations and model.fit_intercept:

@@ -96,6 +96,7 @@ def teach_forecaster(
     forecaster.gate.squares += pull * proposal
     weight *= _curvature(error, skew, stage.is_robust)
     gram, wanted = wide(forecaster.gram), wanted / unit - forecaster.offset
+    forecaster.squares += weight * wanted * wanted
     for at in range(0, CANDIDATES, VECTOR_WIDTH):
         weighted = weight * wide(candidates)[at]
         wide(forecaster.moments)[at] += weighted * wanted

@@ -49,7 +49,7 @@ def shared_target(stage: SeriesStage, series: Series, target: float, log_link: i
 def noise_of(pool: Pool, series: Series) -> float:
     """Give the size of a series' errors. Those of a new one are as large as a typical target."""
     if not series.rows:
-        return abs(pool.centre) / pool.count if pool.centre else 1.0
+        return abs(pool.centre) / pool.count if pool.count else 0.0
     return series.noise
 
 

@@ -7,7 +7,15 @@ from numpy.typing import NDArray
 
 from streamlearn.array_types import Floats
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.series_state import CANDIDATES, LAST_TARGET, QUICK_ERROR, SEASON_ERROR
+from streamlearn.engine.series_state import (
+    CANDIDATES,
+    LAST_TARGET,
+    LONG_SEASON_LAG,
+    QUICK_ERROR,
+    SEASON_ERROR,
+    SEASON_LAG,
+    SEASON_TARGET,
+)
 
 # The records of `engine/series_state.py`, by field.
 Forecasters = NDArray[np.void]
@@ -45,8 +53,7 @@ def solve_stage(stage: Memory, has_lags: bool) -> None:
     if stage["rows"] <= _GROWTH * stage["solved_rows"]:
         return
     forecasters = stage.parts["forecasters"]["forecaster"]
-    lower = np.tril(forecasters["gram"].reshape(-1, CANDIDATES, CANDIDATES))
-    grams, prior = lower + np.tril(lower, -1).transpose(0, 2, 1), _FIRST_PRIOR
+    grams, prior = _grams_of(forecasters), _FIRST_PRIOR
     overlaps = _overlaps(forecasters, stage.parts["pool"]["count"])
     for at, (moments, overlap) in enumerate(zip(forecasters["moments"], overlaps, strict=True)):
         spread = _SPREAD if at else _FIRST_SPREAD
@@ -55,10 +62,52 @@ def solve_stage(stage: Memory, has_lags: bool) -> None:
     _extend_sizes(forecasters)
     _set_trust(forecasters, overlaps, bool(stage["is_panel"]), has_lags)
     kept = max((stage["solved_rows"] / stage["rows"]) ** _RECENCY, _LEAST_KEPT)
-    gates = forecasters["gate"]
-    for sums in (forecasters["gram"], forecasters["moments"], gates["products"], gates["squares"]):
-        sums *= kept
+    for name in ("gram", "moments", "squares"):
+        forecasters[name] *= kept
+    for name in ("products", "squares"):
+        forecasters["gate"][name] *= kept
     stage["solved_rows"] = stage["rows"]
+
+
+def leave_out_shape(stage: Memory) -> None:
+    """Forecast from each series' own past alone, as for rows that lack the model's features.
+
+    The same normal equations are solved under the condition that the shape cancels out. That holds
+    if the coefficients of the candidates that are past targets add up to 1. Nothing is to be learnt
+    afterwards.
+    """
+    forecasters, lags = stage.parts["forecasters"]["forecaster"], np.zeros(CANDIDATES)
+    grams, first_size = _grams_of(forecasters), forecasters["size"][0]
+    lags[[LAST_TARGET, SEASON_LAG, SEASON_TARGET, LONG_SEASON_LAG]] = 1.0
+    # A candidate that has never been there would count as the shape.
+    lags *= (grams[0].diagonal() > 0) | (np.arange(CANDIDATES) == LAST_TARGET)
+    prior = np.eye(CANDIDATES)[LAST_TARGET]
+    others = np.eye(CANDIDATES) - np.outer(prior, lags)
+    for at, overlap in enumerate(_overlaps(forecasters, stage.parts["pool"]["count"])):
+        own, gram, loss = forecasters[at], grams[at], 1.0
+        pulls, spread = others.T @ (own["moments"] - gram @ prior), _SPREAD if at else _FIRST_SPREAD
+        # The errors are larger without the shape, and so the rows tell less.
+        for _ in range(2):
+            rows = overlap * loss
+            change = _ridge(others.T @ gram @ others / rows, pulls / rows, 0 * prior, spread)
+            found = prior + others @ change
+            loss = max(_misfit(own, gram, found) / _misfit(own, gram, own["coefficients"]), 1.0)
+        prior = own["coefficients"] = found
+        own["size"] *= loss**0.5
+    _extend_sizes(forecasters)
+    forecasters["trust"], forecasters["limit"] = 1.0, np.inf
+    stage["is_wanted"], stage["widening"] = 1, forecasters["size"][0] / first_size - 1
+
+
+def _misfit(forecaster: np.void, gram: Floats, coefficients: Floats) -> float:
+    fitted = coefficients @ (2 * forecaster["moments"] - gram @ coefficients)
+    return max(float(forecaster["squares"] - fitted), 1e-300)
+
+
+def _grams_of(forecasters: Forecasters) -> Floats:
+    """Give the whole matrices, of which compiled code keeps only the lower halves."""
+    lower = np.tril(forecasters["gram"].reshape(-1, CANDIDATES, CANDIDATES))
+    return np.asarray(lower + np.tril(lower, -1).transpose(0, 2, 1))
 
 
 def _overlaps(forecasters: Forecasters, series: float) -> Floats:

@@ -29,7 +29,7 @@ from streamlearn.engine.time_state import (
 )
 from streamlearn.model.nonlinear import choosing
 from streamlearn.model.series.checkpoints import follow_clock, tend_series
-from streamlearn.model.series.columns import choose_scaled_columns
+from streamlearn.model.series.columns import choose_scaled_columns, telling_columns
 from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
 from streamlearn.model.timing.regression import FIRST_PRIOR, slow_part, solve_stage
@@ -113,7 +113,7 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     if columns.clock_has_changed(stage, held, roles):
         _clear(loop)
     if held or roles.lags:
-        columns.assign_columns(loop, held, roles)
+        columns.assign_columns(loop, held, roles, telling_columns(loop.parts["series"]))
     follow_clock(loop, roles.forecasts, roles.has_dates)
     is_due = stage["rows"] >= _SOLVING_GROWTH * stage["solved_rows"] or not stage["is_solved"]
     if stage["is_running"] and is_due and (rows >= YOUTH or stage["has_time"] or roles.lags):
@@ -127,7 +127,9 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     is_disordered = own_level["is_out_of_order"] and own_level.parts["questions"]["wait"] > 0
     # How soon a label comes often depends on the label, which the stage would take for seasons.
     may_be_sorted = is_disordered and front_of(loop)["binary"]
-    if is_awake and (held or roles.lags) and not may_be_sorted:
+    # In a panel the sides of an interval have no level, without which the stage biases a quantile.
+    is_side = own_level["is_unused"] and not roles.forecasts
+    if is_awake and (held or roles.lags) and not (may_be_sorted or is_side):
         _run_stage(loop)
     else:
         stage["is_running"] = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,12 +106,14 @@ def clock_has_changed(stage: Memory, held: list[int], roles: Roles) -> bool:
     return not is_same
 
 
-def assign_columns(loop: Memory, held: list[int], roles: Roles) -> None:
-    """Give the stage its clock, and as many of the lags and other plain columns as have room."""
+def assign_columns(
+    loop: Memory, held: list[int], roles: Roles, telling: Sequence[int] = ()
+) -> None:
+    """Give the stage its clock, and as many of the lags and other columns as have room."""
     stage = loop.parts["time"]
     clock, sources = held[0] if held else NO_COLUMN, stage["sources"]
     stage["has_time"], stage["zone"] = clock in roles.zones, roles.zones.get(clock, 0.0)
-    wanted = [*roles.lags, *held[1:]]
+    wanted = list(dict.fromkeys([*roles.lags, *held[1:], *(c for c in telling if c != clock)]))
     sources[CLOCK] = clock
     others = sources[CLOCK + 1 :]
     others[~is_among(others, wanted)] = NO_COLUMN

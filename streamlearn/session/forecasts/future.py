@@ -17,6 +17,7 @@ from streamlearn.features.series_keys import SeriesName, key_column
 from streamlearn.features.tables import no_targets
 from streamlearn.model import Model
 from streamlearn.model.series.reading import Timeline, timeline_of
+from streamlearn.model.series.solving import leave_out_shape
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.phrases import counted, natural, some_of
 from streamlearn.schema import Dates, Numbers
@@ -42,7 +43,7 @@ class Forecasts(NamedTuple):
 
 
 class Future:
-    """The steps of a `horizon`, for each of the series `names`. The model must be frozen."""
+    """The steps of a `horizon`, for each of the series `names`. The model is spent on them."""
 
     def __init__(self, model: Model, horizon: Horizon):
         self._model, self.key = model, list(model.schema.series)
@@ -170,11 +171,20 @@ class Future:
         absent = [name for name in wanted if name not in present]
         if (exposure := self._model.settings.exposure) in absent:
             raise DataError(f"Give the future values of the exposure, {exposure!r}, as DATA.")
-        if absent:
+        listed, stage = (
+            some_of([*map(repr, absent)], _LIST_WIDTH),
+            self._model.learner.loop.parts["series"],
+        )
+        if absent and not present and not stage["is_resting"]:
+            leave_out_shape(stage)
             warn(
-                f"The model also learnt from {some_of([*map(repr, absent)], _LIST_WIDTH)}, which "
-                "will count as missing. That may spoil the forecast: give the future values as "
-                "DATA, or learn with --drop."
+                f"The model also learnt from {listed}. Without that, it forecasts from each "
+                "series' own past alone. To use it, give the future values as DATA."
+            )
+        elif absent:
+            warn(
+                f"The model also learnt from {listed}, which will count as missing. That may spoil "
+                "the forecast: give the future values as DATA, or learn with --drop."
             )
         return present
 
