@@ -125,7 +125,7 @@ def test_the_trend_and_the_seasons_before_among_and_after_the_rows(head, clock, 
     assert effects_of(loaded._model).margins[0].timing
     if head != "lag":
         assert_same(loaded, X.assign(t=X["t"].where(X.index < 0)))
-    # A row with a time also gets the level and its series' past, which are no part of a frozen model.
+    # A row with a time also gets the level and its series' past, which a frozen model lacks.
     for learner in loaded._model.head.learners():
         for loop in learner.engine.loops:
             loop.parts["level"]["is_awake"] = loop.parts["series"]["is_wanted"] = 0

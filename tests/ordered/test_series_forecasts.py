@@ -136,9 +136,9 @@ def test_the_interval_of_a_random_walk_widens_as_its_errors_do():
 
 
 def test_intervals_cover_small_and_large_shops_at_every_step():
-    panel = Panel(shops=200, days=120)
-    walks = panel.random.normal(size=(120, 200)).cumsum(axis=0).ravel()
-    panel.set_truth(panel.size * (1 + 0.02 * walks), noise=0.01 * panel.size)
+    panel = Panel(shops=200, days=300)
+    walks = panel.random.normal(size=(300, 200)).cumsum(axis=0).ravel()
+    panel.set_truth(panel.size * (2 + 0.02 * walks), noise=0.01 * panel.size)
     later = panel.is_later
     lower, upper = ends_of(panel.teach(SMDRegressor(interval=0.8)), panel.X[later])
     is_covered = ((lower <= panel.y[later]) & (panel.y[later] <= upper)).reshape(14, 200)

@@ -1,4 +1,4 @@
-"""Chooses the columns that grow with a panel's series, and those that tell of a lone one's errors."""
+"""Chooses the columns that grow with a panel's series, or tell of a lone one's errors."""
 
 from __future__ import annotations
 
