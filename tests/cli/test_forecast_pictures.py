@@ -99,3 +99,9 @@ def test_odd_panels_get_a_page(targets, days):
     shops(days, count=4).assign(y=np.resize(targets, 4 * days)).to_csv("a.csv", index=False)
     assert cli("run", "a.csv", "--series=shop", "--report=r.html").exit_code == 0
     assert "Accuracy" in Page(Path("r.html").read_text(encoding="utf-8")).texts
+
+
+def test_a_backtest_over_years_is_drawn():
+    frame = shops(days=30, count=5).assign(day=np.arange(1990, 2020).repeat(5))
+    page = page_of(frame, "backtest", "--time=day", "--series=shop", "--horizon=2")
+    assert "2010" in page.texts

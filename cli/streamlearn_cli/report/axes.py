@@ -77,7 +77,7 @@ def round_numbers(low: float, high: float, most: int) -> list[Decimal]:
     power = math.floor(math.log10(high - low)) - 1
     for multiple in (1, 2, 5, 10, 20, 50):
         step = Decimal(multiple).scaleb(power)
-        first, last = math.ceil(Decimal(repr(low)) / step), math.floor(Decimal(repr(high)) / step)
+        first, last = math.ceil(Decimal(str(low)) / step), math.floor(Decimal(str(high)) / step)
         if last - first < most:
             break
     return [step * count for count in range(first, last + 1)]
