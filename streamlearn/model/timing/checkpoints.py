@@ -127,9 +127,7 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     is_disordered = own_level["is_out_of_order"] and own_level.parts["questions"]["wait"] > 0
     # How soon a label comes often depends on the label, which the stage would take for seasons.
     may_be_sorted = is_disordered and front_of(loop)["binary"]
-    # In a panel the sides of an interval have no level, without which the stage biases a quantile.
-    is_side = own_level["is_unused"] and not roles.forecasts
-    if is_awake and (held or roles.lags) and not (may_be_sorted or is_side):
+    if is_awake and (held or roles.lags) and not may_be_sorted:
         _run_stage(loop)
     else:
         stage["is_running"] = 0
