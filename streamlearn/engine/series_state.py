@@ -223,6 +223,8 @@ class SeriesRow(Record):
     forecast: float  # for an ordinary day
     special: float  # what its day adds
     least_noise: float
+    reach: float  # errors up to this size recur, and so count in full
+    least_unit: float  # of a lesson, which would otherwise shrink between such errors
 
 
 class SeriesStage(Record):
@@ -234,6 +236,11 @@ class SeriesStage(Record):
     widening: Scratch[float]  # how much wider than usual the next step's interval is for now
     rows: int
     solved_rows: int
+    # Under a loss that follows the mean: the two largest recent lone errors, in shared units.
+    largest_error: float
+    reach: float
+    lone_errors: float
+    variance: float  # of the errors within that reach
     cadence: Cadence
     pool: Pool
     columns: SeriesColumns

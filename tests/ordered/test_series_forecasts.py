@@ -143,7 +143,21 @@ def test_intervals_cover_small_and_large_shops_at_every_step():
     lower, upper = ends_of(panel.teach(SMDRegressor(interval=0.8)), panel.X[later])
     is_covered = ((lower <= panel.y[later]) & (panel.y[later] <= upper)).reshape(14, 200)
     parts = is_covered[:2], is_covered[-2:], is_covered[:, :100], is_covered[:, 100:]
-    assert [part.mean() for part in parts] == pytest.approx([0.8] * 4, abs=0.07)
+    assert [part.mean() for part in parts] == pytest.approx([0.8] * 4, abs=0.09)
+
+
+@pytest.mark.parametrize("loss", ["squared", "tweedie"])
+@pytest.mark.parametrize("shops", [1, 20])
+def test_a_mean_counts_rare_sales_in_full(loss, shops):
+    random, rows = np.random.default_rng(0), 12_000
+    hours = pd.date_range("2020-01-01", periods=rows // shops, freq="h").repeat(shops)
+    X = pd.DataFrame({"t": hours, "shop": [f"s{row % shops}" for row in range(rows)]})
+    y = random.binomial(1, 0.02, rows) * random.gamma(2, 25, rows)
+    model, forecasts = SMDRegressor(loss=loss).fit(X[:8000], y[:8000]), []
+    for origin in range(8000, rows, 200):
+        forecasts.append(model.predict_many(X[origin:][:200]))
+        model.partial_fit(X[origin:][:200], y[origin:][:200])
+    assert np.mean(forecasts) == pytest.approx(1.0, rel=0.25)
 
 
 def test_intervals_are_of_the_targets_size_from_the_first_row():

@@ -19,6 +19,7 @@ from streamlearn.engine.stages.series_columns import watch_moves, watch_scales
 from streamlearn.engine.stages.series_past import NO_CELL, find_cell, read_candidates, write_cell
 from streamlearn.engine.stages.series_scale import (
     follow_noise,
+    follow_reach,
     follow_scale,
     noise_of,
     read_scale,
@@ -99,12 +100,13 @@ def learn_row(loop: AutoLoop, numbers: Column[float], target: float, importance:
     if not (series.rows or stage.is_panel):
         # The first answer is no shape.
         row.shape = target
-    kept, deviation = follow_noise(series, place == NO_CELL, ordinary, row.forecast), 0.0
+    follow_reach(stage, series, ordinary - row.forecast)
+    kept, deviation = follow_noise(row, series, place == NO_CELL, ordinary), 0.0
     if place != NO_CELL:
         _teach(loop, series.step + ahead, ahead, ordinary, importance)
         deviation = kept - stage.rings.cell[place].slow_target
         if is_daily(stage.cadence) and series.rows > _ROWS_TO_JUDGE_DAYS and row.time == row.time:
-            size = abs(row.forecast) + series.noise
+            size = maximum(abs(row.forecast) + series.noise, 0.5 * row.reach)
             learn_day(stage.days, row.time + loop.time.zone, target - row.forecast, size)
     stage.rows += 1
     series.rows, series.age, series.last_row = series.rows + 1.0, series.age + 1.0, stage.rows

@@ -75,13 +75,16 @@ def teach_forecaster(
         stage.forecasters.forecaster[nearest_forecaster(ahead)],
         stage.candidates,
     )
-    given, unit = forecast_by(forecaster, candidates), noise * forecaster.size
+    given = forecast_by(forecaster, candidates)
+    own_unit = noise * forecaster.size
+    unit = maximum(own_unit, stage.row.least_unit)
     if not unit > TINY:
         return
     left = (wanted - _trusted(forecaster, given, plain, noise)) / unit
     error = (wanted - given) / unit - forecaster.offset
     proposal = (given - plain) / unit + forecaster.offset
-    _score(forecaster, left, error, skew, stage.is_robust)
+    greatest = maximum(stage.row.reach / unit, _GREATEST_ERROR)
+    _score(forecaster, left * unit / maximum(own_unit, TINY), error, skew, stage.is_robust)
     reach = filled(0.0)
     for at in range(0, CANDIDATES, VECTOR_WIDTH):
         wide(candidates)[at] /= unit
@@ -91,10 +94,10 @@ def teach_forecaster(
     if not (weight > 0.0 and abs(wanted / unit) + abs(proposal) < _GREATEST_VALUE):
         return
     forecaster.tested = maximum(forecaster.tested, abs(proposal) * unit)
-    pull = weight * _curvature(left, skew, stage.is_robust) * proposal
+    pull = weight * _curvature(left, greatest, skew, stage.is_robust) * proposal
     forecaster.gate.products += pull * (wanted - plain) / unit
     forecaster.gate.squares += pull * proposal
-    weight *= _curvature(error, skew, stage.is_robust)
+    weight *= _curvature(error, greatest, skew, stage.is_robust)
     gram, wanted = wide(forecaster.gram), wanted / unit - forecaster.offset
     forecaster.squares += weight * wanted * wanted
     for at in range(0, CANDIDATES, VECTOR_WIDTH):
@@ -104,11 +107,9 @@ def teach_forecaster(
             gram[row * CANDIDATES + at] += weighted * candidates[row]
 
 
-def _curvature(error: float, skew: float, is_robust: int) -> float:
+def _curvature(error: float, greatest: float, skew: float, is_robust: int) -> float:
     """Give the weight under which least squares follows the loss, near an error."""
-    size = (
-        maximum(abs(error), _ROUNDING) if is_robust else maximum(abs(error) / _GREATEST_ERROR, 1.0)
-    )
+    size = maximum(abs(error), _ROUNDING) if is_robust else maximum(abs(error) / greatest, 1.0)
     return float((1.0 + skew if error > 0.0 else 1.0 - skew) / size)
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from streamlearn.compiler.elementary import exp, log
-from streamlearn.compiler.intrinsics import maximum, minimum
-from streamlearn.engine.series_state import Pool, Series, SeriesStage
+from streamlearn.compiler.intrinsics import maximum, minimum, sqrt
+from streamlearn.engine.series_state import Pool, Series, SeriesRow, SeriesStage
 from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip
 
 # In rows: the memory of the size and the spread, of the centre, and of the noise.
@@ -19,6 +19,10 @@ _STILL_ROWS = 8.0
 _ROWS_TO_SETTLE = 3.0
 # In a series' noise: its means take a lone target as if it were no further from its forecast.
 _FAR, _ROWS_TO_TELL_FAR = 6.0, 4.0
+# A series' first errors are those of its start. Later ones are remembered for about so many rows.
+_ROWS_TO_TELL_LONE, _REACH_MEMORY, _BEYOND_REACH = 16.0, 4096.0, 1.5
+# In standard deviations of the errors.
+_LEAST_UNIT = 0.7
 # After so many rows on one side of their forecasts, a series' past counts as only so many rows.
 _MOVED_RUN, _MOVED_AGE = 12.0, 4.0
 # Until it has an error, a series' noise is this share of its target.
@@ -53,23 +57,38 @@ def noise_of(pool: Pool, series: Series) -> float:
     return series.noise
 
 
-def follow_noise(series: Series, is_first: bool, target: float, forecast: float) -> float:
+def follow_reach(stage: SeriesStage, series: Series, error: float) -> None:
+    """Find how large an error may be and yet recur, as rare claims do. A mean must count those."""
+    if not (stage.is_robust or series.far_run or series.rows < _ROWS_TO_TELL_LONE):
+        size, kept = abs(error) / stage.row.scale, 1.0 - 1.0 / _REACH_MEMORY
+        stage.reach = maximum(kept * stage.reach, minimum(size, stage.largest_error))
+        stage.largest_error = maximum(kept * stage.largest_error, size)
+        stage.lone_errors = minimum(stage.lone_errors + 1.0, _REACH_MEMORY)
+        size = minimum(size, stage.reach)
+        stage.variance += (size * size - stage.variance) / stage.lone_errors
+    stage.row.least_unit = _LEAST_UNIT * sqrt(stage.variance) * stage.row.scale
+    stage.row.reach = _BEYOND_REACH * stage.reach * stage.row.scale
+
+
+def follow_noise(row: SeriesRow, series: Series, is_first: bool, target: float) -> float:
     """Give a target as the means take it. A run of far ones is let in ever faster."""
     if is_first:
         series.noise = _FIRST_NOISE * abs(target)
         return target
-    error, limit = target - forecast, INFINITY
+    error, limit = target - row.forecast, INFINITY
     side = 1.0 if error > 0.0 else -1.0
     run = maximum(series.far_run * side, 0.0) + 1.0
     if series.rows >= _ROWS_TO_TELL_FAR and series.noise > 0.0:
-        limit = _FAR * series.noise * run * run
-    series.run = side * (maximum(series.run * side, 0.0) + 1.0) if error else 0.0
+        limit = maximum(_FAR * series.noise * run * run, row.reach)
+    # Most rows lie a little below a mean that rare large ones make up.
+    is_off = abs(error) > row.least_unit
+    series.run = side * (maximum(series.run * side, 0.0) + 1.0) if is_off else 0.0
     if abs(series.run) >= _MOVED_RUN:
         series.run, series.age = 0.0, minimum(series.age, _MOVED_AGE)
     series.far_run = side * run if abs(error) > _FAR * series.noise else 0.0
     memory = minimum(series.rows, minimum(2.0 + 0.5 * series.rows, _NOISE_MEMORY))
     series.noise += (minimum(abs(error), limit) - series.noise) / memory
-    return target if abs(error) <= limit else forecast + clip(error, limit)
+    return target if abs(error) <= limit else row.forecast + clip(error, limit)
 
 
 def follow_scale(
