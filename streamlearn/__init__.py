@@ -47,7 +47,9 @@ if TYPE_CHECKING:
     from streamlearn.batch import BatchRegressor
     from streamlearn.compiler.kernels import load_kernel
     from streamlearn.estimators import SMDClassifier, SMDRegressor, load
+    from streamlearn.serving.rollback import restore
     from streamlearn.sharding.estimator import learn_shards
+    from streamlearn.store.restoring import versions
 
 __all__ = [
     "BatchRegressor",
@@ -86,6 +88,8 @@ __all__ = [
     "learn_shards",
     "load",
     "load_kernel",
+    "restore",
+    "versions",
 ]
 
 
@@ -99,6 +103,8 @@ _LAZY = {
     "learn_shards": "streamlearn.sharding.estimator",
     "load": "streamlearn.estimators",
     "load_kernel": "streamlearn.compiler.kernels",
+    "restore": "streamlearn.serving.rollback",
+    "versions": "streamlearn.store.restoring",
 }
 
 

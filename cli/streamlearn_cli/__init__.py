@@ -20,7 +20,8 @@ def main() -> None:
 def _complete_file_names(command: click.Command) -> click.Command:
     """The type checks nothing, as the host does that. It only tells a shell what to offer."""
     for parameter in command.params:
-        if isinstance(parameter, click.Argument) or (parameter.metavar or "").startswith("FILE"):
+        is_text = isinstance(parameter, click.Argument) and parameter.type is click.STRING
+        if is_text or (parameter.metavar or "").startswith("FILE"):
             parameter.type = click.Path(readable=False)
     for subcommand in getattr(command, "commands", {}).values():
         _complete_file_names(subcommand)

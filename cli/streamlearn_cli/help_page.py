@@ -11,7 +11,7 @@ _GROUPS = {
     "Reading": "source rows seed format weight categorical numeric missing shuffle passes strict",
     "Late targets": "time delay id",
     "The model": "mirror step l1 l2 balanced positive no-intercept no-average max-features",
-    "Outputs": "json report predictions keep rejects checkpoint-every",
+    "Outputs": "json report predictions keep rejects checkpoint-every snapshots",
     "Shards": "workers scheduler",
     "Theory (for guarantees only; learning needs none of these)": THEORY_FLAGS,
 }

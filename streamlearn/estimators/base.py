@@ -85,12 +85,13 @@ class LinearEstimator:
         with self._model.lock:
             return explain(self._model, x, decimals)
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, snapshots: int | None = None) -> None:
         """Write the model to `path`, for `load` or the command line.
 
         A crash leaves the old file or the new one, whole. A file that is no model is not replaced.
+        With `snapshots`, this and later saves keep so many earlier versions for `restore`.
         """
-        save_model(path, self._model)
+        save_model(path, self._model, snapshots)
 
     @property
     def _learner(self) -> Learner:

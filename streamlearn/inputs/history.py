@@ -29,6 +29,8 @@ class History:
     outputs: dict[str, Any] = field(default_factory=dict)
     # The id of the latest log of `serve --learn` whose rows it has learnt.
     served: str | None = None
+    # How many earlier versions to keep beside its file, if anyone has said.
+    snapshots: int | None = None
 
     def absorb(self, other: History) -> None:
         if not (self.data or self.source):

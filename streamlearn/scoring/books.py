@@ -94,6 +94,11 @@ class Books:
             return {}
         return {"skipped": self.ledger.skipped.total(), **side_by_side(scores.metrics())}
 
+    def recent(self) -> dict[str, Any] | None:
+        """Give the `rows`, `metrics` and `baseline` of the latest rows, if any were scored."""
+        rows, metrics = self.scores.recent()
+        return {"rows": rows, **side_by_side(metrics)} if rows else None
+
     def export(self) -> dict[str, Any]:
         counts = {"ledger": self.ledger.export(), "weightless": self.weightless}
         return {**counts, "scores": self.scores.export()}

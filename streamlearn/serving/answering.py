@@ -23,6 +23,7 @@ class Answering:
     """It changes nothing, so a lag looks back on the saved rows and on those of its own request."""
 
     def __init__(self, file: ModelFile):
+        self.version = file.version
         self._open(file)
 
     @property

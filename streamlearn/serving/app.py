@@ -18,15 +18,22 @@ from starlette.types import Receive, Scope, Send
 from streamlearn.errors import StreamlearnError
 from streamlearn.phrases import finite
 from streamlearn.serving.answering import Answering
-from streamlearn.serving.bodies import MalformedError
+from streamlearn.serving.bodies import MalformedError, parse_version
 from streamlearn.serving.guards import Guards, RefusedError
 from streamlearn.serving.live import LiveModel, UnavailableError
 from streamlearn.serving.metrics import MEDIA_TYPE, Metrics
 from streamlearn.serving.watching import Watched
+from streamlearn.store.restoring import versions
 
 _STATUSES = {MalformedError: 400, UnavailableError: 503}
-_ROUTES = "The routes are POST /predict and /learn, and GET /model, /health and /metrics."
+_ROUTES = (
+    "The routes are POST /predict, /learn and /restore, and GET /model, /versions, /health and "
+    "/metrics."
+)
+_VERSION_HEADER = b"streamlearn-version"
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=str).encode
+
+Handler = Callable[[Answering, bytes], Response]
 
 
 class Routes:
@@ -37,7 +44,9 @@ class Routes:
         routes = [
             self._route("POST", "/predict", self._predict),
             self._route("POST", "/learn", self._learn),
-            self._route("GET", "/model", lambda _: _json(self._answering.describe())),
+            self._route("POST", "/restore", self._restore),
+            self._route("GET", "/model", lambda model, _: _json(model.describe())),
+            self._route("GET", "/versions", self._versions),
             self._route("GET", "/health", self._health, is_private=False),
             self._route("GET", "/metrics", self._report),
         ]
@@ -45,39 +54,40 @@ class Routes:
         app.router.redirect_slashes = False
         return app
 
-    @property
     def _answering(self) -> Answering:
         return self._served.current if isinstance(self._served, Watched) else self._served
 
-    def _predict(self, body: bytes) -> Response:
-        answers = self._answering.predict(body)
+    def _predict(self, model: Answering, body: bytes) -> Response:
+        answers = model.predict(body)
         self._metrics.rows_predicted += len(answers) if isinstance(answers, list) else 1
         return _json(answers)
 
-    def _learn(self, body: bytes) -> Response:
-        if not isinstance(self._served, LiveModel):
-            raise RefusedError(403, "This server is read-only. Start it with --learn.")
-        counts = self._served.learn(body)
+    def _learn(self, model: Answering, body: bytes) -> Response:
+        counts = _live(model).learn(body)
         self._metrics.rows_accepted += counts["accepted"]
         return _json(counts)
 
-    def _health(self, _: bytes) -> Response:
-        if isinstance(self._served, LiveModel) and self._served.trouble:
+    def _restore(self, model: Answering, body: bytes) -> Response:
+        return _json(_live(model).restore(parse_version(body)))
+
+    def _versions(self, _: Answering, __: bytes) -> Response:
+        return _json({"versions": versions(self._served.path)})
+
+    def _health(self, model: Answering, _: bytes) -> Response:
+        if isinstance(model, LiveModel) and model.trouble:
             return _json({"status": "cannot save"}, 503)
         return _json({"status": "ok"})
 
-    def _report(self, _: bytes) -> Response:
+    def _report(self, model: Answering, _: bytes) -> Response:
         served = self._served
         if isinstance(served, LiveModel):
             more = {"checkpoints_total": served.checkpoints}
         else:
             more = {"reloads_total": served.reloads, "reload_failures_total": served.failures}
-        return Response(self._metrics.text(self._answering.model, more), media_type=MEDIA_TYPE)
+        return Response(self._metrics.text(model.model, more), media_type=MEDIA_TYPE)
 
-    def _route(
-        self, method: str, path: str, handle: Callable[[bytes], Response], is_private: bool = True
-    ) -> Route:
-        endpoint = _Endpoint(path, handle, is_private, self._guards, self._metrics)
+    def _route(self, method: str, path: str, handle: Handler, is_private: bool = True) -> Route:
+        endpoint = _Endpoint(path, handle, self._answering, is_private, self._guards, self._metrics)
         return Route(path, endpoint, methods=[method])
 
 
@@ -86,26 +96,40 @@ class _Endpoint:
     """It speaks ASGI itself, since Starlette's wrappers take longer than a prediction does."""
 
     path: str
-    handle: Callable[[bytes], Response]
+    handle: Handler
+    answering: Callable[[], Answering]
     is_private: bool
     guards: Guards
     metrics: Metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, headers, body = time.perf_counter(), dict(scope["headers"]), b""
+        model = None
         try:
             self.guards.check_sender(headers, self.is_private)
             if scope["method"] == "POST":
                 self.guards.check_body(headers)
                 body = await _body(receive, self.guards)
-            response = self.handle(body)
+            # Another thread may take up a new file, so the model is picked once.
+            model = self.answering()
+            response = self.handle(model, body)
         except RefusedError as error:
             response = _json({"error": str(error)}, error.status, error.headers)
         except StreamlearnError as error:
             response = _json({"error": str(error)}, _STATUSES.get(type(error), 422))
+        except OSError as error:
+            response = _json({"error": f"{error.filename}: {error.strerror}."}, 503)
+        if model and self.is_private:
+            response.raw_headers.append((_VERSION_HEADER, b"%d" % model.version))
         self.metrics.requests[self.path, response.status_code] += 1
         self.metrics.seconds[self.path] += time.perf_counter() - started
         await response(scope, receive, send)
+
+
+def _live(model: Answering) -> LiveModel:
+    if not isinstance(model, LiveModel):
+        raise RefusedError(403, "This server is read-only. Start it with --learn.")
+    return model
 
 
 async def _body(receive: Receive, guards: Guards) -> bytes:

@@ -50,6 +50,14 @@ def parse_rows(body: bytes) -> tuple[list[Row], bool]:
     return found, True
 
 
+def parse_version(body: bytes) -> int:
+    """Read the body of `/restore`."""
+    rows, is_list = parse_rows(body)
+    if is_list or list(rows[0]) != ["version"] or type(rows[0]["version"]) is not int:
+        raise MalformedError('The body must be like {"version": 12}. GET /versions lists them.')
+    return int(rows[0]["version"])
+
+
 def read_rows(
     model: Model, rows: list[Row], is_labelled: bool
 ) -> tuple[list[Block], dict[Hashable, Kind]]:

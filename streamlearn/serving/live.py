@@ -28,10 +28,13 @@ from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows, ref
 from streamlearn.session.reading import feature_as_target
 from streamlearn.store import BusyError, ModelFile, check_writable, locked, save_model
 from streamlearn.store.container import checksum_of
+from streamlearn.store.restoring import open_version, save_restored
 from streamlearn.store.row_log import RowLog
 
 # Either of these bounds the log, and so the time that it takes to learn it again.
 CHECKPOINT_SECONDS, CHECKPOINT_ROWS = 30.0, 100_000
+# Nobody turns rollback on before the bad day.
+DEFAULT_SNAPSHOTS = 8
 _MOST_QUEUED = 1000
 _RECORD = re.compile(rb'\{"(learn|predict)":(.*)\}\n')
 _log = logging.getLogger("streamlearn")
@@ -44,13 +47,16 @@ class UnavailableError(StreamlearnError):
 class LiveModel(Answering):
     """Make one with `live_model`. One thread must make all the calls."""
 
-    def __init__(self, path: str, target: str | None, every: int | None):
+    def __init__(
+        self, path: str, target: str | None, every: int | None, snapshots: int | None = None
+    ):
         self.checkpoints = 0
         # Why the latest checkpoint failed, if it did.
         self.trouble: str | None = None
-        self._path, self._every, self._log = path, every or CHECKPOINT_ROWS, RowLog(path)
-        self._unsaved, self._due = 0, 0.0
+        self.path, self._every, self._log = path, every or CHECKPOINT_ROWS, RowLog(path)
+        self._unsaved, self._due, self._target = 0, 0.0, target
         self._remember_file()
+        self._snapshots = _snapshots_of(self._file) if snapshots is None else snapshots
         super().__init__(self._file)
         state = self._log.state(self._model.history.served)
         if state == "foreign":
@@ -58,9 +64,9 @@ class LiveModel(Answering):
         if state == "pending":
             self._replay()
             _log.info(f"{path}: learnt the {counted(self._unsaved, 'row')} that a server left.")
-            self.checkpoint()
+            self.checkpoint(thins=False)
         self._log.remove()
-        self._prepare(target)
+        self._prepare()
 
     @property
     def model(self) -> Model:
@@ -90,28 +96,48 @@ class LiveModel(Answering):
             self._log.sync()
             self.trouble = None
         except (StreamlearnError, OSError) as error:
-            trouble = f"{self._path} cannot be saved, so no more rows are taken: {error}"
+            trouble = f"{self.path} cannot be saved, so no more rows are taken: {error}"
             if trouble != self.trouble:
                 _log.warning(trouble)
             self.trouble, self._due = trouble, 0.0
 
-    def checkpoint(self) -> None:
-        """Save the model, and remove the log."""
-        if os.path.exists(self._path) and checksum_of(self._path) != self._checksum:
-            raise DataError(
-                f"Another file has taken the place of {self._path}, and is not overwritten. Move "
-                f"it away. The latest rows are in {self._log.path}."
-            )
+    def checkpoint(self, thins: bool = True) -> None:
+        """Save the model, and remove the log. Unless it `thins`, no snapshot is deleted."""
+        self._require_own_file()
         model = self.model
         model.history.served = self._log.id or model.history.served
         try:
-            save_model(self._path, model)
+            save_model(self.path, model, self._snapshots, thins)
         finally:
             # Whatever happened after the file was replaced, the log is spent.
-            if os.path.exists(self._path) and checksum_of(self._path) != self._checksum:
+            if self._is_file_new():
                 self._remember_file()
                 self._log.remove()
         self._unsaved, self.checkpoints = 0, self.checkpoints + 1
+
+    def restore(self, version: int) -> dict[str, int]:
+        """Go back to an earlier version, as `streamlearn.restore` does.
+
+        The rows in the log are saved first, so a crash at any point leaves the model either with
+        all of them or restored.
+        """
+        # A version that cannot be served is refused while the model is as it was.
+        earlier = open_version(self.path, version)
+        self._target_for(Answering(earlier).model)
+        try:
+            self._require_own_file()
+            if self._unsaved or not os.path.exists(self.path):
+                self.checkpoint(thins=False)
+            try:
+                return save_restored(self.path, earlier, version)
+            finally:
+                if self._is_file_new():
+                    self._is_whole = False
+                    self._remember_file()
+                    self._open(self._file)
+                    self._prepare()
+        except (DataError, OSError) as error:
+            raise UnavailableError(f"{self.path} cannot be saved: {error}") from None
 
     def close(self) -> None:
         try:
@@ -121,8 +147,18 @@ class LiveModel(Answering):
             self._log.close()
 
     def _remember_file(self) -> None:
-        self._file = ModelFile(self._path, minds_log=False)
-        self._checksum = checksum_of(self._path)
+        self._file = ModelFile(self.path, minds_log=False)
+        self._checksum, self.version = checksum_of(self.path), self._file.version
+
+    def _is_file_new(self) -> bool:
+        return os.path.exists(self.path) and checksum_of(self.path) != self._checksum
+
+    def _require_own_file(self) -> None:
+        if self._is_file_new():
+            raise DataError(
+                f"Another file has taken the place of {self.path}, and is not overwritten. Move "
+                f"it away. The latest rows are in {self._log.path}."
+            )
 
     def _open(self, file: ModelFile) -> None:
         super()._open(file)
@@ -138,27 +174,35 @@ class LiveModel(Answering):
         is_late = model.schema.id or model.schema.delay or model.held().get("held")
         return not (has_conditions or is_late or model.learner.may_refuse_rows)
 
-    def _prepare(self, target: str | None) -> None:
-        model, schema = self._model, self._model.schema
+    def _target_for(self, model: Model) -> str:
+        """Give the key of the target, or raise if a server cannot teach this model."""
+        schema = model.schema
         if model.history.unfinished:
             raise UsageError(
-                f"{self._path} stopped in the middle of a sorted, shuffled or repeated pass. "
+                f"{self.path} stopped in the middle of a sorted, shuffled or repeated pass. "
                 "Finish that with `run --resume` first."
             )
         if model.guarantee:
             raise UsageError(
-                f"The step of {self._path} comes from a theorem about its source, so it cannot "
+                f"The step of {self.path} comes from a theorem about its source, so it cannot "
                 "learn other rows. Serve it without --learn."
             )
-        target = target or schema.target or DEFAULT_TARGET
+        target = self._target or schema.target or DEFAULT_TARGET
         if target in (schema.time, schema.id) or any(
             target in names for names in model.learner.space.kinds()
         ):
             raise feature_as_target(target)
-        if target != schema.target:
+        return target
+
+    def _prepare(self) -> None:
+        schema = self._model.schema
+        if (target := self._target_for(self._model)) != schema.target:
             # The log can be read again only with the target that it was written for.
             schema.target, schema.drop = target, [name for name in schema.drop if name != target]
             self._forget_columns()
+            self.checkpoint()
+        elif self._snapshots != _snapshots_of(self._file):
+            # Whoever learns the log of a killed server goes by the file.
             self.checkpoint()
 
     def _predict(self, rows: list[Row], body: bytes) -> list[Row]:
@@ -277,13 +321,18 @@ class LiveModel(Answering):
             self._undo()
 
 
+def _snapshots_of(file: ModelFile) -> int:
+    own = file.tree["history"].get("snapshots")
+    return DEFAULT_SNAPSHOTS if own is None else int(own)
+
+
 @contextlib.contextmanager
 def live_model(
-    path: str, target: str | None = None, every: int | None = None
+    path: str, target: str | None = None, every: int | None = None, snapshots: int | None = None
 ) -> Iterator[LiveModel]:
     """Lock the model, and learn what a killed server left. It is saved on the way out."""
     check_writable(path)
-    with locked(path), contextlib.closing(LiveModel(path, target, every)) as live:
+    with locked(path), contextlib.closing(LiveModel(path, target, every, snapshots)) as live:
         yield live
 
 

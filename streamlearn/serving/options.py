@@ -22,11 +22,12 @@ class ServeOptions:
     learn: bool = False
     target: str | None = None
     checkpoint_every: int | None = None
+    snapshots: int | None = None
 
     def check(self) -> None:
-        if not self.learn and (self.target or self.checkpoint_every):
-            flag = "--target" if self.target else "--checkpoint-every"
-            raise UsageError(f"{flag} needs --learn.")
+        for name in ("target", "checkpoint_every", "snapshots"):
+            if not self.learn and getattr(self, name) is not None:
+                raise UsageError(f"--{name.replace('_', '-')} needs --learn.")
 
     def token(self) -> bytes | None:
         """The secret that every request must bring. Only a loopback address may go without."""

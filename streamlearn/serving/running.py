@@ -44,7 +44,9 @@ def serve_model(options: ServeOptions) -> None:
     with contextlib.ExitStack() as stack:
         served: LiveModel | Watched
         if options.learn:
-            opening = live_model(options.model, options.target, options.checkpoint_every)
+            opening = live_model(
+                options.model, options.target, options.checkpoint_every, options.snapshots
+            )
             served = stack.enter_context(opening)
         else:
             served = Watched(options.model)

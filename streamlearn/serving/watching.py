@@ -19,24 +19,22 @@ class Watched:
 
     def __init__(self, path: str):
         self.reloads = self.failures = 0
-        self._path, self._stamp = path, _stamp(path)
+        self.path, self._stamp = path, _stamp(path)
         self.current = Answering(ModelFile(path))
 
     def tend(self) -> None:
         """Take up the file if it has changed. One that does not open is tried when it next does."""
-        if (stamp := _stamp(self._path)) == self._stamp:
+        if (stamp := _stamp(self.path)) == self._stamp:
             return
         self._stamp = stamp
         try:
-            self.current = Answering(ModelFile(self._path, minds_log=False))
+            self.current = Answering(ModelFile(self.path, minds_log=False))
         except (StreamlearnError, OSError) as error:
             self.failures += 1
             _log.warning(f"The earlier model still answers, as the new file does not open: {error}")
         else:
             self.reloads += 1
-            _log.info(
-                f"Took up the new {self._path}, of {counted(self.current.model.rows, 'row')}."
-            )
+            _log.info(f"Took up the new {self.path}, of {counted(self.current.model.rows, 'row')}.")
 
 
 def _stamp(path: str) -> Any:

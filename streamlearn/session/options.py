@@ -67,6 +67,7 @@ class RunOptions(LearningOptions):
     predictions: str | None = None
     resume: str | None = None
     checkpoint_every: int | None = None
+    snapshots: int | None = None
     second_moment: float | None = None
     workers: int | None = None
     scheduler: str | None = None
@@ -78,6 +79,8 @@ class RunOptions(LearningOptions):
     def check(self) -> None:
         if self.checkpoint_every and not self.save:
             raise UsageError("--checkpoint-every needs --save, which names the file to write.")
+        if self.snapshots is not None and not self.save:
+            raise UsageError("--snapshots needs --save, which names the file to keep versions of.")
         if self.reading.keep and not self.predictions:
             raise UsageError("--keep copies columns into --predictions, so give that too.")
         if self.uses_theory and (self.reading.delay or self.reading.id):

@@ -130,7 +130,7 @@ class _Training:
             if (rejects := self.session.rejects.output) and not model.history.unfinished:
                 model.history.outputs["rejects"] = rejects.mark()
             model.guarantee = self._plan.export() if self._plan else None
-            save_model(path, model)
+            save_model(path, model, self._options.snapshots)
             self._owns_file = True
         return True
 

@@ -37,7 +37,7 @@ def train_shards(options: RunOptions, progress: Progress | None = None) -> Outco
     except KeyboardInterrupt:
         raise StreamlearnError("Interrupted before the shards could be merged.") from None
     if options.save:
-        save_model(options.save, outcome.model)
+        save_model(options.save, outcome.model, options.snapshots)
     return replace(
         outcome,
         delta=options.theory.delta,

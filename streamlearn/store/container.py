@@ -70,13 +70,17 @@ def write_tree(file: BinaryIO, tree: Mapping[str, Any]) -> None:
 
 def require_model_or_nothing(path: StrPath) -> None:
     """Refuse to save over any other file, as `--save jan.csv feb.csv` would."""
-    if os.path.isfile(path):
-        with open(path, "rb") as file:
-            if not _MAGIC.startswith(file.read(len(_MAGIC))):
-                raise UsageError(
-                    f"{path} exists and is not a model, so saving would destroy it. Name another "
-                    "file, or remove this one first."
-                )
+    if os.path.isfile(path) and not could_be_model(path):
+        raise UsageError(
+            f"{path} exists and is not a model, so saving would destroy it. Name another file, or "
+            "remove this one first."
+        )
+
+
+def could_be_model(path: StrPath) -> bool:
+    """Say whether a file starts as a model does, though it may be cut short."""
+    with open(path, "rb") as file:
+        return _MAGIC.startswith(file.read(len(_MAGIC)))
 
 
 def read_tree(path: StrPath) -> dict[str, Any]:
@@ -99,6 +103,24 @@ def read_tree(path: StrPath) -> dict[str, Any]:
     hook = functools.partial(from_json, arrays=arrays)
     tree = json.loads(bytes(rest[index_size : index_size + tree_size]), object_hook=hook)
     return migrate_file(dict(tree), version)
+
+
+def read_outline(path: StrPath) -> dict[str, Any]:
+    """Read a file's tree quickly: unchecked, in its own format, and with None for each array.
+
+    It is empty if there is no file that can be read.
+    """
+    if not os.path.isfile(path):
+        return {}
+    unreadable = (OSError, ValueError, EOFError, OverflowError, MemoryError)
+    with contextlib.suppress(*unreadable, struct.error, zstd.ZstdError), open(path, "rb") as file:
+        if file.read(len(_MAGIC)) == _MAGIC:
+            version, index_size, tree_size = _PREAMBLE.unpack(file.read(_PREAMBLE.size))
+            body = zstd.ZstdFile(file) if version >= _FIRST_COMPRESSED else file
+            arrays = [None] * len(json.loads(body.read(index_size)))
+            hook = functools.partial(from_json, arrays=arrays)
+            return dict(json.loads(body.read(tree_size), object_hook=hook))
+    return {}
 
 
 def checksum_of(path: StrPath) -> str:

@@ -22,6 +22,7 @@ from streamlearn.store.container import read_tree
 from streamlearn.store.row_log import RowLog
 from streamlearn.store.saving import EFFECTS
 from streamlearn.store.shape import require_shape
+from streamlearn.store.snapshots import FIRST_VERSION
 
 _PLUGINS = ("loss", "mirror")
 _OPTIONS = ("step", "fit_intercept", "average", "max_features", "derive", "l1", "l2")
@@ -46,6 +47,7 @@ class ModelFile:
             self.tree = tree or read_tree(path)
             require_shape(self.tree)
             saved = self.tree["settings"]
+            self.version: int = self.tree.get("version", FIRST_VERSION)["number"]
             self.task: str = saved["task"]
             self.positive = saved["positive"]
             # The arguments of `Settings.resolve`. A plugin that was given as an object is None.

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from importlib import metadata
+from numbers import Integral
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from streamlearn.contracts import Block
-from streamlearn.errors import DataError, StreamlearnError
+from streamlearn.errors import DataError, StreamlearnError, UsageError
 from streamlearn.model import Coefficient, Learner, Model, Settings
 from streamlearn.model.effects.description import Description, describe
 from streamlearn.model.exact import saved_terms
@@ -19,17 +20,25 @@ from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in
 from streamlearn.schema import Schema
 from streamlearn.store.atomic import StrPath
-from streamlearn.store.container import new_model_file, write_tree
+from streamlearn.store.container import write_tree
 from streamlearn.store.shape import require_shape
+from streamlearn.store.snapshots import new_version
 
 EFFECTS = ("ids", "tails", "weights", "centres", "spreads")
 _ONLINE = MappingProxyType({"loss": "abs", "mirror": "adaptive"})
 
 
-def save_model(path: StrPath, model: Model) -> None:
+def save_model(
+    path: StrPath, model: Model, snapshots: int | None = None, thins: bool = True
+) -> None:
+    """Write the next version of a file. The model remembers how many `snapshots` to keep."""
+    if snapshots is not None:
+        if not (isinstance(snapshots, Integral) and snapshots >= 0):
+            raise UsageError(f"snapshots must be a whole number from 0 up, not {snapshots!r}.")
+        model.history.snapshots = int(snapshots)
     # The file's lock comes first, so that a later copy is never replaced by an earlier one. The
     # model's is held while it is written, which spares a copy, but not while the file is synced.
-    with new_model_file(path) as file, model.lock:
+    with new_version(path, model.history.snapshots, thins) as (file, version), model.lock:
         try:
             require_shape(tree := tree_of(model))
         except StreamlearnError:
@@ -38,7 +47,8 @@ def save_model(path: StrPath, model: Model) -> None:
             raise DataError(
                 f"The model is damaged ({error}), so {path} is left as it was."
             ) from error
-        write_tree(file, tree)
+        tree["history"]["snapshots"] = version["snapshots"]
+        write_tree(file, tree | {"version": version})
 
 
 def tree_of(model: Model) -> dict[str, Any]:
@@ -52,6 +62,7 @@ def tree_of(model: Model) -> dict[str, Any]:
             "settings": _settings(model),
             "effects": {**first, "classes": others},
             "summary": model.summary(),
+            "recent": model.books.recent(),
             **state,
         }
 

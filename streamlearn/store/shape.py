@@ -93,6 +93,8 @@ _EFFECTS = {
 }
 _TREE = {
     "written_by": str,
+    "version?": {"number": int, "pinned": [int]}
+    | dict.fromkeys(("snapshots", "restored"), (None, int)),
     "settings": {
         **dict.fromkeys(("loss", "mirror"), _PLUGIN),
         **dict.fromkeys(("fit_intercept", "average"), bool),
@@ -151,6 +153,7 @@ _TREE = {
         "passes": int,
         "keep": [str],
         "served?": _TEXT,
+        "snapshots?": (None, int),
         "unfinished": (
             None,
             dict.fromkeys(("position", "done", "seed", "digest", "is_shuffled?"), (int, bool))
@@ -160,6 +163,7 @@ _TREE = {
         "outputs": {str: (None, {"bytes": int, "tail_crc32": int})},
     },
     "summary": _SUMMARY,
+    "recent?": (None, _SUMMARY),
     "guarantee": (None, dict),
     "questions": int,
     "search": (None, {"cells": [[str, _INTEGERS]], "dates": [str], "whole_from": int}),

@@ -59,7 +59,7 @@ def to_json(value: Any, arrays: Arrays) -> Any:
     )
 
 
-def from_json(item: dict[str, Any], arrays: Sequence[NDArray[Any]]) -> Any:
+def from_json(item: dict[str, Any], arrays: Sequence[NDArray[Any] | None]) -> Any:
     """An `object_hook` that undoes `to_json`."""
     if len(item) != 1:
         return item

@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,7 +18,7 @@ import pytest
 
 from streamlearn.store import atomic
 from support import cli, cli_json
-from support.servers import orders, predicted, server, succeed, write_rows
+from support.servers import eventually, orders, predicted, server, succeed, write_rows
 
 ROW = orders(1, 500, y="amount")[0]
 
@@ -28,13 +27,6 @@ ROW = orders(1, 500, y="amount")[0]
 def _model(in_tmp_path):
     data = write_rows("a.jsonl", orders(200, y="amount"))
     succeed("run", data, "--drop", "order,at,note", "--save", "m.sl")
-
-
-def eventually(is_so):
-    deadline = time.monotonic() + 60
-    while not is_so():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_read_only_server_takes_up_a_new_file_between_requests():
@@ -99,7 +91,7 @@ def test_acknowledged_rows_survive_kill_9_and_are_learnt_once(monkeypatch):
         process.send_signal(signal.SIGTERM)
         assert (process.wait(60), process.stderr.read()) == (0, "")
     assert cli_json("inspect", "m.sl")["rows"] == model["rows"] + 1
-    assert sorted(os.listdir()) == ["a.jsonl", "m.sl"]
+    assert sorted(os.listdir()) == ["a.jsonl", "m.sl", "m.sl.versions"]
 
 
 def test_bad_requests_name_their_cause_and_change_nothing():
@@ -165,6 +157,7 @@ def test_a_token_guards_all_but_health():
         (["--host", ""], "needs a token"),
         (["--token-file", os.devnull], "must hold a token"),
         (["--checkpoint-every", 5], "needs --learn"),
+        (["--snapshots", 0], "needs --learn"),
         ([], "No such file"),
     ],
 )

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,13 @@ def predicted(model, rows):
     return [{k: typed(v) for k, v in row.items()} for row in csv.DictReader(io.StringIO(text))]
 
 
+def eventually(is_so):
+    deadline = time.monotonic() + 60
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 class Client:
     def __init__(self, port):
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
@@ -80,6 +88,7 @@ class Client:
         headers = {name.replace("_", "-"): value for name, value in headers.items() if value}
         self.connection.request("GET" if rows is None else "POST", path, body, headers)
         response = self.connection.getresponse()
+        self.version = response.getheader("Streamlearn-Version")
         is_json = response.getheader("Content-Type") == "application/json"
         return response.status, (json.loads if is_json else bytes.decode)(response.read())
 

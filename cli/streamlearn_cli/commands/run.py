@@ -39,6 +39,12 @@ from streamlearn_cli.theory.options import take_theory, theory_options
     metavar="ROWS",
     help="Also --save after every so many rows.",
 )
+@option(
+    "--snapshots",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Keep N earlier versions beside the model, for `restore`. The model remembers this.",
+)
 @shared.fault_options
 @option(
     "--second-moment",

@@ -34,12 +34,18 @@ from streamlearn_cli.options import option
     metavar="ROWS",
     help="Save after so many rows, or after 30 seconds.  [default: 100000]",
 )
+@option(
+    "--snapshots",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Keep N earlier versions, for POST /restore.  [default: the model's, or 8]",
+)
 def serve(**options: Any) -> None:
     """Answer HTTP requests with a saved MODEL, and perhaps go on teaching it.
 
-    POST /predict and POST /learn take a JSON object, or a list of them. GET /model, /health and
-    /metrics describe the model and the server. Without --learn, MODEL is never written, and is
-    opened again whenever it changes.
+    POST /predict and POST /learn take a JSON object, or a list of them. POST /restore goes back
+    to one of GET /versions. GET /model, /health and /metrics describe the model and the server.
+    Without --learn, MODEL is never written, and is opened again whenever it changes.
     """
     with reporting():
         from streamlearn.serving.running import ServeOptions, serve_model
