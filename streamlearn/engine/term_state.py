@@ -9,13 +9,16 @@ from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Lanes, Names, Record
 from streamlearn.engine.experts import LaneScores, Mixed
-from streamlearn.engine.marks import Scratch
+from streamlearn.engine.marks import Derived, Scratch
 
 MOST_KNOTS = 24
 TEST_BINS = 8
 SKETCH_SIZE = 32
 # A category's slot 0 is for a gap, and for any level that has no slot of its own.
 LEVEL_SLOTS = 256
+# The places for a column's values while it is tried as an id. A prime, as ids may be round.
+VALUES_TRIED = 509
+GREATEST_ID = 2.0**53
 # An axis's `source` is a dense column, or one of these. The last is a column that has been cut.
 LINEAR, CATEGORY, GONE = -1, -2, -3
 # The terms are not used below this vote, and the vote stays within the second.
@@ -91,6 +94,30 @@ class Touched(Record):
     direction: Column[float]
 
 
+class IdTrial(Record):
+    """Sums at some values of a number's axis, which are kept only as `ranks`."""
+
+    axis: int
+    is_void: int  # whether a value was no whole number
+    has_begun: int
+    has_fallen: int
+    last: float
+    # Ranks and targets are counted from those of the first row.
+    origin: float
+    first_target: float
+    ranks: Annotated[Column[float], VALUES_TRIED]
+    rows: Annotated[Column[float], VALUES_TRIED]
+    errors: Annotated[Column[float], VALUES_TRIED]
+    error_squares: Annotated[Column[float], VALUES_TRIED]
+    targets: Annotated[Column[float], VALUES_TRIED]
+    target_squares: Annotated[Column[float], VALUES_TRIED]
+
+
+class IdTrials(Record):
+    count: Derived[int]
+    trial: Column[IdTrial]
+
+
 class TermStage(Mixed):
     is_on: int
     next_checkpoint: int
@@ -100,6 +127,8 @@ class TermStage(Mixed):
     cells: Cells
     tests: Grids
     sums: Sums
+    ids: IdTrials
+    pull: Scratch[float]  # the current row's gradient, as the tests take it
     # A row is tested, or run while the terms are distrusted, if its phase is under these shares.
     phase: float
     tested_share: float

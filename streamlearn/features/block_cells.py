@@ -46,6 +46,7 @@ class BlockCells:
         words = [w if isinstance(w, int) else w.ctypes.data for part in self._parts for w in part]
         self.addresses = np.array(words, np.int64).reshape(-1, PART_WORDS)
         self.longest = self.levels + (int(np.diff(self.starts).max()) if len(values) else 0)
+        self.longest += len(space.ids)
         # A matrix whose columns have consecutive features needs no table.
         is_by_position = not (len(names) or self.levels or space.columns)
         is_by_position &= sparse.width <= vocabulary.positions

@@ -120,7 +120,8 @@ class Encoder:
             features = np.add(sparse.columns, vocabulary.table["first_position"], dtype=np.int64)
             return Rows(numbers, sparse.starts, features, sparse.values)
         self._make_room(cells.longest)
-        most = int(cells.starts[first + count] - cells.starts[first]) + cells.levels * count
+        most = int(cells.starts[first + count] - cells.starts[first])
+        most += (cells.levels + len(self.space.ids)) * count
         starts, features = np.zeros(count + 1, np.int64), np.empty(most + FETCHED_AHEAD, np.int64)
         values, numbers = np.empty(most + 1), np.ascontiguousarray(numbers, float)
         given = cells.levels, cells.addresses, first, count, weights
@@ -210,7 +211,7 @@ class Encoder:
         space, table = self.space, self.space.vocabulary.table
         self._packed = table.parts["packed"]
         self._is_due, self._refusal = table.cell("is_due"), table.cell("refusal")
-        longest = max(int(table["longest_mapping"]), cells + cells // 4)
+        longest = max(int(table["longest_mapping"]), cells + cells // 4 + len(space.ids))
         self._make_room(longest)
         space.engine.packer(longest)
         self._packed.reserve(HEADER + len(space.columns) + 2 * longest + FETCHED_AHEAD)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -108,6 +108,13 @@ class KeyTable:
         self._columns = keys
         self._lay_out()
         self.table["columns"] = len(keys)
+
+    def set_ids(self, groups: Mapping[int, int]) -> None:
+        """Make levels of the whole numbers in some dense columns, each with its group."""
+        ids = self.table.parts["ids"]
+        ids.reserve(count := len(groups))
+        ids["count"] = count
+        ids["column"][:count], ids["group"][:count] = list(groups), list(groups.values())
 
     def has_room_for_positions(self, width: int) -> bool:
         """Say whether the keys from 0 to `width` fit, and no numeric key has a feature yet."""

@@ -36,6 +36,8 @@ class FeatureSpace:
         self.columns: dict[Hashable, int] = {}
         # The keys that hold text, with their groups. Any other number under one is a count.
         self.texts: dict[Hashable, int] = {}
+        # The columns whose whole numbers are levels as well.
+        self.ids: list[Hashable] = []
         self.vocabulary = Vocabulary(engine.first_feature, max_features)
         self.released: ReleasedNames | None = None
         self.window = Window()
@@ -105,6 +107,11 @@ class FeatureSpace:
                 self.texts[key] = group
                 self.on_change()
 
+    def add_ids(self, keys: Iterable[Hashable]) -> None:
+        """Give each whole number in some columns a level, beside the column's weight."""
+        self.ids += [key for key in keys if key not in self.ids and self.vocabulary.group_of(key)]
+        self._set_columns(list(self.columns))
+
     def forget_number(self, key: Hashable) -> None:
         """Drop the numeric feature of a key that has turned out to hold text."""
         if key in self.columns:
@@ -162,6 +169,7 @@ class FeatureSpace:
         return {
             "columns": list(self.columns),
             "texts": list(self.texts),
+            "ids": list(self.ids),
             "vocabulary": self.vocabulary.export(is_stored),
             "released": self.released and self.released._asdict(),
             "window": dict(zip(("features", "values"), self.window.joined(), strict=True)),
@@ -178,6 +186,7 @@ class FeatureSpace:
             raise ValueError("the window does not fit")
         self.window.add(features, values)
         self.texts = {key: vocabulary.groups[key] for key in state["texts"]}
+        self.ids = list(dict.fromkeys(state["ids"]))
         self.released = state["released"] and ReleasedNames(**state["released"])
         self._set_columns(columns)
 
@@ -238,5 +247,7 @@ class FeatureSpace:
     def _set_columns(self, keys: list[Hashable]) -> None:
         self.columns = {key: column for column, key in enumerate(keys)}
         self.texts = {key: group for key, group in self.texts.items() if key not in self.columns}
+        self.ids = [key for key in self.ids if key in self.columns]
         self.vocabulary.set_columns(keys)
+        self.vocabulary.set_ids({self.columns[k]: self.vocabulary.groups[k] for k in self.ids})
         self.on_change()

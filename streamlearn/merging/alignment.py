@@ -51,6 +51,7 @@ class JointNames:
         return {
             "columns": list(self.columns),
             "texts": [key for key in texts if key in self.names.groups],
+            "ids": list({key: None for space in spaces for key in space.ids}),
             "vocabulary": self.names.export(),
             "released": ReleasedNames.joined(released)._asdict() if released else None,
             "window": {"features": np.zeros(0, np.int64), "values": np.zeros(0)},

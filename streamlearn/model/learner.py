@@ -26,17 +26,19 @@ from streamlearn.features.series_keys import name_of
 from streamlearn.model import timing
 from streamlearn.model.locks import new_lock
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear import choosing
+from streamlearn.model.nonlinear import choosing, ids
 from streamlearn.model.nonlinear.layout import check_terms, lay_out_restored
 from streamlearn.model.series.index import SeriesIndex
 from streamlearn.model.series.rings import check_series
 from streamlearn.model.settings import Settings
 from streamlearn.model.timing.checking import check_timing
 from streamlearn.model.timing.columns import Roles, roles_of
-from streamlearn.schema import Schema
+from streamlearn.schema import Dates, Schema
 
 # So many rows of a block are read together. If they must go one at a time, so many do.
 _ROWS_READ, _ROWS_ONE_AT_A_TIME = 2**16, 1024
+# Of many classes, the first few are enough to tell an id.
+_LOOPS_THAT_TRY_IDS = 4
 # That of the absolute loss under normal errors, in typical errors. The squared loss has 1.
 _FLAT_CURVATURE = 2 / math.pi
 
@@ -309,9 +311,24 @@ class Learner(NamedLoop):
             due = timing.tend(loop, self._roles)
         if loop.is_auto and (stage := loop.parts["terms"])["is_on"]:
             if loop.rows >= stage["next_checkpoint"]:
+                self._judge_ids(loop)
+                is_first = not stage.parts["axes"].size
                 choosing.checkpoint(loop, self.space, self.fixed_terms, self.classes)
+                if is_first and loop in self.engine.loops[:_LOOPS_THAT_TRY_IDS]:
+                    ids.start_trials(stage, self._may_be_ids())
             due = min(due, int(stage["next_checkpoint"]))
         return due
+
+    def _may_be_ids(self) -> list[int]:
+        """List the dense columns that nothing says are quantities."""
+        schema = self._schema
+        dates = (name for name, kind in schema.kinds.items() if isinstance(kind, Dates))
+        known = {schema.time, *schema.numeric, *dates, *self.lags, *self.space.ids}
+        return [at for key, at in self.space.columns.items() if key not in known]
+
+    def _judge_ids(self, loop: Loop) -> None:
+        if columns := ids.judge_trials(loop.parts["terms"], loop.rows):
+            self.space.add_ids([key for key, at in self.space.columns.items() if at in columns])
 
     def _run_block(self, block: Block, predictions: Floats, asking: Asking) -> None:
         assert isinstance(block.target, np.ndarray)

@@ -57,6 +57,7 @@ def features_from_2(learner: Tree) -> Tree:
     return {
         "columns": old["columns"],
         "texts": [key for key in vocabulary.groups if not vocabulary.number_feature(key)],
+        "ids": [],
         "vocabulary": vocabulary.export(),
         "released": released._asdict() if any(released) else None,
         "window": {"features": np.zeros(0, np.int64), "values": np.zeros(0)},

@@ -148,7 +148,8 @@ def _terms_from_2(old: Tree) -> Tree:
         inner[field] = values if is_column else values[0]
     added = ("is_ordered", "mean_gradient", "linear_drift", "linear_error", "full_error")
     steady = {name: terms["averaged"][name] for name in ("regret", "regret_squares")}
-    return terms | dict.fromkeys(added, 0) | {"averaged_offset": terms["offset"], "steady": steady}
+    terms |= {"averaged_offset": terms["offset"], "steady": steady, "ids": None}
+    return terms | dict.fromkeys(added, 0)
 
 
 def _lanes_from_2(old: Tree) -> Tree:

@@ -39,6 +39,7 @@ _KIND = (
 _FEATURES = {
     "columns": list,
     "texts": list,
+    "ids": list,
     "vocabulary": {
         **dict.fromkeys(("size", "limit", "born", "first_position", "positions"), int),
         **dict.fromkeys(("free", "waiting", "met", "rows"), _INTEGERS),

@@ -34,6 +34,7 @@ from streamlearn.engine.stages.rival import (
 from streamlearn.engine.stages.series_columns import scale_columns
 from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
 from streamlearn.engine.stages.typical import sum_typical, typical_answer
+from streamlearn.engine.stages.whole_numbers import tally_values
 from streamlearn.engine.state import LOSS_UNDEFINED
 
 # A squared error must stay in range.
@@ -121,6 +122,8 @@ def _process_shared(
     if loop.terms.is_on:
         base, loop.terms.time_trust = loop.structure_base, loop.time.earned_trust
         learn_terms(loop.terms, front, loop.linear, base, numbers, count, features, trust)
+        if loop.terms.ids.count and trust > 0.0:
+            tally_values(loop.terms, given, target)
     elif front.l1 or front.l2:
         auto_model.learn_penalty_offset(front, loop.steady - loop.rarity.logit + loop.base)
     loop.is_in_stream = 1

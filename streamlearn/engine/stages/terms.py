@@ -118,6 +118,7 @@ def _gather_evidence(
         stage.mean_gradient += _SPELL_RATE * (gradient - stage.mean_gradient)
         gradient -= stage.mean_gradient
     pull = clip(gradient * model.learnt_importance, _GREATEST_TESTED * sqrt(1.0 / trust))
+    stage.pull = pull
     stage.usual_pull += _PULL_FORGETTING * (abs(pull) - stage.usual_pull)
     # Rows are tested in proportion to their gradients, since a few may hold all the evidence.
     usual = stage.usual_pull + TINY

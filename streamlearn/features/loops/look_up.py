@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn.compiler.calls import copy_bytes, put_word, words_at
+from streamlearn.compiler.calls import address_of, copy_bytes, put_word, words_at
 from streamlearn.compiler.intrinsics import prefetch
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
+from streamlearn.engine.term_state import GREATEST_ID
 from streamlearn.features.loops.keys import fold_of
 from streamlearn.features.loops.state import (
     COMMON_ROWS,
@@ -23,11 +24,13 @@ from streamlearn.features.loops.state import (
     Slots,
     Table,
 )
+from streamlearn.spans.hashing import hash_of
 
 # name_at(source, row, position) gives the address, the size and the group of a cell's name.
 NameAt = Callable[[Any, int, int], tuple[int, int, int]]
 
 _AMBIGUOUS = -1
+_MINUS, _ZERO = 0x2D, 0x30
 
 
 def home_of(slots: Slots, key: int) -> int:
@@ -49,7 +52,8 @@ def enter(slots: Slots, key: int, feature: int) -> None:
 
 
 def has_room(table: Table, cells: int) -> bool:
-    """Say whether each of so many cells could become a feature."""
+    """Say whether each of so many cells could become a feature, beside the ids."""
+    cells += table.ids.count
     names_fit = table.arena_used + cells * LONGEST_NAME <= table.arena.size
     return table.size + cells <= table.room and names_fit
 
@@ -89,7 +93,33 @@ def look_up(
             feature = _unusual(table, key, value, slot, learning, address, size, group)
         features[count], values[count] = feature, value
         count += feature != UNKNOWN
+    for at in range(table.ids.count):
+        number = numbers[table.ids.column[at]]
+        if abs(number) < GREATEST_ID and int(number) == number:
+            feature = _level_of_id(table, int(number), table.ids.group[at], learning)
+            features[count], values[count] = feature, 1.0
+            count += feature != UNKNOWN
     return count
+
+
+@out_of_line
+def _level_of_id(table: Table, number: int, group: int, learning: bool) -> int:
+    """Find the feature of a whole number's level, whose name is the number in decimal."""
+    address, size, place = address_of(table.ids.digits), 0, 1
+    if number < 0:
+        put_word(address, _MINUS)
+        size, number = 1, -number
+    while place <= number // 10:
+        place *= 10
+    while place:
+        put_word(address + size, _ZERO + number // place % 10)
+        size, place = size + 1, place // 10
+    key = hash_of(address, size, table.groups.seed[group])
+    slot = slot_of(table.slots, key)
+    feature = table.slots.feature[slot]
+    if UNKNOWN < feature < NAMELESS:
+        return feature
+    return _unusual(table, key, 1.0, slot, learning, address, size, group)
 
 
 def note_row(table: Table, count: int, features: Column[int]) -> None:

@@ -39,7 +39,7 @@ def run_mapping(given: Column[int], task: Column[float]) -> float:
     """
     table, counts, levels, weight = _table_at(given[0]), given[1], given[2], task[1]
     packed, table.rows_in_hand = table.packed, 0
-    if counts + levels > table.longest_mapping or (
+    if counts + levels + table.ids.count > table.longest_mapping or (
         weight > 0 and not has_room(table, counts + levels)
     ):
         table.refusal = NO_ROOM

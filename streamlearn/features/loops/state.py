@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from streamlearn.compiler.layout import Column, Names, Record
 
@@ -81,6 +81,15 @@ class Cells(Record):
     group: Column[int]
 
 
+class Ids(Record):
+    """The dense columns whose whole numbers are also levels."""
+
+    count: int
+    digits: Annotated[Column[int], 8]  # where the current one is spelt
+    column: Column[int]
+    group: Column[int]
+
+
 class Packed(Record):
     """What it takes to hand one row to the engine."""
 
@@ -102,6 +111,7 @@ class Table(Record):
     repeats: Words  # finds the cell that has a key, among those of one row
     cells: Cells
     packed: Packed
+    ids: Ids
     size: int  # the ids given so far
     room: int  # the ids that have memory, here and in the engine
     longest_mapping: int  # in cells, for which there is memory

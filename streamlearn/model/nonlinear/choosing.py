@@ -78,6 +78,7 @@ def checkpoint(
             places = {name: at for at, name in enumerate(axis_names(stage, space))}
             keys = (tuple(sorted(places[n] for n in t)) for t in fixed if places.keys() >= set(t))
             new = [key for key in keys if key not in tables]
+        _retire_numbers(stage, tables, new, [space.columns[key] for key in space.ids])
         old_bins = axes["axis"]["bins"].copy()
         movers = update_levels(loop, stage, space)
         add_numbers(loop, stage, space)
@@ -121,8 +122,9 @@ def add_numbers(loop: Loop, stage: Memory, space: FeatureSpace) -> None:
     sources = stage.parts["axes"]["axis"]["source"]
     taken = sources[sources >= 0]
     room = min(max(_FIRST_NUMBERS - len(taken), _MORE_NUMBERS), _MOST_NUMBERS - len(taken))
-    if room > 0 and len(taken) < len(space.columns):
-        left = np.setdiff1d(np.arange(len(space.columns)), taken)
+    if room > 0 and len(taken) + len(space.ids) < len(space.columns):
+        numbers = [at for key, at in space.columns.items() if key not in space.ids]
+        left = np.setdiff1d(numbers, taken)
         if len(left) > room:
             found = loop.read_out()
             left = left[np.argsort(-abs(found.weights[left] * found.spreads[left]), kind="stable")]
@@ -231,13 +233,31 @@ def _drop(
         if key not in effects:
             effects[key] = effect_of(mixed_values(stage, tables[key]), tables[key][..., -1])
     weakest = min(tables, key=lambda key: effects[key][1])
-    mean, effect = effects[weakest]
+    effect = effects[weakest][1]
     if stage["trust"] > 0 and effect > _USELESS * max(effects[key][1] for key in tables):
         return False
-    del tables[weakest]
+    _take_out(stage, tables, weakest)
+    return True
+
+
+def _take_out(stage: Memory, tables: dict[Key, Floats], key: Key) -> None:
+    """Drop a term, and leave its mean in the constant."""
+    table = tables.pop(key)
+    mean, _ = effect_of(mixed_values(stage, table), table[..., -1])
     for experts in ("current", "averaged"):
         stage.parts[experts]["intercept"] += mean
-    return True
+
+
+def _retire_numbers(
+    stage: Memory, tables: dict[Key, Floats], new: list[Key], columns: list[int]
+) -> None:
+    """Drop the axes of some dense columns, with their terms. An id has terms as a category."""
+    sources = stage.parts["axes"]["axis"]["source"]
+    if axes := {at for at, source in enumerate(sources.tolist()) if source in columns}:
+        for key in [key for key in tables if not axes.isdisjoint(key)]:
+            _take_out(stage, tables, key)
+        new[:] = filter(axes.isdisjoint, new)
+        sources[list(axes)] = GONE
 
 
 def _quantiles(axes: Any, shares: Floats) -> Floats:

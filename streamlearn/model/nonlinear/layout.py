@@ -128,6 +128,7 @@ def check_terms(stage: Memory, columns: int) -> None:
             & (roles % LEVEL_SLOTS < axis["slots"][roles // LEVEL_SLOTS])
         ),
         roles >= 0,
+        np.isin(stage.parts["ids"]["trial"]["axis"], np.arange(len(axis))),
     ]
     grids = [stage.parts["terms"], tests]
     in_range += [grid[end][: grid["count"]] >= 0 for grid in grids for end in ("first", "second")]
@@ -139,6 +140,7 @@ def lay_out_restored(stage: Memory) -> None:
     """Set all that follows from the axes and the keys, which must have been checked."""
     axes, levels, tests = (stage.parts[name] for name in ("axes", "levels", "tests"))
     axes["count"], levels["count"] = axes.size, levels.size
+    stage.parts["ids"]["count"] = stage.parts["ids"].size
     set_tables(stage, tables_in(stage))
     ends = (tests[end][: tests["count"]] for end in ("first", "second"))
     stage.parts["sums"].reserve(lay_out(tests, *ends, axes["axis"]["bins"]))  # type: ignore[call-arg]

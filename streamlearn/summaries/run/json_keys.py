@@ -27,6 +27,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "notes": list(outcome.stream.notes),
         "numeric": numeric,
         "categorical": text,
+        "ids": list(map(str, model.learner.space.ids)),
         "risk_interval": {**interval, "heuristic": outcome.credible_moment is None},
         **({} if outcome.excess_risk is None else {"excess_risk": outcome.excess_risk}),
         **({"guarantee": outcome.plan.as_json()} if outcome.plan else {}),

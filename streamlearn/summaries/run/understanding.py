@@ -17,6 +17,7 @@ _WINNERS = {
     "rescaled": "a model with new column scales",
     "earlier": "the earlier model",
 }
+_AS_LEVELS = "whole numbers that are also categories"
 
 
 def facts(outcome: Outcome) -> dict[str, str]:
@@ -33,6 +34,7 @@ def facts(outcome: Outcome) -> dict[str, str]:
     levels = vocabulary.features_by_column()
     hidden = {*derived, *model.derivation.replaced}
     text = [f"{name} ({len(levels[name]):,})" for name in space.texts if name not in hidden]
+    ids = [f"{name} ({len(levels[name]):,})" for name in space.ids]
     remark = model.head.remark()
     gaps = sorted(model.missing().items(), key=lambda gap: -gap[1])
     by_index = f"{vocabulary.positions:,} by index" if vocabulary.positions else ""
@@ -41,6 +43,7 @@ def facts(outcome: Outcome) -> dict[str, str]:
         "Target": f"{outcome.stream.target} ({remark})" if remark else outcome.stream.target,
         "Numbers": ", ".join(filter(None, [by_index, some_of(first, _LIST_WIDTH, numbers)])),
         "Categories": some_of(text, _LIST_WIDTH),
+        "Ids": some_of(ids, _LIST_WIDTH) and f"{some_of(ids, _LIST_WIDTH)}: {_AS_LEVELS}",
         "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
         + (f" ({len(counts):,} sparse features)" if derived and len(counts) else ""),
         "Terms": some_of(
