@@ -65,6 +65,9 @@ class Series(Record):
     age: float  # the same since its level last moved
     time: float  # of its latest row
     step: int  # the same, counted from 1
+    # Its rows that tell its scale. A run of zeros is one, or rare sales would dwarf it.
+    sized_rows: float
+    was_zero: int
     last_row: int  # the same, among all that the stage has learnt
     was_stray: int  # whether the last row's time was far from `time`
     centre: float
@@ -212,6 +215,8 @@ class SeriesRow(Record):
 
     centre: float
     scale: float
+    # The same, but at least 1 if its series has never moved: that says nothing of its first move.
+    error_scale: float
     time: float
     gap: float  # from its series' latest row
     ahead: int  # the same in steps

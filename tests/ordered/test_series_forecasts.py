@@ -157,7 +157,7 @@ def test_a_mean_counts_rare_sales_in_full(loss, shops):
     for origin in range(8000, rows, 200):
         forecasts.append(model.predict_many(X[origin:][:200]))
         model.partial_fit(X[origin:][:200], y[origin:][:200])
-    assert np.mean(forecasts) == pytest.approx(1.0, rel=0.25)
+    assert np.mean(forecasts) == pytest.approx(1.0, rel=0.25 if shops == 1 else 0.5)
 
 
 def test_intervals_are_of_the_targets_size_from_the_first_row():

@@ -52,7 +52,7 @@ def begin_row(loop: AutoLoop, time: float, target: float) -> float:
     stage, row = loop.series, loop.series.row
     series = stage.table.series[loop.series_number]
     _read_time(stage, series, time)
-    row.centre, row.scale = 0.0, 1.0
+    row.centre, row.scale, row.error_scale = 0.0, 1.0, 1.0
     if stage.is_panel:
         read_scale(stage, series, loop.log_link)
         target = shared_target(stage, series, target, loop.log_link)

@@ -37,13 +37,14 @@ def read_scale(stage: SeriesStage, series: Series, log_link: int) -> None:
         row.centre, row.scale = pool.centre / maximum(pool.count, 1.0), 1.0
     if log_link:
         row.centre = 0.0
+    row.error_scale = row.scale if _has_moved(series, log_link) else maximum(row.scale, 1.0)
 
 
 def shared_target(stage: SeriesStage, series: Series, target: float, log_link: int) -> float:
     """Give a target in the units that all series share. A series' first says nothing there."""
     pool = stage.pool
     if series.rows or target != target:
-        shared = (target - stage.row.centre) / stage.row.scale
+        shared = (target - stage.row.centre) / stage.row.error_scale
         return float(clip(shared, HUGE)) if shared == shared else shared
     if log_link:
         return exp(pool.log_size / pool.with_size) if target > 0.0 and pool.with_size else target
@@ -60,14 +61,14 @@ def noise_of(pool: Pool, series: Series) -> float:
 def follow_reach(stage: SeriesStage, series: Series, error: float) -> None:
     """Find how large an error may be and yet recur, as rare claims do. A mean must count those."""
     if not (stage.is_robust or series.far_run or series.rows < _ROWS_TO_TELL_LONE):
-        size, kept = abs(error) / stage.row.scale, 1.0 - 1.0 / _REACH_MEMORY
+        size, kept = abs(error) / stage.row.error_scale, 1.0 - 1.0 / _REACH_MEMORY
         stage.reach = maximum(kept * stage.reach, minimum(size, stage.largest_error))
         stage.largest_error = maximum(kept * stage.largest_error, size)
         stage.lone_errors = minimum(stage.lone_errors + 1.0, _REACH_MEMORY)
         size = minimum(size, stage.reach)
         stage.variance += (size * size - stage.variance) / stage.lone_errors
-    stage.row.least_unit = _LEAST_UNIT * sqrt(stage.variance) * stage.row.scale
-    stage.row.reach = _BEYOND_REACH * stage.reach * stage.row.scale
+    stage.row.least_unit = _LEAST_UNIT * sqrt(stage.variance) * stage.row.error_scale
+    stage.row.reach = _BEYOND_REACH * stage.reach * stage.row.error_scale
 
 
 def follow_noise(row: SeriesRow, series: Series, is_first: bool, target: float) -> float:
@@ -100,17 +101,21 @@ def follow_scale(
     """
     had_size, had_spread = series.size > 0.0, series.spread > 0.0
     _add_to_pool(pool, series, -1.0)
-    series.size += (abs(target) - series.size) / minimum(series.rows, _MEMORY)
+    is_sized, series.was_zero = target != 0.0 or not series.was_zero, target == 0.0
+    series.sized_rows += is_sized
+    series.size += is_sized * (abs(target) - series.size) / minimum(series.sized_rows, _MEMORY)
     if series.rows == 1.0:
         pool.count += 1.0
         series.centre = target
     else:
-        series.spread += (abs(deviation) - series.spread) / minimum(series.rows - 1.0, _MEMORY)
+        if is_sized:
+            memory = minimum(series.sized_rows - 1.0, _MEMORY)
+            series.spread += (abs(deviation) - series.spread) / memory
         change = target - series.centre if log_link else off_centre
         series.centre += change / minimum(series.age, _CENTRE_MEMORY)
     series.log_size, series.log_spread = log(series.size + TINY), log(series.spread + TINY)
     pool.rows += 1.0
-    if pool.rows > _ROWS_TO_SETTLE * pool.count:
+    if pool.rows > _ROWS_TO_SETTLE * pool.count and series.rows < _ROWS_TO_SETTLE:
         # A series that comes late must not move the typical one, and with it all the scales.
         if series.size > 0.0 and pool.with_size and not had_size:
             pool.log_size += pool.log_size / pool.with_size - series.log_size
@@ -142,14 +147,18 @@ def _set_scale(pool: Pool, series: Series, log_link: int) -> None:
         excess = series.log_spread - pool.log_spread / pool.with_spread - ratio
         pool.excess_squares += excess * excess - series.excess * series.excess
         usual = pool.excess_squares / pool.with_spread
-        ratio += _shrunk(excess, usual, _SPREAD_VARIANCE / (series.rows - 1.0))
+        ratio += _shrunk(excess, usual, _SPREAD_VARIANCE / (series.sized_rows - 1.0))
     pool.ratio_squares += ratio * ratio - series.ratio * series.ratio
     series.ratio, series.excess = ratio, excess
     series.scale = exp(_shrunk(ratio, pool.ratio_squares / pool.count, _ALIKE * _ALIKE)) + TINY
-    if not (series.size if log_link else series.spread) > 0.0:
+    if not _has_moved(series, log_link):
         series.scale /= 1.0 + (series.rows - 1.0) * (series.rows - 1.0) / (
             _STILL_ROWS * _STILL_ROWS
         )
+
+
+def _has_moved(series: Series, log_link: int) -> bool:
+    return (series.size if log_link else series.spread) > 0.0
 
 
 def _shrunk(value: float, usual_square: float, chance: float) -> float:
