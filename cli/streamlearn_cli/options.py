@@ -44,7 +44,7 @@ def given_options() -> frozenset[str]:
     return frozenset(_NEGATED.get(name, name) for name in given)
 
 
-def take_reading(options: dict[str, Any]) -> Reading:
+def take_reading(options: dict[str, Any], default_source: str | None = DEFAULT_SOURCE) -> Reading:
     """Remove from a command's options those that say what to read."""
     from streamlearn.session import Reading
 
@@ -54,7 +54,7 @@ def take_reading(options: dict[str, Any]) -> Reading:
     taken |= {name: column_names(taken[name]) for name in _LISTS if name in taken}
     taken |= {} if "seed" in given_options() else {"seed": None}
     taken["missing"] = taken.get("missing") or None
-    return Reading(default_source=DEFAULT_SOURCE, **taken)
+    return Reading(default_source=default_source, **taken)
 
 
 def take_settings(options: dict[str, Any], *more: str) -> dict[str, Any]:
@@ -140,15 +140,24 @@ fault_options = together(
 missing_option = option(
     "--missing", multiple=True, metavar="TEXT", help="What means no value, in place of NA etc."
 )
+_extent_options = together(
+    option("--rows", type=click.IntRange(min=1), metavar="N", help="Stop after this many rows."),
+    option(
+        "--seed", default=0, type=click.IntRange(min=0), metavar="N", help="For random sources."
+    ),
+)
+# For the commands that use a saved model, which have no default source.
+input_options = together(
+    click.argument("data", nargs=-1),
+    option("--source", metavar="SPEC", help="Read this in place of DATA."),
+    _extent_options,
+)
 data_options = together(
     click.argument("data", nargs=-1),
     option(
         "--source", metavar="SPEC", help=f"Read if there is no DATA.  [default: {DEFAULT_SOURCE}]"
     ),
-    option("--rows", type=click.IntRange(min=1), metavar="N", help="Stop after this many rows."),
-    option(
-        "--seed", default=0, type=click.IntRange(min=0), metavar="N", help="For random sources."
-    ),
+    _extent_options,
     format_option,
     option("--target", metavar="COLUMN", help="What to predict.  [default: the last column]"),
     option("--weight", metavar="COLUMN", help="The column of sample weights."),

@@ -16,6 +16,7 @@ from streamlearn.estimators.batches import block_of
 from streamlearn.model import Learner, Model, Settings
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.reasons.explaining import explain_row
 from streamlearn.model.timing.parts import describe_time
 from streamlearn.registry import installed_registry
 from streamlearn.store import save_model
@@ -79,6 +80,15 @@ class LinearEstimator:
     def missing(self) -> dict[Hashable, int]:
         """For each feature that has had gaps, the number of learnt rows in which it had one."""
         return self._model.missing()
+
+    def explain_one(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
+        """Each input column's whole effect on the answer to `x`, beside a typical row.
+
+        The largest comes first, and `"<typical>"` last. They add up to the prediction; under a log
+        link to its logarithm; for two labels to the positive one's margin; and for more to the
+        logit of the one predicted. What no column explains is under a name such as `"<level>"`.
+        """
+        return explain_row(self._model, x)
 
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
         """A table, as text, of what each feature of `x` adds to the prediction or the margin."""

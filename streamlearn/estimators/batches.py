@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -75,6 +76,20 @@ def frame_like(X: Any, columns: Mapping[Any, Floats]) -> Any:
     from river.utils import dataframe
 
     return dataframe.to_native_frame(columns, like=frame)
+
+
+def named_frame(X: Any, columns: Mapping[Any, Floats]) -> Any:
+    """Make a frame like `X`, even if that is no frame."""
+    import narwhals as nw
+
+    if as_frame(X) is not None:
+        return frame_like(X, columns)
+    return nw.from_dict(columns, backend=usual_library()).to_native()
+
+
+def usual_library() -> Any:
+    """Name the library for a frame that is like none that was given."""
+    return "pandas" if importlib.util.find_spec("pandas") else "polars"
 
 
 def _is_sparse(frame: Any) -> bool:

@@ -149,6 +149,14 @@ class SMDClassifier(SklearnFace, base.Classifier):
             table = np.column_stack([chances[label] for label in self.classes_.tolist()])
         return table if table.shape[1] > 1 else np.ones_like(table)
 
+    def decision_function(self, X: Any) -> Any:
+        """The margin of `classes_[1]` for each row of `X`, or with many labels a logit for each."""
+        with self._model.lock:
+            logits = self._fitted_outputs(X)
+            if logits.shape[1] == 2:
+                return self._as_sklearn(logits[:, 0])[0]
+            return self._as_sklearn(dict(zip(self._head.classes, logits.T, strict=True))).T
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows of `X` whose label in `y` is predicted, as in scikit-learn."""
         answers = self.predict(X)
@@ -163,6 +171,14 @@ class SMDClassifier(SklearnFace, base.Classifier):
             raise AttributeError("There are no classes_ until a label has been learnt.")
         labels = in_order(self._head.classes if count > 1 else self._head.labels.seen)
         return np.array(labels, None if len(set(map(type, labels))) == 1 else object)
+
+    def _as_sklearn(self, found: Any) -> Any:
+        labels = self.classes_.tolist()
+        if not isinstance(found, dict):
+            return np.array([found]) * (1 if self._head.classes[0] == labels[-1] else -1)
+        # A label may be known from a row that taught nothing.
+        blank = np.zeros_like(next(iter(found.values())))
+        return np.array([found.get(label, blank) for label in labels])
 
     def _declare(self, classes: Any) -> None:
         self._head.targets(Block(target=batches.labels_of(classes, len(classes))))

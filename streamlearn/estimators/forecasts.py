@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import importlib.util
 from typing import Any
 
 import numpy as np
 
 from streamlearn.array_types import Floats
-from streamlearn.estimators.batches import block_of
+from streamlearn.estimators.batches import block_of, usual_library
 from streamlearn.features.frames import as_frame
 from streamlearn.model import Model
 from streamlearn.session.forecasts.future import Future
@@ -33,8 +32,7 @@ def forecast_frame(model: Model, horizon: Any, X: Any) -> Any:
         )
     columns |= zip(distinct_names(model.head.answer_names(), columns), outputs.T, strict=False)
     like = None if X is None else as_frame(X)
-    usual: Any = "pandas" if importlib.util.find_spec("pandas") else "polars"
-    frame = nw.from_dict(columns, backend=usual if like is None else like.implementation)
+    frame = nw.from_dict(columns, backend=usual_library() if like is None else like.implementation)
     return _in_zone(frame, time).to_native()
 
 

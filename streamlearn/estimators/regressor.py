@@ -107,8 +107,7 @@ class SMDRegressor(SklearnFace, base.Regressor):
         """
         if not with_interval:
             return self._model.predict_row(x)
-        if not self._model.settings.interval:
-            raise UsageError("This model has no interval. Build it with interval=0.8, say.")
+        self._require_interval()
         from river.conf import Interval
 
         answer = self._model.answer_row(x)
@@ -130,9 +129,17 @@ class SMDRegressor(SklearnFace, base.Regressor):
         target, weight = batches.targets_of(y, len(block)), batches.weights_of(w, len(block))
         self._model.learn(replace(block, target=target, weight=weight))
 
-    def predict_many(self, X: Any) -> Any:
-        """Predict each row of `X`: a series for a frame, and otherwise an array."""
-        return batches.series_like(X, self._outputs(X)[:, 0])
+    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+        """Predict each row of `X`: a series for a frame, and otherwise an array.
+
+        With `with_interval`, the answer is a frame with `prediction`, `lower` and `upper`. It is of
+        the library of `X`; or else of pandas, or of polars if that is absent.
+        """
+        if not with_interval:
+            return batches.series_like(X, self._outputs(X)[:, 0])
+        self._require_interval()
+        names = self._model.head.answer_names()
+        return batches.named_frame(X, dict(zip(names, self._outputs(X).T, strict=False)))
 
     def forecast(self, horizon: Any, X: Any = None) -> Any:
         """Forecast each series at the times that come next. The model does not change.
@@ -162,3 +169,7 @@ class SMDRegressor(SklearnFace, base.Regressor):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R² of the predictions for `X` against the targets `y`, as in scikit-learn."""
         return arrays.r_squared(self.predict(X), y, sample_weight)
+
+    def _require_interval(self) -> None:
+        if not self._model.settings.interval:
+            raise UsageError("This model has no interval. Build it with interval=0.8, say.")

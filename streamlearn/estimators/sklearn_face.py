@@ -16,6 +16,8 @@ from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features.frames import as_frame
 from streamlearn.features.tables import renamed
+from streamlearn.model.named_loop import NamedLoop
+from streamlearn.schema.values import in_order
 from streamlearn.session.arranging import arranged
 
 
@@ -44,6 +46,30 @@ class SklearnFace(MutableEstimator):
             self._declare(classes)
         self._model.learn(block)
         return self
+
+    @property
+    def coef_(self) -> Floats:
+        """The linear part's weight for each column of `X`. A column of text has NaN.
+
+        A classifier has one row, which speaks for `classes_[1]`, or else one for each of many
+        labels. If `fit` and `partial_fit` were never called, the columns are in sorted order.
+        """
+        self._require_fitted()
+        space = self._learner.space
+        columns = vars(self).get("_columns") or in_order([*space.columns, *space.texts])
+        columns = columns or range(space.vocabulary.positions)
+
+        def row_of(named: NamedLoop) -> list[float]:
+            weights = dict(named.coefficients().by_key())
+            return [np.nan if space.is_text(name) else weights.get(name, 0.0) for name in columns]
+
+        return self._as_sklearn(self._each(row_of))  # type: ignore[no-any-return]
+
+    @property
+    def intercept_(self) -> Any:
+        """The linear part's value where every feature is 0: one for each row of `coef_`."""
+        self._require_fitted()
+        return self._as_sklearn(self.intercept)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments by name, as scikit-learn expects."""
@@ -110,11 +136,18 @@ class SklearnFace(MutableEstimator):
             block = renamed(block, dict(zip(columns, known, strict=True)))
         return block, columns
 
+    def _as_sklearn(self, found: Any) -> Any:
+        """Arrange what `_each` gives as scikit-learn has it."""
+        return np.array(found)[()]
+
     def _fitted_outputs(self, X: Any) -> Floats:
+        self._require_fitted()
+        return self._model.predict(self._aligned(X)[0])
+
+    def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             error = sklearn_class("NotFittedError", NotFittedError)
             raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
-        return self._model.predict(self._aligned(X)[0])
 
 
 def _times_in(X: Any) -> list[Hashable]:

@@ -64,7 +64,7 @@ class LogHead(Head):
         if self._column is None:
             super().learn_block(block, out, tickets)
             return
-        exposures, weights = self._scales(block), 1.0 if block.weight is None else block.weight
+        exposures, weights = self.exposures_of(block), 1.0 if block.weight is None else block.weight
         rates = self.targets(block) / np.where(exposures > 0, exposures, 1.0)
         try:
             super().learn_block(
@@ -75,7 +75,7 @@ class LogHead(Head):
 
     def predict_block(self, block: Block, tickets: Integers) -> Floats:
         out = super().predict_block(block, tickets)
-        out[:, 0] *= self._scales(block)
+        out[:, 0] *= self.exposures_of(block)
         return out
 
     def _objection(self, target: float, exposure: float) -> tuple[str | None, str] | None:
@@ -110,7 +110,7 @@ class LogHead(Head):
             )
         return np.full(len(block), np.nan) if found is None else found
 
-    def _scales(self, block: Block) -> Floats:
-        """A row with no exposure is answered with its rate."""
+    def exposures_of(self, block: Block) -> Floats:
+        """Give what multiplies each rate. A row with no exposure is answered with its rate."""
         exposures = self._exposures(block)
         return np.where((exposures >= 0) & (exposures < np.inf), exposures, 1.0)

@@ -39,7 +39,8 @@ def _series(column: Sequence[Any]) -> pl.Series:
         series = pl.Series(column)
         if series.dtype == pl.String:
             odd = (~series.str.contains(_HARMLESS)).arg_true()
-            return series.scatter(odd, list(map(_cell, series[odd]))) if len(odd) else series
+            cells = {text: _cell(text) for text in series[odd].unique()}
+            return series.replace(cells) if cells else series
         if series.dtype in (pl.Float64, pl.Int64):
             return series
     return pl.Series([None if value is None else _cell(value) for value in column], dtype=pl.String)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from streamlearn.session.final import frozen_guesses
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.paths import check_paths
-from streamlearn.session.predicting import check_columns
+from streamlearn.session.predicting import check_columns, require_read_only
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
@@ -58,7 +59,9 @@ def evaluate_model(
             has_target = np.isfinite(scored.targets)
             frozen.add(*answers.scored, None, [guess[has_target] for guess in guesses])
 
+    reading = replace(reading, is_applied=True)
     with Session(reading, model.settings.loss.task, model, progress=progress) as session:
+        require_read_only(session)
         teaching = Teaching(session, [model])
         teaching.hear, teaching.residuals = hear, Residuals(model.head.has_labels)
         teaching.timeline = Timeline(model) if is_drawn else None

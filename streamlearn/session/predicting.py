@@ -10,7 +10,7 @@ import numpy as np
 
 from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
-from streamlearn.errors import DataError, warn
+from streamlearn.errors import DataError, UsageError, warn
 from streamlearn.model import Model
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.phrases import some_of
@@ -28,8 +28,10 @@ _ROWS_EXAMINED = 100
 _UNNAMED = re.compile(r"column\d+")
 
 
-def predict_rows(path: str, reading: Reading, progress: Progress | None = None) -> None:
-    """Write the answers to standard output, as CSV."""
+def predict_rows(
+    path: str, reading: Reading, progress: Progress | None = None, reasons: int = 0
+) -> None:
+    """Write the answers to standard output as CSV, each with so many of its largest `reasons`."""
     from streamlearn.session.predictions import Predictions
 
     outputs = {"predictions on standard output": "-", "--rejects": reading.rejects}
@@ -40,9 +42,10 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
     model.history.unfinished = None
     model.freeze()
     unfamiliar = Unfamiliar(model)
-    reading = replace(reading, reads_target=model.derivation.needs_order)
+    reading = replace(reading, reads_target=model.derivation.needs_order, is_applied=True)
     with Session(reading, model=model, is_labelled=False, progress=progress) as session:
-        output, checked = Predictions(session, model, "-"), None
+        require_read_only(session)
+        output, checked = Predictions(session, model, "-", reasons), None
         forecaster = model.forecaster()
         for given, places in _rows_to_answer(session, model):
             block, answers = forecaster.answer(model.with_given_targets(given))
@@ -58,6 +61,14 @@ def predict_rows(path: str, reading: Reading, progress: Progress | None = None) 
         session.ledger.check_usable(None)
     for caution in unfamiliar.cautions():
         warn(caution)
+
+
+def require_read_only(session: Session) -> None:
+    """Refuse a source that writes answers back, where they would mix with a learner's."""
+    if session.first.answer:
+        raise UsageError(
+            "Only `run` writes predictions back to a source. Leave that option out of --source."
+        )
 
 
 def _rows_to_answer(session: Session, model: Model) -> Iterator[tuple[Block, Integers | None]]:

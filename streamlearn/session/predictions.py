@@ -7,10 +7,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from streamlearn.array_types import Integers
 from streamlearn.errors import UsageError, warn
 from streamlearn.inputs.bookmarks import Resumption
 from streamlearn.model import Model
+from streamlearn.model.reasons.explaining import largest_reasons
 from streamlearn.scoring import Answers
 from streamlearn.session.csv_text import csv_frame, csv_header, csv_text
 from streamlearn.session.outputs import Output
@@ -26,14 +29,15 @@ class Predictions:
     is carried on by a resumed run, as the output itself is.
     """
 
-    def __init__(self, session: Session, model: Model, path: str):
+    def __init__(self, session: Session, model: Model, path: str, reasons: int = 0):
         self._session, self._model, self._path = session, model, path
         self._keep = list(session.reading.keep)
-        if clash := set(self._keep) & set(model.head.answer_names()):
+        self._reasons = reasons
+        if clash := set(self._keep) & set(self._answer_names()):
             raise UsageError(
                 f"--keep {clash.pop()} would give the output two columns of that name."
             )
-        self._names = model.head.answer_names()
+        self._names = self._answer_names()
         self._output: Output | None = None
         self._unsorted: Output | None = None
         self._place: Resumption | None = None
@@ -43,13 +47,12 @@ class Predictions:
     def write(self, answers: Answers, places: Integers | None = None) -> None:
         if not len(answers.block):
             return
-        head = self._model.head
         if places is None:
             self._open()
             self._widen()
         else:
-            self._names = head.answer_names()
-        columns = head.answers(answers.outputs)
+            self._names = self._answer_names()
+        columns = self._model.head.answers(answers.outputs) | self._reason_columns(answers)
         blank = [None] * len(answers.block)
         kept = [answers.block.carried[name] for name in self._keep]
         frame = csv_frame([*kept, *(columns.get(name, blank) for name in self._names)])
@@ -75,6 +78,21 @@ class Predictions:
         outputs = {"predictions": self._output, "unsorted": self._unsorted}
         return {name: output.mark() for name, output in outputs.items() if output}
 
+    def _answer_names(self) -> list[str]:
+        return [*self._model.head.answer_names(), *self._reason_names()]
+
+    def _reason_names(self) -> list[str]:
+        return [f"{word}_{at + 1}" for at in range(self._reasons) for word in ("reason", "effect")]
+
+    def _reason_columns(self, answers: Answers) -> dict[str, Any]:
+        if not self._reasons:
+            return {}
+        names, effects = largest_reasons(self._model, answers.block, answers.outputs, self._reasons)
+        columns = []
+        for own, sizes in zip(names.T, effects.T, strict=True):
+            columns += [own.tolist(), pl.Series(sizes).replace(0.0, None)]
+        return dict(zip(self._reason_names(), columns, strict=True))
+
     def _mark(self, name: str) -> Any:
         return self._model.history.outputs.get(name)
 
@@ -86,7 +104,7 @@ class Predictions:
         if self._output is None:
             self._output = output = Output(self._session, self._path, self._mark("predictions"))
             if not output.is_continued:
-                self._names = self._model.head.answer_names()
+                self._names = self._answer_names()
                 output.write(csv_header([*self._keep, *self._names]))
                 if (passed := self._session.passed) and self._session.request.labelled:
                     warn(f"The predictions leave out {passed:,} rows that were read before.")
@@ -111,7 +129,7 @@ class Predictions:
 
     def _widen(self) -> None:
         """A new label has a new column, so a file is written again under the new header."""
-        names, output = self._model.head.answer_names(), self._open()
+        names, output = self._answer_names(), self._open()
         if names == self._names:
             return
         if not os.path.isfile(self._path) or self._path == "-":

@@ -57,6 +57,8 @@ class Reading:
     rejects: str | None = None
     # For `predict`: whether the model's target is read, as one more column.
     reads_target: bool = False
+    # For `predict` and `evaluate`: whether even a source is expected to name the model's target.
+    is_applied: bool = False
     # For a shard: a `Request.part`, and whether it starts in the middle of its file.
     part: Any = None
     is_partial: bool = False
@@ -130,7 +132,7 @@ class Reading:
         """Make the source's request. The input may lack columns that only `schema` remembers."""
         # A file's target means nothing to a source.
         is_alike = self.data or self.is_frame or (history.source and not self.is_anonymous)
-        target = self.target or (schema.target if is_alike else None)
+        target = self.target or (schema.target if is_alike or self.is_applied else None)
         weight = self.weight or schema.weight
         drop = _joined((n for n in schema.drop if n not in (self.target, self.weight)), self.drop)
         # A dropped time or series is still read, and an id is read as it was written.

@@ -17,7 +17,7 @@ from streamlearn.model.effects.effects import effects_of
 from streamlearn.model.effects.margin import Margin, Parts
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
-from streamlearn.model.series.reading import row_scales
+from streamlearn.model.series.reading import series_scales
 from streamlearn.model.timing.clock import as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
 from streamlearn.model.timing.trend import trend_curve
@@ -48,7 +48,10 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     at, has_log_link = int(answers.argmax()), model.settings.loss.link == "log"
     answer = math.log(answers[at]) if has_log_link else float(answers[at])
     named = model.learner.named_loops()[at]
-    centre, scale, columns = row_scales(named.loop)
+    centre, scale, columns = 0.0, 1.0, np.ones(1)
+    if model.learner.series:
+        series = np.array([named.loop["series_number"]], int)
+        (centre,), (scale,), columns = series_scales(named.loop, series)
     level = list(_level_lines(named))
     lines = _structure_lines(model, named, effects_of(model).margins[at], x, columns)
     if model.learner.series:
@@ -97,7 +100,7 @@ def _level_lines(named: NamedLoop) -> Iterator[Line]:
 
 
 def _structure_lines(
-    model: Model, named: NamedLoop, margin: Margin, x: Mapping[Any, Any], scales: Floats | float
+    model: Model, named: NamedLoop, margin: Margin, x: Mapping[Any, Any], scales: Floats
 ) -> list[Line]:
     """List all but the level. The trend, or else the intercept, takes what no other line does.
 

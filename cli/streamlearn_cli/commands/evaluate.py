@@ -12,7 +12,7 @@ from streamlearn_cli.messages import reporting
 
 @click.command()
 @click.argument("model")
-@click.argument("data", nargs=-1, required=True)
+@shared.input_options
 @shared.option("--target", metavar="COLUMN", help="What to score against.  [default: the model's]")
 @shared.option("--weight", metavar="COLUMN", help="The column of sample weights.")
 @shared.missing_option
@@ -27,7 +27,7 @@ def evaluate(model: str, as_json: bool, report: str | None, **options: Any) -> N
         from streamlearn_cli.display.progress import progress_bar
         from streamlearn_cli.results import show
 
-        chosen = SavingOptions(reading=shared.take_reading(options), report=report)
+        chosen = SavingOptions(reading=shared.take_reading(options, None), report=report)
         with progress_bar() as progress:
             outcome = evaluate_file(model, chosen, progress)
         show(outcome, "run", chosen, as_json)

@@ -12,7 +12,10 @@ from streamlearn_cli.messages import reporting
 
 @click.command()
 @click.argument("model")
-@click.argument("data", nargs=-1, required=True)
+@shared.input_options
+@shared.option(
+    "--explain", type=click.IntRange(1, 1000), metavar="N", help="Add the N largest reasons."
+)
 @shared.keep_option
 @shared.format_option
 @shared.fault_options
@@ -27,4 +30,5 @@ def predict(**options: Any) -> None:
         from streamlearn_cli.display.progress import progress_bar
 
         with progress_bar(writes_to_stdout=True) as progress:
-            predict_rows(options["model"], shared.take_reading(options), progress)
+            reading = shared.take_reading(options, None)
+            predict_rows(options["model"], reading, progress, options["explain"] or 0)

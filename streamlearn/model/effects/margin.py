@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.array_types import Floats, Integers
 from streamlearn.engine import Rows
 from streamlearn.model.effects.timing import Ramps, Timing
-from streamlearn.model.nonlinear.reading import LINEAR_NAME, Scale, Table
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table
+
+# Where some rows lie along a table's scale: one or two slots, each with the rows' shares in it.
+Place = list[tuple[Integers, Floats]]
+Places = Mapping[Hashable, Place]
 
 
 class Parts(NamedTuple):
@@ -25,6 +32,7 @@ class Parts(NamedTuple):
     entries: Floats
     tables: Floats
     total: Floats
+    places: Places
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +86,11 @@ class Margin:
 
         constant, tables = np.full(count, self.constant), np.ones((count, len(self.tables)))
         if not (self.tables or self.timing):
-            return Parts(constant, columns, gaps, tails, entries, tables, linear)
+            return Parts(constant, columns, gaps, tails, entries, tables, linear, {})
         values = dict(zip(self.names, held.T, strict=True)) | {LINEAR_NAME: linear - self.offset}
+        places = self._places(values, rows, owners)
         for at, table in enumerate(self.tables):
-            shares = [self._shares(scale, values, rows, owners) for scale in table.scales]
-            tables[:, at] = table.at(shares)
+            tables[:, at] = _read_off(table, places)
         if self.timing:
             factor, held_factor, added, own = self.timing.at(given)
             factors = np.where(self.timing.is_held, held_factor[:, None], factor[:, None])
@@ -91,7 +99,7 @@ class Margin:
             entries = factor[owners] * entries
         total = constant + np.hstack([columns, gaps, tails, tables]).sum(axis=1)
         total += np.bincount(owners, entries, count)
-        return Parts(constant, columns, gaps, tails, entries, tables, total)
+        return Parts(constant, columns, gaps, tails, entries, tables, total, places)
 
     def _entries(self, rows: Rows) -> Floats:
         # A feature that came after the model was frozen adds nothing.
@@ -100,12 +108,35 @@ class Margin:
         weights = self.weights.take(rows.features, mode="clip")
         return np.where(is_known, weights * rows.values.clip(-limits, limits), 0.0)
 
-    def _shares(
-        self, scale: Scale, values: Mapping[Hashable, Floats], rows: Rows, owners: Integers
-    ) -> Floats:
-        slots = np.zeros(len(rows.numbers), int)
-        if scale.is_numeric:
-            return scale.shares(values.get(scale.name, slots * np.nan))
-        for feature, slot in self.slots[scale.name].items():
-            slots[owners[rows.features == feature]] = slot
-        return np.eye(len(scale.points))[slots]
+    def _places(self, values: Mapping[Hashable, Floats], rows: Rows, owners: Integers) -> Places:
+        count, places = len(rows.numbers), dict[Hashable, Place]()
+        roles = self._roles.take(rows.features, axis=0, mode="clip")
+        slots, found = np.zeros((len(self.slots), count), int), np.flatnonzero(roles[:, 1])
+        slots[roles[found, 0], owners[found]] = roles[found, 1]
+        for name, own in zip(self.slots, slots, strict=True):
+            places[name] = [(own, np.ones(count))]
+        for scale in (scale for table in self.tables for scale in table.scales):
+            if scale.name not in places:
+                numbers, gap = values.get(scale.name, np.full(count, np.nan)), len(scale.points) - 1
+                between = np.interp(numbers, scale.points[:-1], np.arange(gap))
+                share, low = np.modf(np.where(np.isfinite(numbers), between, gap))
+                low = low.astype(int)
+                places[scale.name] = [(low, 1 - share), (np.minimum(low + 1, gap), share)]
+        return places
+
+    @functools.cached_property
+    def _roles(self) -> NDArray[np.int16]:
+        """Give each feature's category among `slots`, and its slot. A later feature has none."""
+        roles = np.zeros((len(self.weights) + 1, 2), np.int16)
+        for category, slots in enumerate(self.slots.values()):
+            roles[list(slots), 0], roles[list(slots), 1] = category, list(slots.values())
+        return roles
+
+
+def _read_off(table: Table, places: Places) -> Floats | float:
+    """Add up the cells that each row lies between."""
+    cells = itertools.product(*(places[scale.name] for scale in table.scales))
+    return sum(
+        math.prod(share for _, share in cell) * table.values[tuple(slot for slot, _ in cell)]
+        for cell in cells
+    )

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from streamlearn.array_types import Floats
+import numpy as np
+
+from streamlearn.array_types import Floats, Integers
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.stages.cadence import LEAST_AGREEMENT
 from streamlearn.features.series_keys import SeriesName
@@ -54,12 +56,17 @@ def describe_own_past(loop: Memory) -> dict[str, Any] | None:
     return {"is_panel": bool(stage["is_panel"]), "seasonal_lags": lags}
 
 
-def row_scales(loop: Memory) -> tuple[float, float, Floats | float]:
-    """Give the centre and the scale of the row last answered, and what divided each column."""
-    if not ("series" in loop.parts and (stage := loop.parts["series"])["is_panel"]):
-        return 0.0, 1.0, 1.0
-    centre, scale = (float(stage.parts["row"][name]) for name in ("centre", "scale"))
-    return centre, scale, scale ** stage.parts["columns"]["column"]["is_scaled"]
+def series_scales(loop: Memory, numbers: Integers) -> tuple[Floats, Floats, Floats]:
+    """Give the centre and the scale of some series of a panel, and what divides each column.
+
+    As in the engine, a series that was never learnt is taken to be a typical one.
+    """
+    stage = loop.parts["series"]
+    series, pool = stage.parts["table"]["series"], stage.parts["pool"]
+    is_learnt = series["rows"][numbers] > 0
+    centres = np.where(is_learnt, series["centre"][numbers], pool["centre"] / max(pool["count"], 1))
+    scales = np.where(is_learnt, series["scale"][numbers], 1.0)
+    return centres, scales, scales[:, None] ** stage.parts["columns"]["column"]["is_scaled"]
 
 
 def _seasons_of(stage: Memory) -> list[int]:

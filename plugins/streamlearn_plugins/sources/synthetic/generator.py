@@ -22,8 +22,8 @@ _CELLS_PER_BLOCK = 2**18
 
 
 def open_stream(problem: LinearProblem, chain: Sticky | Chain, request: Request) -> Stream:
-    named = {request.weight, *request.drop, *request.categorical} - {None, *request.optional}
-    if request.target or named:
+    named = {request.target, request.weight, *request.drop, *request.categorical}
+    if named - {None, *request.optional}:
         raise UsageError(
             "A synthetic source has no columns to choose: leave out --target, --weight, --drop "
             "and --categorical, or name a file to read."

@@ -1,0 +1,180 @@
+"""The reasons for a model's answers, with all that its frozen margins leave out."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.array_types import Floats, Integers
+from streamlearn.contracts import Block
+from streamlearn.features.tables import no_targets
+from streamlearn.model.effects.effects import effects_of
+from streamlearn.model.learner import Learner
+from streamlearn.model.log_heads import LogHead
+from streamlearn.model.model import Model
+from streamlearn.model.reasons.inputs import Inputs, names_in
+from streamlearn.model.reasons.splitting import Reasons, Splitter
+from streamlearn.model.reasons.typical import typical_of
+from streamlearn.model.series.reading import describe_own_past, series_scales
+
+TYPICAL, LIMIT = "<typical>", "<limit>"
+LEVEL, OWN_PAST, LATEST_ROWS = "<level>", "<own past>", "<latest rows>"
+
+_ROUNDING = 1e-9
+_CELLS_AT_ONCE = 2**18
+# Of the counts, so many of those with the largest mean effects are centred.
+_COUNTS_CENTRED = 20_000
+# A model with more weights than the first is frozen anew only after a row for each so many more.
+_FEW_WEIGHTS, _WEIGHTS_PER_ROW = 20_000, 256
+
+_frozen: weakref.WeakKeyDictionary[Learner, _Frozen] = weakref.WeakKeyDictionary()
+
+
+def explain_row(model: Model, x: Mapping[Any, Any]) -> dict[Hashable, float]:
+    """Give the effects on the answer to one mapping, largest first, and then `TYPICAL`."""
+    with model.lock:
+        outputs = np.array([model.predict_row(x)], float).reshape(1, -1)
+        block = Block(target=no_targets(1), records=[model.derive_row(x)])
+        frozen = _frozen_for(model)
+        names, codes, effects, typical = frozen.explain(model, block, outputs)
+    found = dict.fromkeys(frozen.inputs.columns, 0.0)
+    for code, effect in zip(codes[0].tolist(), effects[0].tolist(), strict=True):
+        if effect:
+            found[names[code]] = found.get(names[code], 0.0) + effect
+    typical += found.pop(TYPICAL, 0.0)
+    return dict(sorted(found.items(), key=lambda item: -abs(item[1]))) | {TYPICAL: typical}
+
+
+def explain_block(model: Model, block: Block, outputs: Floats) -> Iterator[tuple[Integers, Reasons]]:
+    """Give the reasons for some rows at a time, which have their derived columns and `outputs`.
+
+    A row with no answer is left out.
+    """
+    frozen, answered = _frozen_for(model), np.flatnonzero(~np.isnan(outputs[:, 0]))
+    labels = frozen.labels_in(outputs[answered])
+    width = len(frozen.inputs.columns) + np.diff(block.sparse.starts).max(initial=0)
+    size, block = max(_CELLS_AT_ONCE // max(width, 32), 1), replace(block, carried={}, faults=())
+    for label in np.unique(labels):
+        own = answered[labels == label]
+        for rows in (own[first : first + size] for first in range(0, len(own), size)):
+            yield rows, frozen.explain(model, block.take(rows), outputs[rows])
+
+
+def largest_reasons(
+    model: Model, block: Block, outputs: Floats, count: int
+) -> tuple[NDArray[np.object_], Floats]:
+    """Give the names and the effects of each row's largest reasons. With too few, None and 0."""
+    names, effects = np.full((len(block), count), None, object), np.zeros((len(block), count))
+    for rows, reasons in explain_block(model, block, outputs):
+        order = np.argsort(-abs(reasons.effects), axis=1, kind="stable")[:, :count]
+        spelt = np.array(list(map(str, reasons.names)), object)
+        names[rows, : order.shape[1]] = spelt[np.take_along_axis(reasons.codes, order, 1)]
+        effects[rows, : order.shape[1]] = np.take_along_axis(reasons.effects, order, 1)
+    names[effects == 0] = None
+    return names, effects
+
+
+def _frozen_for(model: Model) -> _Frozen:
+    with model.lock:
+        if not ((frozen := _frozen.get(model.learner)) and frozen.serves(model)):
+            frozen = _frozen[model.learner] = _Frozen(model)
+        return frozen
+
+
+class _Frozen:
+    """A model's margins, ready to be split. It holds no reference to the model."""
+
+    def __init__(self, model: Model):
+        self._effects = effects = effects_of(model)
+        learner, margins = model.learner, effects.margins
+        loops = learner.named_loops()
+        typicals = list(map(typical_of, loops, margins))
+        sizes = sum(abs(typical.features) for typical in typicals)
+        common = np.flatnonzero(sizes)
+        self.inputs = Inputs(model, common[np.argsort(-sizes[common])[:_COUNTS_CENTRED]])
+        self._key = list(map(self.inputs.number, learner.series.columns if learner.series else ()))
+        parts = zip(loops, margins, typicals, strict=True)
+        self._splitters = [Splitter(*own, self.inputs) for own in parts]
+        size = sum(len(m.weights) + sum(table.values.size for table in m.tables) for m in margins)
+        self._last_row = learner.rows + max(size - _FEW_WEIGHTS, 0) // _WEIGHTS_PER_ROW
+        self._layout = _layout_of(model)
+
+    def serves(self, model: Model) -> bool:
+        """Say whether the model has learnt too little since to be worth freezing again."""
+        return model.learner.rows <= self._last_row and self._layout == _layout_of(model)
+
+    def labels_in(self, outputs: Floats) -> Integers:
+        """Say which margin explains each row: with many labels, that of the one predicted."""
+        return outputs[:, : len(self._splitters)].argmax(axis=1)
+
+    @np.errstate(all="ignore")
+    def explain(self, model: Model, block: Block, outputs: Floats) -> Reasons:
+        """Explain some rows that have the same margin."""
+        learner, label = model.learner, int(self.labels_in(outputs)[0])
+        rows, answers = learner.encode(block), outputs[:, label]
+        if learner.series:
+            series = learner.series.numbers(block, np.zeros(len(block), bool))
+            centres, scales, divisors = series_scales(learner.loop, series)
+            rows = replace(rows, numbers=rows.numbers / divisors)
+        reasons = self._splitters[label].split(
+            rows, lambda features: names_in(block, features, learner.space.vocabulary)
+        )
+        if learner.series:
+            reasons = self._in_own_units(learner, reasons, centres, scales)
+        frozen = reasons.typical + reasons.effects.sum(axis=1)
+        noise = _ROUNDING * (abs(reasons.typical) + abs(reasons.effects).sum(axis=1))
+        limits = self._effects.floor, math.inf
+        if isinstance(head := model.head, LogHead) and self._effects.bounds:
+            exposures = head.exposures_of(block)
+            answers = np.where(exposures > 0, np.log(answers / exposures), frozen)
+            limits = (-math.inf, math.inf) if learner.series else self._effects.bounds
+            if model.settings.exposure is not None:
+                reasons = reasons.beside(model.settings.exposure, np.log(exposures))
+        # The level may have brought an answer back within its limits.
+        is_limited = np.isclose(answers, limits[0], _ROUNDING, 0) | np.isclose(answers, limits[1])
+        limited = np.where(is_limited, frozen.clip(*limits), frozen)
+        for name, rest in (LIMIT, limited - frozen), (_name_of_rest(learner, label), answers - limited):
+            reasons = reasons.beside(name, np.where(abs(rest) > noise, rest, 0.0))
+        return reasons
+
+    def _in_own_units(
+        self, learner: Learner, reasons: Reasons, centres: Floats, scales: Floats
+    ) -> Reasons:
+        """Scale the effects to each row's series. Its own usual answer is the effect of its key."""
+        has_log_link = self._effects.bounds is not None
+
+        def usual(centres: Floats, scales: Floats) -> Floats:
+            if has_log_link:
+                return reasons.typical + np.log(scales)
+            return centres + scales * reasons.typical
+
+        weights = learner.loop.parts["series"].parts["table"]["series"]["rows"]
+        learnt = np.flatnonzero(weights)
+        everyone = usual(*series_scales(learner.loop, learnt)[:2])
+        typical = float(everyone @ weights[learnt] / (weights.sum() or 1.0))
+        effects = reasons.effects * (1.0 if has_log_link else scales[:, None])
+        effects[:, self._key] += (usual(centres, scales) - typical)[:, None] / len(self._key)
+        return reasons._replace(effects=effects, typical=typical)
+
+
+def _layout_of(model: Model) -> tuple[Any, ...]:
+    """Give all that says what the features' numbers mean."""
+    learner, space = model.learner, model.learner.space
+    evictions = int(space.vocabulary.table["next_eviction"])
+    is_fit = model.head.fit is not None
+    return list(space.columns), len(space.texts), evictions, learner.classes, learner.is_panel, is_fit
+
+
+def _name_of_rest(learner: Learner, label: int) -> str:
+    """Name what an answer has beyond the frozen margin."""
+    if not (loop := learner.engine.loops[label]).is_auto:
+        return LATEST_ROWS
+    if learner.series or describe_own_past(loop):
+        return OWN_PAST
+    return LEVEL if loop.parts["level"]["is_awake"] else LATEST_ROWS
