@@ -9,6 +9,7 @@ from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
 from streamlearn.model import LabelHead, Model
+from streamlearn.model.reasons.explaining import explain_row, largest_reasons
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows
@@ -34,10 +35,14 @@ class Answering:
         """What `inspect --json` gives."""
         return describe_model(self.model)
 
-    def predict(self, body: bytes) -> Row | list[Row]:
-        """An answer for a JSON object, or a list of them for a list."""
+    def predict(self, body: bytes, explain: int = 0) -> Row | list[Row]:
+        """An answer for a JSON object, or a list of them for a list, with so many reasons."""
         rows, is_list = parse_rows(body)
+        # A row that has an id moves the model on, so it is explained first.
+        reasons = self._reasons(rows, explain) if rows and explain else []
         answers = self._predict(rows, body) if rows else []
+        for answer, own in zip(answers, reasons, strict=False):
+            answer["reasons"] = own
         return answers if is_list else answers[0]
 
     def _open(self, file: ModelFile) -> None:
@@ -59,6 +64,16 @@ class Answering:
             return self._typed([model.answer_row(self._mappings.features(row)) for row in rows])
         blocks = self._checked(read_rows(model, rows, is_labelled=False)[0], rows)
         return self._worded(model.predict(model.with_given_targets(Block.concat(blocks))))
+
+    def _reasons(self, rows: list[Row], count: int) -> list[dict[str, float]]:
+        model = self.model
+        if len(rows) == 1 and self._mappings.admits(rows, is_labelled=False):
+            *effects, _ = explain_row(model, self._mappings.features(rows[0])).items()
+            return [{str(name): effect for name, effect in effects[:count] if effect}]
+        block = Block.concat(self._checked(read_rows(model, rows, is_labelled=False)[0], rows))
+        block, outputs = model.forecaster().answer(model.with_given_targets(block), is_last=True)
+        names, sizes = (part.tolist() for part in largest_reasons(model, block, outputs, count))
+        return [{name: size for name, size in row if size} for row in map(zip, names, sizes)]
 
     def _checked(self, blocks: list[Block], rows: list[Row]) -> list[Block]:
         """Refuse rows that lack every column of the model, being probably misspelt or wrapped."""

@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 from streamlearn.errors import StreamlearnError
 from streamlearn.phrases import finite
 from streamlearn.serving.answering import Answering
-from streamlearn.serving.bodies import MalformedError, parse_version
+from streamlearn.serving.bodies import MalformedError, parse_explain, parse_version
 from streamlearn.serving.guards import Guards, RefusedError
 from streamlearn.serving.live import LiveModel, UnavailableError
 from streamlearn.serving.metrics import MEDIA_TYPE, Metrics
@@ -33,7 +33,8 @@ _ROUTES = (
 _VERSION_HEADER = b"streamlearn-version"
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=str).encode
 
-Handler = Callable[[Answering, bytes], Response]
+# It takes the model and the body, and on /predict also any number of reasons.
+Handler = Callable[..., Response]
 
 
 class Routes:
@@ -57,8 +58,8 @@ class Routes:
     def _answering(self) -> Answering:
         return self._served.current if isinstance(self._served, Watched) else self._served
 
-    def _predict(self, model: Answering, body: bytes) -> Response:
-        answers = model.predict(body)
+    def _predict(self, model: Answering, body: bytes, explain: int = 0) -> Response:
+        answers = model.predict(body, explain)
         self._metrics.rows_predicted += len(answers) if isinstance(answers, list) else 1
         return _json(answers)
 
@@ -112,7 +113,10 @@ class _Endpoint:
                 body = await _body(receive, self.guards)
             # Another thread may take up a new file, so the model is picked once.
             model = self.answering()
-            response = self.handle(model, body)
+            if scope["query_string"] and self.path == "/predict":
+                response = self.handle(model, body, parse_explain(scope["query_string"]))
+            else:
+                response = self.handle(model, body)
         except RefusedError as error:
             response = _json({"error": str(error)}, error.status, error.headers)
         except StreamlearnError as error:

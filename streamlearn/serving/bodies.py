@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
@@ -24,6 +26,8 @@ _MOST_KINDS = 1000
 _ORIGIN = "The request"
 _TOO_DEEP = "The body is nested too deeply."
 _decode = json.JSONDecoder().decode
+
+_MOST_REASONS = 1000
 
 
 class MalformedError(DataError):
@@ -48,6 +52,14 @@ def parse_rows(body: bytes) -> tuple[list[Row], bool]:
         if type(row) is not dict:
             raise MalformedError(f"Row {number} is not a JSON object.")
     return found, True
+
+
+def parse_explain(query: bytes) -> int:
+    """Read how many reasons a URL's query asks for."""
+    asked = dict(parse_qsl(query.decode("latin-1"), keep_blank_values=True)).get("explain", "0")
+    if not (re.fullmatch("[0-9]{1,4}", asked) and int(asked) <= _MOST_REASONS):
+        raise MalformedError(f"explain is a number of reasons up to {_MOST_REASONS}: ?explain=3.")
+    return int(asked)
 
 
 def parse_version(body: bytes) -> int:

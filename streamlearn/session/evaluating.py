@@ -18,6 +18,7 @@ from streamlearn.session.outcome import Outcome
 from streamlearn.session.paths import check_paths
 from streamlearn.session.predicting import check_columns, require_read_only
 from streamlearn.session.reading import Reading
+from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
 from streamlearn.session.timeline import Timeline
@@ -64,6 +65,7 @@ def evaluate_model(
         require_read_only(session)
         teaching = Teaching(session, [model])
         teaching.hear, teaching.residuals = hear, Residuals(model.head.has_labels)
+        teaching.sample = Sample() if is_drawn else None
         teaching.timeline = Timeline(model) if is_drawn else None
         teaching.run()
     session.ledger.check_usable(session.first.target)
@@ -78,6 +80,7 @@ def evaluate_model(
         examples=session.ledger.examples,
         seconds=time.perf_counter() - started,
         residuals=teaching.residuals,
+        sample=teaching.sample,
         trace=teaching.timeline.trace() if teaching.timeline else None,
         unfamiliar=unfamiliar,
         beside_frozen=frozen,

@@ -16,6 +16,7 @@ from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
 from streamlearn.session.final import Final
 from streamlearn.session.order import Sorting
+from streamlearn.session.sample import Sample
 from streamlearn.session.suspects import Suspect
 from streamlearn.session.time_finding import TimeOrder
 from streamlearn.session.timeline import Trace
@@ -33,6 +34,7 @@ class Outcome:
     seconds: float = 0.0
     earlier_rows: int = 0
     residuals: Residuals | None = None
+    sample: Sample | None = None  # of the scored rows, if a report wants it
     trace: Trace | None = None  # of rows in order of time, if a report wants it
     delta: float | None = None  # if one was asked for
     second_moment: float | None = None

@@ -20,6 +20,7 @@ from streamlearn.scoring import Answers, Residuals
 from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
 from streamlearn.session.order import Order, Sorting
+from streamlearn.session.sample import Sample
 from streamlearn.session.session import Session, peeked
 from streamlearn.session.shuffling import Spool
 from streamlearn.session.surveying import OrderWatch, survey
@@ -56,6 +57,7 @@ class Teaching:
         self.every: int | None = None
         self.holdout: Holdout | None = None
         self.residuals: Residuals | None = None
+        self.sample: Sample | None = None
         self.timeline: Timeline | None = None
         # A shard is told whether to shuffle, and which columns to leave out.
         self.is_shard = False
@@ -312,6 +314,8 @@ class Teaching:
             self.holdout.hear(scored)
         if self.residuals:
             self.residuals.add(*answers.scored)
+        if self.sample is not None:
+            self.sample.add(scored)
         if self.timeline:
             self.timeline.add(scored)
         self.extremes.add(scored.block)

@@ -17,6 +17,7 @@ from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
 from streamlearn.session.options import RunOptions
 from streamlearn.session.outcome import Outcome
+from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session, check_usable
 from streamlearn.session.teaching import Teaching
 from streamlearn.session.timeline import Timeline
@@ -78,6 +79,7 @@ class _Training:
         teaching.hear, teaching.may_shuffle = self._hear, not self._plan
         teaching.holdout = self._holdout = Holdout(self._model)
         teaching.residuals = Residuals(self._model.head.has_labels) if options.report else None
+        teaching.sample = Sample() if options.report else None
         teaching.timeline = Timeline(self._model) if options.report else None
         teaching.every, teaching.checkpoint = options.checkpoint_every, self._save
 
@@ -151,6 +153,7 @@ class _Training:
             second_moment=self._options.second_moment,
             plan=self._plan,
             residuals=teaching.residuals,
+            sample=teaching.sample,
             trace=teaching.timeline.trace() if teaching.timeline else None,
             score_final=self._holdout.final,
             suspect=teaching.extremes.suspect(),

@@ -18,6 +18,7 @@ from streamlearn.registry import installed_registry
 from streamlearn.scoring import Ledger, Residuals
 from streamlearn.session import Outcome, Progress, Reading, Session
 from streamlearn.session.holdout import final_of
+from streamlearn.session.sample import Sample
 from streamlearn.session.session import check_usable
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
@@ -64,12 +65,13 @@ def learn_from_shards(
         models, started = [Model(settings) for _ in shards], time.perf_counter()
         results = _results(job, shards, executor, progress)
         ledger, residuals = Ledger(), Residuals(models[0].head.has_labels)
-        extremes = Extremes()
+        extremes, sample = Extremes(), Sample()
         for model, learnt in zip(models, results, strict=True):
             model.restore(learnt.model)
             model.books.ledger.examples = learnt.examples
             ledger += model.books.ledger
             extremes.absorb(learnt.extremes)
+            sample.absorb(learnt.sample)
             residuals += learnt.residuals or Residuals()
             for header, lines in learnt.rejected:
                 session.rejects.write(header, lines)
@@ -88,6 +90,7 @@ def learn_from_shards(
         examples=ledger.examples,
         seconds=time.perf_counter() - started,
         residuals=residuals if wants_residuals else None,
+        sample=sample,
         shards=len(shards),
         score_final=lambda: final,
         suspect=extremes.suspect(),

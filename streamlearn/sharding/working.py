@@ -17,6 +17,7 @@ from streamlearn.scoring import Answers, Residuals
 from streamlearn.session import Session
 from streamlearn.session.final import Evidence
 from streamlearn.session.holdout import Copy, Holdout
+from streamlearn.session.sample import Sample
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard
@@ -31,6 +32,7 @@ class Learnt:
     examples: list[str] = field(default_factory=list)
     rejected: list[tuple[str | None, list[str]]] = field(default_factory=list)
     residuals: Residuals | None = None
+    sample: Sample = field(default_factory=Sample)
     # For `final`: a copy, or the answers of a model that was too large to copy.
     held_out: Copy | Evidence | None = None
     extremes: Extremes = field(default_factory=Extremes)
@@ -65,6 +67,7 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
             teaching = Teaching(session, [model])
             teaching.hear, teaching.is_shard = hear, True
             teaching.holdout, teaching.residuals = holdout, learnt.residuals
+            teaching.sample = learnt.sample if job.wants_residuals else None
             learnt.extremes = teaching.extremes
             teaching.run()
     except NoRowsError as error:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
+from streamlearn.features import Missing
+from streamlearn.features.names import is_disguise
 from streamlearn.model import Coefficient
 from streamlearn.model.coefficients import Tail
 from streamlearn.model.effects.description import Description
+from streamlearn.model.nonlinear.reading import LINEAR_NAME
 from streamlearn.model.timing.clock import as_date
 from streamlearn.phrases import number
 from streamlearn.session import Outcome, date_zones
@@ -22,15 +25,31 @@ def folded(described: Description) -> Description:
     return described._replace(intercept=time["intercept"], terms=other_terms(described.terms, time))
 
 
-def largest_weights(outcome: Outcome, count: int) -> list[tuple[str, Coefficient]]:
-    """Name the largest that are in no trend or season. With many labels, the label is first."""
+def largest_weights(
+    outcome: Outcome, count: int, but: Collection[Hashable] = ()
+) -> list[tuple[str, Coefficient]]:
+    """Name the largest that are in no trend or season, `but` for those of some columns.
+
+    With many labels, the label is first.
+    """
     zones = date_zones(outcome.model)
     found = [
         (_name(term, zones) if label is None else f"{label}: {_name(term, zones)}", term)
         for label, (weights, *_, time) in outcome.descriptions.items()
-        for term in weights.at(weights.ranking(count, time["columns"] if time else ()))
+        for term in weights.at(weights.ranking(count, [*but, *(time["columns"] if time else ())]))
+        if not (isinstance(term.name, Tail | Missing) and term.name.column in but)
     ]
     return sorted(found, key=lambda named: -abs(named[1].weight * named[1].spread))[:count]
+
+
+def pairs_among(terms: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Pick the terms that are over two columns, neither of which is the linear prediction."""
+    return [t for t in terms if len(t["columns"]) == 2 and LINEAR_NAME not in t["columns"]]
+
+
+def is_shown_level(point: Any) -> bool:
+    """Say whether a term's point has a name, which a rare level lacks."""
+    return not is_disguise(point)
 
 
 def value_of_column(value: float, zone: float | None) -> str:

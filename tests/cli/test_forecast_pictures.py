@@ -80,7 +80,7 @@ def test_dates_in_no_order_have_no_such_picture_but_are_still_dates():
     frame["y"] = 10 * np.sin(np.arange(3000) / 500)
     texts = page_of(frame.sample(frac=1, random_state=0), "run", "--shuffle").texts
     assert "Prediction against actual" not in texts
-    assert {"2026", "2028"} < set(texts[texts.index("Shapes and pairs") :])
+    assert {"2026", "2028"} < set(texts[texts.index("What each column does") :])
 
 
 @pytest.mark.parametrize("horizon", [1, 7])

@@ -127,3 +127,25 @@ def test_awkward_ids_keep_their_rows_in_any_order_of_learning(order):
         found = [row["id"] for row in csv.DictReader(file)]
     assert found[:7] == [*ids[:6], "'+cmd"]
     assert found == found[:8] * 10
+
+
+@pytest.mark.parametrize("options", [[], ["--interval=0.8"], ["--target=zip", "--loss=logistic"]])
+def test_reasons_are_the_largest_of_explain_one_and_stay_text(options):
+    text = Path("train.csv").read_text().replace("a,b,", '"=a,1",b,', 1)
+    cli("run", "-", "--save", "m.sl", *options, input=text)
+    header, *lines = predicted('"=a,1",b,zip,y\n5,-1,007,2\nbad\n,2,123,3\n', "--explain=4")
+    assert header[-8:-4] == ["reason_1", "effect_1", "reason_2", "effect_2"]
+    assert set(lines[1]) == {""}
+    *effects, _ = load("m.sl").explain_one({"=a,1": 5, "b": -1, "zip": "007", "y": 2}).items()
+    assert lines[0][-8::2] == [*(name.replace("=", "'=") for name, _ in effects), ""]
+    assert list(map(float, lines[0][-7:-2:2])) == pytest.approx([effect for _, effect in effects])
+
+
+def test_a_source_is_predicted_and_evaluated():
+    cli("run", "--source=iid", "--rows=2000", "--save=m.sl")
+    options = "m.sl", "--source=iid", "--seed=5", "--rows=300"
+    assert len(cli("predict", *options).stdout.splitlines()) == 301
+    found = cli_json("evaluate", *options)
+    assert found["metrics"]["mae"] < found["baseline"]["mae"]
+    assert "Give the DATA to read, or a --source." in cli("predict", "m.sl").stderr
+    assert "not both" in cli("evaluate", *options, "train.csv").stderr

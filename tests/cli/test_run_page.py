@@ -1,11 +1,13 @@
 """The page of a run, and the histogram behind its residuals."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
 from streamlearn.scoring import Residuals
-from support import cli
+from support import cli, cli_json
 from support.pages import Page
 
 
@@ -52,7 +54,7 @@ def test_a_regression_page_has_its_sections_and_the_datas_problems(tmp_path):
     (tmp_path / "data.csv").write_text("\n".join(["<script>x,kind,y", *rows]))
     page = Page(page_of_run(tmp_path / "data.csv"))
     assert not {"script", "b"} & set(page.tags)
-    assert {"Learning curve", "baseline", "MAE", "Tails", "kind=<b>2"} < set(page.texts)
+    assert {"Learning curve", "baseline", "MAE", "Tails", "<b>2 (33%)"} < set(page.texts)
     assert page.texts[-6:-1] == ["<script>x", "2", "0.67", "1", "0"]
     assert all(f"line {line}:" in " ".join(page.texts) for line in (102, 202))
 
@@ -71,3 +73,18 @@ def test_a_binary_page_shows_calibration(loss, axis, tmp_path):
 def test_odd_runs_get_a_page(rows, tmp_path):
     (tmp_path / "data.csv").write_text(f"x,y\n{rows}")
     assert "Residuals" in Page(page_of_run(tmp_path / "data.csv")).texts
+
+
+def test_a_column_is_shown_once_by_its_commonest_levels(tmp_path):
+    random = np.random.default_rng(0)
+    x, towns = random.normal(size=(2, 4000)), random.geometric(0.15, 4000)
+    y = np.exp(x[0] / 2 + x[1] / 3 + (towns == 1)) + 50 * (towns > 40)
+    rows = [f"{a},{b},town{town},{y}" for a, b, town, y in zip(*x, towns, y, strict=True)]
+    (tmp_path / "data.csv").write_text("\n".join(["a,b,town,y", *rows]))
+    texts = Page(page_of_run(tmp_path / "data.csv")).texts
+    assert "<linear>" in str(cli_json("run", tmp_path / "data.csv")["terms"])
+    assert "<linear>" not in " ".join(texts)
+    assert "Weights" not in texts
+    levels = [text.split()[0] for text in texts if re.fullmatch(r"town\d+ \(.*%\)", text)]
+    assert (len(levels), levels[:2]) == (15, ["town1", "town2"])
+    assert not re.search(r"town[4-9]\d", " ".join(texts))

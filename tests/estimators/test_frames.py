@@ -176,3 +176,16 @@ def test_one_uneven_dictionary_makes_all_numbers_entries_in_their_own_order(last
     block = Block(target=np.zeros(41), records=[*rows, last])
     assert not block.names
     assert [list(x.items()) for x in block.to_records()] == [list(x.items()) for x in [*rows, last]]
+
+
+def test_intervals_come_as_a_frame_like_the_question():
+    X = pd.DataFrame({"x": np.arange(300) % 7}, index=np.arange(300) + 10)
+    model = SMDRegressor(interval=0.8).fit(X, X["x"] + np.random.default_rng(0).normal(size=300))
+    found, one = model.predict_many(X, with_interval=True), model.predict_one({"x": 0}, True)
+    assert found.index.equals(X.index)
+    expected = {"prediction": model.predict_one({"x": 0}), "lower": one.lower, "upper": one.upper}
+    assert found.iloc[0].to_dict() == pytest.approx(expected)
+    assert model.predict_many(pl.from_pandas(X), True).row(0, named=True) == pytest.approx(expected)
+    assert model.predict_many([{"x": 0}], True).iloc[0].to_dict() == pytest.approx(expected)
+    with pytest.raises(ValueError, match="no interval"):
+        SMDRegressor().predict_many(X, with_interval=True)

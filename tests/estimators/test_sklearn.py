@@ -1,8 +1,12 @@
 """The SMD estimators under scikit-learn's names."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -49,3 +53,27 @@ def test_declared_classes_have_columns_from_the_start():
     model = SMDClassifier().partial_fit(np.eye(2), ["b", "c"], classes=["a", "b", "c", "d"])
     assert model.classes_.tolist() == ["a", "b", "c", "d"]
     assert model.predict_proba(np.eye(2)).sum(axis=1) == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize(("labels", "positive"), [("ab", None), ("ab", "a"), ("cab", None)])
+def test_coefficients_give_the_decision_function(labels, positive):
+    X = np.random.default_rng(0).normal(size=(1500, 4))
+    y = np.array(list(labels))[X[:, 1 : len(labels) + 1].argmax(axis=1)]
+    model = SMDClassifier(derive="none", positive=positive)
+    assert not any(hasattr(model, name) for name in ("coef_", "intercept_"))
+    scores, theirs = model.fit(X, y).decision_function(X), LogisticRegression().fit(X, y)
+    assert model.coef_.shape == theirs.coef_.shape
+    assert model.intercept_.shape == theirs.intercept_.shape
+    assert np.corrcoef(model.coef_.ravel(), theirs.coef_.ravel())[0, 1] > 0.98
+    np.testing.assert_allclose(scores, (X @ model.coef_.T + model.intercept_).squeeze(), atol=1e-9)
+    assert CalibratedClassifierCV(model, cv=2).fit(X, y).score(X, y) > 0.9
+
+
+def test_selectors_read_the_coefficients_in_the_order_of_the_columns():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 4)), columns=list("dcba"))
+    y = 3 * X["d"] - 2 * X["b"] + 5
+    model = SMDRegressor().fit(X, y)
+    assert model.coef_ == pytest.approx([3, 0, -2, 0], abs=0.05)
+    assert model.intercept_ == pytest.approx(5, abs=0.05)
+    for selector in RFE(SMDRegressor(), n_features_to_select=2), SelectFromModel(SMDRegressor()):
+        assert selector.fit(X, y).get_feature_names_out().tolist() == ["d", "b"]

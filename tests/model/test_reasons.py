@@ -126,7 +126,9 @@ def test_a_date_has_its_trend_and_seasons_and_the_level_is_apart(tmp_path):
     found = effects(model := reloaded(model, tmp_path), rows)
     assert set(found) - {"<level>", "<own past>"} == {"t", "x", "<typical>"}
     assert len(found.columns) == 4
-    assert rms(found["t"][:-1] - (of_time - of_time.mean())[::19]) < 0.3
+    at_zero = margins(model, X.assign(x=0.0))
+    assert rms(found["t"][:-1] - (at_zero - at_zero.mean())[::19]) < 0.1
+    assert np.corrcoef(found["t"][:-1], of_time[::19])[0, 1] > 0.95
     assert rms(found["x"] - rows["x"].to_numpy()) < 0.1
     np.testing.assert_allclose(found.sum(axis=1), margins(model, rows))
     timeless = model.explain_one({"x": 1.0})

@@ -1,5 +1,6 @@
 """Requests are answered as `predict` answers a file, and learnt as `run --resume` learns one."""
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -257,3 +258,14 @@ def test_a_request_that_fails_halfway_is_undone(failure, monkeypatch):
             with pytest.raises(StreamlearnError, match=r"diverged|over 100 labels"):
                 live.learn(body(spoilt))
     assert cli_json("inspect", "m.sl") == cli_json("inspect", "expected.sl")
+
+
+@pytest.mark.parametrize("name", ["many labels", "log link", "calendar and words", "lags"])
+def test_reasons_are_those_of_predict(name):
+    rows, served = orders(3, 500, y=trained(name)), Answering(ModelFile("m.sl"))
+    data = write_rows("b.jsonl", rows)
+    table = pd.read_csv(io.StringIO(succeed("predict", "m.sl", data, "--explain=2").stdout))
+    expected = [{r.reason_1: r.effect_1, r.reason_2: r.effect_2} for r in table.itertuples()]
+    for answer, reasons in zip(served.predict(body(rows), 2), expected, strict=True):
+        assert answer["reasons"] == pytest.approx(reasons)
+    assert served.predict(body(rows[0]), 2)["reasons"] == pytest.approx(expected[0])

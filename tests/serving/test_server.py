@@ -194,3 +194,13 @@ def test_the_examples_in_the_docs(monkeypatch):
                 found = subprocess.check_output(command, shell=True, text=True)
             shown = shown.replace(":8000", f":{port}").strip()
             assert re.fullmatch(re.escape(shown).replace(r"\.\.\.", r"[\d.]+"), found.strip())
+
+
+def test_reasons_are_asked_for_in_the_query():
+    with server("m.sl") as process:
+        client = process.client()
+        answer = client("/predict?explain=2", ROW)
+        assert len(answer.pop("reasons")) == 2
+        assert answer == client("/predict?other=1", ROW) == client("/predict", ROW)
+        for count in "", "-1", "two", "1001":
+            assert client.send(f"/predict?explain={count}", ROW)[0] == 400

@@ -16,13 +16,14 @@ from streamlearn.summaries import (
     run,
     worth_showing,
 )
+from streamlearn.summaries.column_effects import column_effects
 from streamlearn_cli.report.axes import Axis
 from streamlearn_cli.report.chart import GREY, Band, Chart, Series
+from streamlearn_cli.report.effects import effect_parts, pair_parts
 from streamlearn_cli.report.forecasts import trace_sections
 from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Bars, Facts, Grid, HeatMap, Notice, Part, Section
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
-from streamlearn_cli.report.terms import term_parts
 from streamlearn_cli.report.timing import time_parts
 
 _WEIGHTS_SHOWN = 20
@@ -37,16 +38,20 @@ def run_page(outcome: Outcome) -> str:
     assert residuals is not None
     shown = folded(outcome.description)
     zones = date_zones(model)
+    columns, timed = column_effects(outcome, _WEIGHTS_SHOWN), (shown.time or {}).get("columns", ())
+    # The terms are shown as part of their columns' effects.
+    facts = run.facts(outcome) | {"Terms": ""}
     errors = _calibration if residuals.binary else _tails
     sections = [
         Section("", list(map(Notice, filter(None, [run.lead(outcome), *run.cautions(outcome)])))),
         *trace_sections(outcome),
-        Section("How the input was understood", [Facts(run.facts(outcome))]),
+        Section("How the input was understood", [Facts(facts)]),
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
+        Section("What each column does", effect_parts(columns, _moved(outcome), zones, timed)),
         Section("Trend, seasons and level", time_parts(shown.time, _moved(outcome))),
-        Section("Weights", _weights(outcome)),
-        Section("Shapes and pairs", term_parts(shown.terms, _moved(outcome), zones)),
+        Section("Pairs of columns", pair_parts(shown.terms, zones)),
+        Section("Weights", _weights(outcome, has_effects=bool(columns))),
         Section("Confusion", _confusion(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
         data_problems(outcome.ledger, model.missing(), model.rows),
@@ -130,9 +135,15 @@ def _moved(outcome: Outcome) -> str:
     return "margin" if head.has_labels else "logarithm" if is_logarithm else "prediction"
 
 
-def _weights(outcome: Outcome) -> list[Part]:
-    shown = folded(outcome.description)
-    named, model = largest_weights(outcome, _WEIGHTS_SHOWN), outcome.model
+def _weights(outcome: Outcome, has_effects: bool) -> list[Part]:
+    shown, model = folded(outcome.description), outcome.model
+    if has_effects and any(term["columns"] for term in shown.terms):
+        # A column's weight is then only a part of its effect.
+        space = model.learner.space
+        counts = largest_weights(outcome, _WEIGHTS_SHOWN, but={*space.columns, *space.texts})
+        words = [term._replace(name=name) for name, term in counts]
+        return [effect_bars(words, _moved(outcome))] if words else []
+    named = largest_weights(outcome, _WEIGHTS_SHOWN)
     terms, caption = [term._replace(name=name) for name, term in named], "In the data's own units."
     in_time = shown.time["columns"] if shown.time else []
     features = len(shown.weights) - len(shown.weights.positions_of(in_time))
@@ -150,7 +161,8 @@ def _weights(outcome: Outcome) -> list[Part]:
     if model.settings.loss.link == "log":
         header, rows = [*header, "multiplier"], [[*row, multiplier(row[1])] for row in rows]
     moved = "label's logit" if model.head.parts() else _moved(outcome)
-    return [effect_bars(terms, moved), Grid(header, rows, caption=caption)]
+    table = Grid(header, rows, caption=caption)
+    return [table] if has_effects else [effect_bars(terms, moved), table]
 
 
 def _confusion(outcome: Outcome) -> list[Part]:

@@ -42,7 +42,8 @@ def explain_row(model: Model, x: Mapping[Any, Any]) -> dict[Hashable, float]:
         outputs = np.array([model.predict_row(x)], float).reshape(1, -1)
         block = Block(target=no_targets(1), records=[model.derive_row(x)])
         frozen = _frozen_for(model)
-        names, codes, effects, typical = frozen.explain(model, block, outputs)
+        [label] = frozen.labels_in(outputs).tolist()
+        names, codes, effects, typical = frozen.explain(model, block, outputs[:, label], label)
     found = dict.fromkeys(frozen.inputs.columns, 0.0)
     for code, effect in zip(codes[0].tolist(), effects[0].tolist(), strict=True):
         if effect:
@@ -51,33 +52,41 @@ def explain_row(model: Model, x: Mapping[Any, Any]) -> dict[Hashable, float]:
     return dict(sorted(found.items(), key=lambda item: -abs(item[1]))) | {TYPICAL: typical}
 
 
-def explain_block(model: Model, block: Block, outputs: Floats) -> Iterator[tuple[Integers, Reasons]]:
-    """Give the reasons for some rows at a time, which have their derived columns and `outputs`.
-
-    A row with no answer is left out.
-    """
-    frozen, answered = _frozen_for(model), np.flatnonzero(~np.isnan(outputs[:, 0]))
-    labels = frozen.labels_in(outputs[answered])
-    width = len(frozen.inputs.columns) + np.diff(block.sparse.starts).max(initial=0)
-    size, block = max(_CELLS_AT_ONCE // max(width, 32), 1), replace(block, carried={}, faults=())
-    for label in np.unique(labels):
-        own = answered[labels == label]
-        for rows in (own[first : first + size] for first in range(0, len(own), size)):
-            yield rows, frozen.explain(model, block.take(rows), outputs[rows])
-
-
 def largest_reasons(
     model: Model, block: Block, outputs: Floats, count: int
 ) -> tuple[NDArray[np.object_], Floats]:
-    """Give the names and the effects of each row's largest reasons. With too few, None and 0."""
+    """Give the names and the effects of each row's largest reasons. With too few, None and 0.
+
+    The rows have their derived columns, and got the head's `outputs`.
+    """
     names, effects = np.full((len(block), count), None, object), np.zeros((len(block), count))
-    for rows, reasons in explain_block(model, block, outputs):
-        order = np.argsort(-abs(reasons.effects), axis=1, kind="stable")[:, :count]
-        spelt = np.array(list(map(str, reasons.names)), object)
-        names[rows, : order.shape[1]] = spelt[np.take_along_axis(reasons.codes, order, 1)]
-        effects[rows, : order.shape[1]] = np.take_along_axis(reasons.effects, order, 1)
+    frozen = _frozen_for(model)
+    labels = np.where(np.isnan(outputs[:, 0]), -1, frozen.labels_in(outputs))
+    for label in np.unique(labels[labels >= 0]).tolist():
+        for rows, part in _pieces(block, np.flatnonzero(labels == label)):
+            reasons = frozen.explain(model, part, outputs[rows, label], label)
+            order = np.argsort(-abs(reasons.effects), axis=1, kind="stable")[:, :count]
+            spelt = np.array(list(map(str, reasons.names)), object)
+            names[rows, : order.shape[1]] = spelt[np.take_along_axis(reasons.codes, order, 1)]
+            effects[rows, : order.shape[1]] = np.take_along_axis(reasons.effects, order, 1)
     names[effects == 0] = None
     return names, effects
+
+
+def effects_by_column(model: Model, block: Block) -> tuple[list[Hashable], Floats]:
+    """Name the input columns, and give their effects on the first margin for some derived rows."""
+    frozen, answers = _frozen_for(model), model.predict_derived(block)[:, 0]
+    names, pieces = list(frozen.inputs.columns), _pieces(block, np.arange(len(block)))
+    parts = [frozen.explain(model, part, answers[rows], 0).effects for rows, part in pieces]
+    return names, np.vstack([part[:, : len(names)] for part in parts])
+
+
+def _pieces(block: Block, rows: Integers) -> Iterator[tuple[Integers, Block]]:
+    """Take some of a block's rows, a few at a time so that their effects fit in the cache."""
+    width = len(block.names) + len(block.categories) + np.diff(block.sparse.starts).max(initial=0)
+    size, block = max(_CELLS_AT_ONCE // max(width, 32), 1), replace(block, carried={}, faults=())
+    for first in range(0, len(rows), size):
+        yield rows[first : first + size], block.take(rows[first : first + size])
 
 
 def _frozen_for(model: Model) -> _Frozen:
@@ -95,7 +104,7 @@ class _Frozen:
         learner, margins = model.learner, effects.margins
         loops = learner.named_loops()
         typicals = list(map(typical_of, loops, margins))
-        sizes = sum(abs(typical.features) for typical in typicals)
+        sizes = np.sum([abs(typical.features) for typical in typicals], axis=0)
         common = np.flatnonzero(sizes)
         self.inputs = Inputs(model, common[np.argsort(-sizes[common])[:_COUNTS_CENTRED]])
         self._key = list(map(self.inputs.number, learner.series.columns if learner.series else ()))
@@ -111,13 +120,12 @@ class _Frozen:
 
     def labels_in(self, outputs: Floats) -> Integers:
         """Say which margin explains each row: with many labels, that of the one predicted."""
-        return outputs[:, : len(self._splitters)].argmax(axis=1)
+        return np.asarray(outputs[:, : len(self._splitters)].argmax(axis=1))
 
     @np.errstate(all="ignore")
-    def explain(self, model: Model, block: Block, outputs: Floats) -> Reasons:
-        """Explain some rows that have the same margin."""
-        learner, label = model.learner, int(self.labels_in(outputs)[0])
-        rows, answers = learner.encode(block), outputs[:, label]
+    def explain(self, model: Model, block: Block, answers: Floats, label: int) -> Reasons:
+        """Explain some rows' `answers`, which come from the margin of one `label`."""
+        learner, rows = model.learner, model.learner.encode(block)
         if learner.series:
             series = learner.series.numbers(block, np.zeros(len(block), bool))
             centres, scales, divisors = series_scales(learner.loop, series)
@@ -137,9 +145,10 @@ class _Frozen:
             if model.settings.exposure is not None:
                 reasons = reasons.beside(model.settings.exposure, np.log(exposures))
         # The level may have brought an answer back within its limits.
-        is_limited = np.isclose(answers, limits[0], _ROUNDING, 0) | np.isclose(answers, limits[1])
+        is_limited = np.isclose(answers[:, None], limits, _ROUNDING, 0).any(axis=1)
         limited = np.where(is_limited, frozen.clip(*limits), frozen)
-        for name, rest in (LIMIT, limited - frozen), (_name_of_rest(learner, label), answers - limited):
+        rests = {LIMIT: limited - frozen, _name_of_rest(learner, label): answers - limited}
+        for name, rest in rests.items():
             reasons = reasons.beside(name, np.where(abs(rest) > noise, rest, 0.0))
         return reasons
 
@@ -167,8 +176,8 @@ def _layout_of(model: Model) -> tuple[Any, ...]:
     """Give all that says what the features' numbers mean."""
     learner, space = model.learner, model.learner.space
     evictions = int(space.vocabulary.table["next_eviction"])
-    is_fit = model.head.fit is not None
-    return list(space.columns), len(space.texts), evictions, learner.classes, learner.is_panel, is_fit
+    kind = learner.classes, learner.is_panel, model.head.fit is None
+    return list(space.columns), len(space.texts), evictions, kind
 
 
 def _name_of_rest(learner: Learner, label: int) -> str:

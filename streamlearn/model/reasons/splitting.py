@@ -78,7 +78,7 @@ class Splitter:
     def _by_column(self, dense: Floats, sparse: Floats) -> Floats:
         inputs, width = self._inputs, len(self._inputs.columns)
         sums = np.bincount(inputs.sparse - NO_COLUMN, sparse, width - NO_COLUMN)[-NO_COLUMN:]
-        return sums + np.bincount(inputs.dense, dense, width)
+        return np.asarray(sums + np.bincount(inputs.dense, dense, width), float)
 
     def _linear(
         self, rows: Rows, parts: Parts, name: Callable[[Integers], Sequence[Hashable]]
@@ -122,10 +122,12 @@ class Splitter:
         """
         curves = np.tile(shape.values, (len(linear), 1))
         for table in (table for table in self._steady.tables if len(table.scales) == 2):
-            for values, (other, own) in (table.values, table.scales), (table.values.T, table.scales[::-1]):
-                if own.name == LINEAR_NAME:
-                    for slots, shares in parts.places[other.name]:
-                        curves += values[slots] * (shares[:, None] / 2)
+            first, second = (scale.name for scale in table.scales)
+            if LINEAR_NAME in (first, second):
+                is_turned = first == LINEAR_NAME
+                values, other = (table.values.T, second) if is_turned else (table.values, first)
+                for slots, shares in parts.places[other]:
+                    curves += values[slots] * (shares[:, None] / 2)
         rows, knots = np.arange(len(linear)), np.array(shape.scales[0].points[:-1])
         bend = np.sum([curves[rows, at] * share for at, share in parts.places[LINEAR_NAME]], axis=0)
         runs = (parts.total - parts.tables.sum(axis=1) - self._steady.offset)[:, None] - knots

@@ -85,9 +85,9 @@ def _shares_and_sizes(loop: Loop, count: int) -> tuple[Floats, Floats]:
     """Give the share of the rows that held each sparse feature, and its values' mean size."""
     sparse, (shares, sizes) = loop.home.parts["sparse"], np.zeros((2, count))
     known = slice(min(count, len(sparse["seen"])))
-    shares[known] = (sparse["seen"][known] + sparse["block_count"][known]) / max(loop.home["age"], 1)
+    shares[known] = sparse["seen"][known] + sparse["block_count"][known]
     sizes[known] = sparse["scale"][known]
-    return shares.clip(max=1.0), sizes
+    return (shares / max(loop.home["age"], 1)).clip(max=1.0), sizes
 
 
 def _shares_along(named: NamedLoop, margin: Margin, shares: Floats) -> dict[Hashable, Floats]:

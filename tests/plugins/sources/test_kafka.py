@@ -463,3 +463,18 @@ def test_without_the_package_it_names_the_extra(closed_port, monkeypatch):
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
     result = cli("run", "--source", f"kafka:sales,brokers={closed_port}")
     assert (result.exit_code, "pip install confluent-kafka" in result.stderr) == (1, True)
+
+
+def test_predict_and_evaluate_read_a_topic_and_leave_the_learner_alone(cluster, topic, tmp_path):
+    rows, model = [{"y": 2 * (n % 7), "a": n % 7} for n in range(300)], tmp_path / "m.sl"
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    cluster.send(topic, rows, partition=0)
+    source = "--source", cluster.spec(topic, "until=end")
+    for learnt_from in [path], source:
+        cli("run", *learnt_from, "--target=y", "--save", model)
+        saved, answers = model.read_bytes(), cli("predict", model, path).stdout
+        assert cli("predict", model, *source).stdout == answers
+        assert cli_json("evaluate", model, *source)["rows"] == 300
+        assert model.read_bytes() == saved
+    refused = cli("evaluate", model, "--source", cluster.spec(topic, f"predictions={topic}-out"))
+    assert "Only `run` writes predictions back" in refused.stderr
