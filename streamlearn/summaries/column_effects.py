@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.array_types import Floats, Integers
-from streamlearn.contracts import Block
+from streamlearn.contracts import Block, Categories
 from streamlearn.features.loops.state import COMMON_ROWS
 from streamlearn.model.reasons.explaining import effects_by_column
 from streamlearn.session import Outcome
@@ -42,7 +42,7 @@ def column_effects(outcome: Outcome, count: int) -> list[ColumnEffect]:
     sizes, found = np.nan_to_num(abs(effects).mean(axis=0)), []
     block = model.learner.space.reader.read_block(block)
     for at in np.argsort(-sizes, kind="stable")[: min(count, np.count_nonzero(sizes))]:
-        points, groups = _groups(block, names[at])
+        points, groups = _groups(block, names[at], names[at] in model.learner.space.ids)
         rows, sums = (np.bincount(groups, each, len(points)) for each in (None, effects[:, at]))
         shown = np.flatnonzero(rows[: len(points)] >= COMMON_ROWS)
         means, shares = sums[shown] / rows[shown], rows[shown] / len(block)
@@ -50,21 +50,27 @@ def column_effects(outcome: Outcome, count: int) -> list[ColumnEffect]:
     return found
 
 
-def _groups(block: Block, name: Hashable) -> tuple[list[str | float | None], Integers]:
+def _groups(block: Block, name: Hashable, is_id: bool) -> tuple[list[str | float | None], Integers]:
     """Give a column's points, and each row's place among them. That may lie beyond the last."""
     if column := block.categories.get(name):
-        column = column.distinct()
-        rows = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
-        commonest = np.argsort(-rows, kind="stable")[:_LEVELS_SHOWN]
-        places = np.full(len(rows) + 1, len(commonest) + 1)
-        places[commonest], places[-1] = np.arange(len(commonest)), len(commonest)
-        return [*(column.levels[at] for at in commonest.tolist()), None], places[column.codes]
+        return _commonest(column.distinct())
     numbers = block.numbers_of(name)
     if numbers is None or not (is_known := np.isfinite(numbers)).any():
         return [], np.zeros(len(block), int)
+    if is_id:
+        ids, codes = np.unique(numbers, return_inverse=True)
+        return _commonest(Categories(np.where(is_known, codes, -1), [f"{n:.16g}" for n in ids]))
     edges = np.unique(known := numbers[is_known])
     if len(edges) > _GROUPS:
         edges = np.unique(np.quantile(known, np.arange(_GROUPS) / _GROUPS, method="lower"))
     groups = np.where(is_known, edges.searchsorted(numbers, "right") - 1, len(edges))
     means = np.bincount(groups[is_known], known) / np.bincount(groups[is_known])
     return [*means.tolist(), None], groups
+
+
+def _commonest(column: Categories) -> tuple[list[str | float | None], Integers]:
+    rows = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
+    commonest = np.argsort(-rows, kind="stable")[:_LEVELS_SHOWN]
+    places = np.full(len(rows) + 1, len(commonest) + 1)
+    places[commonest], places[-1] = np.arange(len(commonest)), len(commonest)
+    return [*(column.levels[at] for at in commonest.tolist()), None], places[column.codes]

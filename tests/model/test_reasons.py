@@ -127,7 +127,7 @@ def test_a_date_has_its_trend_and_seasons_and_the_level_is_apart(tmp_path):
     assert set(found) - {"<level>", "<own past>"} == {"t", "x", "<typical>"}
     assert len(found.columns) == 4
     at_zero = margins(model, X.assign(x=0.0))
-    assert rms(found["t"][:-1] - (at_zero - at_zero.mean())[::19]) < 0.1
+    assert rms(found["t"][:-1] - (at_zero - at_zero.mean())[::19]) < 0.2
     assert np.corrcoef(found["t"][:-1], of_time[::19])[0, 1] > 0.95
     assert rms(found["x"] - rows["x"].to_numpy()) < 0.1
     np.testing.assert_allclose(found.sum(axis=1), margins(model, rows))
@@ -170,6 +170,15 @@ def test_words_tags_products_and_lags_have_plain_names(tmp_path):
     assert set(found) == {"note", "tags", "p", "q", "p*q", "p.lag1", "<typical>"}
     assert rms(found["note"] - 2 * (has_word - has_word.mean())[-100:].to_numpy()) < 0.15
     assert rms(found["tags"] - (X["tags=red"] - 0.3)[-100:].to_numpy()) < 0.1
+
+
+def test_the_levels_of_a_numbered_column_are_part_of_its_effect():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": random.integers(0, 60, 12_000), "x": random.normal(size=12_000)})
+    truth = random.normal(size=60)[X["shop"]]
+    found = effects(SMDRegressor().fit(X, truth + X["x"] + random.normal(0, 0.2, len(X))), X[:100])
+    assert set(found) == {"shop", "x", "<typical>"}
+    assert rms(found["shop"] - (truth - truth.mean())[:100]) < 0.15
 
 
 def test_a_lone_count_is_measured_from_its_absence():

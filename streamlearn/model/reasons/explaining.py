@@ -177,7 +177,7 @@ def _layout_of(model: Model) -> tuple[Any, ...]:
     learner, space = model.learner, model.learner.space
     evictions = int(space.vocabulary.table["next_eviction"])
     kind = learner.classes, learner.is_panel, model.head.fit is None
-    return list(space.columns), len(space.texts), evictions, kind
+    return list(space.columns), len(space.vocabulary.groups), evictions, kind
 
 
 def _name_of_rest(learner: Learner, label: int) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from streamlearn.array_types import Floats
 from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import column_centres, front_of
+from streamlearn.engine.term_state import CATEGORY
 from streamlearn.engine.time_state import DAILY, WEEKDAYS, YEARLY
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Timing, season_features
@@ -96,10 +97,11 @@ def _shares_along(named: NamedLoop, margin: Margin, shares: Floats) -> dict[Hash
         return {}
     stage, along = named.loop.parts["terms"], {}
     for name, axis in zip(axis_names(stage, named.space), stage.parts["axes"]["axis"], strict=True):
-        if slots := margin.slots.get(name):
+        if axis["source"] == CATEGORY:
+            slots = margin.slots[name]
             own = np.bincount(list(slots.values()), shares[list(slots)], axis["slots"])
             own[0] = max(1 - own.sum(), 0.0)
-        elif size := axis["sketched"]:
+        elif (size := axis["sketched"]) and name not in margin.slots:
             counts = axis["counts"][:size] / axis["counts"][:size].sum()
             own = counts @ layout.shares_at(layout.knots_of(axis), axis["values"][:size])
             if (column := named.space.columns.get(name)) is not None:
