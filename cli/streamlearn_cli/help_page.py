@@ -9,7 +9,7 @@ from streamlearn_cli.theory.options import THEORY_FLAGS
 # An option that is not named here is an everyday one, and comes first.
 _GROUPS = {
     "Reading": "source rows seed format weight categorical numeric missing shuffle passes strict",
-    "Late targets": "time delay id",
+    "Late targets": "time delay id wait otherwise",
     "The model": "mirror step l1 l2 balanced positive no-intercept no-average max-features",
     "Outputs": "json report predictions keep rejects checkpoint-every snapshots",
     "Shards": "workers scheduler",

@@ -132,6 +132,8 @@ order_options = together(
     option(
         "--id", metavar="COLUMN", help="Hold rows with no target until a label with their id comes."
     ),
+    option("--wait", metavar="D", help="With --id: give up on a label after 1h, or so many rows."),
+    option("--otherwise", metavar="LABEL", help="Learn a row that has waited in vain as this."),
 )
 fault_options = together(
     option("--strict", is_flag=True, help="Stop at the first bad row or stray text."),

@@ -17,6 +17,7 @@ from streamlearn.contracts import Block, Categories, Source, Task
 from streamlearn.errors import UsageError, warn
 from streamlearn.inputs.blocks import has_target
 from streamlearn.model.labels import Labels
+from streamlearn.model.screening import check_both_labels
 from streamlearn.scoring import Answers, Ledger
 from streamlearn.session import Reading, Session
 from streamlearn.session.evaluating import evaluate_model
@@ -110,6 +111,8 @@ def learn_from(
     time: str | None = None,
     delay: Any = None,
     id: str | None = None,
+    wait: Any = None,
+    otherwise: Any = None,
 ) -> None:
     """Teach an estimator the rows of files, a frame or a source, as `run --resume` does.
 
@@ -157,6 +160,11 @@ def learn_from(
     id
         The column that joins late labels to their rows. A row with no target is predicted and
         held, and a later row with its id and a target teaches it.
+    wait
+        With `id`: how long a row waits for its label, written as `delay` is. It is then dropped.
+    otherwise
+        With `wait`: the label of a row that has had none, for a log that reports only clicks.
+        Every row is then learnt when its wait is over.
 
     Examples
     --------
@@ -176,6 +184,7 @@ def learn_from(
     roles = {"target": target, "weight": weight, "drop": drop, "categorical": categorical}
     roles |= {"numeric": numeric, "missing": missing}
     order = {"shuffle": shuffle, "passes": passes, "time": time, "delay": delay, "id": id}
+    order |= {"wait": wait, "otherwise": otherwise}
     reading, used = reading_of(data, source, rows=rows, seed=seed, **roles, **order), []
 
     def count(_: object, answers: Answers, places: object) -> None:
@@ -185,6 +194,7 @@ def learn_from(
         teaching = Teaching(session, [model._model])
         teaching.hear = count
         teaching.run()
+    check_both_labels(model._model)
     if teaching.order_caution:
         warn(teaching.order_caution)
     if not session.schema.id:

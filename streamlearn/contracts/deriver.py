@@ -43,6 +43,16 @@ class Table(Protocol):
     hidden: NDArray[np.int64]
 
     @property
+    def is_joined(self) -> bool:
+        """Whether labels come as rows of their own, under `--id`. Its own rows then have none."""
+        ...
+
+    @property
+    def revealed(self) -> tuple[Table, NDArray[np.int64]] | None:
+        """Under `--id`: any rows taught meanwhile, and the first row that may use each."""
+        ...
+
+    @property
     def key(self) -> Sequence[Hashable]:
         """The names of the columns that say which series a row is of. No plugin may change them."""
         ...
@@ -130,6 +140,9 @@ class Deriver:
         `cells` and `dates` are that row of a table's `records()` and `dates()`. It gives the
         one item of each column that `derive` would, and `update` is not called. Or it gives None,
         and the row comes as a table.
+    reveal
+        `reveal(table, state)`: called under `--id`, after `update`, with the rows that were
+        `revealed` and their targets, to change `state`.
     migrate
         `migrate(state)`: called when a model is loaded, to bring up to date a `state` that an
         earlier version of the plugin may have saved.
@@ -145,6 +158,7 @@ class Deriver:
     probation: int | None = None
     derive_row: Callable[[Row, Mapping[Hashable, float], State], Row | None] | None = None
     migrate: Callable[[State], None] | None = None
+    reveal: Callable[[Table, State], None] | None = None
 
     def __post_init__(self) -> None:
         require_arguments("Deriver.derive", self.derive, "table", "state")
@@ -152,5 +166,7 @@ class Deriver:
             require_arguments("Deriver.derive_row", self.derive_row, "cells", "dates", "state")
         if self.update is not None:
             require_arguments("Deriver.update", self.update, "table", "state")
+        if self.reveal is not None:
+            require_arguments("Deriver.reveal", self.reveal, "table", "state")
         if self.migrate is not None:
             require_arguments("Deriver.migrate", self.migrate, "state")

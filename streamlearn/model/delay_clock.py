@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,16 +29,24 @@ class DelayClock(NamedTuple):
     steps: float = 0.0
     doubt: float = 0.0
 
-    def read(self, given: Floats, delay: float) -> tuple[Floats, Floats, DelayClock]:
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> DelayClock:
+        """Make a clock of those of its fields that `state` has."""
+        return cls(**{name: float(state[name]) for name in cls._fields if name in state})
+
+    def read(
+        self, given: Floats, delay: float, may_go_back: Any = True
+    ) -> tuple[Floats, Floats, DelayClock]:
         """Give the time as each row is answered, that from which its delay runs, and the new clock.
 
         A row with no time has those of the row before it. A doubtful row's delay runs from the next
-        time that is believed, which is marked by infinity.
+        time that is believed, which is marked by infinity. Only rows that `may_go_back` leap back.
         """
         answered, started = np.full((2, len(given)), np.nan)
         rows, clock = np.flatnonzero(~np.isnan(given)), self
+        may_go_back = np.broadcast_to(may_go_back, len(given))
         while len(rows):
-            times, clock = clock._until_a_leap(given[rows], delay)
+            times, clock = clock._until_a_leap(given[rows], delay, may_go_back[rows])
             believed, rows = rows[: len(times)], rows[len(times) :]
             answered[believed] = started[believed] = times
             if len(rows):
@@ -47,7 +56,9 @@ class DelayClock(NamedTuple):
         return carried_on(answered, self.now), carried_on(started, before), clock
 
     @np.errstate(over="ignore")
-    def _until_a_leap(self, given: Floats, delay: float) -> tuple[Floats, DelayClock]:
+    def _until_a_leap(
+        self, given: Floats, delay: float, may_go_back: Any
+    ) -> tuple[Floats, DelayClock]:
         times = given + self.ahead
         nows = np.maximum.accumulate(
             np.append(times[0] if self.now == -np.inf else self.now, times)
@@ -56,7 +67,7 @@ class DelayClock(NamedTuple):
         longest = np.maximum.accumulate(np.append(self.longest_step, moves))
         steps = np.cumsum(np.append(self.steps, moves > 0))
         limits = np.maximum(_STEPS_IN_A_LEAP * longest[:-1], delay)
-        is_leap = abs(moves) > limits
+        is_leap = (abs(moves) > limits) & ((moves > 0) | may_go_back)
         is_leap &= (steps[:-1] >= _STEPS_TO_TELL) | (moves < 0) | (moves > _OVER_A_YEAR)
         if not (count := int(np.append(is_leap, True).argmax())):
             return times[:0], self

@@ -41,7 +41,10 @@ class Forecaster:
         """Give the rows with their derived columns, and the head's outputs for them."""
         if not (len(block) and self._derivation.is_awake):
             return block, self._predict(block)
-        is_unknown = lacks_target(block) & self._derivation.needs_order
+        # Under `--id`, a lag reads only the labels that have come.
+        is_unknown = lacks_target(block) & (
+            self._derivation.needs_order and not self._reader.schema.id
+        )
         hidden, parts = self._hidden(block, is_unknown), []
         size = _ROWS_AT_ONCE if is_unknown.any() else len(block)
         for first in range(0, len(block), size):

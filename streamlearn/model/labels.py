@@ -49,11 +49,15 @@ class Labels:
     def including_all(self, labels: Iterable[Any]) -> Labels:
         return functools.reduce(Labels.including, labels, self)
 
+    def has(self, label: Any) -> bool:
+        """Say whether a label needs no new class."""
+        return _rank(label) in self._ranks or (self._has_rest and self.sign(label) < 0)
+
     def including(self, label: Any) -> Labels:
         """These labels and one more, which is refused if it is missing or one too many."""
         if isinstance(label, np.generic):
             label = label.item()
-        if _rank(label) in self._ranks or (self._has_rest and self.sign(label) < 0):
+        if self.has(label):
             return self
         if len(self.seen) == MOST_LABELS:
             raise DataError(

@@ -26,22 +26,22 @@ def is_span(delay: object) -> bool:
     return hasattr(delay, "total_seconds") or str(delay).strip()[-1:].isalpha()
 
 
-def needs_time(delay: object) -> UsageError:
+def needs_time(delay: object, flag: str = "--delay") -> UsageError:
     """Make the error for a span of time in rows that have none."""
-    return UsageError(f"--delay {delay} needs --time, the column that says when each row came.")
+    return UsageError(f"{flag} {delay} needs --time, the column that says when each row came.")
 
 
-def parse_delay(delay: object, has_time: bool) -> float:
+def parse_delay(delay: object, has_time: bool, flag: str = "--delay") -> float:
     """In seconds, or without a time in rows."""
     if hasattr(delay, "total_seconds"):
         delay = f"{delay.total_seconds():f}s"
     parts = _DELAY.fullmatch(str(delay).strip().lower())
     if parts is None or parts[2] not in ("", *SECONDS):
         raise UsageError(
-            f"--delay is a number of rows, or a time such as 90s, 24h or 7d: not {delay!r}."
+            f"{flag} is a number of rows, or a time such as 90s, 24h or 7d: not {delay!r}."
         )
     if not has_time and (parts[2] or not float(parts[1]).is_integer()):
-        raise needs_time(delay)
+        raise needs_time(delay, flag)
     return float(parts[1]) * SECONDS.get(parts[2], 1)
 
 
@@ -92,6 +92,10 @@ class Delayed:
         self._rows.keep(notes)
         self._times, self.clock = self._next_times, self._next_clock
 
+    def labels(self) -> list[Any]:
+        """List the labels that it is yet to teach."""
+        return self._rows.labels()
+
     def counts(self) -> dict[str, int]:
         return {"held": len(self)}
 
@@ -100,8 +104,7 @@ class Delayed:
         return {**self.clock._asdict(), "times": self._times, "held": held and held.export()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        fields = {name: float(state[name]) for name in DelayClock._fields if name in state}
-        self.clock = self._next_clock = DelayClock(**fields)
+        self.clock = self._next_clock = DelayClock.restored(state)
         self._times = np.array(state["times"], float)
         self._rows = WaitingRows(state["held"] and Held.restored(state["held"]))
         if len(self) != self._rows.count:

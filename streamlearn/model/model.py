@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 import weakref
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamlearn.array_types import Floats, Integers
-from streamlearn.contracts import Block
+from streamlearn.contracts import Block, Categories
 from streamlearn.engine.memory import copied
 from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
 from streamlearn.errors import DataError, DivergenceError, PluginError
@@ -120,8 +121,12 @@ class Model:
         return counts | ({"held": self._rewind["held"]} if self._rewind else {})
 
     def freeze(self) -> None:
-        """From now on `take` only predicts and scores, starting from no rows."""
-        self.is_frozen, self._late, self._rewind = True, None, None
+        """From now on `take` only predicts and scores. Only rows that wait by their id are kept."""
+        self.is_frozen, self._rewind = True, None
+        if isinstance(self._late, Joined):
+            self._late.start_evaluation()
+        else:
+            self._late = None
         self.search.close()
 
     def go_live(self) -> None:
@@ -188,12 +193,17 @@ class Model:
         """
         with self.lock:
             self._set_flag("is_in_stream", not self.is_frozen)
-            if len(block) and not self.schema.id and (self.is_blank or self.schema.delay):
+            needs_time = self.is_blank or self.schema.delay
+            if len(block) and needs_time and (self.schema.wait or not self.schema.id):
                 require_time(block, self.schema)
             late = self.late if len(block) else None
-            if late is not None and (isinstance(late, Joined) or self.schema.delay or len(late)):
-                hidden = late.hidden(block) if isinstance(late, Delayed) else None
-                block, table = self._derive(block, hidden, is_learnt=not self.is_frozen)
+            if isinstance(late, Joined):
+                answers = self._take_joined(late, late.match(block), block)
+                self.books.ledger.record(block)
+                deliver(answers)
+                return
+            if late is not None and (self.schema.delay or len(late)):
+                block, table = self._derive(block, late.hidden(block), is_learnt=not self.is_frozen)
                 answers = self._take_late(late, late.events(block), block)
                 self.books.ledger.record(block)
                 self._derived(table)
@@ -218,6 +228,17 @@ class Model:
                     self.books.ledger.record(block)
                     self.books.score(targets[:done], outputs, block.weight, self.series_of(block))
                 deliver(Answers(block, outputs, targets[:done]))
+
+    def pass_time(self, now: float) -> Answers:
+        """Move the clock of `--wait` on to `now`, and end the waits that are then over."""
+        with self.lock:
+            late = self.late
+            assert isinstance(late, Joined)
+            self._set_flag("is_in_stream", True)
+            late.pass_time(now)
+            labels = Categories(np.zeros(0, int), ())
+            nothing = Block(target=labels if self.head.has_labels else np.zeros(0))
+            return self._take_joined(late, nothing, nothing)
 
     def learn_what_waits(self) -> Answers | None:
         """At the end of the input, all targets become known. `rewind` takes that back."""
@@ -257,6 +278,9 @@ class Model:
         self.settings = replace(self.settings, positive=self.head.positive)
         self.set_head(type(self.head)(self._learner_maker()))
         self.head.restore(merged)
+        if parts := [model.late for model in models if isinstance(model.late, Joined)]:
+            self._late = Joined(self.schema)
+            self._late.merge(parts, self._notes_on)
 
     def summary(self) -> dict[str, Any]:
         """The counts and the metrics, under the keys of `--json`."""
@@ -343,11 +367,15 @@ class Model:
             self.late.restore(tree["late"])
 
     def _derive(
-        self, block: Block, hidden: Any = None, is_learnt: bool = False
+        self,
+        block: Block,
+        hidden: Any = None,
+        is_learnt: bool = False,
+        revealed: tuple[BlockTable, Integers] | None = None,
     ) -> tuple[Block, BlockTable | None]:
         if not (len(block) and self.derivation.is_awake):
             return block, None
-        return self.derivation.apply(block, self.learner.space.reader, hidden, is_learnt)
+        return self.derivation.apply(block, self.learner.space.reader, hidden, is_learnt, revealed)
 
     def _derived(self, table: BlockTable | None) -> None:
         if table:
@@ -418,18 +446,37 @@ class Model:
             self.head.learn_block(replace(block, target=targets), outputs, tickets, events)
         self.seconds_learning += time.perf_counter() - started
 
+    def _take_joined(self, late: Joined, asked: Block, block: Block) -> Answers:
+        """Run the latest match. Plugins see only the `asked` rows, and the labels known by then."""
+        with _in_flight():
+            revealed = self._revealed(late.events(asked)) if self.derivation.reveals else None
+            asked, table = self._derive(asked, None, not self.is_frozen, revealed)
+        answers = self._take_late(late, late.events(asked), block)
+        self._derived(table)
+        if revealed and table is None:
+            self.derivation.reveal(revealed[0])
+        return answers
+
+    def _revealed(self, events: Events) -> tuple[BlockTable, Integers] | None:
+        """Give the rows that some events teach, and how many rows are asked before each."""
+        if not len(taught := np.delete(np.arange(len(events.block)), events.asked)):
+            return None
+        table = self.derivation.table_of(events.block.take(taught), self.learner.space.reader)
+        return table, events.asked.searchsorted(taught)
+
+    def _notes_on(self, block: Block) -> list[Floats]:
+        """Answer held rows again, as a merged model numbers its labels in its own way."""
+        guesses = self.books.scores.guess(no_targets(len(block)), None, self.series_of(block))
+        return [self.predict_derived(block), np.zeros(len(block)), *guesses]
+
     def _take_late(self, late: Delayed | Joined, events: Events, block: Block) -> Answers:
         """Each target is scored against the answer, and the guesses, that its row got."""
         tickets = events.tickets(FIRST_LATE + self._questions)
         self._questions += len(events.asked)
-        try:
+        with _in_flight():
             weighted, targets = self._with_targets(events.block)
             events, outputs = replace(events, block=weighted), self._room_for(events.block)
             self._run(events.block, targets, outputs, tickets, events)
-        except (DataError, DivergenceError, PluginError) as error:
-            raise UnusableError(
-                f"{error} Nothing more is saved, as some rows were in flight."
-            ) from error
         scores, is_scored, weights = self.books.scores, np.isfinite(targets), events.block.weight
         guesses = scores.guess(targets, weights, self.series_of(events.block))
         weights = None if weights is None else weights[is_scored]
@@ -437,6 +484,9 @@ class Model:
         notes = stacked([events.earlier, [*asked, *(guess[events.asked] for guess in guesses)]])
         origins = events.origins[np.delete(is_scored, events.asked)]
         given, _, *guessed = (note[origins] for note in notes)
+        if self.is_frozen:
+            # A row that was saved with the model has the answer of an earlier one.
+            given = outputs[is_scored]
         scores.add(targets[is_scored], given, weights, guessed)
         late.keep(notes)
         answered, revealed = self._room_for(block), np.zeros((len(targets), given.shape[1]))
@@ -457,6 +507,16 @@ class Model:
                 return self.export(is_stored=False) | {"rewind": None}
             finally:
                 self._late = late
+
+
+@contextlib.contextmanager
+def _in_flight() -> Iterator[None]:
+    """Keep a model from being saved after an error that leaves late rows half done."""
+    try:
+        yield
+    except (DataError, DivergenceError, PluginError) as error:
+        message = f"{error} Nothing more is saved, as some rows were in flight."
+        raise UnusableError(message) from error
 
 
 def _head_for(settings: Settings) -> type[Head]:

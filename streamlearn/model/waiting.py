@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.array_types import Floats, Integers
-from streamlearn.contracts import Block
+from streamlearn.contracts import Block, Categories
 from streamlearn.inputs import blocks
 from streamlearn.scoring.baselines import widened
 
@@ -117,6 +117,13 @@ class WaitingRows:
         order = np.argsort(serials)
         held = Held.concat([chunk.held.pick(rows) for chunk, rows in self._find(serials[order])])
         return held if (np.diff(order) > 0).all() else held.pick(np.argsort(order))
+
+    def labels(self) -> list[Any]:
+        """List the labels of the rows that wait, some perhaps more than once."""
+        targets = (
+            chunk.held.block.target.take(np.flatnonzero(chunk.waits)) for chunk in self._chunks
+        )
+        return [y for own in targets if isinstance(own, Categories) for y in own.distinct().levels]
 
     def events(self, new: Block, rows: Integers, serials: Integers, asked: Integers) -> Events:
         """Make an event of each serial number. Those `asked` are `new`, the input's `rows`."""

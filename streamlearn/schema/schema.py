@@ -38,6 +38,8 @@ class Schema:
         The columns that together say which series a row belongs to, if the rows are a panel.
     delay
         How long each target is held back: in seconds, or without a `time` in rows.
+    wait, otherwise
+        Under `id`: how long a row waits, in the units of `delay`, and the label that it then gets.
     missing
         The spellings and codes that mean no value, or None for the usual ones.
     identifiers
@@ -62,6 +64,8 @@ class Schema:
     delay: float | None = None
     id: str | None = None
     series: list[str] = field(default_factory=list)
+    wait: float | None = None
+    otherwise: str | None = None
     # While a model is young: for each key of its dictionaries, the text in each row so far.
     _samples: dict[Hashable, dict[int, str]] = field(default_factory=dict, repr=False)
 
@@ -146,6 +150,15 @@ class Schema:
                     f"those of another by {other.series}. Learn them with the same --series."
                 )
             self.series, self.time = self.series or list(other.series), self.time or other.time
+        if other.id:
+            joining = other.id, other.time, other.wait, other.otherwise
+            if self.id and joining != (self.id, self.time, self.wait, self.otherwise):
+                raise DataError(
+                    "These models cannot be merged: they differ in --id, --time, --wait or "
+                    "--otherwise."
+                )
+            self.id, self.wait, self.otherwise = other.id, other.wait, other.otherwise
+            self.time = other.time or self.time
         self.target, self.weight = self.target or other.target, self.weight or other.weight
         self.drop = list(dict.fromkeys([*self.drop, *other.drop]))
         self.categorical = list(dict.fromkeys([*self.categorical, *other.categorical]))
@@ -176,6 +189,8 @@ class Schema:
             "time": self.time,
             "delay": self.delay,
             "id": self.id,
+            "wait": self.wait,
+            "otherwise": self.otherwise,
             "series": list(self.series),
             "kinds": kinds,
             "conventions": [list(item) for item in self.conventions.items()],
@@ -188,6 +203,7 @@ class Schema:
         self.identifiers, self.conventions = list(state["identifiers"]), dict(state["conventions"])
         self.numeric, self.missing = list(state["numeric"]), state["missing"]
         self.time, self.delay, self.id = state["time"], state["delay"], state["id"]
+        self.wait, self.otherwise = state["wait"], state["otherwise"]
         self.series = list(state["series"])
         self._samples = {name: dict(cells) for name, cells in state["samples"]}
         self.kinds = {}

@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import os
 import re
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
 from streamlearn.inputs.blocks import has_target
 from streamlearn.model import Model
 from streamlearn.model.late import require_time
+from streamlearn.model.screening import objections, surplus_labels
 from streamlearn.model.settings import AUTO
 from streamlearn.phrases import counted
 from streamlearn.schema.schema import DEFAULT_TARGET
@@ -36,7 +38,7 @@ CHECKPOINT_SECONDS, CHECKPOINT_ROWS = 30.0, 100_000
 # Nobody turns rollback on before the bad day.
 DEFAULT_SNAPSHOTS = 8
 _MOST_QUEUED = 1000
-_RECORD = re.compile(rb'\{"(learn|predict)":(.*)\}\n')
+_RECORD = re.compile(rb'\{"(learn|predict|time)":(.*)\}\n')
 _log = logging.getLogger("streamlearn")
 
 
@@ -89,8 +91,9 @@ class LiveModel(Answering):
         return {"accepted": len(rows), **counts, **({"held": after["held"]} if after else {})}
 
     def tend(self) -> None:
-        """Call this about once a second. It syncs the log, and saves if that is due."""
+        """Call this about once a second. It lets time pass, syncs the log, and saves when due."""
         try:
+            self._pass_time()
             if self._unsaved and time.monotonic() >= self._due:
                 self.checkpoint()
             self._log.sync()
@@ -164,6 +167,8 @@ class LiveModel(Answering):
         super()._open(file)
         self._model.go_live()
         self._queue: list[Row] = []
+        # The least that the clock of `--wait` is ahead of this machine's.
+        self._lead = -math.inf
         self._is_whole, self._may_queue = True, self._takes_any_mapping()
 
     def _takes_any_mapping(self) -> bool:
@@ -212,15 +217,41 @@ class LiveModel(Answering):
         return super()._predict(rows, body)
 
     def _take(self, rows: list[Row], body: bytes, is_labelled: bool) -> list[Row]:
+        route = b"learn" if is_labelled else b"predict"
+        answers = self._logged(route, body, len(rows), lambda: self._apply(rows, is_labelled))
+        if self._unsaved >= self._every:
+            self.tend()
+        return answers
+
+    def _pass_time(self) -> None:
+        """Run the clock of `--wait` on while no row does. Each move is logged, as rows are."""
+        schema, late, moment = self._model.schema, self._model.late, time.monotonic()
+        if self.trouble or not (schema.wait and schema.time and late):
+            self._lead = -math.inf
+            return
+        now = moment + self._lead
+        self._lead = max(self._lead, late.clock.now - moment)
+        if now > late.clock.now:
+            self._logged(b"time", repr(now).encode(), 1, lambda: self._apply_time(now))
+
+    def _apply_time(self, now: float) -> list[Row]:
+        self._is_whole = False
+        self._model.pass_time(now)
+        self._is_whole = True
+        return []
+
+    def _logged(
+        self, route: bytes, body: bytes, rows: int, apply: Callable[[], list[Row]]
+    ) -> list[Row]:
+        """Change the model and log the cause, or raise and do neither."""
         if self.trouble:
             raise UnavailableError(self.trouble)
         self._require_whole()
         try:
-            answers = self._apply(rows, is_labelled)
+            answers = apply()
             self._is_whole = False
             # In JSON that has been parsed, a line end can only be white space.
             line = body.replace(b"\n", b" ").replace(b"\r", b" ")
-            route = b"learn" if is_labelled else b"predict"
             self._log.append(b'{"%s":%s}' % (route, line), self._checksum)
             self._is_whole = True
         except OSError as error:
@@ -230,10 +261,9 @@ class LiveModel(Answering):
                 self._undo()
         if not self._unsaved:
             self._due = time.monotonic() + CHECKPOINT_SECONDS
-        self._unsaved += len(rows)
+        self._unsaved += rows
         if self._unsaved >= self._every:
             self._due = 0.0
-            self.tend()
         return answers
 
     def _apply(self, rows: list[Row], is_labelled: bool) -> list[Row]:
@@ -270,7 +300,9 @@ class LiveModel(Answering):
             if not (model.schema.id or (is_labelled := has_target(block)).all()):
                 reason = f"the target {model.schema.target!r} has no value"
                 raise refusal(done + int(is_labelled.argmin()), reason)
-            for row, (_, reason) in model.head.objections(block).items():
+            # A label that waits must not be refused later, in another's request.
+            surplus = {} if model.late is None else surplus_labels(model, block)
+            for row, (_, reason) in (objections(model, block) | surplus).items():
                 raise refusal(done + row, reason)
             if model.schema.delay:
                 require_time(block, model.schema)
@@ -296,9 +328,13 @@ class LiveModel(Answering):
                 try:
                     if not (record := _RECORD.fullmatch(line)):
                         raise DataError("It is damaged.")
+                    if record[1] == b"time":
+                        self._apply_time(float(record[2]))
+                        self._unsaved += 1
+                        continue
                     rows, _ = parse_rows(record[2])
                     self._apply(rows, is_labelled=record[1] == b"learn")
-                except StreamlearnError as error:
+                except (StreamlearnError, ValueError) as error:
                     self._is_whole = False
                     raise DataError(
                         f"{self._log.path}, line {number}, cannot be learnt again. {error} Mend "

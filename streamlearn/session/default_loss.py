@@ -16,7 +16,7 @@ from streamlearn.inputs import History
 from streamlearn.inputs.byte_stream import looking_ahead
 from streamlearn.inputs.formats import first_blocks
 from streamlearn.schema import Judge, Notation, Numbers, Schema, Text
-from streamlearn.session.reading import Reading
+from streamlearn.session.reading import Reading, is_number
 
 # A file whose targets are still all 0 or 1 is read this far, for a count or an amount among them.
 _MOST_ROWS = 100_000
@@ -34,7 +34,14 @@ class DefaultLosses:
         """A loss, and why it is the one for labels if it is."""
         if settings["positive"] is not None or settings["balanced"]:
             return self.for_labels, "as the options ask"
-        if settings["interval"] or not reading.data:
+        if settings["interval"]:
+            return self.for_numbers, ""
+        if otherwise := reading.otherwise:
+            # A source cannot be looked at beforehand.
+            is_flag = not reading.data and otherwise in ("-1", "0", "1")
+            if is_flag or not is_number(otherwise):
+                return self.for_labels, "as --otherwise is a label"
+        if not reading.data:
             return self.for_numbers, ""
         # Whatever is wrong with the input is said when it is read in earnest.
         with warnings.catch_warnings(), looking_ahead(), contextlib.suppress(StreamlearnError):
@@ -70,6 +77,12 @@ def _labels_in(reading: Reading) -> str | None:
                 return None
         if values in _FLAGS and not reading.has_files:
             break
+    if reading.id and reading.otherwise:
+        # The log may report one label alone, and its first may be yet to come.
+        values.add(float(reading.otherwise))
+        values.add(0.0 if values == {1.0} else 1.0)
+    elif reading.id and values == {1.0}:
+        return "only 1"
     return f"only {min(values):g} and 1" if values in _FLAGS else None  # type: ignore[type-var]
 
 

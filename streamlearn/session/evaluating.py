@@ -53,7 +53,7 @@ def evaluate_model(
         if len(answers.block) and not any(session.stream is seen for seen in checked):
             checked[:] = [session.stream]
             check_columns(answers.block, model)
-        unfamiliar.add(answers.block)
+        unfamiliar.add(answers.block.without(model.derivation.replaced))
         if frozen:
             scored = answers.revealed or answers
             guesses = frozen_guesses(learnt.scores, model, scored.block)

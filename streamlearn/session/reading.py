@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import logging
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ from typing import Any
 from streamlearn.contracts import Request, Source, Stream, Task
 from streamlearn.errors import UsageError
 from streamlearn.inputs import History, expand_paths
-from streamlearn.model.late import is_span, parse_delay
-from streamlearn.schema import Schema
+from streamlearn.model.late import is_span, needs_time, parse_delay
+from streamlearn.schema import Schema, label_of
 from streamlearn.session import frames
 
 _log = logging.getLogger("streamlearn")
@@ -52,6 +53,8 @@ class Reading:
     time: str | None = None
     delay: Any = None
     id: str | None = None
+    wait: Any = None
+    otherwise: Any = None
     series: Sequence[str] = ()
     strict: bool = False
     rejects: str | None = None
@@ -73,6 +76,10 @@ class Reading:
         if self.missing is not None:
             codes = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
             object.__setattr__(self, "missing", list(map(str, codes)))
+        if self.otherwise is not None:
+            if (label := label_of(str(self.otherwise), lambda text: not text.strip())) is None:
+                raise UsageError("--otherwise is a label, such as 0, and cannot be empty.")
+            object.__setattr__(self, "otherwise", label)
         for name in set(self.numeric) & set(self.categorical):
             raise UsageError(f"The column {name!r} cannot be both --numeric and --categorical.")
 
@@ -120,8 +127,12 @@ class Reading:
 
     @property
     def needs_dates(self) -> bool:
-        """Whether the delay is a span of time, for which the files' own dates will do."""
-        return self.has_files and self.delay is not None and is_span(self.delay)
+        """Whether the delay or the wait is a span of time, for which the files' dates will do."""
+        return self.has_files and any(d is not None and is_span(d) for d in (self.delay, self.wait))
+
+    def lack_of_time(self) -> UsageError:
+        """Make the error for files that `needs_dates`, and have none."""
+        return needs_time(self.delay) if self.wait is None else needs_time(self.wait, "--wait")
 
     @property
     def is_anonymous(self) -> bool:
@@ -181,6 +192,24 @@ class Reading:
             raise UsageError(f"The target {self.target!r} cannot be the --time or the --id too.")
         return time, delay, key
 
+    def patience(self, schema: Schema, task: Task) -> tuple[float | None, str | None]:
+        """Give the wait to go on with, and the label of a row that has waited in vain."""
+        is_timed = bool(schema.time) or self.needs_dates
+        wait = schema.wait if self.wait is None else parse_delay(self.wait, is_timed, "--wait")
+        otherwise = self.otherwise or schema.otherwise
+        if wait is not None and not schema.id:
+            raise UsageError("--wait needs --id, the column that joins each label to its row.")
+        if wait == 0:
+            raise UsageError("--wait must be more than 0, or no label could come in time.")
+        if otherwise and wait is None:
+            raise UsageError("--otherwise needs --wait, which says how long a label may take.")
+        if otherwise and task == "regression" and not is_number(otherwise):
+            raise UsageError(
+                f"--otherwise {otherwise} is no number, as this loss needs. For labels, give "
+                "--loss logistic."
+            )
+        return wait, otherwise
+
     def spec_after(self, history: History) -> Any:
         """A format's options, such as the lines to skip, are remembered only for the same data."""
         if self.spec or not history.format:
@@ -205,6 +234,14 @@ class Reading:
             schema.target = (first.target or None) if self.data else request.target
             history.data, history.seed = list(self.data), int(request.seed)
             history.format, history.source = (spec, None) if self.data else (None, spec)
+
+
+def is_number(text: str) -> bool:
+    """Say whether some text spells a finite number."""
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False
 
 
 def _joined(*lists: Iterable[str]) -> list[str]:

@@ -23,6 +23,7 @@ from streamlearn.inputs.bookmarks import Bookmark, Resumption
 from streamlearn.inputs.formats import first_blocks, following
 from streamlearn.inputs.growth import Growth
 from streamlearn.model import Model, Settings
+from streamlearn.model.screening import check_both_labels, objections, surplus_labels
 from streamlearn.phrases import counted
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import arguments_in, name_in, parameters_of
@@ -181,7 +182,10 @@ class Session(contextlib.ExitStack):
 
     def _with_objections(self, block: Block) -> Block:
         """Mark as bad the rows that the source could read, but the model cannot learn."""
-        found = self._models[0].head.objections(block) if self._models else {}
+        found = objections(self._models[0], block) if self._models else {}
+        if self._models and self.stream.position:
+            # A queue's message cannot be mended, so it must not stop every run.
+            found |= surplus_labels(self._models[0], block)
         for fault in block.faults:
             found.pop(fault.row if fault.skipped else -1, None)
         more = [
@@ -204,6 +208,7 @@ class Session(contextlib.ExitStack):
         try:
             schema = self.schema
             schema.time, schema.delay, schema.id = self.reading.lateness(schema)
+            schema.wait, schema.otherwise = self.reading.patience(schema, self.request.task)
             if self.reading.missing is not None:
                 self.schema.missing = list(self.reading.missing)
             first = next(self._streams)
@@ -326,6 +331,7 @@ def check_usable(model: Model, ledger: Ledger, target: str) -> None:
     """Raise if the rows that `ledger` counted taught `model` too little."""
     model.head.check()
     ledger.check_usable(target)
+    check_both_labels(model)
     if model.held().get("held"):
         return
     if not model.books.scores.rows:

@@ -14,7 +14,6 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
 from streamlearn.model import Model
 from streamlearn.model.key_search import KeySearch
-from streamlearn.model.late import needs_time
 from streamlearn.schema import Dates
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session.holdout import Holdout
@@ -122,8 +121,6 @@ class Teaching:
         has_files = reading.has_files
         is_timed = bool(schema.time or schema.delay or schema.id or schema.series)
         looks_back = any(model.derivation.needs_order for model in self._models)
-        if looks_back and schema.id:
-            raise UsageError("A feature that looks at earlier rows cannot go with --id.")
         is_timed |= looks_back
         self.needs_order = is_timed or not self.may_shuffle
         self._known_columns = {c for model in self._models for c in model.learner.space.columns}
@@ -160,20 +157,22 @@ class Teaching:
         """Find the files' time, and have them sorted by it if need be."""
         session, model = self._session, next(iter(self._models), None)
         reading, schema = session.reading, session.schema
-        if schema.id or reading.part is not None:
-            return
         lacks_time = reading.needs_dates and not schema.time
+        if (schema.id and not lacks_time) or reading.part is not None:
+            return
         if session.history.passes > 1:
             self._search.close()
         seeks_key = self._search.is_wanted or (lacks_time and self._search.is_open)
+        seeks_key &= not schema.id
         self.time_order = found = survey(session, model, seeks_key)
         if lacks_time:
-            if found is None:
-                schema.delay = None
-                raise needs_time(reading.delay)
+            # A model that has joined rows without a time cannot take one on.
+            if found is None or (schema.id and model and not model.is_blank):
+                schema.delay = schema.wait = schema.otherwise = None
+                raise reading.lack_of_time()
             schema.time = found.column
         if found and found.disorder:
-            if session.history.shuffle is False:
+            if session.history.shuffle is False or schema.id:
                 self.time_order = TimeOrder(found.column, [], None)
             else:
                 session.sorts_by = found.column

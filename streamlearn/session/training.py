@@ -12,6 +12,7 @@ from dataclasses import replace
 from streamlearn.array_types import Integers
 from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, warn
 from streamlearn.model import Model, Settings
+from streamlearn.model.screening import check_both_labels, has_only_positives
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
 from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
@@ -81,7 +82,7 @@ class _Training:
         teaching.residuals = Residuals(self._model.head.has_labels) if options.report else None
         teaching.sample = Sample() if options.report else None
         teaching.timeline = Timeline(self._model) if options.report else None
-        teaching.every, teaching.checkpoint = options.checkpoint_every, self._save
+        teaching.every, teaching.checkpoint = options.checkpoint_every, self._checkpoint
 
     def complete(self) -> tuple[Outcome | None, BaseException | None]:
         session, path, started = self.session, self._options.save, time.perf_counter()
@@ -118,12 +119,18 @@ class _Training:
         if self._predictions:
             self._predictions.write(answers, places)
 
+    def _checkpoint(self) -> None:
+        check_both_labels(self._model)
+        self._save()
+
     def _save(self) -> bool:
         model, path = self._model, self._options.save
         if not path or model.is_blank:
             return False
         if self._evidence.is_misread:
             warn(f"{path} is not written while over a tenth of the rows have been skipped.")
+            return False
+        if has_only_positives(model):
             return False
         with held():
             self.session.note_position()

@@ -49,7 +49,14 @@ def check_shareable(reading: Reading) -> None:
             raise UsageError(
                 f"Each worker reads its own rows, so {path} must be a file, not a pipe."
             )
-    if reading.time or reading.delay or reading.id or reading.series:
+    if (
+        reading.time
+        or reading.delay
+        or reading.id
+        or reading.wait
+        or reading.otherwise
+        or reading.series
+    ):
         raise UsageError(
             "--time, --series, --delay and --id need one sequential pass, so they cannot use "
             "workers."

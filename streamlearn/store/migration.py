@@ -54,7 +54,7 @@ def _model_from_2(tree: Tree) -> Tree:
     """Bring a model from format 2 to 3. One from before the waiting rows has fewer sections."""
     tree = tree | {"learner": _learner_from_2(tree["learner"]), "questions": 0, "search": None}
     if "schema" in tree:
-        tree["schema"] = tree["schema"] | {"series": []}
+        tree["schema"] = tree["schema"] | {"series": [], "wait": None, "otherwise": None}
     if books := tree["books"]:
         # A row that might have held a code for "missing" was waiting to be scored.
         books["unscored"] = books.pop("codes")["held"]
@@ -63,6 +63,10 @@ def _model_from_2(tree: Tree) -> Tree:
             held["notes"][0] = np.pad(held["notes"][0], [(0, 0), (0, 1)], constant_values=1.0)
         held["notes"].insert(1, np.zeros(len(held["notes"][0])))
         held["block"] = _block_from_2(held["block"])
+    if (late := tree["late"]) and "ids" in late:
+        late["times"], late["closed"] = np.full(len(late["ids"]), np.inf), late.pop("labelled")
+        late["had_label"] = np.ones(len(late["closed"]), np.int64)
+        late["noted"] = {"ids": np.zeros(0, np.int64), "labels": [], "weights": np.zeros(0)}
     if rewind := tree.get("rewind"):
         rewind["model"] = _model_from_2(rewind["model"])
     return tree

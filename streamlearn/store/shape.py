@@ -123,6 +123,8 @@ _TREE = {
         "time": _TEXT,
         "delay": (None, float),
         "id": _TEXT,
+        "wait": (None, float),
+        "otherwise": _TEXT,
         "series": [str],
         "samples": [[_NAME, [[int, str]]]],
     },

@@ -12,7 +12,7 @@ from river import metrics
 from streamlearn import SMDClassifier, SMDRegressor, load
 from streamlearn.adapters import as_pairs, learn_from
 from streamlearn.inputs import byte_stream
-from streamlearn.model import joining
+from streamlearn.model import matching
 from support import cli, cli_json, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -179,7 +179,7 @@ def test_held_rows_survive_a_save(first, name):
 
 
 def test_rows_and_labels_that_find_no_partner_are_counted(monkeypatch):
-    monkeypatch.setattr(joining, "MOST_HELD", 2)
+    monkeypatch.setattr(matching, "MOST_HELD", 2)
     events = [{"id": key, "price": 1.0} for key in "abc"]
     events += [{"id": key, "click": 1} for key in "abbz"] + [{"id": "d", "price": 2.0, "click": 0}]
     result = cli("run", written(events, "a.csv"), *CLICKS, "--json")

@@ -86,15 +86,15 @@ class OneRow:
             self._wanted = self._position - reach.back
         self._known = bisect.bisect_left(self._numbers, row.limit) - 1
 
-    def look_back(self) -> tuple[float, float]:
-        """Give the lag and the mean."""
+    def look_back(self) -> tuple[float, float, float]:
+        """Give the lag, and the sum and the count of the values in its mean."""
         end, source = self._sources()
         total = count = 0.0
         end = min(end, self._known)
         for at in range(end, max(end - self._reach.mean, -1), -1):
             if math.isfinite(term := self._value(at)):
                 total, count = total + term, count + 1
-        return self._value(min(source, self._known)), total / count if count else math.nan
+        return self._value(min(source, self._known)), total, count
 
     def history(self, fills: bool) -> bytes:
         """Give the history with this row. If it `fills`, its lag stands in for a gap."""
@@ -181,19 +181,13 @@ class ManyRows:
             self.is_in_order = not (self._positions[back - 1] - self._positions[back - 2] > 1).any()
         self._by_position = _pairs(self._owners, self._positions[:-1])
 
-    def look_back(self, fills: bool) -> tuple[Any, Any]:
-        """Give the lags and the means."""
+    def look_back(self, fills: bool) -> tuple[Any, Any, Any]:
+        """Give the lags, and the sums and the counts of the values in their means."""
         ends, sources = self._sources(fills)
         known, firsts = self._known(slice(None)), self._bounds[self._groups]
-        ends = np.minimum(ends, known)
-        # Summed afresh and in one order, so that neither batching nor a wild value lingers.
-        total, count = np.zeros((2, len(ends)))
-        for back in range(min(self._reach.mean, (ends - firsts).max() + 1)):
-            terms = self._values[np.where(ends - back < firsts, -1, ends - back)]
-            total += np.where(np.isfinite(terms), terms, 0.0)
-            count += np.isfinite(terms)
+        total, count = window_sums(self._values, firsts, np.minimum(ends, known), self._reach.mean)
         lags = self._values[np.minimum(sources, known)]
-        return self._unsorted(lags), self._unsorted(total / count)
+        return self._unsorted(lags), self._unsorted(total), self._unsorted(count)
 
     def histories(self, fills: bool) -> list[tuple[int, bytes]]:
         """Give each series' number and its new history, from the stalest series on."""
@@ -248,6 +242,17 @@ class ManyRows:
         found = np.empty_like(values)
         found[self._order] = values
         return found
+
+
+def window_sums(values: Any, firsts: Integers, ends: Integers, size: int) -> tuple[Any, Any]:
+    """Sum and count up to `size` values, from each end back to its first. The last is NaN."""
+    # Summed afresh and in one order, so that neither batching nor a wild value lingers.
+    total, count = np.zeros((2, len(ends)))
+    for back in range(min(size, (ends - firsts).max() + 1)):
+        terms = values[np.where(ends - back < firsts, -1, ends - back)]
+        total += np.where(np.isfinite(terms), terms, 0.0)
+        count += np.isfinite(terms)
+    return total, count
 
 
 def _pairs(first: Any, second: Any) -> Any:

@@ -82,6 +82,10 @@ class BlockTable:
         return self._schema.time or next(iter(self.dates()), None)
 
     @property
+    def is_joined(self) -> bool:
+        return bool(self._schema.id)
+
+    @property
     def key(self) -> Sequence[Hashable]:
         return self._schema.series
 
@@ -125,6 +129,7 @@ class BlockTable:
     def _start(self, reader: RowReader, seen: int) -> None:
         self.seen, self._schema = seen, reader.schema
         self.target: str | None = reader.schema.target or DEFAULT_TARGET
+        self.revealed: tuple[BlockTable, NDArray[np.int64]] | None = None
         # Whether the plugin at work may read the target.
         self.shows_target = True
         # The names that the plugin at work asked for in vain, in the first table.

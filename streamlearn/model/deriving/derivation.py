@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.array_types import Floats
+from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories, Deriver, Removed
 from streamlearn.errors import PluginError, StreamlearnError, UsageError, warn
 from streamlearn.features.reading import RowReader
+from streamlearn.inputs.blocks import has_target
 from streamlearn.model.deriving.block_table import BlockTable
 from streamlearn.model.deriving.columns import add_cells, as_column, fits, only_item, with_columns
 from streamlearn.model.deriving.row_table import RowTable
@@ -103,6 +104,11 @@ class Derivation:
         return any(plugin.deriver.needs_order for plugin in self._plugins)
 
     @property
+    def reveals(self) -> bool:
+        """Whether any plugin takes in the labels that come under `--id`."""
+        return any(plugin.deriver.reveal for plugin in self._plugins)
+
+    @property
     def columns(self) -> list[Hashable]:
         """The names of the columns that were added."""
         return list({name: None for plugin in self._plugins for name in plugin.columns})
@@ -114,11 +120,24 @@ class Derivation:
         fork._wake()
         return fork
 
+    def table_of(self, block: Block, reader: RowReader) -> BlockTable:
+        """Show a block as plugins see it."""
+        return BlockTable(block, reader, self._seen, self.replaced)
+
     def apply(
-        self, block: Block, reader: RowReader, hidden: Any = None, is_learnt: bool = False
+        self,
+        block: Block,
+        reader: RowReader,
+        hidden: Any = None,
+        is_learnt: bool = False,
+        revealed: tuple[BlockTable, Integers] | None = None,
     ) -> tuple[Block, BlockTable]:
         """Give a block with its new columns, and the table that `update` takes."""
-        table = BlockTable(block, reader, self._seen, self.replaced)
+        table = self.table_of(block, reader)
+        table.revealed = revealed
+        if is_learnt and table.is_joined and self.reveals and has_target(block).any():
+            # These rows are learnt as they come, as by `learn_many`.
+            table.revealed = self.table_of(block, reader), np.arange(1, len(block) + 1)
         table.read_in(self._zones_for(table, is_learnt))
         if hidden is not None:
             table.hidden = hidden
@@ -173,10 +192,21 @@ class Derivation:
                     self.replaced.append(name)
         for name, written in table.written_zones.items() if is_learnt else ():
             self._zones[name] = self._zones.get(name, _NO_ZONES).after(written[: len(table)])
+        if table.revealed:
+            self.reveal(table.revealed[0])
+        elif isinstance(table, RowTable) and table.is_joined:
+            self.reveal(table)
         was_on_probation = self._seen < self._last_probation
         self._seen, self._last_row = self._seen + len(table), _NO_ROW
         if was_on_probation:
             self._wake()
+
+    def reveal(self, table: BlockTable) -> None:
+        """Have the plugins take in some earlier rows, whose labels have come."""
+        table.shows_target, self._last_row = True, _NO_ROW
+        for plugin in self._plugins:
+            if plugin.deriver.reveal:
+                plugin.call(plugin.deriver.reveal, table)
 
     def parts_of(self, column: Hashable, block: Block, reader: RowReader) -> dict[Hashable, Any]:
         """Derive only the learnt columns that are named `column.something`. Nothing changes."""

@@ -58,7 +58,7 @@ def roles_of(
         lags=sorted(columns[name] for name in lags if name in columns),
         takes_numbers=takes_numbers,
         is_late=bool(schema.delay or schema.id),
-        learns_in_order=not schema.id,
+        learns_in_order=not schema.id or schema.otherwise is not None,
         forecasts=forecasts,
         has_dates=is_dated,
     )

@@ -9,6 +9,8 @@ from streamlearn.session.suspects import Suspect
 
 _LATE = {
     "expired": "expired before a label came",
+    "late": "labels came after the wait, and were not learnt",
+    "turned_away": "were not learnt, as a million rows were waiting already",
     "unmatched": "labels had no row",
     "repeated": "labels were repeats",
     "replaced": "were replaced by a row with the same id",

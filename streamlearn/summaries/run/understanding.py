@@ -6,6 +6,7 @@ from streamlearn.features.loops.state import COUNTS
 from streamlearn.features.names import is_disguise
 from streamlearn.model import Settings
 from streamlearn.phrases import counted, duration, natural, printable, some_of
+from streamlearn.schema import Schema
 from streamlearn.session import Outcome
 from streamlearn.summaries.time_phrases import time_line, time_scale
 from streamlearn.summaries.weights import folded
@@ -89,13 +90,21 @@ def _order(outcome: Outcome) -> str:
     if passes > 1:
         parts.append(f"{passes} passes, of which the first is scored")
     if schema.delay:
-        late = duration(schema.delay) if schema.time else counted(int(schema.delay), "row")
-        parts.append(f"each target is known {late} later")
+        parts.append(f"each target is known {_span(schema.delay, schema)} later")
     if schema.id:
-        parts.append(
-            f"labels joined by {schema.id!r}; {counted(outcome.model.held()['held'], 'row')} held"
-        )
+        counts = outcome.model.held()
+        parts.append(f"labels joined by {schema.id!r}")
+        if schema.wait and schema.otherwise:
+            vain = f"had none within {_span(schema.wait, schema)}"
+            parts.append(f"{counts['timed_out']:,} {vain}, and count as {schema.otherwise!r}")
+        elif schema.wait:
+            parts.append(f"each may take {_span(schema.wait, schema)}")
+        parts.append(f"{counted(counts['held'], 'row')} held")
     return "; ".join(parts)
+
+
+def _span(length: float, schema: Schema) -> str:
+    return duration(length) if schema.time else counted(int(length), "row")
 
 
 def _left_out(outcome: Outcome) -> str:

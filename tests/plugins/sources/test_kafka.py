@@ -75,6 +75,26 @@ def test_a_topic_gives_the_model_that_a_file_gives(cluster, topic, tmp_path):
     assert (result["rows"], result["weights"]) == (1500, expected["weights"])
 
 
+@pytest.mark.parametrize("late", [[], ["--delay=3"], ["--id=id", "--wait=3", "--otherwise=a"]])
+def test_a_label_past_the_limit_is_a_bad_row(cluster, topic, monkeypatch, late):
+    monkeypatch.setattr("streamlearn.model.labels.MOST_LABELS", 3)
+    labels = "ab" * 20 + "cd" + "abc" * 10
+    cluster.send(topic, [{"id": n, "x": n % 2, "y": y} for n, y in enumerate(labels)], partition=0)
+    source = ["--source", cluster.spec(topic, "until=end"), "--loss=logistic"]
+    found = cli_json("run", *source, *late)
+    assert (found["skipped"], set(found["labels"])) == (1, set("abc"))
+
+
+def test_rows_time_out_once_across_runs_and_a_bare_time_moves_the_clock(cluster, topic, tmp_path):
+    again = ["--resume", tmp_path / "m.sl", "--save", tmp_path / "m.sl", "--target=y", "--id=id"]
+    run = ["run", "--source", cluster.spec(topic, "until=end"), *again, "--time=t"]
+    cluster.send(topic, [{"id": t, "t": t, "x": t % 3} for t in range(100)], partition=0)
+    assert cli_json(*run, "--wait=30s", "--otherwise=0")["rows"] == 69
+    cluster.send(topic, [{"id": 90, "y": 1}, {"t": 120}, {"t": 140}], partition=0)
+    found = cli_json(*run)
+    assert (found["labels"], found["held"]) == ({"1": 1, "0": 99}, 0)
+
+
 def test_partitions_are_interleaved_by_time(cluster, topic):
     for number, row in enumerate(numbered(12)):
         cluster.producer.produce(topic, json.dumps(row), partition=number % 3, timestamp=number + 1)
