@@ -36,6 +36,8 @@ COMMANDS = [
     ["inspect", "m.sl"],
     ["inspect", "dated.sl"],
     ["inspect", "binary.sl"],
+    ["versions", "binary.sl"],
+    ["restore", "binary.sl", 1],
     ["merge", "m.sl", "m.sl"],
     ["compare", *SMALL],
     ["fit", "d.csv"],

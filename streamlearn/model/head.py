@@ -116,6 +116,9 @@ class Head:
     def answer_names(self) -> list[str]:
         return ["prediction"]
 
+    def keep_answer_names(self) -> None:
+        """Go on giving these answers, and the scores so far, whatever labels are yet to come."""
+
     def answers(self, outputs: Floats) -> Columns:
         """A list under each of `answer_names`, with None for a skipped row."""
         columns = self._answer_columns(outputs)

@@ -60,6 +60,7 @@ class LabelHead(Head):
         self._known: dict[Any, int] = {}
         # How many labels there were before the latest block.
         self._earlier_labels = 0
+        self._keeps_pair = False
 
     @property
     def width(self) -> int:
@@ -74,6 +75,14 @@ class LabelHead(Head):
     @property
     def positive(self) -> Any:
         return self.labels.requested
+
+    @property
+    def has_pair(self) -> bool:
+        """Whether answers and scores set the positive label against the others."""
+        return self.width == 2 or self._keeps_pair
+
+    def keep_answer_names(self) -> None:
+        self._keeps_pair = self.has_pair
 
     def class_names(self) -> Sequence[Any]:
         return self.labels.classes
@@ -185,12 +194,15 @@ class LabelHead(Head):
     def answer_names(self) -> list[str]:
         if not self.learner.settings.loss.probability:
             return ["prediction"]
+        names = ["prediction", "probability"] if self.has_pair else ["prediction"]
         if self.width > 2:
-            return ["prediction", *(f"probability={label}" for label in self.labels.classes)]
-        return ["prediction", "probability"]
+            names += [f"probability={label}" for label in self.labels.classes]
+        return names
 
     def new_scores(self) -> Scores:
-        return LabelScores(self.learner.loss, self.learner.settings.loss.probability is not None)
+        return LabelScores(
+            self.learner.loss, self._probability is not None, lambda: self._keeps_pair
+        )
 
     def facts(self) -> dict[str, Any]:
         counts = zip(self.labels.classes, self._counts, strict=True)
@@ -231,6 +243,7 @@ class LabelHead(Head):
         heads = sorted(heads, key=lambda head: not head.learner.rows)
         labels = Labels.joined([head.labels for head in heads])
         self._adopt(labels)
+        self._keeps_pair = all(h._keeps_pair and h.labels.pair == labels.pair for h in heads)
         for head in heads:
             for label in labels.seen:
                 head._adopt(head.labels.including(label))
@@ -262,11 +275,13 @@ class LabelHead(Head):
             **super().state(is_stored),
             **labels,
             "label_rows": list(self._counts),
+            "keeps_pair": self._keeps_pair,
             "twin": twin,
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._are_cells = bool(state["labels_are_cells"])
+        self._keeps_pair = bool(state.get("keeps_pair"))
         self._adopt(self.labels.including_all(state["labels"]))
         self._counts = [
             int(count) for count, _ in zip(state["label_rows"], self._counts, strict=True)
@@ -402,10 +417,9 @@ class LabelHead(Head):
         answers, loss = self.labels.answers, self.learner.loss
         if outputs.shape[1] > 2:
             logits = np.nan_to_num(outputs, neginf=-np.inf)
-            return [
-                [answers[n] for n in logits.argmax(axis=1)],
-                *class_chances(loss, logits).T.tolist(),
-            ]
+            chances = class_chances(loss, logits).T.tolist()
+            kept = [list(chances[0])] if self._keeps_pair else []
+            return [[answers[n] for n in logits.argmax(axis=1)], *kept, *chances]
         labels = [answers[margin <= 0] for margin in outputs[:, 0].tolist()]
         if not self.labels.is_certain:
             # It is not yet known which label the probability would be for.

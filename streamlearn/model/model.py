@@ -55,7 +55,7 @@ class Model:
         self._late: Delayed | Joined | None = None
         # The model as it was before `learn_what_waits`, and the `rows` that it had after.
         self._rewind: dict[str, Any] | None = None
-        self._is_live = False
+        self._is_live = self._has_file = False
         self._start()
 
     @property
@@ -128,6 +128,11 @@ class Model:
         else:
             self._late = None
         self.search.close()
+
+    def keep_answer_names(self) -> None:
+        """Note that it has a file, whose users may rely on the keys of its answers and scores."""
+        self._has_file = True
+        self.head.keep_answer_names()
 
     def go_live(self) -> None:
         """From now on, answer every row that has no time as the stream's next."""
@@ -262,6 +267,8 @@ class Model:
             if rewind and rewind["rows"] == self.rows:
                 self._start_learning()
                 self._restore_learnt(rewind["model"])
+                if self._has_file:
+                    self.head.keep_answer_names()
 
     def merge(self, models: Sequence[Model], merge: Merge) -> None:
         """Become what `models` are together. Each row keeps the score that its own model got."""

@@ -14,6 +14,7 @@ from streamlearn.contracts.parts import RawTexts
 from streamlearn.engine.saved_state import saved_state
 from streamlearn.engine.series_state import UNNAMED_SERIES
 from streamlearn.features.series_keys import series_names
+from streamlearn.features.space import FeatureSpace
 from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
 from streamlearn.model.ranges import linear_ranges
@@ -100,19 +101,19 @@ class Unfamiliar:
     def _add_levels(self, name: Hashable, column: Categories) -> None:
         uses = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
         for level, count in zip(column.levels, uses.tolist(), strict=True):
-            if count and self._is_unseen(name, level):
+            if count and is_unseen(self._space, name, level):
                 self._count(self.unseen_levels, name, count, level)
-
-    def _is_unseen(self, name: Hashable, text: str) -> bool:
-        # A level that was hashed cannot be told from a new one.
-        space = self._space
-        if space.is_hashing or not space.is_text(name):
-            return False
-        return not space.vocabulary.level_feature(name, text, respells=True)
 
     def _count(self, counts: Counter[Hashable], name: Hashable, rows: int, example: Any) -> None:
         counts[name] += rows
         self._examples.setdefault(name, example)
+
+
+def is_unseen(space: FeatureSpace, name: Hashable, text: str) -> bool:
+    """Say whether a level of a text column is new. One that was hashed cannot be told."""
+    if space.is_hashing or not space.is_text(name):
+        return False
+    return not space.vocabulary.level_feature(name, text, respells=True)
 
 
 def _ranges(learner: Learner) -> dict[Hashable, tuple[float, float]]:

@@ -61,12 +61,15 @@ class Counts:
 
 
 class LabelScores(Scores):
+    """With over two labels, the first is still ranked against the rest if it `keeps_pair`."""
+
     baseline_name = "the running class share"
     baselines = MappingProxyType({"log_loss": "running class share", "accuracy": "likeliest label"})
     _curved = ("log_loss", "mistakes", "loss")
 
-    def __init__(self, loss: CompiledLoss, has_probability: bool):
+    def __init__(self, loss: CompiledLoss, has_probability: bool, keeps_pair: Callable[[], bool]):
         super().__init__(loss)
+        self._keeps_pair = keeps_pair
         self.headline = "log_loss" if has_probability else "mistakes"
         self.drift = Drift(has_wild_rows=False)
         self._ranks, self._confusion = Counts(2, _BINS), Counts(2, 2)
@@ -76,6 +79,15 @@ class LabelScores(Scores):
     @property
     def confusion(self) -> Any:
         return self._confusion.table
+
+    @property
+    def _has_pair(self) -> bool:
+        return len(self.confusion) == 2 or self._keeps_pair()
+
+    def precision_recall(self) -> tuple[Floats, Floats]:
+        return (
+            _precision_recall(self._ranks.table) if self._has_pair else super().precision_recall()
+        )
 
     def last_value(self) -> dict[str, float]:
         return {"accuracy": 1 - self._means("last")[0]}
@@ -93,9 +105,10 @@ class LabelScores(Scores):
             "accuracy": (1 - mistakes[0], 1 - mistakes[1]),
             "loss": (losses[0], min(losses[1:])),
         }
-        if len(self.confusion) == 2 and span != "recent":
-            ranks = self._ranks
-            found["auc"] = _auc(ranks.table - (ranks.earlier if span == "run" else 0)), 0.5
+        if self._has_pair and span != "recent":
+            ranks = self._ranks.table - (self._ranks.earlier if span == "run" else 0)
+            found["auc"] = _auc(ranks), 0.5
+            found["average_precision"] = _average_precision(ranks)
         return found
 
     def _errors(self, targets: Floats, outputs: Floats, guesses: list[Floats]) -> Errors:
@@ -119,6 +132,10 @@ class LabelScores(Scores):
             odds = np.log(of_truth[1] / (1 - of_truth[1]))
             margins = np.where(is_new, odds, each[rows, classes])
             answers = [logits.argmax(axis=1), shares.argmax(axis=1)]
+            if self._keeps_pair():
+                # A row from before the third label has its margin exactly, however it was batched.
+                first = np.where(np.isinf(logits[:, 2]), logits[:, 0], each[:, 0])
+                self._ranks.add(np.minimum(classes, 1), _bin_of(first))
         self._confusion.add(classes, answers[0])
         return {
             "log_loss": [-np.log(np.maximum(chance, _LEAST_CHANCE)) for chance in of_truth],
@@ -186,3 +203,19 @@ def _auc(ranks: Any) -> float:
     positives, negatives = ranks.astype(float)
     pairs = positives.sum() * negatives.sum()
     return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else math.nan
+
+
+def _precision_recall(ranks: Any) -> tuple[Floats, Floats]:
+    """Give the precision and the recall down to each bin that has a positive, the highest first."""
+    positives, negatives = ranks[:, ::-1]
+    steps = np.flatnonzero(positives)
+    hits, false_alarms = np.cumsum(positives)[steps], np.cumsum(negatives)[steps]
+    return hits / (hits + false_alarms), hits / positives.sum()
+
+
+def _average_precision(ranks: Any) -> tuple[float, float]:
+    """Give the model's, and that of a constant, which is the share of positives."""
+    precision, recall = _precision_recall(ranks)
+    if not len(recall):
+        return math.nan, math.nan
+    return float(precision @ np.diff(recall, prepend=0)), float(ranks[0].sum() / ranks.sum())

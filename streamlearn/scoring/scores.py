@@ -146,6 +146,10 @@ class Scores:
         """With labels, the rows of each class by the class that was predicted."""
         return np.zeros((0, 0), int)
 
+    def precision_recall(self) -> tuple[Floats, Floats]:
+        """With two labels, give the precision and the recall at each threshold, highest first."""
+        return np.zeros(0), np.zeros(0)
+
     def mostly_zeros(self) -> bool:
         """Whether the loss estimates a median, and that is 0 only because most targets are."""
         return False

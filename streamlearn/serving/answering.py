@@ -14,6 +14,7 @@ from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows
 from streamlearn.serving.mappings import Mappings
+from streamlearn.serving.traffic import Traffic
 from streamlearn.store import ModelFile
 from streamlearn.summaries.inspection import describe_model
 
@@ -23,8 +24,8 @@ _LIST_WIDTH = 60
 class Answering:
     """It changes nothing, so a lag looks back on the saved rows and on those of its own request."""
 
-    def __init__(self, file: ModelFile):
-        self.version = file.version
+    def __init__(self, file: ModelFile, traffic: Traffic | None = None):
+        self.version, self.traffic = file.version, traffic or Traffic()
         self._open(file)
 
     @property
@@ -38,15 +39,18 @@ class Answering:
     def predict(self, body: bytes, explain: int = 0) -> Row | list[Row]:
         """An answer for a JSON object, or a list of them for a list, with so many reasons."""
         rows, is_list = parse_rows(body)
+        self.traffic.add_rows("/predict", rows, body)
         # A row that has an id moves the model on, so it is explained first.
         reasons = self._reasons(rows, explain) if rows and explain else []
         answers = self._predict(rows, body) if rows else []
         for answer, own in zip(answers, reasons, strict=False):
             answer["reasons"] = own
+        self.traffic.answers.extend(answers)
         return answers if is_list else answers[0]
 
     def _open(self, file: ModelFile) -> None:
         self._model = file.model(file.settings(installed_registry()))
+        self.levels_at_start = self._model.learner.space.vocabulary.counted("met")
         self._forget_columns()
 
     @functools.cached_property
@@ -63,7 +67,7 @@ class Answering:
         if are_apart and self._mappings.admits(rows, is_labelled=False):
             return self._typed([model.answer_row(self._mappings.features(row)) for row in rows])
         blocks = self._checked(read_rows(model, rows, is_labelled=False)[0], rows)
-        return self._worded(model.predict(model.with_given_targets(Block.concat(blocks))))
+        return self.worded(model.predict(model.with_given_targets(Block.concat(blocks))))
 
     def _reasons(self, rows: list[Row], count: int) -> list[dict[str, float]]:
         model = self.model
@@ -92,7 +96,7 @@ class Answering:
             raise DataError(f"No row has any of the model's columns, which are {listed}.")
         return blocks
 
-    def _worded(self, outputs: Floats) -> list[Row]:
+    def worded(self, outputs: Floats) -> list[Row]:
         columns = self._model.head.answers(outputs)
         rows = zip(*columns.values(), strict=True)
         return self._typed([dict(zip(columns, row, strict=True)) for row in rows])

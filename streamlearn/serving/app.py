@@ -82,10 +82,10 @@ class Routes:
     def _report(self, model: Answering, _: bytes) -> Response:
         served = self._served
         if isinstance(served, LiveModel):
-            more = {"checkpoints_total": served.checkpoints}
+            more = {"checkpoints_total": served.checkpoints, "restores_total": served.restores}
         else:
             more = {"reloads_total": served.reloads, "reload_failures_total": served.failures}
-        return Response(self._metrics.text(model.model, more), media_type=MEDIA_TYPE)
+        return Response(self._metrics.text(model, more), media_type=MEDIA_TYPE)
 
     def _route(self, method: str, path: str, handle: Handler, is_private: bool = True) -> Route:
         endpoint = _Endpoint(path, handle, self._answering, is_private, self._guards, self._metrics)
@@ -125,8 +125,7 @@ class _Endpoint:
             response = _json({"error": f"{error.filename}: {error.strerror}."}, 503)
         if model and self.is_private:
             response.raw_headers.append((_VERSION_HEADER, b"%d" % model.version))
-        self.metrics.requests[self.path, response.status_code] += 1
-        self.metrics.seconds[self.path] += time.perf_counter() - started
+        self.metrics.count_request(self.path, response.status_code, time.perf_counter() - started)
         await response(scope, receive, send)
 
 

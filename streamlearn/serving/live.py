@@ -52,7 +52,7 @@ class LiveModel(Answering):
     def __init__(
         self, path: str, target: str | None, every: int | None, snapshots: int | None = None
     ):
-        self.checkpoints = 0
+        self.checkpoints = self.restores = 0
         # Why the latest checkpoint failed, if it did.
         self.trouble: str | None = None
         self.path, self._every, self._log = path, every or CHECKPOINT_ROWS, RowLog(path)
@@ -83,6 +83,7 @@ class LiveModel(Answering):
     def learn(self, body: bytes) -> dict[str, int]:
         """Take all the rows of a JSON object or list, or raise and take none."""
         rows, _ = parse_rows(body)
+        self.traffic.add_rows("/learn", rows, body)
         before = self._model.held() if self._model.schema.id else {}
         if rows:
             self._take(rows, body, is_labelled=True)
@@ -135,7 +136,8 @@ class LiveModel(Answering):
                 return save_restored(self.path, earlier, version)
             finally:
                 if self._is_file_new():
-                    self._is_whole = False
+                    self._is_whole, self.restores = False, self.restores + 1
+                    self.traffic.answers.clear()
                     self._remember_file()
                     self._open(self._file)
                     self._prepare()
@@ -166,6 +168,7 @@ class LiveModel(Answering):
     def _open(self, file: ModelFile) -> None:
         super()._open(file)
         self._model.go_live()
+        self.traffic.forget_scored()
         self._queue: list[Row] = []
         # The least that the clock of `--wait` is ahead of this machine's.
         self._lead = -math.inf
@@ -292,7 +295,7 @@ class LiveModel(Answering):
         if not are_mappings:
             self._forget_columns()
         self._may_queue = self._takes_any_mapping()
-        return [] if is_labelled else [a for part in delivered for a in self._worded(part.outputs)]
+        return [] if is_labelled else [a for part in delivered for a in self.worded(part.outputs)]
 
     def _screen(self, blocks: list[Block]) -> None:
         model, done = self._model, 0
@@ -315,6 +318,8 @@ class LiveModel(Answering):
             for rows in self._model.search.pieces([self._model], block):
                 self._model.take(block[rows], delivered.append)
         self._is_whole = True
+        for answers in delivered:
+            self.traffic.add_scored(answers)
         return delivered
 
     def _learn_queue(self) -> None:

@@ -32,10 +32,10 @@ def serve_model(options: ServeOptions) -> None:
     """Run until a signal to stop comes."""
     options.check()
     guards = Guards(options.token(), options.max_body)
-    if not all(map(importlib.util.find_spec, ("starlette", "uvicorn"))):
+    if not all(map(importlib.util.find_spec, ("starlette", "uvicorn", "prometheus_client"))):
         raise UsageError(
-            "serve needs two more libraries: pip install starlette uvicorn. In a clone of "
-            "streamlearn, pip install '.[serve]' does the same."
+            "serve needs three more libraries: pip install starlette uvicorn prometheus-client. "
+            "In a clone of streamlearn, pip install '.[serve]' does the same."
         )
     import uvicorn
 

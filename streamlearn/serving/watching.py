@@ -28,7 +28,7 @@ class Watched:
             return
         self._stamp = stamp
         try:
-            self.current = Answering(ModelFile(self.path, minds_log=False))
+            self.current = Answering(ModelFile(self.path, minds_log=False), self.current.traffic)
         except (StreamlearnError, OSError) as error:
             self.failures += 1
             _log.warning(f"The earlier model still answers, as the new file does not open: {error}")

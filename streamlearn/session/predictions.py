@@ -69,7 +69,7 @@ class Predictions:
         if not waiting:
             return
         self._unsorted = None
-        for text in sorted_texts(waiting.path, len(self._names)):
+        for text in sorted_texts(waiting.path, self._names):
             output.write(text)
         os.unlink(waiting.path)
         self._model.history.outputs.pop("unsorted", None)
@@ -141,7 +141,7 @@ class Predictions:
             next(lines)
             new.write(csv_header([*self._keep, *names]).encode())
             for line in lines:
-                new.write(f"{padded(line[:-1].decode(), len(self._names), len(names))}\n".encode())
+                new.write(f"{padded(line[:-1].decode(), len(self._names), names)}\n".encode())
         self._names, self._output = names, Output(self._session, self._path, output.mark_now())
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import mmap
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 import numpy as np
@@ -28,25 +28,28 @@ def unsorted_text(frame: pl.DataFrame, places: Integers, answers: int) -> str:
     return csv_text(pl.select(pl.format(f"{{}} {answers} {{}}", pl.Series(places), line)))
 
 
-def sorted_texts(path: str, answers: int) -> Iterator[str]:
-    """Give the file's CSV in order, some lines at a time, each with so many `answers`."""
+def sorted_texts(path: str, names: Sequence[str]) -> Iterator[str]:
+    """Give the file's CSV in order, some lines at a time, with an answer for each of `names`."""
     with open(path, "rb") as file, tempfile.TemporaryFile() as room:
         index = _index_of(file, room)
         for first in range(0, len(index), _LINES_AT_ONCE):
             starts, ends, widths = index[first : first + _LINES_AT_ONCE].T
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
                 lines = list(map(text.__getitem__, map(slice, starts.tolist(), ends.tolist())))
-            for at in np.flatnonzero(widths != answers):
-                lines[at] = padded(lines[at].decode(), int(widths[at]), answers).encode()
+            for at in np.flatnonzero(widths != len(names)):
+                lines[at] = padded(lines[at].decode(), int(widths[at]), names).encode()
             yield b"\n".join([*lines, b""]).decode().replace("\0", "\n")
 
 
-def padded(line: str, answers: int, wanted: int) -> str:
+def padded(line: str, answers: int, names: Sequence[str]) -> str:
     """Widen a line that was written before some labels came, and so gave them no chance."""
+    wanted = len(names)
     if answers == wanted or not (last := line.rpartition(",")[2]):
         return line + "," * (wanted - answers)
     # With two labels, only the positive one's probability was written.
     more = [repr(1 - float(last))] if answers == 2 else []
+    if answers == 2 and "probability" in names:
+        more.insert(0, last)
     return ",".join([line, *more, *["0.0"] * (wanted - answers - len(more))])
 
 

@@ -137,6 +137,7 @@ class ModelFile:
             model.restore(self.tree)
         if isinstance(model.head, LabelHead) and settings.positive is not None:
             model.head.request(settings.positive)
+        model.keep_answer_names()
         return model
 
     @property

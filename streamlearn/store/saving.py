@@ -39,6 +39,7 @@ def save_model(
     # The file's lock comes first, so that a later copy is never replaced by an earlier one. The
     # model's is held while it is written, which spares a copy, but not while the file is synced.
     with new_version(path, model.history.snapshots, thins) as (file, version), model.lock:
+        model.keep_answer_names()
         try:
             require_shape(tree := tree_of(model))
         except StreamlearnError:

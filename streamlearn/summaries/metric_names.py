@@ -20,6 +20,7 @@ METRIC_NAMES = {
     "interval_score": "interval score",
     "log_loss": "log loss",
     "auc": "AUC",
+    "average_precision": "avg precision",
     "accuracy": "accuracy",
     "mistakes": "error rate",
 }

@@ -32,6 +32,49 @@ def test_auc_is_scikit_learns(signal, level):
     )
 
 
+@pytest.mark.parametrize(("signal", "level"), [(2.0, 0.0), (1.5, -7.3), (0.1, -6.2)])
+def test_average_precision_is_scikit_learns(signal, level):
+    """At the lower levels, about 0.2% of the rows are positive."""
+    X, _ = linear_rows(60_000, 2)
+    y = 1 * (np.random.default_rng(1).logistic(size=len(X)) < level + signal * X[:, 0])
+    found, answers = run(saved(X, y), "--loss", "logistic", "--positive", 1, "--report", "r.html")
+    expected = metrics.average_precision_score(y, answers["probability"])
+    assert found["metrics"]["average_precision"] == pytest.approx(expected, rel=0.01)
+    assert found["baseline"]["average_precision"] == pytest.approx(y.mean())
+    assert "Precision and recall" in Path("r.html").read_text()
+
+
+def test_average_precision_covers_resumed_and_merged_rows():
+    X, y = linear_rows(3000, 2)
+    y, chances = 1 * (y > 1.5), []
+    for name, rows in {"a": slice(1000), "b": slice(1000, 2000)}.items():
+        _, answers = run(saved(X[rows], y[rows]), "--positive", 1, "--save", f"{name}.sl")
+        chances += list(answers["probability"])
+    cli_json("merge", "a.sl", "b.sl", "--save", "m.sl")
+    found, answers = run(saved(X[2000:], y[2000:], "c.csv"), "--resume", "m.sl")
+    chances += list(answers["probability"])
+    for scores, first in (found, 0), (found["this_run"], 2000):
+        expected = metrics.average_precision_score(y[first:], chances[first:])
+        assert scores["metrics"]["average_precision"] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("options", [[], ["--shuffle"], ["--delay", 20]])
+def test_a_mistyped_label_takes_no_column_and_no_score_from_a_saved_model(options):
+    X, y = linear_rows(900, 2)
+    y = np.where(y > 0.5, "yes", "no")
+    run(saved(X[:500], y[:500]), "--save", "m.sl", *options)
+    y[600] = "yse"
+    later = saved(X[500:], y[500:], "b.csv")
+    found, answers = run(later, "--resume", "m.sl", "--save", "m.sl")
+    assert answers["probability"].tolist() == answers["probability=yes"].tolist()
+    assert answers.filter(like="=").sum(axis=1).tolist() == pytest.approx([1] * 900)
+    assert found["metrics"]["auc"] == pytest.approx(
+        metrics.roc_auc_score(y == "yes", answers["probability"]), abs=1e-3
+    )
+    assert cli("predict", "m.sl", later).stdout.startswith("prediction,probability,probability=")
+    assert cli_json("evaluate", "m.sl", later)["metrics"]["average_precision"] > 0.9
+
+
 def test_a_quantile_is_scored_by_its_own_loss_and_coverage():
     X, y = linear_rows(5000, 2)
     found, answers = run(saved(X, y), "--loss", "pinball:0.9")

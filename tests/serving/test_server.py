@@ -131,9 +131,9 @@ def test_bad_requests_name_their_cause_and_change_nothing():
         lines = [line for line in client("/metrics").splitlines() if line[0] != "#"]
         assert all(re.fullmatch(r"streamlearn_\w+(\{[^}]+\})? [-+.e\d]+", line) for line in lines)
         assert {
-            'streamlearn_requests_total{route="/learn",status="413"} 2',
-            "streamlearn_rows_accepted_total 2",
-            "streamlearn_model_rows 202",
+            'streamlearn_requests_total{route="/learn",status="413"} 2.0',
+            "streamlearn_rows_accepted_total 2.0",
+            "streamlearn_model_rows 202.0",
         } < set(lines)
         process.send_signal(signal.SIGINT)
         assert (process.wait(60), process.stderr.read()) == (0, "")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.phrases import counted
+from streamlearn.phrases import counted, number
 from streamlearn.session import Outcome, Residuals, Scores, date_zones
 from streamlearn.summaries import (
     METRIC_NAMES,
@@ -30,6 +30,7 @@ _WEIGHTS_SHOWN = 20
 # Each step of the recent error spans this many of the curve's points: about 1.5 times the rows.
 _POINTS_PER_STRETCH = 8
 _QUANTILES = {"half": 0.5, "90%": 0.9, "99%": 0.99, "99.9%": 0.999, "99.99%": 0.9999}
+_MOST_THRESHOLDS = 500
 _MOST_GROUPS, _LEAST_GROUP = 10, 20
 
 
@@ -53,6 +54,7 @@ def run_page(outcome: Outcome) -> str:
         Section("Pairs of columns", pair_parts(shown.terms, zones)),
         Section("Weights", _weights(outcome, has_effects=bool(columns))),
         Section("Confusion", _confusion(outcome)),
+        Section("Precision and recall", _precision_recall(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
         data_problems(outcome.ledger, model.missing(), model.rows),
     ]
@@ -173,6 +175,29 @@ def _confusion(outcome: Outcome) -> list[Part]:
     counts = np.pad(counts, [(0, 0), (0, max(len(labels) - counts.shape[1], 0))])
     caption = "Rows by their label, down, and by the label that was predicted, across."
     return [HeatMap(labels, labels, counts.tolist(), caption=caption, prints_values=True)]
+
+
+def _precision_recall(outcome: Outcome) -> list[Part]:
+    precision, recall = outcome.scores.precision_recall()
+    if not len(recall):
+        return []
+    average, share = outcome.scores.metrics()["average_precision"]
+    shown = np.unique(recall.searchsorted(np.linspace(0, 1, _MOST_THRESHOLDS)))
+    # Each precision holds back to the recall before it, so that the area is the average precision.
+    steps = np.repeat(np.append(0, recall[shown]), 2)[1:-1], np.repeat(precision[shown], 2)
+    label = outcome.model.head.class_names()[0]
+    chart = Chart(
+        [
+            Series("model", *steps),
+            Series("baseline", [0, 1], [share, share], style="dashed", colour=GREY),
+        ],
+        x=Axis("recall"),
+        y=Axis("precision"),
+        caption=f"Rows are picked from the highest score down. Precision is the share of them with "
+        f"the label {label!r}, and recall is the share of that label that they hold. The average "
+        f"precision is {number(average)}, and a random order gives {number(share)}.",
+    )
+    return [chart]
 
 
 def _tails(outcome: Outcome, residuals: Residuals) -> Section:
