@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import tempfile
 from pathlib import Path
@@ -50,27 +51,26 @@ class Predictions:
         if places is None:
             self._open()
             self._widen()
-        else:
-            self._names = self._answer_names()
+        names = self._names if places is None else self._answer_names()
         columns = self._model.head.answers(answers.outputs) | self._reason_columns(answers)
         blank = [None] * len(answers.block)
         kept = [answers.block.carried[name] for name in self._keep]
-        frame = csv_frame([*kept, *(columns.get(name, blank) for name in self._names)])
+        frame = csv_frame([*kept, *(columns.get(name, blank) for name in names)])
         if places is None:
             self._open().write(csv_text(frame))
         else:
-            self._open_unsorted().write(unsorted_text(frame, places, len(self._names)))
+            self._open_unsorted().write(unsorted_text(frame, places, len(names)))
 
     def finish(self) -> None:
         """Put any lines that wait in order."""
         waiting = self._unsorted or (self._mark("unsorted") and self._open_unsorted())
-        output = self._open()
+        self._open()
         self._widen()
         if not waiting:
             return
         self._unsorted = None
         for text in sorted_texts(waiting.path, self._names):
-            output.write(text)
+            self._open().write(text)
         os.unlink(waiting.path)
         self._model.history.outputs.pop("unsorted", None)
 
@@ -108,8 +108,10 @@ class Predictions:
                 output.write(csv_header([*self._keep, *self._names]))
                 if (passed := self._session.passed) and self._session.request.labelled:
                     warn(f"The predictions leave out {passed:,} rows that were read before.")
-            elif self._place and self._place.repeats_last_row:
-                output.drop_last_line()
+            else:
+                self._names = _answer_names_in(self._path)
+                if self._place and self._place.repeats_last_row:
+                    output.drop_last_line()
         return self._output
 
     def _open_unsorted(self) -> Output:
@@ -143,6 +145,13 @@ class Predictions:
             for line in lines:
                 new.write(f"{padded(line[:-1].decode(), len(self._names), names)}\n".encode())
         self._names, self._output = names, Output(self._session, self._path, output.mark_now())
+
+
+def _answer_names_in(path: str) -> list[str]:
+    """Read the header of a file that is carried on, which may be from before some labels."""
+    with open(path, encoding="utf-8", newline="") as file:
+        header = next(csv.reader(file))
+    return header[header.index("prediction") :]
 
 
 def _records(file: Any) -> Any:
