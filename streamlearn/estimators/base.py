@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from streamlearn.array_types import Floats
@@ -102,6 +102,43 @@ class LinearEstimator:
         With `snapshots`, this and later saves keep so many earlier versions for `restore`.
         """
         save_model(path, self._model, snapshots)
+
+    def export(
+        self,
+        to: str,
+        output: StrPath | None = None,
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: str | Sequence[str] = (),
+        data: Any = None,
+        drop_rare: bool = False,
+    ) -> Any:
+        """Give the model as the text of a SQL query, or as the bytes of an ONNX file.
+
+        A part that the format cannot express raises a `UsageError` that names it.
+
+        Parameters
+        ----------
+        to
+            `"sql"` or `"onnx"`.
+        output
+            A file to write it to as well.
+        dialect, table, keep
+            For SQL: the database's name, by default `"sqlite"`; the table to read, by default
+            `"data"`; and any of its columns to select before the answers.
+        data
+            Rows, as `predict_many` takes them. An export names a rare level only if they hold it.
+        drop_rare
+            Whether to leave out the other rare levels, and not refuse.
+        """
+        from streamlearn.exporting.export import ExportOptions, export_model
+
+        keep = [keep] if isinstance(keep, str) else list(keep)
+        options = ExportOptions(
+            to=to, output=output, dialect=dialect, table=table, keep=keep, drop_rare=drop_rare
+        )
+        return export_model(self._model, options, None if data is None else [block_of(data)])
 
     @property
     def _learner(self) -> Learner:

@@ -175,7 +175,7 @@ def row_chances(probability: Callable[[float], float] | None, logits: list[float
     """Give one row's `class_chances`, or with no `probability` its `softmax`. NumPy is slower."""
     top = max(logits)
     chances = [math.exp(logit - top) for logit in logits]
-    if probability and not _is_sigmoid(probability):
+    if probability and not is_sigmoid(probability):
         whole, lead = sum(chances), logits.index(top)
         others = [whole - chance for chance in chances]
         others[lead] = max(sum(chances[:lead]) + sum(chances[lead + 1 :]), 1e-300)
@@ -188,7 +188,7 @@ def row_chances(probability: Callable[[float], float] | None, logits: list[float
 
 
 @functools.lru_cache(maxsize=16)
-def _is_sigmoid(probability: Callable[[float], float]) -> bool:
+def is_sigmoid(probability: Callable[[float], float]) -> bool:
     """Then the chances are the softmax, which is much quicker to work out."""
     return all(math.isclose(probability(p), 1 / (1 + math.exp(-p))) for p in (-9.0, -0.7, 2.0))
 

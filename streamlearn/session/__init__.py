@@ -5,6 +5,7 @@ from streamlearn.scoring import Ledger, Residuals, Scores
 from streamlearn.session.comparing import CompareOptions, compare_candidates
 from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.evaluating import evaluate_file
+from streamlearn.session.exporting import export_file
 from streamlearn.session.forecasts.backtesting import BacktestOptions, run_backtest
 from streamlearn.session.forecasts.forecasting import forecast_rows
 from streamlearn.session.forecasts.result import Backtest
@@ -42,6 +43,7 @@ __all__ = [
     "compare_candidates",
     "date_zones",
     "evaluate_file",
+    "export_file",
     "files_in",
     "forecast_rows",
     "merge_files",

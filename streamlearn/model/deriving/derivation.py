@@ -219,6 +219,10 @@ class Derivation:
                 parts |= {name: as_column(found[name]) for name in names if name in found}
         return {name: c for name, c in parts.items() if isinstance(c, np.ndarray | Categories)}
 
+    def zones_of(self, column: Hashable) -> LearntZones:
+        """Give the zones in which a column's learnt dates were written."""
+        return self._zones.get(column, _NO_ZONES)
+
     def absorb(self, other: Derivation) -> None:
         """Take in a part of a merged model, which goes on from the last that derived anything."""
         for plugin, part in zip(self._plugins, other._plugins, strict=False):
