@@ -61,6 +61,7 @@ nav:
       - forecasting.md
       - models.md
       - serve.md
+      - export.md
       - compare.md
       - batch.md
       - shards.md

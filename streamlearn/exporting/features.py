@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from streamlearn.exporting.graph import (
     if_less,
     picked,
 )
-from streamlearn.exporting.levels import LevelFinder
+from streamlearn.exporting.levels import LevelFinder, id_finder, text_finder
 from streamlearn.exporting.names import Sightings, names_in
 from streamlearn.features import FeatureSpace
 from streamlearn.model import Model
@@ -90,8 +91,10 @@ class Features:
         self.unnamed = Counter[Hashable]()
         self._finders: dict[Hashable, LevelFinder] = {}
         for name in (name for name in space.texts if name not in inputs.calendars):
-            levels = {at: str(text) for at, text in self._named(name, seen).items()}
-            self._finders[name] = LevelFinder(inputs.text(name), space, name, levels)
+            levels = self._named(name, seen)
+            self._finders[name] = text_finder(inputs.text(name), space, name, levels)
+        for name in space.ids:
+            self._finders[name] = id_finder(inputs.number(name), self._named(name, seen))
         vocabulary = space.vocabulary
         positions = {vocabulary.number_feature(at): at for at in range(vocabulary.positions)}
         self._counts = self._named(None, seen) | positions
@@ -115,7 +118,7 @@ class Features:
             weight, limit = float(margin.weights[feature]), float(margin.limits[feature])
             yield filled(weight * clipped(self.number(name), -limit, limit), 0.0)
 
-    def _named(self, name: Hashable, seen: Sightings) -> dict[int, Hashable]:
+    def _named(self, name: Hashable, seen: Sightings) -> dict[int, Any]:
         names = names_in(self._space, name, seen)
         known = {feature: text for feature, text in names.items() if text is not None}
         self.unnamed += Counter({name: len(names) - len(known)})

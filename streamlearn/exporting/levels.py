@@ -6,7 +6,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from streamlearn.exporting.graph import (
@@ -30,44 +30,11 @@ _LONG_OR_NEGATIVE = re.compile("-?[0-9]+")
 
 
 class LevelFinder:
-    """Looks a cell up by four keys in turn, from the most exact. Most columns need only one."""
+    """Looks a row up in some tables in turn. Each goes from the values of a key to features."""
 
-    def __init__(self, text: Node, space: FeatureSpace, column: Hashable, names: Mapping[int, str]):
-        listing = space.vocabulary.listing()
-        listing = listing.take(listing.group == space.texts[column])
-        folds = dict(zip(listing.id.tolist(), listing.fold.tolist(), strict=True))
-        namesakes = Counter(folds.values())
-        as_written, spaced, numbers, folded = tables = [dict[Any, int]() for _ in range(4)]
-        for feature, name in names.items():
-            words = _SPACES.sub(" ", name).strip(" ")
-            if folds[feature] and namesakes[folds[feature]] > 1:
-                # Levels that differ only in their spelling are found only by it.
-                (spaced if words == name else as_written)[name] = feature
-            elif _WHOLE_NUMBER.fullmatch(name):
-                numbers[float(name)] = feature
-            else:
-                folded.update(dict.fromkeys(_folded_spellings(words), feature))
-                if not (name.isascii() and name.isprintable()):
-                    # Engines fold such text in different ways.
-                    (spaced if words == name else as_written)[name] = feature
-        for word in folded.keys() & BOOLEANS:
-            # A database may hold truth values as numbers.
-            numbers.setdefault(BOOLEANS[word], folded[word])
-        gaps = space.reader.schema.gaps
-        for gap in sorted({"None", *gaps.spellings}):
-            # `None` means no value, though `none` may be a level.
-            if gaps.has(gap) and gap.lower() in folded:
-                spaced[gap] = UNKNOWN
-
-        most_words = max((len(name.split()) for name in names.values()), default=1)
-        words_node = single_spaced(text, most_words)
-        keys = text, words_node, whole_number(words_node), lower_case(words_node)
-        ordered = (dict(sorted(table.items())) for table in tables)
-        self._tables = [
-            (key, tuple(table), list(table.values()))
-            for key, table in zip(keys, ordered, strict=True)
-            if table
-        ]
+    def __init__(self, tables: Iterable[tuple[Value, Mapping[Any, int]]]):
+        ordered = ((key, dict(sorted(table.items()))) for key, table in tables if table)
+        self._tables = [(key, tuple(table), list(table.values())) for key, table in ordered]
 
     def values(self, by_feature: Mapping[int, float]) -> Value:
         """Give the value of each row's level, and 0 where it has none."""
@@ -76,6 +43,47 @@ class LevelFinder:
             for key, keys, features in self._tables
         ]
         return filled(*found, 0.0)
+
+
+def id_finder(number: Value, names: Mapping[int, str]) -> LevelFinder:
+    """Find the levels of a numeric column whose whole numbers are ids."""
+    return LevelFinder([(number, {float(name): feature for feature, name in names.items()})])
+
+
+def text_finder(
+    text: Node, space: FeatureSpace, column: Hashable, names: Mapping[int, str]
+) -> LevelFinder:
+    """Find a text column's levels by four keys, from the most exact. Most need only one."""
+    listing = space.vocabulary.listing()
+    listing = listing.take(listing.group == space.texts[column])
+    folds = dict(zip(listing.id.tolist(), listing.fold.tolist(), strict=True))
+    namesakes = Counter(folds.values())
+    as_written, spaced, numbers, folded = tables = [dict[Any, int]() for _ in range(4)]
+    for feature, name in names.items():
+        words = _SPACES.sub(" ", name).strip(" ")
+        if folds[feature] and namesakes[folds[feature]] > 1:
+            # Levels that differ only in their spelling are found only by it.
+            (spaced if words == name else as_written)[name] = feature
+        elif _WHOLE_NUMBER.fullmatch(name):
+            numbers[float(name)] = feature
+        else:
+            folded.update(dict.fromkeys(_folded_spellings(words), feature))
+            if not (name.isascii() and name.isprintable()):
+                # Engines fold such text in different ways.
+                (spaced if words == name else as_written)[name] = feature
+    for word in folded.keys() & BOOLEANS:
+        # A database may hold truth values as numbers.
+        numbers.setdefault(BOOLEANS[word], folded[word])
+    gaps = space.reader.schema.gaps
+    for gap in sorted({"None", *gaps.spellings}):
+        # `None` means no value, though `none` may be a level.
+        if gaps.has(gap) and gap.lower() in folded:
+            spaced[gap] = UNKNOWN
+
+    most_words = max((len(name.split()) for name in names.values()), default=1)
+    words_node = single_spaced(text, most_words)
+    keys = text, words_node, whole_number(words_node), lower_case(words_node)
+    return LevelFinder(zip(keys, tables, strict=True))
 
 
 def _folded_spellings(words: str) -> list[str]:

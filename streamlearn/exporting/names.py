@@ -21,12 +21,13 @@ _CUT_SHORT_IN_FORMAT_2 = re.compile(r"(?s).{40}\.\.\.[0-9a-f]{16}")
 def sightings_in(model: Model, blocks: Iterable[Block]) -> Sightings:
     """Collect the names in some rows, as the model would read them."""
     found, space = defaultdict[Hashable, dict[Hashable, None]](dict), model.learner.space
+    ids = {name for learner in model.head.learners() for name in learner.space.ids}
     for given in blocks:
         block = space.reader.read_as_written(given)
         for name in block.categories.keys() & space.texts:
             found[name].update(dict.fromkeys(block.categories[name].levels))
-        for name in space.texts.keys() & block.names:
-            # The reader leaves a column as numbers if some are no levels.
+        for name in ids.union(space.texts).intersection(block.names):
+            # The reader leaves codes as numbers if some are no levels.
             numbers = set(block.numbers[:, list(block.names).index(name)].tolist())
             found[name].update(dict.fromkeys(repr(n).removesuffix(".0") for n in numbers))
         found[None].update(dict.fromkeys(block.feature_names()))
@@ -39,7 +40,9 @@ def names_in(space: FeatureSpace, column: Hashable, seen: Sightings) -> dict[int
     A rare name is given only if it was `seen`, even where the model still has it in memory.
     """
     vocabulary, released = space.vocabulary, space.released
-    features = vocabulary.features_in(COUNTS if column is None else space.texts[column]).tolist()
+    features = vocabulary.features_in(
+        COUNTS if column is None else vocabulary.groups[column]
+    ).tolist()
     may_be_cut = released is not None and column in released.columns
     names: dict[int, Hashable | None] = {}
     for feature, shown in zip(features, vocabulary.named(features), strict=True):

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlglot
-from support import cli
-from support.exports import assert_alike, assert_exports, in_sqlite, predicted
 
 from streamlearn import BatchRegressor, DataWarning, SMDClassifier, SMDRegressor, load
 from streamlearn.model.effects.effects import effects_of
+from support import cli
+from support.exports import assert_alike, assert_exports, in_sqlite, predicted
 
 MODELS = Path(__file__).parents[1] / "models"
 A, B, TOWN, FAR = 'a"; DROP TABLE data; --', "sélect\\", "from", "v1"
@@ -159,6 +159,18 @@ def test_codes_that_a_database_holds_as_numbers(tmp_path):
     model = run(tmp_path, "--categorical", "zip")
     assert_exports(model, X[["zip"]])
     assert_exports(model, pd.DataFrame({"zip": [-1.0, 7.0, np.nan, 0.0, 5.0]}))
+
+
+def test_whole_numbers_that_are_ids_too(tmp_path):
+    random = np.random.default_rng(10)
+    shop, x = random.zipf(1.2, 5000) % 400, random.normal(size=5000)
+    X, y = pd.DataFrame({"id": shop * 1000 - 5000, "x": x}), 3 * np.sin(shop**2) + x * (shop % 2)
+    model = saved(SMDRegressor(interval=0.8), X, y + random.normal(size=5000), tmp_path)
+    assert model._learner.space.ids == ["id"]
+    assert_exports(model, X[:200], ["sqlite", "duckdb"], data=X)
+    assert_exports(
+        model, awkward(X[:200] + np.tile([[0], [0.5]], (100, 2))), data=X.to_dict("records")
+    )
 
 
 def test_counts_that_most_rows_lack():
