@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 from streamlearn.errors import StreamlearnError
 from streamlearn.phrases import finite
 from streamlearn.serving.answering import Answering
-from streamlearn.serving.bodies import MalformedError, parse_explain, parse_version
+from streamlearn.serving.bodies import MalformedError, parse_explain, parse_restore
 from streamlearn.serving.guards import Guards, RefusedError
 from streamlearn.serving.live import LiveModel, UnavailableError
 from streamlearn.serving.metrics import MEDIA_TYPE, Metrics
@@ -69,7 +69,7 @@ class Routes:
         return _json(counts)
 
     def _restore(self, model: Answering, body: bytes) -> Response:
-        return _json(_live(model).restore(parse_version(body)))
+        return _json(_live(model).restore(*parse_restore(body)))
 
     def _versions(self, _: Answering, __: bytes) -> Response:
         return _json({"versions": versions(self._served.path)})

@@ -62,12 +62,13 @@ def parse_explain(query: bytes) -> int:
     return int(asked)
 
 
-def parse_version(body: bytes) -> int:
-    """Read the body of `/restore`."""
+def parse_restore(body: bytes) -> tuple[int, bool]:
+    """Read the body of `/restore`: its `version`, and whether to `reread`."""
     rows, is_list = parse_rows(body)
-    if is_list or list(rows[0]) != ["version"] or type(rows[0]["version"]) is not int:
+    asked = {"reread": False} | ({} if is_list else rows[0])
+    if {key: type(value) for key, value in asked.items()} != {"version": int, "reread": bool}:
         raise MalformedError('The body must be like {"version": 12}. GET /versions lists them.')
-    return int(rows[0]["version"])
+    return asked["version"], asked["reread"]
 
 
 def read_rows(

@@ -119,7 +119,7 @@ class LiveModel(Answering):
                 self._log.remove()
         self._unsaved, self.checkpoints = 0, self.checkpoints + 1
 
-    def restore(self, version: int) -> dict[str, int]:
+    def restore(self, version: int, reread: bool = False) -> dict[str, int]:
         """Go back to an earlier version, as `streamlearn.restore` does.
 
         The rows in the log are saved first, so a crash at any point leaves the model either with
@@ -133,7 +133,7 @@ class LiveModel(Answering):
             if self._unsaved or not os.path.exists(self.path):
                 self.checkpoint(thins=False)
             try:
-                return save_restored(self.path, earlier, version)
+                return save_restored(self.path, earlier, version, reread)
             finally:
                 if self._is_file_new():
                     self._is_whole, self.restores = False, self.restores + 1
@@ -239,7 +239,7 @@ class LiveModel(Answering):
 
     def _apply_time(self, now: float) -> list[Row]:
         self._is_whole = False
-        self._model.pass_time(now)
+        self.traffic.add_scored(self._model.pass_time(now))
         self._is_whole = True
         return []
 

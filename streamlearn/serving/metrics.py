@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import functools
+import bisect
+import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
 
-from prometheus_client import Histogram, disable_created_metrics, generate_latest
-from prometheus_client.core import Metric
+from prometheus_client import generate_latest
+from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.utils import floatToGoString
 
 from streamlearn.phrases import printable
 from streamlearn.serving.answering import Answering
@@ -41,7 +43,7 @@ _HELP = {
     "recent_unknown_keys_ratio": "The share of the latest rows with a key that the model lacks.",
     "unseen_levels_learnt_total": "Levels that were new to the model when it learnt them.",
 }
-_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 1, 5, math.inf)
 
 # A metric's name, its labels and its value.
 Sample = tuple[str, Mapping[str, object], float]
@@ -49,30 +51,31 @@ Sample = tuple[str, Mapping[str, object], float]
 
 class Metrics:
     def __init__(self) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.rows_predicted = self.rows_accepted = 0
         self._requests: Counter[tuple[str, int]] = Counter()
         self._seconds: defaultdict[str, float] = defaultdict(float)
-        self._latency = Histogram(
-            "streamlearn_request_duration_seconds",
-            "How long requests took, by route.",
-            ["route"],
-            registry=None,
-            buckets=_BUCKETS,
-        )
-        # Finding a route's own histogram takes longer than adding to it.
-        self._latency_of = functools.cache(self._latency.labels)
+        # Counted here, as the library's `observe` would add a few percent to a request's time.
+        self._buckets = defaultdict[str, list[int]](lambda: [0] * len(_BUCKETS))
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests[route, status] += 1
         self._seconds[route] += seconds
-        self._latency_of(route).observe(seconds)
+        self._buckets[route][bisect.bisect_left(_BUCKETS, seconds)] += 1
 
     def text(self, served: Answering, counts: Mapping[str, int]) -> bytes:
         """Write the metrics of the server and of its model, with some more `counts`."""
         samples = [*self._of_server(counts), *_of_model(served), *_of_traffic(served)]
-        families = [*_families(samples), *self._latency.collect()]
+        families = [*_families(samples), self._latency()]
         return generate_latest(SimpleNamespace(collect=lambda: families))
+
+    def _latency(self) -> Metric:
+        family = HistogramMetricFamily(
+            "streamlearn_request_duration_seconds", "How long requests took.", labels=["route"]
+        )
+        for route, counts in self._buckets.items():
+            buckets = zip(map(floatToGoString, _BUCKETS), itertools.accumulate(counts), strict=True)
+            family.add_metric([route], list(buckets), self._seconds[route])
+        return family
 
     def _of_server(self, counts: Mapping[str, int]) -> Iterator[Sample]:
         for (route, status), count in sorted(self._requests.items()):

@@ -18,7 +18,7 @@ def restore(path: StrPath, version: int, *, reread: bool = False) -> dict[str, i
 
     The result is a new version, and the one that it replaces is kept. Rows that were read since
     are not learnt again, and rows that are held under an id go on waiting. It returns the new
-    `version`, and the one that was `restored`.
+    `version`, the one that was `restored`, and under an id how many rows are `held`.
 
     Parameters
     ----------

@@ -53,6 +53,7 @@ def test_a_server_goes_back_while_it_answers(monkeypatch):
             ({"version": 1}, {**secret, "Content_Type": "text/plain"}, 415),
             ({"version": "../a.jsonl"}, secret, 400),
             ({"version": True}, secret, 400),
+            ({"version": 1, "reread": "no"}, secret, 400),
             ([], secret, 400),
             ({"version": 7}, secret, 422),
         ]:

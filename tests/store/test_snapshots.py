@@ -89,6 +89,24 @@ def test_held_rows_go_on_waiting_though_a_mistyped_label_is_undone():
     assert found["metrics"]["auc"] > 0.6
 
 
+def test_false_labels_that_still_wait_are_not_learnt_after_a_restore():
+    def shown(times):
+        return [{"id": f"e{t}", "t": t, "ip": f"ip{t % 5}", "at": 0, "note": 0} for t in times]
+
+    def clicks(times, now):
+        return [{"id": f"e{t}", "t": now, "y": 1} for t in times]
+
+    options = ["--id", "id", "--target", "y", "--time", "t", "--wait", 100, "--otherwise", 0]
+    options += ["--loss", "logistic", "--derive", "lag:y,by=ip,mean=3", "--snapshots", 2]
+    learn(write_rows("a.jsonl", shown(range(200)) + clicks([150, 190], 199)), *options)
+    learn(write_rows("b.jsonl", shown(range(200, 240)) + clicks(range(160, 180), 239)))
+    result = succeed("restore", "m.sl", 1, "--json")
+    assert ('"held": 60' in result.stdout, "left behind" in result.stderr) == (True, True)
+    later = clicks([230], 240) + shown(range(241, 400))
+    assert learn(write_rows("c.jsonl", later))["labels"]["1"] == 2
+    assert streamlearn.restore("m.sl", 2, reread=True)["held"] > 100
+
+
 def test_delayed_rows_of_the_bad_day_are_left_behind():
     learn(day(0), "--delay", 20, "--snapshots", 1)
     shutil.copy("m.sl", "spared.sl")
