@@ -107,5 +107,27 @@ def sales():
     pl.concat(plans).write_csv("offers.csv")
 
 
-for write in (hires, clicks, tickets, policies, homes, sales):
+def adverts():
+    """Four days of adverts, of which only the clicks are reported; and an attack by a robot."""
+    count, start = 11_520, np.datetime64("2025-03-03T00:00:00")
+    times = start + np.arange(count) * np.timedelta64(30, "s")
+    product, price = random.integers(3, size=count), random.uniform(5, 50, count).round(2)
+    address = random.zipf(1.2, count) % 250
+    margin = product - price / 15 - 1.5 + random.normal(size=250)[address]
+    is_clicked = random.random(count) < 1 / (1 + np.exp(-margin))
+    events, robot = [], []
+    for number, time in enumerate(times):
+        shown = {"id": f"a{number}", "time": str(time), "ip": f"192.0.2.{address[number]}"}
+        shown |= {"product": ["boots", "coats", "tents"][product[number]], "price": price[number]}
+        click = {"id": shown["id"], "time": str(time + int(random.exponential(600))), "click": 1}
+        events += [shown, click] if is_clicked[number] else [shown]
+        robot += [shown, click | {"time": shown["time"]}]
+    events.sort(key=lambda event: event["time"])
+    with open("adverts.jsonl", "w") as file:
+        file.writelines(json.dumps(e) + "\n" for e in events if e["time"] < "2025-03-06")
+    with open("robot.json", "w") as file:
+        json.dump([e for e in robot if e["time"] >= "2025-03-06T00:05"], file)
+
+
+for write in (hires, clicks, tickets, policies, homes, sales, adverts):
     write()

@@ -239,6 +239,16 @@ def test_evaluate_joins_a_later_log_to_the_held_rows_but_not_a_labelled_table():
     assert table["rows"] == len(others)
 
 
+def test_rows_that_format_2_held_still_find_their_labels():
+    shutil.copy(Path(__file__).parents[1] / "models" / "v2-joined.model", "m.sl")
+    labels = [{"id": key, "click": 1} for key in ("a", "b", 7.0, "z")]
+    found = cli_json("run", written(labels), *AGAIN)
+    assert [found[key] for key in ("rows", "held", "repeated", "unmatched")] == [3, 1, 1, 1]
+    rows = [{"id": key, "price": 1.0} for key in "xyz"]
+    found = cli_json("run", written(rows, "b.jsonl"), *AGAIN, "--wait=1", "--otherwise=0")
+    assert (found["timed_out"], found["held"]) == (2, 2)
+
+
 def test_compare_waits_too():
     cli_json("compare", written(log_of(shown())), *WAIT, "--step=auto", "--save=m.sl")
     assert cli_json("inspect", "m.sl")["rows"] == 1139
