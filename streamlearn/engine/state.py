@@ -57,7 +57,7 @@ class Sparse(Weights):
         ("dual", "term"),
     )
 
-    seen: Column[int]  # learnt values; the textbook loop stops counting at 1
+    seen: Column[int]  # learnt values; the textbook loop counts 1 more, once it is in use
 
 
 class Entries(Record):
@@ -157,7 +157,12 @@ class WholeVector(Record):
     position: Column[int]  # of each sparse feature
 
 
+class SummedDense(Dense):
+    value_sum: Summed[Column[float]]  # over the learnt rows. It only says what a typical row is
+
+
 class TextbookModel(AnyLoop, Model):
+    dense: SummedDense
     step: Derived[float]
     dual_bound: Greatest[float]  # no abs(theta) is greater
     map_can_fail: Scratch[int]

@@ -30,7 +30,11 @@ def merge_fixed_step(model: Memory, aligned: Alignment, settings: Settings) -> N
     iterates = aligned.total(lambda p: p.field("settled") + p.shared("pending") * p.field("primal"))
     for name, values in {"dual": dual, "primal": primal, "settled": iterates}.items():
         aligned.put(model, name, values)
-    model.parts["sparse"]["seen"][features_in_use(model)] = 1
+    seen, in_use = model.parts["sparse"]["seen"], features_in_use(model)
+    rows = aligned.total(lambda part: (part.field("seen") - 1).clip(min=0))
+    seen[in_use] = 1 + rows[len(aligned.columns) + in_use]
+    for part in aligned.parts:
+        model.parts["dense"]["value_sum"][part.columns] += part.dense["value_sum"]
 
 
 def merge_tuning_free(model: Memory, aligned: Alignment, settings: Settings) -> None:

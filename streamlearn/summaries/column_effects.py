@@ -37,7 +37,7 @@ def column_effects(outcome: Outcome, count: int) -> list[ColumnEffect]:
         return []
     model, block = outcome.model, outcome.sample.answers().block
     names, effects = effects_by_column(model, block)
-    # Under a numeric step, the model knows no typical row of its own.
+    # These rows may be unlike the learnt ones, as when a model is evaluated.
     effects -= effects.mean(axis=0)
     sizes, found = np.nan_to_num(abs(effects).mean(axis=0)), []
     block = model.learner.space.reader.read_block(block)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from streamlearn import BatchRegressor, SMDClassifier, SMDRegressor, load
 from streamlearn.model.reasons import explaining
+from support import cli
 
 MODELS = Path(__file__).parents[1] / "models"
 TOWNS = {"Oslo": 1.0, "Bergen": -1.0, "Molde": 3.0}
@@ -80,7 +81,7 @@ def test_the_columns_alone_add_up_to_the_margin_of_every_head(head, rows):
     assert head == "four labels" or found["<typical>"].nunique() == 1
 
 
-@pytest.mark.parametrize("head", ["penalties", "log link", "two labels", "fit"])
+@pytest.mark.parametrize("head", ["penalties", "log link", "two labels", "fixed step", "fit"])
 def test_effects_average_zero_over_the_learnt_rows(head, tmp_path):
     X, y, _ = shop_rows(4000)
     if head == "fit":
@@ -90,6 +91,15 @@ def test_effects_average_zero_over_the_learnt_rows(head, tmp_path):
         model = kind(**options).partial_fit(X, target(y))
     found = effects(reloaded(model, tmp_path), X[:600])[["a", "b", "c", "town"]]
     assert (abs(found.mean()) < 0.05 * found["a"].std() + 0.1 * found.std()).all()
+
+
+def test_a_numeric_step_knows_the_mean_row_after_a_merge(tmp_path):
+    (X, y, _), paths = shop_rows(300), [tmp_path / name for name in ("a.sl", "b.sl", "m.sl")]
+    for rows, path in zip([slice(100), slice(100, None)], paths, strict=False):
+        SMDRegressor(mirror="euclidean", step=1e-4).partial_fit(X[rows], y[rows]).save(path)
+    cli("merge", *paths[:2], "--save", paths[2])
+    found = effects(load(paths[2]), X)
+    np.testing.assert_allclose(found[X.columns].mean(), 0, atol=1e-9)
 
 
 def test_planted_effects_are_found():

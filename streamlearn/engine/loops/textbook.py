@@ -56,8 +56,7 @@ def _process_row(
         _admit_entries(model)
         has_new = False
 
-    model.rows += 1
-    model.repeats += model.is_repeating
+    count_row(model)
     add_iterate(model, 1.0)
     if plugin.norm_is_per_feature():
         gather_pasts(model)
@@ -91,14 +90,25 @@ def read_sparse(
     entries.count = 0
     if model.fit_intercept:
         add_entry(entries, INTERCEPT_FEATURE, 1.0, 1.0)
-        known += seen[INTERCEPT_FEATURE]
+        known += seen[INTERCEPT_FEATURE] != 0
     for position in range(count):
         feature, value = features[position], values[position]
         if abs(value) < INFINITY:
             add_entry(entries, feature, value, abs(value))
-            known += seen[feature]
+            known += seen[feature] != 0
     close_entries(entries)
     return known < entries.count
+
+
+def count_row(model: TextbookModel) -> None:
+    """Count the current row, and add it to the sums that give a typical one."""
+    model.rows += 1
+    model.repeats += model.is_repeating
+    sums, values = wide(model.dense.value_sum), wide(model.dense.value)
+    for column in range(0, model.dense.count, VECTOR_WIDTH):
+        sums[column] += values[column]
+    for entry in range(model.entries.count):
+        model.sparse.seen[model.entries.feature[entry]] += 1
 
 
 @out_of_line

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.loops.rows import entry_points
-from streamlearn.engine.loops.textbook import count_gaps, intercept, read_dense, read_sparse, report
+from streamlearn.engine.loops.textbook import (
+    count_gaps,
+    count_row,
+    intercept,
+    read_dense,
+    read_sparse,
+    report,
+)
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import add_iterate
 from streamlearn.engine.stages.basics import INFINITY, NAN, out_of_line
@@ -37,8 +44,7 @@ def _process_row(
     if learning and not model.fault:
         gradient = weight * plugin.loss_gradient(target, model.base + current)
         if abs(current) < INFINITY and abs(gradient) < INFINITY:
-            model.rows += 1
-            model.repeats += model.is_repeating
+            count_row(model)
             add_iterate(model, 1.0)
             _step(model, _gather(model, gradient), model.step)
             count_gaps(model, numbers, count, features, values)

@@ -39,11 +39,11 @@ class Typical:
 
 
 def typical_of(named: NamedLoop, margin: Margin) -> Typical:
-    """Measure a loop's margin. Under a numeric step no means are kept, so all count as 0."""
+    """Measure a loop's margin."""
     loop, count = named.loop, len(margin.names)
     if not loop.is_auto:
-        columns, features = np.zeros(count), np.zeros(len(margin.weights))
-        return Typical(columns, columns, features, features, [])
+        # The first loop has met every row, unlike that of a label that came late.
+        return _typical_of_textbook(named.space.engine.loops[0], margin)
     model, centres = front_of(loop), np.nan_to_num(column_centres(loop))
     for column, (low, high) in margin.holds.items():
         centres[column] = centres[column].clip(low, high)
@@ -80,6 +80,14 @@ def timing_means(loop: Loop, timing: Timing, steady: float) -> tuple[Floats, flo
         seasons[yearly] = season_features(seconds)[:, yearly].mean(axis=0)
         means[timing.clock] += seasons @ timing.waves
     return means, float((factor * steady + constant).mean() + means.sum())
+
+
+def _typical_of_textbook(loop: Loop, margin: Margin) -> Typical:
+    """Measure a margin that has no tables, and so needs no variances. A count is taken to be 1."""
+    rows, seen = max(loop.rows, 1), loop.parts["sparse"]["seen"][: len(margin.weights)]
+    columns = margin.columns.weights * loop.parts["dense"]["value_sum"] / rows
+    shares = np.pad((seen - 1).clip(min=0) / rows, (0, len(margin.weights) - len(seen)))
+    return Typical(columns, 0 * columns, shares * margin.weights, 0 * shares, [])
 
 
 def _shares_and_sizes(loop: Loop, count: int) -> tuple[Floats, Floats]:
