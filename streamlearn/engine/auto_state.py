@@ -197,6 +197,15 @@ class Slots(Record):
     feature: Derived[Column[int]]  # in each slot
 
 
+class LabelRuns(Record):
+    """The rows running that have had the same label. The columns are by whether it is positive."""
+
+    is_positive: int
+    length: float
+    ended: Annotated[Column[float], 2]
+    longest: Annotated[Column[float], 2]
+
+
 class AutoLoop(AnyLoop):
     """The `home` model answers, unless the `guest` has won a trial. `blank` never learns."""
 
@@ -210,6 +219,7 @@ class AutoLoop(AnyLoop):
     highest_target: Greatest[float]
     has_negatives: Greatest[int]  # whether a target may have been negative
     rarity: Restarted[Rarity]
+    runs: Restarted[LabelRuns]
     first_weights: Seed
     mean_weight: Averaged[float]
     heaviest: float  # the greatest importance of late

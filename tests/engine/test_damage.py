@@ -8,7 +8,7 @@ import scipy.sparse
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from streamlearn import DivergenceError, SMDRegressor
+from streamlearn import DivergenceError, SMDClassifier, SMDRegressor
 from support import LOSSES, MIRRORS, as_dicts, fields_in, learner, linear_rows, progressive
 
 ROWS, DAMAGE_ENDS = 12_000, 5000
@@ -212,3 +212,32 @@ def test_a_change_of_units_changes_no_prediction(mirror, loss, powers, shifts, s
     predictions = progressive(changed[:, :-1], changed[:, -1], loss=loss, mirror=mirror)
     expected = progressive(X, y, loss=loss, mirror=mirror)
     np.testing.assert_allclose(predictions[1:] / units[-1] - shifts[-1], expected[1:], atol=1e-6)
+
+
+def clicks(rows, rate):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, 2))
+    return x, random.random(rows) < rate * np.exp(x[:, 0] / 2)
+
+
+def answers_while_learning(x, clicked):
+    model, answers = SMDClassifier(), []
+    for row, label in zip(x.tolist(), clicked.tolist(), strict=True):
+        answers.append(model.predict_proba_one(dict(enumerate(row))).get(True, 0.0))
+        model.learn_one(dict(enumerate(row)), label)
+    return np.array(answers)
+
+
+@pytest.mark.parametrize(("rate", "before"), [(0.002, 5000), (0.002, 30_000), (0.05, 3000)])
+def test_a_burst_of_false_clicks_barely_moves_the_answers(rate, before):
+    x, clicked = clicks(before + 1300, rate)
+    clicked[before : before + 300] = True
+    answers = answers_while_learning(x, clicked)
+    assert answers[before : before + 300].mean() < 3 * rate
+    assert answers[before + 300 :].mean() < 2 * rate
+
+
+def test_a_label_that_goes_on_and_on_is_learnt_in_the_end():
+    x, clicked = clicks(5000, 0.05)
+    clicked[3000:] = True
+    assert answers_while_learning(x, clicked)[-500:].mean() > 0.9

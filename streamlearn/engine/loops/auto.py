@@ -16,6 +16,7 @@ from streamlearn.engine.loops import auto_model, series, timing
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.bursts import share_of_burst
 from streamlearn.engine.stages.error_scale import step_unit
 from streamlearn.engine.stages.gaps import count_sparse_gaps
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
@@ -114,6 +115,9 @@ def _process_shared(
         loop.highest_target = maximum(loop.highest_target, target)
 
     importance, usual = weigh_row(loop, weight), front.errors.usual_loss
+    if front.binary and not loop.is_repeating:
+        is_expected = (loop.steady + loop.base > 0.0) == (target > 0.0)
+        importance *= share_of_burst(loop.runs, target > 0.0, is_expected)
     trust = 0.0 if loop.is_repeating else weight_of_evidence(loop, importance)
     front.is_repeating = loop.terms.is_repeating = loop.is_repeating
     front_loss = _loss_on_trial(loop, front, target) if trial.is_running else 0.0
