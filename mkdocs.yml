@@ -50,6 +50,7 @@ nav:
       - guides/text.md
       - guides/claims.md
       - guides/keep-current.md
+      - guides/clicks.md
       - guides/outliers.md
       - tutorial.md
   - Reference:

@@ -157,12 +157,12 @@ class WholeVector(Record):
     position: Column[int]  # of each sparse feature
 
 
-class SummedDense(Dense):
-    value_sum: Summed[Column[float]]  # over the learnt rows. It only says what a typical row is
+class TextbookDense(Dense):
+    mean_value: Restarted[Column[float]]  # it only says what a typical row is
 
 
 class TextbookModel(AnyLoop, Model):
-    dense: SummedDense
+    dense: TextbookDense
     step: Derived[float]
     dual_bound: Greatest[float]  # no abs(theta) is greater
     map_can_fail: Scratch[int]

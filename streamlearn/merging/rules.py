@@ -34,7 +34,7 @@ def merge_fixed_step(model: Memory, aligned: Alignment, settings: Settings) -> N
     rows = aligned.total(lambda part: (part.field("seen") - 1).clip(min=0))
     seen[in_use] = 1 + rows[len(aligned.columns) + in_use]
     for part in aligned.parts:
-        model.parts["dense"]["value_sum"][part.columns] += part.dense["value_sum"]
+        model.parts["dense"]["mean_value"][part.columns] += part.share * part.dense["mean_value"]
 
 
 def merge_tuning_free(model: Memory, aligned: Alignment, settings: Settings) -> None:

@@ -97,9 +97,11 @@ class _Training:
             stop = error
         outcome = self._outcome(time.perf_counter() - started)
         if isinstance(stop, UnusableError | UsageError):
-            return outcome if isinstance(stop, UnusableError) else None, stop
+            is_telling = isinstance(stop, UnusableError) and not has_only_positives(self._model)
+            return outcome if is_telling else None, stop
         has_failed = isinstance(stop, StreamlearnError) and not isinstance(stop, DivergenceError)
-        is_saved = (self._owns_file or not has_failed) and self._save()
+        is_worth_saving = not has_failed or (self._owns_file and session.ledger.rows_read > 0)
+        is_saved = is_worth_saving and self._save()
         if isinstance(stop, BrokenPipeError):
             return None, stop
         if stop is not None and is_saved:

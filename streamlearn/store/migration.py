@@ -132,7 +132,7 @@ def _records_from_2(old: Tree) -> Tree:
         "sparse": old["sparse"] | old["all_sparse"] | {"ids": old["sparse"]["id"]},
     }
     if "errors" not in old:
-        model["dense"]["value_sum"] = np.zeros(len(model["dense"]["primal"]))
+        model["dense"]["mean_value"] = np.zeros(len(model["dense"]["primal"]))
         return model
     model["dense"]["seed"] = old["column_seeds"]
     blank = np.zeros_like(old["tails"]["primal"])

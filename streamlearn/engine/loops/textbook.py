@@ -101,12 +101,12 @@ def read_sparse(
 
 
 def count_row(model: TextbookModel) -> None:
-    """Count the current row, and add it to the sums that give a typical one."""
+    """Count the current row, and add it to the means that give a typical one."""
     model.rows += 1
     model.repeats += model.is_repeating
-    sums, values = wide(model.dense.value_sum), wide(model.dense.value)
+    means, values, share = wide(model.dense.mean_value), wide(model.dense.value), 1.0 / model.rows
     for column in range(0, model.dense.count, VECTOR_WIDTH):
-        sums[column] += values[column]
+        means[column] = (1.0 - share) * means[column] + share * values[column]
     for entry in range(model.entries.count):
         model.sparse.seen[model.entries.feature[entry]] += 1
 

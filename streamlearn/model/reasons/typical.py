@@ -85,7 +85,7 @@ def timing_means(loop: Loop, timing: Timing, steady: float) -> tuple[Floats, flo
 def _typical_of_textbook(loop: Loop, margin: Margin) -> Typical:
     """Measure a margin that has no tables, and so needs no variances. A count is taken to be 1."""
     rows, seen = max(loop.rows, 1), loop.parts["sparse"]["seen"][: len(margin.weights)]
-    columns = margin.columns.weights * loop.parts["dense"]["value_sum"] / rows
+    columns = margin.columns.weights * loop.parts["dense"]["mean_value"]
     shares = np.pad((seen - 1).clip(min=0) / rows, (0, len(margin.weights) - len(seen)))
     return Typical(columns, 0 * columns, shares * margin.weights, 0 * shares, [])
 

@@ -38,7 +38,7 @@ _ROWS_TO_TELL = 8
 _BENEFIT_OF_DOUBT, _PRIOR_EVIDENCE = 1.25, 5.0
 # A lone series has the rest of the model to fall back on. Without evidence its trust falls by the
 # first from one horizon to the next, and no more is added than the second times what was tested.
-_LONE_FADING, _LONE_REACH, _TESTED_KEPT = 0.5, 1.5, 0.9
+_LONE_FADING, _LONE_REACH, _TESTED_KEPT = 0.5, 1.5, 0.75
 
 
 def set_priors(stage: Memory) -> None:

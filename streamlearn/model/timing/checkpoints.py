@@ -76,7 +76,7 @@ def tend(loop: Loop, find_roles: Callable[[], Roles]) -> int:
 
 def update_stage(loop: Loop) -> None:
     """Solve the stage, and trust it as far as its proposals have been right."""
-    stage, model = loop.parts["time"], front_of(loop)
+    stage = loop.parts["time"]
     before = _added_now(stage)
     # The level can mend a baseline only for rows that have a time.
     gates = [stage.parts[name] for name in ("whole", "shape")[: 1 + stage["has_time"]]]
@@ -86,9 +86,7 @@ def update_stage(loop: Loop) -> None:
     for gate in gates:
         gate["products"] *= kept
         gate["squares"] *= kept
-    held = held_columns(loop)
-    is_bound = bool(model["radius"] or model["l1"] or model["l2"])
-    solve_stage(stage, held, _link_noise(loop), is_bound)
+    solve_stage(stage, held_columns(loop), _link_noise(loop), _is_bound(loop))
     if loop.parts["level"]["is_unused"]:
         # The series' centres move too, so a slope that they share may be no trend of the targets.
         stage["far_weights"] *= stage["earned_trust"]
@@ -113,7 +111,8 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     if columns.clock_has_changed(stage, held, roles):
         _clear(loop)
     if held or roles.lags:
-        columns.assign_columns(loop, held, roles, telling_columns(loop.parts["series"]))
+        telling = [] if _is_bound(loop) else telling_columns(loop.parts["series"])
+        columns.assign_columns(loop, held, roles, telling)
     follow_clock(loop, roles.forecasts, roles.has_dates)
     is_due = stage["rows"] >= _SOLVING_GROWTH * stage["solved_rows"] or not stage["is_solved"]
     if stage["is_running"] and is_due and (rows >= YOUTH or stage["has_time"] or roles.lags):
@@ -147,6 +146,12 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     tend_series(loop, bool(roles.lags))
     level.forget_evidence(own_level, rows / (rows + stretch))
     stage["next_checkpoint"] = rows + stretch
+
+
+def _is_bound(loop: Memory) -> bool:
+    """Say whether a radius or a penalty limits the weights, which the stage must not undo."""
+    model = front_of(loop)
+    return bool(model["radius"] or model["l1"] or model["l2"])
 
 
 def _make_room(own_level: Memory, roles: Roles) -> None:
