@@ -89,7 +89,7 @@ def test_features_are_joined_by_what_the_data_has(by):
     assert not warnings
     frame = streamlearn.load("m.sl").forecast(7, pl.from_pandas(given))
     np.testing.assert_allclose(frame["prediction"].to_numpy(), expected["prediction"])
-    assert "'offer', which will count as missing" in printed("forecast", "--horizon", 7)[1]
+    assert "also learnt from 'offer'. Without that" in printed("forecast", "--horizon", 7)[1]
     if "day" in by:
         assert "for 3 of 24 rows" in printed("forecast", "--horizon", 8, rows=given)[1]
 

@@ -27,8 +27,10 @@ def test_a_tail_from_a_young_scale_is_not_shown(small_rows):
 
 
 def test_a_tail_that_rows_reach_is():
-    texts = shown(np.random.default_rng(0).lognormal(0, 1.5, 5000))
+    *texts, report = shown(np.random.default_rng(0).lognormal(0, 1.5, 5000))
     assert all("x above" in text and "x below" not in text for text in texts)
+    # The report draws the column's whole effect as one curve.
+    assert "x above" not in report
 
 
 def test_features_within_one_have_no_tail_beyond_it():
