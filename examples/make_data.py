@@ -129,5 +129,18 @@ def adverts():
         json.dump([e for e in robot if e["time"] >= "2025-03-06T00:05"], file)
 
 
-for write in (hires, clicks, tickets, policies, homes, sales, adverts):
+def forecasts():
+    """Daily demand, and four forecasts of it. The planner rests at weekends; one model is new."""
+    days = np.arange(np.datetime64("2023-01-02"), np.datetime64("2025-01-06"))
+    age = np.arange(len(days))
+    expected = 900 + 200 * np.cos(2 * np.pi * age / 365.25) + random.normal(0, 60, len(days))
+    sizes = {"vendor": 30, "planner": 25, "old_model": 70, "new_model": 18, "demand": 10}
+    columns = {name: random.normal(expected, size).round() for name, size in sizes.items()}
+    columns["planner"][age % 7 >= 5] = columns["new_model"][age < 300] = np.nan
+    table = pl.DataFrame({"date": days, **columns}).fill_nan(None)
+    table.head(-7).write_csv("forecasts.csv")
+    table.tail(7).drop("demand").write_csv("next-week.csv")
+
+
+for write in (hires, clicks, tickets, policies, homes, sales, adverts, forecasts):
     write()

@@ -56,6 +56,10 @@ class Mirror:
         typical error. For a separable map whose link is not scale-free.
     signed
         Whether `ref` is the largest `abs(theta)`, or else the largest `theta`.
+    blends
+        Set it if the weights are shares that sum to 1. Numeric columns are then forecasters, and
+        one that a row lacks sleeps: the others' weights are renormalised, and it keeps its share.
+        It needs `normalise`, `to_dual` and a `radius` of 1.
     step
         `step(weights, gradient, rate) -> weights`: one whole mirror step, on NumPy vectors that it
         may overwrite. They hold the numeric columns, then the other features in the order that
@@ -84,6 +88,7 @@ class Mirror:
     radius: float | None = None
     unit: Callable[[float], float] | None = None
     signed: bool = True
+    blends: bool = False
     step: Callable[[Any, Any, float], Any] | None = None
     start: Callable[[int], Any] | None = None
     geometry: Geometry | None = None
@@ -94,6 +99,8 @@ class Mirror:
             raise PluginError(f"Mirror.norm is 'each' or a number from 1, not {self.norm!r}.")
         if self.radius is not None and not 0 < self.radius < math.inf:
             raise PluginError(f"radius must be positive and finite, not {self.radius}.")
+        if self.blends and (self.radius != 1 or self.normalise is None or self.to_dual is None):
+            raise PluginError("A Mirror that `blends` needs `normalise`, `to_dual` and `radius=1`.")
         self._require_companions()
         signatures = _SEPARABLE if self.normalise is None else _NORMALISED
         for role, names in {**signatures, **_OTHERS}.items():

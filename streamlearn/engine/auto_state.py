@@ -158,8 +158,9 @@ class AutoModel(Model, Mixed):
     steady_gradient: Scratch[float]
     prediction: Scratch[float]  # p, of the tracking mix
     steady_prediction: Scratch[float]
+    blend: Scratch[float]  # of the forecasts, by the tracking mix
     doubt: Scratch[int]  # of a column's scale
-    extension: Scratch[float]  # what the slopes add beyond the limits
+    extension: Scratch[float]  # what the answer has that learning leaves out
     scores: Scratch[LaneScores]
     base: Scratch[float]  # as in `AnyLoop`
     odd_count: Scratch[int]

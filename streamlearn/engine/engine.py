@@ -58,6 +58,7 @@ class Engine:
         self.scales_features = step is None
         self._rule = loss, mirror, step
         self._options: dict[str, float] = {"fit_intercept": fit_intercept, "average": average}
+        self._options["blends"] = mirror.blends
         # Machine code keeps the GIL, but a plugin that runs in Python lets other threads in.
         self._lock, self._is_changing = threading.RLock(), False
         self._code = Code(loss, mirror, self.scales_features)
@@ -77,6 +78,11 @@ class Engine:
     @property
     def has_journal(self) -> bool:
         return self._journal is not None
+
+    @property
+    def blends(self) -> bool:
+        """Whether the dense columns are forecasters, which sleep in the rows that lack them."""
+        return bool(self._options["blends"])
 
     @property
     def rows(self) -> int:
@@ -219,6 +225,12 @@ class Engine:
         """Set the penalties, before any loop is added."""
         self._options |= {"l1": l1, "l2": l2, "curvature": curvature}
         self._set_options(self._first)
+
+    def stop_blending(self) -> None:
+        """Treat the features as any map with a radius does. No row has been learnt."""
+        self._options["blends"] = False
+        for loop in self.loops:
+            self._set_options(loop)
 
     def add_loop(self) -> Loop:
         """Add one more class, which counts the rows so far as its own."""

@@ -82,6 +82,7 @@ def loop_unit(mirror: Mirror, loop: str, entries: tuple[str, ...], lanes: int) -
             "mirror_has_radius": mirror.radius is not None,
             "mirror_has_unit": mirror.unit is not None,
             "mirror_is_signed": mirror.signed,
+            "mirror_blends": mirror.blends,
             "norm_is_per_feature": mirror.norm == "each",
             "norm_is_euclidean": mirror.norm == 2,
             "norm_is_maximum": mirror.norm == math.inf,

@@ -99,6 +99,8 @@ class Model(Record):
 
     fit_intercept: Derived[int]
     average: Derived[int]
+    blends: Scratch[int]  # whether its columns are forecasters, which may sleep
+    usual_blend: float  # of the latest rows. It stands in when all of them sleep
     factor: Lanes  # c
     weight_unit: float  # beta
     iterate_mass: Summed[float]  # A

@@ -90,6 +90,9 @@ class Features:
         self._inputs, self._space, self.number = inputs, space, inputs.number
         self.unnamed = Counter[Hashable]()
         self._finders: dict[Hashable, LevelFinder] = {}
+        self._counts: dict[int, Any] = {}
+        if not space.weighs_sparse:
+            return
         for name in (name for name in space.texts if name not in inputs.calendars):
             levels = self._named(name, seen)
             self._finders[name] = text_finder(inputs.text(name), space, name, levels)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.array_types import Floats
+from streamlearn.engine.stages.blend import LEAST_WEIGHT
 from streamlearn.engine.stages.seasons import FIRST_WEEKDAY
 from streamlearn.engine.stages.time_stage import FARTHEST
 from streamlearn.engine.time_state import DAILY, DAILY_BY_WEEKDAY, DAY, WEEKDAYS, YEAR_DAYS, YEARLY
@@ -83,6 +84,8 @@ def margin_formula(margin: Margin, features: Features) -> Value:
     parts = [
         filled(0.0 * numbers[at] if is_held[at] else ramps[at], gap) for at, gap in enumerate(gaps)
     ]
+    if margin.blends:
+        parts = [_blend(margin.columns, numbers)]
     if margin.tails:
         parts += [filled(tail, 0.0) for tail in _ramps(margin.tails, numbers)]
     linear = total([margin.constant, *parts, *features.sparse_parts(margin)])
@@ -91,6 +94,15 @@ def margin_formula(margin: Margin, features: Features) -> Value:
     values[LINEAR_NAME] = linear + held_part - margin.offset
     steady = total([linear, *_terms(margin, features, values)])
     return _with_time(margin.timing, given, steady, held_part) if margin.timing else steady
+
+
+def _blend(columns: Ramps, forecasts: Sequence[Value]) -> Value:
+    """Give what the forecasts that are no gaps add, with their weights renormalised."""
+    weights = columns.weights + LEAST_WEIGHT
+    added = total(filled(ramp, 0.0) for ramp in _ramps(columns._replace(weights=weights), forecasts))
+    pairs = zip(forecasts, weights.tolist(), strict=True)
+    awake = total(filled(0.0 * forecast + weight, 0.0) for forecast, weight in pairs)
+    return float(columns.weights.sum()) * added / larger(awake, LEAST_WEIGHT)
 
 
 def _ramps(ramps: Ramps, numbers: Sequence[Value]) -> list[Value]:

@@ -166,6 +166,8 @@ class Encoder:
         # Without scaling, a column is only a faster home for a number, which a matrix can't use.
         if learning and space.is_young and (space.engine.scales_features or is_record):
             space.guess_columns(row.numbers)
+        if learning and is_record and space.engine.blends:
+            space.add_forecasters(row.numbers)
         space.add_texts(row.texts if learning else ())
         if space.released:
             space.released.rename(space.vocabulary, space.columns, *row)

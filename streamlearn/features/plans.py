@@ -42,7 +42,8 @@ class Meanings:
     """What each key holds. One that is not listed holds plain numbers.
 
     `spelt` has the numeric columns whose cells may be text or dates. The `doubtful` keys are
-    declared to be categories, but have had no level yet.
+    declared to be categories, but have had no level yet. A blend lists its `forecasters`, since
+    any other number may be a new one.
     """
 
     def __init__(
@@ -52,15 +53,19 @@ class Meanings:
         doubtful: set[Hashable],
         spelt: Mapping[Hashable, Numbers | Dates],
         gaps: Gaps,
+        forecasters: Iterable[Hashable] | None = None,
     ):
         self._texts, self._doubtful, self._spelt, self.gaps = set(texts), doubtful, spelt, gaps
         self._texts -= unused
         self._special = self._texts | unused | doubtful
+        self._known = None if forecasters is None else self._special.union(forecasters)
         self._plans: dict[Keys, Plan] = {}
         self._latest_plain = Plan(())
 
     def plan_for(self, keys: Keys) -> Plan:
         """Give the plan for some keys, in that order."""
+        if self._known is not None and not self._known.issuperset(keys):
+            raise NeedsCareError
         if not self._special or self._special.isdisjoint(keys):
             if keys != self._latest_plain.keys:
                 self._latest_plain = Plan(keys)

@@ -81,7 +81,8 @@ class RowReader:
             kinds = {key: self._kind_of(key) for key in schema.kinds.keys() & space.columns}
             spelt = {key: kind for key, kind in kinds.items() if isinstance(kind, Numbers | Dates)}
             doubtful = set[Hashable](schema._coded).difference(unused, space.texts, space.columns)
-            self._meanings = Meanings(space.texts, unused, doubtful, spelt, schema.gaps)
+            known = space.columns if space.engine.blends else None
+            self._meanings = Meanings(space.texts, unused, doubtful, spelt, schema.gaps, known)
         return self._meanings
 
     def split_with_care(self, x: Mapping[Any, Any], learning: bool) -> SplitRow:

@@ -8,8 +8,10 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.array_types import Integers
+from streamlearn.contracts import Block
 from streamlearn.engine import Engine, Rows
 from streamlearn.errors import warn
 from streamlearn.features.loops.state import COUNTS, WINDOW_ROWS
@@ -17,11 +19,12 @@ from streamlearn.features.reading import RowReader
 from streamlearn.features.recurrence import Window, columns_among, window_end
 from streamlearn.features.released_names import ReleasedNames
 from streamlearn.features.vocabulary import Vocabulary, disguised
-from streamlearn.schema import Schema
+from streamlearn.schema import Dates, Schema
 from streamlearn.schema.values import in_order
 
 # Every row pays for every column, so keys that come and go must not pile up as columns.
 _COLUMNS_PER_KEY = 4
+_MOST_FORECASTERS = 10_000
 # As in `note:word` and `tags=red`.
 _WORD_OR_TAG = re.compile("[:=]")
 
@@ -63,6 +66,11 @@ class FeatureSpace:
         """Whether it was saved in an earlier format, with a table of hashed weights."""
         return self.released is not None and self.released.is_hashing
 
+    @property
+    def weighs_sparse(self) -> bool:
+        """Whether levels and counts get weights. In a tuning-free blend only forecasters do."""
+        return not (self.engine.blends and self.engine.scales_features)
+
     def on_change(self) -> None:
         """Tell all who keep plans that some key has changed its meaning."""
         self.reader.expire()
@@ -88,7 +96,8 @@ class FeatureSpace:
     def value_if_absent(self, key: Hashable) -> float:
         """Give a column's value in a mapping that lacks it."""
         is_flag = getattr(self.reader.schema.kinds.get(key), "is_flag", False)
-        return math.nan if self.engine.scales_features and not is_flag else 0.0
+        is_gap = self.engine.blends or (self.engine.scales_features and not is_flag)
+        return math.nan if is_gap else 0.0
 
     def missing(self) -> dict[Hashable, int]:
         """Count, for each name that has had gaps, the learnt rows in which it had one."""
@@ -105,6 +114,8 @@ class FeatureSpace:
         for key in keys:
             if key not in self.texts and (group := self.vocabulary.group_of(key)):
                 self.texts[key] = group
+                if not self.weighs_sparse:
+                    warn(f"A blend weighs only numbers, so the text column {key!r} adds nothing.")
                 self.on_change()
 
     def add_ids(self, keys: Iterable[Hashable]) -> None:
@@ -131,14 +142,34 @@ class FeatureSpace:
                 self.engine.declare(vocabulary.take_positions(width))
                 self.on_change()
 
+    def add_forecasters(self, numbers: Mapping[Hashable, float]) -> None:
+        """Give a blend a column for each new forecaster in a row that is about to be learnt."""
+        keys = in_order(
+            key
+            for key, number in numbers.items()
+            if self._may_forecast(key) and _is_forecast(number, _is_word(key))
+        )
+        self._add_columns(keys[: _MOST_FORECASTERS - len(self.columns)])
+
+    def rows_before_newcomer(self, block: Block, learnt: NDArray[np.bool_]) -> int:
+        """Count a block's rows before the first of those `learnt` that has a new forecaster."""
+        if not self.engine.blends or block.is_sparse or not learnt.any():
+            return len(block)
+        # With its other columns as sparse entries, all that could be new is in one place.
+        sparse = block.with_columns([n for n in block.names if not self._may_forecast(n)]).sparse
+        new = {name for name in sparse.names if self._may_forecast(name)}
+        is_word = sparse.is_called(set(filter(_is_word, new)))
+        rows = sparse.rows[sparse.is_called(new) & _is_forecast(sparse.values, is_word)]
+        return int(rows[learnt[rows]].min(initial=len(block)))
+
     def guess_columns(self, keys: Collection[Hashable]) -> None:
         """Make columns of the first row's numeric keys, and drop those that early rows lack."""
+        if self.engine.blends:
+            return
         if not self.engine.rows:
             # A numeric step never drops a column, and a column's name is saved.
             if not self.engine.scales_features:
-                keys = [
-                    key for key in keys if not (isinstance(key, str) and _WORD_OR_TAG.search(key))
-                ]
+                keys = [key for key in keys if not _is_word(key)]
             self._add_columns(in_order(key for key in keys if key not in self.columns))
             return
         absent, flags = [key for key in self.columns if key not in keys], self.vocabulary.flags
@@ -151,7 +182,7 @@ class FeatureSpace:
         """Note the rows `learnt` that have just been, and do what is due after them."""
         table, now = self.vocabulary.table, self.engine.rows
         end = window_end(now - len(learnt))
-        is_watched = self.engine.scales_features and not self.is_hashing
+        is_watched = self.engine.scales_features and not (self.is_hashing or self.engine.blends)
         if is_watched and end - WINDOW_ROWS < now <= end and (has_records or now <= WINDOW_ROWS):
             self._add_to_window(rows, learnt[end - WINDOW_ROWS - now :])
         if now >= end and self.window.parts:
@@ -189,6 +220,15 @@ class FeatureSpace:
         self.ids = list(dict.fromkeys(state["ids"]))
         self.released = state["released"] and ReleasedNames(**state["released"])
         self._set_columns(columns)
+
+    def _may_forecast(self, key: Hashable) -> bool:
+        """Say whether a number under `key` may be a new forecast. A time is none."""
+        schema = self.reader.schema
+        if key in self.columns or key in self.texts or len(self.columns) >= _MOST_FORECASTERS:
+            return False
+        if key == schema.time or isinstance(schema.kinds.get(key), Dates):
+            return False
+        return key not in self.reader.unused()
 
     def _add_to_window(self, rows: Rows, learnt: Integers) -> None:
         """A column goes by its flag, and is watched only while it may still be dropped."""
@@ -251,3 +291,12 @@ class FeatureSpace:
         self.vocabulary.set_columns(keys)
         self.vocabulary.set_ids({self.columns[k]: self.vocabulary.groups[k] for k in self.ids})
         self.on_change()
+
+
+def _is_word(key: Hashable) -> bool:
+    return isinstance(key, str) and bool(_WORD_OR_TAG.search(key))
+
+
+def _is_forecast(number: Any, is_word: Any) -> Any:
+    """Tell forecasts from gaps and from words, whose value is 1. It also takes arrays."""
+    return np.isfinite(number) & np.logical_not(is_word & (number == 1))

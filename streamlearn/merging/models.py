@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from streamlearn.engine import Loop
+from streamlearn.errors import UsageError
 from streamlearn.merging.alignment import Alignment, JointNames
 from streamlearn.merging.fields import merge_fields
 from streamlearn.merging.rules import merge_fixed_step, merge_tuning_free
@@ -39,6 +40,13 @@ def merge_learners(
     joint, merged = JointNames(taught), Learner(taught[0].settings)
     merged.set_classes(max(len(classes), 2))
     engine = merged.engine
+    if len({learner.engine.blends for learner in taught}) > 1:
+        raise UsageError(
+            "Absent forecasters sleep in only some of these models, so they cannot be merged. "
+            "The others come from an earlier release or from sparse rows: learn them again."
+        )
+    if not taught[0].engine.blends:
+        engine.stop_blending()
     with engine.changing():
         engine.reserve(joint.names.size)
         engine.add_columns(joint.flags.tolist())

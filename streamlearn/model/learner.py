@@ -219,7 +219,8 @@ class Learner(NamedLoop):
                 self._check()
             loops = [saved_state(loop, is_stored) for loop in self.engine.loops]
             series = self.series and self.series.export(is_stored)
-            return {"features": self.space.export(is_stored), "loops": loops, "series": series}
+            state = {"features": self.space.export(is_stored), "loops": loops, "series": series}
+            return state | {"blends": self.engine.blends}
 
     def export(self) -> dict[str, Any]:
         """Give a copy of the `state`."""
@@ -230,6 +231,8 @@ class Learner(NamedLoop):
     def restore(self, state: Mapping[str, Any]) -> None:
         """Take on a `state`, or raise ValueError. This learner must be new."""
         features, loops = state["features"], state["loops"]
+        if not state["blends"]:
+            self.engine.stop_blending()
         self.set_classes(max(len(loops), 2))
         with self.engine.changing():
             self.engine.restore(loops, len(features["columns"]), features["vocabulary"]["size"])
@@ -248,9 +251,14 @@ class Learner(NamedLoop):
                 count_columns(loop)
             self.schedule()
 
+    @property
+    def _follows_series(self) -> bool:
+        """Whether it may use each series' own past. A blend leaves that to its forecasters."""
+        return self._may_follow_series and not self.engine.blends
+
     def _follow_schema(self, names: Iterable[Hashable]) -> None:
         """Start to follow each series, once the schema names their key. A row has these `names`."""
-        if self._may_follow_series and not self.is_panel:
+        if self._follows_series and not self.is_panel:
             with self.engine.changing():
                 # The series' own pasts take the place of the level.
                 self.loop.parts["level"]["is_unused"] = True
@@ -334,6 +342,9 @@ class Learner(NamedLoop):
         assert isinstance(block.target, np.ndarray)
         has_target = np.isfinite(block.target)
         weights = np.where(has_target, 1.0 if block.weight is None else block.weight, 0.0)
+        if block.is_sparse and self.engine.blends and not self.rows and weights.any():
+            # A sparse matrix leaves out its zeros, which are no gaps.
+            self.engine.stop_blending()
         if block.is_sparse and not len(block.sparse.names) and weights.any():
             self.space.declare_positions(block.sparse.width)
         if self._schema.series and not self.is_panel and weights.any():
@@ -375,7 +386,9 @@ class Learner(NamedLoop):
         if weights.any():
             reader.note_times(block.times)
         block = reader.read_block(block)
-        if (cells := self.encoder.cells_of(block, weights > 0)) is None:
+        if (familiar := self.space.rows_before_newcomer(block, weights > 0)) < len(block):
+            block, weights = block[: familiar or 1], weights[: familiar or 1]
+        if not familiar or (cells := self.encoder.cells_of(block, weights > 0)) is None:
             is_young = self.space.is_young and weights.any()
             records = block[: WINDOW_ROWS if is_young else _ROWS_ONE_AT_A_TIME].to_records()
             for row, x in enumerate(records):
@@ -409,8 +422,9 @@ class Learner(NamedLoop):
                 timing.start(self.loop, self._roles())
 
     def _roles(self) -> Roles:
-        forecasts = self._may_follow_series and not self._is_side
-        return roles_of(self.space, self.lags, not self.settings.mirror.radius, forecasts)
+        forecasts = self._follows_series and not self._is_side
+        lags = () if self.engine.blends else self.lags
+        return roles_of(self.space, lags, not self.settings.mirror.radius, forecasts)
 
     def _explain(
         self, stop: StoppedError, block: Block | None = None, row: int = 0
@@ -435,6 +449,8 @@ def _new_engine(settings: Settings) -> Engine:
     loss = settings.loss
     engine = Engine(loss, settings.mirror, settings.step, settings.fit_intercept, settings.average)
     if settings.l1 or settings.l2:
+        # Penalised weights are no longer shares.
+        engine.stop_blending()
         engine.penalise(settings.l1, settings.l2, _FLAT_CURVATURE if loss.c2 == 0 else 1.0)
     return engine
 

@@ -118,7 +118,7 @@ def is_unseen(space: FeatureSpace, name: Hashable, text: str) -> bool:
 
 def _ranges(learner: Learner) -> dict[Hashable, tuple[float, float]]:
     """For each centred column. A side on which far values were learnt reaches as its tail does."""
-    if not learner.space.engine.scales_features:
+    if learner.engine.blends or not learner.engine.scales_features:
         return {}
     coefficients = learner.coefficients()
     columns, first_tail = len(coefficients.columns), len(coefficients) - len(coefficients.tails)

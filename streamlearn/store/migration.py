@@ -94,6 +94,8 @@ def _block_from_2(old: Tree) -> Tree:
 def _learner_from_2(old: Tree) -> Tree:
     state = {key: value for key, value in old.items() if key in _OUTSIDE_LOOPS}
     state["features"], state["series"] = features_from_2(old), None
+    # An absent forecaster did not sleep, and these models must answer as they did.
+    state["blends"] = False
     if "sides" in state:
         state["sides"] = [_learner_from_2(side) for side in state["sides"]]
         state["is_centred"] = False
@@ -128,6 +130,7 @@ def _records_from_2(old: Tree) -> Tree:
     """Gather the sections of one linear model under the names of the engine's records."""
     model: Tree = old["model"] | {
         "normaliser": old["normaliser"],
+        "usual_blend": 0.0,
         "dense": old["columns"] | old["all_columns"],
         "sparse": old["sparse"] | old["all_sparse"] | {"ids": old["sparse"]["id"]},
     }

@@ -132,6 +132,7 @@ _TREE = {
     "learner": {
         "features": _FEATURES,
         "loops": [{"rows": int}],
+        "blends": bool,
         "labels?": [Hashable],
         "label_rows?": [int],
     },

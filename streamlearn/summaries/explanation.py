@@ -155,6 +155,8 @@ def _column_lines(
     ramps, tails, numbers = margin.columns, margin.tails, rows.numbers[0]
     counted = numbers.clip(ramps.lows, ramps.highs)
     left = numbers - counted
+    if margin.blends:
+        weights = margin.awake_weights(rows.numbers)[0]
     for at in np.flatnonzero(parts.tails[0]).tolist() if tails else ():
         assert tails is not None
         column, edge = tails.columns[at], tails.origins[at]
@@ -169,7 +171,9 @@ def _column_lines(
         weight, centre, kind = weights[at], ramps.origins[at], model.schema.kinds.get(name)
         added = parts.columns[0, at] + weight * centre
         if not math.isfinite(numbers[at]):
-            if centre:
+            if margin.blends:
+                yield name, Line(name, "asleep", "", 0.0)
+            elif centre:
                 yield name, Line(f"{name} (missing, so its mean)", centre, weight, added)
             if parts.gaps[0, at]:
                 yield name, _added(str(Missing(name)), parts.gaps[0, at])

@@ -36,7 +36,8 @@ def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
     tree, labels, learner = file.tree, file.labels, file.tree["learner"]
     states = learner["loops"]
     parts = [
-        _linear(tree["fit"], own, state, top, folds)
+        # A blend clips nothing, so its state has no ranges to tell.
+        _linear(tree["fit"], own, {} if learner["blends"] else state, top, folds)
         for own, state in zip(file.describe(), states, strict=True)
     ]
     rows = zip(map(str, labels.classes), learner.get("label_rows", ()), strict=False)

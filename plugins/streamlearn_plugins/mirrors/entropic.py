@@ -45,7 +45,7 @@ def entropy(radius: float | None = None) -> Mirror:
 
 
 def simplex() -> Mirror:
-    """Non-negative weights that sum to 1, for blending forecasts."""
+    """Non-negative weights that sum to 1, for blending forecasts. An absent one sleeps."""
 
     def to_primal(theta: float, ref: float) -> tuple[float, float]:
         u = math.exp(theta - ref)
@@ -55,8 +55,10 @@ def simplex() -> Mirror:
         norm=math.inf,
         to_primal=to_primal,
         slope=lambda u, term, ref: term,
+        to_dual=lambda u, ref: ref + math.log(u),
         normalise=lambda total, ref: (1.0 / total, 1.0),
         radius=1.0,
         signed=False,
+        blends=True,
         geometry=geometries.of_simplex(),
     )

@@ -15,7 +15,9 @@ from streamlearn.engine.auto_state import (
 from streamlearn.engine.loops import auto_model, series, timing
 from streamlearn.engine.loops.rows import entry_points
 from streamlearn.engine.stages import guest, plugin
+from streamlearn.engine.stages.auto_blend import are_all_asleep
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.blend import is_blend
 from streamlearn.engine.stages.bursts import share_of_burst
 from streamlearn.engine.stages.error_scale import step_unit
 from streamlearn.engine.stages.gaps import count_sparse_gaps
@@ -115,6 +117,8 @@ def _process_shared(
         loop.highest_target = maximum(loop.highest_target, target)
 
     importance, usual = weigh_row(loop, weight), front.errors.usual_loss
+    if is_blend(front) and are_all_asleep(front):
+        return answer
     if front.binary and not loop.is_repeating:
         is_expected = (loop.steady + loop.base > 0.0) == (target > 0.0)
         importance *= share_of_burst(loop.runs, target > 0.0, is_expected)

@@ -11,9 +11,10 @@ from streamlearn.engine.auto_state import (
     AutoModel,
     ScaledSparse,
 )
-from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages import auto_blend, plugin
 from streamlearn.engine.stages.average import add_auto_iterate, average_lanes, lane_weights
 from streamlearn.engine.stages.basics import HUGE, INFINITY, clip, out_of_line
+from streamlearn.engine.stages.blend import is_blend, restore_sleepers, sleepers_odds
 from streamlearn.engine.stages.dense_scaler import update_dense_scaler
 from streamlearn.engine.stages.direction import find_direction, gather_pasts
 from streamlearn.engine.stages.error_scale import (
@@ -70,13 +71,16 @@ def predict(
     model.extension = 0.0
     look_ahead(model)
     assign_shares(model)
-    scale_dense(model, numbers, learning)
-    scale_sparse(model, count, features, values, learning)
-    if learning:
-        gather_pasts(model)
-    look_ahead(model)
-    predict_experts(model)
-    add_tails_to_prediction(model)
+    if is_blend(model):
+        auto_blend.predict_blend(model, numbers)
+    else:
+        scale_dense(model, numbers, learning)
+        scale_sparse(model, count, features, values, learning)
+        if learning:
+            gather_pasts(model)
+        look_ahead(model)
+        predict_experts(model)
+        add_tails_to_prediction(model)
     look_ahead(model)
     mix_predictions(model)
     model.prediction = model.tracking_mix + model.offset
@@ -92,12 +96,17 @@ def learn(model: AutoModel, target: float, gradient: float, importance: float) -
     """Learn the row just predicted, given the loss's gradient there. Return the loss."""
     loss, residual = plugin.loss_value(target, model.prediction), 0.0
     model.age, model.doubt = model.age + 1, NO_DOUBT
+    if is_blend(model) and not model.errors.seeded:
+        auto_blend.seed_errors(model, target, gradient)
     if model.errors.seeded:
         _step(model, target, loss, gradient, importance)
         if has_units(model):
             residual = (target - model.prediction) * minimum(importance, 1.0)
-    else:
+    elif not is_blend(model):
         seed_target(model, target)
+    if is_blend(model):
+        auto_blend.remember_blend(model)
+        return float(loss)
     if model.tail_entries.count:
         residual = update_sparse_scaler(model, model.tails, model.tail_entries, residual)
     if model.entries.count:
@@ -144,6 +153,8 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
         loss = plugin.loss_value(learnt, model.prediction)
         gradient = plugin.loss_gradient(learnt, model.prediction)
     trust, unit = minimum(importance, 1.0), step_unit(model)
+    if is_blend(model):
+        auto_blend.measure_distances(model)
     errors.losses += 1.0
     rate = trust * _RECENCY / (errors.losses + _RECENCY - 1.0)
     errors.usual_loss += rate * (minimum(maximum(loss, 0.0), HUGE) - errors.usual_loss)
@@ -167,7 +178,12 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
         follow_unit(model, unit)
     if model.iterations == 1:
         add_auto_iterate(model, 1.0)
+    has_sleepers, odds = is_blend(model) and model.odd_count > 0, model.factor
+    if has_sleepers:
+        odds = sleepers_odds(model.dense, model.dense.scaled)
     step_lanes(model, learnt, importance, square, unit, product)
+    if has_sleepers:
+        restore_sleepers(model, model.dense.scaled, odds)
     look_ahead(model)
     learn_offset(model, pull * model.fit_intercept, unit)
     average_lanes(model, trust)
@@ -225,7 +241,8 @@ def report(model: AutoModel, weights: Column[float], spreads: Column[float]) -> 
     assign_shares(model)
     dense, sparse, at = model.dense, model.sparse, model.dense.count
     for column in range(dense.count):
-        weights[column], spreads[column] = _slope(model, column), dense.scale[column]
+        weights[column] = _slope(model, column)
+        spreads[column] = 1.0 if is_blend(model) else dense.scale[column]
     for position in range(sparse.count):
         weights[at], spreads[at] = _effect(model, sparse, sparse.order[position])
         at += 1

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import filled, largest, load_until, maximum, total, where, wide
-from streamlearn.compiler.layout import VECTOR_WIDTH, Column
+from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.loops.rows import entry_points
-from streamlearn.engine.stages import plugin
+from streamlearn.engine.stages import blend, plugin
 from streamlearn.engine.stages.average import add_iterate, averaged_weight, current_weight
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, out_of_line
 from streamlearn.engine.stages.direction import (
@@ -37,12 +37,15 @@ def _process_row(
     learning = weight > 0.0 and abs(target) < INFINITY
     finish_looking_ahead(model)
     has_gaps, greatest = read_dense(model, numbers)
+    has_sleepers = blend.is_blend(model) and has_gaps
     has_new = read_sparse(model, count, features, values)
     for entry in range(model.entries.count):
         greatest = maximum(greatest, model.entries.size[entry])
 
     while True:
         current, averaged = predict_lanes(model)
+        if has_sleepers:
+            current, averaged = _stand_in(model, numbers, current, averaged)
         if not learning:
             model.logit = current
             return float(averaged if model.average else current)
@@ -58,6 +61,9 @@ def _process_row(
 
     count_row(model)
     add_iterate(model, 1.0)
+    odds = model.factor
+    if has_sleepers:
+        odds = blend.sleepers_odds(model.dense, numbers)
     if plugin.norm_is_per_feature():
         gather_pasts(model)
         scale_values(model, gradient)
@@ -65,9 +71,31 @@ def _process_row(
         mirror_step(model, -model.step, model.dense.direction, model.entries.direction)
     else:
         mirror_step(model, -model.step * gradient, model.dense.value, model.entries.value)
+    if has_sleepers:
+        blend.restore_sleepers(model, numbers, odds)
+    if blend.is_blend(model):
+        blend.follow_blend(model, float(current), model.rows)
     if has_gaps or model.entries.count < count + model.fit_intercept:
         count_gaps(model, numbers, count, features, values)
     return float(averaged if model.average else current)
+
+
+def _stand_in(
+    model: TextbookModel, numbers: Column[float], current: Lanes, averaged: Lanes
+) -> tuple[Lanes, Lanes]:
+    """Have each sleeper forecast the blend of the others, and amend the two predictions."""
+    dense = model.dense
+    mass, product, averaged_mass, averaged_product = blend.awake_sums(model, numbers)
+    own = blend.renormalised(model, mass, product)
+    own_averaged = blend.renormalised(model, averaged_mass, averaged_product)
+    for column in range(dense.count):
+        if not blend.is_awake(numbers[column]):
+            primal, settled = dense.primal[column], dense.settled[column]
+            counted = dense.value[column]
+            current += current_weight(model, primal) * (own - counted)
+            averaged += averaged_weight(model, dense, primal, settled) * (own_averaged - counted)
+            dense.value[column] = float(own)
+    return current, averaged
 
 
 def read_dense(model: TextbookModel, numbers: Column[float]) -> tuple[bool, float]:
@@ -140,6 +168,8 @@ run_block, run_row = entry_points(_process_row, TextbookModel)
 
 def use_columns(model: TextbookModel, count: int) -> None:
     """Take dense columns into use, up to `count`. Also to be called after any feature is cut."""
+    if blend.is_blend(model):
+        blend.welcome_forecasters(model, count)
     model.dense.count = count
     for column in range(count):
         model.dense.order[column] = column

@@ -8,13 +8,15 @@ from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes
 from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import TINY
+from streamlearn.engine.stages.blend import is_blend
 from streamlearn.engine.state import Model, Row
 
 
 def find_direction(model: AutoModel, gradient_square: float) -> float:
     """Return its product with the row."""
     model.intercept_squares += gradient_square
-    if plugin.norm_is_per_feature():
+    # One poor forecaster must not slow the steps of the others.
+    if plugin.norm_is_per_feature() or is_blend(model):
         return divide_each_by_its_past(model, gradient_square, _head_start())
     model.gradient_squares += gradient_square * _squared_norm(model)
     factor = 1.0 / sqrt(_head_start() + model.gradient_squares)

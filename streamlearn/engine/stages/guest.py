@@ -11,6 +11,7 @@ from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import NO_GUEST, RESCALED, AutoLoop, AutoModel
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import NAN, out_of_line
+from streamlearn.engine.stages.blend import is_blend, welcome_forecasters
 from streamlearn.engine.stages.dense_scaler import DOUBT_RUN, begin_seeding
 from streamlearn.engine.stages.normalise import admit, rebase
 from streamlearn.engine.stages.rescale import change_unit, rescale
@@ -42,8 +43,11 @@ def slot_of(loop: AutoLoop, feature: int) -> int:
 def use_columns(model: AutoModel, count: int) -> None:
     """Take dense columns into use, up to `count`."""
     dense = model.dense
+    if is_blend(model):
+        welcome_forecasters(model, count)
     for column in range(dense.count, count):
-        begin_seeding(dense, column)
+        if not is_blend(model):
+            begin_seeding(dense, column)
         dense.missing_code[column] = NAN
     dense.count = count
     model.seeded_columns = 0

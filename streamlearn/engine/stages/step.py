@@ -18,6 +18,7 @@ from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.experts import LaneScores
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.basics import INFINITY, clip
+from streamlearn.engine.stages.blend import is_blend
 from streamlearn.engine.stages.direction import largest_direction
 from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 from streamlearn.engine.stages.mirror_step import mirror_step
@@ -79,6 +80,9 @@ def _intercept_direction(model: AutoModel) -> Lanes:
     """
     root, slowness = 1.0 / sqrt(1.0 + model.intercept_squares), 1.0 / model.steps
     least = LEAST_INTERCEPT_STEP * slowness * (root * root)
+    if is_blend(model):
+        # A quick intercept would make up for a biased forecaster, which would then keep its weight.
+        return model.fit_intercept * slowness * (root * root)
     held = slowness * slowness * float(model.entries.count) if model.entries.count else slowness
     return model.fit_intercept * maximum(least, minimum(held, 1.0) * root)
 

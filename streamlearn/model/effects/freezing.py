@@ -23,6 +23,9 @@ def margin_of(named: NamedLoop) -> Margin:
     loop, names = named.loop, list(named.space.columns)
     found, size = loop.read_out(), named.space.vocabulary.size
     ranges = clipping_ranges(saved_state(loop), found, size)
+    if blends := named.space.engine.blends:
+        ranges[: len(names)] = -np.inf, np.inf
+        found.centres[: len(names)] = (front_of(loop) if loop.is_auto else loop)["usual_blend"]
     fields = np.vstack([found.weights, found.centres, ranges.T])
     dense, sparse, tails = np.split(fields, [len(names), len(names) + len(found.ids)], axis=1)
     columns, (weights, limits) = Ramps(np.arange(len(names)), *dense), np.zeros((2, size))
@@ -34,8 +37,9 @@ def margin_of(named: NamedLoop) -> Margin:
         gaps=np.zeros(len(names)),
         weights=weights,
         limits=limits,
+        blends=blends,
     )
-    if not loop.is_auto:
+    if blends or not loop.is_auto:
         return linear
     flags, ordered = loop.home.parts["dense"]["flag"], loop.parts["ordered"]
     # An end that is NaN is open.

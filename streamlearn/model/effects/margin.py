@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from streamlearn.array_types import Floats, Integers
 from streamlearn.engine import Rows
+from streamlearn.engine.stages.blend import LEAST_WEIGHT
 from streamlearn.model.effects.timing import Ramps, Timing
 from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table
 
@@ -53,6 +54,8 @@ class Margin:
         For each category that a table is over, the slot of each of its features.
     offset
         The part of the `constant` that a table over the linear prediction does not see.
+    blends
+        Whether the columns are forecasters. Those of a row then share the weight of its gaps.
     timing
         What the time stage makes of all the rest.
     """
@@ -69,6 +72,7 @@ class Margin:
     tables: Sequence[Table] = ()
     slots: Mapping[Hashable, Mapping[int, int]] = field(default_factory=dict)
     offset: float = 0.0
+    blends: bool = False
     timing: Timing | None = None
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -79,6 +83,9 @@ class Margin:
             held[:, column] = held[:, column].clip(low, high)
         numbers = np.where(held == self.codes, np.nan, held)
         columns, gaps = self.columns.at(numbers), np.isnan(numbers) * self.gaps
+        if self.blends:
+            distances = np.where(np.isnan(numbers), 0.0, numbers - self.columns.origins)
+            columns = self.awake_weights(numbers) * distances
         tails = self.tails.at(numbers) if self.tails else numbers[:, :0]
         entries = self._entries(rows)
         linear = self.constant + (columns + gaps).sum(axis=1) + tails.sum(axis=1)
@@ -100,6 +107,13 @@ class Margin:
         total = constant + np.hstack([columns, gaps, tails, tables]).sum(axis=1)
         total += np.bincount(owners, entries, count)
         return Parts(constant, columns, gaps, tails, entries, tables, total, places)
+
+    def awake_weights(self, forecasts: Floats) -> Floats:
+        """Give a blend's weights in each of some rows: renormalised, and 0 for a sleeper."""
+        weights = self.columns.weights
+        awake = np.isfinite(forecasts) * (weights + LEAST_WEIGHT)
+        totals = awake.sum(axis=1, keepdims=True).clip(min=LEAST_WEIGHT)
+        return np.asarray(weights.sum() * awake / totals)
 
     def _entries(self, rows: Rows) -> Floats:
         # A feature that came after the model was frozen adds nothing.

@@ -41,6 +41,9 @@ class Typical:
 def typical_of(named: NamedLoop, margin: Margin) -> Typical:
     """Measure a loop's margin."""
     loop, count = named.loop, len(margin.names)
+    if margin.blends and loop.is_auto:
+        # Each forecast is measured from the usual blend.
+        return Typical(*np.zeros((2, count)), *np.zeros((2, len(margin.weights))), [])
     if not loop.is_auto:
         # The first loop has met every row, unlike that of a label that came late.
         return _typical_of_textbook(named.space.engine.loops[0], margin)
@@ -86,6 +89,8 @@ def _typical_of_textbook(loop: Loop, margin: Margin) -> Typical:
     """Measure a margin that has no tables, and so needs no variances. A count is taken to be 1."""
     rows, seen = max(loop.rows, 1), loop.parts["sparse"]["seen"][: len(margin.weights)]
     columns = margin.columns.weights * loop.parts["dense"]["mean_value"]
+    if margin.blends:
+        columns = 0 * columns
     shares = np.pad((seen - 1).clip(min=0) / rows, (0, len(margin.weights) - len(seen)))
     return Typical(columns, 0 * columns, shares * margin.weights, 0 * shares, [])
 
