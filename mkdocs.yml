@@ -47,6 +47,7 @@ nav:
   - index.md
   - Guides:
       - guides/forecast.md
+      - guides/blend.md
       - guides/text.md
       - guides/claims.md
       - guides/keep-current.md

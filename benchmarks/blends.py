@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from command_line import one_pass
+from command_line import predictions
 from real_series import collections
 from reporting import print_ratios, print_setting
 
@@ -90,7 +90,9 @@ def our_error(rows: pd.DataFrame, *options: str) -> float:
     """Return the MAE of `streamlearn run`, which predicts each row before it learns it."""
     with tempfile.TemporaryDirectory() as scratch:
         rows.to_csv(path := Path(scratch, "forecasts.csv"), index=False)
-        answers = one_pass(path, "--target", "target", "--mirror", "simplex", *options)
+        answers = predictions(
+            "run", path, "--target=target", "--mirror=simplex", "--predictions=-", *options
+        )
     return float((answers["prediction"] - rows["target"]).abs().mean())
 
 

@@ -16,6 +16,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 DEFAULT_LOSS = "abs"
 LOSS_FOR_LABELS = "logistic"
+LOSS_FOR_CHANCES = "squared"
 DEFAULT_MIRROR = "adaptive"
 DEFAULT_SOURCE = "iid"
 TOP_WEIGHTS = 20
@@ -67,7 +68,9 @@ def take_settings(options: dict[str, Any], *more: str) -> dict[str, Any]:
 def default_losses() -> DefaultLosses | None:
     from streamlearn.session import DefaultLosses
 
-    return None if "loss" in given_options() else DefaultLosses(DEFAULT_LOSS, LOSS_FOR_LABELS)
+    if "loss" in given_options():
+        return None
+    return DefaultLosses(DEFAULT_LOSS, LOSS_FOR_LABELS, LOSS_FOR_CHANCES)
 
 
 def column_names(lists: Iterable[str]) -> list[str]:

@@ -99,7 +99,9 @@ def margin_formula(margin: Margin, features: Features) -> Value:
 def _blend(columns: Ramps, forecasts: Sequence[Value]) -> Value:
     """Give what the forecasts that are no gaps add, with their weights renormalised."""
     weights = columns.weights + LEAST_WEIGHT
-    added = total(filled(ramp, 0.0) for ramp in _ramps(columns._replace(weights=weights), forecasts))
+    added = total(
+        filled(ramp, 0.0) for ramp in _ramps(columns._replace(weights=weights), forecasts)
+    )
     pairs = zip(forecasts, weights.tolist(), strict=True)
     awake = total(filled(0.0 * forecast + weight, 0.0) for forecast, weight in pairs)
     return float(columns.weights.sum()) * added / larger(awake, LEAST_WEIGHT)

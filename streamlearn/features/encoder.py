@@ -6,6 +6,7 @@ import ctypes
 import math
 import struct
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
 from streamlearn.engine import Asking, Rows
 from streamlearn.engine.series_state import UNNAMED_SERIES
+from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 from streamlearn.engine.state import HEADER, PROMPT
 from streamlearn.features.block_cells import BlockCells
 from streamlearn.features.compiled import loops
@@ -54,6 +56,8 @@ class Encoder:
         """Prepare a block that the reader has read. None if its rows must go one at a time."""
         space, learning = self.space, bool(learnt.any())
         if space.is_hashing or not space.reader.is_plain(block, learning):
+            return None
+        if space.engine.blends and not (space.columns or block.is_sparse):
             return None
         if learning and not space.has_settled:
             is_table = not (block.is_sparse or len(block.sparse.values))
@@ -166,18 +170,35 @@ class Encoder:
         # Without scaling, a column is only a faster home for a number, which a matrix can't use.
         if learning and space.is_young and (space.engine.scales_features or is_record):
             space.guess_columns(row.numbers)
-        if learning and is_record and space.engine.blends:
-            space.add_forecasters(row.numbers)
         space.add_texts(row.texts if learning else ())
         if space.released:
             space.released.rename(space.vocabulary, space.columns, *row)
         row = SplitRow(row.numbers, {k: text for k, text in row.texts.items() if k in space.texts})
-        prediction = self.run_row(row, target, weight, ticket, is_record, series)
+        if is_record and space.engine.blends:
+            prediction = self._run_blend(x, row, target, weight, ticket)
+        else:
+            prediction = self.run_row(row, target, weight, ticket, is_record, series)
         if learning and not space.is_open:
             schema._samples.clear()
         if learning and not was_settled:
             space.on_change()
         return prediction
+
+    def _run_blend(
+        self, x: Mapping[Any, Any], row: SplitRow, target: float, weight: float, ticket: int
+    ) -> float:
+        """Run a row that may bring new forecasters. A blend that knows none weighs all equally."""
+        space, new = self.space, self.space.new_forecasters(row.numbers)
+        with space.adding_forecasters(new if weight else []):
+            prediction = self.run_row(row, target, weight, ticket)
+        # A date has not yet been noted as one.
+        forecasts = [row.numbers[key] for key in new if isinstance(x.get(key), Real)]
+        if space.columns or not forecasts:
+            return prediction
+        mean = sum(forecasts) / len(forecasts)
+        return (
+            math.exp(min(mean, GREATEST_LOGARITHM)) if space.engine.loops[0]["log_link"] else mean
+        )
 
     def _finish(self, packed: bytes, task: bytes, weight: float) -> float:
         """Run a row that compiled code could not, or raise if the engine has refused it."""

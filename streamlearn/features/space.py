@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 
 from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
-from streamlearn.engine import Engine, Rows
+from streamlearn.engine import Engine, Rows, StoppedError
+from streamlearn.engine.memory import copied
 from streamlearn.errors import warn
 from streamlearn.features.loops.state import COUNTS, WINDOW_ROWS
 from streamlearn.features.reading import RowReader
@@ -142,14 +144,26 @@ class FeatureSpace:
                 self.engine.declare(vocabulary.take_positions(width))
                 self.on_change()
 
-    def add_forecasters(self, numbers: Mapping[Hashable, float]) -> None:
-        """Give a blend a column for each new forecaster in a row that is about to be learnt."""
-        keys = in_order(
-            key
-            for key, number in numbers.items()
-            if self._may_forecast(key) and _is_forecast(number, _is_word(key))
-        )
-        self._add_columns(keys[: _MOST_FORECASTERS - len(self.columns)])
+    def new_forecasters(self, numbers: Mapping[Hashable, float]) -> list[Hashable]:
+        """List the forecasters among a row's numbers for which a blend has no column yet."""
+        new = (key for key in numbers if self.engine.blends and self._may_forecast(key))
+        keys = in_order(key for key in new if _is_forecast(numbers[key], _is_word(key)))
+        return keys[: _MOST_FORECASTERS - len(self.columns)]
+
+    @contextlib.contextmanager
+    def adding_forecasters(self, keys: list[Hashable]) -> Iterator[None]:
+        """Add columns for the row that is learnt meanwhile, and take them back if it is refused."""
+        loops = self.engine.loops if keys else []
+        states = [copied(loop.state(with_derived=True)) for loop in loops]
+        self._add_columns(keys)
+        try:
+            yield
+        except StoppedError:
+            with self.engine.changing():
+                self._cut_columns(keys)
+                for loop, state in zip(loops, states, strict=True):
+                    loop.restore(state, with_derived=True)
+            raise
 
     def rows_before_newcomer(self, block: Block, learnt: NDArray[np.bool_]) -> int:
         """Count a block's rows before the first of those `learnt` that has a new forecaster."""

@@ -385,6 +385,9 @@ class Learner(NamedLoop):
         assert isinstance(targets, np.ndarray)
         if weights.any():
             reader.note_times(block.times)
+        elif self.engine.blends and not self.space.columns:
+            # No date has been noted yet, and it must not pass for a forecast.
+            block = block.without(block.times)
         block = reader.read_block(block)
         if (familiar := self.space.rows_before_newcomer(block, weights > 0)) < len(block):
             block, weights = block[: familiar or 1], weights[: familiar or 1]

@@ -15,6 +15,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.inputs import History
 from streamlearn.inputs.byte_stream import looking_ahead
 from streamlearn.inputs.formats import first_blocks
+from streamlearn.registry import installed_registry
 from streamlearn.schema import Judge, Notation, Numbers, Schema, Text
 from streamlearn.session.reading import Reading, is_number
 
@@ -29,6 +30,7 @@ _FLAGS = ({0.0, 1.0}, {-1.0, 1.0})
 class DefaultLosses:
     for_numbers: str
     for_labels: str
+    for_chances: str  # a blend's, where the target is 0 or 1 and so the forecasts are chances
 
     def choose(self, reading: Reading, settings: Mapping[str, Any]) -> tuple[str, str]:
         """A loss, and why it is the one for labels if it is."""
@@ -47,8 +49,14 @@ class DefaultLosses:
         with warnings.catch_warnings(), looking_ahead(), contextlib.suppress(StreamlearnError):
             warnings.simplefilter("ignore")
             if what := _labels_in(reading):
+                if what == "only 0 and 1" and _blends(settings):
+                    return self.for_chances, ""
                 return self.for_labels, f"as the target holds {what}"
         return self.for_numbers, ""
+
+
+def _blends(settings: Mapping[str, Any]) -> bool:
+    return "mirror" in settings and installed_registry().create("mirror", settings["mirror"]).blends
 
 
 def _labels_in(reading: Reading) -> str | None:

@@ -172,7 +172,7 @@ def _column_lines(
         added = parts.columns[0, at] + weight * centre
         if not math.isfinite(numbers[at]):
             if margin.blends:
-                yield name, Line(name, "asleep", "", 0.0)
+                yield name, Line(str(name), "asleep", "", 0.0)
             elif centre:
                 yield name, Line(f"{name} (missing, so its mean)", centre, weight, added)
             if parts.gaps[0, at]:

@@ -6,7 +6,16 @@ import pytest
 
 from reference.auto import Auto
 from streamlearn import Block, SMDRegressor
-from support import BINARY_LOSSES, LOSSES, MIRRORS, as_dicts, learner, linear_rows, progressive
+from support import (
+    BINARY_LOSSES,
+    LOSSES,
+    MIRRORS,
+    as_dicts,
+    learner,
+    linear_rows,
+    progressive,
+    without_sleep,
+)
 
 
 def raw_rows(loss, rows=400):
@@ -41,7 +50,7 @@ def assert_agrees(loss, mirror, **options):
     ]
     records = [{**x, **s} for x, s in zip(as_dicts(X), sparse, strict=True)]
     block = Block(records=records, target=y, weight=weights)
-    predictions = learner(loss, mirror, **options).run_block(block)
+    predictions = learner(loss, without_sleep(mirror), **options).run_block(block)
     np.testing.assert_allclose(predictions, expected, rtol=1e-7, atol=1e-7)
 
 

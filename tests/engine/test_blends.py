@@ -105,6 +105,13 @@ def test_with_no_forecast_the_answer_is_the_usual_blend(step):
     assert model.predict_many(pd.DataFrame({"a": [np.nan]}))[0] == model.predict_one({})
 
 
+def test_before_it_has_learnt_a_blend_weighs_all_equally():
+    model, row = SMDRegressor(mirror="simplex"), {"day": "2024-01-01", "a": 90.0, "b": 100}
+    assert model.predict_one(row | {"c": None}) == 95
+    assert model.predict_many(pd.DataFrame([row | {"day": pd.Timestamp(0)}]))[0] == 95
+    assert model.weights == {}
+
+
 @STEPS
 @pytest.mark.usefixtures("in_tmp_path")
 def test_every_door_gives_the_same_model(step):
@@ -212,6 +219,17 @@ def test_margins_and_logarithms_are_blended(loss):
         answer = np.log(chances[True] / chances[False])
     assert answer == pytest.approx(0.7 + model.intercept)
     assert model.weights["c"] < 0.15
+
+
+@pytest.mark.usefixtures("in_tmp_path")
+def test_chances_are_blended_as_they_are():
+    random = np.random.default_rng(0)
+    chances = random.random(2000)
+    rows = {"good": chances, "poor": random.random(2000), "y": 1 * (random.random(2000) < chances)}
+    pd.DataFrame(rows).to_csv("rain.csv", index=False)
+    succeed("run", "rain.csv", "--target", "y", "--mirror", "simplex", "--save", "m.sl")
+    [answer] = predicted("m.sl", [{"good": 0.2, "poor": 0.9}])
+    assert answer["prediction"] == pytest.approx(0.2, abs=0.06)
 
 
 def test_each_of_many_labels_has_a_blend():

@@ -11,7 +11,16 @@ from hypothesis import strategies as st
 from reference import formulas
 from reference.textbook import textbook
 from streamlearn import Block, DivergenceError, SMDRegressor
-from support import LOSSES, MIRRORS, as_dicts, estimator, in_new_process, learner, linear_rows
+from support import (
+    LOSSES,
+    MIRRORS,
+    as_dicts,
+    estimator,
+    in_new_process,
+    learner,
+    linear_rows,
+    without_sleep,
+)
 
 TOLERANCE = {"rtol": 1e-9, "atol": 1e-9}
 
@@ -31,7 +40,7 @@ def test_agrees_with_numpy(loss, mirror, fit_intercept, average):
     options = {"fit_intercept": fit_intercept, "average": average}
     expected, final = textbook(X, y, weights, loss, mirror, 0.03, **options)
 
-    model = learner(loss, mirror, 0.03, **options)
+    model = learner(loss, without_sleep(mirror), 0.03, **options)
     predictions = model.run_block(Block(numbers=X, names=range(11), target=y, weight=weights))
 
     np.testing.assert_allclose(predictions, expected, **TOLERANCE)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 from click.testing import CliRunner
@@ -37,6 +38,11 @@ def learner(loss="abs", mirror="adaptive", step="auto", **options):
     return Learner(
         Settings.resolve(installed_registry(), loss=loss, mirror=mirror, step=step, **options)
     )
+
+
+def without_sleep(mirror):
+    """The map that a spec names, as released models use it: a gap in a blend does not sleep."""
+    return replace(installed_registry().create("mirror", mirror), blends=False)
 
 
 def progressive(X, y, weights=None, **options):

@@ -43,7 +43,8 @@ def typical_of(named: NamedLoop, margin: Margin) -> Typical:
     loop, count = named.loop, len(margin.names)
     if margin.blends and loop.is_auto:
         # Each forecast is measured from the usual blend.
-        return Typical(*np.zeros((2, count)), *np.zeros((2, len(margin.weights))), [])
+        dense, sparse = np.zeros(count), np.zeros(len(margin.weights))
+        return Typical(dense, dense, sparse, sparse, [])
     if not loop.is_auto:
         # The first loop has met every row, unlike that of a label that came late.
         return _typical_of_textbook(named.space.engine.loops[0], margin)
