@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import itertools
 import os
+import re
 import sys
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import llvmlite.binding as llvm
 
+_IS_WINDOWS = sys.platform == "win32"
+_NUMBA_SYMBOL = re.compile(rb"(?:numba|NRT)_\w+")
 _library_numbers = itertools.count()
 
 
@@ -32,6 +34,9 @@ def _machine() -> Any:
     llvm.initialize_native_asmprinter()
     platform, name, features = processor()
     target = llvm.Target.from_triple(platform)
+    if _IS_WINDOWS:
+        # There the linker may put sections any distance apart, so addresses must have 64 bits.
+        return target.create_target_machine(name, features, opt=2, reloc="static", jit=True)
     return target.create_target_machine(name, features, opt=2, reloc="pic", codemodel="small")
 
 
@@ -81,20 +86,25 @@ def load(code: bytes, imports: Mapping[str, int], exported: Collection[str]) -> 
 @functools.cache
 def _linker() -> Any:
     # The older linker places each section by itself, and aborts if two land 2 GB apart.
-    is_newer = sys.platform != "win32"
+    # The newer one cannot load Windows's objects.
+    is_newer = not _IS_WINDOWS
     return llvm.create_lljit_compiler(_machine(), use_jit_link=is_newer, suppress_errors=True)
 
 
 def _numba_helpers(code: bytes) -> dict[str, int]:
     """A few functions, such as `math.gamma`, are in numba's C library. So is the arrays' memory."""
-    if b"numba_" not in code and b"NRT_" not in code:
+    if not (names := {name.decode() for name in _NUMBA_SYMBOL.findall(code)}):
         return {}
-    helpers = importlib.import_module("numba._helperlib").c_helpers
-    runtime = importlib.import_module("numba.core.runtime.nrt")._nrt.c_helpers
-    return {
-        **{f"numba_{name}": address for name, address in helpers.items()},
-        **{name if name[0] == "_" else f"NRT_{name}": address for name, address in runtime.items()},
-    }
+    _start_numba()
+    return {name: address for name in names if (address := llvm.address_of_symbol(name))}
+
+
+@functools.cache
+def _start_numba() -> None:
+    """Have numba tell LLVM where its functions are, which it does when it first compiles."""
+    import numba
+
+    numba.cfunc("void()")(lambda: None)
 
 
 def _hide_all_but(module: Any, exported: Collection[str]) -> None:

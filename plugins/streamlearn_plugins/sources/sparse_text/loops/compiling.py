@@ -11,9 +11,9 @@ from numba import extending, types
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing, so they need not count references. Once all is inlined, they are
-# seen never to raise, and so need nothing of numba when they run.
-_OPTIONS = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
+# Once all is inlined, kernels are seen never to allocate or raise, and so need nothing of numba
+# when they run.
+_OPTIONS = {"forceinline": True, "error_model": "numpy"}
 
 
 def helper(function: Function) -> Function:
