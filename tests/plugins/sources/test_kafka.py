@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,6 +15,7 @@ from collections import Counter
 import pytest
 from confluent_kafka import KafkaError, Producer
 from kafka_cluster import FETCH, FIND_COORDINATOR, Cluster
+from kafka_gates import refusing_logins, untrusted
 
 from streamlearn import DataError, DataWarning, load
 from streamlearn_plugins.sources.kafka import catalogue, reader
@@ -459,6 +461,47 @@ def test_errors_in_the_settings_show_no_secret(cluster, tmp_path, capfd, more, m
     assert (result.exit_code > 0, message in result.stderr) == (True, True), result.stderr
     seen = result.output + capfd.readouterr().err
     assert not any(secret in seen for secret in (PASSWORD, USER, "swordfish"))
+
+
+def refused_run(tmp_path, address, settings):
+    (tmp_path / "s").write_text(settings)
+    result = cli("run", "--source", f"kafka:t,brokers={address},settings={tmp_path}/s,timeout=30")
+    assert (result.exit_code, PASSWORD in result.output) == (1, False)
+    return result.stderr
+
+
+def test_a_wrong_password_stops_the_run_at_once(tmp_path):
+    settings = f"{CREDENTIALS}security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN"
+    with refusing_logins() as gate:
+        said = refused_run(tmp_path, gate.address, settings)
+    assert "refused the login" in said
+    assert "Invalid username or password" in said
+    # The consumer and the admin client each try.
+    assert 1 <= gate.refusals < 20
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+def test_a_wrong_certificate_stops_the_run_at_once(tmp_path):
+    with untrusted(tmp_path) as gate:
+        said = refused_run(tmp_path, gate.address, "security.protocol=ssl")
+    assert "gave no secure connection" in said
+    assert "certificate verify failed" in said
+
+
+def test_a_broker_that_hangs_up_on_a_login_is_waited_for(tmp_path):
+    settings = f"{CREDENTIALS}security.protocol=sasl_plaintext\nsasl.mechanism=PLAIN"
+    with refusing_logins(hang_ups=6) as gate:
+        assert "Invalid username or password" in refused_run(tmp_path, gate.address, settings)
+
+
+@pytest.mark.parametrize(
+    ("payload", "target"), [(b"\x06red\x02", []), (b'{"x": 1, "y": 2}', ["--target=y"])]
+)
+def test_a_schema_registrys_message_is_named(cluster, topic, payload, target):
+    cluster.send(topic, [b"\0\0\0\0\x07" + payload] * 30)
+    result = cli("run", "--source", cluster.spec(topic, "until=end"), *target)
+    assert result.exit_code == 1
+    assert "a schema registry's format, with the schema id 7" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,12 @@ _BLIP_SECONDS = 1.0
 # Logs could show credentials, and a transaction would hold the predictions back.
 _IGNORED = frozenset({"debug", "log_level", "log.queue", "transactional.id"})
 _DEFAULTS = {"client.id": "streamlearn", "reconnect.backoff.max.ms": 500}
+_REFUSALS = {
+    KafkaError._AUTHENTICATION: ("refused the login", "the security settings and the credentials"),
+    KafkaError._SSL: ("gave no secure connection", "the security settings and the certificates"),
+}
+# A broker that goes away in the middle of a handshake gives those codes too.
+_CUT_OFF = re.compile(r"(?i)transport failure|disconnected|timed out|reset by peer|unexpected eof")
 _THREAD_STATE = re.compile(r" \(after \d+ms in state .*")
 
 _log = logging.getLogger("streamlearn")
@@ -38,6 +44,7 @@ class Brokers:
         self.timeout, self._outage = options.timeout, max(options.outage, options.timeout)
         self.has_begun = self._is_waiting = False
         self._trouble: KafkaError | None = None
+        self._refusal: KafkaError | None = None
 
     def client(
         self,
@@ -61,9 +68,18 @@ class Brokers:
         effects = KafkaError._ALL_BROKERS_DOWN, KafkaError._TIMED_OUT
         if self._trouble is None or error.code() not in effects:
             self._trouble = error
+        if error.code() in _REFUSALS and not _CUT_OFF.search(error.str()):
+            self._refusal = self._refusal or error
 
     def bear_silence(self, since: float, how_to_stop: str = "Ctrl-C stops") -> None:
-        """Raise if nothing has come for too long. Before that, say once that the run waits."""
+        """Raise if nothing has come for too long. Before that, say once that the run waits.
+
+        A wrong password or certificate raises at once, since more tries could lock the account.
+        """
+        if self._refusal:
+            deed, remedy = _REFUSALS[self._refusal.code()]
+            failure = self.failure(f"Kafka at {self.settings.brokers} {deed}", self._refusal)
+            raise DataError(f"{failure} Check {remedy}.")
         seconds, cause = time.monotonic() - since, self._trouble
         what = f"No answer from Kafka at {self.settings.brokers}"
         if seconds > (limit := self._outage if self.has_begun else self.timeout):
@@ -76,7 +92,7 @@ class Brokers:
     def note_answer(self) -> None:
         if self._is_waiting:
             _log.info("Kafka answers again.")
-        self._is_waiting, self._trouble = False, None
+        self._is_waiting, self._trouble, self._refusal = False, None, None
 
     def failure(self, what: str, cause: KafkaError | None) -> DataError:
         if cause is None:
@@ -85,8 +101,6 @@ class Brokers:
         return DataError(f"{what} ({reason}).")
 
     def _advice(self) -> str:
-        if self._trouble and self._trouble.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
-            return "Check the security settings and the credentials."
         if self.has_begun:
             return "Raise outage= to wait longer."
         return "Check the address and the security settings, or raise timeout=."

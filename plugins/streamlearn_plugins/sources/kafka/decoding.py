@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from .place import Message
 
 # With so few messages, a target that is text says nothing about the column.
 _TOO_FEW_TO_JUDGE = 20
+# A schema registry's serialisers write a zero and the schema's id before Avro, Protobuf or JSON.
+_FRAMED = re.compile(rb"\0(\0...)", re.DOTALL)
 
 Decoded = tuple[Block, Sequence[Message]]
 
@@ -56,7 +59,13 @@ class Decoder:
         for fault in block.faults:
             message = messages[fault.row]
             place = f"{self._topic}, partition {message.partition}, offset {message.offset}"
-            faults.append(replace(fault, reason=f"{place}: {fault.reason}"))
+            reason = fault.reason
+            if framed := _FRAMED.match(message.value):
+                reason = (
+                    f"the message is in a schema registry's format, with the schema id "
+                    f"{int.from_bytes(framed[1])}, and only plain JSON is read"
+                )
+            faults.append(replace(fault, reason=f"{place}: {reason}"))
         return replace(block, faults=faults, lines=None)
 
 
