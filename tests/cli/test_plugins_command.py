@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -129,7 +130,8 @@ def test_a_package_that_did_not_load_fails(broken_package):
 
 
 def test_a_format_is_skipped_until_it_has_a_sample():
-    assert "Not checked at all: csv." in cli("plugins", "check", "csv").stdout
+    result = cli("plugins", "check", "csv")
+    assert (result.exit_code, "Not checked at all: csv." in result.stdout) == (1, True)
     Path("rows.data").write_text("a,y\n1,2\n2,4\n3,7\n")
     assert checked("csv", "--sample", "rows.data") == {("source", "csv"): "passed"}
 
@@ -209,6 +211,17 @@ def test_the_commands_in_a_new_readme_work(kind):
         assert result.exit_code == 0, result.output
 
 
+def test_a_new_package_may_have_several_kinds(monkeypatch):
+    assert cli("plugins", "new", "both", "--kind", "loss", "--kind", "source").exit_code == 0
+    monkeypatch.syspath_prepend("both/src")
+    Path("entry.py").write_text("from streamlearn_both import *")
+    assert checked("entry.py") == {("loss", "both"): "passed", ("source", "both"): "passed"}
+    readme = Path("both/README.md").read_text()
+    for kind in ("loss", "source"):
+        assert f"src/streamlearn_both/{kind}.py" in readme
+        runpy.run_path(f"both/tests/test_streamlearn_both_{kind}.py")
+
+
 @pytest.mark.parametrize("name", ["math", "float", "hookimpl", "value"])
 def test_a_name_that_the_template_uses(name):
     assert checked(name, "--plugin", generated(name, "loss")) == {("loss", name): "passed"}
@@ -225,6 +238,7 @@ def test_new_packages_are_tidy():
         for name in (kind, f"{kind}-".ljust(24, "x")):
             generated(name, kind)
     generated("l", "loss")
+    cli("plugins", "new", "every", *(f"--kind={kind}" for kind in KINDS))
     for command in ("check", "check --select B,E,F,I,PT,SIM,UP,W", "format --diff"):
         result = subprocess.run([ruff, *command.split(), "."], capture_output=True, text=True)
         assert result.returncode == 0, result.stdout

@@ -51,7 +51,8 @@ def check(**options: Any) -> None:
     """Test plugins against their contracts, and show a counter-example for each failure.
 
     NAME is a spec such as pinball:0.9, a package, or a FILE.py. Without it, the files given by
-    --plugin are checked, or else every plugin. Exits with status 1 if a check fails.
+    --plugin are checked, or else every plugin. Exits with status 1 if a check fails, or if a
+    plugin that was asked for could not be checked at all.
     """
     with reporting():
         from streamlearn_cli.kit.checking import CheckCommand, check_session
@@ -61,10 +62,17 @@ def check(**options: Any) -> None:
 
 @plugins.command(short_help="Write a package with a working plugin and its tests.")
 @click.argument("name")
-@option("--kind", type=_KIND, required=True, help="What the plugin is.")
-def new(name: str, kind: str) -> None:
+@option(
+    "--kind",
+    "kinds",
+    type=_KIND,
+    required=True,
+    multiple=True,
+    help="What the plugin is. May be repeated.",
+)
+def new(name: str, kinds: tuple[str, ...]) -> None:
     """Write a package with a working plugin and its tests, in a new folder NAME."""
     with reporting():
         from streamlearn_cli.kit.scaffold import new_session
 
-        new_session(name, kind)
+        new_session(name, kinds)

@@ -50,7 +50,9 @@ def check_session(options: CheckCommand) -> None:
             if not options.as_json:
                 print_checked(entries[-1], in_full=len(subjects) <= len(KINDS))
     failed = [asdict(failure) for failure in failures]
-    has_failed = bool(failed) or any(entry["status"] == "failed" for entry in entries)
+    # Among all that are installed, there are always formats that lack a sample.
+    allowed = {"passed"} if options.name or registry.files else {"passed", "skipped"}
+    has_failed = bool(failed) or any(entry["status"] not in allowed for entry in entries)
     if options.as_json:
         print_json({"ok": not has_failed, "plugins": entries, "failed": failed})
     else:

@@ -9,8 +9,11 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -26,9 +29,10 @@ _LONGEST_NAME = 24
 _IN_USE = re.compile(r"np|math|pytest|hookimpl|l|(check|streamlearn)_.*|test.*")
 
 
-def new_session(name: str, kind: str) -> None:
-    _require_usable(installed_registry(), name, kind)
-    files = _rendered(name, kind)
+def new_session(name: str, kinds: Sequence[str]) -> None:
+    for kind in kinds:
+        _require_usable(installed_registry(), name, kind)
+    files = _rendered(name, list(dict.fromkeys(kinds)))
     folder = Path(name)
     try:
         folder.mkdir()
@@ -49,7 +53,8 @@ def new_session(name: str, kind: str) -> None:
 
 def _installer() -> str:
     """Name the installer of this environment, which may not be the active one or have pip."""
-    python = printable(shlex.quote(sys.executable))
+    quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    python = printable(quote([sys.executable]))
     has_pip = importlib.util.find_spec("pip") is not None
     return f"{python} -m pip install" if has_pip else f"uv pip install --python {python}"
 
@@ -77,7 +82,8 @@ def _module(name: str) -> str:
     return f"streamlearn_{name.replace('-', '_')}"
 
 
-def _rendered(name: str, kind: str) -> dict[str, str]:
+def _rendered(name: str, kinds: list[str]) -> dict[str, str]:
+    """Give each file's text by its path. Of several kinds, each has a module of its own."""
     module, factory = _module(name), name.replace("-", "_")
     if _IN_USE.fullmatch(factory) or hasattr(builtins, factory):
         factory = f"new_{factory}"
@@ -87,15 +93,20 @@ def _rendered(name: str, kind: str) -> dict[str, str]:
         keep_trailing_newline=True,
         trim_blocks=True,
     )
-    names = {"name": name, "kind": kind, "module": module, "factory": factory}
-    names |= {"package": module.replace("_", "-"), "hook": f"streamlearn_{KINDS[kind][0]}"}
-    templates = {
-        "README.md": f"{kind}/README.md",
-        "pyproject.toml": "pyproject.toml",
-        f"src/{module}/__init__.py": f"{kind}/plugin.py",
-        f"tests/test_{module}.py": f"{kind}/tests.py",
-    }
-    return {
-        path: environment.get_template(f"{template}.jinja").render(names)
-        for path, template in templates.items()
-    }
+    hooks = {kind: f"streamlearn_{KINDS[kind][0]}" for kind in kinds}
+    names: dict[str, Any] = {"name": name, "factory": factory, "hooks": hooks, "top": module}
+    names["package"] = module.replace("_", "-")
+
+    def render(template: str) -> str:
+        return environment.get_template(f"{template}.jinja").render(names)
+
+    files = {"README.md": "", "pyproject.toml": render("pyproject.toml")}
+    files[f"src/{module}/__init__.py"] = render("init.py")
+    for kind in kinds:
+        own = module if len(kinds) == 1 else f"{module}.{kind}"
+        source = f"src/{module}/{'__init__' if len(kinds) == 1 else kind}.py"
+        names |= {"kind": kind, "hook": hooks[kind], "module": own, "source": source}
+        files[source] = render(f"{kind}/plugin.py")
+        files[f"tests/test_{own.replace('.', '_')}.py"] = render(f"{kind}/tests.py")
+        files["README.md"] = f"{files['README.md']}\n{render(f'{kind}/README.md')}".lstrip()
+    return files
