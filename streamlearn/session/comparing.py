@@ -39,6 +39,8 @@ def compare_candidates(
     with Session(
         options.reading, task, keeps_track=bool(options.save), progress=progress
     ) as session:
+        if task == "regression" and (labelled := options.for_labels_in(session)):
+            return compare_candidates(replace(labelled, loss=[labelled.settings["loss"]]), progress)
         for candidate, own in zip(candidates, settings, strict=True):
             _start(candidate, own, session, options)
         teaching = None

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from streamlearn.contracts import Block, Categories
-from streamlearn.errors import StreamlearnError
+from streamlearn.errors import StreamlearnError, UsageError
 from streamlearn.inputs import History
 from streamlearn.inputs.byte_stream import looking_ahead
 from streamlearn.inputs.formats import first_blocks
 from streamlearn.registry import installed_registry
 from streamlearn.schema import Judge, Notation, Numbers, Schema, Text
 from streamlearn.session.reading import Reading, is_number
+from streamlearn.session.session import Session
 
 # A file whose targets are still all 0 or 1 is read this far, for a count or an amount among them.
 _MOST_ROWS = 100_000
@@ -43,8 +44,31 @@ class DefaultLosses:
             is_flag = not reading.data and otherwise in ("-1", "0", "1")
             if is_flag or not is_number(otherwise):
                 return self.for_labels, "as --otherwise is a label"
-        if not reading.data:
+        return self._by_targets(reading) if reading.data else (self.for_numbers, "")
+
+    def choose_for_source(self, session: Session) -> tuple[str, str]:
+        """Choose again, now that a source is open for numbers.
+
+        Only a source whose first targets may be labels is opened a second time, to look at them.
+        """
+        if session.reading.data or session.first.position:
             return self.for_numbers, ""
+        first = session.first_block()
+        if first is None or isinstance(first.target, Categories):
+            return self.for_numbers, ""
+        # A target that is text has become NaN.
+        if not np.isin(np.nan_to_num(first.target), (-1, 0, 1)).all():
+            return self.for_numbers, ""
+        with warnings.catch_warnings(action="ignore"), session.again() as blocks:
+            again = next(blocks, first[:0])
+        if repr([*again[:1].to_records()]) != repr([*first[:1].to_records()]):
+            raise UsageError(
+                "The source's targets may be labels, and it does not give the same rows twice. "
+                f"Give --loss {self.for_labels} for labels, or --loss {self.for_numbers}."
+            )
+        return self._by_targets(session.reading)
+
+    def _by_targets(self, reading: Reading) -> tuple[str, str]:
         # Whatever is wrong with the input is said when it is read in earnest.
         with warnings.catch_warnings(), looking_ahead(), contextlib.suppress(StreamlearnError):
             warnings.simplefilter("ignore")
@@ -65,7 +89,8 @@ def _labels_in(reading: Reading) -> str | None:
     kind = None
     for block in _first_blocks(reading, schema):
         target = block.target
-        assert isinstance(target, Categories)
+        if not isinstance(target, Categories):
+            return None
         codes = target.codes[target.codes >= 0]
         if not kind:
             cells = [str(target.levels[code]) for code in codes[: Judge.sample_size].tolist()]

@@ -14,6 +14,7 @@ from streamlearn.registry import installed_registry
 from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.paths import check_paths, files_in
 from streamlearn.session.reading import Reading
+from streamlearn.session.session import Session
 from streamlearn.store import ModelFile
 from streamlearn.theory.plan import TheoryOptions
 
@@ -53,6 +54,17 @@ class LearningOptions(SavingOptions):
             return self
         loss, reason = self.default_losses.choose(self.reading, self.settings)
         return replace(self, settings={**self.settings, "loss": loss}, loss_reason=reason)
+
+    def for_labels_in(self, session: Session) -> Self | None:
+        """Give the options to start again with, if a source's targets turn out to be labels."""
+        if self.default_losses is None or self.loss_reason or self.settings["interval"]:
+            return None
+        loss, reason = self.default_losses.choose_for_source(session)
+        if not reason:
+            return None
+        session.close()
+        settings = {**self.settings, "loss": loss}
+        return replace(self, settings=settings, loss_reason=reason, default_losses=None)
 
     def resolve(self, **more: Any) -> Settings:
         options = {**self.settings, **more}

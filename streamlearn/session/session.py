@@ -91,6 +91,12 @@ class Session(contextlib.ExitStack):
         """The rows so far, from the top of the first input."""
         return self.passed + self.ledger.rows_read
 
+    def first_block(self) -> Block | None:
+        """Look at the first block, before any is read."""
+        first, blocks = peeked(self.first.blocks)
+        self.first = self.stream = dataclasses.replace(self.first, blocks=blocks)
+        return first
+
     def new_model(self, settings: Settings) -> Model:
         self._models.append(model := Model(settings, self.schema))
         model.history = self.history

@@ -62,6 +62,11 @@ class _Training:
             keeps_track=bool(options.save or file),
             progress=progress,
         )
+        if not file and (labelled := options.for_labels_in(session)):
+            self._options, options, settings = labelled, labelled, labelled.resolve()
+            self.session = session = Session(
+                reading, settings.loss.task, keeps_track=bool(options.save), progress=progress
+            )
         if options.uses_theory and not file:
             self._plan = plan_run(options.theory, settings, session.first, options.reading.rows)
             settings = replace(settings, step=self._plan.step)

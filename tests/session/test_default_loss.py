@@ -62,3 +62,48 @@ def test_a_pipe_loses_no_row_and_no_error():
     found = json.loads(subprocess.run(command, input=content, capture_output=True).stdout)
     assert (found["rows"], found["weights"]) == (300, cli_json("run", "a.csv")["weights"])
     assert b"truncated" in subprocess.run(command, input=content[:-9], capture_output=True).stderr
+
+
+SOURCES = """
+import itertools
+from streamlearn import as_source, hookimpl
+
+def cycle(targets: str):
+    values = [int(y) if y.lstrip("-").isdigit() else y for y in targets.split()]
+    return as_source([({"x": n % 7}, y) for n, y in enumerate(values * 100)])
+
+count = itertools.count()
+
+def live():
+    return as_source(lambda: (({"x": n}, n % 2) for n in itertools.islice(count, 300)))
+
+@hookimpl
+def streamlearn_sources():
+    return {"cycle": cycle, "live": live}
+"""
+
+
+@pytest.fixture
+def sources(tmp_path):
+    (tmp_path / "sources.py").write_text(SOURCES)
+    return "--plugin", tmp_path / "sources.py", "--source"
+
+
+@pytest.mark.parametrize(
+    ("targets", "loss"),
+    [("0 1", "logistic"), ("-1 1", "logistic"), ("yes no", "logistic"), ("0 2", "abs")],
+)
+def test_a_source_is_judged_as_a_file_is(sources, tmp_path, targets, loss):
+    call = "run", *sources, f"cycle:{targets}", "--save", tmp_path / "m.sl"
+    found, named = cli_json(*call), cli_json(*call, "--loss", loss)
+    assert (found["loss"], found["rows"], found["weights"]) == (loss, 200, named["weights"])
+
+
+def test_compare_judges_a_source_too(sources):
+    result = cli("compare", *sources, "cycle:0 1", "--step", "auto", "--step", "0.1")
+    assert (result.exit_code, "--loss logistic" in result.stdout) == (0, True)
+
+
+def test_a_source_that_cannot_be_read_twice_must_be_given_its_loss(sources):
+    result = cli("run", *sources, "live")
+    assert (result.exit_code, "Give --loss logistic" in result.stderr) == (2, True)
