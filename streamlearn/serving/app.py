@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 from streamlearn.errors import StreamlearnError
 from streamlearn.phrases import finite
 from streamlearn.serving.answering import Answering
-from streamlearn.serving.bodies import MalformedError, parse_explain, parse_restore
+from streamlearn.serving.bodies import MalformedError, parse_explain, parse_restore, unmarked
 from streamlearn.serving.guards import Guards, RefusedError
 from streamlearn.serving.live import LiveModel, UnavailableError
 from streamlearn.serving.metrics import MEDIA_TYPE, Metrics
@@ -110,7 +110,7 @@ class _Endpoint:
             self.guards.check_sender(headers, self.is_private)
             if scope["method"] == "POST":
                 self.guards.check_body(headers)
-                body = await _body(receive, self.guards)
+                body = unmarked(await _body(receive, self.guards))
             # Another thread may take up a new file, so the model is picked once.
             model = self.answering()
             if scope["query_string"] and self.path == "/predict":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import contextlib
 import itertools
 import json
 import re
@@ -32,6 +34,14 @@ _MOST_REASONS = 1000
 
 class MalformedError(DataError):
     """A body that is neither a JSON object nor a list of them."""
+
+
+def unmarked(body: bytes) -> bytes:
+    """Give a body in plain UTF-8, if it starts with a byte-order mark, as Windows's files do."""
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        with contextlib.suppress(UnicodeError):
+            return body.decode("utf-16").encode()
+    return body.removeprefix(codecs.BOM_UTF8)
 
 
 def parse_rows(body: bytes) -> tuple[list[Row], bool]:

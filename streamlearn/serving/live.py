@@ -330,6 +330,9 @@ class LiveModel(Answering):
         self._unsaved = 0
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             for number, line in enumerate(self._log.records(), 2):
+                if b"\0" in line:
+                    _log.warning(f"{self._log.path}, line {number}, was lost in a power cut.")
+                    continue
                 try:
                     if not (record := _RECORD.fullmatch(line)):
                         raise DataError("It is damaged.")

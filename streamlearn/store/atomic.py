@@ -7,8 +7,10 @@ import errno
 import glob
 import os
 import shutil
+import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +20,9 @@ StrPath = str | os.PathLike[str]
 
 # Long enough for a save, or a short run, to end.
 _LOCK_SECONDS = 5
+# Windows neither replaces nor deletes a file that is open. Its readers are given this long.
+_READER_SECONDS = 10 if sys.platform == "win32" else 0
+_RETRY_SECONDS = 0.02
 
 
 class BusyError(StreamlearnError):
@@ -71,11 +76,38 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
                     shutil.copymode(target, draft)
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
-            os.replace(draft, target)
+                sync_file(file.fileno())
+            after_readers(os.replace, draft, target)
         finally:
             draft.unlink(missing_ok=True)
     sync_folder(target.parent)
+
+
+def after_readers(change: Callable[..., None], *paths: StrPath) -> None:
+    """Replace or delete a file. On Windows, wait for those who have it open."""
+    deadline = time.monotonic() + _READER_SECONDS
+    while True:
+        try:
+            return change(*paths)
+        except PermissionError as error:
+            if not _READER_SECONDS:
+                raise
+            if time.monotonic() > deadline:
+                error.strerror = f"{error.strerror}. Close any program that has it open"
+                raise
+        time.sleep(_RETRY_SECONDS)
+
+
+def sync_file(descriptor: int) -> None:
+    """Put what was written on the disk. On macOS, `fsync` leaves it in the drive's cache."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        # Not every file system can do this.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 def sync_folder(path: StrPath) -> None:
@@ -83,7 +115,7 @@ def sync_folder(path: StrPath) -> None:
     with contextlib.suppress(OSError):
         folder = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            sync_file(folder)
         finally:
             os.close(folder)
 
@@ -92,7 +124,7 @@ def check_writable(path: StrPath) -> None:
     """Raise now the OSError that `replacing` would."""
     target = Path(os.path.realpath(path))
     with _blamed_on(path):
-        if target.is_dir() or os.fspath(path).endswith(os.sep):
+        if target.is_dir() or os.fspath(path).endswith((os.sep, "/")):
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
         if target.exists() and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))

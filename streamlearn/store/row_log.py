@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from streamlearn.errors import warn
-from streamlearn.store.atomic import StrPath, sync_folder
+from streamlearn.store.atomic import StrPath, after_readers, sync_file, sync_folder
 from streamlearn.store.container import checksum_of
 
 # `pending` rows are the next for the model, and `foreign` ones were taken for another file.
@@ -38,13 +38,14 @@ class RowLog:
         """`included` is the id of the latest log whose rows the model's file holds."""
         try:
             with open(self.path, "rb") as file:
-                line = file.readline(_LONGEST_HEADER)
+                # After a power cut, what had not reached the disk may read as zeros.
+                line = file.readline(_LONGEST_HEADER).partition(b"\0")[0]
         except FileNotFoundError:
             return "absent"
         except PermissionError:
             return "pending"
         if not line.endswith(b"\n") and _START.startswith(line[: len(_START)]):
-            return "spent"  # Its first write was cut short, so nothing was acknowledged.
+            return "spent"  # Its first write was cut short, so it holds no whole request.
         try:
             header = json.loads(line)
             found, follows = header["streamlearn_log"], header["follows"]
@@ -86,7 +87,7 @@ class RowLog:
         """Once this returns, the line outlives the process. If it raises, the log is as it was."""
         line = record + b"\n"
         if self._descriptor is None:
-            # Rows may be private, so only their owner can read them.
+            # Rows may be private, so only their owner can read them. Windows ignores this.
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
             self._descriptor = os.open(self.path, flags, 0o600)
             sync_folder(os.path.dirname(self.path))
@@ -105,7 +106,7 @@ class RowLog:
     def sync(self) -> None:
         """Make the lines so far outlive a power cut too."""
         if self._descriptor is not None and self._synced < self._size:
-            os.fsync(self._descriptor)
+            sync_file(self._descriptor)
             self._synced = self._size
 
     def close(self) -> None:
@@ -116,4 +117,4 @@ class RowLog:
     def remove(self) -> None:
         self.close()
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(self.path)
+            after_readers(os.unlink, self.path)

@@ -54,6 +54,21 @@ def test_a_line_that_was_cut_short_is_left_out():
     assert rows_served() == 110
 
 
+@pytest.mark.parametrize(("line", "offset", "rows"), [(0, 0, 100), (0, 30, 100), (2, 9, 110)])
+def test_a_log_that_ends_in_zeros_after_a_power_cut(line, offset, rows):
+    whole = LOG.read_bytes()
+    kept = sum(map(len, whole.splitlines(keepends=True)[:line])) + offset
+    LOG.write_bytes(whole[:kept].ljust(len(whole), b"\0"))
+    assert rows_served() == rows
+
+
+def test_whole_requests_after_a_gap_of_zeros_are_learnt(caplog):
+    whole = LOG.read_bytes()
+    LOG.write_bytes(whole[:300] + bytes(512) + whole[812:])
+    assert rows_served() == 110
+    assert "line 2, was lost in a power cut" in caplog.text
+
+
 def test_a_log_that_outlives_its_checkpoint_is_not_learnt_twice():
     shutil.copy("whole.sl", MODEL)
     assert succeed("inspect", MODEL).stderr == ""
@@ -83,7 +98,7 @@ def test_a_log_that_does_not_fit_is_kept(change):
         succeed("run", "--rows", 50, "--save", MODEL)
         assert "does not follow" in cli("inspect", MODEL).stderr
     else:
-        LOG.write_bytes(b"my notes" if change == "log" else LOG.read_bytes() + b"\0\0\n")
+        LOG.write_bytes(b"my notes" if change == "log" else LOG.read_bytes() + b"??\n")
     before = MODEL.read_bytes(), LOG.read_bytes()
     with pytest.raises(DataError, match="line 4" if change == "line" else "does not follow"):
         rows_served()

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import itertools
+import json
 import os
 import re
 import shutil
@@ -204,3 +205,13 @@ def test_reasons_are_asked_for_in_the_query():
         assert answer == client("/predict?other=1", ROW) == client("/predict", ROW)
         for count in "", "-1", "two", "1001":
             assert client.send(f"/predict?explain={count}", ROW)[0] == 400
+
+
+def test_a_body_may_start_with_a_byte_order_mark():
+    text = "\ufeff" + json.dumps(ROW | {"town": "東京"}, ensure_ascii=False)
+    with server("m.sl", "--learn") as process:
+        ask = process.client()
+        for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
+            assert ask("/predict", text.encode(encoding)) == ask("/predict", text[1:].encode())
+            assert ask("/learn", text.encode(encoding)) == {"accepted": 1}
+        assert ask.send("/predict", b"\xff\xfe{")[0] == 400
