@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+from typing import Any
 
 import click
 
@@ -11,7 +12,15 @@ from streamlearn_cli import commands
 from streamlearn_cli.plugin_files import accept_plugin_files
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Program(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """Take the arguments as typed. On Windows, click would expand `*` and `$` in any."""
+        return super().main(*arguments, windows_expand_args=False, **options)
+
+
+@click.group(
+    cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="streamlearn")
 def main() -> None:
     """Learn linear models from streams of rows, in one pass, with no tuning."""

@@ -65,8 +65,7 @@ def reporting() -> Iterator[None]:
     from streamlearn import DataWarning, StreamlearnError, UsageError
     from streamlearn.phrases import printable
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    _set_encodings()
     log, notes = logging.getLogger("streamlearn"), _Notes()
     log.setLevel(logging.INFO)
     log.addHandler(notes)
@@ -89,6 +88,14 @@ def reporting() -> Iterator[None]:
         raise click.ClickException(printable(f"{where}{error.strerror or error}.")) from None
     finally:
         log.removeHandler(notes)
+
+
+def _set_encodings() -> None:
+    """Let any name be printed. Windows would write to files and pipes in an old code page."""
+    is_unchosen = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+    for stream, errors in (sys.stdout, "replace"), (sys.stderr, "backslashreplace"):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8" if is_unchosen else None, errors=errors)
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

@@ -8,8 +8,9 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-# Those whose handlers commonly raise: Ctrl-C, a request to stop, and a timeout.
-_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGALRM") if hasattr(signal, n)]
+# Those whose handlers commonly raise: Ctrl-C, Ctrl-Break, a request to stop, and a timeout.
+_NAMES = ("SIGINT", "SIGBREAK", "SIGTERM", "SIGALRM")
+_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 
 @contextlib.contextmanager

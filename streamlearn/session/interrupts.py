@@ -8,7 +8,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+# SIGBREAK is Ctrl-Break, on Windows.
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 # Launchers pass on a signal that the terminal has sent as well. That is not impatience.
 _ECHO_SECONDS = 1.0
 

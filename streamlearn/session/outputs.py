@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import io
 import os
 import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+from streamlearn.store.atomic import sync_file
 
 _TAIL_BYTES = 4096
 
@@ -31,6 +35,8 @@ class Output:
         if path != "-":
             self._file = open(path, mode, encoding="utf-8", errors="replace", newline="")  # noqa: SIM115
             stack.callback(self.close)
+        elif isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
 
     def write(self, text: str) -> None:
         with self._named():
@@ -54,7 +60,7 @@ class Output:
         if self.path == "-" or not os.path.isfile(self.path):
             return None
         with self._named():
-            os.fsync(self._file.fileno())
+            sync_file(self._file.fileno())
         return self.mark_now()
 
     def mark_now(self) -> dict[str, int]:
@@ -78,6 +84,9 @@ class Output:
         try:
             yield
         except OSError as error:
+            # This is how Windows says that a pipe's reader has gone.
+            if sys.platform == "win32" and self.path == "-" and error.errno == errno.EINVAL:
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
             error.filename = None if self.path == "-" else self.path
             raise
 

@@ -71,6 +71,7 @@ class Predictions:
         self._unsorted = None
         for text in sorted_texts(waiting.path, self._names):
             self._open().write(text)
+        waiting.close()
         os.unlink(waiting.path)
         self._model.history.outputs.pop("unsorted", None)
 
