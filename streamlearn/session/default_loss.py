@@ -44,9 +44,9 @@ class DefaultLosses:
             is_flag = not reading.data and otherwise in ("-1", "0", "1")
             if is_flag or not is_number(otherwise):
                 return self.for_labels, "as --otherwise is a label"
-        return self._by_targets(reading) if reading.data else (self.for_numbers, "")
+        return self._by_targets(reading, settings) if reading.data else (self.for_numbers, "")
 
-    def choose_for_source(self, session: Session) -> tuple[str, str]:
+    def choose_for_source(self, session: Session, settings: Mapping[str, Any]) -> tuple[str, str]:
         """Choose again, now that a source is open for numbers.
 
         Only a source whose first targets may be labels is opened a second time, to look at them.
@@ -66,9 +66,9 @@ class DefaultLosses:
                 "The source's targets may be labels, and it does not give the same rows twice. "
                 f"Give --loss {self.for_labels} for labels, or --loss {self.for_numbers}."
             )
-        return self._by_targets(session.reading)
+        return self._by_targets(session.reading, settings)
 
-    def _by_targets(self, reading: Reading) -> tuple[str, str]:
+    def _by_targets(self, reading: Reading, settings: Mapping[str, Any]) -> tuple[str, str]:
         # Whatever is wrong with the input is said when it is read in earnest.
         with warnings.catch_warnings(), looking_ahead(), contextlib.suppress(StreamlearnError):
             warnings.simplefilter("ignore")

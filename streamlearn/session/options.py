@@ -59,8 +59,8 @@ class LearningOptions(SavingOptions):
         """Give the options to start again with, if a source's targets turn out to be labels."""
         if self.default_losses is None or self.loss_reason or self.settings["interval"]:
             return None
-        loss, reason = self.default_losses.choose_for_source(session)
-        if not reason:
+        loss, reason = self.default_losses.choose_for_source(session, self.settings)
+        if loss == self.settings["loss"]:
             return None
         session.close()
         settings = {**self.settings, "loss": loss}
