@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Mapping
 from typing import Any, Self
 
 from streamlearn.errors import UsageError
@@ -22,7 +23,56 @@ def sklearn_class(name: str, otherwise: type[Any]) -> type[Any]:
     return found
 
 
-class Conventions:
+class MetadataRequests:
+    """Takes part in scikit-learn's metadata routing, for a class that has `get_params`."""
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say whether scikit-learn should pass `sample_weight` to `fit`, or under which name."""
+        return self._request("fit", requests)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Say whether scikit-learn should pass `sample_weight` to `score`, or under which name."""
+        return self._request("score", requests)
+
+    def get_metadata_routing(self) -> Any:
+        """Give scikit-learn's record of what each method takes, and of what has been requested."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing, requested = MetadataRequest(type(self).__name__), vars(self).get("_requests", {})
+        for method in ("fit", "partial_fit", "score"):
+            for name in self._metadata_of(method):
+                alias = requested.get((method, name))
+                getattr(routing, method).add_request(param=name, alias=alias)
+        return routing
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        params = self.get_params()  # type: ignore[attr-defined]
+        twin = type(self)(**{name: clone(value, safe=False) for name, value in params.items()})
+        if "_requests" in vars(self):
+            vars(twin)["_requests"] = vars(self)["_requests"]
+        return twin
+
+    def _request(self, method: str, requests: Mapping[str, bool | str | None]) -> Self:
+        from sklearn import get_config
+
+        if not get_config()["enable_metadata_routing"]:
+            raise UsageError("First call sklearn.set_config(enable_metadata_routing=True).")
+        for name in requests.keys() - self._metadata_of(method):
+            raise UsageError.unknown(f"metadata of {method}", name, self._metadata_of(method))
+        added = {(method, name): alias for name, alias in requests.items()}
+        vars(self)["_requests"] = vars(self).get("_requests", {}) | added
+        return self
+
+    def _metadata_of(self, method: str) -> list[str]:
+        """List a method's arguments after `X` and `y`."""
+        if not hasattr(self, method):
+            return []
+        return list(inspect.signature(getattr(self, method)).parameters)[2:]
+
+
+class Conventions(MetadataRequests):
     """For a class that stores each of its constructor's arguments under its own name."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

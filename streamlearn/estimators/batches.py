@@ -64,18 +64,26 @@ def series_like(X: Any, values: NDArray[Any]) -> Any:
         return sys.modules["pandas"].Series(values, X.index)
     if (frame := as_frame(X)) is None:
         return values
-    from river.utils import dataframe
+    import narwhals.stable.v2 as nw
 
-    native = values.tolist() if values.dtype == object else values
-    return dataframe.to_native_series(native, name=None, like=frame)
+    cells = values.tolist() if values.dtype == object else values
+    series = nw.new_series("", cells, backend=frame.implementation).to_native()
+    if frame.implementation.is_pandas_like():
+        series.name, series.index = None, X.index
+    return series
 
 
 def frame_like(X: Any, columns: Mapping[Any, Floats]) -> Any:
+    """Make a frame of the library that `X` comes from, with its index; for an array, an array."""
     if (frame := as_frame(X)) is None:
         return np.column_stack(list(columns.values()))
-    from river.utils import dataframe
+    import narwhals.stable.v2 as nw
 
-    return dataframe.to_native_frame(columns, like=frame)
+    if frame.implementation.is_pandas_like():
+        # Only these take names that are no text, such as the labels False and True.
+        return nw.get_native_namespace(frame).DataFrame(dict(columns), index=X.index)
+    named = {str(name): column for name, column in columns.items()}
+    return nw.from_dict(named, backend=frame.implementation).to_native()
 
 
 def named_frame(X: Any, columns: Mapping[Any, Floats]) -> Any:

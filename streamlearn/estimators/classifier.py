@@ -158,11 +158,17 @@ class SMDClassifier(SklearnFace, base.Classifier):
             return self._as_sklearn(dict(zip(self._head.classes, logits.T, strict=True))).T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows of `X` whose label in `y` is predicted, as in scikit-learn."""
-        answers = self.predict(X)
-        return float(
-            np.average(answers == arrays.labels_of(y, len(answers)), weights=sample_weight)
-        )
+        """Give the share of the rows of `X` whose label in `y` is predicted, as in scikit-learn.
+
+        With `positive`, all the other labels count as one.
+        """
+        answers, labels = self.predict(X), self._head.labels
+        truths = arrays.labels_of(y, len(answers))
+        if labels.requested is not None:
+            answers, truths = (
+                np.array(list(map(labels.sign, a.tolist()))) for a in (answers, truths)
+            )
+        return float(np.average(answers == truths, weights=sample_weight))
 
     @property
     def classes_(self) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamlearn.array_types import Floats
 from streamlearn.batch import arrays
-from streamlearn.batch.conventions import NotFittedError, sklearn_class
+from streamlearn.batch.conventions import MetadataRequests, NotFittedError, sklearn_class
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.mutation import MutableEstimator
@@ -21,7 +21,7 @@ from streamlearn.schema.values import in_order
 from streamlearn.session.arranging import arranged
 
 
-class SklearnFace(MutableEstimator):
+class SklearnFace(MutableEstimator, MetadataRequests):
     """Unlike river's methods, these hold `X` to the columns that they were first given."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -46,6 +46,10 @@ class SklearnFace(MutableEstimator):
             self._declare(classes)
         self._model.learn(block)
         return self
+
+    def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
+        """Say whether scikit-learn should pass `sample_weight` and `classes` to `partial_fit`."""
+        return self._request("partial_fit", requests)
 
     @property
     def coef_(self) -> Floats:
