@@ -101,9 +101,11 @@ SIMPLEX = Mirror(
     norm=math.inf,
     to_primal=shifted,
     slope=lambda u, term, ref: term,
+    to_dual=lambda u, ref: ref + math.log(u),
     normalise=lambda total, ref: (1 / total, 1),
     radius=1,
     signed=False,
+    blends=True,
 )
 WHOLE = Mirror(norm=math.inf, step=multiplicative_step, start=lambda n: np.full(n, 1 / n))
 BOTH_STEPS = ("auto", STEP)

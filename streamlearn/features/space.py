@@ -169,6 +169,8 @@ class FeatureSpace:
         """Count a block's rows before the first of those `learnt` that has a new forecaster."""
         if not self.engine.blends or block.is_sparse or not learnt.any():
             return len(block)
+        if learnt[0] and not self.columns:
+            return 0
         # With its other columns as sparse entries, all that could be new is in one place.
         sparse = block.with_columns([n for n in block.names if not self._may_forecast(n)]).sparse
         new = {name for name in sparse.names if self._may_forecast(name)}
