@@ -1,104 +1,120 @@
-"""One pass over streams, with prompt and with late labels, against the best streaming peer."""
+"""One pass over streams, with prompt and with late labels, against river's forests."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import tempfile
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from river import datasets, forest, linear_model, preprocessing, tree
+from river import datasets, forest, preprocessing
 
 from command_line import absolute_errors, log_loss, one_pass, true_label_chances
 from reporting import geometric_mean, print_setting, print_table
+from streamlearn import SMDClassifier, SMDRegressor
 
 # As in river, a row's label comes just before the row that is this many later is predicted.
 PROMPT, LATE = 1, 48
 # Trees and neighbours can give a label no chance at all, which would decide their log loss.
 LEAST_CHANCE = 1e-3
-SYNTHETIC_ROWS = 4000
+SYNTHETIC_ROWS, WARM_UP_ROWS = 4000, 300
 
 
 @dataclass(frozen=True)
 class Stream:
-    """A file, with each peer's MAE or log loss for each delay at which it is scored."""
+    """Some rows. For each delay, `recorded` has other learners' MAE or log loss on all of them."""
 
     name: str
-    path: Path
+    rows: pd.DataFrame
     target: str
     has_labels: bool
-    peers: dict[int, dict[str, float]]
+    delays: tuple[int, ...] = (PROMPT, LATE)
+    recorded: dict[int, dict[str, float]] = field(default_factory=dict)
 
 
-def from_folder(folder: Path) -> Iterator[Stream]:
-    """Yield a folder's streams, with the peers' scores that are recorded there."""
+@dataclass(frozen=True)
+class Result:
+    """A learner's MAE or log loss at each delay, and its CPU microseconds for a row."""
+
+    scores: dict[int, float]
+    microseconds: float
+
+
+def from_folder(folder: Path, most_rows: int | None) -> Iterator[Stream]:
+    """Yield a folder's streams, with any scores that are recorded there."""
     for entry in json.loads((folder / "sets.json").read_text()):
         has_labels = entry["task"] == "classification"
-        peers = {}
+        rows, recorded = pd.read_csv(folder / f"{entry['name']}.csv.gz"), {}
         for delay, key in ((PROMPT, "scores"), (LATE, "scores_late")):
-            if entry.get(key):
+            if entry.get(key) and len(rows[:most_rows]) == len(rows):
                 scores = entry[key]["log_loss" if has_labels else "mae"]
-                peers[delay] = {k: v for k, v in scores.items() if not k.startswith("streamlearn")}
-        path = folder / f"{entry['name']}.csv.gz"
-        yield Stream(entry["name"], path, entry["target"], has_labels, peers)
+                recorded[delay] = {k: v for k, v in scores.items() if "streamlearn" not in k}
+        delays = (PROMPT,) if entry.get("order") == "shuffled" else (PROMPT, LATE)
+        yield Stream(entry["name"], rows[:most_rows], entry["target"], has_labels, delays, recorded)
 
 
-def from_river(scratch: Path) -> Iterator[Stream]:
-    """Yield streams that come with river, and run its learners on them."""
-    synth = datasets.synth
+def from_river(most_rows: int) -> Iterator[Stream]:
+    """Yield streams that river generates or includes."""
+    synth, drifts = datasets.synth, (most_rows // 3, 2 * most_rows // 3)
     sources = {
         "hyperplane": synth.Hyperplane(seed=0, n_drift_features=10, mag_change=0.001),
-        "friedman_drift": synth.FriedmanDrift("gra", position=(1500, 3000), seed=0),
+        "friedman_drift": synth.FriedmanDrift("gra", position=drifts, seed=0),
+        "agrawal": synth.Agrawal(classification_function=2, seed=0),
         "segments": datasets.ImageSegments(),
+        "phishing": datasets.Phishing(),
         "approval": datasets.TrumpApproval(),
     }
     for name, source in sources.items():
-        rows = list(source.take(SYNTHETIC_ROWS))
-        has_labels = source.task != datasets.base.REG
-        path = scratch / f"{name}.csv"
-        pd.DataFrame([{**x, "target": y} for x, y in rows]).to_csv(path, index=False)
-        peers: dict[int, dict[str, float]] = {PROMPT: {}, LATE: {}}
-        for peer, model in river_models(has_labels).items():
-            for delay, score in river_scores(model, rows, has_labels).items():
-                peers[delay][peer] = score
-        yield Stream(name, path, "target", has_labels, peers)
+        rows = pd.DataFrame([{**x, "target": y} for x, y in source.take(most_rows)])
+        yield Stream(name, rows, "target", source.task != datasets.base.REG)
 
 
-def river_models(has_labels: bool) -> dict[str, Any]:
-    """Return a linear model, an adaptive tree and an adaptive forest, with their defaults."""
-    scaler = preprocessing.StandardScaler
+def river_forests(has_labels: bool) -> dict[str, Any]:
+    """Return river's adaptive random forest and its Mondrian forest, with their defaults."""
     if has_labels:
-        return {
-            "river_linear": scaler() | linear_model.SoftmaxRegression(),
-            "river_hat": tree.HoeffdingAdaptiveTreeClassifier(seed=0),
-            "river_arf": forest.ARFClassifier(seed=0),
-        }
-    return {
-        "river_linear": scaler() | linear_model.LinearRegression(),
-        "river_hat": scaler() | tree.HoeffdingAdaptiveTreeRegressor(seed=0),
-        "river_arf": forest.ARFRegressor(seed=0),
-    }
+        return {"ARF": forest.ARFClassifier(seed=0), "AMF": forest.AMFClassifier(seed=0)}
+    # The adaptive forest's leaves hold linear models.
+    scaled = preprocessing.StandardScaler() | forest.ARFRegressor(seed=0)
+    return {"ARF": scaled, "AMF": forest.AMFRegressor(seed=0)}
 
 
-def river_scores(model: Any, rows: list[tuple[Any, Any]], has_labels: bool) -> dict[int, float]:
-    """Score a model at both delays in one pass, by asking about later rows after each label."""
-    found: dict[int, list[float]] = {PROMPT: [], LATE: []}
+def for_forests(features: pd.DataFrame) -> pd.DataFrame:
+    """Replace each date by its hour and weekday, and other text by a flag for each value."""
+    for name in features.select_dtypes(exclude=["number", "bool"]):
+        dates = pd.to_datetime(features[name], errors="coerce", format="ISO8601")
+        if dates.notna().all():
+            parts = {f"{name}.hour": dates.dt.hour, f"{name}.weekday": dates.dt.day_of_week}
+            features = features.drop(columns=name).assign(**parts)
+    return pd.get_dummies(features, dtype=float).astype(float)
+
+
+def row_by_row(
+    model: Any, features: pd.DataFrame, stream: Stream, delays: tuple[int, ...]
+) -> Result:
+    """Score a model at some delays in one pass, by asking about later rows after each label."""
+    rows, targets = features.to_dict("records"), stream.rows[stream.target].tolist()
+    predict = model.predict_proba_one if stream.has_labels else model.predict_one
+    answers: dict[int, list[Any]] = {delay: [] for delay in delays}
+    seconds = 0.0
     for at, row in enumerate(rows):
-        model.learn_one(*row)
-        for delay, values in found.items():
-            if at + delay >= len(rows):
-                continue
-            x, y = rows[at + delay]
-            if has_labels:
-                values.append(model.predict_proba_one(x).get(y, 0.0))
-            else:
-                values.append(abs(y - model.predict_one(x)))
-    return {delay: mean_error(np.array(values), has_labels) for delay, values in found.items()}
+        started = time.thread_time()
+        model.learn_one(row, targets[at])
+        for delay in (delay for delay in delays if at + delay < len(rows)):
+            answers[delay].append(predict(rows[at + delay]))
+            if delay == PROMPT:
+                seconds += time.thread_time() - started
+    scores = {}
+    for delay, own in answers.items():
+        pairs = zip(own, targets[delay:], strict=True)
+        values = [p.get(y, 0.0) if stream.has_labels else abs(y - p) for p, y in pairs]
+        scores[delay] = mean_error(np.array(values), stream.has_labels)
+    return Result(scores, 1e6 * seconds / len(rows))
 
 
 def mean_error(values: np.ndarray, has_labels: bool) -> float:
@@ -111,21 +127,48 @@ def our_score(stream: Stream, delay: int) -> float:
     options = ["--target", stream.target, "--loss", "logistic" if stream.has_labels else "abs"]
     if delay != PROMPT:
         options.append(f"--delay={delay}")
-    y = pd.read_csv(stream.path)[stream.target]
+    with tempfile.TemporaryDirectory() as scratch:
+        stream.rows.to_csv(path := Path(scratch, "stream.csv"), index=False)
+        answers = one_pass(path, *options)
     measure = true_label_chances if stream.has_labels else absolute_errors
-    return mean_error(measure(y, one_pass(stream.path, *options))[delay:], stream.has_labels)
+    return mean_error(measure(stream.rows[stream.target], answers)[delay:], stream.has_labels)
 
 
-def table(streams: list[Stream], delay: int) -> Iterator[list[object]]:
-    """Yield a row for each stream whose peers were scored at this delay, and then the mean."""
-    ratios = []
-    for stream in streams:
-        if peers := stream.peers.get(delay):
-            ours, best = our_score(stream, delay), min(peers, key=peers.get)
-            ratios.append(ours / peers[best])
-            yield [stream.name, f"{ours:.4g}", best, f"{peers[best]:.4g}", ratios[-1]]
-    if ratios:
-        yield ["**geometric mean**", "", "", "", geometric_mean(ratios)]
+def results_on(stream: Stream) -> dict[str, Result]:
+    """Run our model and each forest. Our time is that of the estimator, as theirs is."""
+    features = stream.rows.drop(columns=stream.target)
+    ours = SMDClassifier if stream.has_labels else SMDRegressor
+    ours().fit(features[:WARM_UP_ROWS], stream.rows[stream.target][:WARM_UP_ROWS])
+    timed = row_by_row(ours(), features, stream, (PROMPT,))
+    scores = {delay: our_score(stream, delay) for delay in stream.delays}
+    results = {"ours": Result(scores, timed.microseconds)}
+    for name, model in river_forests(stream.has_labels).items():
+        results[name] = row_by_row(model, for_forests(features), stream, stream.delays)
+    return results
+
+
+def print_scores(runs: list[tuple[Stream, dict[str, Result]]], delay: int) -> None:
+    """Print the scores at one delay, and ours over the better forest and the best recorded."""
+    runs = [run for run in runs if delay in run[0].delays]
+    has_records = all(delay in stream.recorded for stream, _ in runs)
+    lines, over_forests, over_records = [], [], []
+    for stream, results in runs:
+        ours, *forests = scores = [result.scores[delay] for result in results.values()]
+        over_forests.append(ours / min(forests))
+        lines.append([stream.name, *(f"{score:.4g}" for score in scores), over_forests[-1]])
+        if has_records:
+            best = min(recorded := stream.recorded[delay], key=recorded.get)
+            over_records.append(ours / recorded[best])
+            lines[-1] += [f"{recorded[best]:.4g} ({best})", over_records[-1]]
+    if not lines:
+        return
+    title = "prompt labels" if delay == PROMPT else f"`--delay {LATE}`"
+    header = [f"{title}: MAE or log loss", "ours", "ARF", "AMF", "ours / better forest"]
+    means = ["**geometric mean**", "", "", "", geometric_mean(over_forests)]
+    if has_records:
+        header += ["best recorded", "ours / that"]
+        means += ["", geometric_mean(over_records)]
+    print_table(header, [*lines, means])
 
 
 def main() -> None:
@@ -134,17 +177,27 @@ def main() -> None:
         "folder",
         nargs="?",
         type=Path,
-        help="streams in place of four from river: NAME.csv.gz files and sets.json, a list of "
-        "{name, task, target, scores, scores_late}. The task is classification or regression, and "
-        "the scores are {mae or log_loss: {peer: score}}",
+        help="streams in place of six from river: NAME.csv.gz files and sets.json, a list of "
+        "{name, task, target}. The task is classification or regression. An entry may also have "
+        "the order 'shuffled', and scores and scores_late as {mae or log_loss: {learner: score}}",
     )
-    folder = parser.parse_args().folder
+    parser.add_argument(
+        "--rows", type=int, help=f"the most rows of a stream; without a folder, {SYNTHETIC_ROWS}"
+    )
+    given = parser.parse_args()
     print_setting()
-    with tempfile.TemporaryDirectory() as scratch:
-        streams = list(from_folder(folder) if folder else from_river(Path(scratch)))
-        for delay, title in ((PROMPT, "prompt labels"), (LATE, f"`--delay {LATE}`")):
-            header = [f"{title}: MAE or log loss", "ours", "best peer", "its score", "ours / best"]
-            print_table(header, table(streams, delay))
+    if given.folder:
+        streams = from_folder(given.folder, given.rows)
+    else:
+        streams = from_river(given.rows or SYNTHETIC_ROWS)
+    runs = [(stream, results_on(stream)) for stream in streams]
+    for delay in (PROMPT, LATE):
+        print_scores(runs, delay)
+    times = (
+        [stream.name, f"{len(stream.rows):,}", *(f"{r.microseconds:.0f}" for r in results.values())]
+        for stream, results in runs
+    )
+    print_table(["µs to learn and predict a row", "rows", "ours", "ARF", "AMF"], times)
 
 
 if __name__ == "__main__":
