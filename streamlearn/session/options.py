@@ -60,7 +60,7 @@ class LearningOptions(SavingOptions):
         if self.default_losses is None or self.loss_reason or self.settings["interval"]:
             return None
         loss, reason = self.default_losses.choose_for_source(session, self.settings)
-        if loss == self.settings["loss"]:
+        if loss == self.default_losses.for_numbers:
             return None
         session.close()
         settings = {**self.settings, "loss": loss}
