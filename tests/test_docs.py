@@ -57,7 +57,7 @@ def test_commands(command, tmp_path, monkeypatch):
         f"{40 + row % 90},{'ab'[row % 2]},{row * 1000},{['no', 'yes'][row % 3 > 0]}"
         for row in range(99)
     ]
-    homes = "\n".join(["area,town,price,sold", *rows])
+    homes = "\n".join(["area,town,price,sold", *rows, ""])
     (tmp_path / "homes.csv").write_text(homes)
     (tmp_path / "sales.csv").write_text("units;price\n1,5;2,5\n3;4,25\n")
     monkeypatch.chdir(tmp_path)

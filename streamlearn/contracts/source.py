@@ -61,6 +61,9 @@ class Request:
         keeps one for each value of the source's first argument, such as a topic.
     part
         One of the values that `Source.split` gave: read only those rows.
+    growing
+        True if the file changed in the last moments, and a later run can carry on in it. Then leave
+        out a last line that has no line end, since it may be half written.
     read
         `read(path)`: opens a file in its own format, with this request's task and columns, for a
         source that draws on one.
@@ -84,6 +87,7 @@ class Request:
     carry: Sequence[str] = ()
     position: Any = None
     part: Any = None
+    growing: bool = False
     read: Callable[[str], Stream] | None = None
 
 

@@ -14,6 +14,7 @@ from streamlearn.engine import check_step
 from streamlearn.errors import UsageError, warn
 from streamlearn.estimators.batches import block_of
 from streamlearn.model import Learner, Model, Settings
+from streamlearn.model.lacking import check_frame
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.reasons.explaining import explain_row
@@ -152,11 +153,11 @@ class LinearEstimator:
 
     def _outputs(self, X: Any) -> Floats:
         space, given = self._learner.space, block_of(X)
-        if space.columns and space.columns.keys().isdisjoint(given.names):
-            block = space.reader.read_block(given[:1])
-            if block.names and not any(map(space.is_numeric, [*block.names, *block.categories])):
-                known = next(iter(space.columns))
-                warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
+        if any(isinstance(name, str) for name in (*given.names, *given.categories)):
+            check_frame(given, self._model)
+        elif space.columns and given.names and not any(map(space.is_numeric, given.names)):
+            known = next(iter(space.columns))
+            warn(f"X has none of the numeric features that were learnt, such as {known!r}.")
         return self._model.predict(given)
 
     @functools.cached_property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -93,7 +94,7 @@ class SMDClassifier(SklearnFace, base.Classifier):
         self._model.learn_row(x, y, w)
 
     def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> Any:
-        """Predict the label of `x`."""
+        """Predict the label of `x`, or give None if no label has been learnt."""
         model = self._model
         return model.head.label_at(model.predict_row(x))  # type: ignore[attr-defined]
 
@@ -102,10 +103,13 @@ class SMDClassifier(SklearnFace, base.Classifier):
 
         A loss that gives no probabilities, such as hinge, gets an uncalibrated score between 0
         and 1 that rises with the margin, so that ranking metrics and ensembles still work.
+        Until a label has been learnt the dictionary is empty, though it gives 0.5 if indexed.
         """
         model = self._model
         output, probability = model.predict_row(x), model.settings.loss.probability
         classes = model.head.classes  # type: ignore[attr-defined]
+        if not model.head.labels.seen and self.positive is None:  # type: ignore[attr-defined]
+            return defaultdict(lambda: 0.5)
         if type(output) is list:
             return dict(zip(classes, row_chances(probability, output), strict=False))
         return _by_label(classes, float((probability or uncalibrated_score)(output)))

@@ -22,6 +22,13 @@ def has_target(block: Block) -> NDArray[np.bool_]:
     return target.codes >= 0 if isinstance(target, Categories) else np.isfinite(target)
 
 
+def is_unlearnt(block: Block) -> NDArray[np.bool_]:
+    """Say which rows teach nothing, because they have no target or are skipped."""
+    found = ~has_target(block)
+    found[[fault.row for fault in block.faults if fault.skipped]] = True
+    return found
+
+
 def without_targets(block: Block, rows: Any) -> Block:
     if isinstance(block.target, Categories):
         codes = block.target.codes.astype(int)

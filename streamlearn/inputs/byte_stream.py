@@ -30,6 +30,8 @@ else:
 CHUNK_BYTES = 4 << 20
 
 _HEAD_BYTES = 1 << 16
+# A file that changed within so many seconds may still be being written.
+_QUIET_SECONDS = 10
 
 # Seconds to wait on a pipe that has already sent something: (in silence, in all). The first chunk
 # decides how the rest is read, so it is given longer to grow as large as a file's would be.
@@ -88,6 +90,14 @@ class ByteStream:
 
     def share_read(self) -> float:
         return min(self._bytes_read / (self.size or 1), 1.0)
+
+    def has_just_changed(self) -> bool:
+        """Say whether this is a file, perhaps on standard input, that was written to just now."""
+        try:
+            status = os.stat(sys.stdin.fileno() if self.path == "-" else self.path)
+        except (OSError, ValueError, AttributeError):
+            return False
+        return stat.S_ISREG(status.st_mode) and abs(time.time() - status.st_mtime) < _QUIET_SECONDS
 
     def head(self) -> bytes:
         """The start of the content, up to at least the end of its first line that is not blank."""

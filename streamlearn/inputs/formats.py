@@ -45,7 +45,7 @@ def open_inputs(
         before_each()
 
         def read(path: str) -> Stream:
-            return _open(registry, path, None, replace(request, rows=None))
+            return _open(registry, path, None, replace(request, rows=None, growing=False))
 
         yield _opened(chosen, replace(request, read=read))
     if paths:
@@ -138,6 +138,7 @@ def _read(source: Source, content: ByteStream, request: Request) -> Stream:
     if content.is_blank():
         raise NoRowsError(f"{content.origin} is empty.")
     request = replace(request, path=content.path, origin=content.origin, chunks=content.chunks())
+    request = replace(request, growing=request.growing and content.has_just_changed())
     stream = _opened(source, request)
     if stream.rows == 0:
         what = "a header but no rows" if stream.header else "no rows"

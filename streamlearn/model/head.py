@@ -119,9 +119,13 @@ class Head:
     def keep_answer_names(self) -> None:
         """Go on giving these answers, and the scores so far, whatever labels are yet to come."""
 
-    def answers(self, outputs: Floats) -> Columns:
-        """A list under each of `answer_names`, with None for a skipped row."""
+    def answers(self, outputs: Floats, blind: int = 0) -> Columns:
+        """Give a list under each of `answer_names`, with None for a skipped row.
+
+        The first `blind` rows have no prediction.
+        """
         columns = self._answer_columns(outputs)
+        columns[0][:blind] = [None] * min(blind, len(outputs))
         for row in np.flatnonzero(np.isnan(outputs[:, 0])).tolist():
             for column in columns:
                 column[row] = None

@@ -49,9 +49,13 @@ class Labels:
     def including_all(self, labels: Iterable[Any]) -> Labels:
         return functools.reduce(Labels.including, labels, self)
 
+    def has_seen(self, label: Any) -> bool:
+        """Say whether a label is one of those `seen`, however it is spelt."""
+        return _rank(label) in self._ranks
+
     def has(self, label: Any) -> bool:
         """Say whether a label needs no new class."""
-        return _rank(label) in self._ranks or (self._has_rest and self.sign(label) < 0)
+        return self.has_seen(label) or (self._has_rest and self.sign(label) < 0)
 
     def including(self, label: Any) -> Labels:
         """These labels and one more, which is refused if it is missing or one too many."""
@@ -103,6 +107,8 @@ class Labels:
     @functools.cached_property
     def answers(self) -> tuple[Any, ...]:
         """What to predict for each class. While only one label is known, it is that."""
+        if not self.seen:
+            return None, None
         if (len(self.seen) == 1 and not self.is_certain) or self.pair[0] is None:
             return (self.seen[0] if self.seen and not self.is_certain else self.pair[1],) * 2
         return self.classes

@@ -220,7 +220,7 @@ class Model:
             except TargetError as error:
                 self.take(given[: error.row], deliver, is_scored)
                 raise
-            outputs = self._room_for(block)
+            outputs, blind = self._room_for(block), self._rows_before_learning(targets)
             try:
                 self._set_flag("is_repeating", not is_scored)
                 self._run(block, targets, outputs)
@@ -232,7 +232,7 @@ class Model:
                 if is_scored:
                     self.books.ledger.record(block)
                     self.books.score(targets[:done], outputs, block.weight, self.series_of(block))
-                deliver(Answers(block, outputs, targets[:done]))
+                deliver(Answers(block, outputs, targets[:done], blind=blind))
 
     def pass_time(self, now: float) -> Answers:
         """Move the clock of `--wait` on to `now`, and end the waits that are then over."""
@@ -394,6 +394,11 @@ class Model:
             if not self.derivation.is_awake:
                 self.set_head(self.head)
 
+    def derived_names(self, block: Block) -> list[Hashable]:
+        """List the features that a block has once the plugins have added theirs."""
+        with self.lock:
+            return self._derive(self.with_given_targets(block))[0].feature_names()
+
     def derive_row(self, x: Any) -> Any:
         """Give a mapping with its derived cells."""
         if not self.derivation.is_awake:
@@ -429,6 +434,12 @@ class Model:
             targets = self.head.targets(block, from_source=True)
             return self.head.weighted(block, targets, is_repeated), targets
         return block, self.head.known_targets(block)
+
+    def _rows_before_learning(self, targets: Floats) -> int:
+        """Count the rows that are answered before any label is learnt, if these come next."""
+        if self.rows or not self.head.has_labels:
+            return 0
+        return int(np.append(np.isfinite(targets), True).argmax()) + 1
 
     def _set_flag(self, name: str, value: bool) -> None:
         for learner in self.head.learners():
@@ -483,6 +494,7 @@ class Model:
         with _in_flight():
             weighted, targets = self._with_targets(events.block)
             events, outputs = replace(events, block=weighted), self._room_for(events.block)
+            asked_blind = int(events.asked.searchsorted(self._rows_before_learning(targets)))
             self._run(events.block, targets, outputs, tickets, events)
         scores, is_scored, weights = self.books.scores, np.isfinite(targets), events.block.weight
         guesses = scores.guess(targets, weights, self.series_of(events.block))
@@ -499,7 +511,8 @@ class Model:
         answered, revealed = self._room_for(block), np.zeros((len(targets), given.shape[1]))
         answered[events.rows], revealed[is_scored] = outputs[events.asked], given
         taught = Answers(events.block, revealed, targets)
-        return Answers(block, answered, no_targets(len(block)), taught)
+        blind = int(events.rows[asked_blind - 1]) + 1 if asked_blind else 0
+        return Answers(block, answered, no_targets(len(block)), taught, blind)
 
     def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.

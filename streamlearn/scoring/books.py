@@ -27,6 +27,7 @@ class Answers:
     outputs: Floats
     targets: Floats
     revealed: Answers | None = None
+    blind: int = 0  # so many first rows were answered before the model had learnt any label
 
     def __post_init__(self) -> None:
         self.outputs[[fault.row for fault in self.block.faults if fault.skipped]] = np.nan

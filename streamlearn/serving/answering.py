@@ -9,6 +9,7 @@ from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
 from streamlearn.model import LabelHead, Model
+from streamlearn.model.lacking import used_columns
 from streamlearn.model.reasons.explaining import explain_row, largest_reasons
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
@@ -82,11 +83,10 @@ class Answering:
     def _checked(self, blocks: list[Block], rows: list[Row]) -> list[Block]:
         """Refuse rows that lack every column of the model, being probably misspelt or wrapped."""
         schema, space = self._model.schema, self._model.learner.space
-        unused = {schema.target, schema.weight, *self._model.derivation.columns}
-        learnt = [name for name in (*space.columns, *space.texts) if name not in unused]
+        learnt = [n for n in used_columns(self._model) if n not in (schema.target, schema.weight)]
         block = space.reader.read_block(blocks[0])
         is_known = (
-            name in schema.kinds or space.is_numeric(name) or space.is_text(name)
+            name in learnt or name in schema.kinds or space.is_numeric(name) or space.is_text(name)
             for name in (*block.names, *block.categories)
             # A flag is read as false from any row that lacks it.
             if not getattr(schema.kinds.get(name), "is_flag", False) or mentions(rows, str(name))

@@ -1,6 +1,7 @@
 """The one loop that reads inputs, and the jobs that drive it. The command line starts here."""
 
 from streamlearn.model import Coefficient
+from streamlearn.model.unfamiliar import UnknownLabelsError
 from streamlearn.scoring import Ledger, Residuals, Scores
 from streamlearn.session.comparing import CompareOptions, compare_candidates
 from streamlearn.session.default_loss import DefaultLosses
@@ -39,6 +40,7 @@ __all__ = [
     "Scores",
     "Session",
     "Trace",
+    "UnknownLabelsError",
     "check_paths",
     "compare_candidates",
     "date_zones",

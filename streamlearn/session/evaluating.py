@@ -16,7 +16,7 @@ from streamlearn.session.final import frozen_guesses
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.paths import check_paths
-from streamlearn.session.predicting import check_columns, require_read_only
+from streamlearn.session.predicting import require_read_only
 from streamlearn.session.reading import Reading
 from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session
@@ -47,17 +47,14 @@ def evaluate_model(
     model.history = History(earlier.data, earlier.format, earlier.source, earlier.seed)
     model.history.shuffle = False if keeps_order else None
     unfamiliar = Unfamiliar(model)
-    checked: list[object] = []
 
     def hear(_: Model, answers: Answers, places: object) -> None:
-        if len(answers.block) and not any(session.stream is seen for seen in checked):
-            checked[:] = [session.stream]
-            check_columns(answers.block, model)
         unfamiliar.add(answers.block.without(model.derivation.replaced))
+        scored = answers.revealed or answers
+        has_target = np.isfinite(scored.targets)
+        unfamiliar.add_scored(scored.block.take(np.flatnonzero(has_target)))
         if frozen:
-            scored = answers.revealed or answers
             guesses = frozen_guesses(learnt.scores, model, scored.block)
-            has_target = np.isfinite(scored.targets)
             frozen.add(*answers.scored, None, [guess[has_target] for guess in guesses])
 
     reading = replace(reading, is_applied=True)
@@ -73,6 +70,7 @@ def evaluate_model(
         raise UnusableError(
             f"No row has a value for the target {session.first.target!r}. See --target."
         )
+    unfamiliar.check_labels()
     return Outcome(
         model=model,
         stream=session.first,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +55,11 @@ class Outcome:
     @property
     def is_evaluation(self) -> bool:
         return self.unfamiliar is not None
+
+    @property
+    def missing(self) -> dict[Hashable, int]:
+        """For each column that had gaps, how many: in the rows scored, or else in all learnt."""
+        return dict(self.unfamiliar.missing) if self.unfamiliar else self.model.missing()
 
     @property
     def ledger(self) -> Ledger:

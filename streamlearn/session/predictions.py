@@ -12,7 +12,7 @@ import polars as pl
 
 from streamlearn.array_types import Integers
 from streamlearn.errors import UsageError, warn
-from streamlearn.inputs.bookmarks import Resumption
+from streamlearn.inputs.resumption import Resumption
 from streamlearn.model import Model
 from streamlearn.model.reasons.explaining import largest_reasons
 from streamlearn.scoring import Answers
@@ -52,7 +52,9 @@ class Predictions:
             self._open()
             self._widen()
         names = self._names if places is None else self._answer_names()
-        columns = self._model.head.answers(answers.outputs) | self._reason_columns(answers)
+        columns = self._model.head.answers(answers.outputs, answers.blind) | self._reason_columns(
+            answers
+        )
         blank = [None] * len(answers.block)
         kept = [answers.block.carried[name] for name in self._keep]
         frame = csv_frame([*kept, *(columns.get(name, blank) for name in names)])

@@ -65,6 +65,8 @@ class Reading:
     # For a shard: a `Request.part`, and whether it starts in the middle of its file.
     part: Any = None
     is_partial: bool = False
+    # Whether a last line that may be unfinished is read all the same, as no later run will come.
+    takes_last_line: bool = False
 
     def __post_init__(self) -> None:
         for name, count in (("rows", self.rows), ("passes", self.passes)):

@@ -14,23 +14,29 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+import numpy as np
+
+from streamlearn.array_types import Integers
 from streamlearn.contracts import Block, Fault, Stream, Task
 from streamlearn.contracts.block import located
 from streamlearn.errors import DataError, DataWarning, UsageError, warn
 from streamlearn.features.times import times_in
 from streamlearn.inputs import History, open_inputs
-from streamlearn.inputs.bookmarks import Bookmark, Resumption
+from streamlearn.inputs.blocks import has_target
+from streamlearn.inputs.bookmarks import Bookmark
 from streamlearn.inputs.formats import first_blocks, following
-from streamlearn.inputs.growth import Growth
+from streamlearn.inputs.resumption import Finder, Input, Resumption
 from streamlearn.model import Model, Settings
+from streamlearn.model.lacking import check_columns
 from streamlearn.model.screening import check_both_labels, objections, surplus_labels
 from streamlearn.phrases import counted
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import arguments_in, name_in, parameters_of
-from streamlearn.schema import Schema
+from streamlearn.schema import Dates, Schema
 from streamlearn.scoring import Ledger, UnusableError
 from streamlearn.session.outputs import Rejects
 from streamlearn.session.reading import Reading, feature_as_target
+from streamlearn.session.shuffling import Spool
 
 # progress(the share done if it is known, the rows read, the mean loss if there is one)
 Progress = Callable[[float | None, int, float | None], None]
@@ -62,6 +68,8 @@ class Session(contextlib.ExitStack):
             (model.schema, model.history) if model else (Schema(), History())
         )
         self._models = [model] if model else []
+        # Each input is checked for the columns of this model.
+        self._trained = model if model and model.rows else None
         self.ledger, self.passed = Ledger(reading.strict), 0
         self.rejects = Rejects(self, reading.rejects, self.history.outputs.get("rejects"))
         # These may be replaced before the first row.
@@ -74,6 +82,8 @@ class Session(contextlib.ExitStack):
 
         self._keeps_track = keeps_track and not reading.is_anonymous
         self._bookmark: Bookmark | None = None
+        # The rows above the bookmark's end that are yet to be learnt.
+        self._unlearnt: Integers = np.zeros(0, np.int64)
         self._is_recorded = True
         # The input being read, the rows before it, and those read but not yet handed over.
         self._number, self._rows_before, self._rows_waiting = 0, 0, 0
@@ -81,7 +91,11 @@ class Session(contextlib.ExitStack):
         self._queue = _queue_name(self._spec) if self._keeps_track and not reading.data else ""
         self._start = self.history.positions.get(self._queue, {"position": None, "rows": 0})
         request = reading.request(task, self.schema, self.history, is_labelled)
-        self.request = dataclasses.replace(request, position=self._start["position"])
+        self.request = dataclasses.replace(
+            request,
+            position=self._start["position"],
+            growing=self._keeps_track and not reading.takes_last_line,
+        )
         self._streams = self._open(reading.paths)
         self.first = self.stream = self._open_first()
         self.callback(self.note_position)
@@ -108,7 +122,9 @@ class Session(contextlib.ExitStack):
             self.stream, self._number, self._rows_before = stream, number, self.position
             if stream.blocks == ():
                 continue
-            for whole in self._pieces(self._unread()):
+            for count, whole in enumerate(self._pieces(self._unread())):
+                if not count and self._trained:
+                    check_columns(whole, self._trained, is_learnt=not self._trained.is_frozen)
                 block, refusal = self.ledger.screen(self._with_objections(whole))
                 self._is_recorded = False
                 yield block
@@ -129,7 +145,11 @@ class Session(contextlib.ExitStack):
         self._is_recorded = True
         self.ledger.record(block)
         if self._bookmark:
-            self._bookmark.advance(block)
+            if len(self._unlearnt):
+                done, self._unlearnt = np.split(self._unlearnt, [len(block)])
+                self._bookmark.gaps = np.setdiff1d(self._bookmark.gaps, done[has_target(block)])
+            else:
+                self._bookmark.advance(block)
             if self.sorts_by:
                 self._bookmark.note_times(times_in(block, self.sorts_by))
         self.rejects.write(self.stream.header, [f.text for f in block.faults if f.skipped])
@@ -234,76 +254,89 @@ class Session(contextlib.ExitStack):
         return first
 
     def _unread(self) -> Iterator[Block]:
+        """Give the input's rows that were not learnt before."""
         stream = self.stream
-        if self._keeps_track and not (self._queue and stream.position):
-            place = self._resumption()
-            self._bookmark = None if place.is_whole else place.bookmark
-        else:
-            place = Resumption(Bookmark(""), iter(stream.blocks), self._start["rows"])
-        self.passed += place.passed
-        blocks = self._reopened(place) if place.blocks is None else place.blocks
+        if not self._keeps_track or (self._queue and stream.position):
+            self.passed += self._start["rows"]
+            self.rejects.write(stream.header, [])
+            return iter(stream.blocks)
+        place = Finder(self.bookmarks, self._input()).resumption()
+        mark = place.bookmark
+        mark.is_partial = self.reading.is_partial
+        if place.filled:
+            self._check_filling(mark.name, place.filled)
+        blocks = self._past(
+            place, self._reopened(mark.name) if place.blocks is None else place.blocks
+        )
+        self.bookmarks.add(mark, place.replaced)
+        self._bookmark = mark
+        if passed := mark.rows - len(self._unlearnt):
+            _log.info(f"{mark.name}: carrying on after the {counted(passed, 'row')} already read.")
+        self.passed += passed
         self.rejects.write(stream.header, [])
         self.on_input(place)
         return blocks
 
-    def _resumption(self) -> Resumption:
+    def _input(self) -> Input:
+        """Describe the open input. Rows that the model refuses count as skipped, as they did."""
         first, blocks = peeked(self.stream.blocks)
         is_source = not self.reading.data
         name = first.origin if first is not None and not is_source else self.reading.name
         if is_source:
             name += f" (seed {self.request.seed})"
-        is_file = not is_source and os.path.isfile(name)
-        growth = self._growth(name) if is_file else None
-        place = growth.resumption(blocks) if growth else None
-        place = place or self.bookmarks.find(name, blocks, is_file, is_source)
-        if growth and growth.overlap and not (place.passed or place.is_replaced):
-            warn(
-                f"{name}: {counted(growth.overlap, 'row')} came no later than the latest time "
-                "learnt. They are not known to the model, so they are learnt now."
-            )
-        place.bookmark.is_partial = self.reading.is_partial
-        if place.passed:
-            _log.info(f"{name}: carrying on after the {counted(place.passed, 'row')} already read.")
-        if place.repeats_last_row:
-            warn(f"{name}: the last row read has changed since, so it is read again.")
-        if place.is_edited:
-            warn(f"{name}: earlier rows were changed or removed since. What they taught stays.")
-        if place.is_replaced and is_file:
-            warn(
-                f"{name} no longer starts with the rows read before, or other options make them "
-                "differ, so it is read from its top."
-            )
-        return place
 
-    def _growth(self, name: str) -> Growth | None:
-        """Compare a file that is to be sorted with those that were."""
-        if not self.sorts_by or self.reading.rows:
-            return None
-        if not (growth := Growth(self.bookmarks, name, self.sorts_by)).is_possible:
-            return None
-        with (
-            warnings.catch_warnings(action="ignore", category=DataWarning),
-            self.again(paths=[name]) as blocks,
-        ):
-            for block in filter(len, blocks):
-                growth.see(block)
-        return growth
+        @contextlib.contextmanager
+        def again() -> Iterator[Iterator[Block]]:
+            with (
+                warnings.catch_warnings(action="ignore", category=DataWarning),
+                self.again(paths=[name]) as same,
+            ):
+                yield map(self._with_objections, same)
 
-    def _reopened(self, place: Resumption) -> Iterator[Block]:
-        paths = [place.bookmark.name] if self.reading.data else []
-        if paths and not os.path.isfile(paths[0]):
+        return Input(
+            name=name,
+            blocks=map(self._with_objections, blocks),
+            again=again if not is_source and os.path.isfile(name) else None,
+            is_source=is_source,
+            has_dates=bool(self.schema.time or self.schema.columns_of(Dates)),
+            sorts_by=None if self.reading.rows else self.sorts_by,
+        )
+
+    def _check_filling(self, name: str, rows: int) -> None:
+        """Refuse targets that were filled in, if a lag has already moved past their rows."""
+        found = f"{name}: {counted(rows, 'row')} that had no usable target when read can now be"
+        if any(model.derivation.needs_order for model in self._models):
             raise DataError(
-                f"{paths[0]} starts like an input that the model has read, but then differs, and a "
+                f"{found} learnt, but not by this model, whose lags have moved on. Start a new "
+                "model on the whole file. From then on, add a row only once it has its target, or "
+                "join late targets with --id."
+            )
+        _log.info(f"{found} learnt, and will be.")
+
+    def _reopened(self, name: str) -> Iterator[Block]:
+        if self.reading.data and not os.path.isfile(name):
+            raise DataError(
+                f"{name} starts like an input that the model has read, but then differs, and a "
                 "pipe cannot be rewound. Write it to a file, and resume on that."
             )
-        self.stream = next(self._open(paths))
-        blocks, left = iter(self.stream.blocks), place.passed
-        while left and (block := next(blocks, None)) is not None:
-            place.bookmark.advance(block[:left])
-            if len(block) > left:
-                return itertools.chain([block[left:]], blocks)
-            left -= len(block)
-        return blocks
+        self.stream = next(self._open([name] if self.reading.data else []))
+        return map(self._with_objections, self.stream.blocks)
+
+    def _past(self, place: Resumption, blocks: Iterator[Block]) -> Iterator[Block]:
+        """Move the bookmark past the last row read before. Give the unread rows above it first."""
+        mark, is_read, spool = place.bookmark, place.is_read, self.enter_context(Spool())
+        rest = []
+        while mark.rows < len(is_read) and (block := next(blocks, None)) is not None:
+            flags = is_read[mark.rows : mark.rows + len(block)]
+            if not flags.all():
+                spool.add(block.take(np.flatnonzero(~flags)))
+            mark.advance(block[: len(flags)])
+            if self.sorts_by:
+                mark.note_times(times_in(block[: len(flags)], self.sorts_by))
+            rest = [block[len(flags) :]]
+        self._unlearnt = np.flatnonzero(~is_read[: mark.rows])
+        mark.gaps = np.union1d(mark.gaps, self._unlearnt)
+        return itertools.chain((block for block, _ in spool.in_order()), rest, blocks)
 
     def _pieces(self, blocks: Iterator[Block]) -> Iterator[Block]:
         """The blocks, cut at each multiple of `stop_every` and at the last row wanted."""

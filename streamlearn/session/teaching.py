@@ -307,7 +307,7 @@ class Teaching:
     def _listen(self, model: Model, answers: Answers, places: Integers | None) -> None:
         stream = self._session.stream
         if stream.answer and not self.drop_out and len(answers.block):
-            stream.answer(answers.block, model.head.answers(answers.outputs))
+            stream.answer(answers.block, model.head.answers(answers.outputs, answers.blind))
         scored = answers.revealed or answers
         if self.holdout:
             self.holdout.hear(scored)

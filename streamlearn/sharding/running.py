@@ -28,7 +28,8 @@ def train_shards(options: RunOptions, progress: Progress | None = None) -> Outco
     _refuse_what_needs_one_pass(options)
     options.check()
     options = options.with_loss()
-    reading, settings = options.reading, options.resolve()
+    reading = replace(options.reading, takes_last_line=not options.save)
+    settings = options.resolve()
     try:
         with _executor(options) as (executor, workers):
             outcome = learn_from_shards(

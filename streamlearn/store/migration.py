@@ -58,6 +58,11 @@ def _model_from_2(tree: Tree) -> Tree:
     if books := tree["books"]:
         # A row that might have held a code for "missing" was waiting to be scored.
         books["unscored"] = books.pop("codes")["held"]
+        marks, ledger = tree.get("history", {}).get("bookmarks", ()), books["ledger"]
+        gaps = ledger["rows_read"] - books["scores"]["rows"] - bool(books["unscored"])
+        is_only_input = len(marks) == 1 and marks[0]["rows"] == ledger["rows_read"]
+        if is_only_input and not tree["late"] and gaps > sum(n for _, n in ledger["skipped"]):
+            marks[0]["earlier_gaps"] = gaps
     if tree["late"] and (held := tree["late"]["held"]):
         if "sides" in tree["learner"]:
             held["notes"][0] = np.pad(held["notes"][0], [(0, 0), (0, 1)], constant_values=1.0)

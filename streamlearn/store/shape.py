@@ -151,7 +151,8 @@ _TREE = {
         "seed": int,
         "bookmarks": [
             {"name": str, "rows": int, "digests": [[int, int]], "ending": (None, [int, int])}
-            | {"latest_time?": (None, float)}
+            | {"latest_time?": (None, float), "sample?": [[int, int]]}
+            | {"gaps?": [int], "earlier_gaps?": int}
         ],
         "shuffle": (None, bool),
         "passes": int,

@@ -37,7 +37,7 @@ def homes(tmp_path):
         for row in range(300)
     ]
     path = tmp_path / "homes.csv"
-    path.write_text("\n".join(["area,town,share,sold,price", *lines]))
+    path.write_text("\n".join(["area,town,share,sold,price", *lines, ""]))
     return path
 
 

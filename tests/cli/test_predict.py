@@ -21,7 +21,7 @@ def _trained(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y = linear_rows(400, 2)
     rows = [f"{a},{b},{['007', 'N1'][n % 2]},{y[n] + n % 2}" for n, (a, b) in enumerate(X)]
-    (tmp_path / "train.csv").write_text("\n".join(["a,b,zip,y", *rows]))
+    (tmp_path / "train.csv").write_text("\n".join(["a,b,zip,y", *rows, ""]))
 
 
 def predicted(text, *options):

@@ -157,7 +157,7 @@ def test_nested_rows_and_numbers_in_text():
 def test_a_model_of_libsvm_rows_takes_indices_as_keys(count):
     rows = [{str(n % 300 + 1): 1, str(n % 7 + 400): 0.5} for n in range(900)]
     lines = [f"{n % 5} " + " ".join(f"{k}:{v}" for k, v in x.items()) for n, x in enumerate(rows)]
-    Path("a.svm").write_text("\n".join(lines))
+    Path("a.svm").write_text("\n".join([*lines, ""]))
     succeed("run", "a.svm", "--save", "m.sl")
     expected = succeed("predict", "m.sl", "a.svm").stdout.split()[1 : count + 1]
     answers = Answering(ModelFile("m.sl")).predict(body(rows[:count]))

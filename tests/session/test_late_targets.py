@@ -161,7 +161,7 @@ def test_a_label_teaches_its_row_and_scores_the_answer_given_then(name):
     found = cli_json("run", written(events, name), *CLICKS, "--predictions", "p", "--keep", "id")
     assert found["metrics"]["log_loss"] == pytest.approx(metric.get())
     assert (found["weights"], found["held"]) == (model.weights, len(waiting))
-    answers = pd.read_csv("p").dropna().set_index("id")["probability"]
+    answers = pd.read_csv("p").set_index("id")["probability"].dropna()
     assert answers["e1490"] == pytest.approx(waiting["e1490"][1])
     assert len(answers) == 1500
 

@@ -52,7 +52,7 @@ def test_a_log_that_was_finished_and_rotated_gives_only_the_rest():
 def test_a_file_whose_new_rows_cannot_be_found_is_refused():
     rows = lines(3000)
     cli_json("run", write("log.csv", rows[:2000]), "--save", "m.sl")
-    rows[1995] = "1,2,t0,3\n"
+    rows[1990:2000] = []
     before, result = Path("m.sl").read_bytes(), cli("run", write("log.csv", rows), *AGAIN)
     assert (result.exit_code, Path("m.sl").read_bytes()) == (1, before)
     assert "in a file of their own" in result.stderr

@@ -70,7 +70,7 @@ def test_after_a_cell_is_corrected_only_the_new_rows_are_learnt(changed):
     assert cli_json("inspect", "n.sl")["weights"] == expected["weights"]
     assert "no new rows" in cli("run", "log.csv", "--resume", "n.sl").stderr
     piped = cli("run", "-", "--resume", "m.sl", input=read("log.csv"))
-    assert ("cannot be told from them" in piped.stderr) == (changed > 0)
+    assert "after the 3,001 rows already read" in piped.stderr
 
 
 def test_a_line_that_was_caught_half_written_is_read_again():

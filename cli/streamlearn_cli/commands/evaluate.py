@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import click
 
 from streamlearn_cli import options as shared
-from streamlearn_cli.messages import reporting
+from streamlearn_cli.messages import print_json, reporting
 
 
 @click.command()
@@ -23,11 +24,16 @@ from streamlearn_cli.messages import reporting
 def evaluate(model: str, as_json: bool, report: str | None, **options: Any) -> None:
     """Score a saved MODEL on DATA, beside the baselines. The model does not change."""
     with reporting():
-        from streamlearn.session import SavingOptions, evaluate_file
+        from streamlearn.session import SavingOptions, UnknownLabelsError, evaluate_file
         from streamlearn_cli.display.progress import progress_bar
         from streamlearn_cli.results import show
 
         chosen = SavingOptions(reading=shared.take_reading(options, None), report=report)
-        with progress_bar() as progress:
-            outcome = evaluate_file(model, chosen, progress)
+        try:
+            with progress_bar() as progress:
+                outcome = evaluate_file(model, chosen, progress)
+        except UnknownLabelsError as error:
+            if as_json:
+                print_json({"unknown_labels": error.labels}, sys.stdout)
+            raise
         show(outcome, "run", chosen, as_json)

@@ -42,6 +42,7 @@ def run_page(outcome: Outcome) -> str:
     columns, timed = column_effects(outcome, _WEIGHTS_SHOWN), (shown.time or {}).get("columns", ())
     # The terms are shown as part of their columns' effects.
     facts = run.facts(outcome) | {"Terms": ""}
+    rows = outcome.scores.rows if outcome.is_evaluation else model.rows
     errors = _calibration if residuals.binary else _tails
     sections = [
         Section("", list(map(Notice, filter(None, [run.lead(outcome), *run.cautions(outcome)])))),
@@ -56,7 +57,7 @@ def run_page(outcome: Outcome) -> str:
         Section("Confusion", _confusion(outcome)),
         Section("Precision and recall", _precision_recall(outcome)),
         *([errors(outcome, residuals)] if residuals.rows else []),
-        data_problems(outcome.ledger, model.missing(), model.rows),
+        data_problems(outcome.ledger, outcome.missing, rows),
     ]
     title = f"Predicting {outcome.stream.target}"
     return render_page(

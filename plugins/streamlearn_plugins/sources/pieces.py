@@ -16,6 +16,7 @@ import numpy as np
 
 from streamlearn import Block, Request, Source, Stream
 from streamlearn_plugins.sources import bits
+from streamlearn_plugins.sources.last_line import with_finished_lines
 from streamlearn_plugins.sources.lines import lone_returns
 
 _CHUNK_BYTES = 4 << 20
@@ -38,19 +39,24 @@ class _Piece(NamedTuple):
 
 
 def in_pieces(
-    source: Source, quote: bytes | None = None, is_by_line: Callable[[bytes], bool] | None = None
+    source: Source,
+    quote: bytes | None = None,
+    is_by_line: Callable[[bytes], bool] | None = None,
+    whole_ends: tuple[bytes, ...] = (),
 ) -> Source:
     """Let a format whose rows are lines be split.
 
     Inside a `quote`, a row may run over several lines. `is_by_line(head)` can rule a file out.
+    `whole_ends` are as for `with_finished_lines`.
     """
 
     def open_piece(request: Request) -> Stream:
         if request.part is None:
-            return source.open(request)
+            return source.open(with_finished_lines(request, whole_ends))
         piece, path = request.part, str(request.path)
         ranges = [(0, piece.head.offset), (max(piece.start.offset, piece.head.offset), piece.end)]
-        stream = source.open(replace(request, chunks=_read(path, ranges)))
+        request = replace(request, chunks=_read(path, ranges))
+        stream = source.open(with_finished_lines(request, whole_ends))
         return replace(stream, blocks=_without_head(stream.blocks, piece))
 
     def split(request: Request, count: int) -> Sequence[_Piece]:

@@ -29,6 +29,8 @@ def cautions(outcome: Outcome) -> list[str]:
         found.append(outcome.order_caution)
     if outcome.second_moment != outcome.credible_moment:
         found.append("The losses contradict --second-moment, so it was not used.")
+    if outcome.unfamiliar and outcome.unfamiliar.unknown_labels:
+        return found + cautions_about_rows(outcome)
     if model.books.scores.loses_to_baseline():
         found.append(
             f"The model did worse than {model.books.scores.baseline_name}: these features "

@@ -20,7 +20,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         **model.summary(),
         **_more_scores(outcome),
         **order_keys(outcome),
-        "missing": {str(name): count for name, count in model.missing().items()},
+        "missing": {str(name): count for name, count in outcome.missing.items()},
         "target": outcome.stream.target,
         "loss": model.settings.loss_spec,
         **model.head.facts(),

@@ -37,7 +37,7 @@ def facts(outcome: Outcome) -> dict[str, str]:
     text = [f"{name} ({len(levels[name]):,})" for name in space.texts if name not in hidden]
     ids = [f"{name} ({len(levels[name]):,})" for name in space.ids]
     remark = model.head.remark()
-    gaps = sorted(model.missing().items(), key=lambda gap: -gap[1])
+    gaps = sorted(outcome.missing.items(), key=lambda gap: -gap[1])
     by_index = f"{vocabulary.positions:,} by index" if vocabulary.positions else ""
     facts = {
         "Input": "; ".join([outcome.input_name, *outcome.stream.notes]),

@@ -91,7 +91,7 @@ def test_libsvm_gives_the_model_of_its_matrix(tmp_path):
         for row in rows
         if row.target is not None
     ]
-    (path := tmp_path / "rows.svm").write_text("\n".join(lines))
+    (path := tmp_path / "rows.svm").write_text("\n".join([*lines, ""]))
     model = SMDRegressor()
     model.learn_many(*load_svmlight_file(path, zero_based=True))
     result = cli_json("run", path)
@@ -131,7 +131,7 @@ def test_a_later_run_does_without_numba(tmp_path):
 
 def test_a_libsvm_model_knows_its_indices_in_json(tmp_path):
     rows = [f"{n % 5} {n % 5}:1" for n in range(200)]
-    (tmp_path / "a.svm").write_text("\n".join(rows))
+    (tmp_path / "a.svm").write_text("\n".join([*rows, ""]))
     (tmp_path / "a.jsonl").write_text('{"3": 1}\n')
     cli("run", tmp_path / "a.svm", "--save", tmp_path / "m.sl")
     answer = cli("predict", tmp_path / "m.sl", tmp_path / "a.jsonl").stdout.split()[1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from streamlearn import Request, Source, Stream, UsageError
+from streamlearn_plugins.sources.last_line import with_finished_lines
 from streamlearn_plugins.sources.lines import check_encoding
 
 __all__ = ["arff"]
@@ -28,7 +29,7 @@ def arff(encoding: str | None = None) -> Source:
         # Imported late, because it loads polars and every command discovers this plugin.
         from .stream import open_stream
 
-        return open_stream(request, encoding)
+        return open_stream(with_finished_lines(request), encoding)
 
     return Source(
         open=open_file,

@@ -46,4 +46,6 @@ def jsonl(
         return open_stream(request, Notation("jsonl", decimal, dates), encoding)
 
     source = Source(open=open_file, suffixes=(".jsonl", ".ndjson", ".json"), recognises=is_json)
-    return in_pieces(source, is_by_line=lambda head: bool(_WHOLE_ROW.match(head)))
+    return in_pieces(
+        source, is_by_line=lambda head: bool(_WHOLE_ROW.match(head)), whole_ends=(b"}", b"]")
+    )
