@@ -28,7 +28,7 @@ _POSITIVES = ("1", "true", "yes")
 def objections(model: Model, block: Block) -> Objections:
     """Find the rows that the head refuses, now or once they are learnt as `--otherwise`."""
     schema, target = model.schema, block.target
-    if schema.otherwise is None or isinstance(target, Categories):
+    if schema.otherwise is None or model.head.has_labels or isinstance(target, Categories):
         return model.head.objections(block)
     filled = replace(block, target=np.where(np.isnan(target), float(schema.otherwise), target))
     found = model.head.objections(filled)

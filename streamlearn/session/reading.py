@@ -205,7 +205,7 @@ class Reading:
             raise UsageError("--wait must be more than 0, or no label could come in time.")
         if otherwise and wait is None:
             raise UsageError("--otherwise needs --wait, which says how long a label may take.")
-        if otherwise and task == "regression" and not is_number(otherwise):
+        if self.otherwise and task == "regression" and not is_number(self.otherwise):
             raise UsageError(
                 f"--otherwise {otherwise} is no number, as this loss needs. For labels, give "
                 "--loss logistic."
