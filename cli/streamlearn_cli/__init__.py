@@ -9,21 +9,23 @@ from typing import Any
 import click
 
 from streamlearn_cli import commands
+from streamlearn_cli.help_page import CommandList
 from streamlearn_cli.plugin_files import accept_plugin_files
 
 
-class _Program(click.Group):
+class _Program(CommandList):
     def main(self, *arguments: Any, **options: Any) -> Any:
         """Take the arguments as typed. On Windows, click would expand `*` and `$` in any."""
         return super().main(*arguments, windows_expand_args=False, **options)
 
 
 @click.group(
-    cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_Program,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamlearn")
 def main() -> None:
-    """Learn linear models from streams of rows, in one pass, with no tuning."""
+    """Learn models from streams of rows, in one pass, with no tuning."""
 
 
 def _complete_file_names(command: click.Command) -> click.Command:

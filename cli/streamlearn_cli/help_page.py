@@ -1,4 +1,4 @@
-"""`--help` for a command with many options, which it shows under headings."""
+"""`--help`: the list of commands, and a command's many options under headings."""
 
 from __future__ import annotations
 
@@ -16,6 +16,15 @@ _GROUPS = {
     "Theory (for guarantees only; learning needs none of these)": THEORY_FLAGS,
 }
 _HEADINGS = {f"--{name}": heading for heading, names in _GROUPS.items() for name in names.split()}
+
+
+class CommandList(click.Group):
+    """Lists each command with its whole first sentence, which click would cut short."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = sorted(self.commands.items())
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, own.get_short_help_str(200)) for name, own in commands])
 
 
 class GroupedCommand(click.Command):

@@ -99,21 +99,33 @@ model_options = together(
         "--series",
         multiple=True,
         metavar="COLUMNS",
-        help="The key of a panel, such as shop; or none.  [default: found if dates repeat]",
+        help="What tells several time series apart, such as shop; or none.  "
+        "[default: found if dates repeat]",
     ),
     option("--l1", default=0.0, metavar="X", help="A penalty that makes weights exactly 0."),
     option("--l2", default=0.0, metavar="X", help="A penalty that shrinks the weights."),
-    option("--interval", type=float, metavar="P", help="Also give bounds that hold with chance P."),
-    option("--exposure", metavar="COLUMN", help="Under a log link, multiply the rate by this."),
+    option(
+        "--interval",
+        type=float,
+        metavar="P",
+        help="Also predict a range that holds the target with chance P.",
+    ),
+    option(
+        "--exposure",
+        metavar="COLUMN",
+        help="For poisson and the like: multiply the predicted rate by this.",
+    ),
     option("--balanced", is_flag=True, help="Weigh each label by the inverse of its share."),
     no_intercept_option,
-    option("--no-average", is_flag=True, help="Predict with the last iterate."),
+    option(
+        "--no-average", is_flag=True, help="Predict with the latest weights, not their average."
+    ),
     option(
         "--max-features",
         default=1_000_000,
         type=click.IntRange(min=0),
         metavar="N",
-        help="The most weights for levels and words.",
+        help="The most weights for words and the values of categories.",
     ),
     option("--positive", metavar="LABEL", help="The positive label.  [default: the greater]"),
 )
@@ -139,7 +151,9 @@ order_options = together(
     option("--otherwise", metavar="LABEL", help="Learn a row that has waited in vain as this."),
 )
 fault_options = together(
-    option("--strict", is_flag=True, help="Stop at the first bad row or stray text."),
+    option(
+        "--strict", is_flag=True, help="Stop at the first bad row, or text in a column of numbers."
+    ),
     option("--rejects", metavar="FILE", help="Keep the skipped rows here."),
 )
 missing_option = option(

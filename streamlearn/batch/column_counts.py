@@ -141,7 +141,7 @@ class ColumnCounts:
                 lone.append(f"{rare:,} in {name!r}")
         if lone:
             where = some_of(lone, _LIST_WIDTH)
-            found.append(f"Levels that occur in one row only get no weight: {where}.")
+            found.append(f"Values that occur in one row only get no weight: {where}.")
         for name in {**self._numbers, **self._texts}:
             numbers, texts = self._numbers[name], self._texts[name]
             if numbers and texts:

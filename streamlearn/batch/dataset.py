@@ -76,7 +76,11 @@ class Gatherer:
         widths = self._counts.widths()
         if (width := widths.total()) > MOST_TERMS:
             name, most = widths.most_common(1)[0]
-            cause = f" The column {name!r} alone has {most:,} levels." if most > width / 10 else ""
+            cause = (
+                f" The column {name!r} alone has {most:,} different values."
+                if most > width / 10
+                else ""
+            )
             raise TooLargeError(
                 f"A batch fit takes up to {MOST_TERMS:,} features, and the first {self.rows:,} "
                 f"rows have {width:,}.{cause}"

@@ -50,7 +50,7 @@ def check_rare_names(unnamed: Mapping[Hashable, int], drop_rare: bool, has_data:
     parts = [
         counted(count, "rare feature")
         if name is None
-        else f"{counted(count, 'rare level')} of {name!r}"
+        else f"{counted(count, 'rare value')} of {name!r}"
         for name, count in unnamed.items()
     ]
     listed = some_of(parts, 2 * _LIST_WIDTH)

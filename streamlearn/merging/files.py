@@ -34,7 +34,7 @@ def merge_saved(paths: Sequence[str]) -> Model:
 def _warn_of_overlaps(paths: Sequence[str], models: Sequence[Model]) -> None:
     numeric, text = zip(*(model.learner.space.kinds() for model in models), strict=True)
     for name in sorted(set().union(*numeric) & set().union(*text)):
-        warn(f"{name!r} is text in one model and numbers in another, so its levels are unused.")
+        warn(f"{name!r} is text in one model and numbers in another, so its text is unused.")
     readers: dict[object, int] = {}
     for number, model in enumerate(models):
         read = {str(mark.digests): mark.name for mark in model.history.bookmarks}

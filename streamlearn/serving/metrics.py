@@ -39,9 +39,9 @@ _HELP = {
     "recent_mean_answer": "The mean prediction or probability for a route's latest rows.",
     "recent_mean_target": "The mean target, or a label's share, in the latest rows learnt.",
     "recent_missing_ratio": "The share of the latest rows that have no value in a column.",
-    "recent_unseen_ratio": "The share of the latest rows with a level that the model lacks.",
+    "recent_unseen_ratio": "The share of the latest rows with a category new to the model.",
     "recent_unknown_keys_ratio": "The share of the latest rows with a key that the model lacks.",
-    "unseen_levels_learnt_total": "Levels that were new to the model when it learnt them.",
+    "unseen_levels_learnt_total": "Categories that were new to the model when it learnt them.",
 }
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 1, 5, math.inf)
 

@@ -94,7 +94,7 @@ def _deriver(specs: Sequence[str], session: Session) -> Callable[[Block], Block]
     if not set(specs) - {NONE}:
         return lambda block: block
     if AUTO in specs:
-        raise UsageError("A batch fit has no shapes or pairs. Name the features, as in cross:A,B.")
+        raise UsageError("A batch fit finds no features by itself. Name them, as in cross:A,B.")
     settings = online_settings(True, derive=[NONE, *specs])
     for spec, deriver in zip(settings.derive, settings.derivers, strict=True):
         if deriver.update or deriver.needs_order:

@@ -3,7 +3,7 @@
 from streamlearn.summaries.inspection import describe_file, describe_model
 from streamlearn.summaries.metric_names import METRIC_NAMES, worth_showing
 from streamlearn.summaries.time_phrases import time_facts, time_scale
-from streamlearn.summaries.weights import folded, largest_weights, multiplier
+from streamlearn.summaries.weights import folded, largest_weights, multiplier, term_title
 
 __all__ = [
     "METRIC_NAMES",
@@ -12,6 +12,7 @@ __all__ = [
     "folded",
     "largest_weights",
     "multiplier",
+    "term_title",
     "time_facts",
     "time_scale",
     "worth_showing",

@@ -10,10 +10,16 @@ import numpy as np
 from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories
 from streamlearn.features.loops.state import COMMON_ROWS
-from streamlearn.model.reasons.explaining import effects_by_column
+from streamlearn.model.reasons import explaining
 from streamlearn.session import Outcome
 
 _LEVELS_SHOWN, _GROUPS = 15, 24
+_PLAIN_NAMES: dict[Hashable, str] = {
+    explaining.LEVEL: "(recent errors)",
+    explaining.OWN_PAST: "(earlier targets)",
+    explaining.LIMIT: "(clipping of the answer)",
+    explaining.LATEST_ROWS: "(learnt from the latest rows)",
+}
 
 
 class ColumnEffect(NamedTuple):
@@ -36,7 +42,7 @@ def column_effects(outcome: Outcome, count: int) -> list[ColumnEffect]:
     if not outcome.sample:
         return []
     model, block = outcome.model, outcome.sample.answers().block
-    names, effects = effects_by_column(model, block)
+    names, effects = explaining.effects_by_column(model, block)
     # These rows may be unlike the learnt ones, as when a model is evaluated.
     effects -= effects.mean(axis=0)
     sizes, found = np.nan_to_num(abs(effects).mean(axis=0)), []
@@ -46,7 +52,8 @@ def column_effects(outcome: Outcome, count: int) -> list[ColumnEffect]:
         rows, sums = (np.bincount(groups, each, len(points)) for each in (None, effects[:, at]))
         shown = np.flatnonzero(rows[: len(points)] >= COMMON_ROWS)
         means, shares = sums[shown] / rows[shown], rows[shown] / len(block)
-        found.append(ColumnEffect(names[at], sizes[at], [points[i] for i in shown], means, shares))
+        name = _PLAIN_NAMES.get(names[at], names[at])
+        found.append(ColumnEffect(name, sizes[at], [points[i] for i in shown], means, shares))
     return found
 
 

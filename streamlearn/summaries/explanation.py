@@ -16,13 +16,14 @@ from streamlearn.model import Model, Tail
 from streamlearn.model.effects.effects import effects_of
 from streamlearn.model.effects.margin import Margin, Parts
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear.reading import purified
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table, purified
 from streamlearn.model.series.reading import series_scales
 from streamlearn.model.timing.clock import as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
 from streamlearn.model.timing.trend import trend_curve
 from streamlearn.phrases import roughly
 from streamlearn.schema import Dates
+from streamlearn.summaries.weights import term_title
 
 _ROUNDING = 1e-9
 
@@ -62,7 +63,7 @@ def explain(model: Model, x: Mapping[Any, Any], decimals: int) -> str:
     lines.sort(key=lambda line: -abs(line.contribution))
     rest = _rest(answer, lines)
     if abs(rest) > _ROUNDING * sum(abs(line.contribution) for line in lines):
-        lines.append(_added("(clipped by the link)" if has_log_link else "(kept from 0 up)", rest))
+        lines.append(_added("(clipped by the link)" if has_log_link else "(raised to 0)", rest))
     cells = [
         [cell if isinstance(cell, str) else f"{cell:,.{decimals}f}" for cell in column]
         for column in zip(*lines, strict=True)
@@ -82,7 +83,7 @@ def _in_own_units(lines: list[Line], centre: float, scale: float, has_log_link: 
         Line(name, value, weight if isinstance(weight, str) else scale * weight, scale * added)
         for name, value, weight, added in lines
     )
-    return [*scaled, _added("Centre of the series", centre)]
+    return [*scaled, _added("Usual value of the series", centre)]
 
 
 def _level_lines(named: NamedLoop) -> Iterator[Line]:
@@ -92,11 +93,12 @@ def _level_lines(named: NamedLoop) -> Iterator[Line]:
         return
     level, clock = loop.parts["level"], clock_of(named)
     if level["is_unused"]:
-        yield Line("Level", "from the series' own past", "", float(loop["added"]))
+        yield Line("Level (from the series' own past)", "", "", float(loop["added"]))
     elif level["is_awake"]:
         distance = float(level["distance"])
         where = f"{roughly(distance)} away" if clock and clock.is_date and distance >= 0 else ""
-        yield Line("Level", "not the next row" if distance < 0 else where, "", float(loop["added"]))
+        where = "not the next row" if distance < 0 else where
+        yield Line("Level (from recent errors)", where, "", float(loop["added"]))
 
 
 def _structure_lines(
@@ -116,7 +118,7 @@ def _structure_lines(
             column = name.column if isinstance(name, Level) else name
             found.append((column, Line(str(name), value, added / value, added)))
     for table, added in zip(margin.tables, parts.tables[0], strict=True):
-        found.append((table.name, _added(f"term: {table.name}", added)))
+        found.append((table.name, _added(_title_of(table), added)))
     if not (clock and math.isfinite(time := float(rows.numbers[0, clock.column]))):
         lines = [line for name, line in found if not (clock and name == clock.name)]
         return [_added("Intercept", _rest(parts.total[0], lines)), *lines]
@@ -132,7 +134,12 @@ def _structure_lines(
     for name, added in shown.seasons.at(time, zone).items() if shown.seasons else ():
         if abs(added) > _ROUNDING * abs(intercept):
             lines.append(
-                Line(f"{name.capitalize()} season" if name else "Faint seasons", "", "", added)
+                Line(
+                    f"{name.capitalize()} season" if name else "Other seasons, too small to list",
+                    "",
+                    "",
+                    added,
+                )
             )
     rest, curve = _rest(parts.total[0], lines), trend_curve(named.loop, np.array([time]))[0]
     trend = curve if is_staged and math.isfinite(curve) else rest - intercept
@@ -142,6 +149,15 @@ def _structure_lines(
         *lines,
         Line(f"Trend along {clock.name}", when, "", trend),
     ]
+
+
+def _title_of(table: Table) -> str:
+    if not table.scales:
+        return "Added to the intercept"
+    if table.name == LINEAR_NAME:
+        return "Bend in the output"
+    kind = "Interaction" if len(table.scales) > 1 else "Nonlinear part of"
+    return f"{kind} {term_title(table.name)}"
 
 
 def _rest(total: float, lines: list[Line]) -> float:

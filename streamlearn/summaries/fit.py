@@ -48,7 +48,8 @@ def facts(found: FitOutcome) -> dict[str, str]:
         f"{found.summary['skipped']:,} skipped",
         loader.unlabelled and f"{loader.unlabelled:,} without a target",
         loader.weightless and f"{loader.weightless:,} with weight 0",
-        (stray := loader.ledger.stray.total()) and f"{counted(stray, 'cell')} of stray text",
+        (stray := loader.ledger.stray.total())
+        and f"{counted(stray, 'cell')} of text among numbers",
     ]
     return {
         "Input": "; ".join([found.session.reading.name, *found.stream.notes]),

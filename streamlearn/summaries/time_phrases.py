@@ -20,7 +20,7 @@ _FLAT = 0.005
 def time_scale(link: str, has_labels: bool) -> str:
     """Name the scale on which the parts add up, unless it is the target's own."""
     if has_labels:
-        return "on the margin"
+        return "on the raw score (the log-odds, under logistic loss)"
     return "in logarithms" if link == "log" else ""
 
 
@@ -28,7 +28,7 @@ def time_line(time: Time, scale: str = "") -> str:
     """Sum up the clock, the trend, the seasons' sizes and the level in one line."""
     parts = []
     if time["clock"] is not None:
-        parts.append(f"by {time['clock']}")
+        parts.append(f"ordered by {time['clock']}")
         if not time["trend"]:
             parts.append("no trend")
         elif _goes_on(time["trend"]):
@@ -37,15 +37,15 @@ def time_line(time: Time, scale: str = "") -> str:
             parts.append("the trend is flat from here on")
     sizes = [f"{name} {number(own['size'], 3)}" for name, own in time["seasons"].items() if own]
     if sizes:
-        parts.append(f"seasons span {', '.join(sizes)}")
+        parts.append(f"seasons, from trough to peak: {', '.join(sizes)}")
     if time["level"]:
-        parts.append(f"level now {_signed(time['level']['now'])}")
+        parts.append(f"recent errors add {_signed(time['level']['now'])} to the next row")
     if scale and (time["trend"] or sizes or time["level"]):
         parts.append(scale)
     if time["own_past"] and time["own_past"]["is_panel"] and (time["trend"] or sizes):
         parts[-1] += ", in a typical series"
     if lags := _seasonal_lags(time):
-        parts.append(f"seasonal lags of {lags}")
+        parts.append(f"uses the targets of {lags} before")
     return "; ".join(parts)
 
 
@@ -53,16 +53,18 @@ def time_facts(time: Time, scale: str = "") -> dict[str, str]:
     """Describe each part under its label."""
     facts = {}
     if time["clock"] is not None:
-        facts["Clock"] = f"{time['clock']}, from {_at(time['first'])} to {_at(time['latest'])}"
+        facts["Ordered by"] = f"{time['clock']}, from {_at(time['first'])} to {_at(time['latest'])}"
         facts["Trend"] = _trend(time) if time["trend"] else "none"
     for name, season in time["seasons"].items():
         if season:
             facts[name.capitalize()] = _extremes(season)
-    facts["Level"] = _level(time["level"]) if time["level"] else "none: the errors are independent"
+    facts["Level"] = "none, as recent errors say nothing of the next"
+    if time["level"]:
+        facts["Level"] = f"what recent errors add: {_level(time['level'])}"
     if time["own_past"] and time["own_past"]["is_panel"]:
-        facts["Level"] = "each series has its own, and its own scale; all else is for a typical one"
+        facts["Level"] = "each series has its own mean and scale; all else is for a typical one"
     if lags := _seasonal_lags(time):
-        facts["Own past"] = f"the latest targets, and those of {lags} before"
+        facts["Lags"] = f"the latest targets, and those of {lags} before"
     if scale:
         facts["Scale"] = f"these parts are {scale}"
     return facts
@@ -77,7 +79,7 @@ def other_terms(terms: Sequence[Mapping[str, Any]], time: Time | None) -> list[M
 
 def _seasonal_lags(time: Time) -> str:
     lags = time["own_past"]["seasonal_lags"] if time["own_past"] else []
-    return f"{' and '.join(f'{lag:,}' for lag in lags)} steps" if lags else ""
+    return f"{' and '.join(f'{lag:,}' for lag in lags)} time steps" if lags else ""
 
 
 def _with_dates(term: Mapping[str, Any], time: Time) -> Mapping[str, Any]:
@@ -97,13 +99,15 @@ def _signed(value: float) -> str:
 def _at(point: str | float) -> str:
     if isinstance(point, str):
         return point.removesuffix("T00:00:00")
+    if 1000 <= point < 3000:
+        return f"{point:.6g}"  # It may be a year.
     return f"{point:,.0f}" if abs(point) >= 1e4 else f"{point:,.6g}"
 
 
 def _slope(time: Time, key: str) -> str:
     slope, ends = time["trend"][key], (time["first"], time["latest"])
     if time["trend"]["per"] != "day":
-        return f"{_signed(slope)} per unit"
+        return f"{_signed(slope)} per unit of {time['clock']}"
     if all(isinstance(end, str) for end in ends):
         first, latest = map(dt.datetime.fromisoformat, ends)
         if abs((latest - first).total_seconds()) >= 2 * YEAR_DAYS * DAY:

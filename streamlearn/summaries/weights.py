@@ -47,6 +47,13 @@ def pairs_among(terms: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     return [t for t in terms if len(t["columns"]) == 2 and LINEAR_NAME not in t["columns"]]
 
 
+def term_title(name: str) -> str:
+    """Name a term for people, who do not know `<linear>`."""
+    if name == LINEAR_NAME:
+        return "(a bend in the output)"
+    return name.replace(LINEAR_NAME, "(linear prediction)")
+
+
 def is_shown_level(point: Any) -> bool:
     """Say whether a term's point has a name, which a rare level lacks."""
     return not is_disguise(point)

@@ -54,13 +54,13 @@ def test_a_regression_page_has_its_sections_and_the_datas_problems(tmp_path):
     (tmp_path / "data.csv").write_text("\n".join(["<script>x,kind,y", *rows]))
     page = Page(page_of_run(tmp_path / "data.csv"))
     assert not {"script", "b"} & set(page.tags)
-    assert {"Learning curve", "baseline", "MAE", "Tails", "<b>2 (33%)"} < set(page.texts)
+    assert {"Learning curve", "baseline", "MAE", "How often errors are large", "<b>2 (33%)"} < set(page.texts)
     assert page.texts[-6:-1] == ["<script>x", "2", "0.67", "1", "0"]
     assert all(f"line {line}:" in " ".join(page.texts) for line in (102, 202))
 
 
 @pytest.mark.parametrize(
-    ("loss", "axis"), [("logistic", "predicted probability"), ("hinge", "margin")]
+    ("loss", "axis"), [("logistic", "predicted probability"), ("hinge", "raw score")]
 )
 def test_a_binary_page_shows_calibration(loss, axis, tmp_path):
     rows = [f"{n % 10},{'yes' if n % 10 + n % 3 > 5 else 'no'}" for n in range(300)]

@@ -36,7 +36,7 @@ def refusal(*arguments):
 
 
 def test_data_names_the_rare_levels(clicks):
-    assert "rare levels of 'user' only by a hash" in refusal("m.sl", "--to", "sql")
+    assert "rare values of 'user' only by a hash" in refusal("m.sl", "--to", "sql")
     expected = pd.read_csv(io.StringIO(cli("predict", "m.sl", "log.csv", "--keep", "user").stdout))
     options = "m.sl", "log.csv", "--to", "sql", "--keep", "user"
     assert_alike(in_sqlite(cli("export", *options).stdout, clicks), expected)
@@ -54,7 +54,7 @@ def test_rare_levels_are_dropped_only_on_request_and_never_named(clicks):
     counts = clicks["user"].map(clicks["user"].value_counts())
     result = cli("export", "m.sl", "--to", "sql", "--drop-rare")
     rare = clicks["user"][(counts < 5) | (clicks["user"].str.len() > 500)]
-    assert f"leaves out {rare.nunique()} rare levels of 'user'" in result.stderr
+    assert f"leaves out {rare.nunique()} rare values of 'user'" in result.stderr
     assert not any(f"'{user}'" in result.stdout for user in rare)
     unseen = clicks.assign(user=clicks["user"].mask(clicks["user"].isin(rare), "new"))
     expected = load("m.sl").predict_proba_many(unseen)["yes"]
@@ -62,7 +62,7 @@ def test_rare_levels_are_dropped_only_on_request_and_never_named(clicks):
     # A model in memory has the names, and still does not give them away.
     model = SMDRegressor(interval=0.8)
     model.learn_many(clicks[["user"]], clicks["bid"])
-    with pytest.raises(UsageError, match="rare levels of 'user'"):
+    with pytest.raises(UsageError, match="rare values of 'user'"):
         model.export("onnx")
     assert_exports(model, clicks[["user"]], data=clicks)
 

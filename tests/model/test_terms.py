@@ -72,7 +72,7 @@ def test_the_parts_add_up():
             total += values
         assert model.predict_one(x) == pytest.approx(total)
         table = model.debug_one(x, decimals=9)
-        assert "term: a" in table
+        assert "Nonlinear part of a" in table
         assert "clipped" not in table
 
 

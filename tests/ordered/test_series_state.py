@@ -147,7 +147,7 @@ def test_the_parts_of_an_answer_add_up(kind):
     answer = model.predict_one(x)
     assert sum(parts) == pytest.approx(np.log(answer) if kind == "counts" else answer)
     assert "clipped by" not in table
-    assert "kept from" not in table
+    assert "raised to" not in table
 
 
 def test_a_merged_model_forecasts_the_series_of_all_its_parts():

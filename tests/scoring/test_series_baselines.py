@@ -82,7 +82,7 @@ def test_evaluate_goes_on_from_the_baselines_of_a_merged_model(tmp_path):
     frozen = later["shop"].map(learnt.groupby("shop")["y"].last())
     assert found["frozen_last_value"]["mae"] == pytest.approx((later["y"] - frozen).abs().mean())
     shown = " ".join(cli("evaluate", merged, tmp_path / "later.csv").stdout.split())
-    assert "it sees the earlier of these rows" in shown
+    assert "it repeats the previous target" in shown
 
 
 def test_no_first_row_is_charged_a_guess_of_zero(tmp_path):

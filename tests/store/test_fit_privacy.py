@@ -34,7 +34,7 @@ def all_text(path):
     [[2, 3, 4] * 15 + [5, 60], [1] * 40 + [4] * 5 + [30] * 3, [4] * 40],
     ids=["many", "few with weights", "a rare reference"],
 )
-@pytest.mark.filterwarnings("ignore:Levels that occur")
+@pytest.mark.filterwarnings("ignore:Values that occur")
 @pytest.mark.parametrize("door", ["command", "python"])
 def test_a_rare_level_has_a_weight_but_no_name(sizes, door):
     frame = visits(sizes)

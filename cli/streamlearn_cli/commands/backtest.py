@@ -21,8 +21,15 @@ from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
     help="How many times to forecast from.  [default: 8, if they fit]",
 )
 @option("--loss", default=DEFAULT_LOSS, metavar="SPEC", help="Such as poisson or pinball:0.9.")
-@option("--mirror", default=DEFAULT_MIRROR, metavar="SPEC", help="Such as entropy or pnorm:1.2.")
-@option("--step", default="auto", metavar="auto|NUMBER", help="A number gives textbook SMD.")
+@option(
+    "--mirror",
+    default=DEFAULT_MIRROR,
+    metavar="SPEC",
+    help="The geometry of each update, such as entropy or pnorm:1.2.",
+)
+@option(
+    "--step", default="auto", metavar="auto|NUMBER", help="The learning rate. auto needs no tuning."
+)
 @shared.model_options
 @shared.data_options
 @shared.order_options

@@ -22,7 +22,9 @@ from streamlearn_cli.messages import reporting
 @click.option("--table", metavar="NAME", help="The table that the SQL reads.  [default: data]")
 @shared.keep_option
 @click.option(
-    "--drop-rare", is_flag=True, help="Leave out the rare levels that DATA does not name."
+    "--drop-rare",
+    is_flag=True,
+    help="Leave out the rare values of categories that DATA does not hold.",
 )
 @shared.format_option
 def export(model: str, output: str | None, keep: list[str], **options: Any) -> None:

@@ -14,7 +14,11 @@ from streamlearn_cli.messages import reporting
 @click.argument("model")
 @shared.input_options
 @shared.option(
-    "--explain", type=click.IntRange(1, 1000), metavar="N", help="Add the N largest reasons."
+    "--explain",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Add the N columns that move each answer most. Among them, <level> stands for recent "
+    "errors, <own past> for earlier targets, and <limit> for clipping.",
 )
 @shared.keep_option
 @shared.format_option

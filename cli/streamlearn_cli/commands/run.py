@@ -20,9 +20,17 @@ from streamlearn_cli.theory.options import take_theory, theory_options
     metavar="SPEC",
     help="Such as pinball:0.9. A file of labels gets logistic.",
 )
-@option("--mirror", default=DEFAULT_MIRROR, metavar="SPEC", help="Such as entropy or pnorm:1.2.")
 @option(
-    "--step", default="auto", metavar="auto|theory|NUMBER", help="The last two are textbook SMD."
+    "--mirror",
+    default=DEFAULT_MIRROR,
+    metavar="SPEC",
+    help="The geometry of each update, such as entropy or pnorm:1.2.",
+)
+@option(
+    "--step",
+    default="auto",
+    metavar="auto|theory|NUMBER",
+    help="The learning rate. auto needs no tuning; the others give textbook mirror descent.",
 )
 @shared.model_options
 @shared.data_options
@@ -52,7 +60,12 @@ from streamlearn_cli.theory.options import take_theory, theory_options
     metavar="V",
     help="A known bound on the mean squared loss, which makes the risk interval rigorous.",
 )
-@option("--workers", type=click.IntRange(min=1), metavar="N", help="Learn N shards, and merge.")
+@option(
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Learn N parts (shards) of DATA at once, and merge the models.",
+)
 @option("--scheduler", metavar="ADDRESS", help="Learn the shards on this Dask cluster.")
 @theory_options
 def run(**options: Any) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamlearn.phrases import how_many, number, printable, some_of
-from streamlearn.summaries import METRIC_NAMES, time_facts, time_scale
+from streamlearn.summaries import METRIC_NAMES, term_title, time_facts, time_scale
 from streamlearn_cli.display.screen import (
     fact_table,
     metric_table,
@@ -37,13 +37,34 @@ def print_model(path: str, found: Mapping[str, Any]) -> None:
         )
     if not isinstance(found["intercept"], dict):
         sections += _time(found.get("time"), time_scale(found["link"], "labels" in found))
-        print_screen([*sections, _weights(found, "Largest effects"), *_terms(found["terms"])])
+        sections += [_weights(found, "Largest effects", found["terms"]), *_terms(found["terms"])]
+        print_screen([*sections, *_legend([found["ranges"]], [found["terms"]])])
         return
     for label in found["intercept"]:
         own = {key: found[key][label] for key in ("weights", "ranges", "features", "intercept")}
-        sections += [_weights({**found, **own}, f"For {label}"), *_terms(found["terms"][label])]
+        terms = found["terms"][label]
+        sections += [_weights({**found, **own}, f"For {label}", terms), *_terms(terms)]
         sections += _time(found.get("time", {}).get(label), f"on the logit of {label}")
-    print_screen(sections)
+    print_screen([*sections, *_legend(found["ranges"].values(), found["terms"].values())])
+
+
+def _legend(ranges: Iterable[Mapping[str, Any]], terms: Iterable[Sequence[Any]]) -> list[Text]:
+    notes = []
+    if any(map(_has_ranges, ranges)):
+        notes.append(
+            'A weight applies to the values from "linear from" to "to". One beyond them is '
+            'clipped, or has a weight of its own, such as "x above 5".'
+        )
+    if any(len(own) > 1 for own in terms):
+        notes.append(
+            "Curves over one column, and interactions (a x b) of two, are added to the linear "
+            'prediction. "Size" is how much one typically adds.'
+        )
+    return [Text(" ".join(notes), "dim")] if notes else []
+
+
+def _has_ranges(ranges: Mapping[str, Any]) -> bool:
+    return bool(ranges) and all(math.isfinite(low) for low, _ in ranges.values())
 
 
 def _time(time: Mapping[str, Any] | None, scale: str) -> list[Table]:
@@ -79,9 +100,9 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
     }
 
 
-def _weights(found: Mapping[str, Any], title: str) -> Table:
+def _weights(found: Mapping[str, Any], title: str, terms: Sequence[Mapping[str, Any]]) -> Table:
     weights, ranges = found["weights"], found["ranges"]
-    has_ranges = all(math.isfinite(low) for low, _ in ranges.values())
+    has_ranges = _has_ranges(ranges)
     headings = weight_headings(found["link"])
     if has_ranges:
         headings += ["linear from", "to"]
@@ -93,16 +114,18 @@ def _weights(found: Mapping[str, Any], title: str) -> Table:
     if rest := found["features"] - len(weights):
         table.add_row(f"and {rest:,} more; see --top", style="dim")
     table.add_row("(intercept)", number(found["intercept"]))
+    if terms:
+        table.add_row("(added to the intercept)", number(terms[-1]["values"]))
     return table
 
 
 def _terms(terms: Sequence[Mapping[str, Any]]) -> list[Table]:
-    """A shape is told by a few of its points, and a pair by its greatest and least cells."""
-    if not terms:
+    """Show a few points of each curve, and the greatest and least cells of each interaction."""
+    if len(terms) < 2:
         return []
-    table = number_table(1, _NAME_WIDTH * 2 // 3)
+    table = number_table(1, _NAME_WIDTH * 3 // 4)
     table.add_column(overflow="fold")
-    table.add_row("Terms", "effect", "adds, at", style="bold")
+    table.add_row("Curves and interactions", "size", "what it adds, at some values", style="bold")
     for term in terms[: (shown := how_many(len(terms) - 1, _TERMS_SHOWN))]:
         values, cells = np.array(term["values"]), np.argwhere(np.array(term["shares"]) > 0)
         if values.ndim == 2 or term["points"][0][-1] is not None:
@@ -115,17 +138,16 @@ def _terms(terms: Sequence[Mapping[str, Any]]) -> list[Table]:
             for cell in cells[picks.astype(int)]
         ]
         table.add_row(
-            Text(printable(term["name"])),
+            Text(printable(term_title(term["name"]))),
             number(term["effect"], 3),
             Text(printable("; ".join(told))),
         )
     if rest := len(terms) - 1 - shown:
         table.add_row(f"and {rest:,} smaller", "", "see --json", style="dim")
-    table.add_row("(constant)", "", number(terms[-1]["values"]))
     return [table]
 
 
 def _point(points: Sequence[Any], at: int) -> str:
     if points[at] is None:
-        return "a gap" if at else "any other"
+        return "missing" if at else "any other"
     return points[at] if isinstance(points[at], str) else number(points[at], 3)

@@ -14,6 +14,8 @@ from rich.text import Text
 from streamlearn.phrases import number, printable
 from streamlearn.summaries import METRIC_NAMES, multiplier, worth_showing
 
+_OF_HASHES = "<id ...> stands for a rare value, which the model keeps only as a hash, for privacy."
+
 
 def print_screen(
     sections: Iterable[RenderableType], cautions: Iterable[str] = (), file: TextIO | None = None
@@ -23,6 +25,9 @@ def print_screen(
     parts = [Padding(section, (0, 0, 1, 0), expand=False) for section in sections]
     warnings = [Text(printable(caution), style="yellow") for caution in cautions]
     lines = console.render_lines(Group(*parts, *warnings), pad=False)
+    if any("=<id" in piece.text or piece.text.startswith("<id ") for line in lines for piece in line):
+        warnings.append(Text(_OF_HASHES, "dim"))
+        lines += console.render_lines(warnings[-1], pad=False)
     texts = [Text.assemble(*((piece.text, piece.style or "") for piece in line)) for line in lines]
     for text in texts if warnings else texts[:-1]:
         text.rstrip()

@@ -52,7 +52,9 @@ def _drawn(column: ColumnEffect, moved: str, zone: float | None) -> Part:
         x=clock_axis(name, numbers[0], numbers[-1], zone),
         y=Axis(f"adds to the {moved}"),
         title=name,
-        caption=f"A gap adds {number(column.effects[-1])}." if column.points[-1] is None else "",
+        caption=f"A missing value adds {number(column.effects[-1])}."
+        if column.points[-1] is None
+        else "",
     )
 
 

@@ -107,7 +107,7 @@ def _within_reach(values: Floats, ordinary: Floats) -> Floats:
 def _weights(found: FitOutcome) -> list[Part]:
     caption = "In the data's own units."
     if found.data.design.references:
-        caption += " A level's weight is its difference from the reference level."
+        caption += " A category's weight is its difference from the reference one."
     if len(found.terms) > _WEIGHTS_SHOWN:
         caption += f" These have the largest effects of {len(found.terms):,}; --json has all."
     if found.fit.stderr is not None:

@@ -41,7 +41,7 @@ def run_page(outcome: Outcome) -> str:
     zones = date_zones(model)
     columns, timed = column_effects(outcome, _WEIGHTS_SHOWN), (shown.time or {}).get("columns", ())
     # The terms are shown as part of their columns' effects.
-    facts = run.facts(outcome) | {"Terms": ""}
+    facts = run.facts(outcome) | {"Nonlinear": ""}
     rows = outcome.scores.rows if outcome.is_evaluation else model.rows
     errors = _calibration if residuals.binary else _tails
     sections = [
@@ -51,8 +51,8 @@ def run_page(outcome: Outcome) -> str:
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
         Section("What each column does", effect_parts(columns, _moved(outcome), zones, timed)),
-        Section("Trend, seasons and level", time_parts(shown.time, _moved(outcome))),
-        Section("Pairs of columns", pair_parts(shown.terms, zones)),
+        Section("Trend, seasons and recent errors", time_parts(shown.time, _moved(outcome))),
+        Section("Interactions", pair_parts(shown.terms, zones)),
         Section("Weights", _weights(outcome, has_effects=bool(columns))),
         Section("Confusion", _confusion(outcome)),
         Section("Precision and recall", _precision_recall(outcome)),
@@ -135,7 +135,9 @@ def _moved(outcome: Outcome) -> str:
     if head.parts():
         return f"logit of {head.class_names()[0]!r}"
     is_logarithm = outcome.model.settings.loss.link == "log"
-    return "margin" if head.has_labels else "logarithm" if is_logarithm else "prediction"
+    if head.has_labels:
+        return "log-odds" if outcome.model.settings.loss_spec == "logistic" else "raw score"
+    return "logarithm of the prediction" if is_logarithm else "prediction"
 
 
 def _weights(outcome: Outcome, has_effects: bool) -> list[Part]:
@@ -161,6 +163,7 @@ def _weights(outcome: Outcome, has_effects: bool) -> list[Part]:
     if not terms or model.settings.step is not None:
         return [Bars([(name, weight) for name, weight, _ in rows], caption=caption)]
     header = ["feature", "weight", "spread"]
+    caption += " The spread is how far a feature typically lies from its usual value."
     if model.settings.loss.link == "log":
         header, rows = [*header, "multiplier"], [[*row, multiplier(row[1])] for row in rows]
     moved = "label's logit" if model.head.parts() else _moved(outcome)
@@ -204,8 +207,9 @@ def _precision_recall(outcome: Outcome) -> list[Part]:
 def _tails(outcome: Outcome, residuals: Residuals) -> Section:
     chart = tail_chart(
         {"predicted too low": (residuals, 1), "predicted too high": (residuals, -1)},
-        "Tails",
-        "A line that falls straight on these axes is a heavy tail. A light one bends down.",
+        "How often errors are large",
+        "A straight line on these axes means that very large errors keep coming. One that bends "
+        "down means that they are rare.",
     )
     sizes = [
         (label, float(f"{residuals.quantile(share):.2g}"))
@@ -230,7 +234,7 @@ def _calibration(outcome: Outcome, residuals: Residuals) -> Section:
     series = [Series("observed", scores, shares, markers=True)]
     if has_probability:
         series.append(Series("perfect", scores, scores, style="dashed", colour=GREY))
-    predicted = "predicted probability" if has_probability else "margin"
+    predicted = "predicted probability" if has_probability else "raw score"
     caption = f"The rows in {counted(len(rows), 'group')}, by their {predicted} before learning."
     chart = Chart(
         series,

@@ -63,9 +63,12 @@ def data_problems(ledger: Ledger, missing: Mapping[Hashable, int], rows: int) ->
             [str(name), gaps, round(100 * gaps / max(rows, 1), 2), stray, lost]
             for name, (gaps, stray, lost) in worst
         ]
-        caption = "A row with a missing cell is still used. Stray text counts as missing."
+        caption = (
+            "A row with a missing cell is still used. Stray text, which is text in a column of "
+            "numbers, counts as missing."
+        )
         if len(counts) > len(worst):
             caption += f" These are the worst of {len(counts):,} columns."
         parts.append(Grid(header, lines, caption=caption))
-    clean = Notice("No row was skipped, and no cell was missing or held stray text.", "good")
+    clean = Notice("No row was skipped, and no cell was missing or unreadable.", "good")
     return Section("Data problems", parts or [clean])

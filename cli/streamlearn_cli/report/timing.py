@@ -62,6 +62,6 @@ def _level(level: Mapping[str, Any], y: Axis) -> Chart:
         [Series("", seconds, level["values"])],
         x=time_axes.distance_axis(seconds[0], seconds[-1]),
         y=y,
-        title="Level",
-        caption="What the latest errors add to a row like the last one.",
+        title="Level: what recent errors add",
+        caption="For a row like the last one, by how long after it that row comes.",
     )

@@ -32,7 +32,7 @@ class Span:
         if parts is None or parts[2] not in _LENGTHS or not float(parts[1]):
             raise ValueError(
                 "back is a time such as 90min, 6h, 14d, 2w, 1mo or 1y, or a number above 0 for a "
-                f"clock of plain numbers: not {text!r}."
+                f"time in plain numbers: not {text!r}."
             )
         if parts[2] in _MONTHS and not float(parts[1]).is_integer():
             raise ValueError(f"back takes whole months and years, not {text!r}.")

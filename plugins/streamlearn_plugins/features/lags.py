@@ -180,7 +180,7 @@ class _Lag:
             return
         spec, is_date = f"--derive lag:{self.column},back={self.span}", table.time in table.dates()
         if table.time is None:
-            raise UsageError(f"{spec} needs a column of dates, or --time to name the clock.")
+            raise UsageError(f"{spec} needs a column of dates, or --time to name the time.")
         if is_date and not self.span.unit:
             raise UsageError(f"{spec} needs a unit, as in {self.span}d: {table.time!r} has dates.")
         if self.span.is_in_months and not is_date:

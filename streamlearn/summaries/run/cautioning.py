@@ -8,13 +8,13 @@ from streamlearn.session import Outcome
 from streamlearn.session.suspects import Suspect
 
 _LATE = {
-    "expired": "expired before a label came",
+    "expired": "rows were dropped, as no label came in time",
     "late": "labels came after the wait, and were not learnt",
-    "turned_away": "were not learnt, as a million rows were waiting already",
+    "turned_away": "rows were not learnt, as a million rows were waiting already",
     "unmatched": "labels had no row",
     "repeated": "labels were repeats",
-    "replaced": "were replaced by a row with the same id",
-    "without_id": "had no id",
+    "replaced": "rows were replaced by a row with the same id",
+    "without_id": "rows had no id",
 }
 
 

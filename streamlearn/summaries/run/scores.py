@@ -49,7 +49,9 @@ def spans(outcome: Outcome) -> dict[str, str]:
     """Give the headline metric over other rows than all, or from another model."""
     scores, found = outcome.scores, {}
     if outcome.final:
-        found["As saved"] = f"{_as_saved(outcome.final)}, {_frozen_when(outcome, outcome.final)}"
+        found["As saved"] = (
+            f"{_as_saved(outcome.final)}, for a copy {_frozen_when(outcome, outcome.final)}"
+        )
     if last_value := _last_value(outcome):
         found["Last value"] = last_value
     for label, (rows, metrics) in {
@@ -70,13 +72,15 @@ def _last_value(outcome: Outcome) -> str:
     is_panel, final = bool(outcome.model.schema.series), outcome.final
     if not (outcome.scores.last_value_wins() and (is_panel or outcome.is_evaluation)):
         return ""
-    parts = ["each series' own"] if is_panel else []
+    parts = ["each series has its own"] if is_panel else []
     if outcome.is_evaluation:
-        parts.append("it sees the earlier of these rows, which the model does not")
+        parts.append("it repeats the previous target, which the model does not get to see")
     if frozen := outcome.beside_frozen or (final and final.scores):
         name, value = next(iter(frozen.last_value().items()))
         like = "the model" if outcome.is_evaluation else "that copy"
-        parts.append(f"frozen like {like}, it has {METRIC_NAMES[name]} {number(value)}")
+        parts.append(
+            f"if it stops at the same row as {like}, it has {METRIC_NAMES[name]} {number(value)}"
+        )
     return "; ".join(parts)
 
 

@@ -9,13 +9,13 @@ from streamlearn.phrases import counted, duration, natural, printable, some_of
 from streamlearn.schema import Schema
 from streamlearn.session import Outcome
 from streamlearn.summaries.time_phrases import time_line, time_scale
-from streamlearn.summaries.weights import folded
+from streamlearn.summaries.weights import folded, largest_weights, term_title
 
 _LIST_WIDTH = 48
-_NAMES_SORTED = 1000
+_NAMES_SORTED, _WEIGHTS_EXAMINED = 1000, 20
 _WINNERS = {
     "fresh": "a fresh model",
-    "rescaled": "a model with new column scales",
+    "rescaled": "a model that had rescaled its columns",
     "earlier": "the earlier model",
 }
 _AS_LEVELS = "whole numbers that are also categories"
@@ -45,11 +45,8 @@ def facts(outcome: Outcome) -> dict[str, str]:
         "Numbers": ", ".join(filter(None, [by_index, some_of(first, _LIST_WIDTH, numbers)])),
         "Categories": some_of(text, _LIST_WIDTH),
         "Ids": some_of(ids, _LIST_WIDTH) and f"{some_of(ids, _LIST_WIDTH)}: {_AS_LEVELS}",
-        "Derived": some_of(list(map(str, derived)), 2 * _LIST_WIDTH)
-        + (f" ({len(counts):,} sparse features)" if derived and len(counts) else ""),
-        "Terms": some_of(
-            [term["name"] for term in folded(outcome.description).terms[:-1]], _LIST_WIDTH
-        ),
+        "Derived": _derived(outcome, len(counts)),
+        "Nonlinear": _nonlinear(outcome),
         "Series": _series(outcome),
         "Time": _time(outcome),
         "Model": _model_name(model.settings),
@@ -61,6 +58,20 @@ def facts(outcome: Outcome) -> dict[str, str]:
         "Changes": "" if outcome.is_evaluation else _takeovers(outcome),
     }
     return {label: printable(fact) for label, fact in facts.items() if fact}
+
+
+def _derived(outcome: Outcome, sparse: int) -> str:
+    text = some_of(list(map(str, outcome.model.derivation.columns)), 2 * _LIST_WIDTH)
+    if not (text and sparse):
+        return text
+    if any(":#" in name for name, _ in largest_weights(outcome, _WEIGHTS_EXAMINED)):
+        return f"{text} ({sparse:,} sparse features); in a word, # stands for any digit"
+    return f"{text} ({sparse:,} sparse features)"
+
+
+def _nonlinear(outcome: Outcome) -> str:
+    names = [term_title(term["name"]) for term in folded(outcome.description).terms[:-1]]
+    return f"curves and interactions: {some_of(names, _LIST_WIDTH)}" if names else ""
 
 
 def _time(outcome: Outcome) -> str:
@@ -99,7 +110,7 @@ def _order(outcome: Outcome) -> str:
             parts.append(f"{counts['timed_out']:,} {vain}, and count as {schema.otherwise!r}")
         elif schema.wait:
             parts.append(f"each may take {_span(schema.wait, schema)}")
-        parts.append(f"{counted(counts['held'], 'row')} held")
+        parts.append(f"{counted(counts['held'], 'row')} held until a label comes")
     return "; ".join(parts)
 
 
@@ -116,7 +127,9 @@ def _left_out(outcome: Outcome) -> str:
 
 def _takeovers(outcome: Outcome) -> str:
     count, latest = outcome.model.learner.loop.takeovers()
-    events = [f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest]
+    events = [
+        f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest
+    ]
     earlier = [f"{count - len(latest):,} earlier"] if count > len(latest) else []
     return "; ".join(earlier + events)
 
@@ -136,7 +149,7 @@ def _rows(outcome: Outcome) -> str:
     if model.books.weightless:
         parts.append(f"{model.books.weightless:,} with weight 0")
     if totals.stray:
-        parts.append(f"{counted(totals.stray.total(), 'cell')} of stray text")
+        parts.append(f"{counted(totals.stray.total(), 'cell')} of text among numbers")
     return "; ".join(parts)
 
 
