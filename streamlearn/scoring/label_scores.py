@@ -137,6 +137,9 @@ class LabelScores(Scores):
                 first = np.where(np.isinf(logits[:, 2]), logits[:, 0], each[:, 0])
                 self._ranks.add(np.minimum(classes, 1), _bin_of(first))
         self._confusion.add(classes, answers[0])
+        # Until a label is learnt, nothing has moved from its start, and no label is predicted.
+        is_blind = (outputs[:, 0] == 0) & (shares[:, 0] == 0.5) & (lasts == 0)
+        answers[0] = np.where(is_blind, -1, answers[0])
         return {
             "log_loss": [-np.log(np.maximum(chance, _LEAST_CHANCE)) for chance in of_truth],
             "mistakes": [1.0 * (classes != answer) for answer in answers],

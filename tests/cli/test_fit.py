@@ -340,7 +340,7 @@ def test_a_column_that_the_solver_refuses_is_named():
 
 def test_a_column_of_too_many_levels_is_named():
     frame = pd.DataFrame({"user": [f"u{n % 2500}" for n in range(5000)], "y": 1})
-    assert "'user' alone has 2,500 levels" in cli("fit", written(frame)).stderr
+    assert "'user' alone has 2,500 different values" in cli("fit", written(frame)).stderr
 
 
 @pytest.mark.parametrize(

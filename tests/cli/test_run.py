@@ -242,7 +242,7 @@ def test_users_text_stays_text():
         csv.writer(file).writerows(rows)
     result = cli("run", "odd.csv", "--loss", "hinge", "--predictions", "out.csv")
     assert r"[bold]a[/x]\x1b[2J" in result.stdout
-    assert {row[0] for row in read_rows("out.csv")[1:]} == {"'=1+1", "'@b"}
+    assert {row[0] for row in read_rows("out.csv")[2:]} == {"'=1+1", "'@b"}
 
 
 def test_a_terminal_gets_a_progress_bar_and_ctrl_c_a_summary():

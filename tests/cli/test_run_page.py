@@ -54,7 +54,9 @@ def test_a_regression_page_has_its_sections_and_the_datas_problems(tmp_path):
     (tmp_path / "data.csv").write_text("\n".join(["<script>x,kind,y", *rows]))
     page = Page(page_of_run(tmp_path / "data.csv"))
     assert not {"script", "b"} & set(page.tags)
-    assert {"Learning curve", "baseline", "MAE", "How often errors are large", "<b>2 (33%)"} < set(page.texts)
+    assert {"Learning curve", "baseline", "MAE", "How often errors are large", "<b>2 (33%)"} < set(
+        page.texts
+    )
     assert page.texts[-6:-1] == ["<script>x", "2", "0.67", "1", "0"]
     assert all(f"line {line}:" in " ".join(page.texts) for line in (102, 202))
 

@@ -77,14 +77,16 @@ def test_a_late_label_gets_its_column(monkeypatch):
         "--report=r.html",
         "--save=m.sl",
     )
-    # The first row has no prediction, and is scored as a tie, which the negative label wins.
-    answers = pd.read_csv("p").fillna({"prediction": "cat"})
+    answers = pd.read_csv("p")
     chances = answers.filter(like="probability=")
     assert sorted(chances) == [f"probability={label}" for label in sorted(set(y))]
     assert chances.sum(axis=1).tolist() == pytest.approx([1] * len(y))
     assert found["metrics"]["accuracy"] == pytest.approx(np.mean(answers["prediction"] == y))
     with open("r.html") as page:
-        assert f">{confusion_matrix(y, answers['prediction'])[1, 1]:,}</td>" in page.read()
+        assert (
+            f">{confusion_matrix(y, answers['prediction'].fillna('cat'))[1, 1]:,}</td>"
+            in page.read()
+        )
     later = saved(frame[1500:], y[1500:], "b.csv")
     assert cli_json("evaluate", "m.sl", later)["metrics"]["accuracy"] == pytest.approx(
         found["final"]["accuracy"], abs=0.03
@@ -114,9 +116,9 @@ def test_late_labels_may_be_many():
     found = cli_json(
         "run", saved(frame, y), "--loss", "logistic", "--delay", 50, "--predictions", "p"
     )
-    # The first 50 rows have no prediction, and are scored as ties.
-    right = np.sum(pd.read_csv("p")["prediction"] == y)
-    assert 0 <= round(found["metrics"]["accuracy"] * len(y)) - right <= 50
+    assert found["metrics"]["accuracy"] == pytest.approx(
+        np.mean(pd.read_csv("p")["prediction"] == y)
+    )
 
 
 def test_positive_sets_one_against_the_rest():

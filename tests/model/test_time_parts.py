@@ -177,7 +177,9 @@ def test_the_level_follows_a_late_jump_and_then_fades():
     assert level["now"] == pytest.approx(8, abs=3)
     assert abs(level["values"][-1]) < 1.5
     following = X.iloc[-1].to_dict() | {"t": X["t"].iloc[-1] + pd.Timedelta(hours=1)}
-    assert contributions(model, following)["Level (from recent errors)"] == pytest.approx(level["now"], abs=1)
+    assert contributions(model, following)["Level (from recent errors)"] == pytest.approx(
+        level["now"], abs=1
+    )
 
 
 def test_a_second_column_of_dates_is_shown_as_a_date():

@@ -53,7 +53,7 @@ def _legend(ranges: Iterable[Mapping[str, Any]], terms: Iterable[Sequence[Any]])
     if any(map(_has_ranges, ranges)):
         notes.append(
             'A weight applies to the values from "linear from" to "to". One beyond them is '
-            'clipped, or has a weight of its own, such as "x above 5".'
+            "clipped, unless such values are listed with a weight of their own."
         )
     if any(len(own) > 1 for own in terms):
         notes.append(

@@ -25,7 +25,9 @@ def print_screen(
     parts = [Padding(section, (0, 0, 1, 0), expand=False) for section in sections]
     warnings = [Text(printable(caution), style="yellow") for caution in cautions]
     lines = console.render_lines(Group(*parts, *warnings), pad=False)
-    if any("=<id" in piece.text or piece.text.startswith("<id ") for line in lines for piece in line):
+    if any(
+        "=<id" in piece.text or piece.text.startswith("<id ") for line in lines for piece in line
+    ):
         warnings.append(Text(_OF_HASHES, "dim"))
         lines += console.render_lines(warnings[-1], pad=False)
     texts = [Text.assemble(*((piece.text, piece.style or "") for piece in line)) for line in lines]

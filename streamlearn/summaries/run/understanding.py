@@ -127,9 +127,7 @@ def _left_out(outcome: Outcome) -> str:
 
 def _takeovers(outcome: Outcome) -> str:
     count, latest = outcome.model.learner.loop.takeovers()
-    events = [
-        f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest
-    ]
+    events = [f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest]
     earlier = [f"{count - len(latest):,} earlier"] if count > len(latest) else []
     return "; ".join(earlier + events)
 
