@@ -67,7 +67,7 @@ class SlowPluginWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Give a `DataWarning`, blamed on the first caller outside this package."""
+    """Issue a `DataWarning` that points at the first caller outside this package."""
     frame, level = sys._getframe(1), 2
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("streamlearn."):
         frame, level = frame.f_back, level + 1

@@ -17,6 +17,7 @@ def printable(value: object) -> str:
 
 
 def number(value: float, digits: int = 4) -> str:
+    """Format a number to `digits` significant digits, or whole with commas if it is large."""
     if math.isnan(value):
         return "-"
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
@@ -27,24 +28,24 @@ def counted(count: int, noun: str) -> str:
 
 
 def some_of(items: list[str], width: int, total: int | None = None) -> str:
-    """As many items as fit in `width`, and how many of the `total` are left out."""
+    """Join as many items as fit in `width`, and say how many of the `total` are left out."""
     shown = items[:1]
     while len(shown) < len(items) and len(", ".join(items[: len(shown) + 1])) <= width:
         shown = items[: len(shown) + 1]
     rest = (total or len(items)) - len(shown)
-    # A last name is worth more than the count that would stand for it, and is seldom much longer.
+    # The last item says more than "and 1 more", and is seldom much longer.
     if rest == 1 and len(items) > len(shown) and len(items[-1]) <= _LONGEST_LAST_NAME:
         return ", ".join(items)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
 def how_many(total: int, most: int) -> int:
-    """How many items to show. A single one that is left over takes the place of "and 1 more"."""
+    """Count the items to show: `most`, or one more if that avoids "and 1 more"."""
     return total if total <= most + 1 else most
 
 
 def natural(name: str) -> tuple[str, int, str]:
-    """A sort key by which x2 comes before x10."""
+    """Make a sort key by which x2 comes before x10."""
     return name.rstrip("0123456789"), len(name), name
 
 
@@ -67,7 +68,7 @@ def roughly(seconds: float) -> str:
 
 
 def finite(value: Any) -> Any:
-    """With None for each NaN or infinity, which JSON cannot hold."""
+    """Replace each NaN or infinity in nested containers by None, which JSON can hold."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):

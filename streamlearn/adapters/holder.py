@@ -9,7 +9,7 @@ from streamlearn.registry import installed_registry
 
 
 class PluginHolder:
-    """Keeps the spec or object under its kind's name, where `clone` looks, and builds it anew."""
+    """A mixin that builds a plugin from the attribute named `_kind`, and never pickles it."""
 
     _kind: ClassVar[str]
 

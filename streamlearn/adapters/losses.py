@@ -21,7 +21,7 @@ _SIGNS = {1: 1.0, 0: -1.0, -1: -1.0}
 
 
 def as_river_loss(loss: str | Loss) -> Any:
-    """A loss for the `loss` argument of river's models, on scalars and on arrays.
+    """Wrap a loss for the `loss` argument of river's models. It takes scalars and arrays.
 
     Parameters
     ----------

@@ -21,7 +21,7 @@ from streamlearn.schema.values import in_order
 def as_river_optimizer(
     mirror: str | Mirror, lr: float | optim.base.Scheduler = 0.01
 ) -> optim.base.Optimizer:
-    """A mirror map for the `optimizer` argument of river's linear and `reco` models.
+    """Wrap a mirror map for the `optimizer` argument of river's linear and `reco` models.
 
     It is the textbook algorithm, without averaging, in plain Python: `theta -= lr * gradient`,
     and the weights are the map's image of `theta`. river keeps the intercept to itself.
@@ -151,7 +151,7 @@ class MirrorDescent(PluginHolder, optim.base.Optimizer):
         return float(self._plugin.to_dual(weight))
 
     def _require_whole(self, w: Any) -> None:
-        """A coupled map must see every weight, and be alone in moving them."""
+        """Raise if a map that couples the weights cannot see them all, or another has moved one."""
         if not self._is_coupled:
             return
         visible = dict(w.items() if hasattr(w, "items") else enumerate(w))

@@ -44,7 +44,7 @@ def as_pairs(
     rows: int | None = None,
     seed: int = 0,
 ) -> Iterable[tuple[Any, ...]]:
-    """The rows of files or of a source, as river's `(x, y)` pairs.
+    """Read files or a source as river's `(x, y)` pairs.
 
     A weighted row is `(x, y, {"w": weight})`, as `progressive_val_score` expects. In `x`, a number
     is a float, a category is text and a gap is None. Rows that are broken or have no target are
@@ -282,7 +282,7 @@ def _features(block: Block, usable: NDArray[np.bool_]) -> Iterator[dict[Any, Any
 
 
 def reading_of(data: Sequence[Any], source: Any, **options: Any) -> Reading:
-    """Say what to read, from the arguments of a public function."""
+    """Make a `Reading` from the arguments of a public function."""
     spec = source if isinstance(source, str | Source | None) else as_source(source)
     return Reading.of(data, spec, **options)
 

@@ -21,7 +21,7 @@ _SHAPES = "(x, y) or (x, y, {'w': weight}), where x is a dictionary"
 
 
 def as_source(pairs: Iterable[Any] | Callable[[], Iterable[Any]], target: str = "y") -> Source:
-    """A source that reads river's `(x, y)` pairs, for a plugin to return or for `learn_from`.
+    """Wrap river's `(x, y)` pairs as a source, for a plugin to return or for `learn_from`.
 
     A row whose `y` is missing is only predicted. One that cannot be learnt is skipped and counted.
 

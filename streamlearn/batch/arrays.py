@@ -1,4 +1,4 @@
-"""From what scikit-learn's users pass to a block, with errors in the words that it expects."""
+"""Converts scikit-learn's `X`, `y` and `sample_weight`, with errors worded as it expects."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class CellError(DataError, TypeError):
 
 
 def features_of(X: Any) -> tuple[Block, Sequence[Hashable]]:
-    """The rows, with no targets, and the columns' names: a frame's own, or else positions."""
+    """Convert `X` to a block without targets. Also return its column names, or else positions."""
     _check_shape(table := as_table(X))
     try:
         block = table_block(table)
@@ -37,7 +37,7 @@ def features_of(X: Any) -> tuple[Block, Sequence[Hashable]]:
 
 
 def read_block(block: Block, schema: Schema, learning: bool) -> Block:
-    """Read the columns of text as `schema` says. If `learning`, it judges them first."""
+    """Parse the text columns as `schema` says. If `learning`, infer their kinds first."""
     raw = {name: c for name, c in block.categories.items() if isinstance(c, RawTexts)}
     kinds = {}
     for name, column in raw.items():
@@ -127,6 +127,7 @@ def labels_of(y: Any, rows: int) -> Any:
 
 
 def require_alike(columns: Sequence[Hashable], fitted: Sequence[Hashable], owner: str) -> None:
+    """Raise unless `columns` match those that the estimator named `owner` was fitted to."""
     if are_text(columns) and are_text(fitted) and columns != fitted:
         raise DataError(_mismatch(columns, fitted))
     if len(columns) != len(fitted):
@@ -141,7 +142,7 @@ def are_text(names: Sequence[Hashable]) -> bool:
 
 
 def _mismatch(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
-    """In the form that scikit-learn's checks require."""
+    """Describe how column names differ, in the words that scikit-learn's checks require."""
     lines = []
     for kind, names in (
         ("unseen at fit time", set(given) - set(fitted)),

@@ -34,7 +34,7 @@ def listed(block: Block) -> Block:
 
 
 class ColumnCounts:
-    """Of the rows so far."""
+    """How many numbers, levels and gaps each column has had in the rows so far."""
 
     def __init__(self) -> None:
         self.rows = 0
@@ -67,7 +67,7 @@ class ColumnCounts:
 
     @property
     def numeric(self) -> list[Hashable]:
-        """A name that has both numbers and text goes by the majority."""
+        """The numeric columns. One with both numbers and text goes by the majority."""
         names = [*self._tabular, *in_order(n for n in self._stated if n not in self._tabular)]
         return [name for name in names if self._numbers[name] >= max(self._texts[name], 1)]
 
@@ -80,7 +80,7 @@ class ColumnCounts:
         return list(filter(self._is_identifier, self._textual()))
 
     def is_count(self, name: Hashable) -> bool:
-        """Whether it is 0 in a row that lacks it. Otherwise such a row has a gap."""
+        """Say whether a feature is 0, and not missing, in a row that lacks it."""
         if name in self._tabular or self._stated[name] + self._texts[name] == self.rows:
             return False
         return len(self._values.get(name, ())) < MEASURED_VALUES
@@ -104,7 +104,7 @@ class ColumnCounts:
         return sorted(text for text, rows in self.levels[name].items() if rows >= LEAST_ROWS)
 
     def reference(self, name: Hashable) -> str | None:
-        """The level whose weight is 0: the commonest. None if the rows without one will serve."""
+        """Choose the level whose weight is 0: the commonest, or None if enough rows have none."""
         levels, counts = self.common_levels(name), self.levels[name]
         others = self.rows - sum(counts[text] for text in levels)
         if others >= max(_REFERENCE_ROWS, _REFERENCE_SHARE * self.rows):
@@ -123,7 +123,7 @@ class ColumnCounts:
         return rows
 
     def widths(self) -> Counter[Hashable]:
-        """At most how many terms each name has."""
+        """Count the most matrix columns that each input column can need."""
         numeric = (n for n, count in self._numbers.items() if count >= max(self._texts[n], 1))
         widths = Counter({name: 1 + self.has_flag(name) for name in numeric})
         widths.update({name: self._common_levels[name] for name in self.categorical})

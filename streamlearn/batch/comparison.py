@@ -54,7 +54,7 @@ class Collinearity:
 
     @property
     def columns(self) -> list[Hashable]:
-        """Those whose weights the data does not determine."""
+        """The columns whose weights the data does not determine."""
         loadings = np.linalg.norm(self._free[:, : len(self._names)], axis=0)
         return [self._names[at] for at in np.flatnonzero(loadings > _LEAST_LOADING)]
 
@@ -92,7 +92,7 @@ class _Basis:
 
 
 def _triangle(parts: Iterable[Floats]) -> Floats:
-    """The R of the QR decomposition of the parts, stacked."""
+    """Compute the R of the QR decomposition of the stacked parts."""
     triangle: Any = None
     for part in parts:
         triangle = np.linalg.qr(part if triangle is None else np.vstack([triangle, part]), "r")

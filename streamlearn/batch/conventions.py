@@ -14,7 +14,7 @@ class NotFittedError(UsageError, AttributeError):
 
 
 def sklearn_class(name: str, otherwise: type[Any]) -> type[Any]:
-    """One of its exceptions or warnings, which its tools and users catch by class."""
+    """Return scikit-learn's exception or warning class `name`, or `otherwise` without it."""
     try:
         from sklearn import exceptions
     except ImportError:
@@ -23,8 +23,14 @@ def sklearn_class(name: str, otherwise: type[Any]) -> type[Any]:
     return found
 
 
+def require_fitted(estimator: Any) -> None:
+    if not estimator.__sklearn_is_fitted__():
+        error = sklearn_class("NotFittedError", NotFittedError)
+        raise error(f"This {type(estimator).__name__} is not fitted yet. Call 'fit' first.")
+
+
 class MetadataRequests:
-    """Takes part in scikit-learn's metadata routing, for a class that has `get_params`."""
+    """A mixin for scikit-learn's metadata routing. The class must have `get_params`."""
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:
         """Say whether scikit-learn should pass `sample_weight` to `fit`, or under which name."""
@@ -73,10 +79,10 @@ class MetadataRequests:
 
 
 class Conventions(MetadataRequests):
-    """For a class that stores each of its constructor's arguments under its own name."""
+    """A mixin that gives a regressor scikit-learn's parameter methods, `repr` and tags."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
+        """Return the constructor's arguments by name."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:

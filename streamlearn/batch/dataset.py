@@ -24,7 +24,7 @@ _BYTES_PER_LEVEL = 200
 
 
 class TooLargeError(DataError):
-    """Data for an online model. The caller says how to get one."""
+    """The data is too large for a batch fit. The caller suggests how to learn it online."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,8 @@ class Dataset:
 
 
 class Gatherer:
+    """Collects blocks for a batch fit, and estimates the memory that it will need."""
+
     def __init__(self) -> None:
         self.rows = 0
         self._counts = ColumnCounts()
@@ -97,7 +99,7 @@ class Gatherer:
             )
 
     def finish(self, fit_intercept: bool) -> Dataset:
-        """There must be a row. The gatherer is then spent."""
+        """Build the data set, and empty the gatherer. It must have at least one row."""
         self.check_size()
         counts, weights = self._counts, None
         if any(part is not None for part in self._weights):

@@ -25,13 +25,13 @@ _NORMAL_MAD = 0.6745
 
 
 def in_parts(rows: int, width: int) -> Iterator[slice]:
-    """Slices of a matrix that are small enough to copy freely."""
+    """Slice a matrix's rows into parts that are small enough to copy freely."""
     size = max(_CELLS_AT_ONCE // (width + 1), 4 * width, 1)
     return (slice(first, first + size) for first in range(0, rows, size))
 
 
 def some_rows(rows: int, most: int) -> Any:
-    """An index of at most `most` rows, in order, and the same each time."""
+    """Sample at most `most` row numbers, in order, and the same each time."""
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
@@ -71,7 +71,7 @@ class Design:
         self.centres, self.spreads = np.zeros(len(self.names)), np.zeros(len(self.names))
 
     def build(self, pieces: list[Block]) -> Floats:
-        """The matrix of the surveyed rows, from which it takes centres and spreads.
+        """Build the matrix of the counted rows, and measure its centres and spreads.
 
         It empties `pieces` as it goes, so that the rows are never held twice.
         """
@@ -106,7 +106,7 @@ class Design:
         return predictions
 
     def terms(self, weights: Floats) -> list[Coefficient]:
-        """The numbers, each category's levels with its reference first, and the flags."""
+        """Name the weights: numbers, then each category's levels (reference first), then flags."""
         numbers = (part.tolist() for part in (weights + 0.0, self.centres, self.spreads))
         fitted = list(map(Coefficient, self.names, *numbers))
         terms = fitted[: len(self.numeric)]
@@ -121,7 +121,7 @@ class Design:
         return shown_name(name, self.crowded)
 
     def blocks(self, X: Floats, y: Floats, weights: Floats | None) -> Iterator[Block]:
-        """Rows that would give this matrix, for an online model to learn from."""
+        """Turn a matrix back into blocks, for an online model to learn from."""
         for rows in in_parts(*X.shape):
             part = X[rows]
             numbers = part[:, : len(self.numeric)].copy()
@@ -144,11 +144,9 @@ class Design:
     def stand_ins(
         self, weights: Floats, intercept: float, error: float, rows: int
     ) -> Iterator[Block]:
-        """Made-up rows with the fitted ones' centres, spreads and median `error`."""
-        rows, count = (
-            min(rows, _STAND_INS, _CELLS_AT_ONCE // (len(self.names) + 1)),
-            len(self.numeric),
-        )
+        """Make up rows with the fitted rows' centres, spreads and median `error`."""
+        rows = min(rows, _STAND_INS, _CELLS_AT_ONCE // (len(self.names) + 1))
+        count = len(self.numeric)
         random, X = np.random.default_rng(0), np.zeros((rows, len(self.names)))
         is_present = random.random((rows, count)) < _COUNT_SHARE
         noise = np.where(
@@ -169,7 +167,7 @@ class Design:
         return self.blocks(X, y, None)
 
     def _write(self, cells: Block, X: Floats) -> None:
-        """Into a matrix of zeros, leaving the gaps in it."""
+        """Write a block into the zeroed matrix `X`, with NaN for each gap."""
         if not cells.is_sparse:
             X[:, : len(self.numeric)] = np.where(self._is_count, 0.0, np.nan)
         places = np.array([self._positions.get(name, -1) for name in cells.names], int)

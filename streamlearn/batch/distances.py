@@ -1,4 +1,4 @@
-"""How remote a row's features are, by a measure that the remote rows themselves cannot bend.
+"""Robust distances of rows' features from the centre, which outliers cannot distort.
 
 It is the Mahalanobis distance under the minimum covariance determinant, found as in Rousseeuw and
 Van Driessen (1999).
@@ -21,7 +21,7 @@ _LEAST_VARIANCE, _FARTHEST = 1e-9, 1e50
 
 
 def robust_distances(data: Dataset, rows: Integers) -> tuple[Floats, float] | None:
-    """The distances of `rows`, and that within which 97.5% of Gaussian rows would lie.
+    """Compute the distances of `rows`, and the 97.5% quantile of a Gaussian row's distance.
 
     Levels, and columns that are mostly one value, have no distance and are left out. None if that
     leaves no column, or too many.

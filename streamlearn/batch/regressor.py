@@ -13,7 +13,7 @@ import numpy as np
 
 from streamlearn.array_types import Floats
 from streamlearn.batch import arrays
-from streamlearn.batch.conventions import Conventions, NotFittedError, sklearn_class
+from streamlearn.batch.conventions import Conventions, require_fitted
 from streamlearn.batch.dataset import Dataset, Gatherer, TooLargeError
 from streamlearn.batch.solving import solve
 from streamlearn.batch.summary import loss_to_resume, stderr_of, summary_of
@@ -108,18 +108,18 @@ class BatchRegressor(Conventions):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """One prediction for each row. A frame must have the columns that `fit` had, in order."""
-        self._require_fitted()
+        """Predict each row of `X`. A frame must have the columns that `fit` had, in order."""
+        require_fitted(self)
         weights = self.coef_[self._places]
         return self._design.predict(self._aligned(X), weights, self.intercept_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², as in scikit-learn. Outliers dominate it, so prefer a robust score."""
+        """Compute R², as in scikit-learn. Outliers dominate it, so prefer a robust score."""
         return arrays.r_squared(self.predict(X), y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, for `streamlearn predict`, `inspect`, `run --resume` and `load`."""
-        self._require_fitted()
+        require_fitted(self)
         design, weights, summary = self._design, self.coef_[self._places], self._summary
         rows = design.stand_ins(weights, self.intercept_, summary["median_error"], summary["rows"])
         intercept = self.intercept_ if self._has_intercept else None
@@ -180,11 +180,6 @@ class BatchRegressor(Conventions):
         schema._restore(self._schema)
         schema._note(self._design.numeric, self._design.levels)
         return schema
-
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            error = sklearn_class("NotFittedError", NotFittedError)
-            raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
 
     def _seed(self) -> int:
         state = self.random_state

@@ -16,7 +16,7 @@ from streamlearn.errors import DataError, PluginError, StreamlearnError
 def solve(
     solver: Solver, data: Dataset, seed: int, progress: Callable[[str], None] = lambda _: None
 ) -> Fit:
-    """The solver's fit, with finite weights in an array, and a mask of the ignored rows."""
+    """Run a solver on a data set, and check and normalise the `Fit` that it returns."""
     problem = Problem(
         X=_read_only(data.X),
         y=_read_only(data.y),

@@ -52,7 +52,7 @@ def summary_of(fit: Fit, data: Dataset, solver: object) -> dict[str, Any]:
 
 
 def loss_to_resume(solver: object) -> str:
-    """The online loss with the same aim: the median, unless the spec gives a `quantile`."""
+    """Choose the online loss that matches a solver: `abs`, or `pinball` at its `quantile`."""
     if isinstance(solver, str):
         for offer in installed_registry().offers["solver"]:
             if offer.name == specs.name_in(solver):

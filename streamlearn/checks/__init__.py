@@ -41,7 +41,7 @@ def check_loss(
     gradient: gradient(0, 0.5) is 0.5, but the slope of value there is 1.
     """
     __tracebackhide__ = True
-    return _required("loss", loss, CheckOptions(targets=targets, allow_slow=allow_slow))
+    return _require_passing("loss", loss, CheckOptions(targets=targets, allow_slow=allow_slow))
 
 
 def check_mirror(mirror: str | Mirror, *, allow_slow: bool = False) -> list[Result]:
@@ -55,7 +55,7 @@ def check_mirror(mirror: str | Mirror, *, allow_slow: bool = False) -> list[Resu
         Whether to skip the check `compiles`, rather than fail it, if the map runs in Python.
     """
     __tracebackhide__ = True
-    return _required("mirror", mirror, CheckOptions(allow_slow=allow_slow))
+    return _require_passing("mirror", mirror, CheckOptions(allow_slow=allow_slow))
 
 
 def check_source(
@@ -71,13 +71,15 @@ def check_source(
         For a file format, a file to read.
     """
     __tracebackhide__ = True
-    return _required("source", source, CheckOptions(sample=os.fspath(sample) if sample else None))
+    return _require_passing(
+        "source", source, CheckOptions(sample=os.fspath(sample) if sample else None)
+    )
 
 
 def check_solver(solver: str | Solver) -> list[Result]:
     """Check that a solver recovers a known fit, honours its `Problem`, and can be saved."""
     __tracebackhide__ = True
-    return _required("solver", solver, CheckOptions())
+    return _require_passing("solver", solver, CheckOptions())
 
 
 def check_features(
@@ -94,10 +96,10 @@ def check_features(
     """
     __tracebackhide__ = True
     options = CheckOptions(sample=os.fspath(sample) if sample else None)
-    return _required("features", features, options)
+    return _require_passing("features", features, options)
 
 
-def _required(kind: str, plugin: object, options: CheckOptions) -> list[Result]:
+def _require_passing(kind: str, plugin: object, options: CheckOptions) -> list[Result]:
     __tracebackhide__ = True
     results = run_checks(kind, plugin, options)
     subject = f"The {kind} {plugin!r}" if isinstance(plugin, str) else f"The {kind}"

@@ -1,4 +1,4 @@
-"""Checks a feature plugin: it looks at no later row, and cares nothing for how rows are batched."""
+"""The checks of a feature plugin: it looks at no later row, and batching changes nothing."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _WORDS = "the quick brown fox jumps over a lazy dog near some old barn".split() 
 
 
 class _Asking(BlockTable):
-    """Notes which columns a plugin wants."""
+    """A table that records which columns a plugin asks for."""
 
     asked: list[Hashable]
 
@@ -48,7 +48,7 @@ class _Asking(BlockTable):
 
 
 class DeriverProbe:
-    """Its rows are the sample's; or made up, with any columns that the plugin asks for."""
+    """A feature plugin with rows to check it on: the sample's, or made up to suit it."""
 
     def __init__(self, deriver: Deriver, given: object, options: CheckOptions):
         self.deriver, self.given, self.schema = deriver, given, Schema(target="y")
@@ -82,7 +82,7 @@ class DeriverProbe:
         self.rows = _made_up([], wanted)
 
     def derived(self, blocks: Iterable[Block], hidden: int = 0) -> list[dict[Any, Any]]:
-        derivation, rows = Derivation([self.deriver], ["under trial"]), []
+        derivation, rows = Derivation([self.deriver], ["being checked"]), []
         for block in blocks:
             before = copy.deepcopy(derivation.export()["states"])
             found, table = derivation.apply(
@@ -97,7 +97,7 @@ class DeriverProbe:
 
     def one_by_one(self) -> Iterator[dict[Any, Any]]:
         """Derive each row from a mapping, as `learn_one` does."""
-        derivation = Derivation([self.deriver], ["under trial"])
+        derivation = Derivation([self.deriver], ["being checked"])
         for x, y in zip(
             self.rows.to_records(),
             BlockTable(self.rows, self._reader)[self.schema.target],

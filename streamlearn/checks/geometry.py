@@ -41,7 +41,7 @@ def strong_convexity(probe: MirrorProbe) -> str:
 
 
 def one_step_lemma(probe: MirrorProbe) -> str:
-    """For a linear loss, from which the lemma follows for every convex one."""
+    """Check Lemma 2 for a linear loss, from which it follows for every convex one."""
     for step, u in _comparisons(probe):
         before, after = (_divergence(probe, u, point.theta) for point in (step.before, step.after))
         size = float(domain.norms(step.push, domain.feature_exponent(probe.mirror)))
@@ -77,7 +77,7 @@ def _geometry(probe: MirrorProbe) -> Geometry:
 
 
 def _comparisons(probe: MirrorProbe) -> Iterator[tuple[Step, Floats]]:
-    """Each step with points of the domain: its own ends, a corner, and one at random."""
+    """Pair each step with points of the domain: its own ends, a corner, and a random one."""
     _geometry(probe)
     random = np.random.default_rng(2)
     for step in probe.steps:
@@ -96,5 +96,5 @@ def _divergence(probe: MirrorProbe, u: Floats, theta: Floats) -> float:
 
 
 def _slack(probe: MirrorProbe, *vectors: Floats) -> float:
-    """A divergence is a difference of terms about as large as these vectors' squares."""
+    """Estimate the rounding error of a divergence between vectors of these sizes."""
     return _TOLERANCE * (probe.scale**2 + sum(float(vector @ vector) for vector in vectors))

@@ -62,7 +62,7 @@ def _require_size(
 
 
 def dependence(probe: SourceProbe) -> str:
-    """If a row forgets the past to within `distance`, no two events covary by more than that."""
+    """Check that rows `tau` apart covary by no more than the law's `witness` allows."""
     law = _law(probe)
     X, y = _table(probe, law)
     tau, distance = _witness(law, 0.05)
@@ -87,7 +87,7 @@ def dependence(probe: SourceProbe) -> str:
 
 
 def best_model(probe: SourceProbe) -> str:
-    """Rivals are made from the first half of the rows, and meet the best model on the second."""
+    """Check on half of the rows that no other model, such as a fit to the rest, beats `best`."""
     law, excess_risk = _law(probe), probe.first.stream.excess_risk
     if law.best is None:
         raise Inapplicable("Its law names no best model.")
@@ -113,22 +113,22 @@ def best_model(probe: SourceProbe) -> str:
                 f"best_loss is ({shown(mean)}, {shown(largest)}), but the best model's losses have "
                 f"a mean of {shown(least.mean(), 4)} and reach {shown(least.max(), 4)}."
             )
-    for rival in (best, 0 * best, best / 2, 2 * best, fitted):
-        extra = loss(y, X @ rival) - least
-        model = f"the weights {shown(rival[:-1])} and the intercept {shown(rival[-1], 5)}"
+    for other in (best, 0 * best, best / 2, 2 * best, fitted):
+        extra = loss(y, X @ other) - least
+        model = f"the weights {shown(other[:-1])} and the intercept {shown(other[-1], 5)}"
         found = f"on {len(y):,} rows their mean loss less the best model's is {extra.mean():.4g}"
         if extra.mean() + _margin(extra) < -slack:
             raise Refuted(f"best is beaten by {model}: {found}.")
         if excess_risk:
-            claimed = excess_risk(loss, dict(zip(law.names, rival, strict=False)), rival[-1])
+            claimed = excess_risk(loss, dict(zip(law.names, other, strict=False)), other[-1])
             # Rare large rows can make the truth far more than a sample shows.
-            is_bounded = rival is best or law.feature_size(math.inf, math.inf) < math.inf
+            is_bounded = other is best or law.feature_size(math.inf, math.inf) < math.inf
             error = abs(extra.mean() - claimed) if is_bounded else extra.mean() - claimed
             if not error <= _margin(extra) + 0.1 * abs(claimed) + slack:
                 raise Refuted(f"excess_risk is {shown(claimed, 4)} for {model}, but {found}.")
     if excess_risk:
-        return "No rival beats it, and excess_risk agrees with the rows."
-    return "No rival beats it."
+        return "No other model beats it, and excess_risk agrees with the rows."
+    return "No other model beats it."
 
 
 def _absolute(y: Floats, p: Floats) -> Floats:

@@ -19,7 +19,7 @@ from streamlearn.registry import installed_registry
 from streamlearn.scoring import Ledger
 from streamlearn.store import ModelFile, save_model
 
-# Partners for the plugin under trial, which the host has without naming any other plugin.
+# A map and losses to pair with the plugin being checked, since the host may name no plugin.
 PLAIN_MIRROR = Mirror(norm="each")
 PLAIN_LOSSES: dict[Task, Loss] = {
     "regression": Loss(value=lambda y, p: abs(y - p), gradient=lambda y, p: 1.0 if p > y else -1.0),
@@ -43,7 +43,7 @@ def nothing_to_compile(probe: object) -> str:
 
 
 def resumes(task: Task, targets: Floats | None = None, **plugins: Any) -> str:
-    """Learn some rows straight through, and again with a save halfway."""
+    """Check that saving halfway through some made-up rows changes no prediction."""
     rows, half = _rows(task, targets), _ROWS // 2
     return require_same_after_saving([rows], [rows[:half]], [rows[half:]], **plugins)
 
@@ -51,7 +51,10 @@ def resumes(task: Task, targets: Floats | None = None, **plugins: Any) -> str:
 def require_same_after_saving(
     whole: Iterable[Block], before: Iterable[Block], after: Iterable[Block], **plugins: Any
 ) -> str:
-    """`plugins` are the model's `loss`, `mirror` and perhaps `step`, as specs or objects."""
+    """Check that a model saved between `before` and `after` predicts as one that learns `whole`.
+
+    `plugins` are the model's `loss`, `mirror` and perhaps `step`, as specs or objects.
+    """
     registry = installed_registry()
     expected = predictions(Model(Settings.resolve(registry, **plugins)), whole)
     model = Model(Settings.resolve(registry, **plugins))

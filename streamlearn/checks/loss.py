@@ -55,7 +55,7 @@ class LossProbe:
 
     @functools.cached_property
     def points(self) -> list[LossPoint]:
-        """Predictions around each target and around 0, but for those at which it overflows."""
+        """The loss at predictions around each target and around 0, where it does not overflow."""
         points = []
         for y in self.targets:
             # A formula may cancel terms as large as this, as y² - 2yp + p² does.
@@ -73,7 +73,7 @@ class LossProbe:
         return _number("value", self.loss.value, y, p)
 
     def _jitter(self, y: float) -> float:
-        """The rounding of terms that cancel out of sight, as in `c (sqrt(1 + r² / c) - 1)`.
+        """Measure the rounding error of terms that cancel, as in `c (sqrt(1 + r² / c) - 1)`.
 
         Over such short steps, third differences hold nothing else. The median passes over a kink.
         """
@@ -107,7 +107,7 @@ def defined(probe: LossProbe) -> str:
 
 
 def gradient(probe: LossProbe) -> str:
-    """Any subgradient lies between the slopes on its two sides, so a kink needs no special case."""
+    """Check that the gradient lies between the one-sided slopes, which holds at a kink too."""
     for y, p, value, claimed, noise in probe.points:
         step = _STEP * max(1.0, min(abs(p - y), abs(p)))
         low, high = sorted((probe.value(y, q) - value) / (q - p) for q in (p - step, p + step))

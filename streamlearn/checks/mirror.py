@@ -40,7 +40,7 @@ def defined(probe: MirrorProbe) -> str:
 
 
 def _link(mirror: Mirror, theta: float, *ref: float) -> tuple[float, ...]:
-    """`(weight,)`, or `(u, term)` if the map is normalised and so takes a `ref`."""
+    """Call `to_primal`. Return `(weight,)`, or `(u, term)` for a normalised map."""
     assert mirror.to_primal
     try:
         result = called("to_primal", mirror.to_primal, theta, *ref)
@@ -52,7 +52,7 @@ def _link(mirror: Mirror, theta: float, *ref: float) -> tuple[float, ...]:
 def _link_points(
     probe: MirrorProbe,
 ) -> Iterator[tuple[float, tuple[float, ...], tuple[float, ...]]]:
-    """Values of `theta`, each with its `ref` if there is one, and what the link makes of them."""
+    """Yield values of `theta`, each with its `ref` if there is one, and the link's result."""
     mirror = probe.mirror
     if mirror.to_primal is None:
         kind = "is a whole-vector step" if mirror.step else "takes theta as the weights"
@@ -65,7 +65,7 @@ def _link_points(
 
 
 def inverse_links(probe: MirrorProbe) -> str:
-    """The round trip starts from a weight, because a link may be flat in places."""
+    """Check that `to_dual` undoes `to_primal`. Weights are compared, as a link may be flat."""
     mirror = probe.mirror
     for theta, ref, (primal, *_) in _link_points(probe):
         if mirror.to_dual is None:
@@ -144,8 +144,7 @@ def feasibility(probe: MirrorProbe) -> str:
         raise Inapplicable("It does not confine the weights.")
     if mirror.normalise is not None:
         steps = steps + [probe.step(step.before, _FAR * step.push) for step in steps[::5]]
-    dual = 2.0 if mirror.norm == "each" else float(mirror.norm)
-    exponent = math.inf if dual == 1 else 1 / (1 - 1 / dual)
+    exponent = domain.dual_exponent(2.0 if mirror.norm == "each" else float(mirror.norm))
     for step in steps:
         weights = step.after.weights
         after = f"After {step}, the weights are {shown(weights)}"

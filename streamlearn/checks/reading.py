@@ -24,13 +24,13 @@ from streamlearn.scoring import Ledger
 
 ROWS = 2000
 _MOST_CELLS_SHOWN = 4
-# Not the first, in which a row's number is the same in the block and in the stream.
+# Resuming is tried in the second block, as the first one's row numbers equal the stream's.
 _BLOCK_TO_CUT = 2
 
 
 @dataclass
-class Sample:
-    """Up to `ROWS` rows. `position` is what a model saved after `cut` of them would hold."""
+class FirstRows:
+    """A source's first rows. `position` is what a model saved after `cut` of them would hold."""
 
     stream: Stream
     blocks: list[Block] = field(default_factory=list)
@@ -66,13 +66,13 @@ class SourceProbe:
         return stream
 
     def rebuilt(self) -> Source:
-        """As a later process would have it."""
+        """Build the source again from its spec, as a later process would."""
         source: Source = installed_registry().create("source", self.given)
         return source
 
     @functools.cached_property
-    def first(self) -> Sample:
-        """Under the first task for which the source has targets."""
+    def first(self) -> FirstRows:
+        """The source's first rows, read for the first task for which it has targets."""
         errors: list[Exception] = []
         for self.task in ("regression", "binary"):
             try:
@@ -91,7 +91,7 @@ class SourceProbe:
         raise next(error for error in errors if not isinstance(error, UsageError))
 
 
-def _unusable(reading: Sample, task: Task) -> str | None:
+def _unusable(reading: FirstRows, task: Task) -> str | None:
     if not len(reading):
         return "It gave no rows."
     labelled = 0
@@ -108,8 +108,8 @@ def _unusable(reading: Sample, task: Task) -> str | None:
     return None if labelled else f"None of its first {len(reading):,} rows has a target."
 
 
-def read(stream: Stream, rows: int = ROWS) -> Sample:
-    reading = Sample(stream)
+def read(stream: Stream, rows: int = ROWS) -> FirstRows:
+    reading = FirstRows(stream)
     for block in blocks_of(stream):
         before = len(reading)
         # A source may fill the same arrays again for its next block.
@@ -139,6 +139,7 @@ def _through_json(position: Any) -> Any:
 
 
 def between(blocks: Iterable[Block], start: int, stop: int = ROWS) -> list[Block]:
+    """Cut out the rows from `start` to `stop` of some consecutive blocks."""
     parts, before = [], 0
     for block in blocks:
         parts.append(block[max(start - before, 0) : max(stop - before, 0)])
@@ -147,8 +148,10 @@ def between(blocks: Iterable[Block], start: int, stop: int = ROWS) -> list[Block
 
 
 def difference(first: list[Block], second: list[Block], rows_before: int = 0) -> str | None:
-    """The first row in which they differ, however they are cut into blocks."""
-    for row, (a, b) in enumerate(itertools.zip_longest(_prints(first), _prints(second))):
+    """Describe the first row in which two readings differ, however they are cut into blocks."""
+    for row, (a, b) in enumerate(
+        itertools.zip_longest(_fingerprints(first), _fingerprints(second))
+    ):
         if a != b:
             one, other = _cells(first, row), _cells(second, row)
             keys = [k for k in {**one, **other} if one.get(k) != other.get(k)][:_MOST_CELLS_SHOWN]
@@ -160,8 +163,8 @@ def difference(first: list[Block], second: list[Block], rows_before: int = 0) ->
     return None
 
 
-def _prints(blocks: list[Block]) -> Iterator[tuple[int, float]]:
-    """The fingerprint by which `--resume` knows each row, and its sample weight."""
+def _fingerprints(blocks: list[Block]) -> Iterator[tuple[int, float]]:
+    """Yield the fingerprint by which `--resume` knows each row, and its sample weight."""
     rows = digest = 0
     for block in filter(len, blocks):
         digests = running_digests(row_hashes(block, rows), rows, digest).tolist()

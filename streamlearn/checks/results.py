@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from streamlearn.errors import StreamlearnError
 
-# It takes the plugin under trial, and says what it found to hold.
+# A check takes a probe, which holds the plugin and its test data, and says what it found to hold.
 Check = Callable[[Any], str]
 
 _LIBRARIES = ("streamlearn", "numpy", "scipy", "dataclasses")
@@ -47,11 +47,11 @@ class CheckOptions:
 
 
 class Refuted(Exception):
-    """Its message is a counter-example."""
+    """A check failed. The message is a counter-example."""
 
 
 class Inapplicable(Exception):
-    """Its message says why there is nothing to check."""
+    """A check does not apply. The message says why."""
 
 
 def attempt(name: str, check: Check, probe: object) -> Result:
@@ -66,7 +66,7 @@ def attempt(name: str, check: Check, probe: object) -> Result:
 
 
 def called(role: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """What a plugin's function returns. If it raises, its arguments are the counter-example."""
+    """Call a plugin's function. If it raises, report its arguments as the counter-example."""
     try:
         return function(*arguments)
     except OverflowError:
@@ -76,7 +76,7 @@ def called(role: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def described(error: BaseException) -> str:
-    """The error, with the last line of the plugin's own code that led to it."""
+    """Describe an error, with the last line of the plugin's own code that led to it."""
     places = [
         f" ({os.path.basename(frame.f_code.co_filename)}, line {line})"
         for cause in _causes(error)
@@ -95,11 +95,12 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def call(role: str, *arguments: ArrayLike) -> str:
+    """Format a call with its arguments, for a message."""
     return f"{role}({', '.join(shown(argument, 12) for argument in arguments)})"
 
 
 def shown(value: ArrayLike, digits: int = 7) -> str:
-    """A number or a vector."""
+    """Format a number or a vector for a message."""
     numbers = np.asarray(value, float)
     if not numbers.ndim:
         return f"{float(numbers) + 0.0:.{digits}g}"
@@ -110,7 +111,7 @@ def shown(value: ArrayLike, digits: int = 7) -> str:
 
 
 def agree(first: ArrayLike, second: ArrayLike, tolerance: float = 1e-6) -> bool:
-    """Whether they differ by no more than that share of the largest entry."""
+    """Say whether two arrays differ by at most `tolerance` times their largest entry."""
     a, b = np.asarray(first, float), np.asarray(second, float)
     size = max(abs(a).max(initial=0.0), abs(b).max(initial=0.0))
     return bool((a == b).all() or abs(a - b).max() <= tolerance * size + 1e-12 < np.inf)

@@ -35,7 +35,7 @@ _ARRAYS = ("X", "y", "sample_weight")
 
 
 class _Refused(Inapplicable):
-    """A solver may refuse a problem by raising `ValueError`."""
+    """The solver refused a problem by raising `ValueError`, as it may."""
 
 
 class SolverProbe:
@@ -75,7 +75,8 @@ def _model(weights: Floats, intercept: float) -> str:
 
 def _require_truth(fit: Fit, intercept: float, rows: str) -> None:
     is_near = abs(fit.weights - _WEIGHTS).max() <= _WEIGHT_TOLERANCE
-    if not (is_near and abs(fit.intercept - intercept) <= _INTERCEPT_TOLERANCE * bool(intercept)):
+    tolerance = _INTERCEPT_TOLERANCE if intercept else 0.0
+    if not (is_near and abs(fit.intercept - intercept) <= tolerance):
         raise Refuted(
             f"On {rows} from {_model(_WEIGHTS, intercept)}, with a noise of {_NOISE}, it gave "
             f"{_model(fit.weights, fit.intercept)}."
@@ -134,7 +135,7 @@ def standard_errors(probe: SolverProbe) -> str:
 
 
 def _awkward_problems() -> Iterator[tuple[str, Problem, bool]]:
-    """What the contract allows, and whether the rows settle the predictions."""
+    """Yield named edge cases, and for each whether the rows determine the predictions."""
     plain = _problem()
     X, y, groups = plain.X, plain.y, np.eye(3)[np.arange(_ROWS) % 3]
     constants = np.column_stack([X, np.zeros(_ROWS), np.full(_ROWS, 7.0)])

@@ -57,7 +57,7 @@ def resumable(probe: SourceProbe) -> str:
 
 
 def _rest(probe: SourceProbe) -> list[Block]:
-    """The rows that a run would get if it were resumed at the first reading's cut."""
+    """Read the rows that a run would get if it were resumed at the first reading's cut."""
     first = probe.first
     if not first.stream.position:
         return between(read(probe.open(probe.rebuilt())).blocks, first.cut)
@@ -123,7 +123,7 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def split(probe: SourceProbe) -> str:
-    """A file's parts are its own rows. A generator's may be other draws, but not the same twice."""
+    """Check that `Source.split` shares out a file's rows, or gives a generator's distinct draws."""
     source, first = probe.source, probe.first
     if source.split is None:
         raise Inapplicable("It cannot be shared among workers.")

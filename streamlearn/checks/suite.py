@@ -15,7 +15,7 @@ from streamlearn.checks.results import Check, CheckOptions, Result, attempt, des
 from streamlearn.errors import DataWarning, PluginError, SlowPluginWarning, UsageError
 from streamlearn.registry import installed_registry, specs
 
-# For each kind, what holds a plugin under trial, and its checks. The rest need the first to pass.
+# For each kind, the class of its probe, and its checks. The rest run only if the first passes.
 _SUITES: dict[str, tuple[Any, Mapping[str, Check]]] = {
     "loss": (loss.LossProbe, loss.CHECKS),
     "mirror": (mirror.MirrorProbe, mirror.CHECKS),
@@ -30,7 +30,7 @@ __all__ = ["CheckOptions", "Result", "run_checks"]
 def run_checks(
     kind: str, plugin: object, options: CheckOptions, only: Container[str] | None = None
 ) -> list[Result]:
-    """A result for each check, or for the first and those in `only`. A wrong call raises."""
+    """Run a plugin's checks: all of them, or the first and those in `only`."""
     _validate(options)
     new_probe, checks = _SUITES[kind]
     first, *others = checks
@@ -55,7 +55,7 @@ def run_checks(
 
 
 def _is_bare_name(kind: str, plugin: object) -> bool:
-    """Whether it names a plugin and gives no arguments, which that plugin may need."""
+    """Say whether `plugin` is an installed plugin's name without any arguments."""
     names = [offer.name for offer in installed_registry().offers[kind]]
     return isinstance(plugin, str) and ":" not in plugin and specs.name_in(plugin) in names
 

@@ -21,7 +21,7 @@ _RATE = 0.5
 
 
 class Step(NamedTuple):
-    """`push` is the gradient times the step size."""
+    """One mirror step between two points. `push` is the gradient times the step size."""
 
     before: Point
     push: Floats
@@ -71,7 +71,7 @@ class MirrorProbe:
 
     @functools.cached_property
     def pairs(self) -> list[tuple[Step, Step]]:
-        """Each step, beside no step and a slightly different one from the same point."""
+        """Each step paired with a zero step, and with a slightly changed one from its point."""
         random = np.random.default_rng(1)
         return [
             (step, self.step(step.before, step.push * factors))

@@ -245,7 +245,7 @@ class Block:
             yield record
 
     def _fill_in(self, records: Sequence[Mapping[Any, Any]] | None) -> None:
-        """Bring the features to their one form, however they were given."""
+        """Convert the features to `numbers`, `categories` and `sparse`, however they were given."""
         own, has_table = vars(self), self.numbers is not None or bool(self.categories)
         if isinstance(self.names, np.ndarray):
             own["names"] = self.names.tolist()
@@ -270,11 +270,12 @@ class Block:
 
 
 def place_of(block: Block, row: int) -> str:
-    """The file and line of a row, or nothing if the source gave none."""
+    """Name the file and line of a row, or return "" if the source gave none."""
     return "" if block.lines is None else f"{block.origin}, line {block.lines[row]}"
 
 
 def located(block: Block, row: int, message: object) -> str:
+    """Prefix a message with the file and line of a row, if they are known."""
     place = place_of(block, row)
     return f"{place}: {message}" if place else str(message)
 
@@ -291,7 +292,7 @@ def _no_texts(block: Block) -> Categories:
 
 
 def _cells_of(column: Categories) -> list[str | None]:
-    """Give each row's text, marked as a `Category` unless its meaning is still open."""
+    """List each row's text, as a `Category` unless it may yet prove to be a number or a date."""
     column = column.distinct()
     levels = column.levels if isinstance(column, RawTexts) else map(Category, column.levels)
     return list(map([*levels, None].__getitem__, column.codes.tolist()))

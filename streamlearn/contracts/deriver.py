@@ -67,35 +67,35 @@ class Table(Protocol):
     def __contains__(self, name: Hashable) -> bool: ...
 
     def __getitem__(self, name: Hashable) -> NDArray[Any]:
-        """Floats with NaN for gaps; for text, objects with None. An absent column is all gaps."""
+        """Return a column: floats with NaN for gaps, or for text, objects with None."""
         ...
 
     def head(self, rows: int) -> Table:
-        """A table of the first `rows` rows."""
+        """Return a table of the first `rows` rows."""
         ...
 
     def series(self) -> NDArray[np.int64]:
-        """A hash of each row's series, which may be saved. Rows that are no panel all have 0."""
+        """Hash each row's series, or give 0 if there is only one. The hashes may be saved."""
         ...
 
     def texts(self) -> list[Hashable]:
-        """The names of the columns that hold text."""
+        """List the names of the columns that hold text."""
         ...
 
     def dates(self) -> Mapping[Hashable, NDArray[np.float64]]:
-        """The columns of dates, with the seconds by which each was written ahead of UTC."""
+        """Map each column of dates to the seconds by which its cells were written ahead of UTC."""
         ...
 
     def categories(self, name: Hashable) -> Categories:
-        """A column of text whose levels are `Texts`, and may repeat. Any other is all gaps."""
+        """Return a text column, whose levels are `Texts` and may repeat. Any other is all gaps."""
         ...
 
     def sparse(self, prefix: str = "") -> SparseRows:
-        """The rows' numbers whose names are text that starts with `prefix`, as sparse entries."""
+        """Return, as sparse entries, the numbers whose names are text that starts with `prefix`."""
         ...
 
     def records(self) -> Sequence[Mapping[Any, Any]]:
-        """A dictionary for each row, with its sparse features too."""
+        """Return a dictionary for each row, with its sparse features too."""
         ...
 
 

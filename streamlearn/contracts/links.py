@@ -1,4 +1,4 @@
-"""What a mirror map's functions add up to, in plain Python, for use outside the compiled loops."""
+"""Evaluates a mirror map in plain Python, for use outside the compiled loops."""
 
 from __future__ import annotations
 
@@ -49,26 +49,26 @@ def project(mirror: Mirror, theta: ArrayLike, reference: float | None = None) ->
 
 
 def whole_step(mirror: Mirror, weights: ArrayLike, gradient: ArrayLike, rate: float) -> Floats:
-    """One step of a whole-vector map. The arguments are left as they are."""
+    """Take one step of a whole-vector map, without changing the arguments."""
     assert mirror.step is not None
     before = np.array(weights, float)
     return _vector("step", mirror.step(before, np.array(gradient, float), rate), len(before))
 
 
 def widened(mirror: Mirror, weights: ArrayLike, features: int) -> Floats:
-    """A whole-vector map's feasible weights, once new ones at the end make up `features`."""
+    """Extend a whole-vector map's weights to `features` of them, and make them feasible."""
     old = np.asarray(weights, float)
     start = np.zeros(features) if mirror.start is None else mirror.start(features)
     return project(mirror, [*old, *_vector("start", start, features)[len(old) :]]).weights
 
 
 def reference_of(mirror: Mirror, theta: Floats) -> float:
-    """The `ref` that a normalised map's functions are given at `theta`."""
+    """Compute the `ref` that a normalised map's functions are given at `theta`."""
     return max(float(abs(theta).max()), LEAST_REFERENCE) if mirror.signed else float(theta.max())
 
 
 def couples_features(mirror: Mirror) -> bool:
-    """Whether a step on one feature can change another's weight."""
+    """Say whether a step on one feature can change another's weight."""
     return mirror.normalise is not None or mirror.step is not None
 
 

@@ -19,9 +19,9 @@ Integers = NDArray[np.integer[Any]]
 
 _DOUBTFUL = -2
 _SPARE_BYTES = 1024
-# Up to this many names are sooner compared by Python than by compiled code.
+# Python compares up to this many names faster than compiled code does.
 _FEW_NAMES = 64
-# How many usual spellings of "no value" there are, and then each as a word.
+# For compiled code: the number of usual spellings of "no value", then each as a 64-bit word.
 GAP_WORDS = np.array(
     [
         len(MISSING_IN_ANY_CASE),
@@ -149,7 +149,7 @@ class SparseRows:
 
     @staticmethod
     def empty(rows: int) -> SparseRows:
-        """Make so many rows without an entry."""
+        """Make `rows` rows that have no entries."""
         nothing = np.empty(0, np.int64)
         return _trusted(np.zeros(rows + 1, np.int64), nothing, np.empty(0), 0, ())
 
@@ -245,7 +245,7 @@ def require(holds: object, rule: str) -> None:
 
 
 def _trusted(*fields: Any) -> SparseRows:
-    """Make rows that were derived from sound ones, without checking them again."""
+    """Make `SparseRows` from fields that are known to be valid, without checking them."""
     rows = object.__new__(SparseRows)
     vars(rows).update(zip(SparseRows.__dataclass_fields__, fields, strict=True))
     return rows

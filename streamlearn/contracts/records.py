@@ -18,7 +18,7 @@ from streamlearn.contracts.texts import Texts
 from streamlearn.schema import Category, Dates
 from streamlearn.schema.values import PLAIN_NUMBERS, TIMES, is_named, number_in, require_mapping
 
-# In fewer dictionaries than this, even a word may be in all.
+# A key counts as a column only if this many dictionaries all have it. In fewer, a word might.
 _ROWS_TO_SHOW_A_COLUMN = 32
 _NUMBERS_AND_NONE = PLAIN_NUMBERS | {NoneType}
 
@@ -36,7 +36,7 @@ class SplitColumn(NamedTuple):
 
 
 def split_column(name: Hashable, cells: Sequence[Any]) -> SplitColumn:
-    """Read one column. Among text, a gap is an empty text."""
+    """Split a column of Python values into its numbers and its text, where a gap is ""."""
     kinds = set(map(type, cells))
     if named := set(filter(is_named, kinds)):
         cells = [Category(cell) if type(cell) in named else cell for cell in cells]
@@ -56,7 +56,7 @@ def split_column(name: Hashable, cells: Sequence[Any]) -> SplitColumn:
 
 
 def table_of(columns: Mapping[Hashable, SplitColumn], rows: int) -> dict[str, Any]:
-    """Give a block's arguments for some columns. A name may have both numbers and text."""
+    """Make the arguments of a `Block` from columns. A name may have both numbers and text."""
     numeric = {name: c.numbers for name, c in columns.items() if c.numbers is not None}
     return {
         "numbers": np.column_stack([np.empty((rows, 0)), *numeric.values()]),
@@ -68,7 +68,7 @@ def table_of(columns: Mapping[Hashable, SplitColumn], rows: int) -> dict[str, An
 
 
 def parts_of(records: Sequence[Mapping[Any, Any]]) -> dict[str, Any]:
-    """Give a block's arguments for some dictionaries.
+    """Make the arguments of a `Block` from one dictionary for each row.
 
     Many that have the same keys in the same order are a table. Otherwise all numbers are sparse
     entries, in each one's own order, so that a row's sums do not depend on the rows around it.

@@ -50,8 +50,8 @@ class Problem:
     names: Sequence[str] | None = None
 
 
-class Guarantee(TypedDict):
-    """Under `assumptions`, the excess risk is at most `bound` with probability `1 - delta`."""
+class FitGuarantee(TypedDict):
+    """Under `assumptions`, a fit's excess risk is at most `bound` with chance `1 - delta`."""
 
     bound: float
     delta: float
@@ -96,7 +96,7 @@ class Fit:
     rounds: int | None = None
     converged: bool = True
     ignored: NDArray[np.bool_] | None = None
-    guarantee: Guarantee | None = None
+    guarantee: FitGuarantee | None = None
     cautions: Sequence[str] = ()
 
 

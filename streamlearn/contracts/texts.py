@@ -104,12 +104,9 @@ class Texts(Sequence[str]):
 
     def take(self, positions: Any) -> Texts:
         """Copy the texts at some positions. They share no memory with the rest."""
-        starts, ends = self.starts[positions], self.ends[positions]
-        starts, ends, sizes = (
-            np.ascontiguousarray(starts),
-            np.ascontiguousarray(ends),
-            ends - starts,
-        )
+        starts = np.ascontiguousarray(self.starts[positions])
+        ends = np.ascontiguousarray(self.ends[positions])
+        sizes = ends - starts
         data = np.zeros(sizes.sum() + spans.PADDING, np.uint8)
         spans.run("copy_spans", len(sizes), self.data, starts, ends, data)
         return self._end_to_end(data, sizes)
@@ -117,10 +114,8 @@ class Texts(Sequence[str]):
     def distinct(self) -> tuple[Integers, Texts]:
         """Give each text's position among the distinct ones, and those in order of first sight."""
         mask = (1 << (len(self) * 3 // 2).bit_length()) - 1
-        table, (codes, firsts) = (
-            np.zeros(2 * mask + 2, np.int64),
-            np.empty((2, len(self)), np.int64),
-        )
+        table = np.zeros(2 * mask + 2, np.int64)
+        codes, firsts = np.empty((2, len(self)), np.int64)
         count = self._run("number_distinct", mask, table, codes, firsts)
         return codes, self.take(firsts[:count])
 
@@ -180,7 +175,7 @@ class Texts(Sequence[str]):
 
     @classmethod
     def _trusted(cls, data: NDArray[np.uint8], starts: Integers, ends: Integers) -> Texts:
-        """Skip the checks, for spans that were made here."""
+        """Make texts from spans that are known to be valid, without checking them."""
         texts = object.__new__(cls)
         texts.data, texts.starts, texts.ends = data, starts, ends
         return texts

@@ -30,7 +30,7 @@ _ESTIMATOR_FOR = {"regression": "SMDRegressor", "binary": "SMDClassifier"}
 
 
 class LinearEstimator:
-    """Holds the constructor's arguments, and builds its model when first used."""
+    """The base of the estimators. It holds their arguments, and builds the model on first use."""
 
     _task: ClassVar[Task]
 
@@ -83,7 +83,7 @@ class LinearEstimator:
         return self._model.missing()
 
     def explain_one(self, x: Mapping[Any, Any]) -> dict[Hashable, float]:
-        """Each input column's whole effect on the answer to `x`, beside a typical row.
+        """Split the answer to `x` into each input column's effect, relative to a typical row.
 
         The largest comes first, and `"<typical>"` last. They add up to the prediction; under a log
         link to its logarithm; for two labels to the positive one's margin; and for more to the
@@ -92,7 +92,7 @@ class LinearEstimator:
         return explain_row(self._model, x)
 
     def debug_one(self, x: Mapping[Any, Any], decimals: int = 5) -> str:
-        """A table, as text, of what each feature of `x` adds to the prediction or the margin."""
+        """Tabulate, as text, what each feature of `x` adds to the prediction or the margin."""
         with self._model.lock:
             return explain(self._model, x, decimals)
 

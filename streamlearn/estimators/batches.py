@@ -1,4 +1,4 @@
-"""Frames, arrays and sparse matrices as blocks, and answers in the form that the question had."""
+"""Converts frames, arrays and sparse matrices to blocks, and answers back to the same types."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def labels_of(y: Any, rows: int) -> Categories:
 
 
 def series_like(X: Any, values: NDArray[Any]) -> Any:
-    """A series of the library that `X` comes from, with its index; for an array, an array."""
+    """Make a series of the library that `X` comes from, with its index; for an array, an array."""
     if is_pandas(X) and is_numeric(values):
         return sys.modules["pandas"].Series(values, X.index)
     if (frame := as_frame(X)) is None:
@@ -87,7 +87,7 @@ def frame_like(X: Any, columns: Mapping[Any, Floats]) -> Any:
 
 
 def named_frame(X: Any, columns: Mapping[Any, Floats]) -> Any:
-    """Make a frame like `X`, even if that is no frame."""
+    """Make a frame of the library of `X`, or of the default library if `X` is no frame."""
     import narwhals as nw
 
     if as_frame(X) is not None:
@@ -96,12 +96,12 @@ def named_frame(X: Any, columns: Mapping[Any, Floats]) -> Any:
 
 
 def usual_library() -> Any:
-    """Name the library for a frame that is like none that was given."""
+    """Name the default library for frames: pandas if it is installed, or else polars."""
     return "pandas" if importlib.util.find_spec("pandas") else "polars"
 
 
 def _is_sparse(frame: Any) -> bool:
-    """river's transformers may leave NaN as the fill of their sparse frames, and mean zero."""
+    """Say whether all of a pandas frame is sparse. A fill of NaN, as river leaves, means 0."""
     dtypes = frame.dtypes.tolist()
     is_all_sparse = bool(dtypes) and all(hasattr(dtype, "fill_value") for dtype in dtypes)
     return is_all_sparse and not any(abs(dtype.fill_value) > 0 for dtype in dtypes)

@@ -99,7 +99,7 @@ class SMDClassifier(SklearnFace, base.Classifier):
         return model.head.label_at(model.predict_row(x))  # type: ignore[attr-defined]
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        """The chance of each label for the row `x`, as a dictionary.
+        """Predict the probability of each label for the row `x`, as a dictionary.
 
         A loss that gives no probabilities, such as hinge, gets an uncalibrated score between 0
         and 1 that rises with the margin, so that ranking metrics and ensembles still work.
@@ -134,7 +134,7 @@ class SMDClassifier(SklearnFace, base.Classifier):
         return choices[numbers]
 
     def predict_proba_many(self, X: Any) -> Any:
-        """The chance of each label for each row of `X`: a frame for a frame, or else an array.
+        """Predict each label's probability for each row: a frame for a frame, or else an array.
 
         There is a column for each label. Of two labels, the negative one comes first.
         """
@@ -147,14 +147,14 @@ class SMDClassifier(SklearnFace, base.Classifier):
         return self._labels(logits) if len(self.classes_) > 1 else self.classes_.repeat(len(logits))
 
     def predict_proba(self, X: Any) -> Any:
-        """The chances as an array, with a column for each label in `classes_`."""
+        """Predict the probabilities as an array, with a column for each label in `classes_`."""
         with self._model.lock:
             chances = self._chances(self._fitted_outputs(X))
             table = np.column_stack([chances[label] for label in self.classes_.tolist()])
         return table if table.shape[1] > 1 else np.ones_like(table)
 
     def decision_function(self, X: Any) -> Any:
-        """The margin of `classes_[1]` for each row of `X`, or with many labels a logit for each."""
+        """Compute each row's margin for `classes_[1]`, or with many labels a logit for each."""
         with self._model.lock:
             logits = self._fitted_outputs(X)
             if logits.shape[1] == 2:
@@ -220,5 +220,5 @@ def _by_label(classes: Sequence[Any], chance: Any) -> dict[Any, Any]:
 
 
 def uncalibrated_score(margin: Any) -> Any:
-    """Stands in for the probability of a loss that gives none."""
+    """Squash a margin to between 0 and 1, for a loss that gives no probability."""
     return 0.5 + 0.5 * np.tanh(margin)

@@ -14,7 +14,7 @@ _MUTABLE = frozenset({"loss", "step", "average"})
 
 
 class MutableEstimator(LinearEstimator):
-    """river's `mutate` only calls `setattr`, which alone would never reach the compiled loop."""
+    """An estimator that rebuilds its model when an argument is set, as river's `mutate` does."""
 
     @property
     def _mutable_attributes(self) -> set[str]:
@@ -23,7 +23,7 @@ class MutableEstimator(LinearEstimator):
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
-        """A fresh model with the same arguments; with `include_attributes`, a trained copy."""
+        """Make a fresh model with the same arguments, or with `include_attributes` a full copy."""
         fresh: Self = super().clone(new_params)  # type: ignore[misc]
         if not include_attributes:
             return fresh
@@ -40,7 +40,7 @@ class MutableEstimator(LinearEstimator):
             super().__setattr__(name, value)
 
     def _change(self, name: str, value: Any) -> None:
-        """Build the new model aside, so that a refusal changes nothing."""
+        """Change one argument. The new model is built aside, so that a refusal changes nothing."""
         changed = object.__new__(type(self))
         vars(changed).update({**vars(self), name: value})
         vars(changed).pop("_model", None)

@@ -167,7 +167,7 @@ class SMDRegressor(SklearnFace, base.Regressor):
         return self._fitted_outputs(X)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The R² of the predictions for `X` against the targets `y`, as in scikit-learn."""
+        """Compute the R² of the predictions for `X` against the targets `y`, as in scikit-learn."""
         return arrays.r_squared(self.predict(X), y, sample_weight)
 
     def _require_interval(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamlearn.array_types import Floats
 from streamlearn.batch import arrays
-from streamlearn.batch.conventions import MetadataRequests, NotFittedError, sklearn_class
+from streamlearn.batch.conventions import MetadataRequests, require_fitted
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.mutation import MutableEstimator
@@ -22,7 +22,7 @@ from streamlearn.session.arranging import arranged
 
 
 class SklearnFace(MutableEstimator, MetadataRequests):
-    """Unlike river's methods, these hold `X` to the columns that they were first given."""
+    """scikit-learn's methods. Unlike river's, they require the same columns in every call."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget what was learnt, and learn the rows of `X` with the targets `y` in one pass.
@@ -58,7 +58,7 @@ class SklearnFace(MutableEstimator, MetadataRequests):
         A classifier has one row, which speaks for `classes_[1]`, or else one for each of many
         labels. If `fit` and `partial_fit` were never called, the columns are in sorted order.
         """
-        self._require_fitted()
+        require_fitted(self)
         space = self._learner.space
         columns = vars(self).get("_columns") or in_order([*space.columns, *space.texts])
         columns = columns or range(space.vocabulary.positions)
@@ -72,11 +72,11 @@ class SklearnFace(MutableEstimator, MetadataRequests):
     @property
     def intercept_(self) -> Any:
         """The linear part's value where every feature is 0: one for each row of `coef_`."""
-        self._require_fitted()
+        require_fitted(self)
         return self._as_sklearn(self.intercept)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments by name, as scikit-learn expects."""
+        """Return the constructor's arguments by name, as scikit-learn expects."""
         return {name: getattr(self, name) for name in self._parameters()}
 
     def set_params(self, **params: Any) -> Self:
@@ -141,20 +141,15 @@ class SklearnFace(MutableEstimator, MetadataRequests):
         return block, columns
 
     def _as_sklearn(self, found: Any) -> Any:
-        """Arrange what `_each` gives as scikit-learn has it."""
+        """Convert the result of `_each` to the array shape that scikit-learn uses."""
         return np.array(found)[()]
 
     def _fitted_outputs(self, X: Any) -> Floats:
-        self._require_fitted()
+        require_fitted(self)
         return self._model.predict(self._aligned(X)[0])
-
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            error = sklearn_class("NotFittedError", NotFittedError)
-            raise error(f"This {type(self).__name__} is not fitted yet. Call 'fit' first.")
 
 
 def _times_in(X: Any) -> list[Hashable]:
-    """List a frame's columns that are no numbers. As seconds, they may well rise by one."""
+    """List a frame's non-numeric columns, so that times are not mistaken for row numbers."""
     frame = None if hasattr(X, "tocsr") else as_frame(X)
     return [] if frame is None else [n for n, kind in frame.schema.items() if not kind.is_numeric()]

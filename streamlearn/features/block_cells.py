@@ -9,17 +9,15 @@ from numpy.typing import NDArray
 
 from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Texts
-from streamlearn.features.loops.state import (
-    PART_WORDS,
-)
+from streamlearn.features.loops.state import PART_WORDS
 from streamlearn.features.space import FeatureSpace
 
-# So that a part's entries stay in the processor's cache, and Ctrl-C is heard between parts.
+# Blocks are run in parts this large, which fit the processor's cache and let Ctrl-C through.
 _ENTRIES_AT_ONCE, _NUMBERS_AT_ONCE = 2**16, 2**22
 
 
 class BlockCells:
-    """The addresses of a block's parts. They are good while the model's `columns` stay the same."""
+    """The addresses of a block's arrays, valid while the model's `columns` stay the same."""
 
     def __init__(self, block: Block, space: FeatureSpace):
         self.columns, vocabulary = space.columns, space.vocabulary

@@ -34,7 +34,7 @@ def loops() -> units.Library:
 
 @functools.cache
 def lower_cases() -> Integers:
-    """Give the folded case of each of the first code points, as up to three in one word."""
+    """Tabulate the case folding of the first code points, packing up to three in one word."""
     folded = np.array([chr(point).casefold() for point in range(CASED_POINTS)], "U3")
     points = folded.view(np.uint32).reshape(-1, 3).astype(np.int64)
     packed: Integers = (points << POINT_BITS * np.arange(3)).sum(axis=1)
@@ -42,7 +42,7 @@ def lower_cases() -> Integers:
 
 
 def keys_of(names: Texts, seed: int) -> tuple[Integers, Integers]:
-    """Give the keys and the folds of some names, in the group that has `seed`."""
+    """Hash some names with a group's `seed`, exactly (keys) and ignoring spelling (folds)."""
     keys, folds = np.empty((2, len(names)), np.int64)
     spans = names.data, names.starts, names.ends
     loops().call("make_keys", len(names), *spans, seed, lower_cases(), keys, folds)

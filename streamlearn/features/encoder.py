@@ -20,13 +20,7 @@ from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 from streamlearn.engine.state import HEADER, PROMPT
 from streamlearn.features.block_cells import BlockCells
 from streamlearn.features.compiled import loops
-from streamlearn.features.loops.state import (
-    CELLS_AHEAD,
-    DOUBTFUL,
-    FETCHED_AHEAD,
-    NO_ENTRY,
-    NO_ROOM,
-)
+from streamlearn.features.loops.state import CELLS_AHEAD, DOUBTFUL, FETCHED_AHEAD, NO_ENTRY, NO_ROOM
 from streamlearn.features.packing import Packer, cells_in
 from streamlearn.features.reading import SplitRow
 from streamlearn.features.recurrence import window_end
@@ -39,7 +33,7 @@ _FIRST_ROW = np.zeros(1, np.int64)
 
 
 class Encoder:
-    """Runs rows through one space's engine. A row gives the same model however it comes."""
+    """Encodes rows and runs them through the engine, with equal results for blocks and mappings."""
 
     def __init__(self, space: FeatureSpace):
         self.space, self._packer, self._is_ready = space, Packer(space), False
@@ -48,7 +42,7 @@ class Encoder:
         self._run_mapping.argtypes = None  # type: ignore[attr-defined]
 
     def expire(self) -> None:
-        """Note that some key has changed its meaning, or the engine its loops."""
+        """Drop the cached layouts, after a key has changed its meaning or the engine its loops."""
         self._is_ready = False
         self._packer.expire()
 
@@ -116,7 +110,7 @@ class Encoder:
                 space.watch(rows, learnt, not block.is_sparse)
 
     def _encode(self, cells: BlockCells, first: int, weights: Floats) -> Rows:
-        """Encode a row for each of `weights`, or only the first of them, and name what is new."""
+        """Encode up to one row for each of `weights`. New names in learnt rows get features."""
         vocabulary, count = self.space.vocabulary, len(weights)
         numbers = cells.numbers(slice(first, first + count))
         if not cells.needs_table:
@@ -163,11 +157,11 @@ class Encoder:
         is_record: bool,
         series: int,
     ) -> float:
-        """Run a row that may change what a key means."""
+        """Run a row on the slow path, where it may change what a key means."""
         space, learning = self.space, weight > 0
         was_settled, schema = space.has_settled, space.reader.schema
         row = space.reader.split_with_care(x, learning)
-        # Without scaling, a column is only a faster home for a number, which a matrix can't use.
+        # Without scaling, a dense column only adds speed, and adds none for a sparse matrix.
         if learning and space.is_young and (space.engine.scales_features or is_record):
             space.guess_columns(row.numbers)
         space.add_texts(row.texts if learning else ())
@@ -201,7 +195,7 @@ class Encoder:
         )
 
     def _finish(self, packed: bytes, task: bytes, weight: float) -> float:
-        """Run a row that compiled code could not, or raise if the engine has refused it."""
+        """Retry a row that compiled code declined, or raise if the engine has refused it."""
         space = self.space
         while (refusal := self._refusal[0] if self._is_ready else NO_ROOM) in (NO_ROOM, DOUBTFUL):
             if refusal == NO_ROOM:
@@ -230,7 +224,7 @@ class Encoder:
         )
 
     def _prepare(self, cells: int) -> None:
-        """Get ready for mappings of about so many cells."""
+        """Allocate the buffers for mappings of about `cells` cells."""
         space, table = self.space, self.space.vocabulary.table
         self._packed = table.parts["packed"]
         self._is_due, self._refusal = table.cell("is_due"), table.cell("refusal")
@@ -245,7 +239,7 @@ class Encoder:
         table["longest_mapping"], self._is_ready = longest, True
 
     def _make_room(self, cells: int) -> None:
-        """Make room for a row of so many cells, here and in the engine."""
+        """Make room for a row of `cells` cells, in the vocabulary and in the engine."""
         vocabulary, parts = self.space.vocabulary, self.space.vocabulary.table.parts
         self.space.engine.reserve(room := vocabulary.make_room(cells))
         vocabulary.table["room"], vocabulary.table["rows"] = room, self.space.engine.rows

@@ -1,4 +1,4 @@
-"""The entrance for a batch from Python: a frame, which is read a column at a time, or a matrix."""
+"""Converts a batch from Python, which is a data frame or a matrix, to a block."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Columns = dict[Hashable, SplitColumn]
 
 # Looking columns up by number takes memory for each, used or not.
 _WIDEST_TABLE = 2**26
-# Up to this many texts are sooner read as Python strings than through Arrow.
+# Up to this many texts are read faster as Python strings than through Arrow.
 _FEW_TEXTS = 200
 
 
@@ -138,7 +138,7 @@ def _pandas_column(name: Hashable, column: Any) -> SplitColumn:
 
 
 def _split_arrow(frame: Any) -> tuple[Floats, Sequence[Hashable], Columns]:
-    """Do for a narwhals frame what `_split_pandas` does."""
+    """Split a narwhals frame into its numeric matrix, that one's names, and the other columns."""
     import narwhals.stable.v2 as nw
 
     schema, places, others = frame.schema, {}, {}

@@ -14,7 +14,7 @@ from streamlearn.schema import Gaps
 
 
 def with_gaps(block: Block, gaps: Gaps) -> Block:
-    """The block, with nothing in place of each feature or target that is one of the `gaps`."""
+    """Mark as missing each feature or target of a block that is one of the `gaps`."""
     if gaps.is_usual:
         return block
 
@@ -40,8 +40,6 @@ def with_gaps(block: Block, gaps: Gaps) -> Block:
 
 
 def is_gap(value: Any, gaps: Gaps) -> bool:
-    return (
-        gaps.has(value)
-        if isinstance(value, str)
-        else isinstance(value, Real) and value in gaps.codes
-    )
+    if isinstance(value, str):
+        return gaps.has(value)
+    return isinstance(value, Real) and value in gaps.codes

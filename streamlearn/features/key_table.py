@@ -24,27 +24,26 @@ from streamlearn.features.loops.state import (
     NAMELESS,
     ROW_BITS,
     UNKNOWN,
-    Table,
+    KeyMemory,
 )
-from streamlearn.features.names import (
-    spelling_of,
-)
+from streamlearn.features.names import spelling_of
 
 _MULTIPLIER = random.SystemRandom().getrandbits(62) | 1
 _LEAST_WAITING, _MOST_WAITING = 2**12, 2**20
 _LEAST_ROOM, _LARGE, _LARGE_ROOM = 64, 2**16, 2**21
-# An eviction frees one part in this many, and is followed by at least so many rows without one.
+# An eviction frees an eighth of the features, and the next comes at least this many rows later.
 _EVICTED_PART, _ROWS_BETWEEN_EVICTIONS = 8, 256
 
 
 class KeyTable:
     """A table from the hashes of names to features, which are numbered from `first` on.
 
-    Past a free start, a name gets a feature in its second row. At most `limit` have one at a time.
+    At most `limit` names have a feature at a time. After the first `FREE_START` features, a name
+    gets one only when it is seen for the second time.
     """
 
     def __init__(self, first: int, limit: int):
-        self.table = table = Memory(Table, 1)
+        self.table = table = Memory(KeyMemory, 1)
         table["size"], table["limit"], table["lower"] = first, limit, lower_cases().ctypes.data
         table["gap_words"] = GAP_WORDS.ctypes.data
         self._features, self._groups = table.parts["features"], table.parts["groups"]
@@ -84,7 +83,7 @@ class KeyTable:
         return loops().call(loop, self.address, *arguments)
 
     def make_room(self, cells: int) -> int:
-        """Make sure that so many more names could get features. Return the ids that have room."""
+        """Make room for `cells` more names to get features. Return how many ids have memory."""
         table, arena = self.table, self.table.parts["arena"]
         if (needed := int(table["arena_used"]) + cells * LONGEST_NAME) >= arena["size"]:
             with uninterrupted():
@@ -176,7 +175,7 @@ class KeyTable:
         return Listing._make([ids, *(features[f][ids] for f in Listing._fields[1:-1]), names])
 
     def _join(self, new: Listing) -> Integers:
-        """Take in some features, each with a key of its own, and give their ids here."""
+        """Add features with distinct keys, merging those already here, and return their ids."""
         ids, features = np.empty(len(new.id), np.int64), self._features
         self.run("find_keys", len(ids), np.ascontiguousarray(new.key), ids)
         is_new = ids == UNKNOWN
@@ -223,7 +222,7 @@ class KeyTable:
         self._enter(ids)
 
     def _lay_out(self) -> None:
-        """Fill the slots afresh."""
+        """Rebuild the hash table's slots from the features and the dense columns."""
         table, count = self.table, self._slots_needed()
         for name, is_used in (("slots", True), ("folds", table["folded"])):
             slots = table.parts[name]

@@ -12,12 +12,12 @@ from streamlearn.array_types import Integers
 from streamlearn.contracts import Texts
 from streamlearn.features.loops.state import COMMON_ROWS, INDEX_MARK, LONGEST_NAME, ROW_BITS
 
-# A group that has met no more names than this is no list of people or of their words.
+# A group with no more names than this is taken to hold nothing private, so all its names are saved.
 FEW_NAMES = 32
 
 
 class Listing(NamedTuple):
-    """The fields are those of `Features` in `loops/state.py`. A name that is not known is empty."""
+    """Some features, with the fields of `Features` in `loops/state.py`. An unknown name is ""."""
 
     id: Integers
     key: Integers
@@ -39,7 +39,7 @@ class Listing(NamedTuple):
 
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> Listing:
-        """Make the listing that `export` was called on. It raises ValueError if that cannot be."""
+        """Rebuild a listing from the result of `export`. Raise ValueError if that is invalid."""
         numbers, sizes = [state[field] for field in cls._fields[:-1]], state["name_size"]
         if any(part.shape != (len(sizes),) or part.dtype != np.int64 for part in (*numbers, sizes)):
             raise ValueError("the features' keys and names do not fit")
@@ -49,7 +49,7 @@ class Listing(NamedTuple):
         return cls._make([*numbers, Texts(state["text"].astype("<i8"), ends - sizes, ends)])
 
     def export(self) -> dict[str, Any]:
-        """Give only arrays of words, in the order of the keys, which says nothing of the rows."""
+        """Return the fields as integer arrays, sorted by key to hide the order of the rows."""
         *numbers, names = self.take(np.argsort(self.key))
         text = names.data[: len(names.data) // 8 * 8].view("<i8").astype(np.int64, copy=False)
         state = dict(zip(self._fields, numbers, strict=False))
@@ -61,7 +61,7 @@ class Listing(NamedTuple):
         return Listing._make([*(part[positions] for part in numbers), names.take(positions)])
 
     def without_rare_names(self, met: Integers) -> Listing:
-        """Forget each name that could give a row away. `met` counts the names of each group."""
+        """Blank each name that could identify a row. `met` counts the names of each group."""
         data, starts, ends = self.name.data, self.name.starts, self.name.ends
         is_safe: NDArray[np.bool_] = (self.rows >= COMMON_ROWS) | (met[self.group] <= FEW_NAMES)
         is_safe |= data[starts] == INDEX_MARK

@@ -43,15 +43,15 @@ def spelling_of(key: Hashable) -> str:
 
 
 def is_disguise(name: Hashable) -> bool:
-    """Say whether a name is what `disguise` gave."""
+    """Say whether a name is a placeholder that `disguise` made."""
     return isinstance(name, str) and _DISGUISE.fullmatch(name) is not None
 
 
 def key_in(name: str) -> int:
-    """Give the key that `disguise` was given."""
+    """Recover the hash from a name that `disguise` made."""
     return int.from_bytes(bytes.fromhex(name[4:-1]), signed=True)
 
 
 def disguise(key: int) -> str:
-    """Give what is shown in place of a name that is known only by its hash."""
+    """Make the placeholder that is shown for a name that is known only by its hash."""
     return f"<id {key % 2**64:016x}>"

@@ -10,29 +10,29 @@ from typing import Any
 
 from streamlearn import spans
 from streamlearn.contracts.texts import UNPAIRED
-from streamlearn.features.plans import NeedsCareError, Plan
+from streamlearn.features.plans import NeedsCareError, RowPlan
 from streamlearn.features.reading import SplitRow
 from streamlearn.features.space import FeatureSpace
 
 # The table's address, and how many numbers, levels and words of names there are.
 _HEAD = struct.Struct("4q")
 _END = ("\0" * spans.PADDING,)
-_NO_PLAN = Plan((object(),))
+_NO_PLAN = RowPlan((object(),))
 
 
 class Packer:
-    """Remembers the latest mapping, as a row is usually predicted and then learnt."""
+    """Packs mappings into bytes, and caches the latest, as a row is predicted and then learnt."""
 
     def __init__(self, space: FeatureSpace):
         self._space = space
         self.expire()
 
     def expire(self) -> None:
-        """Note that some key has changed its meaning."""
-        self._latest: tuple[Plan, Any, bytes] = _NO_PLAN, None, b""
+        """Drop the cached mapping, after a key has changed its meaning."""
+        self._latest: tuple[RowPlan, Any, bytes] = _NO_PLAN, None, b""
 
     def packed(self, x: Any) -> bytes:
-        """Pack a mapping or a `SplitRow`. It gives no bytes if the row has to be read with care."""
+        """Pack a mapping or a `SplitRow`. Return no bytes if the row needs the slow path."""
         plan, latest_cells, packed = self._latest
         try:
             keys, cells = tuple(x), tuple(x.values())
@@ -47,7 +47,7 @@ class Packer:
         """Pack the latest mapping again, with its levels cleaned."""
         return self._packed_cells(*self._latest[:2], cleans=True)
 
-    def _packed_cells(self, plan: Plan, cells: tuple[Any, ...], cleans: bool = False) -> bytes:
+    def _packed_cells(self, plan: RowPlan, cells: tuple[Any, ...], cleans: bool = False) -> bytes:
         """Pack a mapping. Plain numbers and text go as they are, with no loop in Python."""
         meanings, numbers = self._meanings, plan.pick_numbers(cells)
         is_usual = meanings.gaps.is_usual
@@ -75,13 +75,13 @@ class Packer:
         return packed
 
     def _packed_split(self, row: SplitRow) -> bytes:
-        plan = Plan(tuple(row.numbers))
+        plan = RowPlan(tuple(row.numbers))
         plan.text_keys = tuple(row.texts)
         self._add_head(plan)
         text = "\0".join((*row.texts.values(), *_END)).encode("utf-8", UNPAIRED)
         return plan.head + plan.pack(True, *row.numbers.values()) + text
 
-    def _add_head(self, plan: Plan) -> None:
+    def _add_head(self, plan: RowPlan) -> None:
         """Lay a plan's keys out as `loops/mappings.py` reads them."""
         keys, vocabulary = plan.number_keys, self._space.vocabulary
         try:
@@ -105,5 +105,5 @@ def cells_in(packed: bytes) -> int:
 
 @functools.lru_cache(maxsize=4096)
 def _packer(numbers: int) -> Callable[..., bytes]:
-    """Give what packs whether the levels are clean, and then so many numbers."""
+    """Make a function that packs whether the levels are clean, and then `numbers` floats."""
     return struct.Struct(f"q{numbers}d").pack

@@ -1,4 +1,4 @@
-"""How to read the mappings that have some keys, for as long as no key changes its meaning."""
+"""Cached plans for reading mappings with given keys, valid until a key changes its meaning."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ _ALL = itemgetter(slice(None))
 
 
 class NeedsCareError(Exception):
-    """A cell could change what its key means, or has to be judged."""
+    """A row needs the slow path, as a cell could change what its key means or is ambiguous."""
 
 
-class Plan:
+class RowPlan:
     """Which of some `keys` hold numbers and which text, and what picks those from a row's cells."""
 
     __slots__ = ("head", "keys", "number_keys", "pack", "pick_numbers", "pick_texts", "text_keys")
@@ -59,16 +59,16 @@ class Meanings:
         self._texts -= unused
         self._special = self._texts | unused | doubtful
         self._known = None if forecasters is None else self._special.union(forecasters)
-        self._plans: dict[Keys, Plan] = {}
-        self._latest_plain = Plan(())
+        self._plans: dict[Keys, RowPlan] = {}
+        self._latest_plain = RowPlan(())
 
-    def plan_for(self, keys: Keys) -> Plan:
+    def plan_for(self, keys: Keys) -> RowPlan:
         """Give the plan for some keys, in that order."""
         if self._known is not None and not self._known.issuperset(keys):
             raise NeedsCareError
         if not self._special or self._special.isdisjoint(keys):
             if keys != self._latest_plain.keys:
-                self._latest_plain = Plan(keys)
+                self._latest_plain = RowPlan(keys)
             return self._latest_plain
         if (plan := self._plans.get(keys)) is None:
             if not self._doubtful.isdisjoint(keys):
@@ -77,7 +77,7 @@ class Meanings:
                 self._plans.clear()
             numbers = [at for at, key in enumerate(keys) if key not in self._special]
             texts = [at for at, key in enumerate(keys) if key in self._texts]
-            plan = self._plans[keys] = Plan(keys, numbers, texts)
+            plan = self._plans[keys] = RowPlan(keys, numbers, texts)
         return plan
 
     def numbers_in(self, keys: Keys, cells: Sequence[Any]) -> list[float]:
@@ -113,7 +113,7 @@ def _gap(cell: Any) -> str:
 
 
 def _picker(places: list[int]) -> Callable[[Any], Any]:
-    """Make what gives a tuple of the items at some places, even if there is one or none."""
+    """Make a function that picks the items at `places` as a tuple, even if under two."""
     if len(places) > 1:
         return itemgetter(*places)
     return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))

@@ -19,7 +19,7 @@ from streamlearn.features.loops.state import COUNTS
 from streamlearn.features.plans import Meanings, NeedsCareError
 from streamlearn.features.tables import read_texts, renamed
 from streamlearn.schema import Category, Dates, Kind, Numbers, Schema, Text
-from streamlearn.schema.values import TIMES, number_in, spellings_of, split_row
+from streamlearn.schema.values import spellings_of, split_row
 
 if TYPE_CHECKING:
     from streamlearn.features.space import FeatureSpace
@@ -41,6 +41,8 @@ class SplitRow(NamedTuple):
 
 
 class RowReader:
+    """Parses mappings and blocks by the schema, and infers the kinds of new columns."""
+
     def __init__(self, schema: Schema, space: FeatureSpace):
         self.schema, self._space = schema, space
         self._warned: set[Hashable] = set()
@@ -49,15 +51,15 @@ class RowReader:
         self._key_levels: dict[Hashable, dict[float, str]] = {}
 
     def expire(self) -> None:
-        """Note that some key has changed its meaning."""
+        """Drop the cached meanings, after a key has changed its own."""
         self._meanings, self._key_levels = None, {}
 
     def split(self, x: Mapping[Any, Any], learning: bool) -> SplitRow:
-        """Read a row into dictionaries of its own."""
+        """Split a row into its numbers and its levels."""
         return self.split_known(x) or self.split_with_care(x, learning)
 
     def split_known(self, x: Any) -> SplitRow | None:
-        """Read a row quickly. None if it could change what a key means, or needs judging."""
+        """Split a row on the fast path, or return None if it needs the slow one."""
         try:
             meanings, cells = self.meanings(), tuple(x.values())
             plan = meanings.plan_for(tuple(x))
@@ -86,7 +88,7 @@ class RowReader:
         return self._meanings
 
     def split_with_care(self, x: Mapping[Any, Any], learning: bool) -> SplitRow:
-        """Read any row. If it is `learning`, the row may settle what a key means."""
+        """Split any row on the slow path. If `learning`, the row may settle what a key means."""
         schema, space = self.schema, self._space
         if (unused := self.unused()) and hasattr(x, "items") and not unused.isdisjoint(x):
             x = {key: value for key, value in x.items() if key not in unused}
@@ -140,7 +142,7 @@ class RowReader:
         return block
 
     def is_plain(self, block: Block, learning: bool) -> bool:
-        """Say whether each cell of a block that was read means what the block takes it for."""
+        """Say whether the model agrees with the block on which columns are numbers or text."""
         space, schema = self._space, self.schema
         for name, column in block.categories.items():
             is_numeric = name not in space.texts and (
@@ -205,7 +207,7 @@ class RowReader:
         return spellings[0] if is_declared else None
 
     def _knows_indices(self) -> bool:
-        """Say whether it has learnt from libsvm rows or from a sparse matrix."""
+        """Say whether the model has learnt from libsvm rows or from a sparse matrix."""
         vocabulary = self._space.vocabulary
         if vocabulary.positions or not vocabulary.has_counts:
             return bool(vocabulary.positions)
@@ -223,7 +225,7 @@ class RowReader:
         return replace(block, categories=categories)
 
     def _matched(self, block: Block) -> Block:
-        """An array's columns are 0, 1...; a file calls them so in text, or column1, column2..."""
+        """Drop unused columns, and match an array's 0, 1... with a file's column1, column2..."""
         space, names = self._space, [*block.names, *block.categories]
         if names and not any(space.is_text(name) or space.is_numeric(name) for name in names):
             known = [*space.columns, *space.texts]
@@ -283,15 +285,8 @@ class RowReader:
             warn_of_stray(key, text)
 
 
-def _read_as(kind: Numbers | Dates, key: Hashable, cell: Any) -> float | None:
-    """Read a settled column's text or date. None if it is neither."""
-    if isinstance(cell, str):
-        return kind.read(cell)
-    return number_in(key, cell) if isinstance(kind, Dates) and isinstance(cell, TIMES) else None
-
-
 def _by_index(block: Block) -> Block:
-    """A model of libsvm rows or of a sparse matrix knows its features by number, and not text."""
+    """Rename features such as "12" to 12, as a model of libsvm rows or a matrix knows them."""
     spelt = (name for name in block.feature_names() if isinstance(name, str))
     return renamed(block, {name: int(name) for name in spelt if _INDEX.fullmatch(name)})
 

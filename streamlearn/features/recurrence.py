@@ -29,12 +29,12 @@ _IDENTIFYING_SHARE, _ROWS_TO_IDENTIFY = 0.9, 50
 
 
 def is_identifier(levels: int, rows: int) -> bool:
-    """Say whether a text column with so many `levels` in so many `rows` names its rows."""
+    """Say whether a text column with `levels` values in `rows` rows looks like an identifier."""
     return rows >= _ROWS_TO_IDENTIFY and levels >= _IDENTIFYING_SHARE * rows
 
 
 def window_end(rows: int) -> int:
-    """Give the number of learnt rows at which the first window to end after `rows` does."""
+    """Return the row count at which the next window ends, once `rows` rows have been learnt."""
     period = min(max(1 << rows.bit_length() >> 3, WINDOW_ROWS), _LONGEST_PERIOD)
     return (rows // period + 1) * period
 

@@ -12,15 +12,16 @@ import numpy as np
 
 from streamlearn.features.vocabulary import Vocabulary
 
-# Like every number here, these belong to those formats.
+# These constants belong to formats 1 and 2, and must not change.
 HASHED_FEATURES = 2**18
 _LONGEST_LEVEL, _START_KEPT = 100, 40
 
 
 class ReleasedNames(NamedTuple):
-    """Some `columns` have levels that were kept as hashes, or cut short.
+    """How a model of format 1 or 2 named its features.
 
-    If it `is_hashing`, the model was full, and every other name shares a table of hashed weights.
+    Its `columns` have levels that were kept as hashes, or cut short. If it `is_hashing`, the model
+    was full, and every other name shares a table of hashed weights.
     """
 
     columns: list[Hashable]
@@ -28,7 +29,7 @@ class ReleasedNames(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list[ReleasedNames]) -> ReleasedNames:
-        """Give those of a merged model."""
+        """Combine the naming of several models that are being merged."""
         columns = {column: None for part in parts for column in part.columns}
         return cls(list(columns), any(part.is_hashing for part in parts))
 

@@ -50,12 +50,12 @@ class FeatureSpace:
 
     @property
     def is_open(self) -> bool:
-        """True in the first rows, while a dictionary's text may be judged anew."""
+        """Whether so few rows have been learnt that a text column's kind may still change."""
         return self.engine.rows < WINDOW_ROWS
 
     @property
     def is_young(self) -> bool:
-        """True in the first rows, while a column may still turn out to be a count."""
+        """Whether so few rows have been learnt that a column may still turn out to be a count."""
         return self.is_open if self.engine.scales_features else not self.engine.rows
 
     @property
@@ -65,7 +65,7 @@ class FeatureSpace:
 
     @property
     def is_hashing(self) -> bool:
-        """Whether it was saved in an earlier format, with a table of hashed weights."""
+        """Whether the model was saved in an earlier format, with a table of hashed weights."""
         return self.released is not None and self.released.is_hashing
 
     @property
@@ -74,7 +74,7 @@ class FeatureSpace:
         return not (self.engine.blends and self.engine.scales_features)
 
     def on_change(self) -> None:
-        """Tell all who keep plans that some key has changed its meaning."""
+        """Expire every cached plan, after a key has changed its meaning."""
         self.reader.expire()
         self._on_change()
 
@@ -82,7 +82,7 @@ class FeatureSpace:
         return key in self.columns or bool(self.vocabulary.number_feature(key))
 
     def has_numbers(self, key: Hashable) -> bool:
-        """Unlike `is_numeric`, false for a column that has held only gaps."""
+        """Say whether a key has held a number. Unlike in `is_numeric`, gaps do not count."""
         if key in self.columns:
             return self.engine.has_held_a_number(self.columns[key])
         return bool(self.vocabulary.number_feature(key))
@@ -137,7 +137,7 @@ class FeatureSpace:
                 self._set_columns(list(self.columns))
 
     def declare_positions(self, width: int) -> None:
-        """Expect the columns of a sparse matrix."""
+        """Reserve consecutive features for the columns of a sparse matrix, if they fit."""
         vocabulary = self.vocabulary
         if not (self.columns or vocabulary.positions) and vocabulary.has_room_for_positions(width):
             with self.engine.changing():
@@ -195,7 +195,7 @@ class FeatureSpace:
             flags[disguised(key)] = flags.pop(key)
 
     def watch(self, rows: Rows, learnt: Integers, has_records: bool) -> None:
-        """Note the rows `learnt` that have just been, and do what is due after them."""
+        """Record the rows just `learnt`. When due, turn counts into columns and evict features."""
         table, now = self.vocabulary.table, self.engine.rows
         end = window_end(now - len(learnt))
         is_watched = self.engine.scales_features and not (self.is_hashing or self.engine.blends)
@@ -223,7 +223,7 @@ class FeatureSpace:
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Take on what `export` gave, after the engine has. Raise ValueError if it does not fit."""
+        """Restore the result of `export`, after the engine's. Raise ValueError if it is invalid."""
         self.vocabulary = vocabulary = Vocabulary.restored(state["vocabulary"])
         columns, window = state["columns"], state["window"]
         if len(set(columns)) < len(columns) or not vocabulary.flags.keys() >= set(columns):
@@ -247,7 +247,7 @@ class FeatureSpace:
         return key not in self.reader.unused()
 
     def _add_to_window(self, rows: Rows, learnt: Integers) -> None:
-        """A column goes by its flag, and is watched only while it may still be dropped."""
+        """Record rows in the window. A column that may yet be dropped goes under its flag's id."""
         for row in learnt.tolist():
             entries = slice(rows.starts[row], rows.starts[row + 1])
             self.window.add(rows.features[entries], rows.values[entries])

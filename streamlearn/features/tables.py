@@ -15,7 +15,7 @@ from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawLevels
 from streamlearn.schema import Dates, Gaps, Kind, Numbers, Text
 
-# Up to this many distinct texts are sooner read one at a time than by polars.
+# Up to this many distinct texts are read faster one at a time than by polars.
 _FEW_TEXTS = 200
 
 
@@ -24,7 +24,7 @@ def no_targets(rows: int) -> Floats:
 
 
 def repeated(value: float, rows: int) -> Floats:
-    """It takes no memory, and cannot be written to."""
+    """Make a read-only array of one repeated value, which takes no memory."""
     return np.ndarray(rows, float, struct.pack("d", value), strides=(0,))
 
 
@@ -62,7 +62,7 @@ def read_texts(
 
 
 def _read_quickly(texts: Sequence[str], kind: Numbers | Dates, gaps: Gaps) -> Floats:
-    """Give the values and the zones that polars finds, with NaN for the rest and one more."""
+    """Parse texts with polars into values and zones, with NaN where it fails and at the end."""
     found = np.full((2, len(texts) + 1), np.nan)
     if len(texts) > _FEW_TEXTS:
         import polars as pl

@@ -34,7 +34,7 @@ def with_dates(block: Block, schema: Schema) -> Block:
 
 
 def date_columns(block: Block, schema: Schema) -> list[str]:
-    """List the columns of dates in what `with_dates` gave."""
+    """List the columns of dates in a block that `with_dates` has read."""
     kinds = {**schema.kinds, **block.times}
     dated = {name for name, kind in kinds.items() if isinstance(kind, Dates) and kind.dated}
     return [name for name in block.feature_names() if name in dated and isinstance(name, str)]
@@ -51,7 +51,7 @@ def times_in(block: Block, column: Hashable) -> Floats:
 
 
 def carried_on(times: Floats, before: float) -> Floats:
-    """Give each row that has no time that of the row before it."""
+    """Fill each missing time with the one before it, starting from `before`."""
     latest = np.maximum.accumulate(np.where(np.isnan(times), -1, np.arange(len(times))))
     return np.append(times, before)[latest]
 

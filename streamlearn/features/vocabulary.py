@@ -82,7 +82,7 @@ class Vocabulary(KeyTable):
         return self._find(text, self.groups[column], respells) if column in self.groups else UNKNOWN
 
     def features_by_column(self, most: float = np.inf) -> dict[Hashable, Integers]:
-        """List the features of each text column that has met at `most` so many levels."""
+        """List the features of each text column that has met no more than `most` levels."""
         is_listed = self._groups["met"] <= most
         is_listed[COUNTS], groups = False, self._features["group"][: self.size]
         ids = np.flatnonzero(is_listed[groups])
@@ -91,11 +91,11 @@ class Vocabulary(KeyTable):
         return {name: parts[group] for name, group in self.groups.items() if is_listed[group]}
 
     def counted(self, field: str) -> dict[Hashable, int]:
-        """Give, for each text column, the levels that it has `met` or its learnt `rows`."""
+        """Count, for each text column, the levels that it has `met` or its learnt `rows`."""
         return dict(zip(self.groups, self._groups[field][1:].tolist(), strict=True))
 
     def named(self, features: Any, reveals: bool = False) -> Iterator[Hashable]:
-        """Give the names one at a time. Unless it `reveals` them, rare ones are disguised."""
+        """Yield the names of some features. Unless `reveals`, rare ones are shown as hashes."""
         columns, flags = [None, *self.groups], {at: Missing(key) for key, at in self.flags.items()}
         first_position = int(self.table["first_position"])
         for start in range(0, len(features), _NAMED_AT_ONCE):
@@ -130,7 +130,7 @@ class Vocabulary(KeyTable):
         return int(self._join(listing)[0])
 
     def note_crowded(self, rows: Mapping[Hashable, int]) -> None:
-        """Take in how many `rows` held some names, each of which was one of many in its group."""
+        """Record how many `rows` held each name, and make its group hide its rare names."""
         features = np.array(list(map(self.feature_for, rows)), np.int64)
         uses = self._features["use"][features] >> ROW_BITS << ROW_BITS
         self._features["use"][features] = uses | np.minimum(list(rows.values()), COMMON_ROWS)
@@ -152,7 +152,7 @@ class Vocabulary(KeyTable):
         return group
 
     def take_all(self, other: Vocabulary, but: Container[Hashable]) -> Integers:
-        """Name all that `other` does, `but` some numbers. Give our id for each of its, or -1."""
+        """Add the features of `other`, except the keys in `but`. Map its ids to ours, or to -1."""
         ids = np.full(other.size, -1)
         ids[UNKNOWN] = UNKNOWN
         for at in range(self.positions, other.positions):
@@ -190,7 +190,7 @@ class Vocabulary(KeyTable):
 
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> Vocabulary:
-        """Make the vocabulary that gave `state`. It raises ValueError if that cannot be."""
+        """Rebuild a vocabulary from the result of `export`. Raise ValueError if that is invalid."""
         self, listing = cls(0, state["limit"]), Listing.restored(state["features"])
         self.flags, free = dict(state["flags"]), state["free"]
         positions = state["first_position"] + np.arange(state["positions"])
@@ -226,7 +226,7 @@ class Vocabulary(KeyTable):
 
 
 def disguised(name: Hashable) -> Hashable:
-    """Give a level's or a count's name as `named` gives it while it is rare."""
+    """Return the hash placeholder under which a rare level or count is shown."""
     if not isinstance(name, Level):
         return disguise(int(keys_of(Texts.of([spelling_of(name)]), 0)[0][0]))
     key = keys_of(Texts.of([name.text]), seed_of(name.column))[0][0]

@@ -32,7 +32,7 @@ KINDS: dict[str, tuple[str, type]] = {
 
 @dataclass(frozen=True)
 class Offer:
-    """A factory, and who offers it."""
+    """A plugin's factory, with its name and the package that offers it."""
 
     name: str
     factory: Callable[..., Any]
@@ -45,7 +45,7 @@ class Offer:
 
     @property
     def defaults(self) -> dict[str, Any]:
-        """Its arguments. One that must be given has the default None."""
+        """The factory's arguments and their defaults. A required one has None."""
         parameters = specs.parameters_of(self.factory)
         return {k: None if p.default is p.empty else p.default for k, p in parameters.items()}
 
@@ -103,7 +103,7 @@ class Registry:
             undo.pop_all()
 
     def temporarily(self) -> contextlib.ExitStack:
-        """A context that forgets, when it is left, what was added within it."""
+        """Open a context that forgets, on exit, the plugins that were added within it."""
         lists: list[list[Any]] = [*self.offers.values(), self.failures, self.files, self._plugins]
         sizes, known_files, search_path = list(map(len, lists)), len(self.files), list(sys.path)
 
@@ -194,7 +194,7 @@ class Registry:
 
 @functools.cache
 def installed_registry() -> Registry:
-    """The plugins of every installed package, found once."""
+    """Return the registry of every installed package's plugins, which is built once."""
     registry = Registry()
     registry.add_installed()
     return registry

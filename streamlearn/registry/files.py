@@ -47,7 +47,7 @@ def forget_file(path: Path, search_path: list[str]) -> None:
 
 
 def place_in(path: Path, error: BaseException) -> str:
-    """The file, with the last of its lines that led to `error`."""
+    """Name the file, with the last of its lines that led to `error`."""
     lines = [
         line
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -59,5 +59,5 @@ def place_in(path: Path, error: BaseException) -> str:
 
 
 def _module_name(path: Path) -> str:
-    """The same in every process, so that pickles can name what the file defines."""
+    """Name a plugin file's module alike in every process, so that pickles can refer to it."""
     return f"streamlearn_file_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"

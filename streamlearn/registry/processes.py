@@ -17,7 +17,7 @@ from streamlearn.registry.discovery import installed_registry
 
 
 class LocalWorkers(Executor):
-    """A process pool that is renewed when a worker dies, and that does not outstay an error."""
+    """A process pool that is renewed when a worker dies, and kills its workers on shutdown."""
 
     def __init__(self, count: int):
         self._count = count
@@ -32,7 +32,7 @@ class LocalWorkers(Executor):
         return self._pool.submit(function, *arguments, **named)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Whatever is still running is no longer wanted."""
+        """Kill the workers, without waiting for running tasks."""
         for worker in set(multiprocessing.active_children()) - self._others:
             worker.kill()
         self._pool.shutdown(wait, cancel_futures=True)

@@ -26,7 +26,7 @@ def parameters_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 
 
 def arguments_in(spec: str, factory: Callable[..., Any]) -> dict[str, Any]:
-    """The arguments that `spec` gives, each converted as the factory's annotation says."""
+    """Parse the arguments in `spec`, converting each as the factory's annotation says."""
     parameters, name = parameters_of(factory), name_in(spec)
     texts: dict[str, str] = {}
     for position, piece in enumerate(filter(str.strip, spec.partition(":")[2].split(","))):

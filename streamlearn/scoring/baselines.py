@@ -1,4 +1,4 @@
-"""What can be predicted without any feature.
+"""Baselines that predict without any feature.
 
 Each baseline's `learn` gives its guess before each of some rows, and after the last.
 """
@@ -15,11 +15,12 @@ from streamlearn.array_types import Floats
 from streamlearn.engine.tallies import MOST_KNOTS, new_sketch, running_quantiles, running_sums
 
 _COUNTERS = ("rows", "last_refresh", "next_refresh")
-# Exact, and keeps a sum of targets in range.
+# Targets are scaled by this power of two, which rounds nothing, so that their sum cannot overflow.
 _SHRINK = 2.0**-64
 
 
 def widened(table: Floats, width: int, fill: float) -> Floats:
+    """Pad a table with columns of `fill`, up to `width`."""
     more = width - table.shape[1]
     return np.pad(table, [(0, 0), (0, more)], constant_values=fill) if more > 0 else table
 
@@ -41,7 +42,7 @@ class LastValue:
 
 
 class RunningMean:
-    """It counts sample weights."""
+    """The mean of the targets so far, weighted by their sample weights."""
 
     def __init__(self) -> None:
         self._sum = self._rows = 0.0
@@ -127,7 +128,7 @@ class RunningQuantile:
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Raises ValueError, as compiled code trusts these numbers with its memory."""
+        """Restore the sketch. Raise ValueError if it is invalid, as compiled code trusts it."""
         sketch, count = self._sketch, len(state["knots"])
         rows, last_refresh, next_refresh = (int(state[name]) for name in _COUNTERS)
         is_in_step = 0 <= rows < next_refresh < 2**62 and (count or last_refresh == rows)

@@ -1,4 +1,4 @@
-"""What a model has predicted and read over its whole life."""
+"""A model's scores and row counts over its whole life."""
 
 from __future__ import annotations
 

@@ -27,9 +27,10 @@ _LEAST_STRETCH = 10
 
 
 class Drift:
-    """Keeps the loss's level in each chunk of this run's rows, after a few from earlier runs.
+    """Detects lasting rises in the loss, from its level in each chunk of rows.
 
-    If it `has_wild_rows`, one row's loss may be of any size, as a number's can and a label's not.
+    It keeps this run's chunks, after a few from earlier runs. `has_wild_rows` says that one row's
+    loss is unbounded, as it is for a numeric target.
     """
 
     def __init__(self, has_wild_rows: bool = True) -> None:

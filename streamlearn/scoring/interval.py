@@ -57,7 +57,7 @@ class RiskInterval:
         self._is_valid = True
 
     def add(self, losses: ArrayLike) -> None:
-        """Take the next losses."""
+        """Add the next losses, in order."""
         values = np.ascontiguousarray(losses, float)
         self._is_valid &= bool(values.min(initial=0.0) >= 0.0)
         bins = (values.view(np.int64) >> _DROPPED_BITS).clip(_FIRST_BIN - 1, _LAST_BIN)
@@ -69,7 +69,7 @@ class RiskInterval:
     def ends(
         self, delta: float = DEFAULT_DELTA, second_moment: float | None = None
     ) -> tuple[float, float]:
-        """The lower and the upper end, which hold with chance `1 - delta`.
+        """Compute the lower and the upper end, which hold with chance `1 - delta`.
 
         `second_moment` is a known bound on the mean squared loss, which makes the upper end
         rigorous. Both ends are NaN if a loss was negative or undefined.

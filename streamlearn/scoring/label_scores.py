@@ -61,7 +61,7 @@ class Counts:
 
 
 class LabelScores(Scores):
-    """With over two labels, the first is still ranked against the rest if it `keeps_pair`."""
+    """The scores of labels. With over two, the first is ranked against the rest if `keeps_pair`."""
 
     baseline_name = "the running class share"
     baselines = MappingProxyType({"log_loss": "running class share", "accuracy": "likeliest label"})
@@ -149,7 +149,7 @@ class LabelScores(Scores):
 
 
 def margins_of(logits: Floats) -> Floats:
-    """Give how far each class is ahead of all the others together."""
+    """Compute each class's logit minus the log-sum-exp of all the others."""
     # NumPy is slow along a short last axis.
     behind = logits.T.copy()
     behind -= behind.max(axis=0)
@@ -162,7 +162,7 @@ def margins_of(logits: Floats) -> Floats:
 
 
 def class_chances(loss: CompiledLoss, logits: Floats, margins: Floats | None = None) -> Floats:
-    """Give chances that add up to 1, or NaN if the loss has none. The `margins` may be at hand."""
+    """Compute class probabilities, or NaN if the loss has none. Passing `margins` saves time."""
     margins = margins_of(logits) if margins is None else margins
     chances = np.where(np.isinf(logits.T), 0.0, loss.probabilities(margins.T))
     shares: Floats = chances / functools.reduce(np.add, chances)
@@ -175,7 +175,7 @@ def softmax(logits: Floats) -> Floats:
 
 
 def row_chances(probability: Callable[[float], float] | None, logits: list[float]) -> list[float]:
-    """Give one row's `class_chances`, or with no `probability` its `softmax`. NumPy is slower."""
+    """Compute one row's `class_chances`, or without `probability` its softmax, in plain Python."""
     top = max(logits)
     chances = [math.exp(logit - top) for logit in logits]
     if probability and not is_sigmoid(probability):
@@ -192,7 +192,7 @@ def row_chances(probability: Callable[[float], float] | None, logits: list[float
 
 @functools.lru_cache(maxsize=16)
 def is_sigmoid(probability: Callable[[float], float]) -> bool:
-    """Then the chances are the softmax, which is much quicker to work out."""
+    """Say whether a link is the logistic sigmoid, for which the quicker softmax is exact."""
     return all(math.isclose(probability(p), 1 / (1 + math.exp(-p))) for p in (-9.0, -0.7, 2.0))
 
 

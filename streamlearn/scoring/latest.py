@@ -62,7 +62,7 @@ class LatestValues:
         return found
 
     def absorb(self, other: LatestValues) -> None:
-        """Take in another's values, as if they had come later."""
+        """Add the values of `other`, as if they had come later."""
         self.learn(other._keys, other._values)
 
     def export(self) -> dict[str, Any]:

@@ -20,7 +20,10 @@ class UnusableError(DataError):
 
 
 class Ledger:
-    """`examples` holds a message for the first few skipped rows, and each column's first stray."""
+    """Counts the rows that were read and skipped, and the stray text in numeric columns.
+
+    `examples` holds a message for the first few skipped rows, and for each column's first stray.
+    """
 
     def __init__(self, strict: bool = False):
         self.strict = strict
@@ -35,7 +38,7 @@ class Ledger:
         return self.skipped.total() > _MOST_SKIPPED * self.rows_read
 
     def screen(self, block: Block) -> tuple[Block, DataError | None]:
-        """The rows to use, in which a skipped one has no target; and the error to raise after."""
+        """Blank the targets of skipped rows. If strict, cut at a fault and return its error."""
         if self.strict and block.faults:
             fault = block.faults[0]
             reason = located(block, fault.row, fault.reason)
@@ -55,7 +58,7 @@ class Ledger:
                 self.examples.append(f"{reason}; it counts as missing.")
 
     def news(self) -> list[str]:
-        """The examples that no earlier call gave."""
+        """Return the examples that no earlier call has returned."""
         told, self._examples_told = self._examples_told, len(self.examples)
         return self.examples[told:]
 

@@ -16,7 +16,7 @@ from streamlearn.scoring.scores import Errors, Means, Metrics, Scores
 
 
 class NumberScores(Scores):
-    """Outputs are a prediction and then, if there are more, the ends of an interval."""
+    """The scores of a numeric target. Outputs are a prediction and any interval's ends."""
 
     headline = "loss"
     baseline_name = "the running median or mean"
@@ -87,7 +87,7 @@ class NumberScores(Scores):
 
 
 def _quantile_of(loss: Loss) -> float | None:
-    """The quantile that a loss estimates, if it has one slope on each side."""
+    """Find the quantile that a loss estimates, if it has one slope on each side."""
     if loss.link != "identity" or loss.c2 != 0:
         return None
     try:

@@ -18,7 +18,7 @@ _GREATEST = np.finfo(float).max / 2
 
 
 class FarResiduals(NamedTuple):
-    """`rows[i]` errors were at least `sizes[i]`."""
+    """The tail of the errors' distribution: `rows[i]` errors were at least `sizes[i]`."""
 
     sizes: Floats
     rows: Integers
@@ -76,7 +76,7 @@ class Residuals:
         return FarResiduals(_edges(used), np.cumsum(counts[used][::-1])[::-1])
 
     def quantile(self, share: float) -> float:
-        """The size that this share of the errors do not exceed, to within a bin's width."""
+        """Find the size that `share` of the errors do not exceed, to within a bin's width."""
         sizes, rows = self.tail()
         return float(sizes[rows[0] - rows < share * rows[0]][-1])
 

@@ -130,15 +130,15 @@ class Scores:
         return len(self._last_by_series)
 
     def last_value(self) -> dict[str, float]:
-        """The metrics of repeating the latest known target of each row's series."""
+        """Compute the metrics of repeating the latest known target of each row's series."""
         raise NotImplementedError
 
     def last_value_wins(self) -> bool:
-        """Whether it beats the other baselines."""
+        """Say whether repeating the last value beats the other baselines."""
         raise NotImplementedError
 
     def loses_to_last_value(self) -> bool:
-        """Whether it beats the model."""
+        """Say whether repeating the last value beats the model."""
         raise NotImplementedError
 
     @property
@@ -151,7 +151,7 @@ class Scores:
         return np.zeros(0), np.zeros(0)
 
     def mostly_zeros(self) -> bool:
-        """Whether the loss estimates a median, and that is 0 only because most targets are."""
+        """Say whether the loss estimates a median that is 0 only because most targets are."""
         return False
 
     def this_run(self) -> tuple[int, Metrics]:
@@ -275,7 +275,7 @@ class Scores:
             self._points.setdefault(name, []).extend(map(CurvePoint._make, points))
 
     def _marks(self, more_rows: int) -> list[int]:
-        """The rows, among that many more, at which the curves get a point."""
+        """Schedule the curves' points in the next `more_rows` rows, and list their row counts."""
         marks = []
         while self._next_point <= self.rows + more_rows:
             marks.append(self._next_point)

@@ -23,7 +23,7 @@ _LIST_WIDTH = 60
 
 
 class Answering:
-    """It changes nothing, so a lag looks back on the saved rows and on those of its own request."""
+    """A read-only served model. A lag sees the saved rows, and those of its own request."""
 
     def __init__(self, file: ModelFile, traffic: Traffic | None = None):
         self.version, self.traffic = file.version, traffic or Traffic()
@@ -34,11 +34,11 @@ class Answering:
         return self._model
 
     def describe(self) -> dict[str, Any]:
-        """What `inspect --json` gives."""
+        """Describe the model, as `inspect --json` does."""
         return describe_model(self.model)
 
     def predict(self, body: bytes, explain: int = 0) -> Row | list[Row]:
-        """An answer for a JSON object, or a list of them for a list, with so many reasons."""
+        """Answer a JSON object, or each of a list. Each answer gets up to `explain` reasons."""
         rows, is_list = parse_rows(body)
         self.traffic.add_rows("/predict", rows, body)
         # A row that has an id moves the model on, so it is explained first.
@@ -97,6 +97,7 @@ class Answering:
         return blocks
 
     def worded(self, outputs: Floats) -> list[Row]:
+        """Turn a head's outputs into one JSON answer for each row."""
         columns = self._model.head.answers(outputs)
         rows = zip(*columns.values(), strict=True)
         return self._typed([dict(zip(columns, row, strict=True)) for row in rows])

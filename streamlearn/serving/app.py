@@ -33,7 +33,7 @@ _ROUTES = (
 _VERSION_HEADER = b"streamlearn-version"
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=str).encode
 
-# It takes the model and the body, and on /predict also any number of reasons.
+# A handler takes the model and the body, and on /predict also the number of reasons to give.
 Handler = Callable[..., Response]
 
 
@@ -94,7 +94,7 @@ class Routes:
 
 @dataclass(frozen=True)
 class _Endpoint:
-    """It speaks ASGI itself, since Starlette's wrappers take longer than a prediction does."""
+    """One route as a bare ASGI app, since Starlette's wrappers take longer than a prediction."""
 
     path: str
     handle: Handler
@@ -136,7 +136,7 @@ def _live(model: Answering) -> LiveModel:
 
 
 async def _body(receive: Receive, guards: Guards) -> bytes:
-    """A body in chunks states no length, so it is measured as it comes."""
+    """Read a request's body, checking its size as it comes, since a chunked one states none."""
     parts, size = [], 0
     while True:
         message = await receive()

@@ -37,7 +37,7 @@ class MalformedError(DataError):
 
 
 def unmarked(body: bytes) -> bytes:
-    """Give a body in plain UTF-8, if it starts with a byte-order mark, as Windows's files do."""
+    """Convert a body that starts with a byte-order mark, as on Windows, to plain UTF-8."""
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with contextlib.suppress(UnicodeError):
             return body.decode("utf-16").encode()
@@ -45,7 +45,7 @@ def unmarked(body: bytes) -> bytes:
 
 
 def parse_rows(body: bytes) -> tuple[list[Row], bool]:
-    """The rows, and whether they came in a list."""
+    """Parse a JSON body. Return its rows, and whether they came in a list."""
     try:
         found = _decode(body.decode())
     except RecursionError:
@@ -84,7 +84,7 @@ def parse_restore(body: bytes) -> tuple[int, bool]:
 def read_rows(
     model: Model, rows: list[Row], is_labelled: bool
 ) -> tuple[list[Block], dict[Hashable, Kind]]:
-    """The rows as a file of JSON Lines gives them, and the schema's kinds that they would leave."""
+    """Read rows as a JSON Lines file. Return the blocks, and the column kinds after them."""
     model.note_kinds()
     schema = replace(model.schema, kinds=dict(model.schema.kinds))
     reading = Reading(data=[_ORIGIN], keep=[schema.id] if schema.id else [])
@@ -114,7 +114,7 @@ def read_rows(
 
 
 def mentions(rows: list[Row], name: str) -> bool:
-    """Whether some row has that key, or the outer key of a name such as `order.id`."""
+    """Say whether some row has the key `name`, or the outer key of one such as `order.id`."""
     return any(name in row or name.partition(".")[0] in row for row in rows)
 
 

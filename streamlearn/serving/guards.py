@@ -20,10 +20,11 @@ class RefusedError(Exception):
 
 
 class Guards:
-    """A web page can send requests to a loopback address, and must get nothing by it.
+    """Checks a request's token, host, media type and size.
 
-    It cannot send JSON's media type to another site without leave, which is never given. It can
-    point its own name at this machine, but then that name is in `Host`, and it has no token.
+    These also keep web pages out of a loopback server. A page cannot send JSON's media type to
+    another site without CORS permission, which is never given. It can point its own name at this
+    machine, but then that name is in `Host`, and it has no token.
     """
 
     def __init__(self, token: bytes | None, max_body: int):

@@ -35,7 +35,7 @@ from streamlearn.store.row_log import RowLog
 
 # Either of these bounds the log, and so the time that it takes to learn it again.
 CHECKPOINT_SECONDS, CHECKPOINT_ROWS = 30.0, 100_000
-# Nobody turns rollback on before the bad day.
+# Snapshots are on by default, since it is too late to turn them on when one is needed.
 DEFAULT_SNAPSHOTS = 8
 _MOST_QUEUED = 1000
 _RECORD = re.compile(rb'\{"(learn|predict|time)":(.*)\}\n')
@@ -47,7 +47,7 @@ class UnavailableError(StreamlearnError):
 
 
 class LiveModel(Answering):
-    """Make one with `live_model`. One thread must make all the calls."""
+    """A served model that learns. Make one with `live_model`, and call it from one thread."""
 
     def __init__(
         self, path: str, target: str | None, every: int | None, snapshots: int | None = None
@@ -72,7 +72,7 @@ class LiveModel(Answering):
 
     @property
     def model(self) -> Model:
-        """With every row learnt that has been acknowledged."""
+        """The model, after learning every row that has been acknowledged."""
         self._require_whole()
         if self._queue:
             self._learn_queue()
@@ -92,7 +92,7 @@ class LiveModel(Answering):
         return {"accepted": len(rows), **counts, **({"held": after["held"]} if after else {})}
 
     def tend(self) -> None:
-        """Call this about once a second. It lets time pass, syncs the log, and saves when due."""
+        """Advance the clock, sync the log, and save when due. Call this about once a second."""
         try:
             self._pass_time()
             if self._unsaved and time.monotonic() >= self._due:
@@ -170,7 +170,7 @@ class LiveModel(Answering):
         self._model.go_live()
         self.traffic.forget_scored()
         self._queue: list[Row] = []
-        # The least that the clock of `--wait` is ahead of this machine's.
+        # A lower bound on how far the clock of `--wait` is ahead of this machine's.
         self._lead = -math.inf
         self._is_whole, self._may_queue = True, self._takes_any_mapping()
 
@@ -227,7 +227,7 @@ class LiveModel(Answering):
         return answers
 
     def _pass_time(self) -> None:
-        """Run the clock of `--wait` on while no row does. Each move is logged, as rows are."""
+        """Advance the clock of `--wait` while no rows come. Each advance is logged, as rows are."""
         schema, late, moment = self._model.schema, self._model.late, time.monotonic()
         if self.trouble or not (schema.wait and schema.time and late):
             self._lead = -math.inf

@@ -23,7 +23,7 @@ Test = Callable[[Any], bool]
 
 
 class Mappings:
-    """Knows which values each key may hold, until the model learns a row that it does not admit."""
+    """The fast path's test of each key's values. It expires when any other row is learnt."""
 
     def __init__(self, model: Model):
         model.note_kinds()

@@ -1,4 +1,4 @@
-"""What `serve` was asked."""
+"""The options of `serve`."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class ServeOptions:
                 raise UsageError(f"--{name.replace('_', '-')} needs --learn.")
 
     def token(self) -> bytes | None:
-        """The secret that every request must bring. Only a loopback address may go without."""
+        """Read the token that every request must bring. Only a loopback address may go without."""
         if self.token_file:
             token, place = Path(self.token_file).read_bytes().strip(), self.token_file
         else:

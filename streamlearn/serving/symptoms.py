@@ -36,7 +36,7 @@ def watched_columns(model: Model) -> list[str]:
 
 
 class RowSymptoms:
-    """Shares of some rows: by column those `missing` and `unseen`, and those with `unknown_keys`.
+    """The shares of rows with `missing` or `unseen` values, by column, and with `unknown_keys`.
 
     A label that comes with nothing but its id is not counted among the `rows`.
     """

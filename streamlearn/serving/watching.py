@@ -15,7 +15,7 @@ _log = logging.getLogger("streamlearn")
 
 
 class Watched:
-    """`current` answers until its successor is ready, so `tend` can run in another thread."""
+    """A model that is reloaded when its file changes. `current` answers meanwhile."""
 
     def __init__(self, path: str):
         self.reloads = self.failures = 0
@@ -23,7 +23,7 @@ class Watched:
         self.current = Answering(ModelFile(path))
 
     def tend(self) -> None:
-        """Take up the file if it has changed. One that does not open is tried when it next does."""
+        """Reload the file if it has changed. This may run in another thread than the requests."""
         if (stamp := _stamp(self.path)) == self._stamp:
             return
         self._stamp = stamp

@@ -23,12 +23,12 @@ from streamlearn.session.session import check_usable
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard, check_shareable, plan_shards
-from streamlearn.sharding.working import Learnt, learn_shard
+from streamlearn.sharding.working import ShardResult, learn_shard
 
 _ATTEMPTS = 4
 _FIRST_STRETCH = 20_000
-# Waiting in short spells lets a signal be heard.
-_SPELL_SECONDS = 0.2
+# Short waits let Ctrl-C through.
+_POLL_SECONDS = 0.2
 
 
 def learn_from_shards(
@@ -113,7 +113,7 @@ def _first_terms(session: Session, settings: Settings) -> list[list[Hashable]] |
     return [[scale.name for scale in table.scales] for table in model.learner.tables()[:-1]]
 
 
-def _bookmarks(results: Sequence[Learnt], paths: Sequence[str]) -> list[Bookmark]:
+def _bookmarks(results: Sequence[ShardResult], paths: Sequence[str]) -> list[Bookmark]:
     """Join the shards' bookmarks into one for each file, under the name that it was given."""
     marks: list[Bookmark] = []
     given = {os.path.abspath(path): path for path in paths}
@@ -128,8 +128,8 @@ def _bookmarks(results: Sequence[Learnt], paths: Sequence[str]) -> list[Bookmark
 
 def _results(
     job: Job, shards: Sequence[Shard], executor: Executor, progress: Progress | None
-) -> list[Learnt]:
-    pending: dict[Future[Learnt], int] = {}
+) -> list[ShardResult]:
+    pending: dict[Future[ShardResult], int] = {}
     attempts, results = [0] * len(shards), {}
 
     def submit(number: int) -> None:
@@ -149,7 +149,7 @@ def _results(
         for number in range(len(shards)):
             submit(number)
         while pending:
-            for future in wait(pending, _SPELL_SECONDS, FIRST_COMPLETED).done:
+            for future in wait(pending, _POLL_SECONDS, FIRST_COMPLETED).done:
                 number = pending.pop(future)
                 try:
                     results[number] = future.result()

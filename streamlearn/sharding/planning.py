@@ -66,7 +66,10 @@ def check_shareable(reading: Reading) -> None:
 
 
 def plan_shards(session: Session, workers: int) -> list[Shard]:
-    """The session's schema gains the kinds of the first rows, so that all workers read alike."""
+    """Divide the input among workers.
+
+    It also records the first rows' column kinds in the session's schema, so that all read alike.
+    """
     registry, reading, request = installed_registry(), session.reading, session.request
     if not reading.paths:
         source: Source = registry.create("source", reading.spec)

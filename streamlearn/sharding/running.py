@@ -60,7 +60,7 @@ def _refuse_what_needs_one_pass(options: RunOptions) -> None:
 
 @contextlib.contextmanager
 def _executor(options: RunOptions) -> Iterator[tuple[Executor, int]]:
-    """An executor, and how many workers to share the rows among."""
+    """Start local workers or connect to Dask. Yield the executor and the number of workers."""
     if options.scheduler is None:
         assert options.workers is not None
         with LocalWorkers(options.workers) as local:

@@ -24,8 +24,8 @@ from streamlearn.sharding.planning import Job, Shard
 
 
 @dataclass
-class Learnt:
-    """What comes back. Each rejected row is under its header."""
+class ShardResult:
+    """A worker's model and reports for one shard. `rejected` pairs headers with their rows."""
 
     model: dict[str, Any] = field(default_factory=dict)
     bookmarks: list[Bookmark] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Learnt:
     extremes: Extremes = field(default_factory=Extremes)
 
 
-def learn_shard(job: Job, shard: Shard) -> Learnt:
+def learn_shard(job: Job, shard: Shard) -> ShardResult:
     require_same_version(_this_worker(), metadata.version("streamlearn"), job.version)
     model = Model(_settings(job))
     model.schema._restore(job.schema)
@@ -52,7 +52,9 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
     # A later file may lack the columns that were named, which the schema now supplies.
     reading = replace(job.reading, data=shard.paths, drop=(), categorical=(), numeric=())
     reading = replace(reading, rejects=None, part=shard.part, is_partial=shard.is_continuation)
-    learnt = Learnt(residuals=Residuals(model.head.has_labels) if job.wants_residuals else None)
+    learnt = ShardResult(
+        residuals=Residuals(model.head.has_labels) if job.wants_residuals else None
+    )
 
     def hear(_: Model, answers: Answers, places: object) -> None:
         if job.reading.rejects:
@@ -78,7 +80,7 @@ def learn_shard(job: Job, shard: Shard) -> Learnt:
 
 
 def require_same_version(worker: str, theirs: str, ours: str) -> None:
-    """Another version might read, learn or hand back its shard in another way."""
+    """Refuse a worker with another version, which might read or learn its shard differently."""
     if theirs != ours:
         raise StreamlearnError(
             f"{worker} has streamlearn {theirs}, but this run has {ours}. Install the same "

@@ -62,7 +62,7 @@ def locked(path: StrPath, seconds: float | None = None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete and on the disk."""
+    """Open a file that replaces `path` once it is complete and synced to the disk."""
     target = Path(os.path.realpath(path))
     with _blamed_on(path):
         if _is_device(path):
@@ -121,7 +121,7 @@ def sync_folder(path: StrPath) -> None:
 
 
 def check_writable(path: StrPath) -> None:
-    """Raise now the OSError that `replacing` would."""
+    """Raise now any OSError that writing to `path` with `replacing` would raise later."""
     target = Path(os.path.realpath(path))
     with _blamed_on(path):
         if target.is_dir() or os.fspath(path).endswith((os.sep, "/")):

@@ -41,7 +41,7 @@ _TYPES = {"float64": np.dtype("<f8"), "int64": np.dtype("<i8")}
 
 @contextlib.contextmanager
 def new_model_file(path: StrPath) -> Iterator[BinaryIO]:
-    """It takes the place of `path` once it is whole."""
+    """Lock `path`, and open a file that replaces it once whole. Only a model is replaced."""
     with locked(path), replacing(path) as file:
         require_model_or_nothing(path)
         yield file
@@ -51,7 +51,7 @@ def write_tree(file: BinaryIO, tree: Mapping[str, Any]) -> None:
     arrays: Arrays = []
     text = _dumps(to_json(tree, arrays))
     arrays = list(map(np.atleast_1d, arrays))
-    # Bits, since -0.0 is not 0.0.
+    # An array of zeros is not stored. Bits are compared, so that -0.0 is kept.
     is_stored = [any(part.view(np.int64).any() for part in _parts(array)) for array in arrays]
     index = _dumps(
         [
@@ -124,7 +124,7 @@ def read_outline(path: StrPath) -> dict[str, Any]:
 
 
 def checksum_of(path: StrPath) -> str:
-    """The one that a model file ends with, which tells it from any other."""
+    """Read the checksum at the end of a model file, which identifies it."""
     with open(path, "rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES, 0))
         return file.read().hex()
@@ -163,7 +163,7 @@ def _arrays(index: list[dict[str, Any]], data: memoryview) -> Iterator[Any]:
 
 
 def _parts(array: Any) -> Iterator[Any]:
-    """A few rows at a time, so that a large model is never in memory twice."""
+    """Yield an array a few rows at a time, so that a large model is never in memory twice."""
     for at in range(0, array.shape[0], _ROWS_AT_ONCE):
         yield np.ascontiguousarray(array[at : at + _ROWS_AT_ONCE], _TYPES[_type_of(array)])
 

@@ -50,9 +50,8 @@ def features_from_2(learner: Tree) -> Tree:
         if any(len(text) == _SHORTENED and text[_DOTS] == "..." for text in texts):
             renamed.append(column)
     live, loops = int(vocabulary.table["live"]), 1 + len(learner["classes"])
-    vocabulary.set_limit(
-        max((live + names["room"]) // loops, live + bool(first_hashed) * HASHED_FEATURES, 1)
-    )
+    hashed = HASHED_FEATURES if first_hashed else 0
+    vocabulary.set_limit(max((live + names["room"]) // loops, live + hashed, 1))
     released = ReleasedNames(list(dict.fromkeys(renamed)), bool(first_hashed))
     return {
         "columns": old["columns"],

@@ -16,7 +16,7 @@ from streamlearn.store.migrating_names import features_from_2
 
 Tree = dict[str, Any]
 
-# Like every number here, these belong to those formats, and must not follow later changes.
+# Every constant in this file belongs to an earlier format, and must not follow later changes.
 _TAIL_START = 7.0
 _OFFSET_GAIN = 0.3
 _HUGE = 1e301
@@ -45,7 +45,7 @@ def migrate_file(tree: Tree, version: int) -> Tree:
 
 
 def migrate_pickle(state: Tree, version: int) -> Tree:
-    """Of what an estimator's pickle has learnt."""
+    """Bring the learnt state in an estimator's pickle up to the current format."""
     state = _model_from_1({"learner": state}) if version < 2 else state
     return _model_from_2(state) if version < 3 else state
 
@@ -209,7 +209,7 @@ def _model_from_1(tree: Tree) -> Tree:
 
 
 def _label_rows(run: Tree | None) -> list[int]:
-    """The positive and the negative rows, from the baseline, which had imagined one of each."""
+    """Count the positive and the negative rows from the baseline, less its prior of one each."""
     share = run["scores"]["baselines"]["share"] if run else {"sum": 2.0**-64, "rows": 2}
     positives = round(share["sum"] * 2.0**64) - 1
     return [positives, int(share["rows"]) - 2 - positives]
@@ -241,7 +241,7 @@ def _schema_from_1(reading: Tree) -> Tree:
 
 
 def _books_from_1(run: Tree, learnt: int) -> Tree:
-    """Format 1 kept a sample of the targets, and a curve with each of the first rows' errors."""
+    """Bring the scores to format 2, without the sampled targets and the first rows' errors."""
     scores = run["scores"]
     for name, curve in scores["curves"].items():
         scores["curves"][name] = curve[curve[:, 0] >= _FIRST_CURVE_ROW] if len(curve) else curve
@@ -283,7 +283,7 @@ def _learner_from_1(old: Tree) -> Tree:
 
 
 def _tuning_free_from_1(old: Tree) -> Tree:
-    """Every weight and scale stays. The new stages start as they do in a new model."""
+    """Bring a tuning-free learner to format 2. New stages start as they do in a new model."""
     state = {name: dict(part) if isinstance(part, dict) else part for name, part in old.items()}
     model, columns, sparse = state["model"], state["columns"], state["sparse"]
     count, lanes = columns["primal"].shape
@@ -320,7 +320,7 @@ def _zeros(count: int, floats: str, integers: str) -> Tree:
 
 
 def _offset_pull(state: Mapping[str, Any]) -> float:
-    """The summed gradients that give the stored offset."""
+    """Work out the summed gradients that give the stored offset."""
     model = state["model"]
     unit = 1.0 if "labels" in state else state["errors"]["typical"]
     if not (model["offset"] and unit):
@@ -330,7 +330,7 @@ def _offset_pull(state: Mapping[str, Any]) -> float:
 
 
 def _target_code(state: Mapping[str, Any]) -> tuple[Tree, Tree]:
-    """A code that was found stays one. Format 1 kept no range of the other targets."""
+    """Carry over any target value that format 1 had found to be a code for "missing"."""
     code = {"suspect": math.nan, "sightings": 0, "gap": 0.0, "value": math.nan, "rows": 0}
     code |= {"spread": _HUGE, "mass": 0.0, "lowest": _HUGE, "highest": -_HUGE}
     found = state["shocks"]["sentinel"]

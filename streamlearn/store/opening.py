@@ -39,7 +39,7 @@ _NONSENSE = (
 
 
 class ModelFile:
-    """An opened file. Only `settings` and `model` need its plugins."""
+    """A model file that has been read. Only `settings` and `model` need its plugins."""
 
     def __init__(self, path: StrPath, tree: dict[str, Any] | None = None, minds_log: bool = True):
         self.path = path
@@ -60,7 +60,7 @@ class ModelFile:
 
     @contextlib.contextmanager
     def checked(self) -> Iterator[None]:
-        """Content that passed the checksum and still makes no sense was not written by us."""
+        """Open a context that reports errors from malformed content as an invalid model file."""
         try:
             yield
         except StreamlearnError:
@@ -69,7 +69,7 @@ class ModelFile:
             raise DataError(f"{self.path} is not a valid model ({error!r}).") from None
 
     def settings(self, registry: Registry, **given: Any) -> Settings:
-        """The model's settings. Any that are `given` must agree, or stand for a saved object."""
+        """Build the model's settings. Any that are `given` must agree, or supply a saved object."""
         labels, positive = self.labels, given.pop("positive", None)
         if positive is not None and labels.is_certain and labels.sign(positive) < 0:
             raise self.conflict("the positive label", labels.pair[1], positive)
@@ -99,7 +99,7 @@ class ModelFile:
         return settings
 
     def differences(self, registry: Registry, options: Mapping[str, Any]) -> Iterator[str]:
-        """The `options` that mean something other than the model's own."""
+        """Yield the names of the `options` that differ in meaning from the model's own."""
         for key, value in options.items():
             own = self.options.get(key)
             if key == "step":
@@ -121,7 +121,7 @@ class ModelFile:
             elif key in _PLUGINS:
                 if not (isinstance(own, str) and isinstance(value, str)):
                     continue
-                own, value = _call(registry, key, own), _call(registry, key, value)
+                own, value = _resolved(registry, key, own), _resolved(registry, key, value)
             if own != value:
                 yield key
 
@@ -183,8 +183,8 @@ class ModelFile:
             )
 
 
-def _call(registry: Registry, kind: str, spec: str) -> object:
-    """The same for two spellings of one plugin with the same arguments."""
+def _resolved(registry: Registry, kind: str, spec: str) -> object:
+    """Resolve a spec to its factory and all its arguments, so that two spellings compare equal."""
     registry.create(kind, spec)
     factory = next(o.factory for o in registry.offers[kind] if o.name == specs.name_in(spec))
     call = inspect.signature(factory).bind(**specs.arguments_in(spec, factory))

@@ -35,7 +35,7 @@ class RowLog:
         self._size = self._synced = 0
 
     def state(self, included: str | None) -> State:
-        """`included` is the id of the latest log whose rows the model's file holds."""
+        """Say how the log relates to the model's file, whose latest `included` log has that id."""
         try:
             with open(self.path, "rb") as file:
                 # After a power cut, what had not reached the disk may read as zeros.
@@ -59,7 +59,7 @@ class RowLog:
         return "pending"
 
     def warn_of_rows(self, included: str | None) -> None:
-        """For whoever opens the model's file, and reads no log."""
+        """Warn a reader of the model's file if the log holds rows that the file lacks."""
         state = self.state(included)
         if state == "pending":
             warn(
@@ -77,14 +77,14 @@ class RowLog:
         )
 
     def records(self) -> Iterator[bytes]:
-        """A last line that was cut short was never acknowledged, and is left out."""
+        """Yield the logged requests. A last line that is cut short was never acknowledged."""
         if self.id is not None:
             with open(self.path, "rb") as file:
                 file.readline()
                 yield from (line for line in file if line.endswith(b"\n"))
 
     def append(self, record: bytes, follows: str) -> None:
-        """Once this returns, the line outlives the process. If it raises, the log is as it was."""
+        """Append a line, which then outlives the process. If this raises, the log is unchanged."""
         line = record + b"\n"
         if self._descriptor is None:
             # Rows may be private, so only their owner can read them. Windows ignores this.

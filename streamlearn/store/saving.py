@@ -53,9 +53,9 @@ def save_model(
 
 
 def tree_of(model: Model) -> dict[str, Any]:
-    """Give all that a file holds. Its arrays are good only while the model learns nothing."""
+    """Gather all that a file holds. Its arrays are valid only until the model next learns."""
     with model.lock:
-        # First, as it needs memory for a while, and the effects keep theirs.
+        # The state comes first, so that its temporary arrays are freed before the effects are made.
         state = model.state()
         first, *others = map(_effects, describe(model))
         return {
@@ -77,7 +77,7 @@ def _effects(described: Description) -> dict[str, Any]:
 
 
 def online_settings(fit_intercept: bool, **options: Any) -> Settings:
-    """Those with which a batch fit goes on learning."""
+    """Resolve the settings with which a batch fit goes on learning."""
     chosen: dict[str, Any] = {**_ONLINE, **options}
     return Settings.resolve(installed_registry(), fit_intercept=fit_intercept, **chosen)
 
@@ -91,7 +91,7 @@ def model_of_fit(
     online: Mapping[str, Any] = _ONLINE,
     crowded: Mapping[Hashable, int] = MappingProxyType({}),
 ) -> Model:
-    """A model that answers with a batch fit's coefficients, and goes on learning from them.
+    """Make a model that answers with a batch fit's coefficients, and goes on learning.
 
     Parameters
     ----------

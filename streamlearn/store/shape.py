@@ -215,7 +215,7 @@ def _require_curves(time: dict[str, Any]) -> None:
 
 
 def _misfit(value: Any, shape: Any) -> str | None:
-    """The path to the first part of `value` that does not fit, if there is one."""
+    """Find the path to the first part of `value` that does not fit `shape`, if there is one."""
     if isinstance(shape, tuple):
         places = [_misfit(value, choice) for choice in shape]
         return None if None in places else max(map(str, places), key=len)

@@ -30,7 +30,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def to_json(value: Any, arrays: Arrays) -> Any:
-    """Each array is appended to `arrays`, and replaced by its position there."""
+    """Convert a tree to strict JSON. Each array is moved to `arrays`, leaving its position."""
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return {"$array": len(arrays) - 1}
@@ -60,7 +60,7 @@ def to_json(value: Any, arrays: Arrays) -> Any:
 
 
 def from_json(item: dict[str, Any], arrays: Sequence[NDArray[Any] | None]) -> Any:
-    """An `object_hook` that undoes `to_json`."""
+    """Undo `to_json` for one object, as the `object_hook` of `json.loads`."""
     if len(item) != 1:
         return item
     [(tag, value)] = item.items()

@@ -90,7 +90,7 @@ def with_intercept(columns: Assumptions, norm: float) -> Assumptions:
 
 
 def beside_one(size: float, exponent: float) -> float:
-    """The norm of `(size, 1)`."""
+    """Compute the norm of the vector `(size, 1)`."""
     if size == math.inf:
         return size
     small, large = sorted([size, 1.0])
@@ -98,7 +98,7 @@ def beside_one(size: float, exponent: float) -> float:
 
 
 def usual_eps(rows: int) -> float:
-    """The distance from stationarity at which the Markov bound takes its published form."""
+    """Return the distance from stationarity at which the Markov bound has its published form."""
     return 1 / (2 * math.sqrt(rows))
 
 

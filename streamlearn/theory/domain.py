@@ -31,18 +31,21 @@ def feature_exponent(mirror: Mirror) -> float:
 
 
 def weight_exponent(mirror: Mirror) -> float:
-    dual = feature_exponent(mirror)
-    return math.inf if dual == 1 else 1 / (1 - 1 / dual)
+    return dual_exponent(feature_exponent(mirror))
+
+
+def dual_exponent(exponent: float) -> float:
+    return math.inf if exponent == 1 else 1 / (1 - 1 / exponent)
 
 
 def counts_features(mirror: Mirror) -> bool:
-    """Whether the map's bounds depend on how many features there are."""
+    """Say whether the map's bounds depend on how many features there are."""
     initial, size = geometry_of(mirror).initial, mirror.radius or 1.0
     return initial(size, 2) != initial(size, 2**20)
 
 
 def norms(vectors: Floats, exponent: float) -> Floats:
-    """Along the last axis. Dividing by the largest entry keeps high powers in range."""
+    """Compute norms along the last axis, scaling first so that high powers do not overflow."""
     largest: Floats = abs(vectors).max(axis=-1, initial=0.0)
     if exponent == math.inf or not vectors.size:
         return largest
@@ -56,7 +59,7 @@ def weight_norm(mirror: Mirror, weights: Floats) -> float:
 
 
 def into_domain(mirror: Mirror, weights: Floats) -> Floats:
-    """`weights` if the map can reach them, or else some near them that it can."""
+    """Return `weights` if they are in the map's domain, or else a nearby point that is."""
     if (project := geometry_of(mirror).project) is not None:
         return project(weights.copy())
     size = weight_norm(mirror, weights)

@@ -15,7 +15,7 @@ from math import inf, log, sqrt
 
 @dataclass(frozen=True, kw_only=True)
 class Constants:
-    """`d0` is the comparator's divergence from the start, and `c4 = c1 + c2 (1 + |w_ref|)`."""
+    """The theorems' constants: `d0` is the initial divergence, and `c4 = c1 + c2 (1 + |w_ref|)`."""
 
     rows: int
     delta: float
@@ -26,7 +26,7 @@ class Constants:
 
 @dataclass(frozen=True)
 class Curve:
-    """The bound at any step up to `ceiling`. Without that limit it would be least at `valley`."""
+    """A bound as a function of the step, valid up to `ceiling` and least at `valley`."""
 
     ceiling: float
     valley: float
@@ -34,7 +34,7 @@ class Curve:
 
 
 def realizable(c: Constants, rho: float, risk: float, largest_loss: float) -> Curve:
-    """Theorem 3. It bounds the risk itself, given the comparator's."""
+    """Bound the risk itself, given the comparator's (Theorem 3)."""
     confidence = log(2 / c.delta)
     gamma = max(1.0, confidence)
 
@@ -47,7 +47,7 @@ def realizable(c: Constants, rho: float, risk: float, largest_loss: float) -> Cu
 
 
 def subgaussian(c: Constants, mu1: float, mu2: float, sigma: float) -> Curve:
-    """Theorem 7."""
+    """Bound the excess risk under sub-Gaussian tails (Theorem 7)."""
     rows, confidence = c.rows, log(2 / c.delta)
     total = rows * mu2 + 2 * sigma * sqrt(rows * confidence)
     a = c.c4**2 * (16 * (sigma**2 + 4 * mu1**2) * confidence * rows + 4 * total)
@@ -59,7 +59,7 @@ def subgaussian(c: Constants, mu1: float, mu2: float, sigma: float) -> Curve:
 
 
 def polynomial(c: Constants, mu1: float, mu2: float, moment: float, p: float) -> Curve:
-    """Theorem 10."""
+    """Bound the excess risk under polynomial tails (Theorem 10)."""
     rows, share = c.rows, c.delta / 3
     confidence = log(2 / share)
     gamma = max(1.0, confidence)
@@ -74,7 +74,7 @@ def polynomial(c: Constants, mu1: float, mu2: float, moment: float, p: float) ->
 
 
 def markov(c: Constants, tau: int, eps: float) -> Curve:
-    """Theorem 13."""
+    """Bound the excess risk for dependent rows that mix in `tau` steps (Theorem 13)."""
     rows = c.rows
     ceiling = _reciprocal(c.c2 * sqrt(12 * rows * (1 + 2 * tau)))
     a = c.c4**2 * rows * (16 * tau * log(tau / c.delta) + 2 + 4 * tau)
@@ -82,7 +82,7 @@ def markov(c: Constants, tau: int, eps: float) -> Curve:
 
 
 def bounded(c: Constants, gradient: float, diameter: float) -> Curve:
-    """The textbook regret bound with Azuma's inequality, given a bound on every gradient."""
+    """Bound the excess risk by regret and Azuma's inequality, given a bound on every gradient."""
     deviation = gradient * diameter * sqrt(2 * log(1 / c.delta) / c.rows)
     return Curve(
         inf,
@@ -92,7 +92,7 @@ def bounded(c: Constants, gradient: float, diameter: float) -> Curve:
 
 
 def _larger_branch(rows: int, ceiling: float, *, u: float, a: float, b: float) -> Curve:
-    """`R² / (2 η T)`, where `R² = max(6 (u + v η + a η²), 36 b² η²)` and `v = u sqrt(T)`."""
+    """Make the curve `R² / (2 η T)`, with `R² = max(6 (u + u sqrt(T) η + a η²), 36 b² η²)`."""
     v, gain = u * sqrt(rows), 6 * b**2 - a
     crossing = (v + sqrt(v**2 + 4 * u * gain)) / (2 * gain) if gain > 0 else inf
     return Curve(

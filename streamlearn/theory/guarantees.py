@@ -64,7 +64,7 @@ def guarantee(
     delta: float = DEFAULT_DELTA,
     step: float | None = None,
 ) -> Guarantee:
-    """The step that minimises a theorem's bound, and that bound.
+    """Find the step that minimises a theorem's bound, and that bound.
 
     Parameters
     ----------
@@ -131,7 +131,7 @@ def rows_needed(
     regime: str | None = None,
     delta: float = DEFAULT_DELTA,
 ) -> Guarantee:
-    """The guarantee at the fewest rows for which its bound is at most `excess_risk`.
+    """Find the guarantee with the fewest rows whose bound is at most `excess_risk`.
 
     The other arguments are those of `guarantee`.
 
@@ -149,7 +149,7 @@ def rows_needed(
         return guarantee(loss, mirror, assumptions, rows=rows, regime=name, delta=delta)
 
     def settles(name: str, rows: int) -> bool:
-        """Whether more rows are pointless. The realizable regime ends where they are too many."""
+        """Say whether `rows` reach the bound, or are already too many for the regime."""
         try:
             return at(name, rows).bound <= excess_risk
         except UsageError:
@@ -212,7 +212,7 @@ def _apply(regime: str, s: ScaledProblem, step: float | None) -> Guarantee:
 
 
 def _zero_bound(s: ScaledProblem, claim: Claim) -> float:
-    """Zero's excess is at most its risk, and at most its gradient times the comparator's size."""
+    """Bound the excess risk of predicting zero, by its risk and by its gradient."""
     feature_size, target_size = claim.size
     by_slope = (s.c1 + (s.c2 and s.c2 * target_size)) * feature_size * s.comparator_size
     if s.loss.task == "binary":

@@ -1,4 +1,4 @@
-"""`run --step theory`: chooses the step, and keeps watch on the guarantee that comes with it."""
+"""`run --step theory`: chooses the step, and checks that the rows meet the assumptions."""
 
 from __future__ import annotations
 
@@ -111,7 +111,7 @@ class Plan:
                 )
 
     def watch(self, block: Block) -> None:
-        """See a block that is about to be learnt."""
+        """Check a block that is about to be learnt against the assumptions."""
         self._watch.see(block)
         if self._watch.breach is None and self._source.zero_excess is None:
             targets = block.target if isinstance(block.target, np.ndarray) else np.ones(len(block))
@@ -119,14 +119,14 @@ class Plan:
                 self._total_loss_of_zero += float(self._loss(targets, 0.0).sum())
 
     def finish(self, learner: Learner) -> None:
-        """See the model, before it is reported on."""
-        if self._watch.breach is None and (
-            learner.space.vocabulary.has_left_out or learner.space.is_hashing
-        ):
+        """Void the guarantee if the model did not learn exactly the rows that were checked."""
+        if self._watch.breach is not None:
+            return
+        if learner.space.vocabulary.has_left_out or learner.space.is_hashing:
             self._watch.breach = "some rare features had no weight, which changes the rows"
-        elif self._watch.breach is None and learner.rows < self._watch.rows:
+        elif learner.rows < self._watch.rows:
             self._watch.breach = f"only {counted(learner.rows, 'row')} could be learnt"
-        elif self._watch.breach is None and learner.rows > self._watch.rows:
+        elif learner.rows > self._watch.rows:
             self._watch.breach = "some rows were learnt in Python, where they were not checked"
 
     def as_json(self) -> dict[str, Any]:
@@ -140,7 +140,7 @@ class Plan:
         }
 
     def facts(self) -> dict[str, str]:
-        """Labelled lines for the summary."""
+        """Return labelled lines for the summary."""
         promised = self._promised
         chosen = f"{promised.regime} regime, step {number(self.step)}"
         return {
@@ -161,7 +161,7 @@ class Plan:
         return [caution for caution in found if caution]
 
     def export(self) -> dict[str, Any]:
-        """The state, in terms that JSON can hold."""
+        """Return the state as values that JSON can hold."""
         state = {
             "constants": self._constants,
             "promised": asdict(self._promised),
@@ -242,12 +242,11 @@ def _from_source(facts: SourceFacts, stated: Assumptions, promised: Guarantee) -
 
 
 def _replaced(tree: Mapping[str, Any], old: object, new: object) -> dict[str, Any]:
-    """A copy with `new` for each value that is `old`. JSON has no infinity."""
-    return {
-        name: _replaced(value, old, new)
-        if isinstance(value, Mapping)
-        else new
-        if value == old
-        else copy(value)
-        for name, value in tree.items()
-    }
+    """Copy nested dictionaries with `new` for each value `old`, since JSON has no infinity."""
+    copied: dict[str, Any] = {}
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            copied[name] = _replaced(value, old, new)
+        else:
+            copied[name] = new if value == old else copy(value)
+    return copied

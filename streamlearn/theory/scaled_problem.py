@@ -17,7 +17,7 @@ from streamlearn.theory import domain
 from streamlearn.theory.assumptions import Assumptions, Rescaled
 from streamlearn.theory.formulas import Constants, Curve
 
-# Stated moments are held to be contradicted by rows to which they give this chance in a whole run.
+# Rows contradict the stated moments if, under those, a whole run has only this chance of them.
 IMPLAUSIBLE = 1e-4
 INDEPENDENT = "the rows are independent and identically distributed"
 
@@ -81,7 +81,7 @@ class ScaledProblem:
             raise Unmet("the rows are not independent")
 
     def bounds(self, needs_target: bool) -> tuple[float, float]:
-        """On `|x|` and on `|y|`. The second is infinite if it is not needed."""
+        """Return the stated bounds on `|x|` and `|y|`. The second is infinite if not needed."""
         features, target = self.known.feature_bound, self.known.target_bound
         if features is None:
             raise Unmet("the features are not known to be bounded (--feature-bound)")
@@ -94,14 +94,14 @@ class ScaledProblem:
         return features, target
 
     def within(self, bounds: tuple[float, float], curve: Curve, *assumed: str) -> Claim:
-        """The claim of a theorem that assumes bounded rows."""
+        """Make the claim of a theorem that assumes bounded rows."""
         limits = [f"every row's {self.row_norm} norm is at most {bounds[0]:.4g}"]
         if bounds[1] < math.inf and self.loss.task != "binary":
             limits.append(f"every target is within ±{bounds[1]:.4g}")
         return Claim(curve, [assumed[0], *limits, *assumed[1:]], bounds, Limits(*bounds))
 
     def with_moments(self, curve: Curve, assumed: str, largest_q: float) -> Claim:
-        """The claim of a theorem that assumes moments of Q."""
+        """Make the claim of a theorem that assumes moments of Q."""
         mu1, mu2, (per_x, per_y) = self.known.mu1, self.known.mu2, self.units(self.moment_units)
         assert mu1 is not None
         assert mu2 is not None

@@ -56,7 +56,7 @@ class SourceFacts:
             self.has_best = bool(moved <= _TOLERANCE * abs(best).sum())
 
     def excess_of(self, weights: Floats) -> float | None:
-        """Over the best linear model, in the domain or not, if the source can tell."""
+        """Compute the excess risk over the best linear model, in the domain or not, if known."""
         if self._stream.excess_risk is None:
             return None
         named = dict(zip(self.law.names, weights.tolist(), strict=False))
@@ -64,7 +64,7 @@ class SourceFacts:
         return self._stream.excess_risk(self.loss, named, intercept)
 
     def witness(self, rows: int, stated: Assumptions) -> tuple[int, float]:
-        """The source's `tau` and `eps`, or stated ones that its own bear out."""
+        """Return the source's `tau` and `eps`, or the stated ones if the source satisfies them."""
         eps = usual_eps(rows) if stated.eps is None else stated.eps
         if self.law.witness is not None and not eps:
             raise UsageError("This source's rows are dependent, so --eps cannot be 0.")
@@ -77,7 +77,7 @@ class SourceFacts:
         return (int(tau), float(distance)) if stated.tau is None else (stated.tau, eps)
 
     def guarantee(self, stated: Assumptions, rows: int, **options: Any) -> Guarantee:
-        """The tightest under the law. `stated` bounds and moments of the columns override it."""
+        """Find the tightest guarantee under the law, which `stated` bounds and moments override."""
         settings = self._settings
         known = self._assumptions(stated, rows)
         moments = [] if has_moments(stated) else [self._with_moments(known, p) for p in _ORDERS]

@@ -1,4 +1,4 @@
-"""Sets each regime's bound against many seeded runs."""
+"""Compares each regime's bound with many seeded runs."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from streamlearn.errors import UsageError
 from streamlearn.model import Learner
 from streamlearn.theory.assumptions import Assumptions
 from streamlearn.theory.guarantees import Guarantee
+from streamlearn.theory.seeded_runs import Bench, Setup
 from streamlearn.theory.source_facts import SourceFacts
-from streamlearn.theory.trials import Bench, Setup
-from streamlearn.theory.workers import TrialJob, results_of
+from streamlearn.theory.workers import RunsJob, results_of
 
 # The chance that bounds which are all true, and exactly tight, would still fail the check.
 _FALSE_ALARM = 0.01
@@ -50,13 +50,15 @@ class Horizon:
 
     @property
     def quantile(self) -> float:
-        """What all but a share `delta` of the runs stayed within."""
+        """The `1 - delta` quantile of what the runs measured."""
         return float(np.quantile(self.measured, 1 - self.promised.delta, method="inverted_cdf"))
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`is_exact` if the excess is over the domain's best model, rather than one near it.
+    """The measurements of one case at each horizon.
+
+    `is_exact` if the excess is over the domain's best model, rather than one near it.
 
     `of_zero` is what always predicting zero would have measured.
     """
@@ -79,7 +81,7 @@ class Finding:
         return self._slope([horizon.promised.bound for horizon in self.horizons])
 
     def _slope(self, values: list[float]) -> float:
-        """Against the rows, on log-log axes; NaN if there is none."""
+        """Fit the log-log slope of `values` against the rows, or return NaN if there is none."""
         if len(values) < 2 or not all(0 < value < math.inf for value in values):
             return math.nan
         rows = [float(horizon.promised.rows) for horizon in self.horizons]
@@ -88,7 +90,7 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """`allowed` is how many of the runs at one horizon may pass its bound by chance."""
+    """The result of `verify`. By chance, `allowed` runs at one horizon may exceed its bound."""
 
     findings: list[Finding]
     skipped: list[tuple[Case, str]]
@@ -134,7 +136,7 @@ def verify(
     allowed = _allowed(runs, delta, sum(len(experiment.promises) for experiment in experiments))
 
     jobs = [
-        TrialJob(
+        RunsJob(
             setup=experiment.case.setup,
             plans=[(promise.rows, promise.step) for promise in experiment.promises],
             comparator=experiment.comparator,
@@ -222,9 +224,9 @@ class _Planner:
         )
 
     def _comparator(self, setup: Setup, longest: Guarantee) -> tuple[Floats, float, float]:
-        """The best model found in the domain, its risk, and that of zero.
+        """Find the best model in the domain. Return it, its risk, and the risk of zero.
 
-        None there has less than the least risk, so a poor choice cannot raise a false alarm.
+        A poor choice only lowers the measured excess, so it cannot raise a false alarm.
         """
         facts, bench = self._known[setup], Bench(setup, self._probe_seed)
         assert facts.comparator is not None

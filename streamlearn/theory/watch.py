@@ -24,9 +24,10 @@ _SLACK = 1 + 1e-9
 
 @dataclass(kw_only=True)
 class Watch:
-    """`columns` is the most features allowed, for a map that must know them all from the start.
+    """Checks rows against a guarantee's assumptions, and keeps the first `breach`.
 
-    The totals are those of `|x|` and `|y|` over the `rows` so far.
+    `columns` is the most features allowed, for a map that must know them all from the start. The
+    totals are those of `|x|` and `|y|` over the `rows` so far.
     """
 
     promised: InitVar[Guarantee]
@@ -108,7 +109,7 @@ class Watch:
         return f"brings the mean {measure} to {mean:.4g}, far more than --mu1 allows"
 
     def _sizes(self, block: Block) -> Floats:
-        """Each row's norm as the textbook loop sees it: a level is a 1, and a gap a 0."""
+        """Compute each row's norm as the textbook loop sees it: a level is a 1, and a gap a 0."""
         parts = [np.full(len(block), float(self.fit_intercept))]
         parts += [(column.codes >= 0).astype(float) for column in block.categories.values()]
         parts += [norms(_present(block.numbers), self.norm)] if block.names else []
@@ -133,7 +134,7 @@ class Watch:
 
 
 def _arrivals(block: Block) -> Iterator[tuple[int, str]]:
-    """Features in row order, with the row at which the model takes each in."""
+    """Yield each feature's name with the row at which the model first meets it, in row order."""
     sparse, columns = block.sparse, block.names
     if not sparse.names and sparse.width <= DEFAULT_MAX_FEATURES:
         sparse, columns = SparseRows.empty(len(block)), [*columns, *range(sparse.width)]

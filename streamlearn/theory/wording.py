@@ -22,7 +22,7 @@ def claim(found: Guarantee) -> str:
 
 
 def weaker_than_zero(found: Guarantee, zero_excess: float = math.inf) -> str | None:
-    """A caution if predicting zero is known to do as well as the bound promises."""
+    """Return a warning if predicting zero is known to do as well as the bound promises."""
     if found.bound < (zero := min(zero_excess, found.zero_bound)):
         return None
     return (
@@ -32,7 +32,7 @@ def weaker_than_zero(found: Guarantee, zero_excess: float = math.inf) -> str | N
 
 
 def unreachable_fit(loss: Loss, mirror: Mirror, known: Assumptions) -> str | None:
-    """A caution if small weights keep a classifier's margin too low for the stated fit."""
+    """Return a warning if small weights keep a classifier's margin too low for the stated fit."""
     if loss.task != "binary":
         return None
     margin = (known.feature_bound or 1.0) * (known.weight_bound or mirror.radius or 1.0)

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from streamlearn.array_types import Floats
 from streamlearn.errors import StreamlearnError
 from streamlearn.registry.processes import LocalWorkers
-from streamlearn.theory.trials import Bench, Setup
+from streamlearn.theory.seeded_runs import Bench, Setup
 
 # The latest setup's probes are kept, since jobs come grouped by setup.
 _bench = functools.lru_cache(1)(Bench)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrialJob:
+class RunsJob:
     """Some runs of one setup. With no `comparator`, the risk itself is measured."""
 
     setup: Setup
@@ -27,8 +27,8 @@ class TrialJob:
     seeds: Sequence[int]
 
 
-def results_of(jobs: Sequence[TrialJob], workers: int) -> Iterator[list[list[float]]]:
-    """For each job in order, what each of its runs measured. `workers` changes no result."""
+def results_of(jobs: Sequence[RunsJob], workers: int) -> Iterator[list[list[float]]]:
+    """Run the jobs, and yield each one's measurements in order. `workers` changes no result."""
     if workers == 1:
         # An earlier call may have read the same file, before it changed.
         _bench.cache_clear()
@@ -41,7 +41,7 @@ def results_of(jobs: Sequence[TrialJob], workers: int) -> Iterator[list[list[flo
         raise StreamlearnError("A worker process died. Try again with --workers 1.") from None
 
 
-def _work(job: TrialJob) -> list[list[float]]:
+def _work(job: RunsJob) -> list[list[float]]:
     bench = _bench(job.setup, job.probe_seed)
     baseline = bench.probe_losses(job.comparator)
     return [bench.mean_excess(job.plans, baseline, seed) for seed in job.seeds]

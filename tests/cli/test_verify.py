@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from streamlearn.theory.trials import Bench, Setup
+from streamlearn.theory.seeded_runs import Bench, Setup
 from support import cli, cli_json, learner
 
 BALL = "euclidean:radius=1"
@@ -60,7 +60,7 @@ def plugin(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _few_probes(monkeypatch):
-    monkeypatch.setattr("streamlearn.theory.trials._PROBE_ROWS", 2**14)
+    monkeypatch.setattr("streamlearn.theory.seeded_runs._PROBE_ROWS", 2**14)
 
 
 def test_every_regime_holds_at_its_rate_and_dependence_costs(tmp_path):

@@ -10,7 +10,7 @@ from streamlearn import StreamlearnError
 from streamlearn.session import check_paths, files_in
 from streamlearn.theory import REGIMES
 from streamlearn.theory.plan import TheoryOptions
-from streamlearn.theory.trials import Setup
+from streamlearn.theory.seeded_runs import Setup
 from streamlearn.theory.verification import Case, Verdict, verify
 from streamlearn_cli.display.verdict import conclusion, print_verdict, runs_bar, verdict_as_json
 from streamlearn_cli.messages import print_json

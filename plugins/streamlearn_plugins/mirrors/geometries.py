@@ -11,7 +11,7 @@ from streamlearn_plugins.vectors import Floats, norms
 
 
 def of_squared_norm(p: float) -> Geometry:
-    """For the map `|w|_p² / (2 (p - 1))`, whose conjugate is `(p - 1) |theta|_q² / 2`."""
+    """Make the geometry of `|w|_p² / (2 (p - 1))`. Its conjugate is `(p - 1) |theta|_q² / 2`."""
 
     def divergence(u: Floats, theta: Floats) -> float:
         conjugate = (p - 1) * norms(theta, p / (p - 1)) ** 2 / 2
@@ -21,7 +21,7 @@ def of_squared_norm(p: float) -> Geometry:
 
 
 def of_simplex() -> Geometry:
-    """For negative entropy, whose divergence is Kullback and Leibler's."""
+    """Make the geometry of negative entropy, whose divergence is Kullback-Leibler."""
 
     def project(u: Floats) -> Floats:
         descending = np.sort(u)[::-1]
@@ -36,7 +36,7 @@ def of_simplex() -> Geometry:
 
 
 def of_signed_entropy(radius: float) -> Geometry:
-    """For EG±, which keeps a positive and a negative part of each weight on one simplex."""
+    """Make the geometry of EG±, which keeps each weight's two signed parts on one simplex."""
 
     def divergence(u: Floats, theta: Floats) -> float:
         spare = max(1 - float(abs(u).sum()) / radius, 0.0) / (2 * len(u))

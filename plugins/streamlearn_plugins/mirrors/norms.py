@@ -77,5 +77,5 @@ def _into_ball(size: float, radius: float) -> float:
 
 
 def _power(base: float, exponent: float) -> float:
-    """`exp` and `log` run on whole vectors, which `**` does not."""
+    """Raise to a power by `exp` and `log`, which the compiler vectorises, unlike `**`."""
     return math.exp(exponent * math.log(base)) if base > 0.0 else 0.0

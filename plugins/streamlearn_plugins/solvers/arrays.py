@@ -20,13 +20,13 @@ _ROWS_FOR_MOMENTS = 8000
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows whose temporaries stay in the cache, yet are long enough for BLAS."""
+    """Slice rows into chunks whose temporaries fit the cache, yet are long enough for BLAS."""
     step = max(_CELLS_IN_CACHE // max(width, 1), 4 * width, 1)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
 def mapped(function: Callable[..., Floats], *vectors: Floats, dtype: DTypeLike = float) -> Floats:
-    """An elementwise function. With few columns, whole temporaries would outweigh the data."""
+    """Apply an elementwise function in chunks, so that its temporaries stay small."""
     result = np.empty(len(vectors[0]), dtype)
     for start in range(0, len(result), _ROWS_IN_CACHE):
         part = slice(start, start + _ROWS_IN_CACHE)
@@ -35,7 +35,7 @@ def mapped(function: Callable[..., Floats], *vectors: Floats, dtype: DTypeLike =
 
 
 def weighted_sum(weight: Floats, function: Callable[..., Floats], *vectors: Floats) -> float:
-    """`weight @ mapped(function, *vectors)`, without that vector."""
+    """Compute `weight @ mapped(function, *vectors)` without storing that vector."""
     total = 0.0
     for start in range(0, len(weight), _ROWS_IN_CACHE):
         part = slice(start, start + _ROWS_IN_CACHE)
@@ -44,7 +44,7 @@ def weighted_sum(weight: Floats, function: Callable[..., Floats], *vectors: Floa
 
 
 def gram(columns: Floats, weight: Floats) -> Floats:
-    """`Σ weight_i x_i x_iᵀ`, where `x_i` is `columns[:, i]` and no weight is negative."""
+    """Compute `Σ weight_i x_i x_iᵀ`, where `x_i` is `columns[:, i]` and no weight is negative."""
     width, rows = columns.shape
     total = np.zeros((width, width))
     for part in chunks(rows, width):
@@ -56,10 +56,10 @@ def gram(columns: Floats, weight: Floats) -> Floats:
     return total
 
 
-def thinned(rows: int, width: int) -> tuple[Indices, float] | None:
-    """A fixed random sample that is enough for second moments, and how many rows each stands for.
+def moment_sample(rows: int, width: int) -> tuple[Indices, float] | None:
+    """Draw a fixed sample of rows that is large enough to estimate second moments.
 
-    None if it would save little.
+    Returns the rows and how many each stands for, or None if sampling would save little.
     """
     size = max(_ROWS_FOR_MOMENTS, 200 * width)
     if rows < 4 * size:
@@ -71,7 +71,7 @@ def thinned(rows: int, width: int) -> tuple[Indices, float] | None:
 
 
 def inverse_of(matrix: Floats) -> tuple[Callable[[Floats], Floats], float]:
-    """A solver for a positive semi-definite system, and its least pivot relative to the diagonal.
+    """Factor a positive semi-definite matrix. Return its solver, and the least relative pivot.
 
     The unknowns of dependent columns are set to 0.
     """
@@ -94,8 +94,8 @@ def inverse_of(matrix: Floats) -> tuple[Callable[[Floats], Floats], float]:
     return solve, 0.0
 
 
-def ranked(values: Floats, weight: Floats, share: float = 0.5) -> float:
-    """The least value with more than `share` of the weight at or below it.
+def weighted_quantile(values: Floats, weight: Floats, share: float = 0.5) -> float:
+    """Find the least value with more than `share` of the weight at or below it.
 
     Without weights this is `sorted(values)[int(share * n)]`: by default, the upper median.
     """

@@ -11,22 +11,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of, ranked
+from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of, weighted_quantile
 from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, continued, descend
 from streamlearn_plugins.solvers.design import ScaledDesign
 from streamlearn_plugins.solvers.interior import solve_in_full
-from streamlearn_plugins.solvers.rows import WeightedRows
 from streamlearn_plugins.solvers.s_estimate import m_scale, s_estimate
 from streamlearn_plugins.solvers.starts import Search
+from streamlearn_plugins.solvers.weighted_rows import WeightedRows
 from streamlearn_plugins.solvers.working_set import is_large, solve_from
 
 # In scales. The bisquare's usual cutoff, at which it is 95% efficient.
 _NARROWEST = 4.685
 _USUAL_ERROR = 3.0
-# A row is remote if it has this share of the say in its own prediction. Past the second figure,
-# in squared scales, any target at all would pass for sound.
+# A row is remote if its leverage on its own prediction is above the first figure. If that
+# prediction's variance, in squared scales, is above the second, no target looks like an outlier.
 _REMOTE, _MOST_DOUBT = 0.1, 1000.0
-# The cutoff may widen by one narrowest cutoff for so many rows a column, counted with 3 to spare.
+# The widest cutoff, as a multiple of the narrowest, is rows / (this * (columns + 3)).
 _ROWS_TO_WIDEN = 10
 _SHELL = math.sqrt(2)
 # How many scales a wider cutoff may move the fit: freely, and for each share of rows let in.
@@ -37,7 +37,7 @@ _MOSTLY_TIED = 0.9
 def fit_in_basin(
     design: ScaledDesign, search: Search, progress: Callable[[str], None]
 ) -> tuple[float, Minimum] | None:
-    """α and the fit. None if every row can be fitted exactly."""
+    """Choose α and fit. Return both, or None if every row can be fitted exactly."""
     rows = design.rows
     w, scale = _start(design, search)
     if not scale:
@@ -59,14 +59,17 @@ def fit_in_basin(
         wide = continued(rows, 1 / wider, narrow)
         # Many rows may move the fit far. If a few do, they have captured it.
         allowed = _FREE_MOVE + _MOVE_PER_SHARE * _share_between(rows, narrow.w, cutoff, wider)
-        if ranked(abs((wide.w - narrow.w) @ rows.columns), rows.weight) <= allowed * scale:
+        if (
+            weighted_quantile(abs((wide.w - narrow.w) @ rows.columns), rows.weight)
+            <= allowed * scale
+        ):
             return 1 / wider, wide
         wider = min(wider / _SHELL, math.sqrt(wider * cutoff))
     return 1 / cutoff, narrow if narrow.converged else continued(rows, 1 / cutoff, narrow)
 
 
 def around_exact_rows(design: ScaledDesign, w: Floats) -> tuple[float, Minimum] | None:
-    """If `w` fits most rows exactly, the others are outliers: α to leave them out, and the fit."""
+    """If `w` fits most rows exactly, return an α that ignores the others, and the fit."""
     rows, sizes = design.rows, abs(design.rows.residuals(w))
     is_exact = sizes <= design.negligible
     share = rows.weight @ is_exact / rows.weight.sum()
@@ -80,21 +83,23 @@ def around_exact_rows(design: ScaledDesign, w: Floats) -> tuple[float, Minimum] 
 
 
 def _breakdown(rows: WeightedRows, fitted: int) -> float:
-    """Half of the rows, less those that a fit passes through, which say nothing of the noise."""
+    """Return the share of outliers to tolerate: half, not counting `fitted` exact rows."""
     return max(len(rows) - fitted, 0.5) / len(rows) / 2
 
 
 def _start(design: ScaledDesign, search: Search) -> tuple[Floats, float]:
-    """The S-estimate, and the scale of all the rows about it."""
-    rows, trial, floor = design.rows, search.trial, design.negligible
+    """Compute the S-estimate, and the scale of all the rows' residuals from it."""
+    rows, subsample, floor = design.rows, search.subsample, design.negligible
     w, fitted = search.starts[0], rows.width
     share = _breakdown(rows, fitted)
     if 0 < rows.width < len(rows):
         w = s_estimate(search, share, floor)
         if rows.penalty.is_active:
-            r = trial.residuals(w)
-            is_kept = abs(r) <= _NARROWEST * m_scale(r, trial.weight, share, floor) + floor
-            w = solve_in_full(trial.rebalanced(is_kept.astype(float)), rows.penalty.into_ball(w)).w
+            r = subsample.residuals(w)
+            is_kept = abs(r) <= _NARROWEST * m_scale(r, subsample.weight, share, floor) + floor
+            w = solve_in_full(
+                subsample.rebalanced(is_kept.astype(float)), rows.penalty.into_ball(w)
+            ).w
     r = rows.residuals(w)
     if rows.penalty.is_active:
         fitted = min(fitted, int(np.count_nonzero(abs(r) <= floor)))
@@ -131,7 +136,7 @@ def _share_between(rows: WeightedRows, w: Floats, low: float, high: float) -> fl
 
 
 def _end_of_tail(rows: WeightedRows, w: Floats, cutoff: float, widest: float) -> float:
-    """How far out the residuals keep thinning. Where they thicken again, they are not noise."""
+    """Find the size at which residuals stop growing rarer. Those beyond it are outliers."""
     if widest <= cutoff:
         return cutoff
     shells = math.ceil(math.log(widest / cutoff, _SHELL))

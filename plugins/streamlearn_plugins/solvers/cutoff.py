@@ -1,4 +1,4 @@
-"""`alpha=cv`. The cutoff `1/α` is a multiple of the residuals' scale."""
+"""`alpha=cv`: chooses the cutoff `1/α` among multiples of the residuals' scale."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamlearn_plugins.solvers.arrays import ranked
+from streamlearn_plugins.solvers.arrays import weighted_quantile
 from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, continued, descend
 from streamlearn_plugins.solvers.design import ScaledDesign
 from streamlearn_plugins.solvers.starts import Search
@@ -21,17 +21,17 @@ Progress = Callable[[str], None]
 
 
 def residual_scale(design: ScaledDesign, search: Search) -> float:
-    """The least median residual among the starts, or 0 if one of them fits every row."""
+    """Return the least median residual among the starts, or 0 if one fits every row."""
     rows = design.rows
     # A fit passes through `d` rows, whose residuals say nothing of the noise.
     share = (design.count + rows.width) // 2 / design.count
     scales = []
     for w in search.starts:
         sizes = abs(rows.residuals(w))
-        scale = ranked(sizes, rows.weight, share)
+        scale = weighted_quantile(sizes, rows.weight, share)
         if scale <= design.negligible:
             apart = sizes > design.negligible
-            scale = ranked(sizes[apart], rows.weight[apart]) if apart.any() else 0.0
+            scale = weighted_quantile(sizes[apart], rows.weight[apart]) if apart.any() else 0.0
         scales.append(scale)
     return min(scales)
 
@@ -39,7 +39,7 @@ def residual_scale(design: ScaledDesign, search: Search) -> float:
 def by_cross_validation(
     search: Search, scale: float, random: np.random.Generator, progress: Progress
 ) -> tuple[float, Minimum]:
-    """The multiple with the least held-out absolute error, capped so outliers cannot choose."""
+    """Choose α by held-out absolute error, capped against outliers. Return it and the fit."""
     rows = search.rows
     fold_of = random.permutation(len(rows)) % FOLDS
     scores = dict.fromkeys((_FIRST_MULTIPLE, *_WIDER, *_NARROWER), 0.0)
@@ -60,7 +60,7 @@ def by_cross_validation(
 
 
 def _path(search: Search, scale: float) -> dict[float, Minimum]:
-    """The fit at each multiple, working outwards from the first, near enough to be scored."""
+    """Fit roughly at each multiple of `scale`, starting each from its neighbour's fit."""
     rounds = 1 if is_large(search.rows) else MOST_ROUNDS
     fits = {_FIRST_MULTIPLE: search.minimise(1 / (_FIRST_MULTIPLE * scale), rough=True)}
     for way in (_NARROWER, _WIDER):

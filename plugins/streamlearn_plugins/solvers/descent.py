@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlearn_plugins.solvers.arrays import Floats, mapped, weighted_sum
 from streamlearn_plugins.solvers.newton import approach
-from streamlearn_plugins.solvers.rows import WeightedRows
+from streamlearn_plugins.solvers.weighted_rows import WeightedRows
 from streamlearn_plugins.solvers.working_set import is_large, solve_from, working_size
 
 MOST_ROUNDS = 50
@@ -24,20 +24,20 @@ class Minimum(NamedTuple):
 
 
 def truncate(sizes: Floats, alpha: float) -> Floats:
-    """`ψ(α |r|) / α`: about `|r|` when that is small, and flat from `1/α` on."""
+    """Compute `ψ(α |r|) / α`, which is about `|r|` when that is small, and flat from `1/α` on."""
     x = np.minimum(alpha * sizes, 1.0)
     x *= x / 2 - 1
     return np.divide(np.log1p(x, out=x), -alpha, out=x)
 
 
 def influence(sizes: Floats, alpha: float) -> Floats:
-    """`ψ'(α |r|)`: a row's pull, relative to its pull on least absolute deviations."""
+    """Compute `ψ'(α |r|)`: a row's influence, relative to that under absolute error."""
     u: Floats = np.maximum(1 - alpha * sizes, 0.0)
     return 2 * u / (1 + u * u)
 
 
 def _majorant(rows: WeightedRows, alpha: float, r: Floats) -> WeightedRows:
-    """The least absolute deviations whose objective touches the truncated one at `r`."""
+    """Reweight the rows so that their absolute error majorises the truncated one at `r`."""
     weight = mapped(lambda weight, r: weight * influence(abs(r), alpha), rows.weight, r)
     return replace(rows, weight=weight)
 
@@ -55,7 +55,7 @@ def descend(
     *,
     warm: bool = False,
 ) -> Minimum:
-    """Majorise and minimise. ψ lies under its tangents, so no round raises the objective.
+    """Find a local minimum by majorisation-minimisation, which never raises the objective.
 
     `warm` says that `w` is a minimum of the same rows at another α.
     """

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from streamlearn import DataError, Problem
 from streamlearn_plugins.solvers import rank
-from streamlearn_plugins.solvers.arrays import Floats, Indices, chunks, ranked
-from streamlearn_plugins.solvers.rows import Penalty, WeightedRows
+from streamlearn_plugins.solvers.arrays import Floats, Indices, chunks, weighted_quantile
+from streamlearn_plugins.solvers.weighted_rows import Penalty, WeightedRows
 
 _MOST_ROWS_SORTED = 2000
 _ROWS_FOR_MEDIANS = 4000
@@ -22,7 +22,7 @@ _FARTHEST = 1e100
 
 @dataclass(frozen=True, eq=False)
 class ScaledDesign:
-    """Standardised rows, and the way back.
+    """Standardised rows, and what converts their weights back to the data's own units.
 
     `count` is the number of rows that the weights stand for. Residuals are in units of `y_scale`,
     and those under `negligible` are rounding errors.
@@ -36,7 +36,7 @@ class ScaledDesign:
     intercept_lift: Floats
 
     def restore(self, w: Floats) -> tuple[Floats, float]:
-        """The weights and the intercept in the data's own units."""
+        """Convert `w` to the weights and the intercept in the data's own units."""
         penalty = self.rows.penalty
         w = penalty.into_ball(w)
         return penalty.lift @ w, float(self.y_centre + self.intercept_lift @ w)
@@ -100,7 +100,7 @@ def _too_far(problem: Problem, column: int) -> DataError:
 
 
 def _rows_that_count(problem: Problem) -> tuple[Indices | None, Floats, float]:
-    """Which rows to use (`None` for all), their weights with mean 1, and their count."""
+    """Merge repeated rows. Return those to use (None for all), their weights and their count."""
     used, weight = None, problem.sample_weight
     if weight is None:
         weight = np.ones(len(problem.y))
@@ -118,7 +118,7 @@ def _rows_that_count(problem: Problem) -> tuple[Indices | None, Floats, float]:
 
 
 def _equal_rows_together(problem: Problem, used: Indices | None) -> Indices | None:
-    """An order in which to merge repeated rows, unless there are too few to pay for it."""
+    """Order the rows so that equal ones are adjacent, or return None if few repeat."""
     X, y = problem.X, problem.y
     used = np.arange(len(y)) if used is None else used
     if len(used) <= _MOST_ROWS_SORTED:
@@ -133,7 +133,7 @@ def _equal_rows_together(problem: Problem, used: Indices | None) -> Indices | No
 
 
 def _run_starts(problem: Problem, order: Indices) -> Indices:
-    """The places in `order` where a row differs from the one before."""
+    """Find the places in `order` where a row differs from the one before."""
     differs = np.append(True, np.diff(problem.y[order]) != 0)
     for part in chunks(len(order) - 1, problem.X.shape[1]):
         block = problem.X[order[part.start : part.stop + 1]]
@@ -147,7 +147,7 @@ def _centre_and_scale(
     """Standardise in place, by the median and the median non-zero deviation (0 if none)."""
     centre = 0.0
     if centred:
-        centre = ranked(values[probe], weight[probe])
+        centre = weighted_quantile(values[probe], weight[probe])
         values -= centre
     apart = probe[values[probe] != 0]
     if len(apart) < 10:
@@ -155,7 +155,7 @@ def _centre_and_scale(
     if not len(apart):
         return centre, 0.0
     # The lower median, so that of two deviations a wild one is not taken as typical.
-    scale = -ranked(-abs(values[apart]), weight[apart])
+    scale = -weighted_quantile(-abs(values[apart]), weight[apart])
     values /= scale
     return centre, scale
 
@@ -163,7 +163,7 @@ def _centre_and_scale(
 def _reduce(
     columns: Floats, rounding: Floats, cost: Floats, first: int
 ) -> tuple[Floats, Floats, Floats, NDArray[np.float32]]:
-    """The independent columns, the map from their weights to all, and leverage and rarity."""
+    """Drop dependent columns. Return the rest, the map back to all, leverage and rarity."""
     lengths = np.maximum(rank.squared_lengths(columns), 1e-100)
     if not len(columns):
         return columns, np.zeros((0, 0)), lengths, lengths.astype(np.float32)
@@ -178,7 +178,7 @@ def _reduce(
 
 
 def _keep(columns: Floats, kept: Indices) -> Floats:
-    """`columns[kept]` for ascending `kept`, in the same memory."""
+    """Select `columns[kept]` in place. `kept` must be ascending."""
     for place, source in enumerate(kept):
         if place != source:
             columns[place] = columns[source]

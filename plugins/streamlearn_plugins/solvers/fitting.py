@@ -111,7 +111,7 @@ def _by_cv(
 def _restored(
     problem: Problem, design: ScaledDesign, found: Solution, alpha: float = 0.0
 ) -> tuple[Fit, Floats]:
-    """The fit in the data's own units, and its residuals."""
+    """Convert a solution to a `Fit` in the data's own units, and compute its residuals."""
     weights, intercept = design.restore(found.w)
     if not (np.isfinite(weights).all() and math.isfinite(intercept)):
         raise DataError("The weights are too large for floating point. Rescale the data.")

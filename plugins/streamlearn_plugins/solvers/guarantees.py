@@ -13,7 +13,7 @@ from streamlearn_plugins.solvers.theory import lad_bound, theory_alpha, truncate
 
 @dataclass(frozen=True)
 class Moments:
-    """What the user states for Theorem 1."""
+    """The constants that the user states for the truncated solver's bound (Theorem 1)."""
 
     radius: float
     noise: float
@@ -56,7 +56,7 @@ class Moments:
         return [self.eigenvalue] * max(problem.X.shape[1], 1)
 
     def _contradiction(self, problem: Problem) -> str | None:
-        """By Markov's inequality, a mean is seldom over `1/delta` times its expectation."""
+        """Say which stated constant the rows refute by Markov's inequality, if any."""
         weight = problem.sample_weight
         square = np.average(_squared_norms(problem), weights=weight)
         if square * self.delta > sum(self._eigenvalues(problem)):

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import linalg
 
 from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of
-from streamlearn_plugins.solvers.rows import GAP, WeightedRows
 from streamlearn_plugins.solvers.simplex import optimum_near
+from streamlearn_plugins.solvers.weighted_rows import GAP, WeightedRows
 
 _MOST_ITERATIONS = 100
 # Each try's factor on the first centring, which tied residuals can make far too small, and its
@@ -62,7 +62,7 @@ def _better(rows: WeightedRows, w: Floats, other: Floats) -> Floats:
 
 
 def _through_remote_rows(rows: WeightedRows, ridge: Floats, w: Floats) -> Floats:
-    """Reweighted least squares. It reaches a row that the optimum passes through, however far."""
+    """Improve `w` by reweighted least squares, which reaches even very remote rows."""
     for _ in range(_REWEIGHTED_STEPS):
         r = rows.residuals(w)
         theta = rows.weight / np.maximum(abs(r), 1)
@@ -142,13 +142,13 @@ class _System(NamedTuple):
     shrinkage: Floats
 
     def solve(self, error: Floats) -> tuple[Floats, Floats]:
-        """The step in the weights, and the fall in both slacks."""
+        """Return the step in the weights, and the decrease of both slacks."""
         dw = self.inverse(self.columns @ (self.theta * error + self.dual) - self.shrinkage)
         return dw, _SIGNS * (self.theta * (error - dw @ self.columns))
 
 
 def _centred_parts(r: Floats, centring: Floats) -> Floats:
-    """`(u, z)` with `u - z = r` and `centring/u + centring/z = 2`, free of cancellation."""
+    """Solve `u - z = r` and `centring/u + centring/z = 2`, without cancellation."""
     far = abs(r) + np.hypot(r, centring)
     big, small = (centring + far) / 2, (centring + centring * (centring / far)) / 2
     return np.where(r >= 0, (big, small), (small, big))
@@ -163,7 +163,7 @@ def _step_lengths(
 
 
 def _conditioned(columns: Floats, theta: Floats, ridge: Floats) -> tuple[Floats, Floats]:
-    """A basis for the steps that keeps the normal equations accurate, and the columns in it."""
+    """Find a basis in which the normal equations are accurate. Return it and the columns in it."""
     width = len(columns)
     if inverse_of(gram(columns, theta) + ridge)[1] > _ILL_CONDITIONED or ridge.any():
         return np.eye(width), columns

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamlearn_plugins.solvers.arrays import Floats, Indices, gram, inverse_of
-from streamlearn_plugins.solvers.rows import WeightedRows
+from streamlearn_plugins.solvers.weighted_rows import WeightedRows
 
 _MOST_STEPS = 12
 _MOST_BACKTRACKS = 5
@@ -46,7 +46,7 @@ def approach(
 
 
 def _step(rows: WeightedRows, w: Floats, r: Floats, edge: float) -> tuple[Floats, Floats, float]:
-    """The new weights and residuals, and how far the band's rows moved: 0 if no step helps."""
+    """Take a Newton step. Return the weights, the residuals and how far the band's rows moved."""
     band, descent = _band_and_descent(rows, r, edge)
     leverage = rows.leverage[band]
     hessian = gram(rows.columns.take(band, axis=1), rows.weight[band] / leverage) / edge

@@ -5,7 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg
 
-from streamlearn_plugins.solvers.arrays import Floats, Indices, chunks, gram, inverse_of, thinned
+from streamlearn_plugins.solvers.arrays import (
+    Floats,
+    Indices,
+    chunks,
+    gram,
+    inverse_of,
+    moment_sample,
+)
 
 # Second moments square the condition number, so below this pivot a QR factorisation decides.
 _CLEAR_PIVOT = 1e-7
@@ -18,12 +25,12 @@ def squared_lengths(columns: Floats) -> Floats:
 
 
 def moment_root(columns: Floats, lengths: Floats) -> Floats:
-    """A triangle `R` with `RᵀR = Σ x xᵀ / |x|²`. `lengths` are the squared lengths.
+    """Compute a triangle `R` with `RᵀR = Σ x xᵀ / |x|²`. `lengths` are the squared lengths.
 
     Columns that are independent on a sample are so on all rows, and the sample's `R` will do.
     """
     width, rows = columns.shape
-    if sample := thinned(rows, width):
+    if sample := moment_sample(rows, width):
         moments = gram(columns.take(sample[0], axis=1), sample[1] / lengths[sample[0]])
         if inverse_of(moments)[1] > _CLEAR_PIVOT:
             return np.asarray(linalg.cholesky(moments))
@@ -39,7 +46,7 @@ def moment_root(columns: Floats, lengths: Floats) -> Floats:
 
 
 def independent(root: Floats, rounding: Floats, first: int) -> tuple[Indices, Floats]:
-    """A basis among the columns, and every column's coordinates in it.
+    """Choose a basis among the columns. Return it, and every column's coordinates in it.
 
     `rounding` is each column's relative error. The `first` columns (0 or 1) are always kept.
     """
@@ -61,7 +68,7 @@ def independent(root: Floats, rounding: Floats, first: int) -> tuple[Indices, Fl
 
 
 def shortest_lift(coordinates: Floats, kept: Indices, cost: Floats, first: int) -> Floats:
-    """The map from weights on the basis to the equivalent `w` of least `|cost * w|`."""
+    """Make the map from weights on the basis to the equivalent `w` of least `|cost * w|`."""
     lift = np.zeros(coordinates.shape[::-1])
     lift[kept, np.arange(len(kept))] = 1
     shared = np.flatnonzero(np.count_nonzero(coordinates[first:], axis=1) > 1) + first
@@ -78,7 +85,7 @@ def shortest_lift(coordinates: Floats, kept: Indices, cost: Floats, first: int) 
 
 
 def squared_leverage(columns: Floats, root: Floats) -> Floats:
-    """`xᵀ C⁻¹ x` for each row, with `C = RᵀR d/n`: about `|x|²` if columns are unrelated."""
+    """Compute each row's `xᵀ C⁻¹ x`, with `C = RᵀR d/n`: about `|x|²` if columns are unrelated."""
     width, rows = columns.shape
     whiten = linalg.solve_triangular(np.linalg.qr(root, mode="r"), np.eye(width)).T.copy()
     whiten *= np.sqrt(rows / width)

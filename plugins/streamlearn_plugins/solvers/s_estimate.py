@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of, ranked
+from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of, weighted_quantile
 from streamlearn_plugins.solvers.rank import squared_lengths
-from streamlearn_plugins.solvers.rows import WeightedRows
 from streamlearn_plugins.solvers.starts import Search
+from streamlearn_plugins.solvers.weighted_rows import WeightedRows
 
 # With this reach, in scales, the scale of Gaussian noise is its standard deviation.
 _REACH = 1.547645
@@ -33,11 +33,11 @@ class Candidate(NamedTuple):
 
 
 def s_estimate(search: Search, share: float, floor: float) -> Floats:
-    """The best that the starts and random subsets lead to. It takes no notice of a penalty.
+    """Find the S-estimate from the search's starts and random subsets, ignoring any penalty.
 
     `share` and `floor` are as for `m_scale`.
     """
-    rows = search.trial
+    rows = search.subsample
     products = len(rows) * rows.width**2
     steps = int(np.clip(_PRODUCTS_FOR_STEPS / products, _FEWEST_STEPS, _MOST_STEPS))
 
@@ -80,11 +80,11 @@ def s_estimate(search: Search, share: float, floor: float) -> Floats:
 
 
 def m_scale(r: Floats, weight: Floats, share: float, floor: float, guess: float = 0.0) -> float:
-    """The scale at which the mean bisquare loss is `share`. Residuals up to `floor` count as 0."""
+    """Find the scale at which the mean bisquare loss is `share`. Residuals up to `floor` are 0."""
     is_apart = ~(abs(r) <= floor)
     if weight @ is_apart <= share * weight.sum():
         return 0.0
-    scale = guess or ranked(abs(r), weight, 1 - share)
+    scale = guess or weighted_quantile(abs(r), weight, 1 - share)
     # Secant steps on the scale's logarithm, from the fixed-point iteration's step.
     slope, gap = 2.0, math.log(_mean_loss(r, weight, scale) / share)
     for _ in range(_MOST_SCALE_STEPS):
@@ -102,7 +102,7 @@ def _scale(candidate: Candidate) -> float:
 
 
 def _closeness(r: Floats, scale: float) -> Floats:
-    """From 1 on the fit to 0 at its reach. Its square is a row's weight; its cube, 1 - loss."""
+    """Map residuals to 1 at 0, falling to 0. The square is a row's weight; the cube, 1 - loss."""
     u = r / (_REACH * scale)
     u *= u
     return np.fmax(np.subtract(1, u, out=u), 0.0, out=u)
@@ -115,7 +115,7 @@ def _mean_loss(r: Floats, weight: Floats, scale: float) -> float:
 
 
 def _reweighted(rows: WeightedRows, w: Floats, scale: float) -> Floats:
-    """A step of weighted least squares. Directions that it leaves undetermined do not move."""
+    """Take a step of weighted least squares. Undetermined directions do not move."""
     r = rows.residuals(w)
     weight = rows.weight * _closeness(r, scale) ** 2
     pull = rows.columns @ np.where(weight > 0, weight * r, 0.0)
@@ -123,7 +123,7 @@ def _reweighted(rows: WeightedRows, w: Floats, scale: float) -> Floats:
 
 
 def _elemental_fits(rows: WeightedRows, count: int, rng: np.random.Generator) -> list[Floats]:
-    """Exact fits through `d` random rows that are independent, however rare a level is.
+    """Fit exactly through random sets of `d` independent rows, however rare a level is.
 
     Elimination takes as its pivot the largest entry left in a column. With the rows scaled by
     widely spread random factors, that is a random row among those that add something new.
@@ -142,11 +142,14 @@ def _elemental_fits(rows: WeightedRows, count: int, rng: np.random.Generator) ->
 
 
 def _recentred(rows: WeightedRows, w: Floats, scale: float) -> Floats:
-    """A rare level can be left on its one wrong row. Move it to its median if that fits better."""
+    """Move each rare level to its rows' median if that fits better, as it may sit on an outlier."""
     r = rows.residuals(w)
     for at, column in enumerate(rows.columns):
         if 0 < len(held := np.flatnonzero(column)) <= len(rows) / 2:
-            weight, shift = rows.weight[held], ranked(r[held] / column[held], rows.weight[held])
+            weight, shift = (
+                rows.weight[held],
+                weighted_quantile(r[held] / column[held], rows.weight[held]),
+            )
             moved = r[held] - shift * column[held]
             # Judged at thrice the scale, so that rows with ordinary errors count as fitted.
             if _mean_loss(moved, weight, 3 * scale) < 0.9 * _mean_loss(r[held], weight, 3 * scale):

@@ -11,10 +11,17 @@ from statistics import NormalDist
 
 import numpy as np
 
-from streamlearn_plugins.solvers.arrays import Floats, gram, inverse_of, mapped, ranked, thinned
+from streamlearn_plugins.solvers.arrays import (
+    Floats,
+    gram,
+    inverse_of,
+    mapped,
+    moment_sample,
+    weighted_quantile,
+)
 from streamlearn_plugins.solvers.descent import influence
 from streamlearn_plugins.solvers.design import ScaledDesign
-from streamlearn_plugins.solvers.rows import WeightedRows
+from streamlearn_plugins.solvers.weighted_rows import WeightedRows
 
 _NORMAL = NormalDist()
 _ROWS_FOR_BANDWIDTH = 20_000
@@ -26,7 +33,7 @@ _WIDENING = 1.5
 def standard_errors(
     design: ScaledDesign, w: Floats, r: Floats, alpha: float = 0.0
 ) -> Floats | None:
-    """Those of the weights and then the intercept, in the data's units. NaN where no row tells.
+    """Estimate the standard errors of the weights and the intercept, with NaN if undetermined.
 
     `r` holds the residuals of the design's rows. None if no row is left over to show the noise, or
     if the fit lies on the edge of its ball.
@@ -58,8 +65,8 @@ def standard_errors(
 
 
 def _for_moments(rows: WeightedRows, r: Floats) -> tuple[WeightedRows, Floats]:
-    """Of many rows, a sample stands for the ordinary ones. Heavy, rare and remote ones all stay."""
-    if not (sample := thinned(len(rows), rows.width)):
+    """Subsample the ordinary rows of a large problem, and keep all heavy, rare and remote ones."""
+    if not (sample := moment_sample(len(rows), rows.width)):
         return rows, r
     importance = rows.weight * rows.leverage
     importance *= rows.leverage
@@ -78,13 +85,13 @@ def _squared_slopes(r: Floats, tilt: float, alpha: float) -> Floats | float:
 
 
 def _bend(r: Floats, alpha: float) -> Floats:
-    """`-α ψ''(α |r|)`, within the cutoff."""
+    """Compute `-α ψ''(α |r|)`, within the cutoff."""
     u: Floats = np.maximum(1 - alpha * abs(r), 0.0) ** 2
     return 2 * alpha * (1 - u) / (1 + u) ** 2
 
 
 def _kink(rows: WeightedRows, r: Floats, count: float, floor: float) -> Floats | None:
-    """The kink's curvature, by a triangular kernel. None if every residual is 0."""
+    """Estimate the curvature from the kink of `|r|`, or return None if every residual is 0."""
     sizes = abs(r)
     probe = np.arange(0, len(r), len(r) // _ROWS_FOR_BANDWIDTH + 1)
     probe = probe[(sizes[probe] > floor) & (rows.weight[probe] > 0)]
@@ -92,7 +99,7 @@ def _kink(rows: WeightedRows, r: Floats, count: float, floor: float) -> Floats |
         return None
     quantile = (1 + rows.tilt) / 2
     share = min(2 * _hall_sheather(quantile, count), 0.8)
-    band = ranked(sizes[probe], rows.weight[probe], share)
+    band = weighted_quantile(sizes[probe], rows.weight[probe], share)
     # The error of a median of one row. A remote or rare row's band is widened by its share of it.
     error = _WIDENING * math.sqrt(quantile * (1 - quantile)) * 2 * band / share
 
@@ -106,6 +113,6 @@ def _kink(rows: WeightedRows, r: Floats, count: float, floor: float) -> Floats |
 
 
 def _hall_sheather(quantile: float, count: float) -> float:
-    """Half the share of the rows from which to estimate the density, for a 95% interval."""
+    """Compute the Hall-Sheather bandwidth for a 95% interval, as a share of the rows."""
     z = _NORMAL.inv_cdf(quantile)
     return float((1.96**2 * 1.5 * _NORMAL.pdf(z) ** 2 / (2 * z * z + 1) / count) ** (1 / 3))

@@ -12,7 +12,7 @@ from scipy.linalg import blas, lapack
 
 from streamlearn_plugins.solvers.arrays import Floats, Indices
 from streamlearn_plugins.solvers.rank import squared_lengths
-from streamlearn_plugins.solvers.rows import GAP, WeightedRows
+from streamlearn_plugins.solvers.weighted_rows import GAP, WeightedRows
 
 # Within this share of balance, the optimum may not be unique. The interior point then centres it.
 _MARGIN = 1e-6
@@ -22,7 +22,7 @@ _MOST_UNBALANCED = 0.7
 
 
 def optimum_near(rows: WeightedRows, w: Floats) -> Floats | None:
-    """The optimum, if `w` passes through `d` rows and is it, or is a few pivots from it."""
+    """Find the optimum if `w` is a vertex within a few pivots of it, or else return None."""
     if len(rows) <= rows.width or rows.penalty.ridge:
         return None
     if _is_optimal(rows, w):
@@ -32,7 +32,7 @@ def optimum_near(rows: WeightedRows, w: Floats) -> Floats | None:
 
 
 def _vertex(rows: WeightedRows, w: Floats) -> tuple[Floats, Indices, Floats, Floats] | None:
-    """The residuals, the rows on the fit, the others' sides and their pull. None off a vertex."""
+    """Return a vertex's residuals, exact rows, residual signs and gradient; None if `w` is none."""
     r = rows.residuals(w)
     on_fit = abs(r).argpartition(rows.width)[: rows.width]
     if not rows.weight[on_fit] @ abs(r[on_fit]) <= GAP * rows.bulk(r):
@@ -51,7 +51,7 @@ def _is_optimal(rows: WeightedRows, w: Floats) -> bool:
 
 
 def _pivoted(rows: WeightedRows, w: Floats) -> Floats | None:
-    """Where the pivots end. None once they have cost about as much as an interior point would."""
+    """Pivot from `w` to the optimum. Return None once that costs as much as an interior point."""
     if (vertex := _vertex(rows, w)) is None:
         return None
     r, on_fit, sides, pull = vertex
@@ -88,7 +88,7 @@ def _pivoted(rows: WeightedRows, w: Floats) -> Floats | None:
 
 
 def _rows_met(rows: WeightedRows, r: Floats, closing: Floats, fall: float) -> Indices:
-    """The rows that an edge crosses, in order, up to the one at which it stops falling."""
+    """List the rows that an edge crosses, in order, until the objective stops falling."""
     ahead = np.flatnonzero(closing > 0)
     ahead = ahead[np.argsort(abs(r[ahead]) / closing[ahead])]
     rises = np.cumsum(2 * rows.weight[ahead] * closing[ahead])

@@ -4,52 +4,52 @@ from __future__ import annotations
 
 import numpy as np
 
-from streamlearn_plugins.solvers.arrays import Floats, ranked
+from streamlearn_plugins.solvers.arrays import Floats, weighted_quantile
 from streamlearn_plugins.solvers.descent import MOST_ROUNDS, Minimum, descend, objective
 from streamlearn_plugins.solvers.interior import solve_in_full
 from streamlearn_plugins.solvers.rank import squared_lengths
-from streamlearn_plugins.solvers.rows import WeightedRows
 from streamlearn_plugins.solvers.vertices import best_random_fits, exchange
+from streamlearn_plugins.solvers.weighted_rows import WeightedRows
 
-_TRIAL_ROUNDS = 2
+_SUBSAMPLE_ROUNDS = 2
 
 
 class Search:
-    """Several starts for one set of rows. Many rows are tried out on a sample of them."""
+    """Several starting fits for one set of rows. With many rows, they are fitted to a sample."""
 
     def __init__(self, rows: WeightedRows, random: np.random.Generator) -> None:
         self.rows, self.random = rows, random
         size = max(1000, 50 * rows.width)
-        self.trial = rows.sample(size, random) if len(rows) > 2 * size else rows
-        remoteness = _remoteness(self.trial)
-        usual = ranked(remoteness, self.trial.weight)
-        # The trial rows whose features are nearest to the medians: half of them, or more if tied.
+        self.subsample = rows.sample(size, random) if len(rows) > 2 * size else rows
+        remoteness = _remoteness(self.subsample)
+        usual = weighted_quantile(remoteness, self.subsample.weight)
+        # The sampled rows whose features are nearest to the medians: half of them, or more if tied.
         self.is_central = remoteness <= usual
-        self.starts = _weighted_fits(self.trial, remoteness, usual)
+        self.starts = _weighted_fits(self.subsample, remoteness, usual)
 
     def minimise(self, alpha: float, rough: bool = False) -> Minimum:
-        """The least of the local minima that the starts lead to.
+        """Descend from each start, and return the best local minimum.
 
         If `rough`, a descent over many rows stops after a round: near enough to start another.
         """
-        rows, trial = self.rows, self.trial
-        if trial is rows and not rows.is_wide:
+        rows, subsample = self.rows, self.subsample
+        if subsample is rows and not rows.is_wide:
             starts = [*self.starts, *best_random_fits(rows, alpha, self.random)]
             starts = _distinct(rows, starts, 1e-9 * min(1 / alpha, 1))
             found = min((descend(rows, alpha, w) for w in starts), key=lambda m: m.objective)
             swapped = exchange(rows, alpha, found.w)
             return found if swapped is found.w else descend(rows, alpha, swapped)
         # Starts that agree on every row to a quarter of the cutoff ignore much the same rows.
-        starts = _distinct(trial, self.starts, 0.25 / alpha)
+        starts = _distinct(subsample, self.starts, 0.25 / alpha)
         best = starts[0]
         if len(starts) > 1:
-            tried = (descend(trial, alpha, w, _TRIAL_ROUNDS).w for w in starts)
+            tried = (descend(subsample, alpha, w, _SUBSAMPLE_ROUNDS).w for w in starts)
             best = min(tried, key=lambda w: objective(rows, alpha, w))
-        return descend(rows, alpha, best, 1 if rough and trial is not rows else MOST_ROUNDS)
+        return descend(rows, alpha, best, 1 if rough and subsample is not rows else MOST_ROUNDS)
 
 
 def _weighted_fits(rows: WeightedRows, remoteness: Floats, usual: float) -> list[Floats]:
-    """Least absolute deviations, then with remote rows played down, then without them."""
+    """Fit least absolute deviations to all rows, with remote ones damped, and without them."""
     plain = solve_in_full(rows, np.zeros(rows.width)).w
     central = remoteness <= usual
     if central.all():
@@ -62,12 +62,12 @@ def _weighted_fits(rows: WeightedRows, remoteness: Floats, usual: float) -> list
 
 
 def _remoteness(rows: WeightedRows) -> Floats:
-    """Each row's squared distance from the medians, in median deviations."""
+    """Compute each row's squared distance from the medians, in median deviations."""
     scores = np.zeros(rows.columns.shape)
     for column, score in zip(rows.columns, scores, strict=True):
-        deviation = abs(column - ranked(column, rows.weight))
+        deviation = abs(column - weighted_quantile(column, rows.weight))
         if (apart := deviation > 0).any():
-            score[:] = deviation / -ranked(-deviation[apart], rows.weight[apart])
+            score[:] = deviation / -weighted_quantile(-deviation[apart], rows.weight[apart])
     return squared_lengths(scores)
 
 

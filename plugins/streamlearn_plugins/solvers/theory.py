@@ -20,7 +20,7 @@ __all__ = ["catoni_bound", "catoni_mean", "lad_bound", "theory_alpha", "truncate
 
 
 class _Terms(NamedTuple):
-    """Theorem 1's bound is `α slope + complexity / α + rest`."""
+    """The parts of Theorem 1's bound, which is `α slope + complexity / α + rest`."""
 
     slope: float
     complexity: float
@@ -39,7 +39,7 @@ def truncated_bound(
     lam: float = 1.0,
     epsilon: float | None = None,
 ) -> float:
-    """Theorem 1: the excess risk of the truncated objective's global minimiser.
+    """Bound the excess risk of the truncated objective's global minimiser (Theorem 1).
 
     Any other `w` in the ball obeys the bound plus the amount, if any, by which its objective
     exceeds that of `w*`. The bound is loose: do not read it as an estimate.
@@ -77,7 +77,7 @@ def truncated_bound(
 def theory_alpha(
     rows: float, *, radius: float, noise: float, eigenvalues: Sequence[float], delta: float = 0.05
 ) -> float:
-    """Corollary 2: the α that minimises `truncated_bound`, whose parameters these are.
+    """Compute the α that minimises `truncated_bound` for the same arguments (Corollary 2).
 
     >>> round(theory_alpha(10_000, radius=1, noise=1, eigenvalues=[1] * 5), 8)
     0.00816292
@@ -87,7 +87,7 @@ def theory_alpha(
 
 
 def lad_bound(rows: float, *, radius: float, row_norm: float, delta: float = 0.05) -> float:
-    """Theorem 3: the excess risk of least absolute deviations, if always `|x|₂ <= row_norm`.
+    """Bound the excess risk of least absolute deviations, if always `|x|₂ <= row_norm` (Theorem 3).
 
     It assumes nothing of the target, and fails with probability at most `delta`.
 
@@ -106,7 +106,7 @@ def catoni_mean(
     variance: float | None = None,
     delta: float = 0.05,
 ) -> float:
-    """Catoni's estimate of a mean, which needs only a finite variance to be sub-Gaussian.
+    """Compute Catoni's estimate of a mean, which is sub-Gaussian given only a finite variance.
 
     It is the root `θ` of `Σ φ(α (x - θ))`, where `φ(x) = sign(x) log(1 + |x| + x²/2)`.
 
@@ -156,7 +156,7 @@ def catoni_mean(
 
 
 def catoni_bound(rows: float, *, variance: float, delta: float = 0.05) -> float:
-    """How far `catoni_mean(values, variance=variance)` is from the mean, but for a chance `delta`.
+    """Bound the error of `catoni_mean(values, variance=variance)`, with chance `1 - delta`.
 
     >>> round(catoni_bound(1000, variance=1), 4)
     0.0862

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn_plugins.solvers.arrays import Floats
 from streamlearn_plugins.solvers.descent import truncate
-from streamlearn_plugins.solvers.rows import WeightedRows
+from streamlearn_plugins.solvers.weighted_rows import WeightedRows
 
 _DRAWN = 200
 _KEPT = 5
@@ -18,7 +18,7 @@ _LEAST_LOG_DETERMINANT = -25
 
 
 def best_random_fits(rows: WeightedRows, alpha: float, random: np.random.Generator) -> list[Floats]:
-    """The best few of many fits through random rows, each improved by exchanges."""
+    """Fit through many random sets of rows, and improve the best few by exchanges."""
     if not _is_narrow(rows):
         return []
     draws = random.random((_DRAWN, len(rows))).argpartition(rows.width)[:, : rows.width]
@@ -60,12 +60,12 @@ def exchange(rows: WeightedRows, alpha: float, w: Floats) -> Floats:
 
 
 def _is_narrow(rows: WeightedRows) -> bool:
-    """With more columns, a random subset is seldom free of outliers, and costs more to fit."""
+    """Say whether random subsets pay. With many columns, few are free of outliers."""
     return 0 < rows.width < len(rows) and not rows.is_wide
 
 
 def _objectives(rows: WeightedRows, alpha: float, fits: Floats) -> Floats:
-    """The truncated objective of each row of `fits`; infinite outside the ball."""
+    """Compute the truncated objective of each row of `fits`, which is infinite outside the ball."""
     norms = np.linalg.norm(fits @ rows.penalty.lift.T, axis=1)
     values = truncate(abs(rows.y - fits @ rows.columns), alpha) @ rows.weight
     if rows.penalty.ridge:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from streamlearn_plugins.solvers.arrays import Floats, Indices, mapped
 from streamlearn_plugins.solvers.interior import Solution, solve_in_full
 from streamlearn_plugins.solvers.newton import approach
-from streamlearn_plugins.solvers.rows import GAP, WeightedRows
+from streamlearn_plugins.solvers.weighted_rows import GAP, WeightedRows
 
 _TRIES_PER_SIZE = 4
 _TIED = 1e-9
@@ -32,7 +32,7 @@ def working_size(rows: WeightedRows) -> int:
 
 
 def solve_afresh(rows: WeightedRows, random: np.random.Generator) -> Solution:
-    """Minimise the rows' objective with no start to go by."""
+    """Minimise the rows' objective without a starting point."""
     w = np.zeros(rows.width)
     if is_large(rows):
         size = working_size(rows)
@@ -68,7 +68,7 @@ def solve_from(rows: WeightedRows, w: Floats, r: Floats | None = None) -> Soluti
 
 
 def _nearest(rows: WeightedRows, r: Floats, size: int) -> Mask | None:
-    """The `size` rows nearest to the fit, and those on it. None if that is most of the rows."""
+    """Mark the `size` rows nearest to the fit, and those on it; or return None if that is most."""
 
     def measure(r: Floats, leverage: Floats, weight: Floats) -> Floats:
         sizes = abs(r)
@@ -86,7 +86,7 @@ def _nearest(rows: WeightedRows, r: Floats, size: int) -> Mask | None:
 
 
 def _crossings(rows: WeightedRows, near: Mask, r: Floats, moved: Floats) -> tuple[Indices, bool]:
-    """The merged rows that have `moved` to another side, and whether the fit is optimal even so."""
+    """Find the merged rows whose residual changed sign, and whether the fit is still optimal."""
     crossed = np.flatnonzero(((moved > 0) != (r > 0)) & ~near)
     crossed = crossed[rows.weight[crossed] > 0]
     # The merged objective is a lower bound, short of the true one by at most twice this.
@@ -95,7 +95,7 @@ def _crossings(rows: WeightedRows, near: Mask, r: Floats, moved: Floats) -> tupl
 
 
 def _merged(rows: WeightedRows, near: Mask, w: Floats, r: Floats) -> WeightedRows:
-    """The near rows, then the weighted mean of the others on each side."""
+    """Keep the near rows, and replace the others on each side of the fit by their weighted mean."""
 
     def sums(side: Mask) -> Floats:
         weight = rows.weight * (side & ~near)

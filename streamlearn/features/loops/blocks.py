@@ -9,23 +9,13 @@ from streamlearn.compiler.calls import floats_at, words_at
 from streamlearn.compiler.intrinsics import tail
 from streamlearn.compiler.layout import Column
 from streamlearn.features.loops.keys import count_key, count_named
-from streamlearn.features.loops.look_up import (
-    has_room,
-    look_up,
-    note_row,
-    put_cell,
-)
-from streamlearn.features.loops.state import (
-    CELLS_AHEAD,
-    COUNTS,
-    PART_WORDS,
-    Table,
-)
+from streamlearn.features.loops.look_up import has_room, look_up, note_row, put_cell
+from streamlearn.features.loops.state import CELLS_AHEAD, COUNTS, PART_WORDS, KeyMemory
 from streamlearn.spans.hashing import hash_of
 
 
 def encode_rows(
-    table: Table,
+    table: KeyMemory,
     columns: int,
     parts: Column[int],
     first: int,
@@ -59,7 +49,7 @@ def encode_rows(
 
 
 def note_rows(
-    table: Table,
+    table: KeyMemory,
     columns: int,
     parts: Column[int],
     first: int,
@@ -81,7 +71,7 @@ def note_rows(
 
 
 def _cut_rows(
-    table: Table,
+    table: KeyMemory,
     columns: int,
     parts: Column[int],
     first: int,
@@ -112,7 +102,7 @@ def _cut_rows(
     return cut
 
 
-def _cut_entries(table: Table, parts: Column[int], row: int, cell: int) -> int:
+def _cut_entries(table: KeyMemory, parts: Column[int], row: int, cell: int) -> int:
     """Write a row's sparse entries from `cell` on, and give the next cell. Repeats are added up."""
     cells, repeats, mask = table.cells, table.repeats.word, table.repeats.size - 1
     # Cells are numbered on from row to row, so the places of earlier rows count as free.

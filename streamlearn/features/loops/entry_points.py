@@ -5,17 +5,9 @@ from __future__ import annotations
 from streamlearn.compiler.layout import Column
 from streamlearn.features.loops.blocks import encode_rows, note_rows
 from streamlearn.features.loops.keys import fold_of, key_of
-from streamlearn.features.loops.look_up import (
-    enter,
-    respelt,
-    slot_of,
-)
+from streamlearn.features.loops.look_up import enter, respelt, slot_of
 from streamlearn.features.loops.mappings import note_mapping, run_mapping
-from streamlearn.features.loops.state import (
-    NAMELESS,
-    UNKNOWN,
-    Table,
-)
+from streamlearn.features.loops.state import NAMELESS, UNKNOWN, KeyMemory
 
 __all__ = [
     "encode_rows",
@@ -29,20 +21,20 @@ __all__ = [
 ]
 
 
-def enter_keys(table: Table, count: int, keys: Column[int], features: Column[int]) -> int:
+def enter_keys(table: KeyMemory, count: int, keys: Column[int], features: Column[int]) -> int:
     for at in range(count):
         enter(table.slots, keys[at], features[at])
     return 0
 
 
-def find_keys(table: Table, count: int, keys: Column[int], features: Column[int]) -> int:
+def find_keys(table: KeyMemory, count: int, keys: Column[int], features: Column[int]) -> int:
     for at in range(count):
         found = table.slots.feature[slot_of(table.slots, keys[at])]
         features[at] = UNKNOWN if found < 0 else found & NAMELESS - 1
     return 0
 
 
-def find_name(table: Table, address: int, size: int, group: int, respells: int) -> int:
+def find_name(table: KeyMemory, address: int, size: int, group: int, respells: int) -> int:
     key = key_of(address, size, table.groups.seed[group])
     found = table.slots.feature[slot_of(table.slots, key)]
     if not found and respells:

@@ -14,7 +14,7 @@ _ODD = 0x5BE0CD19137E2179
 
 
 def count_named(address: int, size: int) -> tuple[int, int]:
-    """Give a count's name as it is, or as a whole number and the size -1 if it spells one."""
+    """Parse a count's name: `(index, -1)` if it spells a whole number, or else its own span."""
     if size > 1 and byte_at(address) == INDEX_MARK:
         index = 0
         for at in range(1, size):
@@ -25,7 +25,7 @@ def count_named(address: int, size: int) -> tuple[int, int]:
 
 
 def count_key(address: int, size: int) -> int:
-    """Give the key of what `count_named` gave."""
+    """Hash a count's name, as `count_named` returned it."""
     return mixed(INDEX_MARK, address) if size < 0 else hash_of(address, size, 0)
 
 

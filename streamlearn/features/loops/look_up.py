@@ -21,8 +21,8 @@ from streamlearn.features.loops.state import (
     NAMELESS,
     ROW_BITS,
     UNKNOWN,
+    KeyMemory,
     Slots,
-    Table,
 )
 from streamlearn.spans.hashing import hash_of
 
@@ -51,21 +51,21 @@ def enter(slots: Slots, key: int, feature: int) -> None:
     slots.key[slot], slots.feature[slot] = key, feature
 
 
-def has_room(table: Table, cells: int) -> bool:
-    """Say whether each of so many cells could become a feature, beside the ids."""
+def has_room(table: KeyMemory, cells: int) -> bool:
+    """Say whether there is memory for each of `cells` cells, and each id, to be a new feature."""
     cells += table.ids.count
     names_fit = table.arena_used + cells * LONGEST_NAME <= table.arena.size
     return table.size + cells <= table.room and names_fit
 
 
-def put_cell(table: Table, cell: int, key: int, value: float) -> None:
+def put_cell(table: KeyMemory, cell: int, key: int, value: float) -> None:
     """Write a cell, and start to fetch its slot."""
     table.cells.key[cell], table.cells.value[cell] = key, value
     prefetch(table.slots.key, home_of(table.slots, key))
 
 
 def look_up(
-    table: Table,
+    table: KeyMemory,
     name_at: NameAt,
     source: Any,
     row: int,
@@ -79,7 +79,7 @@ def look_up(
     """Turn one row's cells into entries and dense `numbers`, and count the entries."""
     cells, slots, count = table.cells, table.slots, 0
     for cell in range(first, end):
-        _expect(table, cells.key[cell + FETCHED_AHEAD])
+        _prefetch_waiting(table, cells.key[cell + FETCHED_AHEAD])
         key, value = cells.key[cell], cells.value[cell]
         if not key:
             continue
@@ -103,7 +103,7 @@ def look_up(
 
 
 @out_of_line
-def _level_of_id(table: Table, number: int, group: int, learning: bool) -> int:
+def _level_of_id(table: KeyMemory, number: int, group: int, learning: bool) -> int:
     """Find the feature of a whole number's level, whose name is the number in decimal."""
     address, size, place = address_of(table.ids.digits), 0, 1
     if number < 0:
@@ -122,7 +122,7 @@ def _level_of_id(table: Table, number: int, group: int, learning: bool) -> int:
     return _unusual(table, key, 1.0, slot, learning, address, size, group)
 
 
-def note_row(table: Table, count: int, features: Column[int]) -> None:
+def note_row(table: KeyMemory, count: int, features: Column[int]) -> None:
     """Count a row that has been learnt. `FETCHED_AHEAD` more features must be readable."""
     table.rows += 1
     uses, latest, step = table.features.use, table.rows << ROW_BITS, 1 - table.is_repeating
@@ -132,15 +132,15 @@ def note_row(table: Table, count: int, features: Column[int]) -> None:
         uses[features[entry]] = latest + rows + step * (rows < COMMON_ROWS)
 
 
-def _expect(table: Table, key: int) -> None:
-    """Start to fetch the place where a key would wait, unless it plainly has a feature."""
+def _prefetch_waiting(table: KeyMemory, key: int) -> None:
+    """Prefetch a key's place among the waiting keys, unless it plainly has a feature."""
     if table.born >= FREE_START:
         is_new = table.slots.key[home_of(table.slots, key)] != key
         prefetch(table.waiting.word, is_new * (key & table.waiting.size - 1))
 
 
 @out_of_line
-def respelt(table: Table, address: int, size: int, group: int) -> int:
+def respelt(table: KeyMemory, address: int, size: int, group: int) -> int:
     """Find the one level of a group that differs from a text only in how it is spelt."""
     for feature in range(table.folded, table.size):
         _enter_fold(table, feature)
@@ -152,7 +152,7 @@ def respelt(table: Table, address: int, size: int, group: int) -> int:
 
 @out_of_line
 def _unusual(
-    table: Table,
+    table: KeyMemory,
     key: int,
     value: float,
     slot: int,
@@ -167,7 +167,7 @@ def _unusual(
         return table.first_position + address
     if not learning:
         return feature if feature or group == COUNTS else respelt(table, address, size, group)
-    # With no number to go by, a name may as well be a category's.
+    # A key whose value is missing gets no feature, as it may yet prove to hold text.
     if not feature and abs(value) < INFINITY:
         if _has_earned(table, key):
             feature = _new_feature(table, key, address, size, group)
@@ -178,8 +178,8 @@ def _unusual(
     return feature
 
 
-def _has_earned(table: Table, key: int) -> bool:
-    """Say whether a key that has no feature is to get one now. If not, it may wait."""
+def _has_earned(table: KeyMemory, key: int) -> bool:
+    """Say whether a new key gets a feature now. If not, it may be put among the waiting keys."""
     if table.born < FREE_START and table.born < table.limit:
         return table.live < table.limit
     if table.is_repeating:
@@ -195,7 +195,7 @@ def _has_earned(table: Table, key: int) -> bool:
     return False
 
 
-def _new_feature(table: Table, key: int, address: int, size: int, group: int) -> int:
+def _new_feature(table: KeyMemory, key: int, address: int, size: int, group: int) -> int:
     features, feature = table.features, table.size
     if table.free_count:
         table.free_count -= 1
@@ -214,14 +214,14 @@ def _new_feature(table: Table, key: int, address: int, size: int, group: int) ->
     return feature
 
 
-def _enter_fold(table: Table, feature: int) -> None:
+def _enter_fold(table: KeyMemory, feature: int) -> None:
     fold = table.features.fold[feature]
     if fold:
         is_taken = table.folds.feature[slot_of(table.folds, fold)]
         enter(table.folds, fold, _AMBIGUOUS if is_taken else feature)
 
 
-def _keep_name(table: Table, feature: int, address: int, size: int) -> None:
+def _keep_name(table: KeyMemory, feature: int, address: int, size: int) -> None:
     to = table.arena_address + table.arena_used
     if size < 0:
         size = _spell_index(address, to)

@@ -8,12 +8,7 @@ from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import NAN
 from streamlearn.engine.state import HEADER
 from streamlearn.features.loops.keys import count_key, count_named
-from streamlearn.features.loops.look_up import (
-    has_room,
-    look_up,
-    note_row,
-    put_cell,
-)
+from streamlearn.features.loops.look_up import has_room, look_up, note_row, put_cell
 from streamlearn.features.loops.state import (
     COUNTS,
     DOUBTFUL,
@@ -21,12 +16,12 @@ from streamlearn.features.loops.state import (
     NO_ROOM,
     WINDOW_ROWS,
     Cells,
-    Table,
+    KeyMemory,
 )
 from streamlearn.spans.hashing import hash_of
 from streamlearn.spans.loops import is_doubtful
 
-_table_at = pointer_to(Table)
+_table_at = pointer_to(KeyMemory)
 
 
 def run_mapping(given: Column[int], task: Column[float]) -> float:
@@ -71,7 +66,7 @@ def run_mapping(given: Column[int], task: Column[float]) -> float:
     return prediction
 
 
-def note_mapping(table: Table) -> int:
+def note_mapping(table: KeyMemory) -> int:
     """Count the latest mapping, which the engine has learnt."""
     row, cells = as_integers(table.packed.row), table.cells
     note_row(table, row[1], tail(row, HEADER + table.columns))
@@ -82,7 +77,9 @@ def note_mapping(table: Table) -> int:
     return 0
 
 
-def _cut_mapping(table: Table, counts: int, levels: int, groups: Column[int], words: int) -> bool:
+def _cut_mapping(
+    table: KeyMemory, counts: int, levels: int, groups: Column[int], words: int
+) -> bool:
     """Write a mapping's cells. Return false if a level may have to be cleaned first."""
     cells, text = table.cells, address_of(tail(groups, levels))
     is_clean, numbers = groups[levels + words], floats_at(text + 8 * (words + 1))
@@ -112,7 +109,9 @@ def _length_of(text: int) -> int:
     return length
 
 
-def _insert_level(table: Table, first: int, cell: int, address: int, size: int, group: int) -> None:
+def _insert_level(
+    table: KeyMemory, first: int, cell: int, address: int, size: int, group: int
+) -> None:
     """Keep the levels in the order of their columns' seeds, as they are in a block."""
     cells, seeds = table.cells, table.groups.seed
     cells.value[cell] = 1.0

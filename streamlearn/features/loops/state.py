@@ -9,7 +9,7 @@ from streamlearn.compiler.layout import Column, Names, Record
 UNKNOWN = 0
 # The group of the numeric names. Each text column has one of its own.
 COUNTS = 0
-# So many features are given at first sight. A later one waits for its second row.
+# This many names get a feature at first sight. Later ones wait for their second row.
 FREE_START = 2**18
 # A feature's rows are counted up to this many, which make its name common enough to be saved.
 COMMON_ROWS = 5
@@ -18,7 +18,7 @@ ROW_BITS = 3
 WINDOW_ROWS = 32
 # The bytes of a name that are kept.
 LONGEST_NAME = 200
-# It is added to a slot's feature while the name is not known, as after loading a rare one.
+# This is added to a slot's feature while the name is not known, as after loading a rare one.
 NAMELESS = 1 << 48
 # A name that starts with this byte is a whole number, in hexadecimal.
 INDEX_MARK = 1
@@ -29,9 +29,9 @@ NO_ROOM, DOUBTFUL, NO_ENTRY = 1, 2, 3
 # The words that describe one part of a block: the addresses of its codes, and of the bytes, starts
 # and ends of its names; then a column's group, or the addresses of the sparse starts and values.
 PART_WORDS = 6
-# So many cells get their keys before the first is looked up, and so have their slots fetched.
+# This many cells are hashed, and their slots prefetched, before the first is looked up.
 CELLS_AHEAD = 2048
-# Other tables are fetched so many entries ahead.
+# Other tables are prefetched this many entries ahead.
 FETCHED_AHEAD = 64
 
 
@@ -91,7 +91,7 @@ class Ids(Record):
 
 
 class Packed(Record):
-    """What it takes to hand one row to the engine."""
+    """The buffers and addresses with which compiled code hands one row to the engine."""
 
     run_row: int  # the address of the engine's entry, or 0 if Python must call it
     loop: int
@@ -101,7 +101,7 @@ class Packed(Record):
     cells: int
 
 
-class Table(Record):
+class KeyMemory(Record):
     slots: Slots
     folds: Slots  # from a fold to its one level, or to -1; filled only when one is asked for
     features: Features
@@ -122,7 +122,7 @@ class Table(Record):
     free_count: int
     folded: int  # the features below this one are in `folds`
     live: int  # the features that have a key
-    born: int
+    born: int  # the features that have ever been given a key
     limit: int
     rows: int  # that were learnt
     rows_in_hand: int  # that have been encoded to be learnt

@@ -31,7 +31,7 @@ _PROBE_CELLS = 2**23
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """What is run, in terms that another process can rebuild."""
+    """The plugins and options of a run, as specs from which another process can rebuild it."""
 
     loss: str
     mirror: str
@@ -72,7 +72,7 @@ class Bench:
         return next(open_inputs(installed_registry(), [], self._source, request))
 
     def probe_losses(self, weights: Floats | None) -> Floats:
-        """That model's loss on each probe; with no model, zeros."""
+        """Compute the loss of `weights` on each probe row, or zeros if there are no weights."""
         inputs, targets = self._probes
         if weights is None:
             return np.zeros(len(targets))
@@ -82,7 +82,7 @@ class Bench:
     def mean_excess(
         self, plans: Sequence[tuple[int, float]], baseline: Floats, seed: int
     ) -> list[float]:
-        """For each pair of rows and step, the iterates' mean loss on probes, less `baseline`."""
+        """Measure the iterates' mean loss on probes, less `baseline`, for each (rows, step)."""
         learners = [Learner(replace(self.settings, step=step)) for _, step in plans]
         (probe_inputs, probe_targets), totals = self._probes, np.zeros(len(plans))
         random, done = np.random.default_rng([seed, self._probe_seed]), 0
@@ -107,7 +107,7 @@ class Bench:
         return [total / rows for total, (rows, _) in zip(totals.tolist(), plans, strict=True)]
 
     def averages(self, rows: int, steps: Sequence[float], seed: int) -> list[Floats]:
-        """The averaged weights of one run at each step that does not diverge."""
+        """Run once at each step, and return the averaged weights of those that do not diverge."""
         learners = [Learner(replace(self.settings, step=step, average=True)) for step in steps]
         for inputs, targets in self._rows(rows, seed):
             for learner in list(learners):

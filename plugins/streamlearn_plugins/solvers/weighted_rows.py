@@ -20,7 +20,7 @@ _WIDEST_NARROW = 30
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
-    """`ridge/2 |lift @ w|²` over the ball `|lift @ w| <= radius`. The intercept lifts to 0."""
+    """The penalty `ridge/2 |lift @ w|²` on the ball `|lift @ w| <= radius`, without intercept."""
 
     lift: Floats
     ridge: float
@@ -117,11 +117,11 @@ class WeightedRows:
         return np.subtract(self.y, predictions, out=predictions)
 
     def bulk(self, r: Floats) -> float:
-        """A lower bound on the objective that no wild residual inflates."""
+        """Return a lower bound on the objective that no huge residual inflates."""
         return weighted_sum(self.weight, lambda r: np.minimum(abs(r), 1), r) * (1 - abs(self.tilt))
 
     def gain(self, w: Floats, r: Floats, new_w: Floats, new_r: Floats) -> float:
-        """The objective's fall, summed row by row so that one huge residual does not drown it."""
+        """Sum the objective's decrease row by row, so that one huge residual does not drown it."""
 
         def fall(old: Floats, new: Floats) -> Floats:
             falls = abs(old) - abs(new)
@@ -134,7 +134,7 @@ class WeightedRows:
         return replace(self, weight=self.weight * factor)
 
     def rebalanced(self, factor: Floats) -> WeightedRows:
-        """Weighted by `factor`, but with the same total, so the penalty counts for no more."""
+        """Multiply the weights by `factor`, but keep their total, and so the penalty's share."""
         return self.weighted(factor * (self.weight.sum() / (self.weight @ factor)))
 
     def take(self, chosen: Indices) -> WeightedRows:
@@ -148,7 +148,7 @@ class WeightedRows:
         )
 
     def sample(self, size: int, random: np.random.Generator) -> WeightedRows:
-        """About `size` rows, weighted to stand for all. Rare and remote rows are likelier."""
+        """Draw about `size` rows, weighted to stand for all. Rare and remote rows are likelier."""
         chance = _chances(self.weight.copy(), 0.4 * size)
         chance += _chances(self.weight * self.leverage, 0.3 * size)
         chance += _chances(np.multiply(self.rarity, self.weight > 0, dtype=float), 0.3 * size)
