@@ -13,6 +13,7 @@ from streamlearn.array_types import Integers
 from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, warn
 from streamlearn.model import Model, Settings
 from streamlearn.model.screening import check_both_labels, has_only_positives
+from streamlearn.phrases import some_of
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
 from streamlearn.session.holdout import Holdout
 from streamlearn.session.interrupts import held
@@ -71,7 +72,7 @@ class _Training:
             self._plan = plan_run(options.theory, settings, session.first, options.reading.rows)
             settings = replace(settings, step=self._plan.step)
         self._model = resumed or session.new_model(settings)
-        self._earlier_rows = self._model.rows
+        self._earlier_rows, self._earlier_labels = self._model.rows, self._label_rows()
         session.history.keep = list(reading.keep) if options.predictions else session.history.keep
         self._predictions = None
         if options.predictions is not None:
@@ -94,6 +95,7 @@ class _Training:
         stop: BaseException | None = None
         try:
             self._teaching.run()
+            self._warn_of_new_labels()
             if self._predictions:
                 self._predictions.finish()
             if session.ledger.rows_read or not session.passed:
@@ -119,6 +121,19 @@ class _Training:
     def _evidence(self) -> Ledger:
         """A few new rows at the end of a file are judged with those before them."""
         return self._model.books.ledger if self.session.passed else self.session.ledger
+
+    def _label_rows(self) -> dict[str, int]:
+        return dict(self._model.head.facts().get("labels", {}))
+
+    def _warn_of_new_labels(self) -> None:
+        """Warn if this run had several labels, and none that the model had learnt."""
+        old, now = self._earlier_labels, self._label_rows()
+        new = [repr(label) for label in now if label not in old]
+        if len(old) > 1 and len(new) > 1 and all(now.get(label) == old[label] for label in old):
+            warn(
+                f"None of these rows has a label that the model had learnt, so {some_of(new, 60)} "
+                f"were added to {some_of(list(map(repr, old)), 60)}. Check their spelling."
+            )
 
     def _hear(self, _: Model, answers: Answers, places: Integers | None) -> None:
         if self._plan and len(answers.block):

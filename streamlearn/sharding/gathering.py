@@ -79,8 +79,9 @@ def learn_from_shards(
     merged.history = session.history
     for mark in _bookmarks(results, reading.paths):
         merged.history.bookmarks.add(mark)
-    for example in ledger.examples:
-        warn(example)
+    told = dict.fromkeys(message for learnt in results for message in learnt.warnings)
+    for message in [*told, *ledger.examples]:
+        warn(message)
     check_usable(merged, ledger, session.first.target)
     final = final_of(merged, [learnt.held_out for learnt in results])
     return Outcome(

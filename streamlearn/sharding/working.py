@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
+import threading
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from typing import Any
 
-from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageError
+from streamlearn.errors import DataError, DataWarning, PluginError, StreamlearnError, UsageError
 from streamlearn.inputs import NoRowsError
 from streamlearn.inputs.bookmarks import Bookmark
 from streamlearn.model import Model, Settings
@@ -30,6 +34,7 @@ class ShardResult:
     model: dict[str, Any] = field(default_factory=dict)
     bookmarks: list[Bookmark] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     rejected: list[tuple[str | None, list[str]]] = field(default_factory=list)
     residuals: Residuals | None = None
     sample: Sample = field(default_factory=Sample)
@@ -64,7 +69,10 @@ def learn_shard(job: Job, shard: Shard) -> ShardResult:
     holdout = Holdout(model)
     try:
         task = model.settings.loss.task
-        with Session(reading, task, model, keeps_track=bool(shard.paths)) as session:
+        with (
+            _warnings_into(learnt.warnings),
+            Session(reading, task, model, keeps_track=bool(shard.paths)) as session,
+        ):
             session.tell = learnt.examples.append
             teaching = Teaching(session, [model])
             teaching.hear, teaching.is_shard = hear, True
@@ -77,6 +85,17 @@ def learn_shard(job: Job, shard: Shard) -> ShardResult:
     learnt.model, learnt.bookmarks = model.export(is_stored=False), list(model.history.bookmarks)
     learnt.held_out = holdout.result()
     return learnt
+
+
+@contextlib.contextmanager
+def _warnings_into(messages: list[str]) -> Iterator[None]:
+    """Keep a worker's warnings for the user. Threads share their filters, so theirs are left."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    with warnings.catch_warnings(record=True, action="default", category=DataWarning) as caught:
+        yield
+    messages += [str(one.message) for one in caught if one.category is DataWarning]
 
 
 def require_same_version(worker: str, theirs: str, ours: str) -> None:

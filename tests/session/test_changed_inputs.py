@@ -161,6 +161,14 @@ def test_a_half_written_line_waits(name, head, line, encode):
     assert run(name)["weights"] == cli_json("run", name)["weights"]
 
 
+def test_workers_leave_a_half_written_line_too():
+    text = table(20_000).write_csv()
+    Path("a.csv").write_text(text[:-2])
+    assert "waits for the next run" in cli("run", "a.csv", "--workers=2", "--save=m.sl").stderr
+    Path("a.csv").write_text(text)
+    assert run("a.csv")["rows"] == 20_000
+
+
 def test_python_follows_the_same_rules():
     frame, model = table(400), SMDRegressor()
     Path("a.csv").write_text(blanked(frame[:300], [7]).write_csv()[:-2])

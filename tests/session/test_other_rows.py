@@ -49,6 +49,8 @@ def test_labels_that_the_model_never_met_are_named(options):
     assert json.loads(refused.stdout)["unknown_labels"] == dict(dotted["y"].value_counts().rows())
     with pytest.raises(DataError, match=r"'yes\.'"):
         evaluate("m.sl", dotted)
+    if not options:
+        assert "were added to" in cli("run", "b.csv", "--resume=m.sl").stderr
 
 
 @pytest.mark.parametrize("name", ["b.csv", "b.jsonl"])

@@ -189,7 +189,7 @@ def test_predictions_name_their_message_and_match_the_file(cluster, topic, tmp_p
     spec = cluster.spec(topic, "until=end", f"predictions={topic}.out")
     cli_json("run", "--source", spec, "--loss=logistic", "--predictions", tmp_path / "p.csv")
     answers = sorted(cluster.read(f"{topic}.out"), key=lambda answer: answer["offset"])
-    lines = [f"{a['prediction']},{a['probability']}" for a in answers[:41]]
+    lines = [f"{a['prediction'] or ''},{a['probability']}" for a in answers[:41]]
     assert lines == (tmp_path / "p.csv").read_text().splitlines()[1:42]
     assert answers[40]["prediction"] == "yes"
     place = {"key": "key41", "topic": topic, "held_in": 1, "partition": 1, "offset": 41}
