@@ -88,11 +88,12 @@ def test_the_example_is_installed_and_used_as_the_tutorial_says(tmp_path):
     calls = [["plugins", "--json"], ["run", *model], exact, *(command for command, _ in shown)]
     (tmp_path / "copy/tests/test_river.txt").write_text("".join(fenced("pycon")))
     outputs, report = commands_and_tests(python, calls, ["copy/tests"], tmp_path)
-    assert "10 passed" in report
+    assert "12 passed" in report
 
     listing, *fits = map(json.loads, outputs[:3])
-    for plural in ("losses", "mirrors", "sources", "solvers"):
-        assert [entry["package"] for entry in listing[plural]].count(EXAMPLE.name) == 1
+    offered = {"losses": 1, "features": 1, "sources": 2, "mirrors": 1, "solvers": 1}
+    for plural, count in offered.items():
+        assert [entry["package"] for entry in listing[plural]].count(EXAMPLE.name) == count
     # The 0.9 expectile of the uniform noise is both the intercept and the slope on x0.
     noise = optimize.brentq(lambda e: 0.9 * (1 - e) ** 2 - 0.1 * (1 + e) ** 2, -1, 1)
     for fit in fits:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import expectile
 from streamlearn import Problem, SMDRegressor
-from streamlearn.checks import check_loss, check_mirror, check_solver, check_source
+from streamlearn.checks import check_features, check_loss, check_mirror, check_solver, check_source
 
 from streamlearn_expectile import solver
 
@@ -12,12 +12,17 @@ def test_the_loss(level):
     check_loss(f"expectile:{level}")
 
 
+def test_the_deriver():
+    check_features("distance")
+
+
 def test_the_map():
     check_mirror("shrink")
 
 
-def test_the_source():
-    check_source("fan")
+@pytest.mark.parametrize("name", ["deliveries", "fan"])
+def test_the_source(name):
+    check_source(name)
 
 
 def test_the_solver():

@@ -2,12 +2,17 @@
 
 from streamlearn import hookimpl
 
-from streamlearn_expectile import loss, mirror, solver, source
+from streamlearn_expectile import features, loss, mirror, pairs, solver, source
 
 
 @hookimpl
 def streamlearn_losses():
     return {"expectile": loss.expectile}
+
+
+@hookimpl
+def streamlearn_features():
+    return {"distance": features.distance}
 
 
 @hookimpl
@@ -17,7 +22,7 @@ def streamlearn_mirrors():
 
 @hookimpl
 def streamlearn_sources():
-    return {"fan": source.fan}
+    return {"deliveries": pairs.deliveries, "fan": source.fan}
 
 
 @hookimpl
