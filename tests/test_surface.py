@@ -1,9 +1,17 @@
-"""What programs rely on. A line of `surface.txt` may be added, and never removed."""
+"""What the manual promises to programs. An item of `surface.txt` may be added, and never removed.
 
+Each line there has an owner, and its members, arguments, flags or JSON keys. `X@0` is an argument
+that may also be given by position. To add what the manual newly shows, run this file as a script.
+"""
+
+import contextlib
 import dataclasses
 import importlib
 import inspect
+import itertools
+import pkgutil
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +21,7 @@ from streamlearn.registry import installed_registry
 from streamlearn_cli import main
 from support import cli_json, linear_rows
 
+SURFACE = Path(__file__).resolve().with_name("surface.txt")
 MODULES = [
     "streamlearn",
     "streamlearn.adapters",
@@ -48,11 +57,56 @@ COMMANDS = [
 ]
 
 
+class Manual:
+    """Tells what the pages and the API reference under `root` show."""
+
+    def __init__(self, root=SURFACE.parents[1]):
+        paths = [root / "README.md", *sorted(root.glob("docs/**/*.md"))]
+        pages = [path.read_text(encoding="utf-8") for path in paths]
+        self.words = code_words(pages)
+        # For each entry of the API reference, the members that it lists, or "" for all.
+        entry = r"^::: (\S+)(?:\s+options:\s+members: \[(.*?)\])?"
+        self.entries = dict(re.findall(entry, "\n".join(pages), re.MULTILINE | re.DOTALL))
+        docstrings = [pkgutil.resolve_name(name).__doc__ or "" for name in self.entries]
+        self.json_keys = code_words([*(page for page in pages if "--json" in page), *docstrings])
+
+    def shows(self, owner, item):
+        name = item.partition("@")[0]
+        if owner.startswith("json "):
+            return self.json_keys.issuperset([*owner.split(".")[1:], name])
+        if owner.endswith("()") and self.renders(owner.removesuffix("()")):
+            return True
+        return name in self.words or self.renders(f"{owner}.{name}")
+
+    def renders(self, name):
+        """Say whether the API reference has `name`. It leaves out a member with no docstring."""
+        owner, _, member = name.rpartition(".")
+        if name in self.entries or f"streamlearn.hookspecs.{member}" in self.entries:
+            return True
+        if owner not in self.entries:
+            return False
+        if listed := self.entries[owner]:
+            return member in re.findall(r"\w+", listed)
+        kind = pkgutil.resolve_name(owner)
+        value = getattr(kind, member)
+        if inspect.isroutine(value) or inspect.isdatadescriptor(value) or hasattr(value, "func"):
+            return bool(value.__doc__)
+        return member in re.findall(r"\w+", kind.__doc__)
+
+
+def code_words(pages):
+    """Collect the names and flags in the pages' code blocks and code spans."""
+    code = [part for page in pages for part in re.findall(r"(?s)```.*?```|`[^`]+`", page)]
+    return set(re.findall(r"--[\w-]+|\w+", " ".join(code)))
+
+
 def arguments(name, function):
-    for place, argument in enumerate(inspect.signature(function).parameters.values()):
+    given = [a for a in inspect.signature(function).parameters.values() if a.name != "self"]
+    for place, argument in enumerate(given):
+        if argument.name.startswith("_"):
+            continue
         is_positional = argument.kind == argument.POSITIONAL_OR_KEYWORD
-        if argument.name != "self" and not argument.name.startswith("_"):
-            yield f"{name}({argument.name})" + f" at {place}" * is_positional
+        yield f"{name}()", f"{argument.name}@{place}" if is_positional else argument.name
 
 
 def members(name, kind):
@@ -61,7 +115,7 @@ def members(name, kind):
         yield from arguments(name, kind)
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     for member in {key for base in own for key in vars(base) if key[0] != "_"} - {*fields}:
-        yield f"{name}.{member}"
+        yield name, member
         if inspect.isfunction(method := getattr(kind, member)):
             yield from arguments(f"{name}.{member}", method)
 
@@ -70,25 +124,24 @@ def python_names():
     for module in map(importlib.import_module, MODULES):
         for key in module.__all__:
             name, value = f"{module.__name__}.{key}", getattr(module, key)
-            yield name
+            yield module.__name__, key
             if inspect.isclass(value):
                 yield from members(name, value)
             elif inspect.isfunction(value):
                 yield from arguments(name, value)
-    yield from (f"hook {name}" for name in vars(hookspecs) if name.startswith("streamlearn_"))
+    yield from (("hook", name) for name in vars(hookspecs) if name.startswith("streamlearn_"))
     for kind, offers in installed_registry().offers.items():
         for offer in offers:
             if offer.package == "streamlearn":
-                yield f"{kind} {offer.name}"
+                yield kind, offer.name
                 yield from arguments(f"{kind} {offer.name}", offer.factory)
 
 
 def flags(name, command):
-    yield name
-    yield from (
-        f"{name} {flag}" for option in command.params for flag in option.opts if flag[0] == "-"
-    )
+    for option in command.params:
+        yield from ((name, flag) for flag in option.opts if flag.startswith("-"))
     for key, subcommand in getattr(command, "commands", {}).items():
+        yield name, key
         yield from flags(f"{name} {key}", subcommand)
 
 
@@ -96,7 +149,7 @@ def keys(path, value):
     for item in value if isinstance(value, list) else ():
         yield from keys(path, item)
     for key, item in value.items() if isinstance(value, dict) else ():
-        yield f"{path}.{key}"
+        yield path, key
         if key not in BY_NAME:
             yield from keys(f"{path}.{key}", item)
 
@@ -111,6 +164,7 @@ def write_series(path):
 
 
 def surface():
+    """Find each (owner, item) that a program can reach. It writes to the current folder."""
     X, y = linear_rows(60, 2)
     y[7] = 1e6
     np.savetxt("d.csv", np.column_stack([X, y]), delimiter=",")
@@ -124,14 +178,33 @@ def surface():
     return found
 
 
-def test_nothing_public_disappears_or_appears_unnoticed(tmp_path, monkeypatch):
+def read_promises(text):
+    lines = (line.split(": ") for line in text.splitlines())
+    return {(owner, item) for owner, items in lines for item in items.split()}
+
+
+def write_promises(promises):
+    def order(promise):
+        name, _, place = promise[1].partition("@")
+        return promise[0], not place, int(place or 0), name
+
+    owners = itertools.groupby(sorted(promises, key=order), lambda promise: promise[0])
+    lines = (f"{owner}: {' '.join(item for _, item in own)}\n" for owner, own in owners)
+    SURFACE.write_text("".join(lines))
+
+
+def test_what_the_manual_shows_is_promised_and_stays(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    promised, found = (
-        set(Path(__file__).with_name("surface.txt").read_text().splitlines()),
-        surface(),
-    )
+    promised, found, manual = read_promises(SURFACE.read_text()), surface(), Manual()
     assert sorted(promised - found) == [], "These were promised, and must keep working."
-    assert sorted(found - promised) == [], "Make these private, or add them to surface.txt."
+    new = [pair for pair in sorted(found - promised) if manual.shows(*pair)]
+    assert new == [], "To promise these, run `python tests/test_surface.py`."
+
+
+def test_every_public_name_argument_and_flag_is_documented():
+    manual, public = Manual(), {*python_names(), *flags("command streamlearn", main)}
+    hidden = [pair for pair in sorted(public) if not manual.shows(*pair)]
+    assert hidden == [], "Document these, or make them private."
 
 
 def test_the_api_reference_has_every_public_name():
@@ -139,3 +212,10 @@ def test_the_api_reference_has_every_public_name():
     names = {key for name in MODULES[:-1] for key in importlib.import_module(name).__all__}
     names |= {name for name in vars(hookspecs) if name.startswith("streamlearn_")}
     assert [name for name in names if not re.search(rf"[.`]{name}[`\n]", pages)] == []
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        found = surface()
+    manual = Manual()
+    write_promises(read_promises(SURFACE.read_text()) | {p for p in found if manual.shows(*p)})

@@ -10,16 +10,15 @@ from streamlearn.adapters.sources import as_source
 if TYPE_CHECKING:
     from streamlearn.adapters.losses import as_river_loss
     from streamlearn.adapters.optimizers import as_river_optimizer
-    from streamlearn.adapters.pairs import as_pairs, evaluate, learn_from
+    from streamlearn.adapters.pairs import as_pairs, learn_from
 
-__all__ = ["as_pairs", "as_river_loss", "as_river_optimizer", "as_source", "evaluate", "learn_from"]
+__all__ = ["as_pairs", "as_river_loss", "as_river_optimizer", "as_source", "learn_from"]
 
 # A plugin that imports `as_source` must not make discovery wait for river or the engine.
 _LAZY = {
     "as_pairs": "pairs",
     "as_river_loss": "losses",
     "as_river_optimizer": "optimizers",
-    "evaluate": "pairs",
     "learn_from": "pairs",
 }
 

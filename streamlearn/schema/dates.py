@@ -74,6 +74,8 @@ def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
 class Dates:
     """The kind of a column of dates or times. A value without a zone is taken to be in UTC.
 
+    `Dates.pattern` is a regular expression for such values in lower case, for `re` or polars.
+
     Parameters
     ----------
     order
@@ -85,7 +87,6 @@ class Dates:
         in for that of a later value that is only a number.
     """
 
-    # It matches lower case, in Python and in a library that reads whole columns.
     pattern: ClassVar[str] = _MOMENT
 
     order: DateOrder | None = None

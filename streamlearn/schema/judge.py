@@ -71,6 +71,7 @@ class Judge:
     """Decides whether each column of one input holds numbers, dates or text.
 
     It refuses a column whose meaning differs from what the model has learnt, such as another unit.
+    It needs no more than `Judge.sample_size` cells of a column.
 
     Parameters
     ----------
@@ -90,7 +91,6 @@ class Judge:
         The schema's `gaps`, if they may not be the usual ones.
     """
 
-    # It needs no more of a column than this.
     sample_size = 1000
 
     def __init__(

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamlearn import DataError, DataWarning, SMDClassifier, load
-from streamlearn.adapters import evaluate
+from streamlearn import DataError, DataWarning, SMDClassifier, evaluate, load
 from support import cli, cli_json
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
