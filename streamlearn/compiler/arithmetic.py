@@ -38,12 +38,13 @@ COMPARISONS = {
 
 
 def alike(builder: Any, *values: Any, least: Any = I64) -> list[Any]:
-    """The values, all of one kind that is at least so wide."""
+    """Convert values to one common type, which is at least as wide as `least`."""
     kind = common_kind(*values, least(None))
     return [convert(builder, value, kind) for value in values]
 
 
 def binary(builder: Any, operator: type, left: Any, right: Any) -> Any:
+    """Emit a binary operator, given as its `ast` class."""
     least = DOUBLE if operator is ast.Div else BIT if operator in _ON_BITS else I64
     left, right = alike(builder, left, right, least=least)
     if left.type not in (BIT, I64):
@@ -56,7 +57,7 @@ def binary(builder: Any, operator: type, left: Any, right: Any) -> Any:
 
 
 def _divide(builder: Any, left: Any, right: Any) -> tuple[Any, Any]:
-    """The processor rounds towards zero, and Python down."""
+    """Emit `divmod`. The processor rounds towards zero, and Python rounds down."""
     quotient, rest = builder.sdiv(left, right), builder.srem(left, right)
     is_over = builder.and_(
         truth(builder, rest), compare(builder, "<", builder.xor(rest, right), I64(0))
@@ -84,7 +85,7 @@ def negative(builder: Any, value: Any) -> Any:
 
 
 def llvm_function(name: str) -> Callable[..., Any]:
-    """One of LLVM's own functions of floats."""
+    """Make the emitter of one of LLVM's own functions of floats."""
 
     def emit(builder: Any, *values: Any) -> Any:
         values = tuple(alike(builder, *values, least=DOUBLE))

@@ -20,7 +20,7 @@ _library_numbers = itertools.count()
 
 @functools.cache
 def processor() -> tuple[str, str, str]:
-    """The platform, processor and features to compile for. numba's variables override them."""
+    """Give the platform, processor and features to compile for, or numba's overrides."""
     name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
     features = os.environ.get("NUMBA_CPU_FEATURES")
     if features is None and name.lower() != "generic":
@@ -60,7 +60,7 @@ def assemble(sources: list[str], exported: Collection[str]) -> bytes:
 
 
 def assemble_one(source: str, symbol: str, exported: str) -> bytes:
-    """The object file of one function, under a new name, from code that is already optimised."""
+    """Assemble one function that is already optimised, under the name `exported`."""
     module = llvm.parse_assembly(source, llvm.create_context())
     module.get_function(symbol).name = exported
     _hide_all_but(module, [exported])
@@ -92,7 +92,7 @@ def _linker() -> Any:
 
 
 def _numba_helpers(code: bytes) -> dict[str, int]:
-    """A few functions, such as `math.gamma`, are in numba's C library. So is the arrays' memory."""
+    """Find the functions of numba's C library that the code calls, such as `math.gamma`."""
     if not (names := {name.decode() for name in _NUMBA_SYMBOL.findall(code)}):
         return {}
     _start_numba()

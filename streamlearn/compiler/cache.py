@@ -15,7 +15,7 @@ _in_memory: dict[str, bytes] = {}
 
 
 def read(key: str) -> bytes | None:
-    """The content stored under `key`, if it is there and whole."""
+    """Give the content stored under `key`, or None if it is absent or damaged."""
     if key in _in_memory:
         return _in_memory[key]
     try:

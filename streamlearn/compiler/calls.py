@@ -25,25 +25,25 @@ from streamlearn.compiler.values import (
 
 
 def condition(symbol: str) -> Intrinsic:
-    """Asks a question whose answer is linked in, so that the other branch costs nothing."""
+    """Make a test of a constant that is linked in, so that the other branch costs nothing."""
     return Intrinsic(lambda builder: call_symbol(builder, symbol, BIT))
 
 
 def foreign(symbol: str) -> Intrinsic:
-    """Calls a function that is linked in, and gives nothing."""
+    """Make a call to a function that is linked in, and returns nothing."""
     return Intrinsic(lambda builder, *values: call_symbol(builder, symbol, ir.VoidType(), *values))
 
 
 @Intrinsic
 def call_at(builder: Any, address: Any, *values: Any) -> Any:
-    """Calls a function that gives a float."""
+    """Call the function at an address, which returns a float."""
     values = tuple(map(bare, values))
     signature = ir.FunctionType(DOUBLE, [value.type for value in values])
     return builder.call(builder.inttoptr(address, signature.as_pointer()), values)
 
 
 def pointer_to(target: Any) -> Intrinsic:
-    """Takes an address for that of a record, or of a column."""
+    """Make a cast from an address to a record or a column."""
     return Intrinsic(lambda b, at: described(kind_for(target, 1), b.inttoptr(at, POINTER)))
 
 
@@ -67,7 +67,7 @@ def copy_bytes(builder: Any, source: Any, target: Any, size: Any) -> None:
 
 
 def lifted(symbol: str, results: int = 1) -> Intrinsic:
-    """Calls a function of floats on every lane of its arguments."""
+    """Make a call that applies a linked function of floats to every lane of its arguments."""
     returned = DOUBLE if results == 1 else ir.LiteralStructType([DOUBLE] * results)
 
     def on_floats(builder: Any, *values: Any) -> list[Any]:

@@ -61,7 +61,7 @@ def log(x: float) -> float:
 
 
 def pow(x: float, y: float) -> float:
-    """Its error grows with the result's exponent, to about 1e-13 at the ends of the range."""
+    """Raise x to the power y. The error grows to about 1e-13 at the ends of the range."""
     size = _exp_of_each(y * _log_of_each(abs(x)))
     is_whole, is_even = _is_whole(y), _is_whole(0.5 * y)
     signed = where(x >= 0.0, size, where(is_even, size, where(is_whole, -size, NAN)))
@@ -73,17 +73,17 @@ def _is_whole(x: float) -> bool:
 
 
 def power(base: Lanes, exponent: float) -> Lanes:
-    """A positive power of non-negative numbers."""
+    """Raise non-negative numbers to a positive power."""
     return _exp_of_each(exponent * _log_of_each(base))
 
 
 def inverse_sqrt(x: Lanes) -> Lanes:
-    """For a positive normal x. Several times as fast as the processor's root and division."""
+    """Give 1/√x for a positive normal x, several times as fast as a root and a division."""
     return _refine_inverse_sqrt(x, _refine_inverse_sqrt(x, rough_inverse_sqrt(x)))
 
 
 def _refine_inverse_sqrt(x: Lanes, guess: Lanes) -> Lanes:
-    """Four terms of the series for (1 - miss)^(-1/2), which quadruple the correct digits."""
+    """Quadruple a guess's correct digits, by four terms of the series for (1 - miss)^(-1/2)."""
     miss = 1.0 - x * guess * guess
     return guess + guess * miss * (1 / 2 + miss * (3 / 8 + miss * (5 / 16)))
 
@@ -102,5 +102,5 @@ def _reduce(x: float) -> tuple[float, float, float]:
 
 
 def _power_of_two(k: int) -> float:
-    """2^k. Only the low bits of k count."""
+    """Give 2^k. Only the low bits of k count."""
     return float(bits_float((k + _EXPONENT_BIAS) << _MANTISSA_BITS))

@@ -29,7 +29,7 @@ Slots = dict[tuple[FunctionType, str], int]
 
 
 def plain_function(value: object) -> FunctionType | None:
-    """The Python function that `value` is, or that `numba.njit` wrapped, if it is a user's."""
+    """Unwrap a user's function, partial or `numba.njit` function. Give None for all else."""
     if type(value) is functools.partial:
         return partials.as_function(value)
     if str(type(value).__module__).startswith("numba."):
@@ -104,7 +104,7 @@ class Captured:
             self._identities.append(id(_opaque.setdefault(id(value), value)))
 
     def _add_attributes(self) -> None:
-        """A module can be passed around, so any of the code might read any name from any module."""
+        """Hash every attribute of a reached module whose name any of the code uses."""
         added: set[tuple[ModuleType, str]] = set()
         while pending := [
             (module, name)

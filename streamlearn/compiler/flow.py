@@ -1,4 +1,4 @@
-"""Where the paths through a stage meet, and what its variables hold there."""
+"""Joins the branches and loops of a stage, and merges its variables where they meet."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ Variables = dict[str, Any]
 
 
 class Junction:
-    """A place that is entered once all the jumps to it are known."""
+    """A block where paths meet. It is entered once all the jumps to it are known."""
 
     def __init__(self, builder: Any):
         self._builder = builder
         self._arrivals: list[tuple[Any, Variables]] = []
 
     def jump(self, variables: Variables) -> None:
-        """From the current block, unless that has ended."""
+        """Jump here from the current block, unless that has ended."""
         if not self._builder.block.is_terminated:
             self._arrivals.append((self._builder.block, dict(variables)))
             # The jump itself waits, as a value may have to be widened before it.
             self._builder.unreachable()
 
     def enter(self) -> Variables:
-        """Go on from here, with the variables that every path has set."""
+        """Continue from here, and give the variables that every path has set."""
         builder, blocks = self._builder, [block for block, _ in self._arrivals]
         for block in blocks:
             builder.position_at_end(block)

@@ -31,7 +31,7 @@ _MATH_OVERFLOW = ("math range error",)
 
 @dataclass(frozen=True)
 class PluginFailure:
-    """What a plugin's function did. `cause` is None if it only gave NaN."""
+    """The failure of a plugin's function. `cause` is None if it only gave NaN."""
 
     description: str
     cause: BaseException | None
@@ -50,7 +50,7 @@ def llvm_signature(function: Callable[..., Any]) -> tuple[str, list[str]]:
 
 
 def stubs(functions: Mapping[str, Callable[..., Any]], names: Mapping[str, str]) -> str:
-    """LLVM code that defines each of `names` as a call to Python's version of that function."""
+    """Write LLVM code that defines each of `names` as a call to that function in Python."""
 
     def cell(position: int) -> str:
         return f"ptr getelementptr (double, ptr @{_CELLS}, i64 {position})"
@@ -91,7 +91,7 @@ class Interpreter:
     def serve(
         self, functions: Mapping[str, Callable[..., Any]], roles: Mapping[str, Role]
     ) -> dict[str, int]:
-        """Answer for `functions`, and return the addresses that their stubs need."""
+        """Register `functions`, and return the addresses that their stubs need."""
         for symbol, function in functions.items():
             self._functions[_number(symbol)] = function, roles.get(symbol), *shape_of(function)
         if self._callback is None:
@@ -106,7 +106,10 @@ class Interpreter:
         return failure
 
     def _calls(self) -> Generator[None]:
-        """A generator resumes inside its `try`. A function could meet Ctrl-C before reaching it."""
+        """Answer one call each time it resumes. A generator resumes inside its `try`.
+
+        So it catches every Ctrl-C, whereas a function could meet one before reaching its `try`.
+        """
         while True:
             try:
                 while True:
@@ -172,6 +175,7 @@ def evaluate(function: Callable[..., Any], role: Role | None, arguments: Sequenc
 
 
 def describe(role: Role | None, error: BaseException) -> PluginFailure:
+    """Describe a plugin's exception, naming its function and the author's line."""
     frames = traceback.walk_tb(error.__traceback__)
     places = [Place(frame.f_code.co_filename, line) for frame, line in frames]
     name, place = (role.name, role.blame(places)) if role else ("A plugin", places[-1])
@@ -184,7 +188,7 @@ def describe(role: Role | None, error: BaseException) -> PluginFailure:
 def _as_machine_code_would(
     function: Callable[..., Any], role: Role | None, arguments: Sequence[float], error: Exception
 ) -> Any:
-    """NumPy's floats overflow, and divide by zero, without an exception."""
+    """Retry a call with NumPy's floats, which overflow and divide by zero without raising."""
     try:
         with np.errstate(all="ignore"):
             result = function(*map(np.float64, arguments))

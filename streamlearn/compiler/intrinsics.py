@@ -1,4 +1,4 @@
-"""What the stages have besides Python's operators: work on whole vectors, and on memory."""
+"""The operations on whole vectors and on memory that stages have besides Python's own."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def where(builder: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 @Intrinsic
 def rough_inverse_sqrt(builder: Any, value: Any) -> Any:
-    """Halving a float's bits halves its logarithm. The result is within 3.5%."""
+    """Estimate 1/√x within 3.5%, by halving the float's bits and so its logarithm."""
     integers = I64 if value.type == DOUBLE else ir.VectorType(I64, value.type.count)
     halved = builder.lshr(builder.bitcast(value, integers), integers(1))
     return builder.bitcast(builder.sub(integers(0x5FE6EB50C7B537A9), halved), value.type)
@@ -78,7 +78,7 @@ def rough_inverse_sqrt(builder: Any, value: Any) -> Any:
 
 @Intrinsic
 def failures(builder: Any, mask: Any) -> Any:
-    """One bit for each lane in which a comparison is false; 0 if it holds in all."""
+    """Give a bit for each lane in which a comparison is false, and so 0 if it holds in all."""
     return builder.zext(builder.not_(builder.bitcast(mask, ir.IntType(width_of(mask.type)))), I64)
 
 
@@ -121,7 +121,7 @@ def _first_lanes(builder: Any, count: Any) -> Any:
 
 @Intrinsic
 def load_until(builder: Any, column: ColumnAt, index: Any, end: Any) -> Any:
-    """`wide(column)[index]`, with zeros for the items from `end` on, which are not read."""
+    """Load `wide(column)[index]`, with zeros for the items from `end` on, which are not read."""
     left, name = builder.sub(end, index), f"llvm.masked.load.v{VECTOR_WIDTH}f64.p0"
     whole, last, after = (
         builder.append_basic_block(),
@@ -158,7 +158,7 @@ def _copy(builder: Any, source: Any, target: Any, size: int) -> None:
 
 @Intrinsic
 def copy_fields(builder: Any, source: RecordAt, target: RecordAt) -> None:
-    """Of a record and of those within it: all but columns, and what is `scratch` or `uncopied`."""
+    """Copy a record and those within it, except columns and scratch or uncopied fields."""
     for name, field in _copied(source, in_place=True):
         if is_record(field.item):
             copy_fields.emit(builder, *(get_field(builder, r, name) for r in (source, target)))
@@ -169,7 +169,7 @@ def copy_fields(builder: Any, source: RecordAt, target: RecordAt) -> None:
 
 @Intrinsic
 def copy_item(builder: Any, source: RecordAt, at: Any, target: RecordAt, to: Any) -> None:
-    """From one table to another, in each column that is neither `scratch` nor `uncopied`."""
+    """Copy one item between tables, in each column that is neither scratch nor uncopied."""
     for name, field in _copied(source, in_place=False):
         old, new = (
             item_address(builder, get_field(builder, table, name), index)
@@ -183,7 +183,7 @@ def copy_item(builder: Any, source: RecordAt, at: Any, target: RecordAt, to: Any
 
 @Intrinsic
 def spread(builder: Any, table: RecordAt, column: ColumnAt, index: Any) -> Any:
-    """The floats from `index` on, each repeated for the lanes of its feature."""
+    """Load the floats from `index` on, each repeated for the lanes of its feature."""
     values = get_item(builder, replace(column, item=floats(VECTOR_WIDTH // table.lanes)), index)
     return shuffle(builder, values, [position // table.lanes for position in range(VECTOR_WIDTH)])
 

@@ -85,7 +85,7 @@ def is_record(item: Any) -> bool:
 
 @functools.cache
 def layout(record: type[Record], lanes: int) -> Layout:
-    """Lay `record` out for a loop that runs `lanes` learners."""
+    """Compute where a record's fields lie, for a loop that runs `lanes` learners."""
     hints, marks = {}, {}
     for name, hint in get_type_hints(record, include_extras=True).items():
         if get_origin(hint) is not ClassVar:

@@ -14,7 +14,7 @@ _written: weakref.WeakKeyDictionary[Any, FunctionType | None] = weakref.WeakKeyD
 
 
 def as_function(partial: functools.partial[Any]) -> FunctionType | None:
-    """The same function each time. What `partial` binds is in its closure."""
+    """Turn a partial into a function with its arguments in a closure, the same each time."""
     if partial not in _written:
         _written[partial] = _write(partial)
     return _written[partial]

@@ -29,7 +29,7 @@ _PLAINER = {
 
 
 class NeedsPythonError(Exception):
-    """numba would compile a function, but to something else than Python does."""
+    """A function must run in Python, as numba's code for it would behave differently."""
 
     def __init__(self, reason: str, code: CodeType | None = None, line: int | None = None):
         super().__init__(reason)
@@ -37,7 +37,7 @@ class NeedsPythonError(Exception):
 
 
 def refuse_constructs(function: FunctionType) -> None:
-    """Refuse what numba would get wrong without a word."""
+    """Refuse the constructs that numba would silently get wrong."""
     outer, *nested = codes = with_nested(function.__code__)
     if outer.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
         raise NeedsPythonError(f"`{outer.co_name}` takes *args or **kwargs", outer)

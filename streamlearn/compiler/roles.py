@@ -66,7 +66,7 @@ class Role:
         return getattr(entered, "__code__", None)
 
     def blame(self, places: Iterable[Place]) -> Place:
-        """The innermost of `places`, which run inwards, that is the author's and no library's."""
+        """Pick the innermost of `places`, which run inwards, that is in the author's code."""
         start = [Place(self.code.co_filename, self.code.co_firstlineno)] if self.code else []
         own = ("", _library_of(self.origin.file))
         return [
@@ -80,7 +80,7 @@ class Role:
         ][-1]
 
     def has_gaps(self) -> bool:
-        """Whether it fails on some ordinary values, as `log` does, where machine code gives NaN."""
+        """Say whether the function fails on some ordinary values, as `log` does."""
         with np.errstate(all="ignore"):
             for arguments in itertools.product(*self.samples) if self.samples else ():
                 try:
@@ -96,7 +96,7 @@ class Role:
 
 
 def shape_of(function: Callable[..., Any]) -> tuple[int, int]:
-    """How many floats it takes and gives. One that gives none maps two vectors and a rate."""
+    """Count the floats that a function takes and gives. A whole-vector step gives 0."""
     results = {float: 1, tuple[float, float]: 2}.get(get_type_hints(function)["return"], 0)
     return function.__code__.co_argcount, results
 
@@ -107,7 +107,7 @@ def is_installed(file: str) -> bool:
 
 @functools.cache
 def _library_of(file: str) -> str:
-    """The installed package that holds `file`, or nothing."""
+    """Name the installed package that holds `file`, or give an empty string."""
     # These must be known wherever they are, as on PYTHONPATH, or their source would be compiled.
     for name in NUMERIC_PACKAGES:
         spec = importlib.util.find_spec(name)

@@ -11,12 +11,12 @@ from numba.extending import overload, register_jitable
 
 
 def substitute_for(value: object) -> Any:
-    """What compiled code calls in place of `value`, or None."""
+    """Give what compiled code calls in place of `value`, or None."""
     return _SUBSTITUTES.get(id(value))
 
 
 def as_floats(value: object) -> object:
-    """A tuple such as `(0, 0.5, 1)` can be looped over only if its items have one type."""
+    """Convert a tuple such as `(0, 0.5, 1)` to floats, as numba loops over one type only."""
     if type(value) is not tuple:
         return value
     leaves = np.array(value, dtype=object).ravel()

@@ -76,7 +76,7 @@ class _Module:
 
 
 class _Call:
-    """One function's body, written out where the builder stands."""
+    """Emits one function's body at the builder's position."""
 
     def __init__(self, module: _Module, builder: Any, function: Any, *arguments: Any):
         self._module, self._builder, self._function = module, builder, function
@@ -203,7 +203,7 @@ class _Call:
         )
 
     def _choose(self, condition: Any, *ways: Callable[[], Any]) -> Any:
-        """Take the first way if the condition holds, or else the second. Give what that gives."""
+        """Emit an `if` whose two branches are `ways`, and give the value of the one taken."""
         if isinstance(condition, ir.Constant):
             return ways[not condition.constant]()
         builder, before, after = self._builder, self._variables, Junction(self._builder)
@@ -254,13 +254,13 @@ def _counter(loop: ast.stmt) -> str:
 
 
 def _constant(value: Any) -> Any:
-    """A number as LLVM's. Functions and modules stay what they are."""
+    """Convert a number to an LLVM constant. Functions and modules stay as they are."""
     return _CONSTANTS[type(value)](value) if type(value) in _CONSTANTS else value
 
 
 @functools.cache
 def _definitions(file: str) -> dict[int, ast.FunctionDef]:
-    """By first line, which is that of any decorator."""
+    """Parse a file's functions, by their first lines, counting any decorator."""
     with tokenize.open(file) as source:
         nodes = ast.walk(ast.parse(source.read()))
     found = [node for node in nodes if isinstance(node, ast.FunctionDef)]

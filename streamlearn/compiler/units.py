@@ -36,7 +36,7 @@ _NOT_PORTABLE = "numba.dynamic.globals"
 
 @dataclass(frozen=True, kw_only=True)
 class Unit:
-    """What to compile.
+    """The description of what to compile together.
 
     Parameters
     ----------
@@ -100,7 +100,7 @@ class Library:
         self.addresses: dict[str, int] = {symbol: self._loaded[symbol] for symbol in exported}
 
     def function(self, symbol: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-        """A callable for `symbol`. It keeps the GIL, so no two threads are ever in one model."""
+        """Make a callable for `symbol`. It keeps the GIL, so only one thread is in a model."""
         function: Any = ctypes.PYFUNCTYPE(result, *arguments)(self.addresses[symbol])
         function.library = self
         return function  # type: ignore[no-any-return]
@@ -144,7 +144,7 @@ def load_loops(title: str, module: str, entries: tuple[str, ...]) -> Library:
 
 
 def obstacles_in(unit: Unit) -> Obstacles:
-    """The plugin's functions that cannot be compiled, by symbol."""
+    """Find the plugin's functions that cannot be compiled, by symbol."""
     return _obstacles(unit.functions, unit.roles, Captured(unit.functions.values()))
 
 
@@ -153,7 +153,7 @@ _link = functools.lru_cache(maxsize=64)(Library)
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """numba makes millions of objects, and looking them over took a fifth of its time."""
+    """Pause garbage collection, which would take a fifth of numba's time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -178,7 +178,7 @@ def jit_enabled() -> Iterator[None]:
 def _obstacles(
     functions: Mapping[str, Any], roles: Mapping[str, Role], captured: Captured
 ) -> Obstacles:
-    """A refusal is cached as code is, so that no later run has to import numba to hear it."""
+    """Find what cannot be compiled. Refusals are cached, so later runs need not load numba."""
     if cache.read(cache_key("plugin", captured.digest)):
         return {}
     key = cache_key("refusals", captured.outline)
@@ -240,7 +240,7 @@ def _is_portable(plugin: str, captured: Captured) -> bool:
 
 @functools.cache
 def _engine_code(module: str, symbols: tuple[str, ...], lanes: int, vectorise: bool) -> str:
-    """The engine's half names no plugin, so one translation serves them all."""
+    """Translate an engine module to LLVM code. It names no plugin, so it serves them all."""
     from streamlearn.compiler import elementary, translator
 
     entries = {name: getattr(importlib.import_module(module), name) for name in symbols}
@@ -250,6 +250,7 @@ def _engine_code(module: str, symbols: tuple[str, ...], lanes: int, vectorise: b
 
 
 def cache_key(*facts: object) -> str:
+    """Hash some facts with the host's source, the library versions and the processor."""
     return hashlib.sha256(repr((_toolchain(), facts)).encode()).hexdigest()[:40]
 
 

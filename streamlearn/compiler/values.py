@@ -57,7 +57,7 @@ def width_of(*kinds: Any) -> int:
 
 
 def kind_for(hint: Any, lanes: int) -> Any:
-    """The kind that an annotation stands for: an LLVM type, or a description with no address."""
+    """Give an annotation's kind: an LLVM type, or a record or column with no address."""
     if hint == Lanes:
         return floats(lanes)
     if is_record(hint):
@@ -72,20 +72,22 @@ def kind_of(value: Any) -> Any:
 
 
 def common_kind(*values: Any) -> Any:
-    """The first of a bit, a word, a float and the vectors that can hold them all."""
+    """Give the narrowest of a bit, a word, a float and the vectors that holds all `values`."""
     return max(map(kind_of, values), key=lambda kind: (width_of(kind), kind == DOUBLE, kind == I64))
 
 
 def held_as(kind: Any) -> Any:
+    """Give the LLVM type in which a value of some kind is held."""
     return POINTER if isinstance(kind, Address) else kind
 
 
 def bare(value: Any) -> Any:
+    """Give a value as LLVM holds it: for a record or a column, its address."""
     return value.address if isinstance(value, Address) else value
 
 
 def described(kind: Any, value: Any) -> Any:
-    """The opposite of `bare`."""
+    """Wrap an address as a record or a column of some kind. A number stays as it is."""
     return replace(kind, address=value) if isinstance(kind, Address) else value
 
 

@@ -1,4 +1,4 @@
-"""The memory of the tuning-free loop as Python sees it: its start, and what it has to tell."""
+"""Initialises the tuning-free loop's memory from Python, and reads results out of it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _TERM_STEPS = (1 / 64, 1 / 8, 1 / 2, 2)
 # A map with a unit tries two of them: a large one for few true weights, a small one for many.
 _STEPS_WITH_UNIT = (1 / 128, 1 / 8, 4, 4)
 _FACTORS_WITH_UNIT = (8, 8, 8, 1 / 16)
-# While the guest stands in, the rival is the earlier model.
+# A trial that is won while the rival stands in is won by the earlier model.
 _WINNERS: dict[float, Rival] = {FRESH: "fresh", RESCALED: "rescaled", STANDING_IN: "earlier"}
 
 
@@ -54,14 +54,14 @@ class Readout:
 
     @classmethod
     def blank(cls, columns: int, ids: NDArray[np.int64], tails: NDArray[np.int64]) -> Readout:
-        """There may be millions of `ids`, whose centres stay zeros and so take no memory."""
+        """Make a readout of zeros. The centres of millions of `ids` take no memory."""
         count = columns + len(ids) + len(tails)
         centres = zeros(count * np.float64().itemsize).view(np.float64)
         return cls(ids.astype(np.int32), tails, np.zeros(count), centres, np.zeros(count))
 
 
 class Takeover(NamedTuple):
-    """A `rival` began to answer, once `row` rows had been learnt."""
+    """The moment at which a `rival` began to answer, after `row` learnt rows."""
 
     row: int
     rival: Rival
@@ -94,7 +94,7 @@ def start_auto_loop(loop: Memory, loss: Loss, mirror: Mirror) -> None:
 
 
 def skew_of(loss: Loss, compiled: CompiledLoss) -> float:
-    """Give how much more a loss of numbers fears answering low than high, from -1 to 1."""
+    """Measure how much more a loss penalises answering low than high, from -1 to 1."""
     if loss.task == "binary" or loss.link == "log":
         return 0.0
     try:
@@ -112,6 +112,7 @@ def blank_time_stage() -> State:
 
 
 def step_unit_of(loop: Memory) -> float:
+    """Give the unit of the steps: the typical error, or 1 under a link."""
     model = front_of(loop)
     return 1.0 if model["binary"] or model["log_link"] else float(model.parts["errors"]["typical"])
 
@@ -130,12 +131,12 @@ def _start_level(level: Memory) -> None:
 
 
 def front_of(loop: Memory) -> Memory:
-    """The model that answers."""
+    """Give the model that answers: the home model, or a rival that stands in for it."""
     return loop.parts["guest" if loop.parts["trial"]["guest"] == STANDING_IN else "home"]
 
 
 def auto_readout(loop: Memory) -> Readout:
-    """Of the model that answers, but for the weights and spreads, which `report` gives."""
+    """Lay out the answering model's readout. `report` fills in the weights and spreads."""
     model = front_of(loop)
     dense, sparse = model.parts["dense"], model.parts["sparse"]
     in_use, scales = sparse["order"][: sparse["count"]], dense["scale"]
@@ -154,11 +155,12 @@ def column_centres(loop: Memory) -> Floats:
 
 
 def tail_edges(centres: Floats, scales: Floats) -> Floats:
-    """Where the tails start: the low one and then the high one of each column."""
+    """Give the values at which each column's low tail and high tail start."""
     return (centres[:, None] + TAIL_START * scales[:, None] * [-1, 1]).ravel()
 
 
 def takeovers_in(loop: Memory) -> tuple[int, list[Takeover]]:
+    """Give the number of takeovers, and the latest few in order."""
     trial = loop.parts["trial"]
     latest = zip(trial["takeover_rows"].tolist(), trial["takeover_guests"].tolist(), strict=True)
     found = [Takeover(int(row), _WINNERS[guest]) for row, guest in latest if guest in _WINNERS]

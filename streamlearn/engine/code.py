@@ -38,7 +38,7 @@ _AUTO_ENTRIES = _ENTRIES | {
 
 
 class Code:
-    """Its `entries` take a loop's address first."""
+    """The compiled entry points of one kind of loop. Each takes a loop's address first."""
 
     def __init__(self, loss: Loss, mirror: Mirror, is_auto: bool):
         self.loss = CompiledLoss(loss)
@@ -73,7 +73,7 @@ class Code:
     def refusal(
         self, first: Memory, failure: PluginFailure | None, predictions: Floats
     ) -> BaseException:
-        """Give what to raise for the `first` loop's fault, and clear it."""
+        """Make the exception for the `first` loop's fault, and clear the fault."""
         diverged = first["fault"] == DIVERGED
         refused = float(first["refused_target"]), float(first["refused_prediction"])
         self.set_fault(0)

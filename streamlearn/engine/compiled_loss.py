@@ -18,7 +18,7 @@ from streamlearn.errors import PluginError
 
 
 class CompiledLoss:
-    """Its methods raise `PluginError`, from the original, if the loss raises."""
+    """A loss that works on arrays. If it raises, its methods raise `PluginError`."""
 
     def __init__(self, loss: Loss):
         self.unit, self._python, self._lock = loss_unit(loss), Interpreter(), threading.Lock()
@@ -29,21 +29,21 @@ class CompiledLoss:
         self._probabilities = self.library.function("probabilities", None, c_int64, *[c_void_p] * 2)
 
     def __call__(self, targets: ArrayLike, predictions: ArrayLike) -> NDArray[np.float64]:
-        """The loss of each prediction. The arguments broadcast."""
+        """Give the loss of each prediction. The arguments broadcast."""
         y, p = (np.ascontiguousarray(a, float) for a in np.broadcast_arrays(targets, predictions))
         losses = np.empty_like(y)
         self._run(self._score, y, p, losses)
         return losses
 
     def of_answers(self, targets: ArrayLike, answers: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The same for answers in the target's units, which the loss's link has been applied to."""
+        """Give the loss of each answer, which is in the target's units."""
         if self._has_log_link:
             # A baseline may answer 0, which has no logarithm. It gets a new model's answer.
             answers = np.log(np.where(answers <= 0, 1.0, answers))
         return self(targets, answers)
 
     def probabilities(self, margins: ArrayLike) -> NDArray[np.float64]:
-        """The chance of the positive label at each margin; NaN if the loss gives none."""
+        """Give the positive label's probability at each margin, or NaN if there is none."""
         p = np.ascontiguousarray(margins, float)
         chances = np.empty_like(p)
         self._run(self._probabilities, p, chances)

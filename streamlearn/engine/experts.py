@@ -10,7 +10,7 @@ LEAST_SHARE = 1e-15
 
 
 class Standing(Record):
-    """How well each lane has done in a mix."""
+    """Each lane's regret in a mix, and the share that follows from it."""
 
     regret: Lanes  # R
     regret_squares: Lanes  # V

@@ -1,4 +1,4 @@
-"""Keeps a signal from leaving a change of structure half made."""
+"""Defers signals, so that Ctrl-C cannot leave a model half changed."""
 
 from __future__ import annotations
 

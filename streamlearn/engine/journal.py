@@ -29,7 +29,7 @@ _SLOW_ROWS_PER_CALL = 64
 
 
 class Journal:
-    """Runs the rows of `loops` that can fail in the middle of one."""
+    """Runs rows through `loops`, and undoes any row that fails half-way."""
 
     def __init__(self, loops: Sequence[Memory], code: Code, lock: threading.RLock):
         self._loops, self._code, self._python, self._lock = loops, code, code.python, lock
@@ -44,7 +44,7 @@ class Journal:
         self._held: PluginFailure | None = None
 
     def forget(self) -> None:
-        """The model has changed by other means, so the next call must start from a new copy."""
+        """Drop the copy of the model, which has been changed other than by a row."""
         self._room = 0
 
     def run_packed(self, packed: bytes) -> float:
@@ -72,7 +72,7 @@ class Journal:
                 raise self._report_held(batch.predictions[:end])
 
     def rearrange(self, action: Callable[[], None]) -> None:
-        """Change the features in use. If the map fails, do it without the map, and say so later."""
+        """Run an action that changes the features. Any failure of the map is raised later."""
         self._save()
         self.forget()
         action()
@@ -104,7 +104,7 @@ class Journal:
         self._room = max(sum(loop.size_in_bytes() for loop in self._loops), _LEAST_ROOM)
 
     def _rewind(self) -> None:
-        """Go back to the copy. Room that was made since stays, as zeros."""
+        """Restore the loops from their copies. Room that was made since stays, as zeros."""
         for loop, saved in zip(self._loops, self._saved, strict=True):
             loop.erase()
             loop.restore(saved, with_derived=True)

@@ -33,7 +33,7 @@ KEYS = 1024
 
 
 class Fit(Record):
-    """Running means of how some answers have missed, in the units of the model's steps."""
+    """Running means of a predictor's errors, in step units."""
 
     rows: float
     size: float  # of the error
@@ -91,7 +91,7 @@ class Keys(Record):
 
 
 class Watch(Record):
-    """Tests whether the gradient can be foretold from its running means."""
+    """Sums that test whether past gradients predict the next, so that errors persist."""
 
     means: Annotated[Column[float], VECTOR_WIDTH]
     sums: Annotated[Column[float], VECTOR_WIDTH]

@@ -1,4 +1,4 @@
-"""One loop's memory, with its room and what can be read from it."""
+"""Python's handle on one loop: allocates its memory, and reads its weights."""
 
 from __future__ import annotations
 
@@ -109,10 +109,10 @@ class Loop(Memory):
         """Give how often a rival has taken over, and the latest few times, in order."""
         return takeovers_in(self) if self.is_auto else (0, [])
 
-    # The rest is only for a tuning-free loop.
+    # The methods below are only for a tuning-free loop.
 
     def typical(self, refreshes: bool = False) -> float:
-        """Give the steady answer of a typical row. It may first sum the features afresh."""
+        """Give a typical row's steady answer. If it `refreshes`, sum the features first."""
         return float(self.call("typical", refreshes))
 
     def slope(self, column: int) -> float:
@@ -120,7 +120,7 @@ class Loop(Memory):
         return float(self.call("slope", column))
 
     def level_at(self, distance: float) -> float:
-        """Give the level so many seconds ahead, with the lead of the row last asked for."""
+        """Give the level `distance` seconds ahead, with the lead of the last row predicted."""
         return float(self.call("level_at", distance))
 
     def rows_with(self, features: NDArray[np.integer[Any]]) -> Integers:

@@ -72,7 +72,7 @@ class Memory:
         self._view(name)[: self.size if name in self._plan.columns else 1] = value
 
     def cell(self, name: str) -> memoryview:
-        """An integer field as a sequence of one, which is far quicker to read than a view."""
+        """View an integer field as a sequence of one item, which is very quick to read."""
         return self._view(name).view(np.uint8).data.cast("q")
 
     def size_in_bytes(self) -> int:
@@ -87,7 +87,7 @@ class Memory:
         self.size = max(self.size, size)
 
     def remove(self, features: Any) -> None:
-        """Close up the columns over `features`."""
+        """Delete some features from every column. The later ones move up."""
         self.close_up(features, self.size)
         self.size -= len(features)
 
@@ -110,9 +110,9 @@ class Memory:
             words[features[words[features].any(axis=1)]] = 0
 
     def state(self, with_derived: bool = False, is_stored: bool = False) -> State:
-        """Give the lasting fields. The arrays are views, which are good until the next change.
+        """Give the saved fields, as views that are valid until the next change.
 
-        If it `is_stored`, it lacks the private values that are no longer needed.
+        If the state `is_stored` in a file, private values that are no longer needed are zeroed.
         """
         state: State = {}
         for name, field in self._plan.lasting[with_derived].items():
@@ -125,7 +125,7 @@ class Memory:
         return _without_private(state, self._plan.fields) if is_stored else state
 
     def restore(self, state: Mapping[str, Any], with_derived: bool = False) -> None:
-        """Take on what `state` gave, or raise ValueError. A part that is None is left as it is."""
+        """Load a `state`, or raise ValueError. A part that is None is left as it is."""
         for name in self._plan.lasting[with_derived]:
             if name in self.parts:
                 if state[name] is not None:
@@ -170,7 +170,7 @@ class Memory:
         return view
 
     def _groups(self) -> list[NDArray[np.int64]]:
-        """For each group of columns, a row of words for each item."""
+        """View each group of columns as a matrix of words, with a row for each item."""
         return [
             np.ndarray(
                 (self._capacity, size // _WORD), np.int64, self._items, start * self._capacity
@@ -280,7 +280,7 @@ def _plan_for(record: Any, lanes: int) -> _Plan:
 
 
 def zeros(size: int, is_read_at_random: bool = False) -> NDArray[np.uint8]:
-    """Very many bytes get pages of their own, which take memory only from use until release."""
+    """Allocate `size` zero bytes. A large array takes memory only where it is written."""
     if size < _OWN_PAGES_FROM:
         return np.zeros(size, np.uint8)
     try:
@@ -294,7 +294,7 @@ def zeros(size: int, is_read_at_random: bool = False) -> NDArray[np.uint8]:
 
 
 def _aligned_zeros(size: int) -> tuple[NDArray[np.uint8], int]:
-    """So many bytes, and their address."""
+    """Allocate aligned zero bytes, and give them with their address."""
     raw = zeros(size + _ALIGNMENT, is_read_at_random=True)
     address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
     start = -address % _ALIGNMENT

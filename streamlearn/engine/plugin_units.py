@@ -23,7 +23,7 @@ _LABELS = (-1.0, 1.0)
 
 
 def loss_unit(loss: Loss) -> Unit:
-    """A loss runs only a few times a row, so it is a unit of its own that any loop can call."""
+    """Describe a loss as a unit that any loop can call, as it runs only a few times a row."""
     value, gradient, probability = loss.value, loss.gradient, loss.probability or _undefined
 
     def loss_value(y: float, p: float) -> float:
@@ -53,7 +53,7 @@ def loss_unit(loss: Loss) -> Unit:
 
 
 def loop_unit(mirror: Mirror, loop: str, entries: tuple[str, ...], lanes: int) -> Unit:
-    """A mirror map runs for every feature, so it is inlined into the loop."""
+    """Describe a loop with its mirror map inlined, as the map runs for every feature."""
     if mirror.step is not None:
         return Unit(
             title="the learning loop",

@@ -1,4 +1,4 @@
-"""Rows as the loops take them, and the refusal of one."""
+"""Rows in the form that the loops take, and the error for a row that they refuse."""
 
 from __future__ import annotations
 
@@ -43,9 +43,9 @@ class Rows:
 
 @dataclass(frozen=True)
 class Asking:
-    """For each of some rows: its ticket, as `state.py` explains, and the number of its series.
+    """The ticket (see `state.py`) and the series number of each of some rows.
 
-    The engine writes `widths`, which say how far off each answer tends to be beside the others.
+    The engine writes `widths`: each answer's likely error, relative to that of other rows.
     """
 
     tickets: Integers
@@ -54,7 +54,7 @@ class Asking:
 
     @classmethod
     def plain(cls, rows: int) -> Asking:
-        """Ask so many rows as the stream's next ones, and of no series."""
+        """Treat some rows as the stream's next ones, outside any panel."""
         return cls(np.full(rows, PROMPT), np.zeros(rows, np.int64), np.ones(rows))
 
     def __getitem__(self, rows: slice) -> Asking:
@@ -62,7 +62,7 @@ class Asking:
 
 
 class Batch:
-    """The arrays of one call to `run_block`, in its order."""
+    """The arrays of one call to `run_block`, in the order of its arguments."""
 
     def __init__(self, *arrays: NDArray[Any]):
         self.arrays = arrays
@@ -87,7 +87,7 @@ class Batch:
         return sum(array.nbytes for array in self.arrays)
 
     def run(self, run_block: Callable[..., int]) -> int:
-        """Return the number of rows done."""
+        """Run the rows, and return how many were done."""
         return run_block(len(self), *(array.ctypes.data for array in self.arrays))
 
     def part(self, start: int, end: int) -> Batch:
@@ -101,14 +101,17 @@ class Batch:
         return Batch(*(array.copy() for array in self.arrays))
 
     def first_learnt(self) -> int:
-        """The first row with a target and a weight, or the number of rows."""
+        """Find the first row with a target and a weight. With none, give the row count."""
         targets, weights = self.arrays[4:6]
         return int(np.argmax(np.append(np.isfinite(targets) & (weights > 0), True)))
 
 
 @functools.lru_cache(maxsize=1024)
 def row_format(columns: int, entries: int) -> struct.Struct:
-    """Packs `(columns, entries, target, weight, ticket, series, *numbers, *features, *values)`."""
+    """Give the struct of `(columns, entries, target, weight, ticket, series, *cells)`.
+
+    The cells are the dense numbers, then the sparse features, and then their values.
+    """
     return struct.Struct(f"2q2d2q{columns}d{entries}q{entries}d")
 
 

@@ -1,4 +1,4 @@
-"""A loop's state as it is saved: its records' fields by name, less the room that is not in use."""
+"""Converts a loop to and from its saved state, which leaves out unused room."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def saved_state(loop: Loop, is_stored: bool = False) -> State:
 
 
 def restore_loop(loop: Loop, state: Mapping[str, Any], columns: int, features: int) -> None:
-    """Fill a new loop that has room for so many `columns` and sparse `features`."""
+    """Load a saved state into a new loop that has room for `columns` and `features`."""
     _require_no_negative({name: part for name, part in state.items() if name not in STAGES})
     if not loop.is_auto:
         _restore_model(loop, state, columns, features)
@@ -59,7 +59,7 @@ def restore_loop(loop: Loop, state: Mapping[str, Any], columns: int, features: i
 
 
 def check_loop(loop: Loop, columns: int, features: int) -> None:
-    """Raise ValueError unless its models fit, as compiled code trusts them with its memory."""
+    """Raise ValueError if a restored loop would make compiled code read out of bounds."""
     models = [(loop.home, features)]
     if loop.is_auto:
         trial = loop.parts["trial"]
@@ -88,7 +88,7 @@ def derive_columns(model: Memory, columns: int) -> None:
 
 
 def _trim(sparse: State, model: Memory) -> None:
-    """Keep the rows up to the last that was touched, or only those that were, under their `ids`."""
+    """Cut a saved sparse table to its last touched row, or to just the touched rows."""
     touched = touched_features(model)
     end = int(touched.max(initial=-1)) + 1
     is_scattered = len(touched) < _LEAST_TOUCHED * end

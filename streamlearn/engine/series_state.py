@@ -47,7 +47,7 @@ class Cadence(Record):
 
     has_dates: int  # whether they were written as dates
     step: float  # the usual gap
-    votes: float  # for it, less those against
+    votes: float  # gaps that agreed with the step, less those that did not
     agreement: float  # the share of the latest gaps that were one step
     gaps: float
     # In steps, or 0.
@@ -62,13 +62,13 @@ class Series(Record):
     """One series. In a panel, the rest of the model learns its `(target - centre) / scale`."""
 
     rows: float
-    age: float  # the same since its level last moved
+    age: float  # rows since its level last moved
     time: float  # of its latest row
-    step: int  # the same, counted from 1
-    # Its rows that tell its scale. A run of zeros is one, or rare sales would dwarf it.
+    step: int  # of its latest row, counted from 1
+    # The rows that count for its scale. A run of zeros is one row, or rare sales would dwarf it.
     sized_rows: float
     was_zero: int
-    last_row: int  # the same, among all that the stage has learnt
+    last_row: int  # the number of its latest row, among all that the stage has learnt
     was_stray: int  # whether the last row's time was far from `time`
     centre: float
     scale: float
@@ -150,7 +150,7 @@ class KindOfDay(Record):
 
 
 class SpecialDays(Record):
-    """What is known of the days that are unlike their neighbours."""
+    """The learnt effects of holidays and other days that differ from their neighbours."""
 
     count: float
     variance: float  # of an ordinary day's share
@@ -215,15 +215,15 @@ class SeriesRow(Record):
 
     centre: float
     scale: float
-    # The same, but at least 1 if its series has never moved: that says nothing of its first move.
+    # The scale, but at least 1 if the series has been constant, as its first move may be any size.
     error_scale: float
     time: float
     gap: float  # from its series' latest row
-    ahead: int  # the same in steps
-    is_stray: int  # whether that is very far
-    is_wild: int  # whether it is also the first such row of a regular series
+    ahead: int  # the gap in steps
+    is_stray: int  # whether the gap is very long
+    is_wild: int  # whether it is the first stray row running of a regular series
     shape: float  # what the rest of the model says, less all that follows the level
-    baseline: float  # the rest: a series' centre, or how far a lone one's structure has drifted
+    baseline: float  # a series' centre, or how far a lone one's structure has drifted
     plain: float  # its answer without the stage
     forecast: float  # for an ordinary day
     special: float  # what its day adds

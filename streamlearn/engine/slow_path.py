@@ -1,4 +1,4 @@
-"""Whether a plugin compiles, and the one warning if it does not."""
+"""Finds out why a plugin does not compile, and warns of it once."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _warned: dict[tuple[str, int], object] = {}
 
 
 def why_slow(plugin: Loss | Mirror) -> str | None:
-    """Which of its functions cannot be compiled, with file, line and reason; None if all can.
+    """Say which of a plugin's functions cannot be compiled, where and why; or None.
 
     It gives no warning, and does not wait for a learning loop to compile.
     """
@@ -23,7 +23,7 @@ def why_slow(plugin: Loss | Mirror) -> str | None:
 
 
 def warn_if_slow(unit: units.Unit, obstacles: units.Obstacles) -> None:
-    """Warn once for each plugin, however many models use it."""
+    """Warn that a plugin runs in Python. Each plugin is warned of only once."""
     if explanation := _explain(unit, obstacles):
         role = unit.roles[next(iter(obstacles))]
         anchor = role.code or role.function

@@ -76,7 +76,7 @@ Row = Dense | Entries
 
 
 class Upcoming(Record):
-    """The next row's numbers, and its sparse features that have yet to be asked for."""
+    """The next row's numbers, and its sparse features that are yet to be prefetched."""
 
     numbers: Column[float]
     features: Column[int]
@@ -85,7 +85,7 @@ class Upcoming(Record):
 
 
 class Normaliser(Record):
-    """What a map that couples the coordinates shares among them."""
+    """The shared state of a map that couples the coordinates, as on the simplex."""
 
     reference: Lanes  # ref, before `shrink`
     shrink: Restarted[Lanes]  # the product of the projections that the features have yet to see
@@ -112,7 +112,7 @@ class Model(Record):
 
 
 class Classes(Record):
-    """The loops of many classes, which the first of them lists. It has none while it is alone."""
+    """The loops of all the classes, listed in the first. Empty if there is only one loop."""
 
     count: int
     loop: Column[int]  # the addresses
@@ -125,7 +125,7 @@ class Classes(Record):
 
 
 class AnyLoop(Record):
-    """What an entry point is given: the count of rows, and how the latest one fared."""
+    """The fields that all loops have: the row counts, and the latest row's results."""
 
     rows: Summed[int]  # learnt
     repeats: Summed[int]  # those of them that had been learnt before

@@ -20,6 +20,8 @@ _ARRAYS_TAKEN = {"add_up": 2, "add_up_four": 6, "follow_quantile": 3}
 
 
 class QuantileSketch(Record):
+    """A running quantile, estimated from the counts of rows below a few knots."""
+
     share: float
     value: float
     rows: int
@@ -38,7 +40,7 @@ def new_sketch(share: float) -> NDArray[np.void]:
 
 
 def running_sums(start: float, values: Floats) -> Floats:
-    """`start`, and the total after each value. Adding in order makes batching irrelevant."""
+    """Give `start` and the total after each value, added in order whatever the batching."""
     values, sums = np.ascontiguousarray(values, float), np.empty(len(values) + 1)
     sums[0] = start
     _entry("add_up")(len(values), values.ctypes.data, sums.ctypes.data)
@@ -46,7 +48,7 @@ def running_sums(start: float, values: Floats) -> Floats:
 
 
 def totals_after(rows: NDArray[np.int64], starts: Floats, columns: Sequence[Floats]) -> Floats:
-    """For each column, its `running_sums` at just those `rows`, which ascend."""
+    """Give each column's `running_sums` at just the ascending `rows`."""
     arrays = [np.ascontiguousarray(column, float) for column in columns]
     addresses = [array.ctypes.data for array in arrays]
     addresses += addresses[:1] * (-len(arrays) % 4)
@@ -59,7 +61,7 @@ def totals_after(rows: NDArray[np.int64], starts: Floats, columns: Sequence[Floa
 
 
 def running_quantiles(sketch: NDArray[np.void], targets: Floats) -> Floats:
-    """The sketch's quantile before each target, and after the last."""
+    """Add targets to a sketch. Give its quantile before each, and after the last."""
     guesses = np.empty(len(targets) + 1)
     arrays = sketch, np.ascontiguousarray(targets, float), guesses
     _entry("follow_quantile")(len(targets), *(array.ctypes.data for array in arrays))

@@ -39,7 +39,7 @@ class Axis(Record):
 
 
 class Axes(Record):
-    """The current row lies `share` of the way from the slot `low` to the next, and is in `bin`."""
+    """All the axes. The current row is `share` of the way from slot `low` to the next."""
 
     count: int
     axis: Column[Axis]
@@ -76,7 +76,7 @@ class Cells(Record):
 
 
 class Sums(Record):
-    """Of the gradient, its square and its fourth power, in each cell of each test."""
+    """The sums of the gradient, its square and its fourth power, in each cell of each test."""
 
     interleaved: ClassVar[tuple[Names, ...]] = (("plain", "squares", "fourths"),)
 
@@ -95,7 +95,7 @@ class Touched(Record):
 
 
 class IdTrial(Record):
-    """Sums at some values of a number's axis, which are kept only as `ranks`."""
+    """Sums by value for a numeric axis that may hold ids. Values are kept only as `ranks`."""
 
     axis: int
     is_void: int  # whether a value was no whole number

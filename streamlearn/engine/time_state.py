@@ -36,7 +36,7 @@ FREE, STILL, IN_RANGE = range(3)
 
 
 class Ordered(Record):
-    """The columns that may be in order. One that has a `hold` is kept from `low` to `high`."""
+    """The columns that may be sorted. One with a `hold` is clipped to `low` and `high`."""
 
     count: int
     held_count: Scratch[int]
@@ -70,7 +70,7 @@ class Numbers(Record):
 
 
 class History(Record):
-    """For stretches of equally many rows, the weighted sums of the clock and of the baseline."""
+    """Weighted sums of the clock and the baseline, over stretches of equally many rows."""
 
     count: int
     doublings: int  # of their length

@@ -52,7 +52,7 @@ class Calendar(NamedTuple):
 
 
 def calendars_of(model: Model) -> dict[Hashable, Calendar]:
-    """Give each of a model's derived columns that is a calendar's."""
+    """Find the derived columns that depend only on the hour, the weekday or the month."""
     derived, found = model.derivation.columns, {}
     for clock in model.learner.space.columns:
         if clock in derived or not any(str(name).startswith(f"{clock}.") for name in derived):

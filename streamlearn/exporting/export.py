@@ -27,7 +27,7 @@ _STARTS = b"WITH streamlearn_", b"\x08\t\x12\x0bstreamlearn"
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions:
-    """The options of those names."""
+    """The options of `streamlearn export`, which are checked when they are made."""
 
     to: str
     output: StrPath | None = None

@@ -129,7 +129,7 @@ class Features:
 
 
 def without(number: Value, code: float) -> Value:
-    """Make a gap of one value."""
+    """Turn a number into a gap where it equals `code`."""
     return if_less(number, code, number, if_less(code, number, number, GAP))
 
 

@@ -1,4 +1,4 @@
-"""What `Effects` computes with NumPy, as a graph."""
+"""Builds the graph of formulas that computes what `Effects` does with NumPy."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def label_answers(labels: Sequence[str], margins: Sequence[Value]) -> list[Value
 
 
 def margin_formula(margin: Margin, features: Features) -> Value:
-    """Give the `total` of `Margin.parts`."""
+    """Build the formula of a margin, which equals the `total` of `Margin.parts`."""
     given = [features.number(name) for name in margin.names]
     held = [
         clipped(x, *margin.holds[at]) if at in margin.holds else x for at, x in enumerate(given)

@@ -21,7 +21,7 @@ _TERMS_IN_A_SUM = 16
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
-    """An operation on its `operands`. What else it needs to know is its `detail`."""
+    """An operation on its `operands`, with any constant data in `detail`."""
 
     operation: str
     operands: tuple[Value, ...] = ()
@@ -112,7 +112,7 @@ def between(number: Value, low: float, high: float) -> Value:
 
 
 def filled(*choices: Value) -> Value:
-    """Give the first of some numbers that is no gap."""
+    """Give the first of some numbers that is not a gap, as SQL's COALESCE does."""
     return functools.reduce(lambda rest, first: _filled(first, rest), reversed(choices))
 
 
@@ -140,7 +140,7 @@ def picked(index: Value, values: Sequence[Any]) -> Node:
 
 
 def single_spaced(text: Node, most_words: int) -> Node:
-    """Strip a text, and put one space between its words. Past `most_words` it need not."""
+    """Strip a text, and put one space between its words, at least up to `most_words`."""
     return Node("single_spaced", (text,), most_words)
 
 

@@ -30,7 +30,7 @@ _LONG_OR_NEGATIVE = re.compile("-?[0-9]+")
 
 
 class LevelFinder:
-    """Looks a row up in some tables in turn. Each goes from the values of a key to features."""
+    """Finds a row's level in tables that map a key's values to features, tried in turn."""
 
     def __init__(self, tables: Iterable[tuple[Value, Mapping[Any, int]]]):
         ordered = ((key, dict(sorted(table.items()))) for key, table in tables if table)

@@ -19,7 +19,7 @@ _LIST_WIDTH = 60
 
 
 def require_expressible(model: Model, calendars: Container[Hashable]) -> None:
-    """Refuse a model that has any part which no formula of one row's columns gives."""
+    """Refuse a model that cannot be written as a formula of one row's columns."""
     derivation, head, reasons = model.derivation, model.head, []
     if lags := [name for name in derivation.columns if name in derivation.lags]:
         reasons.append(f"{_listed(lags)} from earlier rows (leave out that --derive)")

@@ -28,7 +28,7 @@ def join_of(node: Node) -> Join | None:
 
 
 class Steps:
-    """Says which nodes become columns, in which step each is `made`, and how far it is carried."""
+    """The plan of a query: the step in which each node is `made`, and how far it is carried."""
 
     def __init__(self, graph: Graph):
         outputs = [value for value in graph.outputs.values() if isinstance(value, Node)]

@@ -20,7 +20,7 @@ Array = NDArray[Any]
 
 
 class JointNames:
-    """The merged model has a slot for each column, then for each sparse id, and one for waste.
+    """The merged model's feature slots: the columns, the sparse ids, and one for discards.
 
     A name that is a column in any learner is a column.
     """
@@ -67,7 +67,7 @@ class JointNames:
 
 
 class Part:
-    """One loop. Its features are its columns and then its sparse `ids`; `slots` places them."""
+    """One loop to merge. `slots` places its columns and then its sparse `ids`."""
 
     def __init__(self, named: NamedLoop, share: float, joint: JointNames):
         self.loop, self.model = named.loop, named.loop.home
@@ -104,7 +104,7 @@ class Alignment:
         self.parts = [Part(named, named.rows / self.rows, joint) for named in loops]
 
     def total(self, of: Callable[[Part], Array], combine: np.ufunc = np.add) -> Array:
-        """For each slot, sum over the parts a value that they give each feature."""
+        """Sum over the parts, for each slot, the values that `of` gives their features."""
         totals = None
         for part in self.parts:
             values = of(part)

@@ -29,6 +29,7 @@ def merge_fields(loop: Loop, aligned: Alignment) -> None:
 
 
 def unmarked_columns(table: Memory) -> list[str]:
+    """List a table's columns that have no mark to say how they are merged."""
     return [name for name, field in table.fields.items() if not (field.in_place or field.marks)]
 
 

@@ -13,7 +13,7 @@ from streamlearn.store import ModelFile
 
 
 def merge_saved(paths: Sequence[str]) -> Model:
-    """The merged model has read every input that any of them has."""
+    """Merge model files. The result counts as having read every input that any of them has."""
     registry, files = installed_registry(), [ModelFile(path) for path in paths]
     first = files[0]
     settings = first.settings(registry)

@@ -22,7 +22,7 @@ NOT_ONE_PASS = (
 
 
 def merge_models(models: Sequence[Model]) -> Model:
-    """The models must have the same settings, and are spent."""
+    """Merge models that have the same settings. They must not be used afterwards."""
     merged = Model(models[0].settings)
     merged.merge(models, merge_learners)
     return merged
@@ -31,7 +31,7 @@ def merge_models(models: Sequence[Model]) -> Model:
 def merge_learners(
     learners: Sequence[Learner], classes: Sequence[Sequence[NamedLoop]] = ()
 ) -> Learner:
-    """Give a learner with the features of all. Each of many `classes` lists its loops in them."""
+    """Merge learners. With many labels, `classes` lists the loops of each label."""
     taught = [learner for learner in learners if learner.rows]
     if len(taught) < 2:
         return (taught or learners)[0]

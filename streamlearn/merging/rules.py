@@ -21,7 +21,7 @@ _NEAR_REACHES = 10.0
 
 
 def merge_fixed_step(model: Memory, aligned: Alignment, settings: Settings) -> None:
-    """The dual states are averaged by rows, and so are the averages of the iterates."""
+    """Average the parts' dual states and averaged iterates, weighted by their rows."""
     mirror = settings.mirror
     dual = aligned.total(_weighted_dual)
     primal = aligned.total(lambda part: part.share * part.field("primal"))
@@ -38,7 +38,7 @@ def merge_fixed_step(model: Memory, aligned: Alignment, settings: Settings) -> N
 
 
 def merge_tuning_free(model: Memory, aligned: Alignment, settings: Settings) -> None:
-    """Each weight, in the data's own units, is averaged by the rows that held its feature."""
+    """Average each weight, in the data's own units, by the rows that held its feature."""
     columns, first = model.parts["dense"], len(aligned.columns)
     _pool_columns(aligned, columns)
     seen = aligned.total(_rows_held)
@@ -69,7 +69,7 @@ def _weighted_dual(part: Part) -> Array:
 
 
 def _rows_held(part: Part) -> Array:
-    """For each feature, the rows that taught it."""
+    """Count the rows from which a part learnt each of its features."""
     dense = np.where(part.dense["scale"] > 0, np.maximum(part.dense["seen"], 1), 0)
     sparse = part.sparse["seen"][part.ids] + part.sparse["block_count"][part.ids]
     return np.concatenate([dense, sparse])
@@ -81,7 +81,7 @@ def _shares(part: Part, seen: Array) -> Array:
 
 
 def _intercept_for(part: Part, weights: Array, centres: Array) -> float:
-    """The intercept with which `weights` predict what the part does, at the part's own centre."""
+    """Find the intercept with which `weights` agree with a part at that part's centre."""
     own = slice(len(part.columns))
     has_held = part.dense["missing"] < part.loop.distinct_rows
     centres = centres.copy()
@@ -92,9 +92,9 @@ def _intercept_for(part: Part, weights: Array, centres: Array) -> float:
 def _credit_levels(
     aligned: Alignment, weights: Array, seen: Array, offsets: Mapping[Part, float]
 ) -> None:
-    """A part that saw only some levels of a column keeps their common effect in its intercept.
+    """Move each part's offset to its levels of the column that best tells the parts apart.
 
-    So each part's offset goes to its levels of the column that best tells the parts apart.
+    A part that saw only some levels of a column has their common effect in its intercept.
     """
     column_of = np.full(aligned.size + 1, -1)
     for number, levels in enumerate(aligned.names.features_by_column().values()):
@@ -120,7 +120,7 @@ def _credit_levels(
 
 
 def _pool_columns(aligned: Alignment, columns: Memory) -> None:
-    """Each column goes on from the part that knows it best, with the centre and spread of all."""
+    """Pool each column's centre and spread. Copy the rest from the part that knows it best."""
     first = len(aligned.columns)
     best = np.full(first, -np.inf)
     for part in aligned.parts:
@@ -151,7 +151,7 @@ def _pool_columns(aligned: Alignment, columns: Memory) -> None:
 
 
 def _pool_tails(aligned: Alignment, model: Memory, has_radius: bool) -> None:
-    """The merged edges lie elsewhere, so a tail keeps its effect at its parts' typical values."""
+    """Pool the tails. The edges move, so each keeps its effect at its parts' typical values."""
     columns, tails = model.parts["dense"], model.parts["tails"]
     edges = tail_edges(columns["centre"], columns["scale"])
     effects, lengths = np.zeros((2, len(edges)))

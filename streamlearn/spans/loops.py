@@ -18,7 +18,7 @@ _INLINE = 12
 
 
 def copy_spans(count: int, data: int, starts: Column[int], ends: Column[int], to: int) -> int:
-    """Lay the texts end to end."""
+    """Copy the texts end to end, to the address `to`."""
     for at in range(count):
         size = ends[at] - starts[at]
         copy_bytes(data + starts[at], to, size)
@@ -98,7 +98,7 @@ def code_plain(
     gaps: Column[int],
     codes: Column[int],
 ) -> int:
-    """Code a text by its position if it is a level as it stands, as -1 if empty, or else as -2.
+    """Code each text: its position if it is a clean level, -1 if it is empty, or else -2.
 
     Return how many texts got -2.
     """

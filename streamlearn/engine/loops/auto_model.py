@@ -66,7 +66,7 @@ def predict(
     values: Column[float],
     learning: bool,
 ) -> float:
-    """Return the steady prediction, with the `extension` that learning leaves out."""
+    """Predict a row by the steady mix, including the `extension` that learning leaves out."""
     model.entries.count = model.tail_entries.count = model.odd_count = model.has_sparse_gap = 0
     model.extension = 0.0
     look_ahead(model)
@@ -117,7 +117,7 @@ def learn(model: AutoModel, target: float, gradient: float, importance: float) -
 
 @out_of_line
 def penalised_prediction(model: AutoModel) -> float:
-    """Of the row just predicted, with the weights as the penalties leave them."""
+    """Predict the current row again, with the weights as the penalties leave them."""
     prediction = _intercept(model)
     for column in range(model.dense.count):
         prediction += model.dense.value[column] * column_weight(model, column)
@@ -133,6 +133,7 @@ def _add_weighted(model: AutoModel, table: ScaledSparse, entries: Entries, start
 
 @out_of_line
 def learn_penalty_offset(model: AutoModel, prediction: float) -> None:
+    """Step the offset that makes up for the mean effect of the penalised weights."""
     gradient = plugin.loss_gradient(model.learnt_target, prediction) / model.errors.gradient
     if model.iterations and model.fit_intercept and abs(gradient) < INFINITY:
         pull = clip(model.learnt_importance * gradient / sqrt(1.0 + model.intercept_squares), 1.0)
@@ -192,7 +193,7 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
 def _track_errors(
     model: AutoModel, target: float, gradient: float, importance: float
 ) -> tuple[float, float]:
-    """Return the target to learn from, and the row's importance."""
+    """Update the error scale. Return the target and the importance, limited for an outlier."""
     answer = answer_at(model.prediction, model.log_link)
     error, side = abs(target - answer), 1.0 if target >= answer else -1.0
     if error > OUTLIER * model.errors.large:
@@ -227,7 +228,7 @@ def cut_feature(model: AutoModel, feature: int, typical: float, blank: ScaledSpa
 
 
 def intercept(model: AutoModel) -> float:
-    """Of the mixed model, in the data's own units."""
+    """Give the mixed model's intercept, in the data's own units."""
     assign_shares(model)
     dense, found = model.dense, _intercept(model)
     for column in range(dense.count):
@@ -237,7 +238,7 @@ def intercept(model: AutoModel) -> float:
 
 
 def report(model: AutoModel, weights: Column[float], spreads: Column[float]) -> None:
-    """The same model's columns, then its sparse features in use, and then the tails learnt."""
+    """Write the weights and spreads of the columns, the sparse features and the tails."""
     assign_shares(model)
     dense, sparse, at = model.dense, model.sparse, model.dense.count
     for column in range(dense.count):

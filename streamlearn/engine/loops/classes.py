@@ -23,7 +23,7 @@ _LEAST_REST = 1e-15
 
 @out_of_line
 def _set_handicaps(logits: Column[float], count: int, handicaps: Column[float]) -> None:
-    """For each class, less the others' logits together."""
+    """Give each class the offset minus log-sum-exp of the other classes' logits."""
     top, whole = -INFINITY, 0.0
     for at in range(count):
         top = maximum(logits[at], top)
@@ -52,6 +52,8 @@ def _refuse_if_undefined(first: AnyLoop, target: float) -> None:
 def class_process(
     process: Callable[..., float], model_in: Callable[[Any], Model]
 ) -> Callable[..., None]:
+    """Turn the function that runs a row through one loop into one for all the classes."""
+
     @out_of_line
     def process_classes(
         first: Any,
@@ -62,7 +64,7 @@ def class_process(
         target: float,
         weight: float,
     ) -> None:
-        """The target is the number of a class. The first loop takes on any loop's fault."""
+        """Run a row whose target is a class's number. The first loop records any fault."""
         classes = first.classes
         is_learnt = weight > 0.0 and 0.0 <= target < classes.count
         for at in range(classes.count):

@@ -43,7 +43,7 @@ def entry_points(
         widths: Column[float],
         predictions: Column[float],
     ) -> int:
-        """Return the number of rows done, which is less than `rows` only after a fault.
+        """Run a block of rows. Return how many were done, which is all but after a fault.
 
         With many classes, `predictions` has a logit for each class in each row.
         """
@@ -70,7 +70,7 @@ def entry_points(
         return rows
 
     def run_row(loop: AnyLoop, packed: Column[float]) -> float:
-        """`packed` is laid out as `Engine.packer` says. With many classes, a good row gives 0."""
+        """Run one row from `Engine.packer`. With many classes, a good row gives 0."""
         columns, count = as_integers(packed)[0], as_integers(packed)[1]
         # Another thread may have changed the columns since the row was packed.
         if columns != model_in(loop).dense.count:

@@ -1,4 +1,4 @@
-"""What is compiled together with a loss."""
+"""The entry points that are compiled together with a loss."""
 
 from __future__ import annotations
 

@@ -48,7 +48,7 @@ _SCATTER = 2654435761
 
 @out_of_line
 def begin_row(loop: AutoLoop, time: float, target: float) -> float:
-    """Note what learning the row would change. Give its target in the units that series share."""
+    """Read a row's time and scale. Give its target in the units that all series share."""
     stage, row = loop.series, loop.series.row
     series = stage.table.series[loop.series_number]
     _read_time(stage, series, time)
@@ -155,7 +155,7 @@ def _forecast_from_past(loop: AutoLoop, series: Series) -> float:
 
 
 def _follow_time(stage: SeriesStage, series: Series, zone: float) -> bool:
-    """Move a series on to the row's time. Say no if that is no later, or is a lone stray one."""
+    """Advance a series to the row's time. Return False if that is no later, or is stray."""
     row, time = stage.row, stage.row.time
     if series.rows:
         series.was_stray = row.is_stray and not series.was_stray

@@ -16,7 +16,7 @@ _ROUNDER = 1.5 * 2.0**52
 
 
 def add_up(count: int, values: Column[float], sums: Column[float]) -> None:
-    """`sums[0]` is the start."""
+    """Write the running sums of `values` after `sums[0]`, which holds the start."""
     total = sums[0]
     for at in range(count):
         total += values[at]
@@ -32,7 +32,7 @@ def add_up_four(
     third: Column[float],
     fourth: Column[float],
 ) -> None:
-    """Each addition waits for the last, so four sums take no longer than one.
+    """Sum four columns at once, which is as fast as one, since each addition waits anyway.
 
     For each sum, `totals` has its start, and room for its value after each of `count` `rows`.
     """
@@ -48,6 +48,7 @@ def add_up_four(
 def follow_quantile(
     count: int, sketch: QuantileSketch, targets: Column[float], guesses: Column[float]
 ) -> None:
+    """Add targets to a sketch, and write its quantile before each and after the last."""
     done = 0
     while done < count:
         end = done + sketch.next_refresh - sketch.rows
@@ -73,7 +74,7 @@ def follow_quantile(
 
 
 def _half_at(sketch: QuantileSketch, rank: float) -> float:
-    """Half the value that has this rank. Halves keep differences in range."""
+    """Give half the value that has a rank. Halving keeps differences in range."""
     at = _passed(sketch.up_to, sketch.count, rank)
     if at == sketch.count:
         return sketch.knots[at - 1] / 2
@@ -91,7 +92,7 @@ def _passed(ascending: Column[float], count: int, value: float) -> int:
 
 
 def _rounded(sketch: QuantileSketch, target: float) -> float:
-    """To two digits of its distance from the nearest knot, so that no row's value is kept."""
+    """Round a target to two digits of its distance from a knot, so that it stays private."""
     distance = INFINITY if sketch.count else abs(target)
     for at in range(sketch.count):
         distance = minimum(abs(target - sketch.knots[at]), distance)

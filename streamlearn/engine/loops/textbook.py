@@ -83,7 +83,7 @@ def _process_row(
 def _stand_in(
     model: TextbookModel, numbers: Column[float], current: Lanes, averaged: Lanes
 ) -> tuple[Lanes, Lanes]:
-    """Have each sleeper forecast the blend of the others, and amend the two predictions."""
+    """Correct both predictions as if each absent forecaster had given the others' blend."""
     dense = model.dense
     mass, product, averaged_mass, averaged_product = blend.awake_sums(model, numbers)
     own = blend.renormalised(model, mass, product)
@@ -99,7 +99,7 @@ def _stand_in(
 
 
 def read_dense(model: TextbookModel, numbers: Column[float]) -> tuple[bool, float]:
-    """A missing number counts as zero. Say whether there was one, and give the largest size."""
+    """Read the numbers, with 0 for a gap. Return whether there was one, and the largest size."""
     values, count = wide(model.dense.value), model.dense.count
     greatest = gaps = filled(0.0)
     for column in range(0, count, VECTOR_WIDTH):
@@ -113,7 +113,7 @@ def read_dense(model: TextbookModel, numbers: Column[float]) -> tuple[bool, floa
 def read_sparse(
     model: TextbookModel, count: int, features: Column[int], values: Column[float]
 ) -> bool:
-    """Say whether any of the features is new."""
+    """Read the intercept and the sparse values. Return whether any feature is new."""
     entries, seen, known = model.entries, model.sparse.seen, 0
     entries.count = 0
     if model.fit_intercept:
@@ -167,7 +167,7 @@ run_block, run_row = entry_points(_process_row, TextbookModel)
 
 
 def use_columns(model: TextbookModel, count: int) -> None:
-    """Take dense columns into use, up to `count`. Also to be called after any feature is cut."""
+    """Take `count` dense columns into use. Call it also after cutting a feature."""
     if blend.is_blend(model):
         blend.welcome_forecasters(model, count)
     model.dense.count = count
@@ -183,7 +183,7 @@ def intercept(model: TextbookModel) -> float:
 
 
 def report(model: TextbookModel, weights: Column[float], spreads: Column[float]) -> None:
-    """The columns, and then the sparse features in use. No spread is known."""
+    """Write the weights of the columns and then the sparse features. Every spread is 1."""
     at = model.dense.count
     for column in range(at):
         weights[column], spreads[column] = _weight(model, model.dense, column), 1.0

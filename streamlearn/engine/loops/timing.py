@@ -70,7 +70,7 @@ def learn_row(
     target: float,
     importance: float,
 ) -> None:
-    """Teach both stages the row that `model` has just learnt, unless its time is wild."""
+    """Teach the time stage and the level the row just learnt, unless its time is wild."""
     if loop.series.is_on and loop.series.row.is_wild:
         return
     time = time_of(loop, numbers)
@@ -86,7 +86,7 @@ def learn_row(
 
 
 def start_afresh(loop: AutoLoop) -> None:
-    """Tell both stages that another model has taken over, so that the past is no guide."""
+    """Reset the level's means and the time stage's blocks after another model takes over."""
     forget_means(loop.level)
     break_series(loop.time)
     loop.time.baseline = NAN
@@ -212,7 +212,7 @@ def _learn_structure(loop: AutoLoop, model: AutoModel) -> None:
 
 
 def _held_effect(loop: AutoLoop, model: AutoModel) -> float:
-    """Give what the held columns add to this row. The stage has a slope for each."""
+    """Give what the held columns add to this row's linear prediction."""
     ordered, effect = loop.ordered, 0.0
     for at in range(ordered.count):
         value = model.dense.value[ordered.column[at]]

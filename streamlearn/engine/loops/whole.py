@@ -64,7 +64,7 @@ def _admit_entries(model: TextbookModel) -> None:
 
 
 def _start_newcomers(model: TextbookModel) -> None:
-    """A feature's `term` is 1 once the map has given it a weight."""
+    """Give new features the map's starting weights. A `term` of 1 marks a started one."""
     if _newcomers(model.dense) + _newcomers(model.sparse) == 0:
         return
     vector, count = model.vector, _gather(model, 0.0)

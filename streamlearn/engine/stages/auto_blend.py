@@ -52,7 +52,7 @@ def are_all_asleep(model: AutoModel) -> bool:
 
 @out_of_line
 def seed_errors(model: AutoModel, target: float, gradient: float) -> None:
-    """Take the scale of the errors from the first one, so that the weights move at once.
+    """Take the error scale from the first error, so that the weights move at once.
 
     The intercept stays at 0. It would otherwise make up for a poor forecaster, and so hide it.
     """
@@ -66,7 +66,7 @@ def seed_errors(model: AutoModel, target: float, gradient: float) -> None:
 
 @out_of_line
 def measure_distances(model: AutoModel) -> None:
-    """Set the values that the step is along, and keep one wild forecast from deciding the mixes."""
+    """Set each forecast's distance from the blend, clipped so that no wild one dominates."""
     dense, farthest, mix = model.dense, _FARTHEST * step_unit(model), model.tracking_mix
     for column in range(dense.count):
         distance = dense.scaled[column] - model.blend

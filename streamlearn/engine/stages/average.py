@@ -34,14 +34,14 @@ def iterate_mass(model: Mixed, trust: float) -> float:
 
 
 def average_intercepts(model: Mixed, mass: float) -> None:
-    """Add the intercepts and the offset to their averages. The mass must have been counted."""
+    """Add the intercepts and the offset to their averages. `iterate_mass` includes `mass`."""
     averaged, share = model.averaged, mass / model.iterate_mass
     averaged.intercept += share * (model.current.intercept - averaged.intercept)
     model.averaged_offset += share * (model.offset - model.averaged_offset)
 
 
 def replace_primal(table: Weights, feature: int, primal: Lanes) -> None:
-    """Change one feature's weight, leaving its past as it was."""
+    """Change one feature's weight, and keep the sum of its past iterates."""
     table.settled[feature] -= table.pending * (primal - table.primal[feature])
     table.primal[feature] = primal
 
@@ -51,14 +51,14 @@ def current_weight(model: Model, primal: Lanes) -> Lanes:
 
 
 def averaged_weight(model: Model, table: Weights, primal: Lanes, settled: Lanes) -> Lanes:
-    """Linear in `primal` and `settled`, so it also serves for their products with a row."""
+    """Give a weight's average. It is linear, so it also works on products with a row."""
     if model.iterate_mass == 0.0:
         return current_weight(model, primal)
     return (settled + table.pending * primal) * (model.weight_unit / model.iterate_mass)
 
 
 def lane_weights(model: AutoModel, table: ScaledSparse, feature: int) -> tuple[Lanes, Lanes]:
-    """A sparse feature's weights, and their averages since it was first learnt."""
+    """Give a sparse feature's weights, and their averages since it was first learnt."""
     primal, span = table.primal[feature], model.iterate_mass - table.born[feature]
     current = current_weight(model, primal) if table.is_mapped else primal
     if span <= 0.0:

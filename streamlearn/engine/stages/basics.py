@@ -16,7 +16,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def out_of_line(function: _Function) -> _Function:
-    """Keep a rare or shared function out of its callers, which then stay small."""
+    """Mark a rare or shared function as not to be inlined, so that its callers stay small."""
     function.__dict__["out_of_line"] = True
     return function
 

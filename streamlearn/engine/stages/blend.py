@@ -45,17 +45,17 @@ def awake_sums(model: Model, forecasts: Column[float]) -> tuple[Lanes, Lanes, La
 
 
 def renormalised(model: Model, mass: Lanes, product: Lanes) -> Lanes:
-    """Give the blend of those that are awake, or the usual blend if none is."""
+    """Give the blend of the forecasters that are awake, or the usual blend if none is."""
     return where(mass > 0.0, product / mass, model.usual_blend)
 
 
 def follow_blend(model: Model, blend: float, rows: int) -> None:
-    """Take the blend of a row, which is the last of so many, into the usual one."""
+    """Add a row's blend to the running mean `usual_blend`. `rows` includes this row."""
     model.usual_blend += (blend - model.usual_blend) / minimum(float(rows), _ROWS_REMEMBERED)
 
 
 def sleepers_odds(dense: Dense, forecasts: Column[float]) -> Lanes:
-    """Give the weight that is asleep over the weight that is awake."""
+    """Give the ratio of the sleeping forecasters' weight to that of the others."""
     asleep = awake = in_each_lane(dense, 0.0)
     for column in range(dense.count):
         if is_awake(forecasts[column]):
@@ -82,9 +82,9 @@ def restore_sleepers(model: Model, forecasts: Column[float], odds: Lanes) -> Non
 
 @out_of_line
 def welcome_forecasters(model: Model, count: int) -> None:
-    """Give each new column, up to `count`, an equal share, as if it had slept from the start.
+    """Give each new forecaster, up to `count`, an equal share of the weight.
 
-    The model must then count them, and be rebased.
+    The caller must then update the count of columns, and call `rebase`.
     """
     dense, known = model.dense, model.dense.count
     if known == 0 or count <= known:

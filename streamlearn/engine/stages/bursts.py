@@ -28,7 +28,7 @@ def share_of_burst(runs: LabelRuns, is_positive: bool, is_expected: bool) -> flo
 
 
 def _end_run(runs: LabelRuns) -> None:
-    """Raise the longest run only by steps, so that it takes several bursts to excuse the next."""
+    """Record a finished run. The longest grows gradually, so one burst excuses no other."""
     label, length = runs.is_positive, runs.length
     if runs.ended[label] >= _RUNS_TO_TELL:
         length = minimum(length, _BURST * runs.longest[label])

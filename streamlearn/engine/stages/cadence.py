@@ -43,7 +43,7 @@ def follow_gap(cadence: Cadence, gap: float, time: float) -> None:
 
 
 def follow_opening(cadence: Cadence, seconds: float) -> None:
-    """Widen the hours of a weekday, to take in a local time."""
+    """Widen a weekday's opening hours to include a local time."""
     days = day_of(seconds)
     weekday, time = (days + FIRST_WEEKDAY) % 7, seconds - days * DAY
     cadence.opens[weekday] = minimum(cadence.opens[weekday], time)
@@ -51,7 +51,7 @@ def follow_opening(cadence: Cadence, seconds: float) -> None:
 
 
 def _rounded_step(gap: float, step: float, votes: float, is_date: bool) -> float:
-    """Move a step towards a gap. One of whole months takes their mean length."""
+    """Move the step towards a gap. A step of whole months takes their mean length."""
     month = YEAR_DAYS * DAY / 12.0
     months = float(int(minimum(gap / month, 1e6) + 0.5))
     is_monthly = months > 0.0 and abs(gap - months * month) < 3.0 * DAY and is_date

@@ -42,6 +42,7 @@ _DOUBT_MEMORY = 1000
 
 
 def update_dense_scaler(model: AutoModel, residual: float) -> None:
+    """Add the current row to the columns' sums, and refresh the scales if a block is full."""
     dense = model.dense
     scaled, sums, squares = wide(dense.scaled), wide(dense.block_sum), wide(dense.block_squares)
     for column in range(0, dense.count, VECTOR_WIDTH):
@@ -58,7 +59,7 @@ def update_dense_scaler(model: AutoModel, residual: float) -> None:
 
 @out_of_line
 def begin_seeding(dense: ScaledDense, column: int) -> None:
-    """From now on every value fails the fast path's comparison."""
+    """Reset a column's scale, so that its values take the slow path until it is seeded."""
     reset_seed(dense.seed[column])
     dense.centre[column] = NAN
     dense.scale[column] = dense.limit[column] = 0.0
@@ -74,7 +75,7 @@ def _empty_block(dense: ScaledDense, column: int) -> None:
 
 @out_of_line
 def _learn_odd_cell(model: AutoModel, column: int, raw: float, residual: float) -> float:
-    """Return what is left of the row's `residual`, once any lack is made up."""
+    """Learn a missing, seeding or far value. Return the `residual` that is left."""
     dense = model.dense
     is_running = dense.last_far_row[column] == model.age - 1
     if is_missing(dense, column, raw):
@@ -134,7 +135,7 @@ def _set_scale(dense: ScaledDense, column: int, scale: float) -> None:
 
 
 def _set_seen(dense: ScaledDense, column: int, seen: float) -> None:
-    """Among n values none lies over sqrt(n) deviations out, so a young column is clipped harder."""
+    """Set a column's count n and its clipping limit, as no z-score of n values exceeds √n."""
     dense.seen[column] = seen
     dense.limit[column] = minimum(sqrt(seen + 1.0), TAIL_START)
 
@@ -157,7 +158,7 @@ def _end_block(model: AutoModel) -> None:
 
 
 def _refresh(model: AutoModel, column: int, count: float, mean: float, variance: float) -> None:
-    """Blend in the block's mean and variance, which are in scales, and keep the predictions."""
+    """Merge a block's mean and variance into a column's scaler, keeping the predictions."""
     dense, old_scale = model.dense, model.dense.scale[column]
     _set_seen(dense, column, dense.seen[column] + count)
     share = count / dense.seen[column]
@@ -180,6 +181,7 @@ def _refresh(model: AutoModel, column: int, count: float, mean: float, variance:
 
 
 def _doubt(model: AutoModel, column: int) -> None:
+    """Note that a column's scale seems to have changed, which may start a rival."""
     is_repeated = 0 < model.dense.doubted_at[column] > model.age - _DOUBT_MEMORY
     if model.doubt != NEW_DOUBT:
         model.doubt = REPEATED_DOUBT if is_repeated else NEW_DOUBT

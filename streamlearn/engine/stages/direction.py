@@ -13,7 +13,7 @@ from streamlearn.engine.state import Model, Row
 
 
 def find_direction(model: AutoModel, gradient_square: float) -> float:
-    """Return its product with the row."""
+    """Set the direction of the step, and return its product with the row."""
     model.intercept_squares += gradient_square
     # One poor forecaster must not slow the steps of the others.
     if plugin.norm_is_per_feature() or is_blend(model):
@@ -25,7 +25,7 @@ def find_direction(model: AutoModel, gradient_square: float) -> float:
 
 
 def gather_pasts(model: Model) -> None:
-    """Copy the entries' sums to where their directions will go, long before they are needed.
+    """Copy the entries' squared gradients into `direction`, well before they are needed.
 
     A vector cannot be read while the stores of its items are still in flight.
     """
@@ -37,7 +37,7 @@ def gather_pasts(model: Model) -> None:
 
 
 def divide_each_by_its_past(model: Model, gradient_square: float, head_start: float) -> float:
-    """AdaGrad's direction, after `gather_pasts`. Return its product with the row."""
+    """Set AdaGrad's direction, after `gather_pasts`. Return its product with the row."""
     dense, entries, past = model.dense, model.entries, model.sparse.gradient_squares
     products = _divide_by_root(dense, dense.gradient_squares, gradient_square, head_start)
     for entry in range(entries.count):
@@ -95,7 +95,7 @@ def _largest_of(first: Column[float], count: int, second: Column[float], more: i
 
 
 def _head_start() -> float:
-    """One typical gradient, where features have unit size; under a radius their size is unknown."""
+    """Give AdaGrad's first sum: 1, or about 0 under a radius, where features are unscaled."""
     return TINY if plugin.has_radius() else 1.0
 
 

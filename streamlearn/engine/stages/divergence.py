@@ -12,14 +12,14 @@ GREATEST_WEIGHT = 1e150
 
 
 def refuse_row(model: TextbookModel, target: float, prediction: float, gradient: float) -> None:
-    """Python will try the gradient on these values, to find out what went wrong."""
+    """Record a fault, with the values on which Python will retry the loss to explain it."""
     is_undefined = gradient != gradient and abs(prediction) < INFINITY
     model.fault = LOSS_UNDEFINED if is_undefined else DIVERGED
     model.refused_target, model.refused_prediction = target, prediction
 
 
 def would_diverge(model: TextbookModel, gradient: float, largest_value: float) -> bool:
-    """A running bound on the dual state clears most rows without a look at the features."""
+    """Say whether a step would take a weight out of range. A running bound clears most rows."""
     largest_move = abs(gradient) * largest_value
     if not (largest_move < GREATEST_WEIGHT and abs(gradient) < GREATEST_WEIGHT):
         return True
@@ -70,6 +70,6 @@ def _dual(model: TextbookModel, table: Weights, feature: int) -> float:
 
 
 def _is_in_range(dual: float) -> bool:
-    """Under a normaliser the primal may overflow harmlessly: that only calls for a rebase."""
+    """Say whether a dual value gives a safe weight. A normaliser's primal may overflow."""
     weight = dual if plugin.has_normaliser() else plugin.to_primal(dual, 0.0)[0]
     return abs(weight) < GREATEST_WEIGHT

@@ -20,11 +20,12 @@ _GREATEST_GRADIENT_RATIO = 1e100
 
 
 def has_units(model: AutoModel) -> bool:
-    """Whether predictions are in the target's units. A margin and a logarithm have none."""
+    """Say whether predictions are in the target's units, unlike a margin or a logarithm."""
     return not (model.binary or model.log_link)
 
 
 def step_unit(model: AutoModel) -> float:
+    """Give the unit of the steps: the typical error, or 1 under a link."""
     return model.errors.typical if has_units(model) else 1.0
 
 
@@ -51,7 +52,7 @@ def seed_target(model: AutoModel, target: float) -> None:
 
 
 def track_error_scale(errors: Errors, error: float, gradient: float, trust: float) -> None:
-    """Take in the size of a row's error, and the loss's gradient there."""
+    """Update the typical error, the large error and the gradient's scale with one row."""
     # With no branch, which the processor would guess wrongly half the time.
     is_large = error >= errors.typical
     errors.large_mass += where(is_large, trust, 0.0)

@@ -34,13 +34,13 @@ def forecast_by(forecaster: Forecaster, candidates: Column[float]) -> float:
 
 
 def _trusted(forecaster: Forecaster, added: float, plain: float, noise: float) -> float:
-    """Go from the plain answer towards a regression's, as far as that is trusted."""
+    """Move from the plain answer towards a regression's, as far as that is trusted."""
     offset = forecaster.offset * forecaster.size * noise
     return plain + forecaster.trust * float(clip(added - plain + offset, forecaster.limit))
 
 
 def forecast(stage: SeriesStage, ahead: int, plain: float, noise: float) -> tuple[float, float]:
-    """Give what to add to the base, and the size of its error, between the nearest horizons.
+    """Give what to add to the base, and its error's size, from the two nearest horizons.
 
     `plain` is what the answer without the stage adds to the base.
     """
@@ -114,7 +114,7 @@ def _curvature(error: float, greatest: float, skew: float, is_robust: int) -> fl
 
 
 def _score(forecaster: Forecaster, left: float, error: float, skew: float, is_robust: int) -> None:
-    """Follow the size of a horizon's errors, and the offset at which a quantile covers."""
+    """Update the size of a horizon's errors, and the offset at which a quantile covers."""
     forecaster.rows += 1.0
     rate = _RECENCY / (forecaster.rows + 4.0 * _RECENCY)
     growth = 1.0 + rate * (minimum(abs(left), _GREATEST_SIZE) - 1.0)

@@ -1,7 +1,7 @@
-"""The memory of a rival. It holds only the sparse features that it has met, in numbered slots.
+"""Starts, promotes and drops a rival. It holds only the sparse features that it has met.
 
-A copy takes each feature from the home model when it first meets it, and hands it back if it wins.
-So starting, running and dropping a rival cost no more than its own rows.
+It keeps those in numbered slots. A copy takes each from the home model when it first meets it, and
+hands it back if it wins. So a rival costs no more than its own rows.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from streamlearn.engine.stages.rescale import change_unit, rescale
 
 @out_of_line
 def find_slots(loop: AutoLoop, count: int, features: Column[int], learning: bool) -> Column[int]:
-    """The row's features as the guest numbers them."""
+    """Translate a row's features to the rival's slots. Only learning gives out new slots."""
     for position in range(count):
         slot = loop.slots.slot[features[position]]
         if slot == 0 and learning:
@@ -30,6 +30,7 @@ def find_slots(loop: AutoLoop, count: int, features: Column[int], learning: bool
 
 @out_of_line
 def slot_of(loop: AutoLoop, feature: int) -> int:
+    """Give the rival's slot for a feature, making one if it has none."""
     slots = loop.slots
     if slots.slot[feature] == 0:
         slots.count += 1
@@ -112,7 +113,7 @@ def move_guest_home(loop: AutoLoop) -> None:
 
 @out_of_line
 def dismiss_guest(loop: AutoLoop) -> None:
-    """Leave the guest's memory as it was at the start."""
+    """Drop the rival, and leave its memory blank."""
     guest, slots = loop.guest, loop.slots
     for slot in range(1, slots.count + 1):
         copy_item(loop.blank.sparse, 0, guest.sparse, slot)
@@ -127,7 +128,7 @@ def dismiss_guest(loop: AutoLoop) -> None:
 
 @out_of_line
 def _copy_all_but_sparse(source: AutoModel, target: AutoModel, columns: int, stride: int) -> None:
-    """With a `stride` of 0, every column comes from the source's first."""
+    """Copy a model but for its sparse table. A `stride` of 0 repeats the first column."""
     copy_fields(source, target)
     for column in range(columns):
         copy_item(source.dense, stride * column, target.dense, column)
@@ -136,7 +137,7 @@ def _copy_all_but_sparse(source: AutoModel, target: AutoModel, columns: int, str
 
 
 def _borrow_feature(home: AutoModel, feature: int, guest: AutoModel, slot: int) -> None:
-    """Since the copy began, the two may have come to keep their weights in different terms."""
+    """Copy a feature from the home model, converting it to the rival's unit and projection."""
     sparse = guest.sparse
     copy_item(home.sparse, feature, sparse, slot)
     if plugin.has_unit():

@@ -1,4 +1,4 @@
-"""The baseline along a clock that is a plain number, for rows that lie within its range.
+"""Records the baseline along a clock that is a plain number, for rows within its range.
 
 Such a number may be a feature by which the rows were sorted, and then later rows come back to it.
 """
@@ -29,7 +29,7 @@ def add_to_history(history: History, clock: float, baseline: float, weight: floa
 
 
 def baseline_at(history: History, clock: float) -> float:
-    """Interpolate between the stretches on either side. Give NaN far outside them."""
+    """Interpolate the baseline at a value of the clock. Give NaN far outside the history."""
     # The last stretch may hold a single row.
     last = history.count - 1 - (2 * history.filled < FIRST_LENGTH << history.doublings)
     if last < LEVER:

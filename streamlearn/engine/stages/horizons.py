@@ -51,7 +51,7 @@ _SCATTER = 2654435761
 
 @out_of_line
 def keep_question(level: Level, ticket: int, structure: float) -> None:
-    """Note how a row was answered, for when its target comes."""
+    """Store the inputs with which a row was answered, to learn from when its target comes."""
     questions = level.questions
     if questions.count and ticket % _thinning(questions) == 0:
         question = questions.question[ticket % questions.count]
@@ -71,7 +71,7 @@ def teach_question(level: Level, model: AutoModel, ticket: int, base: float) -> 
 
 
 def note_ticket(questions: Questions, ticket: int, is_learnt: bool) -> None:
-    """Follow how many rows are answered between a row and its target."""
+    """Track how many rows are answered between a row and its target."""
     if ticket >= FIRST_LATE:
         questions.latest = ticket
     elif is_learnt and -questions.latest <= ticket <= -FIRST_LATE:
@@ -79,6 +79,7 @@ def note_ticket(questions: Questions, ticket: int, is_learnt: bool) -> None:
 
 
 def teach_prompt(level: Level, model: AutoModel, structure: float) -> None:
+    """Teach the horizon at which the current row was answered, unless it is a later one."""
     at = nearest_horizon(level)
     if at < FIRST_LATER:
         _teach(level.horizons.horizon[at], model, level.lesson, level.inputs, structure, 1.0)
@@ -127,6 +128,7 @@ def follow_clock(level: Level, model: AutoModel, time: float) -> None:
 
 
 def update_means(level: Level, structure: float, curvature: float, error: float) -> None:
+    """Add a row to the level's running means of the error and the structure."""
     trust = minimum(level.lesson.importance, 1.0)
     keep, weight = 1.0 - trust * wide(level.rates)[0], trust * curvature
     wide(level.mass)[0] = keep * wide(level.mass)[0] + weight
@@ -142,7 +144,7 @@ def _follow_near(level: Level, gap: float) -> None:
 
 
 def _thinning(questions: Questions) -> int:
-    """Give k, such that only every kth question is kept. None is then lost for being slow."""
+    """Give k, such that keeping every kth question leaves room for the longest wait."""
     return 1 + int(questions.wait / (_ROOM_FOR_A_WAIT * questions.count))
 
 
@@ -155,7 +157,7 @@ def _teach(
     structure: float,
     rows: float,
 ) -> None:
-    """Add a row to the normal equations. It stands for so many `rows`."""
+    """Add a row to a horizon's normal equations, with the weight of `rows` rows."""
     per_unit, given = 1.0 / step_unit(model), level_by(horizon, inputs)
     curvature, error = working_error(model, horizon.fit, lesson.target, structure + given)
     rate = track_fit(horizon.fit, curvature, error, minimum(lesson.importance, 1.0))

@@ -1,4 +1,4 @@
-"""A row's sample weight against the mean one, which no single weight can run away with."""
+"""Turns a row's sample weight into its importance: a bounded ratio to the mean weight."""
 
 from __future__ import annotations
 
@@ -27,6 +27,6 @@ def weigh_row(loop: AutoLoop, weight: float) -> float:
 
 
 def weight_of_evidence(loop: AutoLoop, importance: float) -> float:
-    """A row's say in a trial, up to 1. Many light rows must not outvote a heavy one to come."""
+    """Give a row's vote in a trial, up to 1, so that light rows cannot outvote a heavy one."""
     loop.heaviest = maximum(maximum(loop.heaviest - 1.0 / _HEAVY_ROWS_REMEMBERED, importance), 1.0)
     return float(importance / loop.heaviest)

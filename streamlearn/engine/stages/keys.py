@@ -29,6 +29,7 @@ def read_key(level: Level, count: int, features: Column[int], structure: float) 
 def update_keys(
     level: Level, count: int, features: Column[int], row: int, structure: float, error: float
 ) -> None:
+    """Record the row's error and structure under each of its sparse features."""
     keys = level.keys.key
     for entry in range(count if count <= _MOST_ENTRIES and level.keys.count else 0):
         key = keys[features[entry] % KEYS]

@@ -46,7 +46,7 @@ OUT_OF_REACH = -1.0
 
 
 def watch_gradient(watch: Watch, rates: Column[float], pull: float, usual: float) -> None:
-    """Add a row to the tests. `pull` is minus the gradient, whose mean square is `usual`."""
+    """Add a row to the persistence tests. `pull` is -gradient, of mean square `usual`."""
     # Clipping the pull itself would bias it, where rare large ones balance many small ones.
     means = wide(watch.means)[0]
     wide(watch.sums)[0] += pull * means
@@ -56,7 +56,7 @@ def watch_gradient(watch: Watch, rates: Column[float], pull: float, usual: float
 
 
 def errors_persist(watch: Watch, rates: Column[float]) -> bool:
-    """Say whether any test passes."""
+    """Say whether the errors are autocorrelated, at any of the rates."""
     sums, least = wide(watch.sums)[0], _WAKING_SCORE * _WAKING_SCORE
     if largest(sums * abs(sums) - least * wide(watch.squares)[0]) > 0.0:
         return True
@@ -67,7 +67,7 @@ def errors_persist(watch: Watch, rates: Column[float]) -> bool:
 
 
 def slack(level: Level, model: AutoModel) -> float:
-    """Give the weight of no error that is added to each mean."""
+    """Give the prior weight that shrinks each mean error towards 0."""
     return TINY if has_units(model) else _PRIOR_INFORMATION * dispersion(level.structure_fit)
 
 
@@ -95,6 +95,7 @@ def gather_inputs(level: Level, model: AutoModel, structure: float, lead: float)
 
 
 def level_by(horizon: Horizon, inputs: Column[float]) -> float:
+    """Give the level that one horizon's regression predicts from some inputs."""
     coefficients, values = wide(horizon.coefficients), wide(inputs)
     products = coefficients[0] * values[0] + coefficients[VECTOR_WIDTH] * values[VECTOR_WIDTH]
     return float(total(products))
@@ -131,7 +132,7 @@ def current_level(level: Level, unit: float) -> float:
 
 
 def followed_excess(level: Level) -> float:
-    """Give the next row as much of a far error that has lasted as it would get of a near one."""
+    """Give the part of a lasting outlying error that carries over to the next row."""
     if (
         level.excess == 0.0
         or level.distance == OUT_OF_REACH
@@ -185,7 +186,7 @@ def _limited_level(level: Level, horizon: Horizon, unit: float) -> float:
 
 
 def _horizons_around(level: Level) -> tuple[int, int, float]:
-    """Give the horizons on either side, and the farther one's share by the logarithm."""
+    """Give the horizons on either side of the row, and the farther one's share, in logs."""
     below, start = NEXT_ROW, level.near
     for at in range(FIRST_LATER, HORIZONS):
         end = _MEAN_AGE * level.horizons.horizon[at].period * level.step

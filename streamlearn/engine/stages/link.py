@@ -1,4 +1,4 @@
-"""Between the linear prediction, which the loss takes, and the answer in the target's units."""
+"""Converts the linear prediction, which the loss takes, to an answer in the target's units."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ BEYOND_TARGETS = 1.1
 
 @out_of_line
 def near_targets(logarithm: float, lowest: float, highest: float) -> float:
-    """One far feature would multiply the answer without end, so it stays near the targets met."""
+    """Clip a log prediction near the targets met, or one far feature could blow it up."""
     if highest > 0.0:
         logarithm = minimum(log(highest) + BEYOND_TARGETS, logarithm)
         if lowest > 0.0:
@@ -23,6 +23,7 @@ def near_targets(logarithm: float, lowest: float, highest: float) -> float:
 
 
 def answer_at(prediction: float, log_link: int) -> float:
+    """Apply the inverse link to a prediction."""
     return _inverse_log(prediction) if log_link else prediction
 
 

@@ -1,4 +1,4 @@
-"""Asks for the next row's memory early. A few requests at a time overlap with the arithmetic."""
+"""Prefetches the next row's memory, a little at a time so as to overlap with the arithmetic."""
 
 from __future__ import annotations
 

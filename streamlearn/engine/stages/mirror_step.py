@@ -20,7 +20,7 @@ from streamlearn.engine.state import Dense, Model
 
 
 def mirror_step(model: Model, distance: Lanes, dense: Column[float], sparse: Column[float]) -> None:
-    """theta += distance * direction, which has a `dense` part and a `sparse` one."""
+    """Add `distance` times the direction, `dense` and `sparse`, to the dual state."""
     normaliser = model.normaliser
     if plugin.has_normaliser():
         distance /= normaliser.shrink
@@ -38,7 +38,7 @@ def mirror_step(model: Model, distance: Lanes, dense: Column[float], sparse: Col
 
 
 def _move_dense(dense: Dense, distance: Lanes, directions: Column[float], reference: Lanes) -> None:
-    """Every column moves, so their averages are settled on the way."""
+    """Step every dense column, and settle its average in the same pass."""
     primals, duals, terms = wide(dense.primal), wide(dense.dual), wide(dense.term)
     settled, count = wide(dense.settled), dense.count
     pending, total = filled(dense.pending), filled(0.0)

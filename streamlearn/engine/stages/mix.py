@@ -22,6 +22,7 @@ _ROUNDING = 1e-9
 
 
 def assign_shares(model: Mixed) -> None:
+    """Set each expert's share of the two mixes from its regret."""
     current = _merit(model.current)
     averaged = _merit(model.averaged) * model.average
     whole = 1.0 / total(current + averaged)
@@ -32,6 +33,7 @@ def assign_shares(model: Mixed) -> None:
 
 
 def steady_blend(model: Mixed, current: Lanes, averaged: Lanes) -> float:
+    """Combine the lanes' current and averaged values by the steady mix."""
     if model.is_ordered:
         return float(total(model.steady.share * averaged))
     return float(total(model.current.share * current + model.averaged.share * averaged))

@@ -23,7 +23,7 @@ _LEAST_REFERENCE = 1e-150
 
 
 def has_drifted(model: Model) -> bool:
-    """Whether the terms have moved so far that the features need a new reference."""
+    """Say whether the terms have moved so far that the features need a new reference."""
     normaliser = model.normaliser
     total = model.dense.term_total + model.sparse.term_total
     risen = failures(total <= _GREATEST_DRIFT * normaliser.least_total)

@@ -17,7 +17,7 @@ def learn_offset(model: Mixed, gradient: float, unit: float) -> None:
 
 
 def next_offset(model: Mixed, pull: float, gradient: float, unit: float) -> tuple[float, float]:
-    """Add a gradient to the summed `pull`. Give the new sum, and the offset that it calls for."""
+    """Add a gradient to the summed `pull`. Give the new sum and the new offset."""
     root = sqrt(1.0 + model.intercept_squares)
     pull = clip(pull - gradient, _GREATEST_PULL * root)
     score = pull / root

@@ -17,7 +17,7 @@ _LEAP = 0.25
 
 
 def hold_columns(ordered: Ordered, numbers: Column[float], count: int, into: Column[float]) -> None:
-    """Copy a row's numbers, with each held column inside its limits. A NaN limit is none."""
+    """Copy a row's numbers, clipping each held column. A limit of NaN clips nothing."""
     for column in range(0, count, VECTOR_WIDTH):
         wide(into)[column] = load_until(numbers, column, count)
     for at in range(ordered.count):

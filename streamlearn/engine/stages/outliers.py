@@ -45,6 +45,6 @@ def limit_outlier(model: AutoModel, error: float, importance: float) -> tuple[fl
 
 
 def greatest_counted_error(model: AutoModel) -> float:
-    """The most that the current row's error adds to the scale of the errors."""
+    """Give the most that the current row's error may add to the error scale."""
     allowance = model.outliers.allowance if model.outliers.run == 1 else 0.0
     return float(maximum(OUTLIER * model.errors.large, allowance))

@@ -13,7 +13,7 @@ from streamlearn.engine.stages.error_scale import step_unit
 
 
 def penalised(model: AutoModel, weight: float, spread: float) -> float:
-    """`spread` is the root mean square of the feature, in the units that `weight` is for."""
+    """Shrink a weight by the elastic net. `spread` is its feature's root mean square."""
     curvature = model.curvature
     if model.binary:
         curvature = minimum((model.intercept_squares + 0.25) / (model.iterations + 1), 0.25)
@@ -22,5 +22,6 @@ def penalised(model: AutoModel, weight: float, spread: float) -> float:
 
 
 def sparse_spread(model: AutoModel, table: ScaledSparse, feature: int) -> float:
+    """Give a scaled sparse feature's root mean square, from the share of rows that hold it."""
     rows = table.seen[feature] + table.block_count[feature]
     return float(sqrt(rows / maximum(float(model.age), 1.0)))

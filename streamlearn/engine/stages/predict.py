@@ -19,7 +19,7 @@ from streamlearn.engine.state import Model
 
 
 def predict_lanes(model: Model) -> tuple[Lanes, Lanes]:
-    """The row's product with the current weights, and with the averaged ones."""
+    """Give the row's product with the current weights, and with the averaged ones."""
     dense_primal, dense_settled = _dense_products(model)
     sparse_primal, sparse_settled = _sparse_products(model)
     averaged = averaged_weight(model, model.dense, dense_primal, dense_settled)
@@ -28,7 +28,7 @@ def predict_lanes(model: Model) -> tuple[Lanes, Lanes]:
 
 
 def predict_experts(model: AutoModel) -> None:
-    """The same, with intercepts. A sparse feature's average starts when it was first learnt."""
+    """Set each lane's current and averaged prediction, including the intercepts."""
     sparse, entries, mass = model.sparse, model.entries, model.iterate_mass
     primals, settled, born = sparse.primal, sparse.settled, sparse.born
     with_primal, with_settled = _dense_products(model)
@@ -38,6 +38,7 @@ def predict_experts(model: AutoModel) -> None:
         feature, value = entries.feature[entry], entries.value[entry]
         primal = primals[feature]
         with_primal += primal * value
+        # A sparse feature's average starts when it was first learnt.
         per_mass = value / maximum(mass - born[feature], 1.0)
         with_sums += (settled[feature] + pending * primal) * per_mass
     current = current_weight(model, with_primal)

@@ -1,4 +1,4 @@
-"""Keeps a class that came late as rare as it is.
+"""Lowers the logit of a class that came late, to match its share of the whole stream.
 
 Its loop has met only the rows since its first one. If the older classes have been scarce among
 those, it has learnt odds that are too high for the stream as a whole, by the ratio of their rows.

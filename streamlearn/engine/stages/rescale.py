@@ -1,4 +1,4 @@
-"""Changes to the weights other than steps. When a unit changes, they change with it."""
+"""Changes weights other than by a step, as when their unit changes."""
 
 from __future__ import annotations
 

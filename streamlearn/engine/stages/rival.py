@@ -1,4 +1,4 @@
-"""A second model that learns beside the first, and takes over only by winning on later rows."""
+"""Trials: a rival learns beside the model, and takes over only by winning on later rows."""
 
 from __future__ import annotations
 
@@ -34,19 +34,20 @@ _SHORT_LEAD, _LONG_LEAD = 5.0, 100.0
 
 
 def contenders(loop: AutoLoop) -> tuple[AutoModel, AutoModel]:
-    """The model that answers, and the other."""
+    """Give the model that answers, and then the other one."""
     if loop.trial.guest == STANDING_IN:
         return loop.guest, loop.home
     return loop.home, loop.guest
 
 
 def watch_losses(loop: AutoLoop, loss: float, usual: float, trust: float) -> None:
+    """Raise the alarm for a high loss, and lower it for any other."""
     change = trust if loss > _HIGH_LOSS * usual else -trust
     loop.trial.alarm = minimum(maximum(loop.trial.alarm + change, 0.0), _ALARM)
 
 
 def judge_trial(loop: AutoLoop, loss: float, rival_loss: float, usual: float, trust: float) -> None:
-    """Score a row that neither had seen, and end the trial if that decides it."""
+    """Compare both models' losses on a new row, and end the trial if that decides it."""
     trial = loop.trial
     front, rival = contenders(loop)
     if trial.guest == STANDING_IN:
@@ -67,6 +68,7 @@ def judge_trial(loop: AutoLoop, loss: float, rival_loss: float, usual: float, tr
 
 
 def consider_trial(loop: AutoLoop, front: AutoModel) -> None:
+    """Start or resume a trial if a doubted scale, the alarm or the model's age calls for it."""
     trial = loop.trial
     if trial.guest == STANDING_IN and trial.is_running:
         return
@@ -85,7 +87,7 @@ def consider_trial(loop: AutoLoop, front: AutoModel) -> None:
 
 @out_of_line
 def keep_only_front(loop: AutoLoop) -> None:
-    """End any trial, and leave the model that answers alone, at home."""
+    """End any trial, and keep only the model that answers, as the home model."""
     if loop.trial.guest == STANDING_IN:
         move_guest_home(loop)
     dismiss_guest(loop)

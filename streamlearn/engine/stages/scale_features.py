@@ -39,7 +39,7 @@ _GREATEST_VALUE = 1e100
 
 
 def scale_dense(model: AutoModel, numbers: Column[float], learning: bool) -> None:
-    """One comparison sends the missing, seeding and far-out cells to a slower path."""
+    """Centre and scale a row's numbers. Missing, seeding and far ones take a slower path."""
     dense = model.dense
     for column in range(0, dense.count, VECTOR_WIDTH):
         deviation = load_until(numbers, column, dense.count) - wide(dense.centre)[column]
@@ -56,7 +56,7 @@ def scale_dense(model: AutoModel, numbers: Column[float], learning: bool) -> Non
 def scale_sparse(
     model: AutoModel, count: int, features: Column[int], values: Column[float], learning: bool
 ) -> None:
-    """Sparse values are scaled but not centred, so that an absent one stays zero."""
+    """Scale a row's sparse values. They are not centred, so that an absent one stays zero."""
     scales = model.sparse.scale
     for position in range(count):
         feature, raw = features[position], values[position]
@@ -73,7 +73,7 @@ def set_scale(table: ScaledDense | ScaledSparse, feature: int, scale: float) -> 
 
 
 def in_map_units(scaled: Lanes, scale: Lanes) -> Lanes:
-    """A radius is in the data's own units, so under one the scaling is undone after clipping."""
+    """Undo the scaling if the map has a radius, which is in the data's own units."""
     return clip(scaled * scale, _GREATEST_VALUE) if plugin.has_radius() else scaled
 
 
@@ -82,6 +82,7 @@ def is_missing(dense: ScaledDense, column: int, raw: float) -> bool:
 
 
 def scales_out(dense: ScaledDense, column: int, raw: float) -> float:
+    """Give a raw value's signed distance from its column's centre, in scales."""
     return (raw - dense.centre[column]) * dense.inverse_scale[column]
 
 
@@ -135,7 +136,7 @@ def _scale_odd_value(
     raw: float,
     learning: bool,
 ) -> None:
-    """A sparse value that may be zero, missing, far out, or the first of its feature."""
+    """Scale a sparse value that may be zero, missing, far out, or its feature's first."""
     size = abs(raw)
     if not 0.0 < size < INFINITY:
         model.has_sparse_gap |= size != 0.0
@@ -160,4 +161,5 @@ def _scale_odd_value(
 
 
 def is_confined(table: ScaledSparse) -> bool:
+    """Say whether a table's weights must stay within the map's radius."""
     return plugin.has_radius() and table.is_mapped != 0

@@ -1,4 +1,4 @@
-"""The first centre and size of a column or of the target."""
+"""Estimates a first centre and size for a column or the target, robustly to one wild value."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _SEED_DEVIATIONS = 3
 
 @out_of_line
 def feed_seed(seed: Seed, value: float, centred: int) -> bool:
-    """Take one more value, and say whether the centre and the size are now known."""
+    """Add a value to a seed, and say whether its centre and size are now known."""
     seed.count += 1
     if seed.count > SEED_VALUES:
         _note_deviation(seed, value)

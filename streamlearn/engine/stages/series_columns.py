@@ -11,7 +11,7 @@ from streamlearn.engine.stages.basics import INFINITY, out_of_line
 def scale_columns(
     columns: SeriesColumns, numbers: Column[float], count: int, scale: float
 ) -> Column[float]:
-    """Give a row's numbers as the rest of the model takes them."""
+    """Give a row's numbers, with those that grow with their series divided by its scale."""
     if not columns.scaled_count:
         return numbers
     for at in range(count):

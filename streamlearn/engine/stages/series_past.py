@@ -64,7 +64,7 @@ def read_candidates(stage: SeriesStage, number: int, origin: Cell, ahead: int) -
 def write_cell(
     stage: SeriesStage, number: int, series: Series, ahead: int, target: float, excess: float
 ) -> None:
-    """Add the cell `ahead` of a series' latest. `excess` has been left out of a far target."""
+    """Add the cell `ahead` of a series' latest. `excess` was clipped off an outlying target."""
     rings, error = stage.rings, target - stage.row.shape
     place = find_cell(rings, number, series.step)
     cell = rings.cell[_place_of(rings, number, series.step + ahead)]

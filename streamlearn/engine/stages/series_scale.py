@@ -41,7 +41,7 @@ def read_scale(stage: SeriesStage, series: Series, log_link: int) -> None:
 
 
 def shared_target(stage: SeriesStage, series: Series, target: float, log_link: int) -> float:
-    """Give a target in the units that all series share. A series' first says nothing there."""
+    """Convert a target to the units that all series share. A series' first is a typical one."""
     pool = stage.pool
     if series.rows or target != target:
         shared = (target - stage.row.centre) / stage.row.error_scale
@@ -59,7 +59,7 @@ def noise_of(pool: Pool, series: Series) -> float:
 
 
 def follow_reach(stage: SeriesStage, series: Series, error: float) -> None:
-    """Find how large an error may be and yet recur, as rare claims do. A mean must count those."""
+    """Track the size of errors that recur, such as rare claims, which a mean must count."""
     if not (stage.is_robust or series.far_run or series.rows < _ROWS_TO_TELL_LONE):
         size, kept = abs(error) / stage.row.error_scale, 1.0 - 1.0 / _REACH_MEMORY
         stage.reach = maximum(kept * stage.reach, minimum(size, stage.largest_error))
@@ -72,7 +72,7 @@ def follow_reach(stage: SeriesStage, series: Series, error: float) -> None:
 
 
 def follow_noise(row: SeriesRow, series: Series, is_first: bool, target: float) -> float:
-    """Give a target as the means take it. A run of far ones is let in ever faster."""
+    """Update a series' noise, and give its target clipped. A run of outliers is clipped less."""
     if is_first:
         series.noise = _FIRST_NOISE * abs(target)
         return target
@@ -95,7 +95,7 @@ def follow_noise(row: SeriesRow, series: Series, is_first: bool, target: float) 
 def follow_scale(
     pool: Pool, series: Series, target: float, deviation: float, off_centre: float, log_link: int
 ) -> None:
-    """Take in a row that `series.rows` already counts.
+    """Update a series' centre and scale with a row that `series.rows` already counts.
 
     `deviation` is from the series' recent mean, and `off_centre` from its centre and the shape.
     """
@@ -136,7 +136,7 @@ def _add_to_pool(pool: Pool, series: Series, sign: float) -> None:
 
 
 def _set_scale(pool: Pool, series: Series, log_link: int) -> None:
-    """Compare a series with a typical one.
+    """Set a series' scale, relative to that of a typical series.
 
     Its size is known far sooner than its spread, and so counts unless the two plainly disagree.
     """
@@ -162,6 +162,6 @@ def _has_moved(series: Series, log_link: int) -> bool:
 
 
 def _shrunk(value: float, usual_square: float, chance: float) -> float:
-    """Give a value, or less, or 0, by how far it or its like stand out from a `chance` variance."""
+    """Shrink a value towards 0, unless it or `usual_square` exceeds the `chance` variance."""
     share = chance / maximum(maximum(value * value, usual_square), chance)
     return float(value * (1.0 - share * share))

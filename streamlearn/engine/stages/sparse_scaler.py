@@ -1,4 +1,4 @@
-"""Keeps the scale of each sparse feature and tail, its values' mean size, in blocks of its own."""
+"""Keeps the scale of each sparse feature and tail: its values' mean size, updated in blocks."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _NEGLIGIBLE_CHANGE = 1e-9
 def update_sparse_scaler(
     model: AutoModel, table: ScaledSparse, entries: Entries, residual: float
 ) -> float:
-    """Count the row's values. Return what is left of its `residual`, once any lack is made up."""
+    """Add the row's values to their blocks. Return the `residual` that is left."""
     features, sizes = entries.feature, entries.size
     counts, sums, leasts = table.block_count, table.block_sum, table.block_least
     scales, seen, lacks = table.scale, table.seen, table.block_lack

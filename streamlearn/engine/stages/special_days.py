@@ -29,7 +29,7 @@ def effect_on(days: SpecialDays, seconds: float) -> float:
 
 
 def learn_day(days: SpecialDays, seconds: float, error: float, size: float) -> None:
-    """Add a row to its day. A day counts only once it is over, since its other rows are no past."""
+    """Add a row's error to its day. The day is learnt once it is over, so that none leaks."""
     day = day_of(seconds)
     if day != days.today:
         if days.rows > 0.0:
@@ -42,7 +42,7 @@ def learn_day(days: SpecialDays, seconds: float, error: float, size: float) -> N
 
 @out_of_line
 def _find_effect(days: SpecialDays, day: int) -> float:
-    """Take the way that is surest, and shrink its mean by how little its days have agreed."""
+    """Give a day's effect: the largest of its three kinds' means, each shrunk by its noise."""
     effect = 0.0
     for way in range(_WAYS):
         kind = days.kind[_kind_of(day, way)]

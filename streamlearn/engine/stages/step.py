@@ -36,7 +36,7 @@ def step_lanes(
     unit: float,
     product: float,
 ) -> None:
-    """`product` is that of the row and its direction."""
+    """Step each lane's weights. `product` is that of the row and its direction."""
     scores = model.scores
     scores.prediction = model.current.prediction
     if model.log_link:
@@ -60,7 +60,7 @@ def step_lanes(
 
 
 def capped_length(scores: LaneScores, rates: Lanes, reach: Lanes, longest: float) -> Lanes:
-    """At most Polyak's step, at which the loss's tangent reaches zero."""
+    """Give each lane's step, capped at Polyak's, where the loss's tangent reaches zero."""
     cap = minimum(maximum(scores.value / (abs(scores.gradient) * reach), 0.0), longest)
     wanted = -rates * scores.gradient
     return clip(where(abs(wanted) < INFINITY, wanted, 0.0), cap)
@@ -73,7 +73,7 @@ def _dual_unit(model: AutoModel, unit: float) -> float:
 
 
 def _intercept_direction(model: AutoModel) -> Lanes:
-    """A fast lane's intercept is held to a step of 1, or to a share of the sparse features' steps.
+    """Give the intercept's direction, which is slowed in fast lanes to suit the sparse steps.
 
     A new level then gets its own effect, and the levels that came before it keep theirs. Beside
     many words it must keep up, or their weights would stand in for it.
@@ -88,7 +88,7 @@ def _intercept_direction(model: AutoModel) -> Lanes:
 
 
 def _linked_response(model: AutoModel) -> Lanes:
-    """How far a unit step in the dual moves the product with the row. Each slope is its own."""
+    """Give how far a unit step in the dual moves the prediction, by the link's slopes."""
     dense, sparse, entries = model.dense, model.sparse, model.entries
     reference = model.normaliser.reference * model.normaliser.shrink
     products = filled(0.0)

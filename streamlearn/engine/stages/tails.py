@@ -1,4 +1,4 @@
-"""The tails' part in a prediction and a step. Under any map, each has AdaGrad's step of its own."""
+"""Predicts with the columns' tails and steps them, by AdaGrad whatever the mirror map."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def add_tails_to_prediction(model: AutoModel) -> None:
 
 
 def find_tail_directions(model: AutoModel, gradient_square: float) -> float:
-    """Return how far a step of length 1 along them moves the prediction."""
+    """Set the tails' directions. Return how far a step of length 1 moves the prediction."""
     entries, past, response = model.tail_entries, model.tails.gradient_squares, 0.0
     for entry in range(entries.count):
         tail, value = entries.feature[entry], entries.value[entry]

@@ -65,7 +65,7 @@ def add_terms(
     features: Column[int],
     is_wanted: bool,
 ) -> float:
-    """Add the terms, as far as they are trusted. Distrusted ones run only if wanted."""
+    """Add the terms to a prediction, as far as trusted. Distrusted ones run if `is_wanted`."""
     stage.has_run = (stage.trust > 0.0 or is_wanted) and stage.terms.count > 0
     if not stage.has_run:
         return linear
@@ -129,6 +129,7 @@ def _gather_evidence(
 
 
 def set_vote(stage: TermStage, vote: float) -> None:
+    """Set the vote on the terms, and the trust that follows from it."""
     vote = clip(vote, GREATEST_VOTE)
     if vote != stage.vote:
         stage.vote, stage.trust = vote, 1.0 / (1.0 + exp(-vote)) if vote > DISTRUST else 0.0
@@ -153,7 +154,7 @@ def _place_levels(stage: TermStage, count: int, features: Column[int]) -> None:
 
 
 def _touch(touched: Touched, at: int, cell: int, value: float) -> int:
-    """A cell with no share is written over by the next."""
+    """List a cell at `at`, and give the next place. A cell with no share is overwritten."""
     touched.cell[at], touched.value[at] = cell, value
     return at + (value > 0.0)
 
@@ -313,7 +314,7 @@ def _test(
 
 
 def _sketch(axis: Axis, x: float) -> None:
-    """Keep up to `SKETCH_SIZE` values with counts. Past that, join the lightest neighbours."""
+    """Add a value to an axis's sketch. If that is full, join the two lightest neighbours."""
     values, counts, size, at = axis.values, axis.counts, axis.sketched, 0
     for position in range(size):
         at += values[position] < x

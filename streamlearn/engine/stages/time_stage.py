@@ -47,7 +47,7 @@ _WILD, _ROWS_TO_TELL = 10.0, 16
 
 @out_of_line
 def propose(stage: TimeStage, numbers: Column[float], steady: float, typical: float) -> float:
-    """Give what the stage adds to the steady answer, which is 0 if it lacks a column."""
+    """Give what the time stage adds to the steady answer, or 0 if a column is missing."""
     features, stage.proposal, stage.extension = stage.features, 0.0, 0.0
     stage.is_usable = _read_features(stage, numbers, steady - typical)
     stage.is_behind = 0
@@ -101,7 +101,7 @@ def learn_time(
 
 
 def break_series(stage: TimeStage) -> None:
-    """Let no contrast span the present, and start the intercept afresh. The seasons stay."""
+    """Restart the blocks and the intercept, so that no contrast spans a takeover."""
     for block in range(BLOCKS):
         stage.masses[block] = 0.0
     stage.tick_rows = stage.typical.rows_to_go = 0
@@ -154,7 +154,7 @@ def _follow_recent(stage: TimeStage, error: float, weight: float) -> None:
 
 
 def _end_tick(stage: TimeStage) -> None:
-    """Carry the tick up the counter, until it finds an empty block."""
+    """Merge the finished tick into ever larger blocks, until one is empty."""
     stage.tick_rows = 0
     for block in range(1, BLOCKS):
         was_empty, below = stage.masses[block] == 0.0, block - 1

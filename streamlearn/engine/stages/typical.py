@@ -38,7 +38,7 @@ def typical_answer(typical: Typical, model: AutoModel, terms: TermStage) -> floa
 
 @out_of_line
 def sum_typical(typical: Typical, model: AutoModel, terms: TermStage) -> None:
-    """Weigh each sparse feature by its rows, and each cell of a term by its squared gradients."""
+    """Sum a typical row's sparse features by their rows, and terms by squared gradients."""
     sparse, cells, grids = model.sparse, terms.cells, terms.terms
     added = in_each_lane(model, 0.0)
     for position in range(sparse.count):

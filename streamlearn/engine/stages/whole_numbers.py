@@ -13,7 +13,7 @@ _RANKS_IN_AN_E_FOLD = 64.0
 
 @out_of_line
 def tally_values(stage: TermStage, numbers: Column[float], target: float) -> None:
-    """Add the row that the terms have just learnt to each trial."""
+    """Add the row that the terms have just learnt to the sums of each possible id column."""
     # On this scale no spike decides.
     target = _signed_log(target)
     for at in range(stage.ids.count):

@@ -21,7 +21,7 @@ from streamlearn.model.model import Model
 
 @dataclass(frozen=True)
 class Effects:
-    """Answers as a loaded model does, but without the level, which follows the latest errors.
+    """A frozen model. It answers as a loaded one does, but without the level.
 
     In a panel it answers in the units that the series share, and so for none of them.
 

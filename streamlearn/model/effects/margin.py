@@ -77,6 +77,7 @@ class Margin:
 
     @np.errstate(over="ignore", invalid="ignore")
     def parts(self, rows: Rows) -> Parts:
+        """Compute what each part adds to each of some rows."""
         count, given = len(rows.numbers), np.where(np.isinf(rows.numbers), np.nan, rows.numbers)
         held, owners = given.copy(), np.repeat(np.arange(count), np.diff(rows.starts))
         for column, (low, high) in self.holds.items():
@@ -148,7 +149,7 @@ class Margin:
 
 
 def _read_off(table: Table, places: Places) -> Floats | float:
-    """Add up the cells that each row lies between."""
+    """Interpolate a table at each row's place."""
     cells = itertools.product(*(places[scale.name] for scale in table.scales))
     return sum(
         math.prod(share for _, share in cell) * table.values[tuple(slot for slot, _ in cell)]

@@ -23,7 +23,7 @@ from streamlearn.engine.time_state import (
 
 
 class Ramps(NamedTuple):
-    """Each is `weight * (clip(x, low, high) - origin)` for its column's x, and 0 at a gap."""
+    """Clipped lines: `weight * (clip(x, low, high) - origin)` of a column x, or 0 at a gap."""
 
     columns: Integers
     weights: Floats
@@ -38,11 +38,11 @@ class Ramps(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
-    """Scales the other parts of a margin, and adds its own. A row with a gap in `ramps` gets none.
+    """A frozen time stage, which scales a margin's other parts and adds its own.
 
     The columns that it `is_held` for are scaled by `held_factor`, and all else by `factor`. A
     `clock` of seconds has `waves`. Along any other, a row within the `curve` gets that in place of
-    the ramps and the held columns.
+    the ramps and the held columns. A row with a gap in `ramps` is left as it is.
     """
 
     factor: float
@@ -58,7 +58,7 @@ class Timing:
     curve: tuple[Floats, Floats] | None
 
     def applies(self, numbers: Floats) -> NDArray[np.bool_]:
-        """Mark the rows that have all that it needs."""
+        """Mark the rows that have every column that the time stage needs."""
         is_whole = ~np.isnan(numbers[:, self.ramps.columns]).any(axis=1)
         if self.waves is None:
             return np.asarray(is_whole)

@@ -51,6 +51,7 @@ _CREDIT_BESIDE_SEASONS = 0.3
 
 
 def start(loop: Loop, average: bool) -> None:
+    """Turn the terms on, with none chosen yet."""
     stage = loop.parts["terms"]
     stage["is_on"], stage["average"], stage["iterate_mass"] = 1, average, 1.0
     stage["next_checkpoint"] = loop.rows + _FIRST_CHECKPOINT
@@ -64,7 +65,7 @@ def checkpoint(
     fixed: Sequence[Sequence[Hashable]] | None = None,
     classes: int = 2,
 ) -> None:
-    """If the terms are `fixed`, by their columns, no others are taken."""
+    """Choose terms, move knots and renew the tests. With `fixed` terms, take only those."""
     stage = loop.parts["terms"]
     with np.errstate(over="ignore", invalid="ignore"):
         tables, rows = layout.tables_in(stage), loop.rows
@@ -118,7 +119,7 @@ def new_axis(stage: Memory, source: int) -> int:
 
 
 def add_numbers(loop: Loop, stage: Memory, space: FeatureSpace) -> None:
-    """Among very many columns, those with the largest linear effects come first."""
+    """Give axes to more numeric columns, those with the largest linear effects first."""
     sources = stage.parts["axes"]["axis"]["source"]
     taken = sources[sources >= 0]
     room = min(max(_FIRST_NUMBERS - len(taken), _MORE_NUMBERS), _MOST_NUMBERS - len(taken))
@@ -189,7 +190,7 @@ def _credit(loop: Loop, space: FeatureSpace) -> Floats:
 
 
 def _scores(stage: Memory) -> Floats:
-    """How far each test's cells differ in their gradients, in standard errors."""
+    """Score how far each test's cells differ in their gradients, in standard errors."""
     tests, sums = stage.parts["tests"], stage.parts["sums"]
     if not (count := tests["count"]):
         return np.zeros(0)
@@ -205,7 +206,7 @@ def _scores(stage: Memory) -> Floats:
 
 
 def _choose(stage: Memory, tables: dict[Key, Floats], scores: Floats) -> list[Key]:
-    """Also take out of `tables` any term that gives up its place."""
+    """List the tests that become terms, and remove from `tables` any term that they replace."""
     tests, slots = stage.parts["tests"], stage.parts["axes"]["axis"]["slots"]
     new: list[Key] = []
     effects: dict[Key, tuple[float, float]] = {}
@@ -228,7 +229,7 @@ def _choose(stage: Memory, tables: dict[Key, Floats], scores: Floats) -> list[Ke
 def _drop(
     stage: Memory, tables: dict[Key, Floats], effects: dict[Key, tuple[float, float]]
 ) -> bool:
-    """Drop the weakest term if it is useless. `effects` keeps what has been worked out so far."""
+    """Drop the weakest term if it is useless, and say so. `effects` caches the terms' sizes."""
     for key in tables:
         if key not in effects:
             effects[key] = effect_of(mixed_values(stage, tables[key]), tables[key][..., -1])
@@ -269,7 +270,7 @@ def _quantiles(axes: Any, shares: Floats) -> Floats:
 
 
 def _move_knots(axes: Any, used: set[int], rows: int) -> dict[int, Floats]:
-    """A number's distinct values are its knots if they are few, and otherwise its quantiles."""
+    """Put each used axis's knots at its quantiles, or at its values if they are few."""
     count, movers = min(int(_KNOTS_PER_CUBE_ROOT * rows ** (1 / 3)), MOST_KNOTS), {}
     quantiles = _quantiles(axes, np.arange(count - 1) / (count - 1)) if used else np.zeros(0)
     sources, sketched, values = axes["source"], axes["sketched"], axes["values"]
@@ -287,7 +288,7 @@ def _move_knots(axes: Any, used: set[int], rows: int) -> dict[int, Floats]:
 
 
 def _set_edges(axes: Any) -> None:
-    """A number is tested by the nearest of a few quantiles, or of its values if they are few."""
+    """Set the bins in which each number is tested, around its quantiles or its few values."""
     centres = _quantiles(axes, (2 * np.arange(TEST_BINS) + 1) / (2 * TEST_BINS))
     own = np.where(
         np.arange(TEST_BINS) < axes["sketched"][:, None], axes["values"][:, :TEST_BINS], np.inf

@@ -29,7 +29,7 @@ _TINY = 1e-300
 
 
 def start_trials(stage: Memory, columns: Collection[int]) -> None:
-    """Put on trial those of some dense columns that have axes."""
+    """Start to check whether some dense columns are ids. Only those with axes are checked."""
     axes = np.flatnonzero(np.isin(stage.parts["axes"]["axis"]["source"], list(columns)))
     trials = stage.parts["ids"]
     trials.reserve(count := min(len(axes), _MOST_TRIALS))
@@ -37,7 +37,7 @@ def start_trials(stage: Memory, columns: Collection[int]) -> None:
 
 
 def judge_trials(stage: Memory, rows: int) -> list[int]:
-    """List the dense columns that have turned out to be ids, and end the trials that are over."""
+    """List the dense columns that have turned out to be ids, and end the finished checks."""
     trials, sources = stage.parts["ids"], stage.parts["axes"]["axis"]["source"]
     found, over = [], []
     for at, trial in enumerate(trials["trial"]):
@@ -80,6 +80,6 @@ def _products(rows: Floats, sums: Floats, squares: Floats) -> Floats:
 
 
 def _beside(values: Floats) -> Floats:
-    """Add up each item's neighbours."""
+    """Give the sum of each item's two neighbours."""
     padded: Floats = np.pad(values, 1)
     return padded[:-2] + padded[2:]

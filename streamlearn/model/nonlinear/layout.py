@@ -1,4 +1,4 @@
-"""The second stage's memory as tables: reading them, moving them, and laying them out."""
+"""Converts between the terms' flat memory and an array for each term."""
 
 from __future__ import annotations
 
@@ -29,11 +29,13 @@ FIELDS = 2 * AUTO_LANES + 1
 
 
 def keys_in(grids: Memory) -> list[Key]:
+    """List the axes of each term or test."""
     parts = (grids[name][: grids["count"]].tolist() for name in ("first", "second"))
     return [(a,) if a == b else (a, b) for a, b in zip(*parts, strict=True)]
 
 
 def tables_in(stage: Memory) -> dict[Key, Floats]:
+    """Copy each term's cells into an array, whose last axis has the `FIELDS`."""
     cells, slots = stage.parts["cells"], stage.parts["axes"]["axis"]["slots"].tolist()
     tables, start = {}, 0
     for key in keys_in(stage.parts["terms"]):
@@ -45,6 +47,7 @@ def tables_in(stage: Memory) -> dict[Key, Floats]:
 
 
 def set_tables(stage: Memory, tables: Mapping[Key, Floats]) -> None:
+    """Replace all the terms by `tables`, which are as `tables_in` gives them."""
     axes, cells = stage.parts["axes"], stage.parts["cells"]
     firsts, seconds = ([key[end] for key in tables] for end in (0, -1))
     size = lay_out(stage.parts["terms"], firsts, seconds, axes["axis"]["slots"])
@@ -63,7 +66,7 @@ def set_tables(stage: Memory, tables: Mapping[Key, Floats]) -> None:
 
 
 def lay_out(grids: Memory, firsts: Any, seconds: Any, sizes: NDArray[np.int64]) -> int:
-    """Return how many cells they have together. `sizes` has that of each axis."""
+    """Place terms or tests end to end, and count their cells. `sizes` has each axis's size."""
     firsts, seconds = np.asarray(firsts, int), np.asarray(seconds, int)
     grids.reserve(count := len(firsts))
     is_pair = firsts != seconds
@@ -86,7 +89,7 @@ def set_knots(axis: Any, knots: Floats) -> None:
 
 
 def shares_at(knots: Floats, values: Floats) -> Floats:
-    """For each value, its share in each knot's slot, and in the last, which is for a gap."""
+    """Give each value's interpolation weight on each knot, and on a last slot for a gap."""
     slots = np.arange(len(knots) + 1.0)
     places = np.where(np.isfinite(values), np.interp(values, knots, slots[:-1]), len(knots))
     shares: Floats = np.maximum(1 - abs(places[:, None] - slots), 0)
@@ -94,7 +97,7 @@ def shares_at(knots: Floats, values: Floats) -> Floats:
 
 
 def moved(table: Floats, movers: Sequence[NDArray[Any] | None]) -> Floats:
-    """Read off along each axis by its matrix of shares, or its list of slots, if it has one."""
+    """Resample a table along each axis that has a mover: a matrix of shares, or its slots."""
     for axis, mover in enumerate(movers):
         if mover is not None:
             # As many small products. A large one would wake BLAS's threads, which then spin.
@@ -106,7 +109,7 @@ def moved(table: Floats, movers: Sequence[NDArray[Any] | None]) -> Floats:
 
 
 def check_terms(stage: Memory, columns: int) -> None:
-    """Raise ValueError unless the terms fit, as compiled code trusts them with its memory."""
+    """Raise ValueError if restored terms would make compiled code read out of bounds."""
     axes, levels, tests = (stage.parts[name] for name in ("axes", "levels", "tests"))
     axis, roles = axes["axis"], levels["role"]
     is_category = axis["source"] == CATEGORY
@@ -137,7 +140,7 @@ def check_terms(stage: Memory, columns: int) -> None:
 
 
 def lay_out_restored(stage: Memory) -> None:
-    """Set all that follows from the axes and the keys, which must have been checked."""
+    """Rebuild the counts and offsets of restored terms, after `check_terms`."""
     axes, levels, tests = (stage.parts[name] for name in ("axes", "levels", "tests"))
     axes["count"], levels["count"] = axes.size, levels.size
     stage.parts["ids"]["count"] = stage.parts["ids"].size

@@ -22,7 +22,7 @@ _MOST_TERMS = 3 * choosing.MOST_TERMS
 def adopt_terms(
     loop: Loop, space: FeatureSpace, parts: Sequence[tuple[float, list[Table]]], average: bool
 ) -> None:
-    """Each part is a share and its tables. A number has the knots of the first that uses it."""
+    """Average the terms of `parts`, each a share and its tables. The first sets the knots."""
     choosing.start(loop, average)
     shared = [(share, table) for share, tables in parts for table in tables]
     if not shared:

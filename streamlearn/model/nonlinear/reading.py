@@ -24,13 +24,14 @@ _SWEEPS = 8
 
 @dataclass(frozen=True)
 class Scale:
-    """A number's knots and then a gap; or for a category, any other level and then its own."""
+    """A term's axis: a number's knots and then a gap, or "any other level" and then levels."""
 
     name: Hashable
     points: Sequence[Any]
     is_numeric: bool
 
     def shares(self, values: Sequence[Any] | Floats) -> Floats:
+        """Give each value's interpolation weight on each of the points."""
         if self.is_numeric:
             return layout.shares_at(np.array(self.points[:-1]), np.array(values, float))
         slots = {level: slot for slot, level in enumerate(self.points)}
@@ -54,14 +55,14 @@ class Table:
         return effect_of(self.values, self.mass)[1]
 
     def at(self, shares: Sequence[Floats]) -> Floats:
-        """Read it off for some rows, given their `Scale.shares` along each of its scales."""
+        """Interpolate the term for some rows, given their `Scale.shares` on each axis."""
         if not shares:
             return self.values
         along = shares[0] @ self.values
         return np.asarray((along * shares[1]).sum(axis=1) if shares[1:] else along)
 
     def as_json(self) -> dict[str, Any]:
-        """A cell that no row has been in has a `share` of 0."""
+        """Describe the term for `--json`. A cell that no row has been in has a share of 0."""
         return {
             "name": self.name,
             "columns": [str(scale.name) for scale in self.scales],
@@ -73,6 +74,7 @@ class Table:
 
 
 def mixed_values(stage: Memory, table: Floats) -> Floats:
+    """Combine a term's lanes into one value for each cell, by the steady mix."""
     current, averaged = _shares(stage)
     primal, settled = table[..., :AUTO_LANES], table[..., AUTO_LANES:-1]
     values: Floats = primal @ (current + averaged) + settled @ averaged / stage["iterate_mass"]
@@ -80,7 +82,7 @@ def mixed_values(stage: Memory, table: Floats) -> Floats:
 
 
 def effect_of(values: Floats, mass: Floats) -> tuple[float, float]:
-    """The mean, and how far the values typically are from it."""
+    """Give the mean and the standard deviation of some values, weighted by `mass`."""
     shares = mass / (mass.sum() or 1.0)
     mean = float((shares * values).sum())
     return mean, float(np.hypot.reduce((np.sqrt(shares) * (values - mean)).ravel()))
@@ -107,7 +109,7 @@ def scales_in(stage: Memory, space: FeatureSpace) -> list[Scale]:
 
 
 def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
-    """As far as they are trusted, with the constant last. None at all while they are not."""
+    """Read the terms, scaled by their trust, with the constant last. Give none if distrusted."""
     if not ((trust := stage["trust"]) and stage.parts["terms"]["count"]):
         return []
     scales, (current, averaged) = scales_in(stage, space), _shares(stage)
@@ -124,7 +126,7 @@ def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
 
 
 def purified(tables: Sequence[Table]) -> list[Table]:
-    """The same sum, in which a shape is its column's whole effect. The largest comes first."""
+    """Move the pairs' main effects into the shapes, centre those, and sort by effect."""
     if not tables:
         return []
     shapes = {table.scales[0].name: table for table in tables if len(table.scales) == 1}

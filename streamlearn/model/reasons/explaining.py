@@ -115,7 +115,7 @@ class _Frozen:
         self._layout = _layout_of(model)
 
     def serves(self, model: Model) -> bool:
-        """Say whether the model has learnt too little since to be worth freezing again."""
+        """Say whether this copy is still current enough to explain the model."""
         return model.learner.rows <= self._last_row and self._layout == _layout_of(model)
 
     def labels_in(self, outputs: Floats) -> Integers:
@@ -173,7 +173,7 @@ class _Frozen:
 
 
 def _layout_of(model: Model) -> tuple[Any, ...]:
-    """Give all that says what the features' numbers mean."""
+    """Give a value that changes whenever the features are renumbered."""
     learner, space = model.learner, model.learner.space
     evictions = int(space.vocabulary.table["next_eviction"])
     kind = learner.classes, learner.is_panel, model.head.fit is None

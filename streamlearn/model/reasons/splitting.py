@@ -33,16 +33,17 @@ class Reasons(NamedTuple):
     typical: float
 
     def beside(self, name: Hashable, effects: Floats) -> Reasons:
-        """Add one more effect to each row."""
+        """Give these reasons with one more effect for each row."""
         codes = np.column_stack([self.codes, np.full(len(effects), len(self.names))])
         effects = np.column_stack([self.effects, effects])
         return Reasons([*self.names, name], codes, effects, self.typical)
 
 
 class Splitter:
-    """Gives each column its weights and its shape, half of each pair, and its share of the bend.
+    """Splits a margin: a column gets its weights, its shape, and half of each of its pairs.
 
-    These are its Shapley values against the learnt rows, as far as the model remembers those.
+    With its share of the bend, which is the shape over the linear prediction, that is its Shapley
+    value against the learnt rows, as far as the model remembers those.
     """
 
     def __init__(self, named: NamedLoop, margin: Margin, typical: Typical, inputs: Inputs):

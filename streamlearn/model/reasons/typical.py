@@ -39,7 +39,7 @@ class Typical:
 
 
 def typical_of(named: NamedLoop, margin: Margin) -> Typical:
-    """Measure a loop's margin."""
+    """Estimate the means and variances of a margin's parts over the learnt rows."""
     loop, count = named.loop, len(margin.names)
     if margin.blends and loop.is_auto:
         # Each forecast is measured from the usual blend.
@@ -70,7 +70,7 @@ def typical_of(named: NamedLoop, margin: Margin) -> Typical:
 
 
 def timing_means(loop: Loop, timing: Timing, steady: float) -> tuple[Floats, float]:
-    """Give the time stage's mean for each column, and the margin's if it is `steady` without."""
+    """Give the time stage's mean for each column, and the margin's, from its `steady` mean."""
     numbers, ordered = np.tile(column_centres(loop), (_TIMES, 1)), loop.parts["ordered"]
     is_held = (ordered["hold"] > 0) & np.isfinite(ordered["last"] - ordered["first"])
     ends = ordered["first"][is_held], ordered["last"][is_held]

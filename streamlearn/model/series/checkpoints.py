@@ -8,13 +8,13 @@ from streamlearn.model.series.rings import fit_rings, start_stage
 from streamlearn.model.series.solving import solve_stage
 
 # A lone series that has gained nothing from its own past in so many rows rests.
-_ROWS_ON_TRIAL = 4096
+_ROWS_BEFORE_RESTING = 4096
 # In standard errors.
 _TELLING_GAIN = 3.0
 
 
 def follow_clock(loop: Memory, forecasts: bool, has_dates: bool) -> None:
-    """Take rows that have a time, and are no panel, for one series."""
+    """Start the series stage for a lone series, once rows outside a panel have a time."""
     stage = loop.parts["series"]
     if forecasts and loop.parts["time"]["has_time"] and not stage["is_on"]:
         start_stage(stage, is_panel=False)
@@ -22,14 +22,16 @@ def follow_clock(loop: Memory, forecasts: bool, has_dates: bool) -> None:
 
 
 def tend_series(loop: Memory, has_lags: bool) -> None:
-    """Solve the stage. A lone series needs it only if it is regular, and its past tells."""
+    """Solve the series stage, or rest it if a lone series is irregular or gains nothing."""
     stage = loop.parts["series"]
     if not stage["is_on"]:
         return
     is_regular = stage.parts["cadence"]["agreement"] > LEAST_AGREEMENT
     is_telling = loop.parts["level"]["is_awake"] or _has_paid(stage)
     stage["is_wanted"] = stage["is_panel"] or (is_regular and is_telling)
-    stage["is_resting"] = not (stage["is_wanted"] or (is_regular and loop["rows"] < _ROWS_ON_TRIAL))
+    stage["is_resting"] = not (
+        stage["is_wanted"] or (is_regular and loop["rows"] < _ROWS_BEFORE_RESTING)
+    )
     if stage["is_resting"]:
         stage.parts["rings"]["cell"] = 0
         series = stage.parts["table"]["series"]

@@ -1,4 +1,4 @@
-"""Chooses the columns that grow with a panel's series, or tell of a lone one's errors."""
+"""Chooses the columns that scale with a panel's series, or explain a lone series' errors."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _LEAST_MOVES, _TELLING_SHARE = 100, 0.25
 
 
 def telling_columns(stage: Memory) -> list[int]:
-    """List the columns whose moves have told much of the moves of a lone series' error.
+    """List the columns whose changes explain much of the change in a lone series' error.
 
     Where columns wander together, steps on their levels are slow to tell which one matters. The
     time stage judges by changes, and so is given these.
@@ -31,7 +31,7 @@ def telling_columns(stage: Memory) -> list[int]:
 
 
 def choose_scaled_columns(stage: Memory) -> bool:
-    """Judge each column by the rows so far. Say whether any is now measured otherwise."""
+    """Decide which columns to divide by their series' scale. Say whether any has changed."""
     sums = stage.parts["columns"]["column"]
     rows, ratios, sizes = sums["rows"], sums["ratios"], sums["sizes"]
     ratio_squares = sums["ratio_squares"] - ratios * ratios / rows

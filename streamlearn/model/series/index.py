@@ -23,7 +23,7 @@ _FEW_NAMES, _COMMON_ROWS = 32, 5
 
 
 class SeriesIndex:
-    """Knows the series of some `columns` by their keys, and numbers them from 1 as they are learnt.
+    """Numbers the series from 1 as they are learnt, by their values in the key `columns`.
 
     `names` has one for each number, which is None if it is not known.
     """
@@ -73,7 +73,7 @@ class SeriesIndex:
         return found
 
     def export(self, is_stored: bool) -> dict[str, Any]:
-        """Give the keys and the names. If it `is_stored`, it has no rare name."""
+        """Give the keys and the names. Rare names are left out if the state `is_stored`."""
         rows = self.stage.parts["table"]["series"]["rows"]
         is_shown = (rows >= _COMMON_ROWS) | (not is_stored or len(self._keys) <= _FEW_NAMES)
         names = zip(self.names[1:], is_shown[1:].tolist(), strict=True)
@@ -84,7 +84,7 @@ class SeriesIndex:
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Take on what `export` gave, or raise ValueError."""
+        """Load the state that `export` gave, or raise ValueError."""
         keys, names = np.array(state["keys"], np.int64), state["names"]
         if len(keys) != len(names):
             raise ValueError("the series do not fit their names")
@@ -121,7 +121,7 @@ class SeriesIndex:
             self._nameless.discard(number)
 
     def _tidy(self) -> None:
-        """Make way for twice as many series, or else forget the stalest."""
+        """Make room for twice as many series, or at the limit forget the stalest."""
         with self._engine.changing():
             if len(self.names) >= MOST_SERIES:
                 stalest = self.stage.parts["table"]["series"]["last_row"][1:].argsort(kind="stable")

@@ -13,7 +13,7 @@ from streamlearn.model.series.rings import keep_series, make_room
 
 
 def adopt_series(merged: Learner, parts: Sequence[Learner]) -> None:
-    """Go on from the part that ends last, and take each series from the part in which it does."""
+    """Copy the stage of the part that ends last, and each series from where it ends last."""
     is_panel = any(part.series for part in parts)
     parts = [p for p in parts if _stage_of(p)["is_on"] and bool(p.series) == is_panel]
     if not parts:

@@ -61,10 +61,7 @@ def keep_series(stage: Memory, numbers: Integers, length: int) -> None:
 
 
 def check_series(stage: Memory, count: int, columns: int) -> None:
-    """Raise ValueError unless the stage fits a panel of `count` series, or with 0 a lone one.
-
-    Compiled code trusts it with its memory.
-    """
+    """Raise ValueError unless the stage fits a panel of `count` series, or with 0 a lone one."""
     if not (stage["is_on"] or stage["is_panel"] or count):
         return
     table, rings, cadence = (stage.parts[name] for name in ("table", "rings", "cadence"))

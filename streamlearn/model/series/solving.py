@@ -42,7 +42,7 @@ _LONE_FADING, _LONE_REACH, _TESTED_KEPT = 0.5, 1.5, 0.75
 
 
 def set_priors(stage: Memory) -> None:
-    """Give each horizon the coefficients of no rows."""
+    """Reset each horizon's regression to its prior."""
     forecasters = stage.parts["forecasters"]["forecaster"]
     forecasters["size"], forecasters["coefficients"] = 1.0, _FIRST_PRIOR
     forecasters["trust"], forecasters["limit"] = stage["is_panel"], np.inf
@@ -111,7 +111,7 @@ def _grams_of(forecasters: Forecasters) -> Floats:
 
 
 def _overlaps(forecasters: Forecasters, series: float) -> Floats:
-    """Give how many of each horizon's rows tell as much as one that shares no error with others."""
+    """Give, for each horizon, how many correlated rows are worth one independent row."""
     rows, sizes = forecasters["rows"], forecasters["size"]
     shared = np.clip(1 - (sizes[0] / sizes) ** 2, 0.1, 1.0)
     in_time = shared * 2.0 ** np.arange(len(rows)) * rows / max(rows[0], 1.0)
@@ -123,7 +123,7 @@ def _untested(forecasters: Forecasters) -> list[int]:
 
 
 def _extend_sizes(forecasters: Forecasters) -> None:
-    """Let the errors of untested horizons grow as the last did, but no faster than a walk's."""
+    """Extrapolate the error size to untested horizons, no faster than a random walk's."""
     sizes = forecasters["size"]
     for at in _untested(forecasters):
         growth = sizes[at - 1] / sizes[max(at - 2, 0)]
@@ -148,7 +148,7 @@ def _set_trust(forecasters: Forecasters, overlaps: Floats, is_panel: bool, has_l
 
 
 def _ridge(gram: Floats, moments: Floats, prior: Floats, spread: float) -> Floats:
-    """Solve around `prior`. Its tails are heavy, so a candidate that pays may move far."""
+    """Solve a ridge regression around a heavy-tailed `prior`, so a useful input moves far."""
     if not gram.any():
         return prior
     # Candidates may be copies of each other, to the last bit.

@@ -1,4 +1,4 @@
-"""What the steady model has learnt of a season, through the columns derived from the clock."""
+"""Finds the calendar columns derived from the clock, and the effects learnt for them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Checks a restored time stage and level, since compiled code trusts them with its memory."""
+"""Checks a restored time stage and level, so that compiled code stays within bounds."""
 
 from __future__ import annotations
 

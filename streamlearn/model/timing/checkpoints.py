@@ -45,7 +45,7 @@ _BENEFIT_OF_DOUBT = 1.25
 
 
 def start(loop: Loop, roles: Roles) -> None:
-    """Hold the dates from the first row on, before the linear model can learn them."""
+    """Hold the date columns from the first row on, before the linear model can learn them."""
     if roles.zones or loop.parts["time"]["has_time"]:
         columns.assign_columns(loop, columns.hold_ordered(loop, roles), roles)
     follow_clock(loop, roles.forecasts, roles.has_dates)
@@ -64,7 +64,7 @@ def start_afresh(loop: Loop, roles: Roles) -> None:
 
 
 def tend(loop: Loop, find_roles: Callable[[], Roles]) -> int:
-    """Hold a checkpoint if one is due. Give the count of rows at which the next one is."""
+    """Run a checkpoint if one is due. Give the row count at which the next is due."""
     stage = loop.parts["time"]
     if not stage["next_checkpoint"]:
         stage["next_checkpoint"] = loop.rows + _FIRST_CHECKPOINT
@@ -195,7 +195,7 @@ def _link_noise(loop: Memory) -> float:
 
 
 def _false_share(stage: Memory) -> float:
-    """Give the share of the steady answer's swings along dates that the stage has found false.
+    """Give the share of the steady answer's calendar effects that the stage finds spurious.
 
     A calendar that only follows the level predicts the next row well, so the gates favour it.
     """

@@ -65,7 +65,7 @@ def roles_of(
 
 
 def hold_ordered(loop: Memory, roles: Roles) -> list[int]:
-    """Hold the columns that are in order, and free the others. List the former, times first."""
+    """Hold the columns that are in order, and free the rest. List the held, times first."""
     ordered = loop.parts["ordered"]
     if not ordered.size:
         return []

@@ -35,7 +35,7 @@ _LATER_PAIRS = np.ix_(_LATER_INPUTS, _LATER_INPUTS)
 
 
 def set_priors(level: Memory, lead_share: float) -> None:
-    """Give the level the coefficients of no rows, with which it is ready to wake."""
+    """Reset the level's regressions to their priors, ready for when it wakes."""
     horizons = level.parts["horizons"]["horizon"]
     horizons["gram"] = horizons["moments"] = horizons["coefficients"] = 0.0
     horizons["coefficients"][:LATE_ROW, LEAD] = lead_share
@@ -68,7 +68,7 @@ def solve_level(level: Memory, lead_share: float) -> None:
 
 
 def forget(level: Memory, kept: float, unit: float) -> None:
-    """Let the past fade. `kept` is the ratio of the rows now to those at the next checkpoint.
+    """Decay the level's sums. `kept` is the rows now over those at the next checkpoint.
 
     It fades further as the structure's error falls, since it then describes a worse structure.
     """
@@ -96,13 +96,14 @@ def may_rest(level: Memory) -> bool:
 
 
 def forget_evidence(level: Memory, kept: float) -> None:
+    """Decay the sums that test whether the errors persist."""
     watch = level.parts["watch"]
     watch["sums"] *= kept
     watch["squares"] *= kept * kept
 
 
 def _first_prior(gram: Floats, moments: Floats, lead_share: float) -> Floats:
-    """Expect the last target again as far as the last error persists, and otherwise the lead."""
+    """Give the next row's prior: the last target if errors persist, and otherwise the lead."""
     persistence = np.clip(moments[0] / gram[0, 0], 0, 1) ** 2 if gram[0, 0] > 0 else 0.0
     prior = np.zeros(INPUTS)
     prior[[0, VECTOR_WIDTH]], prior[LEAD] = persistence, lead_share * (1 - persistence)
@@ -110,7 +111,7 @@ def _first_prior(gram: Floats, moments: Floats, lead_share: float) -> Floats:
 
 
 def _ridge(gram: Floats, moments: Floats, prior: Floats, ridge: float, rounds: int) -> Floats:
-    """Solve around `prior`. Each further round takes MacKay's step for each input's relevance."""
+    """Solve a ridge regression around `prior`. Later rounds fit each ridge by MacKay's rule."""
     if not gram.any():
         return prior
     # Inputs may be copies of each other, to the last bit.

@@ -46,7 +46,7 @@ class Part(NamedTuple):
 
 
 def adopt_timing(loop: Loop, columns: dict[Hashable, int], parts: Sequence[Part]) -> None:
-    """Go on from the part that ends last, and add to its time stage what the others have learnt."""
+    """Copy the timing of the part that ends last, and pool the others' time stages into it."""
     parts = sorted(parts, key=lambda part: part.end)
     last = parts[-1]
     ordered, stage, level = (loop.parts[name] for name in ("ordered", "time", "level"))

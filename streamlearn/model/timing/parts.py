@@ -24,7 +24,7 @@ _DISTANCES = 40
 
 
 class TimeParts:
-    """One learner's parts along its clock. They stand for `tables` and the weights of `columns`.
+    """One learner's trend and seasons, which replace `tables` and the weights of `columns`.
 
     A row that the stage's regression does not answer is read with `is_staged` off.
     """

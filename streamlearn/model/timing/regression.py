@@ -187,7 +187,7 @@ def _solve(
 
 
 def _update_priors(priors: Floats, groups: Integers, squares: Floats, unknown: Floats) -> None:
-    """Take MacKay's step for the evidence. `unknown` is each posterior variance over its prior."""
+    """Update the priors by MacKay's rule. `unknown` is posterior over prior variance."""
     known = np.bincount(groups, np.maximum(1 - unknown, 0), len(priors))
     found = (np.bincount(groups, squares, len(priors)) + priors) / (known + 1)
     priors[:] = found.clip(_LEAST_PRIOR, _GREATEST_PRIOR)

@@ -1,4 +1,4 @@
-"""Each season whole: the time stage's waves and the steady model's calendar together."""
+"""Reads out each season: the sum of the time stage's waves and the calendar columns' effects."""
 
 from __future__ import annotations
 
@@ -158,7 +158,7 @@ class Seasons:
         return np.asarray((features * timing.waves * is_used).sum(axis=1))
 
     def _is_real(self, name: str, shape: Floats) -> bool:
-        """Say whether a season is large enough. If rows are too far apart, it must beat noise."""
+        """Say whether a season is worth showing. With sparse times it must beat the noise."""
         known = shape[~np.isnan(shape)]
         share = 1.0 if self._gap >= _TOO_SLOW[name] * DAY else LEAST_SIZE
         return len(known) > 1 and bool(known.std() > share * step_unit_of(self._loop))

@@ -1,4 +1,4 @@
-"""Keeps BLAS to one thread. Its others would spin after each small solve, and round differently."""
+"""Limits BLAS to one thread. More would spin after each small solve, and round differently."""
 
 from __future__ import annotations
 
