@@ -52,7 +52,8 @@ def binary(builder: Any, operator: type, left: Any, right: Any) -> Any:
     if operator in _COUNTING:
         return getattr(builder, _COUNTING[operator])(left, right, flags=("nsw",))
     if operator in (ast.FloorDiv, ast.Mod):
-        return _divide(builder, left, right)[operator is ast.Mod]
+        quotient, rest = _divide(builder, left, right)
+        return rest if operator is ast.Mod else quotient
     return getattr(builder, _ON_WORDS[operator])(left, right)
 
 

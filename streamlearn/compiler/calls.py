@@ -72,9 +72,9 @@ def lifted(symbol: str, results: int = 1) -> Intrinsic:
 
     def on_floats(builder: Any, *values: Any) -> list[Any]:
         value = call_symbol(builder, symbol, returned, *values)
-        return (
-            [value] if results == 1 else [builder.extract_value(value, n) for n in range(results)]
-        )
+        if results == 1:
+            return [value]
+        return [builder.extract_value(value, n) for n in range(results)]
 
     def emit(builder: Any, *values: Any) -> Any:
         if common_kind(*values, DOUBLE(None)) == DOUBLE:

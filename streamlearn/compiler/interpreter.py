@@ -119,9 +119,8 @@ class Interpreter:
             except GeneratorExit:
                 return
             except BaseException as error:
-                self.failure = self.failure or describe(
-                    self._functions[self._integers[0]][1], error
-                )
+                role = self._functions[self._integers[0]][1]
+                self.failure = self.failure or describe(role, error)
                 self._on_failure()
 
     def _answer(self, function: Callable[..., Any], role: Any, count: int, results: int) -> None:

@@ -123,11 +123,8 @@ def _first_lanes(builder: Any, count: Any) -> Any:
 def load_until(builder: Any, column: ColumnAt, index: Any, end: Any) -> Any:
     """Load `wide(column)[index]`, with zeros for the items from `end` on, which are not read."""
     left, name = builder.sub(end, index), f"llvm.masked.load.v{VECTOR_WIDTH}f64.p0"
-    whole, last, after = (
-        builder.append_basic_block(),
-        builder.append_basic_block(),
-        Junction(builder),
-    )
+    whole, last = builder.append_basic_block(), builder.append_basic_block()
+    after = Junction(builder)
     builder.cbranch(compare(builder, ">=", left, I64(VECTOR_WIDTH)), whole, last)
     builder.position_at_end(whole)
     after.jump({"loaded": get_item(builder, replace(column, item=WIDE), index)})

@@ -60,7 +60,6 @@ def _library(module: str, name: str) -> units.Library:
         _announce(module.rpartition(".")[0])
         with units.collector_paused(), units.jit_enabled():
             made = getattr(importlib.import_module(module), name)()
-            cache.write(
-                key, code := backend.assemble_one(made.inspect_llvm(), made.native_name, name)
-            )
+            code = backend.assemble_one(made.inspect_llvm(), made.native_name, name)
+            cache.write(key, code)
     return units.Library(code, (name,), (), None)

@@ -69,15 +69,11 @@ class Role:
         """Pick the innermost of `places`, which run inwards, that is in the author's code."""
         start = [Place(self.code.co_filename, self.code.co_firstlineno)] if self.code else []
         own = ("", _library_of(self.origin.file))
-        return [
-            self.origin,
-            *(
-                place
-                for place in (*start, *places)
-                if not place.file.startswith((*HOST_FOLDERS, GENERATED, "<frozen"))
-                and _library_of(place.file) in own
-            ),
-        ][-1]
+        for place in reversed([*start, *places]):
+            is_host = place.file.startswith((*HOST_FOLDERS, GENERATED, "<frozen"))
+            if not is_host and _library_of(place.file) in own:
+                return place
+        return self.origin
 
     def has_gaps(self) -> bool:
         """Say whether the function fails on some ordinary values, as `log` does."""

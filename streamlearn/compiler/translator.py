@@ -121,7 +121,8 @@ class _Call:
             case ast.For(_, ast.Call(ast.Name("range"), bounds), _, []):
                 self._count(statement, [self._value(bound) for bound in bounds])
             case ast.Continue() | ast.Break():
-                self._loops[-1][isinstance(statement, ast.Break)].jump(self._variables)
+                top, after = self._loops[-1]
+                (after if isinstance(statement, ast.Break) else top).jump(self._variables)
             case _:
                 raise NotImplementedError(f"a stage cannot use `{ast.unparse(statement)}`")
 
@@ -173,8 +174,9 @@ class _Call:
                     return value_of(first)
                 value = value_of(first)
                 ways = [lambda: value_of(ast.BoolOp(operator, rest)), lambda: value]
-                order = 1 if isinstance(operator, ast.And) else -1
-                return self._choose(arithmetic.truth(builder, value), *ways[::order])
+                if isinstance(operator, ast.Or):
+                    ways.reverse()
+                return self._choose(arithmetic.truth(builder, value), *ways)
         raise NotImplementedError(f"a stage cannot use `{ast.unparse(expression)}`")
 
     def _outer(self, name: str) -> Any:
@@ -205,7 +207,7 @@ class _Call:
     def _choose(self, condition: Any, *ways: Callable[[], Any]) -> Any:
         """Emit an `if` whose two branches are `ways`, and give the value of the one taken."""
         if isinstance(condition, ir.Constant):
-            return ways[not condition.constant]()
+            return ways[0]() if condition.constant else ways[1]()
         builder, before, after = self._builder, self._variables, Junction(self._builder)
         blocks = builder.append_basic_block(), builder.append_basic_block()
         builder.cbranch(condition, *blocks)
@@ -231,7 +233,9 @@ class _Call:
     def _count(self, loop: ast.For, bounds: list[Any]) -> None:
         builder, counter = self._builder, _counter(loop)
         bounds = [values.convert(builder, bound, I64) for bound in bounds]
-        start, stop, step, *_ = [I64(0)] * (len(bounds) == 1) + bounds + [I64(1)]
+        if len(bounds) == 1:
+            bounds.insert(0, I64(0))
+        start, stop, step, *_ = *bounds, I64(1)
         self._variables[counter] = start
 
         def test() -> Any:

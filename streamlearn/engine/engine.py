@@ -315,7 +315,10 @@ class Engine:
                 loop.call(entry, *arguments)
 
         with self.changing():
-            self._journal.rearrange(call) if self._journal else call()
+            if self._journal:
+                self._journal.rearrange(call)
+            else:
+                call()
 
 
 def _with_spare(size: int) -> int:

@@ -70,11 +70,5 @@ def running_quantiles(sketch: NDArray[np.void], targets: Floats) -> Floats:
 
 @functools.cache
 def _entry(symbol: str) -> Callable[..., Any]:
-    unit = units.Unit(
-        title="the scores",
-        module="streamlearn.engine.loops.tallies",
-        entries=tuple(_ARRAYS_TAKEN),
-        lanes=1,
-        functions={},
-    )
-    return units.load(unit).function(symbol, None, c_int64, *[c_void_p] * _ARRAYS_TAKEN[symbol])
+    loops = units.load_loops("the scores", "streamlearn.engine.loops.tallies", tuple(_ARRAYS_TAKEN))
+    return loops.function(symbol, None, c_int64, *[c_void_p] * _ARRAYS_TAKEN[symbol])

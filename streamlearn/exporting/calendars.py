@@ -14,6 +14,7 @@ import numpy as np
 from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories
 from streamlearn.engine.stages.seasons import FIRST_WEEKDAY
+from streamlearn.engine.stages.special_days import month_and_date
 from streamlearn.engine.time_state import DAY
 from streamlearn.errors import StreamlearnError
 from streamlearn.features import Level
@@ -33,10 +34,7 @@ def _weekday(seconds: Any) -> Any:
 
 
 def _month(seconds: Any) -> Any:
-    """Count months from March, so that a leap day ends its year (Hinnant's `civil_from_days`)."""
-    day = (seconds // DAY + 719_468) % 146_097
-    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
-    return (5 * (day - 365 * year - year // 4 + year // 100) + 2) // 153
+    return month_and_date(seconds // DAY)[0]
 
 
 class Calendar(NamedTuple):
@@ -82,9 +80,8 @@ def _derived_at(
     noise[::7] = np.nan
     texts = {}
     for name in space.texts.keys() - derived:
-        own = space.vocabulary.named(
-            space.vocabulary.features_in(space.texts[name])[:_LEVELS_TRIED]
-        )
+        features = space.vocabulary.features_in(space.texts[name])
+        own = space.vocabulary.named(features[:_LEVELS_TRIED])
         levels = [level.text for level in own if isinstance(level, Level)]
         texts[name] = Categories(random.integers(-1, len(levels), count), levels)
     block = Block(

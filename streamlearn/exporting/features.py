@@ -50,10 +50,10 @@ class Inputs:
             return picked(self.place(name), [GAP if n is None else n for n in calendar.cells])
         if name not in self._numbers:
             kind = self._model.schema.kinds.get(name)
-            is_truth = getattr(kind, "booleans", False)
-            given = self._read(
-                name, "time" if isinstance(kind, Dates) else "truth" if is_truth else "number"
-            )
+            if isinstance(kind, Dates):
+                given = self._read(name, "time")
+            else:
+                given = self._read(name, "truth" if getattr(kind, "booleans", False) else "number")
             number = between(given, -sys.float_info.max, sys.float_info.max)
             for code in sorted(self._model.schema.gaps.codes):
                 number = without(number, code)

@@ -40,16 +40,17 @@ def names_in(space: FeatureSpace, column: Hashable, seen: Sightings) -> dict[int
     A rare name is given only if it was `seen`, even where the model still has it in memory.
     """
     vocabulary, released = space.vocabulary, space.released
-    features = vocabulary.features_in(
-        COUNTS if column is None else vocabulary.groups[column]
-    ).tolist()
+    group = COUNTS if column is None else vocabulary.groups[column]
+    features = vocabulary.features_in(group).tolist()
     may_be_cut = released is not None and column in released.columns
     names: dict[int, Hashable | None] = {}
     for feature, shown in zip(features, vocabulary.named(features), strict=True):
         name = shown.text if isinstance(shown, Level) else shown
         is_cut = may_be_cut and _CUT_SHORT_IN_FORMAT_2.fullmatch(str(name))
         names[feature] = None if is_cut or _HASHED.fullmatch(str(name)) else name
-    for name in seen.get(column, ()) if None in names.values() else ():
+    if None not in names.values():
+        return names
+    for name in seen.get(column, ()):
         if column is None:
             feature = vocabulary.number_feature(name)
         else:

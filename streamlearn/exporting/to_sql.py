@@ -115,9 +115,9 @@ class _Query:
     def _operand(self, value: Value) -> Sql:
         if not isinstance(value, Node):
             return _literal(value)
-        return (
-            exp.column(self._names[value], _ROWS) if value in self._names else self._formula(value)
-        )
+        if value in self._names:
+            return exp.column(self._names[value], _ROWS)
+        return self._formula(value)
 
     def _formula(self, node: Node) -> Sql:
         operands = list(map(self._operand, node.operands))

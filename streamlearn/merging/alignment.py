@@ -114,10 +114,6 @@ class Alignment:
         assert totals is not None
         return totals[:-1]
 
-    def mean(self, of: Callable[[Part], Any]) -> Any:
-        """Average by rows a value that each part has one of."""
-        return sum(part.share * of(part) for part in self.parts)
-
     def in_use(self) -> Array:
         """List the sparse ids that any part uses, in the order that they came."""
         slots = np.concatenate([part.in_use for part in self.parts])

@@ -23,7 +23,9 @@ def merge_fields(loop: Loop, aligned: Alignment) -> None:
     _merge_record(loop, [part.loop for part in aligned.parts], rows)
     use_features(loop.home, aligned.in_use())
     for name, field in loop.home.parts["sparse"].fields.items():
-        for mark in () if field.in_place else field.marks & _COMBINERS.keys():
+        if field.in_place:
+            continue
+        for mark in field.marks & _COMBINERS.keys():
             combined = aligned.total(methodcaller("field", name), _COMBINERS[mark])
             aligned.put(loop.home, name, combined)
 

@@ -55,11 +55,10 @@ def merge_tuning_free(model: Memory, aligned: Alignment, settings: Settings) -> 
         aligned.put(model, "dual", aligned.total(_weighted_dual))
     centres = np.where(columns["scale"] > 0, columns["centre"], 0.0)
     intercepts = {part: _intercept_for(part, weights[:first], centres) for part in aligned.parts}
-    intercept = float(aligned.mean(intercepts.__getitem__))
+    intercept = float(sum(part.share * own for part, own in intercepts.items()))
     if settings.mirror.radius is None:
-        _credit_levels(
-            aligned, weights, seen, {p: own - intercept for p, own in intercepts.items()}
-        )
+        offsets = {part: own - intercept for part, own in intercepts.items()}
+        _credit_levels(aligned, weights, seen, offsets)
     hold_weights(model, settings.mirror, weights[:first], weights[first:], intercept)
 
 

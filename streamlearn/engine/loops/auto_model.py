@@ -163,7 +163,8 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
     gradient = clip(gradient / errors.gradient, _GREATEST_GRADIENT)
     model.learnt_target, model.learnt_importance = learnt, importance
     averaged = model.averaged_mix + model.averaged_offset
-    averaged = clip(averaged, GREATEST_LOGARITHM) if model.log_link else averaged
+    if model.log_link:
+        averaged = clip(averaged, GREATEST_LOGARITHM)
     averaged = plugin.loss_gradient(learnt, averaged) / errors.gradient
     model.averaged_gradient = clip(averaged, _GREATEST_GRADIENT) if averaged == averaged else 0.0
     model.steady_gradient = model.averaged_gradient if model.is_ordered else gradient

@@ -11,7 +11,7 @@ from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import AutoLoop
 from streamlearn.engine.series_state import NO_FORECAST, Series, SeriesStage
-from streamlearn.engine.stages.basics import INFINITY, NAN, clip, out_of_line
+from streamlearn.engine.stages.basics import INFINITY, NAN, SCATTER, clip, out_of_line
 from streamlearn.engine.stages.cadence import follow_gap, follow_opening, is_daily, is_regular
 from streamlearn.engine.stages.forecasters import forecast, teach_forecaster
 from streamlearn.engine.stages.link import answer_at
@@ -42,8 +42,6 @@ _ROWS_TO_JUDGE_DAYS = 14.0
 _ROWS_TO_JUDGE_COLUMNS, _MOST_ROWS_FOR_COLUMNS = 32.0, 2**18
 # While the rows are few, each tests several later horizons.
 _FEW_ROWS, _LESSONS_WHILE_FEW = 4096, 4
-# Multiplying by it scatters the row numbers (Knuth).
-_SCATTER = 2654435761
 
 
 @out_of_line
@@ -183,7 +181,7 @@ def _teach(loop: AutoLoop, step: int, ahead: int, target: float, importance: flo
     weight = minimum(importance, _GREATEST_IMPORTANCE)
     for lesson in range(1 + (_LESSONS_WHILE_FEW if stage.rows < _FEW_ROWS else 1)):
         if lesson:
-            draw = (stage.rows * _LESSONS_WHILE_FEW + lesson) * _SCATTER >> 12
+            draw = (stage.rows * _LESSONS_WHILE_FEW + lesson) * SCATTER >> 12
             least = 3 << draw % doublings
             ahead = (least + (draw >> 8) % least + 1) // 2
         place = find_cell(stage.rings, number, step - ahead)

@@ -49,10 +49,8 @@ def answer_row(
         _add_time(loop, model, numbers)
     if loop.ticket:
         horizons.note_ticket(loop.level.questions, loop.ticket, is_learnt)
-    answer, loop.is_next = (
-        loop.structure,
-        (is_learnt or loop.is_in_stream != 0) and loop.ticket != ASIDE,
-    )
+    loop.is_next = (is_learnt or loop.is_in_stream != 0) and loop.ticket != ASIDE
+    answer = loop.structure
     if _is_level_learning(loop, loop.rows) and not loop.level.is_unused:
         loop.added = _find_level(loop, model, numbers, count, features, is_learnt)
         answer += loop.added
@@ -167,7 +165,7 @@ def _learn_level(
     lesson.target = model.learnt_target if is_far else target
     lesson.importance = model.learnt_importance if is_far else importance
     is_outlier = is_far and model.outliers.run > 0
-    level.far_run = (was_far + 1) * is_outlier
+    level.far_run = was_far + 1 if is_outlier else 0
 
     is_telling = not (was_far or is_outlier)
     if loop.ticket < 0 and is_telling:

@@ -11,6 +11,8 @@ from streamlearn.compiler.intrinsics import maximum, minimum
 INFINITY, NAN = math.inf, math.nan
 TINY = 1e-300
 HUGE = 1e300
+# Multiplying a row's number by this gives a pseudo-random draw (Knuth).
+SCATTER = 2654435761
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

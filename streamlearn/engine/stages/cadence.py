@@ -77,7 +77,7 @@ def _set_seasons(cadence: Cadence, time: float) -> None:
     if not _is_date(cadence, time):
         # Plain numbers are years, or else may count days or months.
         is_year = _FIRST_YEAR < time < _LAST_YEAR
-        short, long = 1.0 / cadence.step if is_year else 7.0, 0.0 if is_year else 12.0
+        short, long = (1.0 / cadence.step, 0.0) if is_year else (7.0, 12.0)
     elif days < 0.75:
         short, long = 1.0 / days, 7.0 / days
     elif days < 1.5:

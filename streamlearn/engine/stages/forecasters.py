@@ -71,10 +71,8 @@ def teach_forecaster(
 
     `wanted` is its target less the base, and `plain` the same for the answer without the stage.
     """
-    forecaster, candidates = (
-        stage.forecasters.forecaster[nearest_forecaster(ahead)],
-        stage.candidates,
-    )
+    forecaster = stage.forecasters.forecaster[nearest_forecaster(ahead)]
+    candidates = stage.candidates
     given = forecast_by(forecaster, candidates)
     own_unit = noise * forecaster.size
     unit = maximum(own_unit, stage.row.least_unit)

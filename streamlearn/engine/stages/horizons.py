@@ -20,7 +20,7 @@ from streamlearn.engine.level_state import (
     Questions,
 )
 from streamlearn.engine.stages import plugin
-from streamlearn.engine.stages.basics import INFINITY, clip, out_of_line
+from streamlearn.engine.stages.basics import INFINITY, SCATTER, clip, out_of_line
 from streamlearn.engine.stages.error_scale import step_unit
 from streamlearn.engine.stages.level import (
     inputs_from_means,
@@ -45,8 +45,6 @@ _ROOM_FOR_A_WAIT = 0.25
 _WAIT_FORGETTING = 0.9999
 # In a horizon's mean errors.
 _OFFSET_UNIT = 3.0
-# Multiplying by it scatters the row numbers (Knuth).
-_SCATTER = 2654435761
 
 
 @out_of_line
@@ -97,7 +95,7 @@ def learn_level_offset(level: Level, model: AutoModel, answer: float) -> None:
 
 def teach_later(level: Level, model: AutoModel, structure: float, base: float, row: int) -> None:
     """Teach one later horizon, chosen by the row's number, which then counts for all."""
-    horizon = level.horizons.horizon[FIRST_LATER + (row * _SCATTER >> 12) % _LATER]
+    horizon = level.horizons.horizon[FIRST_LATER + (row * SCATTER >> 12) % _LATER]
     turn = level.times // horizon.period
     if turn >= 2:
         older = (turn + 1) % 2

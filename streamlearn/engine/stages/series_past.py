@@ -82,12 +82,8 @@ def write_cell(
         cell.usual_error = _moved(last.usual_error, plain, rows, _USUAL)
         cell.slow_error = _moved(last.slow_error, plain, rows, _SLOW)
     cell.lasting_error = stage.row.baseline
-    cell.step, cell.noise, cell.target, cell.error = (
-        series.step + ahead,
-        series.noise,
-        target,
-        error,
-    )
+    cell.step, cell.noise = series.step + ahead, series.noise
+    cell.target, cell.error = target, error
 
 
 def _place_of(rings: Rings, number: int, step: int) -> int:

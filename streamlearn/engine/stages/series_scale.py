@@ -152,9 +152,8 @@ def _set_scale(pool: Pool, series: Series, log_link: int) -> None:
     series.ratio, series.excess = ratio, excess
     series.scale = exp(_shrunk(ratio, pool.ratio_squares / pool.count, _ALIKE * _ALIKE)) + TINY
     if not _has_moved(series, log_link):
-        series.scale /= 1.0 + (series.rows - 1.0) * (series.rows - 1.0) / (
-            _STILL_ROWS * _STILL_ROWS
-        )
+        still = series.rows - 1.0
+        series.scale /= 1.0 + still * still / (_STILL_ROWS * _STILL_ROWS)
 
 
 def _has_moved(series: Series, log_link: int) -> bool:

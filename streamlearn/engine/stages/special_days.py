@@ -76,25 +76,24 @@ def _end_day(days: SpecialDays) -> None:
 
 def _trust_in(days: SpecialDays) -> float:
     prior = _FIRST_EVIDENCE * _FIRST_EVIDENCE
-    return float(
-        maximum(minimum((days.gate.products + prior) / (days.gate.squares + prior), 1.0), 0.0)
-    )
+    share = (days.gate.products + prior) / (days.gate.squares + prior)
+    return float(maximum(minimum(share, 1.0), 0.0))
 
 
 def _kind_of(day: int, way: int) -> int:
-    month, date = _month_and_date(day)
+    month, date = month_and_date(day)
     weekday = (day + FIRST_WEEKDAY) % 7
     if way == 0:
         # A holiday changes a weekend less than a working day.
         return (month * 31 + date) * 2 + (weekday >= 5)
     if way == 2:
         # The days after a month's last Monday, say, go with it.
-        month, date = _month_and_date(day + 7 - weekday)
+        month, date = month_and_date(day + 7 - weekday)
     return DATES + (way - 1) * WEEKDAYS_OF_MONTHS + (month * 5 + date // 7) * 7 + weekday
 
 
-def _month_and_date(day: int) -> tuple[int, int]:
-    """Give a day's month from March, and its date from 0, in the Gregorian calendar."""
+def month_and_date(day: int) -> tuple[int, int]:
+    """Give a day's month from March, and its date from 0 (Hinnant's `civil_from_days`)."""
     of_era = (day + 719_468) % 146_097
     year = (of_era - of_era // 1460 + of_era // 36_524 - of_era // 146_096) // 365
     of_year = of_era - (365 * year + year // 4 - year // 100)

@@ -7,7 +7,6 @@ from streamlearn.compiler.intrinsics import (
     count_failures,
     filled,
     in_each_lane,
-    largest,
     maximum,
     minimum,
     prefetch,
@@ -19,7 +18,7 @@ from streamlearn.compiler.layout import VECTOR_WIDTH, Column
 from streamlearn.engine.auto_state import AutoModel
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import average_intercepts, iterate_mass
-from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
+from streamlearn.engine.stages.basics import INFINITY, TINY, clip, out_of_line
 from streamlearn.engine.stages.error_scale import has_units, step_unit
 from streamlearn.engine.stages.link import GREATEST_LOGARITHM
 from streamlearn.engine.stages.mix import (
@@ -30,15 +29,11 @@ from streamlearn.engine.stages.mix import (
 )
 from streamlearn.engine.stages.offset import learn_offset
 from streamlearn.engine.stages.step import LEAST_INTERCEPT_STEP, capped_length
+from streamlearn.engine.stages.term_axes import GREATEST_VALUE, place_levels, value_on
+from streamlearn.engine.stages.term_tests import gather_evidence
 from streamlearn.engine.term_state import (
-    CATEGORY,
     DISTRUST,
     GREATEST_VOTE,
-    LEVEL_SLOTS,
-    LINEAR,
-    SKETCH_SIZE,
-    TEST_BINS,
-    Axis,
     TermStage,
     Touched,
 )
@@ -46,14 +41,9 @@ from streamlearn.engine.term_state import (
 # Its multiples spread evenly, and fall in step with no period that the rows may have.
 _GOLDEN = 0.6180339887498949
 _FIRST_SQUARES = 0.25
-# No one row decides the vote, or a test.
-_GREATEST_GAIN, _GREATEST_TESTED = 4.0, 10.0
-_PULL_FORGETTING, _SPELL_RATE = 1 / 256, 1 / 16
+# No one row decides the vote.
+_GREATEST_GAIN = 4.0
 _ERROR_RATE = 1 / 8
-# Of the rows that a stretch tests, those that go to the sketches.
-_SKETCHED_SHARE = 0.5
-# Differences between knots must stay in range.
-_GREATEST_VALUE = 1e150
 
 
 def add_terms(
@@ -99,33 +89,8 @@ def learn_terms(
     if stage.has_run and model.iterations:
         gradient = _step(stage, model, linear + base, trust)
     if trust > 0.0:
-        _gather_evidence(stage, model, linear, numbers, count, features, gradient, trust)
+        gather_evidence(stage, model, linear, numbers, count, features, gradient, trust)
     stage.phase += _GOLDEN - (stage.phase + _GOLDEN >= 1.0)
-
-
-def _gather_evidence(
-    stage: TermStage,
-    model: AutoModel,
-    linear: float,
-    numbers: Column[float],
-    count: int,
-    features: Column[int],
-    gradient: float,
-    trust: float,
-) -> None:
-    if stage.is_ordered:
-        # A spell of errors on one side would pass for an effect of every column that moves slowly.
-        stage.mean_gradient += _SPELL_RATE * (gradient - stage.mean_gradient)
-        gradient -= stage.mean_gradient
-    pull = clip(gradient * model.learnt_importance, _GREATEST_TESTED * sqrt(1.0 / trust))
-    stage.pull = pull
-    stage.usual_pull += _PULL_FORGETTING * (abs(pull) - stage.usual_pull)
-    # Rows are tested in proportion to their gradients, since a few may hold all the evidence.
-    usual = stage.usual_pull + TINY
-    if model.iterations and stage.phase * usual < stage.tested_share * maximum(abs(pull), usual):
-        chance = minimum(stage.tested_share * abs(pull) / usual, 1.0)
-        pull = pull * minimum(stage.tested_share, 1.0) / chance if stage.phase < chance else 0.0
-        _test(stage, linear, numbers, count, features, pull)
 
 
 def set_vote(stage: TermStage, vote: float) -> None:
@@ -133,24 +98,6 @@ def set_vote(stage: TermStage, vote: float) -> None:
     vote = clip(vote, GREATEST_VOTE)
     if vote != stage.vote:
         stage.vote, stage.trust = vote, 1.0 / (1.0 + exp(-vote)) if vote > DISTRUST else 0.0
-
-
-def _value(axis: Axis, linear: float, numbers: Column[float]) -> float:
-    if axis.source >= 0:
-        return numbers[axis.source]
-    return linear if axis.source == LINEAR else NAN
-
-
-def _place_levels(stage: TermStage, count: int, features: Column[int]) -> None:
-    axes, levels = stage.axes, stage.levels
-    if axes.category_count:
-        for position in range(axes.category_count):
-            axes.low[axes.category[position]] = 0
-        for position in range(count):
-            if features[position] < levels.count:
-                role = levels.role[features[position]]
-                # The role 0 is written to the linear prediction's axis, which is placed later.
-                axes.low[role // LEVEL_SLOTS] = role % LEVEL_SLOTS
 
 
 def _touch(touched: Touched, at: int, cell: int, value: float) -> int:
@@ -169,11 +116,11 @@ def _predict(
     features: Column[int],
 ) -> None:
     axes, terms, touched, cells = stage.axes, stage.terms, stage.touched, stage.cells
-    _place_levels(stage, count, features)
+    place_levels(stage, count, features)
     for position in range(axes.used_count):
         at = axes.used[position]
         axis = axes.axis[at]
-        x = _value(axis, linear - stage.linear_drift, numbers)
+        x = value_on(axis, linear - stage.linear_drift, numbers)
         knots, low, share = axis.knots, axis.slots - 1, 0.0
         if abs(x) < INFINITY:
             low = count_failures(wide(knots)[0] > x) + count_failures(wide(knots)[VECTOR_WIDTH] > x)
@@ -237,7 +184,7 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
     steady_gradient = gradient
     if stage.is_ordered:
         steady_gradient = plugin.loss_gradient(target, steady) / model.errors.gradient
-    if not abs(gradient) + abs(steady_gradient) < _GREATEST_VALUE:
+    if not abs(gradient) + abs(steady_gradient) < GREATEST_VALUE:
         set_vote(stage, -GREATEST_VOTE)
         return 0.0
     gain = _gain(stage, model, linear, full)
@@ -278,66 +225,3 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
     stage.iterate_mass += mass
     average_intercepts(stage, mass)
     return float(steady_gradient)
-
-
-@out_of_line
-def _test(
-    stage: TermStage,
-    linear: float,
-    numbers: Column[float],
-    count: int,
-    features: Column[int],
-    gradient: float,
-) -> None:
-    """Add the row to each column's sketch, and to each test of a possible term."""
-    axes, tests, sums = stage.axes, stage.tests, stage.sums
-    _place_levels(stage, count, features)
-    for at in range(axes.count):
-        axis = axes.axis[at]
-        x = _value(axis, linear - stage.linear_drift, numbers)
-        if axis.source == CATEGORY:
-            axes.bin[at] = axes.low[at] % axis.bins
-        elif abs(x) < INFINITY:
-            axes.bin[at] = count_failures(wide(axis.edges)[0] >= x)
-            if stage.phase < stage.tested_share * _SKETCHED_SHARE:
-                _sketch(axis, clip(x, _GREATEST_VALUE))
-        else:
-            axes.bin[at] = TEST_BINS
-    square = gradient * gradient
-    fourth, bins = square * square, axes.bin
-    for test in range(tests.count if gradient else 0):
-        cell = tests.start[test] + tests.stride[test] * bins[tests.first[test]]
-        cell += bins[tests.second[test]]
-        sums.plain[cell] += gradient
-        sums.squares[cell] += square
-        sums.fourths[cell] += fourth
-
-
-def _sketch(axis: Axis, x: float) -> None:
-    """Add a value to an axis's sketch. If that is full, join the two lightest neighbours."""
-    values, counts, size, at = axis.values, axis.counts, axis.sketched, 0
-    for position in range(size):
-        at += values[position] < x
-    if at < size and values[at] == x:
-        counts[at] += 1.0
-        return
-    for position in range(size, at, -1):
-        values[position], counts[position] = values[position - 1], counts[position - 1]
-    values[at], counts[at] = x, 1.0
-    if size < SKETCH_SIZE:
-        axis.sketched = size + 1
-        return
-    # The two ends are never joined.
-    lightest = (
-        wide(counts)[SKETCH_SIZE - VECTOR_WIDTH - 1] + wide(counts)[SKETCH_SIZE - VECTOR_WIDTH]
-    )
-    for position in range(1, SKETCH_SIZE - VECTOR_WIDTH, VECTOR_WIDTH):
-        lightest = minimum(wide(counts)[position] + wide(counts)[position + 1], lightest)
-    least, joint = 1, -largest(-lightest)
-    while least < SKETCH_SIZE - 2 and counts[least] + counts[least + 1] != joint:
-        least += 1
-    values[least] += (values[least + 1] - values[least]) * (counts[least + 1] / joint)
-    counts[least] = joint
-    for position in range(least + 1, SKETCH_SIZE):
-        values[position], counts[position] = values[position + 1], counts[position + 1]
-    values[SKETCH_SIZE] = counts[SKETCH_SIZE] = 0.0

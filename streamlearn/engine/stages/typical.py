@@ -45,9 +45,8 @@ def sum_typical(typical: Typical, model: AutoModel, terms: TermStage) -> None:
         feature = sparse.order[position]
         current, averaged = lane_weights(model, sparse, feature)
         rows = float(sparse.seen[feature] + sparse.block_count[feature])
-        added += (averaged if model.is_ordered else current) * in_map_units(
-            rows, sparse.scale[feature]
-        )
+        weight = averaged if model.is_ordered else current
+        added += weight * in_map_units(rows, sparse.scale[feature])
     typical.sparse = added / maximum(model.age, 1.0)
 
     added, end = in_each_lane(model, 0.0), 0

@@ -24,10 +24,8 @@ def describe(model: Model) -> list[Description]:
     """Describe the one margin, or that of each of many labels."""
     found = []
     for named in model.learner.named_loops():
-        weights, terms = (
-            named.coefficients(),
-            [table.as_json() for table in purified(named.tables())],
-        )
+        weights = named.coefficients()
+        terms = [table.as_json() for table in purified(named.tables())]
         time = describe_time(model, named, weights)
         found.append(Description(weights, named.intercept, terms, time))
     return found

@@ -18,13 +18,12 @@ from streamlearn.engine.ordered_columns import held_columns
 from streamlearn.engine.term_state import (
     CATEGORY,
     GONE,
-    LEVEL_SLOTS,
-    LINEAR,
     MOST_KNOTS,
     TEST_BINS,
 )
 from streamlearn.features import FeatureSpace
 from streamlearn.model.nonlinear import layout
+from streamlearn.model.nonlinear.axes import add_numbers, move_knots, set_edges, update_levels
 from streamlearn.model.nonlinear.layout import Key
 from streamlearn.model.nonlinear.reading import axis_names, effect_of, mixed_values
 
@@ -39,10 +38,6 @@ _SETTLED_SHARE = 1 / 4
 _TESTED_ROWS = 1024
 _LEAST_SCORE, _SURE_SCORE = 3.0, 4.5
 _FIRST_VOTE, _LEAST_RUN_SHARE = -2.0, 1 / 32
-_KNOTS_PER_CUBE_ROOT = 1.25
-# How many numbers are taken up at first, at each later checkpoint, and in all.
-_FIRST_NUMBERS, _MORE_NUMBERS, _MOST_NUMBERS = 64, 8, 128
-_MOST_CATEGORIES, _MOST_LEVELS = 64, 20_000
 # Each of many classes has tests of its own, so there fewer columns are paired.
 _MOST_PAIRED, _FEWEST_PAIRED, _MOST_CELLS = 24, 8, 8192
 # A term gives up its place if its effect is under this share of the largest one's.
@@ -84,7 +79,7 @@ def checkpoint(
         movers = update_levels(loop, stage, space)
         add_numbers(loop, stage, space)
         used = {axis for key in (*tables, *new) for axis in key}
-        movers |= _move_knots(axes["axis"], used, rows)
+        movers |= move_knots(axes["axis"], used, rows)
         tables = {k: layout.moved(table, [*map(movers.get, k)]) for k, table in tables.items()}
         for key in new:
             tables[key] = np.zeros((*axes["axis"]["slots"][list(key)], layout.FIELDS))
@@ -102,70 +97,10 @@ def checkpoint(
         stage["next_checkpoint"], stage["tested_share"] = rows + stretch, _TESTED_ROWS / stretch
         kept = 1 - min(stretch / _TESTED_ROWS, 1) / 2
         axes["axis"]["counts"] *= kept
-        _set_edges(axes["axis"])
+        set_edges(axes["axis"])
         _renew_tests(
             stage, scores, old_bins, kept, max(2 * _MOST_PAIRED // classes, _FEWEST_PAIRED)
         )
-
-
-def new_axis(stage: Memory, source: int) -> int:
-    axes = stage.parts["axes"]
-    axes.reserve(axes.size + 1)
-    axes["count"], axis = axes.size, axes["axis"][-1]
-    axis["source"], axis["bins"], axis["slots"] = source, TEST_BINS + 1, 1
-    if source != CATEGORY:
-        layout.set_knots(axis, np.zeros(1))
-    return axes.size - 1
-
-
-def add_numbers(loop: Loop, stage: Memory, space: FeatureSpace) -> None:
-    """Give axes to more numeric columns, those with the largest linear effects first."""
-    sources = stage.parts["axes"]["axis"]["source"]
-    taken = sources[sources >= 0]
-    room = min(max(_FIRST_NUMBERS - len(taken), _MORE_NUMBERS), _MOST_NUMBERS - len(taken))
-    if room > 0 and len(taken) + len(space.ids) < len(space.columns):
-        numbers = [at for key, at in space.columns.items() if key not in space.ids]
-        left = np.setdiff1d(numbers, taken)
-        if len(left) > room:
-            found = loop.read_out()
-            left = left[np.argsort(-abs(found.weights[left] * found.spreads[left]), kind="stable")]
-        for column in sorted(left[:room].tolist()):
-            new_axis(stage, column)
-
-
-def update_levels(loop: Loop, stage: Memory, space: FeatureSpace) -> dict[int, Any]:
-    """Give slots to the levels that have recurred. Return the mover of each axis that has grown."""
-    axes, levels, movers = stage.parts["axes"], stage.parts["levels"], {}
-    if not axes.size:
-        new_axis(stage, LINEAR)
-    by_column = space.vocabulary.features_by_column(_MOST_LEVELS)
-    for _, features in sorted(by_column.items(), key=lambda item: repr(item[0])):
-        if len(features) < 2:
-            continue
-        known = features < levels.size
-        roles = np.zeros(len(features), np.int64)
-        roles[known] = levels["role"][features[known]]
-        at = int(roles.max()) // LEVEL_SLOTS
-        if axes["axis"]["slots"][at] == LEVEL_SLOTS:
-            continue
-        counts = loop.rows_with(features)
-        waiting = np.flatnonzero((roles == 0) & (counts > 1)).tolist()
-        is_full = np.count_nonzero(axes["axis"]["source"] == CATEGORY) >= _MOST_CATEGORIES
-        if not waiting or (is_full and not at):
-            continue
-        at = at or new_axis(stage, CATEGORY)
-        names = dict(zip(waiting, map(str, space.vocabulary.named(features[waiting])), strict=True))
-        axis = axes["axis"][at]
-        waiting.sort(key=lambda n: (-counts[n], names[n]))
-        if len(chosen := features[waiting[: LEVEL_SLOTS - axis["slots"]]]):
-            old, axis["slots"] = int(axis["slots"]), axis["slots"] + len(chosen)
-            levels.reserve(int(chosen.max()) + 1)
-            levels["role"][chosen] = at * LEVEL_SLOTS + np.arange(old, axis["slots"])
-            levels["count"] = levels.size
-            axis["bins"] = min(max(2 ** int(axis["slots"] - 1).bit_length(), 4), 32)
-            # A level starts from what it had as one of the others, but with fresh steps.
-            movers[at] = np.append(np.arange(old), np.zeros(len(chosen), int))
-    return movers
 
 
 def _credit(loop: Loop, space: FeatureSpace) -> Floats:
@@ -259,42 +194,6 @@ def _retire_numbers(
             _take_out(stage, tables, key)
         new[:] = filter(axes.isdisjoint, new)
         sources[list(axes)] = GONE
-
-
-def _quantiles(axes: Any, shares: Floats) -> Floats:
-    totals = axes["counts"].cumsum(axis=1)
-    wanted = shares * totals[:, -1:]
-    places = [own.searchsorted(ranks) for own, ranks in zip(totals, wanted, strict=True)]
-    values: Floats = axes["values"][np.arange(len(axes))[:, None], places]
-    return values
-
-
-def _move_knots(axes: Any, used: set[int], rows: int) -> dict[int, Floats]:
-    """Put each used axis's knots at its quantiles, or at its values if they are few."""
-    count, movers = min(int(_KNOTS_PER_CUBE_ROOT * rows ** (1 / 3)), MOST_KNOTS), {}
-    quantiles = _quantiles(axes, np.arange(count - 1) / (count - 1)) if used else np.zeros(0)
-    sources, sketched, values = axes["source"], axes["sketched"], axes["values"]
-    for at in used:
-        if sources[at] == CATEGORY or not sketched[at]:
-            continue
-        axis, knots = axes[at], values[at, : sketched[at]].tolist()
-        if len(knots) > min(2 * count, MOST_KNOTS):
-            knots = [*quantiles[at].tolist(), knots[-1]]
-        knots, old = sorted(set(knots)), layout.knots_of(axis)
-        if knots != old.tolist():
-            movers[at] = layout.shares_at(old, np.array([*knots, np.nan]))
-            layout.set_knots(axis, np.array(knots))
-    return movers
-
-
-def _set_edges(axes: Any) -> None:
-    """Set the bins in which each number is tested, around its quantiles or its few values."""
-    centres = _quantiles(axes, (2 * np.arange(TEST_BINS) + 1) / (2 * TEST_BINS))
-    own = np.where(
-        np.arange(TEST_BINS) < axes["sketched"][:, None], axes["values"][:, :TEST_BINS], np.inf
-    )
-    centres = np.where(axes["sketched"][:, None] <= TEST_BINS, own, centres)
-    axes["edges"][:, :-1], axes["edges"][:, -1] = (centres[:, 1:] + centres[:, :-1]) / 2, np.inf
 
 
 def _renew_tests(

@@ -40,7 +40,8 @@ def tables_in(stage: Memory) -> dict[Key, Floats]:
     tables, start = {}, 0
     for key in keys_in(stage.parts["terms"]):
         shape = [slots[axis] for axis in key]
-        own = slice(start, start := start + math.prod(shape))
+        own = slice(start, start + math.prod(shape))
+        start = own.stop
         fields = [cells[name][own] for name in ("primal", "settled", "squares")]
         tables[key] = np.column_stack(fields).reshape(*shape, FIELDS)
     return tables
@@ -72,10 +73,8 @@ def lay_out(grids: Memory, firsts: Any, seconds: Any, sizes: NDArray[np.int64]) 
     is_pair = firsts != seconds
     cells = sizes[seconds] * np.where(is_pair, sizes[firsts], 1)
     grids["count"], grids["first"][:count], grids["second"][:count] = count, firsts, seconds
-    grids["stride"][:count], grids["start"][:count] = (
-        sizes[seconds] * is_pair,
-        np.cumsum(cells) - cells,
-    )
+    grids["stride"][:count] = np.where(is_pair, sizes[seconds], 0)
+    grids["start"][:count] = np.cumsum(cells) - cells
     return int(cells.sum())
 
 

@@ -12,6 +12,7 @@ from streamlearn.engine.state import AUTO_LANES
 from streamlearn.engine.term_state import CATEGORY, GREATEST_VOTE
 from streamlearn.features import FeatureSpace
 from streamlearn.model.nonlinear import choosing, layout
+from streamlearn.model.nonlinear.axes import new_axis, update_levels
 from streamlearn.model.nonlinear.layout import Key
 from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table, effect_of, scales_in
 
@@ -28,13 +29,13 @@ def adopt_terms(
     if not shared:
         return
     stage = loop.parts["terms"]
-    choosing.update_levels(loop, stage, space)
+    update_levels(loop, stage, space)
     axes = stage.parts["axes"]
     places: dict[Hashable, int] = {s.name: at for at, s in enumerate(scales_in(stage, space))}
     for scale in reversed([scale for _, table in shared for scale in table.scales]):
         if scale.is_numeric and scale.name in (LINEAR_NAME, *space.columns):
             if scale.name not in places:
-                places[scale.name] = choosing.new_axis(stage, space.columns[scale.name])
+                places[scale.name] = new_axis(stage, space.columns[scale.name])
             if axes["axis"]["source"][places[scale.name]] != CATEGORY:
                 layout.set_knots(axes["axis"][places[scale.name]], np.array(scale.points[:-1]))
     scales, constant = scales_in(stage, space), 0.0

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.stages.cadence import LEAST_AGREEMENT
-from streamlearn.model.series.rings import fit_rings, start_stage
+from streamlearn.model.series.rings import fit_rings, has_regular_times, start_stage
 from streamlearn.model.series.solving import solve_stage
 
 # A lone series that has gained nothing from its own past in so many rows rests.
@@ -26,7 +25,7 @@ def tend_series(loop: Memory, has_lags: bool) -> None:
     stage = loop.parts["series"]
     if not stage["is_on"]:
         return
-    is_regular = stage.parts["cadence"]["agreement"] > LEAST_AGREEMENT
+    is_regular = has_regular_times(stage)
     is_telling = loop.parts["level"]["is_awake"] or _has_paid(stage)
     stage["is_wanted"] = stage["is_panel"] or (is_regular and is_telling)
     stage["is_resting"] = not (

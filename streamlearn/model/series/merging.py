@@ -37,9 +37,8 @@ def _take_latest(index: SeriesIndex, parts: Sequence[Learner]) -> None:
     exported = [part.series.export(is_stored=False) for part in parts if part.series]
     keys = np.concatenate([own["keys"] for own in exported])
     names = [name for own in exported for name in own["names"]]
-    latest_first = np.concatenate([_ends_in(part)[1:] for part in parts]).argsort(kind="stable")[
-        ::-1
-    ]
+    ends = np.concatenate([_ends_in(part)[1:] for part in parts])
+    latest_first = ends.argsort(kind="stable")[::-1]
     kept = np.sort(latest_first[np.unique(keys[latest_first], return_index=True)[1]])
     table, rings = stage.parts["table"], stage.parts["rings"]
     table.truncate(0)

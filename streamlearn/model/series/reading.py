@@ -9,9 +9,9 @@ import numpy as np
 
 from streamlearn.array_types import Floats, Integers
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.stages.cadence import LEAST_AGREEMENT
 from streamlearn.features.series_keys import SeriesName
 from streamlearn.model.learner import Learner
+from streamlearn.model.series.rings import has_regular_times
 from streamlearn.model.timing.clock import Clock, clock_of
 
 
@@ -48,11 +48,10 @@ class Timeline:
 def describe_own_past(loop: Memory) -> dict[str, Any] | None:
     """Give the `own_past` of `--json`, or None unless series are forecast from their own pasts."""
     stage = loop.parts["series"]
-    is_regular = stage.parts["cadence"]["agreement"] > LEAST_AGREEMENT
     if not (stage["is_on"] and stage["is_wanted"]):
         return None
     steps = min(stage.parts["table"]["series"]["step"].max(), stage.parts["rings"]["length"])
-    lags = [lag for lag in _seasons_of(stage) if lag < steps and is_regular]
+    lags = [lag for lag in _seasons_of(stage) if lag < steps and has_regular_times(stage)]
     return {"is_panel": bool(stage["is_panel"]), "seasonal_lags": lags}
 
 
@@ -86,7 +85,7 @@ def timeline_of(learner: Learner) -> Timeline | None:
         return Timeline(
             clock=clock,
             step=float(cadence["step"]),
-            is_regular=bool(cadence["agreement"] > LEAST_AGREEMENT),
+            is_regular=has_regular_times(stage),
             seasons=_seasons_of(stage),
             opens=cadence["opens"][:7].copy(),
             closes=cadence["closes"][:7].copy(),

@@ -9,6 +9,7 @@ import numpy as np
 from streamlearn.array_types import Integers
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.series_state import FORECASTERS, KINDS_OF_DAY
+from streamlearn.engine.stages.cadence import LEAST_AGREEMENT
 from streamlearn.model.series.solving import set_priors
 
 # In cells. The rings together have the last, unless there are too many even at their shortest.
@@ -27,6 +28,11 @@ def start_stage(stage: Memory, is_panel: bool) -> None:
     stage.parts["days"].reserve(KINDS_OF_DAY)
     set_priors(stage)
     make_room(stage, 1)
+
+
+def has_regular_times(stage: Memory) -> bool:
+    """Say whether most gaps between a series' times are one step."""
+    return bool(stage.parts["cadence"]["agreement"] > LEAST_AGREEMENT)
 
 
 def make_room(stage: Memory, count: int) -> None:

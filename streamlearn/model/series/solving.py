@@ -139,7 +139,12 @@ def _set_trust(forecasters: Forecasters, overlaps: Floats, is_panel: bool, has_l
         forecasters["trust"][at] = trust
         # The next row's test was against the level, and so says nothing of the later ones. Those
         # are tested with a lag's true values, and so start with no trust if there is one.
-        expected = trust if is_panel else trust * _LONE_FADING if at else float(not has_lags)
+        if is_panel:
+            expected = trust
+        elif at:
+            expected = trust * _LONE_FADING
+        else:
+            expected = float(not has_lags)
     if not is_panel:
         forecasters["limit"] = _LONE_REACH * forecasters["tested"]
         for at in _untested(forecasters):

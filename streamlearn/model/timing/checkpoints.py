@@ -79,7 +79,9 @@ def update_stage(loop: Loop) -> None:
     stage = loop.parts["time"]
     before = _added_now(stage)
     # The level can mend a baseline only for rows that have a time.
-    gates = [stage.parts[name] for name in ("whole", "shape")[: 1 + stage["has_time"]]]
+    gates = [stage.parts["whole"]]
+    if stage["has_time"]:
+        gates.append(stage.parts["shape"])
     shares = [gate["products"] / gate["squares"] for gate in gates if gate["squares"] > 0]
     stage["earned_trust"] = np.nan_to_num(_BENEFIT_OF_DOUBT * max(shares, default=0.0)).clip(0, 1)
     kept = (stage["solved_rows"] / max(stage["rows"], 1)) ** 2

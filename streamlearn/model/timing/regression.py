@@ -96,9 +96,8 @@ def add_contrast(stage: Memory, contrast: Floats, mass: float) -> None:
     scale = int(np.flatnonzero(stage["counts"]).max(initial=1))
     stored = stage.parts["matrices"]["value"].reshape(MATRICES, -1)
     lower = np.tril_indices(stage["size"])
-    stored[scale, _packed_places(stage["size"])[lower]] += (
-        mass * np.outer(contrast, contrast)[lower]
-    )
+    places = _packed_places(stage["size"])[lower]
+    stored[scale, places] += mass * np.outer(contrast, contrast)[lower]
     stage["counts"][scale] += 1
 
 
