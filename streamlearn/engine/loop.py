@@ -14,7 +14,7 @@ from streamlearn.engine.auto_memory import Readout, Takeover, auto_readout, take
 from streamlearn.engine.auto_state import AutoLoop
 from streamlearn.engine.code import Code
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.ordered_columns import renumber_columns, watch_columns
+from streamlearn.engine.ordered_columns import renumber_columns, start_watching
 from streamlearn.engine.state import AUTO_LANES, INTERCEPT_FEATURE, TextbookModel
 from streamlearn.engine.term_state import GONE
 
@@ -78,7 +78,7 @@ class Loop(Memory):
         """Start the dense columns from `first` on, for which there must be room."""
         if self.is_auto:
             self.home.parts["dense"]["flag"][first:] = flags
-            watch_columns(self, range(first, first + len(flags)))
+            start_watching(self, range(first, first + len(flags)))
 
     def cut_columns(self, columns: list[int]) -> None:
         for model in self.models:

@@ -13,7 +13,7 @@ from streamlearn.engine.memory import Memory
 from streamlearn.engine.time_state import CLOCK, NO_COLUMN
 
 
-def watch_columns(loop: Memory, columns: Sequence[int]) -> None:
+def start_watching(loop: Memory, columns: Sequence[int]) -> None:
     """Start to watch some dense columns."""
     ordered = loop.parts["ordered"]
     first = ordered.size

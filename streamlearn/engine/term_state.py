@@ -94,7 +94,7 @@ class Touched(Record):
     direction: Column[float]
 
 
-class IdTrial(Record):
+class IdCheck(Record):
     """Sums by value for a numeric axis that may hold ids. Values are kept only as `ranks`."""
 
     axis: int
@@ -113,9 +113,9 @@ class IdTrial(Record):
     target_squares: Annotated[Column[float], VALUES_TRIED]
 
 
-class IdTrials(Record):
+class IdChecks(Record):
     count: Derived[int]
-    trial: Column[IdTrial]
+    check: Column[IdCheck]
 
 
 class TermStage(Mixed):
@@ -127,7 +127,7 @@ class TermStage(Mixed):
     cells: Cells
     tests: Grids
     sums: Sums
-    ids: IdTrials
+    ids: IdChecks
     pull: Scratch[float]  # the current row's gradient, as the tests take it
     # A row is tested, or run while the terms are distrusted, if its phase is under these shares.
     phase: float

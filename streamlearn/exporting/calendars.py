@@ -37,7 +37,7 @@ def _month(seconds: Any) -> Any:
     return month_and_date(seconds // DAY)[0]
 
 
-class Calendar(NamedTuple):
+class CalendarColumn(NamedTuple):
     """A derived column, whose `cells` go by the `cycle` of the local time in a `clock` column.
 
     A cycle takes seconds, as an array or as a node, and gives a position. A cell is a level, a
@@ -49,7 +49,7 @@ class Calendar(NamedTuple):
     cells: list[Any]
 
 
-def calendars_of(model: Model) -> dict[Hashable, Calendar]:
+def calendars_of(model: Model) -> dict[Hashable, CalendarColumn]:
     """Find the derived columns that depend only on the hour, the weekday or the month."""
     derived, found = model.derivation.columns, {}
     for clock in model.learner.space.columns:
@@ -62,7 +62,7 @@ def calendars_of(model: Model) -> dict[Hashable, Calendar]:
                 places = cycle(times).astype(int)
                 by_place = codes[np.unique(places, return_index=True)[1]]
                 if (by_place[places] == codes).all():
-                    found[name] = Calendar(clock, cycle, [cells[code] for code in by_place])
+                    found[name] = CalendarColumn(clock, cycle, [cells[code] for code in by_place])
                     break
     return found
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.errors import UsageError
-from streamlearn.exporting.calendars import Calendar
+from streamlearn.exporting.calendars import CalendarColumn
 from streamlearn.exporting.graph import (
     GAP,
     Kind,
@@ -37,7 +37,7 @@ _FARTHEST_DATE = 1e14
 class Inputs:
     """The columns that an export reads. Each is read once, however many formulas use it."""
 
-    def __init__(self, model: Model, calendars: Mapping[Hashable, Calendar]):
+    def __init__(self, model: Model, calendars: Mapping[Hashable, CalendarColumn]):
         self._model, self.calendars = model, calendars
         self.kinds: dict[str, Kind] = {}
         self._numbers: dict[Hashable, Value] = {}

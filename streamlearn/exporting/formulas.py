@@ -31,7 +31,7 @@ from streamlearn.model.effects.effects import Effects
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Ramps, Timing
 from streamlearn.model.interval_head import interval_ends, reaches_of
-from streamlearn.model.nonlinear.reading import LINEAR_NAME, Scale, Table
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, Scale, TermTable
 
 # Some databases raise an error where `exp` overflows or underflows.
 _GREATEST_POWER = 700.0
@@ -144,7 +144,7 @@ def _shape(scale: Scale, values: Mapping[Hashable, Value], heights: Floats) -> V
     return filled(interpolated(values[scale.name], scale.points[:-1], at_knots), at_gap)
 
 
-def _pair(table: Table, places: Sequence[Value]) -> Value:
+def _pair(table: TermTable, places: Sequence[Value]) -> Value:
     """Find a row's cell in a table of two scales, and interpolate along those that are numeric."""
     are_numeric = [scale.is_numeric for scale in table.scales]
     starts = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Hashable, Iterable, Mapping
 
 from streamlearn.errors import UsageError, warn
-from streamlearn.exporting.calendars import Calendar
+from streamlearn.exporting.calendars import CalendarColumn
 from streamlearn.exporting.features import zone_of
 from streamlearn.model import Model
 from streamlearn.model.label_head import LabelHead
@@ -67,7 +67,7 @@ def check_rare_names(unnamed: Mapping[Hashable, int], drop_rare: bool, has_data:
     )
 
 
-def warn_of_differences(model: Model, calendars: Mapping[Hashable, Calendar]) -> None:
+def warn_of_differences(model: Model, calendars: Mapping[Hashable, CalendarColumn]) -> None:
     """Say where an export's answers may not be those of `predict`."""
     clock = None if model.head.fit else clock_of(model.learner)
     loops = [loop for learner in model.head.learners() for loop in learner.engine.loops]

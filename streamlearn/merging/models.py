@@ -13,7 +13,7 @@ from streamlearn.model import Learner, Model
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.merging import adopt_terms
 from streamlearn.model.series.merging import adopt_series
-from streamlearn.model.timing.merging import Part, adopt_timing
+from streamlearn.model.timing.merging import TimedPart, adopt_timing
 
 NOT_ONE_PASS = (
     "A merged model is not one sequential pass: the order of rows across its parts is lost, and no "
@@ -73,5 +73,5 @@ def _merge_stages(merged: Learner, loop: Loop, parts: Sequence[NamedLoop]) -> No
         tables = [(part.rows / loop.rows, part.steady_tables()) for part in parts]
         adopt_terms(loop, merged.space, tables, merged.settings.average)
     if loop.is_auto:
-        timed = [Part(part.loop, list(part.space.columns)) for part in parts]
+        timed = [TimedPart(part.loop, list(part.space.columns)) for part in parts]
         adopt_timing(loop, merged.space.columns, timed)

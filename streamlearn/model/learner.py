@@ -16,7 +16,7 @@ from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.engine import Asking, Engine, Loop, Rows, StoppedError
 from streamlearn.engine.memory import copied
-from streamlearn.engine.ordered_columns import count_columns, watch_columns
+from streamlearn.engine.ordered_columns import count_columns, start_watching
 from streamlearn.engine.saved_state import check_loop, saved_state
 from streamlearn.engine.state import PROMPT
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
@@ -239,7 +239,7 @@ class Learner(NamedLoop):
             self.space.restore(features)
             for loop, own in zip(self.engine.loops, loops, strict=True):
                 if loop.is_auto and own["ordered"] is None:
-                    watch_columns(loop, range(len(self.space.columns)))
+                    start_watching(loop, range(len(self.space.columns)))
                     # A checkpoint before any new row would change what the model answers.
                     loop.parts["time"]["next_checkpoint"] = 0
             if state["series"]:
@@ -323,7 +323,7 @@ class Learner(NamedLoop):
                 is_first = not stage.parts["axes"].size
                 choosing.checkpoint(loop, self.space, self.fixed_terms, self.classes)
                 if is_first and loop in self.engine.loops[:_LOOPS_THAT_TRY_IDS]:
-                    ids.start_trials(stage, self._may_be_ids())
+                    ids.start_checks(stage, self._may_be_ids())
             due = min(due, int(stage["next_checkpoint"]))
         return due
 
@@ -335,7 +335,7 @@ class Learner(NamedLoop):
         return [at for key, at in self.space.columns.items() if key not in known]
 
     def _judge_ids(self, loop: Loop) -> None:
-        if columns := ids.judge_trials(loop.parts["terms"], loop.rows):
+        if columns := ids.judge_checks(loop.parts["terms"], loop.rows):
             self.space.add_ids([key for key, at in self.space.columns.items() if at in columns])
 
     def _run_block(self, block: Block, predictions: Floats, asking: Asking) -> None:

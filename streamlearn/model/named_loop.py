@@ -12,7 +12,7 @@ from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import Readout, column_centres
 from streamlearn.features import Encoder
 from streamlearn.model.coefficients import Coefficients
-from streamlearn.model.nonlinear.reading import Table, read_tables
+from streamlearn.model.nonlinear.reading import TermTable, read_tables
 from streamlearn.model.settings import Settings
 from streamlearn.model.timing.reading import held_times, timing_of
 
@@ -43,13 +43,13 @@ class NamedLoop:
             own = timing.constant + seasons - timing.slopes @ centres
             return float(steady + timing.held_factor * of_held + own)
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TermTable]:
         """Give the shapes and pairs, as they count in an answer."""
         with self.lock:
             scale = timing.factor if (timing := timing_of(self.loop)) else 1.0
             return [replace(table, values=scale * table.values) for table in self.steady_tables()]
 
-    def steady_tables(self) -> list[Table]:
+    def steady_tables(self) -> list[TermTable]:
         """Give the shapes and pairs as they were learnt, before the time stage scales them."""
         if not self.loop.is_auto:
             return []

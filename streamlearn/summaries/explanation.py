@@ -16,7 +16,7 @@ from streamlearn.model import Model, Tail
 from streamlearn.model.effects.effects import effects_of
 from streamlearn.model.effects.margin import Margin, Parts
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table, purified
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, TermTable, purified
 from streamlearn.model.series.reading import series_scales
 from streamlearn.model.timing.clock import as_date, clock_of
 from streamlearn.model.timing.parts import TimeParts
@@ -151,7 +151,7 @@ def _structure_lines(
     ]
 
 
-def _title_of(table: Table) -> str:
+def _title_of(table: TermTable) -> str:
     if not table.scales:
         return "Added to the intercept"
     if table.name == LINEAR_NAME:

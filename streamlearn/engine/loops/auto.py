@@ -21,6 +21,7 @@ from streamlearn.engine.stages.blend import is_blend
 from streamlearn.engine.stages.bursts import share_of_burst
 from streamlearn.engine.stages.error_scale import step_unit
 from streamlearn.engine.stages.gaps import count_sparse_gaps
+from streamlearn.engine.stages.id_checks import tally_values
 from streamlearn.engine.stages.importance import weigh_row, weight_of_evidence
 from streamlearn.engine.stages.level import current_level, followed_excess, gather_inputs
 from streamlearn.engine.stages.mix import assign_shares
@@ -37,7 +38,6 @@ from streamlearn.engine.stages.rival import (
 from streamlearn.engine.stages.series_columns import scale_columns
 from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
 from streamlearn.engine.stages.typical import sum_typical, typical_answer
-from streamlearn.engine.stages.whole_numbers import tally_values
 from streamlearn.engine.state import LOSS_UNDEFINED
 
 # A squared error must stay in range.

@@ -16,7 +16,7 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.engine import Rows
 from streamlearn.engine.stages.blend import LEAST_WEIGHT
 from streamlearn.model.effects.timing import Ramps, Timing
-from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, TermTable
 
 # Where some rows lie along a table's scale: one or two slots, each with the rows' shares in it.
 Place = list[tuple[Integers, Floats]]
@@ -69,7 +69,7 @@ class Margin:
     tails: Ramps | None = None
     holds: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     codes: Floats | float = math.nan
-    tables: Sequence[Table] = ()
+    tables: Sequence[TermTable] = ()
     slots: Mapping[Hashable, Mapping[int, int]] = field(default_factory=dict)
     offset: float = 0.0
     blends: bool = False
@@ -148,7 +148,7 @@ class Margin:
         return roles
 
 
-def _read_off(table: Table, places: Places) -> Floats | float:
+def _read_off(table: TermTable, places: Places) -> Floats | float:
     """Interpolate a table at each row's place."""
     cells = itertools.product(*(places[scale.name] for scale in table.scales))
     return sum(

@@ -14,7 +14,7 @@ from streamlearn.array_types import Floats
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.term_state import MOST_KNOTS
 
-_MOST_TRIALS, _LAST_ROW = 32, 2**17
+_MOST_CHECKS, _LAST_ROW = 32, 2**17
 # The terms can give a knot to each of fewer values. They are counted after so many rows.
 _FEWEST_VALUES, _ROWS_TO_COUNT = MOST_KNOTS + 1, 8192
 # In standard errors: what one value may count for, and what all must add up to.
@@ -28,36 +28,36 @@ _DOUBT = 8.0
 _TINY = 1e-300
 
 
-def start_trials(stage: Memory, columns: Collection[int]) -> None:
+def start_checks(stage: Memory, columns: Collection[int]) -> None:
     """Start to check whether some dense columns are ids. Only those with axes are checked."""
     axes = np.flatnonzero(np.isin(stage.parts["axes"]["axis"]["source"], list(columns)))
-    trials = stage.parts["ids"]
-    trials.reserve(count := min(len(axes), _MOST_TRIALS))
-    trials["count"], trials["trial"]["axis"] = count, axes[:count]
+    checks = stage.parts["ids"]
+    checks.reserve(count := min(len(axes), _MOST_CHECKS))
+    checks["count"], checks["check"]["axis"] = count, axes[:count]
 
 
-def judge_trials(stage: Memory, rows: int) -> list[int]:
+def judge_checks(stage: Memory, rows: int) -> list[int]:
     """List the dense columns that have turned out to be ids, and end the finished checks."""
-    trials, sources = stage.parts["ids"], stage.parts["axes"]["axis"]["source"]
+    checks, sources = stage.parts["ids"], stage.parts["axes"]["axis"]["source"]
     found, over = [], []
-    for at, trial in enumerate(trials["trial"]):
-        has_few = np.count_nonzero(trial["rows"]) < _FEWEST_VALUES
-        if trial["is_void"] or rows > _LAST_ROW or (has_few and rows > _ROWS_TO_COUNT):
+    for at, check in enumerate(checks["check"]):
+        has_few = np.count_nonzero(check["rows"]) < _FEWEST_VALUES
+        if check["is_void"] or rows > _LAST_ROW or (has_few and rows > _ROWS_TO_COUNT):
             over.append(at)
-        elif not has_few and sources[trial["axis"]] >= 0 and _is_id(trial):
-            found.append(int(sources[trial["axis"]]))
+        elif not has_few and sources[check["axis"]] >= 0 and _is_id(check):
+            found.append(int(sources[check["axis"]]))
             over.append(at)
     if over:
-        trials.remove(over)
-        trials["count"] = trials.size
+        checks.remove(over)
+        checks["count"] = checks.size
     return found
 
 
-def _is_id(trial: np.void) -> bool:
-    order = np.flatnonzero(trial["rows"])
-    order = order[np.argsort(trial["ranks"][order], kind="stable")]
-    rows, errors, targets = (trial[name][order] for name in ("rows", "errors", "targets"))
-    squares = trial["error_squares"][order]
+def _is_id(check: np.void) -> bool:
+    order = np.flatnonzero(check["rows"])
+    order = order[np.argsort(check["ranks"][order], kind="stable")]
+    rows, errors, targets = (check[name][order] for name in ("rows", "errors", "targets"))
+    squares = check["error_squares"][order]
     own, near = _products(rows, errors, squares)
     others = rows - 1
     near_variance = others * _beside(squares) / _beside(rows) ** 2
@@ -68,7 +68,7 @@ def _is_id(trial: np.void) -> bool:
     gain = (own - near) @ (1 / (rows + _DOUBT)) / (squares.sum() + _TINY)
 
     mean = targets.sum() / rows.sum()
-    squares = trial["target_squares"][order] - mean * (2 * targets - mean * rows)
+    squares = check["target_squares"][order] - mean * (2 * targets - mean * rows)
     own, near = _products(rows, targets - mean * rows, squares) @ (1 / (rows + _DOUBT))
     is_own = own > 0 and own - near > _LEAST_OWN_SHARE * own
     return bool(score > _TELLING_SCORE and gain > _LEAST_GAIN and is_own)

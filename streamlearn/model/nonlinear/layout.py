@@ -130,7 +130,7 @@ def check_terms(stage: Memory, columns: int) -> None:
             & (roles % LEVEL_SLOTS < axis["slots"][roles // LEVEL_SLOTS])
         ),
         roles >= 0,
-        np.isin(stage.parts["ids"]["trial"]["axis"], np.arange(len(axis))),
+        np.isin(stage.parts["ids"]["check"]["axis"], np.arange(len(axis))),
     ]
     grids = [stage.parts["terms"], tests]
     in_range += [grid[end][: grid["count"]] >= 0 for grid in grids for end in ("first", "second")]

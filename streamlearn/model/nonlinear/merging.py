@@ -14,14 +14,14 @@ from streamlearn.features import FeatureSpace
 from streamlearn.model.nonlinear import choosing, layout
 from streamlearn.model.nonlinear.axes import new_axis, update_levels
 from streamlearn.model.nonlinear.layout import Key
-from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table, effect_of, scales_in
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, TermTable, effect_of, scales_in
 
 # Parts that chose their own terms have more between them than one model takes.
 _MOST_TERMS = 3 * choosing.MOST_TERMS
 
 
 def adopt_terms(
-    loop: Loop, space: FeatureSpace, parts: Sequence[tuple[float, list[Table]]], average: bool
+    loop: Loop, space: FeatureSpace, parts: Sequence[tuple[float, list[TermTable]]], average: bool
 ) -> None:
     """Average the terms of `parts`, each a share and its tables. The first sets the knots."""
     choosing.start(loop, average)

@@ -39,7 +39,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Table:
+class TermTable:
     """What a term adds to the prediction. `mass` is about how much each cell has been learnt."""
 
     scales: tuple[Scale, ...]
@@ -108,7 +108,7 @@ def scales_in(stage: Memory, space: FeatureSpace) -> list[Scale]:
     return scales
 
 
-def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
+def read_tables(stage: Memory, space: FeatureSpace) -> list[TermTable]:
     """Read the terms, scaled by their trust, with the constant last. Give none if distrusted."""
     if not ((trust := stage["trust"]) and stage.parts["terms"]["count"]):
         return []
@@ -119,13 +119,15 @@ def read_tables(stage: Memory, space: FeatureSpace) -> list[Table]:
     )
     constant += stage.parts["averaged"]["intercept"] @ averaged
     found = [
-        Table(tuple(scales[at] for at in key), trust * mixed_values(stage, table), table[..., -1])
+        TermTable(
+            tuple(scales[at] for at in key), trust * mixed_values(stage, table), table[..., -1]
+        )
         for key, table in layout.tables_in(stage).items()
     ]
-    return [*found, Table((), np.array(trust * constant), np.ones(()))]
+    return [*found, TermTable((), np.array(trust * constant), np.ones(()))]
 
 
-def purified(tables: Sequence[Table]) -> list[Table]:
+def purified(tables: Sequence[TermTable]) -> list[TermTable]:
     """Move the pairs' main effects into the shapes, centre those, and sort by effect."""
     if not tables:
         return []
@@ -133,25 +135,25 @@ def purified(tables: Sequence[Table]) -> list[Table]:
     pairs, constant = [], float(tables[-1].values)
     for table in (table for table in tables if len(table.scales) == 2):
         if table.scales[0].is_numeric < table.scales[1].is_numeric:
-            table = Table(table.scales[::-1], table.values.T, table.mass.T)
+            table = TermTable(table.scales[::-1], table.values.T, table.mass.T)
         values, mass = table.values.copy(), table.mass
         means = [np.zeros(size) for size in values.shape]
         for side in (0, 1) * _SWEEPS:
             mean = (values * mass).sum(axis=1 - side) / mass.sum(axis=1 - side).clip(1e-300)
             values -= np.expand_dims(mean, 1 - side)
             means[side] += mean
-        pairs.append(Table(table.scales, values, mass))
+        pairs.append(TermTable(table.scales, values, mass))
         for side, scale in enumerate(table.scales):
-            blank = Table((scale,), 0 * means[side], mass.sum(axis=1 - side))
+            blank = TermTable((scale,), 0 * means[side], mass.sum(axis=1 - side))
             shape = shapes.get(scale.name, blank)
-            shapes[scale.name] = Table((scale,), shape.values + means[side], shape.mass)
+            shapes[scale.name] = TermTable((scale,), shape.values + means[side], shape.mass)
     centred = []
     for shape in shapes.values():
         mean, _ = effect_of(shape.values, shape.mass)
-        centred.append(Table(shape.scales, shape.values - mean, shape.mass))
+        centred.append(TermTable(shape.scales, shape.values - mean, shape.mass))
         constant += mean
     ranked = sorted([*centred, *pairs], key=lambda table: -table.effect)
-    return [*ranked, Table((), np.array(constant), np.ones(()))]
+    return [*ranked, TermTable((), np.array(constant), np.ones(()))]
 
 
 def _shares(stage: Memory) -> tuple[Floats, Floats]:

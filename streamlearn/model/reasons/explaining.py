@@ -18,7 +18,7 @@ from streamlearn.model.effects.effects import effects_of
 from streamlearn.model.learner import Learner
 from streamlearn.model.log_heads import LogHead
 from streamlearn.model.model import Model
-from streamlearn.model.reasons.inputs import Inputs, names_in
+from streamlearn.model.reasons.inputs import InputColumns, names_in
 from streamlearn.model.reasons.splitting import Reasons, Splitter
 from streamlearn.model.reasons.typical import typical_of
 from streamlearn.model.series.reading import describe_own_past, series_scales
@@ -106,7 +106,7 @@ class _Frozen:
         typicals = list(map(typical_of, loops, margins))
         sizes = np.sum([abs(typical.features) for typical in typicals], axis=0)
         common = np.flatnonzero(sizes)
-        self.inputs = Inputs(model, common[np.argsort(-sizes[common])[:_COUNTS_CENTRED]])
+        self.inputs = InputColumns(model, common[np.argsort(-sizes[common])[:_COUNTS_CENTRED]])
         self._key = list(map(self.inputs.number, learner.series.columns if learner.series else ()))
         parts = zip(loops, margins, typicals, strict=True)
         self._splitters = [Splitter(*own, self.inputs) for own in parts]

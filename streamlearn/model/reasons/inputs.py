@@ -17,7 +17,7 @@ from streamlearn.model.model import Model
 NO_COLUMN = -1
 
 
-class Inputs:
+class InputColumns:
     """Numbers a model's input `columns`, and gives the number for each dense and sparse feature.
 
     Of the counts, only the `common` are looked at, since naming a million would take seconds.

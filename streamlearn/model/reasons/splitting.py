@@ -12,9 +12,9 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.engine import Rows
 from streamlearn.model.effects.margin import Margin, Parts
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear.reading import LINEAR_NAME, Table
-from streamlearn.model.reasons.inputs import NO_COLUMN, Inputs
-from streamlearn.model.reasons.typical import Typical, timing_means
+from streamlearn.model.nonlinear.reading import LINEAR_NAME, TermTable
+from streamlearn.model.reasons.inputs import NO_COLUMN, InputColumns
+from streamlearn.model.reasons.typical import MarginMeans, timing_means
 
 # Beside the range of the knots: a linear prediction so near one has no secant to it.
 _ROUNDING = 1e-9
@@ -46,7 +46,9 @@ class Splitter:
     value against the learnt rows, as far as the model remembers those.
     """
 
-    def __init__(self, named: NamedLoop, margin: Margin, typical: Typical, inputs: Inputs):
+    def __init__(
+        self, named: NamedLoop, margin: Margin, typical: MarginMeans, inputs: InputColumns
+    ):
         self._inputs, self._timing = inputs, margin.timing
         self._steady = replace(margin, tables=typical.tables, timing=None)
         # Neither the linear prediction nor a column that has been cut is among these.
@@ -115,7 +117,7 @@ class Splitter:
         """Add up the columns of `added` under the input columns that they belong to."""
         return _sums(np.arange(len(added))[:, None], columns, added, (len(added), length))
 
-    def _bend(self, parts: Parts, linear: Floats, shape: Table) -> Floats:
+    def _bend(self, parts: Parts, linear: Floats, shape: TermTable) -> Floats:
         """Share out the `shape` over the linear prediction, and its half of each pair with it.
 
         Each column gets its linear effect times the mean secant from the learnt rows to this one.

@@ -16,7 +16,7 @@ from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Timing, season_features
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear import layout
-from streamlearn.model.nonlinear.reading import Table, axis_names, purified
+from streamlearn.model.nonlinear.reading import TermTable, axis_names, purified
 
 _SWEEPS, _TIMES = 8, 256
 # The share of the rows that a pair's cells get as if its columns were independent.
@@ -24,7 +24,7 @@ _UNMET = 1e-6
 
 
 @dataclass(frozen=True)
-class Typical:
+class MarginMeans:
     """The means of a margin's parts over the learnt rows, and the variances of the linear ones.
 
     A dense column includes its gap and its tails. The `tables` add up to the margin's own, but each
@@ -35,16 +35,16 @@ class Typical:
     column_variances: Floats
     features: Floats
     feature_variances: Floats
-    tables: list[Table]
+    tables: list[TermTable]
 
 
-def typical_of(named: NamedLoop, margin: Margin) -> Typical:
+def typical_of(named: NamedLoop, margin: Margin) -> MarginMeans:
     """Estimate the means and variances of a margin's parts over the learnt rows."""
     loop, count = named.loop, len(margin.names)
     if margin.blends and loop.is_auto:
         # Each forecast is measured from the usual blend.
         dense, sparse = np.zeros(count), np.zeros(len(margin.weights))
-        return Typical(dense, dense, sparse, sparse, [])
+        return MarginMeans(dense, dense, sparse, sparse, [])
     if not loop.is_auto:
         # The first loop has met every row, unlike that of a label that came late.
         return _typical_of_textbook(named.space.engine.loops[0], margin)
@@ -66,7 +66,7 @@ def typical_of(named: NamedLoop, margin: Margin) -> Typical:
     added = margin.weights * sizes
     along = _shares_along(named, margin, shares)
     tables = purified([_weighed_by_rows(table, along) for table in margin.tables])
-    return Typical(columns, variances, shares * added, shares * added**2, tables)
+    return MarginMeans(columns, variances, shares * added, shares * added**2, tables)
 
 
 def timing_means(loop: Loop, timing: Timing, steady: float) -> tuple[Floats, float]:
@@ -86,14 +86,14 @@ def timing_means(loop: Loop, timing: Timing, steady: float) -> tuple[Floats, flo
     return means, float((factor * steady + constant).mean() + means.sum())
 
 
-def _typical_of_textbook(loop: Loop, margin: Margin) -> Typical:
+def _typical_of_textbook(loop: Loop, margin: Margin) -> MarginMeans:
     """Measure a margin that has no tables, and so needs no variances. A count is taken to be 1."""
     rows, seen = max(loop.rows, 1), loop.parts["sparse"]["seen"][: len(margin.weights)]
     columns = margin.columns.weights * loop.parts["dense"]["mean_value"]
     if margin.blends:
         columns = 0 * columns
     shares = np.pad((seen - 1).clip(min=0) / rows, (0, len(margin.weights) - len(seen)))
-    return Typical(columns, 0 * columns, shares * margin.weights, 0 * shares, [])
+    return MarginMeans(columns, 0 * columns, shares * margin.weights, 0 * shares, [])
 
 
 def _shares_and_sizes(loop: Loop, count: int) -> tuple[Floats, Floats]:
@@ -127,7 +127,7 @@ def _shares_along(named: NamedLoop, margin: Margin, shares: Floats) -> dict[Hash
     return along
 
 
-def _weighed_by_rows(table: Table, along: Mapping[Hashable, Floats]) -> Table:
+def _weighed_by_rows(table: TermTable, along: Mapping[Hashable, Floats]) -> TermTable:
     """Rake a table's mass, which follows the errors, until each scale has its rows' shares."""
     mass = table.mass / (table.mass.sum() or 1.0) + _UNMET / table.mass.size
     for _ in range(_SWEEPS if len(table.scales) > 1 else 1):

@@ -13,7 +13,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.features import Level
 from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.model import Model
-from streamlearn.model.nonlinear.reading import Table
+from streamlearn.model.nonlinear.reading import TermTable
 from streamlearn.model.timing.clock import Clock
 
 Cells = Mapping[Hashable, Categories | Floats]
@@ -51,7 +51,7 @@ class Calendar:
 
 
 def effect_of(
-    cells: Cells, rows: int, coefficients: Coefficients, tables: Sequence[Table]
+    cells: Cells, rows: int, coefficients: Coefficients, tables: Sequence[TermTable]
 ) -> tuple[Floats, np.ndarray]:
     """Give what some columns add to each row, and whether all its levels have been learnt."""
     weights = {own.name: own.weight for own in coefficients.at(coefficients.positions_of(cells))}
@@ -72,7 +72,7 @@ def effect_of(
     return total, is_known
 
 
-def is_over(table: Table, columns: Sequence[Hashable]) -> bool:
+def is_over(table: TermTable, columns: Sequence[Hashable]) -> bool:
     """Say whether a term has no columns but these."""
     return bool(table.scales) and all(scale.name in columns for scale in table.scales)
 

@@ -17,7 +17,7 @@ from streamlearn.model.timing.checkpoints import set_awake, update_stage
 from streamlearn.model.timing.regression import add_contrast, latest_baseline, pooled_means
 
 
-class Part(NamedTuple):
+class TimedPart(NamedTuple):
     """A model's loop, and the names of its dense columns."""
 
     loop: Memory
@@ -45,7 +45,7 @@ class Part(NamedTuple):
         return float(np.nanmax([*last, -math.inf]))
 
 
-def adopt_timing(loop: Loop, columns: dict[Hashable, int], parts: Sequence[Part]) -> None:
+def adopt_timing(loop: Loop, columns: dict[Hashable, int], parts: Sequence[TimedPart]) -> None:
     """Copy the timing of the part that ends last, and pool the others' time stages into it."""
     parts = sorted(parts, key=lambda part: part.end)
     last = parts[-1]
@@ -81,7 +81,7 @@ def adopt_timing(loop: Loop, columns: dict[Hashable, int], parts: Sequence[Part]
     level["structures"] = structures + (latest_baseline(stage) - before) * level["mass"]
 
 
-def _catch_up(loop: Loop, parts: Sequence[Part]) -> None:
+def _catch_up(loop: Loop, parts: Sequence[TimedPart]) -> None:
     """Move the steady intercept along the trend, from where the parts ended to the last end.
 
     It is the mean of theirs, but the trend is added only to rows that lie beyond the last part.
@@ -97,7 +97,7 @@ def _catch_up(loop: Loop, parts: Sequence[Part]) -> None:
     stage.parts["typical"]["answer"] = loop.typical(refreshes=True)
 
 
-def _pool(stage: Memory, parts: list[Part]) -> None:
+def _pool(stage: Memory, parts: list[TimedPart]) -> None:
     """Add the earlier parts' contrasts, and that between each part and the next."""
     if len(parts) < 2:
         return

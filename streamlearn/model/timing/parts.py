@@ -12,7 +12,7 @@ from streamlearn.engine.level_state import PERIODS
 from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.model import Model
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear.reading import Table, purified
+from streamlearn.model.nonlinear.reading import TermTable, purified
 from streamlearn.model.series.reading import describe_own_past
 from streamlearn.model.timing.calendar import Calendar, is_over
 from streamlearn.model.timing.clock import Clock, clock_of
@@ -35,7 +35,7 @@ class TimeParts:
         learner: NamedLoop,
         clock: Clock,
         coefficients: Coefficients,
-        tables: Sequence[Table],
+        tables: Sequence[TermTable],
         is_staged: bool = True,
     ):
         self.slope = float(coefficients.weights[clock.column])

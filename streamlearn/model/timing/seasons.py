@@ -14,7 +14,7 @@ from streamlearn.engine.auto_memory import step_unit_of
 from streamlearn.engine.time_state import DAILY, DAY, FEATURES, WEEKDAYS, YEARLY
 from streamlearn.model.coefficients import Coefficients
 from streamlearn.model.effects.timing import Timing, season_features
-from streamlearn.model.nonlinear.reading import Table
+from streamlearn.model.nonlinear.reading import TermTable
 from streamlearn.model.timing.calendar import DAYS_IN_YEAR, FIRST_DAY, Calendar, effect_of
 from streamlearn.model.timing.clock import Clock
 from streamlearn.phrases import DAY_NAMES, MONTH_NAMES
@@ -43,7 +43,7 @@ class Seasons:
         clock: Clock,
         calendar: Calendar,
         coefficients: Coefficients,
-        tables: Sequence[Table],
+        tables: Sequence[TermTable],
         timing: Timing | None,
     ):
         self._loop, self._clock, self._calendar = loop, clock, calendar

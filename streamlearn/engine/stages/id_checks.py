@@ -5,7 +5,7 @@ from __future__ import annotations
 from streamlearn.compiler.elementary import log
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.stages.basics import INFINITY, out_of_line
-from streamlearn.engine.term_state import GREATEST_ID, VALUES_TRIED, IdTrial, TermStage
+from streamlearn.engine.term_state import GREATEST_ID, VALUES_TRIED, IdCheck, TermStage
 
 # Values that lie within one part in this many of each other, from the first one, share a rank.
 _RANKS_IN_AN_E_FOLD = 64.0
@@ -17,43 +17,43 @@ def tally_values(stage: TermStage, numbers: Column[float], target: float) -> Non
     # On this scale no spike decides.
     target = _signed_log(target)
     for at in range(stage.ids.count):
-        trial = stage.ids.trial[at]
-        column = stage.axes.axis[trial.axis].source
+        check = stage.ids.check[at]
+        column = stage.axes.axis[check.axis].source
         value = numbers[column] if column >= 0 else 0.5
         if abs(value) < GREATEST_ID and int(value) == value:
-            _tally(stage, trial, value, target)
+            _tally(stage, check, value, target)
         elif abs(value) < INFINITY:
-            trial.is_void = 1
+            check.is_void = 1
 
 
-def _tally(stage: TermStage, trial: IdTrial, value: float, target: float) -> None:
+def _tally(stage: TermStage, check: IdCheck, value: float, target: float) -> None:
     """Add a row to its value's sums, unless another value has taken their place.
 
     In a sorted column, a spell of errors on one side may be the value's own. In any other, the rows
     of one run share a spell that says nothing of when the value comes back.
     """
-    if not trial.has_begun:
-        trial.has_begun, trial.origin, trial.last, trial.first_target = 1, value, value, target
-    if value < trial.last and not trial.has_fallen:
-        trial.has_fallen = 1
+    if not check.has_begun:
+        check.has_begun, check.origin, check.last, check.first_target = 1, value, value, target
+    if value < check.last and not check.has_fallen:
+        check.has_fallen = 1
         for place in range(VALUES_TRIED):
-            trial.rows[place] = trial.errors[place] = trial.error_squares[place] = 0.0
-            trial.targets[place] = trial.target_squares[place] = 0.0
-    is_in_run, trial.last = value == trial.last, value
-    if is_in_run and trial.has_fallen:
+            check.rows[place] = check.errors[place] = check.error_squares[place] = 0.0
+            check.targets[place] = check.target_squares[place] = 0.0
+    is_in_run, check.last = value == check.last, value
+    if is_in_run and check.has_fallen:
         return
-    error, target = stage.pull, target - trial.first_target
-    if stage.is_ordered and not trial.has_fallen:
+    error, target = stage.pull, target - check.first_target
+    if stage.is_ordered and not check.has_fallen:
         error += stage.mean_gradient
     place = int(abs(value)) % VALUES_TRIED
-    rank = float(int(_RANKS_IN_AN_E_FOLD * _signed_log(value - trial.origin)))
-    if trial.ranks[place] == rank or not trial.rows[place]:
-        trial.ranks[place] = rank
-        trial.rows[place] += 1.0
-        trial.errors[place] += error
-        trial.error_squares[place] += error * error
-        trial.targets[place] += target
-        trial.target_squares[place] += target * target
+    rank = float(int(_RANKS_IN_AN_E_FOLD * _signed_log(value - check.origin)))
+    if check.ranks[place] == rank or not check.rows[place]:
+        check.ranks[place] = rank
+        check.rows[place] += 1.0
+        check.errors[place] += error
+        check.error_squares[place] += error * error
+        check.targets[place] += target
+        check.target_squares[place] += target * target
 
 
 def _signed_log(value: float) -> float:
