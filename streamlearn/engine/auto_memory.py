@@ -78,7 +78,7 @@ def start_auto_loop(loop: Memory, loss: Loss, mirror: Mirror) -> None:
         "factor": 1.0 if mirror.unit is None else _FACTORS_WITH_UNIT,
         "reach": REACH,
     }
-    for model in (loop.parts[name] for name in ("home", "guest", "blank")):
+    for model in (loop.parts[name] for name in ("home", "rival", "blank")):
         for name, value in settings.items():
             model[name] = value
         model.parts["sparse"]["is_mapped"] = True
@@ -132,7 +132,7 @@ def _start_level(level: Memory) -> None:
 
 def front_of(loop: Memory) -> Memory:
     """Give the model that answers: the home model, or a rival that stands in for it."""
-    return loop.parts["guest" if loop.parts["trial"]["guest"] == STANDING_IN else "home"]
+    return loop.parts["rival" if loop.parts["trial"]["rival"] == STANDING_IN else "home"]
 
 
 def auto_readout(loop: Memory) -> Readout:
@@ -162,6 +162,6 @@ def tail_edges(centres: Floats, scales: Floats) -> Floats:
 def takeovers_in(loop: Memory) -> tuple[int, list[Takeover]]:
     """Give the number of takeovers, and the latest few in order."""
     trial = loop.parts["trial"]
-    latest = zip(trial["takeover_rows"].tolist(), trial["takeover_guests"].tolist(), strict=True)
-    found = [Takeover(int(row), _WINNERS[guest]) for row, guest in latest if guest in _WINNERS]
+    latest = zip(trial["takeover_rows"].tolist(), trial["takeover_rivals"].tolist(), strict=True)
+    found = [Takeover(int(row), _WINNERS[rival]) for row, rival in latest if rival in _WINNERS]
     return int(trial["takeovers"]), found[::-1]

@@ -35,9 +35,9 @@ MATURE_COLUMN = 99.0
 # In scales: the other value of a column that is mostly one value must stay short of the tails.
 FLAG_REACH = TAIL_START - 1.0
 
-# What the guest is: nobody, a blank rival, a copy with some columns seeded again, or a rival that
-# has won and stands in for the home model.
-NO_GUEST, FRESH, RESCALED, STANDING_IN = range(4)
+# The kinds of rival: none, a blank model, a copy with some columns seeded again, or a blank model
+# that has won and stands in for the home model.
+NO_RIVAL, FRESH, RESCALED, STANDING_IN = range(4)
 TAKEOVERS_KEPT = 5
 NO_DOUBT, REPEATED_DOUBT, NEW_DOUBT = range(3)
 
@@ -170,7 +170,7 @@ class AutoModel(Model, Mixed):
 
 
 class Rarity(Record):
-    """Counts rows for a class that came late, and has met only those since."""
+    """Row counts for a class that came late, and has met only the rows since."""
 
     older_before: int  # rows of the older classes
     older_since: int
@@ -180,18 +180,20 @@ class Rarity(Record):
 
 
 class Trial(Record):
-    guest: int
+    """The test of a rival, and the record of past takeovers."""
+
+    rival: int  # its kind
     is_running: int
     lead: float
     alarm: float
     takeovers: int
-    # The latest first: how many rows had been learnt, and what the guest was.
+    # The latest first: how many rows had been learnt, and the kind of rival.
     takeover_rows: Annotated[Column[float], TAKEOVERS_KEPT]
-    takeover_guests: Annotated[Column[float], TAKEOVERS_KEPT]
+    takeover_rivals: Annotated[Column[float], TAKEOVERS_KEPT]
 
 
 class Slots(Record):
-    """The guest numbers the sparse features that it meets from 1, and pays for those alone."""
+    """The rival numbers the sparse features that it meets from 1, and pays for those alone."""
 
     count: Derived[int]
     slot: Derived[Column[int]]  # of each feature; 0 if it has none
@@ -199,7 +201,7 @@ class Slots(Record):
 
 
 class LabelRuns(Record):
-    """The rows running that have had the same label. The columns are by whether it is positive."""
+    """The current and longest runs of one label. Index 1 of a column is the positive label."""
 
     is_positive: int
     length: float
@@ -208,10 +210,10 @@ class LabelRuns(Record):
 
 
 class AutoLoop(AnyLoop):
-    """The `home` model answers, unless the `guest` has won a trial. `blank` never learns."""
+    """The `home` model answers, unless the `rival` has won a trial. `blank` never learns."""
 
     home: AutoModel
-    guest: Restarted[AutoModel]
+    rival: Restarted[AutoModel]
     blank: Scratch[AutoModel]
     slots: Restarted[Slots]
     row_slots: Scratch[Column[int]]

@@ -91,7 +91,7 @@ class Engine:
 
     @property
     def row_entry(self) -> tuple[int, int]:
-        """The addresses of `run_packed`'s code and first argument; zeros if Python must call it.
+        """The addresses of `run_packed`'s code and first argument, or zeros with a journal.
 
         Like `run_packed`, it may change when a loop is added.
         """
@@ -105,7 +105,7 @@ class Engine:
         return logits
 
     def packer(self, entries: int = 0) -> Callable[..., bytes]:
-        """Make room for rows of up to so many sparse `entries`, and give what packs one of those.
+        """Give the function that packs a row with `entries` sparse values, and make room.
 
         It takes `(columns, entries, target, weight, ticket, series, *numbers, *features, *values)`.
         """
@@ -151,7 +151,7 @@ class Engine:
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
-        """Let the loops be changed between rows, with no other thread or Ctrl-C coming between."""
+        """Guard a change to the loops against other threads and Ctrl-C."""
         with self._lock, contextlib.ExitStack() as outermost:
             if not self._is_changing:
                 outermost.enter_context(uninterrupted())
@@ -202,7 +202,7 @@ class Engine:
             self.use_columns()
 
     def forget(self, features: NDArray[np.integer[Any]]) -> None:
-        """Make some sparse features as if they had never been seen. None may be pinned."""
+        """Erase some sparse features, as if they had never been seen. None may be pinned."""
         with self.changing():
             is_forgotten = np.zeros(self._features, bool)
             is_forgotten[features[features < self._features]] = True
@@ -265,7 +265,7 @@ class Engine:
             classes["count"] = classes.size
 
     def restore(self, states: Sequence[Mapping[str, Any]], columns: int, features: int) -> None:
-        """Take on a `saved_state` for each loop, or raise ValueError. No row has been learnt."""
+        """Load a `saved_state` into each loop of a new engine, or raise ValueError."""
         with self.changing():
             self._make_room(columns=columns, features=features)
             for loop, state in zip(self.loops, states, strict=True):

@@ -28,7 +28,7 @@ class Mixed(Record):
     """Lanes that are mixed twice: all of them to track, and the averages alone to be steady."""
 
     average: int
-    is_ordered: int  # whether the errors persist; if not, the two mixes are one
+    errors_persist: int  # whether the errors persist; if not, the two mixes are one
     iterations: Summed[int]  # t
     iterate_mass: Summed[float]  # A
     intercept_squares: Summed[float]  # G_0

@@ -31,16 +31,16 @@ def forget_in(loop: Loop, is_forgotten: NDArray[np.bool_]) -> None:
 
 
 def _free_slots(loop: Loop, is_forgotten: NDArray[np.bool_]) -> None:
-    """Take the features out of the guest, whose later slots move up."""
-    slots, guest = loop.parts["slots"], loop.parts["guest"]
+    """Take the features out of the rival, whose later slots move up."""
+    slots, rival = loop.parts["slots"], loop.parts["rival"]
     features = slots["feature"][: slots["count"] + 1].copy()
     is_freed = is_forgotten[features]
     if not is_freed.any():
         return
-    in_use, moved = features_in_use(guest).copy(), np.cumsum(~is_freed) - 1
-    guest.parts["sparse"].close_up(np.flatnonzero(is_freed), len(features))
-    use_features(guest, moved[in_use[~is_freed[in_use]]])
-    guest.parts["dense"]["flag"] = moved[guest.parts["dense"]["flag"]]
+    in_use, moved = features_in_use(rival).copy(), np.cumsum(~is_freed) - 1
+    rival.parts["sparse"].close_up(np.flatnonzero(is_freed), len(features))
+    use_features(rival, moved[in_use[~is_freed[in_use]]])
+    rival.parts["dense"]["flag"] = moved[rival.parts["dense"]["flag"]]
 
     kept = features[~is_freed]
     slots["slot"][features] = np.where(is_freed, 0, moved)

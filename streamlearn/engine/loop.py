@@ -45,7 +45,7 @@ class Loop(Memory):
     @property
     def models(self) -> list[Memory]:
         """The models that learn."""
-        return [self.home, self.parts["guest"]] if self.is_auto else [self]
+        return [self.home, self.parts["rival"]] if self.is_auto else [self]
 
     def call(self, entry: str, *arguments: Any) -> Any:
         return self._code.entries[entry](self.address, *arguments)
@@ -61,7 +61,7 @@ class Loop(Memory):
         for model in self.models:
             model.reserve(entries)
             model.parts["dense"].reserve(columns)
-            # The guest's slots start from 1. Room that is never written takes no memory.
+            # The rival's slots start from 1. Room that is never written takes no memory.
             model.parts["sparse"].reserve(features + 1, leap)
             model.parts["entries"].reserve(entries + VECTOR_WIDTH)
             if self.is_auto:
@@ -126,9 +126,9 @@ class Loop(Memory):
     def rows_with(self, features: NDArray[np.integer[Any]]) -> Integers:
         """Count the learnt rows that held each of some sparse features."""
         slots = self.parts["slots"]["slot"][features]
-        home, guest = (model.parts["sparse"] for model in self.models)
+        home, rival = (model.parts["sparse"] for model in self.models)
         own = home["seen"][features] + home["block_count"][features]
-        theirs = np.where(slots, guest["seen"][slots] + guest["block_count"][slots], 0)
+        theirs = np.where(slots, rival["seen"][slots] + rival["block_count"][slots], 0)
         counts: Integers = np.maximum(own, theirs)
         return counts
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.array_types import Integers
-from streamlearn.engine.auto_state import NO_GUEST, STANDING_IN
+from streamlearn.engine.auto_state import NO_RIVAL, STANDING_IN
 from streamlearn.engine.loop import Loop, features_in_use, touched_features, use_features
 from streamlearn.engine.memory import Memory, State
 
@@ -28,10 +28,10 @@ def saved_state(loop: Loop, is_stored: bool = False) -> State:
         return state
     slots = loop.parts["slots"]
     state["slots"] = {"features": slots["feature"][1 : slots["count"] + 1]}
-    if state["trial"]["guest"] == NO_GUEST:
-        state["guest"] = None
+    if state["trial"]["rival"] == NO_RIVAL:
+        state["rival"] = None
     else:
-        _trim(state["guest"]["sparse"], loop.parts["guest"])
+        _trim(state["rival"]["sparse"], loop.parts["rival"])
     if not state["terms"]["is_on"]:
         state["terms"] = None
     if not state["series"]["is_on"]:
@@ -45,17 +45,17 @@ def restore_loop(loop: Loop, state: Mapping[str, Any], columns: int, features: i
     if not loop.is_auto:
         _restore_model(loop, state, columns, features)
         return
-    loop.restore({**state, "home": None, "guest": None})
+    loop.restore({**state, "home": None, "rival": None})
     _restore_model(loop.home, state["home"], columns, features)
     if state["terms"] is None:
         loop.parts["terms"]["is_on"] = 0
-    if (state["guest"] is None) != (loop.parts["trial"]["guest"] == NO_GUEST):
+    if (state["rival"] is None) != (loop.parts["trial"]["rival"] == NO_RIVAL):
         raise ValueError("the trial does not fit its rival")
-    if state["guest"] is not None:
+    if state["rival"] is not None:
         slots, held = loop.parts["slots"], _distinct(state["slots"]["features"], features)
         slots["count"], slots["feature"][1 : len(held) + 1] = len(held), held
         slots["slot"][held] = np.arange(1, len(held) + 1)
-        _restore_model(loop.parts["guest"], state["guest"], columns, len(held) + 1)
+        _restore_model(loop.parts["rival"], state["rival"], columns, len(held) + 1)
 
 
 def check_loop(loop: Loop, columns: int, features: int) -> None:
@@ -63,10 +63,10 @@ def check_loop(loop: Loop, columns: int, features: int) -> None:
     models = [(loop.home, features)]
     if loop.is_auto:
         trial = loop.parts["trial"]
-        if trial["guest"] > STANDING_IN or (trial["is_running"] and trial["guest"] == NO_GUEST):
+        if trial["rival"] > STANDING_IN or (trial["is_running"] and trial["rival"] == NO_RIVAL):
             raise ValueError("the trial does not fit its rival")
-        if trial["guest"] != NO_GUEST:
-            models.append((loop.parts["guest"], loop.parts["slots"]["count"] + 1))
+        if trial["rival"] != NO_RIVAL:
+            models.append((loop.parts["rival"], loop.parts["slots"]["count"] + 1))
     for model, size in models:
         dense, in_use = model.parts["dense"], _distinct(features_in_use(model), size)
         if dense["count"] != columns or dense.size != columns:

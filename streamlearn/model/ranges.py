@@ -30,7 +30,7 @@ def clipping_ranges(
     """For each coefficient of a saved loop, give the range that its values are clipped to."""
     if "trial" not in state:
         return np.tile([-np.inf, np.inf], (len(coefficients.weights), 1))
-    model = state["guest"] if state["trial"]["guest"] == STANDING_IN else state["home"]
+    model = state["rival"] if state["trial"]["rival"] == STANDING_IN else state["home"]
     columns, sparse, reach = model["dense"], model["sparse"], model["reach"]
 
     def extent(table: Mapping[str, Any]) -> Any:
@@ -41,7 +41,7 @@ def clipping_ranges(
     of_columns = np.where(has_tail, columns["limit"][:, None], untried[:, None])
     of_ids = np.zeros(features)
     ids = np.arange(len(sparse["scale"])) if sparse["ids"] is None else sparse["ids"]
-    if model is state["guest"]:
+    if model is state["rival"]:
         ids = np.append(0, state["slots"]["features"])[ids]
     of_ids[ids] = extent(sparse)
     is_high = coefficients.tails[:, None] % 2 == [0, 1]

@@ -83,7 +83,7 @@ def hold_weights(
     steps = float(max(model["iterations"], 1))
     mass = steps * (steps + 1) * (steps + 2) * (steps + 3) / 4
     model["iterations"], model["iterate_mass"] = steps, mass
-    for name in ("offset", "offset_pull", "is_ordered", "averaged_offset", "recent_error"):
+    for name in ("offset", "offset_pull", "errors_persist", "averaged_offset", "recent_error"):
         model[name] = 0
     in_use = features_in_use(model)
     scales = np.concatenate([columns["scale"], table["scale"][in_use]])

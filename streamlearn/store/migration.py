@@ -113,14 +113,15 @@ def _loop_from_2(old: Tree) -> Tree:
     """Bring a loop to format 3. Its level and time stage rest, so it answers as it did."""
     if "trial" not in old:
         return _records_from_2(old)
-    home, guest = _records_from_2(_lanes_from_2(old)), old["guest"]
+    home, rival, trial = _records_from_2(_lanes_from_2(old)), old["guest"], dict(old["trial"])
+    trial["rival"], trial["takeover_rivals"] = trial.pop("guest"), trial.pop("takeover_guests")
     rarity = dict.fromkeys(("older_before", "older_since", "own", "first_intercept", "logit"), 0)
     return {
         **{name: home.pop(name) for name in ("rows", "mean_weight", "heaviest")},
         "home": home,
-        "guest": guest and _records_from_2(_lanes_from_2(guest)),
-        "slots": {"features": guest["slots"][1:] if guest else np.zeros(0, np.int64)},
-        "trial": old["trial"],
+        "rival": rival and _records_from_2(_lanes_from_2(rival)),
+        "slots": {"features": rival["slots"][1:] if rival else np.zeros(0, np.int64)},
+        "trial": trial,
         "lowest_target": old["code"]["lowest"],
         "highest_target": old["code"]["highest"],
         "rarity": rarity,
@@ -159,7 +160,7 @@ def _terms_from_2(old: Tree) -> Tree:
         is_column &= not field.endswith("count")
         inner = functools.reduce(lambda outer, key: outer.setdefault(key, {}), records, terms)
         inner[field] = values if is_column else values[0]
-    added = ("is_ordered", "mean_gradient", "linear_drift", "linear_error", "full_error")
+    added = ("errors_persist", "mean_gradient", "linear_drift", "linear_error", "full_error")
     steady = {name: terms["averaged"][name] for name in ("regret", "regret_squares")}
     terms |= {"averaged_offset": terms["offset"], "steady": steady, "ids": None}
     return terms | dict.fromkeys(added, 0)
@@ -173,7 +174,7 @@ def _lanes_from_2(old: Tree) -> Tree:
         experts = state[name] = dict(old[name])
         experts["intercept"] = experts["intercept"] + share * experts.pop("last_error")
     state["steady"] = {name: old["averaged"][name] for name in ("regret", "regret_squares")}
-    added = {"is_ordered": 0, "averaged_offset": model["offset"], "recent_error": 0.0}
+    added = {"errors_persist": 0, "averaged_offset": model["offset"], "recent_error": 0.0}
     return state | {"model": model | added}
 
 

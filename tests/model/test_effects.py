@@ -137,7 +137,7 @@ def test_a_rival_that_answers_and_a_label_that_came_late(tmp_path):
     model.learn_many(X, y)
     for start in range(0, len(X), 10):
         model.learn_many(X[start : start + 10], -50 * y[start : start + 10])
-        if model._learner.loop.parts["trial"]["guest"] == STANDING_IN:
+        if model._learner.loop.parts["trial"]["rival"] == STANDING_IN:
             break
     else:
         pytest.fail("No rival took over.")

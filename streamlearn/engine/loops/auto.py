@@ -6,15 +6,15 @@ from streamlearn.compiler.intrinsics import maximum, minimum
 from streamlearn.compiler.layout import Column
 from streamlearn.engine.auto_state import (
     FRESH,
-    NO_GUEST,
+    NO_RIVAL,
     RESCALED,
     STANDING_IN,
     AutoLoop,
     AutoModel,
 )
 from streamlearn.engine.loops import auto_model, series, timing
-from streamlearn.engine.loops.rows import entry_points
-from streamlearn.engine.stages import guest, plugin
+from streamlearn.engine.loops.entry_points import entry_points
+from streamlearn.engine.stages import plugin, rival
 from streamlearn.engine.stages.auto_blend import are_all_asleep
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, clip, out_of_line
 from streamlearn.engine.stages.blend import is_blend
@@ -28,15 +28,16 @@ from streamlearn.engine.stages.mix import assign_shares
 from streamlearn.engine.stages.normalise import rebase
 from streamlearn.engine.stages.ordered import hold_columns, mark_held
 from streamlearn.engine.stages.rarity import count_class
-from streamlearn.engine.stages.rival import (
+from streamlearn.engine.stages.series_columns import scale_columns
+from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
+from streamlearn.engine.stages.trial import (
     consider_trial,
-    contenders,
+    front_and_other,
+    front_of,
     judge_trial,
     keep_only_front,
     watch_losses,
 )
-from streamlearn.engine.stages.series_columns import scale_columns
-from streamlearn.engine.stages.terms import add_terms, learn_terms, terms_lead
 from streamlearn.engine.stages.typical import sum_typical, typical_answer
 from streamlearn.engine.state import LOSS_UNDEFINED
 
@@ -85,18 +86,18 @@ def _process_shared(
     target: float,
     weight: float,
 ) -> float:
-    """Do all but the series stage. In a panel, the target is in the units that all series share."""
+    """Run a row through all but the series stage. A panel's target is in shared units."""
     learning, trial = weight > 0.0 and abs(target) < INFINITY, loop.trial
     numbers = given
     if loop.ordered.held_count:
         numbers = loop.held.numbers
         hold_columns(loop.ordered, given, loop.home.dense.count, numbers)
-    front, rival = contenders(loop)
-    own = rivals = features
-    if trial.guest == STANDING_IN:
-        own = guest.find_slots(loop, count, features, learning)
+    front, other = front_and_other(loop)
+    own = others = features
+    if trial.rival == STANDING_IN:
+        own = rival.find_slots(loop, count, features, learning)
     elif trial.is_running and learning:
-        rivals = guest.find_slots(loop, count, features, learning)
+        others = rival.find_slots(loop, count, features, learning)
     front.base = loop.base
     loop.linear = auto_model.predict(front, numbers, count, own, values, learning) - loop.base
     _find_steady(loop, front, numbers, count, features, learning)
@@ -143,21 +144,21 @@ def _process_shared(
     timing.learn_row(loop, front, given, count, features, target, importance)
     watch_losses(loop, loss, usual, trust)
     if trial.is_running:
-        rival.base, takeovers = loop.base, trial.takeovers
-        auto_model.predict(rival, numbers, count, rivals, values, learning)
-        gradient = plugin.loss_gradient(target, rival.prediction)
+        other.base, takeovers = loop.base, trial.takeovers
+        auto_model.predict(other, numbers, count, others, values, learning)
+        gradient = plugin.loss_gradient(target, other.prediction)
         if gradient == gradient:
-            rival_loss = _loss_on_trial(loop, rival, target)
-            mark_held(loop.ordered, rival)
-            auto_model.learn(rival, target, gradient, importance)
-            judge_trial(loop, front_loss, rival_loss, usual, trust)
-        else:  # The loss is undefined at the rival's answer, which is no fault of the row.
+            other_loss = _loss_on_trial(loop, other, target)
+            mark_held(loop.ordered, other)
+            auto_model.learn(other, target, gradient, importance)
+            judge_trial(loop, front_loss, other_loss, usual, trust)
+        else:  # The loss is undefined at the other's answer, which is no fault of the row.
             keep_only_front(loop)
         if trial.takeovers != takeovers:
             timing.start_afresh(loop)
-    consider_trial(loop, contenders(loop)[0])
-    is_ordered = loop.level.is_awake & front.average
-    loop.home.is_ordered = loop.guest.is_ordered = loop.terms.is_ordered = is_ordered
+    consider_trial(loop, front_of(loop))
+    persist = loop.level.is_awake & front.average
+    loop.home.errors_persist = loop.rival.errors_persist = loop.terms.errors_persist = persist
     return answer
 
 
@@ -184,8 +185,11 @@ def _find_steady(
 
 
 def _loss_on_trial(loop: AutoLoop, model: AutoModel, target: float) -> float:
-    """Score the row just predicted. A young model must gain nothing by being nearer the level."""
-    if loop.trial.guest == RESCALED or not model.is_ordered:
+    """Give a model's loss in a trial, corrected for its recent errors if those persist.
+
+    A young model then gains nothing by being nearer the level.
+    """
+    if loop.trial.rival == RESCALED or not model.errors_persist:
         return float(plugin.loss_value(target, model.prediction))
     return float(plugin.loss_value(target, model.steady_prediction + model.recent_error))
 
@@ -193,7 +197,7 @@ def _loss_on_trial(loop: AutoLoop, model: AutoModel, target: float) -> float:
 def _count_gaps(
     home: AutoModel, front: AutoModel, count: int, features: Column[int], values: Column[float]
 ) -> None:
-    """The counts stay at home, whichever model answers."""
+    """Count the row's missing values in the home model, whichever model answers."""
     for position in range(front.odd_count):
         cell = front.odd_cells[position]
         home.dense.missing[cell.column] += not abs(cell.raw) < INFINITY
@@ -209,20 +213,20 @@ run_block, run_row = entry_points(_process_row, AutoLoop, _home)
 
 
 def use_columns(loop: AutoLoop, count: int) -> None:
-    """Take dense columns into use, up to `count`. Also to be called after any feature is cut."""
-    guest.use_columns(loop.home, count)
-    if loop.trial.guest != NO_GUEST:
-        guest.share_columns(loop)
+    """Take `count` dense columns into use. Call it also after cutting a feature."""
+    rival.use_columns(loop.home, count)
+    if loop.trial.rival != NO_RIVAL:
+        rival.share_columns(loop)
     if plugin.has_normaliser() and not loop.fault:
         rebase(loop.home)
-        if loop.trial.guest != NO_GUEST:
-            rebase(loop.guest)
+        if loop.trial.rival != NO_RIVAL:
+            rebase(loop.rival)
 
 
 def cut_feature(loop: AutoLoop, feature: int, typical: float) -> None:
-    if loop.trial.guest != NO_GUEST:
-        slot = guest.slot_of(loop, feature)
-        auto_model.cut_feature(loop.guest, slot, typical, loop.blank.sparse)
+    if loop.trial.rival != NO_RIVAL:
+        slot = rival.slot_of(loop, feature)
+        auto_model.cut_feature(loop.rival, slot, typical, loop.blank.sparse)
     auto_model.cut_feature(loop.home, feature, typical, loop.blank.sparse)
 
 
@@ -233,14 +237,14 @@ def end_trial(loop: AutoLoop) -> None:
 def forget_weights(loop: AutoLoop) -> None:
     """Put a blank model in the place of the one that answers."""
     keep_only_front(loop)
-    guest.invite_guest(loop, FRESH)
-    loop.trial.guest = STANDING_IN
+    rival.start_rival(loop, FRESH)
+    loop.trial.rival = STANDING_IN
     keep_only_front(loop)
 
 
 def typical(loop: AutoLoop, refreshes: int) -> float:
     """Give the steady answer of a typical row, but for the held columns."""
-    front = contenders(loop)[0]
+    front = front_of(loop)
     assign_shares(front)
     assign_shares(loop.terms)
     if refreshes:
@@ -249,20 +253,20 @@ def typical(loop: AutoLoop, refreshes: int) -> float:
 
 
 def slope(loop: AutoLoop, column: int) -> float:
-    return auto_model.slope(contenders(loop)[0], column)
+    return auto_model.slope(front_of(loop), column)
 
 
 def level_at(loop: AutoLoop, distance: float) -> float:
     """Give the level of a row with no key, and with the structure of the last row learnt."""
-    level, front = loop.level, contenders(loop)[0]
+    level, front = loop.level, front_of(loop)
     level.distance = distance
     gather_inputs(level, front, level.structures[0] / (level.mass[0] + TINY), loop.lead)
     return current_level(level, step_unit(front)) + followed_excess(level)
 
 
 def intercept(loop: AutoLoop) -> float:
-    return auto_model.intercept(contenders(loop)[0]) + loop.rarity.logit
+    return auto_model.intercept(front_of(loop)) + loop.rarity.logit
 
 
 def report(loop: AutoLoop, weights: Column[float], spreads: Column[float]) -> None:
-    auto_model.report(contenders(loop)[0], weights, spreads)
+    auto_model.report(front_of(loop), weights, spreads)

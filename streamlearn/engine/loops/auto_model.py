@@ -167,7 +167,7 @@ def _step(model: AutoModel, target: float, loss: float, gradient: float, importa
         averaged = clip(averaged, GREATEST_LOGARITHM)
     averaged = plugin.loss_gradient(learnt, averaged) / errors.gradient
     model.averaged_gradient = clip(averaged, _GREATEST_GRADIENT) if averaged == averaged else 0.0
-    model.steady_gradient = model.averaged_gradient if model.is_ordered else gradient
+    model.steady_gradient = model.averaged_gradient if model.errors_persist else gradient
     pull, square = importance * gradient, importance * gradient * gradient
     product = find_direction(model, square)
     look_ahead(model)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from streamlearn.compiler.intrinsics import filled, largest, load_until, maximum, total, where, wide
 from streamlearn.compiler.layout import VECTOR_WIDTH, Column, Lanes
-from streamlearn.engine.loops.rows import entry_points
+from streamlearn.engine.loops.entry_points import entry_points
 from streamlearn.engine.stages import blend, plugin
 from streamlearn.engine.stages.average import add_iterate, averaged_weight, current_weight
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, out_of_line

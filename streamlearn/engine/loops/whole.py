@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from streamlearn.compiler.layout import Column
-from streamlearn.engine.loops.rows import entry_points
+from streamlearn.engine.loops.entry_points import entry_points
 from streamlearn.engine.loops.textbook import (
     count_gaps,
     count_row,

@@ -43,7 +43,7 @@ def _tally(stage: TermStage, check: IdCheck, value: float, target: float) -> Non
     if is_in_run and check.has_fallen:
         return
     error, target = stage.pull, target - check.first_target
-    if stage.is_ordered and not check.has_fallen:
+    if stage.errors_persist and not check.has_fallen:
         error += stage.mean_gradient
     place = int(abs(value)) % VALUES_TRIED
     rank = float(int(_RANKS_IN_AN_E_FOLD * _signed_log(value - check.origin)))

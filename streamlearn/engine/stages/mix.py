@@ -34,13 +34,13 @@ def assign_shares(model: Mixed) -> None:
 
 def steady_blend(model: Mixed, current: Lanes, averaged: Lanes) -> float:
     """Combine the lanes' current and averaged values by the steady mix."""
-    if model.is_ordered:
+    if model.errors_persist:
         return float(total(model.steady.share * averaged))
     return float(total(model.current.share * current + model.averaged.share * averaged))
 
 
 def steady_offset(model: Mixed) -> float:
-    return model.averaged_offset if model.is_ordered else model.offset
+    return model.averaged_offset if model.errors_persist else model.offset
 
 
 def mix_predictions(model: Mixed) -> None:
@@ -51,7 +51,7 @@ def mix_predictions(model: Mixed) -> None:
 
 
 def steady_answer(model: Mixed) -> float:
-    if model.is_ordered:
+    if model.errors_persist:
         return model.averaged_mix + model.averaged_offset
     return model.tracking_mix + model.offset
 

@@ -40,7 +40,7 @@ def gather_evidence(
     trust: float,
 ) -> None:
     """Sample the row for the tests, with a chance that grows with its gradient."""
-    if stage.is_ordered:
+    if stage.errors_persist:
         # A spell of errors on one side would pass for an effect of every column that moves slowly.
         stage.mean_gradient += _SPELL_RATE * (gradient - stage.mean_gradient)
         gradient -= stage.mean_gradient

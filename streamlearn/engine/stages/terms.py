@@ -182,7 +182,7 @@ def _step(stage: TermStage, model: AutoModel, linear: float, trust: float) -> fl
         scores.prediction = clip(scores.prediction, GREATEST_LOGARITHM)
     gradient = plugin.loss_gradient(target, full) / model.errors.gradient
     steady_gradient = gradient
-    if stage.is_ordered:
+    if stage.errors_persist:
         steady_gradient = plugin.loss_gradient(target, steady) / model.errors.gradient
     if not abs(gradient) + abs(steady_gradient) < GREATEST_VALUE:
         set_vote(stage, -GREATEST_VOTE)

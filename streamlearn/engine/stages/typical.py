@@ -45,7 +45,7 @@ def sum_typical(typical: Typical, model: AutoModel, terms: TermStage) -> None:
         feature = sparse.order[position]
         current, averaged = lane_weights(model, sparse, feature)
         rows = float(sparse.seen[feature] + sparse.block_count[feature])
-        weight = averaged if model.is_ordered else current
+        weight = averaged if model.errors_persist else current
         added += weight * in_map_units(rows, sparse.scale[feature])
     typical.sparse = added / maximum(model.age, 1.0)
 
@@ -57,7 +57,7 @@ def sum_typical(typical: Typical, model: AutoModel, terms: TermStage) -> None:
         for cell in range(grids.start[term], end):
             primal = cells.primal[cell]
             averaged = primal + cells.settled[cell] * (1.0 / terms.iterate_mass)
-            own += cells.squares[cell] * (averaged if terms.is_ordered else primal)
+            own += cells.squares[cell] * (averaged if terms.errors_persist else primal)
             mass += cells.squares[cell]
         added += own / mass
     typical.terms = added

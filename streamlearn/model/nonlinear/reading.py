@@ -115,7 +115,7 @@ def read_tables(stage: Memory, space: FeatureSpace) -> list[TermTable]:
     scales, (current, averaged) = scales_in(stage, space), _shares(stage)
     constant = (
         stage.parts["current"]["intercept"] @ current
-        + stage["averaged_offset" if stage["is_ordered"] else "offset"]
+        + stage["averaged_offset" if stage["errors_persist"] else "offset"]
     )
     constant += stage.parts["averaged"]["intercept"] @ averaged
     found = [
@@ -163,7 +163,7 @@ def _shares(stage: Memory) -> tuple[Floats, Floats]:
         for standing in (stage.parts[name] for name in ("current", "averaged", "steady"))
     )
     averaged = averaged * stage["average"]
-    if stage["is_ordered"]:
+    if stage["errors_persist"]:
         current, averaged = 0 * current, steady
     whole = current.sum() + averaged.sum()
     return current / whole, averaged / whole

@@ -100,8 +100,8 @@ def update_stage(loop: Loop) -> None:
 def set_awake(loop: Memory, is_awake: bool) -> None:
     """Wake the level or let it rest. While it is awake, only averaged iterates are steady."""
     loop.parts["level"]["is_awake"] = is_awake
-    for mixed in ("home", "guest", "terms"):
-        loop.parts[mixed]["is_ordered"] = is_awake and loop.parts["home"]["average"]
+    for mixed in ("home", "rival", "terms"):
+        loop.parts[mixed]["errors_persist"] = is_awake and loop.parts["home"]["average"]
 
 
 def _checkpoint(loop: Loop, roles: Roles) -> None:
