@@ -20,18 +20,50 @@ DateOrder = Literal["dmy", "mdy"]
 _YEAR, _MONTH = r"(?:1[5-9]|2[01])\d\d", r"(?:0?[1-9]|1[0-2])"
 _DATE = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
-    r"|\d{1,2}[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9} \d{1,2},? \d{4}"
-    rf"|{_YEAR}(?:[-/m]\d\d?|[- ][a-z]{{3,9}})|(?:{_MONTH}[-/]|[a-z]{{3,9}}[- ]){_YEAR}"
-    rf"|{_YEAR}[- ]?q[1-4]|q[1-4][- /]{_YEAR}"
+    r"|\d{1,2}[-/ ][a-z]{3,9}[-/ ]\d{2,4}|[a-z]{3,9}[-/ ]\d{1,2}(?:, ?|[-/ ])\d{4}"
+    rf"|{_YEAR}(?:[-/m]\d\d?|[-/ ][a-z]{{3,9}}(?:[-/ ]\d\d?)?)"
+    rf"|(?:{_MONTH}[-/]|[a-z]{{3,9}}[- ]){_YEAR}|{_YEAR}[- ]?q[1-4]|q[1-4][- /]{_YEAR}"
 )
+# Hours east of UTC. The American ones are those of RFC 2822.
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2}
+ZONES |= {"eest": 3, "msk": 3, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
+ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _CLOCK = (
     r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)(?P<fraction>[.,]\d+)?)?"
-    r" ?(?P<half>am|pm)? ?(?:z|utc|gmt)?"
-    r"(?:(?P<east>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+    rf" ?(?P<half>am|pm)? ?(?P<zone>{'|'.join(ZONES)})?"
+    r"(?:(?P<east>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
 )
-_MOMENT = rf"^(?P<date>{_DATE})?(?:(?:^|t|,? +){_CLOCK})?$".replace(r"\d", "[0-9]")
+_MOMENT = rf"^(?P<date>{_DATE})?(?:(?:^|[t:]|,? +){_CLOCK})?$".replace(r"\d", "[0-9]")
+# These are applied in turn to a text that is no `_MOMENT`, which may make it one.
+RESPELLINGS = [
+    # Brackets, a weekday, and a zone's name beside its offset.
+    (r"^\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?| ?[\[(][^0-9]+[\])]$|\]$", ""),
+    # Ordinals, the stops of Oct. and p.m., and small words.
+    (r"([0-9])(?:st|nd|rd|th)\b|([a-z])[.,]+", r"\1\2"),
+    (r" (?:at|of|-) |\s+", " "),
+    # The year after the time, as C writes it; the time before the date.
+    (r"^([a-z]+ [0-9]+) ([0-9]+:.*) ([0-9]{4})$", r"\1 \3 \2"),
+    (r"^([0-9]+:[0-9:]+(?: ?[ap]m)?),? (.*[0-9]{4}.*)$", r"\2 \1"),
+    # ISO 8601 without its marks; SAS; a camera's and East Asia's dates; a time in a file's name.
+    (
+        r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ ]([0-9]{2}):?([0-9]{2}):?([0-9]{2})",
+        r"\1-\2-\3 \4:\5:\6",
+    ),
+    (r"^([0-9]{1,2})(?:\. )?([a-z]{3,9}) ?([0-9]{4})", r"\1-\2-\3"),
+    (r"^([0-9]{4})[:年년] ?([0-9]{1,2})[:月월] ?([0-9]{1,2})[日일]?", r"\1-\2-\3"),
+    (r"([0-9])[t_ ]([0-9]{2})[-.]([0-9]{2})[-.]([0-9]{2})$", r"\1 \2:\3:\4"),
+]
+MAY_BE_RESPELT = r"^.{0,60}[0-9]{4}.{0,60}$"
 
-_ANY_ORDER = ("%Y-%m-%d", "%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d-%Y", "%B-%d-%Y")
+_ANY_ORDER: tuple[str, ...] = (
+    "%Y-%m-%d",
+    "%d-%b-%Y",
+    "%d-%B-%Y",
+    "%d-%b-%y",
+    "%b-%d-%Y",
+    "%B-%d-%Y",
+)
+_ANY_ORDER += ("%Y-%b-%d", "%Y-%B-%d")
 _MONTHS = ("%Y-%m", "%Ym%m", "%Y-%b", "%Y-%B", "%m-%Y", "%b-%Y", "%B-%Y")
 _SEASON = re.compile(r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 _IN_ORDER = {None: (), "dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y")}
@@ -152,17 +184,23 @@ class Dates:
 # A cell's zone is asked for just after its seconds.
 @functools.lru_cache(maxsize=16)
 def _parts_of(text: str) -> re.Match[str] | None:
-    return re.match(_MOMENT, text.strip().lower())
+    text = text.strip().lower()
+    if (parts := re.match(_MOMENT, text)) or not re.match(MAY_BE_RESPELT, text):
+        return parts
+    for pattern, replacement in RESPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    return re.match(_MOMENT, text)
 
 
 def _zone(parts: re.Match[str]) -> float:
     seconds = int(parts["zone_hour"] or 0) * 3600 + int(parts["zone_minute"] or 0) * 60
-    return float(-seconds if parts["east"] == "-" else seconds)
+    named = ZONES.get(parts["zone"], 0) * 3600
+    return float(named - seconds if parts["east"] == "-" else named + seconds)
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def _midnight(date: str, order: DateOrder | None) -> float | None:
-    date = re.sub("[/., ]+", "-", date)
+    date = re.sub("[/., ]+", "-", date).replace("sept-", "sep-")
     if quarter := re.search("-?q([1-4])-?", date):
         date = f"{date.replace(quarter[0], '')}-{3 * int(quarter[1]) - 2}"
     for pattern in _ANY_ORDER + _IN_ORDER[order] + _MONTHS:

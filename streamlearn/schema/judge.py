@@ -12,13 +12,17 @@ from streamlearn.errors import DataError, warn
 from streamlearn.schema.dates import DateOrder, Dates, are_seasons, is_moment, possible_orders
 from streamlearn.schema.gaps import Gaps
 from streamlearn.schema.numerals import (
+    ALL_MAGNITUDES,
     BOOLEANS,
+    POWERS,
+    USUAL_MAGNITUDES,
     DecimalMark,
     Numbers,
     Numeral,
     is_currency,
     is_no_number,
     read_numeral,
+    split_magnitude,
 )
 from streamlearn.schema.texts import Text
 
@@ -29,6 +33,9 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 # Anything but the likes of 1.234, whose mark may group thousands.
 _SURE_MARK = re.compile(r"\0-?(?:0|[0-9]{4,})[.,]|[.,](?![0-9]{3}\0)")
 _PADDED = re.compile(r"\0(0[0-9]+)(?=\0)")
+# Such as a version or an address. A year at either end makes it a date that was mistyped.
+_DOTTED = re.compile(r"[0-9]{1,3}(?:\.[0-9]+){2,}(?<!\.(?:19|20)[0-9]{2})")
+_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})(?:\.|\Z)){4}")
 # Brackets that differ, as in (0, 5], make an interval.
 _LIST = re.compile(
     r"(?!\(.*\]|\[.*\))[\[({]?-?[0-9.][-+0-9.eE]*+(?:([,;| ]) *+-?[0-9.][-+0-9.eE]*+)++[\])}]?"
@@ -65,6 +72,7 @@ class _Numeric:
     ambiguous: str | None = None
     unit: str = ""
     booleans: bool = False
+    is_abbreviated: bool = False
 
 
 class Judge:
@@ -135,8 +143,11 @@ class Judge:
             require_alike(name, known, kind, self._origin)
             if isinstance(known, Numbers) and isinstance(kind, Numbers):
                 unit = kind.unit if known.unit is None else known.unit
-                self._known[name] = replace(known, decimal=known.decimal or kind.decimal, unit=unit)
-                return replace(kind, unit=kind.unit or unit)
+                # A model that was saved with no magnitudes goes on without them.
+                letters = known.magnitudes and max(known.magnitudes, kind.magnitudes, key=len)
+                decimal = known.decimal or kind.decimal
+                self._known[name] = replace(known, decimal=decimal, unit=unit, magnitudes=letters)
+                return replace(kind, unit=kind.unit or unit, magnitudes=letters)
             if isinstance(known, Dates) and isinstance(kind, Dates) and known.order is None:
                 self._known[name] = replace(known, order=kind.order)
         return kind
@@ -148,7 +159,7 @@ class Judge:
     def _forced(self, name: Hashable, cells: Sequence[str]) -> _Numeric | Kind:
         """The kind of a column that must be numeric, though it is mostly text."""
         known = self._known.get(name)
-        values = list(filter(_is_bare_value, cells))
+        values = [cell for cell in cells if _is_bare_value(cell, known)]
         if not values and known is None:
             values = list(filter(read_numeral, cells))
         if (kind := self._examine(name, values)) and not isinstance(kind, Text):
@@ -187,6 +198,10 @@ class Judge:
                     "or name this one in --drop or --categorical."
                 )
             return Text(example)
+        if may_be_text and (example := _dotted_code(counts, numerals)):
+            return Text(example)
+        if is_abbreviated := _are_abbreviated(numerals, self._known.get(name)):
+            numerals = {t: replace(n, unit=split_magnitude(n.unit)[0]) for t, n in numerals.items()}
         unit = _shared_unit(numerals, counts)
         numerals = {text: n for text, n in numerals.items() if n.unit in ("", unit)}
         booleans = {text for text in counts if text.lower() in BOOLEANS}
@@ -194,7 +209,7 @@ class Judge:
             booleans.clear()
         if _prevail(booleans | numerals.keys(), counts):
             ambiguous = next((text for text, n in numerals.items() if n.ambiguous), None)
-            return _Numeric(_shown_mark(numerals), ambiguous, unit, bool(booleans))
+            return _Numeric(_shown_mark(numerals), ambiguous, unit, bool(booleans), is_abbreviated)
         moments = [text for text in counts if is_moment(text)]
         if _prevail(set(moments), counts) and not (may_be_text and are_seasons(counts)):
             return self._moments(name, moments)
@@ -224,7 +239,13 @@ class Judge:
             self._note("thousands separators")
         if column.unit:
             self._note(f"{name!r} in {'hundredths (%)' if column.unit == '%' else column.unit}")
-        return Numbers(mark, column.unit, column.booleans)
+        if not column.is_abbreviated:
+            return Numbers(mark, column.unit, column.booleans)
+        self._note(f"{name!r} with K, M and B as thousands, millions and billions")
+        # A model that has learnt in thousands goes on in them.
+        learnt = getattr(self._known.get(name), "unit", None) or ""
+        unit = learnt if split_magnitude(learnt)[1] else column.unit
+        return Numbers(mark, unit, magnitudes=ALL_MAGNITUDES)
 
     def _moments(self, name: Hashable, moments: Sequence[str]) -> Dates:
         orders = [self.notation.dates] if self.notation.dates else possible_orders(moments)
@@ -280,9 +301,41 @@ def _described(kind: Numbers | Dates) -> str:
     return f"numbers in {kind.unit!r}" if kind.unit else "plain numbers"
 
 
-def _is_bare_value(text: str) -> bool:
-    numeral = read_numeral(text)
-    return not numeral.unit if numeral else is_moment(text)
+def _is_bare_value(text: str, known: Kind | None) -> bool:
+    if (numeral := read_numeral(text)) is None:
+        return is_moment(text)
+    unit, letter = split_magnitude(numeral.unit)
+    return not unit and letter in getattr(known, "magnitudes", USUAL_MAGNITUDES)
+
+
+def _are_abbreviated(numerals: Mapping[str, Numeral], known: Kind | None) -> bool:
+    """Say whether a column's letters are magnitudes, as in 950, 12.5K and 1.2M, and not a unit."""
+    letters = getattr(known, "magnitudes", USUAL_MAGNITUDES)
+    if not (letters and any(numeral.unit for numeral in numerals.values())):
+        return False
+    units = {text: split_magnitude(numeral.unit) for text, numeral in numerals.items()}
+    found = {letter for _, letter in units.values()}
+    # Seats run from 12A to 12K.
+    others = sum(bool(unit) and not is_currency(unit) for unit, _ in units.values())
+    if not any(found) or others > len(units) / 10:
+        return False
+    if letters == ALL_MAGNITUDES:
+        return True
+    # In 300 K beside 295, the unit was left out.
+    if all(text[-2:-1] == " " for text, (_, letter) in units.items() if letter):
+        found.discard("")
+    powers = {POWERS.get(letter, 0) for letter in found}
+    return len(powers - {0}) > 1 or (len(powers) > 1 and not found.isdisjoint(letters))
+
+
+def _dotted_code(counts: Counter[str], numerals: Container[str]) -> str | None:
+    """Find a cell such as 2.10.1 that shows 2.10 to be no number, or 192.168.101.104."""
+    dotted = list(filter(_DOTTED.fullmatch, counts))
+    addresses = list(filter(_ADDRESS.fullmatch, dotted))
+    if len(addresses) > len(counts) / 2:
+        return addresses[0]
+    codes = [text for text in dotted if text not in numerals and not is_moment(text)]
+    return codes[0] if sum(counts[text] for text in codes) > max(counts.total() / 50, 1) else None
 
 
 def _padded_code(cells: Sequence[str]) -> str | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import TYPE_CHECKING, Literal
 
 from streamlearn.schema.texts import is_missing
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 DecimalMark = Literal["point", "comma"]
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
+# The letters that multiply a number, with their powers of ten.
+POWERS = {"k": 3, "K": 3, "m": 6, "M": 6, "b": 9, "B": 9, "T": 12}
+# The others are as often units, such as metres, so a column has to show that they are not.
+USUAL_MAGNITUDES, ALL_MAGNITUDES = "kKM", "".join(POWERS)
 
 _NO_NUMBER = frozenset({"?", "-", "--", "–", "—", ".", "none", "nil", r"\n", "nat"})
 _NOT_FINITE = re.compile(r"[-+−]?(nan|inf|infinity|∞)", re.IGNORECASE)
@@ -25,8 +30,10 @@ _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|IN
 _PARTS = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<prefix>{_CURRENCY})? ?(?P<inner_sign>[-+]?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,']| (?=[0-9]))*+(?:[eE][-+]?[0-9]+)?)(?P<late_sign>-?)"
-    r" ?(?P<suffix>[%‰$€£¥₹₩₽]|(?:°|[^\W\d_])[^\W\d_]{0,9}[23]?(?:/[^\W\d_]{1,5}[23]?)?)?"
+    r" ?(?P<suffix>[%‰$€£¥₹₩₽]|[kKM] ?[$€£]"
+    r"|(?:°|[^\W\d_])[^\W\d_]{0,9}[23]?(?:/[^\W\d_]{1,5}[23]?)?)?"
 )
+_MAGNITUDE = re.compile(rf"({_CURRENCY}?)([{ALL_MAGNITUDES}])(?:(?<=[mMbB])n|(?<=M)M)? ?([$€£]?)")
 
 
 def _grammar(mark: str, grouping: str) -> re.Pattern[str]:
@@ -42,6 +49,12 @@ _TO_PLAIN = {"point": str.maketrans("", "", ", '"), "comma": str.maketrans(",", 
 
 def is_currency(unit: str) -> bool:
     return re.fullmatch(_CURRENCY.replace(" ", ""), unit) is not None
+
+
+def split_magnitude(unit: str) -> tuple[str, str]:
+    """Split a unit such as `$K` into its currency and its magnitude. Any other has no magnitude."""
+    parts = _MAGNITUDE.fullmatch(unit)
+    return ((parts[1] + parts[3]).strip(), parts[2]) if parts else (unit, "")
 
 
 def is_not_finite(text: str) -> bool:
@@ -111,12 +124,15 @@ class Numbers:
         Whether true and false count as 1 and 0.
     is_flag
         Whether a row that lacks the column has 0 in it, and not a gap.
+    magnitudes
+        The letters that multiply a number, as in `12.5K`, unless they are the unit itself.
     """
 
     decimal: DecimalMark | None = None
     unit: str | None = ""
     booleans: bool = False
     is_flag: bool = False
+    magnitudes: str = field(default=USUAL_MAGNITUDES, compare=False)
 
     def read(self, text: str) -> float | None:
         """The value of `text`: NaN if it is missing, None if it is stray text."""
@@ -125,13 +141,26 @@ class Numbers:
         numeral = read_numeral(text)
         if numeral is None:
             return math.nan if is_no_number(text) else None
-        if numeral.unit not in ("", self.unit):
+        if (power := self._power_of(numeral.unit)) is None:
             return None
         if self.decimal is not None:
-            return numeral.point if self.decimal == "point" else numeral.comma
-        if numeral.ambiguous and "," in text:
+            value = numeral.point if self.decimal == "point" else numeral.comma
+        elif numeral.ambiguous and "," in text:
             return None
-        return numeral.comma if numeral.point is None else numeral.point
+        else:
+            value = numeral.comma if numeral.point is None else numeral.point
+        # By way of the digits, so that 1.1M is exactly 1,100,000.
+        return float(Decimal(repr(value)).scaleb(power)) if value and power else value
+
+    def _power_of(self, unit: str) -> int | None:
+        """Give the power of ten that turns `unit` into the column's own, or None if none does."""
+        if unit in ("", self.unit):
+            return 0
+        currency, letter = split_magnitude(unit)
+        own_currency, own_letter = split_magnitude(self.unit or "")
+        if letter and letter in self.magnitudes and currency in ("", own_currency):
+            return POWERS[letter] - POWERS.get(own_letter, 0)
+        return None
 
     def read_column(self, cells: pl.Series) -> pl.Series:
         """Give the values of many texts, where they are plain. Leave to `read` those left null."""
@@ -142,7 +171,7 @@ class Numbers:
     def complaint(self, text: str, spec: str) -> str:
         """A phrase that says why `text` cannot be read. `spec` is the format's name."""
         numeral = read_numeral(text)
-        if numeral is None or numeral.unit not in ("", self.unit):
+        if numeral is None or self._power_of(numeral.unit) is None:
             return "is not a number"
         if self.decimal is None:
             return f"is ambiguous without --format {spec}:decimal=comma or decimal=point"

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from streamlearn.schema.dates import MAY_BE_RESPELT, RESPELLINGS, ZONES
+
 if TYPE_CHECKING:
     from streamlearn.schema import Dates, Numbers
 
@@ -57,11 +59,19 @@ def _like_example(cells: pl.Series, gap: str, suffix: str, zone: float) -> pl.Se
 
 
 def _in_any_spelling(cells: pl.Series, kind: Dates) -> list[pl.Series]:
-    parts = cells.str.strip_chars().str.to_lowercase().str.extract_groups(kind.pattern)
+    cells = cells.str.strip_chars().str.to_lowercase()
+    is_unusual = ~cells.str.contains(kind.pattern) & cells.str.contains(MAY_BE_RESPELT)
+    if is_unusual.any():
+        unusual = cells.filter(is_unusual)
+        for pattern, replacement in RESPELLINGS:
+            unusual = unusual.str.replace_all(pattern, re.sub(r"\\(.)", r"${\1}", replacement))
+        cells.scatter(is_unusual.arg_true(), unusual)
+    parts = cells.str.extract_groups(kind.pattern)
     hour, half = _field("hour"), pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     zone = _field("zone_hour") * 3600 + _field("zone_minute") * 60
     zone = pl.when(pl.col("east") == "-").then(-zone).otherwise(zone)
+    zone += 3600 * pl.col("zone").replace_strict(ZONES, default=0, return_dtype=pl.Float64)
     seconds = hour * 3600 + _field("minute") * 60 + _field("second") - zone
     if kind.dated:
         dates = parts.struct["date"].drop_nulls().unique()

@@ -55,6 +55,11 @@ def _model_from_2(tree: Tree) -> Tree:
     tree = tree | {"learner": _learner_from_2(tree["learner"]), "questions": 0, "search": None}
     if "schema" in tree:
         tree["schema"] = tree["schema"] | {"series": [], "wait": None, "otherwise": None}
+        # Text is read as it was: no letter multiplies a number, and sources can tell the format.
+        tree["schema"]["conventions"] = [*tree["schema"]["conventions"], ["format", "2"]]
+        for kind in tree["schema"]["kinds"]:
+            if kind["kind"] == "numbers":
+                kind["magnitudes"] = ""
     if books := tree["books"]:
         # A row that might have held a code for "missing" was waiting to be scored.
         books["unscored"] = books.pop("codes")["held"]

@@ -34,7 +34,13 @@ _KIND = (
         "dated": bool,
         "offset?": float,
     },
-    {"name": _NAME, "kind": "numbers", "decimal": ("point", "comma", None), "unit": _TEXT},
+    {
+        "name": _NAME,
+        "kind": "numbers",
+        "decimal": ("point", "comma", None),
+        "unit": _TEXT,
+        "magnitudes?": str,
+    },
 )
 _FEATURES = {
     "columns": list,
