@@ -135,6 +135,10 @@ class Deriver:
         predicted, it is given the model's forecasts in place of the targets that they lack.
     probation
         If it adds nothing to this many first rows, it is never called again, and so costs nothing.
+    is_undecided
+        `is_undecided(state)`: whether its probation goes on, as it may yet add something. A plugin
+        that has this is also given each later row that brings a new column of text or dates. Its
+        `derive` may miss that one row.
     derive_row
         `derive_row(cells, dates, state)`: a shortcut for one dictionary after the first 32 rows.
         `cells` and `dates` are that row of a table's `records()` and `dates()`. It gives the
@@ -159,6 +163,7 @@ class Deriver:
     derive_row: Callable[[Row, Mapping[Hashable, float], State], Row | None] | None = None
     migrate: Callable[[State], None] | None = None
     reveal: Callable[[Table, State], None] | None = None
+    is_undecided: Callable[[State], bool] | None = None
 
     def __post_init__(self) -> None:
         require_arguments("Deriver.derive", self.derive, "table", "state")
@@ -168,5 +173,7 @@ class Deriver:
             require_arguments("Deriver.update", self.update, "table", "state")
         if self.reveal is not None:
             require_arguments("Deriver.reveal", self.reveal, "table", "state")
+        if self.is_undecided is not None:
+            require_arguments("Deriver.is_undecided", self.is_undecided, "state")
         if self.migrate is not None:
             require_arguments("Deriver.migrate", self.migrate, "state")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -37,6 +37,8 @@ class Encoder:
 
     def __init__(self, space: FeatureSpace):
         self.space, self._packer, self._is_ready = space, Packer(space), False
+        # It is told of each mapping that was learnt with care, as one with a new column is.
+        self.on_careful_row: Callable[[Mapping[Any, Any]], None] | None = None
         self._run_mapping = loops().function("run_mapping", ctypes.c_double)
         # ctypes passes bytes as a pointer by itself, and faster than when it is told to.
         self._run_mapping.argtypes = None  # type: ignore[attr-defined]
@@ -176,6 +178,8 @@ class Encoder:
             schema._samples.clear()
         if learning and not was_settled:
             space.on_change()
+        if learning and self.on_careful_row:
+            self.on_careful_row(x)
         return prediction
 
     def _run_blend(

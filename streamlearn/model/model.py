@@ -380,8 +380,13 @@ class Model:
         is_learnt: bool = False,
         revealed: tuple[BlockTable, Integers] | None = None,
     ) -> tuple[Block, BlockTable | None]:
+        was_awake = self.derivation.is_awake
+        if is_learnt and len(block):
+            self.derivation.wake_for_block(block, self.learner.space.reader)
         if not (len(block) and self.derivation.is_awake):
             return block, None
+        if not was_awake:
+            self.set_head(self.head)
         return self.derivation.apply(block, self.learner.space.reader, hidden, is_learnt, revealed)
 
     def _derived(self, table: BlockTable | None) -> None:
@@ -410,6 +415,14 @@ class Model:
             row, table = self.derivation.apply_to_row(x, self.learner.space.reader, is_learnt=True)
             self._learn_row(row, y, weight)
             table.y, table.has_label = y, self.head.has_labels
+            self._derived(table)
+
+    def _show_new_columns(self, x: Mapping[Any, Any]) -> None:
+        """Show a mapping that was just learnt to the plugins that rest, if it has a new column."""
+        derivation, reader = self.derivation, self.learner.space.reader
+        if not derivation.is_awake and (names := derivation.wake_for_row(x, reader)):
+            table = derivation.apply_to_row(x, reader, True, names)[1]
+            self.set_head(self.head)
             self._derived(table)
 
     def _search_and_learn(
@@ -517,7 +530,14 @@ class Model:
     def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.
         settings, schema, lock, lags = self.settings, self.schema, self.lock, self.derivation.lags
-        return lambda own=settings: Learner(own, schema, lock, lags, is_side=own is not settings)
+        model = weakref.proxy(self)
+
+        def make(own: Settings = settings) -> Learner:
+            learner = Learner(own, schema, lock, lags, is_side=own is not settings)
+            learner.encoder.on_careful_row = lambda x: model._show_new_columns(x)
+            return learner
+
+        return make
 
     def export_frozen(self) -> dict[str, Any]:
         """Export the model as `predict` would load it now, without the rows that wait."""

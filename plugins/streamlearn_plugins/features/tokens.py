@@ -12,8 +12,29 @@ import numpy as np
 from streamlearn import Texts
 from streamlearn_plugins.features.ranges import Integers, bounds_of, ranges
 
+# Version 1 had no emoticons and no pairs of characters. A model keeps the one that it began with.
+FIRST_VERSION, LATEST_VERSION = 1, 2
+
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+# So are Thai, Lao, Burmese and Khmer, whose characters are letters.
+_UNSPACED_LETTERS = "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"
+_IN_RUNS = f"{_UNSPACED}{_UNSPACED_LETTERS}\uff66-\uff9f\U00020000-\U0003134f"
+_RUN = re.compile(f"[{_IN_RUNS}]")
+_FLAG_HALF = "\U0001f1e6-\U0001f1ff"
+# What may follow each first character: in emoticons, flags, further emoji, and runs without spaces.
+_SPECIALS = {
+    ":;=": r"['-]?(?:[()\[\]]|[dpo/\\|*](?![\w/]))",
+    "<": r"/?3(?![\w.])",
+    r"\^": r"[_.-]?\^",
+    r"\-": "_-",
+    _FLAG_HALF: f"[{_FLAG_HALF}]",
+    "\u2190-\u21ff\u2300-\u23ff\u25a0-\u25ff\u2b00-\u2bff\U0001f000-\U0001f2ff": "",
+    _IN_RUNS: f"[{_IN_RUNS}]*",
+}
+# `re` searches several times as fast for a pattern that starts with one set of characters.
+_RESTS = "|".join(f"(?<=[{first}]){rest}" for first, rest in _SPECIALS.items())
+_SPECIAL = re.compile(f"([{''.join(_SPECIALS)}](?:{_RESTS}))")
 _SIGNS = "$£€!?\u2600-\u27bf\U0001f300-\U0001faff"
 _MOST_CHARACTERS, _MOST_LETTERS = 100_000, 30
 _DIGITS_KEPT = 2
@@ -24,33 +45,80 @@ _SPACE, _SIGN, _DIGIT, _LETTER, _NUMERAL = range(5)
 
 
 def length_of(cell: str) -> int:
-    """Count a text's words roughly. Where there are no spaces, a word has about two characters."""
-    return len(cell.split()) + len(re.findall(f"[{_UNSPACED}]", cell)) // 2
+    """Count a text's words roughly. Without spaces, a word has two characters or four letters."""
+    characters, letters = (len(re.findall(f"[{s}]", cell)) for s in (_UNSPACED, _UNSPACED_LETTERS))
+    return len(cell.split()) + characters // 2 + letters // 4
 
 
-def words_in(cell: str) -> list[str]:
+def words_in(cell: str, version: int = LATEST_VERSION) -> list[str]:
     """List a text's words, in lower case."""
-    return _words(_folded(cell))
+    parts = _split_at_specials(_folded(cell), version)
+    words = _words(parts[0])
+    for at in range(1, len(parts), 2):
+        words += _special_words(parts[at]) + _words(parts[at + 1])
+    return words
 
 
-def words_of_all(cells: Texts) -> tuple[Texts, Integers]:
-    """Give the `words_in` each of some texts, one after another, and the text that each is from.
+def words_of_all(cells: Texts, version: int = LATEST_VERSION) -> tuple[Texts, Integers]:
+    """Give the `words_in` each of some texts, one after another, and the text that each is from."""
+    folded = list(map(_folded, cells))
+    parts = _split_at_specials(" ".join(folded), version)
+    specials = parts[1::2]
+    parts[1::2] = [" " * len(special) for special in specials]
+    words, places = _plain_words("".join(parts))
+    if specials:
+        others, at = _words_of_specials(specials, bounds_of(list(map(len, parts)))[1:-1:2])
+        order = np.argsort(places := np.append(places, at), kind="stable")
+        words, places = Texts.concat([words, others]).take(order), places[order]
+    bounds = bounds_of(np.fromiter(map(len, folded), np.int64, len(folded)) + 1)
+    return words, np.repeat(np.arange(len(cells)), np.diff(places.searchsorted(bounds)))
+
+
+def _split_at_specials(text: str, version: int) -> list[str]:
+    """Cut a text into plain and special parts, in turn. The first and the last are plain."""
+    return [text] if version == FIRST_VERSION else _SPECIAL.split(text)
+
+
+def _special_words(text: str) -> list[str]:
+    """Give each character and pair of a run without spaces. An emoticon is one word."""
+    if not _RUN.match(text):
+        return [text]
+    # The last character starts no pair.
+    return [text[at : at + size] for at in range(len(text)) for size in (1, 2)][:-1]
+
+
+def _words_of_specials(specials: list[str], places: Integers) -> tuple[Texts, Integers]:
+    """Give the `_special_words` of texts that start at `places`, and where each word starts."""
+    data, bounds = "".join(specials).encode(), bounds_of(list(map(len, specials)))
+    firsts, sizes = bounds[:-1], np.diff(bounds)
+    is_run = np.array([_RUN.match(special) is not None for special in specials])
+    singles, pairs = (ranges(firsts[is_run], sizes[is_run] - less) for less in (0, 1))
+    starts = np.concatenate([firsts[~is_run], singles, pairs])
+    ends = np.concatenate([bounds[1:][~is_run], singles + 1, pairs + 2])
+    offsets, shifts = _offsets_of_characters(data), np.repeat(places - firsts, sizes)
+    return Texts(data, offsets[starts], offsets[ends]), starts + shifts[starts]
+
+
+def _offsets_of_characters(data: bytes) -> Integers:
+    """Find each character of UTF-8, and the end. Only later bytes start with the bits 10."""
+    return np.flatnonzero(np.frombuffer(data + b" ", np.uint8) >> 6 != 0b10)
+
+
+def _plain_words(text: str) -> tuple[Texts, Integers]:
+    """Give the `_words` of a long text, and where the piece that holds each starts.
 
     Most pieces of text are words as they stand. Only the others are read in Python, once each.
     """
-    folded = list(map(_folded, cells))
-    pieces, places, is_doubtful = _pieces(" ".join(folded))
-    bounds = bounds_of(np.fromiter(map(len, folded), np.int64, len(folded)) + 1)
-    owners = np.repeat(np.arange(len(cells)), np.diff(places.searchsorted(bounds)))
+    pieces, places, is_doubtful = _pieces(text)
     if not is_doubtful.any():
-        return pieces, owners
+        return pieces, places
     codes, doubtful = pieces.take(is_doubtful).distinct()
     read = list(map(_words, doubtful))
     bounds = len(pieces) + bounds_of(list(map(len, read)))
     firsts, sizes = np.arange(len(pieces)), np.ones(len(pieces), np.int64)
     firsts[is_doubtful], sizes[is_doubtful] = bounds[codes], np.diff(bounds)[codes]
     words = Texts.concat([pieces, Texts.of(itertools.chain.from_iterable(read))])
-    return words.take(ranges(firsts, sizes)), np.repeat(owners, sizes)
+    return words.take(ranges(firsts, sizes)), np.repeat(places, sizes)
 
 
 def _folded(cell: str) -> str:
@@ -98,8 +166,7 @@ def _pieces(text: str) -> tuple[Texts, Integers, np.ndarray]:
     is_doubtful = (first == _DIGIT) | (first == _NUMERAL) | (ends - starts > _MOST_LETTERS)
     if text.isascii():
         return Texts(data, starts, ends), starts, is_doubtful
-    # In UTF-8, only a character's later bytes start with the bits 10.
-    offsets = np.flatnonzero(np.frombuffer(data + b" ", np.uint8) >> 6 != 0b10)
+    offsets = _offsets_of_characters(data)
     return Texts(data, offsets[starts], offsets[ends]), starts, is_doubtful
 
 

@@ -123,6 +123,13 @@ class BlockTable:
         if any(own is not self.written_zones[name] for name, own in zones.items()):
             self._block = replace(self._block, zones=zones)
 
+    def columns_shown(self, known: Collection[Hashable]) -> Sequence[Hashable]:
+        """Name the columns of text or dates that have a value here, other than those `known`."""
+        block = self._block
+        texts = [n for n, c in block.categories.items() if n not in known and (c.codes >= 0).any()]
+        dates = [n for n in self.dates() if n not in known and np.isfinite(self._column(n)).any()]
+        return texts + dates
+
     def records(self) -> Sequence[Mapping[Any, Any]]:
         return list(self._block.to_records())
 

@@ -20,9 +20,13 @@ from streamlearn.model.deriving.block_table import BlockTable
 from streamlearn.model.deriving.columns import add_cells, as_column, fits, only_item, with_columns
 from streamlearn.model.deriving.row_table import RowTable
 from streamlearn.model.deriving.zones import LearntZones
-from streamlearn.schema.values import require_mapping
+from streamlearn.schema import Dates
+from streamlearn.schema.values import TIMES, require_mapping
 
 _ROWS_BEFORE_SHORTCUTS = 32
+_MOST_COLUMNS_WATCHED = 1000
+# Only `update` can end a probation, and a shortcut does not call it.
+_ROWS_BETWEEN_REVIEWS = 1024
 _NO_ZONES = LearntZones()
 _NO_ROW: tuple[tuple[Any, ...], Any] = (), None
 
@@ -90,7 +94,9 @@ class Derivation:
         self._zones: dict[Hashable, LearntZones] = {}
         # The keys and the values that `apply_to_row` last took, and what it gave.
         self._last_row = _NO_ROW
-        self._last_probation = max((deriver.probation or 0 for deriver in derivers), default=0)
+        # Whether some plugin watches for columns of text or dates, and those that it was shown.
+        self._is_watching = any(deriver.is_undecided for deriver in derivers)
+        self._shown: set[Hashable] = set()
         self._wake()
 
     @property
@@ -117,8 +123,31 @@ class Derivation:
         """Give a copy that may move on by itself."""
         fork = copy.copy(self)
         fork._plugins = [replace(own, state=copy.deepcopy(own.state)) for own in self._plugins]
+        fork._shown = set(self._shown)
         fork._wake()
         return fork
+
+    def wake_for_block(self, block: Block, reader: RowReader) -> None:
+        """Wake the plugins that watch for columns of text or dates, if a block may bring one."""
+        if self._is_watching and len(self._awake) < len(self._plugins):
+            kinds = reader.schema.kinds
+            dates = (name for name in block.names if type(kinds.get(name)) is Dates)
+            if any(map(self._is_new, itertools.chain(block.categories, block.times, dates))):
+                self._wake(has_news=True)
+
+    def wake_for_row(self, x: Mapping[Any, Any], reader: RowReader) -> list[Hashable]:
+        """Wake those plugins if a mapping brings such columns, and name the columns."""
+        gaps = reader.schema.gaps
+        names = [
+            name
+            for name, cell in x.items()
+            if self._is_new(name)
+            and (not gaps.has(cell) if isinstance(cell, str) else isinstance(cell, TIMES))
+            and cell == cell
+        ]
+        if names:
+            self._wake(has_news=True)
+        return names
 
     def table_of(self, block: Block, reader: RowReader) -> BlockTable:
         """Show a block as plugins see it."""
@@ -146,7 +175,11 @@ class Derivation:
         return with_columns(block, self._gathered(table)), table
 
     def apply_to_row(
-        self, x: Mapping[Any, Any], reader: RowReader, is_learnt: bool = False
+        self,
+        x: Mapping[Any, Any],
+        reader: RowReader,
+        is_learnt: bool = False,
+        new_columns: Sequence[Hashable] = (),
     ) -> tuple[Any, RowTable]:
         """Give a mapping with its new cells, and the table that `update` takes."""
         if type(x) is not dict:
@@ -161,8 +194,13 @@ class Derivation:
             if not self._zones.get(name, _NO_ZONES).is_settled_on(zone):
                 table.read_in(self._zones_for(table, is_learnt))
                 break
+        if is_learnt and (new_columns or not table.is_settled):
+            table.new_columns = new_columns or self.wake_for_row(x, reader)
+        takes_shortcuts = self._seen >= _ROWS_BEFORE_SHORTCUTS and not table.new_columns
+        if self._is_on_probation and self._seen % _ROWS_BETWEEN_REVIEWS == 0:
+            takes_shortcuts = False
         for at, plugin in self._awake.items():
-            shortcut = self._seen >= _ROWS_BEFORE_SHORTCUTS and plugin.deriver.derive_row
+            shortcut = takes_shortcuts and plugin.deriver.derive_row
             if shortcut and (found := plugin.call(shortcut, table.cells, table.zones)) is not None:
                 table.shortcuts.append(at)
             else:
@@ -196,9 +234,10 @@ class Derivation:
             self.reveal(table.revealed[0])
         elif isinstance(table, RowTable) and table.is_joined:
             self.reveal(table)
-        was_on_probation = self._seen < self._last_probation
+        if is_learnt and self._is_watching:
+            self._shown.update(table.columns_shown(self._shown))
         self._seen, self._last_row = self._seen + len(table), _NO_ROW
-        if was_on_probation:
+        if self._is_on_probation:
             self._wake()
 
     def reveal(self, table: BlockTable) -> None:
@@ -279,11 +318,16 @@ class Derivation:
             columns.pop(name, None)
         return columns
 
-    def _wake(self) -> None:
-        """Choose the plugins to call for the next row."""
-        self._last_row = _NO_ROW
-        self._awake = {
-            at: plugin
-            for at, plugin in enumerate(self._plugins)
-            if plugin.columns or (rows := plugin.deriver.probation) is None or self._seen < rows
-        }
+    def _is_new(self, column: Hashable) -> bool:
+        has_room = self._is_watching and len(self._shown) < _MOST_COLUMNS_WATCHED
+        return has_room and column not in self._shown
+
+    def _wake(self, has_news: bool = False) -> None:
+        """Choose the plugins to call for the next rows, which may bring a new column."""
+        self._last_row, self._awake, self._is_on_probation = _NO_ROW, {}, False
+        for at, plugin in enumerate(self._plugins):
+            rows, is_undecided = plugin.deriver.probation, plugin.deriver.is_undecided
+            if plugin.columns or rows is None:
+                self._awake[at] = plugin
+            elif self._seen < rows or (is_undecided and (has_news or plugin.call(is_undecided))):
+                self._awake[at], self._is_on_probation = plugin, True

@@ -27,6 +27,8 @@ class RowTable(BlockTable):
 
     y: Any = math.nan
     has_label = is_sparse = False
+    # The keys whose text or dates the plugins meet for the first time.
+    new_columns: Sequence[Hashable] = ()
     hidden = np.broadcast_to(np.int64(0), 1)
 
     def __init__(
@@ -82,6 +84,9 @@ class RowTable(BlockTable):
 
     def read_in(self, zones: Mapping[Hashable, NDArray[np.float64]]) -> None:
         self.zones = {key: zone.item() for key, zone in zones.items()}
+
+    def columns_shown(self, known: Collection[Hashable]) -> Sequence[Hashable]:
+        return self.new_columns
 
     def records(self) -> Sequence[Mapping[Any, Any]]:
         return [self.cells]
