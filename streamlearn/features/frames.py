@@ -150,8 +150,9 @@ def _split_arrow(frame: Any) -> tuple[Floats, Sequence[Hashable], Columns]:
     if not places:
         return np.empty((len(frame), 0)), (), others
     numeric = frame[:, list(places.values())] if others else frame
-    if not all(schema[name] in (nw.Float64, nw.Int64) for name in places):
-        numeric = numeric.select(nw.all().cast(nw.Float64))
+    # pyarrow refuses to round a large integer, so NumPy converts those.
+    if unusual := [n for n in places if schema[n] not in (nw.Float64, nw.Int64, nw.UInt64)]:
+        numeric = numeric.with_columns(nw.col(unusual).cast(nw.Float64))
     return numeric.to_numpy().astype(float, copy=False), list(places), others
 
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from streamlearn.errors import DataError, warn
+from streamlearn.inputs.delta import DELTA_LOG, current_files
 
 
 def expand_paths(patterns: Sequence[str], repeats: bool = False) -> list[str]:
@@ -45,21 +46,27 @@ def _matches(pattern: str) -> list[str]:
     elif os.path.lexists(pattern) or glob.escape(pattern) == pattern:
         return [pattern]
     else:
-        found, problem = set(), "no such file, and none matches it as a pattern"
-        for path in glob.iglob(pattern, recursive=True):
+        found, problem = [], "no such file, and none matches it as a pattern"
+        for path in sorted(glob.iglob(pattern, recursive=True), key=_natural_order):
             if not _is_bookkeeping(path, pattern):
-                found |= _files_under(path) if _is_partition(path) else {path}
-        found = {path for path in found if not os.path.isdir(path)}
+                found += _files_under(path) if _is_partition(path) else [path]
+        found = [path for path in dict.fromkeys(found) if not os.path.isdir(path)]
     if not found:
         raise DataError(f"{pattern}: {problem}.")
-    return sorted(found, key=_natural_order)
+    return found
 
 
-def _files_under(folder: str) -> set[str]:
+def _files_under(folder: str) -> list[str]:
     """As in Spark and pyarrow, a name that starts with a dot or an underscore is not data."""
-    paths = glob.iglob("**", root_dir=folder, recursive=True)
-    kept = (path for path in paths if not any(map(_is_hidden, PurePath(path).parts)))
-    return {full for path in kept if not os.path.isdir(full := os.path.join(folder, path))}
+    if os.path.isdir(os.path.join(folder, DELTA_LOG)):
+        return current_files(folder)
+    # Excel keeps a lock beside each open workbook.
+    names = (name for name in glob.iglob("*", root_dir=folder) if not name.startswith("~$"))
+    paths = [os.path.join(folder, name) for name in names if not _is_hidden(name)]
+    found: list[str] = []
+    for path in sorted(paths, key=_natural_order):
+        found += _files_under(path) if os.path.isdir(path) else [path]
+    return found
 
 
 def _is_hidden(name: str) -> bool:

@@ -3,6 +3,7 @@
 from streamlearn_plugins.sources import (
     arff,
     csv,
+    excel,
     jsonl,
     kafka,
     parquet,
@@ -11,4 +12,4 @@ from streamlearn_plugins.sources import (
     synthetic,
 )
 
-FAMILIES = (parquet, arff, csv, jsonl, kafka, river_sets, sparse_text, synthetic)
+FAMILIES = (parquet, arff, csv, excel, jsonl, kafka, river_sets, sparse_text, synthetic)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import codecs
-import contextlib
 import itertools
-import math
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 
-from streamlearn import DataError, UsageError
+from streamlearn import DataError, DataWarning, UsageError
 from streamlearn_plugins.sources import bits
 
 MOST_BYTES_IN_A_LINE = 16 << 20
@@ -17,16 +16,15 @@ MOST_BYTES_IN_A_LINE = 16 << 20
 _LONGEST_MARK = 8
 _HEAD_BYTES = 1 << 16
 _NOT_ASCII = bytes(range(0x80, 0x100))
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-# A lone £ or é shows no script, and many of them would be taken for noise.
-_WORD = re.compile(rb"[A-Za-z\x80-\xff]{4,}")
+# Other code pages cannot be told from Windows-1252 by a table's few words.
+_GUESSED = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _OTHER_FORMATS = {
-    rb"PK\x03\x04": "a zip archive or an Excel workbook",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook",
-    rb"PAR1\x15": "a Parquet file",
-    rb"(?s).{257}ustar[\0 ]": "a tar archive",
-    rb"%PDF-": "a PDF document",
-    rb"(?i)\s*<(!doctype|html|\?xml)": "HTML or XML",
+    rb"PK\x03\x04": ("a zip archive or an Excel workbook", "Unpack it, or use --format excel"),
+    rb"\xd0\xcf\x11\xe0": ("an Excel workbook", "Use --format excel"),
+    rb"PAR1\x15": ("a Parquet file", "Use --format parquet"),
+    rb"(?s).{257}ustar[\0 ]": ("a tar archive", "Unpack it first"),
+    rb"%PDF-": ("a PDF document", "Convert it first"),
+    rb"(?i)\s*<(!doctype|html|\?xml)": ("HTML or XML", "Convert it first"),
 }
 # Byte-order marks of joined files, the padding of fixed-width exports, and DOS's end of file.
 _INVISIBLE = (codecs.BOM_UTF8, b"\0", b"\x1a")
@@ -106,30 +104,27 @@ def _as_utf8(
     first = b""
     while len(first) < _LONGEST_MARK and b"\n" not in first and (more := next(chunks, b"")):
         first += more
-    head = first[:_HEAD_BYTES]
-    for magic, name in _OTHER_FORMATS.items():
-        if re.match(magic, head):
-            advice = "Use --format parquet." if "Parquet" in name else "Unpack or convert it first."
-            raise DataError(f"{origin} is {name}, not {spec} text. {advice}")
+    for magic, (name, advice) in _OTHER_FORMATS.items():
+        if re.match(magic, first[:_HEAD_BYTES]):
+            raise DataError(f"{origin} is {name}, not {spec} text. {advice}.")
     chunks, errors = itertools.chain([first], chunks), "strict" if encoding else "replace"
     if encoding is None:
-        is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in head[:4]
-        # All the other encodings read ASCII alike, so the choice waits for the first accent.
-        first = b""
+        # Plain ASCII needs no encoding, so the choice waits for the first chunk that is not.
+        text = b""
         for chunk in chunks:
-            first += chunk
-            plain = first.rstrip(_NOT_ASCII)
-            if is_wide or not plain.isascii() or len(first) - len(plain) > _LONGEST_MARK:
+            text += chunk
+            # The last bytes may be only part of a character.
+            whole = text.rstrip(_NOT_ASCII)
+            if 0 in first[:4] or not whole.isascii() or len(text) - len(whole) > _LONGEST_MARK:
                 break
-            yield plain
-            first = first[len(plain) :]
+            yield whole
+            text = text[len(whole) :]
         else:
-            if first:
-                first += b"\n"
-        encoding = _encoding_of(first, is_wide, origin, spec)
-        if encoding != "utf-8":
-            notes.append(f"encoding {encoding}")
-        chunks = itertools.chain([first], chunks)
+            if not text:
+                return
+            text += b"\n"
+        encoding = _encoding_of(text, origin, notes, spec)
+        chunks = itertools.chain([text], chunks)
     decoder = codecs.getincrementaldecoder(encoding)(errors)
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
     try:
@@ -146,28 +141,24 @@ def _as_utf8(
         ) from None
 
 
-def _encoding_of(text: bytes, is_wide: bool, origin: str, spec: str) -> str:
-    if not is_wide:
-        # The library would take some valid UTF-8, such as a short file with °C, for cp1252.
-        with contextlib.suppress(UnicodeDecodeError):
-            codecs.getincrementaldecoder("utf-8")().decode(text)
-            return "utf-8"
-    from charset_normalizer import from_bytes
+def _encoding_of(text: bytes, origin: str, notes: list[str], spec: str) -> str:
+    import chardet
 
-    words = (word for word in _WORD.findall(text) if not word.isascii())
-    sample = (
-        text[: min(len(text), _HEAD_BYTES) // 4 * 4] if is_wide else b" ".join(dict.fromkeys(words))
+    found = chardet.detect(text, max_bytes=len(text), include_encodings=_GUESSED)["encoding"]
+    advice = (
+        f"name its encoding, as in --format {spec}:encoding=cp1251 (Cyrillic), cp932 (Japanese) "
+        "or gbk (Chinese)."
     )
-    found = from_bytes(
-        sample or b"a",
-        cp_isolation=_WIDE if is_wide else ["cp1252"],
-        threshold=math.inf if is_wide else 0.2,
-        preemptive_behaviour=False,
-    ).best()
     if found is None:
-        raise DataError(
-            f"{origin} holds binary data, or text that is neither UTF-8 nor Western European. Name "
-            f"its encoding, as in --format {spec}:encoding=cp1251 (Cyrillic), cp932 (Japanese) or "
-            "gbk (Chinese)."
+        raise DataError(f"{origin} seems to hold binary data. If it is text, {advice}")
+    encoding = codecs.lookup(found).name.removesuffix("-sig")
+    if encoding == "cp1252":
+        warnings.warn(
+            f"{origin} is not UTF-8, so it is read as Western European text (cp1252). For other "
+            f"letters, {advice}",
+            DataWarning,
+            stacklevel=2,
         )
-    return found.encoding.replace("_", "-")
+    if encoding != "utf-8":
+        notes.append(f"encoding {encoding}")
+    return encoding

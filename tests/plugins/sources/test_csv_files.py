@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from streamlearn import DataError, UsageError
+from streamlearn import DataError, DataWarning, UsageError
 from streamlearn.inputs import byte_stream
 from streamlearn_plugins.sources.csv import csv
 from support.csv_files import gather, open_path, read
@@ -118,7 +118,7 @@ def test_repeated_and_empty_names(tmp_path):
 
 def test_other_scripts_need_their_encoding(tmp_path):
     content = "город,y\nМосква,1\n".encode("cp1251")
-    with pytest.raises(DataError, match="encoding=cp1251"):
+    with pytest.warns(DataWarning, match="encoding=cp1251"):
         read(tmp_path, content)
     with pytest.raises(DataError, match="is not utf-8 text"):
         read(tmp_path, content, encoding="utf-8")

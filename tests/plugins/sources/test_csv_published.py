@@ -4,7 +4,7 @@ import datetime as dt
 
 import pytest
 
-from streamlearn import DataError, DataWarning, UsageError
+from streamlearn import DataWarning, UsageError
 from streamlearn.inputs import byte_stream
 from support.csv_files import read
 
@@ -156,8 +156,8 @@ def test_the_first_accent_may_come_late(tmp_path, monkeypatch, encoding, word, b
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("Москва", "cp1251"), ("東京都港区", "cp932")])
-def test_another_script_is_refused_however_late(tmp_path, word, encoding):
-    with pytest.raises(DataError, match="encoding="):
+def test_another_script_is_reported_however_late(tmp_path, word, encoding):
+    with pytest.warns(DataWarning, match="encoding="):
         read(tmp_path, ("t,y\n" + "plain,1\n" * 20_000 + f"{word},2\n").encode(encoding))
 
 

@@ -21,14 +21,10 @@ _KINDS: dict[str, Literal["number", "text", "date"]] = {
     "date": "date",
 }
 # Java's date patterns, as `strptime` writes them.
-_DATE_PARTS = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "EEEE": "%A",
-    **dict(zip("MdHhmsSaEZXz", "%m %d %H %I %M %S %f %p %a %z %z %Z".split(), strict=True)),  # noqa: SIM905
-}
+_DATE_PARTS = {"yy": "%y", "MMMM": "%B", "MMM": "%b", "EEEE": "%A"}
+_DATE_PARTS |= {"y": "%Y", "M": "%m", "d": "%d", "D": "%j", "E": "%a", "u": "%u", "Y": "%G"}
+_DATE_PARTS |= {"w": "%V", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p"}
+_DATE_PARTS |= dict.fromkeys("zZX", "%z")
 
 
 @dataclass(frozen=True)
@@ -100,7 +96,9 @@ def _attribute(declaration: str, place: str) -> Attribute:
             except BadRowError as error:
                 raise DataError(f"{place}: the attribute {name!r} {error}.") from None
         if kind in _KINDS:
-            return Attribute(name, _KINDS[kind], pattern=_pattern(parts[3]) * (kind == "date"))
+            return Attribute(
+                name, _KINDS[kind], pattern=_pattern(parts[3]) if kind == "date" else ""
+            )
     raise DataError(
         f"{place}: {declaration[:60]!r} does not declare a numeric, nominal, string or date "
         "attribute, and no other kind can be read."

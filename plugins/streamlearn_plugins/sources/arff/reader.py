@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -12,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from streamlearn import Block, Fault, Request, SparseRows
-from streamlearn.schema import Dates, Notation, Numbers
+from streamlearn.schema import Dates, Gaps, Notation, Numbers
 from streamlearn_plugins.sources.tabular.batch import CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.roles import assign_roles
@@ -22,7 +23,9 @@ from .syntax import BadRowError, cells_in, entries_in, row_in
 
 # No text holds it, so it can part cells that hold commas.
 _BETWEEN = "\0"
-_NUMBERS = Numbers("point")
+_NUMBERS = Numbers("point", magnitudes="")
+_NAMED_ZONE = re.compile(r"(?<![A-Za-z])[A-Z]{3,4}(?:[-+][0-9:]+)?(?![A-Za-z])")
+_NO_GAPS = Gaps(())
 
 
 class ArffReader:
@@ -45,6 +48,11 @@ class ArffReader:
             numeric=[*request.numeric, *numeric],
         )
         self._maker = BlockMaker(request, roles, Notation("arff", "point"), notes)
+        # A level that is declared is no gap, though it is spelt like one. It was in format 2.
+        if self._gaps.is_usual and "format" not in request.conventions:
+            for attribute in attributes:
+                if any(map(self._gaps.has, filter(None, attribute.levels))):
+                    self._maker.level_gaps[attribute.name] = _NO_GAPS
         self._fields = {roles.target, roles.weight, *request.carry}
 
     def block(self, lines: Sequence[str], numbers: Sequence[int]) -> Block:
@@ -70,7 +78,7 @@ class ArffReader:
 
     def _cells(self, text: str) -> list[str]:
         width = len(self._attributes)
-        cells = cells_in(text)
+        cells = cells_in(text, width)
         # MOA ends each row with a comma.
         if len(cells) == width + 1 and text.endswith(","):
             cells.pop()
@@ -137,7 +145,7 @@ class ArffReader:
         name = attribute.name
         is_text = attribute.kind == "text" and attribute.levels != ("0", "1")
         if name in self._asked or (is_text and name not in self._forced):
-            level = self._gaps.level(text)
+            level = self._maker.level_gaps.get(name, self._gaps).level(text)
             return f"{name}={level}", float(level not in (None, attribute.default))
         if attribute.kind == "date":
             return name, Dates().read(_in_iso(text, attribute.pattern))
@@ -154,6 +162,15 @@ def _column(attribute: Attribute, cells: pl.Series) -> pl.Series:
 
 
 def _in_iso(text: str, pattern: str) -> str:
-    with contextlib.suppress(ValueError):
-        return datetime.strptime(text.strip(), pattern).isoformat()
+    written = _NAMED_ZONE.sub(_as_offset, text) if "%z" in pattern else text
+    with contextlib.suppress(ValueError, re.error):
+        return datetime.strptime(written.strip(), pattern).isoformat()
     return text
+
+
+def _as_offset(name: re.Match[str]) -> str:
+    """Write a zone such as `PST` as `strptime` reads it. Any other word is left as it is."""
+    if math.isnan(seconds := Dates.zone(f"00:00 {name[0]}")):
+        return name[0]
+    hours, minutes = divmod(int(abs(seconds)) // 60, 60)
+    return f"{'-' if seconds < 0 else '+'}{hours:02}{minutes:02}"

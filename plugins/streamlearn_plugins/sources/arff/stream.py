@@ -11,6 +11,7 @@ from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
 from .header import read_header
 from .reader import ArffReader
+from .syntax import without_codes
 
 Lines = tuple[tuple[str, ...], tuple[int, ...]]
 
@@ -19,6 +20,9 @@ def open_stream(request: Request, encoding: str | None) -> Stream:
     assert request.chunks is not None
     notes: list[str] = []
     chunks = whole_lines(request.chunks, encoding, request.origin, notes, "arff")
+    # A model of format 2 has learnt the escapes as they were written.
+    if "format" not in request.conventions:
+        chunks = (without_codes(c.decode()).encode() if b"\\" in c else c for c in chunks)
     header, rest = read_header(chunks, request.origin)
     groups = _groups(itertools.chain([rest], chunks), header.lines + 1)
     if (first := next(groups, None)) is None:

@@ -9,9 +9,10 @@ QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
 _CELL = re.compile(rf"""\s*+({QUOTED}|(?:[^,'"][^,]*+)?)\s*+(,|\Z)""")
 _ENTRY = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({QUOTED}|[^,'"][^,]*+)\s*+(?:,|\Z)""")
-_WORD = re.compile(rf"{QUOTED}|\S+")
+_WORD = re.compile(rf"{QUOTED}|[^\s,]+")
 _BEFORE_COMMENT = re.compile(rf"(?:{QUOTED}|[^%])*+")
 _WEIGHT = re.compile(r",?\s*\{\s*([0-9.]+(?:[eE][-+]?[0-9]+)?)\s*\}\Z")
+_CODES = re.compile(r"\\\\|((?:\\u[0-9a-fA-F]{4})+)|\\([0-3][0-7]{2})")
 _ESCAPES = {"n": " ", "r": " ", "t": "\t"}
 
 
@@ -38,6 +39,21 @@ def row_in(line: str) -> Row:
     return Row(line, 1.0)
 
 
+def without_codes(text: str) -> str:
+    """Replace escapes such as `\\u00e9` and `\\351` by their characters."""
+    return _CODES.sub(_decoded, text)
+
+
+def _decoded(escape: re.Match[str]) -> str:
+    if escape[1]:
+        text = bytes.fromhex(escape[1].replace("\\u", "")).decode("utf-16-be", "replace")
+    elif escape[2]:
+        text = chr(int(escape[2], 8))
+    else:
+        return escape[0]
+    return re.sub(r"""(['"\\])""", r"\\\1", re.sub(r"[\0\n\r]", " ", text))
+
+
 def unquoted(word: str) -> str:
     """Empty for a bare `?`, which is ARFF's "no value"."""
     word = word.strip()
@@ -46,8 +62,14 @@ def unquoted(word: str) -> str:
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), word[1:-1])
 
 
-def cells_in(text: str) -> list[str]:
-    """Values between commas, or if there are no commas between spaces."""
+def cells_in(text: str, width: int | None = None) -> list[str]:
+    """Split values at commas, tabs and spaces, as Weka does, if that gives `width` of them.
+
+    Otherwise only commas part them, since people write `New York` bare, and leave cells empty.
+    """
+    words = _WORD.findall(text)
+    if len(words) == width and not any(_is_unclosed(word) for word in words):
+        return list(map(unquoted, words))
     cells, at = [], 0
     while cell := _CELL.match(text, at):
         cells.append(cell[1])
@@ -56,7 +78,11 @@ def cells_in(text: str) -> list[str]:
         at = cell.end()
     if not cell and cells:
         raise BadRowError("has a quote that is not closed")
-    return list(map(unquoted, cells if len(cells) > 1 else _WORD.findall(text)))
+    return list(map(unquoted, cells if len(cells) > 1 else words))
+
+
+def _is_unclosed(word: str) -> bool:
+    return word[0] in "'\"" and (len(word) < 2 or word[-1] != word[0])
 
 
 def entries_in(text: str, width: int) -> dict[int, str]:

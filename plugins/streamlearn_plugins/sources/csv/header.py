@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from streamlearn.schema import is_no_number, is_value
+from streamlearn.schema import Numbers, is_no_number, is_value
 from streamlearn_plugins.sources.tabular.batch import tidy_name
 
 from .options import CsvOptions
@@ -15,6 +16,11 @@ _ROWS_EXAMINED = 20
 _COLUMNS_EXAMINED = 200
 _TIMES_A_LEVEL_RECURS = 3
 _MOST_RENAMINGS_LISTED = 3
+_REMARKS = ("#", "%", "//", "/*", "*", "!", ";", "--")
+_YEARS = range(1700, 2201)
+# Fewer numbers than these may be evenly spaced, or in order, by chance.
+_FEWEST_EVEN, _FEWEST_IN_ORDER = 5, 9
+_NUMBERS = Numbers()
 
 
 class HeaderLine(NamedTuple):
@@ -31,7 +37,7 @@ class HeaderLine(NamedTuple):
     @property
     def is_remark(self) -> bool:
         """Whether it starts as a comment may. So may a name, such as `#id` or `% sold`."""
-        return self.cells[0].startswith(("#", "%", "//"))
+        return self.cells[0].startswith(_REMARKS)
 
     @property
     def used(self) -> int:
@@ -71,8 +77,10 @@ def find_header(
 ) -> tuple[HeaderLine | None, int]:
     """The header, and the offset at which the data starts."""
     full = [line for line in lines if len(line.cells) == width]
-    if options.skip is not None or not full:
+    if not full:
         first = lines[0]
+    elif options.skip is not None:
+        first = next((line for line in lines if line.used > 1), lines[0])
     else:
         rowlike = (line for line in lines if len(line.cells) == width or _has_only_values(line))
         first = next((line for line in rowlike if not line.is_comment), full[0])
@@ -82,13 +90,14 @@ def find_header(
         named = options.header or (
             _has_names(first, numeric) if numeric else not _recurs(first, full)
         )
+        named = named or (options.numbers_may_be_names and _is_scale(first, full[1:], numeric))
         header = first if named or _is_unlike(first, full[1:]) else None
     elif not numeric:
         header = next((line for line in full if not line.is_comment and _is_filled(line)), first)
         if options.header is None and _recurs(header, full):
             first, header = header, None
     else:
-        header = _best_header(lines, width, numeric)
+        header = _best_header(lines, width, numeric, options.numbers_may_be_names)
         if header is None and (options.header or _is_unlike(first, full[1:])):
             header = first
     return header, header.end if header else first.start
@@ -128,14 +137,22 @@ def name_columns(
 
 
 def _best_header(
-    lines: Sequence[HeaderLine], width: int, numeric: Sequence[int]
+    lines: Sequence[HeaderLine], width: int, numeric: Sequence[int], numbers_may_be_names: bool
 ) -> HeaderLine | None:
     """Of the lines above the first row of numbers, the one most like a header."""
-    best, best_merit = None, None
-    for line, below in zip(lines, [*lines[1:], lines[-1]], strict=True):
+    best: HeaderLine | None = None
+    best_merit = None
+    for at, (line, below) in enumerate(zip(lines, [*lines[1:], lines[-1]], strict=True)):
         fits = len(line.cells) == width
         if not _has_names(line, numeric):
-            if fits and _is_filled(line) and not line.is_comment:
+            # A header may lack the separator that ends the rows.
+            is_wide = 0 <= width - len(line.cells) <= 1 and _is_filled(line)
+            is_named = best is not None and best.used >= line.used and _is_full(best)
+            may_be_names = numbers_may_be_names and is_wide and not is_named
+            if may_be_names and _is_scale(line, lines[at + 1 :], numeric):
+                return line
+            is_detail = not line.cells[-1] and below.start != line.end and at < len(lines) / 2
+            if fits and _is_filled(line) and not (line.is_comment or is_detail):
                 break
             continue
         adjoins = below.start == line.end
@@ -153,6 +170,38 @@ def _best_header(
 def _has_names(line: HeaderLine, numeric: Sequence[int]) -> bool:
     cells = [line.cells[column] for column in numeric if column < len(line.cells)]
     return any(shape(cell) == "text" for cell in cells) or (not cells and len(line.cells) > 1)
+
+
+def _is_full(line: HeaderLine) -> bool:
+    """Say whether a line names each column after the first, as no row of group names does."""
+    names = line.cells[1:] if line.cells[-1] else line.cells[1:-1]
+    return all(names) and len(set(names)) == len(names)
+
+
+def _is_scale(line: HeaderLine, below: Sequence[HeaderLine], numeric: Sequence[int]) -> bool:
+    """Say whether a line's values are names, such as years: they have a pattern that rows lack."""
+    rows = [row for row in below if len(row.cells) >= len(line.cells)][:_ROWS_EXAMINED]
+    columns = [at for at in numeric if at < line.used and shape(line.cells[at]) == "number"]
+    patterns = _patterns_in([line.cells[at] for at in columns])
+    for row in rows if patterns else ():
+        patterns -= _patterns_in([row.cells[at] for at in columns])
+    return bool(rows and patterns)
+
+
+def _patterns_in(cells: Sequence[str]) -> set[str]:
+    """Name the patterns that some cells of one line have, and that few rows of data would."""
+    values = [value for value in map(_NUMBERS.read, cells) if value is not None and value == value]
+    if len(cells) > 1 and all(_NUMBERS.read(cell) is None for cell in cells):
+        return {"dates"}
+    steps = [b - a for a, b in itertools.pairwise(values)]
+    if not steps or len(values) < len(cells) or min(steps) <= 0 <= max(steps):
+        return set()
+    patterns = {
+        "years": all(value.is_integer() and int(value) in _YEARS for value in values),
+        "even": len(values) >= _FEWEST_EVEN and max(steps) - min(steps) < 1e-6 * abs(steps[0]),
+        "in order": len(values) >= _FEWEST_IN_ORDER,
+    }
+    return {name for name, is_found in patterns.items() if is_found}
 
 
 def _has_only_values(line: HeaderLine) -> bool:

@@ -14,7 +14,7 @@ from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 from .header import HeaderLine, find_header, name_columns, numeric_columns, shape
 from .options import CsvOptions, Dialect
 from .records import squeeze_spaces
-from .sample import SAMPLE_BYTES, SAMPLE_LINES, sample_lines, usual_width, without_remarks
+from .sample import SAMPLE_BYTES, SAMPLE_LINES, sample_lines, usual_width, without_prose
 from .second_table import FirstTable, first_table
 from .separators import guess_separator
 
@@ -79,7 +79,9 @@ def find_layout(
     if not lines:
         return Stream(blocks=(), target="", rows=0)
     top_line = lines[0]
-    lines = first_table(top, without_remarks(lines) if options.skip is None else lines, dialect)
+    lines = first_table(
+        top, without_prose(top, lines, separator) if options.skip is None else lines, dialect
+    )
     width = usual_width(lines)
     if width > MOST_COLUMNS:
         raise DataError(f"{origin} has too many columns; the limit for CSV is {MOST_COLUMNS:,}.")
@@ -105,7 +107,7 @@ def find_layout(
     ):
         raise DataError(
             f"{origin} has a header of width {named} on line {above + 1} but rows of width "
-            f"{width}. Mend it, or give separator=, skip= or header= in --format csv:..."
+            f"{width}. Mend it, or give separator=, skip= or header= in --format."
         )
 
     notes.append(f"separator {separator.decode()!r}")
@@ -133,7 +135,7 @@ def find_layout(
         first_line=skipped + top.count(b"\n", 0, start) + 1,
         impostors=impostors,
         may_end_in_totals=not any(TOTALS.match(top, row.start) for row in rows[:-1]),
-        first_table=FirstTable.of(header, rows, dialect),
+        first_table=FirstTable.of(header, rows, dialect, top[: header.start if header else 0]),
     )
     return layout, top[start:]
 

@@ -31,6 +31,8 @@ class CsvOptions:
     skip: int | None
     encoding: str | None
     notation: Notation
+    # False for a model that has learnt columns with no header.
+    numbers_may_be_names: bool = True
 
 
 def separator_named(name: str) -> bytes:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
-from .header import HeaderLine
+from .header import HeaderLine, shape
 from .options import Dialect
 from .records import read_record
 
@@ -15,6 +16,7 @@ SAMPLE_LINES = 300
 SAMPLE_BYTES = 1 << 18
 _FEWEST_LINES = 5
 _MOST_SPOILT_LINES = 20
+_CELLS_EXAMINED = 50
 
 
 def sample_lines(top: bytes, dialect: Dialect) -> list[HeaderLine]:
@@ -41,16 +43,50 @@ def usual_width(lines: Sequence[HeaderLine]) -> int:
     return max(widths, key=lambda width: (widths[width] - 1) * min(width, 4), default=1)
 
 
-def without_remarks(lines: Sequence[HeaderLine]) -> list[HeaderLine]:
-    """Leave out the comments at the top, other than any that could be the header."""
-    width, count = usual_width(lines), 0
-    while count < len(lines) and lines[count].is_remark:
-        count += 1
-    if count == len(lines):
-        return list(lines)
-    above = list(lines[:count])
-    if above and above[-1].cells[0] == "#" and len(above[-1].cells) == width + 1:
-        # NumPy's header, where spaces part the names.
-        _, first, *others = above[-1].cells
-        above[-1] = above[-1]._replace(cells=[f"# {first}", *others])
-    return [*(line for line in above if len(line.cells) == width), *lines[count:]]
+def without_prose(top: bytes, lines: Sequence[HeaderLine], separator: bytes) -> list[HeaderLine]:
+    """Leave out the comments and the prose at the top, other than what could be the header."""
+    if lines[0].cells[0].startswith("/*"):
+        lines = [line for line in lines if line.start > top.find(b"*/")] or lines
+    width = usual_width(lines)
+    count = next((at for at, line in enumerate(lines) if not line.is_remark), 0)
+    if separator == b" ":
+        pairs = enumerate(itertools.pairwise(lines))
+        count = next((at for at, pair in pairs if _are_rows(*pair, width)), count)
+        return [*_just_above_rows(lines[:count], width), *lines[count:]]
+    # A comment with a space after a comma is a sentence, unless it is the last.
+    sentences = [line for line in lines[:count][:-1] if b", " in top[line.start : line.end]]
+    above = [line for line in lines[:count] if len(line.cells) == width and line not in sentences]
+    return [*above, *lines[count:]]
+
+
+def _just_above_rows(lines: Sequence[HeaderLine], width: int) -> list[HeaderLine]:
+    """Keep the lines below any prose. A sentence may have as many words as there are columns."""
+    kept: list[HeaderLine] = []
+    worded = [line for line in lines if any(map(str.isalnum, "".join(line.cells)))]
+    for line in (_without_mark(line, width) for line in worded):
+        words = sum(shape(cell) == "text" for cell in line.cells[:_CELLS_EXAMINED])
+        is_prose = len(line.cells) != width and 2 * words > len(line.cells[:_CELLS_EXAMINED])
+        if line.is_remark and (is_prose or line.cells[-1].endswith((".", ":"))):
+            kept = [above for above in kept if not above.is_remark]
+        # The lowest line may be the units of some columns, or a header that does not fit.
+        elif is_prose and line.start != worded[-1].start:
+            kept = []
+        else:
+            kept.append(line)
+    return kept
+
+
+def _are_rows(line: HeaderLine, below: HeaderLine, width: int) -> bool:
+    """Say whether two lines fit the table, and have a number in the same column."""
+    if any(len(own.cells) != width or own.is_remark for own in (line, below)):
+        return False
+    pairs = zip(line.cells[:_CELLS_EXAMINED], below.cells, strict=False)
+    return any(shape(upper) == shape(lower) == "number" for upper, lower in pairs)
+
+
+def _without_mark(line: HeaderLine, width: int) -> HeaderLine:
+    """Join a comment's mark to its first word, as in NumPy's header."""
+    mark, *words = line.cells
+    if line.is_remark and len(words) == width and not any(map(str.isalnum, mark)):
+        return line._replace(cells=[f"# {words[0]}", *words[1:]])
+    return line

@@ -21,15 +21,19 @@ _FEWEST_ROWS = 5
 
 @dataclass(frozen=True)
 class FirstTable:
-    """The `names` in its header, and the `words` in its first rows. Neither starts a new table."""
+    """The `names` in its header, the `words` in its first rows, and the `titles` above it.
+
+    None of them starts a new table, since files that were joined repeat them.
+    """
 
     dialect: Dialect
     names: Sequence[str]
     words: frozenset[str]
+    titles: bytes
 
     @classmethod
     def of(
-        cls, header: HeaderLine | None, rows: Sequence[HeaderLine], dialect: Dialect
+        cls, header: HeaderLine | None, rows: Sequence[HeaderLine], dialect: Dialect, titles: bytes
     ) -> FirstTable | None:
         """None if another could not be told: there are no numbers, or blank lines part the rows."""
         gaps = sum(above.end != below.start for above, below in itertools.pairwise(rows))
@@ -37,7 +41,7 @@ class FirstTable:
             return None
         names = header.cells[: header.used] if header else []
         words = {cell for row in rows for cell in row.cells[:_CELLS_EXAMINED]}
-        return cls(dialect, names, frozenset(words.difference(names, [""])))
+        return cls(dialect, names, frozenset(words.difference(names, [""])), titles)
 
     def is_reordered(self, cells: Sequence[str]) -> bool:
         """Whether `cells` are the header of a file with the same columns in another order."""
@@ -46,26 +50,28 @@ class FirstTable:
     def ends_at(self, text: bytes, start: int) -> bool | None:
         """Whether the lines after a blank one are titles, names and a row. None if text ends."""
         above: list[str] = []
+        has_new_title, written = False, b""
         for _ in range(_MOST_TITLE_LINES + 2):
             record = None
             while start < len(text) and (record is None or record.blank):
                 record = read_record(text, start, self.dialect, MOST_COLUMNS)
-                start = record.end
+                written, start = text[start : record.end], record.end
             if record is None or record.blank:
                 return None
             if record.cells is None:
                 return False
             line = HeaderLine([cell.decode().strip() for cell in record.cells], 0, 0)
             cells = line.cells[: line.used]
+            if cells == self.names:
+                return has_new_title
             if len(list(filter(None, cells))) > 1 and _has_a_number(cells):
                 return self._are_new_names(above) and 0 <= len(above) - len(cells) <= 1
-            above = cells
+            above, has_new_title = cells, has_new_title or written not in self.titles
         return False
 
     def _are_new_names(self, cells: Sequence[str]) -> bool:
         return (
             len(set(cells)) == len(cells) > 1
-            and cells != self.names
             and self.words.isdisjoint(cells)
             and all(shape(cell) == "text" for cell in cells[:_CELLS_EXAMINED] if cell)
         )
@@ -84,7 +90,7 @@ def first_table(top: bytes, lines: Sequence[HeaderLine], dialect: Dialect) -> li
         columns = numeric_columns(full, width)
         shapes = [{shape(line.cells[column]) for line in full[1:]} for column in columns]
         if any("text" not in kinds for kinds in shapes):
-            table = FirstTable.of(full[0], full[1:], dialect)
+            table = FirstTable.of(full[0], full[1:], dialect, top[: full[0].start])
             if table and table.ends_at(top, above.end):
                 return list(lines[:count])
     return list(lines)

@@ -91,7 +91,8 @@ def _is_one_column(lines: Sequence[HeaderLine], separator: str) -> bool:
     # Under a title, the header would follow; R numbers its rows under a header of one name.
     if len(first.cells) == 1 and rows and first.end == lines[1].start:
         is_numbered = [row.cells[0] for row in lines[1:3]] == ["1", "2"] and separator == " "
-        has_words = any(shape(cell) == "text" for row in rows for cell in row.cells[1:])
+        wordy = sum(any(shape(cell) == "text" for cell in row.cells[1:]) for row in rows)
+        has_words = 2 * wordy >= len(rows)
         is_prose = separator == " " and has_words and any(map(str.isdecimal, lines[1].cells))
         return are_values or (is_prose and not is_numbered)
     units = {(unit := _UNIT.search(text)) and unit[1] for text in whole if shape(text) == "number"}

@@ -116,7 +116,7 @@ def _split(
         if start < copied:
             continue
         record = _read(text, start, layout, at_end)
-        verdict = _ends_table(record, text, layout)
+        verdict = _ends_table(record, text, start, layout)
         is_over, must_wait = bool(verdict), record.unfinished or line == totals or verdict is None
         if is_over or (must_wait and not at_end):
             is_row, held_from = is_row[:line], start
@@ -145,12 +145,14 @@ def _split(
     return rows, len(is_row), None if is_over else text[held_from:]
 
 
-def _ends_table(record: CsvRecord, text: bytes, layout: CsvLayout) -> bool | None:
+def _ends_table(record: CsvRecord, text: bytes, start: int, layout: CsvLayout) -> bool | None:
     """Whether another table starts at `record`. None if only more text can tell."""
     if (table := layout.first_table) is None or record.cells is None:
         return False
     if record.blank:
         return table.ends_at(text, record.end)
+    if len(record.cells) == 1 < layout.width and shape(record.cells[0].decode().strip()) == "text":
+        return table.ends_at(text, start)
     return table.is_reordered([cell.decode().strip() for cell in record.cells])
 
 

@@ -7,6 +7,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from streamlearn import Block, DataError, DataWarning, Request, Stream, UsageError
 from streamlearn_plugins.sources.lines import whole_lines
@@ -24,9 +25,11 @@ from .splitting import split_rows
 def open_stream(request: Request, options: CsvOptions) -> Stream:
     if request.chunks is None:
         raise UsageError("csv reads a file. Name one, or - for standard input.")
-    origin = request.origin
+    origin, spec = request.origin, options.notation.spec
     notes: list[str] = []
     chunks = whole_lines(request.chunks, options.encoding, origin, notes, "csv")
+    if {"column1", "column2"} <= {*request.schema.kinds, request.schema.target, *request.drop}:
+        options = replace(options, numbers_may_be_names=False)
     found = find_layout(chunks, options, origin, notes)
     if isinstance(found, Stream):
         return found
@@ -36,10 +39,10 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
     except UsageError as error:
         if layout.header is None or not re.match(r"Unknown column 'column[0-9]+'", str(error)):
             raise
-        advice = "If the first row is not a header, give --format csv:header=false."
+        advice = f"If the first row is not a header, give --format {spec}:header=false."
         raise UsageError(f"{error} {advice}") from None
     maker = BlockMaker(request, roles, options.notation, notes, layout.separator.decode())
-    blocks = _blocks(itertools.chain([top], chunks), layout, maker, request)
+    blocks = _blocks(itertools.chain([top], chunks), layout, maker, request, spec)
     # The first block settles the columns' kinds, which may add notes or refuse the file.
     try:
         first = next(blocks, None)
@@ -58,7 +61,7 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
 
 
 def _blocks(
-    texts: Iterator[bytes], layout: CsvLayout, maker: BlockMaker, request: Request
+    texts: Iterator[bytes], layout: CsvLayout, maker: BlockMaker, request: Request, spec: str
 ) -> Iterator[Block]:
     parser = CsvParser(layout)
     second_table: list[int] = []
@@ -74,7 +77,7 @@ def _blocks(
     for line in second_table:
         warnings.warn(
             f"{request.origin} has a second table from line {line}, which was not read. To read "
-            f"that one, give --format csv:skip={line - 1}.",
+            f"that one, give --format {spec}:skip={line - 1}.",
             DataWarning,
             stacklevel=2,
         )

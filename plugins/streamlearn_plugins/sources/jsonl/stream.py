@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -15,7 +16,8 @@ from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 from .framing import split_messages
 from .reader import JsonReader
 
-_ROWS_INSIDE = re.compile(rb'"(\w{1,40})"\s*:\s*\[\s*[\[{]')
+_ROWS_INSIDE = re.compile(rb'"(\w{1,40})"\s*:\s*\[\s*([\[{])')
+_UNINDENTED_OBJECT = re.compile(rb"\n,? ?\{")
 _COLUMNS_INSIDE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:|\[)')
 
 
@@ -24,7 +26,9 @@ def open_stream(request: Request, notation: Notation, encoding: str | None) -> S
         raise UsageError("jsonl reads a file. Name one, or - for standard input.")
     origin, reader = request.origin, JsonReader(request, notation)
     texts = clean_text(request.chunks, encoding, origin, reader.notes, "jsonl")
-    groups = filter(None, split_messages(texts, origin))
+    head = next(texts, b"")
+    _refuse_rows_inside(head, origin)
+    groups = filter(None, split_messages(itertools.chain([head], texts), origin))
     if (messages := next(groups, None)) is None:
         return Stream(blocks=(), target="", rows=0)
     # A live pipe cannot be asked whether more will come.
@@ -68,10 +72,25 @@ def open_stream(request: Request, notation: Notation, encoding: str | None) -> S
     )
 
 
+def _refuse_rows_inside(head: bytes, origin: str) -> None:
+    """Refuse one object whose inner objects each start a line, as GeoJSON's do, like rows."""
+    head = head.lstrip()
+    if head.startswith(b"{") and (second := _UNINDENTED_OBJECT.search(head)):
+        start = head[: second.end()].decode()
+        try:
+            json.loads(start)
+        except json.JSONDecodeError as error:
+            # The parser ran out of text, so the second object lies inside the first.
+            if error.pos == len(start):
+                _refuse_a_document(start.encode(), origin)
+        except (RecursionError, ValueError):
+            pass
+
+
 def _refuse_a_document(message: bytes, origin: str) -> None:
     """A whole table in one object must not pass for one row."""
-    if inside := _ROWS_INSIDE.search(message):
-        key = inside[1].decode()
+    if arrays := _ROWS_INSIDE.findall(message):
+        key = next((key for key, item in arrays if item == b"{"), arrays[0][0]).decode()
         raise DataError(
             f"{origin} is one JSON object, whose rows seem to lie under {key!r}. Put an object for "
             f"each row on a line of its own, as jq -c '.{key}[]' does."

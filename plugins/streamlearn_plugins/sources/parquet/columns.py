@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,12 @@ from streamlearn_plugins.sources.tabular.nesting import MOST_LEVELS, TOO_DEEP, B
 _PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_IN_A_DAY = 86_400
 _MAP_FIELDS = ["key", "value"]
+# A zone such as +05:30, which Arrow allows and polars cannot work with.
+FIXED_ZONE = r"([-+])([0-9]{2}):([0-9]{2})"
+# The lengths of pandas' periods, as NumPy writes them. Others stay the numbers that are stored.
+_PERIODS = {"Y-DEC": "Y", "A-DEC": "Y", "Q-DEC": "3M", "min": "m", "H": "h"}
+_PERIODS |= {unit: unit for unit in ("M", "D", "h", "s", "ms", "us")}
+_BRACKETS = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}
 
 
 def leaves(frame: pl.DataFrame, dropped: Collection[str]) -> dict[str, pl.Series]:
@@ -25,7 +33,7 @@ def leaves(frame: pl.DataFrame, dropped: Collection[str]) -> dict[str, pl.Series
         if depth > MOST_LEVELS:
             raise BeyondLimitError(TOO_DEEP)
         for position, (key, member) in enumerate(members_of(objects), 1):
-            name = prefix + (tidy_name(key) or f"column{position}")
+            name, member = prefix + (tidy_name(key) or f"column{position}"), _stored(member)
             if member.dtype == pl.Struct and name not in dropped:
                 yield from under(name + ".", member, depth + 1)
             else:
@@ -37,6 +45,22 @@ def leaves(frame: pl.DataFrame, dropped: Collection[str]) -> dict[str, pl.Series
             name += "_2"
         found[name] = column
     return found
+
+
+def _stored(column: pl.Series) -> pl.Series:
+    """Unwrap one of Arrow's extension types. pandas' periods become dates, and its bins text."""
+    if not isinstance(dtype := column.dtype, pl.BaseExtension):
+        return column
+    column = column.ext.storage()
+    details = dict(re.findall(r'"(\w+)": "([^"]*)"', dtype.ext_metadata() or ""))
+    if dtype.ext_name() == "pandas.period" and (unit := _PERIODS.get(details.get("freq", ""))):
+        starts = column.fill_null(0).to_numpy().astype(f"M8[{unit}]").astype("M8[us]")
+        return pl.Series(starts).set(column.is_null(), None)
+    if dtype.ext_name() == "pandas.interval":
+        opening, closing = tuple(_BRACKETS.get(details.get("closed", ""), "(]"))
+        left, right = (as_text(end) for _, end in members_of(column))
+        return opening + left + ", " + right + closing
+    return column
 
 
 def is_ragged(column: pl.Series) -> bool:
@@ -63,13 +87,18 @@ def as_floats(column: pl.Series) -> pl.Series | None:
 
 def zones_of(column: pl.Series) -> pl.Series:
     """How many seconds east of UTC each time is."""
-    if not getattr(column.dtype, "time_zone", None):
-        return pl.Series(np.zeros(len(column)))
+    zone = getattr(column.dtype, "time_zone", None) or "+00:00"
+    if fixed := re.fullmatch(FIXED_ZONE, zone):
+        seconds = 3600.0 * int(fixed[2]) + 60 * int(fixed[3])
+        return pl.Series(np.full(len(column), -seconds if fixed[1] == "-" else seconds))
     ahead = column.dt.base_utc_offset() + column.dt.dst_offset()
     return ahead.dt.total_seconds().cast(pl.Float64)
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    if fixed := re.fullmatch(FIXED_ZONE, getattr(column.dtype, "time_zone", None) or ""):
+        clock = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return as_text(clock + timedelta(seconds=float(zones_of(column.clear(1))[0]))) + fixed[0]
     if column.dtype == pl.Binary:
         texts = [None if cell is None else _bytes_as_text(cell) for cell in column]
     elif column.dtype == pl.Duration or is_ragged(column):
@@ -95,6 +124,7 @@ def plain_type(dtype: Any) -> pl.DataType | None:
 
 def as_json(column: pl.Series) -> list[Any]:
     """The cells as they would be had they come from JSON."""
+    column = _stored(column)
     if column.dtype == pl.Struct:
         fields = {key: as_json(member) for key, member in members_of(column)}
         rows = zip(column.is_not_null(), *fields.values(), strict=True)

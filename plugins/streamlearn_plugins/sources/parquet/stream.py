@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import functools
 import itertools
 import math
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from streamlearn_plugins.sources.tabular.batch import (
 from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError
 from streamlearn_plugins.sources.tabular.reading_ahead import results_of
 
+from .columns import FIXED_ZONE
 from .footer import MAGIC, RowGroup, row_groups
 from .reader import FrameReader
 
@@ -49,6 +52,8 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
         if not total:
             return Stream(blocks=(), target="", rows=0)
         with _explained(origin):
+            metadata = pl.read_parquet_metadata(os.path.abspath(path))
+            _allow_fixed_zones(metadata.get("ARROW:schema", ""))
             # An absolute path, so that polars takes no name for a pattern or an address.
             table = pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
             width = len(table.collect_schema())
@@ -62,7 +67,6 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
             frames = results_of((functools.partial(_frame, table, read) for read in reads), path)
             _, frame = next(frames)
             top = frame.head(min(OPENING_ROWS, MOST_CELLS_IN_A_BATCH // (2 * width) + 1))
-            metadata = pl.read_parquet_metadata(os.path.abspath(path))
             reader = FrameReader(request, notation, top, metadata)
             opening = reader.block(top, first, is_opening=True)
             frames = itertools.chain(iter([(first + len(top), frame.slice(len(top)))]), frames)
@@ -100,6 +104,13 @@ def _seekable(path: str | None, chunks: Iterable[bytes], stack: contextlib.ExitS
             if is_other:
                 break
     return copy.name
+
+
+def _allow_fixed_zones(encoded_schema: str) -> None:
+    """Keep polars from failing on a zone such as +05:30. It has no other switch for that."""
+    with contextlib.suppress(ValueError):
+        if re.search(FIXED_ZONE.encode(), base64.b64decode(encoded_schema)):
+            os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 def _without_dropped(table: pl.LazyFrame, request: Request) -> pl.LazyFrame:

@@ -15,16 +15,19 @@ from .recognition import is_libsvm, is_vw
 __all__ = ["libsvm", "vw"]
 
 
-def libsvm(encoding: str | None = None) -> Source:
-    """libsvm or SVMlight text: `label [qid:n] index:value ... [# comment]`.
+def libsvm(encoding: str | None = None, weights: bool | None = None) -> Source:
+    """libsvm or SVMlight text: `label[:weight] [qid:n] index:value ... [# comment]`.
 
     Parameters
     ----------
     encoding
         Any text encoding that Python knows, such as `cp1251`.
+    weights
+        Whether a line that starts with `1:0.5` has a label and its weight, as in XGBoost, and not a
+        feature. If not given, the first lines decide.
     """
     source = Source(
-        open=lambda request: _open(request, LIBSVM, encoding),
+        open=lambda request: _open(request, LIBSVM, encoding, weights),
         suffixes=(".libsvm", ".svm", ".svmlight"),
         recognises=is_libsvm,
     )
@@ -40,14 +43,16 @@ def vw(encoding: str | None = None) -> Source:
         Any text encoding that Python knows, such as `cp1251`.
     """
     source = Source(
-        open=lambda request: _open(request, VW, encoding), suffixes=(".vw",), recognises=is_vw
+        open=lambda request: _open(request, VW, encoding, False),
+        suffixes=(".vw",),
+        recognises=is_vw,
     )
     return in_pieces(source)
 
 
-def _open(request: Request, form: Format, encoding: str | None) -> Stream:
+def _open(request: Request, form: Format, encoding: str | None, weights: bool | None) -> Stream:
     form.check(request)
     # Imported late, because it loads LLVM and every command discovers this plugin.
     from .stream import open_stream
 
-    return open_stream(request, form, encoding)
+    return open_stream(request, form, encoding, weights)

@@ -30,8 +30,8 @@ class Heads(NamedTuple):
 class HeadReader:
     """Takes the numbers that the scanner has read, and reads the others itself."""
 
-    def __init__(self, request: Request):
-        self._request = request
+    def __init__(self, request: Request, has_weights: bool = False):
+        self._request, self._has_weights = request, has_weights
         self._warned: set[str] = set()
 
     def read(self, found: Scan) -> Heads:
@@ -54,7 +54,7 @@ class HeadReader:
 
     def _numbers(self, head: str) -> tuple[float, float]:
         """Read the target and the weight from a head that has no tag."""
-        words = _WORD.findall(head)
+        words = _WORD.findall(head.replace(":", " ", 1) if self._has_weights else head)
         if len(words) > 1 and ":" in words[1]:
             raise BadLineError(
                 f"{quoted(words[1])} has no bar before it (for libsvm text, use --format libsvm)"
@@ -68,7 +68,7 @@ class HeadReader:
             return 1.0
         weight = number_in(words[0])
         if weight is None or not 0 <= weight < math.inf:
-            hint = f" ({_TAG_HINT})" if weight is None else ""
+            hint = f" ({_TAG_HINT})" if weight is None and not self._has_weights else ""
             raise BadLineError(
                 f"the weight {quoted(words[0])} is not a number from 0 up{hint}", WEIGHT
             )

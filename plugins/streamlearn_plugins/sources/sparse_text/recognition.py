@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from streamlearn import Request
+
 _HEAD_BYTES = 1 << 14
 _LONGEST_LINE = 1 << 11
 _BYTE_ORDER_MARKS = b"\xef\xbb\xbf\xfe\xff"
 
 _NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?"
 _LIBSVM_LINE = re.compile(
-    rf"{_NUMBER}(?:\s+qid:\d+)?(?:\s+\d+:(?:{_NUMBER}|(?i:nan|[+-]?inf)))*+\s*(?:#.*)?"
+    rf"{_NUMBER}(?::{_NUMBER}(?=\s+\S+:))?(?:\s+qid:\d+)?(?:\s+\d+:(?:{_NUMBER}|(?i:nan|[+-]?inf)))*+\s*(?:#.*)?"
 )
 # Labels of any kind, so that those which cannot be learnt are refused as what they are.
 _LABEL = r"(?:[-+.\d][-+.\d:,eE]*+|shared|ccb|slates|ca|action|slot)"
@@ -30,6 +32,28 @@ def is_libsvm(head: bytes) -> bool:
     # Such as a number, a tab and the score of a match.
     is_table = all(re.fullmatch(r"\S+\t\d+:\d+", line) for line in fitting)
     return not is_table and any(map(_has_pair, fitting))
+
+
+def has_weights(head: bytes, request: Request) -> bool:
+    """Say whether libsvm lines start with `label:weight`, and not with a feature."""
+    rows = [re.findall(r"(\S*):\S*|\S+", line.partition("#")[0]) for line in _first_lines(head)]
+    # Of each line that starts with a pair, what precedes the colons.
+    pairs = [row for row in rows if row and row[0] not in ("", "qid")]
+    if not pairs:
+        return False
+    labels = {row[0] for row in pairs}
+    if not all(map(str.isdecimal, labels)) or any(row[1:2] == ["qid"] for row in pairs):
+        return all(re.fullmatch(_NUMBER, label) for label in labels)
+    # Indices rise along a line, so a first one that does not is a label.
+    indices = [[int(word) for word in row if word.isdecimal()] for row in pairs]
+    if all(row[1:] == sorted(set(row[1:])) for row in indices) and any(
+        len(row) > 2 and row[0] >= row[1] for row in indices
+    ):
+        return True
+    if "libsvm" in request.conventions:
+        return labels == {"0", "1"}
+    # A new model can make nothing of rows that all lack their labels.
+    return request.labelled and len(pairs) == len(rows) and not request.schema.target
 
 
 def is_vw(head: bytes) -> bool:

@@ -47,7 +47,7 @@ class Scan(NamedTuple):
         return np.searchsorted(self.rows["stop"], tokens, side="right").tolist()  # type: ignore[no-any-return]
 
 
-def scans_of(pieces: Iterable[bytes], is_vw: bool) -> Iterator[Scan]:
+def scans_of(pieces: Iterable[bytes], is_vw: bool, has_weights: bool = False) -> Iterator[Scan]:
     """Cut `pieces` of whole lines. Each scan overwrites the rows and tokens of the last."""
     rows = np.empty(ROWS_IN_A_BLOCK, ROW)
     # Only the part that gets written takes memory.
@@ -58,7 +58,9 @@ def scans_of(pieces: Iterable[bytes], is_vw: bool) -> Iterator[Scan]:
             raise ValueError("The scanner would run past the end of this text.")
         text, at = np.frombuffer(piece + bytes(PADDING), np.uint8), 0
         while at < len(piece):
-            count = _loop("tokens", "cut_lines")(text, at, len(piece), is_vw, rows, tokens, totals)
+            count = _loop("tokens", "cut_lines")(
+                text, at, len(piece), is_vw, has_weights, rows, tokens, totals
+            )
             token_count, at, line_count, name_bytes, doubts = totals.tolist()
             if count:
                 lines = first_line + rows["line"][:count]

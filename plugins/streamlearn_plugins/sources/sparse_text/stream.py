@@ -15,6 +15,7 @@ from .features import FeatureReader
 from .formats import LABEL, BadLineError, Format
 from .heads import HeadReader, cells_of, labels_of
 from .loops.layout import DROPPED
+from .recognition import has_weights
 from .scanner import Scan, entries_of, scans_of
 
 # Names are compared byte for byte, so these make names that look alike and are not.
@@ -24,22 +25,31 @@ _INVISIBLE_MARKS = {
 }
 
 
-def open_stream(request: Request, form: Format, encoding: str | None) -> Stream:
+def open_stream(
+    request: Request, form: Format, encoding: str | None, weights: bool | None
+) -> Stream:
     assert request.chunks is not None
     check_encoding(encoding)
     notes: list[str] = []
     pieces = whole_lines(request.chunks, encoding, request.origin, notes, form.spec)
     # The first piece settles the encoding, which may add a note or refuse the file.
     first = list(itertools.islice(pieces, 1))
+    if weights is None:
+        weights = bool(first) and has_weights(first[0], request)
+    if weights:
+        notes.append("weights after the labels")
+        request.conventions["libsvm"] = "weights"
     if request.drop:
         notes.append(f"dropped {', '.join(request.drop)}")
-    blocks = _blocks(itertools.chain(first, pieces), request, form)
+    blocks = _blocks(itertools.chain(first, pieces), request, form, weights)
     return Stream(blocks=blocks, target=LABEL, notes=tuple(notes))
 
 
-def _blocks(pieces: Iterable[bytes], request: Request, form: Format) -> Iterator[Block]:
-    head_reader, feature_reader = HeadReader(request), FeatureReader(request, form)
-    for found in scans_of(_warn_of_marks(pieces, request.origin), form.is_vw):
+def _blocks(
+    pieces: Iterable[bytes], request: Request, form: Format, weights: bool
+) -> Iterator[Block]:
+    head_reader, feature_reader = HeadReader(request, weights), FeatureReader(request, form)
+    for found in scans_of(_warn_of_marks(pieces, request.origin), form.is_vw, weights):
         heads = head_reader.read(found)
         errors, strays = feature_reader.settle(found)
         errors |= heads.errors

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from streamlearn import Block, Categories, DataError, Fault, Request
 from streamlearn.schema import (
     Dates,
+    Gaps,
     Judge,
     Kind,
     Notation,
@@ -53,6 +54,8 @@ class BlockMaker:
         self._essential = [name for name in essential if name is not None]
         numeric = {*request.numeric, *self._essential}
         self._gaps, self._partition = request.schema.gaps, partition_of(request.path)
+        # The columns of levels that have gaps of their own, as their format declares the levels.
+        self.level_gaps: dict[str, Gaps] = {}
         self._judge = Judge(
             notation, self._known, self._origin, notes, numeric, separator, self._gaps
         )
@@ -99,7 +102,7 @@ class BlockMaker:
             no_labels = Categories(np.full(count, -1), [])
             target = no_labels if self._has_labels else np.full(count, np.nan)
         elif self._has_labels:
-            target = labels_in(cells[self.roles.target], self._gaps)
+            target = labels_in(cells[self.roles.target], self._gaps_of(self.roles.target))
         else:
             target = values[self.roles.target].to_numpy(writable=True)
         weight = None
@@ -124,7 +127,7 @@ class BlockMaker:
             numbers=_matrix([values[name] for name in names], count),
             names=names,
             categories={
-                name: Categories.from_cells(texts_of(cells[name]), self._gaps)
+                name: Categories.from_cells(texts_of(cells[name]), self._gaps_of(name))
                 for name in features
                 if name not in values
             },
@@ -137,6 +140,9 @@ class BlockMaker:
             origin=self._origin,
             lines=rows.lines,
         )
+
+    def _gaps_of(self, name: str) -> Gaps:
+        return self.level_gaps.get(name, self._gaps)
 
     def _without_gaps(self, name: str, cells: pl.Series) -> pl.Series:
         """Numeric codes are left to the host, which sees them however they were written."""

@@ -38,11 +38,18 @@ _STARTS_EITHER = np.isin(np.arange(256), list(b"0123456789+-.#<inIN"))
 
 
 def cut_lines() -> Any:
-    return kernel(_cut_lines, "u1", int, int, int, ROW, TOKEN, "i8")
+    return kernel(_cut_lines, "u1", int, int, int, int, ROW, TOKEN, "i8")
 
 
 def _cut_lines(
-    text: Bytes, at: int, size: int, is_vw: int, rows: Records, tokens: Records, totals: Integers
+    text: Bytes,
+    at: int,
+    size: int,
+    is_vw: int,
+    has_weights: int,
+    rows: Records,
+    tokens: Records,
+    totals: Integers,
 ) -> int:
     """Cut a block's worth of lines, and give the number of rows. `totals` receives the rest."""
     mark = _BAR if is_vw else _HASH
@@ -51,9 +58,13 @@ def _cut_lines(
         row, first = record_at(rows, row_count), count
         row["start"], row["line"] = at, line
         start = _skip_spaces(text, at)
-        at = _cut_vw_head(text, at, row) if is_vw else _cut_libsvm_head(text, start, row)
+        at = (
+            _cut_vw_head(text, at, row)
+            if is_vw
+            else _cut_libsvm_head(text, start, has_weights, row)
+        )
         is_row = text[start] != _LINE_FEED and (text[start] != _HASH or text[at] == _BAR)
-        _read_head_numbers(text, row)
+        _read_head_numbers(text, _COLON if has_weights else _SPACE, row)
 
         # The ends of words are found many at a time, so that no word waits for the one before.
         window, breaks = at, breaks_at(text, at, mark)
@@ -123,10 +134,12 @@ def _cut_vw_head(text: Bytes, start: int, row: Any) -> int:
 
 
 @helper
-def _cut_libsvm_head(text: Bytes, start: int, row: Any) -> int:
+def _cut_libsvm_head(text: Bytes, start: int, has_weights: int, row: Any) -> int:
     """Find the label and the query, and give the place where the features start."""
     end = _end_of_word(text, start, _HASH)
-    if _colon_in(text, start, end) < end:
+    if word_at(text, start) & _FOUR_BYTES == _QID or (
+        not has_weights and _colon_in(text, start, end) < end
+    ):
         end = start  # There is no label.
     row["ignored_end"], row["label_start"], row["numbers_end"] = row["start"], start, end
     query = _skip_spaces(text, end)
@@ -137,12 +150,13 @@ def _cut_libsvm_head(text: Bytes, start: int, row: Any) -> int:
 
 
 @helper
-def _read_head_numbers(text: Bytes, row: Any) -> None:
+def _read_head_numbers(text: Bytes, mark: int, row: Any) -> None:
+    """Read the label and what follows it, which spaces or a `mark` part."""
     at, count = row["label_start"], 0
     row["label_end"], row["label"], row["weight"], row["initial"] = at, math.nan, 1.0, 0.0
     while at < row["numbers_end"]:
         end = at
-        while end < row["numbers_end"] and text[end] > _SPACE:
+        while end < row["numbers_end"] and text[end] > _SPACE and text[end] != mark:
             end += 1
         number = read_number(text, at, end)
         if count == 0:
@@ -151,7 +165,7 @@ def _read_head_numbers(text: Bytes, row: Any) -> None:
             row["weight"] = number
         else:
             row["initial"] = number if count == 2 else math.nan
-        at, count = _skip_spaces(text, end), count + 1
+        at, count = _skip_spaces(text, end + int(text[end] == _COLON)), count + 1
 
 
 @helper
