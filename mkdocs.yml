@@ -52,6 +52,7 @@ nav:
       - guides/claims.md
       - guides/keep-current.md
       - guides/clicks.md
+      - guides/offers.md
       - guides/outliers.md
       - tutorial.md
   - Reference:
@@ -61,6 +62,7 @@ nav:
       - features.md
       - scores.md
       - forecasting.md
+      - bandits.md
       - models.md
       - serve.md
       - export.md

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 random = np.random.default_rng(0)
+HALF_MINUTE = np.timedelta64(30, "s")
 
 
 def hires():
@@ -142,5 +143,27 @@ def forecasts():
     table.tail(7).drop("demand").write_csv("next-week.csv")
 
 
-for write in (hires, clicks, tickets, policies, homes, sales, adverts, forecasts):
+def offers():
+    """Two weeks of offers that were shown at random, and whether each visitor then bought."""
+    for week in (1, 2):
+        age, visits = random.integers(18, 80, 20_000), random.poisson(3, 20_000)
+        device = random.choice(["phone", "desktop"], 20_000)
+        appeal = {
+            "none": 0.0 * age,
+            "discount": 0.2 + (45 - age) / 20,
+            "free shipping": np.where(device == "desktop", 1.0, -0.3),
+            "gift": (age - 55) / 15,
+        }
+        chances = np.array([0.4, 0.2, 0.2, 0.2])
+        shown = random.choice(4, 20_000, p=chances)
+        margin = np.choose(shown, list(appeal.values())) + 0.15 * visits - 2.8
+        log = {"offer": np.array(list(appeal))[shown], "chance": chances[shown]}
+        log["bought"] = 1 * (random.random(20_000) < 1 / (1 + np.exp(-margin)))
+        visitors = {"age": age, "device": device, "visits": visits}
+        times = np.datetime64("2025-05-05") + (np.arange(20_000) + 20_000 * week) * HALF_MINUTE
+        keys = {"id": [f"v{week}-{at}" for at in range(20_000)], "time": times.astype(str)}
+        pl.DataFrame(keys | visitors | log).write_csv(f"offers-{week}.csv")
+
+
+for write in (hires, clicks, tickets, policies, homes, sales, adverts, forecasts, offers):
     write()

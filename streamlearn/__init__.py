@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from streamlearn.batch import BatchRegressor
     from streamlearn.compiler.kernels import load_kernel
     from streamlearn.estimators import SMDClassifier, SMDRegressor, load
+    from streamlearn.estimators.bandit import SMDBandit
     from streamlearn.serving.rollback import restore
     from streamlearn.sharding.estimator import learn_shards
     from streamlearn.store.restoring import versions
@@ -69,6 +70,7 @@ __all__ = [
     "Problem",
     "Removed",
     "Request",
+    "SMDBandit",
     "SMDClassifier",
     "SMDRegressor",
     "SlowPluginWarning",
@@ -96,6 +98,7 @@ __all__ = [
 # These import river or SciPy, which plugins and the command line have no need to wait for.
 _LAZY = {
     "BatchRegressor": "streamlearn.batch",
+    "SMDBandit": "streamlearn.estimators.bandit",
     "SMDClassifier": "streamlearn.estimators",
     "SMDRegressor": "streamlearn.estimators",
     "backtest": "streamlearn.adapters.backtests",

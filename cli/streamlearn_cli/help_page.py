@@ -10,6 +10,7 @@ from streamlearn_cli.theory.options import THEORY_FLAGS
 _GROUPS = {
     "Reading": "source rows seed format weight categorical numeric missing shuffle passes strict",
     "Late targets": "time delay id wait otherwise",
+    "Choosing actions": "action propensity simulate-bandit",
     "The model": "mirror step l1 l2 balanced positive no-intercept no-average max-features",
     "Outputs": "json report predictions keep rejects checkpoint-every snapshots",
     "Shards": "workers scheduler",

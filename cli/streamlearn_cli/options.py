@@ -150,6 +150,12 @@ order_options = together(
     option("--wait", metavar="D", help="With --id: give up on a label after 1h, or so many rows."),
     option("--otherwise", metavar="LABEL", help="Learn a row that has waited in vain as this."),
 )
+log_options = together(
+    option(
+        "--action", metavar="COLUMN", help="In a log of choices, the action. Target: its reward."
+    ),
+    option("--propensity", metavar="COLUMN", help="The chance that the logged action had."),
+)
 fault_options = together(
     option(
         "--strict", is_flag=True, help="Stop at the first bad row, or text in a column of numbers."
@@ -162,7 +168,7 @@ missing_option = option(
 _extent_options = together(
     option("--rows", type=click.IntRange(min=1), metavar="N", help="Stop after this many rows."),
     option(
-        "--seed", default=0, type=click.IntRange(min=0), metavar="N", help="For random sources."
+        "--seed", default=0, type=click.IntRange(min=0), metavar="N", help="For all that is drawn."
     ),
 )
 # For the commands that use a saved model, which have no default source.

@@ -26,6 +26,7 @@ from streamlearn.summaries.run import as_json
 
 if TYPE_CHECKING:
     from streamlearn.estimators import SMDClassifier, SMDRegressor
+    from streamlearn.estimators.bandit import SMDBandit
 
 Path = str | os.PathLike[str]
 
@@ -95,7 +96,7 @@ def as_pairs(
 
 
 def learn_from(
-    model: SMDRegressor | SMDClassifier,
+    model: SMDRegressor | SMDClassifier | SMDBandit,
     *data: Any,
     source: str | Source | Iterable[Any] | None = None,
     target: str | None = None,
@@ -113,6 +114,9 @@ def learn_from(
     id: str | None = None,
     wait: Any = None,
     otherwise: Any = None,
+    action: str | None = None,
+    propensity: str | None = None,
+    simulate_bandit: bool = False,
 ) -> None:
     """Teach an estimator the rows of files, a frame or a source, as `run --resume` does.
 
@@ -165,6 +169,11 @@ def learn_from(
     otherwise
         With `wait`: the label of a row that has had none, for a log that reports only clicks.
         Every row is then learnt when its wait is over.
+    action, propensity
+        For an `SMDBandit`: the columns of a log's action, and of the chance that it had. The
+        target is its reward. By default they are `"action"` and, if there is one, `"propensity"`.
+    simulate_bandit
+        For an `SMDBandit`: the target is a label. It chooses one, and learns only if it was right.
 
     Examples
     --------
@@ -185,6 +194,7 @@ def learn_from(
     roles |= {"numeric": numeric, "missing": missing}
     order = {"shuffle": shuffle, "passes": passes, "time": time, "delay": delay, "id": id}
     order |= {"wait": wait, "otherwise": otherwise}
+    order |= {"action": action, "propensity": propensity, "simulate_bandit": simulate_bandit}
     reading, used = reading_of(data, source, rows=rows, seed=seed, **roles, **order), []
 
     def count(_: object, answers: Answers, places: object) -> None:
@@ -202,7 +212,7 @@ def learn_from(
 
 
 def evaluate(
-    model: SMDRegressor | SMDClassifier | Path,
+    model: SMDRegressor | SMDClassifier | SMDBandit | Path,
     *data: Any,
     source: str | Source | Iterable[Any] | None = None,
     **options: Any,

@@ -123,6 +123,9 @@ class Stream:
         `answer(block, columns)`: hears the predictions for each part of a block, in order.
         `columns` holds a list under each column of `--predictions`, such as `prediction`,
         `probability` or `lower`. A skipped row has None.
+    is_log
+        Whether the format itself says that the rows are a log of choices, so that `run` learns a
+        bandit. The blocks then hold the columns `schema.action` and `schema.propensity_column`.
     """
 
     blocks: Iterable[Block]
@@ -135,6 +138,7 @@ class Stream:
     law: Law | None = None
     position: Callable[[int], Any] | None = None
     answer: Callable[[Block, Mapping[str, Sequence[Any]]], None] | None = None
+    is_log: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from streamlearn.engine.marks import (
     Summed,
     Uncopied,
 )
+from streamlearn.engine.policy_state import Policy
 from streamlearn.engine.series_state import SeriesStage
 from streamlearn.engine.state import AnyLoop, Dense, Entries, Model, Sparse
 from streamlearn.engine.term_state import TermStage
@@ -232,6 +233,7 @@ class AutoLoop(AnyLoop):
     time: Restarted[TimeStage]
     level: Restarted[Level]
     series: Restarted[SeriesStage]
+    policy: Scratch[Policy]  # a bandit's learner saves what lasts of it
     # The current row.
     is_next: Scratch[int]  # whether it is the stream's next, should it have no time
     linear: Scratch[float]  # the steady linear prediction

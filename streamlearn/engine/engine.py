@@ -20,7 +20,7 @@ from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.loop import Loop, features_in_use, use_features
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.new_class import start_class
+from streamlearn.engine.new_class import share_scales, start_class
 from streamlearn.engine.rows import Asking, Batch, Rows, row_format
 from streamlearn.engine.saved_state import restore_loop
 from streamlearn.engine.state import INTERCEPT_FEATURE
@@ -46,7 +46,7 @@ class Engine:
     """Learns at a fixed `step`, or by the tuning-free rule if that is None.
 
     It starts with one loop. With more, each is a class: a target is then a class's number, and a
-    row is answered with a logit for each.
+    row is answered with a logit for each. A bandit's loops are in `policy_state.py`.
     """
 
     first_feature = INTERCEPT_FEATURE + 1
@@ -122,9 +122,8 @@ class Engine:
             self._make_room(entries=_with_spare(longest))
         assert rows.numbers.shape == (len(targets), self._columns)
         assert len(rows.starts) == len(weights) + 1 == len(targets) + 1
-        batch = Batch.of(
-            rows, targets, weights, asking or Asking.plain(len(targets)), len(self.loops)
-        )
+        classes = int(self._first.parts["classes"]["count"])
+        batch = Batch.of(rows, targets, weights, asking or Asking.plain(len(targets)), classes)
         if self._journal:
             self._journal.run(batch)
         else:
@@ -256,6 +255,20 @@ class Engine:
             classes["count"], classes["loop"][[0, -1]] = count, (first.address, loop.address)
             return loop
 
+    def add_estimator(self, loss: Loss | None = None) -> Loop:
+        """Add a tuning-free loop for a bandit, which counts only its own rows.
+
+        It takes its targets for those of `loss`, if that is given.
+        """
+        with self.changing():
+            loop, first = self._new_loop(loss), self._first
+            loop["is_repeating"], loop["has_negatives"] = first["is_repeating"], True
+            loop.add_columns(0, first.home.parts["dense"]["flag"])
+            loop.call("use_columns", self._columns)
+            share_scales(first, loop)
+            self.loops.append(loop)
+            return loop
+
     def drop_loops(self, kept: int) -> None:
         """Take back the loops from `kept` on, which have learnt nothing."""
         with self.changing():
@@ -271,8 +284,9 @@ class Engine:
             for loop, state in zip(self.loops, states, strict=True):
                 restore_loop(loop, state, columns, features)
 
-    def _new_loop(self) -> Loop:
+    def _new_loop(self, own_loss: Loss | None = None) -> Loop:
         loss, mirror, step = self._rule
+        loss = own_loss or loss
         loop = Loop(self._code, self.scales_features)
         if step is None:
             start_auto_loop(loop, loss, mirror)

@@ -14,18 +14,24 @@ from streamlearn.engine.ordered_columns import copy_columns
 _SCALER = ("centre", "scale", "inverse_scale", "least_scale", "limit", "seen", "seed")
 
 
+def share_scales(first: Memory, loop: Memory) -> None:
+    """Give a new `loop` the columns' scales, so that it sees how its rows differ."""
+    copy_columns(first, loop)
+    known, model = front_of(first), loop.parts["home"]
+    for name in _SCALER:
+        model.parts["dense"][name] = known.parts["dense"][name]
+    model["seeded_columns"] = known["seeded_columns"]
+
+
 def start_class(loop: Memory, others: Sequence[Memory]) -> None:
-    """Give `loop` no weights, but the columns' scales, so that it sees how its rows differ."""
+    """Give `loop` no weights, but the scales and the experience of the other classes."""
     first, model = others[0], loop.parts["home"]
     known = front_of(first)
     for name in ("mean_weight", "heaviest"):
         loop[name] = first[name]
     loop.parts["first_weights"].restore(first.parts["first_weights"].state())
     loop.parts["terms"]["next_checkpoint"] += first["rows"]
-    copy_columns(first, loop)
-    for name in _SCALER:
-        model.parts["dense"][name] = known.parts["dense"][name]
-    model["seeded_columns"] = known["seeded_columns"]
+    share_scales(first, loop)
     if len(others) == 1:
         _share_experience(known, model)
     elif model["fit_intercept"] and first["rows"]:

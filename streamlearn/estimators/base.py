@@ -179,7 +179,9 @@ class LinearEstimator:
     def _state(self, is_stored: bool) -> dict[str, Any]:
         attributes = dict(vars(self))
         model = attributes.pop("_model", None)
-        learnt = model.export(is_stored) if model and not model.is_blank else None
+        # A bandit that has learnt nothing may have made draws, and met actions.
+        has_state = model and (model.settings.is_bandit or not model.is_blank)
+        learnt = model.export(is_stored) if has_state else None
         return {"version": VERSION, "attributes": attributes, "learnt": learnt}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -19,10 +19,10 @@ def load(
     loss: str | Loss | None = None,
     mirror: str | Mirror | None = None,
     derive: Any = None,
-) -> SMDRegressor | SMDClassifier:
+) -> Any:
     """Open a model that `save` or `--save` wrote, to predict or to go on learning.
 
-    It gives an `SMDRegressor` or an `SMDClassifier`. Opening a file runs no code from it.
+    It gives an `SMDRegressor`, an `SMDClassifier` or an `SMDBandit`. It runs no code from the file.
 
     Parameters
     ----------
@@ -46,6 +46,10 @@ def load(
         mirror=mirror,
         **({"derive": derive_specs(derive)} if derive else {}),
     )
+    if settings.is_bandit:
+        from streamlearn.estimators.bandit import SMDBandit
+
+        return SMDBandit._holding(file.model(settings))
     model = (SMDClassifier if file.task == "binary" else SMDRegressor)(**settings.options)
     model._model = file.model(settings)
     return model

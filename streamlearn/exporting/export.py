@@ -52,6 +52,7 @@ class ExportOptions:
 
 def export_model(model: Model, options: ExportOptions, data: Iterable[Block] | None) -> str | bytes:
     """Give a query or an ONNX file, and write it to any `output`. `data` names the rare levels."""
+    model.settings.refuse_bandit("be exported, as a query has no draws. Use `predict` or `serve`")
     with model.lock:
         graph = _graph_of(model, data, options.drop_rare)
     result: str | bytes

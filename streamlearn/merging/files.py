@@ -17,6 +17,8 @@ def merge_saved(paths: Sequence[str]) -> Model:
     registry, files = installed_registry(), [ModelFile(path) for path in paths]
     first = files[0]
     settings = first.settings(registry)
+    for file in files:
+        file.settings(registry).refuse_bandit("be merged. Learn the logs in turn, with --resume")
     for file in files[1:]:
         for key in first.differences(registry, file.options):
             raise UsageError(

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawLevels
+from streamlearn.features.series_keys import key_column
 from streamlearn.features.times import times_in, with_dates
+from streamlearn.inputs.blocks import has_target
 from streamlearn.model.delay_clock import DelayClock
 from streamlearn.schema import Dates, Schema
 
@@ -54,6 +56,8 @@ def has_features(block: Block, rows: Integers, schema: Schema) -> Flags:
 
     def is_feature(name: Hashable) -> bool:
         column = name if name in schema.kinds else str(name).rpartition(".")[0]
+        if schema.action and name in schema._choice_columns:
+            return False
         return not (column == schema.time or isinstance(schema.kinds.get(column), Dates))
 
     def tells(names: list[Hashable], columns: NDArray[Any], values: Floats) -> Flags:
@@ -71,4 +75,7 @@ def has_features(block: Block, rows: Integers, schema: Schema) -> Flags:
         if is_feature(name):
             levels = column.cleaned(schema.gaps) if isinstance(column, RawLevels) else column
             found |= levels.codes[rows] >= 0
+    if schema.action:
+        # A reward that names no action can only be for an earlier row.
+        found &= (key_column(block, schema.action).codes[rows] >= 0) | ~has_target(block)[rows]
     return found

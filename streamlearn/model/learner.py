@@ -63,8 +63,9 @@ class Learner(NamedLoop):
         self._is_side = is_side
         is_tuning_free = settings.step is None and settings.fit_intercept
         self._may_follow_series = is_tuning_free and settings.loss.task != "binary"
+        self._may_follow_series &= not settings.is_bandit
         self.series: SeriesIndex | None = None
-        self.engine = engine = _new_engine(settings)
+        self.engine = engine = self._new_engine(settings)
         self._schema = schema or Schema()
         space = FeatureSpace(engine, self._schema, settings.max_features, self._changed)
         super().__init__(engine.loops[0], Encoder(space), settings, lock or new_lock())
@@ -233,7 +234,7 @@ class Learner(NamedLoop):
         features, loops = state["features"], state["loops"]
         if not state["blends"]:
             self.engine.stop_blending()
-        self.set_classes(max(len(loops), 2))
+        self._set_loops(len(loops))
         with self.engine.changing():
             self.engine.restore(loops, len(features["columns"]), features["vocabulary"]["size"])
             self.space.restore(features)
@@ -255,6 +256,12 @@ class Learner(NamedLoop):
     def _follows_series(self) -> bool:
         """Whether it may use each series' own past. A blend leaves that to its forecasters."""
         return self._may_follow_series and not self.engine.blends
+
+    def _new_engine(self, settings: Settings) -> Engine:
+        return new_engine(settings)
+
+    def _set_loops(self, count: int) -> None:
+        self.set_classes(max(count, 2))
 
     def _follow_schema(self, names: Iterable[Hashable]) -> None:
         """Start to follow each series, once the schema names their key. A row has these `names`."""
@@ -448,7 +455,8 @@ def _ends_with_number(block: Block, name: Hashable) -> bool:
     return numbers is not None and math.isfinite(numbers[-1])
 
 
-def _new_engine(settings: Settings) -> Engine:
+def new_engine(settings: Settings) -> Engine:
+    """Make the engine that some settings call for."""
     loss = settings.loss
     engine = Engine(loss, settings.mirror, settings.step, settings.fit_intercept, settings.average)
     if settings.l1 or settings.l2:
@@ -459,18 +467,19 @@ def _new_engine(settings: Settings) -> Engine:
 
 
 def checked_target(y: Any) -> float:
-    if math.isfinite(number := _as_float(y)):
+    if math.isfinite(number := as_float(y)):
         return number
     raise DataError(f"The target must be a finite number, not {y!r}.")
 
 
 def checked_weight(weight: Any) -> float:
-    if 0 <= (number := _as_float(weight)) < math.inf:
+    if 0 <= (number := as_float(weight)) < math.inf:
         return number
     raise DataError(f"A sample weight must be a finite number from 0, not {weight!r}.")
 
 
-def _as_float(value: Any) -> float:
+def as_float(value: Any) -> float:
+    """Give a number as a float, and anything else as NaN."""
     try:
         return math.nan if isinstance(value, str | bytes) else float(value)
     except (TypeError, ValueError, OverflowError):

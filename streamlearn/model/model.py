@@ -15,11 +15,13 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories
 from streamlearn.engine.memory import copied
 from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
-from streamlearn.errors import DataError, DivergenceError, PluginError
+from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
 from streamlearn.features.gaps import with_gaps
 from streamlearn.features.series_keys import series_keys
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
+from streamlearn.model.bandit.head import BanditHead
+from streamlearn.model.bandit.learner import ActionLearner
 from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.exact import FitHead
 from streamlearn.model.forecasting import Forecaster, lacks_target
@@ -85,6 +87,19 @@ class Model:
         if AUTO in self.settings.derive and self.is_blank:
             self.settings = self.settings.plain()
             self._start()
+
+    def name_choices(self, *roles: Any) -> None:
+        """Before a bandit reads rows, do as `Schema._name_choices`, unless that takes a feature."""
+        space, named = self.learner.space, replace(self.schema)
+        named._name_choices(*roles)
+        for name in named._choice_columns:
+            if space.is_text(name) or space.is_numeric(name):
+                raise UsageError(
+                    f"{name!r} is a feature of the bandit, so it cannot also tell of its actions. "
+                    "Name other columns with --action and --propensity."
+                )
+        self.schema._name_choices(*roles)
+        space.on_change()
 
     def hold_fit(self, fit: Mapping[str, Any]) -> None:
         """Answer with the coefficients of a batch fit, until another row is learnt."""
@@ -530,10 +545,10 @@ class Model:
     def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.
         settings, schema, lock, lags = self.settings, self.schema, self.lock, self.derivation.lags
-        model = weakref.proxy(self)
+        model, kind = weakref.proxy(self), ActionLearner if settings.is_bandit else Learner
 
         def make(own: Settings = settings) -> Learner:
-            learner = Learner(own, schema, lock, lags, is_side=own is not settings)
+            learner = kind(own, schema, lock, lags, is_side=own is not settings)
             learner.encoder.on_careful_row = lambda x: model._show_new_columns(x)
             return learner
 
@@ -560,6 +575,8 @@ def _in_flight() -> Iterator[None]:
 
 
 def _head_for(settings: Settings) -> type[Head]:
+    if settings.is_bandit:
+        return BanditHead
     if settings.loss.task == "binary":
         return LabelHead
     if settings.loss.link == "log":

@@ -15,6 +15,8 @@ from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.registry import Registry
 
 AUTO, NONE = "auto", "none"
+# A bandit estimates the mean of a reward by the first, and by the second while it has two values.
+REWARD_LOSS, ODDS_LOSS = "squared", "logistic"
 _FOR_TASK = {"binary": ("positive", "balanced"), "regression": ("exposure", "interval")}
 
 
@@ -40,6 +42,8 @@ class Settings:
     # The columns of a panel's key, or None if it is to be found; and the time, if it was named.
     series: tuple[str, ...] | None = None
     time: str | None = None
+    # A bandit's draws depend on this. Any other model has none.
+    seed: int | None = None
     # The feature plugins that are in force, and the spec of each or else itself.
     derivers: tuple[Deriver, ...] = ()
     derive: tuple[str | Deriver, ...] = ()
@@ -60,7 +64,18 @@ class Settings:
             "series": AUTO if self.series is None else list(self.series) or NONE,
             "time": self.time,
             **{name: getattr(self, name) for name in ("l1", "l2", *_FOR_TASK[self.loss.task])},
+            **({"seed": self.seed} if self.is_bandit else {}),
         }
+
+    @property
+    def is_bandit(self) -> bool:
+        """Whether the model chooses among actions, and its target is their reward."""
+        return self.seed is not None
+
+    def refuse_bandit(self, lack: str) -> None:
+        """Raise if the model is a bandit. `lack` completes "A bandit cannot ..."."""
+        if self.is_bandit:
+            raise UsageError(f"This model is a bandit, and a bandit cannot {lack}.")
 
     @property
     def has_terms(self) -> bool:
@@ -70,7 +85,7 @@ class Settings:
     @property
     def seeks_key(self) -> bool:
         """Whether a key, or the time of one that was named, is looked for in the first rows."""
-        if self.series is not None:
+        if self.series is not None or self.is_bandit:
             return bool(self.series)
         # The theorems are about the features as they were given.
         return self.step is None and self.fit_intercept and not self.mirror.radius
@@ -101,11 +116,14 @@ class Settings:
         derive: Any = NONE,
         series: Any = AUTO,
         time: str | None = None,
+        seed: int | None = None,
     ) -> Settings:
         if not isinstance(max_features, numbers.Integral) or max_features < 0:
             raise UsageError(f"max_features is a whole number from 0, not {max_features!r}.")
         if not isinstance(time, str | None):
             raise UsageError(f"time is the name of a column, as text, not {time!r}.")
+        if not (seed is None or (isinstance(seed, numbers.Integral) and 0 <= seed < 2**63)):
+            raise UsageError(f"seed is a whole number from 0 and below 2**63, not {seed!r}.")
         built: Loss = registry.create("loss", loss)
         specs = derive_specs(derive)
         settings = cls(
@@ -116,6 +134,7 @@ class Settings:
             l2=_number("l2", l2) if l2 else 0.0,
             series=key_columns(series),
             time=time,
+            seed=None if seed is None else int(seed),
             derive=specs,
             derivers=tuple(registry.create("features", spec) for spec in specs),
             loss=built,
@@ -134,7 +153,27 @@ class Settings:
             settings if settings.step is None and not settings.mirror.radius else settings.plain()
         )
 
+    def _check_bandit(self) -> None:
+        unsuited = {
+            "--loss": self.loss_spec != REWARD_LOSS,
+            "--step": self.step,
+            "--interval": self.interval,
+            "--exposure": self.exposure,
+            "--positive": self.positive is not None,
+            "--balanced": self.balanced,
+            "--series": self.series,
+            "--l1 or --l2": self.l1 or self.l2,
+            "--no-average": not self.average,
+            "--no-intercept": not self.fit_intercept,
+            "a mirror map with a radius": self.mirror.radius,
+            "a lag": any(deriver.needs_order for deriver in self.derivers),
+        }
+        for option in (option for option, is_given in unsuited.items() if is_given):
+            raise UsageError(f"A bandit cannot go with {option}. Leave that out.")
+
     def _check(self) -> None:
+        if self.is_bandit:
+            self._check_bandit()
         has_labels = self.loss.task == "binary"
         if not has_labels and (self.positive is not None or self.balanced):
             flag = "--balanced" if self.balanced else "--positive"

@@ -16,6 +16,8 @@ from streamlearn.schema.texts import Text
 
 # What the target is called for a model that learnt from arrays or dictionaries.
 DEFAULT_TARGET = "y"
+# A bandit's columns. The first two may be given other names.
+DEFAULT_ACTION, DEFAULT_PROPENSITY, OPEN_ACTIONS = "action", "propensity", "open_actions"
 _KINDS: dict[str, Any] = {"numbers": Numbers, "dates": Dates, "text": Text}
 # A dictionary's keys may be endless. Past this many, each cell is judged by itself.
 _MOST_KEYS = 1000
@@ -40,6 +42,10 @@ class Schema:
         How long each target is held back: in seconds, or without a `time` in rows.
     wait, otherwise
         Under `id`: how long a row waits, in the units of `delay`, and the label that it then gets.
+    action, propensity
+        For a bandit, the columns of a log's action and of the chance that it had.
+    is_simulated
+        Whether a bandit's target is a label, of which it learns only whether it chose that.
     missing
         The spellings and codes that mean no value, or None for the usual ones.
     identifiers
@@ -66,6 +72,9 @@ class Schema:
     series: list[str] = field(default_factory=list)
     wait: float | None = None
     otherwise: str | None = None
+    action: str | None = None
+    propensity: str | None = None
+    is_simulated: bool = False
     # While a model is young: for each key of its dictionaries, the text in each row so far.
     _samples: dict[Hashable, dict[int, str]] = field(default_factory=dict, repr=False)
 
@@ -73,6 +82,29 @@ class Schema:
     def gaps(self) -> Gaps:
         """The `Gaps` that apply `missing` to cells."""
         return gaps_of(None if self.missing is None else tuple(self.missing))
+
+    @property
+    def propensity_column(self) -> str:
+        """The column of a log's propensities. Unless it was named, a log may lack it."""
+        return self.propensity or DEFAULT_PROPENSITY
+
+    @property
+    def _choice_columns(self) -> list[str]:
+        """The columns that tell a bandit of its actions."""
+        return [OPEN_ACTIONS, *([self.action, self.propensity_column] if self.action else [])]
+
+    @property
+    def _is_bandit(self) -> bool:
+        return bool(self.action or self.is_simulated)
+
+    def _name_choices(
+        self, action: str | None = None, propensity: str | None = None, simulates: bool = False
+    ) -> None:
+        """Set a bandit's columns apart from the features. What is not named stays as it was."""
+        self.is_simulated = simulates or (self.is_simulated and not action)
+        self.action = None if self.is_simulated else action or self.action or DEFAULT_ACTION
+        self.propensity = None if self.is_simulated else propensity or self.propensity
+        self.identifiers = list(dict.fromkeys([*self.identifiers, *self._choice_columns]))
 
     @property
     def _coded(self) -> list[str]:
@@ -192,6 +224,7 @@ class Schema:
             "wait": self.wait,
             "otherwise": self.otherwise,
             "series": list(self.series),
+            "choices": [self.action, self.propensity, self.is_simulated],
             "kinds": kinds,
             "conventions": [list(item) for item in self.conventions.items()],
             "samples": [[name, list(map(list, s.items()))] for name, s in self._samples.items()],
@@ -205,6 +238,7 @@ class Schema:
         self.time, self.delay, self.id = state["time"], state["delay"], state["id"]
         self.wait, self.otherwise = state["wait"], state["otherwise"]
         self.series = list(state["series"])
+        self.action, self.propensity, self.is_simulated = state.get("choices", (None, None, False))
         self._samples = {name: dict(cells) for name, cells in state["samples"]}
         self.kinds = {}
         for saved in map(dict, state["kinds"]):

@@ -80,7 +80,7 @@ class RiskInterval:
             return math.nan, math.nan
         if not (rows := int(self._counts.sum())):
             return 0.0, math.inf
-        rates, price = self._rates, math.log(2 * len(self._rates) / delta)
+        rates, price = self._rates, self._price(delta)
         bins = np.flatnonzero(self._counts[1:])
         floors = ((bins + _FIRST_BIN) << _DROPPED_BITS).view(np.float64)
         counts = self._counts[1:][bins]
@@ -93,9 +93,15 @@ class RiskInterval:
         levels = range(len(rates) - 1)
         peak = bisect.bisect(levels, False, key=lambda at: lower_at(at) >= lower_at(at + 1))
         squares = self._sums[1] if second_moment is None else rows * second_moment
+        return max(lower_at(peak), 0.0), float(self._sums[0] + self._margin(squares, delta)) / rows
+
+    def _margin(self, squares: float, delta: float) -> float:
+        """Give how far a sum may lie from its expectation, going by its terms' summed squares."""
         with np.errstate(over="ignore"):
-            margin = np.min(rates * squares / 2 + price / rates)
-        return max(lower_at(peak), 0.0), float(self._sums[0] + margin) / rows
+            return float(np.min(self._rates * squares / 2 + self._price(delta) / self._rates))
+
+    def _price(self, delta: float) -> float:
+        return math.log(2 * len(self._rates) / delta)
 
     def _absorb(self, other: RiskInterval) -> None:
         self._counts += other._counts

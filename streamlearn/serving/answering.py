@@ -10,7 +10,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError
 from streamlearn.model import LabelHead, Model
 from streamlearn.model.lacking import used_columns
-from streamlearn.model.reasons.explaining import explain_row, largest_reasons
+from streamlearn.model.reasons.explaining import explain_row, largest_reasons, require_reasons
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows
@@ -72,6 +72,7 @@ class Answering:
 
     def _reasons(self, rows: list[Row], count: int) -> list[dict[str, float]]:
         model = self.model
+        require_reasons(model)
         if len(rows) == 1 and self._mappings.admits(rows, is_labelled=False):
             *effects, _ = explain_row(model, self._mappings.features(rows[0])).items()
             return [{str(name): effect for name, effect in effects[:count] if effect}]

@@ -168,6 +168,8 @@ class LiveModel(Answering):
     def _open(self, file: ModelFile) -> None:
         super()._open(file)
         self._model.go_live()
+        if self._model.settings.is_bandit:
+            self._model.name_choices()
         self.traffic.forget_scored()
         self._queue: list[Row] = []
         # A lower bound on how far the clock of `--wait` is ahead of this machine's.
@@ -179,6 +181,7 @@ class LiveModel(Answering):
         model = self._model
         has_plugins = any(spec != AUTO for spec in model.settings.derive)
         has_conditions = has_plugins or model.settings.loss.link == "log"
+        has_conditions |= model.settings.is_bandit
         is_late = model.schema.id or model.schema.delay or model.held().get("held")
         return not (has_conditions or is_late or model.learner.may_refuse_rows)
 

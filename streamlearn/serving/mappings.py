@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.contracts import Block
+from streamlearn.contracts import Block, is_missing
 from streamlearn.contracts.parts import categories_of
 from streamlearn.features.gaps import is_gap
 from streamlearn.model import Model
-from streamlearn.schema import Category, Dates, Kind, Numbers, Text
+from streamlearn.schema import OPEN_ACTIONS, Category, Dates, Kind, Numbers, Text
 from streamlearn.serving.bodies import Row
 
 Test = Callable[[Any], bool]
@@ -39,6 +39,10 @@ class Mappings:
         }
         self._texts = [name for name in self._tests if isinstance(schema.kinds[name], Text)]
         self._tests |= dict.fromkeys(self._unused, lambda _: True)
+        if model.settings.is_bandit:
+            self._tests[OPEN_ACTIONS] = lambda cell: type(cell) is str and _is_action(cell)
+        if schema.action:
+            self._tests |= {schema.action: _is_action, schema.propensity_column: _is_number}
 
     def admits(self, rows: list[Row], is_labelled: bool) -> bool:
         """Say whether every row means the same as a mapping as it would in a file."""
@@ -103,6 +107,10 @@ def _is_number(cell: Any) -> bool:
 def _is_text(cell: Any) -> bool:
     """Say whether it is text with nothing to escape, or a whole number that may be a code."""
     return type(cell) is int or (type(cell) is str and (cell.isascii() or cell.isprintable()))
+
+
+def _is_action(cell: Any) -> bool:
+    return type(cell) is str and cell.isprintable() and not is_missing(cell)
 
 
 def _spelt(label: Any) -> str:

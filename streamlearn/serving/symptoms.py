@@ -12,6 +12,7 @@ import numpy as np
 from streamlearn.array_types import Floats
 from streamlearn.features.gaps import is_gap
 from streamlearn.model import LabelHead, Model
+from streamlearn.model.bandit.head import BanditHead
 from streamlearn.model.head import Head
 from streamlearn.model.unfamiliar import is_unseen
 from streamlearn.schema import Numbers, Text
@@ -74,6 +75,12 @@ class RowSymptoms:
 
 def mean_answers(head: Head, answers: Collection[Row]) -> dict[str, float]:
     """Give the mean prediction, or the mean chance of each watched label."""
+    if isinstance(head, BanditHead):
+        chosen = [answer["prediction"] for answer in answers]
+        return {
+            str(action)[:_LONGEST_NAME]: _mean([float(own == action) for own in chosen])
+            for action in head.actions.known[:_MOST_LABELS]
+        }
     if not isinstance(head, LabelHead):
         return {"": _mean([answer["prediction"] for answer in answers])}
 
@@ -106,7 +113,9 @@ def _mean(values: list[Any]) -> float:
 
 
 def _roles(model: Model) -> set[str | None]:
-    return {model.schema.target, model.schema.weight, model.schema.id, *model.schema.drop}
+    schema = model.schema
+    choices = schema._choice_columns if model.settings.is_bandit else ()
+    return {schema.target, schema.weight, schema.id, *schema.drop, *choices}
 
 
 def _nested(row: Any, name: str) -> Any:

@@ -3,6 +3,7 @@
 from streamlearn.model import Coefficient
 from streamlearn.model.unfamiliar import UnknownLabelsError
 from streamlearn.scoring import Ledger, Residuals, Scores
+from streamlearn.scoring.reward_scores import RewardScores
 from streamlearn.session.comparing import CompareOptions, compare_candidates
 from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.evaluating import evaluate_file
@@ -35,6 +36,7 @@ __all__ = [
     "Ranking",
     "Reading",
     "Residuals",
+    "RewardScores",
     "RunOptions",
     "SavingOptions",
     "Scores",

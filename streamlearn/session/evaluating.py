@@ -7,11 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamlearn.errors import UsageError
 from streamlearn.inputs import History
 from streamlearn.model import Model
 from streamlearn.model.unfamiliar import Unfamiliar
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Books, Residuals, UnusableError
+from streamlearn.scoring.reward_scores import RewardScores
 from streamlearn.session.final import frozen_guesses
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.outcome import Outcome
@@ -41,7 +43,8 @@ def evaluate_model(
     model.freeze()
     learnt, model.books = model.books, Books(model.head.new_scores)
     model.books.go_on_from(learnt)
-    is_ordered = model.schema.time or model.schema.series
+    is_drawn &= not model.settings.is_bandit
+    is_ordered = (model.schema.time or model.schema.series) and not model.settings.is_bandit
     frozen = model.head.new_scores() if is_ordered and learnt.scores.rows else None
     keeps_order = earlier.shuffle is False
     model.history = History(earlier.data, earlier.format, earlier.source, earlier.seed)
@@ -71,6 +74,11 @@ def evaluate_model(
             f"No row has a value for the target {session.first.target!r}. See --target."
         )
     unfamiliar.check_labels()
+    if isinstance(scores := model.books.scores, RewardScores) and scores.blind_rows == scores.rows:
+        raise UsageError(
+            "To judge a policy, a log must say what chance each action had. Name that column "
+            "with --propensity."
+        )
     return Outcome(
         model=model,
         stream=session.first,

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from streamlearn.errors import UsageError, warn
 from streamlearn.model import Settings
-from streamlearn.model.settings import key_columns
+from streamlearn.model.settings import REWARD_LOSS, key_columns
 from streamlearn.registry import installed_registry
 from streamlearn.session.default_loss import DefaultLosses
 from streamlearn.session.paths import check_paths, files_in
@@ -50,10 +50,18 @@ class LearningOptions(SavingOptions):
 
     def with_loss(self) -> Self:
         """Choose a new model's loss if none was named, which may take a look at the input."""
+        if any(self.reading.choices):
+            return self.for_bandit()
         if self.default_losses is None:
             return self
         loss, reason = self.default_losses.choose(self.reading, self.settings)
         return replace(self, settings={**self.settings, "loss": loss}, loss_reason=reason)
+
+    def for_bandit(self) -> Self:
+        """Give the options of a new bandit."""
+        loss = REWARD_LOSS if self.default_losses else self.settings["loss"]
+        settings = {**self.settings, "loss": loss, "seed": self.reading.seed or 0}
+        return replace(self, settings=settings, default_losses=None, loss_reason="")
 
     def for_labels_in(self, session: Session) -> Self | None:
         """Give the options to start again with, if a source's targets turn out to be labels."""

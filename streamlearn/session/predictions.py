@@ -14,7 +14,7 @@ from streamlearn.array_types import Integers
 from streamlearn.errors import UsageError, warn
 from streamlearn.inputs.resumption import Resumption
 from streamlearn.model import Model
-from streamlearn.model.reasons.explaining import largest_reasons
+from streamlearn.model.reasons.explaining import largest_reasons, require_reasons
 from streamlearn.scoring import Answers
 from streamlearn.session.csv_text import csv_frame, csv_header, csv_text
 from streamlearn.session.outputs import Output
@@ -34,6 +34,8 @@ class Predictions:
         self._session, self._model, self._path = session, model, path
         self._keep = list(session.reading.keep)
         self._reasons = reasons
+        if reasons:
+            require_reasons(model)
         if clash := set(self._keep) & set(self._answer_names()):
             raise UsageError(
                 f"--keep {clash.pop()} would give the output two columns of that name."

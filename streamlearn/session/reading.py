@@ -16,7 +16,7 @@ from streamlearn.contracts import Request, Source, Stream, Task
 from streamlearn.errors import UsageError
 from streamlearn.inputs import History, expand_paths
 from streamlearn.model.late import is_span, needs_time, parse_delay
-from streamlearn.schema import Schema, label_of
+from streamlearn.schema import OPEN_ACTIONS, Schema, label_of
 from streamlearn.session import frames
 
 _log = logging.getLogger("streamlearn")
@@ -56,6 +56,9 @@ class Reading:
     wait: Any = None
     otherwise: Any = None
     series: Sequence[str] = ()
+    action: str | None = None
+    propensity: str | None = None
+    simulate_bandit: bool = False
     strict: bool = False
     rejects: str | None = None
     # For `predict`: whether the model's target is read, as one more column.
@@ -82,6 +85,10 @@ class Reading:
             if (label := label_of(str(self.otherwise), lambda text: not text.strip())) is None:
                 raise UsageError("--otherwise is a label, such as 0, and cannot be empty.")
             object.__setattr__(self, "otherwise", label)
+        if self.simulate_bandit and (self.action or self.propensity):
+            raise UsageError(
+                "--simulate-bandit is for labelled rows, and --action and --propensity for a log."
+            )
         for name in set(self.numeric) & set(self.categorical):
             raise UsageError(f"The column {name!r} cannot be both --numeric and --categorical.")
 
@@ -128,6 +135,11 @@ class Reading:
         return self.format if self.data else self.source or self.default_source
 
     @property
+    def choices(self) -> tuple[str | None, str | None, bool]:
+        """What was said of a bandit's actions, for `Model.name_choices`."""
+        return self.action, self.propensity, self.simulate_bandit
+
+    @property
     def needs_dates(self) -> bool:
         """Whether the delay or the wait is a span of time, for which the files' dates will do."""
         return self.has_files and any(d is not None and is_span(d) for d in (self.delay, self.wait))
@@ -158,10 +170,15 @@ class Reading:
         for name in series:
             if role := taken.get(name, "--numeric" if name in numeric else None):
                 raise UsageError(f"The column {name!r} cannot be both --series and {role}.")
+        if schema._is_bandit:
+            _require_free(schema._choice_columns, taken | dict.fromkeys(self.drop, "dropped"))
+            categorical = _joined(categorical, [OPEN_ACTIONS], filter(None, [schema.action]))
+            numeric = _joined(numeric, [schema.propensity_column] if schema.action else [])
+            task = "binary" if schema.is_simulated else task
         roles = [name for name in (target, weight) if name is not None]
         kept = target if self.reads_target else None
         named = {self.target, self.weight, *self.drop, *self.categorical, *self.numeric}
-        named.update(self.series)
+        named.update(self.series, [self.action, self.propensity])
         return Request(
             task=task,
             rows=self.rows,
@@ -186,6 +203,8 @@ class Reading:
         delay = schema.delay if self.delay is None else parse_delay(self.delay, is_timed)
         if key and delay:
             raise UsageError("Under --id, each label comes when it does, so leave out --delay.")
+        if schema.is_simulated and (key or delay):
+            raise UsageError("--simulate-bandit cannot go with --id or --delay.")
         is_fixed = schema.delay is not None or schema.id
         is_changed = (time, key) != (schema.time, schema.id)
         if (is_fixed and is_changed) or schema.time not in (None, time):
@@ -224,9 +243,10 @@ class Reading:
     def remember(self, request: Request, spec: Any, first: Stream, history: History) -> None:
         """Note in the request's schema, and in `history`, how the input was read."""
         schema, spec = request.schema, spec if isinstance(spec, str) else None
+        dropped = _joined(schema.drop, self.drop)
         schema.weight, schema.drop = request.weight, list(request.drop)
         schema.categorical, schema.numeric = list(request.categorical), list(request.numeric)
-        unused = (name for name in self.drop if name in (schema.time, *schema.series, *self.series))
+        unused = (name for name in dropped if name in (schema.time, *schema.series, *self.series))
         schema.identifiers = list(dict.fromkeys([*schema.identifiers, *unused]))
         history.shuffle = history.shuffle if self.shuffle is None else self.shuffle
         history.passes = int(self.passes or history.passes)
@@ -244,6 +264,14 @@ def is_number(text: str) -> bool:
         return math.isfinite(float(text))
     except ValueError:
         return False
+
+
+def _require_free(columns: Sequence[str], taken: dict[str | None, str]) -> None:
+    """Raise if a bandit's columns have other roles, or each other's."""
+    for name, role in zip(columns, ("the open actions", "--action", "--propensity"), strict=False):
+        if name in taken:
+            raise UsageError(f"The column {name!r} cannot be both {role} and {taken[name]}.")
+        taken[name] = role
 
 
 def _joined(*lists: Iterable[str]) -> list[str]:

@@ -90,6 +90,7 @@ class Session(contextlib.ExitStack):
         self._spec = reading.spec_after(self.history)
         self._queue = _queue_name(self._spec) if self._keeps_track and not reading.data else ""
         self._start = self.history.positions.get(self._queue, {"position": None, "rows": 0})
+        self._name_choices(model, is_labelled)
         request = reading.request(task, self.schema, self.history, is_labelled)
         self.request = dataclasses.replace(
             request,
@@ -120,6 +121,11 @@ class Session(contextlib.ExitStack):
         self.bookmarks.begin_session()
         for number, stream in enumerate(itertools.chain([self.first], self._streams)):
             self.stream, self._number, self._rows_before = stream, number, self.position
+            if stream.is_log and self.request.labelled and not self.schema.action:
+                raise UsageError(
+                    f"{self.reading.name} is a log of choices, from which only a bandit learns. "
+                    "Give it to `run` for a new one, or to `learn_from` with an SMDBandit."
+                )
             if stream.blocks == ():
                 continue
             for count, whole in enumerate(self._pieces(self._unread())):
@@ -196,6 +202,7 @@ class Session(contextlib.ExitStack):
     def show_progress(self, share: float | None) -> None:
         if self._progress:
             is_scored = len(self._models) == 1 and self.request.labelled
+            is_scored &= not self.schema._is_bandit
             loss = self._models[0].books.scores.mean_loss if is_scored else None
             self._progress(share, self.ledger.rows_read, loss)
 
@@ -221,6 +228,19 @@ class Session(contextlib.ExitStack):
         faults = sorted([*block.faults, *more], key=lambda fault: fault.row)
         return dataclasses.replace(block, faults=faults) if more else block
 
+    def _name_choices(self, model: Model | None, is_labelled: bool) -> None:
+        choices = self.reading.choices
+        if model and model.settings.is_bandit:
+            if is_labelled:
+                model.name_choices(*choices)
+        elif model and any(choices):
+            raise UsageError(
+                "--action, --propensity and --simulate-bandit are for a bandit, and this model is "
+                "none. Start a new one."
+            )
+        elif any(choices):
+            self.schema._name_choices(*choices)
+
     def _open(self, paths: list[str]) -> Iterator[Stream]:
         def note_kinds() -> None:
             if self._models:
@@ -242,6 +262,14 @@ class Session(contextlib.ExitStack):
             is_taught = self._models and self.request.labelled and is_named
             if is_taught and any(first.target in c for c in self._models[0].learner.space.kinds()):
                 raise feature_as_target(first.target)
+            if (
+                self.request.labelled
+                and schema._is_bandit
+                and first.target in schema._choice_columns
+            ):
+                raise UsageError(
+                    f"The last column, {first.target!r}, is no reward. Name that with --target."
+                )
             if self.request.labelled and first.target in self.reading.series:
                 raise UsageError(
                     f"The column {first.target!r} is the target, so it is no --series."

@@ -68,6 +68,10 @@ class _Training:
             self.session = session = Session(
                 reading, settings.loss.task, keeps_track=bool(options.save), progress=progress
             )
+        if session.first.is_log and not (file or settings.is_bandit):
+            self._options = options = options.for_bandit()
+            settings = options.resolve()
+            session.schema._name_choices()
         if options.uses_theory and not file:
             self._plan = plan_run(options.theory, settings, session.first, options.reading.rows)
             settings = replace(settings, step=self._plan.step)
@@ -84,10 +88,13 @@ class _Training:
         self._owns_file = options.save == options.resume or not os.path.isfile(options.save or "")
         self._teaching = teaching = Teaching(session, [self._model])
         teaching.hear, teaching.may_shuffle = self._hear, not self._plan
-        teaching.holdout = self._holdout = Holdout(self._model)
-        teaching.residuals = Residuals(self._model.head.has_labels) if options.report else None
-        teaching.sample = Sample() if options.report else None
-        teaching.timeline = Timeline(self._model) if options.report else None
+        self._holdout = Holdout(self._model)
+        # A bandit's scores hold all that its page shows, and `evaluate` judges it as saved.
+        is_drawn = options.report and not settings.is_bandit
+        teaching.holdout = None if settings.is_bandit else self._holdout
+        teaching.residuals = Residuals(self._model.head.has_labels) if is_drawn else None
+        teaching.sample = Sample() if is_drawn else None
+        teaching.timeline = Timeline(self._model) if is_drawn else None
         teaching.every, teaching.checkpoint = options.checkpoint_every, self._checkpoint
 
     def complete(self) -> tuple[Outcome | None, BaseException | None]:

@@ -58,6 +58,7 @@ def learn_shards(
     paths = [os.fspath(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)]
     if bool(paths) == bool(source):
         raise UsageError("Give either data or a source.")
+    model._model.settings.refuse_bandit("be merged from shards. Use learn_from")
     if model._model.rows:
         raise UsageError("Each shard starts from nothing, so give a new model, or model.clone().")
     reading = Reading(

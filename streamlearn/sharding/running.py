@@ -30,6 +30,7 @@ def train_shards(options: RunOptions, progress: Progress | None = None) -> Outco
     options = options.with_loss()
     reading = replace(options.reading, takes_last_line=not options.save)
     settings = options.resolve()
+    settings.refuse_bandit("be merged from shards. Leave out --workers")
     try:
         with _executor(options) as (executor, workers):
             outcome = learn_from_shards(

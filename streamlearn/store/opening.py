@@ -26,7 +26,7 @@ from streamlearn.store.snapshots import FIRST_VERSION
 
 _PLUGINS = ("loss", "mirror")
 _OPTIONS = ("step", "fit_intercept", "average", "max_features", "derive", "l1", "l2")
-_OPTIONS += ("balanced", "exposure", "interval", "series", "time")  # type: ignore[assignment]
+_OPTIONS += ("balanced", "exposure", "interval", "series", "time", "seed")  # type: ignore[assignment]
 _NONSENSE = (
     LookupError,
     TypeError,

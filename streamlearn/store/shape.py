@@ -5,6 +5,7 @@ The learner's numbers are checked as they are restored.
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Hashable
 from typing import Any
 
@@ -116,6 +117,7 @@ _TREE = {
         "l2": float,
         "interval?": (None, float),
         "balanced?": bool,
+        "seed?": int,
     },
     "schema": {
         **dict.fromkeys(("target", "weight"), _TEXT),
@@ -132,6 +134,7 @@ _TREE = {
         "wait": (None, float),
         "otherwise": _TEXT,
         "series": [str],
+        "choices?": [_TEXT, _TEXT, bool],
         "samples": [[_NAME, [[int, str]]]],
     },
     "effects": {**_EFFECTS, "classes": [_EFFECTS]},
@@ -141,6 +144,8 @@ _TREE = {
         "blends": bool,
         "labels?": [Hashable],
         "label_rows?": [int],
+        "actions?": [(str, bool, numbers.Real)],
+        "policy?": {"kind": (0, 1), "values": (0, 1, 2, 3), "draws": int, "changed_at": int},
     },
     "books": (
         None,

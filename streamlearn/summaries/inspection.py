@@ -6,8 +6,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from streamlearn.engine.policy_state import LOOPS_PER_ACTION
 from streamlearn.features import Level, Missing
 from streamlearn.model import Model
+from streamlearn.model.bandit.head import ALL_ACTIONS
 from streamlearn.model.effects.description import Description
 from streamlearn.model.exact import fit_terms
 from streamlearn.model.ranges import linear_ranges
@@ -34,7 +36,16 @@ def describe_model(model: Model, top: int | None = None, folds: bool = False) ->
 
 def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
     tree, labels, learner = file.tree, file.labels, file.tree["learner"]
-    states = learner["loops"]
+    states, names, actions = learner["loops"], labels.classes, learner.get("actions")
+    if actions is not None:
+        pairs = states[LOOPS_PER_ACTION::LOOPS_PER_ACTION]
+        counts = {
+            str(a): own["rows"] - own["repeats"] for a, own in zip(actions, pairs, strict=True)
+        }
+        states, names = (
+            states[learner["policy"]["kind"] :: LOOPS_PER_ACTION],
+            (ALL_ACTIONS, *actions),
+        )
     parts = [
         # A blend clips nothing, so its state has no ranges to tell.
         _linear(tree["fit"], own, {} if learner["blends"] else state, top, folds)
@@ -50,15 +61,12 @@ def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
         "target": tree["schema"]["target"],
         **({"positive": _plain(labels.pair[1])} if has_pair else {}),
         **({"labels": {label: n for label, n in rows if n}} if file.task == "binary" else {}),
+        **({} if actions is None else {"actions": counts}),
         "rows": states[0]["rows"],
         **tree["summary"],
         "inputs": [{"name": m["name"], "rows": m["rows"]} for m in tree["history"]["bookmarks"]],
         "derived": list({str(name): 0 for names in tree["derived"]["columns"] for name in names}),
-        **(
-            parts[0]
-            if len(parts) == 1
-            else by_label(dict(zip(labels.classes, parts, strict=False)))
-        ),
+        **(parts[0] if len(parts) == 1 else by_label(dict(zip(names, parts, strict=False)))),
     }
     if not any(part["time"] for part in parts):
         del found["time"]

@@ -9,6 +9,7 @@ from streamlearn.scoring.scores import Metrics
 
 # In the order in which they are shown.
 METRIC_NAMES = {
+    "reward": "reward",
     "loss": "loss",
     "deviance": "deviance",
     "mae": "MAE",

@@ -16,6 +16,7 @@ from streamlearn_cli.messages import print_json, reporting
 @shared.input_options
 @shared.option("--target", metavar="COLUMN", help="What to score against.  [default: the model's]")
 @shared.option("--weight", metavar="COLUMN", help="The column of sample weights.")
+@shared.log_options
 @shared.missing_option
 @shared.format_option
 @shared.json_option

@@ -35,6 +35,10 @@ from streamlearn_cli.theory.options import take_theory, theory_options
 @shared.model_options
 @shared.data_options
 @shared.order_options
+@shared.log_options
+@option(
+    "--simulate-bandit", is_flag=True, help="Choose a label, and learn only whether it was right."
+)
 @shared.json_option
 @option("--predictions", metavar="FILE", help="Write each row's prediction as CSV; - is stdout.")
 @shared.keep_option

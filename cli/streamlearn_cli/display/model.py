@@ -74,6 +74,8 @@ def _time(time: Mapping[str, Any] | None, scale: str) -> list[Table]:
 def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) -> dict[str, str]:
     keys = ["solver"] if "solver" in found else ["loss", "mirror", "step"]
     settings = [f"{key} {found[key] or 'a Python object'}" for key in keys]
+    if "actions" in found:
+        settings = ["bandit", settings[1], f"seed {found['seed']}"]
     if not found["fit_intercept"]:
         settings.append("no intercept")
     if not found["average"]:
@@ -82,6 +84,7 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
         f"{key} {found[key]}" for key in ("l1", "l2", "exposure", "interval") if found.get(key)
     ]
     labels = [f"{label} ({rows:,})" for label, rows in found.get("labels", {}).items()]
+    actions = [f"{name} ({rows:,})" for name, rows in found.get("actions", {}).items()]
     positive = f"positive {found['positive']!r}" if "positive" in found else None
     skipped = f"; {found['skipped']:,} skipped" if "skipped" in found else ""
     inputs = [f"{read['name']} ({read['rows']:,} rows)" for read in reversed(found["inputs"])]
@@ -90,6 +93,7 @@ def _facts(path: str, found: Mapping[str, Any], in_sample: Mapping[str, float]) 
         "Model": ", ".join(settings),
         "Target": ", ".join(filter(None, [found["target"], positive])),
         "Labels": some_of(labels, _LIST_WIDTH),
+        "Actions": some_of(actions, _LIST_WIDTH),
         "Derived": some_of(found["derived"], _LIST_WIDTH),
         "Rows": f"{found['rows']:,} learnt{skipped}",
         "Holds": f"{found['held']:,} rows that wait for their targets" if found.get("held") else "",

@@ -23,6 +23,7 @@ from streamlearn_cli.report.effects import effect_parts, pair_parts
 from streamlearn_cli.report.forecasts import trace_sections
 from streamlearn_cli.report.page import render_page
 from streamlearn_cli.report.parts import Bars, Facts, Grid, HeatMap, Notice, Part, Section
+from streamlearn_cli.report.policy_page import policy_page
 from streamlearn_cli.report.sections import data_problems, effect_bars, tail_chart
 from streamlearn_cli.report.timing import time_parts
 
@@ -36,6 +37,8 @@ _MOST_GROUPS, _LEAST_GROUP = 10, 20
 
 def run_page(outcome: Outcome) -> str:
     model, residuals = outcome.model, outcome.residuals
+    if model.settings.is_bandit:
+        return policy_page(outcome)
     assert residuals is not None
     shown = folded(outcome.description)
     zones = date_zones(model)

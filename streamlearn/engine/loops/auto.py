@@ -13,6 +13,7 @@ from streamlearn.engine.auto_state import (
     AutoModel,
 )
 from streamlearn.engine.loops import auto_model, series, timing
+from streamlearn.engine.loops.actions import with_actions
 from streamlearn.engine.loops.entry_points import entry_points
 from streamlearn.engine.stages import plugin, rival
 from streamlearn.engine.stages.auto_blend import are_all_asleep
@@ -209,7 +210,7 @@ def _home(loop: AutoLoop) -> AutoModel:
     return loop.home
 
 
-run_block, run_row = entry_points(_process_row, AutoLoop, _home)
+run_block, run_row = entry_points(with_actions(_process_row), AutoLoop, _home)
 
 
 def use_columns(loop: AutoLoop, count: int) -> None:

@@ -36,8 +36,14 @@ _FEW_WEIGHTS, _WEIGHTS_PER_ROW = 20_000, 256
 _frozen: weakref.WeakKeyDictionary[Learner, _Frozen] = weakref.WeakKeyDictionary()
 
 
+def require_reasons(model: Model) -> None:
+    """Raise unless a model's answers can be split among its columns."""
+    model.settings.refuse_bandit("give reasons for a draw. `inspect` shows each action's weights")
+
+
 def explain_row(model: Model, x: Mapping[Any, Any]) -> dict[Hashable, float]:
     """Give the effects on the answer to one mapping, largest first, and then `TYPICAL`."""
+    require_reasons(model)
     with model.lock:
         outputs = np.array([model.predict_row(x)], float).reshape(1, -1)
         block = Block(target=no_targets(1), records=[model.derive_row(x)])
@@ -59,6 +65,7 @@ def largest_reasons(
 
     The rows have their derived columns, and got the head's `outputs`.
     """
+    require_reasons(model)
     names, effects = np.full((len(block), count), None, object), np.zeros((len(block), count))
     frozen = _frozen_for(model)
     labels = np.where(np.isnan(outputs[:, 0]), -1, frozen.labels_in(outputs))

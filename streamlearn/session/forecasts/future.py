@@ -46,6 +46,7 @@ class Future:
     """The steps of a `horizon`, for each of the series `names`. The model is spent on them."""
 
     def __init__(self, model: Model, horizon: Horizon):
+        model.settings.refuse_bandit("forecast. `predict` gives its choices")
         self._model, self.key = model, list(model.schema.series)
         if (timeline := timeline_of(model.learner)) is None or not timeline.step:
             raise UsageError(

@@ -6,6 +6,7 @@ from streamlearn.features.recurrence import is_identifier
 from streamlearn.merging import NOT_ONE_PASS
 from streamlearn.session import Outcome
 from streamlearn.session.suspects import Suspect
+from streamlearn.summaries.run.policy import policy_cautions
 
 _LATE = {
     "expired": "rows were dropped, as no label came in time",
@@ -27,6 +28,8 @@ def cautions(outcome: Outcome) -> list[str]:
         found.append("One worker read all the rows, as this input is small or cannot be cut.")
     if outcome.order_caution:
         found.append(outcome.order_caution)
+    if model.settings.is_bandit:
+        return found + policy_cautions(outcome) + cautions_about_rows(outcome)
     if outcome.second_moment != outcome.credible_moment:
         found.append("The losses contradict --second-moment, so it was not used.")
     if outcome.unfamiliar and outcome.unfamiliar.unknown_labels:

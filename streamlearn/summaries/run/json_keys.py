@@ -8,6 +8,7 @@ from typing import Any
 from streamlearn.scoring.books import side_by_side
 from streamlearn.session import Outcome
 from streamlearn.session.final import Final
+from streamlearn.summaries.run.policy import policy_value
 from streamlearn.summaries.weights import by_label, multiplier
 
 
@@ -16,6 +17,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
     numeric, text = model.learner.space.kinds()
     _, takeovers = model.learner.loop.takeovers()
     interval = {"lower": lower, "upper": upper, "delta": outcome.risk_delta}
+    interval["heuristic"] = outcome.credible_moment is None
     return {
         **model.summary(),
         **_more_scores(outcome),
@@ -28,7 +30,8 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "numeric": numeric,
         "categorical": text,
         "ids": list(map(str, model.learner.space.ids)),
-        "risk_interval": {**interval, "heuristic": outcome.credible_moment is None},
+        **({} if model.settings.is_bandit else {"risk_interval": interval}),
+        **({"policy_value": value} if (value := policy_value(outcome)) else {}),
         **({} if outcome.excess_risk is None else {"excess_risk": outcome.excess_risk}),
         **({"guarantee": outcome.plan.as_json()} if outcome.plan else {}),
         **({"shards": outcome.shards} if outcome.shards else {}),

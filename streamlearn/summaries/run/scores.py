@@ -10,12 +10,13 @@ from streamlearn.session import Outcome
 from streamlearn.session.final import Final
 from streamlearn.session.order import Sorting
 from streamlearn.summaries.metric_names import METRIC_NAMES, worth_showing
+from streamlearn.summaries.run.policy import verdict
 
 
 def remarks(outcome: Outcome) -> dict[str, str]:
     """Say what is known of the risk, if the user or the source has brought up the theory."""
     is_asked = outcome.delta is not None or outcome.second_moment is not None
-    if not (is_asked or outcome.plan or outcome.stream.law):
+    if outcome.model.settings.is_bandit or not (is_asked or outcome.plan or outcome.stream.law):
         return {}
     lower, upper = outcome.risk_interval
     promised = outcome.plan.facts() if outcome.plan else {}
@@ -31,6 +32,8 @@ def remarks(outcome: Outcome) -> dict[str, str]:
 
 def lead(outcome: Outcome) -> str:
     """Say first what a saved model earns, if the one-pass scores would mislead about it."""
+    if outcome.model.settings.is_bandit:
+        return verdict(outcome)
     final = outcome.final
     saved = ""
     if final:

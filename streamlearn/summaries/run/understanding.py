@@ -126,6 +126,9 @@ def _left_out(outcome: Outcome) -> str:
 
 
 def _takeovers(outcome: Outcome) -> str:
+    if outcome.model.settings.is_bandit:
+        row = outcome.model.learner.loop.parts["policy"]["changed_at"]
+        return f"rewards fell short at row {row:,}, so each action was tried afresh" if row else ""
     count, latest = outcome.model.learner.loop.takeovers()
     events = [f"{_WINNERS[rival]} took over at row {row:,}" for row, rival in latest]
     earlier = [f"{count - len(latest):,} earlier"] if count > len(latest) else []
@@ -152,6 +155,8 @@ def _rows(outcome: Outcome) -> str:
 
 
 def _model_name(settings: Settings) -> str:
+    if settings.is_bandit:
+        return f"bandit, mirror {settings.mirror_spec}, seed {settings.seed}"
     step = "auto" if settings.step is None else f"{settings.step:g}"
     more = [
         f"{name} {value}"

@@ -541,3 +541,15 @@ def test_predict_and_evaluate_read_a_topic_and_leave_the_learner_alone(cluster, 
         assert model.read_bytes() == saved
     refused = cli("evaluate", model, "--source", cluster.spec(topic, f"predictions={topic}-out"))
     assert "Only `run` writes predictions back" in refused.stderr
+
+
+def test_a_bandit_publishes_its_choices_and_learns_their_late_rewards(cluster, topic, tmp_path):
+    asked = [{"id": f"m{at}", "size": at % 5, "open_actions": ["a", "b"]} for at in range(40)]
+    spec, model = cluster.spec(topic, "until=end", f"predictions={topic}.out"), tmp_path / "m.sl"
+    options = "--source", spec, "--action=offer", "--id=id", "--target=y"
+    cluster.send(topic, asked, partition=0)
+    cli_json("run", *options, "--save", model)
+    chosen = Counter(answer["prediction"] for answer in cluster.read(f"{topic}.out"))
+    cluster.send(topic, [{"id": row["id"], "y": row["size"]} for row in asked], partition=0)
+    assert cli_json("run", *options, "--resume", model)["actions"] == chosen
+    assert (set(chosen), chosen.total()) == ({"a", "b"}, 40)

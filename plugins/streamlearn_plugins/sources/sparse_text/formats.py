@@ -54,7 +54,7 @@ class Format:
                     f"{where}, from which only {self.identifier!r} and {LABEL!r} can be carried, "
                     f"not {name!r}."
                 )
-        if set(request.numeric).difference(request.optional, [LABEL]):
+        if set(request.numeric).difference(request.optional, [LABEL, request.schema.propensity]):
             raise UsageError(f"{where}, where each value shows its kind. Leave out --numeric.")
         if self.is_vw:
             return

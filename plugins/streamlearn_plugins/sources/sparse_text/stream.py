@@ -11,6 +11,7 @@ import numpy as np
 from streamlearn import Block, DataWarning, Fault, Request, Stream
 from streamlearn_plugins.sources.lines import check_encoding, whole_lines
 
+from .choices import ChoiceReader, has_choices
 from .features import FeatureReader
 from .formats import LABEL, BadLineError, Format
 from .heads import HeadReader, cells_of, labels_of
@@ -42,13 +43,17 @@ def open_stream(
     if request.drop:
         notes.append(f"dropped {', '.join(request.drop)}")
     blocks = _blocks(itertools.chain(first, pieces), request, form, weights)
-    return Stream(blocks=blocks, target=LABEL, notes=tuple(notes))
+    if is_log := form.is_vw and any(map(has_choices, first)):
+        notes.append("each reward is a cost with its sign changed")
+    return Stream(blocks=blocks, target=LABEL, notes=tuple(notes), is_log=is_log)
 
 
 def _blocks(
     pieces: Iterable[bytes], request: Request, form: Format, weights: bool
 ) -> Iterator[Block]:
-    head_reader, feature_reader = HeadReader(request, weights), FeatureReader(request, form)
+    choices = ChoiceReader(request) if form.is_vw and request.schema.action else None
+    head_reader = choices or HeadReader(request, weights)
+    feature_reader = FeatureReader(request, form)
     for found in scans_of(_warn_of_marks(pieces, request.origin), form.is_vw, weights):
         heads = head_reader.read(found)
         errors, strays = feature_reader.settle(found)
@@ -56,8 +61,9 @@ def _blocks(
         faults = [fault for fault in strays if fault.row not in errors]
         faults += [_skip(found, row, error) for row, error in errors.items()]
         heads.target[list(errors)] = np.nan
-        yield Block(
-            target=labels_of(found, heads.target) if request.task == "binary" else heads.target,
+        has_labels = request.task == "binary" and not choices
+        block = Block(
+            target=labels_of(found, heads.target) if has_labels else heads.target,
             sparse=entries_of(found, form.is_vw),
             weight=heads.weight,
             carried={name: cells_of(found, name) for name in request.carry},
@@ -65,6 +71,7 @@ def _blocks(
             origin=request.origin,
             lines=found.lines,
         )
+        yield choices.with_choices(block) if choices else block
     feature_reader.warn_of_unseen()
 
 

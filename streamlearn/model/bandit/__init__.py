@@ -1,0 +1,1 @@
+"""Contextual bandits: a head that chooses among actions, and learns from their rewards."""
