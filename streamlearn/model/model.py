@@ -429,7 +429,9 @@ class Model:
         with self.lock:
             row, table = self.derivation.apply_to_row(x, self.learner.space.reader, is_learnt=True)
             self._learn_row(row, y, weight)
-            table.y, table.has_label = y, self.head.has_labels
+            # A bandit's `y` is an action and its reward.
+            table.y = y[1] if self.settings.is_bandit else y
+            table.has_label = self.head.has_labels
             self._derived(table)
 
     def _show_new_columns(self, x: Mapping[Any, Any]) -> None:
