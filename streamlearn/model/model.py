@@ -547,11 +547,17 @@ class Model:
     def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.
         settings, schema, lock, lags = self.settings, self.schema, self.lock, self.derivation.lags
-        model, kind = weakref.proxy(self), ActionLearner if settings.is_bandit else Learner
+        kind = ActionLearner if settings.is_bandit else Learner
+        # A learner may outlive its model.
+        show = weakref.WeakMethod(self._show_new_columns)
+
+        def on_careful_row(x: Mapping[Any, Any]) -> None:
+            if method := show():
+                method(x)
 
         def make(own: Settings = settings) -> Learner:
             learner = kind(own, schema, lock, lags, is_side=own is not settings)
-            learner.encoder.on_careful_row = lambda x: model._show_new_columns(x)
+            learner.encoder.on_careful_row = on_careful_row
             return learner
 
         return make

@@ -34,10 +34,11 @@ _CLOCK = (
     r"(?:(?P<east>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
 )
 _MOMENT = rf"^(?P<date>{_DATE})?(?:(?:^|[t:]|,? +){_CLOCK})?$".replace(r"\d", "[0-9]")
+_WEEKDAY = "(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
 # These are applied in turn to a text that is no `_MOMENT`, which may make it one.
 RESPELLINGS = [
     # Brackets, a weekday, and a zone's name beside its offset.
-    (r"^\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?| ?[\[(][^0-9]+[\])]$|\]$", ""),
+    (rf"^\[?(?:{_WEEKDAY}\.?,? +)?| ?[\[(][^0-9]+[\])]$|\]$", ""),
     # Ordinals, the stops of Oct. and p.m., and small words.
     (r"([0-9])(?:st|nd|rd|th)\b|([a-z])[.,]+", r"\1\2"),
     (r" (?:at|of|-) |\s+", " "),

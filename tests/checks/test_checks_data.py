@@ -7,6 +7,7 @@ import unittest
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -25,7 +26,7 @@ GENERATORS = [
     "river",
     "river:Phishing",
 ]
-FORMATS = ["arff", "csv", "jsonl", "libsvm", "parquet", "vw"]
+FORMATS = ["arff", "csv", "excel", "jsonl", "libsvm", "parquet", "vw"]
 SOLVERS = ["lad", "lad:0.9,ridge=1,radius=1", "truncated"]
 
 
@@ -44,6 +45,8 @@ def samples(tmp_path_factory):
     rows = [{"a": row % 17 / 4, "town": "xé"[row % 2], "y": row % 5} for row in range(200)]
     pl.DataFrame(rows).write_csv(folder / "rows.csv")
     pl.DataFrame(rows).write_parquet(folder / "rows.parquet")
+    pd.DataFrame(rows).to_excel(folder / "rows.xlsx", engine="openpyxl", index=False)
+    (folder / "rows.xlsx").rename(folder / "rows.excel")
     for suffix, line in {
         "jsonl": json.dumps,
         "libsvm": "{0[y]} 1:{0[a]} 7:1".format,

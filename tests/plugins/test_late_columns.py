@@ -1,13 +1,15 @@
 """Columns are derived by their own first values, and texts are cut into words in any script."""
 
 import datetime as dt
+import lzma
 import pickle
 import random
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from streamlearn import SMDClassifier, SMDRegressor, Texts
+from streamlearn import SMDClassifier, SMDRegressor, Texts, load
 from streamlearn_plugins.features.tokens import FIRST_VERSION, words_in, words_of_all
 from support import cli_json, same_weights
 
@@ -56,6 +58,29 @@ def test_a_late_or_patchy_column_is_derived_alike_by_every_door(kind, start, sha
         assert "date" in kind or same_weights(weights, first)
 
 
+@pytest.mark.parametrize(
+    ("model", "targets"),
+    [
+        (lambda: SMDClassifier(), "ab"),
+        (lambda: SMDClassifier(), "abc"),
+        (lambda: SMDRegressor(interval=0.8), (1, 5)),
+        (lambda: SMDRegressor(loss="poisson"), (1, 5)),
+    ],
+)
+def test_every_head_takes_a_late_column_alike_by_row_and_by_frame(model, targets):
+    rows, one, many = late_rows("long", 50, 0.7)[:300], model(), model()
+    y = [
+        targets[-1] if own else targets[at % (len(targets) - 1)] for at, (_, own) in enumerate(rows)
+    ]
+    for (x, _), target in zip(rows, y, strict=True):
+        one.learn_one(x, target)
+    X = pd.DataFrame([x for x, _ in rows])
+    many.learn_many(X, pd.Series(y))
+    ask = "predict_proba_many" if isinstance(one, SMDClassifier) else "predict_many"
+    assert one._model.derivation.columns == ["c:words"]
+    assert getattr(one, ask)(X).to_numpy() == pytest.approx(getattr(many, ask)(X).to_numpy())
+
+
 def test_the_plugin_rests_again_once_a_late_column_proves_a_category():
     model = SMDRegressor()
     for at in range(100):
@@ -94,6 +119,18 @@ def test_what_decides_is_found_in_any_script(pair):
     model = SMDClassifier()
     model.learn_many(X[:600], y[:600])
     assert (model.predict_many(X[600:]) == y[600:]).mean() > 0.95
+
+
+def test_a_released_model_derives_as_it_did():
+    stored = Path(__file__).parents[1] / "models" / "names" / "v2-words.sl.xz"
+    Path("m.sl").write_bytes(lzma.decompress(stored.read_bytes()))
+    model = load("m.sl")
+    [column] = [name.removesuffix(":words") for name in model._model.derivation.columns]
+    for _ in range(40):
+        model.learn_one({column: "zebra :) 东京", "late": " ".join(WORDS)}, 1)
+    derived = model._model.derive_row({column: "zebra :) 东京", "late": " ".join(WORDS)})
+    runs = "zebra", "东", "京", "zebra 东", "东 京"
+    assert set(derived) == {"late", *(f"{column}:{run}" for run in runs)}
 
 
 def test_a_column_has_the_emoticons_and_pairs_of_its_cells():

@@ -109,6 +109,8 @@ def test_a_date_has_one_value_by_cell_and_by_column(tmp_path, text):
     assert column(tmp_path, [text] * 3) == [expected] * 3
 
 
-@pytest.mark.parametrize("text", ["Sunny 2012", "Room 12 2012", "20121026", "Oct 26 15:05:03"])
+@pytest.mark.parametrize(
+    "text", ["Monaco 2012-05-01", "Room 12 2012", "20121026", "Oct 26 15:05:03"]
+)
 def test_what_is_no_date(text):
     assert Dates("dmy").read(text) is None
