@@ -162,7 +162,8 @@ def test_a_log_of_only_clicks_is_refused(more):
 def test_a_model_whose_otherwise_is_a_word_predicts():
     events = [e | {"click": "yes"} if "click" in e else e for e in log_of(shown(300))]
     cli_json("run", written(events), *JOIN, "--wait=1m", "--otherwise=no", "--save=m.sl")
-    assert cli("predict", "m.sl", "a.jsonl").stdout.splitlines()[1].startswith("no,")
+    answers = cli("predict", "m.sl", "a.jsonl").stdout.splitlines()[1:]
+    assert {answer.split(",")[0] for answer in answers} == {"no", "yes"}
 
 
 def test_python_refuses_it_too():
