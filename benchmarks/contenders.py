@@ -1,4 +1,7 @@
-"""Ours and the peers. Each predicts every row before it learns it; binary answers are margins."""
+"""Ours and the peers. Each predicts every row before it learns it; binary answers are margins.
+
+A row whose target is NaN is only predicted.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +58,7 @@ def river_runs(
     rows: Rows, y: np.ndarray, loss: str, tuned: bool, scaled: bool = True
 ) -> Iterator[np.ndarray]:
     """Behind scalers for the features and the target: the default optimiser, or each of 24."""
-    to_predict, to_learn = scaled_for_river(rows) if scaled else (rows, rows)
+    to_predict, to_learn = scaled_for_river(rows, np.isfinite(y).sum()) if scaled else (rows, rows)
     for optimiser in river_optimisers() if tuned else [None]:
         if loss == "logistic":
             model = linear_model.LogisticRegression(optimiser)
@@ -71,7 +74,7 @@ def river_runs(
 def vw_runs(rows: Rows, y: np.ndarray, loss: str, tuned: bool) -> Iterator[np.ndarray]:
     """`--coin`, which needs no rate; or the default update at each of 13 rates, then `--coin`."""
     # Its steps are in the target's units.
-    unit = 1.0 if loss == "logistic" else float(np.std(y))
+    unit = 1.0 if loss == "logistic" else float(np.nanstd(y))
     rates = [f"--learning_rate={unit * rate}" for rate in VW_RATES]
     with tempfile.TemporaryDirectory() as folder:
         data, output = Path(folder, "rows.vw"), Path(folder, "predictions")
@@ -91,27 +94,29 @@ def write_for_vw(path: Path, rows: Rows, y: np.ndarray) -> None:
     with path.open("w") as file:
         for x, target in zip(map(_one_hot, rows), y, strict=True):
             cells = (f"{index.setdefault(k, len(index))}:{v:.9g}" for k, v in x.items())
-            file.write(f"{target:.9g} | {' '.join(cells)}\n")
+            label = "" if math.isnan(target) else f"{target:.9g}"
+            file.write(f"{label} | {' '.join(cells)}\n")
 
 
 def _one_hot(x: dict[str, Any]) -> dict[str, float]:
     return dict((f"{k}={v}", 1.0) if isinstance(v, str) else (k, v) for k, v in x.items())
 
 
-def scaled_for_river(rows: Rows) -> tuple[Rows, Rows]:
+def scaled_for_river(rows: Rows, learnt: float = math.inf) -> tuple[Rows, Rows]:
     """What a pipeline would hand on when predicting and when learning, worked out once."""
     scaler, to_predict, to_learn = preprocessing.StandardScaler(), [], []
-    for x in rows:
+    for row, x in enumerate(rows):
         numbers = {key: value for key, value in x.items() if not isinstance(value, str)}
         to_predict.append(_one_hot({**x, **scaler.transform_one(numbers)}))
-        scaler.learn_one(numbers)
+        if row < learnt:
+            scaler.learn_one(numbers)
         to_learn.append(_one_hot({**x, **scaler.transform_one(numbers)}))
     return to_predict, to_learn
 
 
 def _classifier_margins(model: Any, to_predict: Rows, to_learn: Rows, y: np.ndarray) -> np.ndarray:
     predict = functools.partial(_chance, model)
-    chances = _progressive(predict, model.learn_one, to_predict, to_learn, y > 0)
+    chances = _progressive(predict, lambda x, y: model.learn_one(x, y > 0), to_predict, to_learn, y)
     chances = np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
     return np.log(chances / (1 - chances))
 
@@ -127,7 +132,8 @@ def _progressive(
     try:
         for row, target in enumerate(y.tolist()):
             predictions[row] = predict(asked[row])
-            learn(taught[row], target)
+            if not math.isnan(target):
+                learn(taught[row], target)
     except OverflowError:
         pass  # The rest stay NaN, and the run scores as infinite.
     return predictions

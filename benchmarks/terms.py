@@ -1,4 +1,4 @@
-"""What the derived features gain over the linear model, and how near they come to LightGBM."""
+"""What the derived features gain over the linear model."""
 
 from __future__ import annotations
 
@@ -7,26 +7,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
 import data_sets
 from command_line import invoke
-from contenders import score
 from reporting import geometric_mean, print_setting, print_table
-from streamlearn import SMDClassifier, SMDRegressor
-
-_LEARNT_SHARE = 0.8
 
 
 def streamlearn(*arguments: object) -> Any:
     return json.loads(invoke(*arguments, "--json"))
-
-
-def margins(chances: Any) -> np.ndarray:
-    chances = np.clip(np.asarray(chances), 1e-15, 1 - 1e-15)
-    return np.log(chances / (1 - chances))
 
 
 def one_pass(X: pd.DataFrame, y: np.ndarray, loss: str, derive: str) -> float:
@@ -36,30 +26,10 @@ def one_pass(X: pd.DataFrame, y: np.ndarray, loss: str, derive: str) -> float:
     return float(found["metrics"]["log_loss" if loss == "logistic" else "mae"])
 
 
-def frozen(data: data_sets.DataSet, loss: str) -> tuple[float, float]:
-    """Ours, and LightGBM with its defaults, on the last rows after learning the others."""
-    end, y = int(_LEARNT_SHARE * len(data.y)), data.y
-    ours = (SMDClassifier if data.is_binary else SMDRegressor)(loss).partial_fit(
-        data.X[:end], y[:end]
-    )
-    X = data.X.astype(dict.fromkeys(data.X.select_dtypes(exclude="number"), "category"))
-    X.columns = [f"c{at}" for at in range(X.shape[1])]
-    settings = {"objective": "binary" if data.is_binary else "l1", "verbose": -1, "num_threads": 1}
-    trees = lightgbm.train(
-        settings, lightgbm.Dataset(X[:end], (y > 0 if data.is_binary else y)[:end])
-    )
-    later = data.X[end:]
-    answers = margins(ours.predict_proba(later)[:, 1]) if data.is_binary else ours.predict(later)
-    return score(loss, y[end:], answers), score(
-        loss, y[end:], trees.predict(X[end:], raw_score=True)
-    )
-
-
 def contest(data: data_sets.DataSet) -> list[Any]:
     loss = "logistic" if data.is_binary else "abs"
     auto, none = (one_pass(data.X, data.y, loss, derive) for derive in ("auto", "none"))
-    ours, trees = frozen(data, loss) if data.is_shuffled else (None, None)
-    return [data.name, auto / none, ours / trees if ours and trees else ""]
+    return [data.name, auto / none]
 
 
 def with_nothing_to_find(rows: int, columns: int, signal: float) -> list[Any]:
@@ -85,9 +55,8 @@ def main() -> None:
     print_setting()
     for title, sets in data_sets.collections(arguments.folder).items():
         rows = [contest(data) for data in sets]
-        means = [geometric_mean([row[at] for row in rows if row[at]]) for at in (1, 2)]
-        header = [title, "one pass, over linear", "frozen, over LightGBM"]
-        print_table(header, [*rows, ["**geometric mean**", *means]])
+        mean = geometric_mean([ratio for _, ratio in rows])
+        print_table([title, "one pass, over linear"], [*rows, ["**geometric mean**", mean]])
     shapes = [(n, d, s) for n, d in ((200, 5), (2000, 50), (20_000, 10)) for s in (0.0, 1.0)]
     header = ["rows and columns", "target", "mean, over linear", "worst"]
     print_table(header, (with_nothing_to_find(*shape) for shape in shapes))

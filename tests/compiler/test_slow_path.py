@@ -248,7 +248,8 @@ def test_a_map_that_fails_on_new_columns_refuses_the_row():
     mirror.normalise.fails_at = 0
     with pytest.raises(PluginError):
         model.learn_one({"a": 1.0, "b": 2.0}, 3.0)
-    assert model.predict_one({"a": 1.0, "b": 2.0}) == 0
+    # A blend that has learnt nothing gives the plain mean.
+    assert model.predict_one({"a": 1.0, "b": 2.0}) == 1.5
     mirror.normalise.fails_at = math.inf
     for each in (model, twin):
         each.learn_many(*linear_rows(5))
