@@ -16,8 +16,8 @@ from streamlearn.adapters.sources import as_source
 from streamlearn.contracts import Block, Categories, Source, Task
 from streamlearn.errors import UsageError, warn
 from streamlearn.inputs.blocks import has_target
-from streamlearn.model.labels import Labels
-from streamlearn.model.screening import check_both_labels
+from streamlearn.model.heads.labels import Labels
+from streamlearn.model.vetting.screening import check_both_labels
 from streamlearn.scoring import Answers, Ledger
 from streamlearn.session import Reading, Session
 from streamlearn.session.evaluating import evaluate_model

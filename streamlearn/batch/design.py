@@ -14,7 +14,7 @@ from streamlearn.batch.column_counts import ColumnCounts
 from streamlearn.contracts import Block, Categories, SparseRows
 from streamlearn.features import Level, Missing
 from streamlearn.model import Coefficient
-from streamlearn.model.exact import shown_name
+from streamlearn.model.heads.fit_head import shown_name
 
 _CELLS_AT_ONCE = 2**18
 _ROWS_SAMPLED = 2**14

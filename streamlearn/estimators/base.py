@@ -14,11 +14,11 @@ from streamlearn.engine import check_step
 from streamlearn.errors import UsageError, warn
 from streamlearn.estimators.batches import block_of
 from streamlearn.model import Learner, Model, Settings
-from streamlearn.model.lacking import check_frame
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.nonlinear.reading import purified
 from streamlearn.model.reasons.explaining import explain_row
 from streamlearn.model.timing.parts import describe_time
+from streamlearn.model.vetting.lacking import check_frame
 from streamlearn.registry import installed_registry
 from streamlearn.store import save_model
 from streamlearn.store.atomic import StrPath

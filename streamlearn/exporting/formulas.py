@@ -30,7 +30,7 @@ from streamlearn.exporting.graph import (
 from streamlearn.model.effects.effects import Effects
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Ramps, Timing
-from streamlearn.model.interval_head import interval_ends, reaches_of
+from streamlearn.model.heads.interval_head import interval_ends, reaches_of
 from streamlearn.model.nonlinear.reading import LINEAR_NAME, Scale, TermTable
 
 # Some databases raise an error where `exp` overflows or underflows.

@@ -8,7 +8,7 @@ from streamlearn.errors import UsageError, warn
 from streamlearn.exporting.calendars import CalendarColumn
 from streamlearn.exporting.features import zone_of
 from streamlearn.model import Model
-from streamlearn.model.label_head import LabelHead
+from streamlearn.model.heads.label_head import LabelHead
 from streamlearn.model.series.reading import describe_own_past
 from streamlearn.model.timing.clock import clock_of
 from streamlearn.phrases import counted, some_of

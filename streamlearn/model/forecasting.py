@@ -12,7 +12,7 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.parts import categories_of
 from streamlearn.model.deriving import BlockTable, Derivation
-from streamlearn.model.head import Head
+from streamlearn.model.heads.head import Head
 
 # So many rows are predicted together. More would repeat work, and fewer would pay for more calls.
 _ROWS_AT_ONCE = 512

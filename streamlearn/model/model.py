@@ -23,19 +23,19 @@ from streamlearn.inputs import History
 from streamlearn.model.bandit.head import BanditHead
 from streamlearn.model.bandit.learner import ActionLearner
 from streamlearn.model.deriving import BlockTable, Derivation
-from streamlearn.model.exact import FitHead
 from streamlearn.model.forecasting import Forecaster, lacks_target
-from streamlearn.model.head import Head, Merge, NewLearner, TargetError
-from streamlearn.model.interval_head import IntervalHead, LogIntervalHead
-from streamlearn.model.joining import Joined
-from streamlearn.model.key_search import KeySearch
-from streamlearn.model.label_head import LabelHead
-from streamlearn.model.late import Delayed, require_time
+from streamlearn.model.heads.fit_head import FitHead
+from streamlearn.model.heads.head import Head, Merge, NewLearner, TargetError
+from streamlearn.model.heads.interval_head import IntervalHead, LogIntervalHead
+from streamlearn.model.heads.label_head import LabelHead
+from streamlearn.model.heads.log_head import LogHead
+from streamlearn.model.late.delaying import Delayed, require_time
+from streamlearn.model.late.joining import Joined
+from streamlearn.model.late.waiting import Events, stacked
 from streamlearn.model.learner import Learner
 from streamlearn.model.locks import new_lock
-from streamlearn.model.log_heads import LogHead
+from streamlearn.model.series.key_search import KeySearch
 from streamlearn.model.settings import AUTO, Settings
-from streamlearn.model.waiting import Events, stacked
 from streamlearn.schema import Schema
 from streamlearn.scoring import Answers, Books, UnusableError
 

@@ -9,8 +9,8 @@ from streamlearn.array_types import Floats
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError
 from streamlearn.model import LabelHead, Model
-from streamlearn.model.lacking import used_columns
 from streamlearn.model.reasons.explaining import explain_row, largest_reasons, require_reasons
+from streamlearn.model.vetting.lacking import used_columns
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
 from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows

@@ -19,9 +19,9 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
 from streamlearn.inputs.blocks import has_target
 from streamlearn.model import Model
-from streamlearn.model.late import require_time
-from streamlearn.model.screening import objections, surplus_labels
+from streamlearn.model.late.delaying import require_time
 from streamlearn.model.settings import AUTO
+from streamlearn.model.vetting.screening import objections, surplus_labels
 from streamlearn.phrases import counted
 from streamlearn.schema.schema import DEFAULT_TARGET
 from streamlearn.scoring import Answers

@@ -13,8 +13,8 @@ from streamlearn.array_types import Floats
 from streamlearn.features.gaps import is_gap
 from streamlearn.model import LabelHead, Model
 from streamlearn.model.bandit.head import BanditHead
-from streamlearn.model.head import Head
-from streamlearn.model.unfamiliar import is_unseen
+from streamlearn.model.heads.head import Head
+from streamlearn.model.vetting.unfamiliar import is_unseen
 from streamlearn.schema import Numbers, Text
 from streamlearn.serving.bodies import Row
 

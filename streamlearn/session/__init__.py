@@ -1,7 +1,7 @@
 """The one loop that reads inputs, and the jobs that drive it. The command line starts here."""
 
 from streamlearn.model import Coefficient
-from streamlearn.model.unfamiliar import UnknownLabelsError
+from streamlearn.model.vetting.unfamiliar import UnknownLabelsError
 from streamlearn.scoring import Ledger, Residuals, Scores
 from streamlearn.scoring.reward_scores import RewardScores
 from streamlearn.session.comparing import CompareOptions, compare_candidates

@@ -9,7 +9,7 @@ import numpy as np
 from streamlearn.contracts import Block
 from streamlearn.features.times import with_dates
 from streamlearn.model import Model
-from streamlearn.model.key_search import require_key
+from streamlearn.model.series.key_search import require_key
 from streamlearn.session.order import Order
 from streamlearn.session.shuffling import in_time_order, random_keys
 from streamlearn.session.time_finding import find_time

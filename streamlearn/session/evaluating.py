@@ -10,7 +10,7 @@ import numpy as np
 from streamlearn.errors import UsageError
 from streamlearn.inputs import History
 from streamlearn.model import Model
-from streamlearn.model.unfamiliar import Unfamiliar
+from streamlearn.model.vetting.unfamiliar import Unfamiliar
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Books, Residuals, UnusableError
 from streamlearn.scoring.reward_scores import RewardScores

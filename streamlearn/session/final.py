@@ -14,7 +14,7 @@ from streamlearn.contracts import Block, Categories
 from streamlearn.features.tables import no_targets
 from streamlearn.merging import merge_models
 from streamlearn.model import LabelHead, Model
-from streamlearn.model.waiting import stacked
+from streamlearn.model.late.waiting import stacked
 from streamlearn.scoring import Answers, Scores
 from streamlearn.session.sample import Sample
 

@@ -12,7 +12,7 @@ from typing import Any
 from streamlearn.contracts import Stream
 from streamlearn.model import LabelHead, Model
 from streamlearn.model.effects.description import Description, describe
-from streamlearn.model.unfamiliar import Unfamiliar
+from streamlearn.model.vetting.unfamiliar import Unfamiliar
 from streamlearn.scoring import DEFAULT_DELTA, Ledger, Residuals, Scores
 from streamlearn.session.final import Final
 from streamlearn.session.order import Sorting

@@ -11,7 +11,7 @@ from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import UsageError, warn
 from streamlearn.model import Model
-from streamlearn.model.unfamiliar import Unfamiliar
+from streamlearn.model.vetting.unfamiliar import Unfamiliar
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers
 from streamlearn.session.paths import check_paths

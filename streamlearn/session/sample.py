@@ -7,7 +7,7 @@ import numpy as np
 from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.inputs import blocks
-from streamlearn.model.waiting import Held, stacked
+from streamlearn.model.late.waiting import Held, stacked
 from streamlearn.scoring import Answers
 from streamlearn.session.shuffling import random_keys
 

@@ -27,8 +27,8 @@ from streamlearn.inputs.bookmarks import Bookmark
 from streamlearn.inputs.formats import first_blocks, following
 from streamlearn.inputs.resumption import Finder, Input, Resumption
 from streamlearn.model import Model, Settings
-from streamlearn.model.lacking import check_columns
-from streamlearn.model.screening import check_both_labels, objections, surplus_labels
+from streamlearn.model.vetting.lacking import check_columns
+from streamlearn.model.vetting.screening import check_both_labels, objections, surplus_labels
 from streamlearn.phrases import counted
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import arguments_in, name_in, parameters_of

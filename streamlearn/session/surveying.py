@@ -17,7 +17,7 @@ from streamlearn.errors import DataWarning, StreamlearnError
 from streamlearn.features.times import times_in, with_dates
 from streamlearn.inputs.blocks import size_of
 from streamlearn.model import Model
-from streamlearn.model.key_finding import NO_KEY, hashed_cells, possible_keys
+from streamlearn.model.series.key_finding import NO_KEY, hashed_cells, possible_keys
 from streamlearn.model.timing.clock import clock_of
 from streamlearn.phrases import counted
 from streamlearn.session.session import Session

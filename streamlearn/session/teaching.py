@@ -13,7 +13,7 @@ from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
 from streamlearn.model import Model
-from streamlearn.model.key_search import KeySearch
+from streamlearn.model.series.key_search import KeySearch
 from streamlearn.schema import Dates
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session.holdout import Holdout

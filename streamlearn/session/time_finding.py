@@ -10,7 +10,7 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Categories
 from streamlearn.features.series_keys import series_keys
 from streamlearn.features.times import date_columns, times_in
-from streamlearn.model.key_finding import (
+from streamlearn.model.series.key_finding import (
     PARTS_OF_DAY,
     counts_through,
     find_key,

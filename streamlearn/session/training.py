@@ -12,7 +12,7 @@ from dataclasses import replace
 from streamlearn.array_types import Integers
 from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, warn
 from streamlearn.model import Model, Settings
-from streamlearn.model.screening import check_both_labels, has_only_positives
+from streamlearn.model.vetting.screening import check_both_labels, has_only_positives
 from streamlearn.phrases import some_of
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
 from streamlearn.session.holdout import Holdout

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.errors import warn
-from streamlearn.model.waiting import Held
+from streamlearn.model.late.waiting import Held
 from streamlearn.phrases import counted
 
 # The parts of a schema that say which rows wait, and how their labels find them.

@@ -14,7 +14,7 @@ from streamlearn.errors import DataError, PluginError, StreamlearnError, UsageEr
 from streamlearn.features import Vocabulary
 from streamlearn.model import Coefficients, LabelHead, Model, Settings
 from streamlearn.model.effects.description import Description
-from streamlearn.model.labels import Labels
+from streamlearn.model.heads.labels import Labels
 from streamlearn.model.settings import AUTO, NONE, derive_specs, key_columns, parse_step
 from streamlearn.registry import Registry, specs
 from streamlearn.store.atomic import StrPath

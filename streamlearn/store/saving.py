@@ -14,7 +14,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError, StreamlearnError, UsageError
 from streamlearn.model import Coefficient, Learner, Model, Settings
 from streamlearn.model.effects.description import Description, describe
-from streamlearn.model.exact import saved_terms
+from streamlearn.model.heads.fit_head import saved_terms
 from streamlearn.model.warm_start import adopt
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import name_in

@@ -11,7 +11,7 @@ from streamlearn.features import Level, Missing
 from streamlearn.model import Model
 from streamlearn.model.bandit.head import ALL_ACTIONS
 from streamlearn.model.effects.description import Description
-from streamlearn.model.exact import fit_terms
+from streamlearn.model.heads.fit_head import fit_terms
 from streamlearn.model.ranges import linear_ranges
 from streamlearn.phrases import how_many
 from streamlearn.store import ModelFile

@@ -10,7 +10,7 @@ from streamlearn.array_types import Floats
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import PluginError
 from streamlearn.features import Level, split_row
-from streamlearn.model.labels import Labels
+from streamlearn.model.heads.labels import Labels
 
 
 def matrix_of(block: Block, names: Sequence[Hashable]) -> Floats:

@@ -214,7 +214,7 @@ def test_a_wrong_call_is_one_clear_line(homes, options, status, message):
 
 
 def test_the_rows_before_one_label_too_many_keep_their_predictions(monkeypatch):
-    monkeypatch.setattr("streamlearn.model.labels.MOST_LABELS", 2)
+    monkeypatch.setattr("streamlearn.model.heads.labels.MOST_LABELS", 2)
     Path("data.csv").write_text("a,y\n" + "1,no\n2,yes\n" * 150 + "3,maybe\n")
     assert cli("run", "data.csv", "--loss", "logistic", "--predictions", "out.csv").exit_code == 1
     assert len(read_rows("out.csv")) == 301

@@ -20,7 +20,7 @@ from streamlearn import (
     SMDRegressor,
     load,
 )
-from streamlearn.model import label_head
+from streamlearn.model.heads import label_head
 from support import cli_json
 
 pytestmark = [

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 
 from streamlearn import Block, Categories, SparseRows, Texts
-from streamlearn.model.waiting import WaitingRows, stacked
+from streamlearn.model.late.waiting import WaitingRows, stacked
 
 
 def block_of(serials, spare_bytes=0):

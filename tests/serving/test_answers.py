@@ -239,7 +239,7 @@ def test_one_bad_row_refuses_them_all(name, bad, cause):
 
 @pytest.mark.parametrize("failure", ["divergence", "labels"])
 def test_a_request_that_fails_halfway_is_undone(failure, monkeypatch):
-    monkeypatch.setattr("streamlearn.model.labels.MOST_LABELS", 100)
+    monkeypatch.setattr("streamlearn.model.heads.labels.MOST_LABELS", 100)
     target = "amount" if failure == "divergence" else "kind"
     options = "--loss squared --step 0.01" if failure == "divergence" else "--loss logistic"
     data, rows = write_rows("a.jsonl", orders(100, y=target)), orders(130, 100, y=target)

@@ -12,7 +12,7 @@ from river import metrics
 from streamlearn import SMDClassifier, SMDRegressor, load
 from streamlearn.adapters import as_pairs, learn_from
 from streamlearn.inputs import byte_stream
-from streamlearn.model import matching
+from streamlearn.model.late import matching
 from support import cli, cli_json, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")

@@ -14,7 +14,7 @@ import streamlearn
 from streamlearn import DataError, SMDClassifier, load
 from streamlearn.adapters import learn_from
 from streamlearn.inputs import byte_stream
-from streamlearn.model import matching
+from streamlearn.model.late import matching
 from streamlearn.serving import live as live_module
 from streamlearn.serving.live import live_model, recover
 from support import cli, cli_json, same_weights

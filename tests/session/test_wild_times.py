@@ -8,7 +8,7 @@ import pytest
 
 from streamlearn import SMDRegressor, load
 from streamlearn.adapters import learn_from
-from streamlearn.model.delay_clock import DelayClock
+from streamlearn.model.late.delay_clock import DelayClock
 from streamlearn.serving.live import live_model
 from support import cli, cli_json
 from support.shop_panels import saved

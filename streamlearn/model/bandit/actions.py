@@ -10,7 +10,7 @@ import numpy as np
 from streamlearn.engine.policy_state import MOST_ACTIONS
 from streamlearn.errors import DataError
 from streamlearn.model.bandit.choices import spelling_of
-from streamlearn.model.labels import typed
+from streamlearn.model.heads.labels import typed
 
 TOO_MANY = f"would be one more than the {MOST_ACTIONS:,} actions that a bandit can have"
 

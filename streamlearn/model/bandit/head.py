@@ -27,10 +27,10 @@ from streamlearn.inputs.blocks import has_target
 from streamlearn.model.bandit.actions import TOO_MANY, Actions, as_written
 from streamlearn.model.bandit.choices import Choices, actions_in, spelling_of
 from streamlearn.model.bandit.learner import FIRST_TURN, ActionLearner
-from streamlearn.model.head import Head, NewLearner
+from streamlearn.model.heads.head import Head, NewLearner
+from streamlearn.model.late.waiting import Events
 from streamlearn.model.learner import checked_target, checked_weight
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.waiting import Events
 from streamlearn.phrases import counted, some_of
 from streamlearn.schema.schema import OPEN_ACTIONS
 from streamlearn.scoring import Scores

@@ -14,8 +14,8 @@ from streamlearn.engine import Loop, Rows
 from streamlearn.engine.stages.link import BEYOND_TARGETS, GREATEST_LOGARITHM
 from streamlearn.model.effects.freezing import margin_of
 from streamlearn.model.effects.margin import Margin
-from streamlearn.model.exact import FitHead
-from streamlearn.model.interval_head import IntervalHead, interval_ends, reaches_of
+from streamlearn.model.heads.fit_head import FitHead
+from streamlearn.model.heads.interval_head import IntervalHead, interval_ends, reaches_of
 from streamlearn.model.model import Model
 
 

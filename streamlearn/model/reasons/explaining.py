@@ -15,8 +15,8 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.features.tables import no_targets
 from streamlearn.model.effects.effects import effects_of
+from streamlearn.model.heads.log_head import LogHead
 from streamlearn.model.learner import Learner
-from streamlearn.model.log_heads import LogHead
 from streamlearn.model.model import Model
 from streamlearn.model.reasons.inputs import InputColumns, names_in
 from streamlearn.model.reasons.splitting import Reasons, Splitter

@@ -18,7 +18,7 @@ from streamlearn.features.tables import no_targets
 from streamlearn.model import Model
 from streamlearn.model.series.reading import Timeline, timeline_of
 from streamlearn.model.series.solving import leave_out_shape
-from streamlearn.model.unfamiliar import Unfamiliar
+from streamlearn.model.vetting.unfamiliar import Unfamiliar
 from streamlearn.phrases import counted, natural, some_of
 from streamlearn.schema import Dates, Numbers
 from streamlearn.session.forecasts.given import Given, own_features

@@ -9,7 +9,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import UsageError
 from streamlearn.features.times import date_columns
 from streamlearn.model import Model
-from streamlearn.model.key_search import require_key
+from streamlearn.model.series.key_search import require_key
 from streamlearn.session.forecasts.survey import Survey, survey
 from streamlearn.session.session import Session, peeked
 from streamlearn.session.shuffling import Spool

@@ -79,7 +79,7 @@ def test_a_topic_gives_the_model_that_a_file_gives(cluster, topic, tmp_path):
 
 @pytest.mark.parametrize("late", [[], ["--delay=3"], ["--id=id", "--wait=3", "--otherwise=a"]])
 def test_a_label_past_the_limit_is_a_bad_row(cluster, topic, monkeypatch, late):
-    monkeypatch.setattr("streamlearn.model.labels.MOST_LABELS", 3)
+    monkeypatch.setattr("streamlearn.model.heads.labels.MOST_LABELS", 3)
     labels = "ab" * 20 + "cd" + "abc" * 10
     cluster.send(topic, [{"id": n, "x": n % 2, "y": y} for n, y in enumerate(labels)], partition=0)
     source = ["--source", cluster.spec(topic, "until=end"), "--loss=logistic"]

@@ -16,11 +16,11 @@ from streamlearn.engine.series_state import UNNAMED_SERIES
 from streamlearn.errors import DataError
 from streamlearn.features.series_keys import series_names
 from streamlearn.features.space import FeatureSpace
-from streamlearn.model.label_head import LabelHead
-from streamlearn.model.lacking import used_columns
+from streamlearn.model.heads.label_head import LabelHead
 from streamlearn.model.learner import Learner
 from streamlearn.model.model import Model
 from streamlearn.model.ranges import linear_ranges
+from streamlearn.model.vetting.lacking import used_columns
 from streamlearn.phrases import counted, some_of
 from streamlearn.schema import Category
 

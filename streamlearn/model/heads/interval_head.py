@@ -13,10 +13,10 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block, Loss, Mirror
 from streamlearn.engine.auto_memory import skew_of
 from streamlearn.engine.state import ASIDE
-from streamlearn.model.head import Head, Merge, NewLearner
+from streamlearn.model.heads.head import Head, Merge, NewLearner
+from streamlearn.model.heads.log_head import LogHead
+from streamlearn.model.late.waiting import Events
 from streamlearn.model.learner import Learner, checked_target, checked_weight
-from streamlearn.model.log_heads import LogHead
-from streamlearn.model.waiting import Events
 from streamlearn.scoring import NumberScores, Scores
 
 # How fast the logarithm of each side's factor follows its misses, and how far it may go.

@@ -14,7 +14,7 @@ from streamlearn.errors import DataWarning, UsageError
 from streamlearn.features.tables import no_targets
 from streamlearn.features.times import date_columns, times_in, with_dates
 from streamlearn.inputs.blocks import has_target
-from streamlearn.model.key_finding import (
+from streamlearn.model.series.key_finding import (
     NO_KEY,
     do_repeat,
     find_key,

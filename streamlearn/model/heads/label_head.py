@@ -20,11 +20,11 @@ from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError, UsageError
 from streamlearn.features.gaps import is_gap
 from streamlearn.model.free_memory import available_memory
-from streamlearn.model.head import Head, Merge, NewLearner, TargetError
-from streamlearn.model.labels import MOST_LABELS, Labels, typed
+from streamlearn.model.heads.head import Head, Merge, NewLearner, TargetError
+from streamlearn.model.heads.labels import MOST_LABELS, Labels, typed
+from streamlearn.model.late.waiting import Events
 from streamlearn.model.learner import Learner, checked_weight
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.waiting import Events
 from streamlearn.phrases import some_of
 from streamlearn.scoring import LabelScores, Scores
 from streamlearn.scoring.label_scores import class_chances

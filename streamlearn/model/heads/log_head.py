@@ -13,9 +13,9 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import DataError, UsageError
-from streamlearn.model.head import Head, NewLearner
+from streamlearn.model.heads.head import Head, NewLearner
+from streamlearn.model.late.waiting import Events
 from streamlearn.model.learner import checked_target, checked_weight
-from streamlearn.model.waiting import Events
 
 
 class LogHead(Head):

@@ -17,7 +17,7 @@ from streamlearn.features.vocabulary import disguised
 from streamlearn.model.coefficients import Coefficient
 from streamlearn.model.effects.margin import Margin
 from streamlearn.model.effects.timing import Ramps
-from streamlearn.model.head import Head
+from streamlearn.model.heads.head import Head
 from streamlearn.model.learner import Learner
 
 

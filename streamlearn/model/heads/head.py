@@ -10,9 +10,9 @@ import numpy as np
 from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, PluginError
+from streamlearn.model.late.waiting import Events
 from streamlearn.model.learner import Learner
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.waiting import Events
 from streamlearn.scoring import NumberScores, Scores
 
 Columns = dict[str, Sequence[Any]]

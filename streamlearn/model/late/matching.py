@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from streamlearn.model.ids import ClosedIds
+from streamlearn.model.late.id_keys import ClosedIds
 
 MOST_HELD = 1_000_000
 # A label and its sample weight, which is NaN for that of the row itself.

@@ -8,10 +8,10 @@ import numpy as np
 
 from streamlearn.contracts import Block, Categories
 from streamlearn.errors import DataError
-from streamlearn.model import labels
-from streamlearn.model.arrivals import has_features
-from streamlearn.model.joining import Joined
-from streamlearn.model.label_head import LabelHead
+from streamlearn.model.heads import labels
+from streamlearn.model.heads.label_head import LabelHead
+from streamlearn.model.late.arrivals import has_features
+from streamlearn.model.late.joining import Joined
 from streamlearn.model.model import Model
 from streamlearn.scoring import UnusableError
 

@@ -13,8 +13,8 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import UsageError
 from streamlearn.features.times import times_in, with_dates
-from streamlearn.model.delay_clock import DelayClock
-from streamlearn.model.waiting import Events, Held, WaitingRows
+from streamlearn.model.late.delay_clock import DelayClock
+from streamlearn.model.late.waiting import Events, Held, WaitingRows
 from streamlearn.schema import Schema
 
 SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}

@@ -14,7 +14,7 @@ from streamlearn.contracts.parts import RawLevels
 from streamlearn.features.series_keys import key_column
 from streamlearn.features.times import times_in, with_dates
 from streamlearn.inputs.blocks import has_target
-from streamlearn.model.delay_clock import DelayClock
+from streamlearn.model.late.delay_clock import DelayClock
 from streamlearn.schema import Dates, Schema
 
 Flags = NDArray[np.bool_]

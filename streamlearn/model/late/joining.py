@@ -16,13 +16,13 @@ from streamlearn.contracts import Block, Categories
 from streamlearn.contracts.parts import TypedLabels, categories_of
 from streamlearn.errors import warn
 from streamlearn.inputs import blocks
-from streamlearn.model import matching
-from streamlearn.model.arrivals import has_features, moments_of
-from streamlearn.model.delay_clock import DelayClock
-from streamlearn.model.ids import ClosedIds, keys_of, released_key
-from streamlearn.model.labels import typed
-from streamlearn.model.matching import ASKED, TIMED_OUT, Label, Matcher, Script
-from streamlearn.model.waiting import Events, Held, WaitingRows
+from streamlearn.model.heads.labels import typed
+from streamlearn.model.late import matching
+from streamlearn.model.late.arrivals import has_features, moments_of
+from streamlearn.model.late.delay_clock import DelayClock
+from streamlearn.model.late.id_keys import ClosedIds, keys_of, released_key
+from streamlearn.model.late.matching import ASKED, TIMED_OUT, Label, Matcher, Script
+from streamlearn.model.late.waiting import Events, Held, WaitingRows
 from streamlearn.schema import Schema
 
 _COUNTS = ("expired", "unmatched", "repeated", "replaced", "without_id", "late")

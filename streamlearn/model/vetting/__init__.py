@@ -1,0 +1,1 @@
+"""Checks an input against a model: missing columns, unusable rows and unseen values."""
