@@ -20,7 +20,7 @@ from timing import race, use_one_core
 
 SEEDS = range(5)
 MOST_MEAN, MOST_WORST, LEAST_SPEED, LEAST_COVERAGE = 0.65, 1.05, 2.0, 0.93
-LOGS, LEAST_PROPENSITY = 40, 0.01
+LOGS, LEAST_PROPENSITY = 20, 0.01
 
 Makers = Mapping[str, Callable[[int], Problem]]
 

@@ -56,7 +56,7 @@ class Policy(Record):
     high: float
     shortfall: float  # of the latest rewards below their estimates, in typical errors
     changed_at: int  # the row at which that last made the actions start afresh
-    # For each action, since then.
+    # For each action since then, with the older ones faded.
     choices: Column[float]
     rewards: Column[float]
     turn: Column[Turn]

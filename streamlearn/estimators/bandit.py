@@ -16,6 +16,7 @@ from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features import DEFAULT_MAX_FEATURES
 from streamlearn.model import Model, Settings
 from streamlearn.model.bandit.actions import Actions
+from streamlearn.model.bandit.choices import actions_in
 from streamlearn.model.bandit.head import BanditHead
 from streamlearn.model.learner import as_float
 from streamlearn.model.settings import REWARD_LOSS
@@ -72,7 +73,7 @@ class SMDBandit(MutableEstimator, bandit.base.ContextualPolicy):
         `actions` lists those that are open to this row. By default, all are.
         """
         model = self._model
-        if actions is not None and not len(actions):
+        if actions is not None and not (actions := actions_in(actions)):
             raise DataError("No action is open. To open them all, leave `actions` out.")
         with model.lock:
             choice: tuple[Any, float] = model.head.choose(model.derive_row(x), actions, IN_TURN)  # type: ignore[attr-defined]

@@ -13,7 +13,7 @@ from streamlearn.model.reasons.explaining import explain_row, largest_reasons, r
 from streamlearn.model.vetting.lacking import used_columns
 from streamlearn.phrases import some_of
 from streamlearn.registry import installed_registry
-from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows
+from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows, refusal
 from streamlearn.serving.mappings import Mappings
 from streamlearn.serving.traffic import Traffic
 from streamlearn.store import ModelFile
@@ -68,6 +68,9 @@ class Answering:
         if are_apart and self._mappings.admits(rows, is_labelled=False):
             return self._typed([model.answer_row(self._mappings.features(row)) for row in rows])
         blocks = self._checked(read_rows(model, rows, is_labelled=False)[0], rows)
+        if model.settings.is_bandit:
+            for row, (_, reason) in model.head.objections(Block.concat(blocks)).items():
+                raise refusal(row, reason)
         return self.worded(model.predict(model.with_given_targets(Block.concat(blocks))))
 
     def _reasons(self, rows: list[Row], count: int) -> list[dict[str, float]]:

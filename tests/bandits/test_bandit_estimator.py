@@ -119,6 +119,16 @@ def test_it_follows_a_change_of_the_best_action():
     assert (chosen[2000:3000].count(0) > 900, chosen[3300:].count(3) > 600) == (True, True)
 
 
+def test_it_finds_an_idle_action_that_has_become_the_best():
+    model, random, chosen = SMDBandit(range(3)), np.random.default_rng(0), []
+    for row in range(5000):
+        chosen.append(action := model.choose_one({})[0])
+        model.learn_one(
+            {}, action, random.random() < [0.5, 0.3, 0.1 if row < 2000 else 0.9][action]
+        )
+    assert (chosen[1000:2000].count(2) < 50, chosen[4000:].count(2) > 900) == (True, True)
+
+
 def test_it_is_one_of_rivers_policies():
     rows = logged(3000, chances=(1 / 3,) * 3)
     history = [(OFFERS, x, row["offer"], row["sold"]) for x, row in zip(visitors(3000), rows)]  # noqa: B905

@@ -220,3 +220,17 @@ def test_refusals(policy, command, message):
     result = cli(*(policy if word == "MODEL" else word for word in command.split()))
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize("shared", ["", "shared | age:30\n"])
+def test_a_line_for_each_action_is_refused(shared):
+    Path("log.vw").write_text(f"{shared}0:-1:0.5 | gift\n| discount\n\n" * 20)
+    result = cli("run", "log.vw")
+    assert (result.exit_code, "a line for each action" in result.stderr) == (1, True)
+
+
+def test_a_column_of_ids_is_no_action():
+    write_csv("log.csv", [{"id": f"r{at}"} | row for at, row in enumerate(logged(1002))])
+    result = cli("run", "log.csv", "--action=id")
+    assert "of 1,002 rows were skipped" in result.stderr
+    assert "only 1,000 actions" in " ".join(result.stderr.split())

@@ -7,10 +7,12 @@ from collections import Counter
 import pytest
 
 from streamlearn import DataError, SMDBandit, load
+from streamlearn.serving.answering import Answering
 from streamlearn.serving.live import live_model
+from streamlearn.store import ModelFile
 from support import cli_json
 from support.offers import OFFERS, logged, visitors
-from support.servers import server, succeed, write_rows
+from support.servers import predicted, server, succeed, write_rows
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -77,3 +79,23 @@ def test_a_bandit_from_python_learns_whole_rows():
                 live.learn(json.dumps(row | fault).encode())
     assert cli_json("inspect", "m.sl")["actions"] == {"1": 0, "2": 3, "gift": 1}
     assert set(load("m.sl").estimate_one({"age": 3})) == {1, 2, OFFERS[1]}
+
+
+def test_a_read_only_server_draws_as_predict_does():
+    waiting_model()
+    rows = visitors(30)
+    expected = predicted("m.sl", rows)
+    served = Answering(ModelFile("m.sl"))
+    answers = [served.predict(json.dumps(row).encode()) for row in rows[:10]]
+    assert answers + served.predict(json.dumps(rows[10:]).encode()) == expected
+
+
+def test_odd_lists_of_actions_harm_no_later_row():
+    waiting_model()
+    with live_model("m.sl") as live:
+        for key in ({}, {"id": "a"}):
+            with pytest.raises(DataError, match="neither a list of actions nor text"):
+                live.predict(json.dumps(key | {"age": 3, "open_actions": {"gift": True}}).encode())
+        live.predict(b'{"id": "b", "age": 3, "open_actions": [true]}')
+        answers = live.predict(json.dumps([row | {"new": 1} for row in asked(20)]).encode())
+    assert 0 not in [answer["prediction"] for answer in answers]

@@ -44,7 +44,8 @@ def print_model(path: str, found: Mapping[str, Any]) -> None:
         own = {key: found[key][label] for key in ("weights", "ranges", "features", "intercept")}
         terms = found["terms"][label]
         sections += [_weights({**found, **own}, f"For {label}", terms), *_terms(terms)]
-        sections += _time(found.get("time", {}).get(label), f"on the logit of {label}")
+        moved = "estimate" if "actions" in found else "logit"
+        sections += _time(found.get("time", {}).get(label), f"on the {moved} of {label}")
     print_screen([*sections, *_legend(found["ranges"].values(), found["terms"].values())])
 
 

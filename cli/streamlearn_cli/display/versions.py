@@ -16,10 +16,12 @@ _NONE_KEPT = "No earlier version is kept. See --snapshots."
 def print_versions(versions: Sequence[Mapping[str, Any]]) -> None:
     table = number_table(4, None)
     table.add_column()
-    table.add_row("version", "saved (UTC)", "rows", "recent loss", "baseline", style="dim")
+    is_bandit = any("reward" in (found["recent"] or {}).get("metrics", ()) for found in versions)
+    name = "reward" if is_bandit else "loss"
+    table.add_row("version", "saved (UTC)", "rows", f"recent {name}", "baseline", style="dim")
     for found in versions:
         recent = found["recent"] or {}
-        losses = (recent.get(whose, {}).get("loss", math.nan) for whose in ("metrics", "baseline"))
+        losses = (recent.get(whose, {}).get(name, math.nan) for whose in ("metrics", "baseline"))
         table.add_row(
             str(found["version"]),
             f"{dt.datetime.fromisoformat(found['time']):%Y-%m-%d %H:%M:%S}",

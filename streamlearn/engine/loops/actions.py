@@ -30,7 +30,9 @@ from streamlearn.engine.stages.trial import front_of, keep_only_front
 from streamlearn.engine.state import ASIDE, PROMPT
 
 _SHARED = -1
-_GREATEST_MARGIN = 30.0
+_GREATEST_MARGIN, _GREATEST_REWARD = 30.0, 1e150
+# Counts fade as this power of the rows, once those are well over the second number.
+_FADING, _UNFADED_ROWS = 3.0, 1000.0
 # In typical errors: the most that one row adds to the shortfall, and what each row takes off it.
 _GREATEST_MISS, _SLACK = 4.0, 0.2
 # The shortfall that is taken for a change grows with the logarithm of the rows, so that chance
@@ -72,6 +74,7 @@ def with_actions(process: Callable[..., float]) -> Callable[..., float]:
 
         # Each of two loops learns what the other leaves.
         reward = float(turn.taken == target) if turn.source == SIMULATED else target
+        reward = clip(reward, _GREATEST_REWARD)
         action, was_seeded = int(turn.taken), front_of(first).errors.seeded
         common = _loop_of(first, _SHARED, AMOUNTS, PROMPT)
         mine = _loop_of(first, action, AMOUNTS, PROMPT)
@@ -90,7 +93,7 @@ def with_actions(process: Callable[..., float]) -> Callable[..., float]:
             _set_base(mine, shared)
             process(mine, numbers, count, features, values, outcome, weight)
         if not first.is_repeating:
-            policy.rewards[action] += 1.0
+            _count_reward(first, action)
             _watch_shortfall(first, _reward_at(policy, shared + own) - reward)
         return 0.0
 
@@ -142,6 +145,15 @@ def _note_value(policy: Policy, reward: float) -> None:
         policy.low, policy.high = minimum(policy.low, reward), maximum(policy.high, reward)
         if policy.values == 3:
             policy.low = policy.high = 0.0
+
+
+def _count_reward(first: AutoLoop, action: int) -> None:
+    """Count an action's reward. All the counts fade, so that an idle action is tried again."""
+    policy, kept = first.policy, 1.0 - _FADING / (first.rows + _UNFADED_ROWS)
+    for other in range(_count_actions(policy)):
+        policy.choices[other] *= kept
+        policy.rewards[other] *= kept
+    policy.rewards[action] += 1.0
 
 
 def _watch_shortfall(first: AutoLoop, miss: float) -> None:

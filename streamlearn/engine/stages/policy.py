@@ -10,11 +10,11 @@ from streamlearn.engine.stages.trial import front_of
 from streamlearn.spans.hashing import mixed
 
 # In standard errors: how far an action is given the benefit of the doubt.
-_OPTIMISM = 2.5
+_OPTIMISM = 2.0
 _UNTRIED = 0.01
 # An action that is one standard error behind the best gets about the inverse of this, as a share
 # of a uniform chance. It never gets less than the inverse of the second.
-_GREED, _GREATEST_ODDS = 25.0, 1000.0
+_GREED, _GREATEST_ODDS = 40.0, 1000.0
 _FRACTION_BITS = (1 << 53) - 1
 
 

@@ -12,7 +12,7 @@ from streamlearn.errors import DataError
 from streamlearn.model.bandit.choices import spelling_of
 from streamlearn.model.heads.labels import typed
 
-TOO_MANY = f"would be one more than the {MOST_ACTIONS:,} actions that a bandit can have"
+TOO_MANY = f"is new, and a bandit can have only {MOST_ACTIONS:,} actions"
 
 
 class Actions:
@@ -32,8 +32,11 @@ class Actions:
 
     def new_among(self, actions: Iterable[Any]) -> dict[str, Any]:
         """Give those that are not known, by their spellings."""
-        spelt = {spelling_of(action): action for action in actions}
-        return {name: action for name, action in spelt.items() if name not in self.numbers}
+        new: dict[str, Any] = {}
+        for action in actions:
+            if (name := spelling_of(action)) not in self.numbers:
+                new.setdefault(name, action)
+        return new
 
     def add(self, actions: Iterable[Any]) -> None:
         """Number any that are new, or raise and number none."""

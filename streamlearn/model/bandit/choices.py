@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from streamlearn.schema import Schema, label_of
 from streamlearn.schema.schema import OPEN_ACTIONS
 
 _SEPARATOR = "|"
+_PLAIN_LISTING = re.compile(rf"(?s){OPEN_ACTIONS}(=.*|\.\d+)")
 
 
 def spelling_of(action: Any) -> str:
@@ -62,7 +64,7 @@ class Choices:
         nothing, everywhere = Categories(np.full(len(block), -1), []), np.arange(len(block))
         taken = key_column(block, schema.action).distinct() if schema.action else nothing
         labels = block.target.distinct() if isinstance(block.target, Categories) else nothing
-        listing, (open_rows, listed) = _open_in(block)
+        listing, (open_rows, listed) = _open_in(block, schema)
         parts = [(open_rows, listed), (everywhere, taken), (everywhere, labels)]
         spellings = [list(map(spelling_of, column.levels)) for _, column in parts]
         names = sorted({name for own in spellings for name in own})
@@ -91,6 +93,13 @@ class Choices:
             listing,
         )
 
+    def garbled_rows(self, block: Block) -> Integers:
+        """Find the rows whose open actions are an object, or a list of more than plain values."""
+        nested = (name for name in self.listing if not _PLAIN_LISTING.fullmatch(name))
+        columns = (key_column(block, name).distinct() for name in nested)
+        found = [np.isin(own.codes, np.flatnonzero(np.array(own.levels) != "0")) for own in columns]
+        return np.flatnonzero(np.any(found, axis=0))
+
     def greatest(self, values: Integers) -> Integers:
         """Give the greatest of some names' `values` that each row takes or lists, or else -1."""
         found: Integers = np.append(values, -1)[self.taken]
@@ -98,7 +107,7 @@ class Choices:
         return found
 
 
-def _open_in(block: Block) -> tuple[list[str], tuple[Integers, Categories]]:
+def _open_in(block: Block, schema: Schema) -> tuple[list[str], tuple[Integers, Categories]]:
     """Find the features that list open actions, and give each such action with its row.
 
     A table spells them as `a|b`. A list of text has become tags, and one of numbers columns.
@@ -109,7 +118,9 @@ def _open_in(block: Block) -> tuple[list[str], tuple[Integers, Categories]]:
     rows, codes, levels = [np.zeros(0, int)], [np.zeros(0, int)], list[str]()
     for name in (OPEN_ACTIONS, *listing):
         column = key_column(block, name).distinct()
-        cells = [actions_in(level) for level in column.levels]
+        # A row that lacks a flag has 0 there.
+        absent = "0" if getattr(schema.kinds.get(name), "is_flag", False) else None
+        cells = [[] if level == absent else actions_in(level) for level in column.levels]
         if name.startswith(prefixes[0]):
             cells = [[name.removeprefix(prefixes[0])] for _ in cells]
         sizes = np.array([*map(len, cells), 0])

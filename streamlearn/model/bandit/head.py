@@ -118,13 +118,18 @@ class BanditHead(Head):
             found[row] = OPEN_ACTIONS, f"the action {name!r} is not among the {OPEN_ACTIONS}"
         for row in np.flatnonzero(is_whole & (taken < 0)).tolist():
             found[row] = schema.action, f"there is a reward, but no action in {schema.action!r}"
-        surplus = list(self.actions.new_among(choices.names))[MOST_ACTIONS - self.learner.actions :]
+        for row in choices.garbled_rows(block).tolist():
+            found[row] = OPEN_ACTIONS, f"{OPEN_ACTIONS} is neither a list of actions nor text"
+        new = list(self.actions.new_among(choices.names))
+        # So many at once are a wrong column, of which no row is worth learning.
+        is_wrong = len(new) > MOST_ACTIONS or len(new) == len(block) > MOST_ACTIONS // 2
+        surplus = new[0 if is_wrong else MOST_ACTIONS - self.learner.actions :]
         places = np.where(np.isin(choices.names, surplus), np.arange(len(choices.names)), -1)
         refused = np.maximum(choices.greatest(places), np.append(places, -1)[choices.labels])
         for row in np.flatnonzero(is_used & (refused >= 0)).tolist():
             found[row] = (
                 schema.action or schema.target,
-                f"{choices.names[refused[row]]!r} {TOO_MANY}",
+                f"the action {choices.names[refused[row]]!r} {TOO_MANY}",
             )
         return dict(sorted(found.items()))
 

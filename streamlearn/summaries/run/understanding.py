@@ -76,9 +76,10 @@ def _nonlinear(outcome: Outcome) -> str:
 
 def _time(outcome: Outcome) -> str:
     scale = time_scale(outcome.model.settings.loss.link, outcome.model.head.has_labels)
+    moved = "estimate" if outcome.model.settings.is_bandit else "logit"
     for label, (*_, time) in outcome.descriptions.items():
         if time:
-            return time_line(time, scale if label is None else f"on the logit of {label!r}")
+            return time_line(time, scale if label is None else f"on the {moved} of {label!r}")
     return ""
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamlearn import Block, Categories, Request, Texts
+from streamlearn import Block, Categories, DataError, Request, Texts
 from streamlearn.schema import OPEN_ACTIONS
 
 from .formats import LABEL, BadLineError, number_in, quoted
@@ -19,11 +19,18 @@ _LABELLED_LINE = re.compile(rb"^(?:[^\s|:#]+ +)*?[^\s|:#]+:[^\s|:]+:[^\s|:]+[ |]
 _HEAD_BYTES = 1 << 16
 
 
-def has_choices(piece: bytes) -> bool:
-    """Say whether the first lines of a file have a bandit's labels, in most that have a label."""
-    lines = piece[:_HEAD_BYTES].splitlines()
-    labelled = [line for line in lines if line[:1] not in b"|#' "]
-    return 2 * sum(bool(_LABELLED_LINE.match(line)) for line in labelled) > len(labelled)
+def has_choices(piece: bytes, origin: str) -> bool:
+    """Say whether a file's first labels are mostly a bandit's. Raise if its examples span lines."""
+    lines = [line.strip() for line in piece[:_HEAD_BYTES].splitlines()]
+    labelled = [line for line in lines if line[:1] not in b"|#'"]
+    choices = sum(bool(_LABELLED_LINE.match(line)) for line in labelled)
+    has_groups = b"" in lines[:-1] and any(line.startswith(b"|") for line in lines)
+    if choices and (has_groups or any(line.startswith(b"shared") for line in labelled)):
+        raise DataError(
+            f"{origin} has a line for each action, as for --cb_adf, but actions can have no "
+            "features of their own. Write each choice as `action:cost:probability | features`."
+        )
+    return 2 * choices > len(labelled)
 
 
 class ChoiceReader:

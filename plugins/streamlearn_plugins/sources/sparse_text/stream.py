@@ -43,7 +43,7 @@ def open_stream(
     if request.drop:
         notes.append(f"dropped {', '.join(request.drop)}")
     blocks = _blocks(itertools.chain(first, pieces), request, form, weights)
-    if is_log := form.is_vw and any(map(has_choices, first)):
+    if is_log := form.is_vw and any(has_choices(piece, request.origin) for piece in first):
         notes.append("each reward is a cost with its sign changed")
     return Stream(blocks=blocks, target=LABEL, notes=tuple(notes), is_log=is_log)
 
