@@ -80,7 +80,7 @@ def options_of(command):
 
 def test_every_option_is_documented():
     mentioned = set(re.findall(r"--[\w-]+", "".join(page.read_text() for page in PAGES)))
-    assert options_of(main) - mentioned == {"--version"}
+    assert options_of(main) - mentioned == set()
     listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/cli.md").read_text(), re.MULTILINE)
     assert set(listed) <= options_of(main.commands["run"])
 
