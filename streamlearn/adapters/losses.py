@@ -13,7 +13,7 @@ from streamlearn.adapters.holder import PluginHolder
 from streamlearn.contracts import Loss
 from streamlearn.errors import DataError, PluginError
 from streamlearn.estimators.classifier import uncalibrated_score
-from streamlearn.model.learner import checked_target
+from streamlearn.model.row_values import checked_target
 from streamlearn.registry import installed_registry
 
 # True and False are equal to 1 and 0.

@@ -111,7 +111,7 @@ def _require_columns(batch: list[_Row], request: Request) -> None:
 
 def _block_of(batch: list[_Row], request: Request, target: str) -> Block:
     from streamlearn.features import split_row
-    from streamlearn.model.learner import checked_target, checked_weight
+    from streamlearn.model.row_values import checked_target, checked_weight
 
     records: list[Mapping[Any, Any]] = []
     labels: dict[Any, int] = {}

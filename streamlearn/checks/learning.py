@@ -14,7 +14,7 @@ from streamlearn.array_types import Floats
 from streamlearn.checks.results import CheckOptions, Inapplicable, Refuted, shown
 from streamlearn.contracts import Block, Categories, Loss, Mirror, Task
 from streamlearn.engine import why_slow
-from streamlearn.model import Model, Settings
+from streamlearn.model import Model, Settings, feeding
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Ledger
 from streamlearn.store import ModelFile, save_model
@@ -82,7 +82,9 @@ def require_same_after_saving(
 def predictions(model: Model, blocks: Iterable[Block]) -> Floats:
     parts = [np.empty(0)]
     for block in blocks:
-        model.take(Ledger().screen(block)[0], lambda answers: parts.append(answers.predictions))
+        feeding.take(
+            model, Ledger().screen(block)[0], lambda answers: parts.append(answers.predictions)
+        )
     return np.concatenate(parts)
 
 

@@ -18,7 +18,7 @@ from streamlearn.model import Model, Settings
 from streamlearn.model.bandit.actions import Actions
 from streamlearn.model.bandit.choices import actions_in
 from streamlearn.model.bandit.head import BanditHead
-from streamlearn.model.learner import as_float
+from streamlearn.model.row_values import as_float
 from streamlearn.model.settings import REWARD_LOSS
 from streamlearn.registry import installed_registry
 

@@ -16,7 +16,7 @@ from streamlearn.errors import DataError
 from streamlearn.features import frames
 from streamlearn.features.frames import as_frame, is_numeric, is_pandas
 from streamlearn.features.tables import no_targets, repeated
-from streamlearn.model.learner import checked_target, checked_weight
+from streamlearn.model.row_values import checked_target, checked_weight
 
 
 def block_of(X: Any) -> Block:

@@ -15,7 +15,7 @@ from streamlearn.contracts import Block, Categories, Loss, Mirror
 from streamlearn.estimators import batches
 from streamlearn.estimators.sklearn_face import SklearnFace
 from streamlearn.features import DEFAULT_MAX_FEATURES
-from streamlearn.model import LabelHead
+from streamlearn.model import LabelHead, feeding
 from streamlearn.schema.values import in_order
 from streamlearn.scoring.label_scores import class_chances, row_chances, softmax
 
@@ -119,7 +119,7 @@ class SMDClassifier(SklearnFace, base.Classifier):
         block = batches.block_of(X)
         labels, weight = batches.labels_of(y, len(block)), batches.weights_of(w, len(block))
         target = Categories(np.where(weight > 0, labels.codes, -1), labels.levels)
-        self._model.learn(replace(block, target=target, weight=weight))
+        feeding.learn(self._model, replace(block, target=target, weight=weight))
 
     def predict_many(self, X: Any) -> Any:
         """Predict each row's label: a series for a frame, and otherwise an array."""

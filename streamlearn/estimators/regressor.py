@@ -14,6 +14,7 @@ from streamlearn.errors import UsageError
 from streamlearn.estimators import batches
 from streamlearn.estimators.sklearn_face import SklearnFace
 from streamlearn.features import DEFAULT_MAX_FEATURES
+from streamlearn.model import feeding
 
 
 class SMDRegressor(SklearnFace, base.Regressor):
@@ -127,7 +128,7 @@ class SMDRegressor(SklearnFace, base.Regressor):
         """
         block = batches.block_of(X)
         target, weight = batches.targets_of(y, len(block)), batches.weights_of(w, len(block))
-        self._model.learn(replace(block, target=target, weight=weight))
+        feeding.learn(self._model, replace(block, target=target, weight=weight))
 
     def predict_many(self, X: Any, with_interval: bool = False) -> Any:
         """Predict each row of `X`: a series for a frame, and otherwise an array.

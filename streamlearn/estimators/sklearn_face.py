@@ -16,6 +16,7 @@ from streamlearn.errors import DataError, UsageError
 from streamlearn.estimators.mutation import MutableEstimator
 from streamlearn.features.frames import as_frame
 from streamlearn.features.tables import renamed
+from streamlearn.model import feeding
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.schema.values import in_order
 from streamlearn.session.arranging import arranged
@@ -32,7 +33,9 @@ class SklearnFace(MutableEstimator, MetadataRequests):
         left out. `sample_weight` says how much each row counts.
         """
         self._forget()
-        self._model.learn(arranged(self._rows(X, y, sample_weight), self._model, _times_in(X)))
+        feeding.learn(
+            self._model, arranged(self._rows(X, y, sample_weight), self._model, _times_in(X))
+        )
         self._model.head.check()
         return self
 
@@ -44,7 +47,7 @@ class SklearnFace(MutableEstimator, MetadataRequests):
         block = self._rows(X, y, sample_weight)
         if classes is not None:
             self._declare(classes)
-        self._model.learn(block)
+        feeding.learn(self._model, block)
         return self
 
     def set_partial_fit_request(self, **requests: bool | str | None) -> Self:

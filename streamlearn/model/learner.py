@@ -15,30 +15,29 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.engine import Asking, Engine, Loop, Rows, StoppedError
-from streamlearn.engine.memory import copied
 from streamlearn.engine.ordered_columns import count_columns, start_watching
 from streamlearn.engine.saved_state import check_loop, saved_state
 from streamlearn.engine.state import PROMPT
-from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError
+from streamlearn.errors import DivergenceError, PluginError, StreamlearnError
 from streamlearn.features import Encoder, FeatureSpace
 from streamlearn.features.loops.state import WINDOW_ROWS
 from streamlearn.features.series_keys import name_of
 from streamlearn.model import timing
 from streamlearn.model.locks import new_lock
 from streamlearn.model.named_loop import NamedLoop
-from streamlearn.model.nonlinear import choosing, ids
+from streamlearn.model.nonlinear import choosing
+from streamlearn.model.nonlinear.checkpoints import hold_checkpoint
 from streamlearn.model.nonlinear.layout import check_terms, lay_out_restored
+from streamlearn.model.row_values import checked_target, checked_weight
 from streamlearn.model.series.index import SeriesIndex
 from streamlearn.model.series.rings import check_series
 from streamlearn.model.settings import Settings
 from streamlearn.model.timing.checking import check_timing
 from streamlearn.model.timing.columns import Roles, roles_of
-from streamlearn.schema import Dates, Schema
+from streamlearn.schema import Schema
 
 # So many rows of a block are read together. If they must go one at a time, so many do.
 _ROWS_READ, _ROWS_ONE_AT_A_TIME = 2**16, 1024
-# Of many classes, the first few are enough to tell an id.
-_LOOPS_THAT_TRY_IDS = 4
 # That of the absolute loss under normal errors, in typical errors. The squared loss has 1.
 _FLAT_CURVATURE = 2 / math.pi
 
@@ -223,12 +222,6 @@ class Learner(NamedLoop):
             state = {"features": self.space.export(is_stored), "loops": loops, "series": series}
             return state | {"blends": self.engine.blends}
 
-    def export(self) -> dict[str, Any]:
-        """Give a copy of the `state`."""
-        with self.lock:
-            state: dict[str, Any] = copied(self.state())
-            return state
-
     def restore(self, state: Mapping[str, Any]) -> None:
         """Take on a `state`, or raise ValueError. This learner must be new."""
         features, loops = state["features"], state["loops"]
@@ -247,9 +240,10 @@ class Learner(NamedLoop):
                 self.series = SeriesIndex(self.engine, state["series"]["columns"])
                 self.series.restore(state["series"])
             self._check()
-            for loop in self.engine.loops if self.loop.is_auto else ():
-                lay_out_restored(loop.parts["terms"])
-                count_columns(loop)
+            if self.loop.is_auto:
+                for loop in self.engine.loops:
+                    lay_out_restored(loop.parts["terms"])
+                    count_columns(loop)
             self.schedule()
 
     @property
@@ -326,24 +320,9 @@ class Learner(NamedLoop):
             due = timing.tend(loop, self._roles)
         if loop.is_auto and (stage := loop.parts["terms"])["is_on"]:
             if loop.rows >= stage["next_checkpoint"]:
-                self._judge_ids(loop)
-                is_first = not stage.parts["axes"].size
-                choosing.checkpoint(loop, self.space, self.fixed_terms, self.classes)
-                if is_first and loop in self.engine.loops[:_LOOPS_THAT_TRY_IDS]:
-                    ids.start_checks(stage, self._may_be_ids())
+                hold_checkpoint(self, loop)
             due = min(due, int(stage["next_checkpoint"]))
         return due
-
-    def _may_be_ids(self) -> list[int]:
-        """List the dense columns that nothing says are quantities."""
-        schema = self._schema
-        dates = (name for name, kind in schema.kinds.items() if isinstance(kind, Dates))
-        known = {schema.time, *schema.numeric, *dates, *self.lags, *self.space.ids}
-        return [at for key, at in self.space.columns.items() if key not in known]
-
-    def _judge_ids(self, loop: Loop) -> None:
-        if columns := ids.judge_checks(loop.parts["terms"], loop.rows):
-            self.space.add_ids([key for key, at in self.space.columns.items() if at in columns])
 
     def _run_block(self, block: Block, predictions: Floats, asking: Asking) -> None:
         assert isinstance(block.target, np.ndarray)
@@ -464,23 +443,3 @@ def new_engine(settings: Settings) -> Engine:
         engine.stop_blending()
         engine.penalise(settings.l1, settings.l2, _FLAT_CURVATURE if loss.c2 == 0 else 1.0)
     return engine
-
-
-def checked_target(y: Any) -> float:
-    if math.isfinite(number := as_float(y)):
-        return number
-    raise DataError(f"The target must be a finite number, not {y!r}.")
-
-
-def checked_weight(weight: Any) -> float:
-    if 0 <= (number := as_float(weight)) < math.inf:
-        return number
-    raise DataError(f"A sample weight must be a finite number from 0, not {weight!r}.")
-
-
-def as_float(value: Any) -> float:
-    """Give a number as a float, and anything else as NaN."""
-    try:
-        return math.nan if isinstance(value, str | bytes) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from streamlearn.array_types import Floats, Integers
-from streamlearn.contracts import Block, Categories
+from streamlearn.contracts import Block
 from streamlearn.engine.memory import copied
-from streamlearn.engine.state import ASIDE, FIRST_LATE, PROMPT
-from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
-from streamlearn.features.gaps import with_gaps
+from streamlearn.engine.state import ASIDE, PROMPT
+from streamlearn.errors import UsageError
 from streamlearn.features.series_keys import series_keys
 from streamlearn.features.tables import no_targets
 from streamlearn.inputs import History
@@ -25,19 +23,18 @@ from streamlearn.model.bandit.learner import ActionLearner
 from streamlearn.model.deriving import BlockTable, Derivation
 from streamlearn.model.forecasting import Forecaster, lacks_target
 from streamlearn.model.heads.fit_head import FitHead
-from streamlearn.model.heads.head import Head, Merge, NewLearner, TargetError
+from streamlearn.model.heads.head import Head, Merge, NewLearner
 from streamlearn.model.heads.interval_head import IntervalHead, LogIntervalHead
 from streamlearn.model.heads.label_head import LabelHead
 from streamlearn.model.heads.log_head import LogHead
-from streamlearn.model.late.delaying import Delayed, require_time
+from streamlearn.model.late.delaying import Delayed
 from streamlearn.model.late.joining import Joined
-from streamlearn.model.late.waiting import Events, stacked
 from streamlearn.model.learner import Learner
 from streamlearn.model.locks import new_lock
 from streamlearn.model.series.key_search import KeySearch
 from streamlearn.model.settings import AUTO, Settings
 from streamlearn.schema import Schema
-from streamlearn.scoring import Answers, Books, UnusableError
+from streamlearn.scoring import Books
 
 
 class Model:
@@ -127,6 +124,11 @@ class Model:
         return self._late
 
     @property
+    def delayed(self) -> Delayed | None:
+        """The rows that wait under `--delay`, if any have been read."""
+        return self._late if isinstance(self._late, Delayed) else None
+
+    @property
     def is_blank(self) -> bool:
         return not (self.rows or self._late)
 
@@ -136,7 +138,7 @@ class Model:
         return counts | ({"held": self._rewind["held"]} if self._rewind else {})
 
     def freeze(self) -> None:
-        """From now on `take` only predicts and scores. Only rows that wait by their id are kept."""
+        """Stop learning: rows are only answered and scored. Only those that wait by id stay."""
         self.is_frozen, self._rewind = True, None
         if isinstance(self._late, Joined):
             self._late.start_evaluation()
@@ -152,14 +154,14 @@ class Model:
     def go_live(self) -> None:
         """From now on, answer every row that has no time as the stream's next."""
         self._is_live = True
-        self._set_flag("is_in_stream", True)
+        self.set_flag("is_in_stream", True)
 
     def predict(self, block: Block) -> Floats:
         """The head's outputs. Later rows' lags take any targets, and otherwise the forecasts."""
         with self.lock:
             if self.derivation.needs_order and lacks_target(block)[:-1].any():
                 return self.forecaster().answer(block, is_last=True)[1]
-            return self.predict_derived(self._derive(block)[0])
+            return self.predict_derived(self.derive_block(block)[0])
 
     def forecaster(self) -> Forecaster:
         """Make what answers several blocks in turn, as `predict` would answer them together."""
@@ -175,8 +177,8 @@ class Model:
     def derive_and_move_on(self, block: Block) -> Block:
         """For rows that are only predicted, and that the next block follows."""
         block = self.with_given_targets(block)
-        block, table = self._derive(block)
-        self._derived(table)
+        block, table = self.derive_block(block)
+        self.move_on(table)
         return block
 
     def with_given_targets(self, block: Block) -> Block:
@@ -190,90 +192,13 @@ class Model:
         tickets = np.full(len(block), PROMPT if self._is_live else ASIDE)
         return self.head.predict_block(replace(block, target=no_targets(len(block))), tickets)
 
-    def learn(self, block: Block) -> None:
-        """Learn rows without scoring them."""
-        block = with_gaps(block, self.schema.gaps)
-        with self.lock:
-            for row, (_, reason) in self.head.objections(block).items():
-                raise DataError(f"Row {row} of the batch: {reason}. Nothing was learnt.")
-            if len(block) > 1 and self.is_blank:
-                require_time(block, self.schema)
-            for rows in self.search.pieces([self], block):
-                piece, table = self._derive(block[rows], is_learnt=True)
-                targets = self.head.targets(piece)
-                self._run(self.head.weighted(piece, targets), targets, self._room_for(piece))
-                self._derived(table)
-
-    def take(
-        self, block: Block, deliver: Callable[[Answers], None], is_scored: bool = True
-    ) -> None:
-        """Predict, score and learn a source's block. Rows before an error are still delivered.
-
-        Rows that are not scored have been learnt before, and so are no new evidence.
-        """
-        with self.lock:
-            self._set_flag("is_in_stream", not self.is_frozen)
-            needs_time = self.is_blank or self.schema.delay
-            if len(block) and needs_time and (self.schema.wait or not self.schema.id):
-                require_time(block, self.schema)
-            late = self.late if len(block) else None
-            if isinstance(late, Joined):
-                answers = self._take_joined(late, late.match(block), block)
-                self.books.ledger.record(block)
-                deliver(answers)
-                return
-            if late is not None and (self.schema.delay or len(late)):
-                block, table = self._derive(block, late.hidden(block), is_learnt=not self.is_frozen)
-                answers = self._take_late(late, late.events(block), block)
-                self.books.ledger.record(block)
-                self._derived(table)
-                deliver(answers)
-                return
-            given, (block, table) = block, self._derive(block, is_learnt=not self.is_frozen)
-            try:
-                block, targets = self._with_targets(block, is_repeated=not is_scored)
-            except TargetError as error:
-                self.take(given[: error.row], deliver, is_scored)
-                raise
-            outputs, blind = self._room_for(block), self._rows_before_learning(targets)
-            try:
-                self._set_flag("is_repeating", not is_scored)
-                self._run(block, targets, outputs)
-            finally:
-                self._set_flag("is_repeating", False)
-                done = int(np.flatnonzero(~np.isnan(outputs[:, 0])).max(initial=-1)) + 1
-                block, outputs = block if done == len(block) else block[:done], outputs[:done]
-                self._derived(table and table.head(done))
-                if is_scored:
-                    self.books.ledger.record(block)
-                    self.books.score(targets[:done], outputs, block.weight, self.series_of(block))
-                deliver(Answers(block, outputs, targets[:done], blind=blind))
-
-    def pass_time(self, now: float) -> Answers:
-        """Move the clock of `--wait` on to `now`, and end the waits that are then over."""
-        with self.lock:
-            late = self.late
-            assert isinstance(late, Joined)
-            self._set_flag("is_in_stream", True)
-            late.pass_time(now)
-            labels = Categories(np.zeros(0, int), ())
-            nothing = Block(target=labels if self.head.has_labels else np.zeros(0))
-            return self._take_joined(late, nothing, nothing)
-
-    def learn_what_waits(self) -> Answers | None:
-        """At the end of the input, all targets become known. `rewind` takes that back."""
-        with self.lock:
-            if not (isinstance(late := self._late, Delayed) and len(late)):
-                return None
-            before = self._learnt(is_stored=True)
-            before["learner"], held, events = (
-                copied(before["learner"]),
-                len(late),
-                late.events(None),
-            )
-            answers = self._take_late(late, events, events.block[:0])
-            self._rewind = {"rows": self.rows, "held": held, "model": before}
-            return answers
+    @contextlib.contextmanager
+    def rewindable(self, held: int) -> Iterator[None]:
+        """Keep the present state for `rewind`, while so many `held` rows are learnt early."""
+        before = self._learnt(is_stored=True)
+        before["learner"] = copied(before["learner"])
+        yield
+        self._rewind = {"rows": self.rows, "held": held, "model": before}
 
     def rewind(self) -> None:
         """Later rows must not be predicted from targets that would not have been known yet."""
@@ -284,6 +209,48 @@ class Model:
                 self._restore_learnt(rewind["model"])
                 if self._has_file:
                     self.head.keep_answer_names()
+
+    def derive_block(
+        self,
+        block: Block,
+        hidden: Any = None,
+        is_learnt: bool = False,
+        revealed: tuple[BlockTable, Integers] | None = None,
+    ) -> tuple[Block, BlockTable | None]:
+        was_awake = self.derivation.is_awake
+        if is_learnt and len(block):
+            self.derivation.wake_for_block(block, self.learner.space.reader)
+        if not (len(block) and self.derivation.is_awake):
+            return block, None
+        if not was_awake:
+            self.set_head(self.head)
+        return self.derivation.apply(block, self.learner.space.reader, hidden, is_learnt, revealed)
+
+    def move_on(self, table: BlockTable | None) -> None:
+        if table:
+            known = len(replaced := self.derivation.replaced)
+            self.derivation.update(table, is_learnt=not self.is_frozen)
+            # The first cells of a column of free text were learnt as levels.
+            if len(replaced) > known:
+                for learner in self.head.learners():
+                    learner.space.vocabulary.hide_rare(replaced)
+            if not self.derivation.is_awake:
+                self.set_head(self.head)
+
+    def derived_names(self, block: Block) -> list[Hashable]:
+        """List the features that a block has once the plugins have added theirs."""
+        with self.lock:
+            return self.derive_block(self.with_given_targets(block))[0].feature_names()
+
+    def derive_row(self, x: Any) -> Any:
+        """Give a mapping with its derived cells."""
+        if not self.derivation.is_awake:
+            return x
+        return self.derivation.apply_to_row(x, self.learner.space.reader)[0]
+
+    def set_flag(self, name: str, value: bool) -> None:
+        for learner in self.head.learners():
+            learner.set_flag(name, value)
 
     def merge(self, models: Sequence[Model], merge: Merge) -> None:
         """Become what `models` are together. Each row keeps the score that its own model got."""
@@ -316,6 +283,15 @@ class Model:
             state = self.state(is_stored)
             return state | {"learner": copied(state["learner"])}
 
+    def export_frozen(self) -> dict[str, Any]:
+        """Export the model as `predict` would load it now, without the rows that wait."""
+        with self.lock:
+            late, self._late = self._late, None
+            try:
+                return self.export(is_stored=False) | {"rewind": None}
+            finally:
+                self._late = late
+
     def state(self, is_stored: bool = True) -> dict[str, Any]:
         """Give all but the settings, as plain containers that are good only under the lock.
 
@@ -323,6 +299,7 @@ class Model:
         """
         with self.lock:
             self.note_kinds()
+            can_rewind = self._rewind and self._rewind["rows"] == self.rows
             return {
                 "schema": self.schema._export(),
                 **self._learnt(is_stored),
@@ -335,9 +312,7 @@ class Model:
                 "history": self.history.export(),
                 "guarantee": self.guarantee,
                 "fit": self.head.fit,
-                "rewind": self._rewind
-                if self._rewind and self._rewind["rows"] == self.rows
-                else None,
+                "rewind": self._rewind if can_rewind else None,
             }
 
     def restore(self, tree: Mapping[str, Any]) -> None:
@@ -355,7 +330,7 @@ class Model:
         self._restore_learnt(tree)
         self.history, self.guarantee = History.restored(tree["history"]), tree["guarantee"]
         self._rewind = rewind
-        self._set_flag("is_in_stream", tree.get("is_in_stream", False))
+        self.set_flag("is_in_stream", tree.get("is_in_stream", False))
         if tree["fit"] is not None:
             self.hold_fit(tree["fit"])
 
@@ -369,61 +344,24 @@ class Model:
         self.books = Books(self.head.new_scores)
         self._late = None
         # How many rows have been answered before their targets came.
-        self._questions = 0
+        self.questions = 0
 
     def _learnt(self, is_stored: bool) -> dict[str, Any]:
         state = self.head.state(is_stored)
         return {
             "learner": state,
             "books": self.books.export(),
-            "questions": self._questions,
+            "questions": self.questions,
             "late": None if self._late is None else self._late.export(),
         }
 
     def _restore_learnt(self, tree: Mapping[str, Any]) -> None:
         self.head.restore(tree["learner"])
-        self._questions = tree["questions"]
+        self.questions = tree["questions"]
         if tree["books"] is not None:
             self.books.restore(tree["books"])
         if tree["late"] is not None and self.late is not None:
             self.late.restore(tree["late"])
-
-    def _derive(
-        self,
-        block: Block,
-        hidden: Any = None,
-        is_learnt: bool = False,
-        revealed: tuple[BlockTable, Integers] | None = None,
-    ) -> tuple[Block, BlockTable | None]:
-        was_awake = self.derivation.is_awake
-        if is_learnt and len(block):
-            self.derivation.wake_for_block(block, self.learner.space.reader)
-        if not (len(block) and self.derivation.is_awake):
-            return block, None
-        if not was_awake:
-            self.set_head(self.head)
-        return self.derivation.apply(block, self.learner.space.reader, hidden, is_learnt, revealed)
-
-    def _derived(self, table: BlockTable | None) -> None:
-        if table:
-            known = len(replaced := self.derivation.replaced)
-            self.derivation.update(table, is_learnt=not self.is_frozen)
-            # The first cells of a column of free text were learnt as levels.
-            for learner in self.head.learners() if len(replaced) > known else ():
-                learner.space.vocabulary.hide_rare(replaced)
-            if not self.derivation.is_awake:
-                self.set_head(self.head)
-
-    def derived_names(self, block: Block) -> list[Hashable]:
-        """List the features that a block has once the plugins have added theirs."""
-        with self.lock:
-            return self._derive(self.with_given_targets(block))[0].feature_names()
-
-    def derive_row(self, x: Any) -> Any:
-        """Give a mapping with its derived cells."""
-        if not self.derivation.is_awake:
-            return x
-        return self.derivation.apply_to_row(x, self.learner.space.reader)[0]
 
     def _derive_and_learn(self, x: Mapping[Any, Any], y: Any, weight: Any) -> None:
         with self.lock:
@@ -432,7 +370,7 @@ class Model:
             # A bandit's `y` is an action and its reward.
             table.y = y[1] if self.settings.is_bandit else y
             table.has_label = self.head.has_labels
-            self._derived(table)
+            self.move_on(table)
 
     def _show_new_columns(self, x: Mapping[Any, Any]) -> None:
         """Show a mapping that was just learnt to the plugins that rest, if it has a new column."""
@@ -440,7 +378,7 @@ class Model:
         if not derivation.is_awake and (names := derivation.wake_for_row(x, reader)):
             table = derivation.apply_to_row(x, reader, True, names)[1]
             self.set_head(self.head)
-            self._derived(table)
+            self.move_on(table)
 
     def _search_and_learn(
         self, learn: Callable[..., None], x: Mapping[Any, Any], y: Any, weight: Any
@@ -459,90 +397,10 @@ class Model:
         with self.lock:
             return self._predict_row(self.derive_row(x))
 
-    def _with_targets(self, block: Block, is_repeated: bool = False) -> tuple[Block, Floats]:
-        if not self.is_frozen:
-            targets = self.head.targets(block, from_source=True)
-            return self.head.weighted(block, targets, is_repeated), targets
-        return block, self.head.known_targets(block)
-
-    def _rows_before_learning(self, targets: Floats) -> int:
-        """Count the rows that are answered before any label is learnt, if these come next."""
-        if self.rows or not self.head.has_labels:
-            return 0
-        return int(np.append(np.isfinite(targets), True).argmax()) + 1
-
-    def _set_flag(self, name: str, value: bool) -> None:
-        for learner in self.head.learners():
-            learner.set_flag(name, value)
-
-    def _room_for(self, block: Block) -> Floats:
-        return np.full((len(block), self.head.width), np.nan)
-
-    def _run(
-        self,
-        block: Block,
-        targets: Floats,
-        outputs: Floats,
-        tickets: Integers | None = None,
-        events: Events | None = None,
-    ) -> None:
-        started = time.perf_counter()
-        if self.is_frozen:
-            outputs[:] = self.predict_derived(block)
-        else:
-            tickets = np.full(len(block), PROMPT) if tickets is None else tickets
-            self.head.learn_block(replace(block, target=targets), outputs, tickets, events)
-        self.seconds_learning += time.perf_counter() - started
-
-    def _take_joined(self, late: Joined, asked: Block, block: Block) -> Answers:
-        """Run the latest match. Plugins see only the `asked` rows, and the labels known by then."""
-        with _in_flight():
-            revealed = self._revealed(late.events(asked)) if self.derivation.reveals else None
-            asked, table = self._derive(asked, None, not self.is_frozen, revealed)
-        answers = self._take_late(late, late.events(asked), block)
-        self._derived(table)
-        if revealed and table is None:
-            self.derivation.reveal(revealed[0])
-        return answers
-
-    def _revealed(self, events: Events) -> tuple[BlockTable, Integers] | None:
-        """Give the rows that some events teach, and how many rows are asked before each."""
-        if not len(taught := np.delete(np.arange(len(events.block)), events.asked)):
-            return None
-        table = self.derivation.table_of(events.block.take(taught), self.learner.space.reader)
-        return table, events.asked.searchsorted(taught)
-
     def _notes_on(self, block: Block) -> list[Floats]:
         """Answer held rows again, as a merged model numbers its labels in its own way."""
         guesses = self.books.scores.guess(no_targets(len(block)), None, self.series_of(block))
         return [self.predict_derived(block), np.zeros(len(block)), *guesses]
-
-    def _take_late(self, late: Delayed | Joined, events: Events, block: Block) -> Answers:
-        """Each target is scored against the answer, and the guesses, that its row got."""
-        tickets = events.tickets(FIRST_LATE + self._questions)
-        self._questions += len(events.asked)
-        with _in_flight():
-            weighted, targets = self._with_targets(events.block)
-            events, outputs = replace(events, block=weighted), self._room_for(events.block)
-            asked_blind = int(events.asked.searchsorted(self._rows_before_learning(targets)))
-            self._run(events.block, targets, outputs, tickets, events)
-        scores, is_scored, weights = self.books.scores, np.isfinite(targets), events.block.weight
-        guesses = scores.guess(targets, weights, self.series_of(events.block))
-        weights = None if weights is None else weights[is_scored]
-        asked = [outputs[events.asked], tickets[events.asked].astype(float)]
-        notes = stacked([events.earlier, [*asked, *(guess[events.asked] for guess in guesses)]])
-        origins = events.origins[np.delete(is_scored, events.asked)]
-        given, _, *guessed = (note[origins] for note in notes)
-        if self.is_frozen:
-            # A row that was saved with the model has the answer of an earlier one.
-            given = outputs[is_scored]
-        scores.add(targets[is_scored], given, weights, guessed)
-        late.keep(notes)
-        answered, revealed = self._room_for(block), np.zeros((len(targets), given.shape[1]))
-        answered[events.rows], revealed[is_scored] = outputs[events.asked], given
-        taught = Answers(events.block, revealed, targets)
-        blind = int(events.rows[asked_blind - 1]) + 1 if asked_blind else 0
-        return Answers(block, answered, no_targets(len(block)), taught, blind)
 
     def _learner_maker(self) -> NewLearner:
         # With no reference back to the model, its memory is freed as soon as it is dropped.
@@ -561,25 +419,6 @@ class Model:
             return learner
 
         return make
-
-    def export_frozen(self) -> dict[str, Any]:
-        """Export the model as `predict` would load it now, without the rows that wait."""
-        with self.lock:
-            late, self._late = self._late, None
-            try:
-                return self.export(is_stored=False) | {"rewind": None}
-            finally:
-                self._late = late
-
-
-@contextlib.contextmanager
-def _in_flight() -> Iterator[None]:
-    """Keep a model from being saved after an error that leaves late rows half done."""
-    try:
-        yield
-    except (DataError, DivergenceError, PluginError) as error:
-        message = f"{error} Nothing more is saved, as some rows were in flight."
-        raise UnusableError(message) from error
 
 
 def _head_for(settings: Settings) -> type[Head]:

@@ -18,8 +18,8 @@ from collections.abc import Callable, Iterator
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
 from streamlearn.inputs.blocks import has_target
-from streamlearn.model import Model
-from streamlearn.model.late.delaying import require_time
+from streamlearn.model import Model, feeding
+from streamlearn.model.late.durations import require_time
 from streamlearn.model.settings import AUTO
 from streamlearn.model.vetting.screening import objections, surplus_labels
 from streamlearn.phrases import counted
@@ -77,7 +77,7 @@ class LiveModel(Answering):
         if self._queue:
             self._learn_queue()
         if self._model.schema.delay:
-            self._model.learn_what_waits()
+            feeding.learn_what_waits(self._model)
         return self._model
 
     def learn(self, body: bytes) -> dict[str, int]:
@@ -242,7 +242,7 @@ class LiveModel(Answering):
 
     def _apply_time(self, now: float) -> list[Row]:
         self._is_whole = False
-        self.traffic.add_scored(self._model.pass_time(now))
+        self.traffic.add_scored(feeding.pass_time(self._model, now))
         self._is_whole = True
         return []
 
@@ -319,7 +319,7 @@ class LiveModel(Answering):
         self._is_whole = False
         for block in blocks:
             for rows in self._model.search.pieces([self._model], block):
-                self._model.take(block[rows], delivered.append)
+                feeding.take(self._model, block[rows], delivered.append)
         self._is_whole = True
         for answers in delivered:
             self.traffic.add_scored(answers)

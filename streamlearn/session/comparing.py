@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 from streamlearn.errors import PluginError, StreamlearnError, UsageError
 from streamlearn.model import Model, Settings
+from streamlearn.model.vetting.screening import check_usable
 from streamlearn.scoring import Answers
 from streamlearn.session.options import THEORY, LearningOptions
 from streamlearn.session.ranking import Candidate, Ranking, common_metric
-from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
 from streamlearn.store import save_model
 from streamlearn.theory.plan import plan_run

@@ -11,27 +11,24 @@ from streamlearn.errors import UsageError
 from streamlearn.inputs import History
 from streamlearn.model import Model
 from streamlearn.model.vetting.unfamiliar import Unfamiliar
-from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers, Books, Residuals, UnusableError
 from streamlearn.scoring.reward_scores import RewardScores
+from streamlearn.session.applying import open_frozen, require_read_only
 from streamlearn.session.final import frozen_guesses
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.paths import check_paths
-from streamlearn.session.predicting import require_read_only
 from streamlearn.session.reading import Reading
 from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
 from streamlearn.session.timeline import Timeline
-from streamlearn.store import ModelFile
 
 
 def evaluate_file(path: str, options: SavingOptions, progress: Progress | None = None) -> Outcome:
     outputs = {"--rejects": options.reading.rejects, "--report": options.report}
     check_paths([path, *options.reading.paths], outputs)
-    file = ModelFile(path)
-    model = file.model(file.settings(installed_registry()))
+    model = open_frozen(path)
     return evaluate_model(model, options.reading, progress, is_drawn=bool(options.report))
 
 

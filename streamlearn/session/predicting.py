@@ -9,17 +9,16 @@ import numpy as np
 
 from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
-from streamlearn.errors import UsageError, warn
+from streamlearn.errors import warn
 from streamlearn.model import Model
 from streamlearn.model.vetting.unfamiliar import Unfamiliar
-from streamlearn.registry import installed_registry
 from streamlearn.scoring import Answers
+from streamlearn.session.applying import open_frozen, require_read_only
 from streamlearn.session.paths import check_paths
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.shuffling import Spool
 from streamlearn.session.surveying import survey
-from streamlearn.store import ModelFile
 
 
 def predict_rows(
@@ -30,11 +29,7 @@ def predict_rows(
 
     outputs = {"predictions on standard output": "-", "--rejects": reading.rejects}
     check_paths([path, *reading.paths], outputs)
-    file = ModelFile(path)
-    model = file.model(file.settings(installed_registry()))
-    model.history.outputs.clear()
-    model.history.unfinished = None
-    model.freeze()
+    model = open_frozen(path)
     unfamiliar = Unfamiliar(model)
     reading = replace(reading, reads_target=model.derivation.needs_order, is_applied=True)
     with Session(reading, model=model, is_labelled=False, progress=progress) as session:
@@ -52,14 +47,6 @@ def predict_rows(
         session.ledger.check_usable(None)
     for caution in unfamiliar.cautions():
         warn(caution)
-
-
-def require_read_only(session: Session) -> None:
-    """Refuse a source that writes answers back, where they would mix with a learner's."""
-    if session.first.answer:
-        raise UsageError(
-            "Only `run` writes predictions back to a source. Leave that option out of --source."
-        )
 
 
 def _rows_to_answer(session: Session, model: Model) -> Iterator[tuple[Block, Integers | None]]:

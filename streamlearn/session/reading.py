@@ -15,7 +15,7 @@ from typing import Any
 from streamlearn.contracts import Request, Source, Stream, Task
 from streamlearn.errors import UsageError
 from streamlearn.inputs import History, expand_paths
-from streamlearn.model.late.delaying import is_span, needs_time, parse_delay
+from streamlearn.model.late.durations import is_span, needs_time, parse_delay
 from streamlearn.schema import OPEN_ACTIONS, Schema, label_of
 from streamlearn.session import frames
 

@@ -28,12 +28,12 @@ from streamlearn.inputs.formats import first_blocks, following
 from streamlearn.inputs.resumption import Finder, Input, Resumption
 from streamlearn.model import Model, Settings
 from streamlearn.model.vetting.lacking import check_columns
-from streamlearn.model.vetting.screening import check_both_labels, objections, surplus_labels
+from streamlearn.model.vetting.screening import objections, surplus_labels
 from streamlearn.phrases import counted
 from streamlearn.registry import installed_registry
 from streamlearn.registry.specs import arguments_in, name_in, parameters_of
 from streamlearn.schema import Dates, Schema
-from streamlearn.scoring import Ledger, UnusableError
+from streamlearn.scoring import Ledger
 from streamlearn.session.outputs import Rejects
 from streamlearn.session.reading import Reading, feature_as_target
 from streamlearn.session.shuffling import Spool
@@ -392,19 +392,6 @@ class Session(contextlib.ExitStack):
             if self.reading.has_files:
                 return [os.path.getsize(path) + 1 for path in self.reading.paths]
         return None
-
-
-def check_usable(model: Model, ledger: Ledger, target: str) -> None:
-    """Raise if the rows that `ledger` counted taught `model` too little."""
-    model.head.check()
-    ledger.check_usable(target)
-    check_both_labels(model)
-    if model.held().get("held"):
-        return
-    if not model.books.scores.rows:
-        raise UnusableError(f"No row has a value for the target {target!r}. See --target.")
-    if not model.rows:
-        raise UnusableError("No row was learnt, because every sample weight is 0. See --weight.")
 
 
 def _spelt(block: Block, row: int) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from streamlearn.array_types import Integers
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DivergenceError, PluginError, UsageError
-from streamlearn.model import Model
+from streamlearn.model import Model, feeding
 from streamlearn.model.series.key_search import KeySearch
 from streamlearn.schema import Dates
 from streamlearn.scoring import Answers, Residuals
@@ -91,7 +91,7 @@ class Teaching:
             self._run_as_read()
         for model in self._models:
             with held():
-                if answers := model.learn_what_waits():
+                if answers := feeding.learn_what_waits(model):
                     self._listen(model, answers, None)
 
     def _run_as_read(self) -> None:
@@ -280,7 +280,7 @@ class Teaching:
                     for model in list(self._models):
                         try:
                             for rows in self._pieces(lesson, part):
-                                model.take(lesson.block[rows], deliver, lesson.is_scored)
+                                feeding.take(model, lesson.block[rows], deliver, lesson.is_scored)
                         except (DivergenceError, PluginError) as error:
                             if not self.drop_out:
                                 raise

@@ -12,7 +12,7 @@ from dataclasses import replace
 from streamlearn.array_types import Integers
 from streamlearn.errors import DivergenceError, StreamlearnError, UsageError, warn
 from streamlearn.model import Model, Settings
-from streamlearn.model.vetting.screening import check_both_labels, has_only_positives
+from streamlearn.model.vetting.screening import check_both_labels, check_usable, has_only_positives
 from streamlearn.phrases import some_of
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
 from streamlearn.session.holdout import Holdout
@@ -20,7 +20,7 @@ from streamlearn.session.interrupts import held
 from streamlearn.session.options import RunOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.sample import Sample
-from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
 from streamlearn.session.timeline import Timeline
 from streamlearn.store import ModelFile, locked, save_model

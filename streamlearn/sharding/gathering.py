@@ -13,13 +13,13 @@ from dataclasses import replace
 from streamlearn.errors import StreamlearnError, UsageError, warn
 from streamlearn.inputs.bookmarks import Bookmark
 from streamlearn.merging import merge_models
-from streamlearn.model import Model, Settings
+from streamlearn.model import Model, Settings, feeding
+from streamlearn.model.vetting.screening import check_usable
 from streamlearn.registry import installed_registry
 from streamlearn.scoring import Ledger, Residuals
 from streamlearn.session import Outcome, Progress, Reading, Session
 from streamlearn.session.holdout import final_of
 from streamlearn.session.sample import Sample
-from streamlearn.session.session import check_usable
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.teaching import Teaching
 from streamlearn.sharding.planning import Job, Shard, check_shareable, plan_shards
@@ -108,7 +108,9 @@ def _first_terms(session: Session, settings: Settings) -> list[list[Hashable]] |
     model = Model(settings, copy.deepcopy(session.schema))
     with contextlib.suppress(StreamlearnError), session.again() as blocks:
         for block in blocks:
-            model.take(Ledger().screen(block[: _FIRST_STRETCH - model.rows])[0], lambda _: None)
+            feeding.take(
+                model, Ledger().screen(block[: _FIRST_STRETCH - model.rows])[0], lambda _: None
+            )
             if model.books.ledger.rows_read >= _FIRST_STRETCH:
                 break
     return [[scale.name for scale in table.scales] for table in model.learner.tables()[:-1]]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import SMDRegressor, load
+from streamlearn.engine.memory import copied
 from streamlearn.merging.models import merge_learners
 from support import cli, cli_json, linear_rows, progressive
 
@@ -66,7 +67,7 @@ def test_batching_and_saving_change_no_bit_in_any_phase_of_a_trial(mirror, tmp_p
                 pieces.learn_one(x, target)
         else:
             pieces.learn_many(frame[start:end], y[start:end])
-        trial = pieces._learner.export()["loops"][0]["trial"]
+        trial = copied(pieces._learner.state())["loops"][0]["trial"]
         phases.add((trial["rival"], trial["is_running"]))
         pieces.save(tmp_path / "m.sl")
         pieces = copy.deepcopy(load(tmp_path / "m.sl"))
@@ -90,7 +91,7 @@ def test_weights_and_merging_use_the_model_that_answers(rows):
 def test_a_rival_holds_only_the_features_that_it_has_met():
     model = SMDRegressor()
     model.learn_many([{"id": f"u{n}"} for n in range(6410)], linear_rows(6410)[1])
-    assert len(model._learner.export()["loops"][0]["rival"]["sparse"]["in_use"]) == 10
+    assert len(copied(model._learner.state())["loops"][0]["rival"]["sparse"]["in_use"]) == 10
 
 
 def test_the_summary_says_when_a_rival_took_over(tmp_path):

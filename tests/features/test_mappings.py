@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import DataError, SMDClassifier, SMDRegressor
+from streamlearn.engine.memory import copied
 from streamlearn.features.plans import NeedsCareError
 from streamlearn.features.reading import RowReader
 
@@ -97,7 +98,7 @@ def test_every_reading_gives_one_model(stream, options):
         assert quick.predict_one(x) == slow.predict_one(x)
         quick.learn_one(x, target)
         slow.learn_one(x, target)
-    np.testing.assert_equal(quick._learner.export(), slow._learner.export())
+    np.testing.assert_equal(copied(quick._learner.state()), copied(slow._learner.state()))
     for some in map(slice, [0, 20, 170, 171], [20, 170, 171, 450]):
         batched.learn_many(rows[some], y[some])
     assert batched.weights == quick.weights

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import Loss, PluginError, SMDRegressor, load
+from streamlearn.engine.memory import copied
 from streamlearn.features import Encoder
 
 
@@ -29,7 +30,7 @@ def test_a_first_table_gives_the_model_of_its_rows(rows, options):
     y[10::5] = -9999
     expected, model = one_at_a_time(SMDRegressor(**options), X, y), SMDRegressor(**options)
     model.learn_many(X, y)
-    np.testing.assert_equal(model._learner.export(), expected._learner.export())
+    np.testing.assert_equal(copied(model._learner.state()), copied(expected._learner.state()))
 
 
 def test_no_row_of_a_first_table_goes_by_itself(monkeypatch):
@@ -49,7 +50,7 @@ def test_a_first_table_that_is_refused_leaves_the_model_of_its_earlier_rows():
     with pytest.raises(PluginError, match="row 21"):
         model.learn_many(X, y)
     expected = one_at_a_time(SMDRegressor(loss), X[:20], y[:20])
-    np.testing.assert_equal(model._learner.export(), expected._learner.export())
+    np.testing.assert_equal(copied(model._learner.state()), copied(expected._learner.state()))
 
 
 @pytest.mark.filterwarnings("ignore:The limit of")
@@ -69,7 +70,8 @@ def test_a_model_that_is_written_in_several_parts_is_whole(tmp_path):
         model.learn_one({f"{at} {word}": 1.0 + word for word in range(1000)}, at % 7)
     model.save(tmp_path / "m.sl")
     saved, own = (
-        m._learner.export()["loops"][0]["home"]["sparse"] for m in (load(tmp_path / "m.sl"), model)
+        copied(m._learner.state())["loops"][0]["home"]["sparse"]
+        for m in (load(tmp_path / "m.sl"), model)
     )
     assert len(own["in_use"]) > 2**16
     np.testing.assert_equal(saved, own)

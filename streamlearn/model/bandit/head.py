@@ -29,8 +29,8 @@ from streamlearn.model.bandit.choices import Choices, actions_in, spelling_of
 from streamlearn.model.bandit.learner import FIRST_TURN, ActionLearner
 from streamlearn.model.heads.head import Head, NewLearner
 from streamlearn.model.late.waiting import Events
-from streamlearn.model.learner import checked_target, checked_weight
 from streamlearn.model.named_loop import NamedLoop
+from streamlearn.model.row_values import checked_target, checked_weight
 from streamlearn.phrases import counted, some_of
 from streamlearn.schema.schema import OPEN_ACTIONS
 from streamlearn.scoring import Scores

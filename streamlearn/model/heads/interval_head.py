@@ -16,7 +16,8 @@ from streamlearn.engine.state import ASIDE
 from streamlearn.model.heads.head import Head, Merge, NewLearner
 from streamlearn.model.heads.log_head import LogHead
 from streamlearn.model.late.waiting import Events
-from streamlearn.model.learner import Learner, checked_target, checked_weight
+from streamlearn.model.learner import Learner
+from streamlearn.model.row_values import checked_target, checked_weight
 from streamlearn.scoring import NumberScores, Scores
 
 # How fast the logarithm of each side's factor follows its misses, and how far it may go.

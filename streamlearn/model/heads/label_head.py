@@ -20,11 +20,13 @@ from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.errors import DataError, DivergenceError, PluginError, StreamlearnError, UsageError
 from streamlearn.features.gaps import is_gap
 from streamlearn.model.free_memory import available_memory
+from streamlearn.model.heads.balancing import balanced, row_factor
 from streamlearn.model.heads.head import Head, Merge, NewLearner, TargetError
 from streamlearn.model.heads.labels import MOST_LABELS, Labels, typed
 from streamlearn.model.late.waiting import Events
-from streamlearn.model.learner import Learner, checked_weight
+from streamlearn.model.learner import Learner
 from streamlearn.model.named_loop import NamedLoop
+from streamlearn.model.row_values import checked_weight
 from streamlearn.phrases import some_of
 from streamlearn.scoring import LabelScores, Scores
 from streamlearn.scoring.label_scores import class_chances
@@ -130,17 +132,7 @@ class LabelHead(Head):
     def weighted(self, block: Block, targets: Floats, is_repeated: bool = False) -> Block:
         if not self._is_balanced:
             return block
-        weights = np.ones(len(block)) if block.weight is None else block.weight.copy()
-        rows = np.flatnonzero(np.isfinite(targets) & (weights > 0))
-        classes, before = targets[rows].astype(int), np.array(self._counts)
-        total, met, own = before.sum(), np.count_nonzero(before), before[classes].clip(min=1)
-        if not is_repeated:
-            for number in np.unique(classes):
-                is_own = classes == number
-                own[is_own] = before[number] + np.arange(1, is_own.sum() + 1)
-            total, met = total + np.arange(1, len(rows) + 1), met + np.cumsum(own == 1)
-        weights[rows] *= _balance(total, met, own)
-        return replace(block, weight=weights)
+        return balanced(block, targets, self._counts, is_repeated)
 
     def learn_block(
         self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
@@ -379,8 +371,7 @@ class LabelHead(Head):
                 return
             counts = self._counts
             if self._is_balanced:
-                met = sum(map(bool, counts)) + (not counts[number])
-                weight = checked_weight(weight) * _balance(sum(counts) + 1, met, counts[number] + 1)
+                weight = checked_weight(weight) * row_factor(counts, number)
             learner.learn_row(
                 x, float(number) if learner.classes > 2 else 1.0 - 2.0 * number, weight
             )
@@ -435,8 +426,3 @@ def _learn_what_it_can(twin: Learner, block: Block, tickets: Integers) -> None:
             twin.run_block(block[done:] if done else block, out[done:], tickets[done:])
             return
         done += int(np.isnan(out[done:]).argmax()) + 1
-
-
-def _balance(rows: Any, classes: Any, own: Any) -> Any:
-    """The inverse of a class's share of the rows so far, scaled to a mean of 1."""
-    return rows / (classes * own)

@@ -15,7 +15,7 @@ from streamlearn.contracts.parts import RawTexts
 from streamlearn.errors import DataError, UsageError
 from streamlearn.model.heads.head import Head, NewLearner
 from streamlearn.model.late.waiting import Events
-from streamlearn.model.learner import checked_target, checked_weight
+from streamlearn.model.row_values import checked_target, checked_weight
 
 
 class LogHead(Head):

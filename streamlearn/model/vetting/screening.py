@@ -13,7 +13,7 @@ from streamlearn.model.heads.label_head import LabelHead
 from streamlearn.model.late.arrivals import has_features
 from streamlearn.model.late.joining import Joined
 from streamlearn.model.model import Model
-from streamlearn.scoring import UnusableError
+from streamlearn.scoring import Ledger, UnusableError
 
 # For each of some rows, the column at fault and the reason.
 Objections = dict[int, tuple[str | None, str]]
@@ -84,3 +84,16 @@ def check_both_labels(model: Model) -> None:
             "model would always give that answer. If the log reports only clicks or the like, say "
             "how long one may take and what its absence means, as in --wait 1h --otherwise 0."
         )
+
+
+def check_usable(model: Model, ledger: Ledger, target: str) -> None:
+    """Raise if the rows that `ledger` counted taught `model` too little."""
+    model.head.check()
+    ledger.check_usable(target)
+    check_both_labels(model)
+    if model.held().get("held"):
+        return
+    if not model.books.scores.rows:
+        raise UnusableError(f"No row has a value for the target {target!r}. See --target.")
+    if not model.rows:
+        raise UnusableError("No row was learnt, because every sample weight is 0. See --weight.")

@@ -14,7 +14,8 @@ import numpy as np
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, UsageError
-from streamlearn.model import Model
+from streamlearn.model import Model, feeding
+from streamlearn.model.vetting.screening import check_usable
 from streamlearn.scoring import NumberScores
 from streamlearn.session.forecasts.holding import Held, hold
 from streamlearn.session.forecasts.horizon import Horizon
@@ -26,7 +27,7 @@ from streamlearn.session.forecasts.tally import Guesses, Tally, errors_of
 from streamlearn.session.options import THEORY, LearningOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.outputs import Output
-from streamlearn.session.session import Progress, Session, check_usable
+from streamlearn.session.session import Progress, Session
 from streamlearn.session.suspects import Extremes
 from streamlearn.store import locked, save_model
 
@@ -78,11 +79,11 @@ def run_backtest(options: BacktestOptions, progress: Progress | None = None) -> 
         for block in held.blocks:
             for part in model.search.pieces([model], block):
                 for rows in scoring.origins.pieces(piece := block[part]):
-                    model.take(piece[rows], lambda answers: None)
+                    feeding.take(model, piece[rows], lambda answers: None)
             extremes.add(block)
             done += len(block)
             session.show_progress(done / session.ledger.rows_read)
-        model.learn_what_waits()
+        feeding.learn_what_waits(model)
         check_usable(model, session.ledger, session.first.target)
         run = Outcome(
             model=model,

@@ -6,7 +6,7 @@ import contextlib
 
 from streamlearn.contracts import Block
 from streamlearn.model import Model
-from streamlearn.registry import installed_registry
+from streamlearn.session.applying import open_frozen
 from streamlearn.session.forecasts.future import Future
 from streamlearn.session.forecasts.horizon import Horizon
 from streamlearn.session.forecasts.spelling import distinct_names, key_cells
@@ -14,7 +14,6 @@ from streamlearn.session.outputs import Output
 from streamlearn.session.paths import check_paths
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Session
-from streamlearn.store import ModelFile
 
 
 def forecast_rows(path: str, horizon: object, reading: Reading) -> None:
@@ -26,10 +25,7 @@ def forecast_rows(path: str, horizon: object, reading: Reading) -> None:
     check_paths(
         [path, *reading.paths], {"forecasts on standard output": "-", "--rejects": reading.rejects}
     )
-    file = ModelFile(path)
-    model = file.model(file.settings(installed_registry()))
-    model.history.outputs.clear()
-    model.freeze()
+    model = open_frozen(path)
     future = Future(model, ahead)
     given = [str(future.time.name), *future.key]
     header = csv_header([*given, *distinct_names(model.head.answer_names(), given)])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamlearn.errors import UsageError
-from streamlearn.model.late.delaying import SECONDS
+from streamlearn.model.late.durations import SECONDS
 from streamlearn.session.forecasts.spelling import step_size
 from streamlearn.session.forecasts.steps import MONTH, YEAR, Steps, months_later
 

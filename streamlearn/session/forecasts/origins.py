@@ -15,7 +15,7 @@ from streamlearn.contracts import Block
 from streamlearn.errors import DataError
 from streamlearn.features.times import times_in
 from streamlearn.inputs.blocks import without_targets
-from streamlearn.model import Model
+from streamlearn.model import Model, feeding
 from streamlearn.model.forecasting import Forecaster
 from streamlearn.phrases import counted
 from streamlearn.session.forecasts.past import Past, SeriesNumbers
@@ -51,7 +51,7 @@ def frozen_copy(model: Model) -> Model:
     """Copy a model as it would be saved if its input ended here, and then loaded to predict."""
     twin = Model(model.settings)
     twin.restore(model.export(is_stored=False))
-    twin.learn_what_waits()
+    feeding.learn_what_waits(twin)
     twin.freeze()
     return twin
 
