@@ -1,4 +1,4 @@
-"""From the paths and specs that a user gives to open streams."""
+"""Opens the paths and specs that a user gives as streams, and resumes them."""
 
 from streamlearn.inputs.formats import NoRowsError, open_inputs
 from streamlearn.inputs.history import History

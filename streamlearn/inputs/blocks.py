@@ -1,4 +1,4 @@
-"""Small questions about a block, and a block as plain containers."""
+"""Finds a block's targets and size, and converts it to and from plain containers."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _BYTES_PER_OBJECT = 64
 
 
 def has_target(block: Block) -> NDArray[np.bool_]:
+    """Say which rows have a target."""
     target = block.target
     return target.codes >= 0 if isinstance(target, Categories) else np.isfinite(target)
 
@@ -30,6 +31,7 @@ def is_unlearnt(block: Block) -> NDArray[np.bool_]:
 
 
 def without_targets(block: Block, rows: Any) -> Block:
+    """Copy a block, with the targets of some rows blanked."""
     if isinstance(block.target, Categories):
         codes = block.target.codes.astype(int)
         codes[rows] = -1

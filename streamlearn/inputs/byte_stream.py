@@ -61,7 +61,7 @@ _is_looking_ahead: ContextVar[bool] = ContextVar("is_looking_ahead", default=Fal
 
 @contextmanager
 def looking_ahead() -> Iterator[None]:
-    """What is read from a pipe meanwhile is read again when the pipe is next opened."""
+    """Keep what is read from a pipe meanwhile, so that it is read again when next opened."""
     token = _is_looking_ahead.set(True)
     try:
         yield
@@ -100,7 +100,7 @@ class ByteStream:
         return stat.S_ISREG(status.st_mode) and abs(time.time() - status.st_mtime) < _QUIET_SECONDS
 
     def head(self) -> bytes:
-        """The start of the content, up to at least the end of its first line that is not blank."""
+        """Give the start of the content, to at least the end of its first line with text."""
         head = b"".join(self._ahead)
         while len(head) < _HEAD_BYTES and not re.search(rb"[\r\n]", head.lstrip()):
             if not (chunk := next(self._rest, b"")):
@@ -114,7 +114,7 @@ class ByteStream:
         return len(head) < _HEAD_BYTES and not head.strip()
 
     def chunks(self) -> Iterator[bytes]:
-        """Full chunks, or from a pipe that falls silent, what has arrived."""
+        """Give full chunks, or what has arrived when a pipe falls silent."""
         if self._ahead:
             ahead, self._ahead = b"".join(self._ahead), []
             yield ahead
@@ -158,7 +158,7 @@ class ByteStream:
 
 
 def _twice(chunks: Iterator[bytes]) -> list[Iterator[bytes]]:
-    """Two copies. An error is raised by both, or the second would take it for the end."""
+    """Copy an iterator. Both copies raise its error, which one would else take for the end."""
 
     def caught() -> Iterator[bytes | DataError]:
         try:

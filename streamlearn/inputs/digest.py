@@ -1,4 +1,4 @@
-"""Fingerprints of rows, which do not depend on their format or on how they were batched."""
+"""Hashes of rows, which do not depend on their format or on how they were batched."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def target_hashes(block: Block) -> NDArray[np.uint32]:
 
 
 def running_digests(hashes: Words, rows_before: int, digest_before: int) -> Words:
-    """For each row, a fingerprint of the rows up to and including it.
+    """Give, for each row, a digest of the rows up to and including it.
 
     It is a polynomial in the rows' hashes, so that those of a file's pieces can be joined.
     """
@@ -76,7 +76,7 @@ def running_digests(hashes: Words, rows_before: int, digest_before: int) -> Word
 
 
 def window_digests(hashes: Words, rows: int) -> Words:
-    """For each run of that many rows, the fingerprint that it would have at the top of an input."""
+    """Give each run of so many rows the digest that it would have at the top of an input."""
     sums = np.concatenate([np.zeros(1, np.uint64), running_digests(hashes, 0, 0)])
     inverse = np.uint64(pow(int(_ODD), -1, _WORD))
     windows = sums[rows:] - sums[: max(len(sums) - rows, 0)]
@@ -85,7 +85,7 @@ def window_digests(hashes: Words, rows: int) -> Words:
 
 
 def joined(first: int, rows_in_first: int, second: int) -> int:
-    """The digest of one run of rows followed by another."""
+    """Give the digest of one run of rows followed by another."""
     return (first + second * pow(int(_ODD), rows_in_first, _WORD)) % _WORD
 
 
@@ -118,7 +118,7 @@ def _row_sums(sparse: SparseRows, words: Words) -> Words:
 
 
 def _bits(numbers: NDArray[np.float64]) -> Words:
-    """A gap adds nothing, so it does not matter what kind its column was taken for."""
+    """Hash numbers. A gap gives 0, so it does not matter what kind its column was taken for."""
     return _stirred(
         np.where(np.isfinite(numbers), numbers, 0.0).astype(float, copy=False).view(np.uint64)
     )

@@ -33,7 +33,7 @@ def open_inputs(
     request: Request,
     before_each: Callable[[], None] = lambda: None,
 ) -> Iterator[Stream]:
-    """A stream for each of `paths`, in the format `spec` if given; with no paths, that source.
+    """Open each of `paths`, in the format `spec` if given. With no paths, open that source.
 
     Columns keep the kinds that the request's schema has, which `before_each` may bring up to date.
     """
@@ -65,7 +65,7 @@ def first_blocks(
 
 
 def following(request: Request, stream: Stream) -> Request:
-    """For the files after `stream`, which may order their columns otherwise, or lack some."""
+    """Make the request for the files after `stream`, whose columns may be fewer or reordered."""
     target = stream.target if request.labelled else request.target
     optional = [*request.optional, *request.drop, *request.categorical, *request.numeric]
     optional += [target] if target and request.target is None else []
@@ -75,7 +75,7 @@ def following(request: Request, stream: Stream) -> Request:
 def split_file(
     registry: Registry, path: str, spec: str | None, request: Request, count: int
 ) -> Sequence[Any]:
-    """Up to `count` values for `Request.part`, or none if the file cannot be cut."""
+    """Give up to `count` values for `Request.part`, or none if the file cannot be cut."""
     content = ByteStream(path)
     source: Source = registry.create("source", spec or _format_of(registry, content))
     if source.split is None or content.is_blank():
@@ -150,7 +150,7 @@ def _read(source: Source, content: ByteStream, request: Request) -> Stream:
 
 
 def _opened(source: Source, request: Request) -> Stream:
-    """The codes for "no value" are applied here, so that no source need know of them."""
+    """Open a source, and apply the codes for "no value", so that no source need know them."""
     stream, gaps = source.open(_with_known_kinds(request)), request.schema.gaps
     if gaps.is_usual:
         return stream
@@ -158,7 +158,7 @@ def _opened(source: Source, request: Request) -> Stream:
 
 
 def _with_known_kinds(request: Request) -> Request:
-    """Left to itself, a source might take a column of codes for numbers, or the reverse."""
+    """Name the learnt columns' kinds, lest a source take codes for numbers or the reverse."""
     for name in set(request.numeric).intersection(request.schema.columns_of(Text)):
         raise UsageError(
             f"The model has learnt {name!r} as categories. For --numeric, start a new model."
@@ -177,7 +177,7 @@ def _with_known_kinds(request: Request) -> Request:
 
 
 def _formats(registry: Registry) -> tuple[dict[str, Source], dict[str, str]]:
-    """The formats by name, and the name of the one that claims each suffix."""
+    """Give the formats by name, and the name of the one that claims each suffix."""
     sources: dict[str, Source] = {}
     claims: dict[str, str] = {}
     for offer in registry.offers["source"]:

@@ -11,7 +11,10 @@ from streamlearn.inputs.bookmarks import Bookmarks
 
 @dataclass
 class History:
-    """The fields from `data` to `keep` are the latest run's options of those names."""
+    """A model's record of its inputs and outputs.
+
+    The fields from `data` to `keep` are the latest run's options of those names.
+    """
 
     data: list[str] = field(default_factory=list)
     format: str | None = None

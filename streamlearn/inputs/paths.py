@@ -1,4 +1,4 @@
-"""From patterns to the files that they name."""
+"""Expands patterns and folders into the files that they name."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from streamlearn.inputs.delta import DELTA_LOG, current_files
 
 
 def expand_paths(patterns: Sequence[str], repeats: bool = False) -> list[str]:
-    """The files that `patterns` name, for shells that leave them as they are.
+    """List the files that `patterns` name, for shells that do not expand them.
 
     A folder stands for the files under it. Each pattern's files come in natural order, so
     `part-2` precedes `part-10`. A file that is named twice comes once unless it `repeats`.
@@ -29,7 +29,7 @@ def expand_paths(patterns: Sequence[str], repeats: bool = False) -> list[str]:
 
 
 def identity(path: str, dash: int = 0) -> object:
-    """The same for two names of one regular file. None for a pipe or a device.
+    """Give a key that is equal for two names of one file, or None for a pipe or a device.
 
     The path `-` stands for the file descriptor `dash`.
     """
@@ -57,7 +57,7 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _files_under(folder: str) -> list[str]:
-    """As in Spark and pyarrow, a name that starts with a dot or an underscore is not data."""
+    """List a folder's files. As in Spark, a name that starts with . or _ is not data."""
     if os.path.isdir(os.path.join(folder, DELTA_LOG)):
         return current_files(folder)
     # Excel keeps a lock beside each open workbook.

@@ -221,7 +221,7 @@ def _tell_of_last_row(name: str, has_changed: bool) -> None:
 
 
 def _surest(starts: list[_Start]) -> _Start | None:
-    """Choose the one to carry on from, unless it may be only the start of a longer one."""
+    """Choose the bookmark to carry on from, unless it may be only the start of a longer one."""
     found = [start for start in starts if start.is_found]
     best = max(found, key=lambda start: (start.has_name, start.mark.rows), default=None)
     is_open = any(s.has_name and not (s.differs_at or s.is_found) for s in starts)

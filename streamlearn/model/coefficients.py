@@ -46,7 +46,7 @@ class Coefficient(NamedTuple):
 
 @dataclass(frozen=True)
 class Coefficients:
-    """The `columns`, the sparse features `ids`, and `tails`. There may be millions, so names wait.
+    """The weights of `columns`, sparse features `ids` and `tails`, named only on demand.
 
     Column j has the tails 2j and 2j + 1, whose `centres` are their edges.
     """
@@ -63,13 +63,14 @@ class Coefficients:
         return len(self.weights)
 
     def by_key(self) -> Iterator[tuple[Hashable, float]]:
-        """Give each one's `key` and weight."""
+        """Give each coefficient's `key` and weight."""
         names, tails = self.names.named(self.ids, reveals=True), map(str, self._tails())
         sparse = (str(name) if isinstance(name, Level | Missing) else name for name in names)
         keys = itertools.chain(self.columns, sparse, tails)
         return zip(keys, map(float, self.weights), strict=True)
 
     def at(self, positions: NDArray[np.intp]) -> list[Coefficient]:
+        """Give the coefficients at some positions, with their names."""
         first, end = len(self.columns), len(self) - len(self.tails)
         named = dict(enumerate(self.columns)) | dict(enumerate(self._tails(), end))
         ids = self.ids[positions[(positions >= first) & (positions < end)] - first]

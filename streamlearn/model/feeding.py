@@ -101,7 +101,7 @@ def pass_time(model: Model, now: float) -> Answers:
 
 
 def learn_what_waits(model: Model) -> Answers | None:
-    """At the end of the input, all targets become known. `rewind` takes that back."""
+    """Learn the rows that still wait out a delay, as the input has ended. See `Model.rewind`."""
     with model.lock:
         if not (late := model.delayed):
             return None
@@ -131,7 +131,7 @@ def _revealed(model: Model, events: Events) -> tuple[BlockTable, Integers] | Non
 
 
 def _take_late(model: Model, late: Delayed | Joined, events: Events, block: Block) -> Answers:
-    """Each target is scored against the answer, and the guesses, that its row got."""
+    """Run some events. Score each target against the answer and guesses that its row got."""
     tickets = events.tickets(FIRST_LATE + model.questions)
     model.questions += len(events.asked)
     with _in_flight():
@@ -159,6 +159,7 @@ def _take_late(model: Model, late: Delayed | Joined, events: Events, block: Bloc
 
 
 def _with_targets(model: Model, block: Block, is_repeated: bool = False) -> tuple[Block, Floats]:
+    """Give the block with its final weights, and the loss's targets."""
     if not model.is_frozen:
         targets = model.head.targets(block, from_source=True)
         return model.head.weighted(block, targets, is_repeated), targets

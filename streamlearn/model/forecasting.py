@@ -62,8 +62,9 @@ class Forecaster:
             for _ in range(len(block) + 1):
                 derived, table = derivation.apply(guessed, self._reader, hidden)
                 outputs = self._predict(derived)
-                if not is_unknown.any() or earlier == (earlier := outputs.tobytes()):
+                if not is_unknown.any() or outputs.tobytes() == earlier:
                     break
+                earlier = outputs.tobytes()
                 guessed = _with_stand_ins(block, is_unknown, stand_ins(outputs))
             if moves_on:
                 derivation.update(table, is_learnt=False)

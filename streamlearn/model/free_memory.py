@@ -18,7 +18,7 @@ _GROUPS = {
 
 
 def available_memory(root: Path = Path("/")) -> float:
-    """The bytes that the machine, the container and `ulimit` leave. Infinite if unknown."""
+    """Give the bytes that the machine, the container and `ulimit` leave. Infinite if unknown."""
     rooms = (_in_machine(root), *_in_groups(root), *_under_limits(root))
     return max(min(rooms), 0.0)
 
@@ -32,7 +32,7 @@ def _in_machine(root: Path) -> float:
 
 
 def _in_groups(root: Path) -> Iterator[float]:
-    """A group is bound by its ancestors' limits too, and a container may see only the top one."""
+    """Give the room under each control group, and its ancestors, whose limits bind it too."""
     for controllers, path in re.findall(r"(?m)^\d+:(.*?):/(.*)", _text(root / "proc/self/cgroup")):
         for controller in _GROUPS.keys() & controllers.split(","):
             mount, limit_file, use_file, cached = _GROUPS[controller]
@@ -50,7 +50,7 @@ def _under_limits(root: Path) -> Iterator[float]:
 
 
 def _number(path: Path, label: str = "") -> int | None:
-    """The number after `label` at the start of a line. None for no file, or a word like `max`."""
+    """Read the number after `label` at a line's start. None for no file, or a word like `max`."""
     found = re.search(rf"(?m)^{label}[ \t]*(\d+)", _text(path))
     return int(found[1]) if found else None
 

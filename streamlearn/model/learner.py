@@ -102,7 +102,7 @@ class Learner(NamedLoop):
             return self.encoder.run_row(x, 0.0, 0.0)
 
     def logits(self, x: Mapping[Any, Any]) -> list[float]:
-        """One for each of three or more classes."""
+        """Give a mapping's logit for each of three or more classes."""
         with self.lock:
             self.predict_row(x)
             return self.engine.logits
@@ -161,7 +161,7 @@ class Learner(NamedLoop):
 
     @property
     def is_in_stream(self) -> bool:
-        """Say whether a row with no time is answered as the stream's next."""
+        """Whether a row with no time is answered as the stream's next."""
         return bool(self.loop["is_in_stream"])
 
     def set_flag(self, name: str, value: bool) -> None:

@@ -12,13 +12,14 @@ _held: list[threading.RLock] = []
 
 
 def new_lock() -> threading.RLock:
+    """Make a lock that a fork waits for."""
     with _REGISTER:
         _LOCKS.add(lock := threading.RLock())
     return lock
 
 
 def _hold_all() -> None:
-    """A child would otherwise inherit half a row, and a lock that nobody will release."""
+    """Take every lock before a fork, lest the child inherit half a row and a held lock."""
     with _REGISTER:
         locks = sorted(_LOCKS, key=id)
     for lock in (*locks, _REGISTER):

@@ -38,7 +38,7 @@ from streamlearn.scoring import Books
 
 
 class Model:
-    """Whoever holds its `lock` sees it whole, as of some row."""
+    """Settings, schema, head, scores and history. Under its `lock`, they agree on the rows."""
 
     def __init__(self, settings: Settings, schema: Schema | None = None):
         self.settings, self.schema, self.lock = settings, schema or Schema(), new_lock()
@@ -67,6 +67,7 @@ class Model:
         return self.head.learner.loop.distinct_rows
 
     def set_head(self, head: Head) -> None:
+        """Take on a head, and choose the shortest way for `learn_row` and `predict_row`."""
         self.head = head
         self._learn_row, self._predict_row = head.row_learner(), head.row_predictor()
         self.learn_row, self.predict_row = self._learn_row, self._predict_row
@@ -80,13 +81,13 @@ class Model:
             self.learn_row = lambda x, y, weight: model._search_and_learn(learn, x, y, weight)
 
     def stay_linear(self) -> None:
-        """Before any row: derive nothing but what was asked for by name."""
+        """Derive only the features that were asked for by name, unless rows were learnt."""
         if AUTO in self.settings.derive and self.is_blank:
             self.settings = self.settings.plain()
             self._start()
 
     def name_choices(self, *roles: Any) -> None:
-        """Before a bandit reads rows, do as `Schema._name_choices`, unless that takes a feature."""
+        """Name a bandit's columns of actions and propensities, or refuse one that is a feature."""
         space, named = self.learner.space, replace(self.schema)
         named._name_choices(*roles)
         for name in named._choice_columns:
@@ -104,7 +105,7 @@ class Model:
         self.set_head(FitHead(self.learner, fit))
 
     def missing(self) -> dict[Hashable, int]:
-        """For each of the input's own columns that has had gaps, the learnt rows with one."""
+        """Count the learnt rows with a gap, in each of the input's own columns that had one."""
         derived = {*self.derivation.columns, *self.derivation.replaced}
         return {name: n for name, n in self.learner.space.missing().items() if name not in derived}
 
@@ -130,10 +131,11 @@ class Model:
 
     @property
     def is_blank(self) -> bool:
+        """Whether it has neither learnt nor held a row."""
         return not (self.rows or self._late)
 
     def held(self) -> dict[str, int]:
-        """How many rows wait, in a file too, and under `--id` what became of those that did not."""
+        """Count the rows that wait and, under `--id`, what became of those that no longer do."""
         counts = {} if self._late is None else self._late.counts()
         return counts | ({"held": self._rewind["held"]} if self._rewind else {})
 
@@ -157,7 +159,7 @@ class Model:
         self.set_flag("is_in_stream", True)
 
     def predict(self, block: Block) -> Floats:
-        """The head's outputs. Later rows' lags take any targets, and otherwise the forecasts."""
+        """Give the head's outputs. Later rows' lags take any targets, or else the forecasts."""
         with self.lock:
             if self.derivation.needs_order and lacks_target(block)[:-1].any():
                 return self.forecaster().answer(block, is_last=True)[1]
@@ -168,27 +170,28 @@ class Model:
         return Forecaster(self.derivation, self.head, self.predict_derived)
 
     def answer_row(self, x: Mapping[Any, Any]) -> dict[str, Any]:
-        """What `Head.answers` gives for a block, for one dictionary."""
+        """Answer one dictionary, under the keys that `Head.answers` gives for a block."""
         x = self.derive_row(x)
         with self.lock:
             answers = self.head.answer_row(x, self._predict_row(x))
             return dict(zip(self.head.answer_names(), answers, strict=False))
 
     def derive_and_move_on(self, block: Block) -> Block:
-        """For rows that are only predicted, and that the next block follows."""
+        """Add the derived columns to rows that are not learnt, and move the plugins past them."""
         block = self.with_given_targets(block)
         block, table = self.derive_block(block)
         self.move_on(table)
         return block
 
     def with_given_targets(self, block: Block) -> Block:
-        """Rows to predict may have the target as one more column, from which a lag takes it."""
+        """Take the targets of rows to predict from the column of that name, if a lag needs them."""
         if not (self.derivation.needs_order and (name := self.schema.target)):
             return block
         target = block.categories.get(name) or block.numbers_of(name)
         return block if target is None else replace(block, target=target)
 
     def predict_derived(self, block: Block) -> Floats:
+        """Give the head's outputs for rows that already have their derived columns."""
         tickets = np.full(len(block), PROMPT if self._is_live else ASIDE)
         return self.head.predict_block(replace(block, target=no_targets(len(block))), tickets)
 
@@ -201,7 +204,7 @@ class Model:
         self._rewind = {"rows": self.rows, "held": held, "model": before}
 
     def rewind(self) -> None:
-        """Later rows must not be predicted from targets that would not have been known yet."""
+        """Undo `learn_what_waits`, so that later rows do not see targets before their time."""
         with self.lock:
             rewind, self._rewind = self._rewind, None
             if rewind and rewind["rows"] == self.rows:
@@ -217,6 +220,7 @@ class Model:
         is_learnt: bool = False,
         revealed: tuple[BlockTable, Integers] | None = None,
     ) -> tuple[Block, BlockTable | None]:
+        """Add the derived columns. Give also the table that `move_on` takes, if a plugin ran."""
         was_awake = self.derivation.is_awake
         if is_learnt and len(block):
             self.derivation.wake_for_block(block, self.learner.space.reader)
@@ -227,6 +231,7 @@ class Model:
         return self.derivation.apply(block, self.learner.space.reader, hidden, is_learnt, revealed)
 
     def move_on(self, table: BlockTable | None) -> None:
+        """Move the feature plugins past the rows of a table, once those have been used."""
         if table:
             known = len(replaced := self.derivation.replaced)
             self.derivation.update(table, is_learnt=not self.is_frozen)
@@ -249,6 +254,7 @@ class Model:
         return self.derivation.apply_to_row(x, self.learner.space.reader)[0]
 
     def set_flag(self, name: str, value: bool) -> None:
+        """Set a flag in every learner. See `Learner.set_flag`."""
         for learner in self.head.learners():
             learner.set_flag(name, value)
 
@@ -272,7 +278,7 @@ class Model:
             self._late.merge(parts, self._notes_on)
 
     def summary(self) -> dict[str, Any]:
-        """The counts and the metrics, under the keys of `--json`."""
+        """Give the counts and the metrics, under the keys of `--json`."""
         if fit := self.head.fit:
             return dict(fit["summary"])
         return {"rows": self.rows, **self.books.summary(), **self.held()}

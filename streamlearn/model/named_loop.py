@@ -87,7 +87,7 @@ class NamedLoop:
             )
 
     def tails(self) -> tuple[Integers, Floats, Floats]:
-        """Those that were learnt, their slopes, and where they start."""
+        """Give the tails that were learnt, their slopes, and where they start."""
         found = self._read_out()
         first = len(found.weights) - len(found.tails)
         return found.tails, found.weights[first:], found.centres[first:]

@@ -1,4 +1,4 @@
-"""Where a model is linear."""
+"""Finds the range of each feature in which a model is linear."""
 
 from __future__ import annotations
 

@@ -9,12 +9,14 @@ from streamlearn.errors import DataError
 
 
 def checked_target(y: Any) -> float:
+    """Give a target as a float, or refuse one that is not a finite number."""
     if math.isfinite(number := as_float(y)):
         return number
     raise DataError(f"The target must be a finite number, not {y!r}.")
 
 
 def checked_weight(weight: Any) -> float:
+    """Give a sample weight as a float, or refuse one that is negative or not finite."""
     if 0 <= (number := as_float(weight)) < math.inf:
         return number
     raise DataError(f"A sample weight must be a finite number from 0, not {weight!r}.")

@@ -79,7 +79,7 @@ class Settings:
 
     @property
     def has_terms(self) -> bool:
-        """Terms would undo a penalty, and stand in for an intercept."""
+        """Whether it learns nonlinear terms, which would undo a penalty or mimic an intercept."""
         return AUTO in self.derive and self.fit_intercept and not (self.l1 or self.l2)
 
     @property
@@ -91,7 +91,7 @@ class Settings:
         return self.step is None and self.fit_intercept and not self.mirror.radius
 
     def plain(self) -> Settings:
-        """The same, with only the features that were asked for by name."""
+        """Give these settings with only the features that were asked for by name."""
         kept = [at for at, spec in enumerate(self.derive) if spec != AUTO]
         derive, derivers = (tuple(part[at] for at in kept) for part in (self.derive, self.derivers))
         return replace(self, derive=derive, derivers=derivers)  # type: ignore[arg-type]
@@ -118,6 +118,7 @@ class Settings:
         time: str | None = None,
         seed: int | None = None,
     ) -> Settings:
+        """Check some options, and build the plugins that they name."""
         if not isinstance(max_features, numbers.Integral) or max_features < 0:
             raise UsageError(f"max_features is a whole number from 0, not {max_features!r}.")
         if not isinstance(time, str | None):
@@ -189,7 +190,7 @@ class Settings:
 
 
 def derive_specs(derive: Any) -> tuple[Any, ...]:
-    """What is given adds to `auto`, unless one of them is `none`."""
+    """List the feature plugins of `derive`, after `auto` unless one of them is `none`."""
     given = (
         list(derive) if isinstance(derive, list | tuple) else [NONE if derive is None else derive]
     )
@@ -217,6 +218,7 @@ def _number(name: str, value: Any, limit: float = math.inf) -> float:
 
 
 def parse_step(step: Any) -> float | None:
+    """Read a step: a positive number, or `auto`, which gives None."""
     if step == "auto":
         return None
     if step == "theory":

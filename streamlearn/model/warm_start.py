@@ -23,7 +23,7 @@ _HEAD_START = 1e-3
 
 
 def adopt(learner: Learner, terms: Sequence[Coefficient], intercept: float) -> Learner:
-    """A model with these weights and the scales of `learner`, whose map has no radius."""
+    """Make a learner with these weights and the scales of `learner`, whose map has no radius."""
     learner.end_trial()
     state, learner = learner.state(), Learner(learner.settings)
     state["loops"][0] |= dict.fromkeys(("ordered", "time", "level"))
@@ -47,7 +47,7 @@ def _hold_terms(learner: Learner, terms: Sequence[Coefficient], intercept: float
         dense[column] = weight
         if weight and not columns["scale"][column]:
             reach = columns["seed"]["largest"][column] / FLAG_REACH
-            centre_at = centre * learner.settings.fit_intercept
+            centre_at = centre if learner.settings.fit_intercept else 0.0
             set_scale(columns, column, centre_at, max(spread, reach) or 1.0, learner.rows)
         if weight and name in flagged:
             # Here a gap counts as the running centre.
@@ -67,6 +67,7 @@ def _hold_terms(learner: Learner, terms: Sequence[Coefficient], intercept: float
 
 
 def set_scale(columns: Memory, at: Any, centre: Any, scale: Any, seen: Any) -> None:
+    """Set the centre and the scale of some columns, as if from `seen` rows."""
     columns["centre"][at], columns["scale"][at], columns["seen"][at] = centre, scale, seen
     columns["limit"][at] = np.minimum(np.sqrt(seen + 1.0), TAIL_START)
 

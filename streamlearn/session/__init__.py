@@ -15,12 +15,12 @@ from streamlearn.session.interrupts import stopping_on_signals
 from streamlearn.session.merging import merge_files
 from streamlearn.session.options import RunOptions, SavingOptions
 from streamlearn.session.outcome import Outcome
-from streamlearn.session.paths import check_paths, files_in
+from streamlearn.session.path_checks import check_paths, files_in
 from streamlearn.session.predicting import predict_rows
 from streamlearn.session.ranking import Ranking
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
-from streamlearn.session.timeline import Trace, date_zones
+from streamlearn.session.tracing import Trace, date_zones
 from streamlearn.session.training import train
 from streamlearn.store import replacing
 

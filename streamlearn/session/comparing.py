@@ -29,7 +29,7 @@ class CompareOptions(LearningOptions):
 def compare_candidates(
     options: CompareOptions, progress: Progress | None = None
 ) -> tuple[Ranking, BaseException | None]:
-    """The ranking, whose winner has been saved, and the error to raise once it has been shown."""
+    """Rank the candidates and save the winner. Give also any error to raise afterwards."""
     options.check_paths()
     options.theory.check(THEORY in options.step)
     losses = [options.with_loss().settings["loss"]] if options.default_losses else options.loss

@@ -29,12 +29,14 @@ _FLAGS = ({0.0, 1.0}, {-1.0, 1.0})
 
 @dataclass(frozen=True)
 class DefaultLosses:
+    """The losses to choose from when none is named."""
+
     for_numbers: str
     for_labels: str
     for_chances: str  # a blend's, where the target is 0 or 1 and so the forecasts are chances
 
     def choose(self, reading: Reading, settings: Mapping[str, Any]) -> tuple[str, str]:
-        """A loss, and why it is the one for labels if it is."""
+        """Choose a loss. If it is the one for labels, give the reason too."""
         if settings["positive"] is not None or settings["balanced"]:
             return self.for_labels, "as the options ask"
         if settings["interval"]:
@@ -84,6 +86,7 @@ def _blends(settings: Mapping[str, Any]) -> bool:
 
 
 def _labels_in(reading: Reading) -> str | None:
+    """Say in words what the first targets hold if they are labels, or else give None."""
     schema, values = Schema(), set[float | None]()
     schema.missing, schema.id = reading.missing and list(reading.missing), reading.id  # type: ignore[assignment]
     kind = None
@@ -120,7 +123,7 @@ def _labels_in(reading: Reading) -> str | None:
 
 
 def _first_blocks(reading: Reading, schema: Schema) -> Iterator[Block]:
-    """A short block from a pipe is the last, since its writer may be waiting for an answer."""
+    """Give the first blocks. Stop at a pipe's short one, whose writer may await an answer."""
     rows = min(reading.rows or _MOST_ROWS, _MOST_ROWS)
     request = replace(reading.request("binary", schema, History(), True), rows=rows)
     for block in first_blocks(reading.paths, reading.spec, request):

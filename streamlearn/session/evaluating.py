@@ -17,15 +17,16 @@ from streamlearn.session.applying import open_frozen, require_read_only
 from streamlearn.session.final import frozen_guesses
 from streamlearn.session.options import SavingOptions
 from streamlearn.session.outcome import Outcome
-from streamlearn.session.paths import check_paths
+from streamlearn.session.path_checks import check_paths
 from streamlearn.session.reading import Reading
 from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
-from streamlearn.session.timeline import Timeline
+from streamlearn.session.tracing import Tracer
 
 
 def evaluate_file(path: str, options: SavingOptions, progress: Progress | None = None) -> Outcome:
+    """Score a saved model on the rows that `options` name."""
     outputs = {"--rejects": options.reading.rejects, "--report": options.report}
     check_paths([path, *options.reading.paths], outputs)
     model = open_frozen(path)
@@ -63,7 +64,7 @@ def evaluate_model(
         teaching = Teaching(session, [model])
         teaching.hear, teaching.residuals = hear, Residuals(model.head.has_labels)
         teaching.sample = Sample() if is_drawn else None
-        teaching.timeline = Timeline(model) if is_drawn else None
+        teaching.tracer = Tracer(model) if is_drawn else None
         teaching.run()
     session.ledger.check_usable(session.first.target)
     if not model.books.scores.rows:
@@ -76,18 +77,5 @@ def evaluate_model(
             "To judge a policy, a log must say what chance each action had. Name that column "
             "with --propensity."
         )
-    return Outcome(
-        model=model,
-        stream=session.first,
-        input_name=reading.name,
-        examples=session.ledger.examples,
-        seconds=time.perf_counter() - started,
-        residuals=teaching.residuals,
-        sample=teaching.sample,
-        trace=teaching.timeline.trace() if teaching.timeline else None,
-        unfamiliar=unfamiliar,
-        beside_frozen=frozen,
-        time_order=teaching.time_order,
-        order_caution=teaching.order_caution,
-        suspect=teaching.extremes.suspect(),
-    )
+    seconds = time.perf_counter() - started
+    return teaching.outcome(model, seconds, unfamiliar=unfamiliar, beside_frozen=frozen)

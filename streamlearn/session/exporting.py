@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from streamlearn.session.applying import open_frozen
-from streamlearn.session.paths import check_paths
+from streamlearn.session.path_checks import check_paths
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Session
 

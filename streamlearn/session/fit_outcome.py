@@ -32,7 +32,7 @@ class Outlier(NamedTuple):
 
 
 class Leverage(NamedTuple):
-    """Some rows. Distances over `limit` are unusual, and residuals over `cutoff`."""
+    """How remote some rows are. Distances over `limit` and residuals over `cutoff` are unusual."""
 
     distances: Floats
     residuals: Floats

@@ -54,6 +54,7 @@ def fit_inputs(
 
 
 def save_fit(path: str, found: FitOutcome, derive: Sequence[str] = ()) -> None:
+    """Save a batch fit as a model that can go on learning."""
     data, session = found.data, found.session
     session.schema.identifiers = list(data.design.identifiers)
     intercept = found.fit.intercept if data.fit_intercept else None
@@ -74,10 +75,8 @@ def _find(options: FitOptions, progress: Progress | None, say: Callable[[str], N
     say("fitting")
     solver, seed = installed_registry().create("solver", options.solver), session.request.seed
     fit = solve(solver, data, seed, lambda stage: say(f"fitting: {stage}"))
-    others, collinearity = (
-        _fits_to_compare(fit, data, options.solver, seed, say),
-        Collinearity(data),
-    )
+    others = _fits_to_compare(fit, data, options.solver, seed, say)
+    collinearity = Collinearity(data)
     return FitOutcome(
         session=session,
         loader=loader,

@@ -48,7 +48,7 @@ class Copy:
 
 @dataclass
 class _Rehearsal:
-    """Stands for a `Copy` of a large model, which answered some rows before it learnt any."""
+    """A large model's answers to rows it had yet to learn, kept in place of a `Copy`."""
 
     mark: int
     frozen: Frozen

@@ -1,4 +1,4 @@
-"""A signal to stop waits for the block in hand, so that model, scores and outputs agree."""
+"""Defers a signal to stop until the block in hand is done, so that model and outputs agree."""
 
 from __future__ import annotations
 
@@ -63,10 +63,10 @@ def handling_signals(
 
 
 @contextlib.contextmanager
-def held() -> Iterator[None]:
+def holding_signals() -> Iterator[None]:
     """Hold the first signal back until the end. In someone else's program, only Ctrl-C."""
     if _is_main() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        with stopping_on_signals(("SIGINT",), KeyboardInterrupt), held():
+        with stopping_on_signals(("SIGINT",), KeyboardInterrupt), holding_signals():
             yield
         return
     listener = _listeners[-1] if _listeners and _is_main() else _Listener(SystemExit)

@@ -40,6 +40,8 @@ class _Stretch:
 
 
 class Loader:
+    """Gathers a session's rows for a batch fit, with the file and line of each."""
+
     def __init__(self, session: Session):
         self.gatherer, self.ledger, self._session = Gatherer(), session.ledger, session
         self.weightless = 0
@@ -82,7 +84,7 @@ class Loader:
         )
 
     def _expected_rows(self, before: int) -> float:
-        """How many will have been kept when this stream ends, if it goes on as it began."""
+        """Estimate the rows that will have been kept when this stream ends."""
         read, stream = self.ledger.rows_read, self._session.stream
         total = float(before + stream.rows if stream.rows else read)
         if not stream.rows and stream.progress:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from streamlearn.inputs import expand_paths
 from streamlearn.merging import NOT_ONE_PASS, merge_saved
 from streamlearn.model import Model
-from streamlearn.session.paths import check_paths
+from streamlearn.session.path_checks import check_paths
 from streamlearn.store import save_model
 
 

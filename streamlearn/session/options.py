@@ -12,7 +12,7 @@ from streamlearn.model import Settings
 from streamlearn.model.settings import REWARD_LOSS, key_columns
 from streamlearn.registry import installed_registry
 from streamlearn.session.default_loss import DefaultLosses
-from streamlearn.session.paths import check_paths, files_in
+from streamlearn.session.path_checks import check_paths, files_in
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Session
 from streamlearn.store import ModelFile
@@ -23,6 +23,8 @@ THEORY = "theory"
 
 @dataclass(frozen=True, kw_only=True)
 class SavingOptions:
+    """What a command reads, and where it writes its model and its report."""
+
     reading: Reading
     save: str | None = None
     report: str | None = None
@@ -36,7 +38,10 @@ class SavingOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class LearningOptions(SavingOptions):
-    """`settings` holds arguments of `Settings.resolve`, whose step may also be `theory`."""
+    """The options of a command that learns.
+
+    `settings` holds arguments of `Settings.resolve`, whose step may also be `theory`.
+    """
 
     settings: Mapping[str, Any]
     theory: TheoryOptions = field(default_factory=TheoryOptions)
@@ -83,6 +88,8 @@ class LearningOptions(SavingOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(LearningOptions):
+    """The options of `run`."""
+
     given: frozenset[str] = frozenset()  # the settings that are not merely defaults
     predictions: str | None = None
     resume: str | None = None

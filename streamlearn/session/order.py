@@ -25,7 +25,7 @@ class Sorting(NamedTuple):
 
 
 class _Runs:
-    """Whether each level has come in one run."""
+    """Tracks whether each level of a column has come in one unbroken run."""
 
     def __init__(self) -> None:
         self.levels: dict[Any, None] = {}
@@ -36,14 +36,15 @@ class _Runs:
         codes = column.codes[column.codes >= 0]
         starts = codes[np.diff(codes, prepend=-1) != 0]
         self.holds &= len(starts) <= len(column.levels)
-        for code in starts.tolist() if self.holds else ():
-            level = column.levels[code]
-            self.holds &= level not in self.levels or level == next(reversed(self.levels))
-            self.levels[level] = None
+        if self.holds:
+            for code in starts.tolist():
+                level = column.levels[code]
+                self.holds &= level not in self.levels or level == next(reversed(self.levels))
+                self.levels[level] = None
 
 
 class _Course:
-    """Whether a numeric column has ever risen, has ever fallen, and may only count the rows."""
+    """Tracks whether a numeric column has risen, has fallen, and may only count the rows."""
 
     def __init__(self) -> None:
         self._last, self._has_risen, self._has_fallen = np.nan, False, False

@@ -19,7 +19,7 @@ from streamlearn.session.order import Sorting
 from streamlearn.session.sample import Sample
 from streamlearn.session.suspects import Suspect
 from streamlearn.session.time_finding import TimeOrder
-from streamlearn.session.timeline import Trace
+from streamlearn.session.tracing import Trace
 from streamlearn.theory.plan import Plan
 
 _ONSETS_KEPT = 5
@@ -63,7 +63,7 @@ class Outcome:
 
     @property
     def ledger(self) -> Ledger:
-        """Of the model's whole life, with this run's examples."""
+        """The counts of rows over the model's whole life, with this run's bad examples."""
         ledger = copy.copy(self.model.books.ledger)
         ledger.examples = list(self.examples)
         return ledger
@@ -120,7 +120,10 @@ class Outcome:
 
     @functools.cached_property
     def credible_moment(self) -> float | None:
-        """A second moment is at least the square of the mean, which is at least the lower end."""
+        """The second moment that was given, unless the losses contradict it.
+
+        It is at least the square of the mean loss, which is at least the interval's lower end.
+        """
         if self.second_moment is None:
             return None
         lower, _ = self.scores.interval.ends(self.risk_delta)

@@ -14,11 +14,11 @@ from streamlearn.model import Model
 from streamlearn.model.vetting.unfamiliar import Unfamiliar
 from streamlearn.scoring import Answers
 from streamlearn.session.applying import open_frozen, require_read_only
-from streamlearn.session.paths import check_paths
+from streamlearn.session.path_checks import check_paths
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.shuffling import Spool
-from streamlearn.session.surveying import survey
+from streamlearn.session.surveying import find_time_ahead
 
 
 def predict_rows(
@@ -52,7 +52,9 @@ def predict_rows(
 def _rows_to_answer(session: Session, model: Model) -> Iterator[tuple[Block, Integers | None]]:
     """Give the blocks. Under a lag, files come in time order, with their rows' places."""
     may_sort = model.derivation.needs_order and model.history.shuffle is not False
-    found = survey(session, model, False) if may_sort and session.reading.has_files else None
+    found = (
+        find_time_ahead(session, model, False) if may_sort and session.reading.has_files else None
+    )
     if not (found and found.disorder):
         yield from ((block, None) for block in session)
         return

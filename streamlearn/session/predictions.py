@@ -24,7 +24,7 @@ from streamlearn.store import replacing
 
 
 class Predictions:
-    """Nothing is opened until there is a line to write.
+    """Writes a model's answers as CSV. Nothing is opened until there is a line to write.
 
     Lines that come out of order wait, each under its place, in a file beside the output. That file
     is carried on by a resumed run, as the output itself is.
@@ -54,9 +54,8 @@ class Predictions:
             self._open()
             self._widen()
         names = self._names if places is None else self._answer_names()
-        columns = self._model.head.answers(answers.outputs, answers.blind) | self._reason_columns(
-            answers
-        )
+        columns = self._model.head.answers(answers.outputs, answers.blind)
+        columns |= self._reason_columns(answers)
         blank = [None] * len(answers.block)
         kept = [answers.block.carried[name] for name in self._keep]
         frame = csv_frame([*kept, *(columns.get(name, blank) for name in names)])
@@ -135,7 +134,7 @@ class Predictions:
         return self._unsorted
 
     def _widen(self) -> None:
-        """A new label has a new column, so a file is written again under the new header."""
+        """Write the file again under a new header, if a new label has added a column."""
         names, output = self._answer_names(), self._open()
         if names == self._names:
             return

@@ -31,7 +31,7 @@ class ErrorCurve(NamedTuple):
 
 @dataclass
 class Candidate:
-    """`error` says why it could not start, or dropped out."""
+    """One model of a comparison. `error` says why it could not start, or dropped out."""
 
     loss: str
     mirror: str
@@ -69,6 +69,8 @@ def common_metric(requested: str | None, settings: Sequence[Settings]) -> str:
 
 
 class Ranking:
+    """The candidates that `finished`, best first, and those that `failed`."""
+
     def __init__(
         self,
         candidates: Sequence[Candidate],

@@ -31,7 +31,10 @@ def feature_as_target(name: str | None) -> UsageError:
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """The options of those names. `default_source` is read if there is no other input."""
+    """The options that say what to read and how, each under its flag's name.
+
+    `default_source` is read if there is no other input.
+    """
 
     data: Sequence[str] = ()
     source: str | Source | None = None
@@ -145,7 +148,7 @@ class Reading:
         return self.has_files and any(d is not None and is_span(d) for d in (self.delay, self.wait))
 
     def lack_of_time(self) -> UsageError:
-        """Make the error for files that `needs_dates`, and have none."""
+        """Make the error for a delay or a wait that is a span of time, in files with no dates."""
         return needs_time(self.delay) if self.wait is None else needs_time(self.wait, "--wait")
 
     @property
@@ -197,7 +200,7 @@ class Reading:
         )
 
     def lateness(self, schema: Schema) -> tuple[str | None, float | None, str | None]:
-        """The time, the delay and the id to go on with."""
+        """Give the time, the delay and the id to go on with, or refuse a conflict."""
         time, key = self.time or schema.time, self.id or schema.id
         is_timed = bool(time) or self.needs_dates
         delay = schema.delay if self.delay is None else parse_delay(self.delay, is_timed)
@@ -232,7 +235,7 @@ class Reading:
         return wait, otherwise
 
     def spec_after(self, history: History) -> Any:
-        """A format's options, such as the lines to skip, are remembered only for the same data."""
+        """Give the source or format to use. A model's own format serves only for the same data."""
         if self.spec or not history.format:
             return self.spec
         if list(self.data) == history.data:

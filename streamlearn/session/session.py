@@ -64,9 +64,8 @@ class Session(contextlib.ExitStack):
     ):
         super().__init__()
         self.reading, self._progress = reading, progress
-        self.schema, self.history = (
-            (model.schema, model.history) if model else (Schema(), History())
-        )
+        self.schema = model.schema if model else Schema()
+        self.history = model.history if model else History()
         self._models = [model] if model else []
         # Each input is checked for the columns of this model.
         self._trained = model if model and model.rows else None
@@ -109,7 +108,8 @@ class Session(contextlib.ExitStack):
     def first_block(self) -> Block | None:
         """Look at the first block, before any is read."""
         first, blocks = peeked(self.first.blocks)
-        self.first = self.stream = dataclasses.replace(self.first, blocks=blocks)
+        if first is not None:
+            self.first = self.stream = dataclasses.replace(self.first, blocks=blocks)
         return first
 
     def new_model(self, settings: Settings) -> Model:
@@ -220,7 +220,8 @@ class Session(contextlib.ExitStack):
             # A queue's message cannot be mended, so it must not stop every run.
             found |= surplus_labels(self._models[0], block)
         for fault in block.faults:
-            found.pop(fault.row if fault.skipped else -1, None)
+            if fault.skipped:
+                found.pop(fault.row, None)
         more = [
             Fault(row=row, reason=reason, skipped=True, column=column, text=_spelt(block, row))
             for row, (column, reason) in found.items()
@@ -367,7 +368,7 @@ class Session(contextlib.ExitStack):
         return itertools.chain((block for block, _ in spool.in_order()), rest, blocks)
 
     def _pieces(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        """The blocks, cut at each multiple of `stop_every` and at the last row wanted."""
+        """Cut blocks at each multiple of `stop_every`, and at the last row wanted."""
         limit, every = self.limit, self.stop_every or sys.maxsize
         while self.position < limit and (block := next(blocks, None)) is not None:
             done = 0
@@ -400,14 +401,14 @@ def _spelt(block: Block, row: int) -> str:
 
 
 def peeked(items: Iterable[_Item]) -> tuple[_Item | None, Iterator[_Item]]:
-    """The first item, and all of them."""
+    """Give the first item, and an iterator over all of them."""
     rest = iter(items)
     head = list(itertools.islice(rest, 1))
     return head[0] if head else None, itertools.chain(head, rest)
 
 
 def _queue_name(spec: str) -> str:
-    """A source's name and its first argument, however the spec is written."""
+    """Name a queue by its source and first argument, however the spec is written."""
     registry = installed_registry()
     registry.create("source", spec)
     offer = next(offer for offer in registry.offers["source"] if offer.name == name_in(spec))

@@ -24,7 +24,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def random_keys(rows: Integers, seed: int) -> Integers:
-    """A number below 2⁶² for each row, which depends only on it and on the seed (SplitMix64)."""
+    """Hash each row's number and a seed to a number below 2⁶² (SplitMix64)."""
     words = (rows.astype(np.uint64) + np.uint64(seed * 0x2545F4914F6CDD1D % 2**64)) * _ODD
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         words = (words ^ (words >> np.uint64(shift))) * np.uint64(factor)
@@ -32,7 +32,7 @@ def random_keys(rows: Integers, seed: int) -> Integers:
 
 
 class Spool(contextlib.ExitStack):
-    """Rows past `RUN_BYTES` go to temporary files, which have no name and so are never left."""
+    """Holds rows in memory, and past `RUN_BYTES` in unnamed files that are never left behind."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -53,11 +53,13 @@ class Spool(contextlib.ExitStack):
     def in_order(self) -> Iterator[tuple[Block, Integers]]:
         """Give the blocks in order, each with its rows' places in the input."""
         first = 0
-        for start in [*self._runs, *[None] * bool(self._blocks)]:
-            if start is None:
-                self._blocks = [Block.concat(self._blocks)]
-            block = self._blocks[0] if start is None else _read(self._file, start)
-            yield block, np.arange(first, first := first + len(block))
+        for start in self._runs:
+            block = _read(self._file, start)
+            yield block, np.arange(first, first + len(block))
+            first += len(block)
+        if self._blocks:
+            self._blocks = [Block.concat(self._blocks)]
+            yield self._blocks[0], np.arange(first, self.rows)
 
     def shuffled(self, seed: int) -> Iterator[tuple[Block, Integers]]:
         """Give the rows in the order of their `random_keys`, however they were cut into blocks."""

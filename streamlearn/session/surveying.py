@@ -34,7 +34,7 @@ HEAD_CELLS, _HEAD_BYTES = 2**21, 2**26
 _ROWS_AT_A_GLANCE, _ROWS_TO_TELL_A_TIME = 1000, 32
 
 
-def survey(session: Session, model: Model | None, seeks_key: bool) -> TimeOrder | None:
+def find_time_ahead(session: Session, model: Model | None, seeks_key: bool) -> TimeOrder | None:
     """Find the time of a session's files, which must not have been begun.
 
     Their head is held in memory, and so is not read twice. The rest is read beforehand only if

@@ -22,6 +22,8 @@ _GREATEST_INTEGERS = {2.0**bits - 1 for bits in (8, 15, 16, 31, 32, 63, 64)}
 
 
 class Suspect(NamedTuple):
+    """A value of the target that may be a code for "missing", and how many `rows` have it."""
+
     value: float
     rows: int
 

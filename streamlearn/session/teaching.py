@@ -6,7 +6,7 @@ import contextlib
 import copy
 import logging
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from streamlearn.array_types import Integers
@@ -17,15 +17,16 @@ from streamlearn.model.series.key_search import KeySearch
 from streamlearn.schema import Dates
 from streamlearn.scoring import Answers, Residuals
 from streamlearn.session.holdout import Holdout
-from streamlearn.session.interrupts import held
+from streamlearn.session.interrupts import holding_signals
 from streamlearn.session.order import Order, Sorting
+from streamlearn.session.outcome import Outcome
 from streamlearn.session.sample import Sample
 from streamlearn.session.session import Session, peeked
 from streamlearn.session.shuffling import Spool
-from streamlearn.session.surveying import OrderWatch, survey
+from streamlearn.session.surveying import OrderWatch, find_time_ahead
 from streamlearn.session.suspects import Extremes
 from streamlearn.session.time_finding import TimeOrder, key_in
-from streamlearn.session.timeline import Timeline
+from streamlearn.session.tracing import Tracer
 
 _ROWS_AT_ONCE = 2**15
 _log = logging.getLogger("streamlearn")
@@ -45,7 +46,7 @@ class _Lesson:
 
 
 class Teaching:
-    """The attributes from `hear` to `may_shuffle` may be set before `run`."""
+    """Feeds one session to some models. Set any of `hear` to `may_shuffle` before `run`."""
 
     def __init__(self, session: Session, models: Sequence[Model]):
         self._session, self._models = session, list(models)
@@ -57,7 +58,7 @@ class Teaching:
         self.holdout: Holdout | None = None
         self.residuals: Residuals | None = None
         self.sample: Sample | None = None
-        self.timeline: Timeline | None = None
+        self.tracer: Tracer | None = None
         # A shard is told whether to shuffle, and which columns to leave out.
         self.is_shard = False
         self.may_shuffle = True
@@ -73,6 +74,7 @@ class Teaching:
         self._search = models[0].search if models else KeySearch(session.schema, is_open=False)
 
     def run(self) -> None:
+        """Feed every row, and at the end any that still wait out a delay."""
         session = self._session
         for model in self._models:
             model.rewind()
@@ -90,9 +92,26 @@ class Teaching:
         else:
             self._run_as_read()
         for model in self._models:
-            with held():
+            with holding_signals():
                 if answers := feeding.learn_what_waits(model):
                     self._listen(model, answers, None)
+
+    def outcome(self, model: Model, seconds: float, **more: Any) -> Outcome:
+        """Gather what was seen of one model's rows, with `more` fields of an `Outcome`."""
+        return Outcome(
+            model=model,
+            stream=self._session.first,
+            input_name=self._session.reading.name,
+            examples=self._session.ledger.examples,
+            seconds=seconds,
+            residuals=self.residuals,
+            sample=self.sample,
+            trace=self.tracer.trace() if self.tracer else None,
+            suspect=self.extremes.suspect(),
+            time_order=self.time_order,
+            order_caution=self.order_caution,
+            **more,
+        )
 
     def _run_as_read(self) -> None:
         session = self._session
@@ -164,7 +183,7 @@ class Teaching:
             self._search.close()
         seeks_key = self._search.is_wanted or (lacks_time and self._search.is_open)
         seeks_key &= not schema.id
-        self.time_order = found = survey(session, model, seeks_key)
+        self.time_order = found = find_time_ahead(session, model, seeks_key)
         if lacks_time:
             # A model that has joined rows without a time cannot take one on.
             if found is None or (schema.id and model and not model.is_blank):
@@ -188,9 +207,7 @@ class Teaching:
     def _sorting(self) -> Sorting | None:
         """Find how the files are sorted. Most show in their first block that they are not."""
         session, order = self._session, Order()
-        first, rest = peeked(session.first.blocks)
-        if first is not None:
-            session.first = replace(session.first, blocks=rest)
+        if (first := session.first_block()) is not None:
             order.see(first[: session.reading.rows])
         if not order.is_possible:
             return None
@@ -265,7 +282,7 @@ class Teaching:
         return parts
 
     def _teach(self, lesson: _Lesson) -> None:
-        """A signal, or a thread that saves, waits until the rows are accounted for."""
+        """Feed a lesson to each model. A signal, or a thread that saves, waits until it is done."""
         session, used = self._session, 0
 
         def deliver(answers: Answers) -> None:
@@ -274,7 +291,7 @@ class Teaching:
             if lesson.is_scored:
                 self._listen(model, answers, None if lesson.places is None else lesson.places[rows])
 
-        with held(), self._models[0].lock:
+        with holding_signals(), self._models[0].lock:
             try:
                 for part in self._search.pieces(self._models, lesson.block):
                     for model in list(self._models):
@@ -315,7 +332,7 @@ class Teaching:
             self.residuals.add(*answers.scored)
         if self.sample is not None:
             self.sample.add(scored)
-        if self.timeline:
-            self.timeline.add(scored)
+        if self.tracer:
+            self.tracer.add(scored)
         self.extremes.add(scored.block)
         self.hear(model, answers, places)

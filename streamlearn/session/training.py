@@ -16,13 +16,13 @@ from streamlearn.model.vetting.screening import check_both_labels, check_usable,
 from streamlearn.phrases import some_of
 from streamlearn.scoring import Answers, Ledger, Residuals, UnusableError
 from streamlearn.session.holdout import Holdout
-from streamlearn.session.interrupts import held
+from streamlearn.session.interrupts import holding_signals
 from streamlearn.session.options import RunOptions
 from streamlearn.session.outcome import Outcome
 from streamlearn.session.sample import Sample
 from streamlearn.session.session import Progress, Session
 from streamlearn.session.teaching import Teaching
-from streamlearn.session.timeline import Timeline
+from streamlearn.session.tracing import Tracer
 from streamlearn.store import ModelFile, locked, save_model
 from streamlearn.theory.plan import Plan, plan_run
 
@@ -32,7 +32,7 @@ _log = logging.getLogger("streamlearn")
 def train(
     options: RunOptions, recover: Callable[[str], None], progress: Progress | None = None
 ) -> tuple[Outcome | None, BaseException | None]:
-    """Give what there is to show, and the error to raise once it has been shown.
+    """Run `run`. Give what there is to show, and the error to raise once it has been shown.
 
     `recover` learns into a model file the rows that a killed server left beside it.
     """
@@ -94,7 +94,7 @@ class _Training:
         teaching.holdout = None if settings.is_bandit else self._holdout
         teaching.residuals = Residuals(self._model.head.has_labels) if is_drawn else None
         teaching.sample = Sample() if is_drawn else None
-        teaching.timeline = Timeline(self._model) if is_drawn else None
+        teaching.tracer = Tracer(self._model) if is_drawn else None
         teaching.every, teaching.checkpoint = options.checkpoint_every, self._checkpoint
 
     def complete(self) -> tuple[Outcome | None, BaseException | None]:
@@ -126,7 +126,7 @@ class _Training:
 
     @property
     def _evidence(self) -> Ledger:
-        """A few new rows at the end of a file are judged with those before them."""
+        """The ledger to judge the input by. A few new rows are judged with those before them."""
         return self._model.books.ledger if self.session.passed else self.session.ledger
 
     def _label_rows(self) -> dict[str, int]:
@@ -161,7 +161,7 @@ class _Training:
             return False
         if has_only_positives(model):
             return False
-        with held():
+        with holding_signals():
             self.session.note_position()
             model.history.outputs |= self._predictions.marks() if self._predictions else {}
             # A pass that is cut short reads its rows again, and so rejects them again.
@@ -178,25 +178,16 @@ class _Training:
             return None
         if self._plan:
             self._plan.finish(self._model.learner)
-        return Outcome(
-            model=self._model,
-            stream=self.session.first,
-            input_name=self._options.reading.name,
-            examples=self.session.ledger.examples,
-            seconds=seconds,
+        return teaching.outcome(
+            model,
+            seconds,
             earlier_rows=self._earlier_rows,
             delta=self._options.theory.delta,
             second_moment=self._options.second_moment,
             plan=self._plan,
-            residuals=teaching.residuals,
-            sample=teaching.sample,
-            trace=teaching.timeline.trace() if teaching.timeline else None,
             score_final=self._holdout.final,
-            suspect=teaching.extremes.suspect(),
             sorting=teaching.sorting,
             is_shuffled=teaching.is_shuffled,
-            time_order=teaching.time_order,
-            order_caution=teaching.order_caution,
             needs_order=teaching.needs_order,
             loss_reason=self._options.loss_reason,
         )

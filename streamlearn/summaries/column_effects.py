@@ -38,7 +38,7 @@ class ColumnEffect(NamedTuple):
 
 @np.errstate(all="ignore")
 def column_effects(outcome: Outcome, count: int) -> list[ColumnEffect]:
-    """Give those of the `count` columns that matter most. Of many labels, it is for the first."""
+    """Give the effects of the `count` columns that matter most, for the first of many labels."""
     if not outcome.sample:
         return []
     model, block = outcome.model, outcome.sample.answers().block

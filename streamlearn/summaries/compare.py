@@ -6,11 +6,12 @@ from typing import Any
 
 from streamlearn.session.ranking import Candidate, Ranking
 from streamlearn.summaries import run
+from streamlearn.summaries.metric_names import METRIC_NAMES
 from streamlearn.summaries.run.json_keys import order_keys
 
 
 def metric_name(ranking: Ranking) -> str:
-    names = {"mae": "MAE", "rmse": "RMSE", "loss": f"{ranking.finished[0].loss} loss"}
+    names = METRIC_NAMES | {"loss": f"{ranking.finished[0].loss} loss"}
     return names.get(ranking.metric, ranking.metric.replace("_", " "))
 
 

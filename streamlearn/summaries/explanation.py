@@ -126,21 +126,16 @@ def _structure_lines(
     is_staged = bool(margin.timing and margin.timing.applies(rows.numbers)[0])
     shown = TimeParts(model, named, clock, coefficients, purified(named.tables()), is_staged)
     folded = [*shown.columns, *(table.name for table in shown.tables)]
-    lines, zone = (
-        [line for name, line in found if name not in folded],
-        Dates.zone(x.get(clock.name)),
-    )
+    lines = [line for name, line in found if name not in folded]
+    zone = Dates.zone(x.get(clock.name))
     intercept, zone = named.intercept + shown.constant, clock.zone if math.isnan(zone) else zone
-    for name, added in shown.seasons.at(time, zone).items() if shown.seasons else ():
-        if abs(added) > _ROUNDING * abs(intercept):
-            lines.append(
-                Line(
-                    f"{name.capitalize()} season" if name else "Other seasons, too small to list",
-                    "",
-                    "",
-                    added,
+    if shown.seasons:
+        for name, added in shown.seasons.at(time, zone).items():
+            if abs(added) > _ROUNDING * abs(intercept):
+                title = (
+                    f"{name.capitalize()} season" if name else "Other seasons, too small to list"
                 )
-            )
+                lines.append(Line(title, "", "", added))
     rest, curve = _rest(parts.total[0], lines), trend_curve(named.loop, np.array([time]))[0]
     trend = curve if is_staged and math.isfinite(curve) else rest - intercept
     when = as_date(time, clock.zone) if clock.is_date else f"{time:,.15g}"
@@ -173,16 +168,14 @@ def _column_lines(
     left = numbers - counted
     if margin.blends:
         weights = margin.awake_weights(rows.numbers)[0]
-    for at in np.flatnonzero(parts.tails[0]).tolist() if tails else ():
-        assert tails is not None
-        column, edge = tails.columns[at], tails.origins[at]
-        tail = Tail(margin.names[column], bool(tails.highs[at] > edge), float(edge))
-        value, added = (
-            np.clip(numbers[column], tails.lows[at], tails.highs[at]) - edge,
-            parts.tails[0, at],
-        )
-        left[column] -= value
-        yield tail.column, Line(str(tail), value, added / value, added)
+    if tails:
+        for at in np.flatnonzero(parts.tails[0]).tolist():
+            column, edge = tails.columns[at], tails.origins[at]
+            tail = Tail(margin.names[column], bool(tails.highs[at] > edge), float(edge))
+            value = np.clip(numbers[column], tails.lows[at], tails.highs[at]) - edge
+            added = parts.tails[0, at]
+            left[column] -= value
+            yield tail.column, Line(str(tail), value, added / value, added)
     for at, name in enumerate(margin.names):
         weight, centre, kind = weights[at], ramps.origins[at], model.schema.kinds.get(name)
         added = parts.columns[0, at] + weight * centre
@@ -200,7 +193,5 @@ def _column_lines(
             yield name, Line(str(name), numbers[at], "", added)
         else:
             is_clipped = abs(left[at]) > _ROUNDING * abs(numbers[at])
-            yield (
-                name,
-                Line(f"{name} (clipped)" if is_clipped else str(name), counted[at], weight, added),
-            )
+            title = f"{name} (clipped)" if is_clipped else str(name)
+            yield name, Line(title, counted[at], weight, added)

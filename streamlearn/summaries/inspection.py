@@ -42,10 +42,8 @@ def _describe(file: ModelFile, top: int | None, folds: bool) -> dict[str, Any]:
         counts = {
             str(a): own["rows"] - own["repeats"] for a, own in zip(actions, pairs, strict=True)
         }
-        states, names = (
-            states[learner["policy"]["kind"] :: LOOPS_PER_ACTION],
-            (ALL_ACTIONS, *actions),
-        )
+        states = states[learner["policy"]["kind"] :: LOOPS_PER_ACTION]
+        names = (ALL_ACTIONS, *actions)
     parts = [
         # A blend clips nothing, so its state has no ranges to tell.
         _linear(tree["fit"], own, {} if learner["blends"] else state, top, folds)

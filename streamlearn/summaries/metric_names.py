@@ -28,7 +28,7 @@ METRIC_NAMES = {
 
 
 def worth_showing(metrics: Mapping[str, tuple[float, float]]) -> Metrics:
-    """The first is the headline. That is the loss, unless another metric says the same."""
+    """Choose the metrics to show, headline first: the loss, unless another says the same."""
     value = {name: metrics.get(name, (math.nan,))[0] for name in METRIC_NAMES}
     alike = {
         "mae": value["mae"],

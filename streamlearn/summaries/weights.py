@@ -28,7 +28,7 @@ def folded(described: Description) -> Description:
 def largest_weights(
     outcome: Outcome, count: int, but: Collection[Hashable] = ()
 ) -> list[tuple[str, Coefficient]]:
-    """Name the largest that are in no trend or season, `but` for those of some columns.
+    """Name the largest weights outside any trend or season, `but` for some columns'.
 
     With many labels, the label is first.
     """
@@ -75,7 +75,7 @@ def _name(term: Coefficient, zones: Mapping[Any, float]) -> str:
 
 
 def by_label(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
-    """The same keys, with each value keyed by label."""
+    """Turn each label's dictionary into one dictionary, whose values are keyed by label."""
     return {
         key: {str(y): part[key] for y, part in parts.items()} for key in next(iter(parts.values()))
     }

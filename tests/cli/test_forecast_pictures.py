@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamlearn.session import timeline
+from streamlearn.session import tracing
 from support import cli
 from support.pages import Page
 
@@ -59,7 +59,7 @@ def test_a_rare_series_is_not_named():
 
 
 def test_only_the_latest_rows_are_kept_and_a_wild_time_is_not_drawn(monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_ROWS", 100)
+    monkeypatch.setattr(tracing, "MOST_ROWS", 100)
     frame = shops(days=1000, count=1).drop(columns="shop")
     frame.loc[999, "day"] = pd.Timestamp("2099-01-01")
     texts = page_of(frame, "run").texts

@@ -33,5 +33,5 @@ def row_factor(counts: list[int], number: int) -> float:
 
 
 def _balance(rows: Any, classes: Any, own: Any) -> Any:
-    """The inverse of a class's share of the rows so far, scaled to a mean of 1."""
+    """Give the inverse of a class's share of the rows so far, scaled to a mean of 1."""
     return rows / (classes * own)

@@ -1,4 +1,4 @@
-"""The coefficients of a batch fit, which are applied as they are and clip nothing."""
+"""The head for a batch fit, whose coefficients are applied as they are and clip nothing."""
 
 from __future__ import annotations
 
@@ -78,6 +78,7 @@ def _saved_term(term: Coefficient) -> dict[str, Any]:
 
 
 def fit_terms(fit: Mapping[str, Any]) -> list[Coefficient]:
+    """Read the coefficients of a saved fit."""
     return [Coefficient(_name(t), t["weight"], t["centre"], t["spread"]) for t in fit["terms"]]
 
 

@@ -46,15 +46,15 @@ class Head:
         return 1
 
     def class_names(self) -> Sequence[Any]:
-        """With labels, that of each class as it was written."""
+        """Give each class's label as it was written, if the target has labels."""
         return ()
 
     def learners(self) -> list[Learner]:
-        """List all that learn."""
+        """List all its learners."""
         return [self.learner]
 
     def parts(self) -> dict[Any, NamedLoop]:
-        """If there are weights for each of many labels, those."""
+        """Give each label's loop, if there are weights for each of many labels."""
         return {}
 
     @property
@@ -68,21 +68,21 @@ class Head:
         return None
 
     def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:
-        """`learn(x, y, weight)`. It is asked for once, since each call counts at a row's speed."""
+        """Give `learn(x, y, weight)`. The model keeps it, which saves a call for each row."""
         return self.learner.learn_row
 
     def row_predictor(self) -> Callable[[Mapping[Any, Any]], Any]:
-        """`predict(x)`, which gives one of what `predict_block` does."""
+        """Give `predict(x)`, which does for one mapping what `predict_block` does for a block."""
         return self.learner.predict_row
 
     def targets(self, block: Block, from_source: bool = False) -> Floats:
-        """The loss's target for each row, or NaN. It may raise `TargetError`."""
+        """Give the loss's target for each row, or NaN. It may raise `TargetError`."""
         if not isinstance(block.target, np.ndarray):
             raise PluginError("The source gave labels, but this loss needs numbers.")
         return block.target
 
     def objections(self, block: Block) -> dict[int, tuple[str | None, str]]:
-        """For each row that cannot be learnt, the column at fault and the reason."""
+        """Give the column at fault and the reason, for each row that cannot be learnt."""
         return {}
 
     def weighted(self, block: Block, targets: Floats, is_repeated: bool = False) -> Block:
@@ -90,17 +90,17 @@ class Head:
         return block
 
     def known_targets(self, block: Block) -> Floats:
-        """The same, but it learns nothing of them."""
+        """Give the loss's targets as `targets` does, but take on no new label."""
         return self.targets(block)
 
     def learn_block(
         self, block: Block, out: Floats, tickets: Integers, events: Events | None = None
     ) -> None:
-        """As `Learner.run_block`, for a block that holds what `targets` gave."""
+        """Predict each row into `out` and then learn it. The block holds what `targets` gave."""
         self.learner.run_block(block, out[:, 0], tickets, self._widths_in(out))
 
     def predict_block(self, block: Block, tickets: Integers) -> Floats:
-        """The outputs for a block that has no targets."""
+        """Give the outputs for a block that has no targets."""
         out = np.empty((len(block), self.width))
         self.learner.run_block(block, out[:, 0], tickets, self._widths_in(out))
         return out
@@ -110,7 +110,7 @@ class Head:
         return outputs
 
     def answer_row(self, x: Mapping[Any, Any], predicted: Any) -> list[Any]:
-        """A value for each of `answer_names`, given what `row_predictor` gave for `x`."""
+        """Give a value for each of `answer_names`, from what `row_predictor` gave for `x`."""
         return [predicted]
 
     def answer_names(self) -> list[str]:
@@ -135,11 +135,11 @@ class Head:
         return NumberScores(self.learner.loss, self.learner.settings.loss)
 
     def facts(self) -> dict[str, Any]:
-        """What it knows of the target, under the keys of `--json`."""
+        """Give what it knows of the target, under the keys of `--json`."""
         return {}
 
     def remark(self) -> str:
-        """The same in a phrase, if there is anything to say."""
+        """Put its `facts` in a phrase, if there is anything to say."""
         return ""
 
     def cautions(self) -> list[str]:
@@ -153,7 +153,7 @@ class Head:
         self.learner = merge([head.learner for head in heads])
 
     def state(self, is_stored: bool = False) -> dict[str, Any]:
-        """As `Learner.state`."""
+        """Give all that learning goes on from. See `Learner.state`."""
         return self.learner.state(is_stored)
 
     def restore(self, state: Mapping[str, Any]) -> None:

@@ -27,7 +27,7 @@ _POINT, _LOWER, _UPPER, _BELOW, _ABOVE, _WIDTH = range(6)
 
 
 class IntervalHead(Head):
-    """Two more learners find how far below and above the prediction the target may lie.
+    """A number's head, with two more learners for how far below and above the target may lie.
 
     They measure in the row's *width*, which follows its horizon and its series. Each distance is
     then stretched by a factor that rises with every miss on its side and falls with every hit,
@@ -188,7 +188,7 @@ class IntervalHead(Head):
 
 
 class LogIntervalHead(IntervalHead, LogHead):
-    """Both at once."""
+    """The head for an interval under a log link."""
 
 
 def reaches_of(below: Any, above: Any, is_centred: bool, larger: Any) -> tuple[Any, Any, Any]:
@@ -207,7 +207,7 @@ def interval_ends(point: Any, width: Any, reaches: Any, factors: Any) -> tuple[A
 
 
 def _as_given(out: Floats, column: int, events: Events | None) -> Floats:
-    """For each row that is being learnt, the output from when it was asked."""
+    """Give, for each row that is being learnt, the output from when it was asked."""
     given = out[:, column].copy()
     if events is not None:
         earlier = events.earlier[0][:, column] if events.earlier else given[:0]

@@ -41,7 +41,7 @@ _SUSPECT_LABELS = 50
 
 
 class LabelHead(Head):
-    """Its outputs are a logit for each of `Labels.classes`. With two, they are a margin and 0.
+    """The head for labels. It outputs a logit for each class, or for two a margin and 0.
 
     A first label such as 1 may turn out to be the positive one (0/1) or the negative one (1/2).
     Until the second label shows, a twin learns the opposite guess, and takes over if it was right.
@@ -70,7 +70,7 @@ class LabelHead(Head):
 
     @property
     def classes(self) -> Sequence[Any]:
-        """As Python should see them."""
+        """The label of each class, as a Python value even if it came as a file's text."""
         classes = self.labels.classes
         return list(map(typed, classes)) if self._are_cells else classes
 
@@ -100,7 +100,7 @@ class LabelHead(Head):
         return self._learn_row
 
     def row_predictor(self) -> Callable[[Mapping[Any, Any]], Any]:
-        """It gives a margin, or from the third label on a list of logits."""
+        """Give `predict(x)`, which gives a margin, or from the third label on a list of logits."""
         return self._predict_row
 
     def targets(self, block: Block, from_source: bool = False) -> Floats:
@@ -175,12 +175,12 @@ class LabelHead(Head):
             self._adopt(replace(self.labels, requested=positive))
 
     def label_at(self, output: Any) -> Any:
-        """For what `row_predictor` gives."""
+        """Give the likeliest label, from what `row_predictor` gave."""
         number = output.index(max(output)) if type(output) is list else int(output <= 0)
         return self.as_typed(self.labels.answers[number])
 
     def as_typed(self, label: Any) -> Any:
-        """A file's cell becomes the number or the truth value that it spells."""
+        """Turn a label from a file into the number or the truth value that it spells."""
         return typed(label) if self._are_cells else label
 
     def answer_names(self) -> list[str]:
@@ -230,7 +230,7 @@ class LabelHead(Head):
             )
 
     def merge(self, heads: Sequence[Self], merge: Merge) -> None:
-        """Of many labels, each is averaged over the models that have met it."""
+        """Become what `heads` are together. Each of many labels averages those that met it."""
         # If only one has learnt, it is taken as it is, and so must keep its labels' order.
         heads = sorted(heads, key=lambda head: not head.learner.rows)
         labels = Labels.joined([head.labels for head in heads])

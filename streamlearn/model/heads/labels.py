@@ -33,7 +33,7 @@ class Labels:
 
     @classmethod
     def joined(cls, each: Sequence[Labels]) -> Labels:
-        """The labels of several models together."""
+        """Join the labels of several models, or refuse if their positive labels differ."""
         requested = next((one.requested for one in each if one.requested is not None), None)
         joint = cls(requested).including_all(label for one in each for label in one.seen)
         for one in each:
@@ -58,7 +58,7 @@ class Labels:
         return self.has_seen(label) or (self._has_rest and self.sign(label) < 0)
 
     def including(self, label: Any) -> Labels:
-        """These labels and one more, which is refused if it is missing or one too many."""
+        """Give these labels and one more, which is refused if it is missing or one too many."""
         if isinstance(label, np.generic):
             label = label.item()
         if self.has(label):
@@ -114,7 +114,7 @@ class Labels:
         return self.classes
 
     def class_of(self, label: Any) -> int:
-        """A label that is new to two or more others gets the next number."""
+        """Give a label's class. One that is new to two or more others gets the next number."""
         if self.requested is not None or len(self.seen) < 2:
             return int(self.sign(label) < 0)
         place = self._ranks.get(_rank(label), len(self.seen))
@@ -129,13 +129,14 @@ class Labels:
         return self.requested is not None and sum(self.sign(y) < 0 for y in self.seen) > 1
 
     def sign(self, label: Any) -> float:
+        """Give 1 for the positive label, and -1 for any other."""
         positive = self.pair[1] if self.requested is None else self.requested
         return 1.0 if positive is not None and _rank(label) == _rank(positive) else -1.0
 
 
 @functools.lru_cache(4 * MOST_LABELS, typed=True)
 def typed(label: Any) -> Any:
-    """The number or the truth value that a file's cell spells, or else the cell."""
+    """Give the number or the truth value that a file's cell spells, or else the cell."""
     if not isinstance(label, str):
         return label
     if label.casefold() in _TRUTHS:
@@ -148,7 +149,7 @@ def typed(label: Any) -> Any:
 
 
 def _rank(label: Any) -> tuple[int, Any]:
-    """Numbers compare by value, even when written as text, and other labels alphabetically."""
+    """Give a label's sort key: numbers by value, even as text, and others alphabetically."""
     with contextlib.suppress(ValueError):
         if isinstance(label, int | str):
             return 0, int(label)

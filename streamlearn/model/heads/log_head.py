@@ -1,4 +1,4 @@
-"""The heads for a log link: a target that is never negative, perhaps over an exposure."""
+"""The head for a log link: a target that is never negative, perhaps over an exposure."""
 
 from __future__ import annotations
 
@@ -19,16 +19,14 @@ from streamlearn.model.row_values import checked_target, checked_weight
 
 
 class LogHead(Head):
-    """With an exposure, it learns the rate, and weighs each row by its exposure."""
+    """A number's head that learns the rate per exposure, and weighs each row by its exposure."""
 
     def __init__(self, new_learner: NewLearner):
         super().__init__(new_learner)
         self._column = self.learner.settings.exposure
         self._takes_zero = bool(np.isfinite(self.learner.loss([0.0], [0.0])[0]))
-        if (
-            self._column is not None
-            and self._column not in (schema := self.learner.space.reader.schema).identifiers
-        ):
+        schema = self.learner.space.reader.schema
+        if self._column is not None and self._column not in schema.identifiers:
             schema.identifiers.append(self._column)
 
     def row_learner(self) -> Callable[[Mapping[Any, Any], Any, Any], None]:

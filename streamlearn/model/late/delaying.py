@@ -30,7 +30,7 @@ class Delayed:
         return len(self._times)
 
     def hidden(self, block: Block) -> Integers:
-        """For each row, how many of those just before it have targets that are not yet known."""
+        """Count, for each row, those just before it whose targets are not yet known."""
         return len(self) + np.arange(len(block)) - self._schedule(block)[0]
 
     def events(self, block: Block | None) -> Events:

@@ -24,7 +24,7 @@ def needs_time(delay: object, flag: str = "--delay") -> UsageError:
 
 
 def parse_delay(delay: object, has_time: bool, flag: str = "--delay") -> float:
-    """In seconds, or without a time in rows."""
+    """Read a delay as seconds, or as rows if there is no time."""
     if hasattr(delay, "total_seconds"):
         delay = f"{delay.total_seconds():f}s"
     parts = _DELAY.fullmatch(str(delay).strip().lower())

@@ -52,7 +52,7 @@ class Joined:
         return self._matcher.counts["ones"] == self._matcher.counts["numbers"] >= rows
 
     def start_evaluation(self) -> None:
-        """Count from 0. Rows that all have labels are no log, and tell nothing of those held."""
+        """Reset the counts. If all rows bring labels, they are no log and end no waits."""
         self._matcher.counts.clear()
         self._is_prompt = True
 
@@ -91,7 +91,7 @@ class Joined:
         return blocks.without_targets(asked, slice(None))
 
     def pass_time(self, now: float) -> None:
-        """As `match`, for no rows but a later time."""
+        """End the waits that are over by `now`, as `match` would for a block with no rows."""
         matcher = self._new_script()
         self.clock = self.clock._replace(now=max(now, self.clock.now))
         matcher.end_waits(self.clock.now - (self._schema.wait or 0.0))
@@ -197,9 +197,10 @@ class Joined:
         """Give each row's key. An id that is known from format 2 keeps the key that it had."""
         cells, matcher = block.carried[str(self._schema.id)], self._matcher
         keys = keys_of(cells)
-        for row, key in enumerate(map(released_key, cells)) if self._has_released_keys else ():
-            if key in matcher.serials or matcher.closed.had_label(key) is not None:
-                keys[row] = key
+        if self._has_released_keys:
+            for row, key in enumerate(map(released_key, cells)):
+                if key in matcher.serials or matcher.closed.had_label(key) is not None:
+                    keys[row] = key
         return keys
 
     def _targets(self, like: Floats | Categories, given: list[Any]) -> Floats | Categories:

@@ -51,7 +51,7 @@ class Held:
 
 @dataclass(frozen=True)
 class Events:
-    """`block` holds the events, of which those that are `asked` are the input's `rows`.
+    """Rows to ask and to teach, in order. Those `asked` in `block` are the input's `rows`.
 
     For each of the others, `origins` says which note is its own: one of the `earlier` ones, or past
     those, that of an asked event.
@@ -74,7 +74,7 @@ class Events:
 
 
 def stacked(parts: Sequence[Sequence[Floats]]) -> list[Floats]:
-    """Notes one after the other. A label that was not yet known had no logit, and no share."""
+    """Join the notes of some parts. A label that was not yet known had no logit and no share."""
     columns = []
     for number, notes in enumerate(zip(*filter(None, parts), strict=True)):
         width, fill = max(note.shape[-1] for note in notes), 0.0 if number else -np.inf

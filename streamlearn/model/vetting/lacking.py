@@ -33,11 +33,13 @@ def check_columns(block: Block, model: Model, is_learnt: bool = False) -> None:
     An input that `is_learnt` may have any columns.
     """
     space, target = model.learner.space, model.schema.target
-    for name in model.learner.series.columns if model.learner.series and not is_learnt else ():
-        if name not in block.feature_names():
-            raise DataError(
-                f"{block.origin} lacks the column {name!r}, which says whose row each is. Add it."
-            )
+    if model.learner.series and not is_learnt:
+        for name in model.learner.series.columns:
+            if name not in block.feature_names():
+                raise DataError(
+                    f"{block.origin} lacks the column {name!r}, which says whose row each is. "
+                    "Add it."
+                )
     block = space.reader.read_block(block)
     if block.is_sparse:
         keys = block[:_ROWS_EXAMINED].feature_names()

@@ -41,7 +41,7 @@ class UnknownLabelsError(DataError):
 
 
 class Unfamiliar:
-    """By column, the rows with a level that `model` has not met, or a number out of its range."""
+    """Counts, by column, the rows with a level new to a model or a number out of its range."""
 
     def __init__(self, model: Model):
         self._space, self._series = model.learner.space, model.learner.series
@@ -192,7 +192,7 @@ def is_unseen(space: FeatureSpace, name: Hashable, text: str) -> bool:
 
 
 def _ranges(learner: Learner) -> dict[Hashable, tuple[float, float]]:
-    """For each centred column. A side on which far values were learnt reaches as its tail does."""
+    """Give each centred column's usual range, stretched on any side that has learnt a tail."""
     if learner.engine.blends or not learner.engine.scales_features:
         return {}
     coefficients = learner.coefficients()

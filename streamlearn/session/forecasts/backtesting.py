@@ -17,7 +17,7 @@ from streamlearn.errors import DataError, UsageError
 from streamlearn.model import Model, feeding
 from streamlearn.model.vetting.screening import check_usable
 from streamlearn.scoring import NumberScores
-from streamlearn.session.forecasts.holding import Held, hold
+from streamlearn.session.forecasts.holding import HeldInput, hold
 from streamlearn.session.forecasts.horizon import Horizon
 from streamlearn.session.forecasts.origins import DEFAULT_ORIGINS, Origins, choose_origins
 from streamlearn.session.forecasts.result import Backtest, ScoredRows
@@ -104,7 +104,12 @@ class _Scoring:
     """Plans the origins, and then counts and writes the forecasts that are made from them."""
 
     def __init__(
-        self, options: BacktestOptions, horizon: Horizon, session: Session, model: Model, held: Held
+        self,
+        options: BacktestOptions,
+        horizon: Horizon,
+        session: Session,
+        model: Model,
+        held: HeldInput,
     ):
         self._options, self._horizon, self._session, self._model = options, horizon, session, model
         scores = model.head.new_scores()

@@ -11,7 +11,7 @@ from streamlearn.session.forecasts.future import Future
 from streamlearn.session.forecasts.horizon import Horizon
 from streamlearn.session.forecasts.spelling import distinct_names, key_cells
 from streamlearn.session.outputs import Output
-from streamlearn.session.paths import check_paths
+from streamlearn.session.path_checks import check_paths
 from streamlearn.session.reading import Reading
 from streamlearn.session.session import Session
 

@@ -172,10 +172,8 @@ class Future:
         absent = [name for name in wanted if name not in present]
         if (exposure := self._model.settings.exposure) in absent:
             raise DataError(f"Give the future values of the exposure, {exposure!r}, as DATA.")
-        listed, stage = (
-            some_of([*map(repr, absent)], _LIST_WIDTH),
-            self._model.learner.loop.parts["series"],
-        )
+        listed = some_of([*map(repr, absent)], _LIST_WIDTH)
+        stage = self._model.learner.loop.parts["series"]
         if absent and not present and not stage["is_resting"]:
             leave_out_shape(stage)
             warn(

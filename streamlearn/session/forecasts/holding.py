@@ -18,7 +18,7 @@ from streamlearn.session.time_finding import TimeOrder, find_time, key_in
 _ROWS_AT_ONCE = 2**15
 
 
-class Held(NamedTuple):
+class HeldInput(NamedTuple):
     """The `blocks` of an input in time order, and what a look at all of them showed."""
 
     blocks: Iterator[Block]
@@ -26,7 +26,7 @@ class Held(NamedTuple):
     survey: Survey
 
 
-def hold(session: Session, model: Model) -> Held:
+def hold(session: Session, model: Model) -> HeldInput:
     """Read a session's rows in bounded memory, even from a pipe. Give a new model their key."""
     spool, schema = session.enter_context(Spool()), session.schema
     for block in session:
@@ -51,7 +51,7 @@ def hold(session: Session, model: Model) -> Held:
     model.search.conclude([model], order.column, order.key, order.times)
     found = survey((block for block, _ in spool.in_order()), schema, order.column, order.key)
     pieces = (b[at : at + _ROWS_AT_ONCE] for b in blocks for at in range(0, len(b), _ROWS_AT_ONCE))
-    return Held(pieces, order, found)
+    return HeldInput(pieces, order, found)
 
 
 def _time_order(head: Block, model: Model, seeks_key: bool) -> TimeOrder:

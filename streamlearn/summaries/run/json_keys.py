@@ -64,12 +64,11 @@ def _more_scores(outcome: Outcome) -> dict[str, Any]:
         if outcome.beside_frozen:
             found["frozen_last_value"] = outcome.beside_frozen.last_value()
         return found | {"rows": scores.rows, **outcome.unfamiliar.as_json()}
-    final = outcome.final and side_by_side(outcome.final.scores.metrics())["metrics"]
+    final = outcome.final and side_by_side(outcome.final.scores.metrics())
     return found | {
-        "final": final,
+        "final": final and final["metrics"],
         "final_rows": outcome.final and _final_rows(outcome.final),
-        "final_baseline": outcome.final
-        and side_by_side(outcome.final.scores.metrics())["baseline"],
+        "final_baseline": final and final["baseline"],
         **_final_last_value(outcome),
         "shuffled": outcome.is_shuffled,
         "sorted": outcome.sorting and outcome.sorting.cause,

@@ -44,7 +44,7 @@ def facts(outcome: Outcome) -> dict[str, str]:
         "Target": f"{outcome.stream.target} ({remark})" if remark else outcome.stream.target,
         "Numbers": ", ".join(filter(None, [by_index, some_of(first, _LIST_WIDTH, numbers)])),
         "Categories": some_of(text, _LIST_WIDTH),
-        "Ids": some_of(ids, _LIST_WIDTH) and f"{some_of(ids, _LIST_WIDTH)}: {_AS_LEVELS}",
+        "Ids": f"{some_of(ids, _LIST_WIDTH)}: {_AS_LEVELS}" if ids else "",
         "Derived": _derived(outcome, len(counts)),
         "Nonlinear": _nonlinear(outcome),
         "Series": _series(outcome),

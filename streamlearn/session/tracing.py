@@ -73,7 +73,7 @@ class Trace:
         return ", ".join(parts)
 
 
-class Timeline:
+class Tracer:
     """Hears a model's answers, and keeps at least the latest `MOST_ROWS` of those it scored."""
 
     def __init__(self, model: Model):

@@ -54,6 +54,6 @@ def _require_page_or_nothing(path: str) -> None:
 
 
 def files_in(spec: object) -> list[str]:
-    """The files that a source's arguments name."""
+    """List the files that a source's arguments name."""
     pieces = (spec if isinstance(spec, str) else "").partition(":")[2].split(",")
     return list(filter(os.path.isfile, (piece.rpartition("=")[2].strip() for piece in pieces)))
