@@ -52,7 +52,7 @@ class Model:
         self.guarantee: dict[str, Any] | None = None
         self.seconds_learning, self.is_frozen = 0.0, False
         self._late: Delayed | Joined | None = None
-        # The model as it was before `learn_what_waits`, and the `rows` that it had after.
+        # The model as it was before `feeding.learn_what_waits`, and the `rows` that it had after.
         self._rewind: dict[str, Any] | None = None
         self._is_live = self._has_file = False
         self._start()
@@ -204,7 +204,7 @@ class Model:
         self._rewind = {"rows": self.rows, "held": held, "model": before}
 
     def rewind(self) -> None:
-        """Undo `learn_what_waits`, so that later rows do not see targets before their time."""
+        """Undo `feeding.learn_what_waits`, so that later rows see no target before its time."""
         with self.lock:
             rewind, self._rewind = self._rewind, None
             if rewind and rewind["rows"] == self.rows:

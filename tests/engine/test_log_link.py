@@ -8,7 +8,7 @@ from sklearn.linear_model import PoissonRegressor
 
 from streamlearn import Block, Loss, PluginError, SMDRegressor, UsageError, load
 from streamlearn.checks import check_loss
-from streamlearn.model import Model
+from streamlearn.model import Model, feeding
 from support import learner
 
 
@@ -54,7 +54,7 @@ def test_a_numeric_step_is_plain_gradient_descent_on_the_linear_part():
 def test_scores_take_answers_for_errors_and_logarithms_for_the_loss():
     X, y = counts(30, rows=500)
     run, answers = Model(learner(POISSON).settings), []
-    run.take(Block(numbers=X, names=range(3), target=y), answers.append)
+    feeding.take(run, Block(numbers=X, names=range(3), target=y), answers.append)
     predictions, summary = answers[0].predictions, run.summary()
     assert summary["metrics"]["mae"] == pytest.approx(abs(y - predictions).mean())
     assert run.books.scores.mean_loss == pytest.approx(

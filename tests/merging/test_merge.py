@@ -6,6 +6,7 @@ import scipy.sparse
 
 from streamlearn import Block, Categories, SMDClassifier, SMDRegressor, SparseRows, load
 from streamlearn.contracts.links import project
+from streamlearn.engine.memory import copied
 from streamlearn.merging.models import merge_learners
 from support import MIRRORS, as_dicts, cli, cli_json, learner, linear_rows
 
@@ -37,7 +38,7 @@ def test_a_fixed_step_averages_the_iterates_and_the_duals(mirror):
         each = [np.array([weights(model)[j] for j in range(5)]) for model in (one, two)]
         expected = 0.75 * each[0] + 0.25 * each[1]
         if not average and one.settings.mirror.to_primal:
-            states = one.export()["loops"] + two.export()["loops"]
+            states = copied(one.state())["loops"] + copied(two.state())["loops"]
             duals = [(s["dense"]["dual"] * s["normaliser"]["shrink"])[:, 0] for s in states]
             expected = project(one.settings.mirror, 0.75 * duals[0] + 0.25 * duals[1]).weights
         merged = merge_learners([one, two])

@@ -14,6 +14,7 @@ import streamlearn
 from streamlearn import DataError, SMDClassifier, load
 from streamlearn.adapters import learn_from
 from streamlearn.inputs import byte_stream
+from streamlearn.model import feeding
 from streamlearn.model.late import matching
 from streamlearn.serving import live as live_module
 from streamlearn.serving.live import live_model, recover
@@ -190,12 +191,12 @@ def test_options_that_do_not_fit_are_refused(options, message):
 def test_a_lag_sees_only_the_labels_that_were_known():
     adverts, seen = shown(400), []
 
-    def spy(_, block, *rest, original=streamlearn.model.Model._run):
+    def spy(_, block, *rest, original=feeding._run):
         seen.extend(x for x, y in zip(block.to_records(), rest[0], strict=True) if math.isnan(y))
         original(_, block, *rest)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streamlearn.model.Model, "_run", spy)
+        patch.setattr(feeding, "_run", spy)
         lags = [LAG, "--derive=lag:price,by=ip"]
         cli_json("run", written(log_of(adverts)), *WAIT, *lags, "--save=m.sl")
     assert len(seen) == len(adverts)

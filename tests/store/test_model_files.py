@@ -17,6 +17,7 @@ import pytest
 import scipy.sparse
 
 from streamlearn import DataError, Loss, PluginError, SMDClassifier, SMDRegressor, UsageError, load
+from streamlearn.engine.memory import copied
 from streamlearn.store import container
 from streamlearn.store.container import zstd
 from support import (
@@ -102,7 +103,7 @@ def test_the_saved_state_covers_the_engine(step):
     )
     for x, y in messy_rows(300):
         model.learn_row({**x, "c": x["a"]}, y, 1.5)
-    copy.restore(model.export())
+    copy.restore(copied(model.state()))
     assert_same_state(copy.engine, model.engine)
 
 

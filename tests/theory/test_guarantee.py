@@ -21,7 +21,7 @@ from streamlearn import (
     UsageError,
 )
 from streamlearn.inputs import open_inputs
-from streamlearn.model import Model
+from streamlearn.model import Model, feeding
 from streamlearn.registry import installed_registry
 from streamlearn.theory.plan import Plan, plan_run
 from streamlearn_cli.theory.options import take_theory
@@ -46,7 +46,7 @@ def carried_out(*arguments, **options):
     run = Model(replace(settings, step=plan.step))
     for block in stream.blocks:
         plan.watch(block)
-        run.take(block, lambda answers: None)
+        feeding.take(run, block, lambda answers: None)
     plan.finish(run.learner)
     weights = dict(run.learner.coefficients().by_key())
     return plan, stream.excess_risk(run.learner.loss, weights, run.learner.intercept)

@@ -8,6 +8,7 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 from streamlearn import SMDRegressor
+from streamlearn.engine.memory import copied
 from support import cli, cli_json, in_new_process, learner
 from support.sparse_text import blocks, plainly_read
 
@@ -35,7 +36,7 @@ def learnt(found, options, stop=None):
     model, predictions = learner(**options), []
     if stop is not None:
         predictions = _run(model, found(), 0, stop)
-        state, model = model.export(), learner(**options)
+        state, model = copied(model.state()), learner(**options)
         model.restore(state)
     predictions += _run(model, found(), stop or 0, sys.maxsize)
     found = model.coefficients()
