@@ -7,7 +7,7 @@ import numpy as np
 from streamlearn.array_types import Floats, Integers
 from streamlearn.scoring.baselines import widened
 
-_MOST_STRETCHES, _LEAST_LENGTH = 40, 25
+_MOST_STRETCHES, _LEAST_LENGTH = 24, 25
 
 
 class Course:
