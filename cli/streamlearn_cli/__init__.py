@@ -10,7 +10,7 @@ import click
 
 from streamlearn_cli import commands
 from streamlearn_cli.help_page import CommandList
-from streamlearn_cli.plugin_files import accept_plugin_files
+from streamlearn_cli.plugin_files import plugin_option
 
 
 class _Program(CommandList):
@@ -28,17 +28,19 @@ def main() -> None:
     """Learn models from streams of rows, in one pass, with no tuning."""
 
 
-def _complete_file_names(command: click.Command) -> click.Command:
-    """The type checks nothing, as the host does that. It only tells a shell what to offer."""
+def _equipped(command: click.Command) -> click.Command:
+    """Give a command and its subcommands `--plugin`, and the shell's completion of file names."""
+    command.params.append(plugin_option())
     for parameter in command.params:
         is_text = isinstance(parameter, click.Argument) and parameter.type is click.STRING
         if is_text or (parameter.metavar or "").startswith("FILE"):
+            # This type checks nothing, as the host does that.
             parameter.type = click.Path(readable=False)
     for subcommand in getattr(command, "commands", {}).values():
-        _complete_file_names(subcommand)
+        _equipped(subcommand)
     return command
 
 
 for _name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     _module = importlib.import_module(f"{commands.__name__}.{_name}")
-    main.add_command(_complete_file_names(accept_plugin_files(getattr(_module, _name))))
+    main.add_command(_equipped(getattr(_module, _name)))

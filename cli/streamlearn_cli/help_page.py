@@ -20,7 +20,7 @@ _HEADINGS = {f"--{name}": heading for heading, names in _GROUPS.items() for name
 
 
 class CommandList(click.Group):
-    """Lists each command with its whole first sentence, which click would cut short."""
+    """A group that lists each command's whole first sentence, which click would cut short."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         commands = sorted(self.commands.items())
@@ -29,6 +29,8 @@ class CommandList(click.Group):
 
 
 class GroupedCommand(click.Command):
+    """A command whose help lists its options under headings."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {name: [] for name in ("Options", *_GROUPS)}
         for parameter in self.get_params(ctx):

@@ -26,10 +26,13 @@ _LISTS = ("drop", "categorical", "numeric", "keep")
 
 
 def option(*names: str, **settings: Any) -> Decorator:
+    """Declare a click option whose help shows its default, if it has one."""
     return click.option(*names, show_default=settings.get("default") is not None, **settings)
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """Combine decorators into one, as if they were stacked in this order."""
+
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -39,7 +42,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 def given_options() -> frozenset[str]:
-    """The parameters of the running command that the user set."""
+    """Give the parameters of the running command that the user set."""
     context, default = click.get_current_context(), click.core.ParameterSource.DEFAULT
     given = (name for name in context.params if context.get_parameter_source(name) != default)
     return frozenset(_NEGATED.get(name, name) for name in given)
@@ -49,23 +52,25 @@ def take_reading(options: dict[str, Any], default_source: str | None = DEFAULT_S
     """Remove from a command's options those that say what to read."""
     from streamlearn.session import Reading
 
-    # The key shapes the model, and so comes with the settings.
+    # --series shapes the model, and so comes with the settings.
     names = (field.name for field in fields(Reading) if field.name != "series")
     taken = {name: options.pop(name) for name in names if name in options}
     taken |= {name: column_names(taken[name]) for name in _LISTS if name in taken}
-    taken |= {} if "seed" in given_options() else {"seed": None}
+    if "seed" not in given_options():
+        taken["seed"] = None
     taken["missing"] = taken.get("missing") or None
     return Reading(default_source=default_source, **taken)
 
 
 def take_settings(options: dict[str, Any], *more: str) -> dict[str, Any]:
-    """Remove those that shape the model."""
+    """Remove from a command's options those that shape the model, and the `more` named."""
     flags: dict[str, Any] = {name: not options.pop(flag) for flag, name in _NEGATED.items()}
     flags["series"] = column_names(options.pop("series")) or "auto"
     return flags | {name: options.pop(name) for name in (*_SETTINGS, *more)}
 
 
 def default_losses() -> DefaultLosses | None:
+    """Give the losses that a run may choose among, or None if --loss was given."""
     from streamlearn.session import DefaultLosses
 
     if "loss" in given_options():
@@ -83,6 +88,12 @@ json_option = option("--json", "as_json", is_flag=True, help="Print one JSON obj
 report_option = option("--report", metavar="FILE", help="Write a self-contained HTML page.")
 horizon_option = option(
     "--horizon", required=True, metavar="D", help="How far ahead: 14d, 36h, 3mo, or so many steps."
+)
+mirror_option = option(
+    "--mirror",
+    default=DEFAULT_MIRROR,
+    metavar="SPEC",
+    help="The geometry of each update, such as entropy or pnorm:1.2.",
 )
 save_option = option("--save", metavar="FILE", help="Write the model here.")
 format_option = option("--format", metavar="SPEC", help="How to read DATA: csv:separator=tab, say.")

@@ -7,22 +7,16 @@ import click
 from streamlearn_cli.messages import reporting
 
 
-def accept_plugin_files(command: click.Command) -> click.Command:
-    """Give the option to `command` and its subcommands. Their functions never see it."""
-    command.params.append(
-        click.Option(
-            ["--plugin"],
-            metavar="FILE.py",
-            multiple=True,
-            expose_value=False,
-            callback=_load,
-            help="Load the plugins in a Python file. May be repeated.",
-        )
+def plugin_option() -> click.Option:
+    """Make the option. It loads the files itself, so a command's function never sees it."""
+    return click.Option(
+        ["--plugin"],
+        metavar="FILE.py",
+        multiple=True,
+        expose_value=False,
+        callback=_load,
+        help="Load the plugins in a Python file. May be repeated.",
     )
-    if isinstance(command, click.Group):
-        for subcommand in command.commands.values():
-            accept_plugin_files(subcommand)
-    return command
 
 
 def _load(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> None:

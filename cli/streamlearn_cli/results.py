@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def show(found: Any, kind: str, options: SavingOptions, as_json: bool) -> None:
-    """Write the page, and print the summary. `kind` names their modules, which load when needed."""
+    """Write a result's page and print its summary.
+
+    `kind` names the modules that do so in `report`, `display` and `streamlearn.summaries`.
+    """
     try:
         if options.report:
             from streamlearn_cli.report import write_page

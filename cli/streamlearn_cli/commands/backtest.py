@@ -9,7 +9,7 @@ import click
 from streamlearn_cli import options as shared
 from streamlearn_cli.help_page import GroupedCommand
 from streamlearn_cli.messages import reporting
-from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
+from streamlearn_cli.options import DEFAULT_LOSS, option
 
 
 @click.command(cls=GroupedCommand)
@@ -21,12 +21,7 @@ from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
     help="How many times to forecast from.  [default: 8, if they fit]",
 )
 @option("--loss", default=DEFAULT_LOSS, metavar="SPEC", help="Such as poisson or pinball:0.9.")
-@option(
-    "--mirror",
-    default=DEFAULT_MIRROR,
-    metavar="SPEC",
-    help="The geometry of each update, such as entropy or pnorm:1.2.",
-)
+@shared.mirror_option
 @option(
     "--step", default="auto", metavar="auto|NUMBER", help="The learning rate. auto needs no tuning."
 )

@@ -27,7 +27,7 @@ def bound(**options: Any) -> None:
     taken to be at most 1.
     """
     with reporting():
-        from streamlearn_cli.theory.bounding import answer_bound
+        from streamlearn_cli.theory.bounding import print_bound
 
         theory = take_theory(options)
-        answer_bound(theory, **options)
+        print_bound(theory, **options)

@@ -55,9 +55,9 @@ def check(**options: Any) -> None:
     plugin that was asked for could not be checked at all.
     """
     with reporting():
-        from streamlearn_cli.kit.checking import CheckCommand, check_session
+        from streamlearn_cli.kit.checking import CheckArguments, check_plugins
 
-        check_session(CheckCommand(**options))
+        check_plugins(CheckArguments(**options))
 
 
 @plugins.command(short_help="Write a package with a working plugin and its tests.")
@@ -73,6 +73,6 @@ def check(**options: Any) -> None:
 def new(name: str, kinds: tuple[str, ...]) -> None:
     """Write a package with a working plugin and its tests, in a new folder NAME."""
     with reporting():
-        from streamlearn_cli.kit.scaffold import new_session
+        from streamlearn_cli.kit.scaffold import write_package
 
-        new_session(name, kinds)
+        write_package(name, kinds)

@@ -9,7 +9,7 @@ import click
 from streamlearn_cli import options as shared
 from streamlearn_cli.help_page import GroupedCommand
 from streamlearn_cli.messages import reporting
-from streamlearn_cli.options import DEFAULT_LOSS, DEFAULT_MIRROR, option
+from streamlearn_cli.options import DEFAULT_LOSS, option
 from streamlearn_cli.theory.options import take_theory, theory_options
 
 
@@ -20,12 +20,7 @@ from streamlearn_cli.theory.options import take_theory, theory_options
     metavar="SPEC",
     help="Such as pinball:0.9. A file of labels gets logistic.",
 )
-@option(
-    "--mirror",
-    default=DEFAULT_MIRROR,
-    metavar="SPEC",
-    help="The geometry of each update, such as entropy or pnorm:1.2.",
-)
+@shared.mirror_option
 @option(
     "--step",
     default="auto",

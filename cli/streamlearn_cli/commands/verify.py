@@ -52,6 +52,6 @@ def verify(**options: Any) -> None:
     Exits with status 1 if more runs break a bound than --delta allows.
     """
     with reporting():
-        from streamlearn_cli.theory.verifying import VerifyOptions, verify_session
+        from streamlearn_cli.theory.verifying import VerifyOptions, run_verification
 
-        verify_session(VerifyOptions(**options))
+        run_verification(VerifyOptions(**options))

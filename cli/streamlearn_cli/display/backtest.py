@@ -26,13 +26,13 @@ def print_backtest(found: Backtest, file: TextIO) -> None:
         _totals(backtest.totals(found), baselines),
     ]
     # The mean is seldom the one to beat, and a line has room for two.
-    rivals = dict(list(baselines.items())[-2:])
+    compared = dict(list(baselines.items())[-2:])
     if found.horizon > 1:
         steps = backtest.by_horizon(found, _STEPS_SHOWN)
-        sections.append(_groups("Steps ahead", [*map(_steps, steps)], steps, rivals))
+        sections.append(_groups("Steps ahead", [*map(_steps, steps)], steps, compared))
     if len(worst := backtest.by_series(found, _SERIES_SHOWN)) > 1:
         names = [", ".join(group["series"].values()) for group in worst]
-        sections.append(_groups("Worst series", names, worst, rivals))
+        sections.append(_groups("Worst series", names, worst, compared))
     print_screen(sections, backtest.cautions(found), file)
 
 
@@ -46,14 +46,14 @@ def _totals(scores: Mapping[str, Any], baselines: Mapping[str, str]) -> Table:
 
 
 def _groups(
-    title: str, names: list[str], groups: Sequence[Mapping[str, Any]], rivals: Mapping[str, str]
+    title: str, names: list[str], groups: Sequence[Mapping[str, Any]], compared: Mapping[str, str]
 ) -> Table:
-    """Give the MAE of the model and its `rivals` in each group, and then more of the model's."""
+    """Tabulate each group's MAE beside the `compared` baselines', then its other metrics."""
     more = [name for name in ("mase", "coverage", "width") if name in groups[0]["metrics"]]
-    table = number_table(1 + len(rivals) + len(more), _NAME_WIDTH)
-    table.add_row(title, "MAE", *rivals.values(), *map(METRIC_NAMES.get, more), style="bold")
+    table = number_table(1 + len(compared) + len(more), _NAME_WIDTH)
+    table.add_row(title, "MAE", *compared.values(), *map(METRIC_NAMES.get, more), style="bold")
     for name, group in zip(names, groups, strict=True):
-        values = [group[key]["mae"] for key in ("metrics", *rivals)]
+        values = [group[key]["mae"] for key in ("metrics", *compared)]
         values += [group["metrics"][metric] for metric in more]
         table.add_row(Text(printable(name)), *map(number, values))
     return table

@@ -19,7 +19,7 @@ _WIDEST_NAME = 24
 
 
 def print_catalogue(listing: Mapping[str, Entries], failed: Entries) -> None:
-    """A section for each kind and package."""
+    """Print the plugins, in a section for each kind and package."""
     names = [entry["name"] for entries in listing.values() for entry in entries]
     width = max(map(len, [*names, *(failure["package"] for failure in failed)]), default=0)
     sections = []

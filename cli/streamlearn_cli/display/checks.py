@@ -22,7 +22,7 @@ _WIDEST_CHECK = 18
 
 
 def print_checked(entry: Entry, in_full: bool) -> None:
-    """Unless it is `in_full`, checks that passed are only counted."""
+    """Print one plugin's checks. Unless `in_full`, those that passed are only counted."""
     origin = f"{entry['package']} {entry['version']}".rstrip()
     kind = "features" if entry["kind"] == "features" else f"a {entry['kind']}"
     title = Text.assemble((printable(entry["spec"]), "bold"), printable(f", {kind} from {origin}"))

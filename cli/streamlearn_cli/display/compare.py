@@ -45,10 +45,8 @@ def _table(ranking: Ranking) -> Table:
     table.add_row("", "candidate", metric, "of baseline", "time a row", style="bold")
     baseline = float(ranking.baseline.baseline[-1])
     for rank, candidate in enumerate(ranking.finished, 1):
-        score, name = (
-            candidate.score(ranking.metric),
-            Text(printable(compare.name(ranking, candidate))),
-        )
+        score = candidate.score(ranking.metric)
+        name = Text(printable(compare.name(ranking, candidate)))
         share = number(score / baseline, 3) if baseline else ""
         table.add_row(str(rank), name, number(score), share, duration(candidate.seconds_per_row))
     table.add_row("", "baseline, with no features", number(baseline), style="dim")

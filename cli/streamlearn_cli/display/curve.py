@@ -20,6 +20,8 @@ _GREATEST_HEIGHT = 3.0
 
 
 class Curve(NamedTuple):
+    """A learning curve, and the character that draws it."""
+
     mark: str
     rows: ArrayLike
     errors: ArrayLike

@@ -53,7 +53,8 @@ def _fits(found: FitOutcome) -> Table:
 def _outliers(found: FitOutcome) -> Iterator[RenderableType]:
     count = len(found.ignored)
     if not count:
-        yield from map(Text, filter(None, [summary.ignored_text(found)]))
+        if text := summary.ignored_text(found):
+            yield Text(text)
         return
     table = number_table(2, None, gap=3)
     title = "Farthest" if count > _OUTLIERS_SHOWN else "Ignored"

@@ -27,7 +27,7 @@ _TERMS_SHOWN = 10
 
 
 def print_model(path: str, found: Mapping[str, Any]) -> None:
-    """Show what `inspection.describe` found."""
+    """Print a model's description, as `summaries.describe_model` gives it."""
     metrics, baseline = found.get("metrics", {}), found.get("baseline", {})
     is_progressive = bool(metrics) and "solver" not in found
     sections = [fact_table(_facts(path, found, {} if is_progressive else metrics))]
@@ -131,7 +131,8 @@ def _terms(terms: Sequence[Mapping[str, Any]]) -> list[Table]:
     table = number_table(1, _NAME_WIDTH * 3 // 4)
     table.add_column(overflow="fold")
     table.add_row("Curves and interactions", "size", "what it adds, at some values", style="bold")
-    for term in terms[: (shown := how_many(len(terms) - 1, _TERMS_SHOWN))]:
+    shown = how_many(len(terms) - 1, _TERMS_SHOWN)
+    for term in terms[:shown]:
         values, cells = np.array(term["values"]), np.argwhere(np.array(term["shares"]) > 0)
         if values.ndim == 2 or term["points"][0][-1] is not None:
             cells = cells[np.argsort(-values[tuple(cells.T)], kind="stable")]

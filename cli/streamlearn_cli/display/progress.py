@@ -12,7 +12,7 @@ from streamlearn.phrases import number, printable
 
 
 class Bar:
-    """A session's `progress`. With no `update`, it shows nothing."""
+    """The `progress` callback of a session. With no `update`, it shows nothing."""
 
     def __init__(self, update: Any = None):
         self._update, self._started = update, time.perf_counter()

@@ -27,11 +27,12 @@ _CURVE_WIDTH = 30
 
 def print_run(outcome: Outcome, file: TextIO) -> None:
     facts = fact_table({**run.facts(outcome), **run.remarks(outcome)})
-    sections: list[RenderableType] = [
-        Text(printable(lead), "bold") for lead in [run.lead(outcome)] if lead
-    ]
+    sections: list[RenderableType] = []
+    if lead := run.lead(outcome):
+        sections.append(Text(printable(lead), "bold"))
     sections += [facts, _metrics(outcome)] if outcome.scores.rows else [facts]
-    sections += [fact_table(spans) for spans in [run.spans(outcome)] if spans]
+    if spans := run.spans(outcome):
+        sections.append(fact_table(spans))
     print_screen([*sections, _curve_and_weights(outcome)], run.cautions(outcome), file)
 
 

@@ -20,7 +20,7 @@ _OF_HASHES = "<id ...> stands for a rare value, which the model keeps only as a 
 def print_screen(
     sections: Iterable[RenderableType], cautions: Iterable[str] = (), file: TextIO | None = None
 ) -> None:
-    """Sections with a blank line between them, and no space at the end of a line."""
+    """Print sections with a blank line between them, then the cautions."""
     console = Console(file=file, highlight=False, markup=False, emoji=False)
     parts = [Padding(section, (0, 0, 1, 0), expand=False) for section in sections]
     warnings = [Text(printable(caution), style="yellow") for caution in cautions]
@@ -55,6 +55,7 @@ def weight_cells(weight: float, link: str) -> list[str]:
 
 
 def fact_table(facts: Mapping[str, str]) -> Table:
+    """Tabulate labelled lines of text, leaving out the empty ones."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True, min_width=10)
     table.add_column(overflow="fold")
@@ -70,7 +71,7 @@ def metric_table(
     heading: str = "scored before it was learnt",
     last_value: Mapping[str, float] | None = None,
 ) -> Table:
-    """The model's metrics, the baselines', and what the first baseline is."""
+    """Tabulate the model's metrics beside the baselines', with a remark on each."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", min_width=10)
     for _ in range(3 if last_value else 2):

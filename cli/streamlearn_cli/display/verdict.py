@@ -19,7 +19,7 @@ from streamlearn.theory.wording import NOT_PROVED
 
 @contextlib.contextmanager
 def runs_bar(is_shown: bool) -> Iterator[Callable[[int, int], None]]:
-    """Show a bar on stderr, and remove it at the end."""
+    """Show a bar of the finished runs on stderr, and remove it at the end."""
     columns = BarColumn(bar_width=30), MofNCompleteColumn(), TextColumn("{task.description}")
     with Progress(
         *columns,
@@ -56,6 +56,7 @@ def quantile_name(verdict: Verdict) -> str:
 
 
 def conclusion(verdict: Verdict) -> str:
+    """Say in a sentence whether the bounds held."""
     limit = (
         f"at delta {verdict.delta:g}, chance explains up to {verdict.allowed:,} violations in the "
         f"{verdict.runs:,} runs at one horizon"
@@ -72,6 +73,7 @@ def conclusion(verdict: Verdict) -> str:
 
 
 def remarks(verdict: Verdict) -> list[str]:
+    """List what was not tested, and what weakens the result."""
     tested = [finding.case for finding in verdict.findings]
     found = [
         f"{'Tested at fewer horizons' if case in tested else 'Not tested'}"

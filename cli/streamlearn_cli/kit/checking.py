@@ -19,7 +19,7 @@ from streamlearn_cli.messages import print_json
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckCommand:
+class CheckArguments:
     name: str | None
     kind: str | None
     samples: tuple[str, ...]
@@ -34,7 +34,8 @@ class _Subject(NamedTuple):
     offer: Offer
 
 
-def check_session(options: CheckCommand) -> None:
+def check_plugins(options: CheckArguments) -> None:
+    """Check the chosen plugins and print the results. Exit with 1 on a failure."""
     registry = installed_registry()
     targets = _numbers(options.targets)
     for path in options.samples:
@@ -77,7 +78,7 @@ def _entry(subject: _Subject, results: Sequence[Result]) -> dict[str, Any]:
 def _select(
     registry: Registry, name: str | None, kind: str | None
 ) -> tuple[list[_Subject], list[Failure]]:
-    """The plugins that `name` stands for, and the failures to load among them."""
+    """Give the plugins that `name` stands for, and the failures to load among them."""
     files = registry.files
     if name is not None and _is_file(name) and name not in map(os.path.basename, files):
         registry.add_file(name)
@@ -104,7 +105,7 @@ def _is_file(name: str) -> bool:
 
 
 def _with_arguments(named: list[_Subject], spec: str) -> list[_Subject]:
-    """A wrong argument is refused before any time is spent on checks."""
+    """Give the plugins the arguments in `spec`, refusing a wrong one before any check runs."""
     kinds = list(dict.fromkeys(subject.kind for subject in named))
     for subject in named if ":" in spec else ():
         try:
@@ -135,7 +136,7 @@ def _normal(package: str) -> str:
 def _sample_for(
     registry: Registry, subject: _Subject, samples: Sequence[str], is_alone: bool
 ) -> str | None:
-    """Among several plugins, a sample goes to the format that its name suggests."""
+    """Choose a plugin's sample file. Among several formats, its suffix decides."""
     if subject.kind == "features" and samples and is_alone:
         return samples[0]
     if subject.kind != "source" or not samples:

@@ -14,7 +14,7 @@ Entry = dict[str, Any]
 
 
 def listing_of(registry: Registry) -> tuple[dict[str, list[Entry]], list[Entry]]:
-    """The plugins of each kind; and the packages and plugins that fail, with their causes."""
+    """List the plugins of each kind, and those that fail to load, with their causes."""
     listing: dict[str, list[Entry]] = {plural: [] for plural, _ in KINDS.values()}
     failed = [{"package": f.package, "error": f.error} for f in registry.failures]
     for kind, (plural, _) in KINDS.items():
@@ -52,7 +52,7 @@ def _constants(plugin: object) -> Entry:
 
 
 def _plain(value: Any) -> Any:
-    """What JSON cannot hold becomes text. An infinite default is not the same as none."""
+    """Convert a value for JSON. What JSON cannot hold, such as infinity, becomes text."""
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -29,7 +29,8 @@ _LONGEST_NAME = 24
 _IN_USE = re.compile(r"np|math|pytest|hookimpl|l|(check|streamlearn)_.*|test.*")
 
 
-def new_session(name: str, kinds: Sequence[str]) -> None:
+def write_package(name: str, kinds: Sequence[str]) -> None:
+    """Write a plugin's package in the new folder `name`, and print the next steps."""
     for kind in kinds:
         _require_usable(installed_registry(), name, kind)
     files = _rendered(name, list(dict.fromkeys(kinds)))

@@ -45,7 +45,7 @@ class Scale:
         if high - low <= 1e-9 * max(abs(low), abs(high), axis.log) + _LEAST:
             half = 0.5 if axis.log or abs(low) <= _LEAST else abs(low) / 2
             low, high = low - half, low + half
-        margins = np.isnan(given) * _MARGIN * (high - low)
+        margins = np.where(np.isnan(given), _MARGIN * (high - low), 0.0)
         self._low, self._high = float(low - margins[0]), float(high + margins[1])
 
     def place(self, values: ArrayLike) -> Floats:
@@ -73,7 +73,7 @@ class Scale:
 
 
 def round_numbers(low: float, high: float, most: int) -> list[Decimal]:
-    """Choose at most so many evenly spaced ticks."""
+    """Choose up to `most` evenly spaced round numbers from `low` to `high`."""
     power = math.floor(math.log10(high - low)) - 1
     for multiple in (1, 2, 5, 10, 20, 50):
         step = Decimal(multiple).scaleb(power)
@@ -84,7 +84,7 @@ def round_numbers(low: float, high: float, most: int) -> list[Decimal]:
 
 
 def _log_ticks(low: float, high: float, most: int) -> list[Decimal]:
-    """Choose the ticks of a logarithmic axis. `low` and `high` are powers of ten."""
+    """Choose the ticks of a logarithmic axis. `low` and `high` are exponents of ten."""
     low, high = max(low, math.log10(_LEAST)), min(high, math.log10(_GREATEST))
     if high <= low:
         return []
@@ -127,8 +127,5 @@ def _scientific(value: Decimal) -> str:
     if not value or not value.adjusted():
         return _plain(value, abbreviate=False)
     digits = f"{value.scaleb(-value.adjusted()).normalize():f}"
-    return ("" if digits == "1" else f"{digits}×") + "10" + _raised(value.adjusted())
-
-
-def _raised(power: int) -> str:
-    return str(power).translate(_SUPERSCRIPTS)
+    power = str(value.adjusted()).translate(_SUPERSCRIPTS)
+    return ("" if digits == "1" else f"{digits}×") + f"10{power}"

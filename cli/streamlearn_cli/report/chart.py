@@ -126,7 +126,7 @@ def _area(band: Band, position: int, across: Scale, up: Scale) -> Shape:
 
 
 def _unbroken(points: Floats) -> list[Floats]:
-    """The stretches of rows that hold no NaN."""
+    """Give the stretches of rows that hold no NaN."""
     whole = ~np.isnan(points).any(axis=1)
     edges = np.flatnonzero(np.diff(whole, prepend=False, append=False))
     return [points[start:end] for start, end in edges.reshape(-1, 2)]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import calendar
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from streamlearn.phrases import number
+from streamlearn.phrases import DAY_NAMES, MONTH_NAMES, number
 from streamlearn.summaries.column_effects import ColumnEffect
 from streamlearn.summaries.weights import is_shown_level, pairs_among, value_of_column
 from streamlearn_cli.report.axes import Axis
@@ -18,39 +17,44 @@ from streamlearn_cli.report.time_axes import clock_axis
 
 _COLUMNS_DRAWN, _PAIRS_DRAWN, _SLOTS_DRAWN, _LEAST_CURVE = 10, 4, 25, 3
 # Weekdays and months come in their own order, and other levels in the alphabet's.
-_PLACES = {name: at for at, name in enumerate([*calendar.day_abbr, *calendar.month_abbr])}
+_PLACES = {name: at for at, name in enumerate([*DAY_NAMES, *MONTH_NAMES])}
 
 
 def effect_parts(
-    columns: Sequence[ColumnEffect], moved: str, zones: Mapping[Any, float], timed: Collection[str]
+    columns: Sequence[ColumnEffect],
+    quantity: str,
+    zones: Mapping[Any, float],
+    drawn_elsewhere: Collection[str],
 ) -> list[Part]:
-    """Draw what columns add to the `moved`. Dates have `zones`. The `timed` are drawn elsewhere."""
+    """Draw what each column adds to the predicted `quantity`. `zones` are those of dates."""
     if not columns:
         return []
     caption = (
-        f"How far each column moves the {moved} from that of a typical row, on average. Each has "
-        "its whole effect here, with its share of what it does together with others."
+        f"How far each column moves the {quantity} from that of a typical row, on average. Each "
+        "has its whole effect here, with its share of what it does together with others."
     )
     sizes = Bars([(str(column.name), column.size) for column in columns], caption=caption)
-    drawn = [column for column in columns if column.points and str(column.name) not in timed]
-    return [sizes, *(_drawn(one, moved, zones.get(one.name)) for one in drawn[:_COLUMNS_DRAWN])]
+    drawn = [
+        column for column in columns if column.points and str(column.name) not in drawn_elsewhere
+    ]
+    return [sizes, *(_drawn(one, quantity, zones.get(one.name)) for one in drawn[:_COLUMNS_DRAWN])]
 
 
-def _drawn(column: ColumnEffect, moved: str, zone: float | None) -> Part:
+def _drawn(column: ColumnEffect, quantity: str, zone: float | None) -> Part:
     name, numbers = str(column.name), [p for p in column.points if isinstance(p, float)]
     if len(numbers) < _LEAST_CURVE:
         labels = [
             f"{_label(point, True, zone)} ({number(100 * share, 2)}%)"
             for point, share in zip(column.points, column.shares.tolist(), strict=True)
         ]
-        caption = f"What each adds to the {moved}, with its share of the rows."
+        caption = f"What each adds to the {quantity}, with its share of the rows."
         if column.shares.sum() < 0.999:
             caption += " Only the commonest are shown."
         return Bars(list(zip(labels, column.effects, strict=True)), title=name, caption=caption)
     return Chart(
         [Series("", numbers, column.effects[: len(numbers)], markers=True)],
         x=clock_axis(name, numbers[0], numbers[-1], zone),
-        y=Axis(f"adds to the {moved}"),
+        y=Axis(f"adds to the {quantity}"),
         title=name,
         caption=f"A missing value adds {number(column.effects[-1])}."
         if column.points[-1] is None

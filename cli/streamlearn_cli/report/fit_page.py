@@ -21,8 +21,6 @@ _WEIGHTS_SHOWN = 60
 _BARS_SHOWN = 12
 _OUTLIERS_SHOWN = 500
 _POINTS_DRAWN = 1500
-# The scatter shows the used rows, and this many times their range beyond them.
-_SURROUNDINGS = 1.0
 
 
 def fit_page(found: FitOutcome) -> str:
@@ -44,6 +42,7 @@ def _side_by_side(header: Sequence[str], lines: Sequence[summary.Line], caption:
 
 
 def _drawn(found: FitOutcome) -> dict[str, NDArray[np.integer[Any]]]:
+    """Sample the used rows and the ignored ones for the scatter charts."""
     used = np.delete(np.arange(len(found.data.y)), found.ignored)
     groups = {"used": used, "ignored": found.ignored}
     return {name: found.sample(rows, _POINTS_DRAWN) for name, rows in groups.items()}
@@ -100,7 +99,7 @@ def _axis(label: str, drawn: Floats, true: Floats) -> Axis:
 def _within_reach(values: Floats, ordinary: Floats) -> Floats:
     """Clip wild values, one of which would squeeze all the others into a dot."""
     low, high = float(ordinary.min()), float(ordinary.max())
-    margin = _SURROUNDINGS * (high - low) or np.inf
+    margin = (high - low) or np.inf
     return np.clip(values, low - margin, high + margin)
 
 

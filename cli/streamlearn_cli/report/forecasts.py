@@ -42,7 +42,10 @@ def trace_sections(outcome: Outcome) -> list[Section]:
 
 
 def forecast_sections(trace: Trace, target: str, name: str, meaning: str) -> list[Section]:
-    """Draw some rows. `name` is that of the model's line, and `meaning` a sentence on it."""
+    """Chart a trace's predictions against its actual values, and then its worst series.
+
+    `name` labels the model's line, and `meaning` is a sentence on how it predicted.
+    """
     times = _without_wild(np.unique(trace.times))
     if len(times) < 2 and len(trace.names) < 2:
         return []
@@ -75,7 +78,7 @@ def forecast_sections(trace: Trace, target: str, name: str, meaning: str) -> lis
 
 @np.errstate(all="ignore")
 def _chart(trace: Trace, rows: np.ndarray, target: str, name: str) -> tuple[Chart, str]:
-    """Draw some rows, and say of what the points are means."""
+    """Chart the chosen rows, and give a caption that says what each point averages."""
     times, places = np.unique(trace.times[rows], return_inverse=True)
     groups, means = _stretches(times, trace.zone)
     cells = np.column_stack([trace.times[rows], trace.actual[rows], trace.outputs[rows]])
@@ -108,7 +111,7 @@ def _chart(trace: Trace, rows: np.ndarray, target: str, name: str) -> tuple[Char
 
 
 def _stretches(times: Floats, zone: float | None) -> tuple[np.ndarray, str]:
-    """Number the point that stands for each time, and say how long a stretch that is.
+    """Group the times into few enough points. Give each time's group, and a caption.
 
     Whole days and weeks keep a season from showing as a false, slower one.
     """

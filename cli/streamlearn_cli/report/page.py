@@ -18,7 +18,7 @@ _LONGEST_TEXT = 2000
 
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
-    """A whole page, which needs no other file."""
+    """Render a page of HTML that needs no other file."""
     template = _templates().get_template("page.html")
     return template.render(title=title, subtitle=subtitle, sections=sections)
 
@@ -45,12 +45,12 @@ def _templates() -> jinja2.Environment:
 
 
 def _as_text(value: object) -> str:
-    """Every value passes through here, so no control character or lone surrogate gets out."""
+    """Make a template's value printable, with no control character or lone surrogate."""
     return value if isinstance(value, Markup) else printable(_short(value, _LONGEST_TEXT))
 
 
 def _short(value: object, length: int = _LONGEST_NAME) -> str:
-    """Cut from the middle, since long names often differ only at the end."""
+    """Shorten a text in the middle, since long names often differ only at the end."""
     text = str(value)
     return text if len(text) <= length else f"{text[: length * 3 // 4]}…{text[-length // 4 :]}"
 

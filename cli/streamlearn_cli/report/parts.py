@@ -22,7 +22,7 @@ class Facts:
 
 @dataclass(frozen=True)
 class Grid:
-    """A cell is text, a number, or None for nothing. Columns of numbers align to the right."""
+    """A table whose cells are text, numbers or None. Columns of numbers align to the right."""
 
     kind: ClassVar[str] = "table"
 
@@ -59,7 +59,7 @@ class Bars:
     caption: str = ""
 
     def spans(self) -> list[tuple[float, float]]:
-        """Where each bar starts and how long it is, in percent. Only a finite value has a bar."""
+        """Give each bar's start and length, in percent. Only a finite value has a bar."""
         values = [float(value) if math.isfinite(value) else 0.0 for _, value in self.bars]
         greatest = max(map(abs, values), default=0.0) or 1.0
         shares = [value / greatest for value in values]

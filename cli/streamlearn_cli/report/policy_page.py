@@ -49,7 +49,8 @@ def policy_page(outcome: Outcome) -> str:
             title="Each action's share",
         ),
     ]
-    notices: list[Part] = [Notice(lead, "info") for lead in [run.lead(outcome)] if lead]
+    lead = run.lead(outcome)
+    notices = [Notice(lead, "info")] if lead else []
     sections = [
         Section("", [*notices, *map(Notice, run.cautions(outcome))]),
         Section("Over time", charts),

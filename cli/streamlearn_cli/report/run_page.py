@@ -53,8 +53,8 @@ def run_page(outcome: Outcome) -> str:
         Section("How the input was understood", [Facts(facts)]),
         Section("Accuracy", _metrics(outcome)),
         Section("Learning curve", _curves(outcome.scores, outcome.drift)),
-        Section("What each column does", effect_parts(columns, _moved(outcome), zones, timed)),
-        Section("Trend, seasons and recent errors", time_parts(shown.time, _moved(outcome))),
+        Section("What each column does", effect_parts(columns, _quantity(outcome), zones, timed)),
+        Section("Trend, seasons and recent errors", time_parts(shown.time, _quantity(outcome))),
         Section("Interactions", pair_parts(shown.terms, zones)),
         Section("Weights", _weights(outcome, has_effects=bool(columns))),
         Section("Confusion", _confusion(outcome)),
@@ -91,11 +91,9 @@ def _metrics(outcome: Outcome) -> list[Part]:
     parts: list[Part] = [
         Grid(["", "model", "baseline", "the baseline is the"], rows, caption=caption)
     ]
-    return (
-        [*parts, Facts(remarks)]
-        if (remarks := run.spans(outcome) | run.remarks(outcome))
-        else parts
-    )
+    if remarks := run.spans(outcome) | run.remarks(outcome):
+        parts.append(Facts(remarks))
+    return parts
 
 
 def _curves(scores: Scores, drift: list[int]) -> list[Part]:
@@ -133,7 +131,8 @@ def _curve(scores: Scores, points: np.ndarray, title: str, caption: str, drift: 
     )
 
 
-def _moved(outcome: Outcome) -> str:
+def _quantity(outcome: Outcome) -> str:
+    """Name what the weights add to: the prediction, its logarithm or a logit."""
     head = outcome.model.head
     if head.parts():
         return f"logit of {head.class_names()[0]!r}"
@@ -150,7 +149,7 @@ def _weights(outcome: Outcome, has_effects: bool) -> list[Part]:
         space = model.learner.space
         counts = largest_weights(outcome, _WEIGHTS_SHOWN, but={*space.columns, *space.texts})
         words = [term._replace(name=name) for name, term in counts]
-        return [effect_bars(words, _moved(outcome))] if words else []
+        return [effect_bars(words, _quantity(outcome))] if words else []
     named = largest_weights(outcome, _WEIGHTS_SHOWN)
     terms, caption = [term._replace(name=name) for name, term in named], "In the data's own units."
     in_time = shown.time["columns"] if shown.time else []
@@ -169,9 +168,9 @@ def _weights(outcome: Outcome, has_effects: bool) -> list[Part]:
     caption += " The spread is how far a feature typically lies from its usual value."
     if model.settings.loss.link == "log":
         header, rows = [*header, "multiplier"], [[*row, multiplier(row[1])] for row in rows]
-    moved = "label's logit" if model.head.parts() else _moved(outcome)
+    quantity = "label's logit" if model.head.parts() else _quantity(outcome)
     table = Grid(header, rows, caption=caption)
-    return [table] if has_effects else [effect_bars(terms, moved), table]
+    return [table] if has_effects else [effect_bars(terms, quantity), table]
 
 
 def _confusion(outcome: Outcome) -> list[Part]:

@@ -18,11 +18,12 @@ _COLUMNS_SHOWN = 30
 _TAIL_STARTS_AT = 0.25
 
 
-def effect_bars(terms: Sequence[Coefficient], moved: str) -> Bars:
+def effect_bars(terms: Sequence[Coefficient], quantity: str) -> Bars:
     return Bars(
         [(str(term.key), term.weight * term.spread) for term in terms],
         title="Largest effects",
-        caption=f"Weight times spread: how far a typical change in the feature moves the {moved}.",
+        caption=f"Weight times spread: how far a typical change in the feature moves "
+        f"the {quantity}.",
     )
 
 

@@ -75,7 +75,8 @@ def distance_axis(nearest: float, farthest: float) -> Axis:
     return Axis("ahead", log=True, marks=marks[:: math.ceil(len(marks) / _MOST_MARKS)])
 
 
-def _seconds(time: dt.datetime) -> float:
+def _seconds_from_year_one(time: dt.datetime) -> float:
+    """Count seconds from a Monday, so that weekly marks fall on Mondays."""
     return (time - dt.datetime.min).total_seconds()
 
 
@@ -88,7 +89,7 @@ def _day_of_year(text: str) -> float:
 
 
 def _round_times(first: dt.datetime, last: dt.datetime) -> list[tuple[dt.datetime, str]]:
-    low, high = _seconds(first), _seconds(last)
+    low, high = _seconds_from_year_one(first), _seconds_from_year_one(last)
     for step in (*_STEPS_IN_SECONDS, *(days * _DAY for days in _STEPS_IN_DAYS)):
         counts = range(math.ceil(low / step), math.floor(high / step) + 1)
         if len(counts) <= (_MOST_MARKS if step < _DAY else _MOST_MARKS - 1):

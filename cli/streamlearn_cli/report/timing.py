@@ -20,11 +20,11 @@ _CAPTIONS = {
 _MOST_MARKERS = 12
 
 
-def time_parts(time: Mapping[str, Any] | None, moved: str) -> list[Part]:
-    """Draw the `time` of `--json`. `moved` is what its parts add to."""
+def time_parts(time: Mapping[str, Any] | None, quantity: str) -> list[Part]:
+    """Chart the `time` of `--json`. `quantity` names what its parts add to."""
     if time is None:
         return []
-    y = Axis(f"adds to the {moved}")
+    y = Axis(f"adds to the {quantity}")
     parts: list[Part] = [Facts(time_facts(time))]
     if time["trend"]:
         parts.append(_trend(time["trend"], time["clock"], y))

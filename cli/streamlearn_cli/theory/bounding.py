@@ -27,7 +27,7 @@ _WIDTH = 80
 _LABEL_WIDTH = 11
 
 
-def answer_bound(
+def print_bound(
     theory: TheoryOptions,
     *,
     loss: str,
@@ -72,7 +72,7 @@ def answer_bound(
 
 
 def _with_defaults(stated: Assumptions, regime: str | None) -> Assumptions:
-    """The theorems' own setting: rows within the unit bounds, and if realizable, an exact fit."""
+    """Fill in what was not stated: bounds of 1, and in the realizable regime an exact fit."""
     if regime == "realizable" or stated.reference_risk is not None:
         risk = stated.reference_risk or 0.0
         largest = stated.reference_loss if risk else stated.reference_loss or 0.0

@@ -37,7 +37,7 @@ THEORY_FLAGS = " ".join(["regime", "delta", "second_moment", *_CONSTANTS]).repla
 
 
 def take_theory(options: dict[str, Any]) -> TheoryOptions:
-    """Remove the values of `theory_options` from a command's."""
+    """Remove from a command's options those that state a theorem's assumptions."""
     from streamlearn.theory.plan import TheoryOptions
 
     stated = {name: options.pop(name, None) for name in _CONSTANTS}

@@ -52,7 +52,7 @@ class VerifyOptions:
     report: str | None
 
 
-def verify_session(options: VerifyOptions) -> None:
+def run_verification(options: VerifyOptions) -> None:
     check_paths(files_in(options.source), {"--report": options.report})
     horizons = [options.rows // 4**power for power in reversed(range(_HORIZONS))]
     with runs_bar(sys.stderr.isatty()) as advance:
