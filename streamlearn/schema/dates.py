@@ -56,22 +56,15 @@ RESPELLINGS = [
 ]
 MAY_BE_RESPELT = r"^.{0,60}[0-9]{4}.{0,60}$"
 
-_ANY_ORDER: tuple[str, ...] = (
-    "%Y-%m-%d",
-    "%d-%b-%Y",
-    "%d-%B-%Y",
-    "%d-%b-%y",
-    "%b-%d-%Y",
-    "%B-%d-%Y",
-)
-_ANY_ORDER += ("%Y-%b-%d", "%Y-%B-%d")
+_YEAR_FIRST = ("%Y-%m-%d", "%Y-%b-%d", "%Y-%B-%d")
+_YEAR_LAST = ("%d-%b-%Y", "%d-%B-%Y", "%d-%b-%y", "%b-%d-%Y", "%B-%d-%Y")
 _MONTHS = ("%Y-%m", "%Ym%m", "%Y-%b", "%Y-%B", "%m-%Y", "%b-%Y", "%B-%Y")
 _SEASON = re.compile(r"[0-9]{2}([0-9]{2})[-/]([0-9]{2})")
 _IN_ORDER = {None: (), "dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y")}
 
 
 def is_moment(text: str) -> bool:
-    """Whether `text` is a date or a time. A bare 10:30 is not: it may be a score or a slot."""
+    """Say whether `text` is a date or a time. A bare 10:30 is not: it may be a score."""
     parts = _parts_of(text)
     if parts is None:
         return False
@@ -81,7 +74,7 @@ def is_moment(text: str) -> bool:
 
 
 def are_seasons(texts: Collection[str]) -> bool:
-    """Whether they are like 2009-10 and 2010-11, which are not October and November."""
+    """Say whether texts are spans of years, as 2009-10 and 2010-11 are, and not months."""
     return len(texts) > 1 and all(
         (years := _SEASON.fullmatch(text)) and (int(years[1]) + 1) % 100 == int(years[2])
         for text in texts
@@ -89,7 +82,7 @@ def are_seasons(texts: Collection[str]) -> bool:
 
 
 def possible_orders(moments: Sequence[str]) -> list[DateOrder | None]:
-    """The orders of day and month that read the most `moments`: `[None]` if there is no choice."""
+    """List the orders of day and month that read most `moments`, or `[None]` if any does."""
     matches = map(_parts_of, moments)
     dates = {match["date"] for match in matches if match and match["date"]}
     dates = {date for date in dates if _midnight(date, None) is None}
@@ -134,7 +127,7 @@ class Dates:
 
     @classmethod
     def _of_value(cls, value: Any) -> Dates | None:
-        """The kind of one of Python's or NumPy's times; None for a duration, or for NaT."""
+        """Give the kind of one of Python's or NumPy's times; None for a duration, or for NaT."""
         is_time = isinstance(value, date | time) or type(value).__name__ == "datetime64"
         if not is_time or value != value:
             return None
@@ -144,7 +137,7 @@ class Dates:
         return cls(dated=not isinstance(value, time))
 
     def read(self, text: str) -> float | None:
-        """The seconds of `text`: NaN if it is missing, None if it is stray text."""
+        """Give the seconds of `text`: NaN if it is missing, None if it is stray text."""
         parts = _parts_of(text)
         if parts is None or bool(parts["date"]) != self.dated or not any(parts.groups()):
             return math.nan if is_no_number(text) else None
@@ -152,19 +145,20 @@ class Dates:
             return None
         hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
         fraction = float(parts["fraction"].replace(",", ".")) if parts["fraction"] else 0.0
-        hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
+        if parts["half"]:
+            hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
         # The fraction comes last, so that the sum is rounded once, as that of a stored time is.
         return midnight + hour * 3600 + minute * 60 + second - _zone(parts) + fraction
 
     def read_column(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Give the seconds and the zone of each of many texts. Leave to `read` those left null."""
+        """Give the seconds and the zone of each of many texts. A null is left for `read`."""
         from streamlearn.schema.whole_columns import seconds_and_zones
 
         return seconds_and_zones(cells, self)
 
     @staticmethod
     def zone(value: Any) -> float:
-        """The seconds by which a date, or its text, is ahead of UTC; NaN if it is no date."""
+        """Give the seconds by which a date, or its text, is ahead of UTC; NaN if it is no date."""
         if type(value) is date or (type(value) is datetime and value.tzinfo is None):
             return 0.0
         if isinstance(value, str):
@@ -174,11 +168,11 @@ class Dates:
         return kind.offset if kind else math.nan
 
     def midnight(self, date: str) -> float | None:
-        """The seconds at the start of the day `date`, or None if there is no such day."""
+        """Give the seconds at the start of the day `date`, or None if there is no such day."""
         return _midnight(date, self.order)
 
     def complaint(self, text: str, spec: str) -> str:
-        """A phrase that says why `text` cannot be read, for a `Fault`."""
+        """Say why `text` cannot be read, in a phrase for a `Fault`."""
         return "is not a date or time"
 
 
@@ -204,7 +198,7 @@ def _midnight(date: str, order: DateOrder | None) -> float | None:
     date = re.sub("[/., ]+", "-", date).replace("sept-", "sep-")
     if quarter := re.search("-?q([1-4])-?", date):
         date = f"{date.replace(quarter[0], '')}-{3 * int(quarter[1]) - 2}"
-    for pattern in _ANY_ORDER + _IN_ORDER[order] + _MONTHS:
+    for pattern in _YEAR_FIRST + _YEAR_LAST + _IN_ORDER[order] + _MONTHS:
         try:
             return datetime.strptime(date, pattern).replace(tzinfo=UTC).timestamp()
         except ValueError:

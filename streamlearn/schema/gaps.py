@@ -25,24 +25,24 @@ class Gaps:
         self.codes = frozenset(code for code in map(_code, self.spellings) if code is not None)
 
     def has(self, text: str) -> bool:
-        """Whether `text` means that there is no value."""
+        """Say whether `text` means that there is no value."""
         if self.is_usual:
             return is_missing(text)
         return text.strip() in self.spellings or (bool(self.codes) and _code(text) in self.codes)
 
     def level(self, text: str) -> str | None:
-        """The category that the cell `text` names, without padding, or None for a gap."""
+        """Give the category that the cell `text` names, without padding, or None for a gap."""
         return level_of(text, is_missing if self.is_usual else self.has)
 
     def levels(self, texts: list[str]) -> list[str | None]:
-        """The `level` of each of many cells, several times as fast."""
+        """Give the `level` of each of many cells, several times as fast."""
         levels: list[str | None] = list(texts)
         for at in not_plain(texts) if self.is_usual else range(len(texts)):
             levels[at] = self.level(texts[at])
         return levels
 
     def label(self, text: str) -> str | None:
-        """The label that the cell `text` names, or None for a gap."""
+        """Give the label that the cell `text` names, or None for a gap."""
         return label_of(text) if self.is_usual else label_of(text, self.has)
 
 

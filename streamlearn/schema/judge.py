@@ -118,7 +118,7 @@ class Judge:
         self._marks_shown: set[DecimalMark] = set()
 
     def kinds(self, samples: Mapping[Any, Sequence[str]]) -> dict[Any, Kind]:
-        """The kind of each column in `samples`, from its first cells. One of only gaps has none."""
+        """Judge each column's kind from its first cells. A column of only gaps is left out."""
         found: dict[Any, _Numeric | Kind | None]
         if not self._gaps.is_usual:
             samples = {name: self._without_gaps(cells) for name, cells in samples.items()}
@@ -157,7 +157,7 @@ class Judge:
         return [cell for cell in cells if cell not in gaps]
 
     def _forced(self, name: Hashable, cells: Sequence[str]) -> _Numeric | Kind:
-        """The kind of a column that must be numeric, though it is mostly text."""
+        """Give the kind of a column that must be numeric, though it is mostly text."""
         known = self._known.get(name)
         values = [cell for cell in cells if _is_bare_value(cell, known)]
         if not values and known is None:
@@ -177,6 +177,7 @@ class Judge:
         return known
 
     def _examine(self, name: Hashable, cells: Sequence[str]) -> _Numeric | Dates | Text | None:
+        """Tell what a column's cells hold, or give None if they are all gaps."""
         may_be_text = name not in self._numeric
         if may_be_text and (code := _padded_code(cells)):
             self._note(f"{name!r} as codes, for its leading zeros")
@@ -207,15 +208,16 @@ class Judge:
         booleans = {text for text in counts if text.lower() in BOOLEANS}
         if len(numerals) > len(BOOLEANS):
             booleans.clear()
-        if _prevail(booleans | numerals.keys(), counts):
+        if _is_mostly(booleans | numerals.keys(), counts):
             ambiguous = next((text for text, n in numerals.items() if n.ambiguous), None)
             return _Numeric(_shown_mark(numerals), ambiguous, unit, bool(booleans), is_abbreviated)
         moments = [text for text in counts if is_moment(text)]
-        if _prevail(set(moments), counts) and not (may_be_text and are_seasons(counts)):
+        if _is_mostly(set(moments), counts) and not (may_be_text and are_seasons(counts)):
             return self._moments(name, moments)
         return Text(next((text for text in counts if text not in numerals), ""))
 
     def _settle(self, name: Hashable, column: _Numeric) -> Numbers:
+        """Choose the decimal mark and the unit of a column of numbers."""
         mark = self.notation.decimal or column.shown_mark
         if mark is None and len(self._marks_shown) == 1:
             (mark,) = self._marks_shown
@@ -272,7 +274,7 @@ class Judge:
 
 
 def is_value(text: str) -> bool:
-    """Whether `text` could be a number, a truth value or a date."""
+    """Say whether `text` could be a number, a truth value or a date."""
     is_number = _PLAIN_NUMBER.fullmatch(text) or read_numeral(text)
     return bool(is_number) or text.strip().lower() in BOOLEANS or is_moment(text)
 
@@ -339,7 +341,7 @@ def _dotted_code(counts: Counter[str], numerals: Container[str]) -> str | None:
 
 
 def _padded_code(cells: Sequence[str]) -> str | None:
-    """A value such as 01234, if it shows that the column's whole numbers are codes."""
+    """Find a value such as 01234 that shows a column's whole numbers to be codes."""
     if not (padded := _PADDED.findall("\0" + "\0".join(map(str.strip, cells)) + "\0")):
         return None
     if any(read_numeral(text) for text in map(str.strip, cells) if not text.isdecimal()):
@@ -351,7 +353,7 @@ def _padded_code(cells: Sequence[str]) -> str | None:
 
 
 def _list_among(counts: Counter[str], numerals: Container[str]) -> str | None:
-    """A cell such as 3,17,22, if there are enough to show that 3,17 is no decimal either."""
+    """Find a cell such as 3,17,22, if enough of them show that 3,17 is no decimal either."""
     lists = [t for t in counts if t not in numerals and _LIST.fullmatch(t) and not is_moment(t)]
     if len(lists) < 2:
         return None
@@ -362,7 +364,7 @@ def _list_among(counts: Counter[str], numerals: Container[str]) -> str | None:
 
 
 def _plainly_numeric(cells: Sequence[str]) -> _Numeric | None:
-    """The usual case, settled without reading each value."""
+    """Recognise a column of plain numbers by one pattern, without reading each value."""
     joined = "\0".join(cells) + "\0"
     if not _PLAIN_NUMBERS.fullmatch(joined) or not joined.strip("NA\0"):
         return None
@@ -373,8 +375,8 @@ def _plainly_numeric(cells: Sequence[str]) -> _Numeric | None:
     return _Numeric(shown_mark="point" if "." in joined else "comma")
 
 
-def _prevail(values: set[str], counts: Counter[str]) -> bool:
-    """Whether the column consists of `values`, and the rest of `counts` is stray text."""
+def _is_mostly(values: set[str], counts: Counter[str]) -> bool:
+    """Say whether a column holds `values`, and the rest of its `counts` is stray text."""
     if sum(counts[text] for text in values) >= 0.9 * counts.total():
         return True
     # A few values that recur, such as 2, 3, 4 and 5more, are codes.
@@ -384,7 +386,7 @@ def _prevail(values: set[str], counts: Counter[str]) -> bool:
 
 
 def _shared_unit(numerals: Mapping[str, Numeral], counts: Counter[str]) -> str:
-    """The unit beside most values. Where they differ, as in 3A and 3B, they are not units."""
+    """Find the unit beside most values. Letters that differ, as in 3A and 3B, are none."""
     units = Counter(numeral.unit for numeral in numerals.values() if numeral.unit)
     if not units:
         return ""

@@ -58,12 +58,12 @@ def split_magnitude(unit: str) -> tuple[str, str]:
 
 
 def is_not_finite(text: str) -> bool:
-    """Whether `text` spells an infinity or NaN."""
+    """Say whether `text` spells an infinity or NaN."""
     return _NOT_FINITE.fullmatch(text.strip()) is not None
 
 
 def is_no_number(text: str) -> bool:
-    """Whether `text` says "missing" where a number belongs, though it could be a category."""
+    """Say whether `text` means "missing" among numbers, though it could be a category."""
     if text[-1:].isdigit():
         return False
     return is_missing(text) or text.strip().lower() in _NO_NUMBER or is_not_finite(text)
@@ -83,6 +83,7 @@ class Numeral:
 
 
 def read_numeral(text: str) -> Numeral | None:
+    """Read a number with its sign and unit, under both decimal marks. None if it is none."""
     text = text.strip()
     if not text.isascii():
         # NFKC would turn the digits of 10² or ½ into other numbers.
@@ -98,7 +99,9 @@ def read_numeral(text: str) -> Numeral | None:
     # An item of a numbered list, such as 2. Married.
     if parts["digits"].endswith(".") and (parts["suffix"] or "").isalpha():
         return None
-    signs = "-" * bracketed + parts["sign"] + parts["inner_sign"] + parts["late_sign"]
+    signs = parts["sign"] + parts["inner_sign"] + parts["late_sign"]
+    if bracketed:
+        signs += "-"
     unit = ((parts["prefix"] or "") + (parts["suffix"] or "")).strip()
     digits = parts["digits"]
     point, comma = (
@@ -135,7 +138,7 @@ class Numbers:
     magnitudes: str = field(default=USUAL_MAGNITUDES, compare=False)
 
     def read(self, text: str) -> float | None:
-        """The value of `text`: NaN if it is missing, None if it is stray text."""
+        """Give the value of `text`: NaN if it is missing, None if it is stray text."""
         if self.booleans and (truth := BOOLEANS.get(text.strip().lower())) is not None:
             return truth
         numeral = read_numeral(text)
@@ -163,13 +166,13 @@ class Numbers:
         return None
 
     def read_column(self, cells: pl.Series) -> pl.Series:
-        """Give the values of many texts, where they are plain. Leave to `read` those left null."""
+        """Give the values of many texts, where they are plain. A null is left for `read`."""
         from streamlearn.schema.whole_columns import plain_numbers
 
         return plain_numbers(cells, self)
 
     def complaint(self, text: str, spec: str) -> str:
-        """A phrase that says why `text` cannot be read. `spec` is the format's name."""
+        """Say why `text` cannot be read, in a phrase. `spec` is the format's name."""
         numeral = read_numeral(text)
         if numeral is None or self._power_of(numeral.unit) is None:
             return "is not a number"

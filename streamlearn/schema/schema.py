@@ -112,12 +112,12 @@ class Schema:
         return [*self.categorical, *self.series]
 
     def columns_of(self, *kinds: type) -> list[str]:
-        """The names of the features that are of one of the `kinds`, such as `Text`."""
+        """Give the names of the features that are of one of the `kinds`, such as `Text`."""
         found = (name for name, kind in self.kinds.items() if isinstance(kind, kinds))
         return [n for n in found if isinstance(n, str) and n not in (self.target, self.weight)]
 
     def _note(self, numeric: Iterable[Hashable], text: Iterable[Hashable]) -> None:
-        """Take in the columns that a model has learnt, which need not have been judged."""
+        """Record the columns that a model has learnt, which need not have been judged."""
         for name in numeric:
             if not isinstance(self.kinds.get(name), Numbers | Dates):
                 self.kinds[name] = Numbers(unit=None)
@@ -126,7 +126,7 @@ class Schema:
         self.kinds.update({name: Text() for name in text if name not in found})
 
     def _note_time(self, name: Hashable, kind: Dates | None) -> bool:
-        """Take in a date or a time that a dictionary or a frame holds. Say whether it is new."""
+        """Record a column of dates or times from a dictionary or a frame. Say if it is new."""
         known = self.kinds.get(name)
         is_new = known == Numbers(unit=None) or (known is None and len(self.kinds) < _MOST_KEYS)
         if is_new and kind:
@@ -136,7 +136,7 @@ class Schema:
     def _judge_cells(
         self, name: Hashable, cells: Sequence[str], is_numeric: bool, is_typed: bool
     ) -> Kind | None:
-        """The kind of some text from Python, or None if it cannot be told yet.
+        """Judge the kind of some text from Python, or give None if it cannot be told yet.
 
         If the rows are `is_typed`, they hold real numbers too. Whole numbers were then left as text
         on purpose, and are codes.

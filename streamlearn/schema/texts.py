@@ -29,20 +29,20 @@ class Text:
 
 
 def is_missing(text: str) -> bool:
-    """Whether `text` is one of the usual spellings of "no value"."""
+    """Say whether `text` is one of the usual spellings of "no value"."""
     text = text.strip()
     return text == _MISSING_AS_SPELT or text.lower() in _MISSING
 
 
 def level_of(text: str, is_gap: Callable[[str], bool] = is_missing) -> str | None:
-    """The category that the cell `text` names, without padding, or None if `is_gap(text)`."""
+    """Give the category that a cell names, without padding, or None if `is_gap(text)`."""
     # Padding from a fixed-width field, and the no-break spaces of a web page, cannot be seen.
     text = text.replace("\0", "").replace("\xa0", " ")
     return None if is_gap(text) else unicodedata.normalize("NFC", text.strip())
 
 
 def not_plain(texts: list[str]) -> Iterable[int]:
-    """The positions of the texts that `level_of` might change. It is quick if there are none."""
+    """Find the texts that `level_of` might change. It is quick if there are none."""
     joined = "".join(texts)
     if not joined.isascii() or "\0" in joined or list(map(str.strip, texts)) != texts:
         return range(len(texts))
@@ -56,7 +56,7 @@ def _is_no_label(text: str) -> bool:
 
 
 def label_of(text: str, is_gap: Callable[[str], bool] = _is_no_label) -> str | None:
-    """The label that the cell `text` names, or None for a gap. 1, +1 and 1.0 are one label."""
+    """Give the label that a cell names, or None for a gap. 1, +1 and 1.0 are one label."""
     if (name := level_of(text, is_gap)) is None:
         return None
     whole = _WHOLE_NUMBER.fullmatch(name)

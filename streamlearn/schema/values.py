@@ -41,7 +41,7 @@ def split_row(
     times: list[Hashable] | None = None,
     is_gap: Callable[[str], bool] = is_missing,
 ) -> tuple[dict[Hashable, float], dict[Hashable, str]]:
-    """A row's numbers, with NaN for whatever is missing, and its categories.
+    """Split a row into its numbers, with NaN for whatever is missing, and its categories.
 
     The keys of dates and durations are added to `times`.
     """
@@ -66,7 +66,7 @@ def split_row(
 
 
 def in_order(keys: Iterable[Any]) -> list[Any]:
-    """One order for any set of keys, so that the order in which a row lists them is irrelevant."""
+    """Sort keys of any types, so that the order in which a row lists them is irrelevant."""
     keys = list(keys)
     try:
         return sorted(keys)
@@ -75,6 +75,7 @@ def in_order(keys: Iterable[Any]) -> list[Any]:
 
 
 def number_in(key: Hashable, value: Any) -> float:
+    """Convert a dictionary's value to a float: seconds for a time, and NaN for a gap."""
     if type(value) is dt.datetime:
         value = _in_seconds(value)
     elif type(value) not in (int, bool):
@@ -113,7 +114,7 @@ def seconds_in(times: Any) -> Any:
 
 
 def _in_seconds(value: Any) -> Any:
-    """Times count from 1970, in UTC unless they have a zone. Anything else is left as it is."""
+    """Convert a time to seconds since 1970, in UTC unless it has a zone. Pass others on."""
     if isinstance(value, dt.datetime):
         return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)).total_seconds()
     if isinstance(value, np.datetime64 | np.timedelta64):

@@ -1,4 +1,4 @@
-"""What is derived unless the user says otherwise."""
+"""The default features: a calendar for each column of dates, and words for free text."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def auto() -> Deriver:
     """Shapes and pairs; a calendar for each date column; and words for free text."""
     return Deriver(
         derive=_derive,
-        update=lambda table, state: state.update(_judged(table, state)),
+        update=lambda table, state: state.update(_state_after(table, state)),
         probation=_FIRST_VALUES,
         is_undecided=_is_undecided,
         derive_row=_derive_row,
@@ -45,7 +45,7 @@ def auto() -> Deriver:
 
 def _derive(table: Table, state: State) -> dict[Hashable, Any]:
     found: dict[Hashable, Any] = {}
-    state, rows = _judged(table, state), table.seen + np.arange(len(table))
+    state, rows = _state_after(table, state), table.seen + np.arange(len(table))
     for column, first, first_with_time, first_with_month, _ in state["calendars"]:
         if first <= rows[-1]:
             seconds = np.where(rows >= first, local_seconds(table, column), np.nan)
@@ -67,7 +67,7 @@ def _derive_row(cells: Cells, dates: Cells, state: State) -> Cells | None:
         with_hour, with_month = first_with_time < np.inf, first_with_month < np.inf
         if past is not None or (seconds := local_seconds_in(cells, dates, column)) is None:
             return None
-        # `_follow` must see a row that has a first time of day.
+        # `_updated_calendar` must see a row that has a first time of day.
         if has_time_of_day(seconds) and not with_hour:
             return None
         found |= calendar_of(column, seconds, with_hour, with_month)
@@ -89,10 +89,10 @@ def _migrate(state: State) -> None:
         state.update(categories=[], version=FIRST_VERSION)
 
 
-def _judged(table: Table, state: State) -> State:
-    """Give the state after a table.
+def _state_after(table: Table, state: State) -> State:
+    """Give the state that follows a table, with its new columns judged.
 
-    `calendars` has each column of dates, with its first row and what `_follow` gives. `texts` has
+    `calendars` has each column of dates, followed by its `_updated_calendar`. `texts` has
     each column of free text with its first row, and `categories` the other columns of text. Those
     that are `undecided` have their last row, and the length and the hash of each cell so far.
     """
@@ -123,7 +123,9 @@ def _judged(table: Table, state: State) -> State:
         del undecided[column]
     return {
         "version": version,
-        "calendars": [[name, *_follow(table, name, *own)] for name, own in calendars.items()],
+        "calendars": [
+            [name, *_updated_calendar(table, name, *own)] for name, own in calendars.items()
+        ],
         "texts": sorted(map(list, texts.items()), key=lambda item: item[1]),
         "categories": sorted(categories, key=repr),
         "undecided": [[column, *own] for column, own in undecided.items()],
@@ -160,7 +162,7 @@ def _row_that_shows_free_text(
     return None
 
 
-def _follow(
+def _updated_calendar(
     table: Table,
     column: Hashable,
     first: int,
@@ -168,7 +170,7 @@ def _follow(
     first_with_month: float,
     past: list[float] | None,
 ) -> list[Any]:
-    """Give the first row, the first with an hour, the first with a month, and any dates to judge.
+    """Give a calendar's first row, first with an hour, first with a month, and dates to judge.
 
     Dates that are in order get a yearly season from the model, so only shuffled ones get a month.
     """

@@ -1,4 +1,4 @@
-"""The parts of a date that things recur by."""
+"""The hour, weekday and month of a date, as categories."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from streamlearn import Categories, Deriver, Table, UsageError
 
 Cells = Mapping[Hashable, Any]
 
-_EPOCH = dt.date(1970, 1, 1)
-_DAY = 86_400
+EPOCH = dt.date(1970, 1, 1)
+DAY = 86_400
 _HOURS = [f"{hour:02}" for hour in range(24)]
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -47,7 +47,7 @@ def local_seconds(table: Table, column: Hashable) -> Any:
 
 
 def local_seconds_in(cells: Cells, dates: Cells, column: Hashable) -> float | None:
-    """Give one row of `local_seconds`, or None unless it holds an ordinary date."""
+    """Give the local time in one row's cell, or None unless it holds an ordinary date."""
     seconds = cells.get(column)
     if isinstance(seconds, float) and abs(seconds) < _FARTHEST_IN_PYTHON:
         return seconds + dates.get(column, 0.0)  # type: ignore[no-any-return]
@@ -57,17 +57,17 @@ def local_seconds_in(cells: Cells, dates: Cells, column: Hashable) -> float | No
 def calendar_of(
     column: Hashable, seconds: float, with_hour: bool = True, with_month: bool = True
 ) -> dict[Hashable, Any]:
-    """Give one row of `calendar_parts`."""
+    """Give the hour, weekday and month of one local time, by feature name."""
     day, hour, weekday = _split_time(math.floor(seconds))
     found: dict[Hashable, Any] = {f"{column}.hour": _HOURS[hour]} if with_hour else {}
     found[f"{column}.weekday"] = _WEEKDAYS[weekday]
     if with_month:
-        found[f"{column}.month"] = _MONTHS[(_EPOCH + dt.timedelta(day)).month - 1]
+        found[f"{column}.month"] = _MONTHS[(EPOCH + dt.timedelta(day)).month - 1]
     return found
 
 
 def has_time_of_day(seconds: Any) -> Any:
-    return seconds % _DAY > 0
+    return seconds % DAY > 0
 
 
 def calendar_parts(
@@ -92,6 +92,6 @@ def calendar_parts(
 
 def _split_time(seconds: Any) -> tuple[Any, Any, Any]:
     """Give the days since 1970, the hour and the weekday of some whole seconds."""
-    days = seconds // _DAY
+    days = seconds // DAY
     # The first day of 1970 was a Thursday.
-    return days, seconds % _DAY // 3600, (days + 3) % 7
+    return days, seconds % DAY // 3600, (days + 3) % 7

@@ -59,10 +59,8 @@ def _products(left: SparseRows, right: SparseRows) -> SparseRows:
     lefts = np.repeat(np.arange(len(rows)), widths[rows])
     rights = ranges(right.starts[rows], widths[rows])
     sides = [_names_at(left, lefts), _names_at(right, rights)]
-    starts, values = (
-        bounds_of(np.diff(left.starts) * widths),
-        left.values[lefts] * right.values[rights],
-    )
+    starts = bounds_of(np.diff(left.starts) * widths)
+    values = left.values[lefts] * right.values[rights]
     return SparseRows(starts, np.arange(len(values)), values, len(values), Texts.join(sides, "*"))
 
 
@@ -96,7 +94,7 @@ def _entries(table: Table, name: str) -> SparseRows:
 
 
 def _row_factors(cells: Cells, name: str) -> list[tuple[Any, float]]:
-    """Give one row of `_factors`."""
+    """List one row's number or level, or else each feature of the namespace, by name."""
     prefix, own = f"{name}^", cells.get(name, np.nan)
     keys = [name] if own == own else [key for key in cells if str(key).startswith(prefix)]
     found = ((key, cells[key]) for key in keys)

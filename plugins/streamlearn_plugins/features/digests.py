@@ -6,5 +6,5 @@ import hashlib
 
 
 def digest(text: str) -> str:
-    """Give a name by which a text is known again, and from which it cannot be read."""
+    """Hash a text, so that it can be recognised again but not read back."""
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()

@@ -30,7 +30,7 @@ ENTRY = struct.Struct("4d")
 _ROUNDING = 1e-8
 
 
-class Rows(NamedTuple):
+class LagInputs(NamedTuple):
     """What a lag needs of some rows, as arrays; or of one, as floats."""
 
     number: Any
@@ -61,7 +61,7 @@ class Reach:
 
     @property
     def leap(self) -> float:
-        """A row that moves on by more than this has a wild time, if the next row comes back."""
+        """The longest move in time that is trusted even if the next row comes back."""
         return self.back if self.is_by_time else 1.0
 
     def earlier(self, wanted: Any, found: Any) -> Any:
@@ -70,9 +70,9 @@ class Reach:
 
 
 class OneRow:
-    """One row beside its series' history. Plain Python is ten times as fast for it as NumPy."""
+    """A lag of one row on its series' history. Plain Python is ten times as fast as NumPy."""
 
-    def __init__(self, reach: Reach, history: bytes, row: Rows, week: Week):
+    def __init__(self, reach: Reach, history: bytes, row: LagInputs, week: Week):
         self._reach, self._row = reach, row
         self._read(history)
         times, positions = self._times, self._positions
@@ -140,13 +140,18 @@ class OneRow:
 
 
 class ManyRows:
-    """Some rows and the histories of their series, sorted by series. It gives what `OneRow` does.
+    """The lags of many rows at once, sorted by series. It gives what `OneRow` would.
 
     It is good only if it `is_in_order`. Where an array has an entry more, that stands for none.
     """
 
     def __init__(
-        self, reach: Reach, histories: Sequence[bytes], groups: Integers, rows: Rows, week: Week
+        self,
+        reach: Reach,
+        histories: Sequence[bytes],
+        groups: Integers,
+        rows: LagInputs,
+        week: Week,
     ):
         sizes = np.fromiter(map(len, histories), np.int64, len(histories)) // ENTRY.size
         counts = np.bincount(groups)
@@ -206,7 +211,10 @@ class ManyRows:
         return list(zip(by_age.tolist(), kept, strict=True))
 
     def _sources(self, fills: bool) -> tuple[Integers, Integers]:
-        """Give `OneRow._sources` for each row. If it `fills`, give each gap its row's lag."""
+        """Find each row's latest entry that is far enough back, and the one that gives its lag.
+
+        If it `fills`, a row with a gap takes its lag as its value.
+        """
         reach, ends = self._reach, self._latest(self._groups, self._wanted)
         sources = ends.copy()
         if reach.repeats:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn_plugins.features.lag_steps import DAY, WEEK
+from streamlearn_plugins.features.calendars import DAY
+from streamlearn_plugins.features.lag_steps import WEEK
 
 # Every month is given the room of the longest.
 _MONTH = 31 * DAY

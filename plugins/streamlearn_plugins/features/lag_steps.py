@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn_plugins.features.calendars import DAY
 from streamlearn_plugins.features.ranges import Integers, ranges
 
 # A series is regular if this share of its latest intervals, and at least so many, are near their
@@ -20,7 +21,6 @@ _OFF_GRID = 0.2
 # Of a longer absence, only so many times are looked up in the week.
 _MOST_TIMES = 512
 
-DAY = 86_400
 WEEK = 7 * DAY
 _MONTH, _MINUTES = 365.25 * DAY / 12, WEEK // 60
 
@@ -36,14 +36,14 @@ class Week:
     start: float = math.inf
 
     def add_one(self, local: float) -> None:
-        """Take in one local time."""
+        """Record the minute of the week of one local time."""
         if local == local:
             self.start, at = min(self.start, local), int(local % WEEK // 60) % _MINUTES
             if not self.minutes[at]:
                 self.minutes = self.minutes[:at] + b"\1" + self.minutes[at + 1 :]
 
     def add(self, local: Any) -> None:
-        """Take in some local times."""
+        """Record the minutes of the week of some local times."""
         self.minutes = (self._first_rows(local) < len(local)).tobytes()
         self.start = float(np.fmin.reduce(local, initial=self.start))
 
@@ -94,7 +94,7 @@ def count_steps(intervals: Any, places: Integers, firsts: Integers, local: Any, 
 
 
 def count_steps_once(times: Sequence[float], time: float, local: float, week: Week) -> float:
-    """Give `count_steps` for one row that follows `times`. Plain Python answers nearly all rows."""
+    """Count the steps by which one row follows `times`, mostly without NumPy."""
     if len(times) <= _LEAST_REGULAR or not time > times[-1]:
         return 1.0
     latest = times[-_LEAST_REGULAR - 2 :]

@@ -19,7 +19,7 @@ import numpy as np
 from streamlearn import Deriver, Table, UsageError
 from streamlearn.schema import Numbers
 from streamlearn_plugins.features.digests import digest
-from streamlearn_plugins.features.lag_history import ENTRY, ManyRows, OneRow, Reach, Rows
+from streamlearn_plugins.features.lag_history import ENTRY, LagInputs, ManyRows, OneRow, Reach
 from streamlearn_plugins.features.lag_labels import KnownLabels
 from streamlearn_plugins.features.lag_spans import Span
 from streamlearn_plugins.features.lag_steps import Week
@@ -97,8 +97,9 @@ class _Lag:
         if self._awaits_labels(table):
             keys, groups = self._groups(table, state)
             kept = state.setdefault("labels", {})
-            histories = list(map(kept.get, keys, itertools.repeat(b"")))
-            known = KnownLabels(self.reach, histories, groups, _numbers(table, self.column))
+            known = KnownLabels(
+                self.reach, _histories(kept, keys), groups, _numbers(table, self.column)
+            )
             _keep(kept, keys, known.histories())
 
     def _awaits_labels(self, table: Table) -> bool:
@@ -121,13 +122,13 @@ class _Lag:
             taught_groups = np.array(list(map(places.get, taught_keys)))[taught_groups]
             keys, values = list(places), _numbers(taught, self.column)
             known = first_users.searchsorted(np.arange(len(table)), "right")
-        histories = list(map(state.get("labels", {}).get, keys, itertools.repeat(b"")))
+        histories = _histories(state.get("labels", {}), keys)
         return KnownLabels(self.reach, histories, taught_groups, values).look_back(groups, known)
 
     def _look_back(self, table: Table, state: State) -> Any:
         keys, groups, rows = *self._groups(table, state), self._rows(table, state)
         week, fills = Week(*state.get("week", ())), self.column == table.target
-        histories = list(map(state.get("histories", {}).get, keys, itertools.repeat(b"")))
+        histories = _histories(state.get("histories", {}), keys)
         if len(table) == 1:
             return [[cell] for cell in OneRow(self.reach, histories[0], rows, week).look_back()]
         if (many := ManyRows(self.reach, histories, groups, rows, week)).is_in_order:
@@ -141,7 +142,7 @@ class _Lag:
         keys, groups, rows = *self._groups(table, state), self._rows(table, state)
         week, fills = Week(*state.get("week", ())), self.column == table.target
         kept = state.setdefault("histories", {})
-        histories = list(map(kept.get, keys, itertools.repeat(b"")))
+        histories = _histories(kept, keys)
         if len(table) == 1:
             changed = [(0, OneRow(self.reach, histories[0], rows, week).history(fills))]
             week.add_one(rows.local)
@@ -163,11 +164,11 @@ class _Lag:
         _keep(kept, keys, changed)
 
     def _one_by_one(
-        self, histories: list[bytes], groups: Integers, rows: Rows, week: Week, fills: bool
+        self, histories: list[bytes], groups: Integers, rows: LagInputs, week: Week, fills: bool
     ) -> Iterator[OneRow]:
         """Give each row in turn, and add it to the `histories` and to the `week`."""
         for group, cells in zip(groups.tolist(), np.column_stack(rows).tolist(), strict=True):
-            row = Rows(*cells)
+            row = LagInputs(*cells)
             yield (one := OneRow(self.reach, histories[group], row, week))
             histories[group] = one.history(fills)
             week.add_one(row.local)
@@ -186,7 +187,7 @@ class _Lag:
         if self.span.is_in_months and not is_date:
             raise UsageError(f"{spec} needs dates. For {table.time!r}, give a number with no unit.")
 
-    def _rows(self, table: Table, state: State) -> Rows:
+    def _rows(self, table: Table, state: State) -> LagInputs:
         time = None if state.get("is_plain") else table.time
         if not (self.span or time in table):
             # The time was dropped from the features.
@@ -209,9 +210,9 @@ class _Lag:
         nothing = times * math.nan
         if self.span:
             times, wanted = self.span.lay_out(times, 0.0 if zones is None else zones)
-            return Rows(numbers, limits, times, nothing, values, wanted)
+            return LagInputs(numbers, limits, times, nothing, values, wanted)
         local = nothing if zones is None else times + zones
-        return Rows(numbers, limits, times, local, values, nothing)
+        return LagInputs(numbers, limits, times, local, values, nothing)
 
     def _groups(self, table: Table, state: State) -> tuple[list[str], Any]:
         """Give the keys of a table's groups, and each row's position among them."""
@@ -231,6 +232,10 @@ class _Lag:
             distinct, groups = np.unique(cells, return_inverse=True)
             values = distinct.tolist()
         return list(map(spell, values)), groups
+
+
+def _histories(kept: dict[str, bytes], keys: list[str]) -> list[bytes]:
+    return list(map(kept.get, keys, itertools.repeat(b"")))
 
 
 def _keep(kept: dict[str, bytes], keys: list[str], changed: list[tuple[int, bytes]]) -> None:
@@ -269,8 +274,8 @@ def _numbers(table: Table, column: str) -> Any:
     if values.dtype != object:
         return values
     read = {cell: _LABELS.read("" if cell is None else str(cell)) for cell in set(values)}
-    for cell in (cell for cell, number in read.items() if number is None):
+    if texts := [cell for cell, number in read.items() if number is None]:
         raise UsageError(
-            f"--derive lag needs numbers, or true and false, and {column!r} holds {cell!r}."
+            f"--derive lag needs numbers, or true and false, and {column!r} holds {texts[0]!r}."
         )
     return np.fromiter(map(read.__getitem__, values), float, len(values))

@@ -126,7 +126,7 @@ def _folded(cell: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    """Cut folded text. A long number is known by its length, so no account or phone is kept."""
+    """Cut folded text into words. A long number keeps only its length, for privacy."""
     words = (_PLAIN_WORD if text.isascii() else _word()).findall(text)
     return ["#" * min(len(w), 12) if w.isdigit() and len(w) > _DIGITS_KEPT else w for w in words]
 

@@ -40,7 +40,7 @@ def text(column: str, ngrams: int = 1) -> Deriver:
 
 
 def version_of(state: State, table: Table | None = None) -> int:
-    """Tell how a model cuts its text. One that has had rows and names no version has the first."""
+    """Give the tokeniser's version. A model that has had rows and names none has the first."""
     is_new = table is not None and not table.seen
     return int(state.get("version", LATEST_VERSION if is_new else FIRST_VERSION))
 
@@ -68,7 +68,7 @@ def word_columns(
 def word_cells(
     cells: Cells, column: Hashable, version: int, ngrams: int = 1
 ) -> dict[Hashable, Any]:
-    """Give one row of `word_columns`."""
+    """Replace one row's cell by its words, and by runs of up to `ngrams` of them."""
     cell, prefix = cells.get(column), f"{column}:"
     runs = words = words_in(cell, version) if isinstance(cell, str) else []
     for length in range(2, ngrams + 1):
