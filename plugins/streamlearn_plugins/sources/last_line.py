@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import codecs
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
-from streamlearn import DataWarning, Request
+from streamlearn import Request
+from streamlearn_plugins.sources.common import warn
+from streamlearn_plugins.sources.lines import MOST_BYTES_IN_A_LINE
 
 # What may follow a file's last line end without being a row.
 _PADDING = b" \t\0\x1a"
-_LONGEST_LINE = 16 << 20
 
 
 def with_finished_lines(request: Request, whole_ends: tuple[bytes, ...] = ()) -> Request:
@@ -31,7 +31,7 @@ def _finished(
     # In UTF-16 a zero byte follows each line end.
     zeros = int(chunk.startswith(codecs.BOM_UTF16_LE))
     for later in chunks:
-        if _last_line_start(later) or len(chunk) > _LONGEST_LINE:
+        if _last_line_start(later) or len(chunk) > MOST_BYTES_IN_A_LINE:
             yield chunk
             chunk = later
         else:
@@ -40,11 +40,10 @@ def _finished(
     line = chunk[cut:].strip(_PADDING)
     if cut and line and not line.endswith(whole_ends):
         chunk = chunk[: cut + zeros]
-        message = (
+        warn(
             f"{origin} changed a moment ago, and its last line has no line end, so that line waits "
             "for the next run. If the file is complete, end the line, or run again in 10 seconds."
         )
-        warnings.warn(message, DataWarning, stacklevel=2)
     yield chunk
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import codecs
 import itertools
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 
-from streamlearn import DataError, DataWarning, UsageError
+from streamlearn import DataError, Request, UsageError
 from streamlearn_plugins.sources import bits
+from streamlearn_plugins.sources.common import chunks_of, warn
 
 MOST_BYTES_IN_A_LINE = 16 << 20
 
@@ -39,10 +39,10 @@ def check_encoding(encoding: str | None) -> None:
 
 
 def whole_lines(
-    chunks: Iterator[bytes], encoding: str | None, origin: str, notes: list[str], spec: str
+    request: Request, encoding: str | None, notes: list[str], spec: str
 ) -> Iterator[bytes]:
-    """Regroup `chunks` so that each holds whole lines. The arguments are those of `clean_text`."""
-    return regrouped(clean_text(chunks, encoding, origin, notes, spec), origin)
+    """Give the `clean_text` of the input, in chunks that each hold whole lines."""
+    return regrouped(clean_text(request, encoding, notes, spec), request.origin)
 
 
 def regrouped(texts: Iterable[bytes], origin: str) -> Iterator[bytes]:
@@ -64,19 +64,19 @@ def regrouped(texts: Iterable[bytes], origin: str) -> Iterator[bytes]:
 
 
 def clean_text(
-    chunks: Iterator[bytes], encoding: str | None, origin: str, notes: list[str], spec: str
+    request: Request, encoding: str | None, notes: list[str], spec: str
 ) -> Iterator[bytes]:
-    """`chunks` as valid UTF-8 whose lines end in line feeds.
+    """Give the input as valid UTF-8 whose lines end in line feeds.
 
     Parameters
     ----------
     encoding
         If None it is guessed, and added to `notes` unless it is UTF-8.
-    origin, spec
-        The names of the file and of its format, for messages. The format takes `encoding=`.
+    spec
+        The format's name, for messages. The format takes `encoding=`.
     """
     after_return = False
-    for text in _as_utf8(chunks, encoding, origin, notes, spec):
+    for text in _as_utf8(chunks_of(request, spec), encoding, request.origin, notes, spec):
         for invisible in _INVISIBLE:
             # Looking for one byte is many times faster than looking for several.
             if invisible[0] in text:
@@ -153,11 +153,9 @@ def _encoding_of(text: bytes, origin: str, notes: list[str], spec: str) -> str:
         raise DataError(f"{origin} seems to hold binary data. If it is text, {advice}")
     encoding = codecs.lookup(found).name.removesuffix("-sig")
     if encoding == "cp1252":
-        warnings.warn(
+        warn(
             f"{origin} is not UTF-8, so it is read as Western European text (cp1252). For other "
-            f"letters, {advice}",
-            DataWarning,
-            stacklevel=2,
+            f"letters, {advice}"
         )
     if encoding != "utf-8":
         notes.append(f"encoding {encoding}")

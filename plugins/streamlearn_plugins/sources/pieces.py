@@ -100,7 +100,7 @@ def _without_head(blocks: Iterable[Block], piece: _Piece) -> Iterator[Block]:
 
 
 def _line_cuts(path: str, count: int, quote: bytes | None) -> tuple[list[_Cut], bool]:
-    """The end of the head and then the cuts; and whether any row may run over several lines."""
+    """Find the end of the head and then the cuts. Also say if a row may span several lines."""
     size, line, may_span, cuts = os.path.getsize(path), 1, False, []
     with open(path, "rb") as file:
         head = max(_HEAD_BYTES, _bytes_in_lines(file, _HEAD_LINES))
@@ -130,7 +130,7 @@ def _line_ends(text: bytes) -> int:
 
 
 def _needs_reading(text: bytes, quote: bytes) -> bool:
-    """Whether a quote is open at a line's end, or a blank line may end the table."""
+    """Say whether a quote is open at a line's end, or a blank line may end the table."""
     if _BLANK_LINE.search(b"\n" + text):
         return True
     inside = bits.between_pairs(bits.bits_of(text, quote))
@@ -138,7 +138,7 @@ def _needs_reading(text: bytes, quote: bytes) -> bool:
 
 
 def _row_starts(blocks: Iterable[Block], cuts: Sequence[_Cut]) -> list[int]:
-    """The first line from each cut on at which the format itself starts a row."""
+    """Find the first line from each cut on at which the format itself starts a row."""
     found: list[int] = []
     for block in blocks:
         assert block.lines is not None

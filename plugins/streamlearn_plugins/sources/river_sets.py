@@ -32,7 +32,7 @@ def _open(name: str, request: Request) -> Stream:
 
 
 def _bundled() -> dict[str, tuple[Any, str]]:
-    """The data sets that need no download, with their tasks."""
+    """Give the data sets that need no download, with their tasks."""
     from river import datasets
     from river.datasets import base
 

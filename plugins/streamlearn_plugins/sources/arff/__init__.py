@@ -1,10 +1,10 @@
-"""ARFF, the format of Weka, MOA and OpenML: a `header`, then dense or sparse `rows`."""
+"""ARFF, the format of Weka, MOA and OpenML: a `header`, then dense or sparse rows (`reader`)."""
 
 from __future__ import annotations
 
 import re
 
-from streamlearn import Request, Source, Stream, UsageError
+from streamlearn import Request, Source, Stream
 from streamlearn_plugins.sources.last_line import with_finished_lines
 from streamlearn_plugins.sources.lines import check_encoding
 
@@ -24,8 +24,6 @@ def arff(encoding: str | None = None) -> Source:
     check_encoding(encoding)
 
     def open_file(request: Request) -> Stream:
-        if request.chunks is None:
-            raise UsageError("arff reads a file. Name one, or - for standard input.")
         # Imported late, because it loads polars and every command discovers this plugin.
         from .stream import open_stream
 

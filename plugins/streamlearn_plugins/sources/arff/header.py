@@ -29,7 +29,7 @@ _DATE_PARTS |= dict.fromkeys("zZX", "%z")
 
 @dataclass(frozen=True)
 class Attribute:
-    """A nominal one is text with `levels`. A date has a `pattern` unless it is ISO 8601."""
+    """A declared column. A nominal one has `levels`; a date, unless ISO 8601, a `pattern`."""
 
     name: str
     kind: Literal["number", "text", "date"]
@@ -50,7 +50,7 @@ class Header:
 
 
 def read_header(chunks: Iterator[bytes], origin: str) -> tuple[Header, bytes]:
-    """The header, and what was read below it."""
+    """Read the header, and also give the text that was read below it."""
     attributes: dict[str, Attribute] = {}
     kept: list[str] = []
     number, declaration = 0, ""
@@ -106,6 +106,8 @@ def _attribute(declaration: str, place: str) -> Attribute:
 
 
 def _pattern(java: str) -> str:
+    """Translate Java's date pattern for `strptime`."""
+
     def part(match: re.Match[str]) -> str:
         return match[1] or _DATE_PARTS.get(match[0]) or _DATE_PARTS.get(match[2], match[0])
 

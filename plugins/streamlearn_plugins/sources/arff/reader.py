@@ -29,7 +29,7 @@ _NO_GAPS = Gaps(())
 
 
 class ArffReader:
-    """The first row decides whether the file `is_sparse`. Any row may be written either way."""
+    """Makes blocks of data lines. Whether or not it `is_sparse`, a row may be in either form."""
 
     def __init__(
         self, request: Request, attributes: Sequence[Attribute], is_sparse: bool, notes: list[str]
@@ -141,7 +141,7 @@ class ArffReader:
         return replace(block, sparse=matrix, is_sparse=True, faults=faults)
 
     def _feature(self, attribute: Attribute, text: str) -> tuple[str, float | None]:
-        """A nominal attribute's first level is its zero, and each other is a feature."""
+        """Give a sparse entry's name and value. A nominal attribute's first level is its zero."""
         name = attribute.name
         is_text = attribute.kind == "text" and attribute.levels != ("0", "1")
         if name in self._asked or (is_text and name not in self._forced):

@@ -1,4 +1,4 @@
-"""Opening a file: the stages, joined."""
+"""Opens an ARFF file as a stream."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from streamlearn import Request, Stream
+from streamlearn_plugins.sources.common import empty_stream
 from streamlearn_plugins.sources.lines import whole_lines
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
@@ -17,16 +18,15 @@ Lines = tuple[tuple[str, ...], tuple[int, ...]]
 
 
 def open_stream(request: Request, encoding: str | None) -> Stream:
-    assert request.chunks is not None
     notes: list[str] = []
-    chunks = whole_lines(request.chunks, encoding, request.origin, notes, "arff")
+    chunks = whole_lines(request, encoding, notes, "arff")
     # A model of format 2 has learnt the escapes as they were written.
     if "format" not in request.conventions:
         chunks = (without_codes(c.decode()).encode() if b"\\" in c else c for c in chunks)
     header, rest = read_header(chunks, request.origin)
     groups = _groups(itertools.chain([rest], chunks), header.lines + 1)
     if (first := next(groups, None)) is None:
-        return Stream(blocks=(), target="", rows=0, header=header.text)
+        return empty_stream(header.text)
     is_sparse = first[0][0].lstrip().startswith("{")
     if is_sparse:
         notes.append("sparse")
@@ -36,7 +36,7 @@ def open_stream(request: Request, encoding: str | None) -> Stream:
 
 
 def _groups(chunks: Iterable[bytes], number: int) -> Iterator[Lines]:
-    """The lines that are rows, with their numbers. The first group settles the columns' kinds."""
+    """Yield the lines that are rows, with their numbers. The first group settles the kinds."""
     most = OPENING_ROWS
     for chunk in chunks:
         lines = chunk.decode().split("\n")[:-1]

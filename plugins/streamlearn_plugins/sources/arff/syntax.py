@@ -17,11 +17,11 @@ _ESCAPES = {"n": " ", "r": " ", "t": "\t"}
 
 
 class BadRowError(ValueError):
-    """The text completes "the row ..."."""
+    """A row cannot be read. The text completes "the row ..."."""
 
 
 class Row(NamedTuple):
-    """`text` has no comment and no weight."""
+    """A data line's `text`, without its comment, and its `weight`."""
 
     text: str
     weight: float
@@ -55,7 +55,7 @@ def _decoded(escape: re.Match[str]) -> str:
 
 
 def unquoted(word: str) -> str:
-    """Empty for a bare `?`, which is ARFF's "no value"."""
+    """Remove a word's quotes and escapes. A bare `?`, which means no value, becomes empty."""
     word = word.strip()
     if len(word) < 2 or word[0] not in "'\"" or word[-1] != word[0]:
         return "" if word == "?" else word
@@ -86,7 +86,7 @@ def _is_unclosed(word: str) -> bool:
 
 
 def entries_in(text: str, width: int) -> dict[int, str]:
-    """The values of a sparse row, `{index value, ...}`, by index."""
+    """Give the values of a sparse row, `{index value, ...}`, by index."""
     if not text.endswith("}"):
         raise BadRowError("has a brace that is not closed")
     text, entries, at = text[1:-1].strip(), {}, 0

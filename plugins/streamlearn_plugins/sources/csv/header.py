@@ -23,7 +23,7 @@ _FEWEST_EVEN, _FEWEST_IN_ORDER = 5, 9
 _NUMBERS = Numbers()
 
 
-class HeaderLine(NamedTuple):
+class SampleLine(NamedTuple):
     """A record near the top of the file that is not blank, with its offsets."""
 
     cells: list[str]
@@ -48,34 +48,35 @@ class HeaderLine(NamedTuple):
         return count
 
 
-def shape(cell: str) -> Literal["missing", "number", "text"]:
+def kind_of(cell: str) -> Literal["missing", "number", "text"]:
+    """Classify a cell. Dates and truth values count as numbers."""
     if is_no_number(cell):
         return "missing"
     return "number" if is_value(cell) else "text"
 
 
-def numeric_columns(lines: Sequence[HeaderLine], width: int) -> list[int]:
-    """The columns that hold numbers in the lower lines, which are surely data."""
+def numeric_columns(lines: Sequence[SampleLine], width: int) -> list[int]:
+    """Find the columns that hold numbers in the lower lines, which are surely data."""
     full = [line for line in lines if len(line.cells) == width]
     lower = full[len(full) // 2 :][-_ROWS_EXAMINED:]
     # The last is the usual target, so it is named even where the features are just numbered.
     columns = sorted({*range(min(width, _COLUMNS_EXAMINED)), width - 1})
-    shapes = {column: Counter(shape(line.cells[column]) for line in lower) for column in columns}
-    mostly = [column for column, n in shapes.items() if n["number"] >= max(n["text"], 1)]
+    kinds = {column: Counter(kind_of(line.cells[column]) for line in lower) for column in columns}
+    mostly = [column for column, n in kinds.items() if n["number"] >= max(n["text"], 1)]
     # A word that tops a column and comes again below is a level among numbers, and no name.
     others = [line.cells for line in full[1:] if line.cells != full[0].cells]
     return [
         column
         for column in mostly
-        if shape(top := full[0].cells[column]) != "text"
+        if kind_of(top := full[0].cells[column]) != "text"
         or sum(cells[column] == top for cells in others) < _TIMES_A_LEVEL_RECURS
     ]
 
 
 def find_header(
-    lines: Sequence[HeaderLine], width: int, numeric: Sequence[int], options: CsvOptions
-) -> tuple[HeaderLine | None, int]:
-    """The header, and the offset at which the data starts."""
+    lines: Sequence[SampleLine], width: int, numeric: Sequence[int], options: CsvOptions
+) -> tuple[SampleLine | None, int]:
+    """Find the header, if there is one, and the offset at which the data starts."""
     full = [line for line in lines if len(line.cells) == width]
     if not full:
         first = lines[0]
@@ -104,12 +105,12 @@ def find_header(
 
 
 def name_columns(
-    header: HeaderLine | None, count: int, has_index: bool, notes: list[str]
+    header: SampleLine | None, count: int, has_index: bool, notes: list[str]
 ) -> list[str]:
-    """Distinct names: `column3` for a third column without one, `age_2` for a second `age`."""
+    """Make distinct names: `column3` for a nameless third column, `age_2` for a second `age`."""
     if header is None:
         notes.append(f"no header, so the last column is column{count}")
-    elif any(shape(cell) == "number" for cell in header.cells[:_COLUMNS_EXAMINED]):
+    elif any(kind_of(cell) == "number" for cell in header.cells[:_COLUMNS_EXAMINED]):
         notes.append("first row taken as the header, although it holds numbers")
     given = header.cells[:count] if header else [""] * count
     given = [tidy_name(name) for name in given]
@@ -123,7 +124,7 @@ def name_columns(
         uses[stem] += 1
         if not wanted or uses[stem] > 1:
             while name in taken:
-                uses[stem] = max(uses[stem], 2) + (name != stem)
+                uses[stem] = max(uses[stem], 2) + (0 if name == stem else 1)
                 name = f"{stem}_{uses[stem]}"
             taken.add(name)
             if header and not (has_index and position == 1):
@@ -137,10 +138,10 @@ def name_columns(
 
 
 def _best_header(
-    lines: Sequence[HeaderLine], width: int, numeric: Sequence[int], numbers_may_be_names: bool
-) -> HeaderLine | None:
-    """Of the lines above the first row of numbers, the one most like a header."""
-    best: HeaderLine | None = None
+    lines: Sequence[SampleLine], width: int, numeric: Sequence[int], numbers_may_be_names: bool
+) -> SampleLine | None:
+    """Choose the line most like a header, of those above the first row of numbers."""
+    best: SampleLine | None = None
     best_merit = None
     for at, (line, below) in enumerate(zip(lines, [*lines[1:], lines[-1]], strict=True)):
         fits = len(line.cells) == width
@@ -156,32 +157,32 @@ def _best_header(
                 break
             continue
         adjoins = below.start == line.end
-        shapes = [shape(cell) for cell in dict.fromkeys(line.cells[:_COLUMNS_EXAMINED])]
+        kinds = [kind_of(cell) for cell in dict.fromkeys(line.cells[:_COLUMNS_EXAMINED])]
         if fits:
             plausible = _is_filled(line) and (not line.is_comment or not below.is_comment)
         else:
-            plausible = "number" not in shapes and not line.is_comment and adjoins
-        merit = (fits or line.used == width, not line.is_comment, shapes.count("text"), adjoins)
+            plausible = "number" not in kinds and not line.is_comment and adjoins
+        merit = (fits or line.used == width, not line.is_comment, kinds.count("text"), adjoins)
         if plausible and (best_merit is None or merit > best_merit):
             best, best_merit = line, merit
     return best
 
 
-def _has_names(line: HeaderLine, numeric: Sequence[int]) -> bool:
+def _has_names(line: SampleLine, numeric: Sequence[int]) -> bool:
     cells = [line.cells[column] for column in numeric if column < len(line.cells)]
-    return any(shape(cell) == "text" for cell in cells) or (not cells and len(line.cells) > 1)
+    return any(kind_of(cell) == "text" for cell in cells) or (not cells and len(line.cells) > 1)
 
 
-def _is_full(line: HeaderLine) -> bool:
+def _is_full(line: SampleLine) -> bool:
     """Say whether a line names each column after the first, as no row of group names does."""
     names = line.cells[1:] if line.cells[-1] else line.cells[1:-1]
     return all(names) and len(set(names)) == len(names)
 
 
-def _is_scale(line: HeaderLine, below: Sequence[HeaderLine], numeric: Sequence[int]) -> bool:
+def _is_scale(line: SampleLine, below: Sequence[SampleLine], numeric: Sequence[int]) -> bool:
     """Say whether a line's values are names, such as years: they have a pattern that rows lack."""
     rows = [row for row in below if len(row.cells) >= len(line.cells)][:_ROWS_EXAMINED]
-    columns = [at for at in numeric if at < line.used and shape(line.cells[at]) == "number"]
+    columns = [at for at in numeric if at < line.used and kind_of(line.cells[at]) == "number"]
     patterns = _patterns_in([line.cells[at] for at in columns])
     for row in rows if patterns else ():
         patterns -= _patterns_in([row.cells[at] for at in columns])
@@ -204,20 +205,20 @@ def _patterns_in(cells: Sequence[str]) -> set[str]:
     return {name for name, is_found in patterns.items() if is_found}
 
 
-def _has_only_values(line: HeaderLine) -> bool:
-    return all(shape(cell) != "text" for cell in line.cells[:_COLUMNS_EXAMINED])
+def _has_only_values(line: SampleLine) -> bool:
+    return all(kind_of(cell) != "text" for cell in line.cells[:_COLUMNS_EXAMINED])
 
 
-def _is_filled(line: HeaderLine) -> bool:
-    """Whether it has more in it than a title that a spreadsheet padded with empty cells."""
+def _is_filled(line: SampleLine) -> bool:
+    """Say whether a line has more in it than a title that was padded with empty cells."""
     filled = sum(map(bool, line.cells))
     if line.cells[-1]:
         return filled > 1 or len(line.cells) <= 2
     return filled > 1 and 2 * filled >= len(line.cells)
 
 
-def _recurs(line: HeaderLine, lines: Sequence[HeaderLine]) -> bool:
-    """Whether `line` is a row of a table of text, as its values come again in their columns."""
+def _recurs(line: SampleLine, lines: Sequence[SampleLine]) -> bool:
+    """Say whether a line's values come again in their columns, so that it is no header."""
     rows = [row.cells for row in lines if row.start > line.start]
     if rows[:1] != [line.cells]:
         # Files that were joined repeat their header.
@@ -230,13 +231,13 @@ def _recurs(line: HeaderLine, lines: Sequence[HeaderLine]) -> bool:
     return bool(votes) and 2 * sum(votes) >= len(votes)
 
 
-def _is_unlike(line: HeaderLine, rows: Sequence[HeaderLine]) -> bool:
-    """Whether `line` is a header although the numeric columns have numbers for names."""
+def _is_unlike(line: SampleLine, rows: Sequence[SampleLine]) -> bool:
+    """Say whether `line` is a header although the numeric columns have numbers for names."""
     counted = [cell for cell in line.cells if cell]
     if len(counted) > 2 and counted == [str(n) for n in range(len(counted))]:
         return True
     texts = [
-        i for i, cell in enumerate(line.cells) if not cell[:1].isdigit() and shape(cell) == "text"
+        i for i, cell in enumerate(line.cells) if not cell[:1].isdigit() and kind_of(cell) == "text"
     ]
     levels = [{row.cells[i] for row in rows if i < len(row.cells)} for i in texts]
     return bool(texts) and all(

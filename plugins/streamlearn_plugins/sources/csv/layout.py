@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from streamlearn import DataError, Stream
+from streamlearn_plugins.sources.common import empty_stream
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
-from .header import HeaderLine, find_header, name_columns, numeric_columns, shape
+from .header import SampleLine, find_header, kind_of, name_columns, numeric_columns
 from .options import CsvOptions, Dialect
 from .records import squeeze_spaces
 from .sample import SAMPLE_BYTES, SAMPLE_LINES, sample_lines, usual_width, without_prose
@@ -31,6 +32,8 @@ _NUMERIC_CELL = re.compile(rb"(?:^|[,;\t|]) *-?[0-9.]+ *(?:[,;\t|]|$)|^[-+0-9.e 
 
 @dataclass(frozen=True, kw_only=True)
 class CsvLayout:
+    """How a file's table is laid out, as its first lines show."""
+
     dialect: Dialect
     names: Sequence[str]
     # How many empty cells end each row, beyond the named ones.
@@ -56,7 +59,7 @@ class CsvLayout:
 def find_layout(
     chunks: Iterator[bytes], options: CsvOptions, origin: str, notes: list[str]
 ) -> tuple[CsvLayout, bytes] | Stream:
-    """The layout, and the text below the header that was read to find it.
+    """Find the layout, and also give the text below the header that was read for that.
 
     If there are no rows, a stream that says so.
     """
@@ -77,7 +80,7 @@ def find_layout(
     if not lines and options.skip:
         raise DataError(f"{origin} has no rows below line {options.skip}.")
     if not lines:
-        return Stream(blocks=(), target="", rows=0)
+        return empty_stream()
     top_line = lines[0]
     lines = first_table(
         top, without_prose(top, lines, separator) if options.skip is None else lines, dialect
@@ -98,7 +101,7 @@ def find_layout(
     above = top.count(b"\n", 0, header.start if header else start) + skipped
     rows = [line for line in lines if line.start >= start]
     if not _CONTENT.search(top, start):
-        return Stream(blocks=(), target="", rows=0, header=top.decode().strip())
+        return empty_stream(top.decode().strip())
     named, spare_cells = _widths(header, rows, width)
     if (
         header
@@ -119,7 +122,7 @@ def find_layout(
     if (
         header_text
         and header
-        and any(shape(header.cells[i]) == "text" for i in numeric if i < named)
+        and any(kind_of(header.cells[i]) == "text" for i in numeric if i < named)
     ):
         impostors[header_text] = "the row repeats the header"
         if rows and _holds_units(rows[0], numeric):
@@ -141,7 +144,7 @@ def find_layout(
 
 
 def _top(chunks: Iterator[bytes], skip: int) -> tuple[bytes, int]:
-    """The first chunk after `skip` lines. From a slow pipe, as many as it takes to see a row."""
+    """Read the first chunk after `skip` lines; from a slow pipe, enough to see a row."""
     top, skipped = b"", 0
     for chunk in chunks:
         *above, chunk = chunk.split(b"\n", skip - skipped)
@@ -161,9 +164,9 @@ def _top(chunks: Iterator[bytes], skip: int) -> tuple[bytes, int]:
 
 
 def _above_row_names(
-    top: bytes, lines: Sequence[HeaderLine], width: int, dialect: Dialect
-) -> HeaderLine | None:
-    """The header if it is one name short, as R writes it above rows that have names."""
+    top: bytes, lines: Sequence[SampleLine], width: int, dialect: Dialect
+) -> SampleLine | None:
+    """Find a header that is one name short, as R writes it above rows that have names."""
     first = next((at for at, line in enumerate(lines) if len(line.cells) == width), 0)
     header, rows = lines[first - 1], [line for line in lines[first:] if len(line.cells) == width]
     if not first or len(header.cells) != width - 1 or header.end != rows[0].start:
@@ -172,7 +175,7 @@ def _above_row_names(
     if header.is_comment or len(set(labels)) < len(labels) or not any(r.cells[-1] for r in rows):
         return None
     # If the full line below is a header, this one is a title.
-    if any(shape(rows[0].cells[at]) == "text" for at in numeric_columns(rows, width)):
+    if any(kind_of(rows[0].cells[at]) == "text" for at in numeric_columns(rows, width)):
         return None
     if all(top.startswith(dialect.quote, line.start) for line in (header, rows[0])):
         return header
@@ -183,12 +186,12 @@ def _above_row_names(
         is_whole = [all(cell.lstrip("-").isdecimal() for cell in column) for column in columns]
         if not has_points and any(map(all, itertools.pairwise(is_whole))):
             return None
-    are_names = all(map(str.isdecimal, labels)) or all(shape(name) == "text" for name in labels)
-    return header if are_names and width > 2 and shape(header.cells[-1]) == "text" else None
+    are_names = all(map(str.isdecimal, labels)) or all(kind_of(name) == "text" for name in labels)
+    return header if are_names and width > 2 and kind_of(header.cells[-1]) == "text" else None
 
 
-def _widths(header: HeaderLine | None, rows: Sequence[HeaderLine], width: int) -> tuple[int, int]:
-    """The number of columns, and of the empty cells that trailing separators add to each row."""
+def _widths(header: SampleLine | None, rows: Sequence[SampleLine], width: int) -> tuple[int, int]:
+    """Count the columns, and the empty cells that trailing separators add to each row."""
     full = [row for row in rows if len(row.cells) == width]
     used = Counter(row.used for row in full)
     if header is None:
@@ -205,7 +208,7 @@ def _widths(header: HeaderLine | None, rows: Sequence[HeaderLine], width: int) -
     return header.used, 0
 
 
-def _has_index(header: HeaderLine, rows: Sequence[HeaderLine], named: int) -> bool:
+def _has_index(header: SampleLine, rows: Sequence[SampleLine], named: int) -> bool:
     labels = [row.cells[0] for row in rows]
     return (
         named > 1
@@ -215,9 +218,9 @@ def _has_index(header: HeaderLine, rows: Sequence[HeaderLine], named: int) -> bo
     )
 
 
-def _holds_units(row: HeaderLine, numeric: Sequence[int]) -> bool:
-    shapes = [shape(row.cells[column]) for column in numeric if column < len(row.cells)]
-    # One word beside a last cell that has a value is a stray, unless it looks like a unit.
+def _holds_units(row: SampleLine, numeric: Sequence[int]) -> bool:
     words = [row.cells[column] for column in numeric if column < len(row.cells)]
-    is_sure = shape(row.cells[-1]) == "missing" or all(map(_UNIT.fullmatch, words))
-    return "number" not in shapes and shapes.count("text") > (not is_sure)
+    kinds = list(map(kind_of, words))
+    # One word beside a last cell that has a value is a stray, unless it looks like a unit.
+    is_sure = kind_of(row.cells[-1]) == "missing" or all(map(_UNIT.fullmatch, words))
+    return "number" not in kinds and kinds.count("text") >= (1 if is_sure else 2)

@@ -26,7 +26,7 @@ class CsvRecord(NamedTuple):
 
 
 def read_record(text: bytes, start: int, dialect: Dialect, most_cells: int) -> CsvRecord:
-    """The record at `text[start:]`. A spoilt one ends with its first line.
+    """Read the record at `text[start:]`. One that a quote spoils ends with its first line.
 
     A record that has run over a line end is spoilt by a cell beyond `most_cells`. No record is
     split further than it takes to see that it has too many cells for any table.
@@ -70,7 +70,7 @@ def squeeze_spaces(text: bytes) -> bytes:
 
 @functools.cache
 def _patterns(dialect: Dialect) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    """A cell, and a quote that the text never closes."""
+    """Compile the patterns of a cell, and of a quote that the text never closes."""
     separator, quote = dialect
     padding = b"[%s]*+" % b" \t".replace(separator, b"")
     stop = re.escape(separator) + rb"\n"

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 
 from streamlearn_plugins.sources.tabular.batch import MOST_COLUMNS
 
-from .header import HeaderLine, numeric_columns, shape
+from .header import SampleLine, kind_of, numeric_columns
 from .options import Dialect
 from .records import read_record
-from .sample import usual_width
+from .sample import CELLS_EXAMINED, usual_width
 
 _MOST_TITLE_LINES = 4
-_CELLS_EXAMINED = 50
 # Fewer rows of another width are the details of an export, above the table itself.
 _FEWEST_ROWS = 5
 
@@ -33,22 +32,25 @@ class FirstTable:
 
     @classmethod
     def of(
-        cls, header: HeaderLine | None, rows: Sequence[HeaderLine], dialect: Dialect, titles: bytes
+        cls, header: SampleLine | None, rows: Sequence[SampleLine], dialect: Dialect, titles: bytes
     ) -> FirstTable | None:
-        """None if another could not be told: there are no numbers, or blank lines part the rows."""
+        """Describe a table, or give None if its end could not be recognised.
+
+        That is so if it has no numbers, or if blank lines part its rows.
+        """
         gaps = sum(above.end != below.start for above, below in itertools.pairwise(rows))
         if 2 * gaps >= max(len(rows) - 1, 1) or not numeric_columns(rows, usual_width(rows)):
             return None
         names = header.cells[: header.used] if header else []
-        words = {cell for row in rows for cell in row.cells[:_CELLS_EXAMINED]}
+        words = {cell for row in rows for cell in row.cells[:CELLS_EXAMINED]}
         return cls(dialect, names, frozenset(words.difference(names, [""])), titles)
 
     def is_reordered(self, cells: Sequence[str]) -> bool:
-        """Whether `cells` are the header of a file with the same columns in another order."""
+        """Say whether `cells` are the header of a file with the same columns in another order."""
         return cells != self.names and sorted(cells) == sorted(self.names)
 
     def ends_at(self, text: bytes, start: int) -> bool | None:
-        """Whether the lines after a blank one are titles, names and a row. None if text ends."""
+        """Say whether titles, names and a row follow `start`. None if the text ends first."""
         above: list[str] = []
         has_new_title, written = False, b""
         for _ in range(_MOST_TITLE_LINES + 2):
@@ -60,7 +62,7 @@ class FirstTable:
                 return None
             if record.cells is None:
                 return False
-            line = HeaderLine([cell.decode().strip() for cell in record.cells], 0, 0)
+            line = SampleLine([cell.decode().strip() for cell in record.cells], 0, 0)
             cells = line.cells[: line.used]
             if cells == self.names:
                 return has_new_title
@@ -73,12 +75,12 @@ class FirstTable:
         return (
             len(set(cells)) == len(cells) > 1
             and self.words.isdisjoint(cells)
-            and all(shape(cell) == "text" for cell in cells[:_CELLS_EXAMINED] if cell)
+            and all(kind_of(cell) == "text" for cell in cells[:CELLS_EXAMINED] if cell)
         )
 
 
-def first_table(top: bytes, lines: Sequence[HeaderLine], dialect: Dialect) -> list[HeaderLine]:
-    """The `lines` above any second table."""
+def first_table(top: bytes, lines: Sequence[SampleLine], dialect: Dialect) -> list[SampleLine]:
+    """Give the `lines` above any second table."""
     for count, (above, below) in enumerate(itertools.pairwise(lines), 1):
         if above.end == below.start or count < 3:
             continue
@@ -88,8 +90,8 @@ def first_table(top: bytes, lines: Sequence[HeaderLine], dialect: Dialect) -> li
             continue
         # Export details have no header, and mix numbers with words.
         columns = numeric_columns(full, width)
-        shapes = [{shape(line.cells[column]) for line in full[1:]} for column in columns]
-        if any("text" not in kinds for kinds in shapes):
+        kinds = [{kind_of(line.cells[column]) for line in full[1:]} for column in columns]
+        if any("text" not in own for own in kinds):
             table = FirstTable.of(full[0], full[1:], dialect, top[: full[0].start])
             if table and table.ends_at(top, above.end):
                 return list(lines[:count])
@@ -97,4 +99,4 @@ def first_table(top: bytes, lines: Sequence[HeaderLine], dialect: Dialect) -> li
 
 
 def _has_a_number(cells: Sequence[str]) -> bool:
-    return any(shape(cell) == "number" for cell in [*cells[:_CELLS_EXAMINED], cells[-1]])
+    return any(kind_of(cell) == "number" for cell in [*cells[:CELLS_EXAMINED], cells[-1]])

@@ -5,23 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .header import HeaderLine, shape
+from .header import SampleLine, kind_of
 from .options import SEPARATORS, Dialect
 from .records import squeeze_spaces
-from .sample import SAMPLE_BYTES, sample_lines, usual_width
+from .sample import CELLS_EXAMINED, SAMPLE_BYTES, sample_lines, usual_width
 
 # Commas also occur within numbers, so they lose a tie; spaces occur anywhere.
 _NAMED = [SEPARATORS[name] for name in ("tab", "semicolon", "pipe", "comma")]
-_ROWS_EXAMINED, _CELLS_EXAMINED = 10, 50
+_ROWS_EXAMINED = 10
 _FEWEST_ROWS = 5
 _UNIT = re.compile(r"\s([^\W\d]\S*|[%$€£¥]|°\w)$")
 
 
 def guess_separator(top: bytes, quote: bytes) -> bytes:
-    """The separator that gives the most even rows and the most numbers."""
+    """Choose the separator that gives the most even rows and the most numbers."""
     top = top[: top.find(b"\n", SAMPLE_BYTES) + 1 or len(top)]
 
-    def split_by(separator: bytes) -> list[HeaderLine]:
+    def split_by(separator: bytes) -> list[SampleLine]:
         if separator not in top and (separator != b" " or b"\t" not in top):
             return []
         text = squeeze_spaces(top) if separator == b" " else top
@@ -38,7 +38,7 @@ def guess_separator(top: bytes, quote: bytes) -> bytes:
     if not merits[best]:
         # Without numbers, it takes a header that fits, or one that is quoted as R's is.
         spaced = split_by(b" ")
-        words = spaced[top.startswith(quote) :]
+        words = spaced[1:] if top.startswith(quote) else spaced
         is_table = _merit(spaced) > 1 or (_evenness(words) == 1 and len(words) > _FEWEST_ROWS)
         return b" " if is_table and not _is_one_column(spaced, " ") else b","
     if best == b"," and _is_one_column(tables[best], ","):
@@ -50,52 +50,56 @@ def guess_separator(top: bytes, quote: bytes) -> bytes:
     return b" " if _evenness(spaced) == 1 and _merit(spaced) > merits[best] else best
 
 
-def _even(lines: Sequence[HeaderLine]) -> list[HeaderLine]:
+def _even(lines: Sequence[SampleLine]) -> list[SampleLine]:
     width = usual_width(lines)
     return [line for line in lines if len(line.cells) == width > 1]
 
 
-def _evenness(lines: Sequence[HeaderLine]) -> float:
+def _evenness(lines: Sequence[SampleLine]) -> float:
     return len(_even(lines)) / max(len(lines), 1)
 
 
-def _covers(lines: Sequence[HeaderLine], others: Sequence[HeaderLine]) -> bool:
+def _covers(lines: Sequence[SampleLine], others: Sequence[SampleLine]) -> bool:
     return _evenness(lines) >= _evenness(others) > 0 and usual_width(lines) >= usual_width(others)
 
 
-def _examined(lines: Sequence[HeaderLine]) -> list[str]:
-    return [c for line in _even(lines)[-_ROWS_EXAMINED:] for c in line.cells[:_CELLS_EXAMINED]]
+def _examined(lines: Sequence[SampleLine]) -> list[str]:
+    return [c for line in _even(lines)[-_ROWS_EXAMINED:] for c in line.cells[:CELLS_EXAMINED]]
 
 
-def _merit(lines: Sequence[HeaderLine]) -> float:
-    shapes = list(map(shape, _examined(lines)))
-    return _evenness(lines) + shapes.count("number") / max(len(shapes), 1)
+def _merit(lines: Sequence[SampleLine]) -> float:
+    kinds = list(map(kind_of, _examined(lines)))
+    return _evenness(lines) + kinds.count("number") / max(len(kinds), 1)
 
 
-def _is_crowded(lines: Sequence[HeaderLine]) -> bool:
-    """Whether some cell holds several numbers."""
-    texts = (cell for cell in _examined(lines) if shape(cell) == "text")
+def _is_crowded(lines: Sequence[SampleLine]) -> bool:
+    """Say whether some cell holds several numbers."""
+    texts = (cell for cell in _examined(lines) if kind_of(cell) == "text")
     return any(
-        list(map(shape, text.split()[:_CELLS_EXAMINED])).count("number") > 1 for text in texts
+        list(map(kind_of, text.split()[:CELLS_EXAMINED])).count("number") > 1 for text in texts
     )
 
 
-def _is_one_column(lines: Sequence[HeaderLine], separator: str) -> bool:
-    """Whether the `separator` lies within values, such as 5 kg or 1,5 or 12 High Street."""
+def _is_one_column(lines: Sequence[SampleLine], separator: str) -> bool:
+    """Say whether the `separator` lies within values, such as 5 kg or 1,5 or 12 High Street."""
     first, rows = lines[0], lines[1:]
     if separator != " " and len(first.cells) > 1:
         return False
     whole = [separator.join(row.cells) for row in rows]
-    whole = [text for text in whole if shape(text) != "missing"]
-    are_values = bool(whole) and sum(shape(text) == "number" for text in whole) >= 0.9 * len(whole)
+    whole = [text for text in whole if kind_of(text) != "missing"]
+    are_values = bool(whole) and sum(kind_of(text) == "number" for text in whole) >= 0.9 * len(
+        whole
+    )
     # Under a title, the header would follow; R numbers its rows under a header of one name.
     if len(first.cells) == 1 and rows and first.end == lines[1].start:
         is_numbered = [row.cells[0] for row in lines[1:3]] == ["1", "2"] and separator == " "
-        wordy = sum(any(shape(cell) == "text" for cell in row.cells[1:]) for row in rows)
+        wordy = sum(any(kind_of(cell) == "text" for cell in row.cells[1:]) for row in rows)
         has_words = 2 * wordy >= len(rows)
         is_prose = separator == " " and has_words and any(map(str.isdecimal, lines[1].cells))
         return are_values or (is_prose and not is_numbered)
-    units = {(unit := _UNIT.search(text)) and unit[1] for text in whole if shape(text) == "number"}
+    units = {
+        (unit := _UNIT.search(text)) and unit[1] for text in whole if kind_of(text) == "number"
+    }
     are_times = all(":" in text for text in whole)
     return (
         separator == " " and are_values and (are_times or (len(units) == 1 and None not in units))

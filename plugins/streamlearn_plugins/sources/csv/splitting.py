@@ -18,14 +18,14 @@ from streamlearn_plugins.sources.tabular.batch import (
 )
 
 from .doubts import find_doubts
-from .header import shape
+from .header import kind_of
 from .layout import TOTALS, CsvLayout
 from .options import MOST_LINES_IN_A_ROW
 from .records import CsvRecord, read_record, squeeze_spaces, write_record
+from .sample import CELLS_EXAMINED
 
 _TAIL_BYTES = 1 << 16
 _LINES_EXAMINED = 20
-_CELLS_EXAMINED = 50
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def split_rows(
     layout: CsvLayout,
     on_second_table: Callable[[int], None],
 ) -> Iterator[CsvRows]:
-    """The rows in `chunks` of whole lines. A row may run from one chunk into the next.
+    """Cut `chunks` of whole lines into rows. A row may run from one chunk into the next.
 
     The rows end at any second table, whose line is given to `on_second_table`.
     """
@@ -71,7 +71,7 @@ def split_rows(
 
 
 def _start_of_totals(text: bytes, layout: CsvLayout) -> int | None:
-    """The last line with content, if it would be a row of totals were nothing to follow it."""
+    """Find the last line with content, if it looks like a row of totals."""
     tail = text[-_TAIL_BYTES:]
     if not layout.may_end_in_totals or not (content := tail.rstrip(layout.separator + b"\n \t")):
         return None
@@ -80,7 +80,7 @@ def _start_of_totals(text: bytes, layout: CsvLayout) -> int | None:
 
 
 def _with_opening(chunks: Iterator[bytes], lines: int) -> Iterator[bytes]:
-    """The same text, with the first `lines` by themselves."""
+    """Regroup the chunks so that the first `lines` come by themselves."""
     first = next(chunks, b"")
     *opening, rest = first.split(b"\n", lines)
     return itertools.chain([b"\n".join([*opening, b""]), rest], chunks)
@@ -97,7 +97,7 @@ def _bounded(chunk: bytes, most_lines: int) -> Iterator[bytes]:
 def _split(
     text: bytes, first_line: int, layout: CsvLayout, at_end: bool
 ) -> tuple[CsvRows, int, bytes | None]:
-    """The rows of `text`, how many lines they took, and the rest, which needs more text.
+    """Give the rows of `text`, how many lines they took, and the rest, which needs more text.
 
     The rest is None if it is another table.
     """
@@ -146,18 +146,21 @@ def _split(
 
 
 def _ends_table(record: CsvRecord, text: bytes, start: int, layout: CsvLayout) -> bool | None:
-    """Whether another table starts at `record`. None if only more text can tell."""
+    """Say whether another table starts at `record`. None if only more text can tell."""
     if (table := layout.first_table) is None or record.cells is None:
         return False
     if record.blank:
         return table.ends_at(text, record.end)
-    if len(record.cells) == 1 < layout.width and shape(record.cells[0].decode().strip()) == "text":
+    if (
+        len(record.cells) == 1 < layout.width
+        and kind_of(record.cells[0].decode().strip()) == "text"
+    ):
         return table.ends_at(text, start)
     return table.is_reordered([cell.decode().strip() for cell in record.cells])
 
 
 def _read(text: bytes, start: int, layout: CsvLayout, at_end: bool) -> CsvRecord:
-    """The record at `start`. Between tabs, quotes are often plain text that nothing escapes."""
+    """Read the record at `start`. Between tabs, quotes are often plain text."""
     record, width = _read_quoted(text, start, layout), layout.width
     line_end = text.index(b"\n", start) + 1
     if layout.separator != b"\t" or text.count(b"\t", start, line_end) != width - 1:
@@ -172,7 +175,7 @@ def _read(text: bytes, start: int, layout: CsvLayout, at_end: bool) -> CsvRecord
 
 
 def _read_quoted(text: bytes, start: int, layout: CsvLayout) -> CsvRecord:
-    """The record at `start`. It runs over a line end only if that swallows no rows."""
+    """Read the record at `start`. It runs over a line end only if that swallows no rows."""
     width = layout.width
     record = read_record(text, start, layout.dialect, most_cells=2 * width)
     line_end = text.index(b"\n", start) + 1
@@ -189,22 +192,24 @@ def _read_quoted(text: bytes, start: int, layout: CsvLayout) -> CsvRecord:
 
 
 def _start_like_rows(lines: list[bytes], separator: bytes, width: int) -> bool:
-    """Whether the first few `lines`, though inside quotes, are rows with a number in one column.
+    """Say whether the first `lines` inside a quote are rows, with a number in one column.
 
     No later line can undo a yes, so the answer is the same however much of a pipe has arrived.
     """
     numbers: Counter[int] = Counter()
     for count, line in enumerate(filter(bytes.strip, lines[:_LINES_EXAMINED]), 1):
         if len(cells := line.split(separator, width)) == width:
-            examined = enumerate(cells[:_CELLS_EXAMINED] + cells[_CELLS_EXAMINED:][-1:])
-            numbers.update(at for at, cell in examined if shape(cell.decode().strip()) == "number")
+            examined = enumerate(cells[:CELLS_EXAMINED] + cells[CELLS_EXAMINED:][-1:])
+            numbers.update(
+                at for at, cell in examined if kind_of(cell.decode().strip()) == "number"
+            )
         if max(numbers.values(), default=0) >= max(0.75 * count, 2):
             return True
     return False
 
 
 def _fitted(record: CsvRecord, written: bytes, layout: CsvLayout) -> list[bytes] | str:
-    """The cells of the named columns, or the reason why `record` is no row."""
+    """Give the cells of the named columns, or the reason why `record` is no row."""
     if record.cells is None:
         return "the row has a quote that is not closed"
     if written in layout.impostors:

@@ -1,15 +1,15 @@
-"""Opening a file: the stages, joined."""
+"""Opens a CSV file as a stream."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from streamlearn import Block, DataError, DataWarning, Request, Stream, UsageError
+from streamlearn import Block, DataError, Request, Stream, UsageError
+from streamlearn_plugins.sources.common import empty_stream, warn
 from streamlearn_plugins.sources.lines import whole_lines
 from streamlearn_plugins.sources.tabular.batch import CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
@@ -23,19 +23,18 @@ from .splitting import split_rows
 
 
 def open_stream(request: Request, options: CsvOptions) -> Stream:
-    if request.chunks is None:
-        raise UsageError("csv reads a file. Name one, or - for standard input.")
     origin, spec = request.origin, options.notation.spec
     notes: list[str] = []
-    chunks = whole_lines(request.chunks, options.encoding, origin, notes, "csv")
+    chunks = whole_lines(request, options.encoding, notes, "csv")
     if {"column1", "column2"} <= {*request.schema.kinds, request.schema.target, *request.drop}:
         options = replace(options, numbers_may_be_names=False)
     found = find_layout(chunks, options, origin, notes)
     if isinstance(found, Stream):
         return found
     layout, top = found
+    index = layout.names[:1] if layout.has_index else []
     try:
-        roles = assign_roles(request, layout.names, notes, layout.names[: layout.has_index])
+        roles = assign_roles(request, layout.names, notes, index)
     except UsageError as error:
         if layout.header is None or not re.match(r"Unknown column 'column[0-9]+'", str(error)):
             raise
@@ -51,7 +50,7 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
             raise
         raise DataError(f"{error} For Vowpal Wabbit text, give --format vw.") from None
     if first is None:
-        return Stream(blocks=(), target="", rows=0, header=layout.header)
+        return empty_stream(layout.header)
     return Stream(
         blocks=itertools.chain([first], blocks),
         target=roles.target or "",
@@ -75,9 +74,7 @@ def _blocks(
 
     yield from map(maker.block, results_of(jobs(), request.path))
     for line in second_table:
-        warnings.warn(
+        warn(
             f"{request.origin} has a second table from line {line}, which was not read. To read "
-            f"that one, give --format {spec}:skip={line - 1}.",
-            DataWarning,
-            stacklevel=2,
+            f"that one, give --format {spec}:skip={line - 1}."
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal
 
-from streamlearn import Request, Source, Stream, UsageError
+from streamlearn import Request, Source, Stream
 from streamlearn.schema import Notation
 from streamlearn_plugins.sources.csv.options import CsvOptions, check_skip
 
@@ -48,8 +48,6 @@ def excel(
     )
 
     def open_file(request: Request) -> Stream:
-        if request.chunks is None:
-            raise UsageError("excel reads a file. Name one, or - for standard input.")
         # Imported late, because it loads polars and every command discovers this plugin.
         from .stream import open_stream
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 import polars as pl
 
-from streamlearn import DataError, DataWarning, Request, UsageError
+from streamlearn import DataError, Request, UsageError
+from streamlearn_plugins.sources.common import chunks_of, warn
 
 # Excel keeps a time of day, or a duration, as a moment after this.
 _DAY_ZERO = datetime(1899, 12, 31)
@@ -20,8 +20,7 @@ _ROWS_SEARCHED = 300
 
 def read_sheet(request: Request, wanted: str | None) -> tuple[str, pl.DataFrame]:
     """Give the name and the cells of the sheet that is `wanted`, or else of the first table."""
-    assert request.chunks is not None
-    content = b"".join(request.chunks)
+    content = b"".join(chunks_of(request, "excel"))
     sheets = _read(content, request.origin, "string", sheet_id=0)
     name = _first_table(sheets, request) if wanted is None else _named(list(sheets), str(wanted))
     numbers = _read(content, request.origin, "float", sheet_name=name)
@@ -70,11 +69,9 @@ def _first_table(sheets: Mapping[str, pl.DataFrame], request: Request) -> str:
     sizes = {name: sum(column.count() for column in sheets[name]) for name in names}
     chosen, *others = (name for name in names if sizes[name] >= _LEAST_SHARE * max(sizes.values()))
     if others and sizes[chosen]:
-        warnings.warn(
+        warn(
             f"{request.origin}: only the sheet {chosen!r} was read, and not "
-            f"{', '.join(map(repr, others))}. Name one with --format excel:sheet=NAME.",
-            DataWarning,
-            stacklevel=2,
+            f"{', '.join(map(repr, others))}. Name one with --format excel:sheet=NAME."
         )
     return chosen
 

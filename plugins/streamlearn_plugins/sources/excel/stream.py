@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from streamlearn import Block, Request, Stream
+from streamlearn_plugins.sources.common import empty_stream
 from streamlearn_plugins.sources.csv.options import CsvOptions
 from streamlearn_plugins.sources.csv.stream import open_stream as open_csv
 
@@ -19,7 +20,7 @@ _CELLS_IN_A_CHUNK = 1 << 18
 def open_stream(request: Request, sheet: str | None, options: CsvOptions) -> Stream:
     name, cells = read_sheet(request, sheet)
     if cells.is_empty():
-        return Stream(blocks=(), target="", rows=0)
+        return empty_stream()
     parts = cells.iter_slices(_CELLS_IN_A_CHUNK // cells.width)
     chunks = (part.write_csv(include_header=False).encode() for part in parts)
     stream = open_csv(replace(request, chunks=chunks), options)

@@ -84,7 +84,7 @@ def _by_braces(texts: Iterable[bytes], origin: str) -> Iterator[Messages]:
 
 
 def _end_of_row(text: bytes, start: int) -> int | None:
-    """Where the object or the stray text at `start` ends, if `text` goes that far."""
+    """Find where the object or the stray text at `start` ends, if `text` goes that far."""
     indent = _indent(text, start)
     depth, at, braces = 0, start, 0
     while (at := _skip(_TO_NEXT_BRACE, text, at)) < len(text) and text[at] in (_OPEN, _CLOSE):
@@ -102,7 +102,7 @@ def _end_of_row(text: bytes, start: int) -> int | None:
 
 
 def _indent(text: bytes, at: int) -> int | None:
-    """How far `text[at]` is indented, if it is the first thing on its line."""
+    """Measure the indentation of `text[at]`, if it is the first thing on its line."""
     before = text[max(at - 80, 0) : at]
     kept = before.rstrip(b" \t")
     return len(before) - len(kept) if kept.endswith(b"\n") or not kept else None

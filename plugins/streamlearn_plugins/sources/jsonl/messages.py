@@ -85,7 +85,7 @@ def object_in(message: bytes) -> Any:
 
 
 def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str]) -> Flat | str:
-    """The row in `message`, or why there is none. `plain_keys` need no tidying to be names."""
+    """Give the row in `message`, or why there is none. `plain_keys` need no tidying."""
     if len(message) > MOST_BYTES_IN_A_LINE:
         return f"the row has more than {MOST_BYTES_IN_A_LINE >> 20} MB, which is the limit"
     try:
@@ -109,7 +109,7 @@ def read_message(message: bytes, dropped: Collection[str], plain_keys: set[str])
 
 
 def _check_size(message: bytes) -> None:
-    """Parsed values take many times the memory of their text, so they are counted first."""
+    """Refuse a message with too many values, before parsing takes the memory for them."""
     if message.count(b",") >= MOST_COLUMNS:
         bare, strings = _STRING.subn(b"", message, 2 * MOST_COLUMNS + 1)
         if strings > 2 * MOST_COLUMNS or bare.count(b",") >= MOST_COLUMNS:

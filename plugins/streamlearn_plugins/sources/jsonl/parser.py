@@ -25,7 +25,7 @@ class Parsed(NamedTuple):
 
 
 class JsonParser:
-    """Matching the pattern adds a third to the time, so rows of numbers are tried without it."""
+    """Parses messages with polars. Rows of numbers skip the pattern, which adds a third."""
 
     def __init__(self) -> None:
         self._has_met_doubt = False

@@ -187,7 +187,7 @@ def _resembles(name: str, names: Sequence[str]) -> bool:
 
 
 def _usual_last(rows: Sequence[Flat], unused: set[str | None]) -> str | None:
-    """The key that ends most rows, since some may lack their target."""
+    """Give the key that ends most rows, since some may lack their target."""
     lasts = Counter(
         next((key for key in reversed(row) if key not in unused and row[key] is not Tag), None)
         for row in rows

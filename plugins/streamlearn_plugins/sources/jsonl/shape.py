@@ -39,7 +39,7 @@ Node = dict[str, "Node"] | list["Node"] | set[type]
 
 
 class Grammar(NamedTuple):
-    """The objects that match `pattern` can be parsed as `dtype`.
+    """A regular expression for some JSON values, and the polars type that parses them.
 
     Where there are `only_numbers`, polars itself refuses any value of another type.
     """
@@ -50,7 +50,7 @@ class Grammar(NamedTuple):
 
 
 class Shape:
-    """Learns from the messages that Python has read. Its `grammar` is None while of no use."""
+    """The keys and types of the messages so far. `grammar` is None if polars would not help."""
 
     def __init__(self) -> None:
         self.grammar: Grammar | None = None

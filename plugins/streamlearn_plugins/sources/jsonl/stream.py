@@ -1,15 +1,15 @@
-"""Opening a file: the stages, joined."""
+"""Opens a JSON file as a stream."""
 
 from __future__ import annotations
 
 import itertools
 import json
-import os
 import re
 from collections.abc import Iterator
 
-from streamlearn import Block, DataError, Request, Stream, UsageError
+from streamlearn import Block, DataError, Request, Stream
 from streamlearn.schema import Notation
+from streamlearn_plugins.sources.common import empty_stream, is_regular_file
 from streamlearn_plugins.sources.lines import clean_text
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
@@ -22,19 +22,16 @@ _COLUMNS_INSIDE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:|\[)')
 
 
 def open_stream(request: Request, notation: Notation, encoding: str | None) -> Stream:
-    if request.chunks is None:
-        raise UsageError("jsonl reads a file. Name one, or - for standard input.")
     origin, reader = request.origin, JsonReader(request, notation)
-    texts = clean_text(request.chunks, encoding, origin, reader.notes, "jsonl")
+    texts = clean_text(request, encoding, reader.notes, "jsonl")
     head = next(texts, b"")
     _refuse_rows_inside(head, origin)
     groups = filter(None, split_messages(itertools.chain([head], texts), origin))
     if (messages := next(groups, None)) is None:
-        return Stream(blocks=(), target="", rows=0)
+        return empty_stream()
     # A live pipe cannot be asked whether more will come.
-    may_end = request.path != "-" and os.path.isfile(request.path or "")
-    may_end &= len(messages) < OPENING_ROWS
-    ahead = [messages, *itertools.islice(groups, may_end)]
+    may_end = is_regular_file(request.path) and len(messages) < OPENING_ROWS
+    ahead = [messages, *itertools.islice(groups, 1)] if may_end else [messages]
     is_whole = may_end and len(ahead) == 1
     if is_whole and len(messages) == 1 and request.labelled:
         _refuse_a_document(messages[0], origin)
@@ -88,7 +85,7 @@ def _refuse_rows_inside(head: bytes, origin: str) -> None:
 
 
 def _refuse_a_document(message: bytes, origin: str) -> None:
-    """A whole table in one object must not pass for one row."""
+    """Refuse one object that holds a whole table, so that it cannot pass for a row."""
     if arrays := _ROWS_INSIDE.findall(message):
         key = next((key for key, item in arrays if item == b"{"), arrays[0][0]).decode()
         raise DataError(

@@ -61,8 +61,8 @@ def kafka(
                 "The kafka source needs one more library: pip install confluent-kafka. In a clone "
                 "of streamlearn, pip install '.[kafka]' does the same."
             )
-        from .stream import open_stream
+        from .stream import TopicStream
 
-        return open_stream(options, request)
+        return TopicStream(options, request).open()
 
     return Source(open=open_topic)

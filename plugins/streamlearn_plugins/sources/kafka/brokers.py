@@ -16,7 +16,7 @@ from .options import KafkaOptions
 from .settings import ClientSettings
 
 # Signals are heard only between calls to a client.
-SPELL_SECONDS = 0.05
+POLL_SECONDS = 0.05
 # A connection that is made again this soon is not worth a word.
 _BLIP_SECONDS = 1.0
 # Logs could show credentials, and a transaction would hold the predictions back.
@@ -37,7 +37,10 @@ _NO_LOG.disabled = True
 
 
 class Brokers:
-    """What a run's clients share. Until it `has_begun`, silence means a wrong address."""
+    """The settings and the outage state that a run's clients share.
+
+    Until the run `has_begun`, silence means a wrong address.
+    """
 
     def __init__(self, options: KafkaOptions):
         self.settings = ClientSettings(options.settings, options.brokers)
@@ -52,7 +55,7 @@ class Brokers:
         defaults: Mapping[str, Any],
         fixed: Mapping[str, Any],
     ) -> Any:
-        """The user's file may override `defaults`. The guarantees rest on what is `fixed`."""
+        """Make a client. The user's file may override `defaults`, but not what is `fixed`."""
         settings = self.settings
         given = {name: value for name, value in settings.values.items() if name not in _IGNORED}
         own = {"bootstrap.servers": settings.brokers, "logger": _NO_LOG, "log_level": 0}

@@ -20,7 +20,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from streamlearn import UsageError
 
-from .brokers import SPELL_SECONDS, Brokers
+from .brokers import POLL_SECONDS, Brokers
 
 _T = TypeVar("_T")
 
@@ -35,6 +35,8 @@ class Topic(NamedTuple):
 
 
 class Catalogue:
+    """Looks up topics and their offsets, with an admin client."""
+
     def __init__(self, brokers: Brokers):
         self._brokers = brokers
         self._admin = brokers.client(AdminClient, {}, {"allow.auto.create.topics": False})
@@ -78,14 +80,14 @@ class Catalogue:
         since = time.monotonic()
         while True:
             answer = _in_background(ask, self._admin, self._brokers.timeout)
-            while wait([answer], SPELL_SECONDS).not_done:
+            while wait([answer], POLL_SECONDS).not_done:
                 self._bear_silence(since)
             if not isinstance(error := answer.exception(), KafkaException):
                 self._brokers.note_answer()
                 return answer.result()
             self._judge(error.args[0], topic)
             self._bear_silence(since)
-            time.sleep(SPELL_SECONDS)
+            time.sleep(POLL_SECONDS)
 
     def _bear_silence(self, since: float) -> None:
         # Polling delivers the callbacks that say why.
@@ -110,7 +112,10 @@ class Catalogue:
 
 
 def _in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:
-    """A call to the client is deaf to signals. An executor's thread would also delay the exit."""
+    """Call a function on a daemon thread, since a call to the client is deaf to signals.
+
+    An executor's thread would delay the exit.
+    """
     future: Future[_T] = Future()
 
     def call() -> None:

@@ -26,7 +26,7 @@ class Decoder:
         self._topic = topic
 
     def blocks(self, messages: Sequence[Message]) -> Iterator[Decoded]:
-        """Each block, with a message for each of its rows."""
+        """Yield each block, with a message for each of its rows."""
         done = 0
         try:
             for block in self._read([message.value for message in messages]):
@@ -54,7 +54,7 @@ class Decoder:
         return self._placed(replace(next(self._read([b""])), faults=[fault]), [message])
 
     def _placed(self, block: Block, messages: Sequence[Message]) -> Block:
-        """A message has no line, so each fault says where it is by itself."""
+        """Put the partition and the offset in each fault, as a message has no line number."""
         faults = []
         for fault in block.faults:
             message = messages[fault.row]

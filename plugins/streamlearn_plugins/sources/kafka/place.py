@@ -19,7 +19,7 @@ class Message(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Span:
+class BlockOffsets:
     """The messages of the latest block, and the offsets on either side of them.
 
     It is replaced whole, so that a signal cannot leave it half changed. `after` is also past any
@@ -31,12 +31,12 @@ class Span:
     before: Offsets
     after: Offsets
 
-    def followed_by(self, messages: Sequence[Message], after: Offsets | None) -> Span:
+    def followed_by(self, messages: Sequence[Message], after: Offsets | None) -> BlockOffsets:
         after = _past(self.after, messages) if after is None else after
-        return Span(self.first_row + len(self.messages), messages, self.after, after)
+        return BlockOffsets(self.first_row + len(self.messages), messages, self.after, after)
 
     def offsets(self, rows: int) -> Offsets:
-        """Where to carry on after the stream's first `rows` rows."""
+        """Give the offsets from which to carry on after the stream's first `rows` rows."""
         done = rows - self.first_row
         if not 0 <= done <= len(self.messages):
             raise ValueError(f"Row {rows} is not in the latest block.")
@@ -46,7 +46,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedOffsets:
     """What a checkpoint holds of one topic."""
 
     cluster: str
@@ -54,12 +54,12 @@ class Saved:
     offsets: Offsets
 
     @classmethod
-    def of(cls, position: Any, topic: str) -> Saved | None:
+    def of(cls, position: Any, topic: str) -> SavedOffsets | None:
         found = (position or {}).get("topics", {}).get(topic)
         return found and cls(found["cluster"], found.get("id", ""), dict(found["offsets"]))
 
     def into(self, position: Any, topic: str) -> dict[str, Any]:
-        """A model keeps its place in every topic that it has read."""
+        """Add these offsets to a model's `position`, which keeps those of its other topics."""
         offsets = sorted(map(list, self.offsets.items()))
         place = {"cluster": self.cluster, "id": self.topic_id, "offsets": offsets}
         return {"topics": {**(position or {}).get("topics", {}), topic: place}}

@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from streamlearn import DataError
 
-from .brokers import SPELL_SECONDS, Brokers
+from .brokers import POLL_SECONDS, Brokers
 from .catalogue import Catalogue
 from .options import KafkaOptions
 from .place import Message
@@ -28,7 +28,7 @@ class Predictions:
     def __init__(
         self, options: KafkaOptions, brokers: Brokers, catalogue: Catalogue, partitions: int
     ):
-        """`partitions` is how many the topic that is learnt has."""
+        """Connect to the output topic. `partitions` is how many the input topic has."""
         assert options.predictions is not None
         self._topic, self._source, self._brokers = options.predictions, options.topic, brokers
         self._producer = brokers.client(Producer, _DEFAULTS, _FIXED)
@@ -36,13 +36,14 @@ class Predictions:
             # A producer's question makes the topic, if the brokers make topics on first use.
             self._producer.list_topics(self._topic, timeout=brokers.timeout)
         is_alike = len(catalogue.topic(self._topic).partitions) == partitions
+        has_partitioner = "partitioner" in brokers.settings.values
         # However the messages' keys were hashed, their predictions then lie beside them.
-        self._mirrored = partitions * (is_alike and "partitioner" not in brokers.settings.values)
+        self._mirrored = partitions if is_alike and not has_partitioner else 0
         self._failures: list[KafkaError] = []
         self._unsent: DataError | None = None
 
     def write(self, messages: Sequence[Message], columns: Mapping[str, Sequence[Any]]) -> None:
-        """Return only once the brokers have every one of them."""
+        """Write a prediction for each message, and wait until the brokers have them all."""
         self._unsent = DataError(f"Some predictions did not reach the topic {self._topic!r}.")
         try:
             for message, *answers in zip(messages, *columns.values(), strict=True):
@@ -59,7 +60,7 @@ class Predictions:
         self._unsent = None
 
     def require_delivered(self) -> None:
-        """Offsets saved past a lost prediction would mean that it is never made again."""
+        """Raise if a prediction was lost, since offsets saved past it would skip it for good."""
         if self._unsent is not None:
             raise DataError(f"{self._unsent} The model is not saved past the last that arrived.")
 
@@ -87,7 +88,7 @@ class Predictions:
         producer = self._producer
         queued, since = len(producer), time.monotonic()
         try:
-            while (left := producer.flush(SPELL_SECONDS)) and not self._failures:
+            while (left := producer.flush(POLL_SECONDS)) and not self._failures:
                 if left < queued:
                     queued, since = left, time.monotonic()
                 self._brokers.bear_silence(since, "Ctrl-C twice leaves without saving")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import heapq
 import logging
 import time
-import warnings
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,13 +12,14 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
-from streamlearn import DataError, DataWarning
+from streamlearn import DataError
+from streamlearn_plugins.sources.common import warn
 from streamlearn_plugins.sources.tabular.batch import OPENING_ROWS
 
-from .brokers import SPELL_SECONDS, Brokers
+from .brokers import POLL_SECONDS, Brokers
 from .catalogue import Catalogue, Ranges
 from .options import KafkaOptions
-from .place import Message, Offsets, Saved
+from .place import Message, Offsets, SavedOffsets
 
 _MOST_MESSAGES = 10_000
 # How often it looks at the topic anew, and so learns whether the brokers are still there.
@@ -55,11 +55,15 @@ _MADE_ANEW = "it was deleted and made anew"
 _log = logging.getLogger("streamlearn")
 
 
-class Reader:
-    """`offsets` is where it has got to. It counts the `tombstones` and the `expired` offsets."""
+class TopicReader:
+    """Reads a topic from its `offsets`, and counts `tombstones` and `expired` offsets."""
 
     def __init__(
-        self, options: KafkaOptions, brokers: Brokers, catalogue: Catalogue, saved: Saved | None
+        self,
+        options: KafkaOptions,
+        brokers: Brokers,
+        catalogue: Catalogue,
+        saved: SavedOffsets | None,
     ):
         self._options, self._topic = options, options.topic
         self._brokers, self._catalogue = brokers, catalogue
@@ -81,7 +85,7 @@ class Reader:
         return min(sum(self.offsets[p] - self._first[p] for p in self._ends) / (whole or 1), 1.0)
 
     def batches(self) -> Iterator[tuple[list[Message], Offsets]]:
-        """Some messages at a time, and the offsets after them."""
+        """Yield some messages at a time, with the offsets after them."""
         try:
             self._assign()
             # The first rows settle what the columns hold, so they are as many as can be had.
@@ -104,7 +108,7 @@ class Reader:
             self._catalogue.close()
 
     def _poll(self) -> list[Message]:
-        """One round of messages. While some are known to be there, it waits for them."""
+        """Fetch one round of messages. While some are known to be there, wait for them."""
         since = time.monotonic()
         while not (events := self._events()) and self._behind:
             self._brokers.bear_silence(since)
@@ -130,9 +134,9 @@ class Reader:
         return messages
 
     def _events(self) -> list[Any]:
-        """Messages, the ends of partitions, and news of offsets that the broker lacks."""
+        """Fetch messages, the ends of partitions, and news of offsets that the broker lacks."""
         events = []
-        for event in self._consumer.consume(_MOST_MESSAGES, SPELL_SECONDS):
+        for event in self._consumer.consume(_MOST_MESSAGES, POLL_SECONDS):
             error = event.error()
             if error is None or error.code() in _ABOUT_OFFSETS:
                 events.append(event)
@@ -151,11 +155,11 @@ class Reader:
         self.offsets[partition] = offset
         return True
 
-    def _begin(self, ranges: Ranges, saved: Saved | None) -> None:
+    def _begin(self, ranges: Ranges, saved: SavedOffsets | None) -> None:
         if saved and (misfit := self._misfit(ranges, saved)):
             if not self._options.reset:
                 raise self._replaced(misfit)
-            _warn(f"The model's offsets for {self._topic!r} were dropped: {misfit}.")
+            warn(f"The model's offsets for {self._topic!r} were dropped: {misfit}.")
             saved = None
         for partition, (first, end) in ranges.items():
             if saved is None:
@@ -165,7 +169,7 @@ class Reader:
                 self.offsets[partition] = saved.offsets.get(partition, first)
                 self._pass_expired(partition, first)
 
-    def _misfit(self, ranges: Ranges, saved: Saved) -> str | None:
+    def _misfit(self, ranges: Ranges, saved: SavedOffsets) -> str | None:
         if saved.cluster and self.cluster and saved.cluster != self.cluster:
             return "they are from another cluster"
         if saved.topic_id and self.topic_id and saved.topic_id != self.topic_id:
@@ -184,10 +188,12 @@ class Reader:
         )
 
     def _recover(self, partitions: set[int]) -> None:
-        """The broker no longer has the offsets that these partitions had got to."""
+        """Go on from the oldest messages left in partitions whose offsets the broker has lost."""
         self._refresh()
         ranges = self._catalogue.ranges(self._topic, partitions)
-        if misfit := self._misfit(ranges, Saved("", "", {p: self.offsets[p] for p in partitions})):
+        if misfit := self._misfit(
+            ranges, SavedOffsets("", "", {p: self.offsets[p] for p in partitions})
+        ):
             raise self._replaced(misfit)
         for partition, (first, _) in ranges.items():
             self._pass_expired(partition, first)
@@ -195,7 +201,7 @@ class Reader:
 
     def _pass_expired(self, partition: int, first: int) -> None:
         if (offset := self.offsets[partition]) < first:
-            _warn(
+            warn(
                 f"{self._topic}, partition {partition}: offsets {offset} to {first - 1} expired "
                 "before they were read, and are lost. Reading goes on from the oldest message left."
             )
@@ -218,12 +224,8 @@ class Reader:
 
 
 def _by_time(messages: list[Message]) -> list[Message]:
-    """Partitions arrive in long runs. Interleave them, but keep each one's own order."""
+    """Interleave the partitions' messages by time, keeping each partition's own order."""
     runs = defaultdict(list)
     for message in messages:
         runs[message.partition].append(message)
     return list(heapq.merge(*runs.values())) if len(runs) > 1 else messages
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from pathlib import Path
 
@@ -39,14 +40,14 @@ class ClientSettings:
         self.brokers = ",".join(addresses)
 
     def without_secrets(self, text: str) -> str:
-        """`text`, which came from the client and might quote a credential."""
+        """Hide any credential that a text from the client quotes."""
         secrets = [value for name, value in self.values.items() if _SECRET_NAME.search(name)]
         # sasl.oauthbearer.config holds several, as name=value.
         parts = [part for value in secrets for part in re.findall(r"=\"?([^\s\"=]{4,})", value)]
         return _without(text, [re.escape(secret) for secret in (*secrets, *parts)])
 
     def refusal(self, complaint: str) -> UsageError:
-        """The client's complaint about the file. In a mistyped file, any part may be a secret."""
+        """Turn the client's complaint into an error that shows no value from the file."""
         if unknown := re.search(r'No such configuration property: "(.*)"', complaint):
             return UsageError(
                 f"{self._place(unknown[1])}: librdkafka has no setting of this name. Some of the "
@@ -75,8 +76,7 @@ class ClientSettings:
         if len(content) > _MOST_BYTES:
             raise UsageError(f"{path} is over 1 MB, so it is not a file of Kafka settings.")
         try:
-            is_wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-            text = content.decode("utf-16" if is_wide else "utf-8-sig")
+            text = content.decode(json.detect_encoding(content))
         except UnicodeDecodeError:
             raise UsageError(f"{path} is not text in UTF-8. Save it again as that.") from None
         for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):

@@ -1,4 +1,4 @@
-"""Opening a topic: the stages, joined."""
+"""Opens a Kafka topic as a stream."""
 
 from __future__ import annotations
 
@@ -14,19 +14,17 @@ from .brokers import Brokers
 from .catalogue import Catalogue
 from .decoding import Decoder
 from .options import KafkaOptions
-from .place import Message, Offsets, Saved, Span
+from .place import BlockOffsets, Message, Offsets, SavedOffsets
 from .predictions import Predictions
-from .reader import Reader
+from .reader import TopicReader
 
 # A block, its messages, and the offsets after it if it is the last of its batch.
 _Part = tuple[Block, Sequence[Message], Offsets | None]
 
 
-def open_stream(options: KafkaOptions, request: Request) -> Stream:
-    return _Topic(options, request).open()
+class TopicStream:
+    """Joins a topic's reader, its decoder and the writer of its predictions."""
 
-
-class _Topic:
     def __init__(self, options: KafkaOptions, request: Request):
         earlier = request.position or {}
         # The next message may list its keys in another order, or may not have come yet.
@@ -35,8 +33,8 @@ class _Topic:
         brokers, self._predictions = Brokers(options), None
         catalogue = Catalogue(brokers)
         try:
-            saved = Saved.of(request.position, options.topic)
-            self._reader = Reader(options, brokers, catalogue, saved)
+            saved = SavedOffsets.of(request.position, options.topic)
+            self._reader = TopicReader(options, brokers, catalogue, saved)
             if options.predictions is not None:
                 partitions = len(self._reader.offsets)
                 self._predictions = Predictions(options, brokers, catalogue, partitions)
@@ -46,7 +44,7 @@ class _Topic:
         brokers.has_begun = True
         self._decoder = Decoder(request, options.topic)
         start = dict(self._reader.offsets)
-        self._span = Span(0, (), start, start)
+        self._latest = BlockOffsets(0, (), start, start)
         self._answered = 0
         self._notes: list[str] = []
 
@@ -85,23 +83,25 @@ class _Topic:
 
     def _blocks(self, parts: Iterator[_Part]) -> Iterator[Block]:
         for block, messages, after in parts:
-            self._span = self._span.followed_by(messages, after)
+            self._latest = self._latest.followed_by(messages, after)
             self._update_notes()
             yield block
-        self._span = self._span.followed_by((), dict(self._reader.offsets))
+        self._latest = self._latest.followed_by((), dict(self._reader.offsets))
         self._update_notes()
 
     def _position(self, rows: int) -> dict[str, Any]:
         if self._predictions:
             self._predictions.require_delivered()
-        saved = Saved(self._reader.cluster, self._reader.topic_id, self._span.offsets(rows))
+        saved = SavedOffsets(
+            self._reader.cluster, self._reader.topic_id, self._latest.offsets(rows)
+        )
         position = saved.into(self._request.position, self._options.topic)
         return {**position, "target": self._decoder.reader.target}
 
     def _answer(self, block: Block, columns: Mapping[str, Sequence[Any]]) -> None:
         assert self._predictions is not None
-        first = self._answered - self._span.first_row
-        self._predictions.write(self._span.messages[first : first + len(block)], columns)
+        first = self._answered - self._latest.first_row
+        self._predictions.write(self._latest.messages[first : first + len(block)], columns)
         self._answered += len(block)
 
     def _update_notes(self) -> None:

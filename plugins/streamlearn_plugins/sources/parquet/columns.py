@@ -27,7 +27,7 @@ _BRACKETS = {"right": "(]", "left": "[)", "both": "[]", "neither": "()"}
 
 
 def leaves(frame: pl.DataFrame, dropped: Collection[str]) -> dict[str, pl.Series]:
-    """The columns by name, with each struct replaced by its fields unless it is `dropped`."""
+    """Give the columns by name, with each struct replaced by its fields unless `dropped`."""
 
     def under(prefix: str, objects: pl.Series, depth: int) -> Iterator[tuple[str, pl.Series]]:
         if depth > MOST_LEVELS:
@@ -64,12 +64,12 @@ def _stored(column: pl.Series) -> pl.Series:
 
 
 def is_ragged(column: pl.Series) -> bool:
-    """Whether each row has names of its own under this column: it is a list or a map."""
+    """Say whether each row has names of its own under this column: it is a list or a map."""
     return column.dtype.is_nested()
 
 
 def as_floats(column: pl.Series) -> pl.Series | None:
-    """The column's values, if they are numbers. Times are in seconds, as in every format."""
+    """Give the column's values, if they are numbers. Times are in seconds, as in every format."""
     dtype = column.dtype
     if dtype == pl.Date:
         return column.to_physical().cast(pl.Float64) * _SECONDS_IN_A_DAY
@@ -86,7 +86,7 @@ def as_floats(column: pl.Series) -> pl.Series | None:
 
 
 def zones_of(column: pl.Series) -> pl.Series:
-    """How many seconds east of UTC each time is."""
+    """Give each time's offset from UTC, in seconds."""
     zone = getattr(column.dtype, "time_zone", None) or "+00:00"
     if fixed := re.fullmatch(FIXED_ZONE, zone):
         seconds = 3600.0 * int(fixed[2]) + 60 * int(fixed[3])
@@ -123,7 +123,7 @@ def plain_type(dtype: Any) -> pl.DataType | None:
 
 
 def as_json(column: pl.Series) -> list[Any]:
-    """The cells as they would be had they come from JSON."""
+    """Give the cells as they would be had they come from JSON."""
     column = _stored(column)
     if column.dtype == pl.Struct:
         fields = {key: as_json(member) for key, member in members_of(column)}
@@ -158,7 +158,7 @@ def _bytes_as_text(cell: bytes) -> str:
 def stored_index(
     metadata: Mapping[str, str], names: Collection[str]
 ) -> tuple[list[str], list[str]]:
-    """The columns in which pandas stored an index: those without a name, and those with one."""
+    """Find the columns that hold a pandas index: those without a name, and those with one."""
     try:
         index = [
             tidy_name(n) for n in json.loads(metadata["pandas"])["index_columns"] if type(n) is str

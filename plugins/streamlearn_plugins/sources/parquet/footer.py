@@ -29,8 +29,14 @@ class RowGroup(NamedTuple):
     size: int
 
 
+def is_plain_parquet(path: str) -> bool:
+    """Say whether a file is Parquet as it lies on disk, neither compressed nor encrypted."""
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
 def row_groups(path: str, origin: str) -> list[RowGroup]:
-    """The row groups of the uncompressed file at `path`, which messages call `origin`."""
+    """Give the row groups of the uncompressed file at `path`, which messages call `origin`."""
     with open(path, "rb") as file:
         start = file.read(len(MAGIC))
         if start == _ENCRYPTED:
@@ -67,7 +73,7 @@ class _Thrift:
         self._at = 0
 
     def value(self, kind: int, depth: int) -> Any:
-        """An integer, a list, or a structure's fields by number. Anything else is None."""
+        """Read an integer, a list, or a structure's fields by number. Skip anything else."""
         if _I16 <= kind <= _I64:
             zigzag = self._varint()
             return (zigzag >> 1) ^ -(zigzag & 1)
@@ -108,10 +114,9 @@ class _Thrift:
 
 
 def runs_of_groups(path: str, wanted: slice, count: int) -> list[slice]:
-    """The `wanted` row groups in up to `count` runs of about equal rows, if it is plain."""
-    with open(path, "rb") as file:
-        if file.read(len(MAGIC)) != MAGIC:
-            return []
+    """Cut the `wanted` row groups of a plain file into up to `count` runs of like size."""
+    if not is_plain_parquet(path):
+        return []
     rows = [group.rows for group in row_groups(path, path)[wanted]]
     firsts: dict[int, int] = {}
     total = sum(rows)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -12,8 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamlearn import Block, DataWarning, Request
+from streamlearn import Block, Request
 from streamlearn.schema import Dates, Kind, Notation
+from streamlearn_plugins.sources.common import warn
 from streamlearn_plugins.sources.tabular.batch import MOST_CELLS_IN_A_BATCH, CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
 from streamlearn_plugins.sources.tabular.key_columns import KeyColumns
@@ -125,7 +125,7 @@ class FrameReader:
         )
 
     def _in_range(self, name: str, column: pl.Series) -> pl.Series:
-        """polars gives the nearest time that nanoseconds can hold for one that they cannot."""
+        """Make null the times that polars has clipped to the range of nanoseconds."""
         if column.dtype != pl.Datetime("ns", getattr(column.dtype, "time_zone", None)):
             return column
         is_beyond = ~column.to_physical().is_between(-_MOST_TICKS, _MOST_TICKS, "none")
@@ -133,11 +133,9 @@ class FrameReader:
             return column
         if name not in self._overflowing:
             self._overflowing.add(name)
-            warnings.warn(
+            warn(
                 f"{self._origin}: the column {name!r} has times outside the years 1677 to 2262, "
-                "which count as missing. To keep them, store it in microseconds.",
-                DataWarning,
-                stacklevel=2,
+                "which count as missing. To keep them, store it in microseconds."
             )
         return column.clone().scatter(is_beyond.arg_true(), None)
 

@@ -17,6 +17,7 @@ import polars as pl
 
 from streamlearn import Block, DataError, Request, Stream, UsageError
 from streamlearn.schema import Notation
+from streamlearn_plugins.sources.common import chunks_of, empty_stream, is_regular_file
 from streamlearn_plugins.sources.tabular.batch import (
     MOST_CELLS_IN_A_BATCH,
     MOST_COLUMNS,
@@ -27,7 +28,7 @@ from streamlearn_plugins.sources.tabular.nesting import BeyondLimitError
 from streamlearn_plugins.sources.tabular.reading_ahead import results_of
 
 from .columns import FIXED_ZONE
-from .footer import MAGIC, RowGroup, row_groups
+from .footer import MAGIC, RowGroup, is_plain_parquet, row_groups
 from .reader import FrameReader
 
 _CELLS_IN_A_READ = 1 << 22
@@ -39,18 +40,16 @@ _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
-    if request.chunks is None:
-        raise UsageError("parquet reads a file. Name one, or - for standard input.")
     origin = request.origin
     with contextlib.ExitStack() as stack:
-        path = _seekable(request.path, request.chunks, stack)
+        path = _seekable(request.path, chunks_of(request, "parquet"), stack)
         groups = row_groups(path, origin)
         if wanted.start and wanted.start >= len(groups):
             raise UsageError(f"{origin} has {len(groups)} row groups, so none is {wanted.start}.")
         first = sum(group.rows for group in groups[: wanted.start])
         total = sum(group.rows for group in groups[wanted])
         if not total:
-            return Stream(blocks=(), target="", rows=0)
+            return empty_stream()
         with _explained(origin):
             metadata = pl.read_parquet_metadata(os.path.abspath(path))
             _allow_fixed_zones(metadata.get("ARROW:schema", ""))
@@ -91,11 +90,9 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
 
 
 def _seekable(path: str | None, chunks: Iterable[bytes], stack: contextlib.ExitStack) -> str:
-    """Parquet is read from its end, so a pipe or a compressed file is first copied to disk."""
-    if path is not None and path != "-" and os.path.isfile(path):
-        with open(path, "rb") as file:
-            if file.read(len(MAGIC)) == MAGIC:
-                return path
+    """Give a path that can be read from its end, copying a pipe or a compressed file to disk."""
+    if path and is_regular_file(path) and is_plain_parquet(path):
+        return path
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-"))
     with open(os.path.join(folder, "copy.parquet"), "wb") as copy:
         for chunk in chunks:
@@ -114,7 +111,7 @@ def _allow_fixed_zones(encoded_schema: str) -> None:
 
 
 def _without_dropped(table: pl.LazyFrame, request: Request) -> pl.LazyFrame:
-    """A dropped column keeps its place, but is empty, so that it is never decoded."""
+    """Empty the dropped columns, so that they keep their places but are never decoded."""
     unread = set(request.drop).difference(request.carry)
     names = [name for name in table.collect_schema() if tidy_name(name) in unread]
     return table.with_columns(pl.lit(None).alias(name) for name in names)
@@ -128,7 +125,7 @@ class _Read(NamedTuple):
 
 
 def _reads(groups: Sequence[RowGroup], first: int, width: int) -> Iterator[_Read]:
-    """Each read takes several small row groups, or part of a large one."""
+    """Plan the reads. Each takes several small row groups, or part of a large one."""
     rows, filled = 0, 0.0
     for group in groups:
         share = max(group.rows * width / _CELLS_IN_A_READ, group.size / _BYTES_IN_A_READ)
@@ -164,6 +161,7 @@ def _frame(table: pl.LazyFrame, read: _Read) -> tuple[int, pl.DataFrame]:
 
 @contextlib.contextmanager
 def _explained(origin: str, table: pl.LazyFrame | None = None) -> Iterator[None]:
+    """Turn the failures of polars into a `DataError` that names any columns at fault."""
     try:
         yield
     except BeyondLimitError as error:

@@ -10,8 +10,9 @@ import numpy as np
 
 from streamlearn import Block, Categories, DataError, Request, Texts
 from streamlearn.schema import OPEN_ACTIONS
+from streamlearn_plugins.sources.common import quoted
 
-from .formats import LABEL, BadLineError, number_in, quoted
+from .formats import LABEL, BadLineError, number_in
 from .heads import Heads
 from .scanner import Scan
 

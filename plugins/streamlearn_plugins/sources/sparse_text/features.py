@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn import DataWarning, Fault, Request, Texts, is_missing
+from streamlearn import Fault, Request, Texts, is_missing
+from streamlearn_plugins.sources.common import quoted, warn
 
-from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, quoted, read_each
+from .formats import GREATEST_INDEX, BadLineError, Format, index_in, number_in, read_each
 from .loops.layout import (
     CATEGORY,
     DROPPED,
@@ -84,11 +84,9 @@ class FeatureReader:
         for name in sorted(self._unseen):
             option = "--drop" if name in self._request.drop else "--categorical"
             hint = f" A feature in a namespace is written namespace{WITHIN}feature."
-            warnings.warn(
+            warn(
                 f"{option} names {name!r}, but {self._request.origin} has no such feature."
-                + (hint if self._form.is_vw else ""),
-                DataWarning,
-                stacklevel=2,
+                + (hint if self._form.is_vw else "")
             )
 
     def _strays(self, found: Scan) -> list[Fault]:
@@ -107,7 +105,7 @@ class FeatureReader:
         return faults
 
     def _named(self, text: Bytes, tokens: Records, names: Iterable[str]) -> Mask:
-        """The tokens that any of `names` stands for."""
+        """Give the tokens that any of `names` stands for."""
         chosen = np.zeros(len(tokens), bool)
         for name in names:
             match = (_with_name if self._form.is_vw else _with_index)(text, tokens, name)
@@ -129,7 +127,10 @@ def _with_index(text: Bytes, tokens: Records, name: str) -> Mask:
 
 
 def _with_name(text: Bytes, tokens: Records, name: str) -> Mask:
-    """`a` is a feature outside any namespace, or a whole namespace; `a^b` is a feature in one."""
+    """Mark the tokens that `name` stands for.
+
+    `a` is a feature outside any namespace, or a whole namespace; `a^b` is a feature in one.
+    """
     is_namespace = tokens["kind"] == NAMESPACE
     owners = np.cumsum(is_namespace) - 1
 
@@ -204,7 +205,7 @@ def _libsvm_feature(word: str) -> Reading:
 
 
 def _value(word: str, value: str) -> float | None:
-    """NaN for what is missing, and None for text."""
+    """Read a feature's value: NaN if it is missing, and None if it is text."""
     if (number := number_in(value)) is not None:
         return number
     if _WITH_COMMA.fullmatch(value):

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from streamlearn import Request, Texts, UsageError
+from streamlearn_plugins.sources.common import chunks_of
 
 LABEL = "label"
 WEIGHT = "weight"
 GREATEST_INDEX = 2**64 - 1
-_LONGEST_VALUE_QUOTED = 40
 
 
 class BadLineError(ValueError):
@@ -27,7 +27,7 @@ class BadLineError(ValueError):
 
 @dataclass(frozen=True)
 class Format:
-    """`spec` is the plugin's name, and `identifier` the field that tells which row a line is."""
+    """A format: its plugin's name, `spec`, and the field that names a row, `identifier`."""
 
     spec: str
     title: str
@@ -36,15 +36,14 @@ class Format:
 
     def check(self, request: Request) -> None:
         """Refuse the options that make no sense here."""
-        if request.chunks is None:
-            raise UsageError(f"{self.spec} reads a file. Name one, or - for standard input.")
+        chunks_of(request, self.spec)
         where = f"{request.origin} is {self.title}"
         if request.labelled and request.target not in (None, LABEL, *request.optional):
             raise UsageError(
                 f"{where}, whose target is the label that starts each line, not "
                 f"{request.target!r}. Leave out --target."
             )
-        weights = (None, *request.optional, *[WEIGHT] * self.is_vw)
+        weights = (None, *request.optional, WEIGHT if self.is_vw else None)
         if request.labelled and request.weight not in weights:
             has = "whose weights follow the labels" if self.is_vw else "which has no weights"
             raise UsageError(f"{where}, {has}. Leave out --weight.")
@@ -95,8 +94,3 @@ def number_in(text: str) -> float | None:
         return float(text)
     except ValueError:
         return None
-
-
-def quoted(text: str) -> str:
-    is_short = len(text) <= _LONGEST_VALUE_QUOTED
-    return repr(text if is_short else text[:_LONGEST_VALUE_QUOTED] + "...")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn import Categories, DataWarning, Request, Texts, is_missing
+from streamlearn import Categories, Request, Texts, is_missing
+from streamlearn_plugins.sources.common import quoted, warn
 
-from .formats import LABEL, WEIGHT, BadLineError, number_in, quoted, read_each
+from .formats import LABEL, WEIGHT, BadLineError, number_in, read_each
 from .loops.layout import Floats, Integers
 from .scanner import Scan
 
@@ -100,7 +100,7 @@ class HeadReader:
     def _warn_once(self, subject: str, message: str) -> None:
         if subject not in self._warned:
             self._warned.add(subject)
-            warnings.warn(f"{self._request.origin} {message}", DataWarning, stacklevel=2)
+            warn(f"{self._request.origin} {message}")
 
 
 def labels_of(found: Scan, target: Floats) -> Categories:

@@ -94,12 +94,12 @@ def _has_space(text: str) -> bool:
 
 
 def _is_label(head: str) -> bool:
-    """Whether what precedes the first bar is more than a table's first name."""
+    """Say whether what precedes the first bar is more than a table's first name."""
     return not head or bool(re.search(r"\d|^shared|'", head))
 
 
 def _is_vw_section(section: str) -> bool:
-    """In a table with a ratio such as 16:9, the other cells are bare, with spaces all round."""
+    """Say whether the text after a bar is more than a table's cell: one word in spaces."""
     is_cell = section[:1].isspace() and len(section.split()) == 1 and ":" not in section
     return not is_cell
 

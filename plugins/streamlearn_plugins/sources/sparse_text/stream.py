@@ -1,14 +1,14 @@
-"""Opening a file: the stages, joined."""
+"""Opens libsvm or Vowpal Wabbit text as a stream."""
 
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from streamlearn import Block, DataWarning, Fault, Request, Stream
+from streamlearn import Block, Fault, Request, Stream
+from streamlearn_plugins.sources.common import warn
 from streamlearn_plugins.sources.lines import check_encoding, whole_lines
 
 from .choices import ChoiceReader, has_choices
@@ -29,10 +29,9 @@ _INVISIBLE_MARKS = {
 def open_stream(
     request: Request, form: Format, encoding: str | None, weights: bool | None
 ) -> Stream:
-    assert request.chunks is not None
     check_encoding(encoding)
     notes: list[str] = []
-    pieces = whole_lines(request.chunks, encoding, request.origin, notes, form.spec)
+    pieces = whole_lines(request, encoding, notes, form.spec)
     # The first piece settles the encoding, which may add a note or refuse the file.
     first = list(itertools.islice(pieces, 1))
     if weights is None:
@@ -81,7 +80,7 @@ def _warn_of_marks(pieces: Iterable[bytes], origin: str) -> Iterator[bytes]:
     for piece in pieces:
         # Looking for one byte is many times faster than looking for several.
         for mark in [mark for mark in marks if mark[-1] in piece and mark in piece]:
-            warnings.warn(f"{origin} has {marks.pop(mark)}", DataWarning, stacklevel=2)
+            warn(f"{origin} has {marks.pop(mark)}")
         yield piece
 
 

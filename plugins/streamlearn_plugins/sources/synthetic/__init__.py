@@ -6,7 +6,7 @@ import functools
 
 from streamlearn import Source
 from streamlearn_plugins.sources.synthetic.chains import Chain, Sticky
-from streamlearn_plugins.sources.synthetic.distributions import Distribution, NoiseName, Shape
+from streamlearn_plugins.sources.synthetic.distributions import Distribution, Family, NoiseName
 from streamlearn_plugins.sources.synthetic.generator import in_streams, open_stream
 from streamlearn_plugins.sources.synthetic.matrices import read_matrix
 from streamlearn_plugins.sources.synthetic.problem import LinearProblem
@@ -20,7 +20,7 @@ _STAY, _FEATURES, _SCALE, _TAIL = 0.9, 500, 0.1, 2.5
 def iid(
     features: int = _FEATURES,
     nonzero: int | None = None,
-    inputs: Shape = "bounded",
+    inputs: Family = "bounded",
     noise: NoiseName = "student",
     scale: float = _SCALE,
     tail: float = _TAIL,
@@ -51,7 +51,7 @@ def markov(
     stay: float = _STAY,
     features: int = _FEATURES,
     nonzero: int | None = None,
-    inputs: Shape = "bounded",
+    inputs: Family = "bounded",
     noise: NoiseName = "student",
     scale: float = _SCALE,
     tail: float = _TAIL,

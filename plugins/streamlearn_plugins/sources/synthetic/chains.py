@@ -26,26 +26,32 @@ class Sticky:
     """Keeps its state with chance `stay`, and otherwise draws one afresh."""
 
     stay: float
+    # Its law is uniform, so there is nothing to report.
+    stationary_law, notes = None, ()
 
     def __post_init__(self) -> None:
         if not 0 <= self.stay < 1:
             raise ValueError(f"stay must be at least 0 and under 1, not {self.stay}.")
 
     def witness(self, states: int) -> Witness | None:
-        """After k rows, the distance from the uniform law is `stay ** k * (1 - 1 / states)`."""
+        """Give the function that finds the mixing time, or None if the rows are independent.
+
+        After k rows, the distance from the uniform law is `stay ** k * (1 - 1 / states)`.
+        """
         if not self.stay or states == 1:
             return None
         start = 1 - 1 / states
 
         def witness(eps: float) -> tuple[int, float]:
             tau = max(1, math.floor(math.log(eps / start) / math.log(self.stay)))
-            tau += start * self.stay**tau > eps
+            if start * self.stay**tau > eps:
+                tau += 1
             return tau, start * self.stay**tau
 
         return witness
 
     def hold(self, drawn: Floats, chances: Floats, previous: Floats | None) -> Floats:
-        """For each row, what was drawn at the latest jump, given a uniform number for each."""
+        """Give each row what was drawn at the latest jump. `chances` are uniform numbers."""
         candidates = np.concatenate([drawn[:1] if previous is None else previous, drawn])
         jumps = np.where(chances >= self.stay, np.arange(1, len(drawn) + 1), 0)
         return candidates[np.maximum.accumulate(jumps)]
@@ -70,14 +76,19 @@ class Chain:
         _require_mixing(matrix > 0)
         self._matrix = matrix
         self.stationary = _stationary(matrix)
+        self.stationary_law, self.notes = self.stationary.tolist(), (self._describe(),)
 
-    def describe(self) -> str:
+    def _describe(self) -> str:
         chances = [f"{chance:.3g}" for chance in self.stationary[:_STATES_LISTED]]
         listed = ", ".join([*chances, "..."] if len(self.stationary) > _STATES_LISTED else chances)
         return f"{len(self.stationary):,} states with stationary chances {listed}"
 
-    def witness(self, eps: float) -> tuple[int, float]:
-        """The least number of steps that brings every state within `eps` of stationarity."""
+    def witness(self, states: int) -> Witness:
+        """Give the function that finds the mixing time. The matrix has its own `states`."""
+        return self._mixing_time
+
+    def _mixing_time(self, eps: float) -> tuple[int, float]:
+        """Find the fewest steps that bring every state within `eps` of stationarity."""
         # Powers of P - 1π are those of P less 1π, and keep their precision as they shrink.
         squares = [self._matrix - self.stationary]
         while _distance(squares[-1]) > eps:
@@ -114,7 +125,7 @@ def _distance(deviations: Floats) -> float:
 
 
 def _stationary(matrix: Floats) -> Floats:
-    """By Grassmann, Taksar and Heyman's elimination, which never subtracts."""
+    """Find the stationary law by Grassmann, Taksar and Heyman's stable elimination."""
     reduced, chances = matrix.copy(), np.ones(len(matrix))
     for last in range(len(matrix) - 1, 0, -1):
         reduced[:last, last] /= reduced[last, :last].sum()
@@ -144,7 +155,7 @@ def _require_mixing(moves: NDArray[np.bool_]) -> None:
 
 
 def _depths(moves: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The fewest moves from the first state to each; -1 for one that is out of reach."""
+    """Count the fewest moves from the first state to each; -1 for one that is out of reach."""
     from scipy.sparse.csgraph import shortest_path
 
     depths = shortest_path(np.ascontiguousarray(moves), unweighted=True, indices=0)

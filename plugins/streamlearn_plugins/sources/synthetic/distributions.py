@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Shape = Literal["bounded", "gaussian", "student", "pareto"]
-NoiseName = Literal[Shape, "none"]
+Family = Literal["bounded", "gaussian", "student", "pareto"]
+NoiseName = Literal[Family, "none"]
 
 _NODES = 2048
 # The nodes are evenly spaced this close to zero, and geometrically beyond.
@@ -23,7 +23,7 @@ _REACH = {"bounded": 1.0, "gaussian": 9.0, "student": 1e5, "pareto": 1e5}
 class Distribution:
     """`scale` times a standard variable. `pareto` has `P(|x| > t) = (1 + t) ** -tail`."""
 
-    shape: Shape
+    shape: Family
     scale: float
     tail: float
 
@@ -45,7 +45,7 @@ class Distribution:
                 return self.scale * self._pareto(random.uniform(-1.0, 1.0, size))
 
     def quantile(self, chances: Floats) -> Floats:
-        """The values that a draw falls below with those chances."""
+        """Give the values that a draw falls below with those chances."""
         from scipy import special
 
         chances = np.clip(chances, 2**-53, 1 - 2**-53)
@@ -61,7 +61,7 @@ class Distribution:
         return self.scale * standard
 
     def size(self, order: float) -> float:
-        """`(E |x| ** order) ** (1 / order)`; for an infinite order, the largest `|x|`."""
+        """Give `(E |x| ** order) ** (1 / order)`; for an infinite order, the largest `|x|`."""
         if not self.scale or (self.shape == "bounded" and order == math.inf):
             return self.scale
         if order >= (self.tail if self.shape in ("student", "pareto") else math.inf):
@@ -69,7 +69,7 @@ class Distribution:
         return self.scale * math.exp(self._log_moment(order) / order)
 
     def quadrature(self) -> tuple[Floats, Floats]:
-        """Ascending nodes and their chances, for expectations that sampling would make noisy."""
+        """Give ascending nodes and their chances, for expectations with no sampling noise."""
         reach = math.asinh(_REACH[self.shape] / _FINE_RANGE)
         edges = _FINE_RANGE * np.sinh(np.linspace(-reach, reach, _NODES + 1))
         nodes = (edges[:-1] + edges[1:]) / 2
@@ -95,7 +95,7 @@ class Distribution:
                 return lgamma(order + 1) + lgamma(tail - order) - lgamma(tail)
 
     def _density(self, size: Floats) -> Floats:
-        """Up to a constant factor."""
+        """Give the density of the standard variable, up to a constant factor."""
         match self.shape:
             case "bounded":
                 return np.ones_like(size)

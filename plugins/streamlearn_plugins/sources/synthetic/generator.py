@@ -33,15 +33,15 @@ def open_stream(problem: LinearProblem, chain: Sticky | Chain, request: Request)
         names=problem.names,
         feature_size=problem.feature_size,
         target_size=(lambda r: 1.0) if task == "binary" else problem.target_size,
-        witness=chain.witness if isinstance(chain, Chain) else chain.witness(patterns),
-        stationary=chain.stationary.tolist() if isinstance(chain, Chain) else None,
+        witness=chain.witness(patterns),
+        stationary=chain.stationary_law,
         best=functools.partial(risk.best, problem, task),
         best_loss=functools.partial(risk.best_loss, problem, task),
     )
     return Stream(
         blocks=blocks_of(_drawer(problem, chain, request.seed), problem.names, request),
         target="y",
-        notes=[problem.describe(), *([chain.describe()] if isinstance(chain, Chain) else [])],
+        notes=[problem.describe(), *chain.notes],
         rows=rows_wanted(request),
         excess_risk=functools.partial(risk.excess_risk, problem, task),
         law=law,
@@ -49,7 +49,7 @@ def open_stream(problem: LinearProblem, chain: Sticky | Chain, request: Request)
 
 
 def in_streams(open_one: Callable[[Request], Stream]) -> Source:
-    """A source whose parts are independent streams, which share out the rows."""
+    """Make a source whose parts are independent streams, which share out the rows."""
 
     def open_part(request: Request) -> Stream:
         return open_one(replace(request, **request.part) if request.part else request)
@@ -68,7 +68,7 @@ def rows_wanted(request: Request) -> int:
 
 
 def blocks_of(draw: Draw, names: Sequence[str], request: Request) -> Iterator[Block]:
-    """Under a binary task, the label is the sign of the target that is drawn."""
+    """Draw the rows in blocks. Under a binary task, the label is the target's sign."""
     rows, block_rows = rows_wanted(request), _CELLS_PER_BLOCK // len(names)
     for start in range(0, rows, block_rows):
         inputs, y = draw(min(block_rows, rows - start))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import re
 
@@ -18,7 +18,7 @@ _FORMS = "Give a file with a line of chances for each state, or write it as '0.9
 
 
 def read_matrix(given: str) -> Floats:
-    """The matrix in the file `given`, or written out in it with `/` between the rows."""
+    """Read the matrix in the file `given`, or written out in it with `/` between the rows."""
     is_written_out = re.fullmatch(r"[\d\s.eE+\-/;]+", given) and not os.path.exists(given)
     lines = re.split("[/;]", given) if is_written_out else _lines_of(given)
     rows = [cells for cells in map(_cells, lines) if cells]
@@ -50,8 +50,7 @@ def _lines_of(path: str) -> list[str]:
         raise ValueError(f"cannot read the matrix {path}: {error.strerror}. {_FORMS}") from None
     if len(content) > _MOST_BYTES:
         raise ValueError(f"{path} is too large for a matrix of at most {_MOST_STATES} states.")
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    text = content.decode(json.detect_encoding(content), errors="replace")
     if "[" in text:
         return " ".join(text.replace("[", " ").split()).split("]")
     if ";" in text or "\t" in text:

@@ -20,7 +20,7 @@ _LEAST_SPREAD = 1e-10
 
 
 def least_loss(inputs: Floats, targets: Floats, loss: LossOnArrays) -> tuple[Floats, float]:
-    """The weights and the intercept."""
+    """Find the weights and the intercept of least mean loss."""
     centres = inputs.mean(axis=0)
     scales = abs(inputs - centres).max(axis=0)
     scales[np.ptp(inputs, axis=0) == 0] = np.inf
@@ -34,7 +34,7 @@ def least_loss(inputs: Floats, targets: Floats, loss: LossOnArrays) -> tuple[Flo
 
 
 def _descend(basis: Floats, targets: Floats, loss: LossOnArrays) -> Floats:
-    """The best coordinates in an orthonormal basis, starting from least squares."""
+    """Give the best coordinates in an orthonormal basis, starting from least squares."""
     point = best = basis.T @ targets
     residuals = abs(targets - basis @ point)
     least = loss(targets, basis @ point).mean()

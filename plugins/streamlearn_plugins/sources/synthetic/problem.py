@@ -36,7 +36,7 @@ class LinearProblem:
         return weights
 
     def feature_size(self, q: float, r: float) -> float:
-        """A bound on `(E |x|_q ** r) ** (1 / r)`.
+        """Bound `(E |x|_q ** r) ** (1 / r)`.
 
         Minkowski's inequality gives it for r >= q. Otherwise `|x|_q <= |x|_k` for any k from r
         to q, whose k-th moment is a sum over the features.

@@ -38,15 +38,15 @@ class Resampler:
             names=table.names,
             feature_size=lambda q, r: _size(norms(table.inputs, q), r),
             target_size=lambda r: _size(abs(table.targets), r),
-            witness=chain.witness if isinstance(chain, Chain) else chain.witness(states),
-            stationary=chain.stationary.tolist() if isinstance(chain, Chain) else None,
+            witness=chain.witness(states),
+            stationary=chain.stationary_law,
             best=population.best,
             best_loss=population.best_loss,
         )
         return Stream(
             blocks=blocks_of(draw, table.names, request),
             target=table.target,
-            notes=[*table.notes, *([chain.describe()] if isinstance(chain, Chain) else [])],
+            notes=[*table.notes, *chain.notes],
             rows=rows_wanted(request),
             excess_risk=population.excess_risk,
             law=law,

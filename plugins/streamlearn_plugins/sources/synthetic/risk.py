@@ -32,7 +32,7 @@ def excess_risk(
     weights: Mapping[Hashable, float],
     intercept: float,
 ) -> float:
-    """How far the model's expected loss is above that of the best linear model."""
+    """Give the model's expected loss, less that of the best linear model."""
     vector = np.array([weights.get(name, 0.0) for name in problem.names])
     signal, prediction = _sample(problem, vector)
     measure = _binary_excess if task == "binary" else _regression_excess
@@ -41,14 +41,14 @@ def excess_risk(
 
 
 def best(problem: LinearProblem, task: str, loss: LossOnArrays) -> tuple[Floats, float]:
-    """The weights and the intercept of least risk."""
+    """Give the weights and the intercept of least risk."""
     if task == "binary":
         return _best_multiple(problem, loss) * problem.truth, 0.0
     return problem.truth, _best_offset(problem, _offset_risk(problem, loss))
 
 
 def best_loss(problem: LinearProblem, task: str, loss: LossOnArrays) -> tuple[float, float]:
-    """The risk of the best model, and a bound on its loss."""
+    """Give the risk of the best model, and a bound on its loss."""
     weights, offset = best(problem, task, loss)
     if task == "binary":
         signal, margin = _sample(problem, weights)
@@ -64,7 +64,7 @@ def best_loss(problem: LinearProblem, task: str, loss: LossOnArrays) -> tuple[fl
 
 
 def _sample(problem: LinearProblem, weights: Floats) -> tuple[Floats, Floats]:
-    """Draws of `truth · x` and `weights · x`, each with its mirror image."""
+    """Draw `truth · x` and `weights · x`, each with its mirror image."""
     random = np.random.default_rng(0)
     truth = problem.truth
     # One long draw serves every feature, each at its own offset.
@@ -82,7 +82,7 @@ def _sample(problem: LinearProblem, weights: Floats) -> tuple[Floats, Floats]:
 def _regression_excess(
     problem: LinearProblem, loss: LossOnArrays, signal: Floats, prediction: Floats
 ) -> float:
-    """For a loss of the residual, the risk at x depends only on how far off the prediction is."""
+    """Give the excess risk under a loss that depends only on the residual."""
     risk = _offset_risk(problem, loss)
     errors = np.sort(prediction - signal)
     # Knots crowd towards both ends, where the errors thin out.
@@ -94,7 +94,7 @@ def _regression_excess(
 
 
 def _offset_risk(problem: LinearProblem, loss: LossOnArrays) -> Callable[[float], float]:
-    """The risk of the truth plus a constant, less that of the truth."""
+    """Give the risk of the truth plus a constant, less that of the truth."""
     noise, chances = problem.noise.quadrature()
     at_truth = loss(noise, np.zeros(1))
     return lambda offset: float((loss(noise, np.array([offset])) - at_truth) @ chances)
@@ -133,7 +133,7 @@ def _binary_risk(
 
 @functools.lru_cache(maxsize=8)
 def _best_multiple(problem: LinearProblem, loss: LossOnArrays) -> float:
-    """The truth's weights are equal in size, so by symmetry the best model is a multiple of it."""
+    """Find the multiple of the truth with the least risk, which by symmetry is the best model."""
     # The middle half of the sample holds each draw, and its mirror image, once.
     signal = _sample(problem, problem.truth)[0][_SAMPLES:-_SAMPLES]
     risk = _binary_risk(problem, loss, signal)
@@ -141,7 +141,7 @@ def _best_multiple(problem: LinearProblem, loss: LossOnArrays) -> float:
 
 
 def _valley(function: Callable[[float], float], low: float, high: float) -> float:
-    """Where a function with one valley is least, by golden-section search."""
+    """Find the minimum of a function with one valley, by golden-section search."""
     left, right = high - _GOLDEN * (high - low), low + _GOLDEN * (high - low)
     at_left, at_right = function(left), function(right)
     for _ in range(_SEARCH_ROUNDS):

@@ -22,7 +22,7 @@ _Entries = tuple[NDArray[Any], Floats]
 
 @dataclass(frozen=True)
 class ResampledTable:
-    """Each level of a text column is a feature of 0s and 1s. Binary targets are -1 and +1."""
+    """A file's rows. Each level of text is a feature of 0s and 1s, and labels are -1 and +1."""
 
     names: list[str]
     inputs: Floats
@@ -32,7 +32,7 @@ class ResampledTable:
 
 
 def read_table(stream: Stream, path: str) -> ResampledTable:
-    """The rows that have a target. A missing number becomes its column's median."""
+    """Read the rows that have a target. A missing number becomes its column's median."""
     columns: dict[str, list[_Entries]] = defaultdict(list)
     targets, usable, rows = [], [], 0
     for block in stream.blocks:
@@ -109,7 +109,7 @@ def _fill_gaps(inputs: Floats) -> int:
 
 
 def _two_labels(labels: NDArray[Any], path: str) -> tuple[Hashable, Hashable]:
-    """The lesser label and the greater. Other spellings of them, such as 1.0, are replaced."""
+    """Give the lesser label and the greater, and replace other spellings of them, as 1.0."""
     spellings: dict[tuple[int, Any], Any] = {}
     for label in dict.fromkeys(labels.tolist()):
         labels[labels == label] = spellings.setdefault(_order(label), label)

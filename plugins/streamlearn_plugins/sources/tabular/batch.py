@@ -22,7 +22,7 @@ OPENING_ROWS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class CellBatch:
-    """Some rows.
+    """Some rows as named columns of cells, which a `BlockMaker` turns into a block.
 
     Parameters
     ----------
@@ -52,4 +52,5 @@ class CellBatch:
 
 
 def tidy_name(name: str) -> str:
+    """Normalise a column's name: its accents, and its runs of white space."""
     return " ".join(unicodedata.normalize("NFC", name).split())

@@ -22,6 +22,7 @@ from streamlearn.schema import (
     is_no_number,
     is_not_finite,
 )
+from streamlearn_plugins.sources.common import quoted
 
 from .batch import CellBatch
 from .cells import finish_numbers, labels_in, texts_of
@@ -29,7 +30,6 @@ from .extras import sparse_rows
 from .partitions import partition_of
 from .roles import Roles
 
-_LONGEST_VALUE_QUOTED = 40
 _STORED_NUMBERS = Numbers("point", booleans=True)
 
 Strays = dict[str, dict[int, str]]
@@ -145,7 +145,7 @@ class BlockMaker:
         return self.level_gaps.get(name, self._gaps)
 
     def _without_gaps(self, name: str, cells: pl.Series) -> pl.Series:
-        """Numeric codes are left to the host, which sees them however they were written."""
+        """Make null the spellings of `--missing`. The host handles its numeric codes."""
         if self._gaps.is_usual or cells.dtype != pl.String or name == self.roles.weight:
             return cells
         return cells.set(cells.str.strip_chars().is_in(list(self._gaps.spellings)), None)
@@ -167,16 +167,15 @@ class BlockMaker:
         self._kinds |= self._judge.kinds(samples)
 
     def _require_values(self, name: str, sample: Sequence[str]) -> None:
-        """A target or weight cannot be a category: either the text is stray, or the call wrong."""
+        """Refuse a target or a weight that holds mostly text, and not just a few strays."""
         kind = Judge(self._judge.notation, dict(self._known), self._origin).kinds({name: sample})
         if not isinstance(text := kind.get(name), Text):
             return
         cells = [cell for cell in sample if not is_no_number(cell)]
-        if 2 * sum(Numbers("point").read(c.replace(",", "")) is not None for c in cells) >= len(
-            cells
-        ):
+        numbers = sum(Numbers("point").read(cell.replace(",", "")) is not None for cell in cells)
+        if 2 * numbers >= len(cells):
             return
-        held = f"column {name!r} holds text, such as {_quoted(text.example)}, not numbers"
+        held = f"column {name!r} holds text, such as {quoted(text.example)}, not numbers"
         if name == self.roles.weight:
             raise DataError(f"{self._origin}: the weight {held}. Name another with --weight.")
         raise DataError(
@@ -213,7 +212,7 @@ class BlockMaker:
         target: NDArray[np.float64] | Categories,
         weight: NDArray[np.float64] | None,
     ) -> Iterator[Fault]:
-        """The faults that cost a row. Of several in one row, the most basic comes last."""
+        """Yield the faults that cost a row. Of several in one row, the most basic comes last."""
         if weight is not None and (name := self.roles.weight) is not None:
             for row in np.flatnonzero(~np.isfinite(weight) | (weight < 0)).tolist():
                 complaint = "is not a weight, which must be a number from 0 up"
@@ -244,7 +243,7 @@ class BlockMaker:
     def _fault(
         rows: CellBatch, row: int, name: str, text: str, complaint: str, skipped: bool
     ) -> Fault:
-        reason = f"{_quoted(text.strip())} in column {name!r} {complaint}"
+        reason = f"{quoted(text.strip())} in column {name!r} {complaint}"
         written = rows.as_written(row) if skipped else ""
         return Fault(row=row, reason=reason, skipped=skipped, column=name, text=written)
 
@@ -259,12 +258,12 @@ def _matrix(columns: Sequence[pl.Series], count: int) -> NDArray[np.float64]:
 
 
 def _are_unix_times(cells: pl.Series) -> bool:
-    """JSON has no dates. Between 1973 and 2286, seconds cannot be mistaken for other spellings."""
+    """Say whether numbers are seconds from 1973 to 2286, as JSON, which has no dates, uses."""
     return bool(cells.is_between(1e8, 1e10).all())
 
 
 def _sample(cells: pl.Series) -> list[str]:
-    """The first cells of a column, not counting those that say "missing" before any value."""
+    """Give a column's first cells, or if they all say "missing", its first values."""
     if cells.null_count():
         cells = cells.drop_nulls()
     sample: list[str] = cells.head(Judge.sample_size).to_list()
@@ -272,9 +271,3 @@ def _sample(cells: pl.Series) -> list[str]:
         blanks = [text for text in cells.unique() if is_no_number(text)]
         sample = cells.filter(~cells.is_in(blanks)).head(Judge.sample_size).to_list()
     return sample
-
-
-def _quoted(text: str) -> str:
-    return repr(
-        text if len(text) <= _LONGEST_VALUE_QUOTED else text[:_LONGEST_VALUE_QUOTED] + "..."
-    )

@@ -29,7 +29,7 @@ TOO_WIDE = f"has more than {MOST_COLUMNS:,} values, which is the limit"
 
 
 def flatten(row: dict[str, Any], dropped: Collection[str]) -> Flat:
-    """The plain values in `row`, by name. A name in `dropped` is null, whatever lies under it."""
+    """Give a row's plain values by name. A name in `dropped` is null, whatever it holds."""
     flat: Flat = {}
 
     def add(prefix: str, members: Any, depth: int) -> None:
@@ -59,7 +59,7 @@ def flatten(row: dict[str, Any], dropped: Collection[str]) -> Flat:
 
 
 def writable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    """Replace any half of a surrogate pair, which JSON can spell and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 

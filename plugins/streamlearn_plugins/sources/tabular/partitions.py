@@ -12,7 +12,7 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def partition_of(path: str | None) -> dict[str, str | None]:
-    """The `name=value` folders just above the file, outermost first."""
+    """Give the `name=value` folders just above the file, outermost first."""
     folders = (name.partition("=") for name in reversed(PurePath(path or "").parent.parts))
     pairs = list(itertools.takewhile(lambda parts: parts[0] and parts[1], folders))
     return {

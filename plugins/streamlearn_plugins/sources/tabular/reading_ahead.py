@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import polars as pl
 
+from streamlearn_plugins.sources.common import is_regular_file
+
 SMALLEST_FILE = 4 << 20
 
 Parsed = TypeVar("Parsed")
@@ -23,8 +25,8 @@ def results_of(jobs: Iterator[Callable[[], Parsed]], path: str | None) -> Iterat
     """
     for job in itertools.islice(jobs, 1):
         yield job()
-    is_file = path not in (None, "-") and os.path.isfile(str(path))
-    if not is_file or os.path.getsize(str(path)) < SMALLEST_FILE or pl.thread_pool_size() == 1:
+    is_large = is_regular_file(path) and os.path.getsize(str(path)) >= SMALLEST_FILE
+    if not is_large or pl.thread_pool_size() == 1:
         yield from (job() for job in jobs)
         return
     pool = ThreadPoolExecutor(1, "streamlearn-parser")

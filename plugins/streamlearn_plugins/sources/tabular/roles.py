@@ -12,7 +12,7 @@ from .partitions import partition_of
 
 @dataclass(frozen=True)
 class Roles:
-    """Rows that are only to be predicted have no `target`."""
+    """The columns that are no features. Rows that are only to be predicted have no `target`."""
 
     target: str | None
     weight: str | None
@@ -23,7 +23,7 @@ class Roles:
 
 
 def required_columns(request: Request) -> list[str]:
-    """The names in `request` that the input must have."""
+    """Give the names in `request` that the input must have."""
     optional = set(request.optional)
     target, weight = (request.target, request.weight) if request.labelled else (None, None)
     named = (weight, *request.drop, *request.categorical, *request.numeric)
@@ -34,7 +34,10 @@ def required_columns(request: Request) -> list[str]:
 def assign_roles(
     request: Request, names: Sequence[str], notes: list[str], index: Collection[str] = ()
 ) -> Roles:
-    """`index` holds the columns that only label the rows; they are unused unless asked for."""
+    """Choose the target, the weight and the unused columns, or refuse a wrong name.
+
+    `index` holds the columns that only label the rows; they are unused unless asked for.
+    """
     names = [*(name for name in partition_of(request.path) if name not in names), *names]
     known = set(names)
     for name in required_columns(request):
