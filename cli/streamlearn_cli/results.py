@@ -19,7 +19,7 @@ def show(found: Any, kind: str, options: SavingOptions, as_json: bool) -> None:
     """
     try:
         if options.report:
-            from streamlearn_cli.report import write_page
+            from streamlearn_cli.report.page import write_page
 
             pages = importlib.import_module(f"streamlearn_cli.report.{kind}_page")
             write_page(options.report, getattr(pages, f"{kind}_page")(found))

@@ -19,6 +19,8 @@ DEFAULT_TARGET = "y"
 # A bandit's columns. The first two may be given other names.
 DEFAULT_ACTION, DEFAULT_PROPENSITY, OPEN_ACTIONS = "action", "propensity", "open_actions"
 _KINDS: dict[str, Any] = {"numbers": Numbers, "dates": Dates, "text": Text}
+_ROLES = ("target", "weight", "drop", "categorical", "identifiers", "numeric")
+_STORED_AS_THEY_ARE = (*_ROLES, "missing", "time", "delay", "id", "wait", "otherwise", "series")
 # A dictionary's keys may be endless. Past this many, each cell is judged by itself.
 _MOST_KEYS = 1000
 # Several words and no digit can be nothing but text, nor can more words than any date has. Judging
@@ -211,19 +213,7 @@ class Schema:
             for name, kind in self.kinds.items()
         ]
         return {
-            "target": self.target,
-            "weight": self.weight,
-            "drop": list(self.drop),
-            "categorical": list(self.categorical),
-            "identifiers": list(self.identifiers),
-            "numeric": list(self.numeric),
-            "missing": None if self.missing is None else list(self.missing),
-            "time": self.time,
-            "delay": self.delay,
-            "id": self.id,
-            "wait": self.wait,
-            "otherwise": self.otherwise,
-            "series": list(self.series),
+            **{name: _copied(getattr(self, name)) for name in _STORED_AS_THEY_ARE},
             "choices": [self.action, self.propensity, self.is_simulated],
             "kinds": kinds,
             "conventions": [list(item) for item in self.conventions.items()],
@@ -231,16 +221,16 @@ class Schema:
         }
 
     def _restore(self, state: Mapping[str, Any]) -> None:
-        self.target, self.weight = state["target"], state["weight"]
-        self.drop, self.categorical = list(state["drop"]), list(state["categorical"])
-        self.identifiers, self.conventions = list(state["identifiers"]), dict(state["conventions"])
-        self.numeric, self.missing = list(state["numeric"]), state["missing"]
-        self.time, self.delay, self.id = state["time"], state["delay"], state["id"]
-        self.wait, self.otherwise = state["wait"], state["otherwise"]
-        self.series = list(state["series"])
+        for name in _STORED_AS_THEY_ARE:
+            setattr(self, name, _copied(state[name]))
+        self.conventions = dict(state["conventions"])
         self.action, self.propensity, self.is_simulated = state.get("choices", (None, None, False))
         self._samples = {name: dict(cells) for name, cells in state["samples"]}
         self.kinds = {}
         for saved in map(dict, state["kinds"]):
             name, kind = saved.pop("name"), _KINDS[saved.pop("kind")]
             self.kinds[name] = kind(**saved)
+
+
+def _copied(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple) else value

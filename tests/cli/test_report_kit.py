@@ -7,20 +7,10 @@ import re
 import numpy as np
 import pytest
 
-from streamlearn_cli.report import (
-    Axis,
-    Band,
-    Bars,
-    Chart,
-    Facts,
-    Grid,
-    Notice,
-    Section,
-    Series,
-    render_page,
-    write_page,
-)
-from streamlearn_cli.report.axes import Scale
+from streamlearn_cli.report.axes import Axis, Scale
+from streamlearn_cli.report.chart import Band, Chart, Series
+from streamlearn_cli.report.page import render_page, write_page
+from streamlearn_cli.report.parts import Bars, Facts, Grid, Notice, Section
 from support.pages import Page
 
 HOSTILE = '"><script>alert(1)</script>{{ 7*7 }}\x1b[2J\x00\ud800\u202e'

@@ -5,8 +5,10 @@ from __future__ import annotations
 from streamlearn.session import Ranking
 from streamlearn.summaries import compare
 from streamlearn_cli.display.curve import first_row_shown
-from streamlearn_cli.report import GREY, Axis, Chart, Facts, Grid, Notice, Part, Section, Series
+from streamlearn_cli.report.axes import Axis
+from streamlearn_cli.report.chart import GREY, Chart, Series
 from streamlearn_cli.report.page import render_page
+from streamlearn_cli.report.parts import Facts, Grid, Notice, Part, Section
 
 _MOST_CURVES = 8
 

@@ -6,19 +6,10 @@ import math
 
 from streamlearn.theory.verification import Finding, Verdict
 from streamlearn_cli.display.verdict import conclusion, facts_of, name_of, quantile_name, remarks
-from streamlearn_cli.report import (
-    GREY,
-    Axis,
-    Band,
-    Chart,
-    Facts,
-    Grid,
-    Notice,
-    Part,
-    Section,
-    Series,
-    render_page,
-)
+from streamlearn_cli.report.axes import Axis
+from streamlearn_cli.report.chart import GREY, Band, Chart, Series
+from streamlearn_cli.report.page import render_page
+from streamlearn_cli.report.parts import Facts, Grid, Notice, Part, Section
 
 _ROWS = Axis("rows", log=True)
 _RISK = Axis("mean excess risk", log=True)

@@ -115,7 +115,7 @@ def _show(verdict: Verdict, options: VerifyOptions) -> None:
     else:
         print_verdict(verdict, sys.stdout)
     if options.report is not None:
-        from streamlearn_cli.report import write_page
+        from streamlearn_cli.report.page import write_page
         from streamlearn_cli.report.verify_page import verify_page
 
         write_page(options.report, verify_page(verdict))
