@@ -4,23 +4,16 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from typing import Any
 
 import click
 
 from streamlearn_cli import commands
-from streamlearn_cli.help_page import CommandList
+from streamlearn_cli.help_page import Program
 from streamlearn_cli.plugin_files import plugin_option
 
 
-class _Program(CommandList):
-    def main(self, *arguments: Any, **options: Any) -> Any:
-        """Take the arguments as typed. On Windows, click would expand `*` and `$` in any."""
-        return super().main(*arguments, windows_expand_args=False, **options)
-
-
 @click.group(
-    cls=_Program,
+    cls=Program,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamlearn")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from streamlearn_cli.theory.options import THEORY_FLAGS
@@ -19,8 +21,12 @@ _GROUPS = {
 _HEADINGS = {f"--{name}": heading for heading, names in _GROUPS.items() for name in names.split()}
 
 
-class CommandList(click.Group):
-    """A group that lists each command's whole first sentence, which click would cut short."""
+class Program(click.Group):
+    """The root command. It lists each command's whole first sentence, which click would cut."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """Take the arguments as typed. On Windows, click would expand `*` and `$` in any."""
+        return super().main(*arguments, windows_expand_args=False, **options)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         commands = sorted(self.commands.items())

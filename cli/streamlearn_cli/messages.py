@@ -39,10 +39,7 @@ class _Notes(logging.Handler):
 def print_json(
     result: Mapping[str, Any], file: TextIO | None = None, cautions: Iterable[str] = ()
 ) -> None:
-    """Print a result as JSON, and its cautions as warnings.
-
-    A value that is an iterator of pairs becomes an object, without ever being held whole.
-    """
+    """Print a result as JSON. An iterator of pairs in it becomes an object, a batch at a time."""
     from streamlearn.phrases import finite
 
     out = file or sys.stdout

@@ -13,10 +13,7 @@ if TYPE_CHECKING:
 
 
 def show(found: Any, kind: str, options: SavingOptions, as_json: bool) -> None:
-    """Write a result's page and print its summary.
-
-    `kind` names the modules that do so in `report`, `display` and `streamlearn.summaries`.
-    """
+    """Write a result's page and print its summary, by the modules that are named after `kind`."""
     try:
         if options.report:
             from streamlearn_cli.report.page import write_page

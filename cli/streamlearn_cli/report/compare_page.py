@@ -19,9 +19,8 @@ def compare_page(ranking: Ranking) -> str:
     for rank, candidate in enumerate(ranking.finished, 1):
         score = candidate.score(ranking.metric)
         share = score / baseline if baseline else None
-        rows.append(
-            [rank, compare.name(ranking, candidate), score, share, 1e6 * candidate.seconds_per_row]
-        )
+        name = compare.name(ranking, candidate)
+        rows.append([rank, name, score, share, 1e6 * candidate.seconds_per_row])
     table = Grid(
         ["rank", "candidate", compare.metric_name(ranking), "of baseline", "µs a row"],
         [*rows, [None, "baseline, with no features", baseline, None, None]],

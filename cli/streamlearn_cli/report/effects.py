@@ -24,9 +24,9 @@ def effect_parts(
     columns: Sequence[ColumnEffect],
     quantity: str,
     zones: Mapping[Any, float],
-    drawn_elsewhere: Collection[str],
+    omit: Collection[str],
 ) -> list[Part]:
-    """Draw what each column adds to the predicted `quantity`. `zones` are those of dates."""
+    """Draw what each column adds to the `quantity`. Those in `omit` get only a bar."""
     if not columns:
         return []
     caption = (
@@ -34,9 +34,7 @@ def effect_parts(
         "has its whole effect here, with its share of what it does together with others."
     )
     sizes = Bars([(str(column.name), column.size) for column in columns], caption=caption)
-    drawn = [
-        column for column in columns if column.points and str(column.name) not in drawn_elsewhere
-    ]
+    drawn = [column for column in columns if column.points and str(column.name) not in omit]
     return [sizes, *(_drawn(one, quantity, zones.get(one.name)) for one in drawn[:_COLUMNS_DRAWN])]
 
 

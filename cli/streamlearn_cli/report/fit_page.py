@@ -74,9 +74,9 @@ def _scatter(found: FitOutcome) -> Chart:
     ends = [across.min(), across.max()]
     diagonal = np.clip(ends, up.min(), up.max())
     is_clipped = not np.array_equal([across, up], [x[every], y[every]])
-    captions = (
-        [f"At most {_POINTS_DRAWN:,} rows of each kind are drawn."] if len(every) < len(y) else []
-    )
+    captions = []
+    if len(every) < len(y):
+        captions.append(f"At most {_POINTS_DRAWN:,} rows of each kind are drawn.")
     if is_clipped:
         captions.append("Points on the frame lie farther out.")
     return Chart(

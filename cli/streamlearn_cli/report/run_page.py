@@ -63,11 +63,8 @@ def run_page(outcome: Outcome) -> str:
         data_problems(outcome.ledger, outcome.missing, rows),
     ]
     title = f"Predicting {outcome.stream.target}"
-    return render_page(
-        title,
-        sections,
-        f"{'Scored on' if outcome.is_evaluation else 'One pass over'} {outcome.input_name}",
-    )
+    done = "Scored on" if outcome.is_evaluation else "One pass over"
+    return render_page(title, sections, f"{done} {outcome.input_name}")
 
 
 def _metrics(outcome: Outcome) -> list[Part]:

@@ -11,7 +11,7 @@ from streamlearn.session import check_paths, files_in
 from streamlearn.theory import REGIMES
 from streamlearn.theory.plan import TheoryOptions
 from streamlearn.theory.seeded_runs import Setup
-from streamlearn.theory.verification import Case, Verdict, verify
+from streamlearn.theory.verification import Case, verify
 from streamlearn_cli.display.verdict import conclusion, print_verdict, runs_bar, verdict_as_json
 from streamlearn_cli.messages import print_json
 from streamlearn_cli.options import DEFAULT_LOSS, column_names
@@ -65,7 +65,15 @@ def run_verification(options: VerifyOptions) -> None:
             workers=options.workers or min(_cores(), _MOST_WORKERS_BY_DEFAULT),
             advance=advance,
         )
-    _show(verdict, options)
+    if options.as_json:
+        print_json(verdict_as_json(verdict))
+    else:
+        print_verdict(verdict, sys.stdout)
+    if options.report is not None:
+        from streamlearn_cli.report.page import write_page
+        from streamlearn_cli.report.verify_page import verify_page
+
+        write_page(options.report, verify_page(verdict))
     if verdict.refuted:
         raise StreamlearnError(conclusion(verdict))
 
@@ -107,15 +115,3 @@ def _cases(options: VerifyOptions) -> list[Case]:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _show(verdict: Verdict, options: VerifyOptions) -> None:
-    if options.as_json:
-        print_json(verdict_as_json(verdict))
-    else:
-        print_verdict(verdict, sys.stdout)
-    if options.report is not None:
-        from streamlearn_cli.report.page import write_page
-        from streamlearn_cli.report.verify_page import verify_page
-
-        write_page(options.report, verify_page(verdict))

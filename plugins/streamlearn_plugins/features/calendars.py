@@ -13,7 +13,7 @@ from streamlearn import Categories, Deriver, Table, UsageError
 
 Cells = Mapping[Hashable, Any]
 
-EPOCH = dt.date(1970, 1, 1)
+_EPOCH = dt.date(1970, 1, 1)
 DAY = 86_400
 _HOURS = [f"{hour:02}" for hour in range(24)]
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -62,7 +62,7 @@ def calendar_of(
     found: dict[Hashable, Any] = {f"{column}.hour": _HOURS[hour]} if with_hour else {}
     found[f"{column}.weekday"] = _WEEKDAYS[weekday]
     if with_month:
-        found[f"{column}.month"] = _MONTHS[(EPOCH + dt.timedelta(day)).month - 1]
+        found[f"{column}.month"] = _MONTHS[(_EPOCH + dt.timedelta(day)).month - 1]
     return found
 
 

@@ -97,9 +97,8 @@ class _Lag:
         if self._awaits_labels(table):
             keys, groups = self._groups(table, state)
             kept = state.setdefault("labels", {})
-            known = KnownLabels(
-                self.reach, _histories(kept, keys), groups, _numbers(table, self.column)
-            )
+            histories = list(map(kept.get, keys, itertools.repeat(b"")))
+            known = KnownLabels(self.reach, histories, groups, _numbers(table, self.column))
             _keep(kept, keys, known.histories())
 
     def _awaits_labels(self, table: Table) -> bool:
@@ -122,13 +121,13 @@ class _Lag:
             taught_groups = np.array(list(map(places.get, taught_keys)))[taught_groups]
             keys, values = list(places), _numbers(taught, self.column)
             known = first_users.searchsorted(np.arange(len(table)), "right")
-        histories = _histories(state.get("labels", {}), keys)
+        histories = list(map(state.get("labels", {}).get, keys, itertools.repeat(b"")))
         return KnownLabels(self.reach, histories, taught_groups, values).look_back(groups, known)
 
     def _look_back(self, table: Table, state: State) -> Any:
         keys, groups, rows = *self._groups(table, state), self._rows(table, state)
         week, fills = Week(*state.get("week", ())), self.column == table.target
-        histories = _histories(state.get("histories", {}), keys)
+        histories = list(map(state.get("histories", {}).get, keys, itertools.repeat(b"")))
         if len(table) == 1:
             return [[cell] for cell in OneRow(self.reach, histories[0], rows, week).look_back()]
         if (many := ManyRows(self.reach, histories, groups, rows, week)).is_in_order:
@@ -142,7 +141,7 @@ class _Lag:
         keys, groups, rows = *self._groups(table, state), self._rows(table, state)
         week, fills = Week(*state.get("week", ())), self.column == table.target
         kept = state.setdefault("histories", {})
-        histories = _histories(kept, keys)
+        histories = list(map(kept.get, keys, itertools.repeat(b"")))
         if len(table) == 1:
             changed = [(0, OneRow(self.reach, histories[0], rows, week).history(fills))]
             week.add_one(rows.local)
@@ -232,10 +231,6 @@ class _Lag:
             distinct, groups = np.unique(cells, return_inverse=True)
             values = distinct.tolist()
         return list(map(spell, values)), groups
-
-
-def _histories(kept: dict[str, bytes], keys: list[str]) -> list[bytes]:
-    return list(map(kept.get, keys, itertools.repeat(b"")))
 
 
 def _keep(kept: dict[str, bytes], keys: list[str], changed: list[tuple[int, bytes]]) -> None:

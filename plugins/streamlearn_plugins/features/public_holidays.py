@@ -10,14 +10,9 @@ from typing import Any
 import numpy as np
 
 from streamlearn import Categories, Deriver, Table, UsageError
-from streamlearn_plugins.features.calendars import (
-    DAY,
-    EPOCH,
-    Cells,
-    local_seconds,
-    local_seconds_in,
-)
+from streamlearn_plugins.features.calendars import Cells, local_seconds, local_seconds_in
 
+_DAY, _EPOCH = 86_400, dt.date(1970, 1, 1)
 # In days since 1970. No country has holidays outside the years 1000 to 3000.
 _FIRST_DAY, _LAST_DAY = -354_285, 376_200
 _NEIGHBOURS = {1: "before", -1: "after"}
@@ -34,7 +29,7 @@ def holidays(column: str, country: str, subdivision: str | None = None) -> Deriv
         """Give a day's kind, which all holidays share, and its name."""
         if not _FIRST_DAY <= day <= _LAST_DAY:
             return None, None
-        date = EPOCH + dt.timedelta(day)
+        date = _EPOCH + dt.timedelta(day)
         # Where few work at a weekend anyway, a holiday changes less.
         when = " at a weekend" if calendar.is_weekend(date) else ""
         if own := calendar.get(date):
@@ -47,13 +42,13 @@ def holidays(column: str, country: str, subdivision: str | None = None) -> Deriv
     def derive(table: Table, state: dict[str, Any]) -> dict[Hashable, Any]:
         if column in table.texts():
             raise UsageError(f"--derive holidays needs dates, and {column!r} holds other text.")
-        days, places = np.unique(local_seconds(table, column) // DAY, return_inverse=True)
+        days, places = np.unique(local_seconds(table, column) // _DAY, return_inverse=True)
         columns = zip(*map(describe, days.tolist()), strict=True)
         return {key: _column(texts, places) for key, texts in zip(names, columns, strict=True)}
 
     def derive_row(cells: Cells, dates: Cells, state: dict[str, Any]) -> Cells | None:
         seconds = local_seconds_in(cells, dates, column)
-        return None if seconds is None else dict(zip(names, describe(seconds // DAY), strict=True))
+        return None if seconds is None else dict(zip(names, describe(seconds // _DAY), strict=True))
 
     return Deriver(derive=derive, derive_row=derive_row)
 

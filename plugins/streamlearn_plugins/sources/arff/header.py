@@ -79,7 +79,7 @@ def read_header(chunks: Iterator[bytes], origin: str) -> tuple[Header, bytes]:
 
 
 def _without_comment(line: str) -> str:
-    return row_in(line + "\0").text.removesuffix("\0").strip()
+    return row_in(line + "\0")[0].removesuffix("\0").strip()
 
 
 def _is_unfinished(declaration: str) -> bool:

@@ -12,10 +12,11 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from streamlearn import Block, Fault, Request, SparseRows
+from streamlearn import Block, Fault, Request
 from streamlearn.schema import Dates, Gaps, Notation, Numbers
 from streamlearn_plugins.sources.tabular.batch import CellBatch
 from streamlearn_plugins.sources.tabular.blocks import BlockMaker
+from streamlearn_plugins.sources.tabular.extras import Extras, sparse_rows
 from streamlearn_plugins.sources.tabular.roles import assign_roles
 
 from .header import Attribute
@@ -127,15 +128,11 @@ class ArffReader:
                         faults.append(Fault(row=number, reason=reason, skipped=False, column=name))
                     if value != 0:
                         found[name] = math.nan if value is None else value
-            features.append(sorted(found.items()))
-        entries = [entry for row in features for entry in row]
-        matrix = SparseRows(
-            np.cumsum([0, *map(len, features)]),
-            np.arange(len(entries)),
-            np.array([value for _, value in entries], np.float64),
-            len(entries),
-            [name for name, _ in entries],
-        )
+            features.append(found)
+        names = [name for row in features for name in row]
+        values = np.array([value for row in features for value in row.values()], np.float64)
+        owners = np.repeat(np.arange(len(rows)), list(map(len, features)))
+        matrix = sparse_rows([Extras(owners, np.arange(len(names)), names, values)], len(rows))
         faults.sort(key=lambda fault: fault.row)
         block = block.without(block.feature_names())
         return replace(block, sparse=matrix, is_sparse=True, faults=faults)

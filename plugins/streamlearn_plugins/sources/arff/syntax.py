@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
@@ -20,23 +19,17 @@ class BadRowError(ValueError):
     """A row cannot be read. The text completes "the row ..."."""
 
 
-class Row(NamedTuple):
-    """A data line's `text`, without its comment, and its `weight`."""
-
-    text: str
-    weight: float
-
-
-def row_in(line: str) -> Row:
+def row_in(line: str) -> tuple[str, float]:
+    """Give a line's text, without its comment and its weight, and that weight."""
     if "%" in line and (before := _BEFORE_COMMENT.match(line)):
         line = before[0]
     line = line.strip()
     if line.endswith("}") and (weight := _WEIGHT.search(line, max(line.rfind("{") - 8, 1))):
         try:
-            return Row(line[: weight.start()].rstrip(), float(weight[1]))
+            return line[: weight.start()].rstrip(), float(weight[1])
         except ValueError:
             raise BadRowError(f"has the weight {weight[1]!r}, which is not a number") from None
-    return Row(line, 1.0)
+    return line, 1.0
 
 
 def without_codes(text: str) -> str:

@@ -14,7 +14,7 @@ from streamlearn.schema import Notation
 from streamlearn_plugins.sources.lines import check_encoding
 from streamlearn_plugins.sources.pieces import in_pieces
 
-from .options import CsvOptions, check_skip, quote_named, separator_named
+from .options import CsvOptions, quote_named, separator_named
 
 __all__ = ["csv"]
 
@@ -49,7 +49,6 @@ def csv(
     quote
         What encloses a cell: `double` or `single` quotes, or `none` if they are plain text.
     """
-    check_skip(skip)
     check_encoding(encoding)
     options = CsvOptions(
         separator=None if separator is None else separator_named(separator),

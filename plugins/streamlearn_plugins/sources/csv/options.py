@@ -34,6 +34,10 @@ class CsvOptions:
     # False for a model that has learnt columns with no header.
     numbers_may_be_names: bool = True
 
+    def __post_init__(self) -> None:
+        if self.skip is not None and self.skip < 0:
+            raise UsageError(f"skip is a number of lines, so it cannot be {self.skip}.")
+
 
 def separator_named(name: str) -> bytes:
     if name in SEPARATORS:
@@ -51,8 +55,3 @@ def quote_named(name: str) -> bytes:
     if name in ('"', "'", ""):
         return name.encode() or QUOTES["none"]
     raise UsageError.unknown("quote", name, QUOTES)
-
-
-def check_skip(skip: int | None) -> None:
-    if skip is not None and skip < 0:
-        raise UsageError(f"skip is a number of lines, so it cannot be {skip}.")

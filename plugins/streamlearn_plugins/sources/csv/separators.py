@@ -87,9 +87,8 @@ def _is_one_column(lines: Sequence[SampleLine], separator: str) -> bool:
         return False
     whole = [separator.join(row.cells) for row in rows]
     whole = [text for text in whole if kind_of(text) != "missing"]
-    are_values = bool(whole) and sum(kind_of(text) == "number" for text in whole) >= 0.9 * len(
-        whole
-    )
+    numbers = [text for text in whole if kind_of(text) == "number"]
+    are_values = bool(whole) and len(numbers) >= 0.9 * len(whole)
     # Under a title, the header would follow; R numbers its rows under a header of one name.
     if len(first.cells) == 1 and rows and first.end == lines[1].start:
         is_numbered = [row.cells[0] for row in lines[1:3]] == ["1", "2"] and separator == " "
@@ -97,9 +96,7 @@ def _is_one_column(lines: Sequence[SampleLine], separator: str) -> bool:
         has_words = 2 * wordy >= len(rows)
         is_prose = separator == " " and has_words and any(map(str.isdecimal, lines[1].cells))
         return are_values or (is_prose and not is_numbered)
-    units = {
-        (unit := _UNIT.search(text)) and unit[1] for text in whole if kind_of(text) == "number"
-    }
+    units = {(unit := _UNIT.search(text)) and unit[1] for text in numbers}
     are_times = all(":" in text for text in whole)
     return (
         separator == " " and are_values and (are_times or (len(units) == 1 and None not in units))

@@ -130,10 +130,10 @@ def _split(
             is_row[line] = False
             continue
         cells = _fitted(record, text[start : record.end - 1], layout)
-        if isinstance(cells, str) or line == totals:
-            spoilt[line] = (
-                cells if isinstance(cells, str) else "the row holds the totals of the table"
-            )
+        if line == totals and not isinstance(cells, str):
+            cells = "the row holds the totals of the table"
+        if isinstance(cells, str):
+            spoilt[line] = cells
             pieces.append(placeholder)
         else:
             pieces.append(write_record(cells + [b""] * layout.spare_cells, layout.dialect))

@@ -7,7 +7,7 @@ from typing import Literal
 
 from streamlearn import Request, Source, Stream
 from streamlearn.schema import Notation
-from streamlearn_plugins.sources.csv.options import CsvOptions, check_skip
+from streamlearn_plugins.sources.csv.options import CsvOptions
 
 __all__ = ["excel"]
 
@@ -37,7 +37,6 @@ def excel(
     dates
         Whether the text 01/02/2024 starts with the day or with the month.
     """
-    check_skip(skip)
     options = CsvOptions(
         separator=b",",
         quote=b'"',

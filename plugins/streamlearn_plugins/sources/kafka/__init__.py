@@ -1,6 +1,6 @@
 """Kafka.
 
-A `reader` draws messages, `decoding` makes rows of them, `place` knows the offsets after any row,
+A `reader` fetches messages, `decoding` makes rows of them, `place` knows the offsets after any row,
 and `predictions` writes the answers back.
 """
 

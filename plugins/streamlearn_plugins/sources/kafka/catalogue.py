@@ -112,10 +112,7 @@ class Catalogue:
 
 
 def _in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:
-    """Call a function on a daemon thread, since a call to the client is deaf to signals.
-
-    An executor's thread would delay the exit.
-    """
+    """Call a function on a daemon thread, which blocks neither signals nor the exit."""
     future: Future[_T] = Future()
 
     def call() -> None:

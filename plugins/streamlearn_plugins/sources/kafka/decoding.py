@@ -48,9 +48,8 @@ class Decoder:
 
     def _refused(self, message: Message, error: DataError) -> Block:
         reason = str(error).removeprefix(f"{self._topic}: ").rstrip(".")
-        fault = Fault(
-            row=0, reason=reason, skipped=True, column=self.reader.target, text=_text(message)
-        )
+        text = " ".join(message.value.decode(errors="replace").splitlines())
+        fault = Fault(row=0, reason=reason, skipped=True, column=self.reader.target, text=text)
         return self._placed(replace(next(self._read([b""])), faults=[fault]), [message])
 
     def _placed(self, block: Block, messages: Sequence[Message]) -> Block:
@@ -67,7 +66,3 @@ class Decoder:
                 )
             faults.append(replace(fault, reason=f"{place}: {reason}"))
         return replace(block, faults=faults, lines=None)
-
-
-def _text(message: Message) -> str:
-    return " ".join(message.value.decode(errors="replace").splitlines())

@@ -1,4 +1,4 @@
-"""Draws the messages of every partition, from offsets that it alone keeps."""
+"""Reads the messages of every partition, from offsets that it alone keeps."""
 
 from __future__ import annotations
 

@@ -133,7 +133,9 @@ def as_json(column: pl.Series) -> list[Any]:
         floats = as_floats(column)
         is_plain = column.dtype.is_integer() or column.dtype == pl.Boolean
         return (column if is_plain else as_text(column) if floats is None else floats).to_list()
-    lists = column if column.dtype == pl.List else _as_lists(column)
+    lists = column
+    if column.dtype != pl.List:
+        lists = column.arr.to_list() if column.dtype == pl.Array else column.to_physical()
     lengths = lists.list.len().fill_null(0)
     inner = lists.filter(lengths > 0).explode()
     items = as_json(inner)
@@ -142,10 +144,6 @@ def as_json(column: pl.Series) -> list[Any]:
     if inner.dtype == pl.Struct and inner.struct.fields == _MAP_FIELDS:
         cells = [{str(pair["key"]): pair["value"] for pair in cell if pair} for cell in cells]
     return [cell if has else None for cell, has in zip(cells, column.is_not_null(), strict=True)]
-
-
-def _as_lists(column: pl.Series) -> pl.Series:
-    return column.arr.to_list() if column.dtype == pl.Array else column.to_physical()
 
 
 def _bytes_as_text(cell: bytes) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,13 +43,6 @@ _TOO_BIG = (
 )
 
 
-class Settled(NamedTuple):
-    """The rows that cannot be used, and the values that were stray."""
-
-    errors: dict[int, BadLineError]
-    strays: list[Fault]
-
-
 class FeatureReader:
     def __init__(self, request: Request, form: Format):
         self._request = request
@@ -57,12 +50,12 @@ class FeatureReader:
         self._unseen = {*request.drop, *request.categorical} - {*request.optional, form.identifier}
         self._with_strays: set[str] = set()
 
-    def settle(self, found: Scan) -> Settled:
-        """Give every token its final kind and value, except in the rows that have an error."""
+    def settle(self, found: Scan) -> tuple[dict[int, BadLineError], list[Fault]]:
+        """Set each token's final kind and value. Give the errors by row, and the stray values."""
         too_big = np.flatnonzero(found.rows["is_too_big"]).tolist()
         errors = dict.fromkeys(too_big, BadLineError(_TOO_BIG))
         if not (found.doubts or self._request.drop or self._request.categorical):
-            return Settled(errors, [])
+            return errors, []
 
         text, tokens, kinds = found.text, found.tokens, found.tokens["kind"]
         dropped = self._named(text, tokens, self._request.drop)
@@ -70,14 +63,14 @@ class FeatureReader:
         kinds[dropped] = DROPPED
         if not self._form.is_vw:
             errors |= _read_tokens(found, [(kinds == UNSURE, _libsvm_feature)])
-            return Settled(errors, self._strays(found))
+            return errors, self._strays(found)
         kinds[categorical & (kinds == NUMBER) & (tokens["colon"] < tokens["end"])] = CATEGORY
         readers = [
             ((kinds == NAMESPACE) & np.isnan(tokens["value"]), _namespace),
             ((kinds == UNSURE) & categorical, _vw_category),
             ((kinds == UNSURE) & ~categorical, _vw_feature),
         ]
-        return Settled(errors | _read_tokens(found, readers), [])
+        return errors | _read_tokens(found, readers), []
 
     def warn_of_unseen(self) -> None:
         """Any line may bring a new name, so a misspelt one is known only at the end."""

@@ -26,7 +26,7 @@ class Sticky:
     """Keeps its state with chance `stay`, and otherwise draws one afresh."""
 
     stay: float
-    # Its law is uniform, so there is nothing to report.
+    # Its stationary law is uniform, so there is nothing to report.
     stationary_law, notes = None, ()
 
     def __post_init__(self) -> None:
