@@ -67,14 +67,14 @@ class Session(contextlib.ExitStack):
         self.schema = model.schema if model else Schema()
         self.history = model.history if model else History()
         self._models = [model] if model else []
-        # Each input is checked for the columns of this model.
-        self._trained = model if model and model.rows else None
         self.ledger, self.passed = Ledger(reading.strict), 0
         self.rejects = Rejects(self, reading.rejects, self.history.outputs.get("rejects"))
         # These may be replaced before the first row.
         self.tell: Callable[[str], None] = warn
         self.on_input: Callable[[Resumption], None] = lambda _: None
         self.stop_every: int | None = None
+        # Each input is checked for the columns of this model.
+        self.trained = model if model and model.rows else None
         # The column by which the rows will be sorted, and so by which a file may have grown.
         self.sorts_by: str | None = None
         self.limit, self.bookmarks = reading.rows or sys.maxsize, self.history.bookmarks
@@ -129,8 +129,8 @@ class Session(contextlib.ExitStack):
             if stream.blocks == ():
                 continue
             for count, whole in enumerate(self._pieces(self._unread())):
-                if not count and self._trained:
-                    check_columns(whole, self._trained, is_learnt=not self._trained.is_frozen)
+                if not count and self.trained:
+                    check_columns(whole, self.trained, is_learnt=not self.trained.is_frozen)
                 block, refusal = self.ledger.screen(self._with_objections(whole))
                 self._is_recorded = False
                 yield block

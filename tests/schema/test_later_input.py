@@ -76,7 +76,7 @@ def test_case_and_padding_make_no_new_level(command):
 
 def test_predict_counts_unseen_levels_and_far_values():
     learn(lambda n: "uv"[n % 2], lambda n: n % 2)
-    assert "'x' has a level that the model has not met, such as 'w', in 2 of 3" in " ".join(
+    assert "'x' has a value that the model has not met, such as 'w', in 2 of 3" in " ".join(
         predict("u", "w", "z").stderr.split()
     )
     learn(lambda n: 50 + n % 100, lambda n: n % 100)

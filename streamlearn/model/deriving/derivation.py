@@ -234,7 +234,7 @@ class Derivation:
             self.reveal(table.revealed[0])
         elif isinstance(table, RowTable) and table.is_joined:
             self.reveal(table)
-        if is_learnt and self._is_watching:
+        if is_learnt and self._is_watching and len(self._shown) < _MOST_COLUMNS_WATCHED:
             self._shown.update(table.columns_shown(self._shown))
         self._seen, self._last_row = self._seen + len(table), _NO_ROW
         if self._is_on_probation:

@@ -41,6 +41,8 @@ def forecast_rows(path: str, horizon: object, reading: Reading) -> None:
 
 def _features(model: Model, reading: Reading) -> Block:
     with Session(reading, model=model, is_labelled=False) as session:
+        # The future's features may be given by time alone, or by series alone.
+        session.trained = None
         blocks = list(session)
     session.ledger.check_usable(None)
     return Block.concat(blocks)
