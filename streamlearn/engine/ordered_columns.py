@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.time_state import CLOCK, NO_COLUMN
 
+# A new column is judged at a checkpoint after at most so many rows.
+ROWS_TO_JUDGE = 32
+
 
 def start_watching(loop: Memory, columns: Sequence[int]) -> None:
-    """Start to watch some dense columns."""
-    ordered = loop.parts["ordered"]
+    """Start to watch some dense columns, and bring the next checkpoint forward for them."""
+    ordered, stage = loop.parts["ordered"], loop.parts["time"]
+    stage["next_checkpoint"] = min(stage["next_checkpoint"], loop["rows"] + ROWS_TO_JUDGE)
     first = ordered.size
     ordered.reserve(first + len(columns))
     ordered["column"][first:] = columns

@@ -15,7 +15,7 @@ from streamlearn.array_types import Floats, Integers
 from streamlearn.contracts import Block
 from streamlearn.contracts.block import place_of
 from streamlearn.engine import Asking, Engine, Loop, Rows, StoppedError
-from streamlearn.engine.ordered_columns import count_columns, start_watching
+from streamlearn.engine.ordered_columns import ROWS_TO_JUDGE, count_columns, start_watching
 from streamlearn.engine.saved_state import check_loop, saved_state
 from streamlearn.engine.state import PROMPT
 from streamlearn.errors import DivergenceError, PluginError, StreamlearnError
@@ -406,6 +406,9 @@ class Learner(NamedLoop):
     def _changed(self) -> None:
         """Follow a change in what some key means."""
         self.encoder.expire()
+        # A new column brings a checkpoint forward.
+        self._due = [min(due, self.rows + ROWS_TO_JUDGE) for due in self._due]
+        self._rows_to_go = min(self._rows_to_go, ROWS_TO_JUDGE)
         if self.settings.step is None and self.settings.fit_intercept and not self.rows:
             with self.engine.changing():
                 timing.start(self.loop, self._roles())

@@ -173,3 +173,13 @@ def test_many_labels_follow_the_cycle_even_after_a_day_of_one(last_run):
     y[3000 - last_run : 3000] = "c"
     chances = taught(SMDClassifier(), X[:3000], y[:3000]).predict_proba_many(X[3168:])
     assert mae(chances[list("abc")], softmax(logits[3168:], axis=1)) < 0.06
+
+
+@pytest.mark.parametrize("first", [3000, 4100, 5000])
+def test_a_date_that_first_comes_late_does_no_harm(first):
+    X, random = dated(first + 2000)
+    truth = 3 * X["x"].to_numpy()
+    y = truth + random.normal(size=len(X))
+    model = taught(SMDRegressor(), X[["x"]][:first], y[:first])
+    model.learn_many(X[first:-1000], y[first:-1000])
+    assert mae(model.predict_many(X[-1000:]), truth[-1000:]) < 0.3

@@ -15,7 +15,7 @@ from streamlearn.engine import Loop
 from streamlearn.engine.auto_memory import blank_time_stage, front_of, step_unit_of
 from streamlearn.engine.level_state import KEYS, OPEN_QUESTIONS, YOUTH
 from streamlearn.engine.memory import Memory
-from streamlearn.engine.ordered_columns import held_columns
+from streamlearn.engine.ordered_columns import ROWS_TO_JUDGE, held_columns
 from streamlearn.engine.stages.basics import TINY
 from streamlearn.engine.time_state import (
     BLOCKS,
@@ -34,7 +34,6 @@ from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
 from streamlearn.model.timing.regression import FIRST_PRIOR, slow_part, solve_stage
 
-_FIRST_CHECKPOINT = 32
 # The next comes after this share of the rows so far, and after at most so many.
 _AWAKE_GROWTH, _LONGEST_AWAKE = 0.1, 2**13
 _RESTING_GROWTH, _LONGEST_RESTING = 0.5, 2**15
@@ -67,7 +66,7 @@ def tend(loop: Loop, find_roles: Callable[[], Roles]) -> int:
     """Run a checkpoint if one is due. Give the row count at which the next is due."""
     stage = loop.parts["time"]
     if not stage["next_checkpoint"]:
-        stage["next_checkpoint"] = loop.rows + _FIRST_CHECKPOINT
+        stage["next_checkpoint"] = loop.rows + ROWS_TO_JUDGE
     if loop.rows >= stage["next_checkpoint"]:
         with np.errstate(all="ignore"):
             _checkpoint(loop, find_roles())
