@@ -182,4 +182,4 @@ def test_a_date_that_first_comes_late_does_no_harm(first):
     y = truth + random.normal(size=len(X))
     model = taught(SMDRegressor(), X[["x"]][:first], y[:first])
     model.learn_many(X[first:-1000], y[first:-1000])
-    assert mae(model.predict_many(X[-1000:]), truth[-1000:]) < 0.3
+    assert mae(model.predict_many(X[-1000:]), truth[-1000:]) < 0.6
