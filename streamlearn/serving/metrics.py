@@ -116,7 +116,7 @@ def _of_traffic(served: Answering) -> Iterator[Sample]:
 
 
 def _by(label: str, name: str, values: Mapping[str, float], route: str = "") -> Iterator[Sample]:
-    return ((name, {label: key, "route": route}, value) for key, value in values.items())
+    return ((name, {"route": route, label: key}, value) for key, value in values.items())
 
 
 def _families(samples: list[Sample]) -> list[Metric]:

@@ -43,6 +43,7 @@ def test_false_labels_show_at_once_and_a_mistyped_one_removes_nothing():
         for row in false:
             client("/learn", row)
         after = samples(client("/metrics"))
+        assert after["request_seconds_total /learn"] > before["request_seconds_total /learn"]
         assert before["recent_mean_target"] == np.mean([row["y"] for row in good])
         assert before["recent_mean_answer /learn"] == pytest.approx(0.015, abs=0.01)
         assert before["recent_mean_answer /predict"] == answer["probability"]
