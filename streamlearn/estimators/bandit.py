@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Self
 
-from river import bandit
+from river import bandit, base
 
 from streamlearn.contracts import Mirror
 from streamlearn.engine.policy_state import IN_PASSING, IN_TURN
@@ -63,7 +63,8 @@ class SMDBandit(MutableEstimator, bandit.base.ContextualPolicy):
     ):
         if isinstance(actions, str) or not isinstance(actions, Iterable):
             raise UsageError(f"actions is a list, such as ['a', 'b'] or range(3), not {actions!r}.")
-        actions = actions if isinstance(actions, Sequence) else list(actions)
+        # river cannot clone an empty tuple.
+        actions = actions if isinstance(actions, list | range) else actions_in(actions)
         bandit.base.ContextualPolicy.__init__(self)
         self._keep(locals())
 
@@ -120,6 +121,8 @@ class SMDBandit(MutableEstimator, bandit.base.ContextualPolicy):
         raise UsageError("A bandit cannot give reasons, and cannot be exported. See its `weights`.")
 
     explain_one = debug_one = export = _refuse
+    # A policy's own table fails until `update` has been called.
+    __repr__ = base.Base.__repr__
 
     @classmethod
     def _holding(cls, model: Model) -> Self:

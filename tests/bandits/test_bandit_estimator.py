@@ -129,6 +129,17 @@ def test_it_finds_an_idle_action_that_has_become_the_best():
     assert (chosen[1000:2000].count(2) < 50, chosen[4000:].count(2) > 900) == (True, True)
 
 
+def test_a_new_bandit_can_be_shown_and_cloned():
+    assert "gift" in repr(SMDBandit(OFFERS))
+    assert SMDBandit().clone().pull(["gift"]) == "gift"
+
+
+def test_the_order_within_a_set_changes_no_draw():
+    # These collide, so a set keeps them in the order that they came.
+    first, second = SMDBandit({0, 8}), SMDBandit({8, 0})
+    assert first.choose_one({"age": 30}) == second.choose_one({"age": 30})
+
+
 def test_it_is_one_of_rivers_policies():
     rows = logged(3000, chances=(1 / 3,) * 3)
     history = [(OFFERS, x, row["offer"], row["sold"]) for x, row in zip(visitors(3000), rows)]  # noqa: B905

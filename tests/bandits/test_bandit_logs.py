@@ -85,6 +85,21 @@ def test_a_log_without_propensities_teaches_but_cannot_judge():
     assert (result.exit_code, "--propensity" in result.stderr) == (2, True)
 
 
+def test_a_misread_log_gets_advice_that_suits_a_bandit():
+    write_csv("log.csv", [row | {"sold": "no"} for row in logged(50)])
+    assert "Write a reward as a number" in " ".join(cli("run", "log.csv", *LOG).stderr.split())
+    said = cli("run", write_csv("log.csv", logged(50)), "--propensity=chance").stderr
+    assert "--action names another column" in " ".join(said.split())
+
+
+def test_a_wait_may_be_added_with_no_new_rows():
+    write_csv("log.csv", [{"id": f"r{at}"} | row for at, row in enumerate(logged(50))])
+    succeed("run", "log.csv", *LOG, "--drop=id", "--save=m.sl")
+    late = "--id=id", "--wait=3", "--otherwise=0"
+    said = succeed("run", "log.csv", "--resume=m.sl", "--save=m.sl", *late).stdout
+    assert "0 rows held" in " ".join(said.split())
+
+
 def test_bad_choices_are_bad_rows():
     rows = [row | {"open_actions": None} for row in logged(100)]
     faults = [{"chance": 0.0}, {"chance": 1.01}, {"chance": None}, {"offer": None}]

@@ -39,6 +39,9 @@ def actions_in(cell: Any) -> list[Any]:
         return [action for action in cell.split(_SEPARATOR) if action.strip()]
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return []
+    if isinstance(cell, set | frozenset):
+        # A set's order differs between processes, and the draws must not.
+        return sorted(cell, key=spelling_of)
     return list(cell) if isinstance(cell, Iterable) else [cell]
 
 

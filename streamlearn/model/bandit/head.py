@@ -32,7 +32,7 @@ from streamlearn.model.late.waiting import Events
 from streamlearn.model.named_loop import NamedLoop
 from streamlearn.model.row_values import checked_target, checked_weight
 from streamlearn.phrases import counted, some_of
-from streamlearn.schema.schema import OPEN_ACTIONS
+from streamlearn.schema.schema import DEFAULT_ACTION, OPEN_ACTIONS
 from streamlearn.scoring import Scores
 from streamlearn.scoring.reward_scores import RewardScores
 
@@ -116,8 +116,10 @@ class BanditHead(Head):
         for row in np.flatnonzero(is_used & has_list & ~is_listed & (taken >= 0)).tolist():
             name = choices.names[taken[row]]
             found[row] = OPEN_ACTIONS, f"the action {name!r} is not among the {OPEN_ACTIONS}"
+        hint = " (--action names another column)" if schema.action == DEFAULT_ACTION else ""
+        lack = f"there is a reward, but no action in {schema.action!r}{hint}"
         for row in np.flatnonzero(is_whole & (taken < 0)).tolist():
-            found[row] = schema.action, f"there is a reward, but no action in {schema.action!r}"
+            found[row] = schema.action, lack
         for row in choices.garbled_rows(block).tolist():
             found[row] = OPEN_ACTIONS, f"{OPEN_ACTIONS} is neither a list of actions nor text"
         new = list(self.actions.new_among(choices.names))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from streamlearn.features.loops.state import COUNTS
 from streamlearn.features.names import is_disguise
 from streamlearn.model import Settings
@@ -104,7 +106,7 @@ def _order(outcome: Outcome) -> str:
     if schema.delay:
         parts.append(f"each target is known {_span(schema.delay, schema)} later")
     if schema.id:
-        counts = outcome.model.held()
+        counts = Counter(outcome.model.held())
         parts.append(f"labels joined by {schema.id!r}")
         if schema.wait and schema.otherwise:
             vain = f"had none within {_span(schema.wait, schema)}"

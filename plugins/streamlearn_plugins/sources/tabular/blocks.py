@@ -49,6 +49,7 @@ class BlockMaker:
         self.roles = roles
         self._origin, self._carry, self._known = request.origin, request.carry, request.schema.kinds
         self._has_labels = request.task == "binary"
+        self._has_rewards = bool(request.schema.action)
         # The target and the weight, as far as they must be numbers.
         essential = [None if self._has_labels else roles.target, roles.weight]
         self._essential = [name for name in essential if name is not None]
@@ -178,6 +179,11 @@ class BlockMaker:
         held = f"column {name!r} holds text, such as {quoted(text.example)}, not numbers"
         if name == self.roles.weight:
             raise DataError(f"{self._origin}: the weight {held}. Name another with --weight.")
+        if self._has_rewards:
+            raise DataError(
+                f"{self._origin}: the reward {held}. Write a reward as a number, such as 0 or 1, "
+                "or name another column with --target."
+            )
         raise DataError(
             f"{self._origin}: the target {held}. If it holds labels, use `streamlearn run --loss "
             "logistic`; to predict another column, name it with --target."
