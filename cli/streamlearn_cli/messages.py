@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import itertools
 import json
@@ -72,7 +73,9 @@ def reporting() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", DataWarning)
-            warnings.showwarning = _show_warning
+            # Python forgets what it has shown whenever a library touches the filters.
+            warn_once = functools.lru_cache(warn)
+            warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
             yield
             sys.stdout.flush()
     except StreamlearnError as error:
@@ -96,7 +99,3 @@ def _set_encodings() -> None:
     for stream, errors in (sys.stdout, "replace"), (sys.stderr, "backslashreplace"):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8" if is_unchosen else None, errors=errors)
-
-
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    warn(message)

@@ -19,6 +19,7 @@ from streamlearn.exporting.names import sightings_in
 from streamlearn.model import Model
 from streamlearn.model.effects.effects import effects_of
 from streamlearn.store.atomic import StrPath, replacing
+from streamlearn.store.row_log import refuse_model_or_log
 
 _LIBRARIES = {"sql": "sqlglot", "onnx": "onnx"}
 # How a query starts, and how an ONNX file of ours does.
@@ -42,6 +43,7 @@ class ExportOptions:
         if self.to != "sql" and (self.dialect or self.table or self.keep):
             raise UsageError("--dialect, --table and --keep are for --to sql.")
         if self.output is not None:
+            refuse_model_or_log("--output", self.output)
             _require_export_or_nothing(os.fspath(self.output))
         if importlib.util.find_spec(library := _LIBRARIES[self.to]) is None:
             raise UsageError(

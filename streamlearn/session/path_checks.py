@@ -10,6 +10,7 @@ from streamlearn.inputs.paths import identity
 from streamlearn.registry import installed_registry
 from streamlearn.store import check_writable
 from streamlearn.store.container import require_model_or_nothing
+from streamlearn.store.row_log import refuse_model_or_log
 
 # These are written whole, at the end. The others go out as the rows come, and may be pipes.
 _WHOLE_FILES = ("--save", "--report")
@@ -39,6 +40,8 @@ def check_paths(
             raise UsageError(f"{option} {output} would overwrite the model {resumed}.")
         if key in taken and key is not None:
             raise UsageError(f"{option} {output} would overwrite {taken[key]}.")
+        if option != "--save" and output != "-":
+            refuse_model_or_log(option, output)
         taken[key] = f"the output of {option}"
     for option in _WHOLE_FILES:
         if (output := outputs.get(option)) is not None:

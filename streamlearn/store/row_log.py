@@ -14,22 +14,36 @@ import uuid
 from collections.abc import Iterator
 from typing import Literal
 
-from streamlearn.errors import warn
+from streamlearn.errors import UsageError, warn
 from streamlearn.store.atomic import StrPath, after_readers, sync_file, sync_folder
-from streamlearn.store.container import checksum_of
+from streamlearn.store.container import checksum_of, could_be_model
 
 # `pending` rows are the next for the model, and `foreign` ones were taken for another file.
 State = Literal["absent", "spent", "pending", "foreign"]
 
 _START = b'{"streamlearn_log":'
+_SUFFIX = ".wal"
 _LONGEST_HEADER = 256
+
+
+def refuse_model_or_log(option: str, path: StrPath) -> None:
+    """Refuse an output that would replace a model or its log, whatever the file is called."""
+    stem, suffix = os.path.splitext(os.path.realpath(path))
+    if _is_model(path):
+        raise UsageError(f"{option} {path} would overwrite a model. Name another file.")
+    if suffix == _SUFFIX and _is_model(stem):
+        raise UsageError(f"{option} {path} would overwrite the log of {stem}. Name another file.")
+
+
+def _is_model(path: StrPath) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0 and could_be_model(path)
 
 
 class RowLog:
     """The log beside the file `model`. Only the holder of that file's lock may change it."""
 
     def __init__(self, model: StrPath):
-        self.model, self.path = model, f"{os.path.realpath(model)}.wal"
+        self.model, self.path = model, f"{os.path.realpath(model)}{_SUFFIX}"
         self.id: str | None = None
         self._descriptor: int | None = None
         self._size = self._synced = 0

@@ -275,3 +275,34 @@ def test_a_closed_pipe_ends_quietly():
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("name", ["kept.sl", "kept.html", "kept.sql"])
+def test_no_output_replaces_a_model_or_its_log(homes, name):
+    cli_json("run", "homes.csv", "--save", "m.sl")
+    Path(name).write_bytes(model := Path("m.sl").read_bytes())
+    commands = [("run", "homes.csv", option) for option in ("--predictions", "--rejects")]
+    commands += [("evaluate", "m.sl", "homes.csv", "--report")]
+    commands += [("export", "m.sl", "--to", "sql", "--output")]
+    for command in commands:
+        assert "would overwrite a model" in cli(*command, name).stderr
+        assert "would overwrite the log" in cli(*command, f"{name}.wal").stderr
+        assert [cli(*command, "output").exit_code for _ in range(2)] == [0, 0]
+        Path("output").unlink(missing_ok=True)
+    assert Path(name).read_bytes() == model
+
+
+def test_a_fixed_zone_in_parquet_leaves_polars_as_it_was():
+    times = pd.date_range("2024-01-01", periods=30, freq="h", tz="+05:30")
+    pd.DataFrame({"at": times, "y": range(30)}).to_parquet("zone.parquet")
+    before = dict(os.environ)
+    assert cli_json("run", "zone.parquet")["rows"] == 30
+    assert cli("run", "zone.parquet", "--target", "z").exit_code == 2
+    assert dict(os.environ) == before
+
+
+def test_a_file_that_is_read_twice_warns_once():
+    Path("two.csv").write_text(
+        "x,y\n" + "".join(f"{n},{n / 7}\n" for n in range(20)) + "\nk,m\n5,6\n"
+    )
+    assert cli("run", "two.csv").stderr.count("second table") == 1

@@ -129,14 +129,33 @@ def test_several_numbers_in_a_cell_are_not_one_number(tmp_path, cells):
         ",,\nTable 2,,\n,,\nk,m,n\n5,6,70\n",
         "\nBy year\nk,m,n,o\n" + "5,6,7,80\n" * 30,
         "y,a,b\n5,6,70\n",
+        "Table 2,,\nk,m,n\n" + "5,6,70\n" * 30,
+        "Table 2\nk,m,n\n5,6,70\n",
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_a_second_table_is_not_more_rows(tmp_path, monkeypatch, chunk, below):
     monkeypatch.setattr(byte_stream, "CHUNK_BYTES", chunk)
     with pytest.warns(DataWarning, match="second table from line 8"):
         table = read(tmp_path, TABLE + BODY + below)
     assert (table.rows, table.faults) == (ROWS * 2, [])
+
+
+def test_a_row_with_only_a_name_does_not_end_joined_files(tmp_path):
+    table = "shop,x,y\nu,1,2\nv,3,4\nw,5,6\n"
+    assert read(tmp_path, table + "z,,\n" + table).targets.count(6) == 2
+
+
+def test_a_lone_year_is_a_name_if_it_is_unlike_the_numbers_below(tmp_path):
+    def table(*values):
+        return "Country,2020\n" + "".join(f"c{n},{value}\n" for n, value in enumerate(values))
+
+    for values in [3.5, 2000.5, 7, 12, 90], [51000, 8200, 990000, 12, 640]:
+        assert read(tmp_path, table(*values), target="2020").targets == values
+    alike = table(1500, 3100, 2600, 900, 5200)
+    assert read(tmp_path, alike).targets[0] == 2020
+    with pytest.raises(UsageError, match="header=true"):
+        read(tmp_path, alike, target="2020")
 
 
 @pytest.mark.parametrize("between", ["\n", "\na,b,y\n", "\nSpring\n", "\n1,oops,\n"])

@@ -43,9 +43,10 @@ def topic():
 
 @pytest.fixture
 def closed_port():
+    """An address that refuses connections. The socket stays bound, so nothing else takes it."""
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{bound.getsockname()[1]}"
+        yield f"127.0.0.1:{bound.getsockname()[1]}"
 
 
 def numbered(*span):

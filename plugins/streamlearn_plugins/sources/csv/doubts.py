@@ -13,6 +13,7 @@ from streamlearn_plugins.sources import bits
 from streamlearn_plugins.sources.bits import Offsets
 
 from .layout import CsvLayout
+from .second_table import FEWEST_PADDED
 
 
 def find_doubts(text: bytes, layout: CsvLayout) -> tuple[Offsets, Offsets, NDArray[np.bool_]]:
@@ -38,6 +39,7 @@ def find_doubts(text: bytes, layout: CsvLayout) -> tuple[Offsets, Offsets, NDArr
     for back in range(1, layout.spare_cells + 1):
         is_doubtful |= data[np.maximum(ends - back, starts)] != ord(layout.separator)
     is_doubtful[_blank_like(data, starts, ends, layout)] = True
+    is_doubtful[_title_like(data, starts, ends, layout)] = True
     is_doubtful[_header_like(text, starts, ends, layout)] = True
     return starts, ends, is_doubtful
 
@@ -53,6 +55,18 @@ def _blank_like(
     edges = np.minimum(starts + 1, ends), ends - 1, np.maximum(ends - 2, starts)
     found: Offsets = lines[np.all([is_filler[data[edge]] for edge in edges], axis=0)]
     return found
+
+
+def _title_like(
+    data: NDArray[np.uint8], starts: Offsets, ends: Offsets, layout: CsvLayout
+) -> Offsets:
+    """Find the lines that have only a first cell, as a padded title does."""
+    lines = np.arange(len(ends) if layout.width >= FEWEST_PADDED else 0)
+    for back in range(1, layout.width):
+        lines = lines[data[np.maximum(ends[lines] - back, starts[lines])] == ord(layout.separator)]
+        if not len(lines):
+            break
+    return lines
 
 
 def _header_like(text: bytes, starts: Offsets, ends: Offsets, layout: CsvLayout) -> list[int]:

@@ -183,10 +183,27 @@ def _is_scale(line: SampleLine, below: Sequence[SampleLine], numeric: Sequence[i
     """Say whether a line's values are names, such as years: they have a pattern that rows lack."""
     rows = [row for row in below if len(row.cells) >= len(line.cells)][:_ROWS_EXAMINED]
     columns = [at for at in numeric if at < line.used and kind_of(line.cells[at]) == "number"]
+    if len(columns) == 1:
+        return _is_lone_year(line, columns[0], below)
     patterns = _patterns_in([line.cells[at] for at in columns])
     for row in rows if patterns else ():
         patterns -= _patterns_in([row.cells[at] for at in columns])
     return bool(rows and patterns)
+
+
+def _is_lone_year(line: SampleLine, column: int, below: Sequence[SampleLine]) -> bool:
+    """Say whether a line is like `Country,2020`: new words, and a year unlike the numbers below."""
+    rows = [row.cells for row in below if len(row.cells) >= len(line.cells)]
+    words = [at for at in range(line.used) if kind_of(line.cells[at]) == "text"]
+    year = line.cells[column]
+    if not (words and len(year) == 4 and year.isdecimal() and int(year) in _YEARS):
+        return False
+    values = [value for cells in rows if (value := _NUMBERS.read(cells[column])) is not None]
+    return (
+        len(values) >= _FEWEST_EVEN
+        and not any(value.is_integer() and 0.5 <= value / int(year) <= 2 for value in values)
+        and not any(cells[at] == line.cells[at] for cells in rows for at in words)
+    )
 
 
 def _patterns_in(cells: Sequence[str]) -> set[str]:

@@ -16,6 +16,8 @@ from .sample import CELLS_EXAMINED, usual_width
 _MOST_TITLE_LINES = 4
 # Fewer rows of another width are the details of an export, above the table itself.
 _FEWEST_ROWS = 5
+# In two columns, a padded title is just like a row that awaits its target.
+FEWEST_PADDED = 3
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,17 @@ class FirstTable:
         """Say whether `cells` are the header of a file with the same columns in another order."""
         return cells != self.names and sorted(cells) == sorted(self.names)
 
-    def ends_at(self, text: bytes, start: int) -> bool | None:
-        """Say whether titles, names and a row follow `start`. None if the text ends first."""
+    def may_be_title(self, cells: Sequence[str]) -> bool:
+        """Say whether `cells` are one new text, alone or padded as a spreadsheet writes it."""
+        if any(cells[1:]) or kind_of(cells[0]) != "text":
+            return False
+        return len(cells) == 1 or (len(cells) >= FEWEST_PADDED and cells[0] not in self.words)
+
+    def ends_at(self, text: bytes, start: int, may_be_row: bool = False) -> bool | None:
+        """Say whether titles, names and a row follow `start`. None if the text ends first.
+
+        A line that `may_be_row` is no title for the same names, unless the first table has one.
+        """
         above: list[str] = []
         has_new_title, written = False, b""
         for _ in range(_MOST_TITLE_LINES + 2):
@@ -65,7 +76,7 @@ class FirstTable:
             line = SampleLine([cell.decode().strip() for cell in record.cells], 0, 0)
             cells = line.cells[: line.used]
             if cells == self.names:
-                return has_new_title
+                return has_new_title and (bool(self.titles) or not may_be_row)
             if len(list(filter(None, cells))) > 1 and _has_a_number(cells):
                 return self._are_new_names(above) and 0 <= len(above) - len(cells) <= 1
             above, has_new_title = cells, has_new_title or written not in self.titles
@@ -82,7 +93,8 @@ class FirstTable:
 def first_table(top: bytes, lines: Sequence[SampleLine], dialect: Dialect) -> list[SampleLine]:
     """Give the `lines` above any second table."""
     for count, (above, below) in enumerate(itertools.pairwise(lines), 1):
-        if above.end == below.start or count < 3:
+        adjoins = above.end == below.start
+        if (adjoins and below.used != 1) or count < 3:
             continue
         width = usual_width(lines[:count])
         full = [line for line in lines[:count] if len(line.cells) == width]
@@ -93,7 +105,9 @@ def first_table(top: bytes, lines: Sequence[SampleLine], dialect: Dialect) -> li
         kinds = [{kind_of(line.cells[column]) for line in full[1:]} for column in columns]
         if any("text" not in own for own in kinds):
             table = FirstTable.of(full[0], full[1:], dialect, top[: full[0].start])
-            if table and table.ends_at(top, above.end):
+            if table is None or (adjoins and not table.may_be_title(below.cells)):
+                continue
+            if table.ends_at(top, above.end, may_be_row=adjoins and len(below.cells) > 1):
                 return list(lines[:count])
     return list(lines)
 

@@ -151,12 +151,10 @@ def _ends_table(record: CsvRecord, text: bytes, start: int, layout: CsvLayout) -
         return False
     if record.blank:
         return table.ends_at(text, record.end)
-    if (
-        len(record.cells) == 1 < layout.width
-        and kind_of(record.cells[0].decode().strip()) == "text"
-    ):
-        return table.ends_at(text, start)
-    return table.is_reordered([cell.decode().strip() for cell in record.cells])
+    cells = [cell.decode().strip() for cell in record.cells]
+    if layout.width > 1 and table.may_be_title(cells):
+        return table.ends_at(text, start, may_be_row=len(cells) > 1)
+    return table.is_reordered(cells)
 
 
 def _read(text: bytes, start: int, layout: CsvLayout, at_end: bool) -> CsvRecord:

@@ -36,9 +36,12 @@ def open_stream(request: Request, options: CsvOptions) -> Stream:
     try:
         roles = assign_roles(request, layout.names, notes, index)
     except UsageError as error:
-        if layout.header is None or not re.match(r"Unknown column 'column[0-9]+'", str(error)):
+        if layout.header is None and str(error).startswith("Unknown column"):
+            advice = f"If the first row is a header, give --format {spec}:header=true."
+        elif re.match(r"Unknown column 'column[0-9]+'", str(error)):
+            advice = f"If the first row is not a header, give --format {spec}:header=false."
+        else:
             raise
-        advice = f"If the first row is not a header, give --format {spec}:header=false."
         raise UsageError(f"{error} {advice}") from None
     maker = BlockMaker(request, roles, options.notation, notes, layout.separator.decode())
     blocks = _blocks(itertools.chain([top], chunks), layout, maker, request, spec)

@@ -10,6 +10,7 @@ import math
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -37,6 +38,10 @@ _BYTES_IN_A_TURN = 64 << 20
 _LONGEST_CAUSE = 200
 _MOST_COLUMNS_TRIED = 200
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+_ZONE_SWITCH = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_ZONE_LOCK = threading.RLock()
+# The user's own value of that switch, once for each open file that needs it.
+_zone_settings: list[str | None] = []
 
 
 def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
@@ -52,7 +57,8 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
             return empty_stream()
         with _explained(origin):
             metadata = pl.read_parquet_metadata(os.path.abspath(path))
-            _allow_fixed_zones(metadata.get("ARROW:schema", ""))
+            if has_fixed_zone := _has_fixed_zone(metadata.get("ARROW:schema", "")):
+                stack.enter_context(_fixed_zones_allowed())
             # An absolute path, so that polars takes no name for a pattern or an address.
             table = pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
             width = len(table.collect_schema())
@@ -63,7 +69,9 @@ def open_stream(request: Request, wanted: slice, notation: Notation) -> Stream:
             table = _without_dropped(table, request)
         with _explained(origin, table):
             reads = _reads(groups[wanted], first, width)
-            frames = results_of((functools.partial(_frame, table, read) for read in reads), path)
+            jobs = (functools.partial(_frame, table, read) for read in reads)
+            # A read that ran ahead could outlast the switch for fixed zones.
+            frames = results_of(jobs, None if has_fixed_zone else path)
             _, frame = next(frames)
             top = frame.head(min(OPENING_ROWS, MOST_CELLS_IN_A_BATCH // (2 * width) + 1))
             reader = FrameReader(request, notation, top, metadata)
@@ -103,11 +111,30 @@ def _seekable(path: str | None, chunks: Iterable[bytes], stack: contextlib.ExitS
     return copy.name
 
 
-def _allow_fixed_zones(encoded_schema: str) -> None:
-    """Keep polars from failing on a zone such as +05:30. It has no other switch for that."""
-    with contextlib.suppress(ValueError):
-        if re.search(FIXED_ZONE.encode(), base64.b64decode(encoded_schema)):
-            os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+def _has_fixed_zone(encoded_schema: str) -> bool:
+    try:
+        return bool(re.search(FIXED_ZONE.encode(), base64.b64decode(encoded_schema)))
+    except ValueError:
+        return False
+
+
+@contextlib.contextmanager
+def _fixed_zones_allowed() -> Iterator[None]:
+    """Keep polars from failing on a zone such as +05:30, until the last such file is closed.
+
+    Its only switch for that is in the environment, which the user's own code shares.
+    """
+    with _ZONE_LOCK:
+        _zone_settings.append(_zone_settings[0] if _zone_settings else os.getenv(_ZONE_SWITCH))
+        os.environ[_ZONE_SWITCH] = "1"
+    try:
+        yield
+    finally:
+        with _ZONE_LOCK:
+            before = _zone_settings.pop()
+            if not _zone_settings:
+                os.environ.pop(_ZONE_SWITCH, None)
+                os.environ.update({} if before is None else {_ZONE_SWITCH: before})
 
 
 def _without_dropped(table: pl.LazyFrame, request: Request) -> pl.LazyFrame:
