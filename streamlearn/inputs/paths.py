@@ -51,6 +51,7 @@ def _matches(pattern: str) -> list[str]:
             if not _is_bookkeeping(path, pattern):
                 found += _files_under(path) if _is_partition(path) else [path]
         found = [path for path in dict.fromkeys(found) if not os.path.isdir(path)]
+        _warn_of_delta(pattern, found)
     if not found:
         raise DataError(f"{pattern}: {problem}.")
     return found
@@ -67,6 +68,15 @@ def _files_under(folder: str) -> list[str]:
     for path in sorted(paths, key=_natural_order):
         found += _files_under(path) if os.path.isdir(path) else [path]
     return found
+
+
+def _warn_of_delta(pattern: str, paths: Sequence[str]) -> None:
+    for folder in sorted({folder for path in paths for folder in PurePath(path).parents}):
+        if os.path.isdir(folder / DELTA_LOG):
+            warn(
+                f"{pattern} matches files of the Delta table {folder}, which may hold rows that "
+                "were replaced or deleted. Name the folder to read only its current rows."
+            )
 
 
 def _is_hidden(name: str) -> bool:

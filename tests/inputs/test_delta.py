@@ -22,6 +22,7 @@ def test_only_current_rows_are_learnt_and_each_once(tmp_path, monkeypatch):
     write(table, 100, "overwrite")
     write(table, 0, "overwrite")
     assert cli_json("run", table, "--save", model)["rows"] == 10
+    assert "rows that were replaced" in cli("run", table / "**" / "*.parquet").stderr
     write(table, 10, "append")
     cli_json("run", table.parent, "--resume", model, "--save", model)
     assert cli_json("inspect", model)["rows"] == 20
