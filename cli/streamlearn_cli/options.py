@@ -143,6 +143,14 @@ model_options = together(
 keep_option = option(
     "--keep", multiple=True, metavar="COLUMNS", help="Copy these into the predictions."
 )
+joining_options = together(
+    option("--time", metavar="COLUMN", help="The column that says when each row came."),
+    option(
+        "--id", metavar="COLUMN", help="Hold rows with no target until a label with their id comes."
+    ),
+    option("--wait", metavar="D", help="With --id: give up on a label after 1h, or so many rows."),
+    option("--otherwise", metavar="LABEL", help="Learn a row that has waited in vain as this."),
+)
 order_options = together(
     option(
         "--shuffle/--no-shuffle",
@@ -151,15 +159,10 @@ order_options = together(
         "[default: in time order, or else shuffled if they are sorted]",
     ),
     option("--passes", type=click.IntRange(min=1), metavar="N", help="Read the files N times."),
-    option("--time", metavar="COLUMN", help="The column that says when each row came."),
     option(
         "--delay", metavar="D", help="Learn each row this much later: 24h, 7d, or a number of rows."
     ),
-    option(
-        "--id", metavar="COLUMN", help="Hold rows with no target until a label with their id comes."
-    ),
-    option("--wait", metavar="D", help="With --id: give up on a label after 1h, or so many rows."),
-    option("--otherwise", metavar="LABEL", help="Learn a row that has waited in vain as this."),
+    joining_options,
 )
 log_options = together(
     option(

@@ -14,6 +14,8 @@ import re
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
 
 from streamlearn.contracts import Block
 from streamlearn.errors import DataError, DataWarning, StreamlearnError, UsageError
@@ -27,7 +29,7 @@ from streamlearn.schema.schema import DEFAULT_TARGET
 from streamlearn.scoring import Answers
 from streamlearn.serving.answering import Answering
 from streamlearn.serving.bodies import Row, mentions, parse_rows, read_rows, refusal
-from streamlearn.session.reading import feature_as_target
+from streamlearn.session.reading import Reading, feature_as_target
 from streamlearn.store import BusyError, ModelFile, check_writable, locked, save_model
 from streamlearn.store.container import checksum_of
 from streamlearn.store.restoring import open_version, save_restored
@@ -50,13 +52,13 @@ class LiveModel(Answering):
     """A served model that learns. Make one with `live_model`, and call it from one thread."""
 
     def __init__(
-        self, path: str, target: str | None, every: int | None, snapshots: int | None = None
+        self, path: str, reading: Reading | None, every: int | None, snapshots: int | None = None
     ):
         self.checkpoints = self.restores = 0
         # Why the latest checkpoint failed, if it did.
         self.trouble: str | None = None
         self.path, self._every, self._log = path, every or CHECKPOINT_ROWS, RowLog(path)
-        self._unsaved, self._due, self._target = 0, 0.0, target
+        self._unsaved, self._due, self._reading = 0, 0.0, reading or Reading()
         self._remember_file()
         self._snapshots = _snapshots_of(self._file) if snapshots is None else snapshots
         super().__init__(self._file)
@@ -127,7 +129,7 @@ class LiveModel(Answering):
         """
         # A version that cannot be served is refused while the model is as it was.
         earlier = open_version(self.path, version)
-        self._target_for(Answering(earlier).model)
+        self._roles_for(Answering(earlier).model)
         try:
             self._require_own_file()
             if self._unsaved or not os.path.exists(self.path):
@@ -185,9 +187,9 @@ class LiveModel(Answering):
         is_late = model.schema.id or model.schema.delay or model.held().get("held")
         return not (has_conditions or is_late or model.learner.may_refuse_rows)
 
-    def _target_for(self, model: Model) -> str:
-        """Give the key of the target, or raise if a server cannot teach this model."""
-        schema = model.schema
+    def _roles_for(self, model: Model) -> dict[str, Any]:
+        """Give the schema's fields that the options set, or raise if a model cannot have them."""
+        schema, reading = model.schema, self._reading
         if model.history.unfinished:
             raise UsageError(
                 f"{self.path} stopped in the middle of a sorted, shuffled or repeated pass. "
@@ -198,19 +200,30 @@ class LiveModel(Answering):
                 f"The step of {self.path} comes from a theorem about its source, so it cannot "
                 "learn other rows. Serve it without --learn."
             )
-        target = self._target or schema.target or DEFAULT_TARGET
-        if target in (schema.time, schema.id) or any(
-            target in names for names in model.learner.space.kinds()
-        ):
+        target, (clock, _, key) = reading.target or schema.target, reading.lateness(schema)
+        target, learnt = target or DEFAULT_TARGET, model.learner.space.kinds()
+        if target in (clock, key) or any(target in names for names in learnt):
             raise feature_as_target(target)
-        return target
+        if key and any(key in names for names in learnt):
+            raise UsageError(f"The model has learnt {key!r} as a feature, so it cannot be --id.")
+        joined = replace(schema, time=clock, id=key)
+        wait, otherwise = reading.patience(joined, model.settings.loss.task)
+        return {"target": target, "time": clock, "id": key, "wait": wait, "otherwise": otherwise}
 
     def _prepare(self) -> None:
-        schema = self._model.schema
-        if (target := self._target_for(self._model)) != schema.target:
-            # The log can be read again only with the target that it was written for.
-            schema.target, schema.drop = target, [name for name in schema.drop if name != target]
+        model, schema = self._model, self._model.schema
+        roles = self._roles_for(model)
+        if any(getattr(schema, role) != value for role, value in roles.items()):
+            vars(schema).update(roles)
+            dropped = dict.fromkeys(filter(None, [*schema.drop, schema.id]))
+            schema.drop = [name for name in dropped if name != schema.target]
             self._forget_columns()
+            self._may_queue = self._takes_any_mapping()
+            late = model.late if schema.wait and schema.time else None
+            if late is not None and late.clock.now == -math.inf:
+                # No row has told the time, and perhaps none will.
+                feeding.pass_time(model, time.time())
+            # The log can be read again only with the roles that it was written for.
             self.checkpoint()
         elif self._snapshots != _snapshots_of(self._file):
             # Whoever learns the log of a killed server goes by the file.
@@ -375,11 +388,14 @@ def _snapshots_of(file: ModelFile) -> int:
 
 @contextlib.contextmanager
 def live_model(
-    path: str, target: str | None = None, every: int | None = None, snapshots: int | None = None
+    path: str,
+    reading: Reading | None = None,
+    every: int | None = None,
+    snapshots: int | None = None,
 ) -> Iterator[LiveModel]:
     """Lock the model, and learn what a killed server left. It is saved on the way out."""
     check_writable(path)
-    with locked(path), contextlib.closing(LiveModel(path, target, every, snapshots)) as live:
+    with locked(path), contextlib.closing(LiveModel(path, reading, every, snapshots)) as live:
         yield live
 
 

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamlearn.errors import UsageError
+from streamlearn.session.reading import Reading
 
 TOKEN_VARIABLE = "STREAMLEARN_TOKEN"
+_ROLES = ("target", "time", "id", "wait", "otherwise")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +25,18 @@ class ServeOptions:
     target: str | None = None
     checkpoint_every: int | None = None
     snapshots: int | None = None
+    time: str | None = None
+    id: str | None = None
+    wait: str | None = None
+    otherwise: str | None = None
+
+    @property
+    def reading(self) -> Reading:
+        """The options that say how a request's rows are read."""
+        return Reading(**{name: getattr(self, name) for name in _ROLES})
 
     def check(self) -> None:
-        for name in ("target", "checkpoint_every", "snapshots"):
+        for name in (*_ROLES, "checkpoint_every", "snapshots"):
             if not self.learn and getattr(self, name) is not None:
                 raise UsageError(f"--{name.replace('_', '-')} needs --learn.")
 

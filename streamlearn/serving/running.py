@@ -45,7 +45,7 @@ def serve_model(options: ServeOptions) -> None:
         served: LiveModel | Watched
         if options.learn:
             opening = live_model(
-                options.model, options.target, options.checkpoint_every, options.snapshots
+                options.model, options.reading, options.checkpoint_every, options.snapshots
             )
             served = stack.enter_context(opening)
         else:

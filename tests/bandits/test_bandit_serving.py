@@ -9,6 +9,7 @@ import pytest
 from streamlearn import DataError, SMDBandit, load
 from streamlearn.serving.answering import Answering
 from streamlearn.serving.live import live_model
+from streamlearn.session.reading import Reading
 from streamlearn.store import ModelFile
 from support import cli_json
 from support.offers import OFFERS, logged, visitors
@@ -67,7 +68,7 @@ def test_a_choice_that_waits_in_vain_earns_the_other_reward():
 
 def test_a_bandit_from_python_learns_whole_rows():
     SMDBandit([1, 2]).save("m.sl")
-    with live_model("m.sl", target="reward") as live:
+    with live_model("m.sl", Reading(target="reward")) as live:
         assert live.predict(b'{"age": 3}') in [
             {"prediction": action, "probability": 0.5} for action in (1, 2)
         ]

@@ -14,6 +14,7 @@ from streamlearn.phrases import finite
 from streamlearn.serving.answering import Answering
 from streamlearn.serving.live import live_model
 from streamlearn.serving.mappings import Mappings
+from streamlearn.session.reading import Reading
 from streamlearn.store import ModelFile
 from support import cli_json
 from support.servers import orders, predicted, succeed, write_rows
@@ -182,7 +183,7 @@ def test_models_from_python():
     assert answer == {"prediction": regressor.predict_many(np.array([[1.0, 2.0]]))[0]}
     with pytest.raises(UsageError, match="'y' is a feature"), live_model("c.sl"):
         pass
-    with live_model("c.sl", "label") as live:
+    with live_model("c.sl", Reading(target="label")) as live:
         live.learn(b'{"x": 9, "y": 1, "label": true}')
         classifier.learn_one({"x": 9, "y": 1}, True)
         chance = classifier.predict_proba_one({"x": 8, "y": 1})[True]

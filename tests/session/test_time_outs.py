@@ -11,13 +11,14 @@ import pandas as pd
 import pytest
 
 import streamlearn
-from streamlearn import DataError, SMDClassifier, load
+from streamlearn import DataError, SMDBandit, SMDClassifier, UsageError, load
 from streamlearn.adapters import learn_from
 from streamlearn.inputs import byte_stream
 from streamlearn.model import feeding
 from streamlearn.model.late import matching
 from streamlearn.serving import live as live_module
 from streamlearn.serving.live import live_model, recover
+from streamlearn.session.reading import Reading
 from support import cli, cli_json, same_weights
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -282,3 +283,29 @@ def test_an_idle_server_ends_waits_exactly_once(monkeypatch):
     found, expected = cli_json("inspect", "killed.sl"), cli_json("inspect", "m.sl")
     assert found["rows"] == 302
     assert (found["weights"], found["metrics"]) == (expected["weights"], expected["metrics"])
+
+
+@pytest.mark.parametrize("is_bandit", [False, True])
+def test_a_server_makes_a_model_from_python_wait(is_bandit, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(live_module.time, "monotonic", lambda: clock[0])
+    model = SMDBandit(["a", "b"]) if is_bandit else SMDClassifier()
+    for row in range(50):
+        model.learn_one({"price": row % 7}, *["a"][:is_bandit], row % 2)
+    model.save("m.sl")
+    with (
+        pytest.raises(UsageError, match="needs --time"),
+        live_model("m.sl", Reading(id="id", wait="1m")),
+    ):
+        pass
+    with pytest.raises(UsageError, match="as a feature"), live_model("m.sl", Reading(id="price")):
+        pass
+    with live_model("m.sl", Reading(id="id", time="t", wait="1m", otherwise="0")) as live:
+        live.predict(b'[{"id": "x", "price": 1}, {"id": "z", "price": 2}]')
+        assert live.learn(b'{"id": "x", "y": 1}')["unmatched"] == 0
+        for clock[0], held in ((0.0, 2), (30.0, 2), (61.0, 0)):
+            live.tend()
+            assert live.describe()["held"] == held
+    found = cli_json("inspect", "m.sl")
+    assert (found["rows"], found["timed_out"]) == (52, 1)
+    assert not {"id", "t"} & {name.split("=")[0] for name in found["weights"]}

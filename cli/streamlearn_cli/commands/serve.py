@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from streamlearn_cli.messages import reporting
-from streamlearn_cli.options import option
+from streamlearn_cli.options import joining_options, option
 
 
 @click.command()
@@ -40,6 +40,7 @@ from streamlearn_cli.options import option
     metavar="N",
     help="Keep N earlier versions, for POST /restore.  [default: the model's, or 8]",
 )
+@joining_options
 def serve(**options: Any) -> None:
     """Answer HTTP requests with a saved MODEL, and perhaps go on teaching it.
 
