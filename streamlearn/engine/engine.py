@@ -19,7 +19,7 @@ from streamlearn.engine.forgetting import forget_in, pinned_in
 from streamlearn.engine.interrupts import uninterrupted
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.loop import Loop, features_in_use, use_features
-from streamlearn.engine.memory import Memory
+from streamlearn.engine.memory import Memory, State
 from streamlearn.engine.new_class import share_scales, start_class
 from streamlearn.engine.rows import Asking, Batch, Rows, row_format
 from streamlearn.engine.saved_state import restore_loop
@@ -214,6 +214,14 @@ class Engine:
     def use_columns(self) -> None:
         """Have each loop count its columns, and a normaliser sum its terms afresh."""
         self._call_each("use_columns", self._columns)
+
+    def put_back(self, states: Sequence[State]) -> None:
+        """Return the first loops to earlier states, and forget any failure of the map since."""
+        with self.changing():
+            for loop, state in zip(self.loops, states, strict=False):
+                loop.restore(state, with_derived=True)
+            if self._journal:
+                self._journal.forget_failure()
 
     def end_trial(self) -> None:
         """Drop all but the model that answers."""

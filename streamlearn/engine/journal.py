@@ -47,6 +47,10 @@ class Journal:
         """Drop the copy of the model, which has been changed other than by a row."""
         self._room = 0
 
+    def forget_failure(self) -> None:
+        """Drop a failure between rows, as the change that caused it has been taken back."""
+        self._held = None
+
     def run_packed(self, packed: bytes) -> float:
         with self._lock:
             if self._held and is_learnt(packed):

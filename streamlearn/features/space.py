@@ -153,16 +153,14 @@ class FeatureSpace:
     @contextlib.contextmanager
     def adding_forecasters(self, keys: list[Hashable]) -> Iterator[None]:
         """Add columns for the row that is learnt meanwhile, and take them back if it is refused."""
-        loops = self.engine.loops if keys else []
-        states = [copied(loop.state(with_derived=True)) for loop in loops]
+        states = [copied(loop.state(with_derived=True)) for loop in self.engine.loops if keys]
         self._add_columns(keys)
         try:
             yield
         except StoppedError:
             with self.engine.changing():
                 self._cut_columns(keys)
-                for loop, state in zip(loops, states, strict=True):
-                    loop.restore(state, with_derived=True)
+                self.engine.put_back(states)
             raise
 
     def rows_before_newcomer(self, block: Block, learnt: NDArray[np.bool_]) -> int:
