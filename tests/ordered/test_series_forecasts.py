@@ -143,7 +143,17 @@ def test_intervals_cover_small_and_large_shops_at_every_step():
     lower, upper = ends_of(panel.teach(SMDRegressor(interval=0.8)), panel.X[later])
     is_covered = ((lower <= panel.y[later]) & (panel.y[later] <= upper)).reshape(14, 200)
     parts = is_covered[:2], is_covered[-2:], is_covered[:, :100], is_covered[:, 100:]
-    assert [part.mean() for part in parts] == pytest.approx([0.8] * 4, abs=0.09)
+    assert [part.mean() for part in parts] == pytest.approx([0.8] * 4, abs=0.05)
+
+
+def test_intervals_of_a_young_panel_cover_as_asked():
+    panel = Panel(shops=1000, days=44)
+    walks = panel.random.normal(size=(44, 1000)).cumsum(axis=0).ravel()
+    panel.set_truth(panel.size * np.exp(0.03 * walks), noise=0.001 * panel.size)
+    first = panel.is_later & (panel.day < 33)
+    lower, upper = ends_of(panel.teach(SMDRegressor(interval=0.8)), panel.X[first])
+    is_covered = (lower <= panel.y[first]) & (panel.y[first] <= upper)
+    assert is_covered.mean() == pytest.approx(0.8, abs=0.05)
 
 
 @pytest.mark.parametrize("loss", ["squared", "tweedie"])

@@ -22,6 +22,8 @@ from streamlearn.scoring import NumberScores, Scores
 
 # How fast the logarithm of each side's factor follows its misses, and how far it may go.
 _RATE, _GREATEST_STRETCH = 0.02, 3.0
+# In a panel the rate falls as this over the rows, since one bad day is a long run of misses.
+_PANEL_GAIN = 16.0
 # The columns of the outputs.
 _POINT, _LOWER, _UPPER, _BELOW, _ABOVE, _WIDTH = range(6)
 
@@ -71,7 +73,8 @@ class IntervalHead(Head):
                     below, above = (side.predict_row(x) for side in self.sides)
                     middle, *reaches = reaches_of(below, above, self.is_centred, max)
                     for side, sign in enumerate((-1.0, 1.0)):
-                        self._stretch(side, [reaches[side]], [sign * (error - middle)])
+                        rows = self.sides[side].rows
+                        self._stretch(side, rows, [reaches[side]], [sign * (error - middle)])
                         self.sides[side].learn_row(x, sign * error, weight)
 
         return learn
@@ -93,6 +96,7 @@ class IntervalHead(Head):
         is_learnt = True if block.weight is None else block.weight > 0
         errors = (block.target - _as_given(out, _POINT, events)) / _as_given(out, _WIDTH, events)  # type: ignore[operator]
         errors = np.where(is_learnt & np.isfinite(errors), errors, np.nan)
+        rows = self.sides[0].rows
         for learner, column, beyond in zip(
             self.sides, (_BELOW, _ABOVE), (-errors, errors), strict=True
         ):
@@ -100,7 +104,7 @@ class IntervalHead(Head):
         below, above = (_as_given(out, column, events) for column in (_BELOW, _ABOVE))
         middle, *reaches = reaches_of(below, above, self.is_centred, np.maximum)
         factors = [
-            np.array(self._stretch(side, reaches[side].tolist(), beyond.tolist()))
+            np.array(self._stretch(side, rows, reaches[side].tolist(), beyond.tolist()))
             for side, beyond in enumerate((middle - errors, errors - middle))
         ]
         # The floor goes after the first negative target.
@@ -165,17 +169,20 @@ class IntervalHead(Head):
     def _widths_in(self, out: Floats) -> Floats:
         return out[:, _WIDTH]
 
-    def _stretch(self, side: int, reaches: list[float], beyond: list[float]) -> list[float]:
-        """Give the factor before each row. A late target is judged by the factor of now."""
-        if self.learner.is_panel:
-            # One bad day would be a run of misses. The series' widths adapt instead.
-            self._stretches[side] = 0.0
-            return [1.0] * len(reaches)
-        stretch, factors = self._stretches[side], []
+    def _stretch(
+        self, side: int, rows: int, reaches: list[float], beyond: list[float]
+    ) -> list[float]:
+        """Give the factor before each row, for a side that had learnt so many `rows` before them.
+
+        A late target is judged by the factor of now.
+        """
+        stretch, factors, is_panel = self._stretches[side], [], self.learner.is_panel
         for reach, error in zip(reaches, beyond, strict=True):
             factors.append(factor := math.exp(stretch))
             if error == error:
-                stretch += _RATE * ((error > factor * reach) - self._miss)
+                rows += 1
+                rate = min(_RATE, _PANEL_GAIN / rows) if is_panel else _RATE
+                stretch += rate * ((error > factor * reach) - self._miss)
                 stretch = min(max(stretch, -_GREATEST_STRETCH), _GREATEST_STRETCH)
         self._stretches[side] = stretch
         return factors
