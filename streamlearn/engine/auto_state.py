@@ -22,7 +22,7 @@ from streamlearn.engine.policy_state import Policy
 from streamlearn.engine.series_state import SeriesStage
 from streamlearn.engine.state import AnyLoop, Dense, Entries, Model, Sparse
 from streamlearn.engine.term_state import TermStage
-from streamlearn.engine.time_state import HeldRow, Ordered, TimeStage
+from streamlearn.engine.time_state import Clues, HeldRow, Ordered, TimeStage
 
 SEED_VALUES = 5
 
@@ -230,6 +230,7 @@ class AutoLoop(AnyLoop):
     terms: Restarted[TermStage]
     ordered: Restarted[Ordered]
     held: Scratch[HeldRow]
+    clues: Restarted[Clues]
     time: Restarted[TimeStage]
     level: Restarted[Level]
     series: Restarted[SeriesStage]

@@ -69,6 +69,7 @@ class Loop(Memory):
                 model.parts["tail_entries"].reserve(entries + VECTOR_WIDTH)
         if self.is_auto:
             self.parts["held"].reserve(columns)
+            self.parts["clues"].reserve(columns)
             self.parts["series"].parts["columns"].reserve(columns)
             self.parts["slots"].reserve(features + 1, leap)
         else:
@@ -90,6 +91,7 @@ class Loop(Memory):
             moved = sources - np.searchsorted(sorted(columns), sources)
             sources[:] = np.where(np.isin(sources, columns), GONE, moved)
             renumber_columns(self, columns)
+            self.parts["clues"].remove(columns)
             self.parts["series"].parts["columns"].remove(columns)
 
     def intercept(self) -> float:

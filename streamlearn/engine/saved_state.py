@@ -13,7 +13,7 @@ from streamlearn.engine.loop import Loop, features_in_use, touched_features, use
 from streamlearn.engine.memory import Memory, State
 
 # These start anew in a state that has None for them.
-STAGES = ("terms", "ordered", "time", "level", "series")
+STAGES = ("terms", "ordered", "clues", "time", "level", "series")
 # A sparse table with fewer than this share of its features touched is saved as just those.
 _LEAST_TOUCHED = 1 / 8
 # While a column is seeding, this makes every value but its centre look far out.
@@ -36,6 +36,8 @@ def saved_state(loop: Loop, is_stored: bool = False) -> State:
         state["terms"] = None
     if not state["series"]["is_on"]:
         state["series"] = None
+    if not (state["clues"]["rows"] or state["clues"]["column"]["merit"].any()):
+        state["clues"] = None
     return state
 
 

@@ -178,22 +178,9 @@ class ColumnScale(Record):
     products: float
 
 
-class ColumnMove(Record):
-    """Sums over a dense column's moves from row to row, beside those of a lone series' error."""
-
-    is_telling: int
-    last: float
-    rows: float
-    squares: float
-    error_squares: float
-    products: float
-
-
 class SeriesColumns(Record):
-    last_error: float
     scaled_count: int
     column: Column[ColumnScale]
-    move: Column[ColumnMove]
     value: Scratch[Column[float]]  # of the current row
 
 

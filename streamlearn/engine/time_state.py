@@ -51,6 +51,36 @@ class Ordered(Record):
     high: Column[float]
 
 
+class PairSums(Record):
+    """The sums from which the correlation of x and y follows."""
+
+    x: float
+    y: float
+    xx: float
+    xy: float
+    yy: float
+
+
+class ColumnClues(Record):
+    merit: float  # 0 until the column has proved telling
+    pairs: int  # of neighbouring rows that both had the column
+    was_there: int
+    first: float
+    last: float
+    moves: PairSums  # of its change since the last row, and the error's
+    echoes: PairSums  # of its value and the last row's target, each less its first
+
+
+class Clues(Record):
+    """How each dense column has gone with the targets, over the latest stretch of rows."""
+
+    rows: int
+    first_target: float
+    last_target: float
+    last_error: float
+    column: Column[ColumnClues]
+
+
 class HeldRow(Record):
     numbers: Scratch[Column[float]]
 

@@ -26,7 +26,7 @@ def adopt(learner: Learner, terms: Sequence[Coefficient], intercept: float) -> L
     """Make a learner with these weights and the scales of `learner`, whose map has no radius."""
     learner.end_trial()
     state, learner = learner.state(), Learner(learner.settings)
-    state["loops"][0] |= dict.fromkeys(("ordered", "time", "level"))
+    state["loops"][0] |= dict.fromkeys(("ordered", "clues", "time", "level"))
     learner.restore(state)
     with learner.engine.changing():
         _hold_terms(learner, terms, intercept)

@@ -132,7 +132,7 @@ def _loop_from_2(old: Tree) -> Tree:
         "rarity": rarity,
         "first_weights": old["weight_seed"],
         "terms": old["terms"] and _terms_from_2(old["terms"]),
-        **dict.fromkeys(("ordered", "time", "level", "series", "runs")),
+        **dict.fromkeys(("ordered", "clues", "time", "level", "series", "runs")),
         "has_negatives": 1,
     }
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from streamlearn import SMDClassifier, SMDRegressor, load
-from support.ordered_rows import as_csv, busy_series, command_answers, taught
+from support.ordered_rows import as_csv, busy_series, command_answers, taught, with_own_lags
 from support.servers import succeed
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -23,6 +23,7 @@ KINDS = {
     "numbered": {},
     "dated lags": {"derive": ["auto", LAGS]},
     "bare lags": {"derive": ["auto", LAGS]},
+    "own lags": {},
     "entropy": {"mirror": "entropy"},
     "counts": {"loss": "poisson"},
     "interval": {"interval": 0.8},
@@ -39,6 +40,9 @@ def rows_of(kind):
     elif kind == "numbered":
         X["t"] = np.arange(len(X)) + 1.0
     elif kind == "bare lags":
+        X = X.drop(columns="t")
+    elif kind == "own lags":
+        X, y = with_own_lags(y.cumsum())
         X = X.drop(columns="t")
     elif kind == "counts":
         y = y.round()

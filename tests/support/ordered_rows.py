@@ -33,6 +33,13 @@ def busy_series(rows=1200, seed=0):
     return X, truth.to_numpy() + persistent(random, rows)
 
 
+def with_own_lags(y):
+    """Give hourly rows that hold the last targets and their mean, and the targets."""
+    X, _ = dated(len(y), seed=99)
+    last = pd.Series(y).shift()
+    return X.assign(last=last, before=last.shift(), mean=last.rolling(7).mean()), y
+
+
 def as_csv(name, X, y=None):
     (X if y is None else X.assign(y=y)).to_csv(name, index=False)
     return name

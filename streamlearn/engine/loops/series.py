@@ -15,7 +15,7 @@ from streamlearn.engine.stages.basics import INFINITY, NAN, SCATTER, clip, out_o
 from streamlearn.engine.stages.cadence import follow_gap, follow_opening, is_daily, is_regular
 from streamlearn.engine.stages.forecasters import forecast, teach_forecaster
 from streamlearn.engine.stages.link import answer_at
-from streamlearn.engine.stages.series_columns import watch_moves, watch_scales
+from streamlearn.engine.stages.series_columns import watch_scales
 from streamlearn.engine.stages.series_past import NO_CELL, find_cell, read_candidates, write_cell
 from streamlearn.engine.stages.series_scale import (
     follow_noise,
@@ -111,8 +111,6 @@ def learn_row(loop: AutoLoop, numbers: Column[float], target: float, importance:
     if not stage.is_resting:
         write_cell(stage, number, series, ahead, kept, ordinary - kept)
     series.step += ahead
-    if stage.is_wanted and not (stage.is_panel or loop.log_link):
-        watch_moves(stage.columns, numbers, loop.home.dense.count, kept - loop.structure)
     if stage.is_panel:
         off_centre = kept - row.centre - row.scale * loop.structure
         follow_scale(stage.pool, series, kept, deviation, off_centre, loop.log_link)

@@ -8,6 +8,7 @@ from streamlearn.engine.auto_state import AutoLoop, AutoModel
 from streamlearn.engine.level_state import YOUTH
 from streamlearn.engine.stages import horizons
 from streamlearn.engine.stages.basics import INFINITY, NAN, TINY, out_of_line
+from streamlearn.engine.stages.clues import gather_clues
 from streamlearn.engine.stages.error_scale import has_units, step_unit
 from streamlearn.engine.stages.keys import read_key, update_keys
 from streamlearn.engine.stages.level import (
@@ -33,6 +34,8 @@ from streamlearn.engine.state import ASIDE, FIRST_LATE
 from streamlearn.engine.time_state import CLOCK
 
 _ROWS_BETWEEN_TESTS = 8
+# In rows between two checkpoints. More would only cost time.
+_MOST_CLUES = 1024
 
 
 def answer_row(
@@ -77,6 +80,7 @@ def learn_row(
         if _is_level_learning(loop, loop.rows - 1):
             if not loop.level.is_unused:
                 _learn_level(loop, model, time, count, features, target, importance)
+                _gather_clues(loop, model, numbers)
             _learn_structure(loop, model)
         _watch_errors(loop, model)
     if abs(time) < INFINITY:
@@ -102,6 +106,9 @@ def _is_level_learning(loop: AutoLoop, rows_before: int) -> bool:
 def _add_time(loop: AutoLoop, model: AutoModel, numbers: Column[float]) -> None:
     loop.typical = typical_answer(loop.time.typical, model, loop.terms) + _held_effect(loop, model)
     loop.structure += propose(loop.time, numbers, loop.steady, loop.typical)
+    if not loop.time.has_time:
+        # With no seasons to keep, the level may go all the way back to the tracking mix.
+        loop.lead -= loop.structure - loop.time.extension - loop.steady
 
 
 @out_of_line
@@ -191,6 +198,13 @@ def _learn_level(
     horizons.update_means(level, structure, curvature, error)
     last_error = level.errors[0] / (level.mass[0] + slack(level, model))
     update_keys(level, count, features, loop.rows, structure, last_error)
+
+
+def _gather_clues(loop: AutoLoop, model: AutoModel, numbers: Column[float]) -> None:
+    level = loop.level
+    if level.is_awake and has_units(model) and loop.clues.rows < _MOST_CLUES:
+        target = level.lesson.target
+        gather_clues(loop.clues, numbers, model.dense.count, target, target - loop.structure)
 
 
 @out_of_line

@@ -1,4 +1,4 @@
-"""Watches how the dense columns go with a series, and scales those that grow with it."""
+"""Finds the dense columns that grow with a panel's series, and scales them."""
 
 from __future__ import annotations
 
@@ -17,20 +17,6 @@ def scale_columns(
     for at in range(count):
         columns.value[at] = numbers[at] / scale if columns.column[at].is_scaled else numbers[at]
     return columns.value
-
-
-@out_of_line
-def watch_moves(columns: SeriesColumns, numbers: Column[float], count: int, error: float) -> None:
-    """Add a row to each column's regression of the error's move on its own."""
-    moved, columns.last_error = error - columns.last_error, error
-    for at in range(count):
-        sums = columns.move[at]
-        own, sums.last = numbers[at] - sums.last, numbers[at]
-        sums.rows += 1.0
-        if sums.rows > 1.0:
-            sums.squares += own * own
-            sums.error_squares += moved * moved
-            sums.products += own * moved
 
 
 @out_of_line

@@ -1,4 +1,4 @@
-"""Chooses the columns that scale with a panel's series, or explain a lone series' errors."""
+"""Chooses the columns that scale with a panel's series."""
 
 from __future__ import annotations
 
@@ -10,24 +10,6 @@ from streamlearn.engine.memory import Memory
 # many standard errors. It no longer does once the slope is as surely under the second.
 _RISING_SLOPE, _FALLING_SLOPE, _SURE = 0.6, 0.4, 2.0
 _LEAST_ROWS = 8
-# A column is telling if, over at least so many rows, it explains this share of the errors' moves.
-_LEAST_MOVES, _TELLING_SHARE = 100, 0.25
-
-
-def telling_columns(stage: Memory) -> list[int]:
-    """List the columns whose changes explain much of the change in a lone series' error.
-
-    Where columns wander together, steps on their levels are slow to tell which one matters. The
-    time stage judges by changes, and so is given these.
-    """
-    sums = stage.parts["columns"]["move"]
-    if sums["rows"].max(initial=0.0) >= _LEAST_MOVES:
-        shares = sums["products"] ** 2 / (sums["squares"] * sums["error_squares"])
-        shares[~np.isfinite(shares) | (sums["rows"] < _LEAST_MOVES)] = 0.0
-        sums["is_telling"][shares.argmax()] |= shares.max() > _TELLING_SHARE
-        for name in ("rows", "squares", "error_squares", "products"):
-            sums[name] = 0.0
-    return [at for at, is_telling in enumerate(sums["is_telling"]) if is_telling]
 
 
 def choose_scaled_columns(stage: Memory) -> bool:

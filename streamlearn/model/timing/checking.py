@@ -37,6 +37,7 @@ def check_timing(loop: Memory, columns: int) -> None:
     horizons, history = level.parts["horizons"]["horizon"], stage.parts["history"]
     holds = [
         ((watched >= 0) & (watched < columns)).all(),
+        loop.parts["clues"].size == columns,
         np.isin(sources, np.arange(NO_COLUMN, columns)).all(),
         sources[CLOCK] != NO_COLUMN or not stage["has_time"],
         size in (VECTOR_WIDTH, FEATURES) or not (size or stage["is_running"]),

@@ -29,10 +29,11 @@ from streamlearn.engine.time_state import (
 )
 from streamlearn.model.nonlinear import choosing
 from streamlearn.model.series.checkpoints import follow_clock, tend_series
-from streamlearn.model.series.columns import choose_scaled_columns, telling_columns
+from streamlearn.model.series.columns import choose_scaled_columns
 from streamlearn.model.timing import columns, level
 from streamlearn.model.timing.columns import Roles
 from streamlearn.model.timing.regression import FIRST_PRIOR, slow_part, solve_stage
+from streamlearn.model.timing.telling import telling_columns
 
 # The next comes after this share of the rows so far, and after at most so many.
 _AWAKE_GROWTH, _LONGEST_AWAKE = 0.1, 2**13
@@ -41,6 +42,8 @@ _RESTING_GROWTH, _LONGEST_RESTING = 0.5, 2**15
 _SOLVING_GROWTH = 1.2
 # The share of the proposal that would have done best is multiplied by this, and kept within 1.
 _BENEFIT_OF_DOUBT = 1.25
+# With fewer, a stage that gains a column starts again.
+_ROWS_WORTH_KEEPING = 1024
 
 
 def start(loop: Loop, roles: Roles) -> None:
@@ -111,9 +114,11 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     held = columns.hold_ordered(loop, roles)
     if columns.clock_has_changed(stage, held, roles):
         _clear(loop)
-    if held or roles.lags:
-        telling = [] if _is_bound(loop) else telling_columns(loop.parts["series"])
-        columns.assign_columns(loop, held, roles, telling)
+    takes_telling = not (_is_bound(loop) or own_level["is_unused"])
+    telling = telling_columns(loop.parts["clues"]) if takes_telling else []
+    has_columns = bool(held or roles.lags or telling)
+    if has_columns:
+        _give_columns(loop, held, roles, telling)
     follow_clock(loop, roles.forecasts, roles.has_dates)
     is_due = stage["rows"] >= _SOLVING_GROWTH * stage["solved_rows"] or not stage["is_solved"]
     if stage["is_running"] and is_due and (rows >= YOUTH or stage["has_time"] or roles.lags):
@@ -127,7 +132,7 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     is_disordered = own_level["is_out_of_order"] and own_level.parts["questions"]["wait"] > 0
     # How soon a label comes often depends on the label, which the stage would take for seasons.
     may_be_sorted = is_disordered and front_of(loop)["binary"]
-    if is_awake and (held or roles.lags) and not may_be_sorted:
+    if is_awake and has_columns and not may_be_sorted:
         _run_stage(loop)
     else:
         stage["is_running"] = 0
@@ -149,6 +154,20 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
     stage["next_checkpoint"] = rows + stretch
 
 
+def _give_columns(loop: Memory, held: list[int], roles: Roles, telling: list[int]) -> None:
+    """Give the stage its columns. A young one that gains a telling column starts again.
+
+    Its sums lack that column, and would hide for long how much it explains.
+    """
+    stage = loop.parts["time"]
+    before = set(stage["sources"])
+    columns.assign_columns(loop, held, roles, telling)
+    gained = (set(stage["sources"]) - before).intersection(telling)
+    if gained and stage["size"] and stage["rows"] < _ROWS_WORTH_KEEPING:
+        _clear_stage(stage)
+        columns.assign_columns(loop, held, roles, telling)
+
+
 def _is_bound(loop: Memory) -> bool:
     """Say whether a radius or a penalty limits the weights, which the stage must not undo."""
     model = front_of(loop)
@@ -165,13 +184,18 @@ def _make_room(own_level: Memory, roles: Roles) -> None:
 
 def _clear(loop: Memory) -> None:
     """Forget all that the time stage has learnt, and the level's clock."""
-    stage, own_level = loop.parts["time"], loop.parts["level"]
+    _clear_stage(loop.parts["time"])
+    own_level = loop.parts["level"]
+    own_level["latest"] = math.nan
+    own_level["step"] = own_level["near"] = own_level["times"] = 0
+    loop.parts["series"]["is_on"] = loop.parts["series"]["is_panel"]
+
+
+def _clear_stage(stage: Memory) -> None:
     for name in ("means", "matrices"):
         stage.parts[name].truncate(0)
     stage.restore(blank_time_stage())
-    stage["seasons_at"] = own_level["latest"] = math.nan
-    own_level["step"] = own_level["near"] = own_level["times"] = 0
-    loop.parts["series"]["is_on"] = loop.parts["series"]["is_panel"]
+    stage["seasons_at"] = math.nan
 
 
 def _run_stage(loop: Loop) -> None:

@@ -57,6 +57,8 @@ def adopt_timing(loop: Loop, columns: dict[Hashable, int], parts: Sequence[Timed
     ordered["column"] = renumbered[ordered["column"]]
     stage["sources"] = renumbered[stage["sources"].astype(int)]
     count_columns(loop)
+    merits = loop.parts["clues"]["column"]["merit"]
+    merits[renumbered[:-1]] = last.loop.parts["clues"]["column"]["merit"]
     for at in np.flatnonzero(ordered["hold"] == IN_RANGE).tolist():
         name = list(columns)[ordered["column"][at]]
         ends = [ordered["low"][at], ordered["high"][at], *(part.first(name) for part in parts)]
