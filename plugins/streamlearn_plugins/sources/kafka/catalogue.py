@@ -108,7 +108,9 @@ class Catalogue:
             if topic not in names:
                 known = sorted(name for name in names if name[:2] != "__")
                 raise UsageError.unknown("topic", topic, known) from None
-        brokers.hear(error)
+        # The callback has said why the transport failed, which a request's own error does not.
+        if error.code() != KafkaError._TRANSPORT:
+            brokers.hear(error)
 
 
 def _in_background(function: Callable[..., _T], *arguments: Any) -> Future[_T]:
