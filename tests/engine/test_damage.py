@@ -207,6 +207,8 @@ def test_any_floats_leave_the_state_finite(mirror, step, loss, phases, fit_inter
 )
 def test_a_change_of_units_changes_no_prediction(mirror, loss, powers, shifts, seed):
     X, y = linear_rows(300, seed=seed)
+    # Only a target that was never negative has a floor, so no shift may change its sign.
+    y = y - 200
     units = 10.0 ** np.array(powers)
     changed = (np.column_stack([X, y]) + shifts) * units
     predictions = progressive(changed[:, :-1], changed[:, -1], loss=loss, mirror=mirror)

@@ -53,7 +53,7 @@ def test_a_classifier_finds_ids(edges):
 @pytest.mark.parametrize("is_sorted", [False, True])
 def test_a_quantity_stays_one(effect, is_sorted):
     X, _, random = shops(range(200))
-    X = X.sort_values("shop") if is_sorted else X
+    X = X.sort_values("shop", kind="stable") if is_sorted else X
     y = effect(X["shop"]) + X["x"] + random.normal(size=len(X))
     assert ids_of(SMDRegressor().fit(X, y)) == []
 

@@ -225,7 +225,8 @@ def test_no_forecast_is_used_before_the_delay_has_passed():
 
 
 def test_each_group_takes_its_own_forecasts_in_any_order():
-    frame = pd.concat([autoregression(0.8, 800).assign(shop=shop) for shop in "uv"]).sort_index()
+    shops = [autoregression(0.8, 800).assign(shop=shop) for shop in "uv"]
+    frame = pd.concat(shops).sort_index(kind="stable")
     frame.iloc[-2:, 1] = 54, 46
     model = SMDRegressor(derive="lag:y,by=shop")
     model.learn_many(frame[["shop"]], frame["y"])

@@ -136,7 +136,7 @@ def test_late_targets_count_from_the_last_row_learnt():
 def test_labels_that_arrive_as_rows_are_scored_with_their_features():
     frame = table().assign(key=lambda f: "k" + f.index.astype(str))
     log = pd.concat([frame.drop(columns="y"), frame[["key", "y"]].set_axis(frame.index + 20.5)])
-    found = cli_json("run", saved(log.sort_index()), "--id=key", "--target=y")
+    found = cli_json("run", saved(log.sort_index(kind="stable")), "--id=key", "--target=y")
     assert found["final"] == pytest.approx(evaluated(frame.drop(columns="key"), 1600))
 
 

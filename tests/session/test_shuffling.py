@@ -30,7 +30,7 @@ def saved(frame, name="a.csv"):
 @pytest.mark.parametrize("more", [[], ["--workers", 2]])
 @pytest.mark.parametrize("by", ["y", "shop"])
 def test_a_sorted_file_gives_a_model_that_earns_its_score(by, more):
-    found = cli_json("run", saved(shops().sort_values(by)), "--save", "m.sl", *more)
+    found = cli_json("run", saved(shops().sort_values(by, kind="stable")), "--save", "m.sl", *more)
     assert found["shuffled"]
     assert repr(by) in found["sorted"]
     assert cli_json("evaluate", "m.sl", "a.csv")["metrics"]["mae"] == pytest.approx(0.8, abs=0.05)

@@ -140,9 +140,9 @@ def test_the_order_of_finishing_makes_no_difference(frame):
 def test_many_files_are_grouped_and_labels_agree(frame):
     labelled = frame.assign(y=np.where(frame.y > 0, 2, 1)).drop(columns="n")
     for n in range(20):
-        labelled[n::20].sort_values("y", ascending=bool(n % 2))[: 1 if n == 0 else None].sample(
-            frac=1, random_state=0
-        ).to_csv(f"part{n}.csv", index=False)
+        part = labelled[n::20].sort_values("y", ascending=bool(n % 2), kind="stable")
+        part = part[:1] if n == 0 else part.sample(frac=1, random_state=0)
+        part.to_csv(f"part{n}.csv", index=False)
     model = in_threads("part*.csv", model=SMDClassifier(), workers=2)
     assert np.mean(model.predict_many(labelled[["a", "b"]]).astype(int) == labelled.y) > 0.85
     with pytest.raises(UsageError, match="clone"):

@@ -69,7 +69,7 @@ def test_the_levels_of_a_short_list_keep_their_names():
 
 
 def test_a_rare_tag_has_a_weight_but_no_name():
-    frame = visits([2, 3, 4] * 15 + [5, 60]).sort_values("who", ascending=False)
+    frame = visits([2, 3, 4] * 15 + [5, 60]).sort_values("who", ascending=False, kind="stable")
     frame.assign(who=[[name] for name in frame["who"]]).to_json(
         "a.jsonl", orient="records", lines=True
     )

@@ -113,7 +113,8 @@ class _Frozen:
         typicals = list(map(typical_of, loops, margins))
         sizes = np.sum([abs(typical.features) for typical in typicals], axis=0)
         common = np.flatnonzero(sizes)
-        self.inputs = InputColumns(model, common[np.argsort(-sizes[common])[:_COUNTS_CENTRED]])
+        commonest = np.argsort(-sizes[common], kind="stable")[:_COUNTS_CENTRED]
+        self.inputs = InputColumns(model, common[commonest])
         self._key = list(map(self.inputs.number, learner.series.columns if learner.series else ()))
         parts = zip(loops, margins, typicals, strict=True)
         self._splitters = [Splitter(*own, self.inputs) for own in parts]

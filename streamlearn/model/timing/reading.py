@@ -69,7 +69,7 @@ def _curve_of(stage: Memory, typical: float) -> tuple[Floats, Floats] | None:
     means /= history["mass"][:count, None]
     ends = means[[0, -1]] + (REACH - 0.5) * (means[[0, -1]] - means[[LEVER, -2]])
     corners = np.vstack([ends[0], means, ends[1]])
-    clocks, baselines = corners[np.argsort(corners[:, 0])].T
+    clocks, baselines = corners[np.argsort(corners[:, 0], kind="stable")].T
     low, high = stage["lowest"][CLOCK], stage["highest"][CLOCK]
     low, high = (low, min(high, latest)) if latest > 0 else (max(low, latest), high)
     kept = np.unique(clocks.clip(low, high))
