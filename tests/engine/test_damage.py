@@ -167,6 +167,7 @@ MAY_BE_NAN = (
 )
 # These are limits, which are infinite or NaN where there is none.
 MAY_BE_OPEN = ("ordered.low", "ordered.high")
+TINY_WEIGHT = 3.32279548761494e-256
 
 
 @pytest.mark.parametrize("step", ["auto", 0.1])
@@ -181,6 +182,11 @@ MAY_BE_OPEN = ("ordered.low", "ordered.high")
     loss="abs",
     phases=[[({"a": 0.0, "b": 0.0}, y, 1.0) for y in (0.0, 0.0, 5e-324, 3e17)]],
     fit_intercept=True,
+)
+@example(
+    loss="abs",
+    phases=[[({"a": 1.7976931348622239e308, "b": -5.992310449541512e307}, 0.0, TINY_WEIGHT)]],
+    fit_intercept=False,
 )
 def test_any_floats_leave_the_state_finite(mirror, step, loss, phases, fit_intercept):
     model = learner(loss, mirror, step, fit_intercept=fit_intercept)

@@ -10,7 +10,7 @@ from streamlearn.compiler.intrinsics import in_each_lane, maximum, minimum, wher
 from streamlearn.compiler.layout import Column, Lanes
 from streamlearn.engine.stages import plugin
 from streamlearn.engine.stages.average import averaged_weight, current_weight
-from streamlearn.engine.stages.basics import INFINITY, TINY, out_of_line
+from streamlearn.engine.stages.basics import HUGE, INFINITY, TINY, clip, out_of_line
 from streamlearn.engine.stages.normalise import rebase
 from streamlearn.engine.state import Dense, Model
 
@@ -51,7 +51,8 @@ def renormalised(model: Model, mass: Lanes, product: Lanes) -> Lanes:
 
 def follow_blend(model: Model, blend: float, rows: int) -> None:
     """Add a row's blend to the running mean `usual_blend`. `rows` includes this row."""
-    model.usual_blend += (blend - model.usual_blend) / minimum(float(rows), _ROWS_REMEMBERED)
+    change = clip(blend, HUGE) - model.usual_blend
+    model.usual_blend += change / minimum(float(rows), _ROWS_REMEMBERED)
 
 
 def sleepers_odds(dense: Dense, forecasts: Column[float]) -> Lanes:
