@@ -100,14 +100,14 @@ def first_table(top: bytes, lines: Sequence[SampleLine], dialect: Dialect) -> li
         full = [line for line in lines[:count] if len(line.cells) == width]
         if len(full) < (3 if width == usual_width(lines) else _FEWEST_ROWS + 1) or width < 2:
             continue
+        table = FirstTable.of(full[0], full[1:], dialect, top[: full[0].start])
+        if table is None or (adjoins and not table.may_be_title(below.cells)):
+            continue
+        if not table.ends_at(top, above.end, may_be_row=adjoins and len(below.cells) > 1):
+            continue
         # Export details have no header, and mix numbers with words.
-        columns = numeric_columns(full, width)
-        kinds = [{kind_of(line.cells[column]) for line in full[1:]} for column in columns]
-        if any("text" not in own for own in kinds):
-            table = FirstTable.of(full[0], full[1:], dialect, top[: full[0].start])
-            if table is None or (adjoins and not table.may_be_title(below.cells)):
-                continue
-            if table.ends_at(top, above.end, may_be_row=adjoins and len(below.cells) > 1):
+        for column in numeric_columns(full, width):
+            if all(kind_of(line.cells[column]) != "text" for line in full[1:]):
                 return list(lines[:count])
     return list(lines)
 
