@@ -153,10 +153,11 @@ def _row_that_shows_free_text(
 ) -> int | None:
     """Add a column's values before the row `end` to `cells`, until they show it to be free text."""
     rows = _rows_with_text(table, column)[: _FIRST_VALUES - len(cells)]
-    values: Any = table.head(int(rows[-1]) + 1)[column] if len(rows) else []
     for row in map(int, rows):
         if table.seen + row < end:
-            cells.append([length_of(values[row]), digest(values[row])])
+            texts = table.categories(column)
+            text = texts.levels[texts.codes[row]]
+            cells.append([length_of(text), digest(text)])
             if _is_free_text(cells):
                 return table.seen + row
     return None
