@@ -6,6 +6,8 @@ from hypothesis import settings
 
 # The workers fill the cores already, and idle BLAS threads spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Without cached bytecode, each of the many child processes would parse every module again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # With so many libraries loaded, each collection is slow.
 gc.set_threshold(100_000)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import pickle
 import signal
 import sys
 import threading
@@ -80,6 +81,12 @@ def learnt_state(model):
     return model._model.export(is_stored=False)["learner"]
 
 
+def assert_same(state, expected):
+    # NumPy's comparison names the difference, but is slow on so many small arrays.
+    if pickle.dumps(state) != pickle.dumps(expected):
+        np.testing.assert_equal(state, expected)
+
+
 @pytest.mark.parametrize("head", HEADS)
 def test_a_refused_row_leaves_the_model_as_it_was(head):
     new_model, targets = HEADS[head]
@@ -90,7 +97,7 @@ def test_a_refused_row_leaves_the_model_as_it_was(head):
             model.learn_one(x, target)
         except PluginError:
             refused.append(at)
-            np.testing.assert_equal(learnt_state(model), before)
+            assert_same(learnt_state(model), before)
     assert refused
 
     # A batch stops at the same rows, with all before them learnt.

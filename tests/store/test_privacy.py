@@ -4,7 +4,6 @@ import copy
 import os
 import pickle
 import re
-import struct
 from pathlib import Path
 
 import numpy as np
@@ -37,13 +36,12 @@ def unpacked(path):
 
 
 def held(content, values):
-    return sum(
-        any(
-            form in content
-            for form in (struct.pack("<d", v), struct.pack(">d", v), repr(v).encode())
-        )
-        for v in values
-    )
+    """Count the values that the bytes hold as decimal text, or as floats at any offset."""
+    windows = np.ndarray(len(content) - 7, np.uint64, content, strides=1)
+    bits = np.array(values, float).view(np.uint64)
+    as_floats = np.isin(np.stack([bits, bits.byteswap()]), windows[windows != 0]).any(axis=0)
+    written = set(re.findall(rb"\d+\.\d+", content))
+    return np.logical_or(as_floats, [repr(v).encode() in written for v in values]).sum()
 
 
 @pytest.mark.parametrize(
@@ -143,7 +141,11 @@ def test_saving_a_released_model_again_drops_its_rows():
     targets = pd.read_csv(RELEASED / "shops.csv")["sales"][:150].tolist()
     load(RELEASED / "v1-auto.sl").save("m.sl")
     assert held((RELEASED / "v1-auto.sl").read_bytes(), targets) == 150
-    assert held(unpacked("m.sl"), [y for y in targets if round(y, 3) != y]) <= 3
+    # The quantiles are rounded, which leaves targets with two decimals as they are.
+    knots = read_tree("m.sl")["books"]["scores"]["baselines"]["median"]["knots"]
+    others = sorted(set(targets).difference(knots))
+    assert len(others) > 90
+    assert held(unpacked("m.sl"), others) <= 5
 
 
 @pytest.mark.parametrize("kind", ["normal", "lognormal", "offset", "trend", "zeros"])

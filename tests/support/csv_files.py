@@ -44,12 +44,13 @@ def gather(stream: Stream) -> Table:
             table.carried.setdefault(name, []).extend(cells)
         columns |= {name: values(column) for name, column in block.categories.items()}
         skipped = {fault.row for fault in block.faults if fault.skipped}
+        records = list(block.to_records()) if len(block.sparse.values) else []
         for row, target in enumerate(values(block.target)):
             if row not in skipped:
                 record = {name: column[row] for name, column in columns.items()}
-                if len(block.sparse.values):
-                    [record] = block[row : row + 1].to_records()
-                    record = {k: v if v == v and v != "" else None for k, v in record.items()}
+                if records:
+                    cells = records[row].items()
+                    record = {k: v if v == v and v != "" else None for k, v in cells}
                 table.rows.append(record)
                 table.targets.append(target)
                 if block.weight is not None:
