@@ -90,7 +90,7 @@ def assert_same(state, expected):
 @pytest.mark.parametrize("head", HEADS)
 def test_a_refused_row_leaves_the_model_as_it_was(head):
     new_model, targets = HEADS[head]
-    (frame, y), model, refused = rows_of(targets), new_model(), []
+    (frame, y), model, refused = rows_of(targets, 160), new_model(), []
     for at, (x, target) in enumerate(zip(frame.to_dict("records"), y.tolist(), strict=True)):
         before = learnt_state(model)
         try:
