@@ -165,6 +165,8 @@ def _pair(table: TermTable, places: Sequence[Value]) -> Value:
 
 def _with_time(timing: Timing, given: Sequence[Value], steady: Value, held_part: Value) -> Value:
     """Apply the time stage to the rows that have all that it needs."""
+    limits = timing.limits
+    given = [between(x, *limits[at]) if at in limits else x for at, x in enumerate(given)]
     parts, clock = _ramps(timing.ramps, given), given[timing.clock]
     if timing.waves is not None:
         parts.append(_seasons(between(clock + timing.zone, -FARTHEST, FARTHEST), timing.waves))

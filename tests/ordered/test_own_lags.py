@@ -48,12 +48,33 @@ def test_a_few_gaps_in_the_learnt_lags_do_no_harm():
 def test_the_reasons_and_the_exports_give_the_saved_answers():
     X, y = walk()
     taught(SMDRegressor(), X[:LEARNT], y[:LEARNT]).save("m.sl")
-    model, later = load("m.sl"), X[-20:]
+    model, later = load("m.sl"), X[-20:].reset_index(drop=True)
+    later.loc[:2, "last"] = 1e6, -1e6, np.nan
     assert_exports(model, later)
-    row = later.iloc[-1].to_dict()
-    reasons = model.explain_one(row)
-    assert sum(reasons.values()) == pytest.approx(model.predict_one(row))
+    for row in later.to_dict("records"):
+        reasons = model.explain_one(row)
+        assert sum(reasons.values()) == pytest.approx(model.predict_one(row))
     assert max(X, key=lambda name: abs(reasons[name])) == "last"
+
+
+def test_a_slip_in_a_lag_is_not_followed():
+    X, y = walk()
+    model = taught(SMDRegressor(), X[:LEARNT], y[:LEARNT])
+    slipped = X[LEARNT:].assign(last=1000 * X["last"])
+    assert mae(model.predict_many(slipped), y[LEARNT:]) < 0.01 * slipped["last"].min()
+
+
+@pytest.mark.parametrize("column", ["last", "number"])
+def test_a_slip_does_not_spoil_the_next_rows(column):
+    X, y = walk()
+    X, y = X.assign(number=np.arange(ROWS, dtype=float)), y + 0.1 * np.arange(ROWS)
+    X[["last", "before", "mean"]] += 0.1 * X[["number"]].to_numpy()
+    X.loc[LEARNT, column] *= 1000
+    model, errors = taught(SMDRegressor(), X[: LEARNT + 1], y[: LEARNT + 1]), []
+    for x, target in zip(X[LEARNT + 1 :][:20].to_dict("records"), y[LEARNT + 1 :], strict=False):
+        errors.append(abs(model.predict_one(x) - target))
+        model.learn_one(x, target)
+    assert max(errors) < 5
 
 
 def test_a_merged_model_keeps_the_lags_and_goes_on_learning():

@@ -27,7 +27,7 @@ from streamlearn.engine.stages.link import near_targets
 from streamlearn.engine.stages.mix import column_weight
 from streamlearn.engine.stages.ordered import watch_columns
 from streamlearn.engine.stages.outliers import OUTLIER
-from streamlearn.engine.stages.time_stage import break_series, learn_time, propose
+from streamlearn.engine.stages.time_stage import break_series, is_wild, learn_time, propose
 from streamlearn.engine.stages.typical import sum_typical, typical_answer, typical_linear
 from streamlearn.engine.stages.working import track_fit, working_error
 from streamlearn.engine.state import ASIDE, FIRST_LATE
@@ -77,7 +77,7 @@ def learn_row(
     time = time_of(loop, numbers)
     watch_columns(loop.ordered, numbers)
     if model.iterations and model.fit_intercept:
-        if _is_level_learning(loop, loop.rows - 1):
+        if _is_level_learning(loop, loop.rows - 1) and not _is_slip(loop):
             if not loop.level.is_unused:
                 _learn_level(loop, model, time, count, features, target, importance)
                 _gather_clues(loop, model, numbers)
@@ -100,6 +100,11 @@ def time_of(loop: AutoLoop, numbers: Column[float]) -> float:
 
 def _is_level_learning(loop: AutoLoop, rows_before: int) -> bool:
     return loop.level.is_awake != 0 or rows_before < YOUTH
+
+
+def _is_slip(loop: AutoLoop) -> bool:
+    """Say whether a wild value has made the row's structure useless to learn from."""
+    return loop.time.is_running != 0 and loop.time.is_usable != 0 and is_wild(loop.time)
 
 
 @out_of_line

@@ -42,16 +42,16 @@ FARTHEST = 1e14
 # Sums of squares must stay in range.
 _GREATEST_VALUE = 1e100
 # A value this many times the range so far outside it is taken for a slip, and teaches nothing.
-_WILD, _ROWS_TO_TELL = 10.0, 16
+WILD, _ROWS_TO_TELL = 10.0, 16
 
 
 @out_of_line
 def propose(stage: TimeStage, numbers: Column[float], steady: float, typical: float) -> float:
-    """Give what the time stage adds to the steady answer, or 0 if a column is missing."""
+    """Give what the time stage adds to the steady answer, or 0 if a column is missing or wild."""
     features, stage.proposal, stage.extension = stage.features, 0.0, 0.0
     stage.is_usable = _read_features(stage, numbers, steady - typical)
     stage.is_behind = 0
-    if not (stage.is_usable and stage.is_solved):
+    if not (stage.is_usable and stage.is_solved) or _has_a_slip(stage):
         return 0.0
     if not stage.has_time and stage.sources[CLOCK] != NO_COLUMN:
         # The clock counts from its first value.
@@ -76,8 +76,6 @@ def learn_time(
 ) -> None:
     """Learn the row that `propose` has just answered. If it `may_curve`, add to the history too."""
     features = stage.features
-    if _is_wild(stage):
-        return
     wide(stage.lowest)[0] = minimum(wide(stage.lowest)[0], wide(features)[0])
     wide(stage.highest)[0] = maximum(wide(stage.highest)[0], wide(features)[0])
     stage.rows += 1
@@ -98,6 +96,16 @@ def learn_time(
         stage.tick_start = clock
     stage.tick_last, stage.tick_rows = clock, stage.tick_rows + 1
     _merge(stage, features, weight + TINY, 0)
+
+
+@out_of_line
+def is_wild(stage: TimeStage) -> bool:
+    """Say whether an own column lies very far outside its range, and did not in the row before."""
+    own, lowest, highest = wide(stage.features)[0], wide(stage.lowest)[0], wide(stage.highest)[0]
+    beyond = maximum(own - highest, lowest - own)
+    is_far = largest(where(highest > lowest, beyond - WILD * (highest - lowest), 0.0)) > 0.0
+    stage.was_wild = is_far and stage.rows >= _ROWS_TO_TELL and not stage.was_wild
+    return stage.was_wild != 0
 
 
 def break_series(stage: TimeStage) -> None:
@@ -128,13 +136,14 @@ def _read_features(stage: TimeStage, numbers: Column[float], centred: float) -> 
     return True
 
 
-def _is_wild(stage: TimeStage) -> bool:
-    """Say whether an own column lies very far outside its range, and did not in the row before."""
-    own, lowest, highest = wide(stage.features)[0], wide(stage.lowest)[0], wide(stage.highest)[0]
-    beyond = maximum(own - highest, lowest - own)
-    is_far = largest(where(highest > lowest, beyond - _WILD * (highest - lowest), 0.0)) > 0.0
-    stage.was_wild = is_far and stage.rows >= _ROWS_TO_TELL and not stage.was_wild
-    return stage.was_wild != 0
+def _has_a_slip(stage: TimeStage) -> bool:
+    """Say whether a column lies very far outside its range. One that is in order may go on."""
+    for at in range(CLOCK + 1, VECTOR_WIDTH):
+        lowest, highest, value = stage.lowest[at], stage.highest[at], stage.features[at]
+        room = WILD * (highest - lowest)
+        if room > 0.0 and not (stage.is_ordered[at] or lowest - room < value < highest + room):
+            return True
+    return False
 
 
 def _add_to_gate(gate: Gate, weight: float, proposal: float, error: float) -> None:

@@ -42,7 +42,8 @@ class Timing:
 
     The columns that it `is_held` for are scaled by `held_factor`, and all else by `factor`. A
     `clock` of seconds has `waves`. Along any other, a row within the `curve` gets that in place of
-    the ramps and the held columns. A row with a gap in `ramps` is left as it is.
+    the ramps and the held columns. A row is left as it is if it has a gap in `ramps`, or a value
+    beyond its column's `limits`.
     """
 
     factor: float
@@ -51,15 +52,24 @@ class Timing:
     constant: float
     ramps: Ramps
     slopes: Floats  # of the ramps, by column and within its range
+    limits: dict[int, tuple[float, float]]
     clock: int
     zone: float
     waves: Floats | None
     usual_seasons: Floats  # the means of the `season_features` over the latest rows
     curve: tuple[Floats, Floats] | None
 
+    def lacks(self, numbers: Floats) -> NDArray[np.bool_]:
+        """Mark the cells that the time stage needs, and that are missing or wild."""
+        lacks = np.zeros(numbers.shape, bool)
+        lacks[:, self.ramps.columns] = np.isnan(numbers[:, self.ramps.columns])
+        for column, (low, high) in self.limits.items():
+            lacks[:, column] |= (numbers[:, column] <= low) | (numbers[:, column] >= high)
+        return lacks
+
     def applies(self, numbers: Floats) -> NDArray[np.bool_]:
         """Mark the rows that have every column that the time stage needs."""
-        is_whole = ~np.isnan(numbers[:, self.ramps.columns]).any(axis=1)
+        is_whole = ~self.lacks(numbers).any(axis=1)
         if self.waves is None:
             return np.asarray(is_whole)
         return np.asarray(is_whole & (abs(numbers[:, self.clock] + self.zone) < FARTHEST))

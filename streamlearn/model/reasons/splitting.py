@@ -156,7 +156,7 @@ class Splitter:
         effects += self._spread(dense, own - means, effects.shape[1])
         # The rest comes of a gap that turns the stage off, or else of the clock's own curve.
         if len(needed := timing.ramps.columns):
-            causes = dense[needed[np.isnan(numbers[:, needed]).argmax(axis=1)]]
+            causes = dense[needed[timing.lacks(numbers)[:, needed].argmax(axis=1)]]
             effects[np.arange(len(causes)), causes] += total - self.typical - effects.sum(axis=1)
 
 

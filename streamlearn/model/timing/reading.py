@@ -11,6 +11,7 @@ from streamlearn.engine.auto_memory import column_centres
 from streamlearn.engine.memory import Memory
 from streamlearn.engine.ordered_columns import held_columns
 from streamlearn.engine.stages.history import FIRST_LENGTH, LEVER, REACH
+from streamlearn.engine.stages.time_stage import WILD
 from streamlearn.engine.time_state import CLOCK, NO_COLUMN, STEADY, STILL, WEEKDAYS
 from streamlearn.model.effects.timing import Ramps, Timing
 
@@ -32,14 +33,18 @@ def timing_of(loop: Loop) -> Timing | None:
     trust, typical, centres = float(stage["trust"]), loop.typical(), column_centres(loop)
     weights, slopes, ramps = trust * stage["weights"], np.zeros(len(centres)), []
     constant = trust * stage["intercept"] - weights[STEADY] * typical
+    limits = {}
     for at in range(CLOCK, VECTOR_WIDTH):
         if (column := int(stage["sources"][at])) == NO_COLUMN:
             continue
         origin, low, high = stage["origins"][at], -np.inf, np.inf
+        lowest, highest = stage["lowest"][at], stage["highest"][at]
         if stage["is_ordered"][at]:
-            low, high = origin + stage["lowest"][at], origin + stage["highest"][at]
+            low, high = origin + lowest, origin + highest
             far = stage["far_weights"][at]
             ramps += [(column, far, low, -np.inf, low), (column, far, high, high, np.inf)]
+        elif at != CLOCK and (room := WILD * (highest - lowest)):
+            limits[column] = float(origin + lowest - room), float(origin + highest + room)
         ramps.append((column, weights[at], centres[column], low, high))
         slopes[column] += weights[at]
         constant += weights[at] * (centres[column] - origin)
@@ -51,6 +56,7 @@ def timing_of(loop: Loop) -> Timing | None:
         constant=float(constant),
         ramps=Ramps(columns.astype(np.int64), *fields),
         slopes=slopes,
+        limits=limits,
         usual_seasons=stage["recent"][WEEKDAYS:].copy(),
         clock=int(stage["sources"][CLOCK]),
         zone=float(stage["zone"]),
