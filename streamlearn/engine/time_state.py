@@ -62,22 +62,23 @@ class PairSums(Record):
 
 
 class ColumnClues(Record):
-    merit: float  # 0 until the column has proved telling
-    pairs: int  # of neighbouring rows that both had the column
-    was_there: int
-    first: float
-    last: float
-    moves: PairSums  # of its change since the last row, and the error's
-    echoes: PairSums  # of its value and the last row's target, each less its first
+    """One numeric column's correlations with the error and with the previous target."""
+
+    merit: float  # the best squared correlation for which it was chosen, or 0
+    rows: int  # that had the column
+    origin: float
+    recent: float  # its running mean
+    moves: PairSums  # of its value and the error, each less its running mean
+    echoes: PairSums  # of its value and the previous target, each less its origin
 
 
 class Clues(Record):
-    """How each dense column has gone with the targets, over the latest stretch of rows."""
+    """The evidence, from the latest rows, by which the time stage's columns are chosen."""
 
     rows: int
-    first_target: float
+    target_origin: float
     last_target: float
-    last_error: float
+    recent_error: float  # its running mean
     column: Column[ColumnClues]
 
 

@@ -22,7 +22,10 @@ def walk(seed=0, is_dated=False):
 
 
 def over_last_value(model, X, y):
-    return mae(model.predict_many(X[LEARNT:]), y[LEARNT:]) / mae(X["last"][LEARNT:], y[LEARNT:])
+    """Save and load the model, and give its MAE on the later rows over the last value's."""
+    model.save("later.sl")
+    answers = load("later.sl").predict_many(X[LEARNT:])
+    return mae(answers, y[LEARNT:]) / mae(X["last"][LEARNT:], y[LEARNT:])
 
 
 @pytest.mark.parametrize("options", [{}, {"mirror": "entropy"}, {"loss": "squared"}], ids=str)

@@ -15,6 +15,7 @@ from streamlearn import BatchRegressor, SMDRegressor, load
 from streamlearn.scoring.baselines import RunningQuantile
 from streamlearn.store.container import read_tree, write_tree
 from support import cli, cli_json
+from support.ordered_rows import dated, persistent, taught
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 RELEASED = Path(__file__).parents[1] / "models"
@@ -39,8 +40,8 @@ def held(content, values):
     """Count the values that the bytes hold as decimal text, or as floats at any offset."""
     windows = np.ndarray(len(content) - 7, np.uint64, content, strides=1)
     bits = np.array(values, float).view(np.uint64)
-    as_floats = np.isin(np.stack([bits, bits.byteswap()]), windows[windows != 0]).any(axis=0)
-    written = set(re.findall(rb"\d+\.\d+", content))
+    as_floats = np.isin(np.stack([bits, bits.byteswap()]), windows).any(axis=0)
+    written = b" ".join(re.findall(rb"[-+.e\d]{3,}", content))
     return np.logical_or(as_floats, [repr(v).encode() in written for v in values]).sum()
 
 
@@ -56,6 +57,19 @@ def test_no_row_is_in_a_file_or_a_pickle(staff, command):
         # The least and the greatest target, and a centre, are some row's value.
         assert held(content, staff["y"].tolist()) <= 5
         assert held(content, staff["years"].tolist()) <= 5
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_no_row_of_a_series_is_in_a_file(is_dated):
+    X, random = dated(700)
+    y = persistent(random, len(X))
+    readings = pd.DataFrame(random.normal(size=(len(X), 12))).add_prefix("reading ")
+    X = readings.assign(t=X["t"]) if is_dated else readings
+    model = taught(SMDRegressor(derive="none"), X[:600], y[:600])
+    for at in range(600, 700):
+        taught(model, X[at : at + 1], y[at : at + 1]).save("m.sl")
+        assert held(unpacked("m.sl"), readings.iloc[at].tolist()) < 6
+    assert model.time_parts, "the series must wake the level"
 
 
 def emails(change=lambda at, email: email):

@@ -103,7 +103,7 @@ def _is_level_learning(loop: AutoLoop, rows_before: int) -> bool:
 
 
 def _is_slip(loop: AutoLoop) -> bool:
-    """Say whether a wild value has made the row's structure useless to learn from."""
+    """Say whether the row has a lone wild value, and so must not teach the time stage or level."""
     return loop.time.is_running != 0 and loop.time.is_usable != 0 and is_wild(loop.time)
 
 
@@ -112,7 +112,7 @@ def _add_time(loop: AutoLoop, model: AutoModel, numbers: Column[float]) -> None:
     loop.typical = typical_answer(loop.time.typical, model, loop.terms) + _held_effect(loop, model)
     loop.structure += propose(loop.time, numbers, loop.steady, loop.typical)
     if not loop.time.has_time:
-        # With no seasons to keep, the level may go all the way back to the tracking mix.
+        # Without dates, the tracking mix's lead is measured from the time stage's answer.
         loop.lead -= loop.structure - loop.time.extension - loop.steady
 
 
@@ -209,7 +209,7 @@ def _gather_clues(loop: AutoLoop, model: AutoModel, numbers: Column[float]) -> N
     level = loop.level
     if level.is_awake and has_units(model) and loop.clues.rows < _MOST_CLUES:
         target = level.lesson.target
-        gather_clues(loop.clues, numbers, model.dense.count, target, target - loop.structure)
+        gather_clues(loop.clues, model.dense, numbers, target, target - loop.structure)
 
 
 @out_of_line

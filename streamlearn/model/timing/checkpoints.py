@@ -155,9 +155,9 @@ def _checkpoint(loop: Loop, roles: Roles) -> None:
 
 
 def _give_columns(loop: Memory, held: list[int], roles: Roles, telling: list[int]) -> None:
-    """Give the stage its columns. A young one that gains a telling column starts again.
+    """Assign the time stage's columns, and restart it if it gains a `telling` one early on.
 
-    Its sums lack that column, and would hide for long how much it explains.
+    Its sums so far lack that column, and would long understate how much it explains.
     """
     stage = loop.parts["time"]
     before = set(stage["sources"])

@@ -12,10 +12,11 @@ import numpy as np
 
 from streamlearn.array_types import Floats
 from streamlearn.engine.memory import Memory
+from streamlearn.engine.stages.clues import SETTLING_ROWS
 
 _LEAST_ROWS = 100
 # The stage adds nothing to a row that lacks one of its columns, so they must seldom be missing.
-_LEAST_PRESENCE = 0.9
+_LEAST_PRESENCE = 0.95
 # A column is telling if its moves explain the most of the error's moves, and over this share.
 _MOVING_SHARE = 0.25
 # Or if it explains this share of the last row's target, as a lag or a rolling mean does.
@@ -23,7 +24,7 @@ _ECHOING_SHARE = 0.5
 
 
 def telling_columns(clues: Memory) -> list[int]:
-    """List the columns that have proved telling, the best first. Judge the latest rows too."""
+    """List the columns that move with the target, best first, after judging any new rows."""
     if clues["rows"] > _LEAST_ROWS and clues.size:
         _judge(clues)
     merits = clues["column"]["merit"]
@@ -32,11 +33,12 @@ def telling_columns(clues: Memory) -> list[int]:
 
 
 def _judge(clues: Memory) -> None:
-    """Raise the merits of the columns that were telling in the latest rows, and empty the sums."""
+    """Record which columns moved with the target in the latest rows, and empty the sums."""
     columns = clues["column"]
-    is_usual = columns["pairs"] > _LEAST_PRESENCE * clues["rows"]
-    moves = _explained(columns["moves"], columns["pairs"]) * is_usual
-    echoes = _explained(columns["echoes"], columns["pairs"]) * is_usual
+    is_usual = columns["rows"] > _LEAST_PRESENCE * clues["rows"]
+    pairs = columns["rows"] - SETTLING_ROWS
+    moves = _explained(columns["moves"], pairs) * is_usual
+    echoes = _explained(columns["echoes"], pairs) * is_usual
     is_telling = (echoes > _ECHOING_SHARE) | ((moves > _MOVING_SHARE) & (moves == moves.max()))
     merits = np.maximum(columns["merit"], np.maximum(moves, echoes) * is_telling)
     clues.erase()
